@@ -1,0 +1,1 @@
+"""Representation learning for NLP, as an extension of Hugging Face transformers."""

@@ -1,0 +1,1 @@
+"""Rules about words, characters, tags and windows. Nothing here imports torch, so an export can take it along."""

@@ -1,0 +1,109 @@
+"""Tag schemes: reading spans from tags, writing tags from spans, and which tag may follow which.
+
+IOB1 opens a span with I-X, and uses B-X only right after another X. BIO opens every span with B-X. BIOES also closes
+one with E-X, and gives a one-word span S-X. BILOU and BMES are BIOES under other letters.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+Scheme = Literal["bio", "bioes"]
+
+OUTSIDE = "O"
+UNKNOWN_TAG = "?"
+"""Marks a word that nobody labelled."""
+
+_PREFIXES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
+
+
+class Span(NamedTuple):
+    """Words `start` up to, but not including, `end`."""
+
+    start: int
+    end: int
+    type: str
+
+
+def split_tag(tag: str) -> tuple[str, str]:
+    """Return a tag's BIOES prefix and its type. Any tag that marks no span, "O" included, gives ("O", "")."""
+    if len(tag) > 2 and tag[1] == "-" and tag[0] in _PREFIXES:
+        return _PREFIXES[tag[0]], tag[2:]
+    return OUTSIDE, ""
+
+
+def scheme_of(tags: Iterable[str]) -> Scheme | None:
+    """Name the scheme of a tag set (IOB1 counts as BIO), or return None for word classes such as parts of speech."""
+    prefixes = {split_tag(tag)[0] for tag in set(tags) - {OUTSIDE, UNKNOWN_TAG}}
+    if not prefixes or OUTSIDE in prefixes:
+        return None
+    return "bioes" if prefixes & {"E", "S"} else "bio"
+
+
+def spans_from_tags(tags: Sequence[str]) -> list[Span]:
+    """Read spans by conlleval's rules, which fit every scheme: a tag that cannot continue a span opens a new one."""
+    spans = []
+    start, open_type = 0, ""
+    for position, tag in enumerate(tags):
+        prefix, tag_type = split_tag(tag)
+        if open_type and (prefix not in "IE" or tag_type != open_type):
+            spans.append(Span(start, position, open_type))
+            open_type = ""
+        if tag_type and not open_type:
+            start, open_type = position, tag_type
+        if prefix in "ES":
+            spans.append(Span(start, position + 1, open_type))
+            open_type = ""
+    if open_type:
+        spans.append(Span(start, len(tags), open_type))
+    return spans
+
+
+def tags_from_spans(spans: Iterable[Span], length: int, scheme: Scheme) -> list[str]:
+    """Write the tags of `length` words that hold these spans, which must not overlap."""
+    tags = [OUTSIDE] * length
+    for start, end, span_type in spans:
+        tags[start:end] = [f"B-{span_type}"] + [f"I-{span_type}"] * (end - start - 1)
+        if scheme == "bioes":
+            tags[end - 1] = f"S-{span_type}" if end - start == 1 else f"E-{span_type}"
+    return tags
+
+
+def convert_tags(tags: Sequence[str], scheme: Scheme) -> list[str]:
+    """Rewrite tags of any scheme as well-formed tags of `scheme`.
+
+    Unknown tags stay unknown, and a span that touches one may go on into it: "? I-X" is left as it is.
+    """
+    converted = tags_from_spans(spans_from_tags(tags), len(tags), scheme)
+    if UNKNOWN_TAG not in tags:
+        return converted
+    for position, tag in enumerate(tags):
+        prefix, tag_type = split_tag(tag)
+        if not tag_type:
+            converted[position] = tag
+            continue
+        opens, closes = converted[position][0] in "BS", converted[position][0] in "ES"
+        if position > 0 and tags[position - 1] == UNKNOWN_TAG:
+            opens = prefix in "BS"
+        if position + 1 < len(tags) and tags[position + 1] == UNKNOWN_TAG:
+            closes = scheme == "bioes" and prefix in "ES"
+        converted[position] = f"{'IBES'[opens + 2 * closes]}-{tag_type}"
+    return converted
+
+
+def label_set(tags: Iterable[str]) -> list[str]:
+    """List the labels that a model needs for these tags: "O" and every prefix of every type, or the word classes."""
+    seen = set(tags) - {UNKNOWN_TAG}
+    scheme = scheme_of(seen)
+    if scheme is None:
+        return sorted(seen)
+    types = sorted({split_tag(tag)[1] for tag in seen - {OUTSIDE}})
+    return [OUTSIDE] + [f"{prefix}-{name}" for name in types for prefix in ("BI" if scheme == "bio" else "BIES")]
+
+
+def may_follow(previous: str, following: str, scheme: Scheme) -> bool:
+    """Say whether one tag may follow another. Pass "O" for the start or the end of the sentence."""
+    previous_prefix, previous_type = split_tag(previous)
+    prefix, tag_type = split_tag(following)
+    if prefix in "IE":
+        return previous_prefix in "BI" and previous_type == tag_type
+    return scheme == "bio" or previous_prefix not in "BI"
