@@ -1,0 +1,96 @@
+"""Time our CRF against pytorch-crf on the CPU, and print a Markdown table.
+
+    python benchmarks/crf.py [--rounds 30] [--threads 2]
+
+Both layers hold the same parameters and get the same ragged batch. Their results are compared before any timing. Each
+round times one and then the other, so that both meet the same load, and gives one ratio.
+"""
+
+import argparse
+import platform
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+
+import torch
+import torchcrf
+from torch import Tensor
+
+from hf_reprlearn.nn.crf import CRF
+
+BATCH_SIZE, NUM_TAGS, LENGTHS = 32, 17, (40, 128)
+SECONDS_PER_TURN = 0.02
+
+Call = Callable[[], object]
+
+
+def ragged_batch(length: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Return emissions, tags and a mask, with lengths uniform from a quarter of `length` to all of it."""
+    lengths = torch.randint(length // 4, length + 1, (BATCH_SIZE,))
+    lengths[0] = length
+    emissions = torch.randn(BATCH_SIZE, length, NUM_TAGS, requires_grad=True)
+    return emissions, torch.randint(NUM_TAGS, (BATCH_SIZE, length)), torch.arange(length) < lengths[:, None]
+
+
+def checked_jobs(length: int) -> dict[str, tuple[Call, Call]]:
+    """Return each job as pytorch-crf's call and ours, having checked that the two agree."""
+    theirs, ours = torchcrf.CRF(NUM_TAGS, batch_first=True), CRF(NUM_TAGS)
+    for parameter in theirs.parameters():
+        torch.nn.init.normal_(parameter)
+    ours.load_state_dict(theirs.state_dict())
+    emissions, tags, mask = ragged_batch(length)
+
+    def train(layer: torch.nn.Module) -> tuple[Tensor, ...]:
+        loss = -layer(emissions, tags, mask).sum()
+        inputs = emissions, layer.transitions, layer.start_transitions, layer.end_transitions
+        return loss, *torch.autograd.grad(loss, inputs)
+
+    @torch.no_grad()
+    def decode(layer: CRF | torchcrf.CRF) -> Tensor | list[list[int]]:
+        return layer.decode(emissions, mask)
+
+    torch.testing.assert_close(train(ours), train(theirs), rtol=1e-3, atol=1e-3)
+    if [path[real].tolist() for path, real in zip(decode(ours), mask, strict=True)] != decode(theirs):
+        raise SystemExit(f"The best paths differ at length {length}.")
+    return {
+        "loss + backward": (partial(train, theirs), partial(train, ours)),
+        "Viterbi": (partial(decode, theirs), partial(decode, ours)),
+    }
+
+
+def milliseconds(call: Call) -> float:
+    """Return the mean time of as many calls as fill one turn."""
+    start, calls = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - start) < SECONDS_PER_TURN or not calls:
+        call()
+        calls += 1
+    return 1000 * elapsed / calls
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Time our CRF against pytorch-crf on the CPU.")
+    parser.add_argument("--rounds", type=int, default=30, help="turns that each layer gets at each job")
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads(), help="torch's threads; numba uses one")
+    arguments = parser.parse_args()
+    if arguments.rounds < 2:
+        parser.error("--rounds must be at least 2 to give a spread")
+    torch.set_num_threads(arguments.threads)
+    torch.manual_seed(0)
+
+    versions = ", ".join(f"{name} {version(name)}" for name in ("torch", "numba", "pytorch-crf"))
+    print(f"Ragged batch of {BATCH_SIZE}, {NUM_TAGS} tags; medians of {arguments.rounds} rounds.")
+    print(f"{platform.machine()}, torch threads: {arguments.threads}; {versions}.\n")
+    print("| Job | Length | pytorch-crf, ms | Ours, ms | Speed-up | Quartiles of the speed-up |")
+    print("|---|---:|---:|---:|---:|---:|")
+    for length in LENGTHS:
+        for job, (theirs, ours) in checked_jobs(length).items():
+            rounds = [(milliseconds(theirs), milliseconds(ours)) for _ in range(arguments.rounds)]
+            their_time, our_time = map(statistics.median, zip(*rounds, strict=True))
+            low, median, high = statistics.quantiles([slow / fast for slow, fast in rounds], n=4)
+            print(f"| {job} | {length} | {their_time:.2f} | {our_time:.2f} | {median:.1f}x | {low:.1f}-{high:.1f}x |")
+
+
+if __name__ == "__main__":
+    main()

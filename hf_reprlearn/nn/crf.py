@@ -1,0 +1,98 @@
+"""A linear-chain conditional random field, as a layer over per-token scores."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from hf_reprlearn.ops import chain
+
+
+class CRF(nn.Module):
+    """A distribution over tag sequences (Lafferty et al. 2001):
+
+        log p(y) = start[y_1] + sum_t emissions[t, y_t] + sum_t transitions[y_{t-1}, y_t] + end[y_T] - log Z
+
+    The paper's hand-made features are replaced by `emissions` (batch, length, num_tags) from any encoder, and one
+    learned score for each pair of tags. A `mask` (batch, length) is nonzero on real tokens and may have any pattern:
+    the chain joins the real tokens as if the others were not there. Only `log_likelihood` carries a gradient.
+
+    Args:
+        num_tags: The number of tags.
+        labels: The tags' names. If they follow a span scheme such as BIO or BIOES, ill-formed paths get probability
+            zero.
+        backend: "numba", "torch", or "auto" for numba on the CPU and torch elsewhere.
+    """
+
+    def __init__(self, num_tags: int, labels: Sequence[str] | None = None, *, backend: chain.Backend = "auto") -> None:
+        super().__init__()
+        if num_tags < 1:
+            raise ValueError(f"num_tags={num_tags} leaves nothing to predict; a CRF needs at least one tag.")
+        if labels is not None and len(labels) != num_tags:
+            raise ValueError(f"num_tags={num_tags} but there are {len(labels)} labels; give one name for each tag.")
+        if labels is not None and not all(isinstance(label, str) for label in labels):
+            raise ValueError(f"labels={labels!r} are not all names; pass a list of strings in the order of their ids.")
+        self.num_tags = num_tags
+        self.labels = None if labels is None else list(labels)
+        self.backend = backend
+        # An array, because `from_pretrained` would leave a buffer that is not saved uninitialised.
+        self.allowed = None if labels is None else chain.allowed_transitions(labels)
+        self.transitions = nn.Parameter(torch.empty(num_tags, num_tags))
+        self.start_transitions = nn.Parameter(torch.empty(num_tags))
+        self.end_transitions = nn.Parameter(torch.empty(num_tags))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Start with no preference among transitions."""
+        nn.init.zeros_(self.transitions)
+        nn.init.zeros_(self.start_transitions)
+        nn.init.zeros_(self.end_transitions)
+
+    def forward(
+        self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, *, constrained: bool = True
+    ) -> Tensor:
+        """Return `log_likelihood`."""
+        return self.log_likelihood(emissions, tags, mask, constrained=constrained)
+
+    def log_likelihood(
+        self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, *, constrained: bool = True
+    ) -> Tensor:
+        """Return log p(tags) as (batch,).
+
+        In `tags` (batch, length), -100 leaves the chain as if it were masked, and -1 is unknown and is summed over.
+        Tags that the constraints forbid give -inf and no gradient; `constrained=False` ignores the constraints.
+        """
+        return chain.log_likelihood(self._scores(emissions, constrained), tags, mask, backend=self.backend)
+
+    @torch.no_grad()
+    def decode(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Return the most probable tags as (batch, length), -100 where masked."""
+        return chain.decode(self._scores(emissions), mask, backend=self.backend)
+
+    @torch.no_grad()
+    def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Return each tag's probability at each position as (batch, length, num_tags), zero where masked."""
+        return chain.marginals(self._scores(emissions), mask, backend=self.backend)
+
+    @torch.no_grad()
+    def nbest(self, emissions: Tensor, mask: Tensor | None = None, n: int = 5) -> chain.NBest:
+        """Return the best `paths` (batch, n, length) and their `log_probabilities` (batch, n), best first.
+
+        Where fewer than `n` paths are possible, the rest are -100 and -inf.
+        """
+        return chain.nbest(self._scores(emissions), mask, n, backend=self.backend)
+
+    def extra_repr(self) -> str:
+        return f"num_tags={self.num_tags}, constrained={self.allowed is not None}"
+
+    def _scores(self, emissions: Tensor, constrained: bool = True) -> chain.Scores:
+        if self.allowed is None or not constrained:
+            return chain.Scores(emissions, self.transitions, self.start_transitions, self.end_transitions)
+        forbidden = torch.as_tensor(~self.allowed, device=self.transitions.device)
+        return chain.Scores(
+            emissions,
+            self.transitions.masked_fill(forbidden[:-1, :-1], -math.inf),
+            self.start_transitions.masked_fill(forbidden[-1, :-1], -math.inf),
+            self.end_transitions.masked_fill(forbidden[:-1, -1], -math.inf),
+        )

@@ -1,0 +1,22 @@
+"""Exact inference in a linear-chain conditional random field (Lafferty et al. 2001).
+
+Read `reference` first. `cpu` (with its `kernels`) and `batched` compute the same things faster, and `inference` checks
+the arguments and chooses between those two.
+"""
+
+from hf_reprlearn.ops.chain.constraints import allowed_transitions
+from hf_reprlearn.ops.chain.inference import Backend, decode, log_likelihood, marginals, nbest
+from hf_reprlearn.ops.chain.scores import IGNORE_INDEX, UNKNOWN_INDEX, NBest, Scores
+
+__all__ = [
+    "IGNORE_INDEX",
+    "UNKNOWN_INDEX",
+    "Backend",
+    "NBest",
+    "Scores",
+    "allowed_transitions",
+    "decode",
+    "log_likelihood",
+    "marginals",
+    "nbest",
+]

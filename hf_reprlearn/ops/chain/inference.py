@@ -1,0 +1,125 @@
+"""The questions that a batch of chains answers: check the arguments, then hand them to a fast implementation.
+
+`mask` is (batch, length), nonzero on real tokens, and may have any pattern; None means that all are real. Results are
+float64 if any score is, and float32 otherwise.
+"""
+
+import importlib
+from types import ModuleType
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from hf_reprlearn.ops.chain import batched
+from hf_reprlearn.ops.chain.scores import IGNORE_INDEX, UNKNOWN_INDEX, NBest, Scores
+
+Backend = Literal["auto", "numba", "torch"]
+"""Which implementation runs. "auto" means numba for CPU tensors and torch for the rest."""
+
+
+def log_likelihood(scores: Scores, tags: Tensor, mask: Tensor | None = None, *, backend: Backend = "auto") -> Tensor:
+    """Return log p(tags) as (batch,). In `tags` (batch, length), -100 is left out and -1 is summed over.
+
+    Tags that no possible path agrees with give -inf, and that row gets a gradient of zero.
+    """
+    mask = _checked_mask(scores, mask)
+    tags = _checked_tags(scores, tags, mask)
+    mask = tags != IGNORE_INDEX
+    if mask.shape[1] == 0:
+        scores, mask = _with_a_masked_position(scores)
+        tags = torch.full_like(mask, IGNORE_INDEX, dtype=torch.long)
+    return _implementation(backend, mask).log_likelihood(scores, tags, mask).to(_result_dtype(scores))
+
+
+@torch.no_grad()
+def decode(scores: Scores, mask: Tensor | None = None, *, backend: Backend = "auto") -> Tensor:
+    """Return the best path as (batch, length), -100 where masked. Where there is none, the tags are merely in range."""
+    mask = _checked_mask(scores, mask)
+    if mask.shape[1] == 0:
+        return mask.long()
+    return _implementation(backend, mask).decode(scores, mask)
+
+
+@torch.no_grad()
+def marginals(scores: Scores, mask: Tensor | None = None, *, backend: Backend = "auto") -> Tensor:
+    """Return each tag's probability as (batch, length, tags), zero where masked or where no path is possible."""
+    mask = _checked_mask(scores, mask)
+    if mask.shape[1] == 0:
+        return torch.zeros_like(scores.emissions, dtype=_result_dtype(scores))
+    return _implementation(backend, mask).marginals(scores, mask).to(_result_dtype(scores))
+
+
+@torch.no_grad()
+def nbest(scores: Scores, mask: Tensor | None = None, n: int = 5, *, backend: Backend = "auto") -> NBest:
+    """Return the `n` most probable paths, best first."""
+    if isinstance(n, bool) or not isinstance(n, int) or n < 1:
+        raise ValueError(f"n={n!r} is not a number of paths; pass an integer of 1 or more.")
+    mask = _checked_mask(scores, mask)
+    length = mask.shape[1]
+    if length == 0:
+        scores, mask = _with_a_masked_position(scores)
+    paths, log_probabilities = _implementation(backend, mask).nbest(scores, mask, n)
+    return NBest(paths[..., :length], log_probabilities.to(_result_dtype(scores)))
+
+
+def _implementation(backend: Backend, mask: Tensor) -> ModuleType:
+    if backend not in ("auto", "numba", "torch"):
+        raise ValueError(f"backend={backend!r} is unknown; choose 'auto', 'numba' or 'torch'.")
+    if backend == "torch" or (backend == "auto" and not mask.is_cpu):
+        return batched
+    if not mask.is_cpu:
+        raise ValueError(f"backend='numba' needs CPU tensors, but these are on {mask.device}; choose 'auto'.")
+    return importlib.import_module("hf_reprlearn.ops.chain.cpu")  # Only now, because numba is slow to import.
+
+
+def _result_dtype(scores: Scores) -> torch.dtype:
+    return torch.float64 if any(tensor.dtype == torch.float64 for tensor in scores) else torch.float32
+
+
+def _with_a_masked_position(scores: Scores) -> tuple[Scores, Tensor]:
+    """Widen a batch of length zero, so that no implementation has to handle one."""
+    emissions = torch.nn.functional.pad(scores.emissions, (0, 0, 0, 1))
+    return scores._replace(emissions=emissions), emissions.new_zeros(emissions.shape[:2], dtype=torch.bool)
+
+
+def _checked_mask(scores: Scores, mask: Tensor | None) -> Tensor:
+    """Check that the scores and the mask fit one another, and return the mask as booleans."""
+    emissions, transitions, start, end = scores
+    size = start.numel()
+    if size == 0 or (transitions.shape, start.shape, end.shape) != ((size, size), (size,), (size,)):
+        shapes = ", ".join(str(tuple(tensor.shape)) for tensor in (transitions, start, end))
+        raise ValueError(f"transitions, start and end have shapes {shapes}; expected (tags, tags), (tags,), (tags,).")
+    if emissions.dim() != 3 or emissions.shape[2] != size:
+        raise ValueError(f"emissions have shape {tuple(emissions.shape)}; expected (batch, length, {size}).")
+    if transitions.device != emissions.device:
+        raise ValueError(f"emissions are on {emissions.device} but transitions on {transitions.device}; move one.")
+    if mask is None:
+        return emissions.new_ones(emissions.shape[:2], dtype=torch.bool)
+    _check_one_for_each_position("mask", mask, emissions)
+    return mask.to(emissions.device, torch.bool)
+
+
+def _checked_tags(scores: Scores, tags: Tensor, mask: Tensor) -> Tensor:
+    """Check the tags of the real tokens, and return all tags as int64 with -100 where masked."""
+    _check_one_for_each_position("tags", tags, scores.emissions)
+    if tags.is_floating_point() or tags.is_complex():
+        raise ValueError(f"tags have dtype {tags.dtype}; expected integers.")
+    tags = tags.to(mask.device, torch.long).where(mask, IGNORE_INDEX)
+    size = len(scores.start)
+    invalid = (tags.clamp(UNKNOWN_INDEX, size - 1) != tags) & (tags != IGNORE_INDEX)
+    if not tags.is_meta and invalid.any():
+        row, position = invalid.nonzero()[0].tolist()
+        raise ValueError(
+            f"tags[{row}, {position}] is {int(tags[row, position])}; expected 0 to {size - 1}, "
+            f"{UNKNOWN_INDEX} for an unknown tag, or {IGNORE_INDEX} to leave the position out."
+        )
+    return tags
+
+
+def _check_one_for_each_position(name: str, values: Tensor, emissions: Tensor) -> None:
+    if values.shape != emissions.shape[:2]:
+        raise ValueError(
+            f"The shape of {name} is {tuple(values.shape)}; expected {tuple(emissions.shape[:2])}, "
+            "the (batch, length) of the emissions."
+        )

@@ -1,0 +1,280 @@
+"""The chain's recursions as single-threaded numba loops, in float64. Nothing here checks bounds.
+
+Sequences lie end to end: sequence `row` is the tokens `offsets[row]` up to `offsets[row + 1]`, and is never empty.
+`unary` (tokens, tags) holds the emissions with the start and end scores added in. Where `tags` (tokens,) is not
+negative, only paths through that tag count.
+
+Callers allocate every array, and the loops index scalars only, because anything else multiplies the time to compile.
+
+The backward kernels need no beta. Given the next tag j, the tag here is i with probability
+alpha[i] * exp(transitions[i, j]) / incoming[j], where `incoming` is the sum of that product over i. So marginals can be
+passed back from the last token, and as they lie between 0 and 1 nothing that matters is lost to underflow.
+"""
+
+import math
+from collections.abc import Callable
+
+import numba
+from numpy import ndarray
+
+LOG_FLOOR = -200.0
+"""The scaled recursion multiplies three factors at most. If each is zero or above exp(-200), none underflows."""
+
+_FLOOR = math.exp(LOG_FLOOR)
+
+
+def _kernel(function: Callable[..., None]) -> Callable[..., None]:
+    try:
+        return numba.njit(function, cache=True, nogil=True, error_model="numpy")
+    except RuntimeError:  # Neither the package's folder nor the user's cache can be written to.
+        return numba.njit(function, nogil=True, error_model="numpy")
+
+
+@_kernel
+def scaled_forward(
+    unary: ndarray, factors: ndarray, tags: ndarray, offsets: ndarray, alpha: ndarray, incoming: ndarray, log_z: ndarray
+) -> None:
+    """Run the forward recursion on probabilities, rescaled at each token to sum to one.
+
+    `factors` (tags, tags) are exponentiated transitions, each zero or between exp(LOG_FLOOR) and one. Fills `alpha` and
+    `incoming`, both (tokens, tags), and `log_z` (rows,). A row gets NaN, and must be redone in log space, as soon as
+    any possible state falls below the floor: however small it is now, it may lie on the only path that survives.
+    """
+    size = unary.shape[1]
+    for row in range(len(log_z)):
+        total = 0.0
+        for t in range(offsets[row], offsets[row + 1]):
+            opening = t == offsets[row]
+            for j in range(size):
+                incoming[t, j] = 1.0 if opening else 0.0
+            if not opening:
+                for i in range(size):
+                    mass = alpha[t - 1, i]
+                    if mass != 0.0:
+                        for j in range(size):
+                            incoming[t, j] += mass * factors[i, j]
+
+            low, high = (0, size) if tags[t] < 0 else (tags[t], tags[t] + 1)
+            top = -math.inf
+            for j in range(low, high):
+                top = unary[t, j] if unary[t, j] > top else top
+            for j in range(size):
+                alpha[t, j] = 0.0
+            norm = 0.0
+            for j in range(low, high):
+                if unary[t, j] - top >= LOG_FLOOR:
+                    alpha[t, j] = incoming[t, j] * math.exp(unary[t, j] - top)
+                    norm += alpha[t, j]
+                elif unary[t, j] != -math.inf:
+                    total = math.nan
+            scale = 1.0 / norm
+            for j in range(low, high):
+                alpha[t, j] *= scale
+                if not (alpha[t, j] >= _FLOOR or alpha[t, j] == 0.0):
+                    total = math.nan
+            total += top + math.log(norm)
+            if total != total:
+                break
+        log_z[row] = total
+
+
+@_kernel
+def scaled_backward(
+    alpha: ndarray,
+    incoming: ndarray,
+    reverse_factors: ndarray,
+    offsets: ndarray,
+    weights: ndarray,
+    marginals: ndarray,
+    pairs: ndarray,
+    here: ndarray,
+) -> None:
+    """Add each row's marginals, times its weight, to `marginals` (tokens, tags). Rows of weight zero are not read.
+
+    `reverse_factors` and `pairs` are indexed (to, from). What is added to `pairs` becomes the weighted count of each
+    transition once it is multiplied by `reverse_factors`. `here` (2, tags) is working space.
+    """
+    size = alpha.shape[1]
+    for row in range(len(weights)):
+        weight = weights[row]
+        if weight == 0.0:
+            continue
+        last = offsets[row + 1] - 1
+        for i in range(size):
+            here[0, i] = 1.0
+        for t in range(last, offsets[row] - 1, -1):
+            for i in range(size):
+                here[1, i] = here[0, i] * alpha[t, i]
+                marginals[t, i] += weight * here[1, i]
+                here[0, i] = 0.0
+            if t == offsets[row]:
+                break
+            for j in range(size):
+                if here[1, j] != 0.0:
+                    ratio = here[1, j] / incoming[t, j]
+                    weighted = weight * ratio
+                    for i in range(size):
+                        here[0, i] += ratio * reverse_factors[j, i]
+                    for i in range(size):
+                        pairs[j, i] += weighted * alpha[t - 1, i]
+
+
+@_kernel
+def log_forward(
+    unary: ndarray,
+    transitions: ndarray,
+    tags: ndarray,
+    offsets: ndarray,
+    rows: ndarray,
+    alpha: ndarray,
+    incoming: ndarray,
+    log_z: ndarray,
+) -> None:
+    """Redo `rows` of `scaled_forward` in log space, where any score is safe. `alpha` and `incoming` become logs."""
+    size = unary.shape[1]
+    for row in rows:
+        total = 0.0
+        for t in range(offsets[row], offsets[row + 1]):
+            for j in range(size):
+                incoming[t, j] = 0.0
+                if tags[t] >= 0 and tags[t] != j:
+                    incoming[t, j] = alpha[t, j] = -math.inf
+                    continue
+                if t > offsets[row]:
+                    top = -math.inf
+                    for i in range(size):
+                        score = alpha[t - 1, i] + transitions[i, j]
+                        top = score if score > top else top
+                    norm = 0.0
+                    for i in range(size):
+                        score = alpha[t - 1, i] + transitions[i, j]
+                        if score != -math.inf:
+                            norm += math.exp(score - top)
+                    incoming[t, j] = top + math.log(norm)
+                alpha[t, j] = incoming[t, j] + unary[t, j]
+
+            top = -math.inf
+            for j in range(size):
+                top = alpha[t, j] if alpha[t, j] > top else top
+            norm = 0.0
+            for j in range(size):
+                if alpha[t, j] != -math.inf:
+                    alpha[t, j] -= top
+                    norm += math.exp(alpha[t, j])
+            log_norm = math.log(norm)
+            total += top + log_norm
+            if norm != 0.0:
+                for j in range(size):
+                    alpha[t, j] -= log_norm
+        log_z[row] = total
+
+
+@_kernel
+def log_backward(
+    alpha: ndarray,
+    incoming: ndarray,
+    transitions: ndarray,
+    offsets: ndarray,
+    weights: ndarray,
+    marginals: ndarray,
+    counts: ndarray,
+    here: ndarray,
+) -> None:
+    """Do the work of `scaled_backward` after `log_forward`. `counts` (from, to) gets the weighted counts themselves."""
+    size = alpha.shape[1]
+    for row in range(len(weights)):
+        weight = weights[row]
+        if weight == 0.0:
+            continue
+        last = offsets[row + 1] - 1
+        for i in range(size):
+            here[0, i] = math.exp(alpha[last, i])
+        for t in range(last, offsets[row] - 1, -1):
+            for i in range(size):
+                here[1, i] = here[0, i]
+                marginals[t, i] += weight * here[1, i]
+                here[0, i] = 0.0
+            if t == offsets[row]:
+                break
+            for j in range(size):
+                if here[1, j] != 0.0:
+                    for i in range(size):
+                        pair = here[1, j] * math.exp(alpha[t - 1, i] + transitions[i, j] - incoming[t, j])
+                        here[0, i] += pair
+                        counts[i, j] += weight * pair
+
+
+@_kernel
+def viterbi(unary: ndarray, transitions: ndarray, offsets: ndarray, best: ndarray, path: ndarray) -> None:
+    """Fill `path` (tokens,) with the best tags. Ties go to the lower tag. `best` (tokens, tags) is working space.
+
+    No back-pointers are stored: a bare maximum vectorises, and only one pointer for each token is ever followed.
+    """
+    size = unary.shape[1]
+    for row in range(len(offsets) - 1):
+        first, last = offsets[row], offsets[row + 1] - 1
+        for j in range(size):
+            best[first, j] = unary[first, j]
+        for t in range(first + 1, last + 1):
+            for j in range(size):
+                best[t, j] = -math.inf
+            for i in range(size):
+                prefix = best[t - 1, i]
+                for j in range(size):
+                    score, top = prefix + transitions[i, j], best[t, j]
+                    best[t, j] = score if score > top else top
+            for j in range(size):
+                best[t, j] += unary[t, j]
+        for t in range(last, first - 1, -1):
+            top, winner = -math.inf, 0
+            for i in range(size):
+                score = best[t, i] if t == last else best[t, i] + transitions[i, path[t + 1]]
+                if score > top:
+                    top, winner = score, i
+            path[t] = winner
+
+
+@_kernel
+def list_viterbi(
+    unary: ndarray,
+    transitions: ndarray,
+    offsets: ndarray,
+    best: ndarray,
+    pointers: ndarray,
+    heads: ndarray,
+    paths: ndarray,
+    totals: ndarray,
+) -> None:
+    """Write the n best paths to `paths` (n, tokens) and their scores to `totals` (rows, n), which arrives as -inf.
+
+    Each tag keeps a sorted list of its n best prefixes, made by merging the lists of the token before; one step past
+    the last token merges them into the answer. A path that does not exist is left as it is. Working space: `best`
+    (2, tags, n), `pointers` (longest + 1, tags, n) and `heads` (tags,).
+    """
+    size, n = unary.shape[1], totals.shape[1]
+    for row in range(len(offsets) - 1):
+        first, length = offsets[row], offsets[row + 1] - offsets[row]
+        for j in range(size):
+            for rank in range(n):
+                best[0, j, rank] = unary[first, j] if rank == 0 else -math.inf
+        for t in range(1, length + 1):
+            now, before, closing = t % 2, (t - 1) % 2, t == length
+            for j in range(1 if closing else size):
+                for i in range(size):
+                    heads[i] = 0
+                for rank in range(n):
+                    top, winner = -math.inf, 0
+                    for i in range(size):
+                        score = best[before, i, heads[i]] + (0.0 if closing else transitions[i, j])
+                        if score > top:
+                            top, winner = score, i
+                    best[now, j, rank] = top if closing else top + unary[first + t, j]
+                    pointers[t, j, rank] = winner * n + heads[winner]
+                    heads[winner] += 1
+        for rank in range(n):
+            if best[length % 2, 0, rank] > -math.inf:
+                totals[row, rank] = best[length % 2, 0, rank]
+                state = rank
+                for t in range(length, 0, -1):
+                    state = pointers[t, state // n, state % n]
+                    paths[rank, first + t - 1] = state // n
