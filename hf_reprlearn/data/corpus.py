@@ -1,0 +1,125 @@
+"""A tagged corpus as a `Dataset` of `tokens`, `tags` and `document_id`, whatever its format and tag scheme."""
+
+import json
+import logging
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from datasets import Dataset, Features, List, Value
+
+from hf_reprlearn.data.arrow import write_dataset
+from hf_reprlearn.data.conll import read_conll
+from hf_reprlearn.data.conllu import is_conllu_row, read_conllu
+from hf_reprlearn.data.files import display_name, read_lines
+from hf_reprlearn.data.jsonl import read_jsonl
+from hf_reprlearn.data.records import read_records
+from hf_reprlearn.data.sentences import Sentence
+from hf_reprlearn.data.tagset import TagSet
+from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, Scheme, convert_tags, scheme_of
+
+logger = logging.getLogger(__name__)
+
+FEATURES = Features(tokens=List(Value("string")), tags=List(Value("string")), document_id=Value("int64"))
+TAG_SCHEMES = ("auto", "bio", "bioes", "keep")
+
+_JSON_SUFFIXES = (".jsonl", ".json", ".ndjson")
+_JSON_START = re.compile(r"""\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*[\[{]\s*$""")
+
+
+def load_corpus(
+    path: str | os.PathLike[str],
+    task: str = "token-classification",
+    *,
+    encoding: str | None = None,
+    text_column_name: str | int | None = None,
+    label_column_name: str | int | None = None,
+    tag_scheme: str = "auto",
+) -> Dataset:
+    """Read CoNLL columns, CoNLL-U or JSON lines, plain or gzipped, into `tokens`, `tags` and `document_id`.
+
+    CoNLL columns go by number (from 1, or from -1 at the end), the others by name. `tag_scheme` is "auto" (IOB1 and BIO
+    become well-formed BIO, BIOES and its aliases become BIOES, word classes stay), "bio", "bioes" or "keep".
+    The data is memory-mapped from a temporary file; use `save_to_disk` to keep it beyond this process.
+    """
+    if task != "token-classification":
+        raise UserError(f"load_corpus has no reader for task={task!r}. Use 'token-classification'.")
+    check_tag_scheme(tag_scheme)
+    return build_corpus(read_file(path, encoding, text_column_name, label_column_name), display_name(path), tag_scheme)
+
+
+def check_tag_scheme(tag_scheme: str) -> None:
+    if tag_scheme not in TAG_SCHEMES:
+        hint = suggestion(str(tag_scheme), TAG_SCHEMES)
+        raise UserError(f"--tag_scheme {tag_scheme} is not one of {', '.join(TAG_SCHEMES)}.{hint}")
+
+
+def read_file(
+    path: str | os.PathLike[str], encoding: str | None, text_column: str | int | None, label_column: str | int | None
+) -> Iterator[Sentence]:
+    """Stream a file's sentences. The suffix gives the format, unless the first row is plainly JSON or CoNLL-U."""
+    source, lines = display_name(path), read_lines(path, encoding)
+    head = list(islice(lines, 50))
+    first = next((line for _, line in head if line.strip() and not line.startswith("#")), "")
+    lines = chain(head, lines)
+    suffix = Path(str(path).lower().removesuffix(".gz")).suffix
+    if suffix in _JSON_SUFFIXES or _JSON_START.match(first):
+        return read_records(read_jsonl(lines, source), source, text_column, label_column)
+    reader = read_conllu if suffix == ".conllu" or is_conllu_row(first) else read_conll
+    return reader(lines, source, text_column, label_column)
+
+
+def build_corpus(sentences: Iterable[Sentence], source: str, tag_scheme: str, unit: str = "line") -> Dataset:
+    """Check the tags, put them in one scheme, and number the documents from 0.
+
+    The scheme, and whether any documents are marked, are known only at the end, so the sentences wait on disk.
+    """
+    tag_set = TagSet(source, unit)
+    with tempfile.TemporaryFile("w+", encoding="ascii") as spool:
+        document_id, document, marked = -1, object(), False
+        for sentence in sentences:
+            tag_set.add(sentence)
+            document_id += sentence.document != document
+            document, marked = sentence.document, marked or sentence.document is not None
+            print(json.dumps([sentence.tokens, sentence.tags, document_id]), file=spool)
+        if not tag_set.counts:
+            raise UserError(f"{source} is empty: it holds no tagged sentence. Check that it is the data you meant.")
+        spellings = tag_set.spellings(allow_mixed=tag_scheme == "keep")
+        scheme = _target_scheme(set(spellings.values()), tag_scheme, tag_set)
+
+        def rows() -> Iterator[dict[str, Any]]:
+            rewritten = 0
+            for index, (tokens, original, document_id) in enumerate(map(json.loads, spool)):
+                tags = [spellings[tag] for tag in original]
+                tags = convert_tags(tags, scheme) if scheme else tags
+                rewritten += sum(old != new for old, new in zip(original, tags, strict=True))
+                yield {"tokens": tokens, "tags": tags, "document_id": document_id if marked else index}
+            if scheme and rewritten:
+                logger.info(
+                    "%s: rewrote %d of %d tags as %s.", source, rewritten, tag_set.counts.total(), scheme.upper()
+                )
+
+        spool.seek(0)
+        return write_dataset(rows(), FEATURES)
+
+
+def _target_scheme(tags: set[str], tag_scheme: str, tag_set: TagSet) -> Scheme | None:
+    found = scheme_of(tags)
+    if tag_scheme in ("auto", "keep"):
+        return found if tag_scheme == "auto" else None
+    if found is None and (classes := sorted(tags - {OUTSIDE, UNKNOWN_TAG})):
+        raise UserError(
+            f"{tag_set.source} has word classes such as {classes[0]!r}, not the {tag_scheme.upper()} span tags that "
+            "--tag_scheme or the training data calls for. Check --label_column_name and --tag_scheme."
+        )
+    if (found, tag_scheme) == ("bio", "bioes") and UNKNOWN_TAG in tags:
+        raise UserError(
+            f"{tag_set.place(UNKNOWN_TAG)}: partly labelled BIO cannot become BIOES, because a span may or may not end "
+            "before an unlabelled word. Pass --tag_scheme bio."
+        )
+    return "bio" if tag_scheme == "bio" else "bioes"

@@ -1,0 +1,56 @@
+"""Finding the splits of a data set in a folder or on the Hub, whatever the task."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import datasets
+
+from hf_reprlearn.data.benchmarks import BENCHMARKS
+from hf_reprlearn.errors import UserError, suggestion
+
+SPLIT_NAMES = {"train": ("train",), "validation": ("validation", "dev", "valid", "val"), "test": ("test",)}
+
+
+def canonical_split(name: str) -> str:
+    """Return "train", "validation" or "test"."""
+    for split, names in SPLIT_NAMES.items():
+        if name in names:
+            return split
+    raise UserError(f"There is no split {name!r}. Use train, validation or test.{suggestion(str(name), SPLIT_NAMES)}")
+
+
+def find_file(data_dir: str | Path, split: str, original_files: Mapping[str, str] | None) -> Path | None:
+    """Find a split's file, plain or gzipped: a benchmark's original, or without a benchmark one named for the split."""
+    folder = Path(data_dir).expanduser()
+    if not folder.is_dir():
+        raise UserError(f"--data_dir {data_dir} is not a folder. Check the path, or name a file with --{split}_file.")
+    if original_files is not None:
+        if split not in original_files:
+            return None
+        for name in (original_files[split], f"{original_files[split]}.gz"):
+            if (folder / name).is_file():
+                return folder / name
+        raise UserError(
+            f"--data_dir {data_dir} has no {original_files[split]}, plain or gzipped. Name the folder that holds "
+            f"{', '.join(original_files.values())}, or name other files with --{split}_file."
+        )
+    files = {path.name for path in folder.iterdir() if path.name.split(".")[0].lower() in SPLIT_NAMES[split]}
+    names = sorted(
+        name for name in files if (folder / name).is_file() and not (name[-3:] == ".gz" and name[:-3] in files)
+    )
+    if len(names) > 1:
+        raise UserError(f"--data_dir {data_dir} has both {names[0]} and {names[1]}. Choose with --{split}_file.")
+    return folder / names[0] if names else None
+
+
+def load_hub_splits(hub_id: str, config: str | None, revision: str | None) -> dict[str, datasets.Dataset]:
+    """Load a Hub data set, or a local folder laid out like one, and key its splits by their canonical names."""
+    try:
+        loaded = datasets.load_dataset(hub_id, config, revision=revision)
+    except Exception as error:  # the network, the Hub client, Arrow and `datasets` each have their own exceptions
+        reason = " ".join(str(error).split())[:300] or type(error).__name__
+        raise UserError(
+            f"The data set {hub_id} could not be loaded: {reason.rstrip('.')}. Check --dataset_name and the "
+            f"connection, or use local files with --data_dir or --train_file.{suggestion(hub_id, BENCHMARKS)}"
+        ) from error
+    return {split: loaded[name] for split, names in SPLIT_NAMES.items() for name in reversed(names) if name in loaded}

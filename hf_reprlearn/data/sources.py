@@ -1,0 +1,212 @@
+"""From a recipe's data keys to the train, validation and test splits."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from datasets import Dataset
+
+from hf_reprlearn.data.arrow import iter_column
+from hf_reprlearn.data.benchmarks import BENCHMARKS
+from hf_reprlearn.data.corpus import build_corpus, check_tag_scheme, read_file
+from hf_reprlearn.data.files import display_name
+from hf_reprlearn.data.holdout import hold_out
+from hf_reprlearn.data.locations import canonical_split, find_file, load_hub_splits
+from hf_reprlearn.data.records import read_dataset
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, scheme_of
+
+logger = logging.getLogger(__name__)
+
+_LIMITS = {"train": "max_train_samples", "validation": "max_eval_samples", "test": "max_predict_samples"}
+
+
+def _option(description: str, default: Any = None) -> Any:
+    return field(default=default, metadata={"help": description})
+
+
+@dataclass(kw_only=True)
+class DataArguments:
+    """Where the data comes from and how to read it. Each field is a recipe key and a flag."""
+
+    dataset_name: str | None = _option(f"A benchmark ({', '.join(BENCHMARKS)}) or the id of a Hub data set.")
+    dataset_config_name: str | None = _option("The Hub data set's configuration.")
+    dataset_revision: str | None = _option("The Hub data set's branch, tag or commit.")
+    data_dir: str | None = _option("A folder with the benchmark's original files, or with train.*, dev.* and test.*.")
+    train_file: str | None = _option("Your own training file. It replaces all of the recipe's data.")
+    validation_file: str | None = _option("A file that replaces the validation split.")
+    test_file: str | None = _option("A file that replaces the test split.")
+    encoding: str | None = _option("The files' encoding, if it is not UTF-8.")
+    text_column_name: str | None = _option("The column of words: a number from 1 in CoNLL columns, else a name.")
+    label_column_name: str | None = _option("The column of tags: a number from 1 in CoNLL columns, else a name.")
+    tag_scheme: str = _option("Rewrite span tags as bio or bioes, as the nearer of the two (auto), or keep.", "auto")
+    validation_fraction: float = _option("The share of training data held out when there is no validation data.", 0.1)
+    max_train_samples: int | None = _option("Use only the first so many training examples.")
+    max_eval_samples: int | None = _option("Use only the first so many validation examples.")
+    max_predict_samples: int | None = _option("Use only the first so many test examples.")
+
+    def __post_init__(self) -> None:
+        check_tag_scheme(self.tag_scheme)
+        if not 0 < self.validation_fraction < 1:
+            raise UserError(f"--validation_fraction {self.validation_fraction} must be between 0 and 1, such as 0.1.")
+        for key in _LIMITS.values():
+            if (limit := getattr(self, key)) is not None and limit < 1:
+                raise UserError(f"--{key} {limit} must be at least 1. Leave it out to use every example.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Splits:
+    """The data of one run.
+
+    `tags` are those of all the training data, before any is held out or cut, without the mark of an unlabelled word.
+    `sources` has a short name for each split, and `description` is the record kept in results.json.
+    """
+
+    train: Dataset
+    validation: Dataset
+    test: Dataset | None
+    tags: set[str]
+    sources: dict[str, str]
+    description: dict[str, Any]
+
+
+def load_splits(arguments: DataArguments, seed: int, datasets: Mapping[str, Dataset] | None = None) -> Splits:
+    """Load every split in the training split's tag scheme. `datasets` are splits that the caller holds in memory."""
+    loader = _Loader(arguments, datasets or {})
+    loaded = {"train": loader.require("train")}
+    tags = _tags(loaded["train"])
+    for split in ("validation", "test"):
+        if (dataset := _load_like_training(loader, split, tags)) is not None:
+            loaded[split] = dataset
+    sources = {split: loader.sources[split] for split in loaded}
+    if held_out := "validation" not in loaded:
+        source = sources["validation"] = sources["train"]
+        loaded["train"], loaded["validation"] = hold_out(loaded["train"], arguments.validation_fraction, seed, source)
+    loaded = {split: _cut(loaded[split], split, arguments) for split in _LIMITS if split in loaded}
+
+    description: dict[str, Any] = {"name": loader.name or sources["train"]}
+    if loader.benchmark:
+        description |= {"credit": loader.benchmark.credit, "licence": loader.benchmark.licence}
+    for split, dataset in loaded.items():
+        words = sum(map(len, iter_column(dataset, "tokens")))
+        description[split] = {"source": sources[split], "sentences": len(dataset), "words": words}
+    description["validation"]["held_out"] = held_out
+    return Splits(
+        train=loaded["train"],
+        validation=loaded["validation"],
+        test=loaded.get("test"),
+        tags=tags,
+        sources=sources,
+        description=description,
+    )
+
+
+def load_split(arguments: DataArguments, split: str) -> Dataset:
+    """Load one split, for evaluation. Nothing is held out, and the other splits need not exist."""
+    split = canonical_split(split)
+    return _cut(_Loader(arguments, {}).require(split), split, arguments)
+
+
+class _Loader:
+    """Takes each split from the first that has it: the caller's data sets, its own file, the folder, the Hub."""
+
+    def __init__(self, arguments: DataArguments, given: Mapping[str, Dataset]) -> None:
+        self.arguments = arguments
+        self.given = {canonical_split(name): dataset for name, dataset in given.items() if dataset is not None}
+        for split, dataset in self.given.items():
+            if not isinstance(dataset, Dataset):
+                raise UserError(f"The {split} data is a {type(dataset).__name__}. Pass a datasets.Dataset.")
+        replaced = "train" in self.given or arguments.train_file is not None
+        self.dataset_name = None if replaced else arguments.dataset_name
+        self.folder: str | Path | None = None if replaced else arguments.data_dir
+        self.benchmark = BENCHMARKS.get(self.dataset_name or "")
+        if self.benchmark and self.benchmark.folder:
+            if self.folder is None:
+                self.folder = self.benchmark.folder
+            else:  # another folder holds the user's data, not a copy of a bundled sample
+                self.benchmark = self.dataset_name = None
+        self.name = self.dataset_name
+        if self.name and not self.benchmark and Path(self.name).exists():
+            self.name = Path(self.name).resolve().name
+        self.sources: dict[str, str] = {}
+
+    def require(self, split: str) -> Dataset:
+        dataset = self.load(split, self.arguments.tag_scheme)
+        if dataset is None and (origin := self.folder or self.name):
+            raise UserError(f"{origin} has no {split} split. Name its file with --{split}_file.")
+        if dataset is None:
+            raise UserError(f"There is no {split} data. Pass --{split}_file, --data_dir or --dataset_name.")
+        if not _tags(dataset):
+            raise UserError(f"{self.sources[split]} has no labelled word. Check --label_column_name.")
+        return dataset
+
+    def load(self, split: str, tag_scheme: str) -> Dataset | None:
+        arguments, benchmark = self.arguments, self.benchmark
+        text_column, label_column = arguments.text_column_name, arguments.label_column_name
+        path = getattr(arguments, f"{split}_file")
+        tag_names: tuple[str, ...] = ()
+        if split in self.given:
+            dataset = self.given[split]
+            source = self.sources[split] = f"the {split} Dataset"
+        elif path is not None or self.folder is not None:
+            if path is None and self.folder is not None:
+                path = find_file(self.folder, split, benchmark.files if benchmark else None)
+            if path is None:
+                return None
+            self.sources[split] = Path(display_name(path)).name
+            sentences = read_file(path, arguments.encoding, text_column, label_column)
+            return build_corpus(sentences, display_name(path), tag_scheme)
+        elif self.dataset_name and split in self._hub_splits:
+            dataset = self._hub_splits[split]
+            self.sources[split] = str(benchmark.hub_id if benchmark else self.name)
+            source = f"{self.sources[split]} ({split})"
+            if benchmark and label_column in (None, benchmark.hub_label_column):
+                label_column, tag_names = benchmark.hub_label_column, benchmark.hub_tags
+        else:
+            return None
+        return build_corpus(
+            read_dataset(dataset, source, text_column, label_column, tag_names), source, tag_scheme, "row"
+        )
+
+    @cached_property
+    def _hub_splits(self) -> dict[str, Dataset]:
+        hub_id, revision = str(self.dataset_name), self.arguments.dataset_revision
+        if self.benchmark:
+            if self.benchmark.hub_id is None:
+                files = ", ".join(self.benchmark.files.values())
+                raise UserError(f"{self.name} is not read from the Hub. Pass --data_dir, a folder that holds {files}.")
+            hub_id, revision = self.benchmark.hub_id, revision or self.benchmark.hub_revision
+        return load_hub_splits(hub_id, self.arguments.dataset_config_name, revision)
+
+
+def _load_like_training(loader: _Loader, split: str, training_tags: set[str]) -> Dataset | None:
+    """Load a split in the training data's scheme, or return None if there is none or its labels are withheld."""
+    scheme, keep = scheme_of(training_tags), loader.arguments.tag_scheme == "keep"
+    dataset = loader.load(split, scheme if scheme and not keep else loader.arguments.tag_scheme)
+    if dataset is None:
+        return None
+    tags, source = _tags(dataset), loader.sources[split]
+    if not tags:
+        logger.warning("%s has no labelled word, so it is not used as the %s split.", source, split)
+        return None
+    if scheme_of(tags) != scheme and tags != {OUTSIDE}:
+        if keep and scheme:
+            return loader.load(split, scheme)
+        raise UserError(
+            f"{source} has span tags such as {min(tags)!r}, but the training data in {loader.sources['train']} has "
+            "none. Check that the tags are in the same column of both."
+        )
+    return dataset
+
+
+def _tags(dataset: Dataset) -> set[str]:
+    return set(chain.from_iterable(iter_column(dataset, "tags"))) - {UNKNOWN_TAG}
+
+
+def _cut(dataset: Dataset, split: str, arguments: DataArguments) -> Dataset:
+    limit = getattr(arguments, _LIMITS[split])
+    return dataset if limit is None or limit >= len(dataset) else dataset.select(range(limit))
