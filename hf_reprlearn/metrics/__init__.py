@@ -1,0 +1,20 @@
+"""Metrics with the interface of `evaluate` that need no download."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from hf_reprlearn.errors import UserError, suggestion
+
+if TYPE_CHECKING:
+    import evaluate
+
+# A metric's module is imported only when it is asked for, because importing `evaluate` takes seconds.
+_METRICS = {"conll": ("hf_reprlearn.metrics.conll", "Conll")}
+
+
+def load(name: str, config: str | None = None) -> "evaluate.Metric":
+    """Return a new metric, as `evaluate.load(name, config)` would."""
+    if name not in _METRICS:
+        raise UserError(f"There is no metric {name!r}. Choose from: {', '.join(_METRICS)}.{suggestion(name, _METRICS)}")
+    module, class_name = _METRICS[name]
+    return getattr(importlib.import_module(module), class_name)(config_name=config, keep_in_memory=True)
