@@ -107,3 +107,11 @@ def may_follow(previous: str, following: str, scheme: Scheme) -> bool:
     if prefix in "IE":
         return previous_prefix in "BI" and previous_type == tag_type
     return scheme == "bio" or previous_prefix not in "BI"
+
+
+def continuations(labels: Sequence[str]) -> list[int]:
+    """For each label, the index of the one that carries it over the rest of its word: I-X for B-X, else itself."""
+    indices = {label: index for index, label in enumerate(labels)}
+    return [
+        indices.get(f"I-{label[2:]}", index) if label.startswith("B-") else index for index, label in enumerate(labels)
+    ]

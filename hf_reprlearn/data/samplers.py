@@ -1,0 +1,38 @@
+"""The order in which training examples are drawn."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from torch.utils.data import Sampler
+
+
+class LengthBucketSampler(Sampler[int]):
+    """Orders examples so that each run of `batch_size` has similar lengths, and so little padding.
+
+    Lengths are blurred by up to `noise` before sorting, so batch mates change from epoch to epoch, and the batches come
+    in random order. The order depends on the seed and the epoch alone.
+    """
+
+    def __init__(self, lengths: Sequence[int], batch_size: int, seed: int = 0, noise: float = 0.1) -> None:
+        self.lengths = np.asarray(lengths)
+        self.batch_size = batch_size
+        self.seed = seed
+        self.noise = noise
+        self.epoch = 0
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the next order. `Trainer` calls this."""
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __iter__(self) -> Iterator[int]:
+        random = np.random.default_rng([self.seed, self.epoch])
+        indices = random.permutation(len(self))
+        # The short last batch is drawn at random, so that `drop_last` does not always drop the same examples.
+        whole, rest = np.split(indices, [len(self) - len(self) % self.batch_size])
+        blurred = self.lengths[whole] * random.uniform(1 - self.noise, 1 + self.noise, len(whole))
+        batches = whole[np.argsort(blurred, kind="stable")].reshape(-1, self.batch_size)
+        yield from random.permutation(batches).ravel().tolist()
+        yield from rest.tolist()

@@ -1,0 +1,1 @@
+"""What all models share: the base classes, the embedder, and one mixin for each head."""

@@ -1,0 +1,83 @@
+"""The base classes of every config and model."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from huggingface_hub.dataclasses import strict
+from torch import nn
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+
+FORMAT_VERSION = 1
+
+
+@strict
+class ReprlearnConfig(PreTrainedConfig):
+    """What every config records beside its encoder's shape.
+
+    Args:
+        task: The task of the saved head, or None for a bare encoder. The model fills it in.
+        head: Which of the task's heads is used. For tagging, "crf" (the default) or "softmax".
+        classifier_dropout: Dropout on the vectors that enter the head.
+        document_context: Whether the model was trained on neighbouring sentences together, and should be scored so.
+        format_version: The version of the saved layout.
+    """
+
+    task: str | None = None
+    head: str | None = None
+    classifier_dropout: float | int = 0.0
+    document_context: bool = False
+    format_version: int = FORMAT_VERSION
+
+    keys_to_ignore_at_inference = ["emissions", "tags", "hidden_states", "attentions"]
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        super().__post_init__(**kwargs)
+        if self.id2label is not None and self.label2id is None:
+            self.label2id: dict[str, int] | None = {label: index for index, label in self.id2label.items()}
+
+    def validate_format_version(self) -> None:
+        if self.format_version > FORMAT_VERSION:
+            raise ValueError(
+                f"This model was saved in format {self.format_version}, and this release reads up to format "
+                f"{FORMAT_VERSION}. Upgrade hf_reprlearn."
+            )
+
+    def validate_probabilities(self) -> None:
+        for name, value in vars(self).items():
+            if name.endswith("dropout") and not isinstance(value, bool) and not 0 <= value <= 1:
+                raise ValueError(f"{name}={value} is not a probability; give a number from 0 to 1.")
+
+    @classmethod
+    def for_tokenizer(
+        cls, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str] | None = None, **kwargs: Any
+    ) -> Self:
+        """Build a config whose vocabulary is the tokenizer's, with these tags or classes if there is to be a head."""
+        if labels is not None:
+            kwargs["id2label"] = dict(enumerate(labels))
+        return cls(**(cls.tokenizer_settings(tokenizer) | kwargs))
+
+    @classmethod
+    def tokenizer_settings(cls, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
+        """Return the fields that follow from a tokenizer."""
+        return {"vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id}
+
+    @property
+    def labels(self) -> list[str]:
+        """The names of the head's outputs, in order."""
+        return [self.id2label[index] for index in range(self.num_labels)]
+
+
+class ReprlearnPreTrainedModel(PreTrainedModel):
+    """The base of encoders and of models with a head, which keep their encoder as `self.encoder`."""
+
+    base_model_prefix = "encoder"
+    accepts_loss_kwargs = False
+
+    def _init_weights(self, module: nn.Module) -> None:
+        """Let blocks initialise themselves. transformers calls this only for those that a checkpoint did not fill."""
+        if hasattr(module, "reset_parameters"):
+            module.reset_parameters()
+
+    def freeze_encoder(self) -> None:
+        """Train only the head from now on. This is not saved with the model."""
+        self.base_model.requires_grad_(False)

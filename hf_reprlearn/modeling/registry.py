@@ -1,0 +1,34 @@
+"""Registering architectures with the Auto classes, and listing those that are registered."""
+
+from typing import NamedTuple
+
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
+
+
+class Architecture(NamedTuple):
+    """A config class, and the model that each Auto class builds from it."""
+
+    config_class: type[ReprlearnConfig]
+    models: dict[type, type[ReprlearnPreTrainedModel]]
+
+
+ARCHITECTURES: dict[str, Architecture] = {}
+
+
+def register(encoder: type[ReprlearnPreTrainedModel], *with_heads: type[ReprlearnPreTrainedModel]) -> None:
+    """Make an encoder, its config and its models with heads known to the Auto classes and to recipes."""
+    config_class = encoder.config_class
+    if config_class.model_type in ARCHITECTURES:
+        raise ValueError(f"model_type {config_class.model_type!r} is taken; give {config_class.__name__} its own.")
+    models = {AutoModel: encoder} | {model.auto_class: model for model in with_heads}
+    AutoConfig.register(config_class.model_type, config_class)
+    for auto_class, model in models.items():
+        auto_class.register(config_class, model)
+    ARCHITECTURES[config_class.model_type] = Architecture(config_class, models)
+
+
+def register_tokenizer(tokenizer_class: type) -> None:
+    """Let `AutoTokenizer` find a class by the name in a saved tokenizer's config."""
+    AutoTokenizer.register(ReprlearnConfig, tokenizer_class=tokenizer_class)

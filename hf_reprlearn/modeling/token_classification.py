@@ -1,0 +1,132 @@
+"""The mixin that puts a tagging head on any encoder."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import AutoModelForTokenClassification
+from transformers.utils import ModelOutput, can_return_tuple, logging
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.nn.tagging import HEADS, TaggingHead
+from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.ops.masking import reorder, word_starts
+from hf_reprlearn.text.schemes import continuations
+
+TASK = "token-classification"
+
+logger = logging.get_logger(__name__)
+
+
+@dataclass
+class TaggerOutput(ModelOutput):
+    """What a tagger returns.
+
+    Args:
+        loss: The negative log-likelihood for each labelled word, if `labels` were given.
+        logits: `(batch, length, tags)`. For a CRF in evaluation mode, log marginal probabilities, with the tag on the
+            Viterbi path raised to the top wherever it is not there already; the later tokens of a word continue its
+            first token's tag. So tools that take an argmax get the Viterbi path. Otherwise the emissions.
+        emissions: `(batch, length, tags)`, the scores before any transition is added.
+        tags: `(batch, length)`, in evaluation mode: the best tag at each word's first token, and -100 elsewhere.
+    """
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    emissions: Tensor | None = None
+    tags: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
+
+
+class TokenClassificationMixin(ReprlearnPreTrainedModel):
+    """One tag for each word, from the vector of its first token. The class that uses this names its `encoder_class`."""
+
+    auto_class = AutoModelForTokenClassification
+    accepts_loss_kwargs = True
+
+    def __init__(self, config: ReprlearnConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
+        super().__init__(config)
+        if config.head is None:
+            config.head = HEADS[0]
+        if config.head not in HEADS:
+            raise UserError(f"head={config.head!r} is not a tagging head; choose from {', '.join(HEADS)}.")
+        config.task = TASK
+        self.encoder = self.encoder_class(config) if encoder is None else encoder
+        self.tagger = TaggingHead(config.hidden_size, config.labels, config.head, config.classifier_dropout)
+        self.post_init()
+
+    def emissions(self, **inputs: Any) -> Tensor:
+        """Score every tag at every token, `(batch, length, tags)`, and decode nothing."""
+        return self.tagger(self.encoder(**inputs, return_dict=True).last_hidden_state)
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        char_ids: Tensor | None = None,
+        word_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        num_items_in_batch: Tensor | int | None = None,
+        **kwargs: Any,
+    ) -> TaggerOutput:
+        """Tag a batch. `char_ids` is `(batch, length, word_width)`, and the other tensors are `(batch, length)`.
+
+        The chain runs over the first token of each word in `word_ids`; without them, over the labelled tokens; without
+        those, over all real tokens. A label of -100 leaves the chain, and -1 is an unknown tag that is summed over.
+        """
+        encoded = self.encoder(
+            input_ids=input_ids,
+            attention_mask=attention_mask,
+            token_type_ids=token_type_ids,
+            char_ids=char_ids,
+            return_dict=True,
+            **kwargs,
+        )
+        emissions = self.tagger(encoded.last_hidden_state)
+
+        chain = torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
+        if word_ids is not None:
+            chain = chain & word_starts(word_ids)
+        elif labels is not None:
+            chain = chain & (labels != IGNORE_INDEX)
+        elif self.tagger.crf is not None:
+            logger.warning_once(
+                "The CRF got no `word_ids`, so it treats every token as a word. If words are split into pieces, or "
+                "there are special tokens, use the tokenizer saved with the model, or `WordTokenizer.from_hub`."
+            )
+
+        loss = None
+        if labels is not None:
+            if num_items_in_batch is None:
+                num_items_in_batch = (labels != IGNORE_INDEX).sum()
+            count = torch.as_tensor(num_items_in_batch, device=emissions.device).clamp(min=1)
+            loss = self.tagger.loss(emissions, labels, chain) / count
+
+        logits, tags = emissions, None
+        if not self.training:
+            tags = self.tagger.decoder.decode(emissions, chain)
+            if self.tagger.crf is not None:
+                logits = self._viterbi_logits(emissions, tags, chain, word_ids)
+        return TaggerOutput(loss, logits, emissions, tags, encoded.hidden_states, encoded.get("attentions"))
+
+    def _viterbi_logits(self, emissions: Tensor, tags: Tensor, chain: Tensor, word_ids: Tensor | None) -> Tensor:
+        """Build the `logits` that `TaggerOutput` describes. Tokens outside every word keep their emissions."""
+        probabilities = self.tagger.decoder.marginals(emissions, chain)
+        tags, covered = tags.clamp(min=0), chain
+        if word_ids is not None:
+            positions = torch.arange(chain.size(1), device=chain.device)
+            first_token = (positions * chain).cummax(1).values
+            continued = tags.new_tensor(continuations(self.config.labels))  # B-X -> I-X
+            inherited = torch.zeros_like(probabilities).index_add(2, continued, reorder(probabilities, first_token))
+            probabilities = torch.where(chain[..., None], probabilities, inherited)
+            tags = torch.where(chain, tags, continued[reorder(tags, first_token)])
+            covered = word_ids >= 0
+        logits = probabilities.clamp(min=torch.finfo(probabilities.dtype).tiny).log()
+        rival = logits.scatter(2, tags[..., None], -torch.inf).amax(2, keepdim=True)
+        logits = logits.scatter_reduce(2, tags[..., None], rival + 1e-3, reduce="amax")
+        return torch.where(covered[..., None], logits, emissions)

@@ -1,0 +1,9 @@
+"""Any Hub encoder under our heads."""
+
+from hf_reprlearn.modeling.registry import register
+from hf_reprlearn.models.composite.configuration_composite import CompositeConfig
+from hf_reprlearn.models.composite.modeling_composite import CompositeForTokenClassification, CompositeModel
+
+register(CompositeModel, CompositeForTokenClassification)
+
+__all__ = ["CompositeConfig", "CompositeForTokenClassification", "CompositeModel"]

@@ -1,0 +1,141 @@
+"""A Hub encoder, alone and under each head. The stock model is held, never patched."""
+
+import inspect
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from transformers import (
+    MODEL_FOR_TEXT_ENCODING_MAPPING,
+    MODEL_MAPPING,
+    AutoConfig,
+    AutoModel,
+    AutoModelForTextEncoding,
+    PreTrainedConfig,
+    PreTrainedModel,
+)
+from transformers.modeling_outputs import BaseModelOutput
+from transformers.utils import can_return_tuple
+
+from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
+from hf_reprlearn.models.composite.configuration_composite import CompositeConfig
+from hf_reprlearn.ops.masking import invert, left_align, reorder
+
+
+def _backbone_builder(config: PreTrainedConfig) -> tuple[Any, dict[str, Any]]:
+    """Return the Auto class and arguments that build only what makes token vectors: no pooler, and no T5 decoder."""
+    auto_class, mapping = AutoModel, MODEL_MAPPING
+    if type(config) in MODEL_FOR_TEXT_ENCODING_MAPPING:
+        auto_class, mapping = AutoModelForTextEncoding, MODEL_FOR_TEXT_ENCODING_MAPPING
+    model_class = mapping.get(type(config), None)
+    has_pooler = isinstance(model_class, type) and "add_pooling_layer" in inspect.signature(model_class).parameters
+    return auto_class, {"add_pooling_layer": False} if has_pooler else {}
+
+
+class CompositePreTrainedModel(ReprlearnPreTrainedModel):
+    """What the composite models share."""
+
+    config_class = CompositeConfig
+    supports_gradient_checkpointing = True
+    # The backbone accepts or refuses an attention implementation itself.
+    _supports_sdpa = _supports_flash_attn = _supports_flex_attn = _supports_attention_backend = True
+
+    @classmethod
+    def from_encoder_pretrained(
+        cls,
+        name_or_path: str | os.PathLike[str],
+        labels: Sequence[str] | None = None,
+        encoder_kwargs: dict[str, Any] | None = None,
+        **settings: Any,
+    ) -> Self:
+        """Load a stock encoder's weights, and put a fresh head on it if this class has one.
+
+        Args:
+            name_or_path: A Hub id or a folder.
+            labels: The tags or classes of the head.
+            encoder_kwargs: Arguments for the encoder's `from_pretrained`, such as `revision`. Weights load in float32
+                unless `dtype` is among them.
+            settings: Fields of `CompositeConfig`, such as `head="softmax"`.
+        """
+        encoder_kwargs = {"dtype": torch.float32, "use_safetensors": True} | (encoder_kwargs or {})
+        auto_class, options = _backbone_builder(AutoConfig.from_pretrained(name_or_path, **encoder_kwargs))
+        backbone = auto_class.from_pretrained(name_or_path, **options, **encoder_kwargs)
+        if Path(name_or_path).is_dir():
+            backbone.config.name_or_path = ""  # saved with the config, where a path has no business
+        if labels is not None:
+            settings["id2label"] = dict(enumerate(labels))
+        config = CompositeConfig(encoder_config=backbone.config, **settings)
+        config.encoder_config = backbone.config  # from here on, what changes in one changes in the other
+        encoder = CompositeModel(config, backbone)
+        return (encoder if cls is CompositeModel else cls(config, encoder)).eval()
+
+
+class CompositeModel(CompositePreTrainedModel):
+    """A stock encoder that keeps our contract: it ignores inputs it has no use for, and padding may be anywhere."""
+
+    def __init__(self, config: CompositeConfig, backbone: PreTrainedModel | None = None) -> None:
+        super().__init__(config)
+        if backbone is None:
+            auto_class, options = _backbone_builder(config.encoder_config)
+            backbone = auto_class.from_config(config.encoder_config, **options)
+        self.backbone = backbone
+        self.input_names = set(inspect.signature(backbone.forward).parameters)
+        self.post_init()
+
+    def get_input_embeddings(self) -> nn.Module:
+        return self.backbone.get_input_embeddings()
+
+    def set_input_embeddings(self, value: nn.Module) -> None:
+        self.backbone.set_input_embeddings(value)
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
+        **kwargs: Any,
+    ) -> BaseModelOutput:
+        """Map `(batch, length)` ids to `(batch, length, hidden_size)`.
+
+        Real tokens are moved to the front for the backbone and back again, because BERT counts positions from the
+        first slot, padding or not.
+        """
+        if attention_mask is None:
+            attention_mask = torch.ones_like(input_ids)
+        order = left_align(attention_mask.bool())
+        inputs = {"input_ids": input_ids, "attention_mask": attention_mask, "token_type_ids": token_type_ids} | kwargs
+        outputs = self.backbone(
+            **{
+                name: reorder(value, order)
+                for name, value in inputs.items()
+                if name in self.input_names and isinstance(value, Tensor)
+            },
+            output_hidden_states=self.config.output_hidden_states
+            if output_hidden_states is None
+            else output_hidden_states,
+            output_attentions=self.config.output_attentions if output_attentions is None else output_attentions,
+            return_dict=True,
+        )
+        back = invert(order)
+        return BaseModelOutput(
+            last_hidden_state=reorder(outputs.last_hidden_state, back),
+            hidden_states=tuple(reorder(states, back) for states in outputs.get("hidden_states", ())) or None,
+            attentions=tuple(
+                weights.take_along_dim(back[:, None, :, None], 2).take_along_dim(back[:, None, None, :], 3)
+                for weights in outputs.get("attentions", ())
+            )
+            or None,
+        )
+
+
+class CompositeForTokenClassification(CompositePreTrainedModel, TokenClassificationMixin):
+    """A CRF or a softmax over the words of any Hub encoder. Build one with `from_encoder_pretrained`."""
+
+    encoder_class = CompositeModel

@@ -1,0 +1,9 @@
+"""Elman, GRU and LSTM encoders over words and characters."""
+
+from hf_reprlearn.modeling.registry import register
+from hf_reprlearn.models.recurrent.configuration_recurrent import RecurrentConfig
+from hf_reprlearn.models.recurrent.modeling_recurrent import RecurrentForTokenClassification, RecurrentModel
+
+register(RecurrentModel, RecurrentForTokenClassification)
+
+__all__ = ["RecurrentConfig", "RecurrentForTokenClassification", "RecurrentModel"]

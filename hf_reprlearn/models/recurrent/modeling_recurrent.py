@@ -1,0 +1,81 @@
+"""The recurrent encoder, alone and under each head."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers.modeling_outputs import BaseModelOutput
+from transformers.utils import can_return_tuple
+
+from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.embedder import Embedder
+from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
+from hf_reprlearn.models.recurrent.configuration_recurrent import RecurrentConfig
+from hf_reprlearn.nn import CharCNN, RecurrentStack, WordEmbedding
+
+
+class RecurrentPreTrainedModel(ReprlearnPreTrainedModel):
+    """What the recurrent models share."""
+
+    config_class = RecurrentConfig
+
+
+class RecurrentModel(RecurrentPreTrainedModel):
+    """Each word's vector joined to a CNN's reading of its spelling, then recurrent layers (Ma & Hovy 2016)."""
+
+    def __init__(self, config: RecurrentConfig) -> None:
+        super().__init__(config)
+        self.embedder = Embedder()
+        self.embedder["input_ids"] = WordEmbedding(
+            config.vocab_size,
+            config.embedding_size,
+            unknown_id=config.unk_token_id,
+            word_dropout=config.word_dropout,
+            first_rare_id=config.first_rare_token_id,
+            rare_word_dropout=config.rare_word_dropout,
+        )
+        if config.uses_characters:
+            self.embedder["char_ids"] = CharCNN(
+                config.char_embedding_size, config.char_num_filters, config.char_kernel_sizes
+            )
+        self.recurrent = RecurrentStack(
+            self.embedder.output_size,
+            config.hidden_size,
+            num_layers=config.num_hidden_layers,
+            cell=config.cell,
+            bidirectional=config.bidirectional,
+            dropout=config.dropout,
+            variational_dropout=config.variational_dropout,
+        )
+        self.post_init()
+
+    def get_input_embeddings(self) -> nn.Module:
+        return self.embedder["input_ids"]
+
+    def set_input_embeddings(self, value: nn.Module) -> None:
+        self.embedder["input_ids"] = value
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        char_ids: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        **kwargs: Any,
+    ) -> BaseModelOutput:
+        """Map `(batch, length)` ids to `(batch, length, hidden_size)`, zero at padding.
+
+        `hidden_states` holds the embeddings, which have a width of their own, and then each layer's output.
+        """
+        mask = torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
+        embedded = self.embedder(input_ids=input_ids, char_ids=char_ids)
+        layers = self.recurrent(embedded, mask)
+        wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        return BaseModelOutput(last_hidden_state=layers[-1], hidden_states=(embedded, *layers) if wanted else None)
+
+
+class RecurrentForTokenClassification(RecurrentPreTrainedModel, TokenClassificationMixin):
+    """A recurrent tagger. With the default config, the BiLSTM-CNN-CRF of Ma & Hovy 2016."""
+
+    encoder_class = RecurrentModel

@@ -1,0 +1,58 @@
+"""The tagging head: a score for every tag of every word, and a distribution over tag sequences."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hf_reprlearn.nn.crf import CRF
+from hf_reprlearn.ops.chain import IGNORE_INDEX, UNKNOWN_INDEX
+
+HEADS = ("crf", "softmax")
+
+
+class TokenSoftmax(nn.Module):
+    """Independent tags, p(y | x) = prod_t softmax(emissions[t])[y[t]]: a `CRF` without transitions or constraints."""
+
+    def log_likelihood(self, emissions: Tensor, tags: Tensor, mask: Tensor) -> Tensor:
+        """Return `(batch,)`. Summing over an unknown tag gives 1, so it counts as little as a masked one."""
+        tags = tags.masked_fill(~mask | (tags == UNKNOWN_INDEX), IGNORE_INDEX)
+        losses = functional.cross_entropy(emissions.flatten(0, 1).float(), tags.flatten(), reduction="none")
+        return -losses.view_as(tags).sum(1)
+
+    def decode(self, emissions: Tensor, mask: Tensor) -> Tensor:
+        """Return the best tags, `(batch, length)`, with -100 where masked."""
+        return emissions.argmax(-1).masked_fill(~mask, IGNORE_INDEX)
+
+    def marginals(self, emissions: Tensor, mask: Tensor) -> Tensor:
+        """Return each tag's probability, `(batch, length, tags)`, zero where masked."""
+        return emissions.float().softmax(-1) * mask[..., None]
+
+
+class TaggingHead(nn.Module):
+    """A linear layer that scores tags, under a CRF (Lample et al. 2016) or a softmax at each word."""
+
+    def __init__(self, hidden_size: int, labels: Sequence[str], head: str = "crf", dropout: float = 0.0) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(dropout)
+        self.classifier = nn.Linear(hidden_size, len(labels))
+        self.crf = CRF(len(labels), labels=list(labels)) if head == "crf" else None
+
+    @property
+    def decoder(self) -> CRF | TokenSoftmax:
+        """What turns emissions into tags and probabilities."""
+        return TokenSoftmax() if self.crf is None else self.crf
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        """Map `(batch, length, hidden_size)` to emissions, `(batch, length, tags)`."""
+        return self.classifier(self.dropout(vectors))
+
+    def loss(self, emissions: Tensor, tags: Tensor, mask: Tensor) -> Tensor:
+        """Return the summed negative log-likelihood.
+
+        The tag scheme's constraints are left out here, so a window that opens inside an entity, or an ill-formed gold
+        sequence, still has a finite loss. Decoding and marginals always obey them.
+        """
+        if self.crf is None:
+            return -TokenSoftmax().log_likelihood(emissions, tags, mask).sum()
+        return -self.crf(emissions, tags, mask, constrained=False).sum()

@@ -1,0 +1,36 @@
+"""Moving the real tokens of a padded batch about. A mask is `(batch, length)`, boolean, and true on real tokens."""
+
+import torch
+from torch import Tensor
+
+
+def left_align(mask: Tensor) -> Tensor:
+    """Return the order, `(batch, length)`, that puts each row's real tokens first and keeps them in sequence."""
+    return torch.argsort(~mask, dim=1, stable=True)
+
+
+def right_to_left(mask: Tensor) -> Tensor:
+    """Return the order that puts each row's real tokens first, last token foremost."""
+    return mask.size(1) - 1 - left_align(mask.flip(1))
+
+
+def invert(order: Tensor) -> Tensor:
+    """Return the order that undoes `order`."""
+    positions = torch.arange(order.size(1), device=order.device).expand_as(order)
+    return torch.empty_like(order).scatter_(1, order, positions)
+
+
+def reorder(values: Tensor, order: Tensor) -> Tensor:
+    """Return `values[row, order[row, position]]` for `(batch, length, ...)` values.
+
+    Copying whole vectors with `index_select` is several times faster than `gather`, which indexes every number.
+    """
+    row_starts = torch.arange(order.size(0), device=order.device)[:, None] * values.size(1)
+    return values.flatten(0, 1).index_select(0, (order + row_starts).flatten()).view(*order.shape, *values.shape[2:])
+
+
+def word_starts(word_ids: Tensor) -> Tensor:
+    """Mark the first token of every word. `word_ids` is `(batch, length)`, and negative outside words."""
+    starts = word_ids >= 0
+    starts[:, 1:] &= word_ids[:, 1:] != word_ids[:, :-1]
+    return starts

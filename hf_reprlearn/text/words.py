@@ -1,0 +1,46 @@
+"""Splitting raw text into words, by a regular expression that is saved with each tokenizer."""
+
+import functools
+from typing import NamedTuple
+
+from tokenizers import Regex
+from tokenizers.pre_tokenizers import Split
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
+_LETTER = rf"[\w&&[^{_UNSPACED}]]"  # also digits and combining marks
+_CLITIC = rf"(?i:['’](?:s|d|m|re|ve|ll))(?!{_LETTER})"
+_NOT = rf"(?i:n['’]t)(?!{_LETTER})"
+_ABBREVIATIONS = "Mr|Mrs|Ms|Dr|Prof|St|Mt|Jr|Sr|Gen|Sen|Rep|Gov|Inc|Corp|Co|Ltd|vs|Jan|Feb|Aug|Sept|Oct|Nov|Dec"
+
+WORD_PATTERN = "|".join(
+    [
+        r"""(?:https?://|www\.)[^\s<>"]*[\w/=#]""",  # a web address
+        r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}@[A-Za-z0-9-]{1,63}(?:\.[A-Za-z0-9-]+)+",  # an e-mail address
+        rf"(?:[\p{{Lu}}\p{{Ll}}]\.){{2,8}}(?!{_LETTER})",  # U.S., e.g.
+        r"\p{Lu}\.(?=\s\p{Lu})",  # the initial in "J. Smith"
+        rf"(?:{_ABBREVIATIONS})\.(?!\.|\s*\z)",
+        rf"{_LETTER}{{1,6}}(?={_NOT})|{_NOT}|{_CLITIC}",  # do n't, Ada 's
+        rf"{_LETTER}+(?:(?:[-&]|(?!{_CLITIC})['’]|(?<=\d)[.,:/](?=\d)){_LETTER}+)*",  # word, well-known, O'Neil, 3.5
+        r"\.{2,}|-{2,}",
+        r"(?=\S)\X",  # anything else stands alone: a punctuation mark, an emoji, a Chinese character
+    ]
+)
+"""The conventions of the Penn Treebank and CoNLL-2003, in Oniguruma's syntax. Every match is a word."""
+
+
+class Words(NamedTuple):
+    """A text's words, and the (start, end) character offsets of each."""
+
+    words: list[str]
+    offsets: list[tuple[int, int]]
+
+
+@functools.lru_cache(maxsize=16)
+def _splitter(pattern: str) -> Split:
+    return Split(Regex(pattern), behavior="removed", invert=True)
+
+
+def split_words(text: str, pattern: str = WORD_PATTERN) -> Words:
+    """Find the words of a text."""
+    matches = _splitter(pattern).pre_tokenize_str(text)
+    return Words([word for word, _ in matches], [offsets for _, offsets in matches])

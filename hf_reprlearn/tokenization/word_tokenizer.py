@@ -1,0 +1,209 @@
+"""The tokenizer of every tagger. It overrides two private methods of transformers, `_encode_plus` and `_pad`."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from tokenizers import Encoding, models, pre_tokenizers
+from transformers import AutoTokenizer, BatchEncoding, PreTrainedTokenizerBase, TokenizersBackend
+from transformers.tokenization_utils_base import LARGE_INTEGER
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.text.characters import WORD_WIDTH, character_ids
+from hf_reprlearn.text.words import WORD_PATTERN, Words, split_words
+from hf_reprlearn.tokenization.raw_text_encoding import RawTextEncoding
+from hf_reprlearn.tokenization.vocabulary import SPECIAL_TOKENS, word_level_backend
+
+NO_WORD = -1
+DEFAULT_WINDOW = 512
+
+
+class WordTokenizer(TokenizersBackend):
+    """A tokenizer that knows where words are, over a vocabulary of whole words (`train`) or a Hub one (`from_hub`).
+
+    Raw text is split into words by the saved `word_pattern`, and from there on is encoded exactly like words that
+    arrive split, which are never split again. Beside the stock outputs it emits and pads:
+
+    - `word_ids`: the index of each token's word, and -1 at special tokens and padding.
+    - `char_ids`, if asked for: the bytes of each token's word as they were written, whatever the vocabulary knows.
+    """
+
+    # There is no __init__ on purpose: with one, transformers rebuilds the saved backend wrongly on loading.
+
+    @classmethod
+    def train(
+        cls,
+        texts: Iterable[str | Sequence[str]],
+        *,
+        characters: bool = True,
+        lowercase: bool = True,
+        normalize_digits: bool = True,
+        min_count: int = 1,
+        max_vocab_size: int | None = None,
+        word_pattern: str = WORD_PATTERN,
+        model_max_length: int = DEFAULT_WINDOW,
+    ) -> Self:
+        """Learn a vocabulary of whole words.
+
+        Args:
+            texts: Raw texts, or lists of words.
+            characters: Whether to emit `char_ids`. They keep the case and digits that the next two options hide.
+            lowercase: Whether words that differ in case share an id.
+            normalize_digits: Whether every digit counts as 0.
+            min_count: Words seen fewer times are unknown.
+            max_vocab_size: How many of the most frequent words are kept.
+            word_pattern: A regular expression that matches each word of raw text.
+            model_max_length: The tokens in one window of a long text.
+        """
+        counts: Counter[str] = Counter()
+        for text in texts:
+            counts.update(split_words(text, word_pattern).words if isinstance(text, str) else text)
+        backend, first_rare_id = word_level_backend(counts, lowercase, normalize_digits, min_count, max_vocab_size)
+        return cls(
+            tokenizer_object=backend,
+            model_input_names=["input_ids", "attention_mask", "word_ids"] + ["char_ids"] * characters,
+            model_max_length=model_max_length,
+            word_pattern=word_pattern,
+            word_width=WORD_WIDTH,
+            first_rare_id=first_rare_id,
+            split_special_tokens=True,
+            **SPECIAL_TOKENS,
+        )
+
+    @classmethod
+    def from_hub(
+        cls,
+        source: str | os.PathLike[str] | PreTrainedTokenizerBase,
+        *,
+        characters: bool = False,
+        word_pattern: str = WORD_PATTERN,
+        **kwargs: Any,
+    ) -> Self:
+        """Take over a stock tokenizer's vocabulary. `source` is the tokenizer, or what `AutoTokenizer` loads it from."""
+        stock = AutoTokenizer.from_pretrained(source, **kwargs) if isinstance(source, str | os.PathLike) else source
+        if isinstance(stock, cls):
+            return stock
+        if not isinstance(stock, TokenizersBackend):
+            raise UserError(f"{type(stock).__name__} cannot tell words apart; use a model that has a tokenizer.json.")
+        special_tokens = stock.special_tokens_map
+        special_tokens.setdefault("pad_token", stock.eos_token)  # GPT-2 has none
+        tokenizer = cls(
+            tokenizer_object=stock.backend_tokenizer,
+            model_input_names=[*stock.model_input_names, "word_ids"] + ["char_ids"] * characters,
+            model_max_length=stock.model_max_length if stock.model_max_length < LARGE_INTEGER else DEFAULT_WINDOW,
+            word_pattern=word_pattern,
+            word_width=WORD_WIDTH,
+            **special_tokens,
+        )
+        if isinstance(pre_tokenizer := tokenizer.backend_tokenizer.pre_tokenizer, pre_tokenizers.ByteLevel):
+            pre_tokenizer.add_prefix_space = True  # to RoBERTa and GPT-2, a word begins with a space
+            tokenizer.add_prefix_space = tokenizer.init_kwargs["add_prefix_space"] = True
+        return tokenizer
+
+    @property
+    def word_capacity(self) -> int:
+        """How many tokens of words fit in one window, beside the special tokens."""
+        return self.model_max_length - self.num_special_tokens_to_add()
+
+    def split(self, text: str) -> Words:
+        """Split raw text into words by the saved rule."""
+        return split_words(text, self.init_kwargs["word_pattern"])
+
+    def count_tokens(self, texts: Sequence[Sequence[str]]) -> list[list[int]]:
+        """Count the tokens of every word of every text."""
+        if isinstance(self.backend_tokenizer.model, models.WordLevel) and self.backend_tokenizer.pre_tokenizer is None:
+            return [[1] * len(words) for words in texts]
+        distinct = list({word for words in texts for word in words})
+        encoded = self([distinct], is_split_into_words=True, add_special_tokens=False, verbose=False)
+        counts = dict(zip(distinct, np.bincount(encoded["word_ids"][0], minlength=len(distinct)).tolist(), strict=True))
+        return [[counts[word] for word in words] for words in texts]
+
+    def _encode_plus(
+        self,
+        text: Any,
+        text_pair: Any = None,
+        is_split_into_words: bool = False,
+        return_tensors: str | None = None,
+        **kwargs: Any,
+    ) -> BatchEncoding:
+        is_batch = not isinstance(text, str) and not (is_split_into_words and (not text or isinstance(text[0], str)))
+        examples = _examples(text, text_pair, is_batch, is_split_into_words)  # each holds one text or a pair
+        offsets = None
+        if not is_split_into_words:
+            split = [[self.split(part) for part in example] for example in examples]
+            examples = [[part.words for part in example] for example in split]
+            offsets = [[part.offsets for part in example] for example in split]
+
+        sides = [[self._visible(words) for words in side] for side in zip(*examples, strict=True)]
+        stock = super()._encode_plus(*sides, is_split_into_words=True, **kwargs)
+        data, encodings = stock.data, stock.encodings
+        sources = data.get("overflow_to_sample_mapping", range(len(examples)))
+        data["word_ids"] = [[NO_WORD if word is None else word for word in row.word_ids] for row in encodings]
+        if offsets is not None:
+            encodings = [RawTextEncoding(row, offsets[source]) for row, source in zip(encodings, sources, strict=True)]
+            if "offset_mapping" in data:
+                data["offset_mapping"] = [row.offsets for row in encodings]
+        if "char_ids" in self.model_input_names:
+            rows = self._spell(encodings, [examples[source] for source in sources])
+            data["char_ids"] = rows if return_tensors else [row.tolist() for row in rows]
+
+        if return_tensors == "pt" and len({len(row) for row in encodings}) == 1:  # through numpy, for speed
+            data = {name: torch.from_numpy(np.array(rows, dtype=np.int64)) for name, rows in data.items()}
+        elif not is_batch and return_tensors is None and "overflow_to_sample_mapping" not in data:
+            data = {name: rows[0] if isinstance(rows[0], list) else rows for name, rows in data.items()}
+        return BatchEncoding(data, encodings, tensor_type=return_tensors)
+
+    def _visible(self, words: Sequence[str]) -> list[str]:
+        """Put the unknown token for words that would leave no token, as BERT's does for a zero-width space."""
+        joined = "".join(words)
+        if joined.isascii() and joined.isprintable() and " " not in joined and all(words):
+            return list(words)
+        normalizer = self.backend_tokenizer.normalizer
+        normalize = str if normalizer is None else normalizer.normalize_str
+        return [word if normalize(word).strip() else self.unk_token or self.pad_token for word in words]
+
+    def _spell(
+        self, encodings: Sequence[Encoding], examples: Sequence[Sequence[Sequence[str]]]
+    ) -> list[NDArray[np.int64]]:
+        """Return the character ids of each encoding's tokens, `(length, word_width)`; zeros outside words."""
+        places: dict[str, int] = {}
+        rows = [
+            [
+                NO_WORD if word is None else places.setdefault(example[sequence][word], len(places))
+                for word, sequence in zip(encoding.word_ids, encoding.sequence_ids, strict=True)
+            ]
+            for encoding, example in zip(encodings, examples, strict=True)
+        ]
+        table = character_ids([*places, ""], self.init_kwargs["word_width"])
+        table[NO_WORD] = 0
+        return [table[row] for row in rows]
+
+    def _pad(self, encoded_inputs: dict[str, Any], padding_side: str | None = None, **kwargs: Any) -> dict[str, Any]:
+        padded = super()._pad(encoded_inputs, padding_side=padding_side, **kwargs)
+        for name, filler in (("word_ids", NO_WORD), ("char_ids", [0] * self.init_kwargs["word_width"])):
+            if name in padded:
+                values = list(padded[name])
+                padding = [filler] * (len(padded["input_ids"]) - len(values))
+                padded[name] = values + padding if (padding_side or self.padding_side) == "right" else padding + values
+        return padded
+
+
+def _examples(text: Any, text_pair: Any, is_batch: bool, is_split_into_words: bool) -> list[list[Any]]:
+    """Bring every form of input that transformers allows to a list of examples, each a list of one or two texts."""
+    if not is_batch:
+        return [[text] if text_pair is None else [text, text_pair]]
+    if len(text) == 0:
+        raise UserError("The tokenizer got an empty batch; give it at least one text.")
+    if text_pair is not None:
+        if isinstance(text_pair, str) or len(text) != len(text_pair):
+            raise UserError("`text` and `text_pair` must be lists of the same length.")
+        return [list(pair) for pair in zip(text, text_pair, strict=True)]
+    if is_split_into_words:
+        return [list(item) if len(item) and not isinstance(item[0], str) else [item] for item in text]
+    if any(not isinstance(item, str) and len(item) != 2 for item in text):
+        raise UserError("The tokenizer got lists of words; pass is_split_into_words=True.")
+    return [[item] if isinstance(item, str) else list(item) for item in text]
