@@ -3,6 +3,7 @@
 Arguments are those of `inference`, already checked, with a boolean mask.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -26,23 +27,26 @@ class _Packed:
     """The real tokens of a batch, end to end, as the kernels take them. Empty sequences are left out."""
 
     def __init__(self, scores: Scores, mask: Tensor) -> None:
-        self.mask = mask.numpy().copy()
-        lengths = self.mask.sum(1)
+        self.shape = batch, length = mask.shape
+        self.positions = np.flatnonzero(mask.numpy())
+        lengths = mask.numpy().sum(1)
         self.nonempty = lengths > 0
         self.lengths = lengths[self.nonempty]
         self.offsets = np.zeros(len(self.lengths) + 1, np.int64)
         self.lengths.cumsum(out=self.offsets[1:])
         self.first, self.last = self.offsets[:-1], self.offsets[1:] - 1
         self.transitions = _array(scores.transitions).astype(np.float64, order="C")
-        self.unary = _array(scores.emissions)[self.mask].astype(np.float64, order="C", copy=False)  # (tokens, tags)
+        emissions = _array(scores.emissions).reshape(batch * length, len(self.transitions))
+        self.precision = emissions.dtype
+        self.unary = emissions.take(self.positions, axis=0).astype(np.float64, copy=False)  # (tokens, tags)
         self.unary[self.first] += _array(scores.start)
         self.unary[self.last] += _array(scores.end)
 
     def by_position(self, values: np.ndarray, fill: float = 0) -> Tensor:
         """(tokens, ...) -> (batch, length, ...)"""
-        padded = np.full(self.mask.shape + values.shape[1:], fill, values.dtype)
-        padded[self.mask] = values
-        return torch.from_numpy(padded)
+        padded = np.full((math.prod(self.shape), *values.shape[1:]), fill, values.dtype)
+        padded[self.positions] = values
+        return torch.from_numpy(padded.reshape(*self.shape, *values.shape[1:]))
 
     def by_sequence(self, values: np.ndarray, fill: float | np.ndarray = 0) -> Tensor:
         """(rows, ...) -> (batch, ...)"""
@@ -68,7 +72,7 @@ class _Lattice:
         top = chain.transitions.max()
         self.factors = np.exp(chain.transitions - top)
         if np.isfinite(top) and ((chain.transitions - top >= kernels.LOG_FLOOR) | (chain.transitions == -np.inf)).all():
-            kernels.scaled_forward(chain.unary, self.factors, tags, chain.offsets, *outputs)
+            kernels.scaled_forward(chain.unary, self.factors.T.copy(), tags, chain.offsets, *outputs)
             self.log_z += (chain.lengths - 1) * top
         self.in_log_space = np.isnan(self.log_z)
         if self.in_log_space.any():
@@ -80,14 +84,36 @@ class _Lattice:
         chain, here = self.chain, np.empty((2, len(counts)))
         scaled = np.where(self.in_log_space, 0.0, weights)
         if scaled.any():
-            reverse, pairs = self.factors.T.copy(), np.zeros_like(counts)
-            kernels.scaled_backward(self.alpha, self.incoming, reverse, chain.offsets, scaled, marginals, pairs, here)
-            counts += (pairs * reverse).T
+            pairs = np.zeros_like(counts)
+            kernels.scaled_backward(
+                self.alpha, self.incoming, self.factors, chain.offsets, scaled, marginals, pairs, here
+            )
+            counts += pairs * self.factors
         if self.in_log_space.any():
             rest = np.where(self.in_log_space & (self.log_z != -np.inf), weights, 0.0)
             kernels.log_backward(
                 self.alpha, self.incoming, chain.transitions, chain.offsets, rest, marginals, counts, here
             )
+
+
+class _Path:
+    """What a `_Lattice` comes to when every tag is known: one path for each row, whose score is its log Z."""
+
+    def __init__(self, chain: _Packed, tags: np.ndarray) -> None:
+        size = len(chain.transitions)
+        self.chain = chain
+        self.cells = np.arange(len(tags)) * size + tags
+        self.moves = np.roll(tags, 1) * size + tags  # The move into a row's first token does not count.
+        steps = chain.transitions.take(self.moves)
+        steps[chain.first] = 0
+        self.log_z = np.add.reduceat(steps + chain.unary.take(self.cells), chain.first)
+
+    def add_expectations(self, weights: np.ndarray, marginals: np.ndarray, counts: np.ndarray) -> None:
+        """Add the gradient of `weights @ log_z` to `marginals` (tokens, tags) and `counts` (from, to)."""
+        weights = weights.repeat(self.chain.lengths)
+        marginals.reshape(-1)[self.cells] += weights
+        weights[self.chain.first] = 0
+        counts += np.bincount(self.moves, weights, counts.size).reshape(counts.shape)
 
 
 class _LogLikelihood(torch.autograd.Function):
@@ -97,9 +123,12 @@ class _LogLikelihood(torch.autograd.Function):
     @_quietly
     def forward(ctx: Any, tags: Tensor, mask: Tensor, *scores: Tensor) -> Tensor:
         chain = _Packed(Scores(*scores), mask)
-        ctx.agreeing, ctx.everything = _Lattice(chain, tags.numpy()[chain.mask]), _Lattice(chain)
+        known = tags.numpy().take(chain.positions)
+        ctx.agreeing = _Lattice(chain, known) if UNKNOWN_INDEX in known else _Path(chain, known)
+        ctx.everything = _Lattice(chain)
         ctx.impossible = (ctx.agreeing.log_z == -np.inf) & ~np.isnan(ctx.everything.log_z)
-        return chain.by_sequence(np.where(ctx.impossible, -np.inf, ctx.agreeing.log_z - ctx.everything.log_z))
+        difference = np.minimum(ctx.agreeing.log_z - ctx.everything.log_z, 0)  # Rounding can push it above zero.
+        return chain.by_sequence(np.where(ctx.impossible, -np.inf, difference))
 
     @staticmethod
     @once_differentiable
@@ -111,7 +140,12 @@ class _LogLikelihood(torch.autograd.Function):
         ctx.agreeing.add_expectations(weights, unary, transitions)
         ctx.everything.add_expectations(-weights, unary, transitions)
         parameters = transitions, unary[chain.first].sum(0), unary[chain.last].sum(0)
-        return None, None, chain.by_position(unary), *map(torch.from_numpy, parameters)
+        return (
+            None,
+            None,
+            chain.by_position(unary.astype(chain.precision, copy=False)),
+            *map(torch.from_numpy, parameters),
+        )
 
 
 def log_likelihood(scores: Scores, tags: Tensor, mask: Tensor) -> Tensor:
@@ -133,7 +167,7 @@ def decode(scores: Scores, mask: Tensor) -> Tensor:
     """Return (batch, length)."""
     chain = _Packed(scores, mask)
     path = np.empty(len(chain.unary), np.int64)
-    kernels.viterbi(chain.unary, chain.transitions, chain.offsets, np.empty_like(chain.unary), path)
+    kernels.viterbi(chain.unary, chain.transitions.T.copy(), chain.offsets, path)
     return chain.by_position(path, IGNORE_INDEX)
 
 

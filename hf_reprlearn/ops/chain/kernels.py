@@ -23,66 +23,73 @@ LOG_FLOOR = -200.0
 _FLOOR = math.exp(LOG_FLOOR)
 
 
-def _kernel(function: Callable[..., None]) -> Callable[..., None]:
+def _kernel(function: Callable[..., None], reorder: bool = False) -> Callable[..., None]:
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"} if reorder else False}
     try:
-        return numba.njit(function, cache=True, nogil=True, error_model="numpy")
+        return numba.njit(function, cache=True, **options)
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written to.
-        return numba.njit(function, nogil=True, error_model="numpy")
+        return numba.njit(function, **options)
 
 
-@_kernel
+def _vectorised_kernel(function: Callable[..., None]) -> Callable[..., None]:
+    """Let sums be reordered, which dot products need in order to vectorise. NaN and inf keep their meaning."""
+    return _kernel(function, reorder=True)
+
+
+@_vectorised_kernel
 def scaled_forward(
-    unary: ndarray, factors: ndarray, tags: ndarray, offsets: ndarray, alpha: ndarray, incoming: ndarray, log_z: ndarray
+    unary: ndarray,
+    arriving: ndarray,
+    tags: ndarray,
+    offsets: ndarray,
+    alpha: ndarray,
+    incoming: ndarray,
+    log_z: ndarray,
 ) -> None:
     """Run the forward recursion on probabilities, rescaled at each token to sum to one.
 
-    `factors` (tags, tags) are exponentiated transitions, each zero or between exp(LOG_FLOOR) and one. Fills `alpha` and
-    `incoming`, both (tokens, tags), and `log_z` (rows,). A row gets NaN, and must be redone in log space, as soon as
-    any possible state falls below the floor: however small it is now, it may lie on the only path that survives.
+    `arriving` (to, from) holds exponentiated transitions, each zero or between exp(LOG_FLOOR) and one. Fills `alpha`
+    and `incoming`, both (tokens, tags), and `log_z` (rows,). A row gets NaN, and must be redone in log space, as soon
+    as any possible state falls below the floor: however small it is now, it may lie on the only path that survives.
     """
     size = unary.shape[1]
     for row in range(len(log_z)):
-        total = 0.0
+        total, sound = 0.0, True
         for t in range(offsets[row], offsets[row + 1]):
-            opening = t == offsets[row]
-            for j in range(size):
-                incoming[t, j] = 1.0 if opening else 0.0
-            if not opening:
-                for i in range(size):
-                    mass = alpha[t - 1, i]
-                    if mass != 0.0:
-                        for j in range(size):
-                            incoming[t, j] += mass * factors[i, j]
-
-            low, high = (0, size) if tags[t] < 0 else (tags[t], tags[t] + 1)
+            tag, opening = tags[t], t == offsets[row]
             top = -math.inf
-            for j in range(low, high):
-                top = unary[t, j] if unary[t, j] > top else top
             for j in range(size):
-                alpha[t, j] = 0.0
+                score = unary[t, j] if tag < 0 or tag == j else -math.inf
+                top = score if score > top else top
+                alpha[t, j] = score
+                mass = 1.0 if opening else 0.0
+                if not opening and score != -math.inf:
+                    for i in range(size):
+                        mass += alpha[t - 1, i] * arriving[j, i]
+                incoming[t, j] = mass
             norm = 0.0
-            for j in range(low, high):
-                if unary[t, j] - top >= LOG_FLOOR:
-                    alpha[t, j] = incoming[t, j] * math.exp(unary[t, j] - top)
-                    norm += alpha[t, j]
-                elif unary[t, j] != -math.inf:
-                    total = math.nan
+            for j in range(size):
+                score, mass = alpha[t, j], 0.0
+                if score != -math.inf:
+                    sound &= score - top >= LOG_FLOOR
+                    mass = incoming[t, j] * math.exp(score - top)
+                alpha[t, j] = mass
+                norm += mass
             scale = 1.0 / norm
-            for j in range(low, high):
+            for j in range(size):
                 alpha[t, j] *= scale
-                if not (alpha[t, j] >= _FLOOR or alpha[t, j] == 0.0):
-                    total = math.nan
+                sound &= (alpha[t, j] >= _FLOOR) | (alpha[t, j] == 0.0)
             total += top + math.log(norm)
-            if total != total:
+            if not sound:
                 break
-        log_z[row] = total
+        log_z[row] = total if sound else math.nan
 
 
-@_kernel
+@_vectorised_kernel
 def scaled_backward(
     alpha: ndarray,
     incoming: ndarray,
-    reverse_factors: ndarray,
+    leaving: ndarray,
     offsets: ndarray,
     weights: ndarray,
     marginals: ndarray,
@@ -91,8 +98,8 @@ def scaled_backward(
 ) -> None:
     """Add each row's marginals, times its weight, to `marginals` (tokens, tags). Rows of weight zero are not read.
 
-    `reverse_factors` and `pairs` are indexed (to, from). What is added to `pairs` becomes the weighted count of each
-    transition once it is multiplied by `reverse_factors`. `here` (2, tags) is working space.
+    `leaving` (from, to) is the transpose of `arriving`. What is added to `pairs` (from, to) becomes the weighted count
+    of each transition once it is multiplied by `leaving`. `here` (2, tags) is working space.
     """
     size = alpha.shape[1]
     for row in range(len(weights)):
@@ -101,22 +108,21 @@ def scaled_backward(
             continue
         last = offsets[row + 1] - 1
         for i in range(size):
-            here[0, i] = 1.0
-        for t in range(last, offsets[row] - 1, -1):
-            for i in range(size):
-                here[1, i] = here[0, i] * alpha[t, i]
-                marginals[t, i] += weight * here[1, i]
-                here[0, i] = 0.0
-            if t == offsets[row]:
-                break
+            here[0, i] = alpha[last, i]
+            marginals[last, i] += weight * alpha[last, i]
+        for t in range(last - 1, offsets[row] - 1, -1):
             for j in range(size):
-                if here[1, j] != 0.0:
-                    ratio = here[1, j] / incoming[t, j]
-                    weighted = weight * ratio
-                    for i in range(size):
-                        here[0, i] += ratio * reverse_factors[j, i]
-                    for i in range(size):
-                        pairs[j, i] += weighted * alpha[t - 1, i]
+                here[1, j] = here[0, j] / incoming[t + 1, j] if here[0, j] != 0.0 else 0.0
+            for i in range(size):
+                mass, onward = alpha[t, i], 0.0
+                if mass != 0.0:
+                    weighted = weight * mass
+                    for j in range(size):
+                        ratio = here[1, j]
+                        onward += leaving[i, j] * ratio
+                        pairs[i, j] += weighted * ratio
+                here[0, i] = mass * onward
+                marginals[t, i] += weight * here[0, i]
 
 
 @_kernel
@@ -205,30 +211,26 @@ def log_backward(
 
 
 @_kernel
-def viterbi(unary: ndarray, transitions: ndarray, offsets: ndarray, best: ndarray, path: ndarray) -> None:
-    """Fill `path` (tokens,) with the best tags. Ties go to the lower tag. `best` (tokens, tags) is working space.
+def viterbi(unary: ndarray, arriving: ndarray, offsets: ndarray, path: ndarray) -> None:
+    """Fill `path` (tokens,) with the best tags, given transitions `arriving` (to, from). Ties go to the lower tag.
 
-    No back-pointers are stored: a bare maximum vectorises, and only one pointer for each token is ever followed.
+    `unary` is overwritten with the score of the best prefix. No back-pointers are stored: a bare maximum is faster,
+    and only one pointer for each token is ever followed.
     """
     size = unary.shape[1]
     for row in range(len(offsets) - 1):
         first, last = offsets[row], offsets[row + 1] - 1
-        for j in range(size):
-            best[first, j] = unary[first, j]
         for t in range(first + 1, last + 1):
             for j in range(size):
-                best[t, j] = -math.inf
-            for i in range(size):
-                prefix = best[t - 1, i]
-                for j in range(size):
-                    score, top = prefix + transitions[i, j], best[t, j]
-                    best[t, j] = score if score > top else top
-            for j in range(size):
-                best[t, j] += unary[t, j]
+                top = -math.inf
+                for i in range(size):
+                    score = unary[t - 1, i] + arriving[j, i]
+                    top = score if score > top else top
+                unary[t, j] += top
         for t in range(last, first - 1, -1):
             top, winner = -math.inf, 0
             for i in range(size):
-                score = best[t, i] if t == last else best[t, i] + transitions[i, path[t + 1]]
+                score = unary[t, i] if t == last else unary[t, i] + arriving[path[t + 1], i]
                 if score > top:
                     top, winner = score, i
             path[t] = winner
