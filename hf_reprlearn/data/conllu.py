@@ -11,7 +11,7 @@ from hf_reprlearn.text.schemes import UNKNOWN_TAG
 
 COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 
-_ID = re.compile(r"[0-9]+([-.][0-9]+)?")
+_ID = re.compile(r"[0-9]+([-.][1-9][0-9]*)?")
 _NEW_DOCUMENT = re.compile(r"#\s*newdoc\b")
 _NEVER_EMPTY = {COLUMNS.index(name) for name in ("upos", "xpos", "head", "deprel")}  # "_" there means "not annotated"
 
@@ -28,7 +28,7 @@ def read_conllu(
     """Stream sentences of syntactic words, without multiword ranges ("1-2") and empty nodes ("8.1")."""
     word_index = _index("form" if text_column is None else text_column, "text_column_name", source)
     tag_index = _index("upos" if label_column is None else label_column, "label_column_name", source)
-    sentence, document = Sentence(), None
+    sentence, document, width = Sentence(), None, 0
     for number, line in chain(lines, [(0, "")]):
         line = line.strip()
         if not line or _NEW_DOCUMENT.match(line):
@@ -36,7 +36,7 @@ def read_conllu(
                 yield sentence
             document = number if line else document
             sentence = Sentence(document)
-        elif not line.startswith("#"):
+        elif not line.startswith("#") or (sentence.tokens and line.count("\t") >= len(COLUMNS) - 1):
             cells = [cell.strip(" ") for cell in line.split("\t")]
             if len(cells) < len(COLUMNS) or not _ID.fullmatch(cells[0]) or not (cells[word_index] and cells[tag_index]):
                 raise UserError(
@@ -51,7 +51,12 @@ def read_conllu(
                     f"{source}, line {number} has word number {cells[0][:20]} where {len(sentence.tokens) + 1} is "
                     "expected. Number each sentence's words from 1, and put empty lines only between sentences."
                 )
-            tag = cells[tag_index].strip()
+            if sentence.tokens and len(cells) != width:
+                raise UserError(
+                    f"{source}, line {number} has {len(cells)} columns, but line {sentence.lines[-1]} has {width}. "
+                    "Remove the stray tab."
+                )
+            width, tag = len(cells), cells[tag_index].strip()
             sentence.add(
                 cells[word_index], UNKNOWN_TAG if tag == "_" and tag_index in _NEVER_EMPTY else tag, source, number
             )

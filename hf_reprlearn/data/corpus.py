@@ -43,8 +43,8 @@ def load_corpus(
 ) -> Dataset:
     """Read CoNLL columns, CoNLL-U or JSON lines, plain or gzipped, into `tokens`, `tags` and `document_id`.
 
-    CoNLL columns go by number (from 1, or from -1 at the end), the others by name. `tag_scheme` is "auto" (IOB1 and BIO
-    become well-formed BIO, BIOES and its aliases become BIOES, word classes stay), "bio", "bioes" or "keep".
+    Columns go by name, or in CoNLL files by number (from 1, or from -1 at the end). `tag_scheme` is "auto" (IOB1 and
+    BIO become well-formed BIO, BIOES and its aliases become BIOES, word classes stay), "bio", "bioes" or "keep".
     The data is memory-mapped from a temporary file; use `save_to_disk` to keep it beyond this process.
     """
     if task != "token-classification":
@@ -91,6 +91,8 @@ def build_corpus(sentences: Iterable[Sentence], source: str, tag_scheme: str, un
             raise UserError(f"{source} is empty: it holds no tagged sentence. Check that it is the data you meant.")
         spellings = tag_set.spellings(allow_mixed=tag_scheme == "keep")
         scheme = _target_scheme(set(spellings.values()), tag_scheme, tag_set)
+        if scheme:
+            tag_set.warn_of_unopened_spans()
 
         def rows() -> Iterator[dict[str, Any]]:
             rewritten = 0

@@ -2,11 +2,13 @@
 
 import logging
 import re
+import unicodedata
 from collections import Counter
+from collections.abc import Iterator
 
 from hf_reprlearn.data.sentences import Sentence
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, split_tag
+from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, spans_from_tags, split_tag
 
 logger = logging.getLogger(__name__)
 
@@ -21,12 +23,31 @@ class TagSet:
         self.source, self.unit = source, unit
         self.counts: Counter[str] = Counter()
         self._first_lines: dict[str, int] = {}
+        self._openings: Counter[str] = Counter()
+        self._first_unopened = (0, "")
 
     def add(self, sentence: Sentence) -> None:
         self.counts.update(sentence.tags)
         if len(self.counts) > len(self._first_lines):
             for tag, line in zip(sentence.tags, sentence.lines, strict=True):
                 self._first_lines.setdefault(tag, line)
+        for start, _, _ in spans_from_tags(sentence.tags):
+            if start == 0 or sentence.tags[start - 1] != UNKNOWN_TAG:
+                proper = split_tag(sentence.tags[start])[0] in "BS"
+                if not proper and not self._openings["improper"]:
+                    self._first_unopened = sentence.lines[start], sentence.tags[start]
+                self._openings["proper" if proper else "improper"] += 1
+
+    def warn_of_unopened_spans(self) -> None:
+        """IOB1 opens most spans with I-X. Where only a few are, they are slips, or were cut by a stray empty line."""
+        if 0 < self._openings["improper"] <= self._openings["proper"]:
+            logger.warning(
+                "%s, %s %d: %r continues no span, so it opens one (%d in all). Check the tag and the line above it.",
+                self.source,
+                self.unit,
+                *self._first_unopened,
+                self._openings["improper"],
+            )
 
     def place(self, tag: str) -> str:
         return f"{self.source}, {self.unit} {self._first_lines[tag]}"
@@ -56,7 +77,7 @@ class TagSet:
                     f"Write O, B-TYPE or I-TYPE, or {UNKNOWN_TAG!r} for an unlabelled word, and delete any title or "
                     f"comment.{hint}" + ("" if mostly_spans else " If these are word classes, pass --tag_scheme keep.")
                 )
-        self._check_case({tag: split_tag(spellings[tag])[1] for tag in span_like})
+        self._check_types({tag: split_tag(spellings[tag])[1] for tag in span_like})
         for tag, spelling in spellings.items():
             if tag != spelling:
                 logger.warning("%s: reading %r as %r (%d in all).", self.place(tag), tag, spelling, self.counts[tag])
@@ -72,6 +93,8 @@ class TagSet:
                     f"{self.place(tag)}: the tag {tag[:60]!r} has a span tag inside it. "
                     "Leave tags unquoted, and separate all columns of a line in the same way."
                 )
+        for tag, other in self._lookalikes({tag: tag for tag in tags}):  # some tag sets do tell "n" from "N"
+            logger.warning("%s: %r and %r are read as different tags. Check the spelling.", self.place(tag), tag, other)
         if suspicious and tags != [OUTSIDE]:
             logger.warning(
                 "%s: tags such as %s are read as word classes and scored by accuracy. Spans need O, B-TYPE and I-TYPE.",
@@ -79,12 +102,18 @@ class TagSet:
                 ", ".join(tags[:5]),
             )
 
-    def _check_case(self, types: dict[str, str]) -> None:
+    def _check_types(self, types: dict[str, str]) -> None:
+        for tag, other in self._lookalikes(types):
+            raise UserError(
+                f"{self.place(tag)}: the type of {tag!r} differs only in case, width or a final mark from that of "
+                f"{other!r} ({self.unit} {self._first_lines[other]}). Spell it one way throughout."
+            )
+
+    def _lookalikes(self, names: dict[str, str]) -> Iterator[tuple[str, str]]:
+        """Pair each tag with a commoner one whose name is another spelling of its own."""
         commonest: dict[str, str] = {}
-        for tag in sorted(types, key=lambda tag: -self.counts[tag]):
-            other = commonest.setdefault(types[tag].casefold(), tag)
-            if types[other] != types[tag]:
-                raise UserError(
-                    f"{self.place(tag)}: the type of {tag!r} differs only in case from that of {other!r} "
-                    f"({self.unit} {self._first_lines[other]}). Spell it one way throughout."
-                )
+        for tag in sorted(names, key=lambda tag: -self.counts[tag]):
+            plain = re.sub(r"(?<=\w)[.,;]$", "", unicodedata.normalize("NFKC", names[tag]).casefold())
+            other = commonest.setdefault(plain, tag)
+            if names[other] != names[tag]:
+                yield tag, other
