@@ -33,6 +33,7 @@ class CRF(nn.Module):
             raise ValueError(f"num_tags={num_tags} but there are {len(labels)} labels; give one name for each tag.")
         if labels is not None and not all(isinstance(label, str) for label in labels):
             raise ValueError(f"labels={labels!r} are not all names; pass a list of strings in the order of their ids.")
+        chain.check_backend(backend)
         self.num_tags = num_tags
         self.labels = None if labels is None else list(labels)
         self.backend = backend

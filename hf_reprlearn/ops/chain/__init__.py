@@ -5,7 +5,7 @@ the arguments and chooses between those two.
 """
 
 from hf_reprlearn.ops.chain.constraints import allowed_transitions
-from hf_reprlearn.ops.chain.inference import Backend, decode, log_likelihood, marginals, nbest
+from hf_reprlearn.ops.chain.inference import Backend, check_backend, decode, log_likelihood, marginals, nbest
 from hf_reprlearn.ops.chain.scores import IGNORE_INDEX, UNKNOWN_INDEX, NBest, Scores
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "NBest",
     "Scores",
     "allowed_transitions",
+    "check_backend",
     "decode",
     "log_likelihood",
     "marginals",

@@ -90,7 +90,9 @@ def log_likelihood(scores: Scores, tags: Tensor, mask: Tensor) -> Tensor:
     agrees = (tags == UNKNOWN_INDEX) | (tags == torch.arange(len(transitions), device=tags.device))
     both = torch.cat([unary.where(agrees, -math.inf), unary])  # (2 * batch, length, tags)
     agreeing, everything = _LogPartition.apply(both, transitions, mask.repeat(2, 1)).view(2, len(mask))
-    return (agreeing - everything).masked_fill(agreeing.isneginf() & ~everything.isnan(), -math.inf)
+    difference = agreeing - everything
+    difference = difference - difference.detach().clamp(min=0)  # Rounding can push it above zero.
+    return difference.masked_fill(agreeing.isneginf() & ~everything.isnan(), -math.inf)
 
 
 def marginals(scores: Scores, mask: Tensor) -> Tensor:

@@ -5,8 +5,8 @@ float64 if any score is, and float32 otherwise.
 """
 
 import importlib
-from types import ModuleType
-from typing import Literal
+from collections.abc import Callable
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -15,7 +15,15 @@ from hf_reprlearn.ops.chain import batched
 from hf_reprlearn.ops.chain.scores import IGNORE_INDEX, UNKNOWN_INDEX, NBest, Scores
 
 Backend = Literal["auto", "numba", "torch"]
-"""Which implementation runs. "auto" means numba for CPU tensors and torch for the rest."""
+"""Which implementation runs. "auto" means numba for CPU tensors and torch for the rest. Export always takes torch."""
+
+_is_exporting = getattr(torch.compiler, "is_exporting", lambda: False)  # New in torch 2.7.
+
+
+def check_backend(backend: str) -> None:
+    """Raise unless this names a backend."""
+    if backend not in ("auto", "numba", "torch"):
+        raise ValueError(f"backend={backend!r} is unknown; choose 'auto', 'numba' or 'torch'.")
 
 
 def log_likelihood(scores: Scores, tags: Tensor, mask: Tensor | None = None, *, backend: Backend = "auto") -> Tensor:
@@ -29,7 +37,7 @@ def log_likelihood(scores: Scores, tags: Tensor, mask: Tensor | None = None, *, 
     if mask.shape[1] == 0:
         scores, mask = _with_a_masked_position(scores)
         tags = torch.full_like(mask, IGNORE_INDEX, dtype=torch.long)
-    return _implementation(backend, mask).log_likelihood(scores, tags, mask).to(_result_dtype(scores))
+    return _implementation("log_likelihood", backend, mask)(scores, tags, mask).to(_result_dtype(scores))
 
 
 @torch.no_grad()
@@ -38,7 +46,7 @@ def decode(scores: Scores, mask: Tensor | None = None, *, backend: Backend = "au
     mask = _checked_mask(scores, mask)
     if mask.shape[1] == 0:
         return mask.long()
-    return _implementation(backend, mask).decode(scores, mask)
+    return _implementation("decode", backend, mask)(scores, mask)
 
 
 @torch.no_grad()
@@ -47,7 +55,7 @@ def marginals(scores: Scores, mask: Tensor | None = None, *, backend: Backend = 
     mask = _checked_mask(scores, mask)
     if mask.shape[1] == 0:
         return torch.zeros_like(scores.emissions, dtype=_result_dtype(scores))
-    return _implementation(backend, mask).marginals(scores, mask).to(_result_dtype(scores))
+    return _implementation("marginals", backend, mask)(scores, mask).to(_result_dtype(scores))
 
 
 @torch.no_grad()
@@ -59,18 +67,28 @@ def nbest(scores: Scores, mask: Tensor | None = None, n: int = 5, *, backend: Ba
     length = mask.shape[1]
     if length == 0:
         scores, mask = _with_a_masked_position(scores)
-    paths, log_probabilities = _implementation(backend, mask).nbest(scores, mask, n)
-    return NBest(paths[..., :length], log_probabilities.to(_result_dtype(scores)))
+    paths, log_probabilities = _implementation("nbest", backend, mask)(scores, mask, n)
+    # Rounding can push the log-probability of a certain path above zero.
+    return NBest(paths[..., :length], log_probabilities.clamp(max=0).to(_result_dtype(scores)))
 
 
-def _implementation(backend: Backend, mask: Tensor) -> ModuleType:
-    if backend not in ("auto", "numba", "torch"):
-        raise ValueError(f"backend={backend!r} is unknown; choose 'auto', 'numba' or 'torch'.")
-    if backend == "torch" or (backend == "auto" and not mask.is_cpu):
-        return batched
-    if not mask.is_cpu:
+def _implementation(name: str, backend: Backend, mask: Tensor) -> Callable[..., Any]:
+    """Return the function of this name from `cpu` or from `batched`."""
+    check_backend(backend)
+    if backend == "numba" and not mask.is_cpu:
         raise ValueError(f"backend='numba' needs CPU tensors, but these are on {mask.device}; choose 'auto'.")
-    return importlib.import_module("hf_reprlearn.ops.chain.cpu")  # Only now, because numba is slow to import.
+    if _is_recording():  # A trace would keep numba's answer for the example input as a constant.
+        return getattr(batched, name)
+    if backend == "torch" or not mask.is_cpu:
+        function = getattr(batched, name)
+    else:
+        function = getattr(importlib.import_module("hf_reprlearn.ops.chain.cpu"), name)  # numba is slow to import.
+    # torch.compile would step through numba's own source, or unroll the loop over positions anew for every length.
+    return torch.compiler.disable(function) if torch.compiler.is_compiling() else function
+
+
+def _is_recording() -> bool:
+    return _is_exporting() or torch.jit.is_tracing()
 
 
 def _result_dtype(scores: Scores) -> torch.dtype:
@@ -86,6 +104,7 @@ def _with_a_masked_position(scores: Scores) -> tuple[Scores, Tensor]:
 def _checked_mask(scores: Scores, mask: Tensor | None) -> Tensor:
     """Check that the scores and the mask fit one another, and return the mask as booleans."""
     emissions, transitions, start, end = scores
+    _check_is_tensor("emissions", emissions)
     size = start.numel()
     if size == 0 or (transitions.shape, start.shape, end.shape) != ((size, size), (size,), (size,)):
         shapes = ", ".join(str(tuple(tensor.shape)) for tensor in (transitions, start, end))
@@ -108,7 +127,7 @@ def _checked_tags(scores: Scores, tags: Tensor, mask: Tensor) -> Tensor:
     tags = tags.to(mask.device, torch.long).where(mask, IGNORE_INDEX)
     size = len(scores.start)
     invalid = (tags.clamp(UNKNOWN_INDEX, size - 1) != tags) & (tags != IGNORE_INDEX)
-    if not tags.is_meta and invalid.any():
+    if not (tags.is_meta or _is_recording()) and invalid.any():
         row, position = invalid.nonzero()[0].tolist()
         raise ValueError(
             f"tags[{row}, {position}] is {int(tags[row, position])}; expected 0 to {size - 1}, "
@@ -117,7 +136,13 @@ def _checked_tags(scores: Scores, tags: Tensor, mask: Tensor) -> Tensor:
     return tags
 
 
+def _check_is_tensor(name: str, value: object) -> None:
+    if not isinstance(value, Tensor):
+        raise TypeError(f"{name} must be a tensor, not {type(value).__name__}.")
+
+
 def _check_one_for_each_position(name: str, values: Tensor, emissions: Tensor) -> None:
+    _check_is_tensor(name, values)
     if values.shape != emissions.shape[:2]:
         raise ValueError(
             f"The shape of {name} is {tuple(values.shape)}; expected {tuple(emissions.shape[:2])}, "
