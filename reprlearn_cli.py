@@ -1,0 +1,37 @@
+"""The `reprlearn` command. It lives beside the package, so that `--help` need not wait for torch to import."""
+
+import argparse
+import importlib
+import importlib.metadata
+import os
+import sys
+from collections.abc import Sequence
+
+COMMANDS = {
+    "recipes": "list the recipes, with their recorded score and cost",
+    "train": "train a model from a recipe",
+    "evaluate": "score a model on a file or a data set",
+    "predict": "run a model on texts, a file or standard input",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status: 2 for a user's mistake, 130 after Ctrl-C."""
+    argv = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="reprlearn",
+        description="Train, score and run the models of hf_reprlearn.",
+        epilog="`reprlearn COMMAND --help` lists a command's options.",
+    )
+    parser.add_argument("--version", action="version", version=importlib.metadata.version("hf_reprlearn"))
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    command = parser.parse_args(argv[:1] or ["--help"]).command
+    try:
+        return importlib.import_module("hf_reprlearn.commands").run(command, argv[1:])
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

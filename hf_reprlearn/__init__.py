@@ -1,1 +1,85 @@
-"""Representation learning for NLP, as an extension of Hugging Face transformers."""
+"""Representation learning for NLP as Hugging Face models. Importing this registers them with the Auto classes."""
+
+import importlib
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+from hf_reprlearn import metrics, nn
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.registry import register_tokenizer
+from hf_reprlearn.models.composite import CompositeConfig, CompositeForTokenClassification, CompositeModel
+from hf_reprlearn.models.recurrent import RecurrentConfig, RecurrentForTokenClassification, RecurrentModel
+from hf_reprlearn.tokenization import WordTokenizer
+
+if TYPE_CHECKING:
+    from hf_reprlearn.data.collators import TaggingCollator
+    from hf_reprlearn.data.corpus import load_corpus
+    from hf_reprlearn.data.samplers import LengthBucketSampler
+    from hf_reprlearn.data.windowing import window_corpus
+    from hf_reprlearn.evaluation import evaluate
+    from hf_reprlearn.metrics.trainer import TaggingMetrics
+    from hf_reprlearn.pipelines import pipeline, predict
+    from hf_reprlearn.tasks.tagger import Tagger
+    from hf_reprlearn.text.schemes import label_set
+    from hf_reprlearn.training.catalogue import recipes
+    from hf_reprlearn.training.parameters import parameter_groups
+    from hf_reprlearn.training.run import build_trainer, train
+
+__version__ = version("hf_reprlearn")
+
+register_tokenizer(WordTokenizer)
+
+# Imported on first use, because `Trainer`, `datasets` and the pipelines each take seconds to import.
+_LAZY = {
+    "LengthBucketSampler": "data.samplers",
+    "Tagger": "tasks.tagger",
+    "TaggingCollator": "data.collators",
+    "TaggingMetrics": "metrics.trainer",
+    "build_trainer": "training.run",
+    "evaluate": "evaluation",
+    "label_set": "text.schemes",
+    "load_corpus": "data.corpus",
+    "parameter_groups": "training.parameters",
+    "pipeline": "pipelines",
+    "predict": "pipelines",
+    "recipes": "training.catalogue",
+    "train": "training.run",
+    "window_corpus": "data.windowing",
+}
+
+__all__ = [
+    "CompositeConfig",
+    "CompositeForTokenClassification",
+    "CompositeModel",
+    "LengthBucketSampler",
+    "RecurrentConfig",
+    "RecurrentForTokenClassification",
+    "RecurrentModel",
+    "Tagger",
+    "TaggingCollator",
+    "TaggingMetrics",
+    "UserError",
+    "WordTokenizer",
+    "build_trainer",
+    "evaluate",
+    "label_set",
+    "load_corpus",
+    "metrics",
+    "nn",
+    "parameter_groups",
+    "pipeline",
+    "predict",
+    "recipes",
+    "train",
+    "window_corpus",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

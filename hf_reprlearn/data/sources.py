@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -18,6 +18,7 @@ from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.locations import canonical_split, find_file, load_hub_splits
 from hf_reprlearn.data.records import read_dataset
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.options import option
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, scheme_of
 
 logger = logging.getLogger(__name__)
@@ -25,29 +26,25 @@ logger = logging.getLogger(__name__)
 _LIMITS = {"train": "max_train_samples", "validation": "max_eval_samples", "test": "max_predict_samples"}
 
 
-def _option(description: str, default: Any = None) -> Any:
-    return field(default=default, metadata={"help": description})
-
-
 @dataclass(kw_only=True)
 class DataArguments:
     """Where the data comes from and how to read it. Each field is a recipe key and a flag."""
 
-    dataset_name: str | None = _option(f"A benchmark ({', '.join(BENCHMARKS)}) or the id of a Hub data set.")
-    dataset_config_name: str | None = _option("The Hub data set's configuration.")
-    dataset_revision: str | None = _option("The Hub data set's branch, tag or commit.")
-    data_dir: str | None = _option("A folder with the benchmark's original files, or with train.*, dev.* and test.*.")
-    train_file: str | None = _option("Your own training file. It replaces all of the recipe's data.")
-    validation_file: str | None = _option("A file that replaces the validation split.")
-    test_file: str | None = _option("A file that replaces the test split.")
-    encoding: str | None = _option("The files' encoding, if it is not UTF-8.")
-    text_column_name: str | None = _option("The column of words: its name, or in a CoNLL file its number from 1.")
-    label_column_name: str | None = _option("The column of tags: its name, or in a CoNLL file its number from 1.")
-    tag_scheme: str = _option("Rewrite span tags as bio or bioes, as the nearer of the two (auto), or keep.", "auto")
-    validation_fraction: float = _option("The share of training data held out when there is no validation data.", 0.1)
-    max_train_samples: int | None = _option("Use only the first so many training examples.")
-    max_eval_samples: int | None = _option("Use only the first so many validation examples.")
-    max_predict_samples: int | None = _option("Use only the first so many test examples.")
+    dataset_name: str | None = option(f"A benchmark ({', '.join(BENCHMARKS)}) or the id of a Hub data set.")
+    dataset_config_name: str | None = option("The Hub data set's configuration.")
+    dataset_revision: str | None = option("The Hub data set's branch, tag or commit.")
+    data_dir: str | None = option("A folder with the benchmark's original files, or with train.*, dev.* and test.*.")
+    train_file: str | None = option("Your own training file. It replaces all of the recipe's data.")
+    validation_file: str | None = option("A file that replaces the validation split.")
+    test_file: str | None = option("A file that replaces the test split.")
+    encoding: str | None = option("The files' encoding, if it is not UTF-8.")
+    text_column_name: str | None = option("The column of words: its name, or in a CoNLL file its number from 1.")
+    label_column_name: str | None = option("The column of tags: its name, or in a CoNLL file its number from 1.")
+    tag_scheme: str = option("Rewrite span tags as bio or bioes, as the nearer of the two (auto), or keep.", "auto")
+    validation_fraction: float = option("The share of training data held out when there is no validation data.", 0.1)
+    max_train_samples: int | None = option("Use only the first so many training examples.")
+    max_eval_samples: int | None = option("Use only the first so many validation examples.")
+    max_predict_samples: int | None = option("Use only the first so many test examples.")
 
     def __post_init__(self) -> None:
         check_tag_scheme(self.tag_scheme)
@@ -105,10 +102,10 @@ def load_splits(arguments: DataArguments, seed: int, datasets: Mapping[str, Data
     )
 
 
-def load_split(arguments: DataArguments, split: str) -> Dataset:
+def load_split(arguments: DataArguments, split: str, dataset: Dataset | None = None) -> Dataset:
     """Load one split, for evaluation. Nothing is held out, and the other splits need not exist."""
     split = canonical_split(split)
-    return _cut(_Loader(arguments, {}).require(split), split, arguments)
+    return _cut(_Loader(arguments, {split: dataset}).require(split), split, arguments)
 
 
 class _Loader:

@@ -1,5 +1,6 @@
 """The base classes of every config and model."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -8,6 +9,8 @@ from torch import nn
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 FORMAT_VERSION = 1
+
+_FILLED_IN = {"task", "document_context", "format_version", "vocab_size", "encoder_config"}
 
 
 @strict
@@ -60,6 +63,21 @@ class ReprlearnConfig(PreTrainedConfig):
     def tokenizer_settings(cls, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
         """Return the fields that follow from a tokenizer."""
         return {"vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id}
+
+    @classmethod
+    def recipe_keys(cls) -> list[str]:
+        """Name the fields that a recipe may set: our own, but for those that the library fills in."""
+        stock = {field.name for field in dataclasses.fields(PreTrainedConfig)}
+        return [
+            field.name
+            for field in dataclasses.fields(cls)
+            if field.name not in stock | _FILLED_IN and not field.name.endswith("_token_id")
+        ]
+
+    @property
+    def uses_characters(self) -> bool:
+        """Whether the tokenizer has to emit `char_ids`."""
+        return False
 
     @property
     def labels(self) -> list[str]:

@@ -76,5 +76,4 @@ class RecurrentConfig(ReprlearnConfig):
 
     @property
     def uses_characters(self) -> bool:
-        """Whether the tokenizer has to emit `char_ids`."""
         return self.char_num_filters > 0

@@ -1,0 +1,27 @@
+"""The sub-commands of `reprlearn`. Each parses its arguments, calls the library, and prints."""
+
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+
+import transformers
+
+from hf_reprlearn.errors import UserError
+
+
+def run(command: str, argv: Sequence[str]) -> int:
+    """Run a sub-command with our log on stderr, and return its exit status."""
+    logger, handler = logging.getLogger("hf_reprlearn"), logging.StreamHandler()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
+    try:
+        importlib.import_module(f"{__name__}.{command}").main(argv)
+    except UserError as error:
+        print(f"reprlearn {command}: {error}", file=sys.stderr)
+        return 2
+    finally:
+        logger.removeHandler(handler)
+    return 0

@@ -1,0 +1,39 @@
+"""Command lines of the form `NAME --key value ...`, whose keys and types are dataclass fields."""
+
+import dataclasses
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.training.catalogue import normal_key
+
+
+def wants_help(argv: Sequence[str]) -> bool:
+    return "--help" in argv or "-h" in argv
+
+
+def parse_flags(argv: Sequence[str], usage: str) -> tuple[str, dict[str, Any]]:
+    """Return the leading argument and the flags. A flag without a value is true, and one with several is a list."""
+    if not argv or argv[0].startswith("--"):
+        raise UserError(f"The first argument is missing. Usage: {usage}")
+    flags: dict[str, list[str]] = {}
+    values = None
+    for argument in argv[1:]:
+        if argument.startswith("--"):
+            key, equals, value = argument[2:].partition("=")
+            values = flags[normal_key(key)] = [value] if equals else []
+        elif values is None:
+            raise UserError(f"{argument!r} follows no flag. Usage: {usage}")
+        else:
+            values.append(argument)
+    return argv[0], {key: given if len(given) > 1 else given[0] if given else True for key, given in flags.items()}
+
+
+def describe_flags(title: str, *classes: type) -> str:
+    """List the fields of dataclasses with their help and defaults."""
+    lines = [f"{title}:"]
+    for field in (field for cls in classes for field in dataclasses.fields(cls)):
+        text = field.metadata["help"] + (f" Default: {field.default}." if field.default not in (None, False) else "")
+        lines += textwrap.wrap(text, 110, initial_indent=f"  --{field.name:<25}", subsequent_indent=" " * 29)
+    return "\n".join(lines)

@@ -1,0 +1,34 @@
+"""`reprlearn recipes`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from hf_reprlearn.hub.model_card import SCORES
+from hf_reprlearn.training.catalogue import recipes
+
+
+def main(argv: Sequence[str]) -> None:
+    argparse.ArgumentParser("reprlearn recipes", description="List the recipes and their recorded runs.").parse_args(
+        argv
+    )
+    table = Table(box=None, pad_edge=False)
+    for heading in ("recipe", "test score", "training", "memory"):
+        table.add_column(heading, no_wrap=True)
+    table.add_column("what it is")
+    for recipe in recipes():
+        table.add_row(recipe["name"], *_recorded(recipe["results"]), recipe["summary"])
+    Console(markup=False, width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def _recorded(results: dict[str, Any] | None) -> list[str]:
+    if results is None:
+        return ["not recorded", "", ""]
+    scores = results["metrics"]["test"]
+    name = next(name for name in SCORES if name in scores)
+    minutes, gigabytes = results["train_seconds"] / 60, results["peak_memory_mb"] / 1000
+    return [f"{name} {scores[name]:.4f}", f"{minutes:.1f} min", f"{gigabytes:.1f} GB"]

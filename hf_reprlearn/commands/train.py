@@ -1,0 +1,37 @@
+"""`reprlearn train`."""
+
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+
+from hf_reprlearn.commands.flags import describe_flags, parse_flags, wants_help
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.tasks.registry import TASKS
+from hf_reprlearn.training.arguments import ModelArguments, RunArguments
+from hf_reprlearn.training.recipe import config_keys
+from hf_reprlearn.training.run import train
+
+USAGE = "reprlearn train RECIPE [--output_dir FOLDER] [--key value ...]"
+
+
+def main(argv: Sequence[str]) -> None:
+    if wants_help(argv):
+        print(
+            f"usage: {USAGE}",
+            "Train a model and print its results.json. RECIPE is a name from `reprlearn recipes`, or a YAML file.\n"
+            "Each flag is also a recipe key, and the flag wins. The output folder is out/RECIPE by default.",
+            *(describe_flags(f"data ({name})", task.arguments_class) for name, task in TASKS.items()),
+            describe_flags("model", ModelArguments),
+            describe_flags("run", RunArguments),
+            f"shape (see the config classes):\n  {' '.join(f'--{key}' for key in config_keys())}",
+            "Every field of transformers.TrainingArguments is a flag too, such as --learning_rate.",
+            sep="\n\n",
+        )
+        return
+    recipe, overrides = parse_flags(argv, USAGE)
+    if "recipe" in overrides:
+        raise UserError(f"--recipe is not a flag. Usage: {USAGE}")
+    with redirect_stdout(sys.stderr):  # where `Trainer` prints its log
+        results = train(recipe, **overrides).results
+    print(json.dumps(results, indent=2))

@@ -1,0 +1,63 @@
+"""Scoring a trained model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from datasets import Dataset
+
+from hf_reprlearn.data.locations import canonical_split
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.options import check_keys, convert_all, field_types, fill, option
+from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_model
+from hf_reprlearn.tasks.registry import TASKS
+
+
+@dataclass(kw_only=True)
+class EvaluationArguments:
+    """The keys of `evaluate`, beside those of the model's task."""
+
+    split: str | None = option("train, validation or test. By default the one whose file is given, or else test.")
+    device: str | None = option("Where the model runs, such as cpu or cuda:1. By default the best there is.")
+    model_revision: str | None = option("The branch, tag or commit of a model on the Hub.")
+    trust_remote_code: bool = option("Run code that comes with a model from the Hub.", False)
+
+
+def evaluate(
+    model: ModelSource, dataset: Dataset | None = None, *, tokenizer: TokenizerSource | None = None, **options: Any
+) -> dict[str, Any]:
+    """Score a model, ours or stock, and return its metrics. The task comes from the model.
+
+    Args:
+        model: A folder, a Hub id or a loaded model.
+        dataset: Data in memory. Otherwise `options` name it: `test_file`, or `dataset_name`, `data_dir` and `split`.
+        tokenizer: By default the one saved with the model.
+        options: The flags of `reprlearn evaluate`.
+    """
+    check_keys(options, evaluation_keys())
+    known = field_types(EvaluationArguments)
+    own: EvaluationArguments = fill(EvaluationArguments, convert_all(_only(options, known), known))
+    split = canonical_split(own.split) if own.split else _split_of_file(options)
+    task_class, model, tokenizer = load_model(
+        model, tokenizer, own.device, revision=own.model_revision, trust_remote_code=own.trust_remote_code
+    )
+    values = convert_all(options, known | field_types(task_class.arguments_class))
+    if (limit := values.get("max_eval_samples")) is not None:  # whichever split is scored
+        values = {"max_train_samples": limit, "max_predict_samples": limit} | values
+    task = task_class(arguments=fill(task_class.arguments_class, values))
+    return task.score(model, tokenizer, task.load_split(split, model, dataset))
+
+
+def evaluation_keys() -> dict[str, Any]:
+    """The options of any task. Which of them apply is known only once the model is loaded."""
+    return field_types(EvaluationArguments, *(task.arguments_class for task in TASKS.values()))
+
+
+def _only(options: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if key in keys}
+
+
+def _split_of_file(options: dict[str, Any]) -> str:
+    given = [split for split in ("train", "validation", "test") if options.get(f"{split}_file")]
+    if len(given) > 1:
+        raise UserError(f"--{given[0]}_file and --{given[1]}_file are both given. Give one, or choose with --split.")
+    return given[0] if given else "test"

@@ -1,0 +1,95 @@
+"""Recipe keys and flags: declaring them as dataclass fields, and bringing a value to its field's type."""
+
+import dataclasses
+import enum
+import json
+import math
+import os
+import types
+from collections.abc import Collection, Mapping
+from typing import Any, Union, get_args, get_origin
+
+from hf_reprlearn.errors import UserError, suggestion
+
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", list: "a list", dict: "JSON"}
+
+
+def option(description: str, default: Any = None) -> Any:
+    """Declare a dataclass field with the text that `--help` shows."""
+    return dataclasses.field(default=default, metadata={"help": description})
+
+
+def field_types(*classes: type) -> dict[str, Any]:
+    """Map each field of these dataclasses to its annotation."""
+    return {field.name: field.type for cls in classes for field in dataclasses.fields(cls) if field.init}
+
+
+def fill(cls: type, values: Mapping[str, Any]) -> Any:
+    """Build a dataclass from those of the values that are its fields."""
+    return cls(**{key: values[key] for key in field_types(cls) if key in values})
+
+
+def convert_all(values: Mapping[str, Any], known: Mapping[str, Any], source: str | None = None) -> dict[str, Any]:
+    """Convert the values of flags, or of the file `source`, and refuse any key that is not `known`."""
+    check_keys(values, known, source)
+    return {key: convert(value, known[key], _place(key, source)) for key, value in values.items()}
+
+
+def check_keys(keys: Collection[str], known: Collection[str], source: str | None = None) -> None:
+    for key in keys:
+        if key not in known:
+            raise UserError(f"{_place(key, source)} is not a known key.{suggestion(key, known) or ' See --help.'}")
+
+
+def convert(value: Any, annotation: Any, place: str) -> Any:
+    """Bring a value from Python, YAML or the command line to the first type of the annotation that can hold it."""
+    kinds = get_args(annotation) if get_origin(annotation) in (Union, types.UnionType) else (annotation,)
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if isinstance(value, enum.Enum):
+        value = value.value
+    if type(None) in kinds and (value is None or value == "null" or (value in ("none", "None") and str not in kinds)):
+        return None
+    # Text holds anything and a list holds any single item, so they come last.
+    for kind in sorted(kinds, key=lambda kind: (get_origin(kind) is list, kind is str)):
+        try:
+            return _as(kind, value, place)
+        except (ValueError, KeyError, TypeError, OverflowError):
+            continue
+    wanted = dict.fromkeys(_KINDS[base] for kind in kinds if (base := get_origin(kind) or kind) in _KINDS)
+    found = "no value" if value is None or value is True else f"{value!r:.60}"
+    raise UserError(f"{place} needs {' or '.join(wanted) or 'another kind of value'}, but got {found}.")
+
+
+def _as(kind: Any, value: Any, place: str) -> Any:
+    base = get_origin(kind) or kind
+    if base is bool:
+        return _TRUTH[str(value).lower()]
+    if isinstance(value, bool) or value is None:
+        if base is str and value is False:  # YAML reads the `no` of `eval_strategy: no` as false
+            return "no"
+        raise TypeError
+    if base in (int, float):
+        number = float(value)  # also for "1e-3", which YAML takes for text
+        if not math.isfinite(number) or (base is int and not number.is_integer()):
+            raise ValueError
+        return int(number) if base is int else number
+    if base is str and isinstance(value, str | int | float):
+        return str(value)
+    if base is list:
+        items = json.loads(value) if isinstance(value, str) and value.startswith("[") else value
+        return [convert(item, get_args(kind)[0], place) for item in _listed(items)]
+    if base is dict and isinstance(value, str):
+        value = json.loads(value)
+    if not isinstance(value, base):
+        raise TypeError
+    return value
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _place(key: str, source: str | None) -> str:
+    return f"--{key}" if source is None else f"{source}: {key!r}"

@@ -1,0 +1,62 @@
+"""Pipelines for raw text."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import torch
+from transformers import Pipeline
+
+from hf_reprlearn.data.files import read_lines
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.pipelines.token_classification import TaggingPipeline
+from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_model
+from hf_reprlearn.tasks.registry import task_named
+from hf_reprlearn.tasks.token_classification import TokenClassification
+
+__all__ = ["TaggingPipeline", "pipeline", "predict"]
+
+PIPELINES = {TokenClassification.name: TaggingPipeline}
+_HUB_OPTIONS = ("revision", "token", "trust_remote_code", "cache_dir", "local_files_only", "dtype")
+
+
+def pipeline(
+    task: str | None = None,
+    model: ModelSource | None = None,
+    tokenizer: TokenizerSource | None = None,
+    *,
+    device: str | int | torch.device | None = None,
+    **options: Any,
+) -> Pipeline:
+    """Build the pipeline of a model, ours or stock.
+
+    Args:
+        task: A task name of transformers, such as "token-classification" or "ner". By default the model's.
+        model: A folder, a Hub id or a loaded model.
+        tokenizer: By default the one saved with the model.
+        device: By default the best there is; a loaded model stays where it is.
+        options: `revision`, `token`, `trust_remote_code`, `cache_dir`, `local_files_only` and `dtype` for loading, and
+            the pipeline's own parameters.
+    """
+    if model is None:
+        raise UserError("Name the model, as in pipeline('token-classification', model='out').")
+    hub_options = {name: options.pop(name) for name in _HUB_OPTIONS if name in options}
+    loaded = load_model(model, tokenizer, device, None if task is None else task_named(task), **hub_options)
+    name = loaded.task.name
+    return PIPELINES[name](loaded.model, loaded.tokenizer, task=name, device=loaded.model.device, **options)
+
+
+def predict(
+    model: ModelSource,
+    texts: str | Iterable[str] | None = None,
+    *,
+    input_file: str | os.PathLike[str] | None = None,
+    encoding: str | None = None,
+    **options: Any,
+) -> Iterator[Any]:
+    """Stream one prediction for each of `texts`, or for each line of `input_file`. `options` go to `pipeline`."""
+    if input_file is not None and texts is None:
+        texts = (line for _, line in read_lines(input_file, encoding))
+    elif texts is None or input_file is not None:
+        raise UserError("Give either texts or an input_file.")
+    return pipeline(model=model, **options)(iter([texts] if isinstance(texts, str) else texts))

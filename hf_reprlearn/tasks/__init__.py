@@ -1,0 +1,1 @@
+"""One module for each task, where data, models and metrics meet."""

@@ -1,0 +1,102 @@
+"""Loading a trained model, ours or stock, from a folder or the Hub."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from huggingface_hub.errors import StrictDataclassError
+from safetensors import SafetensorError
+from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.registry import task_of
+from hf_reprlearn.tokenization import WordTokenizer
+
+ModelSource = str | os.PathLike[str] | PreTrainedModel
+TokenizerSource = str | os.PathLike[str] | PreTrainedTokenizerBase
+
+
+class Loaded(NamedTuple):
+    task: type[Task]
+    model: PreTrainedModel
+    tokenizer: WordTokenizer
+
+
+@contextmanager
+def loading(source: object) -> Iterator[None]:
+    """Turn what transformers raises for a wrong name or a broken folder into one message."""
+    try:
+        yield
+    except UserError:
+        raise
+    except (OSError, ValueError, SafetensorError, StrictDataclassError) as error:
+        reason = " ".join(str(error.__cause__ if isinstance(error, StrictDataclassError) else error).split())
+        absent = "" if Path(str(source)).exists() else "there is no such folder, and the Hub did not give it: "
+        raise UserError(f"{source} could not be loaded: {absent}{reason[:400]}") from error
+
+
+def load_config(source: str | os.PathLike[str], **hub_options: Any) -> PreTrainedConfig:
+    path = Path(source)
+    if path.exists() and not (path / "config.json").is_file():
+        raise UserError(f"{source} is not a model folder: it has no config.json. Name the --output_dir of a run.")
+    if not path.exists() and (path.is_absolute() or len(path.parts) > 2 or str(source).startswith((".", "~"))):
+        raise UserError(f"{source} does not exist. Name a model's folder, or its id on the Hub.")
+    with loading(source):
+        return AutoConfig.from_pretrained(source, **({"trust_remote_code": False} | hub_options))
+
+
+def load_tokenizer(
+    source: TokenizerSource, config: PreTrainedConfig | None = None, **hub_options: Any
+) -> WordTokenizer:
+    """Load a tokenizer whose window is no longer than the positions of the model that `config` describes."""
+    with loading(source):
+        tokenizer = WordTokenizer.from_hub(source, **({"trust_remote_code": False} | hub_options))
+    if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers builds when the files are missing
+        raise UserError(f"{source} has no tokenizer. Save it there with `tokenizer.save_pretrained`.")
+    if config is not None and (positions := getattr(config.get_text_config(), "max_position_embeddings", 0)) > 0:
+        tokenizer.model_max_length = min(tokenizer.model_max_length, positions)
+    return tokenizer
+
+
+def load_model(
+    model: ModelSource,
+    tokenizer: TokenizerSource | None = None,
+    device: str | int | torch.device | None = None,
+    task: type[Task] | None = None,
+    **hub_options: Any,
+) -> Loaded:
+    """Load a model with its head, on `device` or else the best there is. A model in memory stays where it is.
+
+    `hub_options`, such as `revision` and `token`, go to `from_pretrained`.
+    """
+    if isinstance(model, str | os.PathLike):
+        source = os.fspath(model)
+        task = task_of(load_config(source, **hub_options), source)
+        with loading(source):
+            model, report = task.auto_class.from_pretrained(
+                source, use_safetensors=True, output_loading_info=True, ignore_mismatched_sizes=True, **hub_options
+            )
+        if unfilled := sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}):
+            raise UserError(f"{source} is damaged: its weights do not fit its config at {', '.join(unfilled[:3])}.")
+        device = torch.accelerator.current_accelerator(check_available=True) if device is None else device
+    else:
+        source = model.name_or_path
+        task = task or _task_of_model(model)
+    if tokenizer is None and not source:
+        raise UserError("This model was not loaded from a folder or the Hub, so pass its `tokenizer` too.")
+    if device is not None:
+        try:
+            model = model.to("cpu" if device == -1 else device)
+        except (RuntimeError, AssertionError) as error:
+            raise UserError(f"--device {device} cannot be used: {str(error).splitlines()[0]}") from error
+    options = hub_options if tokenizer is None else {}
+    return Loaded(task, model, load_tokenizer(source if tokenizer is None else tokenizer, model.config, **options))
+
+
+def _task_of_model(model: PreTrainedModel) -> type[Task]:
+    name = type(model).__name__
+    return task_of(PreTrainedConfig(architectures=[name], task=getattr(model.config, "task", None)), name)

@@ -1,0 +1,29 @@
+"""Finding a task by its name, or from a model."""
+
+from transformers import PreTrainedConfig
+
+from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.token_classification import TokenClassification
+
+TASKS: dict[str, type[Task]] = {task.name: task for task in (TokenClassification,)}
+_ALIASES = {"ner": TokenClassification.name}
+
+
+def task_named(name: str) -> type[Task]:
+    name = _ALIASES.get(name, name)
+    if name not in TASKS:
+        raise UserError(f"There is no task {name!r}. Choose from: {', '.join(TASKS)}.{suggestion(name, TASKS)}")
+    return TASKS[name]
+
+
+def task_of(config: PreTrainedConfig, source: str) -> type[Task]:
+    """Our configs record their task. A stock one shows it in its class name, as in `BertForTokenClassification`."""
+    for task in TASKS.values():
+        suffix = task.auto_class.__name__.removeprefix("AutoModel")
+        if getattr(config, "task", None) == task.name or any(n.endswith(suffix) for n in config.architectures or ()):
+            return task
+    raise UserError(
+        f"{source} has no head for {' or '.join(TASKS)}. Train one with `reprlearn train RECIPE "
+        "--model_name_or_path MODEL`."
+    )

@@ -1,0 +1,146 @@
+"""Tagging: one tag for each word, as in named entities, chunks and parts of speech."""
+
+import dataclasses
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from datasets import Dataset
+from tqdm.auto import tqdm
+from transformers import AutoModelForTokenClassification, PreTrainedModel
+
+from hf_reprlearn.data.arrow import iter_column
+from hf_reprlearn.data.collators import TaggingCollator
+from hf_reprlearn.data.sources import DataArguments, Splits, load_split, load_splits
+from hf_reprlearn.data.windowing import window_corpus
+from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.metrics.tagging import score_tags
+from hf_reprlearn.metrics.trainer import TaggingMetrics
+from hf_reprlearn.modeling.token_classification import TASK
+from hf_reprlearn.options import option
+from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.tagger import Tagger
+from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, label_set, scheme_of, split_tag
+from hf_reprlearn.tokenization import WordTokenizer
+
+logger = logging.getLogger(__name__)
+
+_SENTENCES_AT_ONCE = 1000
+
+
+@dataclass(kw_only=True)
+class TaggingArguments(DataArguments):
+    """The data keys, and those of tagging alone."""
+
+    document_context: bool | None = option(
+        "Read the neighbouring sentences of a document together. By default a model is scored as it was trained."
+    )
+    strict: bool = option("Count only well-formed spans, instead of following conlleval.", False)
+    allow_unseen_tags: bool = option("Score tags that the model cannot predict as errors, instead of stopping.", False)
+
+
+class TokenClassification(Task):
+    """Data has the columns `tokens`, `tags` and `document_id`."""
+
+    name = TASK
+    auto_class = AutoModelForTokenClassification
+    arguments_class = TaggingArguments
+
+    arguments: TaggingArguments
+
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
+        splits = load_splits(self.arguments, seed, datasets)
+        if len(labels := self.labels(splits)) < 2:
+            raise UserError(
+                f"Every word of {splits.sources['train']} has the tag {labels[0]!r}, so there is nothing to learn. "
+                "Check --label_column_name."
+            )
+        for split, dataset in (("validation", splits.validation), ("test", splits.test)):
+            if dataset is not None:
+                self._check_tags(dataset, labels, splits.sources[split], "the training data")
+        return splits
+
+    def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
+        labels = list(model.config.id2label.values())
+        arguments = self.arguments
+        if arguments.tag_scheme == "auto" and (scheme := scheme_of(labels)):
+            arguments = dataclasses.replace(arguments, tag_scheme=scheme)
+        dataset = load_split(arguments, split, dataset)
+        self._check_tags(dataset, labels, getattr(arguments, f"{split}_file") or f"The {split} data", "the model")
+        return dataset
+
+    def texts(self, dataset: Dataset) -> Iterable[Sequence[str]]:
+        return iter_column(dataset, "tokens")
+
+    def labels(self, splits: Splits) -> list[str]:
+        # Tags that were kept as they are written may use other letters than the B, I, E and S of `label_set`.
+        labels = label_set(splits.tags)
+        return labels if splits.tags <= set(labels) else sorted(splits.tags | {OUTSIDE})
+
+    def config_settings(self) -> dict[str, Any]:
+        context = self.arguments.document_context
+        return {} if context is None else {"document_context": context}
+
+    def examples(self, dataset: Dataset, tokenizer: WordTokenizer, labels: Sequence[str]) -> Dataset:
+        windows = window_corpus(dataset, tokenizer, bool(self.arguments.document_context))
+        if not self.arguments.allow_unseen_tags:
+            return windows
+        known = set(labels)  # the loss cannot name the others; the final scores count them
+        return windows.map(lambda row: {"tags": [tag if tag in known else UNKNOWN_TAG for tag in row["tags"]]})
+
+    def trainer_parts(self, tokenizer: WordTokenizer, labels: Sequence[str]) -> dict[str, Any]:
+        return {
+            "data_collator": TaggingCollator(tokenizer, labels),
+            "compute_metrics": TaggingMetrics(labels, self.arguments.strict),
+            "preprocess_logits_for_metrics": TaggingMetrics.best_tags,
+        }
+
+    def metric_names(self, labels: Sequence[str]) -> list[str]:
+        return ["f1", "precision", "recall", "accuracy"] if scheme_of(labels) else ["accuracy"]
+
+    def score(self, model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset) -> dict[str, Any]:
+        context = self.arguments.document_context
+        if context is None:
+            context = getattr(model.config, "document_context", False)
+        tagger = Tagger(model, tokenizer)
+        predictions: list[list[str]] = []
+        with tqdm(total=len(dataset), desc="Scoring", unit=" sentences", leave=False, disable=None) as progress:
+            for rows in _whole_documents(dataset):
+                documents = rows["document_id"] if context else None
+                predictions += [tagged.tags for tagged in tagger(rows["tokens"], documents)]
+                progress.update(len(rows["tokens"]))
+        references = list(iter_column(dataset, "tags"))
+        spans = scheme_of(tagger.labels) is not None or None
+        scores = score_tags(predictions, references, strict=self.arguments.strict, spans=spans)
+        return scores | {"document_context": context, "sentences": len(references), "words": sum(map(len, references))}
+
+    def _check_tags(self, dataset: Dataset, labels: Sequence[str], source: str, owner: str) -> None:
+        """Refuse a tag that can never be predicted. A span tag counts as known if its type is."""
+        known = {UNKNOWN_TAG, *labels}
+        types = {split_tag(label)[1] for label in labels} - {""} if self.arguments.tag_scheme != "keep" else set()
+        unseen: dict[str, int] = {}
+        for number, tags in enumerate(iter_column(dataset, "tags"), 1):
+            for tag in set(tags) - known:
+                if split_tag(tag)[1] not in types:
+                    unseen.setdefault(tag, number)
+        if not unseen:
+            return
+        tag = min(unseen, key=lambda tag: (unseen[tag], tag))
+        found = f"{source}, sentence {unseen[tag]}, has the tag {tag!r}, which {owner} does not have"
+        found += f" ({len(unseen)} such tags in all)." if len(unseen) > 1 else "."
+        if not self.arguments.allow_unseen_tags:
+            hint = suggestion(tag, labels)
+            raise UserError(f"{found}{hint} Correct it, or pass --allow_unseen_tags to score it as an error.")
+        logger.warning("%s It is scored as an error.", found)
+
+
+def _whole_documents(dataset: Dataset) -> Iterator[dict[str, list[Any]]]:
+    """Stream runs of rows that are large enough to batch well, and split no document."""
+    start = end = 0
+    for _, document in groupby(iter_column(dataset, "document_id")):
+        end += sum(1 for _ in document)
+        if end - start >= _SENTENCES_AT_ONCE or end == len(dataset):
+            yield dataset[start:end]
+            start = end

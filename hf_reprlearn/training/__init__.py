@@ -1,0 +1,1 @@
+"""Recipes, and training them with `Trainer`. Nothing here knows any particular task."""

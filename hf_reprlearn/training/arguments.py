@@ -1,0 +1,46 @@
+"""The recipe keys that belong to no task and to no architecture."""
+
+from dataclasses import dataclass
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.options import option
+
+
+@dataclass(kw_only=True)
+class ModelArguments:
+    """Where the encoder and its tokenizer come from."""
+
+    model_type: str = option("The architecture to train from scratch.", "recurrent")
+    model_name_or_path: str | None = option("A pretrained model, ours or any Hub encoder, to start from instead.")
+    model_revision: str | None = option("Its branch, tag or commit on the Hub.")
+    tokenizer_name: str | None = option("A tokenizer to use, instead of the model's own or one learnt from the data.")
+    trust_remote_code: bool = option("Run code that comes with a model from the Hub.", False)
+    max_seq_length: int | None = option("The tokens in one window. Longer text is windowed, never cut.")
+    lowercase: bool = option("In a learnt vocabulary, words that differ in case share a vector.", True)
+    normalize_digits: bool = option("In a learnt vocabulary, every digit counts as 0.", True)
+    min_count: int = option("In a learnt vocabulary, words seen fewer times are unknown.", 1)
+    max_vocab_size: int | None = option("A learnt vocabulary keeps only so many of the most frequent words.")
+
+    def __post_init__(self) -> None:
+        require_at_least(self, max_seq_length=4, min_count=1, max_vocab_size=1)
+
+
+@dataclass(kw_only=True)
+class RunArguments:
+    """What a run does beyond `TrainingArguments`."""
+
+    task: str = option("What is predicted.", "token-classification")
+    head_learning_rate: float | None = option("The learning rate of everything above the encoder, if it differs.")
+    freeze_encoder: bool = option("Train only the head.", False)
+    early_stopping_patience: int | None = option("Stop after so many evaluations without a better score.")
+    keep_checkpoints: bool = option("Keep the checkpoint folders after a finished run.", False)
+    overwrite: bool = option("Replace the model and the checkpoints in an output folder that is not empty.", False)
+
+    def __post_init__(self) -> None:
+        require_at_least(self, head_learning_rate=0, early_stopping_patience=1)
+
+
+def require_at_least(arguments: object, **minimums: float) -> None:
+    for key, minimum in minimums.items():
+        if (value := getattr(arguments, key)) is not None and value < minimum:
+            raise UserError(f"--{key} {value} is too small. Give {minimum} or more.")

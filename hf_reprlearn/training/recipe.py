@@ -1,0 +1,108 @@
+"""A recipe and its overrides, checked and sorted by who reads each key."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from transformers import PreTrainedConfig, TrainingArguments
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.registry import ARCHITECTURES
+from hf_reprlearn.options import convert_all, field_types, fill
+from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.registry import task_named
+from hf_reprlearn.training.arguments import ModelArguments, RunArguments
+from hf_reprlearn.training.catalogue import read_recipe
+
+_DATA_KEYS = (
+    *("dataset_name", "dataset_config_name", "dataset_revision", "data_dir"),
+    *("train_file", "validation_file", "test_file", "encoding", "text_column_name", "label_column_name"),
+)
+_ONE_RUN_ONLY = ("output_dir", "overwrite", "resume_from_checkpoint")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """Everything that decides a run.
+
+    `values` holds every key that was set, and `overrides` those of them that came from flags. `config` and `training`
+    are the ones that go to the model's config and to `TrainingArguments`. The Hub token is in none of them.
+    """
+
+    name: str
+    values: dict[str, Any]
+    overrides: dict[str, Any]
+    task: Task
+    model: ModelArguments
+    run: RunArguments
+    config: dict[str, Any]
+    training: dict[str, Any]
+    token: str | None = dataclasses.field(repr=False)
+
+    @property
+    def output_dir(self) -> Path:
+        return Path(self.training.get("output_dir") or Path("out", self.name.removesuffix(".yaml"))).expanduser()
+
+    def resolved(self, model_config: PreTrainedConfig) -> dict[str, Any]:
+        """Return a recipe that repeats the run even if the library's defaults change."""
+        values: dict[str, Any] = {}
+        for arguments in (self.run, self.model, self.task.arguments):
+            values |= dataclasses.asdict(arguments)
+        shape = type(model_config).recipe_keys() if self.model.model_name_or_path is None else ["head"]
+        values |= {key: getattr(model_config, key) for key in shape}
+        values |= {key: value for key, value in self.values.items() if key in shape or key not in self.config}
+        values |= {key: getattr(model_config, key) for key in self.config if key in type(model_config).recipe_keys()}
+        return {
+            key: value
+            for key, value in values.items()
+            if key not in _ONE_RUN_ONLY and (value is not None or key in self.values)
+        }
+
+
+def config_keys() -> dict[str, Any]:
+    """The config fields of all architectures that a recipe may set, with their types."""
+    return {
+        key: kind
+        for architecture in ARCHITECTURES.values()
+        for key, kind in field_types(architecture.config_class).items()
+        if key in architecture.config_class.recipe_keys()
+    }
+
+
+def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], own_data: bool = False) -> Recipe:
+    """Read and check a recipe. Nothing is downloaded or written. `own_data` says that the training data is in memory."""
+    name, source, written = read_recipe(recipe)
+    task_class = task_named(str(overrides.get("task", written.get("task", RunArguments.task))))
+    training_keys = field_types(TrainingArguments) | {"resume_from_checkpoint": bool | str | None}
+    known = training_keys | config_keys() | field_types(ModelArguments, RunArguments, task_class.arguments_class)
+    written, overrides = convert_all(written, known, source), convert_all(overrides, known)
+    token = overrides.pop("hub_token", written.pop("hub_token", None))
+
+    if own_data or overrides.get("train_file"):
+        for key in overrides.keys() & {"dataset_name", "data_dir", *(["train_file"] if own_data else [])}:
+            raise UserError(f"--{key} and your own training data are both given. Leave one out.")
+    if (
+        own_data
+        or overrides.get("train_file")
+        or overrides.get("dataset_name") not in (None, written.get("dataset_name"))
+    ):
+        written = {key: value for key, value in written.items() if key not in _DATA_KEYS}
+    elif overrides.get("data_dir"):
+        written = {key: value for key, value in written.items() if not key.endswith("_file")}
+    if "model_name_or_path" in overrides:
+        written.pop("model_revision", None)
+    values = written | overrides
+    return Recipe(
+        name=name,
+        values=values,
+        overrides=overrides,
+        task=task_class(arguments=fill(task_class.arguments_class, values)),
+        model=fill(ModelArguments, values),
+        run=fill(RunArguments, values),
+        config={key: values[key] for key in config_keys() if key in values},
+        training={key: values[key] for key in training_keys if key in values},
+        token=token,
+    )
