@@ -13,9 +13,8 @@ from hf_reprlearn.training.catalogue import recipes
 
 
 def main(argv: Sequence[str]) -> None:
-    argparse.ArgumentParser("reprlearn recipes", description="List the recipes and their recorded runs.").parse_args(
-        argv
-    )
+    parser = argparse.ArgumentParser("reprlearn recipes", description="List the recipes and their recorded runs.")
+    parser.parse_args(argv)
     table = Table(box=None, pad_edge=False)
     for heading in ("recipe", "test score", "training", "memory"):
         table.add_column(heading, no_wrap=True)

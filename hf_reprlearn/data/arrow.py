@@ -33,8 +33,8 @@ def write_dataset(rows: Iterable[dict[str, Any]], features: Features) -> Dataset
         with draft.open("wb") as file, pa.ipc.new_stream(file, schema) as writer:
             while batch := list(islice(rows, _BATCH_ROWS)):
                 writer.write_table(pa.Table.from_pylist(batch, schema))
-        with draft.open("rb") as file:
-            stored = draft.with_name(f"{hashlib.file_digest(file, 'sha256').hexdigest()}.arrow")
+        with draft.open("rb") as written:
+            stored = draft.with_name(f"{hashlib.file_digest(written, 'sha256').hexdigest()}.arrow")
         if not stored.exists():
             draft.replace(stored)
     finally:

@@ -27,8 +27,8 @@ def window_corpus(corpus: Dataset, tokenizer: WordTokenizer, document_context: b
             yield from pieces
             return
         for _, document in groupby(pieces, itemgetter("document_id")):
-            row = next(document)
-            for piece in document:
+            row, *later = document
+            for piece in later:
                 if row["length"] + piece["length"] > capacity:
                     yield row
                     row = piece

@@ -26,10 +26,10 @@ def build_card(config: ReprlearnConfig, results: dict[str, Any]) -> ModelCard:
         library_name="transformers",
         pipeline_tag=config.task,
         base_model=base if encoder is not config and base == encoder.name_or_path else None,
-        tags=["hf_reprlearn", config.model_type, config.head],
+        tags=["hf_reprlearn", config.model_type, str(config.head)],
         eval_results=[
             EvalResult(
-                task_type=config.task,
+                task_type=str(config.task),
                 dataset_type=results["data"]["name"],
                 dataset_name=results["data"]["name"],
                 dataset_split=split,

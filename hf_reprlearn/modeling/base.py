@@ -93,8 +93,8 @@ class ReprlearnPreTrainedModel(PreTrainedModel):
 
     def _init_weights(self, module: nn.Module) -> None:
         """Let blocks initialise themselves. transformers calls this only for those that a checkpoint did not fill."""
-        if hasattr(module, "reset_parameters"):
-            module.reset_parameters()
+        if callable(reset := getattr(module, "reset_parameters", None)):
+            reset()
 
     def freeze_encoder(self) -> None:
         """Train only the head from now on. This is not saved with the model."""

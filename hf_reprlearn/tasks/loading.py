@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from huggingface_hub.errors import StrictDataclassError
@@ -16,8 +16,8 @@ from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.registry import task_of
 from hf_reprlearn.tokenization import WordTokenizer
 
-ModelSource = str | os.PathLike[str] | PreTrainedModel
-TokenizerSource = str | os.PathLike[str] | PreTrainedTokenizerBase
+ModelSource: TypeAlias = str | os.PathLike[str] | PreTrainedModel
+TokenizerSource: TypeAlias = str | os.PathLike[str] | PreTrainedTokenizerBase
 
 
 class Loaded(NamedTuple):
@@ -45,16 +45,18 @@ def load_config(source: str | os.PathLike[str], **hub_options: Any) -> PreTraine
         raise UserError(f"{source} is not a model folder: it has no config.json. Name the --output_dir of a run.")
     if not path.exists() and (path.is_absolute() or len(path.parts) > 2 or str(source).startswith((".", "~"))):
         raise UserError(f"{source} does not exist. Name a model's folder, or its id on the Hub.")
+    hub_options.setdefault("trust_remote_code", False)  # left unset, transformers asks on the terminal
     with loading(source):
-        return AutoConfig.from_pretrained(source, **({"trust_remote_code": False} | hub_options))
+        return AutoConfig.from_pretrained(source, **hub_options)
 
 
 def load_tokenizer(
     source: TokenizerSource, config: PreTrainedConfig | None = None, **hub_options: Any
 ) -> WordTokenizer:
     """Load a tokenizer whose window is no longer than the positions of the model that `config` describes."""
+    hub_options.setdefault("trust_remote_code", False)
     with loading(source):
-        tokenizer = WordTokenizer.from_hub(source, **({"trust_remote_code": False} | hub_options))
+        tokenizer = WordTokenizer.from_hub(source, **hub_options)
     if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers builds when the files are missing
         raise UserError(f"{source} has no tokenizer. Save it there with `tokenizer.save_pretrained`.")
     if config is not None and (positions := getattr(config.get_text_config(), "max_position_embeddings", 0)) > 0:

@@ -15,7 +15,7 @@ def word_level_backend(
 
     Ids go by falling frequency, then by spelling, so the same corpus gives the same ids in any order.
     """
-    steps = [normalizers.NFC()]
+    steps: list[normalizers.Normalizer] = [normalizers.NFC()]
     if lowercase:
         steps.append(normalizers.Lowercase())
     if normalize_digits:

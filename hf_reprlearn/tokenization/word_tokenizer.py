@@ -83,7 +83,7 @@ class WordTokenizer(TokenizersBackend):
         word_pattern: str = WORD_PATTERN,
         **kwargs: Any,
     ) -> Self:
-        """Take over a stock tokenizer's vocabulary. `source` is the tokenizer, or what `AutoTokenizer` loads it from."""
+        """Take over a stock tokenizer's vocabulary. `source` is the tokenizer, its folder or its Hub id."""
         stock = AutoTokenizer.from_pretrained(source, **kwargs) if isinstance(source, str | os.PathLike) else source
         if isinstance(stock, cls):
             return stock
@@ -173,7 +173,7 @@ class WordTokenizer(TokenizersBackend):
         places: dict[str, int] = {}
         rows = [
             [
-                NO_WORD if word is None else places.setdefault(example[sequence][word], len(places))
+                NO_WORD if word is None else places.setdefault(example[sequence or 0][word], len(places))
                 for word, sequence in zip(encoding.word_ids, encoding.sequence_ids, strict=True)
             ]
             for encoding, example in zip(encodings, examples, strict=True)

@@ -57,7 +57,7 @@ def read_recipe(recipe: str | os.PathLike[str]) -> RecipeFile:
         line = f", line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
         problem = getattr(error, "problem", None) or type(error).__name__
         raise UserError(f"{source}{line} is not valid YAML ({problem}). Write one `key: value` a line.") from error
-    if not isinstance(values, dict) or not values:
+    if tree is None or not isinstance(values, dict) or not values:
         raise UserError(f"{source} is not a recipe. Write one `key: value` a line.")
     for key, count in Counter(normal_key(key.value) for key, _ in tree.value).items():
         if count > 1:

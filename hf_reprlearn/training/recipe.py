@@ -73,7 +73,7 @@ def config_keys() -> dict[str, Any]:
 
 
 def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], own_data: bool = False) -> Recipe:
-    """Read and check a recipe. Nothing is downloaded or written. `own_data` says that the training data is in memory."""
+    """Read and check a recipe. Nothing is downloaded or written. With `own_data`, training data is in memory."""
     name, source, written = read_recipe(recipe)
     task_class = task_named(str(overrides.get("task", written.get("task", RunArguments.task))))
     training_keys = field_types(TrainingArguments) | {"resume_from_checkpoint": bool | str | None}

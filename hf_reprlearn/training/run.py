@@ -5,6 +5,7 @@ import os
 import time
 from typing import Any, NamedTuple
 
+import numpy as np
 from datasets import Dataset
 from transformers import EarlyStoppingCallback, PreTrainedModel, PreTrainedTokenizerBase, Trainer, set_seed
 
@@ -17,6 +18,7 @@ from hf_reprlearn.training.outputs import (
     save_model,
     save_results,
 )
+from hf_reprlearn.training.progress import show_progress
 from hf_reprlearn.training.recipe import Recipe, load_recipe
 from hf_reprlearn.training.results import describe_run
 from hf_reprlearn.training.trainer import RecipeTrainer, choose_metric, training_arguments
@@ -88,6 +90,7 @@ def _set_up(name: str | os.PathLike[str], overrides: dict[str, Any]) -> tuple[Re
     model, tokenizer = build_model(recipe, task.texts(splits.train), task.labels(splits))
     labels = model.config.labels
 
+    validation = task.examples(splits.validation, tokenizer, labels)
     callbacks = [RemoveEarlierCheckpoints()]
     if recipe.run.early_stopping_patience is not None and arguments.eval_strategy != "no":
         callbacks.append(EarlyStoppingCallback(recipe.run.early_stopping_patience))
@@ -96,11 +99,12 @@ def _set_up(name: str | os.PathLike[str], overrides: dict[str, Any]) -> tuple[Re
         args=arguments,
         processing_class=tokenizer,
         train_dataset=task.examples(splits.train, tokenizer, labels),
-        eval_dataset=task.examples(splits.validation, tokenizer, labels).sort("length"),
+        eval_dataset=validation.select(np.argsort(validation["length"][:], kind="stable")),
         callbacks=callbacks,
         head_learning_rate=recipe.run.head_learning_rate,
         **task.trainer_parts(tokenizer, labels),
     )
+    show_progress(trainer)
     logger.info(
         "%s: %s parameters, %d labels, %s training examples.",
         recipe.name,

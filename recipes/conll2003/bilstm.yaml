@@ -1,0 +1,28 @@
+# The same tagger as conll2003/bilstm-crf with a softmax at each word, to show what the CRF adds.
+#
+#   reprlearn train conll2003/bilstm --output_dir out [--data_dir FOLDER]
+#
+# `reprlearn recipes` shows the recorded score and cost.
+
+# Data
+dataset_name: conll2003
+
+# Model
+model_type: recurrent
+head: softmax
+cell: lstm
+embedding_size: 100
+char_num_filters: 100
+char_kernel_sizes: [3, 5]  # with no pretrained vectors, spelling is all there is to know about a new word
+hidden_size: 400  # 200 in each direction
+dropout: 0.4
+word_dropout: 0.1
+rare_word_dropout: 0.5
+
+# Training
+learning_rate: 4.0e-3
+lr_scheduler_type: linear
+warmup_steps: 0.02
+per_device_train_batch_size: 32
+num_train_epochs: 14
+early_stopping_patience: 5
