@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+import hf_reprlearn
+from tests.support import ROWS, STOCK_ENCODERS, save_stock, write_conll
+
 
 @pytest.fixture(scope="session")
 def data_dir():
@@ -17,3 +20,27 @@ def hub():
     """Permission to download models."""
     if os.environ.get("REPRLEARN_HUB_TESTS") != "1":
         pytest.skip("downloads a model: set REPRLEARN_HUB_TESTS=1")
+
+
+@pytest.fixture(scope="session")
+def stock_folders(tmp_path_factory):
+    """Folders of tiny random BERT, DistilBERT and RoBERTa encoders."""
+    return {kind: save_stock(kind, tmp_path_factory.mktemp(kind)) for kind in STOCK_ENCODERS}
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """The folder and the return value of a run that has learnt `ROWS` by heart. Tests only read them."""
+    root = tmp_path_factory.mktemp("trained")
+    data = write_conll(root / "data.conll", ROWS * 8)
+    run = hf_reprlearn.train(
+        "quickstart",
+        train_file=data,
+        validation_file=data,
+        test_file=data,
+        output_dir=root / "out",
+        num_train_epochs=8,
+        per_device_train_batch_size=4,
+        metric_for_best_model="loss",
+    )
+    return root / "out", run

@@ -1,0 +1,95 @@
+"""The cases of the conformance suite: every registered class, in each tiny variant of its architecture.
+
+A new architecture adds a line to `VARIANTS`, and a new head a line to `HEADS`. Until it does, the suite fails to load.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from transformers import AutoModel, AutoModelForTokenClassification
+
+from hf_reprlearn import CompositeConfig, RecurrentConfig, TaggingCollator, WordTokenizer
+from hf_reprlearn.modeling.registry import ARCHITECTURES
+from tests.support import DEVICES, LABELS, ROWS, SENTENCES, STOCK_ENCODERS, stock_config, stock_tokenizer
+
+
+def recurrent(**shape):
+    tokenizer = WordTokenizer.train(SENTENCES, characters=shape.get("char_num_filters") != 0)
+    small = {"embedding_size": 8, "char_num_filters": 4, "hidden_size": 16}
+    no_noise = {"dropout": 0, "word_dropout": 0, "rare_word_dropout": 0}
+    return RecurrentConfig.for_tokenizer(tokenizer, **(small | no_noise | shape)), tokenizer
+
+
+def composite(kind):
+    tokenizer = WordTokenizer.from_hub(stock_tokenizer(kind))
+    return CompositeConfig(encoder_config=stock_config(kind, len(tokenizer)), classifier_dropout=0), tokenizer
+
+
+# Each builds a config without dropout, and its tokenizer.
+VARIANTS = {
+    RecurrentConfig.model_type: {
+        "bilstm": partial(recurrent, char_kernel_sizes=[2, 3]),
+        "deep-bigru": partial(recurrent, cell="gru", num_hidden_layers=2),
+        "elman-on-words": partial(recurrent, cell="rnn", bidirectional=False, char_num_filters=0),
+    },
+    CompositeConfig.model_type: {kind: partial(composite, kind) for kind in STOCK_ENCODERS},
+}
+
+
+def encoder_batch(tokenizer, rows):
+    return tokenizer([row["tokens"] for row in rows], is_split_into_words=True, padding=True, return_tensors="pt").data
+
+
+def tagging_batch(tokenizer, rows):
+    return TaggingCollator(tokenizer, LABELS)(rows)
+
+
+_TAGS = {"id2label": dict(enumerate(LABELS)), "label2id": {label: index for index, label in enumerate(LABELS)}}
+
+# For each Auto class: how rows become a batch, the outputs that have a value for each token, and the config's settings.
+HEADS = {
+    AutoModel: (encoder_batch, ["last_hidden_state"], {"encoder": {}}),
+    AutoModelForTokenClassification: (
+        tagging_batch,
+        ["logits", "emissions", "tags"],
+        {head: _TAGS | {"head": head} for head in ("crf", "softmax")},
+    ),
+}
+
+
+@dataclass
+class Case:
+    name: str
+    auto_class: type
+    model_class: type
+    variant: Callable
+    settings: dict
+    device: str
+
+    rows = ROWS
+
+    def __post_init__(self):
+        self.collate, self.outputs, _ = HEADS[self.auto_class]
+
+    def build(self):
+        """Return a new model and its tokenizer."""
+        torch.manual_seed(0)
+        config, tokenizer = self.variant()
+        config.update(self.settings)
+        return self.auto_class.from_config(config).to(self.device), tokenizer
+
+    def batch(self, tokenizer, rows=ROWS):
+        return {name: values.to(self.device) for name, values in self.collate(tokenizer, rows).items()}
+
+
+CASES = [
+    Case(f"{variant_name}-{head_name}-{device}", auto_class, model_class, variant, settings, device)
+    for model_type, architecture in ARCHITECTURES.items()
+    for variant_name, variant in VARIANTS[model_type].items()
+    for auto_class, model_class in architecture.models.items()
+    for head_name, settings in HEADS[auto_class][2].items()
+    for device in DEVICES
+]
+WITH_HEADS = [case for case in CASES if case.auto_class is not AutoModel]

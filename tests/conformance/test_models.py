@@ -1,0 +1,218 @@
+"""What every model promises, whatever its encoder and head."""
+
+import copy
+import json
+import pickle
+from functools import partial
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from transformers import AutoModel, AutoTokenizer, Trainer, TrainingArguments
+
+from hf_reprlearn.modeling.base import FORMAT_VERSION
+from tests.conformance.cases import CASES, WITH_HEADS
+from tests.support import scramble
+
+every_model = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+every_head = pytest.mark.parametrize("case", WITH_HEADS, ids=lambda case: case.name)
+assert_close = partial(torch.testing.assert_close, rtol=1e-4, atol=1e-4)
+
+
+@pytest.fixture
+def empty_memory_is_nan():
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    assert torch.empty(1).isnan()
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
+def objective(output):
+    return output["loss"] if "loss" in output else output.last_hidden_state.sin().sum()
+
+
+def stock_trainer(case, model, tokenizer, folder, **arguments):
+    defaults = {"remove_unused_columns": False, "save_strategy": "no", "disable_tqdm": True}
+    return Trainer(
+        model=model,
+        args=TrainingArguments(folder, use_cpu=case.device == "cpu", **(defaults | arguments)),
+        train_dataset=case.rows,
+        data_collator=partial(case.collate, tokenizer),
+        processing_class=tokenizer,
+    )
+
+
+@every_model
+def test_auto_classes_reload_equal_outputs(case, tmp_path, empty_memory_is_nan):
+    model, tokenizer = case.build()
+    scramble(model).save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    loaded, report = case.auto_class.from_pretrained(tmp_path, output_loading_info=True)
+    assert type(loaded) is case.model_class
+    assert not any(report.values())
+    expected = model(**case.batch(tokenizer))
+    actual = loaded.to(case.device)(**case.batch(AutoTokenizer.from_pretrained(tmp_path)))
+    torch.testing.assert_close(dict(actual), dict(expected), rtol=0, atol=0)
+    saved = json.loads((tmp_path / "config.json").read_text())
+    assert saved["model_type"].startswith("reprlearn-")
+    assert saved["format_version"] == FORMAT_VERSION
+
+
+@every_model
+def test_weights_that_share_one_storage_are_all_saved(case, tmp_path):
+    """cuDNN keeps a recurrent layer's weights as views of one buffer. Here that is imitated on any device."""
+    model = scramble(case.build()[0])
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.RNNBase):
+            torch.nn.utils.vector_to_parameters(
+                torch.nn.utils.parameters_to_vector(layer.parameters()).detach(), layer.parameters()
+            )
+    model.save_pretrained(tmp_path)
+    torch.testing.assert_close(load_file(tmp_path / "model.safetensors", case.device), model.state_dict())
+
+
+@every_model
+def test_a_newer_format_is_refused(case, tmp_path):
+    case.build()[0].save_pretrained(tmp_path)
+    path = tmp_path / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": FORMAT_VERSION + 1}))
+    with pytest.raises(Exception, match="Upgrade hf_reprlearn"):
+        case.auto_class.from_pretrained(tmp_path)
+
+
+@every_head
+def test_a_fresh_head_is_initialised_and_the_encoder_is_kept(case, tmp_path, empty_memory_is_nan):
+    config, tokenizer = case.variant()
+    encoder = scramble(AutoModel.from_config(config))
+    encoder.save_pretrained(tmp_path)
+    model = case.auto_class.from_pretrained(tmp_path, **case.settings)
+    torch.testing.assert_close(model.base_model.state_dict(), encoder.state_dict(), rtol=0, atol=0)
+    assert all(parameter.isfinite().all() for parameter in model.parameters())
+    output = model.to(case.device)(**case.batch(tokenizer))
+    assert output.loss.isfinite()
+    assert output.emissions.std() > 0
+
+
+@every_head
+def test_the_encoder_loads_without_its_head(case, tmp_path):
+    model = scramble(case.build()[0]).cpu()
+    model.save_pretrained(tmp_path)
+    torch.testing.assert_close(AutoModel.from_pretrained(tmp_path).state_dict(), model.base_model.state_dict())
+
+
+@every_model
+@pytest.mark.parametrize("side", ["right", "left"])
+def test_a_result_is_the_same_alone_batched_and_padded(case, side):
+    model, tokenizer = case.build()
+    scramble(model)
+    tokenizer.padding_side = side
+    batch = case.batch(tokenizer)
+    padding = batch["attention_mask"] == 0
+    batch["input_ids"][padding] = 5  # what lies under the mask must not matter either
+    together = model(**batch)
+    for index, row in enumerate(case.rows):
+        alone = model(**case.batch(tokenizer, [row]))
+        for name in case.outputs:
+            assert_close(together[name][index][~padding[index]], alone[name][0])
+
+
+@every_model
+def test_gradients_and_predictions_come_from_the_same_function(case):
+    """A model may take a faster path when nothing needs a gradient."""
+    model, tokenizer = case.build()
+    expected = scramble(model)(**case.batch(tokenizer))
+    with torch.inference_mode():
+        assert_close(dict(model(**case.batch(tokenizer))), dict(expected))
+
+
+@every_model
+def test_every_parameter_gets_a_gradient(case):
+    model, tokenizer = case.build()
+    objective(scramble(model).train()(**case.batch(tokenizer))).backward()
+    for name, parameter in model.named_parameters():
+        assert parameter.grad is not None, name
+        assert parameter.grad.isfinite().all(), name
+        # A bias on attention keys adds the same to every score, which a softmax ignores.
+        assert parameter.grad.any() or name.endswith(("key.bias", "k_lin.bias")), name
+
+
+@every_model
+def test_hidden_states_and_tuples_on_request(case):
+    model, tokenizer = case.build()
+    batch = case.batch(tokenizer)
+    assert model.eval()(**batch).get("hidden_states") is None
+    output = model(**batch, output_hidden_states=True)
+    assert output.hidden_states[-1].shape == (*batch["input_ids"].shape, model.config.hidden_size)
+    assert_close(output.hidden_states[-1], model.base_model(**batch).last_hidden_state)
+    assert_close(model(**batch, output_hidden_states=True, return_dict=False), output.to_tuple())
+
+
+@every_model
+def test_copies_give_the_same_result(case):
+    model, tokenizer = case.build()
+    expected = scramble(model)(**case.batch(tokenizer))
+    for clone in (copy.deepcopy, lambda thing: pickle.loads(pickle.dumps(thing))):
+        assert_close(dict(clone(model)(**case.batch(clone(tokenizer)))), dict(expected))
+
+
+@every_head
+def test_the_stock_trainer_overfits_one_batch_and_its_checkpoint_reloads(case, tmp_path):
+    model, tokenizer = case.build()
+    batch = case.batch(tokenizer)
+    arguments = {"learning_rate": 0.03, "lr_scheduler_type": "constant", "save_strategy": "steps", "save_steps": 40}
+    stock_trainer(case, model, tokenizer, tmp_path, max_steps=40, **arguments).train()
+    output = case.auto_class.from_pretrained(tmp_path / "checkpoint-40").to(case.device)(**batch)
+    labelled = batch["labels"] >= 0
+    assert output.loss < 0.05
+    assert torch.equal(output.logits.argmax(-1)[labelled], batch["labels"][labelled])
+
+
+@every_head
+def test_accumulated_gradients_equal_those_of_the_whole_batch(case, tmp_path):
+    def step(size):
+        model, tokenizer = case.build()
+        before = copy.deepcopy(scramble(model).state_dict())
+        arguments = {"optim": "sgd", "learning_rate": 1.0, "max_grad_norm": 0, "max_steps": 1}
+        sizes = {"per_device_train_batch_size": size, "gradient_accumulation_steps": len(case.rows) // size}
+        stock_trainer(case, model, tokenizer, tmp_path, **arguments, **sizes).train()
+        return {name: value - before[name] for name, value in model.state_dict().items()}
+
+    whole = step(len(case.rows))
+    assert max(change.abs().max() for change in whole.values()) > 0.01
+    assert_close(step(1), whole)
+
+
+@every_model
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=["bf16", "fp16"])
+def test_autocast_stays_near_full_precision(case, dtype):
+    model, tokenizer = case.build()
+    batch = case.batch(tokenizer)
+    expected = objective(model.train()(**batch))
+    with torch.autocast(case.device, dtype):
+        actual = objective(model(**batch))
+    actual.backward()
+    torch.testing.assert_close(actual.float(), expected, rtol=0.02, atol=0.05)
+    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+    with torch.autocast(case.device, dtype), torch.no_grad():
+        assert model.eval()(**batch)[case.outputs[0]].isfinite().all()
+
+
+@every_model
+def test_half_precision_weights_predict(case):
+    model, tokenizer = case.build()
+    batch = case.batch(tokenizer)
+    with torch.no_grad():
+        expected, actual = objective(model.eval()(**batch)), objective(model.bfloat16()(**batch))
+    torch.testing.assert_close(actual.float(), expected, rtol=0.05, atol=0.2)
+
+
+@every_model
+@pytest.mark.parametrize("training", [True, False], ids=["train", "eval"])
+def test_no_tensor_is_made_on_the_default_device(case, training):
+    """With "meta" as the default, a tensor that does not follow the inputs' device cannot be mixed with them."""
+    model, tokenizer = case.build()
+    batch = case.batch(tokenizer)
+    with torch.set_grad_enabled(training):
+        expected = model.train(training)(**batch)
+        with torch.device("meta"):
+            assert_close(dict(model(**batch)), dict(expected))
