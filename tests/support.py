@@ -35,9 +35,6 @@ SENTENCES = [row["tokens"] for row in ROWS]
 STOCK_ENCODERS = ("bert", "distilbert", "roberta")
 POSITIONS = 64
 
-# Flags that shrink a recurrent recipe to a second's work.
-SMALL = {"embedding_size": 8, "char_num_filters": 4, "hidden_size": 8, "num_train_epochs": 1}
-
 
 def write_conll(path, rows=ROWS):
     lines = ["".join(f"{word} {tag}\n" for word, tag in zip(row["tokens"], row["tags"], strict=True)) for row in rows]

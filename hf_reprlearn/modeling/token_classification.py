@@ -72,13 +72,17 @@ class TokenClassificationMixin(ReprlearnPreTrainedModel):
         word_ids: Tensor | None = None,
         labels: Tensor | None = None,
         num_items_in_batch: Tensor | int | None = None,
+        word_numbers: Tensor | None = None,
         **kwargs: Any,
     ) -> TaggerOutput:
         """Tag a batch. `char_ids` is `(batch, length, word_width)`, and the other tensors are `(batch, length)`.
 
         The chain runs over the first token of each word in `word_ids`; without them, over the labelled tokens; without
         those, over all real tokens. A label of -100 leaves the chain, and -1 is an unknown tag that is summed over.
+        `word_numbers` are `word_ids` + 1, the form in which they pass through the stock pipeline.
         """
+        if word_numbers is not None:
+            word_ids = word_numbers - 1
         encoded = self.encoder(
             input_ids=input_ids,
             attention_mask=attention_mask,

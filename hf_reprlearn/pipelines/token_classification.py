@@ -1,7 +1,7 @@
 """The tagging pipeline."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from statistics import fmean
 from typing import Any
@@ -54,7 +54,7 @@ class TaggingPipeline(Pipeline):
     def __call__(self, inputs: Text | Iterable[Text], **parameters: Any) -> Any:
         split_options, _, group_options = self._sanitize_parameters(**parameters)
         split_options, group_options = self._preprocess_params | split_options, self._postprocess_params | group_options
-        if not isinstance(inputs, Iterable):
+        if not isinstance(inputs, Iterable) or isinstance(inputs, bytes | Mapping):
             raise UserError(f"The pipeline got {inputs!r:.60}. Give it a text, or a list of texts.")
         results = self._stream([inputs] if isinstance(inputs, str) else inputs, split_options, group_options)
         if isinstance(inputs, str):

@@ -30,6 +30,8 @@ class WordTokenizer(TokenizersBackend):
 
     - `word_ids`: the index of each token's word, and -1 at special tokens and padding.
     - `char_ids`, if asked for: the bytes of each token's word as they were written, whatever the vocabulary knows.
+    - `word_numbers`, with `special_tokens_mask`: `word_ids` counted from 1. The stock tagging pipeline, which asks for
+      that mask, withholds `word_ids` from the model and pads every other input with zeros.
     """
 
     # There is no __init__ on purpose: with one, transformers rebuilds the saved backend wrongly on loading.
@@ -143,6 +145,8 @@ class WordTokenizer(TokenizersBackend):
         data, encodings = stock.data, stock.encodings
         sources = data.get("overflow_to_sample_mapping", range(len(examples)))
         data["word_ids"] = [[NO_WORD if word is None else word for word in row.word_ids] for row in encodings]
+        if "special_tokens_mask" in data:
+            data["word_numbers"] = [[word + 1 for word in row] for row in data["word_ids"]]
         if offsets is not None:
             encodings = [RawTextEncoding(row, offsets[source]) for row, source in zip(encodings, sources, strict=True)]
             if "offset_mapping" in data:
@@ -184,7 +188,8 @@ class WordTokenizer(TokenizersBackend):
 
     def _pad(self, encoded_inputs: dict[str, Any], padding_side: str | None = None, **kwargs: Any) -> dict[str, Any]:
         padded = super()._pad(encoded_inputs, padding_side=padding_side, **kwargs)
-        for name, filler in (("word_ids", NO_WORD), ("char_ids", [0] * self.init_kwargs["word_width"])):
+        fillers = {"word_ids": NO_WORD, "word_numbers": 0, "char_ids": [0] * self.init_kwargs["word_width"]}
+        for name, filler in fillers.items():
             if name in padded:
                 values = list(padded[name])
                 padding = [filler] * (len(padded["input_ids"]) - len(values))

@@ -1,0 +1,123 @@
+import pytest
+
+import hf_reprlearn
+from hf_reprlearn import UserError
+from hf_reprlearn.resources import MODEL_CARDS_DIR
+from hf_reprlearn.training.catalogue import bundled_recipes, read_recipe
+from hf_reprlearn.training.recipe import load_recipe
+from tests.support import POSITIONS, ROWS, write_conll
+
+FOLDERS = {"conll2003": "conll2003", "conll2000": "conll2000", "ud-ewt": "ud_english_ewt"}
+
+
+def shrunken(name, stock_folders):
+    if "model_name_or_path" in read_recipe(name).values:
+        return {"model_name_or_path": stock_folders["bert"], "max_seq_length": POSITIONS}
+    return {"hidden_size": 8}
+
+
+@pytest.mark.parametrize("name", bundled_recipes())
+def test_every_recipe_runs_on_a_users_file(name, small, stock_folders):
+    results = hf_reprlearn.train(name, **small, **shrunken(name, stock_folders)).results
+    assert results["recipe"] == name
+    assert results["data"]["train"] == {"source": "data.conll", "sentences": 16, "words": 76}
+
+
+@pytest.mark.parametrize("name", [name for name in bundled_recipes() if "/" in name])
+def test_every_benchmark_recipe_runs_on_its_corpus(name, data_dir, stock_folders, tmp_path):
+    limits = {"max_steps": 2, "max_train_samples": 50, "max_eval_samples": 20, "max_predict_samples": 20}
+    limits |= shrunken(name, stock_folders)
+    run = hf_reprlearn.train(name, data_dir=data_dir / FOLDERS[name.split("/")[0]], output_dir=tmp_path, **limits)
+    assert run.results["metrics"]["test"]["sentences"] == 20
+
+
+def test_a_recorded_run_is_of_the_recipe_as_it_stands():
+    recorded = [recipe for recipe in hf_reprlearn.recipes() if recipe["results"]]
+    assert len(recorded) == len(list(MODEL_CARDS_DIR.rglob("results.json")))
+    for recipe in recorded:
+        assert recipe["results"]["recipe"] == recipe["name"]
+        assert recipe["results"]["overrides"].keys() <= {"data_dir", "output_dir"}
+
+
+def test_a_flag_wins_and_values_are_read_as_people_type_them(tmp_path):
+    path = tmp_path / "mine.yaml"
+    text = "Learning-Rate: 1e-3\r\n\r\neval_strategy: no\r\nhidden_size: '16'\r\ncell: gru\r\nchar_kernel_sizes: 3\r\n"
+    path.write_text(text, encoding="utf-8-sig")
+    recipe = load_recipe(path, {"cell": "rnn", "bidirectional": "False"})
+    assert recipe.training == {"learning_rate": 0.001, "eval_strategy": "no"}
+    assert recipe.config == {"hidden_size": 16, "cell": "rnn", "char_kernel_sizes": [3], "bidirectional": False}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is not a recipe"),
+        ("learning_rat: 0.1", "'learning_rat' is not a known key. Did you mean 'learning_rate'"),
+        ("dropout: 0,5", "'dropout' needs a number"),
+        ("seed: 1\nSeed: 2", "sets 'seed' 2 times"),
+        ("seed: 1\n  cell: gru", "line 2 is not valid YAML"),
+        ("a: &a [1]\nb: *a", "alias"),
+        ("#" * 1_000_001, "limit of 1 MB"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_recipe_file_is_explained(tmp_path, text, message):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(UserError, match=message):
+        hf_reprlearn.train(tmp_path / "mine.yaml", output_dir=tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"hiden_size": 8}, "Did you mean 'hidden_size'"),
+        ({"hidden_size": 7}, "try 8"),
+        ({"hidden_size": 7.5}, "whole number"),
+        ({"head": "crff"}, "choose from crf, softmax"),
+        ({"model_type": "bert"}, "--model_name_or_path"),
+        ({"task": "tagging"}, "token-classification"),
+        ({"num_train_epochs": 0}, "trains nothing"),
+        ({"learning_rate": -1}, "too small"),
+        ({"lr_scheduler_type": "cosin"}, "cosin"),
+        ({"metric_for_best_model": "f2"}, "not one of f1"),
+        ({"label_smoothing_factor": 0.1}, "own loss"),
+        ({"resume_from_checkpoint": True}, "no checkpoint"),
+        ({"data_dir": "."}, "both given"),
+    ],
+    ids=str,
+)
+def test_a_bad_key_is_explained_and_nothing_is_written(small, overrides, message):
+    with pytest.raises(UserError, match=message):
+        hf_reprlearn.train("quickstart", **small | overrides)
+    assert not small["output_dir"].exists()
+
+
+def test_a_tag_unseen_in_training_stops_the_run_unless_it_is_allowed(small, tmp_path):
+    small["validation_file"] = write_conll(tmp_path / "dev.conll", [*ROWS, {"tokens": ["IBM"], "tags": ["B-ORG"]}])
+    with pytest.raises(UserError, match=r"dev.conll, sentence 5, has the tag 'B-ORG'"):
+        hf_reprlearn.train("quickstart", **small)
+    scores = hf_reprlearn.train("quickstart", **small, allow_unseen_tags=True).results["metrics"]["validation"]
+    assert scores["per_type"]["ORG"] == {"precision": 0, "recall": 0, "f1": 0, "number": 1}
+
+
+def test_a_folder_in_use_is_refused_and_overwriting_spares_other_files(small):
+    folder = small["output_dir"]
+    (folder / "checkpoint-99").mkdir(parents=True)
+    for name in ("notes.txt", "config.json"):
+        (folder / name).write_text("mine")
+    with pytest.raises(UserError, match=r"not empty.*--overwrite"):
+        hf_reprlearn.train("quickstart", **small)
+    with pytest.raises(UserError, match="does not exist"):
+        hf_reprlearn.train("quickstart", **small, overwrite=True, test_file="absent.conll")
+    assert (folder / "config.json").read_text() == "mine"
+    assert (folder / "checkpoint-99").exists()
+    hf_reprlearn.train("quickstart", **small, overwrite=True)
+    assert (folder / "notes.txt").read_text() == "mine"
+    assert (folder / "config.json").read_text() != "mine"
+    assert not (folder / "checkpoint-99").exists()
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta"])
+def test_a_window_past_the_encoders_positions_is_refused(kind, small, stock_folders):
+    with pytest.raises(UserError, match="--max_seq_length"):
+        hf_reprlearn.train("quickstart", model_name_or_path=stock_folders[kind], max_seq_length=POSITIONS + 1, **small)
