@@ -42,7 +42,6 @@ def main() -> None:
         parameters = sum(parameter.numel() for parameter in tagger.parameters())
         print(json.dumps({"version": flair.__version__, "parameters": parameters}), file=answers, flush=True)
         for job in map(json.loads, sys.stdin):
-            fresh = [Sentence(words) for words in request["tokens"]]  # building flair's objects is not timed
             start = time.perf_counter()
             if job == "training":
                 ModelTrainer(tagger, corpus).train(
@@ -53,7 +52,8 @@ def main() -> None:
                     save_final_model=False,
                 )
             else:
-                tagger.eval().predict(fresh, mini_batch_size=request["tagging_batch"])
+                sentences = [Sentence(words) for words in request["tokens"]]
+                tagger.eval().predict(sentences, mini_batch_size=request["tagging_batch"])
             print(time.perf_counter() - start, file=answers, flush=True)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from itertools import accumulate, chain, groupby, pairwise
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -12,8 +13,9 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.nn import TokenSoftmax
 from hf_reprlearn.ops.masking import word_starts
-from hf_reprlearn.text.windows import Window, batches_by_length, cut_windows
+from hf_reprlearn.text.windows import batches_by_length, cut_windows
 from hf_reprlearn.tokenization import WordTokenizer
+from hf_reprlearn.tokenization.encoded_words import EncodedWords
 
 BATCH_TOKENS = 4096
 _CONTEXT_SHARE = 8  # an eighth of a window, at each inner edge, is context only
@@ -71,35 +73,23 @@ class Tagger:
 
     def _emissions(self, passages: Sequence[Sequence[str]]) -> Tensor:
         """Score every tag for all the words, one passage after another: `(words, tags)`."""
-        capacity, device = self.tokenizer.word_capacity, self.model.device
-        windows: list[Window] = []  # these count words from the start of the first passage
-        lengths = []
-        offset = 0
-        for sizes in self.tokenizer.count_tokens(passages):
-            for window in cut_windows(sizes, capacity, capacity // _CONTEXT_SHARE):
-                windows.append(Window(*(offset + edge for edge in window)))
-                lengths.append(min(sum(sizes[window.start : window.end]), capacity))
-            offset += len(sizes)
+        encoded = EncodedWords(self.tokenizer, list(chain.from_iterable(passages)))
+        sizes, capacity, device = encoded.sizes.tolist(), encoded.capacity, self.model.device
+        edges = [0, *accumulate(map(len, passages))]
+        cuts = [cut_windows(sizes[start:end], capacity, capacity // _CONTEXT_SHARE) for start, end in pairwise(edges)]
+        windows = np.array(list(chain.from_iterable(cuts)), dtype=np.int64).reshape(-1, 4)
+        windows += np.repeat(np.array(edges[:-1], np.int64), [len(cut) for cut in cuts])[:, None]
+        lengths = np.minimum(encoded.before[windows[:, 1]] - encoded.before[windows[:, 0]], capacity).tolist()
 
-        words = list(chain.from_iterable(passages))
-        emissions = torch.empty(len(words), len(self.labels), device=device)
+        emissions = torch.empty(len(sizes), len(self.labels), device=device)
         for batch in batches_by_length(lengths, self.batch_tokens):
-            texts = [words[windows[index].start : windows[index].end] for index in batch]
-            inputs = self.tokenizer(
-                texts,
-                is_split_into_words=True,
-                padding=True,
-                padding_side="right",
-                truncation=True,
-                return_tensors="pt",
-            ).to(device)
+            inputs = encoded.batch(windows[batch, 0], windows[batch, 1])
+            inputs = {name: values.to(device) for name, values in inputs.items()}
             word_ids = inputs.pop("word_ids")
             scores = self.model.emissions(**inputs) if self.is_ours else self.model(**inputs).logits
-            start, _, keep_start, keep_end = word_ids.new_tensor([windows[index] for index in batch]).split(1, dim=1)
+            start, _, keep_start, keep_end = word_ids.new_tensor(windows[batch]).split(1, dim=1)
             places = start + word_ids  # (batch, length)
             kept = word_starts(word_ids) & (keep_start <= places) & (places < keep_end)
-            if kept.sum() != (keep_end - keep_start).sum():
-                raise UserError("The tokenizer gave some word no token, so it cannot be tagged. Is it this model's?")
             emissions[places[kept]] = scores[kept].float()
         return emissions
 

@@ -21,6 +21,8 @@ def cut_windows(sizes: Sequence[int], capacity: int, margin: int = 0) -> list[Wi
     A window's sizes add up to at most `capacity`, unless it holds a single larger item. Up to `margin` at each inner
     edge is context only.
     """
+    if sizes and sum(sizes) <= capacity:
+        return [Window(0, len(sizes), 0, len(sizes))]
     before = [0, *accumulate(sizes)]  # before[i] is the size of the items before item i
     windows = []
     keep_start = 0

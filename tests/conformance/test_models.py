@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from transformers import AutoModel, AutoTokenizer, Trainer, TrainingArguments
 
 from hf_reprlearn.modeling.base import FORMAT_VERSION
+from hf_reprlearn.ops.masking import reorder
 from tests.conformance.cases import CASES, WITH_HEADS
 from tests.support import scramble
 
@@ -105,8 +106,10 @@ def test_the_encoder_loads_without_its_head(case, tmp_path):
 def test_a_result_is_the_same_alone_batched_and_padded(case, side):
     model, tokenizer = case.build()
     scramble(model)
-    tokenizer.padding_side = side
     batch = case.batch(tokenizer)
+    if side == "left":
+        order = batch["attention_mask"].argsort(dim=1, stable=True)
+        batch = {name: reorder(values, order) for name, values in batch.items()}
     padding = batch["attention_mask"] == 0
     batch["input_ids"][padding] = 5  # what lies under the mask must not matter either
     together = model(**batch)

@@ -27,6 +27,8 @@ def test_tags_and_probabilities_are_those_of_the_models_forward(model_and_tokeni
     model, tokenizer = model_and_tokenizer
     tagged = Tagger(model, tokenizer, batch_tokens)([[], *SENTENCES], probabilities=True)
     assert tagged[0] == ([], [])
+    assert Tagger(model, tokenizer)([]) == []
+    assert Tagger(model, tokenizer)([[]]) == [([], None)]
     for row, (tags, probabilities) in zip(ROWS, tagged[1:], strict=True):
         output = model(**TaggingCollator(tokenizer, LABELS)([row]))
         words = output.tags >= 0

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from datasets import Dataset
@@ -5,6 +6,7 @@ from transformers import AutoTokenizer, DataCollatorForTokenClassification, Data
 
 from hf_reprlearn import UserError, WordTokenizer
 from hf_reprlearn.text.characters import character_ids
+from hf_reprlearn.tokenization.encoded_words import EncodedWords
 from tests.support import SENTENCES, STOCK_ENCODERS, stock_tokenizer
 
 TEXT = "The U.S. envoy didn't see Zoë, 東京 or 1999."
@@ -66,6 +68,17 @@ def test_overflowing_pairs_keep_their_characters(tokenizer):
     for row, (word_ids, char_ids) in enumerate(zip(encoded["word_ids"], encoded["char_ids"], strict=True)):
         for word, part, spelling in zip(word_ids, encoded.sequence_ids(row), char_ids, strict=True):
             assert spelling == ([0] * 50 if word < 0 else character_ids([words[part][word]])[0].tolist())
+
+
+@pytest.mark.parametrize("window", [4, 12, 500])
+def test_batches_cut_from_encoded_words_equal_the_tokenizers(tokenizer, window):
+    tokenizer.model_max_length, random = window, np.random.default_rng(0)
+    words = random.choice([*tokenizer.split(TEXT).words, "", "\u200b", "[SEP]", "a b"], 60).tolist()
+    starts = random.integers(50, size=20)
+    ends = starts + random.integers(1, 11, size=20)
+    texts = [words[start:end] for start, end in zip(starts, ends, strict=True)]
+    expected = tokenizer(texts, is_split_into_words=True, padding=True, truncation=True, return_tensors="pt")
+    torch.testing.assert_close(EncodedWords(tokenizer, words).batch(starts, ends), expected.data)
 
 
 def test_split_words_are_never_split_again():
