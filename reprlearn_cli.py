@@ -12,6 +12,7 @@ COMMANDS = {
     "train": "train a model from a recipe",
     "evaluate": "score a model on a file or a data set",
     "predict": "run a model on texts, a file or standard input",
+    "push": "publish a model on the Hub",
 }
 
 

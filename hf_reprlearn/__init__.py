@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from hf_reprlearn.data.samplers import LengthBucketSampler
     from hf_reprlearn.data.windowing import window_corpus
     from hf_reprlearn.evaluation import evaluate
+    from hf_reprlearn.hub.publish import push
     from hf_reprlearn.metrics.trainer import TaggingMetrics
     from hf_reprlearn.pipelines import pipeline, predict
     from hf_reprlearn.tasks.tagger import Tagger
@@ -42,6 +43,7 @@ _LAZY = {
     "parameter_groups": "training.parameters",
     "pipeline": "pipelines",
     "predict": "pipelines",
+    "push": "hub.publish",
     "recipes": "training.catalogue",
     "train": "training.run",
     "window_corpus": "data.windowing",
@@ -69,6 +71,7 @@ __all__ = [
     "parameter_groups",
     "pipeline",
     "predict",
+    "push",
     "recipes",
     "train",
     "window_corpus",

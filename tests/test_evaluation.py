@@ -47,7 +47,7 @@ def change_shape(folder):
         (lambda folder: (folder / "config.json").write_text("{"), "could not be loaded"),
         (lambda folder: (folder / "model.safetensors").unlink(), "could not be loaded"),
         (lambda folder: [path.unlink() for path in folder.glob("tokenizer*")], "tokenizer"),
-        (truncate_weights, "could not be loaded"),
+        (truncate_weights, "cut short"),
         (change_shape, "is damaged"),
     ],
 )

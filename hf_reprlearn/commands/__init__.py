@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -14,7 +15,7 @@ def run(command: str, argv: Sequence[str]) -> int:
     """Run a sub-command with our log on stderr, and return its exit status."""
     logger, handler = logging.getLogger("hf_reprlearn"), logging.StreamHandler()
     logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
     try:

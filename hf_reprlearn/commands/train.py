@@ -5,10 +5,13 @@ import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
+from torch import distributed
+
 from hf_reprlearn.commands.flags import describe_flags, parse_flags, wants_help
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.tasks.registry import TASKS
 from hf_reprlearn.training.arguments import ModelArguments, RunArguments
+from hf_reprlearn.training.processes import is_distributed, is_first
 from hf_reprlearn.training.recipe import config_keys
 from hf_reprlearn.training.run import train
 
@@ -34,4 +37,7 @@ def main(argv: Sequence[str]) -> None:
         raise UserError(f"--recipe is not a flag. Usage: {USAGE}")
     with redirect_stdout(sys.stderr):  # where `Trainer` prints its log
         results = train(recipe, **overrides).results
-    print(json.dumps(results, indent=2))
+    if is_first():
+        print(json.dumps(results, indent=2))
+    if is_distributed():
+        distributed.destroy_process_group()

@@ -1,23 +1,31 @@
-"""Writing a stream of rows to a memory-mapped `Dataset`.
+"""Writing a stream of rows to a memory-mapped `Dataset`, and reading it back a block at a time.
 
 `Dataset.from_generator` keys a lasting cache on the generator's arguments, so it misses edits to a file, and wraps the
 reader's errors. Here the source is always read, and the Arrow files live in a folder that goes when the process ends,
 along with whatever `Dataset.map` has cached beside them.
 """
 
+import errno
 import hashlib
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 from datasets import Dataset, Features
 
-_BATCH_ROWS = 1000
+from hf_reprlearn.errors import UserError
+
+BLOCK_ROWS = 1000
+
+# The file of each data set that was written here, and where each of its blocks starts.
+_stored: WeakKeyDictionary[Dataset, tuple[Path, list[int]]] = WeakKeyDictionary()
 
 
 @cache
@@ -27,22 +35,64 @@ def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
 
 def write_dataset(rows: Iterable[dict[str, Any]], features: Features) -> Dataset:
     """Store rows on disk. Files are named for their content, so loading the same data again takes no more room."""
-    rows, schema = iter(rows), features.arrow_schema
+    rows, schema, offsets = iter(rows), features.arrow_schema, []
     draft = Path(_scratch_folder().name) / uuid.uuid4().hex
     try:
-        with draft.open("wb") as file, pa.ipc.new_stream(file, schema) as writer:
-            while batch := list(islice(rows, _BATCH_ROWS)):
-                writer.write_table(pa.Table.from_pylist(batch, schema))
+        with storing(), draft.open("wb") as file:
+            file.write(schema.serialize())
+            while block := list(islice(rows, BLOCK_ROWS)):
+                offsets.append(file.tell())
+                file.write(pa.RecordBatch.from_pylist(block, schema).serialize())
         with draft.open("rb") as written:
             stored = draft.with_name(f"{hashlib.file_digest(written, 'sha256').hexdigest()}.arrow")
         if not stored.exists():
             draft.replace(stored)
     finally:
         draft.unlink(missing_ok=True)
-    return Dataset.from_file(str(stored))
+    dataset = Dataset.from_file(str(stored))
+    _stored[dataset] = stored, offsets
+    return dataset
+
+
+@contextmanager
+def storing() -> Iterator[None]:
+    """Explain a temporary folder that fills up."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise UserError(
+            f"The data could not be stored in {tempfile.gettempdir()} ({error.strerror}). Set TMPDIR to a folder with "
+            "room for it."
+        ) from error
+
+
+def count_blocks(dataset: Dataset) -> int:
+    return -(-len(dataset) // BLOCK_ROWS)
+
+
+def read_block(dataset: Dataset, number: int) -> pa.RecordBatch | pa.Table:
+    """Return `BLOCK_ROWS` rows. Where it can, it reads around the memory map, whose pages would stay in memory."""
+    if dataset not in _stored:
+        return dataset.with_format("arrow")[number * BLOCK_ROWS : (number + 1) * BLOCK_ROWS]
+    path, offsets = _stored[dataset]
+    with pa.OSFile(str(path)) as file:
+        file.seek(offsets[number])
+        return pa.ipc.read_record_batch(pa.ipc.read_message(file), dataset.data.schema)
+
+
+def iter_blocks(dataset: Dataset, columns: Sequence[str] | None = None) -> Iterator[dict[str, list[Any]]]:
+    """Stream the values of these columns, or of all, a block at a time."""
+    for number in range(count_blocks(dataset)):
+        yield read_block(dataset, number).select(columns or dataset.column_names).to_pydict()
+
+
+def iter_rows(dataset: Dataset) -> Iterator[dict[str, Any]]:
+    for number in range(count_blocks(dataset)):
+        yield from read_block(dataset, number).to_pylist()
 
 
 def iter_column(dataset: Dataset, column: str) -> Iterator[Any]:
-    """Stream one column's values, a batch in memory at a time."""
-    for batch in dataset.select_columns(column).iter(_BATCH_ROWS):
-        yield from batch[column]
+    for block in iter_blocks(dataset, [column]):
+        yield from block[column]

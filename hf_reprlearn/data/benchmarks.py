@@ -17,6 +17,7 @@ class Benchmark:
     files: dict[str, str]
     credit: str
     licence: str
+    language: str = "en"
     folder: Path | None = None
     hub_id: str | None = None
     hub_revision: str | None = None

@@ -12,7 +12,7 @@ from typing import Any
 
 from datasets import Dataset, Features, List, Value
 
-from hf_reprlearn.data.arrow import write_dataset
+from hf_reprlearn.data.arrow import storing, write_dataset
 from hf_reprlearn.data.conll import read_conll
 from hf_reprlearn.data.conllu import is_conllu_row, read_conllu
 from hf_reprlearn.data.files import display_name, read_lines
@@ -80,7 +80,7 @@ def build_corpus(sentences: Iterable[Sentence], source: str, tag_scheme: str, un
     The scheme, and whether any documents are marked, are known only at the end, so the sentences wait on disk.
     """
     tag_set = TagSet(source, unit)
-    with tempfile.TemporaryFile("w+", encoding="ascii") as spool:
+    with storing(), tempfile.TemporaryFile("w+", encoding="ascii") as spool:
         document_id, document, marked = -1, object(), False
         for sentence in sentences:
             tag_set.add(sentence)

@@ -2,14 +2,20 @@
 
 import logging
 import random
-from itertools import groupby
+from array import array
+from collections.abc import Iterator
+from itertools import accumulate, groupby
+from typing import Any
 
 from datasets import Dataset
 
-from hf_reprlearn.data.arrow import iter_column
+from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
 from hf_reprlearn.errors import UserError
 
 logger = logging.getLogger(__name__)
+
+MAX_HELD_OUT = 10_000
+"""More examples would slow every evaluation, and choose no better checkpoint."""
 
 
 def hold_out(dataset: Dataset, fraction: float, seed: int, source: str) -> tuple[Dataset, Dataset]:
@@ -21,21 +27,34 @@ def hold_out(dataset: Dataset, fraction: float, seed: int, source: str) -> tuple
     total = len(dataset)
     if total < 2:
         raise UserError(f"{source} has too little data to hold some out. Add examples, or pass --validation_file.")
-    wanted = min(max(1, round(fraction * total)), total - 1)
-    documents, start = [], 0
-    for _, rows in groupby(iter_column(dataset, "document_id")):
-        documents.append(range(start, start + sum(1 for _ in rows)))
-        start = documents[-1].stop
-    random.Random(seed).shuffle(documents)
+    wanted = min(max(1, round(fraction * total)), total - 1, MAX_HELD_OUT)
+    edges = array(
+        "q", accumulate((sum(1 for _ in rows) for _, rows in groupby(iter_column(dataset, "document_id"))), initial=0)
+    )
+    order = array("q", range(len(edges) - 1))
+    random.Random(seed).shuffle(order)
+
+    def documents() -> Iterator[range]:
+        return (range(edges[number], edges[number + 1]) for number in order)
 
     held: set[int] = set()
-    for document in documents:
+    for document in documents():
         if len(held) < wanted and len(held) + len(document) <= min(1.5 * wanted, total - 1):
             held.update(document)
-    how = "whole documents" if len(documents) < total else "at random"
+    how = "whole documents" if len(order) < total else "at random"
     if 2 * len(held) < wanted:
-        too_long = next(document for document in documents if document.start not in held)
+        too_long = next(document for document in documents() if document.start not in held)
         held.update(too_long[len(held) - wanted :])
         how = "splitting a document, as there are too few"
     logger.info("No validation data: held out %d of the %d examples of %s (%s).", len(held), total, source, how)
-    return dataset.select([row for row in range(total) if row not in held]), dataset.select(sorted(held))
+
+    validation = []
+
+    def training_rows() -> Iterator[dict[str, Any]]:
+        for number, row in enumerate(iter_rows(dataset)):
+            if number in held:
+                validation.append(row)
+            else:
+                yield row
+
+    return write_dataset(training_rows(), dataset.features), write_dataset(validation, dataset.features)

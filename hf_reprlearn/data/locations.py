@@ -43,10 +43,12 @@ def find_file(data_dir: str | Path, split: str, original_files: Mapping[str, str
     return folder / names[0] if names else None
 
 
-def load_hub_splits(hub_id: str, config: str | None, revision: str | None) -> dict[str, datasets.Dataset]:
+def load_hub_splits(
+    hub_id: str, config: str | None, revision: str | None, streaming: bool = False
+) -> dict[str, datasets.Dataset | datasets.IterableDataset]:
     """Load a Hub data set, or a local folder laid out like one, and key its splits by their canonical names."""
     try:
-        loaded = datasets.load_dataset(hub_id, config, revision=revision)
+        loaded = datasets.load_dataset(hub_id, config, revision=revision, streaming=streaming)
     except Exception as error:  # the network, the Hub client, Arrow and `datasets` each have their own exceptions
         reason = " ".join(str(error).split())[:300] or type(error).__name__
         raise UserError(

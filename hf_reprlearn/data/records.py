@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from datasets import Dataset
+from datasets import Dataset, IterableDataset
 
 from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS
 from hf_reprlearn.data.sentences import Sentence
@@ -55,13 +55,15 @@ def read_records(
 
 
 def read_dataset(
-    dataset: Dataset,
+    dataset: Dataset | IterableDataset,
     source: str,
     text_column: str | int | None,
     label_column: str | int | None,
     tag_names: Sequence[str] = (),
 ) -> Iterator[Sentence]:
     """Stream a data set's sentences. Its `ClassLabel` names, if it has them, come before `tag_names`."""
+    if dataset.features is None:  # a stream whose columns are known only from its rows
+        return read_records(enumerate(dataset), source, text_column, label_column, tag_names, unit="row")
     text_key, label_key = _keys(dataset.column_names, text_column, label_column, source)
     tag_names = getattr(getattr(dataset.features[label_key], "feature", None), "names", tag_names)
     columns = [name for name in dataset.column_names if name in (text_key, label_key, "document_id")]

@@ -1,8 +1,9 @@
 """The order in which training examples are drawn."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import ArrayLike
 from torch.utils.data import Sampler
 
 
@@ -13,7 +14,7 @@ class LengthBucketSampler(Sampler[int]):
     in random order. The order depends on the seed and the epoch alone.
     """
 
-    def __init__(self, lengths: Sequence[int], batch_size: int, seed: int = 0, noise: float = 0.1) -> None:
+    def __init__(self, lengths: ArrayLike, batch_size: int, seed: int = 0, noise: float = 0.1) -> None:
         self.lengths = np.asarray(lengths)
         self.batch_size = batch_size
         self.seed = seed

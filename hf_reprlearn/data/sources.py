@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from datasets import Dataset
+from datasets import Dataset, IterableDataset
 
 from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.data.benchmarks import BENCHMARKS
@@ -42,6 +42,7 @@ class DataArguments:
     label_column_name: str | None = option("The column of tags: its name, or in a CoNLL file its number from 1.")
     tag_scheme: str = option("Rewrite span tags as bio or bioes, as the nearer of the two (auto), or keep.", "auto")
     validation_fraction: float = option("The share of training data held out when there is no validation data.", 0.1)
+    streaming: bool = option("Keep only a pool of the training data in memory, and shuffle a pool at a time.", False)
     max_train_samples: int | None = option("Use only the first so many training examples.")
     max_eval_samples: int | None = option("Use only the first so many validation examples.")
     max_predict_samples: int | None = option("Use only the first so many test examples.")
@@ -88,6 +89,8 @@ def load_splits(arguments: DataArguments, seed: int, datasets: Mapping[str, Data
     description: dict[str, Any] = {"name": loader.name or sources["train"]}
     if loader.benchmark:
         description |= {"credit": loader.benchmark.credit, "licence": loader.benchmark.licence}
+    elif loader.dataset_name == sources["train"] and not Path(sources["train"]).exists():
+        description["hub_id"] = loader.dataset_name
     for split, dataset in loaded.items():
         words = sum(map(len, iter_column(dataset, "tokens")))
         description[split] = {"source": sources[split], "sentences": len(dataset), "words": words}
@@ -115,7 +118,7 @@ class _Loader:
         self.arguments = arguments
         self.given = {canonical_split(name): dataset for name, dataset in given.items() if dataset is not None}
         for split, dataset in self.given.items():
-            if not isinstance(dataset, Dataset):
+            if not isinstance(dataset, Dataset | IterableDataset):
                 raise UserError(f"The {split} data is a {type(dataset).__name__}. Pass a datasets.Dataset.")
         replaced = "train" in self.given or arguments.train_file is not None
         self.dataset_name = None if replaced else arguments.dataset_name
@@ -137,7 +140,7 @@ class _Loader:
             raise UserError(f"{origin} has no {split} split. Name its file with --{split}_file.")
         if dataset is None:
             raise UserError(f"There is no {split} data. Pass --{split}_file, --data_dir or --dataset_name.")
-        if not _tags(dataset):
+        if all(tag == UNKNOWN_TAG for tags in iter_column(dataset, "tags") for tag in tags):
             raise UserError(f"{self.sources[split]} has no labelled word. Check --label_column_name.")
         return dataset
 
@@ -177,7 +180,7 @@ class _Loader:
                 files = ", ".join(self.benchmark.files.values())
                 raise UserError(f"{self.name} is not read from the Hub. Pass --data_dir, a folder that holds {files}.")
             hub_id, revision = self.benchmark.hub_id, revision or self.benchmark.hub_revision
-        return load_hub_splits(hub_id, self.arguments.dataset_config_name, revision)
+        return load_hub_splits(hub_id, self.arguments.dataset_config_name, revision, self.arguments.streaming)
 
 
 def _load_like_training(loader: _Loader, split: str, training_tags: set[str]) -> Dataset | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from datasets import Dataset, Features, Value
 
-from hf_reprlearn.data.arrow import write_dataset
+from hf_reprlearn.data.arrow import iter_blocks, write_dataset
 from hf_reprlearn.data.corpus import FEATURES
 from hf_reprlearn.text.windows import cut_windows
 from hf_reprlearn.tokenization import WordTokenizer
@@ -27,22 +27,26 @@ def window_corpus(corpus: Dataset, tokenizer: WordTokenizer, document_context: b
             yield from pieces
             return
         for _, document in groupby(pieces, itemgetter("document_id")):
-            row, *later = document
-            for piece in later:
-                if row["length"] + piece["length"] > capacity:
-                    yield row
-                    row = piece
-                else:
-                    row |= {column: row[column] + piece[column] for column in ("tokens", "tags", "length")}
-            yield row
+            yield from _joined(document, capacity)
 
     return write_dataset(rows(), Features(FEATURES | {"length": Value("int64")}))
+
+
+def _joined(pieces: Iterator[dict[str, Any]], capacity: int) -> Iterator[dict[str, Any]]:
+    row = next(pieces)
+    for piece in pieces:
+        if row["length"] + piece["length"] > capacity:
+            yield row
+            row = piece
+        else:
+            row |= {column: row[column] + piece[column] for column in ("tokens", "tags", "length")}
+    yield row
 
 
 def _pieces(corpus: Dataset, tokenizer: WordTokenizer) -> Iterator[dict[str, Any]]:
     """Stream the sentences, each in as many pieces as it needs."""
     capacity = tokenizer.word_capacity
-    for batch in corpus.iter(1000):
+    for batch in iter_blocks(corpus):
         documents = batch.get("document_id") or [0] * len(batch["tokens"])
         all_sizes = tokenizer.count_tokens(batch["tokens"])
         for words, tags, document, sizes in zip(batch["tokens"], batch["tags"], documents, all_sizes, strict=True):

@@ -1,37 +1,59 @@
 """The model card of a finished run, generated from its config and its results."""
 
 import json
+import math
 import shlex
+from pathlib import Path
 from typing import Any
 
+import yaml
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
+from transformers import PreTrainedConfig
 
+from hf_reprlearn.data.benchmarks import BENCHMARKS
+from hf_reprlearn.data.files import read_lines
+from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.markdown import block, code, table
 from hf_reprlearn.modeling.base import ReprlearnConfig
 
 SCORES = ("f1", "precision", "recall", "accuracy")
 
+_LOCATION = 'MODEL = "."  # this folder, or its id on the Hub'
 _USAGE = """import hf_reprlearn
 
-model = hf_reprlearn.pipeline("{task}", model=MODEL)  # this model's folder, or its id on the Hub
+{location}
+model = hf_reprlearn.pipeline("{task}", model=MODEL)
 print(model("Angela Merkel visited Lisbon."))"""
+_ENCODER_USAGE = """import hf_reprlearn
+from transformers import AutoModel, AutoTokenizer
+
+{location}
+model, tokenizer = AutoModel.from_pretrained(MODEL), AutoTokenizer.from_pretrained(MODEL)
+print(model(**tokenizer("Angela Merkel visited Lisbon.", return_tensors="pt")).last_hidden_state.shape)"""
+_NOT_PART_OF_THE_RUN = ("overwrite", "resume_from_checkpoint", "push_to_hub", "hub_")
 
 
-def build_card(config: ReprlearnConfig, results: dict[str, Any]) -> ModelCard:
-    """Describe a model: what it is, how to use it, its scores, and how it was made."""
-    name, base = results["recipe"].removesuffix(".yaml"), results["base_model"]
-    encoder = config.get_text_config()
+def build_card(
+    config: ReprlearnConfig, results: dict[str, Any], license: str | None = None, language: str | None = None
+) -> ModelCard:
+    """Describe a model: what it is, how to use it, its scores, how it was made, and its limits."""
+    name, base, data = results["recipe"].removesuffix(".yaml"), results["base_model"], results["data"]
+    encoder, benchmark = config.get_text_config(), BENCHMARKS.get(data["name"]) if "credit" in data else None
+    dataset = benchmark.hub_id if benchmark else data.get("hub_id")
     metadata = ModelCardData(
         model_name=name,
         library_name="transformers",
         pipeline_tag=config.task,
         base_model=base if encoder is not config and base == encoder.name_or_path else None,
+        datasets=[dataset] if dataset else None,
+        language=language or (benchmark.language if benchmark else None),
+        license=license,
         tags=["hf_reprlearn", config.model_type, str(config.head)],
         eval_results=[
             EvalResult(
                 task_type=str(config.task),
-                dataset_type=results["data"]["name"],
-                dataset_name=results["data"]["name"],
+                dataset_type=dataset or data["name"],
+                dataset_name=data["name"],
                 dataset_split=split,
                 metric_type=metric,
                 metric_value=round(scores[metric], 4),
@@ -47,18 +69,66 @@ def build_card(config: ReprlearnConfig, results: dict[str, Any]) -> ModelCard:
         f"A {code(config.model_type)} model with a {code(config.head)} head for {code(config.task)}, trained {origin} "
         f"with hf_reprlearn. It has {results['parameters']:,} parameters.",
         f"Labels: {', '.join(map(code, config.labels))}.",
-        "## Use",
-        block(_USAGE.format(task=config.task), "python"),
+        *_use(config),
         "## Scores",
         *_scores(results["metrics"]),
         "## Data",
-        *_data(results["data"]),
+        *_data(data),
         "## Training",
         *_training(results),
+        "## Limits",
+        _limits(config, results),
     ]
-    # One line for each value, so that no value can hold the "---" that ends the metadata.
-    header = json.loads(json.dumps(metadata.to_dict()).replace("\\n", " ").replace("\\r", " "))
-    return ModelCard(f"---\n{ModelCardData(**header).to_yaml()}\n---\n\n" + "\n\n".join(sections) + "\n")
+    return _card(metadata.to_dict(), "\n" + "\n\n".join(sections) + "\n")
+
+
+def read_card(path: Path, config: PreTrainedConfig) -> ModelCard:
+    """Read a folder's card. A model that was saved without one gets a short one."""
+    if not path.is_file():
+        metadata = {"library_name": "transformers", "pipeline_tag": getattr(config, "task", None)}
+        sections = [f"A {code(config.model_type)} model. Its training was not recorded.", *_use(config)]
+        return _card(metadata | {"tags": ["hf_reprlearn"]}, "\n" + "\n\n".join(sections) + "\n")
+    try:
+        return ModelCard("".join(f"{line}\n" for _, line in read_lines(path)))
+    except (ValueError, yaml.YAMLError) as error:
+        raise UserError(f"{path} is not a model card: {' '.join(str(error).split())[:300]}") from error
+
+
+def card_for_repo(card: ModelCard, repo_id: str, license: str | None) -> ModelCard:
+    """Return a card whose example loads from this repo, with this licence if one is given."""
+    metadata = card.data.to_dict() | ({"license": license.lower()} if license else {})
+    return _card(metadata, card.text.replace(_LOCATION, f"MODEL = {json.dumps(repo_id)}"))
+
+
+def _card(metadata: dict[str, Any], text: str) -> ModelCard:
+    header = yaml.safe_dump(_on_one_line(metadata), sort_keys=False, allow_unicode=True, width=math.inf)
+    return ModelCard(f"---\n{header}---\n{text}")
+
+
+def _on_one_line(value: Any) -> Any:
+    """Put each value on one line, so that none can hold the "---" that ends the metadata."""
+    if isinstance(value, dict):
+        return {key: _on_one_line(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_on_one_line(item) for item in value]
+    return " ".join(value.split()) if isinstance(value, str) else value
+
+
+def _use(config: PreTrainedConfig) -> list[str]:
+    task = getattr(config, "task", None)
+    snippet = _USAGE.format(location=_LOCATION, task=task) if task else _ENCODER_USAGE.format(location=_LOCATION)
+    return ["## Use", "Install the `hf_reprlearn` package first.", block(snippet, "python")]
+
+
+def _limits(config: ReprlearnConfig, results: dict[str, Any]) -> str:
+    limits = ["Expect lower scores on text of another kind, period or language, and on names that are new to it."]
+    if "test" not in results["metrics"]:
+        limits.append("There was no test data. The validation scores chose the checkpoint, so they are optimistic.")
+    if not config.document_context:
+        limits.append("It was trained on single sentences, and is at its best when given those.")
+    if results["base_model"] is None:
+        limits.append("A vocabulary that was learnt in training lists words of the training text.")
+    return "\n".join(f"- {limit}" for limit in limits)
 
 
 def _scores(metrics: dict[str, dict[str, Any]]) -> list[str]:
@@ -93,7 +163,7 @@ def _data(data: dict[str, Any]) -> list[str]:
         if split in data
     ]
     return [
-        f"{code(data['name'])}{credit}. Expect lower scores on text of another kind, period or language.",
+        f"{code(data['name'])}{credit}.",
         table(["Split", "Source", "Sentences", "Words"], rows),
     ]
 
@@ -101,11 +171,15 @@ def _data(data: dict[str, Any]) -> list[str]:
 def _training(results: dict[str, Any]) -> list[str]:
     command = ["reprlearn", "train", results["recipe"]]
     for key, value in results["overrides"].items():
-        command += [f"--{key}", value if isinstance(value, str) else json.dumps(value)]
+        if not key.startswith(_NOT_PART_OF_THE_RUN):
+            command += [f"--{key}", value if isinstance(value, str) else json.dumps(value)]
     hardware = results["hardware"]
     machine = (
         f"{hardware['threads']} CPU threads ({hardware['cpu']})" if hardware["device"] == "cpu" else hardware["device"]
     )
+    if hardware["processes"] > 1:
+        command[:1] = ["torchrun", "--nproc_per_node", str(hardware["processes"]), "-m", "hf_reprlearn"]
+        machine = f"{hardware['processes']} processes, each with {machine}"
     return [
         block(shlex.join(command), "sh"),
         f"{results['epochs']:g} epochs took {results['train_seconds'] / 60:.1f} minutes on {machine}, with seed "

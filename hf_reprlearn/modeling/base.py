@@ -1,12 +1,17 @@
 """The base classes of every config and model."""
 
 import dataclasses
+import os
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from huggingface_hub.dataclasses import strict
+from safetensors import SafetensorError
 from torch import nn
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.shim import MODEL_SHIM, LoadedThroughShim, write_shim
 
 FORMAT_VERSION = 1
 
@@ -14,7 +19,7 @@ _FILLED_IN = {"task", "document_context", "format_version", "vocab_size", "encod
 
 
 @strict
-class ReprlearnConfig(PreTrainedConfig):
+class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
     """What every config records beside its encoder's shape.
 
     Args:
@@ -32,18 +37,29 @@ class ReprlearnConfig(PreTrainedConfig):
     format_version: int = FORMAT_VERSION
 
     keys_to_ignore_at_inference = ["emissions", "tags", "hidden_states", "attentions"]
+    auto_classes: ClassVar[dict[str, type]] = {}  # what each Auto class builds from this config; `register` fills it
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
         if self.id2label is not None and self.label2id is None:
             self.label2id: dict[str, int] | None = {label: index for index, label in self.id2label.items()}
 
-    def validate_format_version(self) -> None:
-        if self.format_version > FORMAT_VERSION:
-            raise ValueError(
-                f"This model was saved in format {self.format_version}, and this release reads up to format "
-                f"{FORMAT_VERSION}. Upgrade hf_reprlearn."
+    @classmethod
+    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
+        """Refuse a newer format before any of its fields is read."""
+        if (version := config_dict.get("format_version", FORMAT_VERSION)) not in range(1, FORMAT_VERSION + 1):
+            raise UserError(
+                f"This model was saved in format {version}, and this release reads up to format {FORMAT_VERSION}. "
+                "Upgrade hf_reprlearn."
             )
+        return super().from_dict(config_dict, **kwargs)
+
+    def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
+        """Save the config, with the shim that its `auto_map` names."""
+        if self.auto_classes:
+            self.auto_map = {name: f"{MODEL_SHIM}.{cls.__name__}" for name, cls in self.auto_classes.items()}
+            write_shim(save_directory, MODEL_SHIM, self.auto_classes.values())
+        super().save_pretrained(save_directory, *args, **kwargs)
 
     def validate_probabilities(self) -> None:
         for name, value in vars(self).items():
@@ -85,11 +101,38 @@ class ReprlearnConfig(PreTrainedConfig):
         return [self.id2label[index] for index in range(self.num_labels)]
 
 
-class ReprlearnPreTrainedModel(PreTrainedModel):
+class ReprlearnPreTrainedModel(LoadedThroughShim, PreTrainedModel):
     """The base of encoders and of models with a head, which keep their encoder as `self.encoder`."""
 
     base_model_prefix = "encoder"
     accepts_loss_kwargs = False
+    model_tags = ["hf_reprlearn"]
+
+    @classmethod
+    def from_pretrained(
+        cls, pretrained_model_name_or_path: Any, *args: Any, output_loading_info: bool = False, **kwargs: Any
+    ) -> Any:
+        """Load a model, and refuse weights that are cut short or are not those of the config's encoder.
+
+        transformers would warn, and fill the gaps at random. `ignore_mismatched_sizes=True` lets it.
+        """
+        name_or_path, lenient = pretrained_model_name_or_path, kwargs.pop("ignore_mismatched_sizes", False)
+        try:
+            model, report = super().from_pretrained(
+                name_or_path, *args, output_loading_info=True, ignore_mismatched_sizes=True, **kwargs
+            )
+        except SafetensorError as error:
+            raise UserError(f"{name_or_path} is damaged: its weights are cut short or corrupt ({error}).") from error
+        prefix = f"{cls.base_model_prefix}."
+        own = tuple(f"{start}{name}." for name, _ in model.base_model.named_children() for start in ("", prefix))
+        unfit = [key for key in (*report["missing_keys"], *report["unexpected_keys"]) if key.startswith(own)]
+        unfit += [key for key, *_ in report["mismatched_keys"]]
+        if unfit and not lenient:
+            raise UserError(
+                f"The weights of {name_or_path} do not fit its config at {', '.join(sorted(unfit)[:3])}. It is "
+                "damaged, unless you changed its shape on purpose; then pass ignore_mismatched_sizes=True."
+            )
+        return (model, report) if output_loading_info else model
 
     def _init_weights(self, module: nn.Module) -> None:
         """Let blocks initialise themselves. transformers calls this only for those that a checkpoint did not fill."""

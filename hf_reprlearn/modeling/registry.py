@@ -26,6 +26,7 @@ def register(encoder: type[ReprlearnPreTrainedModel], *with_heads: type[Reprlear
     AutoConfig.register(config_class.model_type, config_class)
     for auto_class, model in models.items():
         auto_class.register(config_class, model)
+    config_class.auto_classes = {auto.__name__: cls for auto, cls in ({AutoConfig: config_class} | models).items()}
     ARCHITECTURES[config_class.model_type] = Architecture(config_class, models)
 
 

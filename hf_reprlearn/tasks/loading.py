@@ -9,9 +9,10 @@ from typing import Any, NamedTuple, TypeAlias
 import torch
 from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
-from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.registry import task_of
 from hf_reprlearn.tokenization import WordTokenizer
@@ -78,12 +79,7 @@ def load_model(
     if isinstance(model, str | os.PathLike):
         source = os.fspath(model)
         task = task_of(load_config(source, **hub_options), source)
-        with loading(source):
-            model, report = task.auto_class.from_pretrained(
-                source, use_safetensors=True, output_loading_info=True, ignore_mismatched_sizes=True, **hub_options
-            )
-        if unfilled := sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}):
-            raise UserError(f"{source} is damaged: its weights do not fit its config at {', '.join(unfilled[:3])}.")
+        model = _load_whole(task.auto_class, source, **hub_options)
         device = torch.accelerator.current_accelerator(check_available=True) if device is None else device
     else:
         source = model.name_or_path
@@ -97,6 +93,27 @@ def load_model(
             raise UserError(f"--device {device} cannot be used: {str(error).splitlines()[0]}") from error
     options = hub_options if tokenizer is None else {}
     return Loaded(task, model, load_tokenizer(source if tokenizer is None else tokenizer, model.config, **options))
+
+
+def check_saved_model(folder: Path) -> tuple[PreTrainedConfig, WordTokenizer]:
+    """Load a folder's model, with or without a head, to see that it is whole. Return its config and tokenizer."""
+    config = load_config(folder)
+    has_head = getattr(config, "task", None) or any("For" in name for name in config.architectures or ())
+    _load_whole(task_of(config, str(folder)).auto_class if has_head else AutoModel, str(folder))
+    return config, load_tokenizer(folder, config)
+
+
+def _load_whole(auto_class: Any, source: str, **hub_options: Any) -> PreTrainedModel:
+    with loading(source):
+        model, report = auto_class.from_pretrained(
+            source, use_safetensors=True, output_loading_info=True, ignore_mismatched_sizes=True, **hub_options
+        )
+    unfit = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
+    if isinstance(model.config, ReprlearnConfig):  # a stock checkpoint often holds a pooler that nothing uses
+        unfit.update(report["unexpected_keys"])
+    if unfit:
+        raise UserError(f"{source} is damaged: its weights do not fit its config at {', '.join(sorted(unfit)[:3])}.")
+    return model
 
 
 def _task_of_model(model: PreTrainedModel) -> type[Task]:

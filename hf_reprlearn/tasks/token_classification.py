@@ -85,9 +85,9 @@ class TokenClassification(Task):
 
     def examples(self, dataset: Dataset, tokenizer: WordTokenizer, labels: Sequence[str]) -> Dataset:
         windows = window_corpus(dataset, tokenizer, bool(self.arguments.document_context))
-        if not self.arguments.allow_unseen_tags:
+        known = {UNKNOWN_TAG, *labels}  # the loss cannot name the others; the final scores count them
+        if not self.arguments.allow_unseen_tags or all(map(known.issuperset, iter_column(windows, "tags"))):
             return windows
-        known = set(labels)  # the loss cannot name the others; the final scores count them
         return windows.map(lambda row: {"tags": [tag if tag in known else UNKNOWN_TAG for tag in row["tags"]]})
 
     def trainer_parts(self, tokenizer: WordTokenizer, labels: Sequence[str]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from transformers import AutoTokenizer, BatchEncoding, PreTrainedTokenizerBase, 
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.shim import TOKENIZER_SHIM, LoadedThroughShim, write_shim
 from hf_reprlearn.text.characters import WORD_WIDTH, character_ids
 from hf_reprlearn.text.words import WORD_PATTERN, Words, split_words
 from hf_reprlearn.tokenization.raw_text_encoding import RawTextEncoding
@@ -22,7 +23,7 @@ NO_WORD = -1
 DEFAULT_WINDOW = 512
 
 
-class WordTokenizer(TokenizersBackend):
+class WordTokenizer(LoadedThroughShim, TokenizersBackend):
     """A tokenizer that knows where words are, over a vocabulary of whole words (`train`) or a Hub one (`from_hub`).
 
     Raw text is split into words by the saved `word_pattern`, and from there on is encoded exactly like words that
@@ -106,6 +107,19 @@ class WordTokenizer(TokenizersBackend):
             tokenizer.add_prefix_space = tokenizer.init_kwargs["add_prefix_space"] = True
         return tokenizer
 
+    def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any:
+        """Save the tokenizer, with the shim that its `auto_map` names."""
+        self.init_kwargs["auto_map"] = {"AutoTokenizer": [None, f"{TOKENIZER_SHIM}.{type(self).__name__}"]}
+        write_shim(save_directory, TOKENIZER_SHIM, [type(self)])
+        return super().save_pretrained(save_directory, *args, **kwargs)
+
+    @property
+    def is_word_level(self) -> bool:
+        """Whether the vocabulary lists whole words, each of which is one token."""
+        return (
+            isinstance(self.backend_tokenizer.model, models.WordLevel) and self.backend_tokenizer.pre_tokenizer is None
+        )
+
     @property
     def word_capacity(self) -> int:
         """How many tokens of words fit in one window, beside the special tokens."""
@@ -117,7 +131,7 @@ class WordTokenizer(TokenizersBackend):
 
     def count_tokens(self, texts: Sequence[Sequence[str]]) -> list[list[int]]:
         """Count the tokens of every word of every text."""
-        if isinstance(self.backend_tokenizer.model, models.WordLevel) and self.backend_tokenizer.pre_tokenizer is None:
+        if self.is_word_level:
             return [[1] * len(words) for words in texts]
         distinct = list({word for words in texts for word in words})
         encoded = self([distinct], is_split_into_words=True, add_special_tokens=False, verbose=False)

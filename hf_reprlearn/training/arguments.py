@@ -33,6 +33,8 @@ class RunArguments:
     head_learning_rate: float | None = option("The learning rate of everything above the encoder, if it differs.")
     freeze_encoder: bool = option("Train only the head.", False)
     early_stopping_patience: int | None = option("Stop after so many evaluations without a better score.")
+    license: str | None = option("The licence that the model card names, such as apache-2.0.")
+    language: str | None = option("The language that the model card names, such as de. A benchmark has its own.")
     keep_checkpoints: bool = option("Keep the checkpoint folders after a finished run.", False)
     overwrite: bool = option("Replace the model and the checkpoints in an output folder that is not empty.", False)
 

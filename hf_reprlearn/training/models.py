@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from huggingface_hub.errors import StrictDataclassError
@@ -13,6 +14,7 @@ from hf_reprlearn.modeling.registry import ARCHITECTURES, Architecture
 from hf_reprlearn.models.composite import CompositeConfig
 from hf_reprlearn.tasks.loading import load_config, load_tokenizer, loading
 from hf_reprlearn.tokenization import WordTokenizer
+from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
@@ -69,7 +71,8 @@ def _from_scratch(
     if arguments.tokenizer_name is not None:
         tokenizer = load_tokenizer(arguments.tokenizer_name, characters=characters, **_hub_options(recipe))
     else:
-        tokenizer = WordTokenizer.train(
+        learn = partial(
+            WordTokenizer.train,
             texts,
             characters=characters,
             lowercase=arguments.lowercase,
@@ -77,6 +80,7 @@ def _from_scratch(
             min_count=arguments.min_count,
             max_vocab_size=arguments.max_vocab_size,
         )
+        tokenizer = on_first(learn)
     config = config_class.for_tokenizer(tokenizer, labels, **_settings(recipe, config_class.recipe_keys(), {}))
     return models[recipe.task.auto_class](config), tokenizer
 

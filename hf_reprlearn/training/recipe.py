@@ -21,7 +21,16 @@ _DATA_KEYS = (
     *("dataset_name", "dataset_config_name", "dataset_revision", "data_dir"),
     *("train_file", "validation_file", "test_file", "encoding", "text_column_name", "label_column_name"),
 )
-_ONE_RUN_ONLY = ("output_dir", "overwrite", "resume_from_checkpoint")
+ONE_RUN_ONLY = (
+    "output_dir",
+    "overwrite",
+    "resume_from_checkpoint",
+    "push_to_hub",
+    "hub_model_id",
+    "hub_private_repo",
+    "hub_revision",
+)
+"""Keys that say where one run goes, and not what it is."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,11 +55,16 @@ class Recipe:
     def output_dir(self) -> Path:
         return Path(self.training.get("output_dir") or Path("out", self.name.removesuffix(".yaml"))).expanduser()
 
+    def settings(self) -> dict[str, Any]:
+        """Return the value of every key. A key of the config or of `TrainingArguments` that was not set is None."""
+        return dict.fromkeys(field_types(TrainingArguments) | config_keys()) | self._own_arguments() | self.values
+
+    def _own_arguments(self) -> dict[str, Any]:
+        return dataclasses.asdict(self.run) | dataclasses.asdict(self.model) | dataclasses.asdict(self.task.arguments)
+
     def resolved(self, model_config: PreTrainedConfig) -> dict[str, Any]:
         """Return a recipe that repeats the run even if the library's defaults change."""
-        values: dict[str, Any] = {}
-        for arguments in (self.run, self.model, self.task.arguments):
-            values |= dataclasses.asdict(arguments)
+        values = self._own_arguments()
         shape = type(model_config).recipe_keys() if self.model.model_name_or_path is None else ["head"]
         values |= {key: getattr(model_config, key) for key in shape}
         values |= {key: value for key, value in self.values.items() if key in shape or key not in self.config}
@@ -58,7 +72,7 @@ class Recipe:
         return {
             key: value
             for key, value in values.items()
-            if key not in _ONE_RUN_ONLY and (value is not None or key in self.values)
+            if key not in ONE_RUN_ONLY and (value is not None or key in self.values)
         }
 
 

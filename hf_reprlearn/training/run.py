@@ -2,26 +2,33 @@
 
 import logging
 import os
-import time
 from typing import Any, NamedTuple
 
 import numpy as np
-from datasets import Dataset
-from transformers import EarlyStoppingCallback, PreTrainedModel, PreTrainedTokenizerBase, Trainer, set_seed
+from datasets import Dataset, IterableDataset
+from transformers import (
+    EarlyStoppingCallback,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+    Trainer,
+    TrainingArguments,
+    set_seed,
+)
 
 from hf_reprlearn.data.sources import Splits
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.hub.publish import check_repo_id, open_repo, push, require_token
+from hf_reprlearn.tasks.loading import load_model
+from hf_reprlearn.training.checkpoints import remove_checkpoints
+from hf_reprlearn.training.defaults import choose_metric, training_arguments
 from hf_reprlearn.training.models import build_model, check_model
-from hf_reprlearn.training.outputs import (
-    RemoveEarlierCheckpoints,
-    check_output_dir,
-    remove_checkpoints,
-    save_model,
-    save_results,
-)
+from hf_reprlearn.training.outputs import check_output_dir, finished_results, save_model, save_results
+from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.progress import show_progress
 from hf_reprlearn.training.recipe import Recipe, load_recipe
 from hf_reprlearn.training.results import describe_run
-from hf_reprlearn.training.trainer import RecipeTrainer, choose_metric, training_arguments
+from hf_reprlearn.training.resume import identify_run
+from hf_reprlearn.training.trainer import RecipeTrainer
 
 logger = logging.getLogger(__name__)
 
@@ -44,46 +51,58 @@ class Trained(NamedTuple):
 def train(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
     """Train a recipe, score the best checkpoint, and write it to `output_dir` with its card and results.
 
+    Under `torchrun` or `accelerate launch` every process calls this, and only the first writes.
+
     Args:
         recipe: The name of a bundled recipe, or a YAML file.
         overrides: Recipe keys, which win over the recipe's own. Data in memory goes in `train_dataset`, `eval_dataset`
             and `test_dataset`.
     """
-    plan, splits, trainer = _set_up(recipe, overrides)
-    started = time.perf_counter()
-    trainer.train(resume_from_checkpoint=plan.training.get("resume_from_checkpoint"))
-    seconds = time.perf_counter() - started
-
-    model, tokenizer = trainer.accelerator.unwrap_model(trainer.model).eval(), trainer.processing_class
-    if trainer.args.should_save:
-        save_model(plan, model, tokenizer)
-    scored = {"validation": splits.validation} | ({} if splits.test is None else {"test": splits.test})
-    metrics = {split: plan.task.score(model, tokenizer, dataset) for split, dataset in scored.items()}
-    results = describe_run(plan, trainer, metrics, splits.description, seconds)
-    if trainer.args.should_save:
-        save_results(plan, model, results)
-        if not plan.run.keep_checkpoints:
-            remove_checkpoints(plan.output_dir)
-        logger.info("The model is in %s.", plan.output_dir)
-    return Trained(model, tokenizer, results)
+    plan, arguments, datasets = _read(recipe, overrides)
+    publishes = plan.training.get("push_to_hub", False)
+    if (results := on_first(lambda: finished_results(plan))) is not None:
+        logger.warning("The run in %s has already finished.", plan.output_dir)
+        trained = Trained(*load_model(plan.output_dir, device=arguments.device)[1:], results)
+    else:
+        if publishes:
+            check_repo_id(_repo_id(plan))
+            on_first(lambda: require_token(plan.token))
+        splits, trainer = _set_up(plan, arguments, datasets)
+        if publishes:
+            on_first(lambda: open_repo(_repo_id(plan), arguments.hub_private_repo, plan.token))
+        trainer.train(resume_from_checkpoint=plan.training.get("resume_from_checkpoint"))
+        model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False).eval()
+        trained = Trained(model, trainer.processing_class, on_first(lambda: _finish(plan, splits, trainer, model)))
+    if publishes:
+        on_first(lambda: _publish(plan, arguments))
+    return trained
 
 
 def build_trainer(recipe: str | os.PathLike[str], **overrides: Any) -> Trainer:
     """Do all that `train` does before training, and return the `Trainer`."""
-    return _set_up(recipe, overrides)[2]
+    plan, arguments, datasets = _read(recipe, overrides)
+    if plan.training.get("push_to_hub"):
+        raise UserError(
+            "push_to_hub is for `train`. With `build_trainer`, call `trainer.push_to_hub()` after training."
+        )
+    return _set_up(plan, arguments, datasets)[1]
 
 
-def _set_up(name: str | os.PathLike[str], overrides: dict[str, Any]) -> tuple[Recipe, Splits, Trainer]:
-    """Make the cheap checks first, then read the data, then download or build the model."""
+def _read(name: str | os.PathLike[str], overrides: dict[str, Any]) -> tuple[Recipe, TrainingArguments, dict[str, Any]]:
+    """Check the recipe, join the other processes if there are any, and pick out the data that is in memory."""
     datasets = {split: overrides.pop(key) for key, split in _DATASET_KEYS.items() if key in overrides}
     for split in ("train", "validation", "test"):
-        if isinstance(overrides.get(f"{split}_file"), Dataset):
+        if isinstance(overrides.get(f"{split}_file"), Dataset | IterableDataset):
             datasets[split] = overrides.pop(f"{split}_file")
     recipe = load_recipe(name, overrides, own_data=datasets.get("train") is not None)
     check_model(recipe)
-    check_output_dir(recipe)
-    arguments, task = training_arguments(recipe), recipe.task
+    return recipe, training_arguments(recipe), datasets
 
+
+def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, Any]) -> tuple[Splits, RecipeTrainer]:
+    """Make the cheap checks first, then read the data, then download or build the model."""
+    on_first(lambda: check_output_dir(recipe))
+    task = recipe.task
     splits = task.load_splits(arguments.seed, datasets)
     choose_metric(arguments, recipe, task.metric_names(task.labels(splits)))
     set_seed(arguments.seed)
@@ -91,17 +110,17 @@ def _set_up(name: str | os.PathLike[str], overrides: dict[str, Any]) -> tuple[Re
     labels = model.config.labels
 
     validation = task.examples(splits.validation, tokenizer, labels)
-    callbacks = [RemoveEarlierCheckpoints()]
-    if recipe.run.early_stopping_patience is not None and arguments.eval_strategy != "no":
-        callbacks.append(EarlyStoppingCallback(recipe.run.early_stopping_patience))
+    stops_early = recipe.run.early_stopping_patience is not None and arguments.eval_strategy != "no"
     trainer = RecipeTrainer(
         model=model,
         args=arguments,
         processing_class=tokenizer,
         train_dataset=task.examples(splits.train, tokenizer, labels),
         eval_dataset=validation.select(np.argsort(validation["length"][:], kind="stable")),
-        callbacks=callbacks,
+        callbacks=[EarlyStoppingCallback(recipe.run.early_stopping_patience)] if stops_early else [],
         head_learning_rate=recipe.run.head_learning_rate,
+        streaming=task.arguments.streaming,
+        identity=identify_run(recipe, arguments, splits.description, tokenizer),
         **task.trainer_parts(tokenizer, labels),
     )
     show_progress(trainer)
@@ -112,4 +131,30 @@ def _set_up(name: str | os.PathLike[str], overrides: dict[str, Any]) -> tuple[Re
         len(labels),
         f"{len(trainer.train_dataset):,}",
     )
-    return recipe, splits, trainer
+    return splits, trainer
+
+
+def _finish(recipe: Recipe, splits: Splits, trainer: RecipeTrainer, model: PreTrainedModel) -> dict[str, Any]:
+    """Save, score and record the model. The checkpoints go last, so a run that is killed here can still be resumed."""
+    seconds, tokenizer = trainer.train_seconds, trainer.processing_class
+    save_model(recipe, model, tokenizer)
+    scored = {"validation": splits.validation} | ({} if splits.test is None else {"test": splits.test})
+    metrics = {split: recipe.task.score(model, tokenizer, dataset) for split, dataset in scored.items()}
+    results = describe_run(recipe, trainer, metrics, splits.description, seconds)
+    save_results(recipe, model, results)
+    if not recipe.run.keep_checkpoints:
+        remove_checkpoints(recipe.output_dir)
+    logger.info("The model is in %s.", recipe.output_dir)
+    return results
+
+
+def _repo_id(recipe: Recipe) -> str:
+    return recipe.training.get("hub_model_id") or recipe.output_dir.resolve().name
+
+
+def _publish(recipe: Recipe, arguments: TrainingArguments) -> None:
+    options = {"private": arguments.hub_private_repo, "revision": arguments.hub_revision, "token": recipe.token}
+    try:
+        push(recipe.output_dir, _repo_id(recipe), **options)
+    except UserError as error:
+        raise UserError(f"{error} The model is whole in {recipe.output_dir}; `reprlearn push` uploads it.") from error

@@ -1,98 +1,159 @@
-"""The `Trainer` of recipes, and its arguments. It overrides one private method, `_get_train_sampler`."""
+"""The `Trainer` of recipes. Its private overrides, which all concern checkpoints, are the only ones of `Trainer`."""
 
-from collections.abc import Sequence
+import json
+import os
+import tempfile
+import time
+from pathlib import Path
 from typing import Any
 
-import torch
-from datasets import Dataset
-from torch.utils.data import Sampler
-from transformers import PreTrainedModel, Trainer, TrainingArguments
+from accelerate.utils import gather_object
+from torch import Tensor, nn
+from torch.utils.data import DataLoader
+from transformers import PreTrainedModel, Trainer, TrainerState, TrainingArguments
+from transformers.trainer_utils import TrainOutput
 
-from hf_reprlearn.data.samplers import LengthBucketSampler
-from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.training.arguments import require_at_least
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.training.batches import training_loader
+from hf_reprlearn.training.checkpoints import (
+    DRAFT,
+    STATE,
+    drafting,
+    last_whole,
+    move_into_place,
+    remove_checkpoints,
+)
 from hf_reprlearn.training.parameters import parameter_groups
-from hf_reprlearn.training.recipe import Recipe
-
-_FIXED = {
-    "label_smoothing_factor": (0, "it would replace the model's own loss"),
-    "remove_unused_columns": (False, "the collator reads the text columns"),
-    "push_to_hub": (False, "publish the finished model with `model.push_to_hub` and `tokenizer.push_to_hub`"),
-}
-_SAMPLING = ("group_by_length", "random", "sequential")
+from hf_reprlearn.training.processes import highest, on_first
+from hf_reprlearn.training.resume import RUN_RECORD, find_checkpoint, seconds_so_far
+from hf_reprlearn.training.safeguards import SaveOnSignal, SaveWithEvaluations
 
 
 class RecipeTrainer(Trainer):
-    """A `Trainer` with a learning rate for the head, and with tighter length buckets than the stock ones."""
+    """A `Trainer` with a rate for the head, tight length buckets, atomic checkpoints and an exact resume.
 
-    def __init__(self, *args: Any, head_learning_rate: float | None = None, **kwargs: Any) -> None:
+    Args:
+        head_learning_rate: The rate of everything above the encoder.
+        streaming: Whether to hold only a pool of the training data in memory.
+        identity: What `identify_run` returns. A checkpoint that was saved with another is not resumed.
+    """
+
+    def __init__(
+        self,
+        *args: Any,
+        head_learning_rate: float | None = None,
+        streaming: bool = False,
+        identity: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
         self.head_learning_rate = head_learning_rate
+        self.streaming = streaming
+        self.identity = identity or {}
         super().__init__(*args, **kwargs)
+        self.folder = Path(self.args.output_dir)
+        self.signals = SaveOnSignal(lambda: self._save_checkpoint(self.model_wrapped, None))
+        self.add_callback(self.signals)
+        self.add_callback(SaveWithEvaluations)
+        self._started = time.perf_counter()
+        self._drafting = False
+
+    @property
+    def train_seconds(self) -> float:
+        """The time since training began, that before a resume included."""
+        return time.perf_counter() - self._started
 
     def get_optimizer_cls_and_kwargs(self, args: TrainingArguments, model: PreTrainedModel) -> tuple[Any, Any]:
         optimizer_class, options = Trainer.get_optimizer_cls_and_kwargs(args, model)
         groups = parameter_groups(self.model, self.head_learning_rate, args.weight_decay)
         return optimizer_class, {"params": groups} | options
 
-    def _get_train_sampler(self, train_dataset: Dataset | None = None) -> Sampler[int] | None:
-        dataset, args = self.train_dataset if train_dataset is None else train_dataset, self.args
-        has_lengths = args.length_column_name in getattr(dataset, "column_names", ())
-        if args.train_sampling_strategy != "group_by_length" or not has_lengths:
-            return super()._get_train_sampler(train_dataset)
-        # One bucket is one optimizer step, however that is divided among processes and accumulation steps.
-        bucket = args.train_batch_size * args.gradient_accumulation_steps * args.world_size
-        seed = args.seed if args.data_seed is None else args.data_seed
-        return LengthBucketSampler(dataset.with_format("numpy")[args.length_column_name][:], bucket, seed)
+    def get_train_dataloader(self) -> DataLoader[Any]:
+        if self.args.length_column_name not in (getattr(self.train_dataset, "column_names", None) or ()):
+            return super().get_train_dataloader()  # the caller has put in data of their own
+        return training_loader(self, self.train_dataset, self.streaming)
 
+    def train(self, resume_from_checkpoint: bool | str | os.PathLike[str] | None = None, **kwargs: Any) -> TrainOutput:
+        wanted = resume_from_checkpoint
+        wanted = os.fspath(wanted) if isinstance(wanted, os.PathLike) else wanted
+        checkpoint = on_first(lambda: find_checkpoint(self.folder, wanted))
+        if highest(checkpoint is not None and not checkpoint.is_dir(), self.args.device):
+            raise UserError(f"Some machine cannot see {checkpoint}. To resume, --output_dir must be a shared folder.")
+        self._started = time.perf_counter() - (seconds_so_far(checkpoint, self.identity) if checkpoint else 0)
+        if checkpoint is None:
+            on_first(lambda: remove_checkpoints(self.folder))  # another run's, which must not pass for this one's
+        elif self._finish_from(checkpoint):
+            return TrainOutput(self.state.global_step, 0.0, {})
+        with self.signals.listening():
+            output = super().train(checkpoint and str(checkpoint), **kwargs)
+        self._require_finite_weights()
+        return output
 
-def training_arguments(recipe: Recipe) -> TrainingArguments:
-    """Fill in our defaults: evaluate and save together, once an epoch or as often as asked, and keep the best."""
-    values = dict(recipe.training)
-    for key, (value, reason) in _FIXED.items():
-        if values.setdefault(key, value) != value:
-            raise UserError(f"--{key} cannot be used in a recipe: {reason}.")
-    if (sampling := values.setdefault("train_sampling_strategy", _SAMPLING[0])) not in _SAMPLING:
-        raise UserError(f"--train_sampling_strategy {sampling} is not one of {', '.join(_SAMPLING)}.")
-    if interval := values.get("eval_steps") or values.get("save_steps"):
-        values = {"eval_strategy": "steps", "eval_steps": interval, "save_steps": interval} | values
-    evaluation = values.setdefault("eval_strategy", values.get("save_strategy", "epoch"))
-    if "eval_strategy" not in recipe.training and evaluation in ("no", "best"):
-        evaluation = values["eval_strategy"] = "epoch"
-    saving = values.setdefault("save_strategy", "epoch" if evaluation == "no" else evaluation)
-    defaults = {
-        "load_best_model_at_end": "no" not in (evaluation, saving),
-        "save_total_limit": 1,
-        "logging_strategy": "steps" if "logging_steps" in values or evaluation == "steps" else "epoch",
-        "per_device_eval_batch_size": 64,
-        "restore_callback_states_from_checkpoint": True,
-        "dataloader_pin_memory": torch.cuda.is_available(),
-    }
-    try:
-        arguments = TrainingArguments(**(defaults | values | {"output_dir": str(recipe.output_dir)}))
-    except (ValueError, ImportError) as error:
-        raise UserError(" ".join(str(error).split())) from error
-    require_at_least(
-        arguments,
-        learning_rate=0,
-        weight_decay=0,
-        per_device_train_batch_size=1,
-        per_device_eval_batch_size=1,
-        gradient_accumulation_steps=1,
-        seed=0,
-        data_seed=0,
-    )
-    if arguments.num_train_epochs <= 0 and arguments.max_steps <= 0:
-        raise UserError(f"--num_train_epochs {arguments.num_train_epochs} trains nothing. Give more than 0.")
-    return arguments
+    def training_step(self, model: nn.Module, *args: Any, **kwargs: Any) -> Tensor:
+        loss = super().training_step(model, *args, **kwargs)
+        if highest(not loss.isfinite().all(), self.args.device):
+            raise self._diverged(f"The loss is NaN or infinite at step {self.state.global_step + 1}")
+        return loss
 
+    def _require_finite_weights(self) -> None:
+        if not all(parameter.isfinite().all() for parameter in self.model.parameters()):
+            raise self._diverged(f"Some weights are NaN or infinite after step {self.state.global_step}")
 
-def choose_metric(arguments: TrainingArguments, recipe: Recipe, names: Sequence[str]) -> None:
-    """Set the score that picks the best checkpoint. Which scores exist is known only once the data is read."""
-    name = (recipe.training.get("metric_for_best_model") or names[0]).removeprefix("eval_")
-    if name not in (*names, "loss"):
-        raise UserError(
-            f"--metric_for_best_model {name} is not one of {', '.join(names)} or loss.{suggestion(name, names)}"
-        )
-    arguments.metric_for_best_model = name
-    if recipe.training.get("greater_is_better") is None:
-        arguments.greater_is_better = name != "loss"
+    def _diverged(self, what: str) -> UserError:
+        kept = f" The last good checkpoint is {checkpoint}." if (checkpoint := last_whole(self.folder)) else ""
+        return UserError(f"{what}, so training has stopped.{kept} Try a lower --learning_rate, or no --fp16.")
+
+    def _finish_from(self, checkpoint: Path) -> bool:
+        """Load the result of a run that had taken its last step. The stock loop would take one more."""
+        state = TrainerState.load_from_json(str(checkpoint / STATE))
+        max_steps = self.set_initial_training_values(self.args, self.get_train_dataloader())[-1]
+        stopped = state.stateful_callbacks["TrainerControl"]["args"]["should_training_stop"]
+        if state.global_step < max_steps and not (stopped and state.max_steps == max_steps):
+            return False
+        self.state = state
+        self._load_from_checkpoint(str(checkpoint))
+        self._point_to_best(checkpoint.parent)
+        if self.args.load_best_model_at_end and state.best_model_checkpoint is not None:
+            self._load_best_model()
+        return True
+
+    def _point_to_best(self, folder: Path) -> None:
+        """Name the best checkpoint where it is now, which need not be where it was drafted or first saved."""
+        best = folder / f"checkpoint-{self.state.best_global_step}"
+        if self.state.best_global_step == self.state.global_step or best.is_dir():
+            self.state.best_model_checkpoint = str(best)
+
+    def _get_output_dir(self, trial: Any) -> str:
+        return str(self.folder / DRAFT if self._drafting else self.folder)
+
+    def _save_checkpoint(self, model: nn.Module, trial: Any) -> None:
+        self._require_finite_weights()
+        self._drafting = True
+        try:
+            if self.args.should_save:
+                self._write_checkpoint(model)
+            else:
+                super()._save_checkpoint(model, None)  # writes nothing, but takes part in the exchanges
+                self._point_to_best(self.folder)
+        finally:
+            self._drafting = False
+        self.accelerator.wait_for_everyone()
+
+    def _write_checkpoint(self, model: nn.Module) -> None:
+        target = self.folder / f"checkpoint-{self.state.global_step}"
+        with drafting(self.folder) as draft:
+            super()._save_checkpoint(model, None)
+            self._point_to_best(self.folder)
+            self.state.save_to_json(str(draft / target.name / STATE))
+            record = json.dumps({"run": self.identity, "seconds": self.train_seconds}, indent=2)
+            (draft / target.name / RUN_RECORD).write_text(record, encoding="utf-8")
+            move_into_place(draft / target.name, target, last=STATE)
+        if (limit := self.args.save_total_limit or 0) > 0:
+            remove_checkpoints(self.folder, limit, needed=[target, Path(self.state.best_model_checkpoint or target)])
+
+    def _save_rng_state(self, output_dir: str) -> None:
+        """Send every process's random state to the first, which alone writes."""
+        with tempfile.TemporaryDirectory() as folder:
+            super()._save_rng_state(folder)
+            files = gather_object([(path.name, path.read_bytes()) for path in Path(folder).iterdir()])
+        for name, content in files if self.args.should_save else ():
+            Path(output_dir, name).write_bytes(content)

@@ -108,7 +108,7 @@ def test_a_folder_laid_out_as_a_hub_data_set_loads(tmp_path):
 
 def test_conll2003_comes_from_a_copy_without_a_script_and_gets_its_tag_names(monkeypatch):
     copy = {"lhoestq/conll2003": {"test": Dataset.from_dict({"tokens": [["EU", "x"]], "ner_tags": [[3, 7]]})}}
-    monkeypatch.setattr(datasets, "load_dataset", lambda name, config, revision: copy[name])
+    monkeypatch.setattr(datasets, "load_dataset", lambda name, config, revision, streaming: copy[name])
     assert load_split(DataArguments(dataset_name="conll2003"), "test")[0]["tags"] == ["B-ORG", "B-MISC"]
 
 

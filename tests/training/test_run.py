@@ -15,7 +15,7 @@ from hf_reprlearn import UserError
 from tests.support import LABELS, ROWS, SAMPLE, STOCK_ENCODERS, write_conll
 
 FILES = {"README.md", "config.json", "model.safetensors", "recipe.yaml", "results.json"}
-FILES |= {"tokenizer.json", "tokenizer_config.json"}
+FILES |= {"tokenizer.json", "tokenizer_config.json", "modeling_reprlearn.py", "tokenization_reprlearn.py"}
 
 
 def weights(folder):

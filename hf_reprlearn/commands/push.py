@@ -1,0 +1,23 @@
+"""`reprlearn push`."""
+
+import argparse
+from collections.abc import Sequence
+
+from hf_reprlearn.hub.publish import push
+
+
+def main(argv: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(
+        prog="reprlearn push",
+        description="Upload a model with its tokenizer, card, recipe and results, and print its address. "
+        "The token is that of `hf auth login` or HF_TOKEN.",
+        allow_abbrev=False,
+        argument_default=argparse.SUPPRESS,
+    )
+    parser.add_argument("model", metavar="MODEL", help="the model's folder")
+    parser.add_argument("repo_id", metavar="REPO_ID", help="owner/name; it is created if need be")
+    parser.add_argument("--private", action="store_true", help="create the repo private, and refuse a public one")
+    parser.add_argument("--license", help="the licence that the card names, such as apache-2.0")
+    parser.add_argument("--revision", help="the branch to commit to; it is created if need be")
+    parser.add_argument("--dry_run", action="store_true", help="say what would be uploaded, and stop")
+    print(push(**vars(parser.parse_args(argv))))

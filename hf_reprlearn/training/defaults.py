@@ -1,0 +1,97 @@
+"""A recipe's `TrainingArguments`, with our defaults. It sets one private attribute of theirs, `_n_gpu`."""
+
+import logging
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from transformers import TrainingArguments
+
+from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.training.arguments import require_at_least
+from hf_reprlearn.training.batches import SAMPLING
+from hf_reprlearn.training.recipe import Recipe
+
+logger = logging.getLogger(__name__)
+
+_FIXED = {
+    "label_smoothing_factor": (0, "it would replace the model's own loss"),
+    "remove_unused_columns": (False, "the collator reads the text columns"),
+    "auto_find_batch_size": (False, "the batch size decides the order of the examples"),
+    "save_on_each_node": (False, "only the first process writes"),
+}
+
+
+def training_arguments(recipe: Recipe) -> TrainingArguments:
+    """Fill in our defaults: evaluate once an epoch or as often as asked, save then, and keep the best."""
+    values = dict(recipe.training)
+    for key, (value, reason) in _FIXED.items():
+        if values.setdefault(key, value) != value:
+            raise UserError(f"--{key} cannot be used in a recipe: {reason}.")
+    if (sampling := values.setdefault("train_sampling_strategy", SAMPLING[0])) not in SAMPLING:
+        raise UserError(f"--train_sampling_strategy {sampling} is not one of {', '.join(SAMPLING)}.")
+    evaluation = values.setdefault("eval_strategy", "steps" if values.get("eval_steps") else "epoch")
+    by_steps = evaluation == "steps" or values.get("save_steps")
+    saving = values.setdefault("save_strategy", "steps" if by_steps else "epoch")
+    defaults = {
+        "save_total_limit": 2,
+        "logging_strategy": "steps" if "logging_steps" in values or evaluation == "steps" else "epoch",
+        "per_device_eval_batch_size": 64,
+        "restore_callback_states_from_checkpoint": True,
+        "dataloader_pin_memory": torch.cuda.is_available(),
+        "use_cpu": torch.accelerator.current_accelerator(check_available=True) is None,
+    }
+    if evaluation == "steps" and values.get("eval_steps"):
+        defaults["logging_steps"] = values["eval_steps"]
+    # `train` publishes the finished model itself, and `RecipeTrainer` saves at every evaluation, which lifts the stock
+    # rule that the best model can be kept only if the two go in step.
+    ours = {"output_dir": str(recipe.output_dir), "push_to_hub": False, "load_best_model_at_end": False}
+    arguments = _build(defaults | values | ours)
+    arguments.load_best_model_at_end = values.get("load_best_model_at_end", True) and "no" not in (evaluation, saving)
+    _check_devices(arguments)
+    return arguments
+
+
+def _build(values: dict[str, Any]) -> TrainingArguments:
+    try:
+        arguments = TrainingArguments(**values)
+    except (ValueError, ImportError) as error:
+        raise UserError(" ".join(str(error).split())) from error
+    require_at_least(
+        arguments,
+        learning_rate=0,
+        weight_decay=0,
+        per_device_train_batch_size=1,
+        per_device_eval_batch_size=1,
+        gradient_accumulation_steps=1,
+        seed=0,
+        data_seed=0,
+    )
+    if arguments.num_train_epochs <= 0 and arguments.max_steps <= 0:
+        raise UserError(f"--num_train_epochs {arguments.num_train_epochs} trains nothing. Give more than 0.")
+    return arguments
+
+
+def _check_devices(arguments: TrainingArguments) -> None:
+    if (launched := int(os.environ.get("WORLD_SIZE", 1))) > arguments.world_size:
+        raise UserError(f"{launched} processes were launched, but they did not join up. On CPUs, pass --use_cpu.")
+    if arguments.n_gpu > 1:  # the stock answer is DataParallel, which is slow and would multiply the batch size
+        logger.warning(
+            "Training uses one of the %d GPUs. To use them all: torchrun --nproc_per_node %d -m hf_reprlearn train ...",
+            arguments.n_gpu,
+            arguments.n_gpu,
+        )
+        arguments._n_gpu = 1
+
+
+def choose_metric(arguments: TrainingArguments, recipe: Recipe, names: Sequence[str]) -> None:
+    """Set the score that picks the best checkpoint. Which scores exist is known only once the data is read."""
+    name = (recipe.training.get("metric_for_best_model") or names[0]).removeprefix("eval_")
+    if name not in (*names, "loss"):
+        raise UserError(
+            f"--metric_for_best_model {name} is not one of {', '.join(names)} or loss.{suggestion(name, names)}"
+        )
+    arguments.metric_for_best_model = name
+    if recipe.training.get("greater_is_better") is None:
+        arguments.greater_is_better = name != "loss"

@@ -1,0 +1,74 @@
+"""Going on with an interrupted run, and making sure that it is the same run."""
+
+import hashlib
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+from transformers import PreTrainedTokenizerBase, TrainingArguments
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.training.checkpoints import checkpoints, is_whole, last_whole
+from hf_reprlearn.training.recipe import ONE_RUN_ONLY, Recipe
+from hf_reprlearn.training.results import portable
+
+logger = logging.getLogger(__name__)
+
+RUN_RECORD = "run.json"
+
+# Keys that may change on a resume, by their starts. The data and the batch size are compared by what they come to.
+_FREE = (
+    *ONE_RUN_ONLY,
+    *("num_train_epochs", "max_steps", "early_stopping_patience", "keep_checkpoints", "license", "language"),
+    *("save_", "eval_", "log", "report_to", "run_name", "disable_tqdm", "dataloader_", "ddp_", "use_cpu"),
+    *("per_device_", "gradient_accumulation_steps", "data_dir", "train_file", "validation_file", "test_file"),
+)
+
+
+def identify_run(
+    recipe: Recipe, arguments: TrainingArguments, data: dict[str, Any], tokenizer: PreTrainedTokenizerBase
+) -> dict[str, Any]:
+    """Return what must not change while a run goes on, by the names that a message gives them."""
+    vocabulary = hashlib.sha256(json.dumps(sorted(tokenizer.get_vocab().items())).encode()).hexdigest()
+    step_size = arguments.train_batch_size * arguments.gradient_accumulation_steps * arguments.world_size
+    settings = {f"--{key}": value for key, value in recipe.settings().items() if not key.startswith(_FREE)}
+    return portable(settings) | {
+        "--seed": arguments.seed,
+        "the examples in a step": step_size,
+        "the training data": f"{data['train']['sentences']} sentences of {data['train']['words']} words",
+        "the vocabulary": vocabulary[:12],
+    }
+
+
+def find_checkpoint(folder: Path, wanted: bool | str | None) -> Path | None:
+    """Return the checkpoint to go on from. A run that stopped before its first one starts again."""
+    if isinstance(wanted, str):
+        if not is_whole(Path(wanted)):
+            raise UserError(
+                f"--resume_from_checkpoint {wanted} is not a whole checkpoint. Name a checkpoint-N folder, or true."
+            )
+        return Path(wanted)
+    checkpoint = last_whole(folder) if wanted else None
+    if wanted and checkpoint is None:
+        if checkpoints(folder):
+            raise UserError(
+                f"No checkpoint in {folder} is whole, or has its optimizer. To start again, pass --overwrite in place "
+                "of --resume_from_checkpoint."
+            )
+        logger.warning("%s has no checkpoint, so training starts from the beginning.", folder)
+    return checkpoint
+
+
+def seconds_so_far(checkpoint: Path, identity: dict[str, Any]) -> float:
+    """Return the training time up to a checkpoint, having checked that it belongs to this run."""
+    if not (checkpoint / RUN_RECORD).is_file():  # the stock Trainer saved it
+        return 0.0
+    record = json.loads((checkpoint / RUN_RECORD).read_bytes())
+    for name, then in record["run"].items():
+        if then != (now := identity.get(name)):
+            raise UserError(
+                f"{checkpoint} is from another run: {name} was {then!r}, and is now {now!r}. Restore that, or start "
+                "again with --overwrite in place of --resume_from_checkpoint."
+            )
+    return record["seconds"]
