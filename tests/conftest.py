@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 
 import hf_reprlearn
+from tests.loopback_hub import LoopbackHub
 from tests.support import ROWS, STOCK_ENCODERS, save_stock, write_conll
+from tests.workers import new_interpreter
 
 
 @pytest.fixture(scope="session")
@@ -44,3 +46,18 @@ def trained(tmp_path_factory):
         metric_for_best_model="loss",
     )
     return root / "out", run
+
+
+@pytest.fixture(scope="session")
+def _running_hub(tmp_path_factory):
+    with LoopbackHub() as server, new_interpreter(server.environment(tmp_path_factory.mktemp("home"))) as client:
+        server.client = client
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def loopback_hub(_running_hub):
+    """An empty Hub. Its `client` calls a function in a process whose `huggingface_hub` is logged in to it."""
+    _running_hub.reset()
+    return _running_hub

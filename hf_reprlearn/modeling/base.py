@@ -1,5 +1,6 @@
 """The base classes of every config and model."""
 
+import copy
 import dataclasses
 import os
 from collections.abc import Sequence
@@ -56,10 +57,13 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
         """Save the config, with the shim that its `auto_map` names."""
+        saved = copy.copy(self)
         if self.auto_classes:
-            self.auto_map = {name: f"{MODEL_SHIM}.{cls.__name__}" for name, cls in self.auto_classes.items()}
+            saved.auto_map = {name: f"{MODEL_SHIM}.{cls.__name__}" for name, cls in self.auto_classes.items()}
             write_shim(save_directory, MODEL_SHIM, self.auto_classes.values())
-        super().save_pretrained(save_directory, *args, **kwargs)
+            if self.architectures == [self.auto_classes["AutoModel"].__name__]:
+                saved.task = None  # an encoder shares its config with the model that holds it
+        super(ReprlearnConfig, saved).save_pretrained(save_directory, *args, **kwargs)
 
     def validate_probabilities(self) -> None:
         for name, value in vars(self).items():

@@ -8,10 +8,9 @@ import torch
 import yaml
 from datasets import Dataset
 from safetensors.torch import load_file
-from transformers import AutoModel, AutoModelForTokenClassification, TrainerCallback
+from transformers import AutoModel, AutoModelForTokenClassification
 
 import hf_reprlearn
-from hf_reprlearn import UserError
 from tests.support import LABELS, ROWS, SAMPLE, STOCK_ENCODERS, write_conll
 
 FILES = {"README.md", "config.json", "model.safetensors", "recipe.yaml", "results.json"}
@@ -68,24 +67,6 @@ def test_the_saved_recipe_repeats_the_run(small, tmp_path, monkeypatch):
     hf_reprlearn.train("out/recipe.yaml", output_dir="again")
     assert_same_weights(weights("again"), weights("out"))
     assert yaml.safe_load(Path("again/recipe.yaml").read_text()) == yaml.safe_load(Path("out/recipe.yaml").read_text())
-
-
-def test_a_resumed_run_equals_an_unbroken_one(small, tmp_path):
-    class Crash(TrainerCallback):
-        def on_step_begin(self, args, state, control, **kwargs):
-            if state.global_step == 7:
-                raise KeyboardInterrupt
-
-    small |= {"num_train_epochs": 3, "per_device_train_batch_size": 4, "save_steps": 2, "metric_for_best_model": "loss"}
-    hf_reprlearn.train("quickstart", **small | {"output_dir": tmp_path / "unbroken"})
-    trainer = hf_reprlearn.build_trainer("quickstart", **small)
-    trainer.add_callback(Crash)
-    with pytest.raises(KeyboardInterrupt):
-        trainer.train()
-    with pytest.raises(UserError, match="--resume_from_checkpoint true"):
-        hf_reprlearn.train("quickstart", **small)
-    hf_reprlearn.train("quickstart", **small, resume_from_checkpoint=True)
-    assert_same_weights(weights(small["output_dir"]), weights(tmp_path / "unbroken"))
 
 
 def test_the_head_has_a_rate_of_its_own(stock_folders, small):

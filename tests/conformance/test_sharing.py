@@ -1,0 +1,139 @@
+"""What every model promises to other processes, other people and later releases."""
+
+import json
+import os
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from transformers import AutoTokenizer, Trainer, TrainingArguments
+
+from hf_reprlearn import UserError
+from tests.conformance.cases import CASES, WITH_HEADS
+from tests.support import scramble
+from tests.workers import in_processes
+
+ON_CPU = [case for case in CASES if case.device == "cpu"]
+every_model = pytest.mark.parametrize("case", ON_CPU, ids=lambda case: case.name)
+
+
+def save(case, folder):
+    model, tokenizer = case.build()
+    scramble(model).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return model, tokenizer
+
+
+def push_and_load(case):
+    model, tokenizer = case.build()
+    scramble(model).push_to_hub(repo := f"tester/{case.name}")
+    tokenizer.push_to_hub(repo)
+    actual = case.auto_class.from_pretrained(repo)(**case.batch(AutoTokenizer.from_pretrained(repo)))
+    torch.testing.assert_close(dict(actual), dict(model(**case.batch(tokenizer))), rtol=0, atol=0)
+
+
+@every_model
+def test_a_pushed_model_loads_without_a_trust_flag(case, loopback_hub):
+    loopback_hub.client(push_and_load, case)
+    assert "modeling_reprlearn.py" in loopback_hub.repos[f"tester/{case.name}"].branches["main"]
+
+
+STRANGER = """
+import json, sys, transformers
+for folder, auto_class in json.loads(sys.argv[1]):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=True)
+    model = getattr(transformers, auto_class).from_pretrained(folder, trust_remote_code=True)
+    print(json.dumps(model(**tokenizer("Ada met Zoë.", return_tensors="pt"))[0].tolist()))
+    model.save_pretrained(folder + "-again")
+    tokenizer.save_pretrained(folder + "-again")
+"""
+
+
+def stranger(folders, home, prelude=""):
+    command = [sys.executable, "-c", prelude + STRANGER, json.dumps(folders)]
+    variables = os.environ | {"HF_MODULES_CACHE": str(home)}
+    return subprocess.run(command, capture_output=True, text=True, env=variables, stdin=subprocess.DEVNULL, check=False)
+
+
+def test_without_our_import_every_model_loads_through_its_shim_and_saves_again(tmp_path):
+    saved = {case.name: save(case, tmp_path / case.name) for case in ON_CPU}
+    result = stranger([(str(tmp_path / case.name), case.auto_class.__name__) for case in ON_CPU], tmp_path / "modules")
+    assert result.returncode == 0, result.stderr
+    for (name, (model, tokenizer)), line in zip(saved.items(), result.stdout.splitlines(), strict=True):
+        expected = model(**tokenizer("Ada met Zoë.", return_tensors="pt"))[0]
+        torch.testing.assert_close(torch.tensor(json.loads(line)), expected, rtol=1e-4, atol=1e-4)
+        first, again = (
+            {path.name: path.read_bytes() for path in (tmp_path / each).iterdir()} for each in (name, f"{name}-again")
+        )
+        assert first.keys() == again.keys()
+        assert json.loads(first["config.json"])["auto_map"] == json.loads(again["config.json"])["auto_map"]
+        for file in ("model.safetensors", "modeling_reprlearn.py", "tokenization_reprlearn.py"):
+            assert first[file] == again[file], (name, file)
+        assert first["modeling_reprlearn.py"].count(b"\n") == 1
+
+
+def test_without_the_package_the_shim_says_what_to_install(tmp_path):
+    save(ON_CPU[0], tmp_path / "model")
+    not_installed = "import sys; sys.modules['hf_reprlearn'] = None"
+    result = stranger([(str(tmp_path / "model"), "AutoModel")], tmp_path / "modules", not_installed)
+    assert "hf_reprlearn" in result.stderr.splitlines()[-1]
+    assert result.returncode == 1
+
+
+@every_model
+@pytest.mark.parametrize("damage", ["truncated", "missing", "extra", "reshaped"])
+def test_damaged_weights_are_refused(case, damage, tmp_path):
+    save(case, tmp_path)
+    path = tmp_path / "model.safetensors"
+    weights = {name: value.clone() for name, value in load_file(path).items()}
+    name = min(weights)
+    if damage == "missing":
+        del weights[name]
+    elif damage == "extra":
+        weights[f"{name}_l9"] = weights[name].clone()
+    elif damage == "reshaped":
+        weights[name] = weights[name][1:].clone()
+    save_file(weights, path, {"format": "pt"})
+    if damage == "truncated":
+        os.truncate(path, path.stat().st_size - 10)
+    with pytest.raises(UserError, match="damaged"):
+        case.auto_class.from_pretrained(tmp_path)
+
+
+def train_every_head(folder):
+    for case in WITH_HEADS:
+        if case.device == "cpu":
+            model, tokenizer = case.build()
+            size = len(case.rows) // int(os.environ.get("WORLD_SIZE", 1))
+            settings = {"optim": "sgd", "learning_rate": 0.1, "max_steps": 3, "remove_unused_columns": False}
+            arguments = TrainingArguments(
+                Path(folder, case.name), per_device_train_batch_size=size, use_cpu=True, **settings
+            )
+            trainer = Trainer(scramble(model), arguments, partial(case.collate, tokenizer), case.rows)
+            trainer.train()
+            trainer.save_model()
+
+
+def test_two_processes_train_every_head_to_the_weights_of_one(tmp_path):
+    assert in_processes(1, train_every_head, tmp_path / "one") == [0]
+    assert in_processes(2, train_every_head, tmp_path / "two") == [0, 0]
+    for case in WITH_HEADS:
+        if case.device == "cpu":
+            one, two = (load_file(tmp_path / run / case.name / "model.safetensors") for run in ("one", "two"))
+            torch.testing.assert_close(two, one, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("case", WITH_HEADS, ids=lambda case: case.name)
+def test_a_batch_without_labels_adds_nothing(case):
+    """Such a batch keeps a process in step when an epoch's last examples do not reach it."""
+    model, tokenizer = case.build()
+    batch = case.batch(tokenizer)
+    batch["labels"].fill_(-100)
+    loss = scramble(model).train()(**batch).loss
+    loss.backward()
+    assert loss == 0
+    assert not any(parameter.grad.any() for parameter in model.parameters())

@@ -1,0 +1,190 @@
+import ast
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from unittest import mock
+
+import pytest
+from huggingface_hub import ModelCard, constants
+from transformers import AutoModelForTokenClassification
+
+import hf_reprlearn
+from tests.loopback_hub import READ_TOKEN, WRITE_TOKEN, Repo
+from tests.support import LABELS, ROWS, recurrent_tagger, save_stock, write_conll
+from tests.workers import command, free_port
+
+TEXT = "Angela Merkel visited Lisbon."
+
+
+@pytest.fixture
+def reprlearn(loopback_hub):
+    def run(*argv, status=0, **variables):
+        code, out, err = loopback_hub.client(command, *argv, **variables)
+        assert code == status, err
+        assert "hf_loopback" not in out + err
+        return out, err
+
+    return run
+
+
+@pytest.fixture
+def training(tmp_path):
+    data = write_conll(tmp_path / "data.conll", ROWS * 5)
+    return ["train", "quickstart", "--train_file", data, "--max_steps", 2, "--output_dir", tmp_path / "mine"]
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def snippet(card):
+    return re.search(r"```python\n(.*?)```", card.text, re.DOTALL)[1]
+
+
+def test_push_uploads_the_model_in_one_commit_and_nothing_else(reprlearn, loopback_hub, trained, tmp_path):
+    folder = shutil.copytree(trained[0], tmp_path / "model")
+    shutil.copytree(trained[0], folder / "checkpoint-5")
+    for name in ("train.conll", ".env", "training_args.bin", "notes.json"):
+        (folder / name).write_text("private")
+    before = contents(folder)
+    out, err = reprlearn("push", folder, "ner", "--license", "MIT")
+    assert out == f"{loopback_hub.url}/tester/ner\n"
+    assert "tester/ner is public" in err
+    assert "lists words of the training text" in err
+    assert contents(folder) == before
+
+    repo = loopback_hub.repos["tester/ner"]
+    uploaded, expected = dict(repo.branches["main"]), contents(trained[0])
+    card, local = ModelCard(uploaded.pop("README.md").decode()), ModelCard(expected.pop("README.md").decode())
+    assert (repo.commits, uploaded) == (1, expected)
+    assert list(loopback_hub.large_files.values()) == [expected["model.safetensors"]]
+    assert card.data.to_dict() == local.data.to_dict() | {"license": "mit"}
+
+
+def test_a_stranger_runs_the_cards_example_and_gets_equal_predictions(reprlearn, loopback_hub, trained, tmp_path):
+    reprlearn("push", trained[0], "tester/ner")
+    card = ModelCard(loopback_hub.repos["tester/ner"].branches["main"]["README.md"].decode())
+    variables = os.environ | loopback_hub.environment(tmp_path) | {"HF_TOKEN": ""}
+    options = {"cwd": tmp_path, "env": variables, "stdin": subprocess.DEVNULL, "text": True}
+    printed = subprocess.check_output([sys.executable, "-c", snippet(card)], **options)
+    assert ast.literal_eval(printed) == [
+        pytest.approx(entity) for entity in hf_reprlearn.pipeline(model=trained[0])(TEXT)
+    ]
+
+
+def test_the_example_of_a_local_card_runs_in_its_folder(trained, monkeypatch, capsys):
+    monkeypatch.chdir(trained[0])
+    exec(snippet(ModelCard.load("README.md")), {})
+    assert "'word': 'Angela Merkel'" in capsys.readouterr().out
+
+
+def test_a_private_repo_and_a_branch(reprlearn, loopback_hub, trained):
+    out, err = reprlearn("push", trained[0], "tester/secret", "--private", "--revision", "v2")
+    repo = loopback_hub.repos["tester/secret"]
+    assert (repo.private, repo.branches["main"]) == (True, {})
+    assert out.endswith("/tester/secret/tree/v2\n")
+    assert "is private" in err
+    assert "Angela Merkel" in reprlearn("predict", "tester/secret", TEXT, "--model_revision", "v2")[0]
+
+
+def test_private_never_uploads_to_a_public_repo(reprlearn, loopback_hub, trained):
+    loopback_hub.repos["tester/open"] = Repo()
+    assert "exists and is public" in reprlearn("push", trained[0], "tester/open", "--private", status=2)[1]
+    assert loopback_hub.repos["tester/open"].commits == 0
+
+
+def test_a_dry_run_needs_no_token_and_sends_nothing(reprlearn, loopback_hub, trained):
+    _, err = reprlearn("push", trained[0], "tester/ner", "--dry_run", HF_TOKEN="")
+    assert all(name in err for name in (*contents(trained[0]), "will be public"))
+    assert loopback_hub.requests == []
+
+
+@pytest.mark.parametrize("kind", ["tagger", "encoder", "stock"])
+def test_a_model_that_was_saved_without_a_card_gets_one(reprlearn, loopback_hub, tmp_path, kind):
+    if kind == "stock":
+        save_stock("bert", tmp_path, AutoModelForTokenClassification, id2label=dict(enumerate(LABELS)))
+    else:
+        model, tokenizer = recurrent_tagger()
+        (model if kind == "tagger" else model.encoder).save_pretrained(tmp_path, max_shard_size="2KB")
+        tokenizer.save_pretrained(tmp_path)
+    reprlearn("push", tmp_path, f"tester/{kind}")
+    files = loopback_hub.repos[f"tester/{kind}"].branches["main"]
+    assert files.keys() == {"README.md", *contents(tmp_path)}
+    loopback_hub.client(exec, snippet(ModelCard(files["README.md"].decode())), {})
+
+
+@pytest.mark.parametrize(
+    ("repo_id", "token", "message"),
+    [
+        ("tester/ner", "", "There is no Hub token"),
+        ("tester/ner", "hf_loopback_expired", "token is not valid"),
+        ("tester/ner", READ_TOKEN, "may not write there"),
+        ("other/exists", WRITE_TOKEN, "may not write there"),
+        ("tester/a b", WRITE_TOKEN, "cannot name a repo"),
+    ],
+)
+def test_a_refusal_is_explained_and_comes_before_training(
+    reprlearn, loopback_hub, trained, training, repo_id, token, message
+):
+    loopback_hub.repos["other/exists"] = Repo()
+    assert message in reprlearn("push", trained[0], repo_id, status=2, HF_TOKEN=token)[1]
+    _, err = reprlearn(*training, "--push_to_hub", "--hub_model_id", repo_id, status=2, HF_TOKEN=token)
+    assert message in err
+    assert "step 2/2" not in err
+
+
+def push_to_a_closed_port(folder):
+    with mock.patch.object(constants, "ENDPOINT", f"http://127.0.0.1:{free_port()}"):
+        return command("push", folder, "tester/ner")
+
+
+def test_an_unreachable_hub_is_explained(loopback_hub, trained):
+    status, _, err = loopback_hub.client(push_to_a_closed_port, trained[0])
+    assert status == 2
+    assert "could not be reached" in err
+
+
+def test_a_damaged_model_is_not_published(reprlearn, loopback_hub, trained, tmp_path):
+    folder = shutil.copytree(trained[0], tmp_path / "model")
+    os.truncate(folder / "model.safetensors", 2000)
+    assert "damaged" in reprlearn("push", folder, "tester/ner", status=2)[1]
+    assert loopback_hub.repos == {}
+
+
+def test_training_publishes_at_its_end(reprlearn, loopback_hub, training, tmp_path):
+    flags = ["--push_to_hub", "--hub_private_repo", "--hub_token", WRITE_TOKEN, "--license", "mit", "--language", "de"]
+    out, _ = reprlearn(*training, *flags, "--keep_checkpoints", HF_TOKEN="")
+    repo = loopback_hub.repos["tester/mine"]
+    files = repo.branches["main"]
+    assert (repo.private, repo.commits, files.keys()) == (True, 1, contents(tmp_path / "mine").keys())
+    assert json.loads(files["results.json"]) == json.loads(out)
+    card = ModelCard(files["README.md"].decode())
+    assert (card.data.license, card.data.language) == ("mit", "de")
+    assert b"push_to_hub" not in files["README.md"] + files["recipe.yaml"]
+    assert not any(WRITE_TOKEN.encode() in path.read_bytes() for path in (tmp_path / "mine").rglob("*.*"))
+
+
+@pytest.mark.parametrize("failing", ["PUT /lfs/", "/commit/"])
+def test_a_failed_upload_leaves_the_local_model_whole(reprlearn, loopback_hub, training, tmp_path, failing):
+    loopback_hub.failing = failing
+    assert "The model is whole in" in reprlearn(*training, "--push_to_hub", status=2)[1]
+    assert loopback_hub.repos["tester/mine"].commits == 0
+    loopback_hub.failing = None
+    reprlearn("push", tmp_path / "mine", "tester/mine")
+    assert "results.json" in loopback_hub.repos["tester/mine"].branches["main"]
+
+
+def push_with_the_stock_trainer(folder):
+    trainer = hf_reprlearn.build_trainer("quickstart", output_dir=folder, max_steps=2, hub_model_id="tester/stock")
+    trainer.train()
+    trainer.push_to_hub()
+    pipelines = [hf_reprlearn.pipeline(model=source, ignore_labels=[]) for source in (folder, "tester/stock")]
+    return [pipeline(TEXT) for pipeline in pipelines]
+
+
+def test_the_stock_trainer_pushes_a_model_that_loads(loopback_hub, tmp_path):
+    local, published = loopback_hub.client(push_with_the_stock_trainer, tmp_path)
+    assert local == published != []

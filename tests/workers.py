@@ -1,0 +1,61 @@
+"""Running functions in other processes: to kill them, to join them in one run, or to point them at another Hub."""
+
+import contextlib
+import io
+import multiprocessing
+import os
+import socket
+from concurrent.futures import ProcessPoolExecutor
+from unittest import mock
+
+# Children fork from a server that has done the slow imports once, and has started no thread.
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["hf_reprlearn.training.run", "hf_reprlearn.ops.chain.cpu", "tests.support"])
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def in_processes(count, function, *args):
+    """Call a function in each of so many processes, joined as `torchrun` would. Return their exit codes."""
+    joined = {"WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
+    environments = [joined | {"RANK": rank, "LOCAL_RANK": rank} if count > 1 else {} for rank in range(count)]
+    processes = [_FORKS.Process(target=_call, args=(variables, function, args)) for variables in environments]
+    try:
+        for process in processes:
+            process.start()
+        for process in processes:
+            process.join(240)
+        return [process.exitcode for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+
+
+def _call(variables, function, args):
+    import torch
+
+    os.environ.update({name: str(value) for name, value in variables.items()}, OMP_NUM_THREADS="1")
+    os.environ["GLOO_SOCKET_IFNAME"] = socket.if_nameindex()[0][1]  # the loopback interface
+    torch.set_num_threads(1)
+    function(*args)
+
+
+@contextlib.contextmanager
+def new_interpreter(variables):
+    """Yield a function that runs calls in one fresh process. The Hub client reads its variables when it is imported."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        with mock.patch.dict(os.environ, variables):
+            pool.submit(int).result()
+        yield lambda function, *args, **kwargs: pool.submit(function, *args, **kwargs).result()
+
+
+def command(*argv, **variables):
+    """Run `reprlearn` with these environment variables, and return its status, stdout and stderr."""
+    from reprlearn_cli import main
+
+    out, err = io.StringIO(), io.StringIO()
+    with mock.patch.dict(os.environ, variables), contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        return main(list(map(str, argv))), out.getvalue(), err.getvalue()
