@@ -12,7 +12,14 @@ from typing import Any, Union, get_args, get_origin
 from hf_reprlearn.errors import UserError, suggestion
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", list: "a list", dict: "JSON"}
+_KINDS = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+    list: "a list, such as [3, 5]",
+    dict: "JSON",
+}
 
 
 def option(description: str, default: Any = None) -> Any:

@@ -20,5 +20,6 @@ rare_word_dropout: 0.7
 
 # Training
 learning_rate: 1.0e-2
+adam_epsilon: 1.0e-6  # at the stock 1e-8, Adam turns rounding errors in tiny gradients into whole steps
 per_device_train_batch_size: 16
 num_train_epochs: 20

@@ -67,3 +67,8 @@ def test_a_stock_tagger_from_the_hub_finds_conll_entities(hub, data_dir):
     scores = hf_reprlearn.evaluate("dslim/bert-base-NER", split="validation", max_eval_samples=100, **data)
     assert scores["sentences"] == 100
     assert scores["f1"] > 0.9
+
+
+def test_references_are_not_scored_in_another_scheme_than_the_models(trained):
+    with pytest.raises(UserError, match="predicts BIO tags"):
+        hf_reprlearn.evaluate(trained[0], Dataset.from_list(ROWS), tag_scheme="bioes")

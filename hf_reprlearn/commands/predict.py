@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import logging
+import os
 import queue
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,6 +11,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from hf_reprlearn.data.files import STDIN, read_lines
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.pipelines import pipeline
+
+logger = logging.getLogger(__name__)
 
 _LINES_AT_ONCE = 2000
 _LONG_LINE = 10_000
@@ -36,6 +40,8 @@ def main(argv: Sequence[str]) -> None:
     if texts and path is not None:
         raise UserError("Texts and --input_file are both given. Leave one out.")
 
+    if len(texts) == 1 and os.path.isfile(texts[0]):  # noqa: PTH113 - `Path` raises for a long text
+        logger.warning("%s is taken as the text itself. To read that file, use --input_file.", texts[0])
     model = pipeline(**options)
     lines = (line for _, line in read_lines(STDIN if path is None else path, encoding))
     for group in [texts] if texts else _as_they_come(lines):

@@ -27,7 +27,7 @@ def main(argv: Sequence[str]) -> None:
             *(describe_flags(f"data ({name})", task.arguments_class) for name, task in TASKS.items()),
             describe_flags("model", ModelArguments),
             describe_flags("run", RunArguments),
-            f"shape (see the config classes):\n  {' '.join(f'--{key}' for key in config_keys())}",
+            f"shape (see docs/recipes.md):\n  {' '.join(f'--{key}' for key in config_keys())}",
             "Every field of transformers.TrainingArguments is a flag too, such as --learning_rate.",
             sep="\n\n",
         )

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, product
 
 from hf_reprlearn.data.sentences import Sentence
 from hf_reprlearn.errors import UserError
@@ -133,6 +133,11 @@ def _word_and_tag(cells: list[str], line: str, layout: _Layout, place: str) -> t
             f"{place} has an empty {'tag' if word else 'word'} column. "
             f"Fill it in; the tag of an unlabelled word is {UNKNOWN_TAG!r}."
         )
+    if word[0] == tag[0] == "[" and word[-1] == tag[-1] == "]" and tag[1] in "'\"":
+        raise UserError(
+            f"{place} holds a list of words and a list of tags. Give each word a line of its own, or save the table as "
+            "JSON lines, as pandas' to_json(orient='records', lines=True) does."
+        )
     return word, tag
 
 
@@ -161,7 +166,10 @@ def _split_quoted(line: str, delimiter: str) -> list[str]:
 
 
 def _splitter(sample: list[str]) -> Callable[[str], list[str]]:
-    """Quotation marks are ordinary characters, unless most rows are CSV or have their first and last cell quoted."""
+    """Quotation marks are ordinary characters, unless the header or most rows are CSV, or quote their outer cells."""
+    for delimiter, line in product(",;", sample[:_TITLE_LINES]):
+        if _names_the_columns(_split_quoted(line, delimiter)):
+            return partial(_split_quoted, delimiter=delimiter)
     csv_rows = {mark: rf'(?![\d,.]+\s+\S+$)("[^\t]*"|[^\s{mark}]*[^\s{mark}"]) ?{mark}[^\t]*$' for mark in ",;"}
     csv_rows |= {mark: f'"[^"]+"{mark}(.*{mark})?"[^"]+"$' for mark in "\t "}
     for delimiter, row in csv_rows.items():
@@ -221,9 +229,13 @@ def _find_header(rows: dict[int, list[str]], names: set[str]) -> int:
         if row[-1] in tags or any(map(_is_span_tag, row)):
             break
         named = bool(names) and names <= {cell.lower() for cell in row}
-        if len(row) > 1 and (named or (_matching(_WORD_HEADING, row) and _matching(_TAG_HEADING, row))):
+        if len(row) > 1 and (named or _names_the_columns(row)):
             return number
     return 0
+
+
+def _names_the_columns(row: list[str]) -> bool:
+    return bool(_matching(_WORD_HEADING, row) and _matching(_TAG_HEADING, row))
 
 
 def _matching(heading: re.Pattern[str], header: list[str]) -> list[int]:

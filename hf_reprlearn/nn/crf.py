@@ -1,12 +1,14 @@
 """A linear-chain conditional random field, as a layer over per-token scores."""
 
 import math
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence, Set
 
 import torch
 from torch import Tensor, nn
 
 from hf_reprlearn.ops import chain
+from hf_reprlearn.text.schemes import OUTSIDE, split_tag
 
 
 class CRF(nn.Module):
@@ -31,14 +33,25 @@ class CRF(nn.Module):
             raise ValueError(f"num_tags={num_tags} leaves nothing to predict; a CRF needs at least one tag.")
         if labels is not None and len(labels) != num_tags:
             raise ValueError(f"num_tags={num_tags} but there are {len(labels)} labels; give one name for each tag.")
-        if labels is not None and not all(isinstance(label, str) for label in labels):
-            raise ValueError(f"labels={labels!r} are not all names; pass a list of strings in the order of their ids.")
+        if labels is not None and (isinstance(labels, Mapping | Set) or not all(isinstance(x, str) for x in labels)):
+            raise ValueError(
+                f"labels={labels!r} are not all names in order; pass a list of strings in the order of their ids."
+            )
         chain.check_backend(backend)
         self.num_tags = num_tags
         self.labels = None if labels is None else list(labels)
         self.backend = backend
         # An array, because `from_pretrained` would leave a buffer that is not saved uninitialised.
         self.allowed = None if labels is None else chain.allowed_transitions(labels)
+        if (
+            labels is not None
+            and self.allowed is None
+            and {"B-", "I-"} <= {x[:2].upper().replace("_", "-") for x in labels}
+        ):
+            odd = [label for label in labels if label != OUTSIDE and not split_tag(label)[1]]
+            warnings.warn(
+                f"No path is ruled out, because the labels {odd} are not O, B-X, I-X, E-X or S-X.", stacklevel=2
+            )
         self.transitions = nn.Parameter(torch.empty(num_tags, num_tags))
         self.start_transitions = nn.Parameter(torch.empty(num_tags))
         self.end_transitions = nn.Parameter(torch.empty(num_tags))

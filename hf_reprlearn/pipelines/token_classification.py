@@ -11,7 +11,7 @@ from transformers import Pipeline, PreTrainedModel, PreTrainedTokenizerBase
 from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.tasks.tagger import BATCH_TOKENS, Tagged, Tagger
-from hf_reprlearn.text.schemes import OUTSIDE, Span, scheme_of, spans_from_tags
+from hf_reprlearn.text.schemes import OUTSIDE, Span, scheme_of, spans_from_tags, split_tag
 from hf_reprlearn.text.words import Words, split_words
 
 Text = str | Sequence[str]
@@ -73,6 +73,10 @@ class TaggingPipeline(Pipeline):
             raise UserError(f"The pipeline takes {', '.join(known)}, but no {name!r}.{suggestion(name, known)}")
         if (strategy := parameters.get("aggregation_strategy", "first")) not in _STRATEGIES:
             raise UserError(f"aggregation_strategy={strategy!r} is not one of {', '.join(_STRATEGIES)}.")
+        ignored = parameters.get("ignore_labels", ())
+        names = {OUTSIDE, *self.tagger.labels, *(split_tag(label)[1] for label in self.tagger.labels)} - {""}
+        for label in {ignored} - names if isinstance(ignored, str) else set(ignored) - names:
+            raise UserError(f"ignore_labels: the model has no label {label!r:.60}. It has {', '.join(sorted(names))}.")
         split_options = {name: parameters.pop(name) for name in known[2:] if name in parameters}
         return split_options, {}, parameters
 

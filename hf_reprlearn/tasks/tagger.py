@@ -91,6 +91,8 @@ class Tagger:
             places = start + word_ids  # (batch, length)
             kept = word_starts(word_ids) & (keep_start <= places) & (places < keep_end)
             emissions[places[kept]] = scores[kept].float()
+        if emissions.isnan().any():
+            raise UserError("The model gives NaN scores. Its training diverged, or it overflows in half precision.")
         return emissions
 
     def _decode(self, emissions: Tensor, lengths: list[int], with_probabilities: bool) -> list[Tagged]:

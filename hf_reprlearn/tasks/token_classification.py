@@ -57,6 +57,12 @@ class TokenClassification(Task):
                 f"Every word of {splits.sources['train']} has the tag {labels[0]!r}, so there is nothing to learn. "
                 "Check --label_column_name."
             )
+        if OUTSIDE in labels and scheme_of(labels) is None:
+            logger.warning(
+                "%s has the tag 'O', but not all others look like B-X or I-X, so they are word classes and are scored "
+                "by accuracy. If they mark spans, put 'I-' before each.",
+                splits.sources["train"],
+            )
         for split, dataset in (("validation", splits.validation), ("test", splits.test)):
             if dataset is not None:
                 self._check_tags(dataset, labels, splits.sources[split], "the training data")
@@ -65,7 +71,12 @@ class TokenClassification(Task):
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
         labels = list(model.config.id2label.values())
         arguments = self.arguments
-        if arguments.tag_scheme == "auto" and (scheme := scheme_of(labels)):
+        if arguments.tag_scheme != "keep" and (scheme := scheme_of(labels)):
+            if arguments.tag_scheme not in ("auto", scheme):
+                raise UserError(
+                    f"The model predicts {scheme.upper()} tags, so --tag_scheme {arguments.tag_scheme} does not fit. "
+                    "Leave that out, and the data is converted."
+                )
             arguments = dataclasses.replace(arguments, tag_scheme=scheme)
         dataset = load_split(arguments, split, dataset)
         self._check_tags(dataset, labels, getattr(arguments, f"{split}_file") or f"The {split} data", "the model")

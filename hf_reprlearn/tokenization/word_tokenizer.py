@@ -72,7 +72,7 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
             model_max_length=model_max_length,
             word_pattern=word_pattern,
             word_width=WORD_WIDTH,
-            first_rare_id=first_rare_id,
+            first_rare_id=first_rare_id if first_rare_id < backend.get_vocab_size() else None,
             split_special_tokens=True,
             **SPECIAL_TOKENS,
         )
@@ -117,7 +117,7 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
     def is_word_level(self) -> bool:
         """Whether the vocabulary lists whole words, each of which is one token."""
         return (
-            isinstance(self.backend_tokenizer.model, models.WordLevel) and self.backend_tokenizer.pre_tokenizer is None
+            isinstance(self.backend_tokenizer.model, models.WordPiece) and self.backend_tokenizer.pre_tokenizer is None
         )
 
     @property

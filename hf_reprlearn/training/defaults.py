@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from transformers import TrainingArguments
+from transformers.integrations import get_available_reporting_integrations
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.training.arguments import require_at_least
@@ -19,6 +20,7 @@ _FIXED = {
     "label_smoothing_factor": (0, "it would replace the model's own loss"),
     "remove_unused_columns": (False, "the collator reads the text columns"),
     "auto_find_batch_size": (False, "the batch size decides the order of the examples"),
+    "do_train": (True, "`reprlearn evaluate` scores a model without training it"),
     "save_on_each_node": (False, "only the first process writes"),
 }
 
@@ -40,6 +42,7 @@ def training_arguments(recipe: Recipe) -> TrainingArguments:
         "per_device_eval_batch_size": 64,
         "restore_callback_states_from_checkpoint": True,
         "dataloader_pin_memory": torch.cuda.is_available(),
+        "ddp_find_unused_parameters": None if recipe.model.model_name_or_path else False,
         "use_cpu": torch.accelerator.current_accelerator(check_available=True) is None,
     }
     if evaluation == "steps" and values.get("eval_steps"):
@@ -58,6 +61,8 @@ def _build(values: dict[str, Any]) -> TrainingArguments:
         arguments = TrainingArguments(**values)
     except (ValueError, ImportError) as error:
         raise UserError(" ".join(str(error).split())) from error
+    for name in set(arguments.report_to) - set(get_available_reporting_integrations()):
+        raise UserError(f"--report_to {name} is not an installed logger. Install it, or leave the key out.")
     require_at_least(
         arguments,
         learning_rate=0,

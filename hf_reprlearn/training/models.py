@@ -59,6 +59,8 @@ def build_model(
             raise UserError(f"--max_seq_length {window} is more than the {positions} positions of {source}.")
         tokenizer.model_max_length = window
     if recipe.run.freeze_encoder:
+        if source is None:
+            logger.warning("The frozen encoder is random. Name a pretrained one with --model_name_or_path.")
         model.freeze_encoder()
     return model, tokenizer
 

@@ -23,7 +23,11 @@ def check_output_dir(recipe: Recipe) -> None:
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise UserError(f"--output_dir {folder} cannot be written: {existing} is a file or is read-only.")
     names = {path.name for path in folder.glob("*")}
-    unfinished = bool(checkpoints(folder)) or DRAFT in names
+    unfinished = (
+        bool(checkpoints(folder))
+        or DRAFT in names
+        or ({"recipe.yaml", "model.safetensors"} <= names and RESULTS not in names)
+    )
     if names - {DRAFT} and not recipe.run.overwrite and not (resume and unfinished):
         way_on = " --resume_from_checkpoint true to go on, or" if unfinished else ""
         raise UserError(

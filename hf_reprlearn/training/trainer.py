@@ -1,6 +1,7 @@
 """The `Trainer` of recipes. Its private overrides, which all concern checkpoints, are the only ones of `Trainer`."""
 
 import json
+import math
 import os
 import tempfile
 import time
@@ -93,6 +94,12 @@ class RecipeTrainer(Trainer):
         if highest(not loss.isfinite().all(), self.args.device):
             raise self._diverged(f"The loss is NaN or infinite at step {self.state.global_step + 1}")
         return loss
+
+    def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
+        metrics = super().evaluate(*args, **kwargs)
+        if self.is_in_train and not math.isfinite(metrics.get("eval_loss", 0)):
+            raise self._diverged(f"The validation loss is NaN or infinite after step {self.state.global_step}")
+        return metrics
 
     def _require_finite_weights(self) -> None:
         if not all(parameter.isfinite().all() for parameter in self.model.parameters()):

@@ -22,6 +22,7 @@ rare_word_dropout: 0.5
 
 # Training
 learning_rate: 4.0e-3
+adam_epsilon: 1.0e-6  # at the stock 1e-8, Adam turns rounding errors in tiny gradients into whole steps
 lr_scheduler_type: linear
 warmup_steps: 0.02
 per_device_train_batch_size: 32

@@ -161,3 +161,17 @@ def test_a_legal_but_unlikely_file_gets_a_warning(read, caplog, monkeypatch, tex
     monkeypatch.setattr(logging.getLogger("hf_reprlearn"), "propagate", True)
     read(text)
     assert any(warning in record.message and record.levelname == "WARNING" for record in caplog.records)
+
+
+def test_a_table_that_names_each_sentence_only_in_its_first_row(tmp_path):
+    path = tmp_path / "ner.csv"
+    path.write_text('Sentence #,Word,POS,Tag\nSentence: 1,Ada,NNP,B-PER\n,",",",",O\n,too,RB,O\nSentence: 2,No,DT,O\n')
+    corpus = load_corpus(path)
+    assert (corpus["tokens"], corpus["tags"]) == ([["Ada", ",", "too"], ["No"]], [["B-PER", "O", "O"], ["O"]])
+
+
+def test_a_table_of_lists_is_not_read_as_words(tmp_path):
+    path = tmp_path / "lists.csv"
+    path.write_text("tokens,tags\n\"['Ada', 'left']\",\"['B-PER', 'O']\"\n")
+    with pytest.raises(UserError, match=r"line 2 holds a list of words.*JSON lines"):
+        load_corpus(path)

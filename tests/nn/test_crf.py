@@ -282,3 +282,10 @@ def test_a_bad_argument_is_explained(call, message):
 def test_an_argument_that_is_no_tensor_is_named(call, message):
     with pytest.raises(TypeError, match=message):
         call(*example())
+
+
+def test_labels_that_cannot_give_the_constraints_do_not_pass_in_silence():
+    with pytest.raises(ValueError, match="in the order of their ids"):
+        CRF(3, {"O": 0, "I-PER": 2, "B-PER": 1})
+    with pytest.warns(UserWarning, match="<pad>"):
+        CRF(4, ["<pad>", "O", "B-PER", "I-PER"])

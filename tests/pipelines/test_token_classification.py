@@ -71,6 +71,19 @@ def test_the_stock_pipeline_finds_the_same_viterbi_path(kind, stock_folders, tmp
     assert list(map(spans, stock(texts, batch_size=4))) == expected
 
 
+@pytest.mark.parametrize("strategy", ["first", "average", "max"])
+def test_the_stock_pipelines_word_strategies_keep_punctuation_apart(trained, pipe, strategy):
+    stock = transformers.pipeline("token-classification", model=str(trained[0]), aggregation_strategy=strategy)
+    assert spans(stock(TEXT)) == spans(pipe(TEXT)) == [("PER", 0, 14), ("LOC", 23, 29)]
+
+
+def test_a_model_that_gives_nan_is_not_believed():
+    model, tokenizer = recurrent_tagger()
+    model.tagger.classifier.bias.data[0] = float("nan")
+    with pytest.raises(UserError, match="NaN"):
+        hf_reprlearn.pipeline("ner", model, tokenizer)(TEXT)
+
+
 def test_word_classes_are_never_grouped():
     model, tokenizer = recurrent_tagger(["NOUN", "VERB"])
     assert [word["word"] for word in hf_reprlearn.pipeline("ner", model, tokenizer)(TEXT)] == SENTENCES[0]
@@ -93,8 +106,9 @@ def test_predict_streams_a_file(trained, pipe, tmp_path):
         ("caf\udce9", {}, "not valid Unicode"),
         (TEXT, {"ignore_label": []}, "Did you mean 'ignore_labels'"),
         (TEXT, {"aggregation_strategy": "best"}, "not one of"),
+        (TEXT, {"ignore_labels": ["PER", TEXT]}, "has no label 'Angela"),
     ],
-    ids=["none", "nan", "bytes", "dict", "too-long", "surrogate", "misspelt", "strategy"],
+    ids=["none", "nan", "bytes", "dict", "too-long", "surrogate", "misspelt", "strategy", "label"],
 )
 def test_bad_input_is_explained(pipe, text, options, message):
     with pytest.raises(UserError, match=message):

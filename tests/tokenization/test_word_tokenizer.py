@@ -88,7 +88,7 @@ def test_split_words_are_never_split_again():
 
 def test_the_vocabulary_folds_case_and_digits_and_marks_rare_words():
     tokenizer = WordTokenizer.train(["The the THE cat 1999 2024"])
-    assert tokenizer("tHe 1066 cat dog").tokens() == ["the", "0000", "cat", "[UNK]"]
+    assert tokenizer("tHe 1066 cat dog thecat").tokens() == ["the", "0000", "cat", "[UNK]", "[UNK]"]
     assert tokenizer.convert_ids_to_tokens(range(tokenizer.init_kwargs["first_rare_id"], len(tokenizer))) == ["cat"]
     assert WordTokenizer.train(["a a b A"], lowercase=False, min_count=2)("a b A").tokens() == ["a", "[UNK]", "[UNK]"]
     assert WordTokenizer.train(["b b a"], max_vocab_size=1)("a b").tokens() == ["[UNK]", "b"]

@@ -137,9 +137,15 @@ def test_one_process_on_several_gpus_takes_one_and_says_how_to_launch(small, mon
 
 
 def train_in_half_precision(folder, precision):
-    trained = hf_reprlearn.train("quickstart", output_dir=folder, num_train_epochs=2, **{precision: True})
-    assert trained.model.dtype == torch.float32
-    assert trained.results["metrics"]["validation"]["f1"] > 0.3
+    trainer = hf_reprlearn.build_trainer("quickstart", output_dir=folder, num_train_epochs=5, **{precision: True})
+    types = {}
+    for name, module in trainer.model.tagger.named_children():
+        module.register_forward_hook(lambda module, inputs, output, name=name: types.update({name: output.dtype}))
+    trainer.train()
+    if precision == "bf16" or torch.cuda.is_available():  # accelerate has no fp16 for a CPU
+        assert types["classifier"] == (torch.bfloat16 if precision == "bf16" else torch.float16)
+    assert types["crf"] == trainer.model.dtype == torch.float32
+    assert trainer.state.best_metric > 0.5
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])

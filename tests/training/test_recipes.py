@@ -81,6 +81,8 @@ def test_a_bad_recipe_file_is_explained(tmp_path, text, message):
         ({"lr_scheduler_type": "cosin"}, "cosin"),
         ({"metric_for_best_model": "f2"}, "not one of f1"),
         ({"label_smoothing_factor": 0.1}, "own loss"),
+        ({"report_to": "absent"}, "not an installed logger"),
+        ({"do_train": False}, "reprlearn evaluate"),
         ({"data_dir": "."}, "both given"),
     ],
     ids=str,

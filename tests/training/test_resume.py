@@ -122,7 +122,7 @@ def test_a_killed_run_resumes_to_exactly_the_unbroken_one(unbroken, tmp_path, va
     ("variant", "processes", "number", "call", "step"),
     [
         ("epochs", 1, signal.SIGINT, 13, 7),
-        ("epochs", 1, signal.SIGTERM, 18, 10),
+        ("epochs", 1, signal.SIGTERM, 20, 10),
         ("no-saves", 1, signal.SIGINT, 13, 7),
         ("epochs", 2, signal.SIGTERM, 8, 5),
     ],
