@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install quickstart test lint
+.PHONY: install quickstart test lint check-wheel
 
 install: $(INSTALLED)
 
@@ -24,5 +24,17 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
+# The wheel, with only the dependencies that it declares, in a new venv outside the checkout.
+check-wheel: install
+	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir "$$scratch" .; \
+	cd "$$scratch"; \
+	"$(CURDIR)/$(BIN)/python" -m venv venv; \
+	venv/bin/pip install --quiet --no-compile torch==2.13.0; \
+	venv/bin/pip install --quiet --no-compile --constraint "$(CURDIR)/constraints.txt" ./*.whl; \
+	venv/bin/reprlearn recipes; \
+	venv/bin/reprlearn train quickstart --num_train_epochs 1 > /dev/null; \
+	venv/bin/reprlearn predict out/quickstart "Maria Keller flew to Tokyo."
+
+test: lint check-wheel
 	$(BIN)/pytest

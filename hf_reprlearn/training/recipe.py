@@ -55,16 +55,11 @@ class Recipe:
     def output_dir(self) -> Path:
         return Path(self.training.get("output_dir") or Path("out", self.name.removesuffix(".yaml"))).expanduser()
 
-    def settings(self) -> dict[str, Any]:
-        """Return the value of every key. A key of the config or of `TrainingArguments` that was not set is None."""
-        return dict.fromkeys(field_types(TrainingArguments) | config_keys()) | self._own_arguments() | self.values
-
-    def _own_arguments(self) -> dict[str, Any]:
-        return dataclasses.asdict(self.run) | dataclasses.asdict(self.model) | dataclasses.asdict(self.task.arguments)
-
     def resolved(self, model_config: PreTrainedConfig) -> dict[str, Any]:
         """Return a recipe that repeats the run even if the library's defaults change."""
-        values = self._own_arguments()
+        values: dict[str, Any] = {}
+        for arguments in (self.run, self.model, self.task.arguments):
+            values |= dataclasses.asdict(arguments)
         shape = type(model_config).recipe_keys() if self.model.model_name_or_path is None else ["head"]
         values |= {key: getattr(model_config, key) for key in shape}
         values |= {key: value for key, value in self.values.items() if key in shape or key not in self.config}

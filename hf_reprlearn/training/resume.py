@@ -6,9 +6,10 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from transformers import PreTrainedTokenizerBase, TrainingArguments
+from transformers import PreTrainedConfig, PreTrainedTokenizerBase, TrainingArguments
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.options import field_types
 from hf_reprlearn.training.checkpoints import checkpoints, is_whole, last_whole
 from hf_reprlearn.training.recipe import ONE_RUN_ONLY, Recipe
 from hf_reprlearn.training.results import portable
@@ -27,12 +28,20 @@ _FREE = (
 
 
 def identify_run(
-    recipe: Recipe, arguments: TrainingArguments, data: dict[str, Any], tokenizer: PreTrainedTokenizerBase
+    recipe: Recipe,
+    arguments: TrainingArguments,
+    data: dict[str, Any],
+    config: PreTrainedConfig,
+    tokenizer: PreTrainedTokenizerBase,
 ) -> dict[str, Any]:
     """Return what must not change while a run goes on, by the names that a message gives them."""
     vocabulary = hashlib.sha256(json.dumps(sorted(tokenizer.get_vocab().items())).encode()).hexdigest()
     step_size = arguments.train_batch_size * arguments.gradient_accumulation_steps * arguments.world_size
-    settings = {f"--{key}": value for key, value in recipe.settings().items() if not key.startswith(_FREE)}
+    values = dict.fromkeys(
+        field_types(TrainingArguments, type(recipe.run), type(recipe.model), type(recipe.task.arguments))
+    )
+    values |= recipe.resolved(config)  # what is left as None was not set
+    settings = {f"--{key}": value for key, value in values.items() if not key.startswith(_FREE)}
     return portable(settings) | {
         "--seed": arguments.seed,
         "the examples in a step": step_size,

@@ -120,7 +120,7 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
         callbacks=[EarlyStoppingCallback(recipe.run.early_stopping_patience)] if stops_early else [],
         head_learning_rate=recipe.run.head_learning_rate,
         streaming=task.arguments.streaming,
-        identity=identify_run(recipe, arguments, splits.description, tokenizer),
+        identity=identify_run(recipe, arguments, splits.description, model.config, tokenizer),
         **task.trainer_parts(tokenizer, labels),
     )
     show_progress(trainer)

@@ -1,0 +1,64 @@
+"""Save a tiny model of each architecture that has none in this format yet:  python -m tests.stored.store
+
+What is stored here is what users have on their disks. It is never regenerated or edited.
+"""
+
+import contextlib
+import json
+import shutil
+from pathlib import Path
+
+import torch
+from transformers import AutoModel, AutoTokenizer
+
+import hf_reprlearn
+from hf_reprlearn.modeling.base import FORMAT_VERSION
+from tests.conformance.cases import WITH_HEADS
+from tests.support import ROWS, scramble, write_conll
+
+STORED = Path(__file__).parent
+TEXTS = ["Zoë Okafor didn't visit Lisbon in 1999.", "Rain"]
+
+
+def outputs(folder, auto_class):
+    """What must not change: the tokenizer's ids, and the encoder's and the head's outputs."""
+    inputs = AutoTokenizer.from_pretrained(folder)(TEXTS, padding=True, return_tensors="pt")
+    real = inputs["attention_mask"].bool()
+    with torch.no_grad():
+        vectors = AutoModel.from_pretrained(folder)(**inputs).last_hidden_state
+        logits = auto_class.from_pretrained(folder)(**inputs).logits
+    return {"input_ids": inputs["input_ids"], "vectors": vectors[real][:, :2], "logits": logits[real]}
+
+
+def store_model(case, folder):
+    model, tokenizer = case.build()
+    scramble(model).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    expected = {
+        name: values.double().round(decimals=6).tolist() for name, values in outputs(folder, case.auto_class).items()
+    }
+    (folder / "expected.json").write_text(json.dumps({"auto_class": case.auto_class.__name__, "outputs": expected}))
+
+
+def store_run(folder):
+    """A recipe, its data, a checkpoint from the middle of the run, and the weights at its end."""
+    folder.mkdir()
+    with contextlib.chdir(folder):
+        data = write_conll(Path("data.conll"), ROWS * 2)
+        shape = {"embedding_size": 4, "char_num_filters": 0, "hidden_size": 4, "dropout": 0, "word_dropout": 0}
+        run = {"rare_word_dropout": 0, "num_train_epochs": 2, "per_device_train_batch_size": 4, "use_cpu": True}
+        files = {"train_file": data, "validation_file": data, "output_dir": "out", "keep_checkpoints": True}
+        hf_reprlearn.train("quickstart", metric_for_best_model="loss", **shape, **run, **files)
+        Path("out/checkpoint-2/training_args.bin").unlink()  # nothing reads it
+        for name in ("checkpoint-2", "recipe.yaml", "model.safetensors"):
+            shutil.move(Path("out", name), name)
+        shutil.rmtree("out")
+
+
+if __name__ == "__main__":
+    root = STORED / f"format-{FORMAT_VERSION}"
+    for case in WITH_HEADS:  # the first case of each class
+        if not (folder := root / case.model_class.__name__).exists():
+            store_model(case, folder)
+    if not (root / "run").exists():
+        store_run(root / "run")

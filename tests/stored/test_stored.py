@@ -1,0 +1,37 @@
+import json
+import shutil
+
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file
+
+import hf_reprlearn
+from hf_reprlearn.modeling.base import FORMAT_VERSION
+from tests.conformance.cases import WITH_HEADS
+from tests.stored.store import STORED, outputs
+
+
+def name(path):
+    return path.relative_to(STORED).as_posix()
+
+
+def test_every_class_has_a_stored_model():
+    stored = {path.parent.name for path in STORED.glob(f"format-{FORMAT_VERSION}/*/expected.json")}
+    assert stored >= {case.model_class.__name__ for case in WITH_HEADS}, "run `python -m tests.stored.store`"
+
+
+@pytest.mark.parametrize("folder", sorted(path.parent for path in STORED.glob("*/*/expected.json")), ids=name)
+def test_a_stored_model_gives_its_outputs(folder):
+    expected = json.loads((folder / "expected.json").read_text())
+    actual = outputs(folder, getattr(transformers, expected["auto_class"]))
+    for key, values in expected["outputs"].items():
+        torch.testing.assert_close(actual[key].float(), torch.tensor(values), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("*/run")), ids=name)
+def test_a_stored_recipe_resumes_from_its_stored_checkpoint(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "run"))
+    shutil.copytree("checkpoint-2", "out/checkpoint-2")
+    model = hf_reprlearn.train("recipe.yaml", output_dir="out", resume_from_checkpoint=True).model
+    torch.testing.assert_close(model.state_dict(), load_file("model.safetensors"), rtol=0, atol=1e-5)
