@@ -70,7 +70,7 @@ def train(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
         splits, trainer = _set_up(plan, arguments, datasets)
         if publishes:
             on_first(lambda: open_repo(_repo_id(plan), arguments.hub_private_repo, plan.token))
-        trainer.train(resume_from_checkpoint=plan.training.get("resume_from_checkpoint"))
+        trainer.train()
         model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False).eval()
         trained = Trained(model, trainer.processing_class, on_first(lambda: _finish(plan, splits, trainer, model)))
     if publishes:

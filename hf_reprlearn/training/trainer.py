@@ -74,7 +74,7 @@ class RecipeTrainer(Trainer):
         return training_loader(self, self.train_dataset, self.streaming)
 
     def train(self, resume_from_checkpoint: bool | str | os.PathLike[str] | None = None, **kwargs: Any) -> TrainOutput:
-        wanted = resume_from_checkpoint
+        wanted = self.args.resume_from_checkpoint if resume_from_checkpoint is None else resume_from_checkpoint
         wanted = os.fspath(wanted) if isinstance(wanted, os.PathLike) else wanted
         checkpoint = on_first(lambda: find_checkpoint(self.folder, wanted))
         if highest(checkpoint is not None and not checkpoint.is_dir(), self.args.device):

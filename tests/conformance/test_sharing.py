@@ -53,6 +53,16 @@ for folder, auto_class in json.loads(sys.argv[1]):
 """
 
 
+NOT_INSTALLED = """
+import sys
+class Hiding:
+    def find_spec(name, *args):
+        if name == "hf_reprlearn":
+            raise ModuleNotFoundError(f"No module named {name!r}")
+sys.meta_path.insert(0, Hiding)
+"""
+
+
 def stranger(folders, home, prelude=""):
     command = [sys.executable, "-c", prelude + STRANGER, json.dumps(folders)]
     variables = os.environ | {"HF_MODULES_CACHE": str(home)}
@@ -78,9 +88,8 @@ def test_without_our_import_every_model_loads_through_its_shim_and_saves_again(t
 
 def test_without_the_package_the_shim_says_what_to_install(tmp_path):
     save(ON_CPU[0], tmp_path / "model")
-    not_installed = "import sys; sys.modules['hf_reprlearn'] = None"
-    result = stranger([(str(tmp_path / "model"), "AutoModel")], tmp_path / "modules", not_installed)
-    assert "hf_reprlearn" in result.stderr.splitlines()[-1]
+    result = stranger([(str(tmp_path / "model"), "AutoModel")], tmp_path / "modules", NOT_INSTALLED)
+    assert "pip install hf_reprlearn" in result.stderr.splitlines()[-1]
     assert result.returncode == 1
 
 
