@@ -1,11 +1,12 @@
 """Time our BiLSTM-CRF against flair's of the same shape, and print a Markdown table.
 
     python -m venv .venv-flair && .venv-flair/bin/pip install torch==2.13.0 flair==0.15.1
-    python benchmarks/tagger.py eng.train --flair_python .venv-flair/bin/python [--sentences 3000] [--rounds 5]
+    python benchmarks/tagger.py eng.train --flair_python .venv-flair/bin/python [--rounds 3]
 
 flair needs transformers 4, so it runs in a process of its own. The two take turns, and each round gives one ratio.
 Training is one epoch under each library's own trainer and default optimizer, with no evaluation and no saving. Tagging
-is of the same sentences, by the models so trained. A first round warms both up and is not counted.
+is of the same sentences, from lists of words, by the models so trained. A first round warms both up and is
+not counted.
 """
 
 import argparse
@@ -70,11 +71,12 @@ def main() -> None:
     parser.add_argument("train_file", help="a tagged corpus, such as CoNLL-2003's eng.train")
     parser.add_argument("--flair_python", required=True, help="the Python of a venv that has flair")
     parser.add_argument("--flair_tagging_batch", type=int, default=32, help="flair's own default is 32")
-    parser.add_argument("--sentences", type=int, default=3000, help="how many of the file's first sentences are used")
-    parser.add_argument("--rounds", type=int, default=5, help="turns that each library gets at each job")
+    parser.add_argument("--sentences", type=int, help="use only so many of the first sentences")
+    parser.add_argument("--rounds", type=int, default=3, help="turns that each library gets at each job")
     arguments = parser.parse_args()
 
-    corpus = hf_reprlearn.load_corpus(arguments.train_file, tag_scheme="bioes").take(arguments.sentences)
+    corpus = hf_reprlearn.load_corpus(arguments.train_file, tag_scheme="bioes")
+    corpus = corpus.take(min(arguments.sentences or len(corpus), len(corpus)))
     words = sum(map(len, corpus["tokens"]))
     command = [arguments.flair_python, str(Path(__file__).with_name("tagger_flair.py"))]
     with (

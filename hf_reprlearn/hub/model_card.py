@@ -174,9 +174,8 @@ def _training(results: dict[str, Any]) -> list[str]:
         if not key.startswith(_NOT_PART_OF_THE_RUN):
             command += [f"--{key}", value if isinstance(value, str) else json.dumps(value)]
     hardware = results["hardware"]
-    machine = (
-        f"{hardware['threads']} CPU threads ({hardware['cpu']})" if hardware["device"] == "cpu" else hardware["device"]
-    )
+    threads = f"{hardware['threads']} CPU thread{'s' * (hardware['threads'] > 1)} ({hardware['cpu']})"
+    machine = threads if hardware["device"] == "cpu" else hardware["device"]
     if hardware["processes"] > 1:
         command[:1] = ["torchrun", "--nproc_per_node", str(hardware["processes"]), "-m", "hf_reprlearn"]
         machine = f"{hardware['processes']} processes, each with {machine}"
