@@ -1,15 +1,16 @@
-"""The one place where text files are opened."""
+"""The one place where data files are opened."""
 
 import gzip
 import io
 import os
 import sys
+import uuid
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO, cast
 
 from hf_reprlearn.errors import UserError
 
@@ -27,27 +28,109 @@ def display_name(path: str | os.PathLike[str]) -> str:
     return "standard input" if str(path) == STDIN else str(path)
 
 
-def read_lines(path: str | os.PathLike[str], encoding: str | None = None) -> Iterator[tuple[int, str]]:
+def read_lines(
+    path: str | os.PathLike[str], encoding: str | None = None, errors: str = "strict"
+) -> Iterator[tuple[int, str]]:
     """Stream (line number from 1, line without its ending) from a plain or gzipped file, or from stdin for "-"."""
-    name, number = display_name(path), 0
-    not_text = f"is not {encoding or 'UTF-8'} text. {_ENCODING_ADVICE}"
+    number = 0
+    with explained(path, encoding, lambda: number), _open_text(path, encoding, errors) as stream:
+        for number, line in enumerate(iter(partial(stream.readline, MAX_EXAMPLE_CHARACTERS + 1), ""), 1):
+            line = line.removesuffix("\n")
+            if "\0" in line:
+                raise _holds_nul(path, number, encoding)
+            if len(line) > MAX_EXAMPLE_CHARACTERS:
+                raise UserError(
+                    f"{display_name(path)}, line {number} is longer than the limit of {MAX_EXAMPLE_CHARACTERS:,} "
+                    "characters. Split it into shorter examples."
+                )
+            yield number, line.removeprefix("\ufeff") if number == 1 else line
+
+
+def read_blocks(path: str | os.PathLike[str], encoding: str | None = None) -> Iterator[str]:
+    """Stream running text whose lines may have any length. A block is cut only where white space begins."""
+    lines, rest = 0, None
+    with explained(path, encoding, lambda: lines), _open_text(path, encoding) as stream:
+        for text in iter(partial(stream.read, MAX_EXAMPLE_CHARACTERS), ""):
+            if "\0" in text:
+                raise _holds_nul(path, lines + 1 + text.count("\n", 0, text.index("\0")), encoding)
+            lines += text.count("\n")
+            text = text.removeprefix("\ufeff") if rest is None else rest + text
+            block = text.rsplit(maxsplit=1)[0] if len(text.split(maxsplit=1)) > 1 else ""
+            rest = text[len(block) :]
+            if len(rest) > MAX_EXAMPLE_CHARACTERS:
+                raise UserError(
+                    f"{display_name(path)}, line {lines + 1} has a word or a gap of more than "
+                    f"{MAX_EXAMPLE_CHARACTERS:,} characters. Put spaces or line breaks between its words."
+                )
+            yield block
+    yield rest or ""
+
+
+@contextmanager
+def open_binary(path: str | os.PathLike[str], encoding: str | None = None) -> Iterator[BinaryIO]:
+    """Open a plain or gzipped file as bytes that can be read twice. `encoding` is only for the messages."""
+    file = Path(path).expanduser()
+    with explained(path, encoding):
+        if str(path) == STDIN or file.is_fifo():
+            raise UserError(f"{display_name(path)} is a pipe, which can be read only once. Save it to a file first.")
+        with gzip.open(file) if _is_gzipped(file) else file.open("rb") as stream:
+            yield cast(BinaryIO, stream)
+
+
+@contextmanager
+def write_atomically(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Write a file that appears whole or not at all, and is gzipped if it is named *.gz."""
+    file = Path(path).expanduser()
+    draft = file.parent / f".{uuid.uuid4().hex}.part"
     try:
-        with _open_text(path, encoding or "utf-8-sig") as stream:
-            for number, line in enumerate(iter(partial(stream.readline, MAX_EXAMPLE_CHARACTERS + 1), ""), 1):
-                line = line.removesuffix("\n")
-                if "\0" in line:
-                    raise UserError(f"{name}, line {number} holds a NUL character, so the file {not_text}")
-                if len(line) > MAX_EXAMPLE_CHARACTERS:
-                    raise UserError(
-                        f"{name}, line {number} is longer than the limit of {MAX_EXAMPLE_CHARACTERS:,} characters. "
-                        "Split it into shorter examples."
-                    )
-                yield number, line.removeprefix("\ufeff") if number == 1 else line
+        if file.exists() and not file.is_file():
+            raise UserError(f"{path} is a folder or a device. Name a file to write.")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("xb") as stream:
+            if _is_gzipped(file):
+                with gzip.GzipFile("", "wb", compresslevel=3, fileobj=stream, mtime=0) as gzipped:
+                    yield cast(BinaryIO, gzipped)
+            else:
+                yield stream
+            stream.flush()
+            os.fsync(stream.fileno())  # some file systems report a full disk only now
+        draft.replace(file)
+    except OSError as error:
+        raise UserError(
+            f"{path} cannot be written ({error.strerror}). Choose a folder that has room and that you may write to."
+        ) from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _is_gzipped(file: Path) -> bool:
+    return file.suffix.lower() == ".gz"
+
+
+def _not_text(encoding: str | None) -> str:
+    return f"is not {encoding or 'UTF-8'} text. {_ENCODING_ADVICE}"
+
+
+def _holds_nul(path: str | os.PathLike[str], line: int, encoding: str | None) -> UserError:
+    return UserError(f"{display_name(path)}, line {line} holds a NUL character, so the file {_not_text(encoding)}")
+
+
+@contextmanager
+def explained(
+    path: str | os.PathLike[str], encoding: str | None = None, lines_read: Callable[[], int] = int
+) -> Iterator[None]:
+    """Turn what goes wrong in reading a file into one message."""
+    name, not_text = display_name(path), _not_text(encoding)
+    try:
+        yield
     except UnicodeDecodeError as error:
-        number += 1 + error.object.count(b"\n", 0, error.start)  # the decoder works a block ahead of the lines
+        number = lines_read() + 1 + error.object.count(b"\n", 0, error.start)  # the decoder is a block ahead
         raise UserError(f"{name}, line {number} {not_text}") from error
     except UnicodeError as error:
         raise UserError(f"{name} {not_text}") from error
+    except (IndexError, KeyError):  # lookup errors too, but not those of an unknown encoding
+        raise
     except LookupError as error:
         raise UserError(f"--encoding {encoding!r} is not a text encoding. Try utf-8, cp1252 or utf-16.") from error
     except FileNotFoundError as error:
@@ -64,16 +147,17 @@ def read_lines(path: str | os.PathLike[str], encoding: str | None = None) -> Ite
 
 
 @contextmanager
-def _open_text(path: str | os.PathLike[str], encoding: str) -> Iterator[TextIO]:
+def _open_text(path: str | os.PathLike[str], encoding: str | None, errors: str = "strict") -> Iterator[TextIO]:
+    encoding = encoding or "utf-8-sig"
     if str(path) != STDIN:
         file = Path(path).expanduser()
-        opener = gzip.open if file.suffix.lower() == ".gz" else open
-        with opener(file, "rt", encoding=encoding) as stream:
+        opener = gzip.open if _is_gzipped(file) else open
+        with opener(file, "rt", encoding=encoding, errors=errors) as stream:
             yield stream
     elif not hasattr(sys.stdin, "buffer"):  # notebooks and IDEs replace stdin with a stream that is already text
         yield sys.stdin
     else:
-        wrapper = io.TextIOWrapper(sys.stdin.buffer, encoding=encoding)
+        wrapper = io.TextIOWrapper(sys.stdin.buffer, encoding=encoding, errors=errors)
         try:
             yield wrapper
         finally:
