@@ -28,12 +28,10 @@ def display_name(path: str | os.PathLike[str]) -> str:
     return "standard input" if str(path) == STDIN else str(path)
 
 
-def read_lines(
-    path: str | os.PathLike[str], encoding: str | None = None, errors: str = "strict"
-) -> Iterator[tuple[int, str]]:
+def read_lines(path: str | os.PathLike[str], encoding: str | None = None) -> Iterator[tuple[int, str]]:
     """Stream (line number from 1, line without its ending) from a plain or gzipped file, or from stdin for "-"."""
     number = 0
-    with explained(path, encoding, lambda: number), _open_text(path, encoding, errors) as stream:
+    with explained(path, encoding, lambda: number), _open_text(path, encoding) as stream:
         for number, line in enumerate(iter(partial(stream.readline, MAX_EXAMPLE_CHARACTERS + 1), ""), 1):
             line = line.removesuffix("\n")
             if "\0" in line:
@@ -147,17 +145,17 @@ def explained(
 
 
 @contextmanager
-def _open_text(path: str | os.PathLike[str], encoding: str | None, errors: str = "strict") -> Iterator[TextIO]:
+def _open_text(path: str | os.PathLike[str], encoding: str | None) -> Iterator[TextIO]:
     encoding = encoding or "utf-8-sig"
     if str(path) != STDIN:
         file = Path(path).expanduser()
         opener = gzip.open if _is_gzipped(file) else open
-        with opener(file, "rt", encoding=encoding, errors=errors) as stream:
+        with opener(file, "rt", encoding=encoding) as stream:
             yield stream
     elif not hasattr(sys.stdin, "buffer"):  # notebooks and IDEs replace stdin with a stream that is already text
         yield sys.stdin
     else:
-        wrapper = io.TextIOWrapper(sys.stdin.buffer, encoding=encoding, errors=errors)
+        wrapper = io.TextIOWrapper(sys.stdin.buffer, encoding=encoding)
         try:
             yield wrapper
         finally:

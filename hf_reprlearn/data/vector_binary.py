@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from hf_reprlearn.data.byte_cursor import ByteCursor
 from hf_reprlearn.data.vector_rows import Rows, check_header
+from hf_reprlearn.errors import UserError
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +22,7 @@ _ENDS_IN_NUMBER = re.compile(rb'[ \t,;]"?[-+]?(\.?\d[-+.,\de]*|nan|inf(inity)?)[
 _NOT_PRINTABLE = re.compile(rb"[^\t\n\r -~]")
 _SAMPLE_LINES = 20
 _IMPLAUSIBLE_VALUE = 1e15
+_SHIFTED = "Or this word or the one before holds a space, which the binary format cannot store. Then export as text."
 
 
 def is_word2vec_binary(head: bytes) -> bool:
@@ -42,7 +44,7 @@ def read_word2vec_binary(stream: BinaryIO, rows: Rows) -> None:
     done, line_breaks, warned = 0, False, False
     while done < count and not rows.full:
         numbers = range(done + 1, min(done + rows.wanted(size), count) + 1)
-        words, values = [], []
+        fields, values = [], []
         for number in numbers:
             cursor.part = f"word {number} of {count}"
             field = cursor.word(b" ")
@@ -53,10 +55,16 @@ def read_word2vec_binary(stream: BinaryIO, rows: Rows) -> None:
                 raise cursor.damaged(
                     f"{field[:30]!r} is no word, so the word before it holds a space or has not {size} float32 values"
                 )
-            words.append(rows.decode(word, "word", number))
+            fields.append(word)
             values.append(cursor.take(4 * size))
         vectors = np.frombuffer(b"".join(values), "<f4").astype(np.float32, copy=False).reshape(-1, size)
-        rows.add(words, vectors, "word", numbers)
+        try:
+            words = [rows.decode(field, "word", number) for field, number in zip(fields, numbers, strict=True)]
+            rows.add(words, vectors, "word", numbers)
+        except UserError as error:
+            if line_breaks:
+                raise
+            raise UserError(f"{error} {_SHIFTED}") from error
         warned = warned or _warn_of_shifted_bytes(rows.source, words, vectors)
         done = numbers[-1]
     if done == count and cursor.rest().strip():

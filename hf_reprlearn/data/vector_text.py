@@ -29,6 +29,7 @@ _HEADER = re.compile(r"\s*(\d{1,18})\s+(\d{1,18})\s*", re.ASCII)
 _FIELD = re.compile(r"\S+", re.ASCII)
 _NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.ASCII | re.IGNORECASE)
 _FRACTION = re.compile(r"[-+\u2212]?\d*[.,]\d", re.ASCII)
+_COUNTED = re.compile(r"\S+(\t\d+\s| +\d+ )\s*[-+]?\d*\.\d", re.ASCII)
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _LAYOUT = "Each line must hold a word and then its numbers, separated by spaces or tabs."
 
@@ -53,16 +54,18 @@ def read_vector_text(stream: BinaryIO, rows: Rows) -> bool:
         first = next(lines, None)
         if first is None:
             raise UserError(f"{source} is empty. Fetch or export it again.")
+        sample = list(islice(lines, _SAMPLE_LINES))
         if header := _HEADER.fullmatch(first.text):
             count, size = map(int, header.groups())
             check_header(source, count, size)
         else:
-            sample = [first, *islice(lines, _SAMPLE_LINES)]
-            count, size, lines = None, _infer_size(sample, source), chain(sample, lines)
+            sample.insert(0, first)
+            count, size = None, _infer_size(sample, source)
+        _refuse_column_of_counts(sample, source)
 
-        done, last_lines = 0, list[_Line]()
+        lines, done, last_lines = chain(sample, lines), 0, list[_Line]()
         while block := list(islice(lines, rows.wanted(size))):
-            words, vectors = _parse_quickly(block, size) or _parse_carefully(block, size, source)
+            words, vectors = _parse(block, size, source)
             numbers = [line.number for line in block]
             words = [_decoded(word, number, rows) for word, number in zip(words, numbers, strict=True)]
             rows.add(words, vectors, "line", numbers)
@@ -78,6 +81,13 @@ def read_vector_text(stream: BinaryIO, rows: Rows) -> bool:
         _check_last_number(last_lines, size, source)
     if count is None:
         _refuse_other_tables(rows)
+    if numbered := [word for word in rows.words if " " in word and word.rpartition(" ")[2].isdecimal()]:
+        logger.warning(
+            "%s: read %d words that end in a number, such as %r. If those numbers are values, the lines have too many.",
+            source,
+            len(numbered),
+            numbered[0][:60],
+        )
     return count is not None
 
 
@@ -116,7 +126,8 @@ def _infer_size(sample: list[_Line], source: str) -> int:
         number, text = sample[0]
         raise UserError(
             f"{source}, line {number} is not a word with its vector: {text.strip()[:60]!r}. "
-            f"{_advice(sample[-1].text)} Vectors of size 1 need a first line 'count size'."
+            f"{_advice(sample[-1].text)} Vectors of size 1 need a first line 'count size'. "
+            "If this is running text, make vectors from it with 'reprlearn train'."
         )
     size = sizes.most_common(1)[0][0]
     if size > MAX_SIZE:
@@ -128,36 +139,48 @@ def _infer_size(sample: list[_Line], source: str) -> int:
     return size
 
 
-def _parse_quickly(block: list[_Line], size: int) -> tuple[list[str], NDArray[np.float32]] | None:
-    """Parse a block in Arrow's kernels, or return None if a line needs a closer look."""
+def _refuse_column_of_counts(sample: list[_Line], source: str) -> None:
+    """Whole numbers before the fractions would pass for a dimension, or for the ends of the words."""
+    matches = [_COUNTED.match(line.text) for line in sample]
+    if len(sample) >= 10 and all(matches) and len({match[1] for match in matches if match}) > 2:
+        raise UserError(
+            f"{source} has a whole number after each word, as in line {sample[0].number}: "
+            f"{sample[0].text.strip()[:60]!r}. Remove that column if it holds counts or ids. If it holds values, "
+            "write them with a decimal point."
+        )
+
+
+def _parse(block: list[_Line], size: int, source: str) -> tuple[list[str], NDArray[np.float32]]:
+    """Parse a block in Arrow's kernels. Only lines without the usual number of fields get a closer look."""
     words, tails = [], []
     for line in block:
-        field = _FIELD.match(line.text)
-        if not field:
-            return None
-        words.append(field[0])
-        tails.append(line.text[field.end() :].strip(_SPACE))
+        end = field.end() if (field := _FIELD.match(line.text)) else 0
+        words.append(line.text[:end])
+        tails.append(line.text[end:].strip(_SPACE) if end else "")
     try:
-        fields = pc.ascii_split_whitespace(pa.array(tails, pa.large_string()))
-        if (fields.value_lengths().to_numpy() != size).any():
-            return None
-        return words, _to_floats(fields.values, size)
-    except (pa.ArrowInvalid, UnicodeError):
-        return None
+        fields = _split_fields(tails)
+        lengths = fields.value_lengths().to_pylist()
+        unusual = [row for row, word in enumerate(words) if not word or lengths[row] != size]
+        for row in unusual:
+            words[row], numbers = _split_row(block[row], size, source)
+            tails[row] = " ".join(numbers)
+        return words, _to_floats(_split_fields(tails) if unusual else fields, size)
+    except (pa.ArrowInvalid, UnicodeError):  # something is no number, and the plain reading says what
+        return _parse_plainly(block, size, source)
 
 
-def _parse_carefully(block: list[_Line], size: int, source: str) -> tuple[list[str], NDArray[np.float32]]:
-    """Halve a block until its unusual lines stand alone, so that a few of them do not slow down the rest."""
-    if len(block) == 1:
-        word, numbers = _split_row(block[0], size, source)
-        return [word], _to_floats(pa.array(numbers), size)
-    halves = block[: len(block) // 2], block[len(block) // 2 :]
-    first, second = (_parse_quickly(half, size) or _parse_carefully(half, size, source) for half in halves)
-    return first[0] + second[0], np.concatenate([first[1], second[1]])
+def _parse_plainly(block: list[_Line], size: int, source: str) -> tuple[list[str], NDArray[np.float32]]:
+    """The reference for `_parse`."""
+    words, numbers = zip(*(_split_row(line, size, source) for line in block), strict=True)
+    return list(words), _to_floats(pa.array(numbers), size)
 
 
-def _to_floats(numbers: pa.Array, size: int) -> NDArray[np.float32]:
-    return pc.cast(numbers, pa.float32()).to_numpy().reshape(-1, size)
+def _split_fields(tails: list[str]) -> pa.Array:
+    return pc.ascii_split_whitespace(pa.array(tails, pa.large_string()))
+
+
+def _to_floats(fields: pa.Array, size: int) -> NDArray[np.float32]:
+    return pc.cast(fields.values, pa.float32()).to_numpy().reshape(-1, size)
 
 
 def _split_row(line: _Line, size: int, source: str) -> tuple[str, list[str]]:
@@ -172,7 +195,7 @@ def _split_row(line: _Line, size: int, source: str) -> tuple[str, list[str]]:
         end = matches[-size - 1].end()
         word, inner = text[matches[0].start() : end], fields[1:-size]
         whole_numbers = sum(bool(_NUMBER.fullmatch(field)) for field in inner)
-        closed = found == size or text[end] == "\t"  # "route 66" is a word only if a tab ends it
+        closed = found == size or text[end] == "\t" or _ends_in_whole_numbers(fields[-found:-size], fields[-size:])
         if closed and "\t" not in word and whole_numbers < size and not any(map(_FRACTION.match, inner)):
             return word, fields[-size:]
         if found == size:
@@ -188,11 +211,16 @@ def _split_row(line: _Line, size: int, source: str) -> tuple[str, list[str]]:
     )
 
 
+def _ends_in_whole_numbers(surplus: list[str], vector: list[str]) -> bool:
+    """The 66 of "route 66" is no value if it is written unlike all the values."""
+    return all(map(str.isdecimal, surplus)) and not any(number.lstrip("+-").isdecimal() for number in vector)
+
+
 def _advice(text: str) -> str:
-    text = text[:1000]
-    if re.search(r"[\s;]\"?-?\d+,\d+(?![\d.,])", text):
+    text = text.rstrip()[-100:]
+    if re.search(r'[\s;]"?-?\d+,\d+(e[-+]?\d+)?"?$', text, re.IGNORECASE):
         return f"Write decimal points, not commas. {_LAYOUT}"
-    if re.search(r"\d\"?[,;] ?\"?-?\d", text):
+    if re.search(r'\d"?[,;] ?"?-?\d[-+.\deE]*[",;]*$', text):
         return f"CSV is not read. {_LAYOUT}"
     return f"{_LAYOUT} Delete titles, comments and column names."
 
@@ -209,12 +237,13 @@ def _check_last_number(lines: list[_Line], size: int, source: str) -> None:
     *others, last = (field for line in lines for field in _FIELD.findall(line.text)[-size:])
     decimals = {len(field.partition(".")[2]) for field in others}
     place = f"{source}, line {lines[-1].number}"
-    if len(others) >= 10 and len(decimals) == 1 and len(last.partition(".")[2]) < min(decimals):
+    if len(others) < 10 or len(decimals) > 1:
+        logger.warning("%s ends without a line break. If the file was cut short, %r has lost digits.", place, last)
+    elif len(last.partition(".")[2]) < min(decimals):
         raise UserError(
             f"{place} ends in {last!r}, which is shorter than the other numbers, so the file is cut short. "
             "Fetch it again, or end it with a line break if it is whole."
         )
-    logger.warning("%s ends without a line break. If the file was cut short, %r has lost digits.", place, last)
 
 
 def _refuse_other_tables(rows: Rows) -> None:

@@ -1,9 +1,18 @@
 import gzip
 import io
+import os
+import random
 
 import pytest
 
-from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS, read_lines
+from hf_reprlearn.data.files import (
+    MAX_EXAMPLE_CHARACTERS,
+    explained,
+    open_binary,
+    read_blocks,
+    read_lines,
+    write_atomically,
+)
 from hf_reprlearn.errors import UserError
 
 LINES = [(1, "Zoë"), (2, ""), (3, "end")]
@@ -45,10 +54,11 @@ def test_a_dash_reads_standard_input_and_leaves_it_open(monkeypatch, stdin):
     ],
     ids=["cp1252", "utf-16", "utf-16 without a mark", "unnamed gzip", "not gzip", "cut gzip"],
 )
-def test_unreadable_content_is_refused(tmp_path, name, content, message):
+@pytest.mark.parametrize("read", [read_lines, read_blocks])
+def test_unreadable_content_is_refused(tmp_path, read, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(UserError, match=name + message):
-        list(read_lines(tmp_path / name))
+        list(read(tmp_path / name))
 
 
 @pytest.mark.parametrize(
@@ -61,10 +71,11 @@ def test_unreadable_content_is_refused(tmp_path, name, content, message):
         ("a.gz", "utf-9", "--encoding 'utf-9' is not a text encoding"),
     ],
 )
-def test_a_wrong_argument_is_refused(tmp_path, name, encoding, message):
+@pytest.mark.parametrize("read", [read_lines, read_blocks])
+def test_a_wrong_argument_is_refused(tmp_path, read, name, encoding, message):
     (tmp_path / "a.gz").write_bytes(gzip.compress(b"a"))
     with pytest.raises(UserError, match=message):
-        list(read_lines(tmp_path / name, encoding))
+        list(read(tmp_path / name, encoding))
 
 
 def test_a_line_may_reach_the_limit_but_not_pass_it(tmp_path):
@@ -74,3 +85,94 @@ def test_a_line_may_reach_the_limit_but_not_pass_it(tmp_path):
     assert next(lines) == (1, longest)
     with pytest.raises(UserError, match="line 2 is longer than the limit of 1,000,000 characters"):
         next(lines)
+
+
+@pytest.mark.parametrize(("saved_as", "encoding"), [("utf-8-sig", None), ("utf-8-sig", "utf-8"), ("utf-16", "utf-16")])
+def test_blocks_are_decoded_like_lines(tmp_path, saved_as, encoding):
+    (tmp_path / "a.gz").write_bytes(gzip.compress(TEXT.encode(saved_as)))
+    assert "".join(read_blocks(tmp_path / "a.gz", encoding)) == "Zoë\n\nend"
+
+
+def test_blocks_lose_nothing_and_cut_neither_a_word_nor_a_gap(tmp_path, monkeypatch):
+    monkeypatch.setattr("hf_reprlearn.data.files.MAX_EXAMPLE_CHARACTERS", 10)
+    rng = random.Random(0)
+    for _ in range(300):
+        words = ["ë" * rng.randint(1, 6) for _ in range(rng.randrange(12))]
+        gaps = [rng.choice([" ", "\n", "\n\n", " \t"]) for _ in words]
+        text = "".join(gap + word for gap, word in zip(gaps, words, strict=True))[rng.randrange(2) :]
+        text += rng.choice(["", "\n"])
+        (tmp_path / "a.txt").write_text(text, encoding="utf-8")
+        blocks = list(read_blocks(tmp_path / "a.txt"))
+        assert "".join(blocks) == text
+        assert [word for block in blocks for word in block.split()] == words
+        assert not any(block[-1:].isspace() for block in blocks[:-1])
+        assert max(map(len, blocks)) <= 20
+
+
+def test_blocks_take_a_line_of_any_length(tmp_path):
+    (tmp_path / "a.txt").write_text("word " * MAX_EXAMPLE_CHARACTERS)
+    assert sum(len(block.split()) for block in read_blocks(tmp_path / "a.txt")) == MAX_EXAMPLE_CHARACTERS
+
+
+@pytest.mark.parametrize(
+    ("end", "message"),
+    [
+        (b"\0", "holds a NUL"),
+        (b"\xff", "is not UTF-8"),
+        (b"a" * 3_000_000, "has a word or a gap"),
+        (b" " * 3_000_000, "has a word or a gap"),
+    ],
+    ids=["NUL", "encoding", "endless word", "endless gap"],
+)
+def test_a_fault_in_a_later_block_is_named_by_its_line(tmp_path, end, message):
+    (tmp_path / "a.txt").write_bytes(b"one two\n" * 200_000 + end)
+    with pytest.raises(UserError, match=f"a.txt, line 200001 {message}"):
+        list(read_blocks(tmp_path / "a.txt"))
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (PermissionError(13, "Permission denied"), r"a.txt cannot be read \(Permission denied\)"),
+        (UnicodeDecodeError("utf-8", b"a\nb\n\xff\n", 4, 5, "invalid"), "a.txt, line 13 is not UTF-8 text"),
+        (UnicodeError("no byte order mark"), "a.txt is not UTF-8 text"),
+        (EOFError("ended early"), r"a.txt is not a complete gzip file \(ended early\)"),
+    ],
+)
+def test_a_failed_read_is_explained(error, message):
+    with pytest.raises(UserError, match=message), explained("a.txt", lines_read=lambda: 10):
+        raise error
+
+
+@pytest.mark.parametrize("error", [KeyError("bug"), IndexError("bug"), TypeError("bug"), UserError("said already")])
+def test_other_errors_are_not_blamed_on_the_file(error):
+    with pytest.raises(type(error)) as caught, explained("a.txt"):
+        raise error
+    assert caught.value is error
+
+
+def test_bytes_are_not_read_from_a_pipe(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for path in ("-", tmp_path / "pipe"):
+        with pytest.raises(UserError, match=r"is a pipe.*Save it to a file"), open_binary(path):
+            pass
+
+
+@pytest.mark.parametrize("name", ["a", "a.gz"])
+def test_a_written_file_appears_only_when_whole(tmp_path, name):
+    with write_atomically(tmp_path / name) as stream:
+        stream.write(b"new")
+        assert not (tmp_path / name).exists()
+    with pytest.raises(KeyboardInterrupt), write_atomically(tmp_path / name) as stream:
+        stream.write(b"half")
+        raise KeyboardInterrupt
+    assert list(tmp_path.iterdir()) == [tmp_path / name]
+    with open_binary(tmp_path / name) as stream:
+        assert stream.read() == b"new"
+
+
+@pytest.mark.parametrize(("name", "message"), [(".", "is a folder"), ("file/a", "cannot be written")])
+def test_a_place_that_cannot_be_written_is_refused(tmp_path, name, message):
+    (tmp_path / "file").touch()
+    with pytest.raises(UserError, match=message), write_atomically(tmp_path / name):
+        pass
