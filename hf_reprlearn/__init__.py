@@ -7,20 +7,30 @@ from typing import TYPE_CHECKING, Any
 from hf_reprlearn import metrics, nn
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.registry import register_tokenizer
+from hf_reprlearn.models.cbow import CbowConfig, CbowModel
 from hf_reprlearn.models.composite import CompositeConfig, CompositeForTokenClassification, CompositeModel
+from hf_reprlearn.models.fasttext import FastTextConfig, FastTextModel
+from hf_reprlearn.models.glove import GloveConfig, GloveModel
 from hf_reprlearn.models.recurrent import RecurrentConfig, RecurrentForTokenClassification, RecurrentModel
+from hf_reprlearn.models.skipgram import SkipGramConfig, SkipGramModel
+from hf_reprlearn.models.static import StaticVectorsConfig, StaticVectorsModel
 from hf_reprlearn.tokenization import WordTokenizer
 
 if TYPE_CHECKING:
+    from hf_reprlearn.conversion import convert
     from hf_reprlearn.data.collators import TaggingCollator
     from hf_reprlearn.data.corpus import load_corpus
     from hf_reprlearn.data.samplers import LengthBucketSampler
+    from hf_reprlearn.data.token_rows import VectorsCollator
     from hf_reprlearn.data.windowing import window_corpus
+    from hf_reprlearn.embedding import embed, most_similar
     from hf_reprlearn.evaluation import evaluate
     from hf_reprlearn.hub.publish import push
     from hf_reprlearn.metrics.trainer import TaggingMetrics
     from hf_reprlearn.pipelines import pipeline, predict
     from hf_reprlearn.tasks.tagger import Tagger
+    from hf_reprlearn.tasks.vector_sources import load_vectors
+    from hf_reprlearn.tasks.vector_space import WordVectors
     from hf_reprlearn.text.schemes import label_set
     from hf_reprlearn.training.catalogue import recipes
     from hf_reprlearn.training.parameters import parameter_groups
@@ -36,10 +46,16 @@ _LAZY = {
     "Tagger": "tasks.tagger",
     "TaggingCollator": "data.collators",
     "TaggingMetrics": "metrics.trainer",
+    "VectorsCollator": "data.token_rows",
+    "WordVectors": "tasks.vector_space",
     "build_trainer": "training.run",
+    "convert": "conversion",
+    "embed": "embedding",
     "evaluate": "evaluation",
     "label_set": "text.schemes",
     "load_corpus": "data.corpus",
+    "load_vectors": "tasks.vector_sources",
+    "most_similar": "embedding",
     "parameter_groups": "training.parameters",
     "pipeline": "pipelines",
     "predict": "pipelines",
@@ -50,23 +66,39 @@ _LAZY = {
 }
 
 __all__ = [
+    "CbowConfig",
+    "CbowModel",
     "CompositeConfig",
     "CompositeForTokenClassification",
     "CompositeModel",
+    "FastTextConfig",
+    "FastTextModel",
+    "GloveConfig",
+    "GloveModel",
     "LengthBucketSampler",
     "RecurrentConfig",
     "RecurrentForTokenClassification",
     "RecurrentModel",
+    "SkipGramConfig",
+    "SkipGramModel",
+    "StaticVectorsConfig",
+    "StaticVectorsModel",
     "Tagger",
     "TaggingCollator",
     "TaggingMetrics",
     "UserError",
+    "VectorsCollator",
     "WordTokenizer",
+    "WordVectors",
     "build_trainer",
+    "convert",
+    "embed",
     "evaluate",
     "label_set",
     "load_corpus",
+    "load_vectors",
     "metrics",
+    "most_similar",
     "nn",
     "parameter_groups",
     "pipeline",

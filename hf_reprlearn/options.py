@@ -37,6 +37,12 @@ def fill(cls: type, values: Mapping[str, Any]) -> Any:
     return cls(**{key: values[key] for key in field_types(cls) if key in values})
 
 
+def require_at_least(arguments: object, **minimums: float) -> None:
+    for key, minimum in minimums.items():
+        if (value := getattr(arguments, key)) is not None and value < minimum:
+            raise UserError(f"--{key} {value} is too small. Give {minimum} or more.")
+
+
 def convert_all(values: Mapping[str, Any], known: Mapping[str, Any], source: str | None = None) -> dict[str, Any]:
     """Convert the values of flags, or of the file `source`, and refuse any key that is not `known`."""
     check_keys(values, known, source)

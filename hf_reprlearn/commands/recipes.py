@@ -8,7 +8,7 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
-from hf_reprlearn.hub.model_card import SCORES
+from hf_reprlearn.hub.card_parts import SCORES, scored_sets
 from hf_reprlearn.training.catalogue import recipes
 
 
@@ -27,7 +27,7 @@ def main(argv: Sequence[str]) -> None:
 def _recorded(results: dict[str, Any] | None) -> list[str]:
     if results is None:
         return ["not recorded", "", ""]
-    scores = results["metrics"]["test"]
+    file, scores = next((file, scores) for split, file, scores in scored_sets(results) if split == "test")
     name = next(name for name in SCORES if name in scores)
     minutes, gigabytes = results["train_seconds"] / 60, results["peak_memory_mb"] / 1000
-    return [f"{name} {scores[name]:.4f}", f"{minutes:.1f} min", f"{gigabytes:.1f} GB"]
+    return [f"{name} {scores[name]:.4f}" + (f" ({file})" if file else ""), f"{minutes:.1f} min", f"{gigabytes:.1f} GB"]

@@ -29,14 +29,18 @@ _stored: WeakKeyDictionary[Dataset, tuple[Path, list[int]]] = WeakKeyDictionary(
 
 
 @cache
-def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+def _scratch() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="reprlearn-data-", ignore_cleanup_errors=True)
+
+
+def scratch_folder() -> Path:
+    return Path(_scratch().name)
 
 
 def write_dataset(rows: Iterable[dict[str, Any]], features: Features) -> Dataset:
     """Store rows on disk. Files are named for their content, so loading the same data again takes no more room."""
     rows, schema, offsets = iter(rows), features.arrow_schema, []
-    draft = Path(_scratch_folder().name) / uuid.uuid4().hex
+    draft = scratch_folder() / uuid.uuid4().hex
     try:
         with storing(), draft.open("wb") as file:
             file.write(schema.serialize())

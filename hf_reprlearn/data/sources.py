@@ -65,7 +65,7 @@ class Splits:
     """
 
     train: Dataset
-    validation: Dataset
+    validation: Dataset | None
     test: Dataset | None
     tags: set[str]
     sources: dict[str, str]

@@ -13,17 +13,11 @@ from transformers import PreTrainedConfig
 from hf_reprlearn.data.benchmarks import BENCHMARKS
 from hf_reprlearn.data.files import read_lines
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.hub.card_parts import PARTS, SCORES, scored_sets
 from hf_reprlearn.hub.markdown import block, code, table
 from hf_reprlearn.modeling.base import ReprlearnConfig
 
-SCORES = ("f1", "precision", "recall", "accuracy")
-
 _LOCATION = 'MODEL = "."  # this folder, or its id on the Hub'
-_USAGE = """import hf_reprlearn
-
-{location}
-model = hf_reprlearn.pipeline("{task}", model=MODEL)
-print(model("Angela Merkel visited Lisbon."))"""
 _ENCODER_USAGE = """import hf_reprlearn
 from transformers import AutoModel, AutoTokenizer
 
@@ -40,38 +34,37 @@ def build_card(
     name, base, data = results["recipe"].removesuffix(".yaml"), results["base_model"], results["data"]
     encoder, benchmark = config.get_text_config(), BENCHMARKS.get(data["name"]) if "credit" in data else None
     dataset = benchmark.hub_id if benchmark else data.get("hub_id")
+    parts = PARTS[str(config.task)]
     metadata = ModelCardData(
         model_name=name,
         library_name="transformers",
-        pipeline_tag=config.task,
+        pipeline_tag=parts.pipeline_tag,
         base_model=base if encoder is not config and base == encoder.name_or_path else None,
         datasets=[dataset] if dataset else None,
         language=language or (benchmark.language if benchmark else None),
         license=license,
-        tags=["hf_reprlearn", config.model_type, str(config.head)],
+        tags=["hf_reprlearn", config.model_type, str(config.head or config.task)],
         eval_results=[
             EvalResult(
-                task_type=str(config.task),
-                dataset_type=dataset or data["name"],
-                dataset_name=data["name"],
+                task_type=parts.pipeline_tag,
+                dataset_type=file or dataset or data["name"],
+                dataset_name=file or data["name"],
                 dataset_split=split,
                 metric_type=metric,
                 metric_value=round(scores[metric], 4),
             )
-            for split, scores in results["metrics"].items()
+            for split, file, scores in scored_sets(results)
             for metric in SCORES
-            if metric in scores
-        ],
+            if scores.get(metric) is not None
+        ]
+        or None,
     )
-    origin = f"starting from {code(base)}" if base else "from scratch"
     sections = [
         f"# {code(name)}",
-        f"A {code(config.model_type)} model with a {code(config.head)} head for {code(config.task)}, trained {origin} "
-        f"with hf_reprlearn. It has {results['parameters']:,} parameters.",
-        f"Labels: {', '.join(map(code, config.labels))}.",
+        *parts.summary(config, results),
         *_use(config),
         "## Scores",
-        *_scores(results["metrics"]),
+        *parts.scores(results),
         "## Data",
         *_data(data),
         "## Training",
@@ -85,7 +78,8 @@ def build_card(
 def read_card(path: Path, config: PreTrainedConfig) -> ModelCard:
     """Read a folder's card. A model that was saved without one gets a short one."""
     if not path.is_file():
-        metadata = {"library_name": "transformers", "pipeline_tag": getattr(config, "task", None)}
+        parts = PARTS.get(getattr(config, "task", ""))
+        metadata = {"library_name": "transformers", "pipeline_tag": parts and parts.pipeline_tag}
         sections = [f"A {code(config.model_type)} model. Its training was not recorded.", *_use(config)]
         return _card(metadata | {"tags": ["hf_reprlearn"]}, "\n" + "\n\n".join(sections) + "\n")
     try:
@@ -115,39 +109,18 @@ def _on_one_line(value: Any) -> Any:
 
 
 def _use(config: PreTrainedConfig) -> list[str]:
-    task = getattr(config, "task", None)
-    snippet = _USAGE.format(location=_LOCATION, task=task) if task else _ENCODER_USAGE.format(location=_LOCATION)
+    parts = PARTS.get(getattr(config, "task", ""))
+    snippet = (
+        f"import hf_reprlearn\n\n{_LOCATION}\n{parts.usage}" if parts else _ENCODER_USAGE.format(location=_LOCATION)
+    )
     return ["## Use", "Install the `hf_reprlearn` package first.", block(snippet, "python")]
 
 
 def _limits(config: ReprlearnConfig, results: dict[str, Any]) -> str:
-    limits = ["Expect lower scores on text of another kind, period or language, and on names that are new to it."]
-    if "test" not in results["metrics"]:
-        limits.append("There was no test data. The validation scores chose the checkpoint, so they are optimistic.")
-    if not config.document_context:
-        limits.append("It was trained on single sentences, and is at its best when given those.")
+    limits = PARTS[str(config.task)].limits(config, results)
     if results["base_model"] is None:
         limits.append("A vocabulary that was learnt in training lists words of the training text.")
     return "\n".join(f"- {limit}" for limit in limits)
-
-
-def _scores(metrics: dict[str, dict[str, Any]]) -> list[str]:
-    split, last = list(metrics.items())[-1]
-    names = [name for name in SCORES if name in last]
-    rows = [[name, *(f"{scores[score]:.4f}" for score in names)] for name, scores in metrics.items()]
-    notes = ["The scores are those of one run. The checkpoint was chosen without the test data."]
-    if "mode" in last:
-        notes.append(f"Spans are counted in {last['mode']} mode.")
-    if "document_context" in last:
-        notes.append(f"Sentences are read {'with their document' if last['document_context'] else 'one at a time'}.")
-    sections = [table(["Split", *names], rows), " ".join(notes)]
-    if "per_type" in last:
-        rows = [
-            [code(name), *(f"{scores[score]:.4f}" for score in SCORES[:3]), str(scores["number"])]
-            for name, scores in last["per_type"].items()
-        ]
-        sections.append(table([f"Type ({split})", *SCORES[:3], "spans"], rows))
-    return sections
 
 
 def _data(data: dict[str, Any]) -> list[str]:
@@ -160,7 +133,7 @@ def _data(data: dict[str, Any]) -> list[str]:
             f"{data[split]['words']:,}",
         ]
         for split in ("train", "validation", "test")
-        if split in data
+        if "words" in data.get(split, ())
     ]
     return [
         f"{code(data['name'])}{credit}.",

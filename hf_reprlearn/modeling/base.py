@@ -13,10 +13,9 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.shim import MODEL_SHIM, LoadedThroughShim, write_shim
+from hf_reprlearn.text.ngrams import NgramRule
 
 FORMAT_VERSION = 1
-
-_FILLED_IN = {"task", "document_context", "format_version", "vocab_size", "encoder_config"}
 
 
 @strict
@@ -38,6 +37,7 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
     format_version: int = FORMAT_VERSION
 
     keys_to_ignore_at_inference = ["emissions", "tags", "hidden_states", "attentions"]
+    not_in_recipes: ClassVar[set[str]] = {"task", "document_context", "format_version", "vocab_size", "encoder_config"}
     auto_classes: ClassVar[dict[str, type]] = {}  # what each Auto class builds from this config; `register` fills it
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -62,7 +62,7 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
             saved.auto_map = {name: f"{MODEL_SHIM}.{cls.__name__}" for name, cls in self.auto_classes.items()}
             write_shim(save_directory, MODEL_SHIM, self.auto_classes.values())
             if self.architectures == [self.auto_classes["AutoModel"].__name__]:
-                saved.task = None  # an encoder shares its config with the model that holds it
+                saved.task = type(self).task  # an encoder shares its config with the model that holds it
         super(ReprlearnConfig, saved).save_pretrained(save_directory, *args, **kwargs)
 
     def validate_probabilities(self) -> None:
@@ -91,13 +91,18 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
         return [
             field.name
             for field in dataclasses.fields(cls)
-            if field.name not in stock | _FILLED_IN and not field.name.endswith("_token_id")
+            if field.name not in stock | cls.not_in_recipes and not field.name.endswith("_token_id")
         ]
 
     @property
     def uses_characters(self) -> bool:
         """Whether the tokenizer has to emit `char_ids`."""
         return False
+
+    @property
+    def ngram_rule(self) -> NgramRule | None:
+        """The rule by which a tokenizer that is learnt for this model has to emit `ngram_ids`."""
+        return None
 
     @property
     def labels(self) -> list[str]:

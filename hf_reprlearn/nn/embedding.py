@@ -1,6 +1,7 @@
 """The table of word vectors."""
 
 import math
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -29,6 +30,7 @@ class WordEmbedding(nn.Embedding):
         self.word_dropout = word_dropout
         self.first_rare_id = vocab_size if first_rare_id is None else first_rare_id
         self.rare_word_dropout = max(rare_word_dropout, word_dropout)
+        self.trained_rows: nn.Parameter | None = None
 
     def reset_parameters(self) -> None:
         """Give vectors an expected length of 1 (Ma & Hovy 2016). torch's default is far longer, and learns slowly."""
@@ -40,4 +42,37 @@ class WordEmbedding(nn.Embedding):
         if self.training and self.unknown_id is not None and self.rare_word_dropout > 0:
             probability = torch.where(input >= self.first_rare_id, self.rare_word_dropout, self.word_dropout)
             input = input.masked_fill(torch.rand_like(probability) < probability, self.unknown_id)
-        return super().forward(input)
+        if self.trained_rows is None:
+            return super().forward(input)
+        count = len(self.trained_rows)
+        trained = nn.functional.embedding(input.clamp(max=count - 1), self.trained_rows)
+        return torch.where(input[..., None] < count, trained, super().forward(input))
+
+    def train_only(self, count: int | None) -> None:
+        """Train only the first `count` vectors, or with None all of them again. This is not saved with the model.
+
+        A large pretrained table would otherwise cost a gradient and two optimizer moments of its size at every step.
+        The rows are trained in a parameter of their own, and copied back for evaluation and for saving.
+        """
+        self._copy_back()
+        self.trained_rows = None if count is None else nn.Parameter(self.weight.detach()[:count].clone())
+        self.weight.requires_grad_(count is None)
+
+    def train(self, mode: bool = True) -> Self:
+        if self.training and not mode:
+            self._copy_back()
+        return super().train(mode)
+
+    def _copy_back(self) -> None:
+        if self.trained_rows is not None:
+            self.weight.data[: len(self.trained_rows)] = self.trained_rows.data
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        self._copy_back()
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        destination.pop(f"{prefix}trained_rows", None)
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
+        if self.trained_rows is not None and f"{prefix}weight" in state_dict:
+            state_dict[f"{prefix}trained_rows"] = state_dict[f"{prefix}weight"][: len(self.trained_rows)]
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)

@@ -42,7 +42,8 @@ def pipeline(
         raise UserError("Name the model, as in pipeline('token-classification', model='out').")
     hub_options = {name: options.pop(name) for name in _HUB_OPTIONS if name in options}
     loaded = load_model(model, tokenizer, device, None if task is None else task_named(task), **hub_options)
-    name = loaded.task.name
+    if (name := loaded.task.name) not in PIPELINES:
+        raise UserError("Word vectors predict nothing. `reprlearn embed` and `hf_reprlearn.load_vectors` give them.")
     return PIPELINES[name](loaded.model, loaded.tokenizer, task=name, device=loaded.model.device, **options)
 
 

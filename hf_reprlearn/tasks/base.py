@@ -1,14 +1,15 @@
 """What training and evaluation ask of a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from datasets import Dataset
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
 
 from hf_reprlearn.data.sources import Splits
+from hf_reprlearn.text.words import WORD_PATTERN
 from hf_reprlearn.tokenization import WordTokenizer
 
 
@@ -25,6 +26,27 @@ class Task(ABC):
 
     arguments: Any
 
+    @classmethod
+    def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Return this task's defaults for the general keys, and refuse those of a recipe's `values` that it ignores."""
+        return {}
+
+    @classmethod
+    def model_class(cls, models: Mapping[type, Any]) -> Any:
+        """Pick, from an architecture's class for each Auto class, the one that this task trains, or None."""
+        return models.get(cls.auto_class)
+
+    @property
+    def word_pattern(self) -> str:
+        """The rule by which a learnt tokenizer splits raw text."""
+        return WORD_PATTERN
+
+    def new_model(
+        self, model_class: Any, tokenizer: WordTokenizer, splits: Splits, settings: dict[str, Any]
+    ) -> PreTrainedModel:
+        """Build an untrained model, with these fields in its config."""
+        return model_class(model_class.config_class.for_tokenizer(tokenizer, self.labels(splits), **settings))
+
     @abstractmethod
     def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
         """Read and check the data of a training run. `datasets` are splits that the caller holds in memory."""
@@ -34,8 +56,8 @@ class Task(ABC):
         """Read and check the data on which a trained model is to be scored."""
 
     @abstractmethod
-    def texts(self, dataset: Dataset) -> Iterable[str | Sequence[str]]:
-        """Stream the text that a vocabulary is learnt from."""
+    def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
+        """Count the words that a vocabulary is learnt from."""
 
     @abstractmethod
     def labels(self, splits: Splits) -> list[str]:
@@ -46,16 +68,16 @@ class Task(ABC):
         """Return the config fields that follow from the task's arguments."""
 
     @abstractmethod
-    def examples(self, dataset: Dataset, tokenizer: WordTokenizer, labels: Sequence[str]) -> Dataset:
-        """Turn a split into the rows that the collator takes, each with its `length` in tokens."""
+    def examples(self, dataset: Dataset, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int) -> Dataset:
+        """Turn a split into the rows that the collator takes, each with its `length` in tokens if that varies."""
 
     @abstractmethod
-    def trainer_parts(self, tokenizer: WordTokenizer, labels: Sequence[str]) -> dict[str, Any]:
-        """Return the `Trainer` arguments that depend on the task, such as `data_collator` and `compute_metrics`."""
+    def trainer_parts(self, tokenizer: WordTokenizer, model: PreTrainedModel) -> dict[str, Any]:
+        """Return the `RecipeTrainer` arguments that depend on the task, such as `data_collator`."""
 
     @abstractmethod
     def metric_names(self, labels: Sequence[str]) -> list[str]:
-        """Name what `compute_metrics` returns. The first chooses the best checkpoint."""
+        """Name what `compute_metrics` returns. The first chooses the best checkpoint. With none, the last is kept."""
 
     @abstractmethod
     def score(self, model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset) -> dict[str, Any]:

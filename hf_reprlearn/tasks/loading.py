@@ -42,6 +42,8 @@ def loading(source: object) -> Iterator[None]:
 
 def load_config(source: str | os.PathLike[str], **hub_options: Any) -> PreTrainedConfig:
     path = Path(source)
+    if path.is_file():
+        raise UserError(f"{source} is a file, not a model's folder. `reprlearn convert` makes one from word vectors.")
     if path.exists() and not (path / "config.json").is_file():
         raise UserError(f"{source} is not a model folder: it has no config.json. Name the --output_dir of a run.")
     if not path.exists() and (path.is_absolute() or len(path.parts) > 2 or str(source).startswith((".", "~"))):

@@ -5,8 +5,9 @@ from transformers import PreTrainedConfig
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.token_classification import TokenClassification
+from hf_reprlearn.tasks.word_vectors import WordVectorsTask
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (TokenClassification,)}
+TASKS: dict[str, type[Task]] = {task.name: task for task in (TokenClassification, WordVectorsTask)}
 _ALIASES = {"ner": TokenClassification.name}
 
 
@@ -21,9 +22,9 @@ def task_of(config: PreTrainedConfig, source: str) -> type[Task]:
     """Our configs record their task. A stock one shows it in its class name, as in `BertForTokenClassification`."""
     for task in TASKS.values():
         suffix = task.auto_class.__name__.removeprefix("AutoModel")
-        if getattr(config, "task", None) == task.name or any(n.endswith(suffix) for n in config.architectures or ()):
+        named = bool(suffix) and any(name.endswith(suffix) for name in config.architectures or ())
+        if named or getattr(config, "task", None) == task.name:
             return task
     raise UserError(
-        f"{source} has no head for {' or '.join(TASKS)}. Train one with `reprlearn train RECIPE "
-        "--model_name_or_path MODEL`."
+        f"{source} has no head that we can run. Train one with `reprlearn train RECIPE --model_name_or_path MODEL`."
     )

@@ -2,14 +2,14 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
 from datasets import Dataset
 from tqdm.auto import tqdm
-from transformers import AutoModelForTokenClassification, PreTrainedModel
+from transformers import AutoModelForTokenClassification, PreTrainedConfig, PreTrainedModel
 
 from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.data.collators import TaggingCollator
@@ -23,6 +23,7 @@ from hf_reprlearn.options import option
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.tagger import Tagger
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, label_set, scheme_of, split_tag
+from hf_reprlearn.text.words import count_words
 from hf_reprlearn.tokenization import WordTokenizer
 
 logger = logging.getLogger(__name__)
@@ -82,8 +83,8 @@ class TokenClassification(Task):
         self._check_tags(dataset, labels, getattr(arguments, f"{split}_file") or f"The {split} data", "the model")
         return dataset
 
-    def texts(self, dataset: Dataset) -> Iterable[Sequence[str]]:
-        return iter_column(dataset, "tokens")
+    def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
+        return count_words(iter_column(dataset, "tokens"))
 
     def labels(self, splits: Splits) -> list[str]:
         # Tags that were kept as they are written may use other letters than the B, I, E and S of `label_set`.
@@ -94,14 +95,15 @@ class TokenClassification(Task):
         context = self.arguments.document_context
         return {} if context is None else {"document_context": context}
 
-    def examples(self, dataset: Dataset, tokenizer: WordTokenizer, labels: Sequence[str]) -> Dataset:
+    def examples(self, dataset: Dataset, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int) -> Dataset:
         windows = window_corpus(dataset, tokenizer, bool(self.arguments.document_context))
-        known = {UNKNOWN_TAG, *labels}  # the loss cannot name the others; the final scores count them
+        known = {UNKNOWN_TAG, *config.labels}  # the loss cannot name the others; the final scores count them
         if not self.arguments.allow_unseen_tags or all(map(known.issuperset, iter_column(windows, "tags"))):
             return windows
         return windows.map(lambda row: {"tags": [tag if tag in known else UNKNOWN_TAG for tag in row["tags"]]})
 
-    def trainer_parts(self, tokenizer: WordTokenizer, labels: Sequence[str]) -> dict[str, Any]:
+    def trainer_parts(self, tokenizer: WordTokenizer, model: PreTrainedModel) -> dict[str, Any]:
+        labels = model.config.labels
         return {
             "data_collator": TaggingCollator(tokenizer, labels),
             "compute_metrics": TaggingMetrics(labels, self.arguments.strict),

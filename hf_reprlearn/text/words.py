@@ -1,6 +1,8 @@
 """Splitting raw text into words, by a regular expression that is saved with each tokenizer."""
 
 import functools
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tokenizers import Regex
@@ -12,20 +14,28 @@ _CLITIC = rf"(?i:['’](?:s|d|m|re|ve|ll))(?!{_LETTER})"
 _NOT = rf"(?i:n['’]t)(?!{_LETTER})"
 _ABBREVIATIONS = "Mr|Mrs|Ms|Dr|Prof|St|Mt|Jr|Sr|Gen|Sen|Rep|Gov|Inc|Corp|Co|Ltd|vs|Jan|Feb|Aug|Sept|Oct|Nov|Dec"
 
-WORD_PATTERN = "|".join(
-    [
+
+def _pattern(*abbreviations: str) -> str:
+    rules = [
         r"""(?:https?://|www\.)[^\s<>"]*[\w/=#]""",  # a web address
         r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}@[A-Za-z0-9-]{1,63}(?:\.[A-Za-z0-9-]+)+",  # an e-mail address
         rf"(?:[\p{{Lu}}\p{{Ll}}]\.){{2,8}}(?!{_LETTER})",  # U.S., e.g.
-        r"\p{Lu}\.(?=\s\p{Lu})",  # the initial in "J. Smith"
-        rf"(?:{_ABBREVIATIONS})\.(?!\.|\s*\z)",
+        *abbreviations,
         rf"{_LETTER}{{1,6}}(?={_NOT})|{_NOT}|{_CLITIC}",  # do n't, Ada 's
         rf"{_LETTER}+(?:(?:[-&]|(?!{_CLITIC})['’]|(?<=\d)[.,:/](?=\d)){_LETTER}+)*",  # word, well-known, O'Neil, 3.5
         r"\.{2,}|-{2,}",
         r"(?=\S)\X",  # anything else stands alone: a punctuation mark, an emoji, a Chinese character
     ]
-)
+    return "|".join(rules)
+
+
+WORD_PATTERN = _pattern(r"\p{Lu}\.(?=\s\p{Lu})", rf"(?:{_ABBREVIATIONS})\.(?!\.|\s*\z)")  # J. Smith, Dr. Okafor
 """The conventions of the Penn Treebank and CoNLL-2003, in Oniguruma's syntax. Every match is a word."""
+
+LOCAL_WORD_PATTERN = _pattern(rf"(?:{_ABBREVIATIONS})\.(?!\.)")
+"""The same without the rules that look past a space, so that what stands between two spaces can be split once."""
+
+SPACE_PATTERN = r"\S+"
 
 
 class Words(NamedTuple):
@@ -44,3 +54,16 @@ def split_words(text: str, pattern: str = WORD_PATTERN) -> Words:
     """Find the words of a text."""
     matches = _splitter(pattern).pre_tokenize_str(text)
     return Words([word for word, _ in matches], [offsets for _, offsets in matches])
+
+
+def count_words(texts: Iterable[str | Sequence[str]], pattern: str = WORD_PATTERN) -> Counter[str]:
+    """Count the words of raw texts, or of lists of words."""
+    counts: Counter[str] = Counter()
+    for text in texts:
+        counts.update(split_words(text, pattern).words if isinstance(text, str) else text)
+    return counts
+
+
+def case_variants(word: str) -> tuple[str, str]:
+    """Return what is tried for a word that has no vector: "PARIS" may be known as "paris", or else as "Paris"."""
+    return word.lower(), word.capitalize()

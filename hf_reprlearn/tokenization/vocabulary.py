@@ -1,46 +1,56 @@
-"""Learning a vocabulary of whole words."""
+"""Vocabularies of whole words: learning one, and building the tokenizer of one."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from tokenizers import Regex, Tokenizer, models, normalizers, processors
 
 SPECIAL_TOKENS = {"pad_token": "[PAD]", "unk_token": "[UNK]", "sep_token": "[SEP]"}
 
 _NEVER_IN_A_WORD = "\0"
-_LONGEST_WORD = 100  # in characters; a longer word is unknown
+_LONGEST_WORD = 100  # in characters; a longer word is not learnt
 
 
-def word_level_backend(
-    word_counts: Mapping[str, int], lowercase: bool, normalize_digits: bool, min_count: int, max_size: int | None
-) -> tuple[Tokenizer, int]:
-    """Build a tokenizer with one id for each word, and return it with the first id of the words seen only once.
-
-    Ids go by falling frequency, then by spelling, so the same corpus gives the same ids in any order.
-    """
+def word_normalizer(lowercase: bool, normalize_digits: bool) -> normalizers.Normalizer:
     steps: list[normalizers.Normalizer] = [normalizers.NFC()]
     if lowercase:
         steps.append(normalizers.Lowercase())
     if normalize_digits:
         steps.append(normalizers.Replace(Regex(r"\d"), "0"))
-    normalizer = normalizers.Sequence(steps)
+    return normalizers.Sequence(steps)
 
+
+def frequent_words(
+    word_counts: Mapping[str, int], normalizer: normalizers.Normalizer, min_count: int, max_size: int | None
+) -> dict[str, int]:
+    """Count normalised words, by falling frequency and then by spelling, so that the corpus's order does not matter."""
     counts: Counter[str] = Counter()
     for word, count in word_counts.items():
         counts[normalizer.normalize_str(word)] += count
     specials = list(SPECIAL_TOKENS.values())
     kept = [word for word, count in counts.items() if count >= min_count and word not in specials]
     kept = [word for word in kept if len(word) <= _LONGEST_WORD and _NEVER_IN_A_WORD not in word]
-    kept = sorted(kept, key=lambda word: (-counts[word], word))[:max_size]
-    ids = {word: index for index, word in enumerate(specials + kept)}
+    return {word: counts[word] for word in sorted(kept, key=lambda word: (-counts[word], word))[:max_size]}
+
+
+def word_level_backend(
+    words: Sequence[str], normalizer: normalizers.Normalizer | None = None
+) -> tuple[Tokenizer, dict[str, str]]:
+    """Give distinct words the ids after the special tokens, and return the tokenizer and the names of those."""
+    specials, taken = dict(SPECIAL_TOKENS), set(words)
+    for role in specials:
+        while specials[role] in taken:  # a file of vectors may have a word "[UNK]"
+            specials[role] += "_"
+    ids = {word: index for index, word in enumerate([*specials.values(), *words])}
 
     # WordPiece with no pieces to continue a word gives the ids of `WordLevel`. With that model the stock pipeline would
     # take a comma for the rest of the word before it.
-    options = {"continuing_subword_prefix": _NEVER_IN_A_WORD, "max_input_chars_per_word": _LONGEST_WORD}
-    backend = Tokenizer(models.WordPiece(ids, unk_token=SPECIAL_TOKENS["unk_token"], **options))
+    longest = max(_LONGEST_WORD, max(map(len, ids)))
+    options = {"continuing_subword_prefix": _NEVER_IN_A_WORD, "max_input_chars_per_word": longest}
+    backend = Tokenizer(models.WordPiece(ids, unk_token=specials["unk_token"], **options))
     backend.normalizer = normalizer
-    separator = SPECIAL_TOKENS["sep_token"]
+    separator = specials["sep_token"]
     backend.post_processor = processors.TemplateProcessing(
         single="$A", pair=f"$A {separator} $B:1", special_tokens=[(separator, ids[separator])]
     )
-    return backend, len(specials) + sum(counts[word] > 1 for word in kept)
+    return backend, specials

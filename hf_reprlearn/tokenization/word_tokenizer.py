@@ -1,26 +1,28 @@
-"""The tokenizer of every tagger. It overrides two private methods of transformers, `_encode_plus` and `_pad`."""
+"""The tokenizer of every model. It overrides two private methods of transformers, `_encode_plus` and `_pad`."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from tokenizers import Encoding, models, pre_tokenizers
+from tokenizers import Encoding, models, normalizers, pre_tokenizers
 from transformers import AutoTokenizer, BatchEncoding, PreTrainedTokenizerBase, TokenizersBackend
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.shim import TOKENIZER_SHIM, LoadedThroughShim, write_shim
 from hf_reprlearn.text.characters import WORD_WIDTH, character_ids
-from hf_reprlearn.text.words import WORD_PATTERN, Words, split_words
+from hf_reprlearn.text.ngrams import NgramRule
+from hf_reprlearn.text.words import WORD_PATTERN, Words, case_variants, count_words, split_words
 from hf_reprlearn.tokenization.raw_text_encoding import RawTextEncoding
-from hf_reprlearn.tokenization.vocabulary import SPECIAL_TOKENS, word_level_backend
+from hf_reprlearn.tokenization.vocabulary import SPECIAL_TOKENS, frequent_words, word_level_backend, word_normalizer
 
 NO_WORD = -1
 DEFAULT_WINDOW = 512
+
+_LONGEST_HASHED_WORD = 200  # in characters; every token of a batch pays for the longest word's n-grams
 
 
 class WordTokenizer(LoadedThroughShim, TokenizersBackend):
@@ -31,6 +33,7 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
 
     - `word_ids`: the index of each token's word, and -1 at special tokens and padding.
     - `char_ids`, if asked for: the bytes of each token's word as they were written, whatever the vocabulary knows.
+    - `ngram_ids`, if asked for: the hashed character n-grams of each word that the vocabulary lacks.
     - `word_numbers`, with `special_tokens_mask`: `word_ids` counted from 1. The stock tagging pipeline, which asks for
       that mask, withholds `word_ids` from the model and pads every other input with zeros.
     """
@@ -40,9 +43,10 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
     @classmethod
     def train(
         cls,
-        texts: Iterable[str | Sequence[str]],
+        texts: Iterable[str | Sequence[str]] | Mapping[str, int],
         *,
         characters: bool = True,
+        ngrams: NgramRule | None = None,
         lowercase: bool = True,
         normalize_digits: bool = True,
         min_count: int = 1,
@@ -53,8 +57,9 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
         """Learn a vocabulary of whole words.
 
         Args:
-            texts: Raw texts, or lists of words.
-            characters: Whether to emit `char_ids`. They keep the case and digits that the next two options hide.
+            texts: Raw texts, lists of words, or each word's count.
+            characters: Whether to emit `char_ids`. They keep the case and digits that the options below hide.
+            ngrams: The rule of `ngram_ids`, which fastText needs.
             lowercase: Whether words that differ in case share an id.
             normalize_digits: Whether every digit counts as 0.
             min_count: Words seen fewer times are unknown.
@@ -62,19 +67,50 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
             word_pattern: A regular expression that matches each word of raw text.
             model_max_length: The tokens in one window of a long text.
         """
-        counts: Counter[str] = Counter()
-        for text in texts:
-            counts.update(split_words(text, word_pattern).words if isinstance(text, str) else text)
-        backend, first_rare_id = word_level_backend(counts, lowercase, normalize_digits, min_count, max_vocab_size)
+        counts = texts if isinstance(texts, Mapping) else count_words(texts, word_pattern)
+        normalizer = word_normalizer(lowercase, normalize_digits)
+        kept = frequent_words(counts, normalizer, min_count, max_vocab_size)
+        common = sum(count > 1 for count in kept.values())
+        return cls.from_words(
+            list(kept),
+            normalizer=normalizer,
+            characters=characters,
+            ngrams=ngrams,
+            first_rare_id=len(SPECIAL_TOKENS) + common if common < len(kept) else None,
+            word_pattern=word_pattern,
+            model_max_length=model_max_length,
+        )
+
+    @classmethod
+    def from_words(
+        cls,
+        words: Sequence[str],
+        *,
+        normalizer: normalizers.Normalizer | None = None,
+        case_fallback: bool = False,
+        characters: bool = False,
+        ngrams: NgramRule | None = None,
+        first_rare_id: int | None = None,
+        word_pattern: str = WORD_PATTERN,
+        model_max_length: int = DEFAULT_WINDOW,
+    ) -> Self:
+        """Take distinct words, in order, as the vocabulary.
+
+        With `case_fallback`, a word that it lacks is tried in lower case, and then with a capital.
+        """
+        backend, special_tokens = word_level_backend(words, normalizer)
+        optional = ["char_ids"] * characters + ["ngram_ids"] * (ngrams is not None)
         return cls(
             tokenizer_object=backend,
-            model_input_names=["input_ids", "attention_mask", "word_ids"] + ["char_ids"] * characters,
+            model_input_names=["input_ids", "attention_mask", "word_ids", *optional],
             model_max_length=model_max_length,
             word_pattern=word_pattern,
             word_width=WORD_WIDTH,
-            first_rare_id=first_rare_id if first_rare_id < backend.get_vocab_size() else None,
+            first_rare_id=first_rare_id,
+            case_fallback=case_fallback,
+            ngrams=ngrams and ngrams._asdict(),
             split_special_tokens=True,
-            **SPECIAL_TOKENS,
+            **special_tokens,
         )
 
     @classmethod
@@ -121,6 +157,31 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
         )
 
     @property
+    def ngram_rule(self) -> NgramRule | None:
+        return NgramRule(**rule) if (rule := self.init_kwargs.get("ngrams")) else None
+
+    def tokens(self) -> list[str]:
+        """List the vocabulary by id, special tokens included."""
+        return [self.backend_tokenizer.id_to_token(index) or "" for index in range(len(self))]
+
+    def normalize(self, word: str) -> str:
+        """Return the spelling under which the vocabulary would list a word."""
+        normalizer = self.backend_tokenizer.normalizer
+        return word if normalizer is None else normalizer.normalize_str(word)
+
+    def listed_as(self, word: str) -> str:
+        """Return a word's entry in the vocabulary, if it has one, after any fallback to another case."""
+        return self.normalize(self._in_known_case(word))
+
+    def _in_known_case(self, word: str) -> str:
+        if not self.init_kwargs.get("case_fallback") or self._knows(word):
+            return word
+        return next(filter(self._knows, case_variants(word)), word)
+
+    def _knows(self, word: str) -> bool:
+        return self.backend_tokenizer.token_to_id(self.normalize(word)) is not None
+
+    @property
     def word_capacity(self) -> int:
         """How many tokens of words fit in one window, beside the special tokens."""
         return self.model_max_length - self.num_special_tokens_to_add()
@@ -165,9 +226,8 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
             encodings = [RawTextEncoding(row, offsets[source]) for row, source in zip(encodings, sources, strict=True)]
             if "offset_mapping" in data:
                 data["offset_mapping"] = [row.offsets for row in encodings]
-        if "char_ids" in self.model_input_names:
-            rows = self._spell(encodings, [examples[source] for source in sources])
-            data["char_ids"] = rows if return_tensors else [row.tolist() for row in rows]
+        for name, rows in self._spell(encodings, [examples[source] for source in sources]).items():
+            data[name] = rows if return_tensors else [row.tolist() for row in rows]
 
         if return_tensors == "pt" and len({len(row) for row in encodings}) == 1:  # through numpy, for speed
             data = {name: torch.from_numpy(np.array(rows, dtype=np.int64)) for name, rows in data.items()}
@@ -177,17 +237,20 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
 
     def _visible(self, words: Sequence[str]) -> list[str]:
         """Put the unknown token for words that would leave no token, as BERT's does for a zero-width space."""
+        if self.init_kwargs.get("case_fallback"):
+            words = [self._in_known_case(word) for word in words]
         joined = "".join(words)
         if joined.isascii() and joined.isprintable() and " " not in joined and all(words):
             return list(words)
-        normalizer = self.backend_tokenizer.normalizer
-        normalize = str if normalizer is None else normalizer.normalize_str
-        return [word if normalize(word).strip() else self.unk_token or self.pad_token for word in words]
+        unknown, whole = self.unk_token or self.pad_token, self.is_word_level
+        return [word if self.normalize(word).strip() or (whole and self._knows(word)) else unknown for word in words]
 
     def _spell(
         self, encodings: Sequence[Encoding], examples: Sequence[Sequence[Sequence[str]]]
-    ) -> list[NDArray[np.int64]]:
-        """Return the character ids of each encoding's tokens, `(length, word_width)`; zeros outside words."""
+    ) -> dict[str, list[NDArray[np.int64]]]:
+        """Return the `char_ids` and `ngram_ids` of each encoding's tokens, `(length, width)`; zeros outside words."""
+        if "char_ids" not in self.model_input_names and self.ngram_rule is None:
+            return {}
         places: dict[str, int] = {}
         rows = [
             [
@@ -196,19 +259,41 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
             ]
             for encoding, example in zip(encodings, examples, strict=True)
         ]
-        table = character_ids([*places, ""], self.init_kwargs["word_width"])
-        table[NO_WORD] = 0
-        return [table[row] for row in rows]
+        tables = {}  # a row for each distinct word, and a last one for NO_WORD
+        if "char_ids" in self.model_input_names:
+            tables["char_ids"] = character_ids([*places, ""], self.init_kwargs["word_width"])
+            tables["char_ids"][NO_WORD] = 0
+        if (rule := self.ngram_rule) is not None:
+            unknown = [word for word in places if not self._knows(word) and 0 < len(word) <= _LONGEST_HASHED_WORD]
+            ids = rule.ids([self.normalize(word) for word in unknown])
+            tables["ngram_ids"] = np.zeros((len(places) + 1, ids.shape[1]), dtype=np.int64)
+            tables["ngram_ids"][[places[word] for word in unknown]] = ids
+        return {name: [table[row] for row in rows] for name, table in tables.items()}
+
+    def pad(self, encoded_inputs: Any, *args: Any, **kwargs: Any) -> BatchEncoding:
+        """Pad a batch. Examples that were encoded apart also get `ngram_ids` of one width."""
+        if self.ngram_rule is not None and len(encoded_inputs):
+            if not isinstance(encoded_inputs, Mapping):
+                encoded_inputs = {name: [row[name] for row in encoded_inputs] for name in encoded_inputs[0]}
+            if len(examples := encoded_inputs.get("ngram_ids", ())) and np.ndim(examples[0]) != 1:
+                encoded_inputs = {**encoded_inputs, "ngram_ids": _widened(examples)}
+        return super().pad(encoded_inputs, *args, **kwargs)
 
     def _pad(self, encoded_inputs: dict[str, Any], padding_side: str | None = None, **kwargs: Any) -> dict[str, Any]:
         padded = super()._pad(encoded_inputs, padding_side=padding_side, **kwargs)
         fillers = {"word_ids": NO_WORD, "word_numbers": 0, "char_ids": [0] * self.init_kwargs["word_width"]}
+        fillers["ngram_ids"] = [0] * len(next(iter(padded.get("ngram_ids", ())), [0]))
         for name, filler in fillers.items():
             if name in padded:
                 values = list(padded[name])
                 padding = [filler] * (len(padded["input_ids"]) - len(values))
                 padded[name] = values + padding if (padding_side or self.padding_side) == "right" else padding + values
         return padded
+
+
+def _widened(examples: Sequence[Any]) -> list[list[list[int]]]:
+    width = max((len(ids) for example in examples for ids in example), default=1)
+    return [[[*map(int, ids), *[0] * (width - len(ids))] for ids in example] for example in examples]
 
 
 def _examples(text: Any, text_pair: Any, is_batch: bool, is_split_into_words: bool) -> list[list[Any]]:

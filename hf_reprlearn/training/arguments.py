@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from hf_reprlearn.errors import UserError
-from hf_reprlearn.options import option
+from hf_reprlearn.options import option, require_at_least
 
 
 @dataclass(kw_only=True)
@@ -20,9 +19,13 @@ class ModelArguments:
     normalize_digits: bool = option("In a learnt vocabulary, every digit counts as 0.", True)
     min_count: int = option("In a learnt vocabulary, words seen fewer times are unknown.", 1)
     max_vocab_size: int | None = option("A learnt vocabulary keeps only so many of the most frequent words.")
+    word_vectors: str | None = option("Start the embedding from a file of vectors, a model of them, or a Hub encoder.")
+    freeze_word_vectors: bool = option("Leave those vectors as they are.", False)
+    keep_unseen_words: bool = option("Also keep the vectors of words that the training text lacks.", True)
+    max_word_vectors: int | None = option("Take only the first so many words of those vectors.")
 
     def __post_init__(self) -> None:
-        require_at_least(self, max_seq_length=4, min_count=1, max_vocab_size=1)
+        require_at_least(self, max_seq_length=4, min_count=1, max_vocab_size=1, max_word_vectors=1)
 
 
 @dataclass(kw_only=True)
@@ -40,9 +43,3 @@ class RunArguments:
 
     def __post_init__(self) -> None:
         require_at_least(self, head_learning_rate=0, early_stopping_patience=1)
-
-
-def require_at_least(arguments: object, **minimums: float) -> None:
-    for key, minimum in minimums.items():
-        if (value := getattr(arguments, key)) is not None and value < minimum:
-            raise UserError(f"--{key} {value} is too small. Give {minimum} or more.")

@@ -63,7 +63,8 @@ def training_loader(trainer: Trainer, dataset: Dataset, streaming: bool) -> Data
     args = trainer.args
     step_size = args.train_batch_size * args.gradient_accumulation_steps * args.world_size
     seed = args.seed if args.data_seed is None else args.data_seed
-    column = args.length_column_name if args.train_sampling_strategy == "group_by_length" else None
+    groups = args.train_sampling_strategy == "group_by_length" and isinstance(dataset, Dataset)
+    column = args.length_column_name if groups else None
     order: LengthBucketSampler | PoolSampler | range
     if args.train_sampling_strategy == "sequential":
         order = range(len(dataset))

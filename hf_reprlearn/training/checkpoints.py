@@ -51,7 +51,7 @@ def last_whole(folder: Path) -> Path | None:
 
 
 @contextmanager
-def drafting(folder: Path) -> Iterator[Path]:
+def drafting(folder: Path, resumable: bool = True) -> Iterator[Path]:
     """Yield an empty draft folder inside `folder`, and remove what is left in it. A failed write is explained."""
     draft = folder / DRAFT
     shutil.rmtree(draft, ignore_errors=True)
@@ -60,10 +60,8 @@ def drafting(folder: Path) -> Iterator[Path]:
         yield draft
     except (OSError, RuntimeError, SafetensorError) as error:  # torch.save reports a full disk as a RuntimeError
         reason = " ".join(str(error).split())[:200]
-        raise UserError(
-            f"Saving to {folder} failed ({reason}). If the disk is full, make room. Earlier checkpoints are whole: "
-            f"{RESUME_ADVICE}."
-        ) from error
+        way_on = f" Earlier checkpoints are whole: {RESUME_ADVICE}." if resumable else ""
+        raise UserError(f"Saving to {folder} failed ({reason}). If the disk is full, make room.{way_on}") from error
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 

@@ -10,7 +10,7 @@ from transformers import TrainingArguments
 from transformers.integrations import get_available_reporting_integrations
 
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.training.arguments import require_at_least
+from hf_reprlearn.options import require_at_least
 from hf_reprlearn.training.batches import SAMPLING
 from hf_reprlearn.training.recipe import Recipe
 
@@ -92,6 +92,8 @@ def _check_devices(arguments: TrainingArguments) -> None:
 
 def choose_metric(arguments: TrainingArguments, recipe: Recipe, names: Sequence[str]) -> None:
     """Set the score that picks the best checkpoint. Which scores exist is known only once the data is read."""
+    if not names:
+        return
     name = (recipe.training.get("metric_for_best_model") or names[0]).removeprefix("eval_")
     if name not in (*names, "loss"):
         raise UserError(

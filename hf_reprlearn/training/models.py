@@ -1,21 +1,23 @@
 """Building the model and the tokenizer that a recipe asks for."""
 
 import logging
-from collections.abc import Collection, Iterable, Sequence
-from functools import partial
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from huggingface_hub.errors import StrictDataclassError
-from transformers import AutoModel
+from transformers import AutoModel, PreTrainedConfig
 
+from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
-from hf_reprlearn.modeling.registry import ARCHITECTURES, Architecture
+from hf_reprlearn.modeling.registry import ARCHITECTURES
+from hf_reprlearn.modeling.word_vectors import VectorsConfig
 from hf_reprlearn.models.composite import CompositeConfig
 from hf_reprlearn.tasks.loading import load_config, load_tokenizer, loading
 from hf_reprlearn.tokenization import WordTokenizer
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.recipe import Recipe
+from hf_reprlearn.training.word_vectors import Pretrained, match_pretrained
 
 logger = logging.getLogger(__name__)
 
@@ -24,24 +26,33 @@ _PREFIX = "reprlearn-"
 
 def check_model(recipe: Recipe) -> None:
     """Refuse a wrong architecture or shape before any data is read."""
-    if recipe.model.model_name_or_path is None:
-        _config(_architecture(recipe).config_class, recipe.config)
+    arguments = recipe.model
+    if arguments.word_vectors is None and (arguments.freeze_word_vectors or arguments.max_word_vectors):
+        raise UserError("--freeze_word_vectors and --max_word_vectors need vectors. Name them with --word_vectors.")
+    if arguments.model_name_or_path is None:
+        config_class = _model_class(recipe).config_class
+        _config(config_class, {key: recipe.config[key] for key in recipe.config.keys() & config_class.recipe_keys()})
+        _refuse_flags(recipe, [key for key in recipe.config if key not in config_class.recipe_keys()])
+    elif arguments.word_vectors is not None:
+        raise UserError("--word_vectors starts a new encoder, but --model_name_or_path has vectors. Leave one out.")
     else:
         _config(
             CompositeConfig, {key: recipe.config[key] for key in recipe.config.keys() & CompositeConfig.recipe_keys()}
         )
 
 
-def build_model(
-    recipe: Recipe, texts: Iterable[str | Sequence[str]], labels: Sequence[str]
-) -> tuple[ReprlearnPreTrainedModel, WordTokenizer]:
-    """Return an untrained head on a new or a pretrained encoder, or the given model if its head fits the labels."""
-    source = recipe.model.model_name_or_path
+def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedModel, WordTokenizer]:
+    """Return an untrained head on a new or a pretrained encoder, or the given model if its head fits the labels.
+
+    The coverage of pretrained word vectors is added to the description of the splits.
+    """
+    source, labels = recipe.model.model_name_or_path, recipe.task.labels(splits)
     if source is None:
-        model, tokenizer = _from_scratch(recipe, texts, labels)
+        model, tokenizer = _from_scratch(recipe, splits)
     else:
         hub_options = _hub_options(recipe) | {"revision": recipe.model.model_revision}
         config = load_config(source, **hub_options)
+        _check_start(recipe, config)
         name = recipe.model.tokenizer_name
         tokenizer = load_tokenizer(name or source, config, **(_hub_options(recipe) if name else hub_options))
         with loading(source):
@@ -65,26 +76,39 @@ def build_model(
     return model, tokenizer
 
 
-def _from_scratch(
-    recipe: Recipe, texts: Iterable[str | Sequence[str]], labels: Sequence[str]
-) -> tuple[ReprlearnPreTrainedModel, WordTokenizer]:
-    config_class, models = _architecture(recipe)
-    arguments, characters = recipe.model, _config(config_class, recipe.config).uses_characters
+def _from_scratch(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedModel, WordTokenizer]:
+    model_class = _model_class(recipe)
+    settings = _settings(recipe, model_class.config_class.recipe_keys(), {})
+    tokenizer, pretrained = on_first(lambda: _vocabulary(recipe, splits, _config(model_class.config_class, settings)))
+    if pretrained is None:
+        return recipe.task.new_model(model_class, tokenizer, splits, settings), tokenizer
+    model = recipe.task.new_model(
+        model_class, tokenizer, splits, settings | {"embedding_size": pretrained.report["size"]}
+    )
+    pretrained.fill(model.get_input_embeddings())
+    splits.description["word_vectors"] = pretrained.report
+    return model, tokenizer
+
+
+def _vocabulary(recipe: Recipe, splits: Splits, config: ReprlearnConfig) -> tuple[WordTokenizer, Pretrained | None]:
+    arguments, counts = recipe.model, recipe.task.word_counts(splits.train)
     if arguments.tokenizer_name is not None:
-        tokenizer = load_tokenizer(arguments.tokenizer_name, characters=characters, **_hub_options(recipe))
+        tokenizer = load_tokenizer(arguments.tokenizer_name, characters=config.uses_characters, **_hub_options(recipe))
     else:
-        learn = partial(
-            WordTokenizer.train,
-            texts,
-            characters=characters,
+        tokenizer = WordTokenizer.train(
+            counts,
+            characters=config.uses_characters,
+            ngrams=config.ngram_rule,
             lowercase=arguments.lowercase,
             normalize_digits=arguments.normalize_digits,
             min_count=arguments.min_count,
             max_vocab_size=arguments.max_vocab_size,
+            word_pattern=recipe.task.word_pattern,
         )
-        tokenizer = on_first(learn)
-    config = config_class.for_tokenizer(tokenizer, labels, **_settings(recipe, config_class.recipe_keys(), {}))
-    return models[recipe.task.auto_class](config), tokenizer
+    if arguments.word_vectors is None:
+        return tokenizer, None
+    pretrained = match_pretrained(recipe, tokenizer, counts)
+    return pretrained.tokenizer, pretrained
 
 
 def _from_ours(
@@ -109,23 +133,43 @@ def _settings(recipe: Recipe, adjustable: Collection[str], saved: dict[str, Any]
     """Return the config keys that can apply. Another one is an error as a flag, and gives way if the recipe has it."""
     source = recipe.model.model_name_or_path or recipe.model.model_type
     idle = [key for key, value in recipe.config.items() if key not in adjustable and saved.get(key) != value]
-    for key in idle:
-        if key in recipe.overrides:
-            raise UserError(f"--{key} cannot be set for {source}, whose shape is fixed. Leave it out.")
+    _refuse_flags(recipe, idle)
     if idle:
         logger.warning("%s has a shape of its own, so the recipe's %s are not used.", source, ", ".join(idle))
     return {key: value for key, value in recipe.config.items() if key in adjustable} | recipe.task.config_settings()
 
 
-def _architecture(recipe: Recipe) -> Architecture:
-    names = [name.removeprefix(_PREFIX) for name in ARCHITECTURES if name != CompositeConfig.model_type]
+def _refuse_flags(recipe: Recipe, idle: Sequence[str]) -> None:
+    for key in idle:
+        if key in recipe.overrides and (source := recipe.model.model_name_or_path):
+            raise UserError(f"--{key} cannot be set for {source}, whose shape is fixed. Leave it out.")
+        if key in recipe.overrides:
+            keys = ", ".join(_model_class(recipe).config_class.recipe_keys())
+            raise UserError(f"--{key} is not a key of {recipe.model.model_type}, which has: {keys}.")
+
+
+def _check_start(recipe: Recipe, config: PreTrainedConfig) -> None:
+    """Refuse a saved model that this task cannot train."""
+    source, kind = recipe.model.model_name_or_path, config.model_type
+    own = isinstance(config, ReprlearnConfig)
+    model_class = recipe.task.model_class(ARCHITECTURES[kind if own else CompositeConfig.model_type].models)
+    if model_class is None:
+        way_out = " To start an encoder from it, use --word_vectors." if isinstance(config, VectorsConfig) else ""
+        raise UserError(f"{source} is a {kind} model, which cannot be trained for {recipe.task.name}.{way_out}")
+    if isinstance(config, VectorsConfig) and model_class is not _model_class(recipe):
+        raise UserError(f"{source} is a {kind} model. Use the recipe vectors/{kind.removeprefix(_PREFIX)}.")
+
+
+def _model_class(recipe: Recipe) -> Any:
+    classes = {name: recipe.task.model_class(architecture.models) for name, architecture in ARCHITECTURES.items()}
+    names = [name.removeprefix(_PREFIX) for name in classes if classes[name] and name != CompositeConfig.model_type]
     name = recipe.model.model_type.removeprefix(_PREFIX)
     if name not in names:
         raise UserError(
             f"--model_type {name} is not one of {', '.join(names)}.{suggestion(name, names)} "
             "For an encoder from the Hub, use --model_name_or_path."
         )
-    return ARCHITECTURES[_PREFIX + name]
+    return classes[_PREFIX + name]
 
 
 def _config(config_class: type[ReprlearnConfig], settings: dict[str, Any]) -> ReprlearnConfig:

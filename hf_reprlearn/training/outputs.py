@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -16,12 +17,16 @@ from hf_reprlearn.training.results import portable
 RESULTS = "results.json"
 
 
-def check_output_dir(recipe: Recipe) -> None:
-    """Refuse a folder that cannot be written, or that holds something, unless the run may overwrite or resumes."""
-    folder, resume = recipe.output_dir, recipe.training.get("resume_from_checkpoint")
+def check_writable(folder: Path) -> None:
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise UserError(f"--output_dir {folder} cannot be written: {existing} is a file or is read-only.")
+
+
+def check_output_dir(recipe: Recipe) -> None:
+    """Refuse a folder that cannot be written, or that holds something, unless the run may overwrite or resumes."""
+    folder, resume = recipe.output_dir, recipe.training.get("resume_from_checkpoint")
+    check_writable(folder)
     names = {path.name for path in folder.glob("*")}
     unfinished = (
         bool(checkpoints(folder))
@@ -49,16 +54,20 @@ def finished_results(recipe: Recipe) -> dict[str, Any] | None:
     return results if same_command and not checkpoints(recipe.output_dir) else None
 
 
-def save_model(recipe: Recipe, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
-    """Write the model, its tokenizer and the recipe that made them, and drop the record of any earlier model."""
-    with drafting(recipe.output_dir) as draft:
+def replace_model(
+    folder: Path, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, recipe: Recipe | None
+) -> None:
+    """Write the model, its tokenizer and any recipe that made them, and drop the record of any earlier model."""
+    with drafting(folder, resumable=recipe is not None) as draft:
         model.save_pretrained(draft)
         tokenizer.save_pretrained(draft)
-        resolved = yaml.safe_dump(portable(recipe.resolved(model.config)), sort_keys=False, allow_unicode=True)
-        (draft / "recipe.yaml").write_text(resolved, encoding="utf-8")
-        for name in (RESULTS, "README.md", "config.json"):  # with no config, a mix of two models cannot be loaded
-            (recipe.output_dir / name).unlink(missing_ok=True)
-        move_into_place(draft, recipe.output_dir, last="config.json")
+        if recipe is not None:
+            resolved = yaml.safe_dump(portable(recipe.resolved(model.config)), sort_keys=False, allow_unicode=True)
+            (draft / "recipe.yaml").write_text(resolved, encoding="utf-8")
+        records = ["README.md", RESULTS, "recipe.yaml"] if (folder / RESULTS).is_file() else []
+        for name in (*records, "config.json"):  # with no config, a mix of two models cannot be loaded
+            (folder / name).unlink(missing_ok=True)
+        move_into_place(draft, folder, last="config.json")
 
 
 def save_results(recipe: Recipe, model: PreTrainedModel, results: dict[str, Any]) -> None:

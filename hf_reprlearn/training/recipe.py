@@ -32,6 +32,8 @@ ONE_RUN_ONLY = (
 )
 """Keys that say where one run goes, and not what it is."""
 
+VECTOR_KEYS = ("word_vectors", "freeze_word_vectors", "keep_unseen_words", "max_word_vectors")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
@@ -60,7 +62,9 @@ class Recipe:
         values: dict[str, Any] = {}
         for arguments in (self.run, self.model, self.task.arguments):
             values |= dataclasses.asdict(arguments)
-        shape = type(model_config).recipe_keys() if self.model.model_name_or_path is None else ["head"]
+        shape = type(model_config).recipe_keys()
+        if self.model.model_name_or_path is not None:
+            shape = [key for key in shape if key == "head"]
         values |= {key: getattr(model_config, key) for key in shape}
         values |= {key: value for key, value in self.values.items() if key in shape or key not in self.config}
         values |= {key: getattr(model_config, key) for key in self.config if key in type(model_config).recipe_keys()}
@@ -103,15 +107,17 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
         written = {key: value for key, value in written.items() if not key.endswith("_file")}
     if "model_name_or_path" in overrides:
         written.pop("model_revision", None)
+        written = {key: value for key, value in written.items() if key not in VECTOR_KEYS}
     values = written | overrides
+    defaults = task_class.defaults(values)
     return Recipe(
         name=name,
         values=values,
         overrides=overrides,
         task=task_class(arguments=fill(task_class.arguments_class, values)),
-        model=fill(ModelArguments, values),
+        model=fill(ModelArguments, defaults | values),
         run=fill(RunArguments, values),
         config={key: values[key] for key in config_keys() if key in values},
-        training={key: values[key] for key in training_keys if key in values},
+        training={key: value for key, value in (defaults | values).items() if key in training_keys},
         token=token,
     )

@@ -22,7 +22,7 @@ from hf_reprlearn.tasks.loading import load_model
 from hf_reprlearn.training.checkpoints import remove_checkpoints
 from hf_reprlearn.training.defaults import choose_metric, training_arguments
 from hf_reprlearn.training.models import build_model, check_model
-from hf_reprlearn.training.outputs import check_output_dir, finished_results, save_model, save_results
+from hf_reprlearn.training.outputs import check_output_dir, finished_results, replace_model, save_results
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.progress import show_progress
 from hf_reprlearn.training.recipe import Recipe, load_recipe
@@ -72,6 +72,8 @@ def train(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
             on_first(lambda: open_repo(_repo_id(plan), arguments.hub_private_repo, plan.token))
         trainer.train()
         model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False).eval()
+        if plan.model.word_vectors is not None:
+            model.get_input_embeddings().train_only(None)
         trained = Trained(model, trainer.processing_class, on_first(lambda: _finish(plan, splits, trainer, model)))
     if publishes:
         on_first(lambda: _publish(plan, arguments))
@@ -106,40 +108,37 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
     splits = task.load_splits(arguments.seed, datasets)
     choose_metric(arguments, recipe, task.metric_names(task.labels(splits)))
     set_seed(arguments.seed)
-    model, tokenizer = build_model(recipe, task.texts(splits.train), task.labels(splits))
-    labels = model.config.labels
+    model, tokenizer = build_model(recipe, splits)
 
-    validation = task.examples(splits.validation, tokenizer, labels)
+    validation = None
+    if task.metric_names(task.labels(splits)):
+        validation = task.examples(splits.validation, tokenizer, model.config, arguments.seed)
+        validation = validation.select(np.argsort(validation["length"][:], kind="stable"))
     stops_early = recipe.run.early_stopping_patience is not None and arguments.eval_strategy != "no"
     trainer = RecipeTrainer(
         model=model,
         args=arguments,
         processing_class=tokenizer,
-        train_dataset=task.examples(splits.train, tokenizer, labels),
-        eval_dataset=validation.select(np.argsort(validation["length"][:], kind="stable")),
+        train_dataset=task.examples(splits.train, tokenizer, model.config, arguments.seed),
+        eval_dataset=validation,
         callbacks=[EarlyStoppingCallback(recipe.run.early_stopping_patience)] if stops_early else [],
         head_learning_rate=recipe.run.head_learning_rate,
         streaming=task.arguments.streaming,
         identity=identify_run(recipe, arguments, splits.description, model.config, tokenizer),
-        **task.trainer_parts(tokenizer, labels),
+        **task.trainer_parts(tokenizer, model),
     )
     show_progress(trainer)
-    logger.info(
-        "%s: %s parameters, %d labels, %s training examples.",
-        recipe.name,
-        f"{model.num_parameters():,}",
-        len(labels),
-        f"{len(trainer.train_dataset):,}",
-    )
+    sizes = model.num_parameters(only_trainable=True), len(tokenizer), splits.description["train"]["words"]
+    logger.info("%s: %s parameters to train, a vocabulary of %s, %s words.", recipe.name, *map("{:,}".format, sizes))
     return splits, trainer
 
 
 def _finish(recipe: Recipe, splits: Splits, trainer: RecipeTrainer, model: PreTrainedModel) -> dict[str, Any]:
     """Save, score and record the model. The checkpoints go last, so a run that is killed here can still be resumed."""
     seconds, tokenizer = trainer.train_seconds, trainer.processing_class
-    save_model(recipe, model, tokenizer)
-    scored = {"validation": splits.validation} | ({} if splits.test is None else {"test": splits.test})
-    metrics = {split: recipe.task.score(model, tokenizer, dataset) for split, dataset in scored.items()}
+    replace_model(recipe.output_dir, model, tokenizer, recipe)
+    scored = {"validation": splits.validation, "test": splits.test}
+    metrics = {split: recipe.task.score(model, tokenizer, data) for split, data in scored.items() if data is not None}
     results = describe_run(recipe, trainer, metrics, splits.description, seconds)
     save_results(recipe, model, results)
     if not recipe.run.keep_checkpoints:

@@ -5,15 +5,18 @@ import math
 import os
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import torch
 from accelerate.utils import gather_object
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 from transformers import PreTrainedModel, Trainer, TrainerState, TrainingArguments
 from transformers.trainer_utils import TrainOutput
 
+from hf_reprlearn.data.token_rows import TokenRows
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.training.batches import training_loader
 from hf_reprlearn.training.checkpoints import (
@@ -37,6 +40,7 @@ class RecipeTrainer(Trainer):
         head_learning_rate: The rate of everything above the encoder.
         streaming: Whether to hold only a pool of the training data in memory.
         identity: What `identify_run` returns. A checkpoint that was saved with another is not resumed.
+        own_step: Changes the weights for a batch in place of torch's gradients, as `KernelStep` does.
     """
 
     def __init__(
@@ -45,11 +49,13 @@ class RecipeTrainer(Trainer):
         head_learning_rate: float | None = None,
         streaming: bool = False,
         identity: dict[str, Any] | None = None,
+        own_step: Callable[..., float] | None = None,
         **kwargs: Any,
     ) -> None:
         self.head_learning_rate = head_learning_rate
         self.streaming = streaming
         self.identity = identity or {}
+        self.own_step = own_step
         super().__init__(*args, **kwargs)
         self.folder = Path(self.args.output_dir)
         self.signals = SaveOnSignal(lambda: self._save_checkpoint(self.model_wrapped, None))
@@ -69,6 +75,8 @@ class RecipeTrainer(Trainer):
         return optimizer_class, {"params": groups} | options
 
     def get_train_dataloader(self) -> DataLoader[Any]:
+        if isinstance(self.train_dataset, TokenRows):
+            return training_loader(self, self.train_dataset, streaming=False)
         if self.args.length_column_name not in (getattr(self.train_dataset, "column_names", None) or ()):
             return super().get_train_dataloader()  # the caller has put in data of their own
         return training_loader(self, self.train_dataset, self.streaming)
@@ -89,8 +97,13 @@ class RecipeTrainer(Trainer):
         self._require_finite_weights()
         return output
 
-    def training_step(self, model: nn.Module, *args: Any, **kwargs: Any) -> Tensor:
-        loss = super().training_step(model, *args, **kwargs)
+    def training_step(self, model: nn.Module, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Tensor:
+        if self.own_step is None:
+            loss = super().training_step(model, inputs, *args, **kwargs)
+        else:
+            step, schedule = self.state.global_step, self.lr_scheduler
+            rates = [schedule.base_lrs[0] * schedule.lr_lambdas[0](step + done) for done in (0, 1)]
+            loss = torch.tensor(self.own_step(inputs, rates, (self.args.seed, step), self.optimizer))
         if highest(not loss.isfinite().all(), self.args.device):
             raise self._diverged(f"The loss is NaN or infinite at step {self.state.global_step + 1}")
         return loss

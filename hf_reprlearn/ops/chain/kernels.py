@@ -12,10 +12,10 @@ passed back from the last token, and as they lie between 0 and 1 nothing that ma
 """
 
 import math
-from collections.abc import Callable
 
-import numba
 from numpy import ndarray
+
+from hf_reprlearn.ops.jit import kernel, vectorised_kernel
 
 LOG_FLOOR = -200.0
 """The scaled recursion multiplies three factors at most. If each is zero or above exp(-200), none underflows."""
@@ -23,20 +23,7 @@ LOG_FLOOR = -200.0
 _FLOOR = math.exp(LOG_FLOOR)
 
 
-def _kernel(function: Callable[..., None], reorder: bool = False) -> Callable[..., None]:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"} if reorder else False}
-    try:
-        return numba.njit(function, cache=True, **options)
-    except RuntimeError:  # Neither the package's folder nor the user's cache can be written to.
-        return numba.njit(function, **options)
-
-
-def _vectorised_kernel(function: Callable[..., None]) -> Callable[..., None]:
-    """Let sums be reordered, which dot products need in order to vectorise. NaN and inf keep their meaning."""
-    return _kernel(function, reorder=True)
-
-
-@_vectorised_kernel
+@vectorised_kernel
 def scaled_forward(
     unary: ndarray,
     arriving: ndarray,
@@ -85,7 +72,7 @@ def scaled_forward(
         log_z[row] = total if sound else math.nan
 
 
-@_vectorised_kernel
+@vectorised_kernel
 def scaled_backward(
     alpha: ndarray,
     incoming: ndarray,
@@ -125,7 +112,7 @@ def scaled_backward(
                 marginals[t, i] += weight * here[0, i]
 
 
-@_kernel
+@kernel
 def log_forward(
     unary: ndarray,
     transitions: ndarray,
@@ -175,7 +162,7 @@ def log_forward(
         log_z[row] = total
 
 
-@_kernel
+@kernel
 def log_backward(
     alpha: ndarray,
     incoming: ndarray,
@@ -210,7 +197,7 @@ def log_backward(
                         counts[i, j] += weight * pair
 
 
-@_kernel
+@kernel
 def viterbi(unary: ndarray, arriving: ndarray, offsets: ndarray, path: ndarray) -> None:
     """Fill `path` (tokens,) with the best tags, given transitions `arriving` (to, from). Ties go to the lower tag.
 
@@ -236,7 +223,7 @@ def viterbi(unary: ndarray, arriving: ndarray, offsets: ndarray, path: ndarray) 
             path[t] = winner
 
 
-@_kernel
+@kernel
 def list_viterbi(
     unary: ndarray,
     transitions: ndarray,

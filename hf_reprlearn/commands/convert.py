@@ -1,0 +1,25 @@
+"""`reprlearn convert`."""
+
+import json
+from collections.abc import Sequence
+
+from hf_reprlearn.commands.flags import describe_flags, parse_flags, wants_help
+from hf_reprlearn.conversion import ConversionArguments, convert
+from hf_reprlearn.options import check_keys, field_types
+
+USAGE = "reprlearn convert SOURCE (--output_dir FOLDER | --output_file FILE) [--max_words N]"
+
+
+def main(argv: Sequence[str]) -> None:
+    if wants_help(argv):
+        print(
+            f"usage: {USAGE}",
+            "Convert word vectors and print a summary as JSON. SOURCE is a word2vec, GloVe or fastText file, plain or\n"
+            "gzipped, or a model's folder or Hub id.",
+            describe_flags("options", ConversionArguments),
+            sep="\n\n",
+        )
+        return
+    source, options = parse_flags(argv, USAGE)
+    check_keys(options, field_types(ConversionArguments))
+    print(json.dumps(convert(source, **options)))

@@ -1,0 +1,52 @@
+"""The texts of a command: its arguments, a file's lines, or standard input."""
+
+import logging
+import os
+import queue
+import threading
+from collections.abc import Iterable, Iterator
+
+from hf_reprlearn.data.files import STDIN, read_lines
+from hf_reprlearn.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+_LINES_AT_ONCE = 2000
+_LONG_LINE = 10_000
+
+
+def input_groups(texts: list[str], path: str | None, encoding: str | None) -> Iterable[list[str]]:
+    """Return the texts in groups. Nothing is read until the first group is asked for."""
+    if texts and path is not None:
+        raise UserError("Texts and --input_file are both given. Leave one out.")
+    if len(texts) == 1 and os.path.isfile(texts[0]):  # noqa: PTH113 - `Path` raises for a long text
+        logger.warning("%s is taken as the text itself. To read that file, use --input_file.", texts[0])
+    return (
+        [texts] if texts else _as_they_come(line for _, line in read_lines(STDIN if path is None else path, encoding))
+    )
+
+
+def _as_they_come(lines: Iterable[str]) -> Iterator[list[str]]:
+    """Group the lines that are waiting: many from a file, and each at once from a program that awaits the answer."""
+    waiting: queue.Queue[str | Exception | None] = queue.Queue(_LINES_AT_ONCE)
+
+    def read() -> None:
+        try:
+            for line in lines:
+                waiting.put(line)
+                if len(line) > _LONG_LINE:  # or the queue could hold gigabytes
+                    waiting.join()
+            waiting.put(None)
+        except Exception as error:
+            waiting.put(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    while True:
+        items = [waiting.get(), *(waiting.get() for _ in range(waiting.qsize()))]
+        for _ in items:
+            waiting.task_done()
+        yield [item for item in items if isinstance(item, str)]
+        if isinstance(items[-1], Exception):
+            raise items[-1]
+        if items[-1] is None:
+            return

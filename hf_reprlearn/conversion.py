@@ -1,0 +1,117 @@
+"""Turning a file of word vectors into a model's folder, and a model's vectors into a file."""
+
+import logging
+import os
+from codecs import lookup
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from hf_reprlearn.data.vector_files import write_vectors
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.models.static import StaticVectorsModel
+from hf_reprlearn.options import convert_all, field_types, fill, option, require_at_least
+from hf_reprlearn.tasks.vector_sources import FileOptions, is_vector_file, load_vectors, read_vector_file
+from hf_reprlearn.tasks.vector_space import WordVectors
+from hf_reprlearn.tokenization import WordTokenizer
+from hf_reprlearn.training.checkpoints import DRAFT
+from hf_reprlearn.training.outputs import check_writable, replace_model
+
+logger = logging.getLogger(__name__)
+
+_FORMATS = ("word2vec-text", "word2vec-binary")
+
+
+@dataclass(kw_only=True)
+class ConversionArguments(FileOptions):
+    """What `convert` writes, and how it reads."""
+
+    output_dir: str | None = option("The model's folder to write.")
+    output_file: str | None = option("Or a word2vec file to write, gzipped if it is named *.gz.")
+    output_format: str | None = option("That file's format, text or binary. By default binary if it is named *.bin.")
+    overwrite: bool = option("Replace the file, or the model in the folder.", False)
+    model_revision: str | None = option("The branch, tag or commit of a model on the Hub.")
+
+    def __post_init__(self) -> None:
+        require_at_least(self, max_words=1)
+        if (self.output_dir is None) == (self.output_file is None):
+            raise UserError("Give either --output_dir, for a model, or --output_file, for a word2vec file.")
+        if self.output_format is not None and self.output_file is None:
+            raise UserError("--output_format is the format of --output_file. Give that in place of --output_dir.")
+        if self.output_file is not None:
+            named = "binary" if self.output_file.lower().removesuffix(".gz").endswith(".bin") else "text"
+            self.output_format = "word2vec-" + (self.output_format or named).removeprefix("word2vec-")
+            if self.output_format not in _FORMATS:
+                raise UserError("--output_format is either text or binary, the two formats of word2vec.")
+
+
+def convert(source: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
+    """Convert word vectors, and return a summary.
+
+    Args:
+        source: A word2vec, GloVe or fastText file, or a model's folder or Hub id.
+        options: The flags of `reprlearn convert`: `output_dir` or `output_file`, `max_words`, and so on.
+    """
+    arguments = fill(ConversionArguments, convert_all(options, field_types(ConversionArguments)))
+    target = Path(arguments.output_dir or arguments.output_file).expanduser()
+    _check_target(target, arguments)
+    if is_vector_file(source):
+        kind, vectors = read_vector_file(source, arguments)
+        _explain(source, kind, vectors, arguments)
+    else:
+        kind, vectors = "model", load_vectors(source, revision=arguments.model_revision)
+    words, has_ngrams = vectors.words[: arguments.max_words], vectors.model.ngrams is not None
+    summary = {"source": os.fspath(source), "format": kind, "words": len(words), "dimensions": vectors.size}
+
+    if arguments.output_file is not None:
+        if has_ngrams:
+            logger.warning("A word2vec file holds no n-grams, so it gives no vectors for unseen words.")
+        binary = arguments.output_format == "word2vec-binary"
+        write_vectors(target, words, vectors.blocks(arguments.max_words), vectors.size, binary=binary)
+        return summary | {"subwords": False, "output_file": str(target), "output_format": arguments.output_format}
+    static = _finished(vectors, words) if kind == "model" else vectors
+    replace_model(target, static.model, static.tokenizer, recipe=None)
+    return summary | {"subwords": has_ngrams, "output_dir": str(target)}
+
+
+def _check_target(target: Path, arguments: ConversionArguments) -> None:
+    if arguments.output_dir is not None:
+        check_writable(target)
+    taken = any(path.name != DRAFT for path in target.iterdir()) if target.is_dir() else target.exists()
+    if taken and not arguments.overwrite:
+        state = "is not empty" if target.is_dir() else "exists"
+        raise UserError(f"{target} {state}. Choose another name, or pass --overwrite to replace it.")
+
+
+def _explain(source: object, kind: str, vectors: WordVectors, arguments: ConversionArguments) -> None:
+    if vectors.model.ngrams is None and (kind == "fasttext-bin" or ".vec" in Path(str(source)).suffixes):
+        advice = "" if kind == "fasttext-bin" else " fastText keeps those in its .bin file."
+        logger.warning("%s has no subword n-grams, so unseen words get no vector.%s", source, advice)
+    elif vectors.model.ngrams is not None and lookup(arguments.encoding or "utf-8") != lookup(arguments.ngram_encoding):
+        logger.warning(
+            "The n-grams are hashed as %s, which is what gensim does. fastText itself hashed the bytes of its training "
+            "text. To get its vectors for words that are not ASCII, add --ngram_encoding %s.",
+            arguments.ngram_encoding,
+            arguments.encoding or "utf-8",
+        )
+
+
+def _finished(vectors: WordVectors, words: list[str]) -> WordVectors:
+    """Keep only what gives these words their vectors, and leave behind what training needed."""
+    old, ngrams = vectors.tokenizer, vectors.model.ngrams
+    tokenizer = WordTokenizer.from_words(
+        words,
+        normalizer=old.backend_tokenizer.normalizer,
+        case_fallback=ngrams is None,
+        ngrams=old.ngram_rule,
+        word_pattern=old.init_kwargs["word_pattern"],
+    )
+    specials = np.zeros((len(tokenizer) - len(words), vectors.size), np.float32)
+    table = torch.from_numpy(np.concatenate([specials, *vectors.blocks(len(words))]))
+    if ngrams is None:
+        return WordVectors(StaticVectorsModel.from_tables(tokenizer, table), tokenizer)
+    model = StaticVectorsModel.from_tables(tokenizer, table, ngrams.weight.detach(), ngrams.buckets)
+    return WordVectors(model, tokenizer)

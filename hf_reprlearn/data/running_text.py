@@ -1,0 +1,155 @@
+"""Unlabelled text, read once into a file of word numbers."""
+
+import os
+import re
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm.auto import tqdm
+
+from hf_reprlearn.data.files import display_name, read_blocks
+from hf_reprlearn.data.token_rows import RecordFile
+from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.text.words import split_words
+
+TOKEN = np.dtype([("input_ids", np.int32)])
+
+_BREAK = "\0"  # which no text holds
+_EMPTY_LINE = re.compile(r"\n[^\S\n]*\n")
+_NOT_CORPUS = re.compile(r"\..*|__MACOSX|(?i:(readme|licen[cs]e)(\.(md|txt|rst))?|thumbs\.db|desktop\.ini)")
+_RECORDS = re.compile(r".*\.(csv|tsv|jsonl?|conllu?|xml|html?)(\.gz)?", re.IGNORECASE)
+_CHUNKS_REMEMBERED = 2_000_000
+_BLOCK = 1 << 20
+
+
+def files_in(path: str | os.PathLike[str]) -> list[Path]:
+    """List a file, or the files under a folder but for hidden ones, READMEs and licences."""
+    folder = Path(path).expanduser()
+    if not folder.is_dir():
+        return [folder]
+    files = sorted(file for file in folder.rglob("*") if not file.is_dir())
+    files = [file for file in files if not any(map(_NOT_CORPUS.fullmatch, file.relative_to(folder).parts))]
+    if not files:
+        raise UserError(f"The folder {path} has no files. Check the path.")
+    return files
+
+
+def text_of_files(files: Iterable[Path], encoding: str | None) -> Iterator[str]:
+    """Stream blocks of text, with an empty line after each file."""
+    files = list(files)
+    for file in files:
+        if _RECORDS.fullmatch(file.name):
+            raise UserError(
+                f"{display_name(file)} is named like records or markup, whose keys and tags would be learnt as words. "
+                "Name it *.txt if it is plain text. Otherwise put it in a folder of its own, and pass that as "
+                "--dataset_name with --text_column_name."
+            )
+    for file in files:
+        yield from read_blocks(file, encoding)
+        yield "\n\n"
+
+
+def text_of_rows(rows: Iterable[Mapping[str, Any]], column: str | None, source: str) -> Iterator[str]:
+    """Stream a data set's texts or lists of words, with an empty line after each."""
+    for number, row in enumerate(rows, 1):
+        column = column or next((name for name in ("text", "tokens", "sentence") if name in row), "text")
+        if column not in row:
+            raise UserError(
+                f"{source} has no column {column!r}, only {', '.join(row)}.{suggestion(column, row)} Name it with "
+                "--text_column_name."
+            )
+        parts = [row[column] or ""] if not isinstance(row[column], list) else row[column]
+        if not all(isinstance(part, str) and _BREAK not in part for part in parts):
+            raise UserError(f"{source}, row {number}: {column!r} is not text. Check --text_column_name.")
+        yield " ".join(parts) + "\n\n"
+
+
+class _Numbering(dict[str, bytes]):
+    """Maps what stands between two spaces to the packed numbers of its words. Number 0 is a break."""
+
+    def __init__(self, word_pattern: str) -> None:
+        self.word_pattern = word_pattern
+        self.numbers = {_BREAK: 0}
+
+    def __missing__(self, chunk: str) -> bytes:
+        plain = chunk == _BREAK or (chunk.isascii() and chunk.isalnum())
+        words = [chunk] if plain else split_words(chunk, self.word_pattern).words
+        if len(self) >= _CHUNKS_REMEMBERED:
+            self.clear()
+        self[chunk] = packed = array(
+            "i", [self.numbers.setdefault(word, len(self.numbers)) for word in words]
+        ).tobytes()
+        return packed
+
+
+class RunningText:
+    """A corpus on the disk. Memory grows only with its distinct words, whose `counts` it holds.
+
+    Args:
+        blocks: Text, cut only at white space.
+        word_pattern: It must not look past a space, and must take a run of ASCII letters and digits as one word.
+        join_lines: Whether only an empty line ends a sentence. Otherwise every line does.
+        max_sentences: Stop after so many.
+    """
+
+    def __init__(
+        self, blocks: Iterable[str], word_pattern: str, join_lines: bool = False, max_sentences: int | None = None
+    ) -> None:
+        numbering, counts, last = _Numbering(word_pattern), np.zeros(1, np.int64), 0
+        self._numbers = RecordFile(np.int32)
+        with tqdm(desc="Reading", unit=" words", unit_scale=True, leave=False, disable=None) as progress:
+            for block in _joined(blocks):
+                block = _EMPTY_LINE.sub(f" {_BREAK} ", block) if join_lines else block.replace("\n", f" {_BREAK} ")
+                numbers = np.frombuffer(b"".join(map(numbering.__getitem__, block.split())), np.int32)
+                numbers = _single_breaks(numbers, 0, last)
+                if max_sentences is not None:
+                    numbers = numbers[np.cumsum(numbers == 0) - (numbers == 0) < max_sentences - counts[0]]
+                self._numbers.append(numbers)
+                last = numbers[-1] if len(numbers) else last
+                counts = np.pad(counts, (0, len(numbering.numbers) - len(counts)))
+                counts += np.bincount(numbers, minlength=len(counts))
+                progress.update(len(numbers))
+                if counts[0] == max_sentences:
+                    break
+        self.num_sentences, self.num_words = int(counts[0]) + bool(last), int(counts[1:].sum())
+        self._words, self._counts = list(numbering.numbers)[1:], counts[1:]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {word: count for word, count in zip(self._words, self._counts.tolist(), strict=True) if count}
+
+    def id_counts(self, id_of: Callable[[str], int], vocab_size: int) -> NDArray[np.int64]:
+        """Count each id. `id_of` gives -1 for a word that has none."""
+        ids = np.fromiter(map(id_of, self._words), np.int64, len(self._words))
+        return np.bincount(ids + 1, self._counts, vocab_size + 1)[1:].astype(np.int64)
+
+    def encode(self, id_of: Callable[[str], int], boundary: int) -> RecordFile:
+        """Return the ids of the words that have one, with `boundary` after each sentence."""
+        table = np.array([boundary, *map(id_of, self._words)], np.int32)
+        tokens, last = RecordFile(TOKEN), boundary
+        for numbers in self._numbers.blocks(_BLOCK):
+            ids = table[numbers]
+            ids = _single_breaks(ids[ids >= 0], boundary, last)
+            tokens.append(ids.view(TOKEN))
+            last = ids[-1] if len(ids) else last
+        return tokens
+
+
+def _joined(blocks: Iterable[str]) -> Iterator[str]:
+    """Gather short texts, since each block costs a pass over the counts."""
+    waiting, size = [], 0
+    for block in blocks:
+        waiting.append(block)
+        if (size := size + len(block)) >= _BLOCK:
+            yield "".join(waiting)
+            waiting, size = [], 0
+    yield "".join(waiting)
+
+
+def _single_breaks(ids: NDArray[np.int32], boundary: int, previous: int) -> NDArray[np.int32]:
+    is_break = np.concatenate([[previous], ids]) == boundary
+    return ids[~(is_break[1:] & is_break[:-1])]

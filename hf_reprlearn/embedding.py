@@ -1,0 +1,99 @@
+"""The vectors of texts, and their nearest words."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from shutil import copyfileobj
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hf_reprlearn.data.arrow import storing
+from hf_reprlearn.data.files import write_atomically
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.word_vectors import VectorsConfig
+from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_config
+from hf_reprlearn.tasks.vector_sources import is_vector_file, load_vectors
+from hf_reprlearn.tasks.vector_space import WordVectors
+
+logger = logging.getLogger(__name__)
+
+_TEXTS_AT_ONCE = 2000
+
+
+def embed(
+    model: ModelSource | WordVectors,
+    texts: str | Iterable[str],
+    tokenizer: TokenizerSource | None = None,
+    **options: Any,
+) -> NDArray[np.float32]:
+    """Return a vector for each word or text, `(texts, size)`, or `(size,)` for one string.
+
+    A text's vector is the mean of its words'. One that has no known word gets zeros, and a warning says so.
+
+    Args:
+        model: A model of word vectors, by its folder, Hub id or file, or loaded.
+        texts: Words or texts.
+        tokenizer: By default the one saved with the model.
+        options: Those of `load_vectors`.
+    """
+    vectors, waiting = open_vectors(model, tokenizer, **options), iter([texts] if isinstance(texts, str) else texts)
+    blocks = embed_groups(vectors, iter(lambda: list(islice(waiting, _TEXTS_AT_ONCE)), []))
+    result = np.concatenate([np.empty((0, vectors.size), np.float32), *blocks])
+    return result[0] if isinstance(texts, str) else result
+
+
+def most_similar(
+    model: ModelSource | WordVectors,
+    positive: str | Sequence[str] = (),
+    negative: str | Sequence[str] = (),
+    topn: int = 10,
+    **options: Any,
+) -> list[tuple[str, float]]:
+    """Load a model and call `WordVectors.most_similar`. For many questions, call `load_vectors` once."""
+    return open_vectors(model, **options).most_similar(positive, negative, topn)
+
+
+def open_vectors(
+    model: ModelSource | WordVectors, tokenizer: TokenizerSource | None = None, **options: Any
+) -> WordVectors:
+    """Load word vectors, and refuse an encoder, whose input embeddings would pass for its output."""
+    if isinstance(model, WordVectors):
+        return model
+    if not is_vector_file(model):
+        config = load_config(model, **options) if isinstance(model, str | os.PathLike) else model.config
+        if not isinstance(config, VectorsConfig):
+            raise UserError(
+                f"This is a {config.model_type} model, not one of word vectors. `reprlearn convert MODEL --output_dir "
+                "FOLDER` makes one from its input embeddings."
+            )
+    return load_vectors(model, tokenizer, **options)
+
+
+def embed_groups(vectors: WordVectors, groups: Iterable[Sequence[str]]) -> Iterator[NDArray[np.float32]]:
+    """Stream each group's vectors, and warn at the end about the texts that have none."""
+    count, examples = 0, list[str]()
+    for texts in filter(None, groups):
+        block, found = vectors.embed(texts)
+        count += int((~found).sum())
+        examples = [*examples, *(f"{texts[index]!r:.40}" for index in np.flatnonzero(~found)[:3])][:3]
+        yield block
+    if count:
+        logger.warning("Unknown to the model, and so given zeros: %s (%d in all).", ", ".join(examples), count)
+
+
+def save_blocks(path: str | os.PathLike[str], blocks: Iterable[NDArray[np.float32]], size: int) -> int:
+    """Write a stream of vectors as one .npy array, and return its rows. The header needs their number first."""
+    with write_atomically(path) as stream, tempfile.TemporaryFile() as waiting:
+        rows = 0
+        for block in blocks:
+            with storing():
+                waiting.write(block.astype("<f4").tobytes())
+            rows += len(block)
+        np.lib.format.write_array_header_1_0(stream, {"descr": "<f4", "fortran_order": False, "shape": (rows, size)})
+        waiting.seek(0)
+        copyfileobj(waiting, stream)
+    return rows

@@ -1,0 +1,128 @@
+"""What the models that give each word one vector share."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from huggingface_hub.dataclasses import strict
+from torch import Tensor, nn
+from transformers import PreTrainedTokenizerBase
+from transformers.utils import ModelOutput
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.nn.ngram_embedding import NgramEmbedding
+from hf_reprlearn.ops.chain import IGNORE_INDEX
+
+TASK = "word-vectors"
+
+
+@strict
+class VectorsConfig(ReprlearnConfig):
+    """A table of word vectors. `for_tokenizer` fills in the first four fields.
+
+    Args:
+        vocab_size: The number of token ids.
+        pad_token_id: The id of padding.
+        unk_token_id: The id of unknown words, which have no vector and are skipped in training.
+        sep_token_id: The id that no context window crosses.
+        embedding_size: The width of a vector, which is also `hidden_size`.
+    """
+
+    attribute_map = {"hidden_size": "embedding_size"}
+    not_in_recipes = ReprlearnConfig.not_in_recipes | {"head", "classifier_dropout"}
+    keys_to_ignore_at_inference = ["last_hidden_state", "hidden_states"]
+    minimums: ClassVar[dict[str, float]] = {"vocab_size": 1, "embedding_size": 1}
+
+    task: str | None = TASK
+    vocab_size: int = 30000
+    pad_token_id: int | None = 0
+    unk_token_id: int | None = None
+    sep_token_id: int | None = None
+    embedding_size: int = 100
+
+    def validate_minimums(self) -> None:
+        for name, minimum in self.minimums.items():
+            if getattr(self, name) < minimum:
+                raise ValueError(f"{name}={getattr(self, name)} is too small; give {minimum} or more.")
+
+    @classmethod
+    def tokenizer_settings(cls, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
+        special = {"unk_token_id": tokenizer.unk_token_id, "sep_token_id": tokenizer.sep_token_id}
+        return super().tokenizer_settings(tokenizer) | special
+
+    @property
+    def special_ids(self) -> list[int]:
+        return [index for index in (self.pad_token_id, self.unk_token_id, self.sep_token_id) if index is not None]
+
+
+@dataclass
+class VectorsOutput(ModelOutput):
+    """What a model of word vectors returns.
+
+    Args:
+        loss: The paper's loss for each labelled token, if `labels` were given.
+        last_hidden_state: `(batch, length, embedding_size)`: each word's vector, and zeros where there is none.
+    """
+
+    loss: Tensor | None = None
+    last_hidden_state: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+
+
+class InputVectors(nn.Embedding):
+    """A table that starts near zero, as in gensim and fastText."""
+
+    def reset_parameters(self) -> None:
+        nn.init.uniform_(self.weight, -1 / self.embedding_dim, 1 / self.embedding_dim)
+
+
+class VectorsPreTrainedModel(ReprlearnPreTrainedModel):
+    """A table `words`, and perhaps a table `ngrams` that spells out the vectors of unknown words."""
+
+    accepts_loss_kwargs = True
+
+    def __init__(self, config: VectorsConfig) -> None:
+        super().__init__(config)
+        self.words = InputVectors(config.vocab_size, config.embedding_size)
+        self.ngrams: NgramEmbedding | None = None
+
+    def get_input_embeddings(self) -> nn.Module:
+        return self.words
+
+    def set_input_embeddings(self, value: InputVectors) -> None:
+        self.words = value
+
+    def word_vectors(self, ids: Tensor) -> Tensor:
+        """Map the `(words,)` ids of known words to `(words, embedding_size)`."""
+        return self.words(ids)
+
+    def is_word(self, input_ids: Tensor, attention_mask: Tensor | None) -> Tensor:
+        """Mark the tokens that are known words."""
+        known = ~torch.isin(input_ids, input_ids.new_tensor(self.config.special_ids))
+        return known if attention_mask is None else known & attention_mask.bool()
+
+    def embed(self, input_ids: Tensor, attention_mask: Tensor | None, ngram_ids: Tensor | None = None) -> Tensor:
+        """Map `(batch, length)` ids to `(batch, length, embedding_size)`."""
+        distinct, places = input_ids.unique(return_inverse=True)
+        vectors = nn.functional.embedding(places, self.word_vectors(distinct))
+        vectors = vectors * self.is_word(input_ids, attention_mask)[..., None]
+        if self.ngrams is not None and ngram_ids is not None:
+            spelt = ngram_ids[..., 0] > 0 if attention_mask is None else ngram_ids[..., 0] * attention_mask > 0
+            vectors = vectors.index_put((spelt,), self.ngrams(ngram_ids[spelt]).to(vectors))
+        return vectors
+
+    def output(
+        self, vectors: Tensor, total_loss: Tensor | None, labels: Tensor | None, options: dict[str, Any]
+    ) -> VectorsOutput:
+        """Divide a summed loss by the labels of the whole step, and add the hidden states if `options` ask."""
+        loss = None
+        if labels is not None:
+            if total_loss is None:
+                raise UserError("Converted vectors have no loss. Leave `labels` out, or train with vectors/skipgram.")
+            count = options.get("num_items_in_batch")
+            count = (labels != IGNORE_INDEX).sum() if count is None else torch.as_tensor(count, device=labels.device)
+            loss = total_loss / count.clamp(min=1)
+        wanted = options.get("output_hidden_states")
+        wanted = self.config.output_hidden_states if wanted is None else wanted
+        return VectorsOutput(loss=loss, last_hidden_state=vectors, hidden_states=(vectors,) if wanted else None)

@@ -1,0 +1,12 @@
+"""The config of CBOW."""
+
+from huggingface_hub.dataclasses import strict
+
+from hf_reprlearn.modeling.word2vec import Word2VecConfig
+
+
+@strict
+class CbowConfig(Word2VecConfig):
+    """The fields are those of `Word2VecConfig`."""
+
+    model_type = "reprlearn-cbow"

@@ -1,0 +1,68 @@
+"""GloVe."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+from transformers import PreTrainedTokenizerBase
+from transformers.utils import can_return_tuple
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.word_vectors import InputVectors, VectorsOutput, VectorsPreTrainedModel
+from hf_reprlearn.models.glove.configuration_glove import GloveConfig
+
+
+class Biases(nn.Embedding):
+    def reset_parameters(self) -> None:
+        nn.init.zeros_(self.weight)
+
+
+class GloveModel(VectorsPreTrainedModel):
+    """Vectors whose dot products fit the logarithms of co-occurrence counts (Pennington et al. 2014).
+
+    A word's final vector is the sum of its word and context vectors (section 4.2).
+    """
+
+    config_class = GloveConfig
+
+    def __init__(self, config: GloveConfig) -> None:
+        super().__init__(config)
+        self.contexts = InputVectors(config.vocab_size, config.embedding_size)
+        self.word_biases = Biases(config.vocab_size, 1)
+        self.context_biases = Biases(config.vocab_size, 1)
+        self.post_init()
+
+    @classmethod
+    def for_tokenizer(
+        cls, tokenizer: PreTrainedTokenizerBase, counts: Sequence[int] | ArrayLike | None = None, **settings: Any
+    ) -> Self:
+        """Build an untrained model. It has no use for the `counts` of single words."""
+        return cls(GloveConfig.for_tokenizer(tokenizer, **settings))
+
+    def word_vectors(self, ids: Tensor) -> Tensor:
+        return self.words(ids) + self.contexts(ids)
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        context_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        **kwargs: Any,
+    ) -> VectorsOutput:
+        """Look up `(batch, length)` ids, and with `labels` also give f(X) (w · c + b_w + b_c - log X)² (eq. 8 and 9).
+
+        `labels` hold the count X of each pair in `input_ids` and `context_ids`, or -100 where there is no pair.
+        """
+        total = None
+        if labels is not None:
+            if context_ids is None:
+                raise UserError("GloVe's loss needs pairs of words: `context_ids`, and their counts as `labels`.")
+            counts = labels.float().masked_fill(labels <= 0, 1)
+            weights = (counts / self.config.x_max).clamp(max=1).pow(self.config.alpha) * (labels > 0)
+            products = (self.words(input_ids) * self.contexts(context_ids)).sum(-1)
+            biases = (self.word_biases(input_ids) + self.context_biases(context_ids)).squeeze(-1)
+            total = (weights * (products + biases - counts.log()).square()).sum()
+        return self.output(self.embed(input_ids, attention_mask), total, labels, kwargs)

@@ -1,0 +1,51 @@
+"""Word vectors without a training objective."""
+
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedTokenizerBase
+from transformers.utils import can_return_tuple
+
+from hf_reprlearn.modeling.word_vectors import VectorsOutput, VectorsPreTrainedModel
+from hf_reprlearn.models.static.configuration_static import StaticVectorsConfig
+from hf_reprlearn.nn.ngram_embedding import NgramEmbedding
+
+
+class StaticVectorsModel(VectorsPreTrainedModel):
+    """What `reprlearn convert` makes of a word2vec, GloVe or fastText file."""
+
+    config_class = StaticVectorsConfig
+
+    def __init__(self, config: StaticVectorsConfig) -> None:
+        super().__init__(config)
+        if config.num_ngram_rows:
+            self.ngrams = NgramEmbedding(config.num_ngram_rows, config.embedding_size)
+        self.post_init()
+
+    @classmethod
+    def from_tables(
+        cls,
+        tokenizer: PreTrainedTokenizerBase,
+        words: Tensor,
+        ngrams: Tensor | None = None,
+        buckets: Tensor | None = None,
+    ) -> Self:
+        """Take over, without a copy, a vector for each token id, and perhaps one for every bucket or for these."""
+        shape: dict[str, Any] = {"vocab_size": len(words), "embedding_size": words.size(1)}
+        weights = {"words.weight": words}
+        if ngrams is not None:
+            shape["num_ngram_rows"] = len(ngrams)
+            buckets = torch.arange(len(ngrams), device=ngrams.device) if buckets is None else buckets
+            weights |= {"ngrams.weight": ngrams, "ngrams.buckets": buckets}
+        with torch.device("meta"):
+            model = cls(StaticVectorsConfig.for_tokenizer(tokenizer, **shape))
+        model.load_state_dict(weights, assign=True)
+        return model.eval()
+
+    @can_return_tuple
+    def forward(
+        self, input_ids: Tensor, attention_mask: Tensor | None = None, ngram_ids: Tensor | None = None, **kwargs: Any
+    ) -> VectorsOutput:
+        """Look up `(batch, length)` ids. An unknown word is the mean of its `ngram_ids`, or zeros."""
+        return self.output(self.embed(input_ids, attention_mask, ngram_ids), None, kwargs.get("labels"), kwargs)

@@ -1,0 +1,20 @@
+# Word vectors from the mean of each word's context (CBOW; Mikolov et al. 2013).
+#
+#   reprlearn train vectors/cbow --train_file TEXT_OR_FOLDER --output_dir out [--test_file SIMILARITIES]
+#
+# The learning rate and the batch size are not set here, because the CPU kernels and torch each have their own.
+
+# Data
+task: word-vectors
+lowercase: true
+min_count: 5
+
+# Model
+model_type: cbow
+embedding_size: 100
+window: 5
+num_negatives: 5
+subsample: 1.0e-3
+
+# Training
+num_train_epochs: 5
