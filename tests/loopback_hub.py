@@ -168,6 +168,8 @@ class _Handler(BaseHTTPRequestHandler):
                 repo.branches[branch][line["value"]["path"]] = base64.b64decode(line["value"]["content"])
             elif line["key"] == "lfsFile":
                 repo.branches[branch][line["value"]["path"]] = self.server.large_files[line["value"]["oid"]]
+            elif line["key"] == "deletedFile":
+                del repo.branches[branch][line["value"]["path"]]
         repo.commits += 1
         return {"commitUrl": f"{self.server.url}/{name}/commit/{repo.sha(branch)}", "commitOid": repo.sha(branch)}
 

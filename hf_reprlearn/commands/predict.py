@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 from collections.abc import Sequence
 
 from hf_reprlearn.commands.inputs import input_groups
@@ -27,6 +28,8 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--trust_remote_code", action="store_true", help="run code that comes with the model")
     options = vars(parser.parse_intermixed_args(argv))
     groups = input_groups(options.pop("texts"), options.pop("input_file", None), options.pop("encoding", None))
+    # torch keeps the CPU code that it generates for each shape of batch. Its default of 1,024 shapes takes 400 MB.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
     model = pipeline(**options)
     for group in groups:
         for prediction in model(iter(group)):

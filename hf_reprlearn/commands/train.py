@@ -35,9 +35,11 @@ def main(argv: Sequence[str]) -> None:
     recipe, overrides = parse_flags(argv, USAGE)
     if "recipe" in overrides:
         raise UserError(f"--recipe is not a flag. Usage: {USAGE}")
-    with redirect_stdout(sys.stderr):  # where `Trainer` prints its log
-        results = train(recipe, **overrides).results
-    if is_first():
-        print(json.dumps(results, indent=2))
-    if is_distributed():
-        distributed.destroy_process_group()
+    try:
+        with redirect_stdout(sys.stderr):  # where `Trainer` prints its log
+            results = train(recipe, **overrides).results
+        if is_first():
+            print(json.dumps(results, indent=2))
+    finally:
+        if is_distributed():
+            distributed.destroy_process_group()

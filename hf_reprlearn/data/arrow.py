@@ -7,6 +7,8 @@ along with whatever `Dataset.map` has cached beside them.
 
 import errno
 import hashlib
+import mmap
+import sys
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,6 +21,7 @@ from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 from datasets import Dataset, Features
+from datasets.table import MemoryMappedTable
 
 from hf_reprlearn.errors import UserError
 
@@ -53,9 +56,21 @@ def write_dataset(rows: Iterable[dict[str, Any]], features: Features) -> Dataset
             draft.replace(stored)
     finally:
         draft.unlink(missing_ok=True)
-    dataset = Dataset.from_file(str(stored))
+    dataset = Dataset(MemoryMappedTable(_mapped(stored), str(stored)), fingerprint=stored.stem[:16])
     _stored[dataset] = stored, offsets
     return dataset
+
+
+def _mapped(path: Path) -> pa.Table:
+    """Map a file. Reading a block's header brings in the pages around it, which `Dataset.from_file` would keep."""
+    with path.open("rb") as file:
+        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    reader, blocks = pa.ipc.open_stream(pa.py_buffer(mapping)), []
+    for block in reader:
+        blocks.append(block)
+        if sys.platform != "win32":
+            mapping.madvise(mmap.MADV_DONTNEED)
+    return pa.Table.from_batches(blocks, reader.schema)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ Each block of text is counted alone. Its pairs are dealt by a hash to files that
 all blocks are added up. A hash knows nothing of a word, so shuffling within each file shuffles the whole.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,19 +19,36 @@ _PARTIAL = np.dtype([("key", np.int64), ("count", np.float32)])
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 
 
+class RandomPairs(NamedTuple):
+    """So many pairs whose words are drawn in proportion to `weights`, `(vocab_size,)`. Each counts a tenth."""
+
+    number: int
+    weights: NDArray[np.floating]
+
+
 def count_cooccurrences(
-    tokens: RecordFile, vocab_size: int, boundary: int, window: int, seed: int, pairs_in_memory: int = PAIRS_IN_MEMORY
+    tokens: RecordFile,
+    vocab_size: int,
+    boundary: int,
+    window: int,
+    seed: int,
+    random_pairs: RandomPairs | None = None,
+    pairs_in_memory: int = PAIRS_IN_MEMORY,
 ) -> RecordFile:
     """Return each ordered pair of words with its count, in random order. A neighbour at distance d counts 1 / d.
 
     `tokens` has the field `input_ids`, and no window crosses the id `boundary`.
     """
-    block_size = max(pairs_in_memory // window, 1)
-    parts = [RecordFile(_PARTIAL) for _ in range(0, len(tokens), block_size)]
+    block_size, extra = max(pairs_in_memory // window, 1), random_pairs.number if random_pairs else 0
+    parts = [RecordFile(_PARTIAL) for _ in range(-(-len(tokens) // block_size) + -(-extra // pairs_in_memory))]
     pairs, random = RecordFile(PAIR), np.random.default_rng(seed)
     with tqdm(desc="Counting pairs", total=2 * len(parts), leave=False, disable=None) as progress:
         for block in tokens.blocks(block_size, overlap=window):
             _deal(_count_block(block["input_ids"], block_size, vocab_size, boundary, window), parts)
+            progress.update()
+        while random_pairs and extra > 0:
+            _deal(_draw_block(min(extra, pairs_in_memory), random_pairs.weights, random), parts)
+            extra -= pairs_in_memory
             progress.update()
         while parts:
             part = parts.pop()
@@ -57,6 +74,14 @@ def _count_block(ids: NDArray[np.int32], firsts: int, vocab_size: int, boundary:
     starts = np.flatnonzero(np.diff(keys, prepend=-1))
     records = np.empty(len(starts), _PARTIAL)
     records["key"], records["count"] = keys[starts], np.add.reduceat(1 / (gaps + 1), starts)
+    return records
+
+
+def _draw_block(number: int, weights: NDArray[np.floating], random: np.random.Generator) -> NDArray[np.void]:
+    draws = random.multinomial(2 * number, weights.astype(np.float64) / weights.sum(dtype=np.float64))
+    words = random.permutation(np.arange(len(weights)).repeat(draws)).reshape(2, number)
+    records = np.empty(number, _PARTIAL)
+    records["key"], records["count"] = words.min(0) * len(weights) + words.max(0), 0.1
     return records
 
 

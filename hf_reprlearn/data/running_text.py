@@ -1,5 +1,6 @@
 """Unlabelled text, read once into a file of word numbers."""
 
+import hashlib
 import os
 import re
 from array import array
@@ -100,7 +101,7 @@ class RunningText:
         self, blocks: Iterable[str], word_pattern: str, join_lines: bool = False, max_sentences: int | None = None
     ) -> None:
         numbering, counts, last = _Numbering(word_pattern), np.zeros(1, np.int64), 0
-        self._numbers = RecordFile(np.int32)
+        self._numbers, digest = RecordFile(np.int32), hashlib.sha256()
         with tqdm(desc="Reading", unit=" words", unit_scale=True, leave=False, disable=None) as progress:
             for block in _joined(blocks):
                 block = _EMPTY_LINE.sub(f" {_BREAK} ", block) if join_lines else block.replace("\n", f" {_BREAK} ")
@@ -109,6 +110,7 @@ class RunningText:
                 if max_sentences is not None:
                     numbers = numbers[np.cumsum(numbers == 0) - (numbers == 0) < max_sentences - counts[0]]
                 self._numbers.append(numbers)
+                digest.update(numbers.tobytes())
                 last = numbers[-1] if len(numbers) else last
                 counts = np.pad(counts, (0, len(numbering.numbers) - len(counts)))
                 counts += np.bincount(numbers, minlength=len(counts))
@@ -116,24 +118,33 @@ class RunningText:
                 if counts[0] == max_sentences:
                     break
         self.num_sentences, self.num_words = int(counts[0]) + bool(last), int(counts[1:].sum())
-        self._words, self._counts = list(numbering.numbers)[1:], counts[1:]
+        self._counts = np.trim_zeros(counts[1:], "b")  # the words past `max_sentences` have none
+        self._words = list(numbering.numbers)[1 : 1 + len(self._counts)]
+        digest.update(" ".join(self._words).encode())
+        self.digest = digest.hexdigest()[:12]
 
     @property
     def counts(self) -> dict[str, int]:
-        return {word: count for word, count in zip(self._words, self._counts.tolist(), strict=True) if count}
+        return dict(zip(self._words, self._counts.tolist(), strict=True))
 
     def id_counts(self, id_of: Callable[[str], int], vocab_size: int) -> NDArray[np.int64]:
         """Count each id. `id_of` gives -1 for a word that has none."""
         ids = np.fromiter(map(id_of, self._words), np.int64, len(self._words))
         return np.bincount(ids + 1, self._counts, vocab_size + 1)[1:].astype(np.int64)
 
-    def encode(self, id_of: Callable[[str], int], boundary: int) -> RecordFile:
-        """Return the ids of the words that have one, with `boundary` after each sentence."""
+    def encode(
+        self, id_of: Callable[[str], int], boundary: int, keep: NDArray[np.float32] | None = None, seed: int = 0
+    ) -> RecordFile:
+        """Return the ids of the words that have one, with `boundary` after each sentence.
+
+        `keep` is the chance that each id stays.
+        """
         table = np.array([boundary, *map(id_of, self._words)], np.int32)
-        tokens, last = RecordFile(TOKEN), boundary
+        tokens, last, random = RecordFile(TOKEN), boundary, np.random.default_rng(seed)
         for numbers in self._numbers.blocks(_BLOCK):
             ids = table[numbers]
-            ids = _single_breaks(ids[ids >= 0], boundary, last)
+            stays = ids >= 0 if keep is None else (ids >= 0) & (random.random(len(ids)) < keep[ids])
+            ids = _single_breaks(ids[stays], boundary, last)
             tokens.append(ids.view(TOKEN))
             last = ids[-1] if len(ids) else last
         return tokens

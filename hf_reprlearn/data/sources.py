@@ -1,5 +1,7 @@
 """From a recipe's data keys to the train, validation and test splits."""
 
+import hashlib
+import json
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +12,7 @@ from typing import Any
 
 from datasets import Dataset, IterableDataset
 
-from hf_reprlearn.data.arrow import iter_column
+from hf_reprlearn.data.arrow import iter_blocks, iter_column
 from hf_reprlearn.data.benchmarks import BENCHMARKS
 from hf_reprlearn.data.corpus import build_corpus, check_tag_scheme, read_file
 from hf_reprlearn.data.files import display_name
@@ -61,7 +63,8 @@ class Splits:
     """The data of one run.
 
     `tags` are those of all the training data, before any is held out or cut, without the mark of an unlabelled word.
-    `sources` has a short name for each split, and `description` is the record kept in results.json.
+    `sources` has a short name for each split, and `description` is the record kept in results.json. `digest`
+    changes whenever the training data does.
     """
 
     train: Dataset
@@ -70,6 +73,7 @@ class Splits:
     tags: set[str]
     sources: dict[str, str]
     description: dict[str, Any]
+    digest: str
 
 
 def load_splits(arguments: DataArguments, seed: int, datasets: Mapping[str, Dataset] | None = None) -> Splits:
@@ -102,6 +106,7 @@ def load_splits(arguments: DataArguments, seed: int, datasets: Mapping[str, Data
         tags=tags,
         sources=sources,
         description=description,
+        digest=_digest(loaded["train"]),
     )
 
 
@@ -201,6 +206,13 @@ def _load_like_training(loader: _Loader, split: str, training_tags: set[str]) ->
             "none. Check that the tags are in the same column of both."
         )
     return dataset
+
+
+def _digest(dataset: Dataset) -> str:
+    digest = hashlib.sha256()
+    for block in iter_blocks(dataset, ["tokens", "tags"]):
+        digest.update(json.dumps(block).encode())
+    return digest.hexdigest()[:12]
 
 
 def _tags(dataset: Dataset) -> set[str]:

@@ -16,6 +16,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.card_parts import PARTS, SCORES, scored_sets
 from hf_reprlearn.hub.markdown import block, code, table
 from hf_reprlearn.modeling.base import ReprlearnConfig
+from hf_reprlearn.resources import RECIPES_DIR
 
 _LOCATION = 'MODEL = "."  # this folder, or its id on the Hub'
 _ENCODER_USAGE = """import hf_reprlearn
@@ -142,7 +143,8 @@ def _data(data: dict[str, Any]) -> list[str]:
 
 
 def _training(results: dict[str, Any]) -> list[str]:
-    command = ["reprlearn", "train", results["recipe"]]
+    bundled = RECIPES_DIR / f"{results['recipe']}.yaml" in RECIPES_DIR.rglob("*.yaml")
+    command = ["reprlearn", "train", results["recipe"] if bundled else "recipe.yaml"]  # the one beside the model
     for key, value in results["overrides"].items():
         if not key.startswith(_NOT_PART_OF_THE_RUN):
             command += [f"--{key}", value if isinstance(value, str) else json.dumps(value)]

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from huggingface_hub import CommitOperationAdd, HfApi, constants, get_token
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, constants, get_token
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import httpx, validate_repo_id
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.model_card import card_for_repo, read_card
+from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.shim import MODEL_SHIM, TOKENIZER_SHIM
 from hf_reprlearn.tasks.loading import check_saved_model
 
@@ -66,6 +67,10 @@ def push(
     if not dry_run:
         require_token(token)
     config, tokenizer = check_saved_model(folder)
+    for name in (f"{MODEL_SHIM}.py", f"{TOKENIZER_SHIM}.py") if isinstance(config, ReprlearnConfig) else ():
+        named_in = folder / ("config.json" if name.startswith(MODEL_SHIM) else "tokenizer_config.json")
+        if name.removesuffix(".py").encode() in named_in.read_bytes() and not (folder / name).is_file():
+            raise UserError(f"{model} lacks {name}. Load the model and its tokenizer, and save them again.")
     card = read_card(folder / "README.md", config)
     names = _published_files(folder)
     logger.info("%s: README.md, %s.", "Would upload" if dry_run else "Uploading", ", ".join(names))
@@ -82,7 +87,13 @@ def push(
     with _explained(repo.id):
         if revision not in (None, constants.DEFAULT_REVISION) and not revision.startswith("refs/pr/"):
             api.create_branch(repo.id, branch=revision, exist_ok=True)
-        api.create_commit(repo.id, operations, commit_message="Upload the model", revision=revision)
+        there = set(api.list_repo_files(repo.id, revision=revision))
+        if stale := sorted(there.intersection(_PUBLISHED).difference(names)):
+            logger.warning("The repo's %s belong to the earlier model, and are removed.", ", ".join(stale))
+        if "README.md" in there and not (folder / "README.md").is_file():
+            logger.warning("%s has no card, so the repo's is replaced by a short one.", model)
+        deletions = [CommitOperationDelete(name) for name in stale]
+        api.create_commit(repo.id, [*operations, *deletions], commit_message="Upload the model", revision=revision)
     return _address(repo.id, revision)
 
 

@@ -14,6 +14,7 @@ class Architecture(NamedTuple):
     models: dict[type, type[ReprlearnPreTrainedModel]]
 
 
+PREFIX = "reprlearn-"
 ARCHITECTURES: dict[str, Architecture] = {}
 
 

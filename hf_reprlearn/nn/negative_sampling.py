@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from hf_reprlearn.ops.vectors.subsampling import keep_probabilities
+
 
 class NegativeSampling(nn.Module):
     """Each word's output vector, and its count in the corpus, from which words are dropped and negatives are drawn."""
@@ -20,14 +22,8 @@ class NegativeSampling(nn.Module):
         nn.init.zeros_(self.weight)
 
     def keep_probabilities(self) -> Tensor:
-        """The chance that each word survives subsampling, `(vocab_size,)`.
-
-        Equation 5 has sqrt(t / f). The released program adds t / f, and so do gensim and fastText.
-        """
-        if not self.subsample:
-            return torch.ones_like(self.counts, dtype=torch.float32)
-        ratio = self.subsample * self.counts.sum().float() / self.counts.clamp(min=1)
-        return (ratio.sqrt() + ratio).clamp(max=1)
+        """The chance that each word survives subsampling, `(vocab_size,)`."""
+        return keep_probabilities(self.counts, self.subsample)
 
     def noise(self) -> Tensor:
         """The distribution of negatives, `(vocab_size,)`: the counts to a power (section 2.2)."""

@@ -13,6 +13,7 @@ from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedMode
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
+from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.registry import task_of
 from hf_reprlearn.tokenization import WordTokenizer
@@ -28,7 +29,7 @@ class Loaded(NamedTuple):
 
 
 @contextmanager
-def loading(source: object) -> Iterator[None]:
+def loading(source: object, part: str = "") -> Iterator[None]:
     """Turn what transformers raises for a wrong name or a broken folder into one message."""
     try:
         yield
@@ -37,7 +38,7 @@ def loading(source: object) -> Iterator[None]:
     except (OSError, ValueError, SafetensorError, StrictDataclassError) as error:
         reason = " ".join(str(error.__cause__ if isinstance(error, StrictDataclassError) else error).split())
         absent = "" if Path(str(source)).exists() else "there is no such folder, and the Hub did not give it: "
-        raise UserError(f"{source} could not be loaded: {absent}{reason[:400]}") from error
+        raise UserError(f"{part}{source} could not be loaded: {absent}{reason[:400]}") from error
 
 
 def load_config(source: str | os.PathLike[str], **hub_options: Any) -> PreTrainedConfig:
@@ -50,6 +51,9 @@ def load_config(source: str | os.PathLike[str], **hub_options: Any) -> PreTraine
         raise UserError(f"{source} does not exist. Name a model's folder, or its id on the Hub.")
     hub_options.setdefault("trust_remote_code", False)  # left unset, transformers asks on the terminal
     with loading(source):
+        kind = str(PreTrainedConfig.get_config_dict(source, **hub_options)[0].get("model_type"))
+        if kind.startswith(PREFIX) and kind not in ARCHITECTURES:
+            raise UserError(f"{source} is a {kind!r:.60} model, which this release lacks. Upgrade hf_reprlearn.")
         return AutoConfig.from_pretrained(source, **hub_options)
 
 
@@ -58,10 +62,21 @@ def load_tokenizer(
 ) -> WordTokenizer:
     """Load a tokenizer whose window is no longer than the positions of the model that `config` describes."""
     hub_options.setdefault("trust_remote_code", False)
-    with loading(source):
+    if isinstance(config, ReprlearnConfig) and isinstance(source, str | os.PathLike) and Path(source).is_dir():
+        for name in ("tokenizer.json", "tokenizer_config.json"):
+            if not Path(source, name).is_file():
+                raise UserError(
+                    f"{source} has no tokenizer: it lacks {name}. Save it with `tokenizer.save_pretrained`."
+                )
+    with loading(source, "The tokenizer of "):
         tokenizer = WordTokenizer.from_hub(source, **hub_options)
     if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers builds when the files are missing
         raise UserError(f"{source} has no tokenizer. Save it there with `tokenizer.save_pretrained`.")
+    size = getattr(config.get_text_config(), "vocab_size", len(tokenizer)) if config else len(tokenizer)
+    if len(tokenizer) > size or (tokenizer.is_word_level and len(tokenizer) < size):  # a Hub model may have spare rows
+        raise UserError(
+            f"The tokenizer has {len(tokenizer)} tokens, but the model has vectors for {size}. It is another model's."
+        )
     if config is not None and (positions := getattr(config.get_text_config(), "max_position_embeddings", 0)) > 0:
         tokenizer.model_max_length = min(tokenizer.model_max_length, positions)
     return tokenizer

@@ -2,11 +2,13 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from transformers import AutoModel
+from transformers import AutoModel, logging
 
 from hf_reprlearn.data.vector_files import read_vectors
 from hf_reprlearn.errors import UserError
@@ -52,6 +54,17 @@ def read_vector_file(path: str | os.PathLike[str], options: FileOptions) -> tupl
     return file.format, WordVectors(*convert_tables(file.words, file.vectors, rule, table.vectors))
 
 
+@contextmanager
+def _without_load_report() -> Iterator[None]:
+    """transformers would list the heads of a checkpoint that go unused, which is all but its embeddings here."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+
+
 def load_vectors(source: ModelSource, tokenizer: TokenizerSource | None = None, **options: Any) -> WordVectors:
     """Load the word vectors of a file, a folder, a Hub id or a loaded model. An encoder gives its input embeddings.
 
@@ -66,15 +79,12 @@ def load_vectors(source: ModelSource, tokenizer: TokenizerSource | None = None, 
     model: Any = source
     if isinstance(source, str | os.PathLike):
         config = load_config(source, **options)
-        with loading(source):
+        with loading(source), _without_load_report():
             model = AutoModel.from_pretrained(source, config=config, use_safetensors=True, **options)
     if tokenizer is None and not model.name_or_path:
         raise UserError("This model was not loaded from a folder or the Hub, so pass its `tokenizer` too.")
-    loaded = load_tokenizer(model.name_or_path, **options) if tokenizer is None else load_tokenizer(tokenizer)
+    options = options if tokenizer is None else {}
+    loaded = load_tokenizer(model.name_or_path if tokenizer is None else tokenizer, model.config, **options)
     if not isinstance(model, VectorsPreTrainedModel):
         model = StaticVectorsModel.from_tables(loaded, model.get_input_embeddings().weight.detach().float())
-    if len(loaded) > model.config.vocab_size:
-        raise UserError(
-            f"The tokenizer has {len(loaded)} tokens, but there are only {model.config.vocab_size} vectors."
-        )
     return WordVectors(model, loaded)

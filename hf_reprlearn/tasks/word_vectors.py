@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from datasets import Dataset, IterableDataset
 from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
 
-from hf_reprlearn.data.cooccurrences import count_cooccurrences
+from hf_reprlearn.data.cooccurrences import RandomPairs, count_cooccurrences
 from hf_reprlearn.data.locations import load_hub_splits
 from hf_reprlearn.data.running_text import RunningText, files_in, text_of_files, text_of_rows
 from hf_reprlearn.data.sources import Splits
@@ -21,6 +22,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.word_vectors import analogy_scores, similarity_scores
 from hf_reprlearn.modeling.word_vectors import TASK
 from hf_reprlearn.models.glove import GloveConfig
+from hf_reprlearn.ops.vectors.subsampling import keep_probabilities
 from hf_reprlearn.options import option, require_at_least
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.vector_space import WordVectors
@@ -29,7 +31,7 @@ from hf_reprlearn.tokenization import WordTokenizer
 
 logger = logging.getLogger(__name__)
 
-_KERNEL_RATES = {"cbow": 0.05, "skipgram": 0.025, "fasttext": 0.05, "glove": 0.1}
+_KERNEL_RATES = {"cbow": 0.05, "skipgram": 0.025, "fasttext": 0.05, "glove": 0.2}
 _NO_VALIDATION = "word vectors are scored only when training has ended"
 _NOT_USED = {
     **dict.fromkeys(["eval_steps", "early_stopping_patience", "metric_for_best_model"], _NO_VALIDATION),
@@ -129,7 +131,13 @@ class WordVectorsTask(Task):
         sources = {split: description[split]["source"] for split in ("train", *tests)}
         validation, test = tests.get("validation"), tests.get("test")
         return Splits(
-            train=text, validation=validation, test=test, tags=set(), sources=sources, description=description
+            train=text,
+            validation=validation,
+            test=test,
+            tags=set(),
+            sources=sources,
+            description=description,
+            digest=text.digest,
         )
 
     def _text(self, dataset: Dataset | None) -> tuple[str, Any, dict[str, str]]:
@@ -183,14 +191,22 @@ class WordVectorsTask(Task):
     def examples(
         self, dataset: RunningText, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int
     ) -> TokenRows:
-        records = dataset.encode(_id_finder(tokenizer), tokenizer.sep_token_id)
-        if not any(_has_neighbours(block["input_ids"], tokenizer.sep_token_id) for block in records.blocks(1 << 16, 1)):
+        id_of, boundary = _id_finder(tokenizer), tokenizer.sep_token_id
+        records = dataset.encode(id_of, boundary)
+        if not any(_has_neighbours(block["input_ids"], boundary) for block in records.blocks(1 << 16, 1)):
             raise UserError(
                 "No line of the text has two known words, so no word has a context. If it has a word on each line, "
                 "pass --join_lines."
             )
         if isinstance(config, GloveConfig):
-            records = count_cooccurrences(records, len(tokenizer), tokenizer.sep_token_id, config.window, seed)
+            counts = dataset.id_counts(id_of, len(tokenizer))
+            keep = keep_probabilities(torch.from_numpy(counts), config.subsample).numpy()
+            if config.subsample:
+                records = dataset.encode(id_of, boundary, keep, seed)
+            extra = RandomPairs(round(config.random_pairs * counts.sum()), np.sqrt(counts * keep))
+            records = count_cooccurrences(records, len(tokenizer), boundary, config.window, seed, extra)
+            if not len(records):
+                raise UserError("Subsampling left no two words together. Give more text, or pass --subsample 0.")
         return TokenRows(records, tokenizer.model_max_length)
 
     def trainer_parts(self, tokenizer: WordTokenizer, model: PreTrainedModel) -> dict[str, Any]:

@@ -23,9 +23,12 @@ class ModelArguments:
     freeze_word_vectors: bool = option("Leave those vectors as they are.", False)
     keep_unseen_words: bool = option("Also keep the vectors of words that the training text lacks.", True)
     max_word_vectors: int | None = option("Take only the first so many words of those vectors.")
+    word_vector_length: float | None = option("Scale each of those vectors to this length. Short ones learn slowly.")
 
     def __post_init__(self) -> None:
-        require_at_least(self, max_seq_length=4, min_count=1, max_vocab_size=1, max_word_vectors=1)
+        require_at_least(
+            self, max_seq_length=4, min_count=1, max_vocab_size=1, max_word_vectors=1, word_vector_length=1e-6
+        )
 
 
 @dataclass(kw_only=True)

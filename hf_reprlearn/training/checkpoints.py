@@ -70,6 +70,8 @@ def move_into_place(source: Path, target: Path, last: str) -> None:
     """Make a drafted folder's files those of `target`: at once if that is new, else one by one, ending with `last`."""
     files = sorted(source.iterdir(), key=lambda path: path.name == last)
     for path in files:
+        if path.suffix == ".safetensors":  # which are written so that only their owner can read them
+            shutil.copymode(source / last, path)
         with path.open("rb+") as file:
             os.fsync(file.fileno())
     if not target.exists():

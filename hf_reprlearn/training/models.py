@@ -10,25 +10,24 @@ from transformers import AutoModel, PreTrainedConfig
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
-from hf_reprlearn.modeling.registry import ARCHITECTURES
+from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX
 from hf_reprlearn.modeling.word_vectors import VectorsConfig
 from hf_reprlearn.models.composite import CompositeConfig
 from hf_reprlearn.tasks.loading import load_config, load_tokenizer, loading
 from hf_reprlearn.tokenization import WordTokenizer
 from hf_reprlearn.training.processes import on_first
-from hf_reprlearn.training.recipe import Recipe
+from hf_reprlearn.training.recipe import VECTOR_KEYS, Recipe
 from hf_reprlearn.training.word_vectors import Pretrained, match_pretrained
 
 logger = logging.getLogger(__name__)
-
-_PREFIX = "reprlearn-"
 
 
 def check_model(recipe: Recipe) -> None:
     """Refuse a wrong architecture or shape before any data is read."""
     arguments = recipe.model
-    if arguments.word_vectors is None and (arguments.freeze_word_vectors or arguments.max_word_vectors):
-        raise UserError("--freeze_word_vectors and --max_word_vectors need vectors. Name them with --word_vectors.")
+    for key in VECTOR_KEYS:
+        if arguments.word_vectors is None and key in recipe.overrides and recipe.overrides[key]:
+            raise UserError(f"--{key} needs vectors. Name them with --word_vectors.")
     if arguments.model_name_or_path is None:
         config_class = _model_class(recipe).config_class
         _config(config_class, {key: recipe.config[key] for key in recipe.config.keys() & config_class.recipe_keys()})
@@ -62,8 +61,6 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
                 model_class = ARCHITECTURES[CompositeConfig.model_type].models[recipe.task.auto_class]
                 settings = _settings(recipe, CompositeConfig.recipe_keys(), {})
                 model = model_class.from_encoder_pretrained(source, labels, hub_options, **settings)
-        if len(tokenizer) > (size := model.get_input_embeddings().num_embeddings):
-            raise UserError(f"The tokenizer has {len(tokenizer)} tokens, but {source} has vectors for only {size}.")
     if (window := recipe.model.max_seq_length) is not None:
         positions = getattr(model.config.get_text_config(), "max_position_embeddings", window)
         if window > max(tokenizer.model_max_length, positions - 2):  # RoBERTa counts positions from 2
@@ -157,19 +154,19 @@ def _check_start(recipe: Recipe, config: PreTrainedConfig) -> None:
         way_out = " To start an encoder from it, use --word_vectors." if isinstance(config, VectorsConfig) else ""
         raise UserError(f"{source} is a {kind} model, which cannot be trained for {recipe.task.name}.{way_out}")
     if isinstance(config, VectorsConfig) and model_class is not _model_class(recipe):
-        raise UserError(f"{source} is a {kind} model. Use the recipe vectors/{kind.removeprefix(_PREFIX)}.")
+        raise UserError(f"{source} is a {kind} model. Use the recipe vectors/{kind.removeprefix(PREFIX)}.")
 
 
 def _model_class(recipe: Recipe) -> Any:
     classes = {name: recipe.task.model_class(architecture.models) for name, architecture in ARCHITECTURES.items()}
-    names = [name.removeprefix(_PREFIX) for name in classes if classes[name] and name != CompositeConfig.model_type]
-    name = recipe.model.model_type.removeprefix(_PREFIX)
+    names = [name.removeprefix(PREFIX) for name in classes if classes[name] and name != CompositeConfig.model_type]
+    name = recipe.model.model_type.removeprefix(PREFIX)
     if name not in names:
         raise UserError(
             f"--model_type {name} is not one of {', '.join(names)}.{suggestion(name, names)} "
             "For an encoder from the Hub, use --model_name_or_path."
         )
-    return classes[_PREFIX + name]
+    return classes[PREFIX + name]
 
 
 def _config(config_class: type[ReprlearnConfig], settings: dict[str, Any]) -> ReprlearnConfig:

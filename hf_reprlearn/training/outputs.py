@@ -11,7 +11,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.model_card import build_card
 from hf_reprlearn.training.checkpoints import DRAFT, checkpoints, drafting, move_into_place
-from hf_reprlearn.training.recipe import ONE_RUN_ONLY, Recipe
+from hf_reprlearn.training.recipe import Recipe
 from hf_reprlearn.training.results import portable
 
 RESULTS = "results.json"
@@ -46,12 +46,7 @@ def finished_results(recipe: Recipe) -> dict[str, Any] | None:
     path = recipe.output_dir / RESULTS
     if recipe.training.get("resume_from_checkpoint") is not True or recipe.run.overwrite or not path.is_file():
         return None
-    results = json.loads(path.read_bytes())
-    same_command = results.get("recipe") == recipe.name and all(
-        results["overrides"].get(key) == portable(recipe.overrides.get(key))
-        for key in {*results["overrides"], *recipe.overrides} - {*ONE_RUN_ONLY}
-    )
-    return results if same_command and not checkpoints(recipe.output_dir) else None
+    return None if checkpoints(recipe.output_dir) else json.loads(path.read_bytes())
 
 
 def replace_model(

@@ -32,7 +32,7 @@ ONE_RUN_ONLY = (
 )
 """Keys that say where one run goes, and not what it is."""
 
-VECTOR_KEYS = ("word_vectors", "freeze_word_vectors", "keep_unseen_words", "max_word_vectors")
+VECTOR_KEYS = ("word_vectors", "freeze_word_vectors", "keep_unseen_words", "max_word_vectors", "word_vector_length")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,7 @@
 """The record of a run, as kept in `results.json`."""
 
+import hashlib
+import json
 import os
 import platform
 import sys
@@ -10,13 +12,14 @@ from typing import Any
 import torch
 from transformers import Trainer
 
-from hf_reprlearn.training.recipe import Recipe
+from hf_reprlearn.data.sources import Splits
+from hf_reprlearn.training.recipe import ONE_RUN_ONLY, Recipe
 
 _PACKAGES = ("hf_reprlearn", "torch", "transformers", "tokenizers", "datasets", "accelerate", "numba")
 
 
 def describe_run(
-    recipe: Recipe, trainer: Trainer, metrics: dict[str, Any], data: dict[str, Any], seconds: float
+    recipe: Recipe, trainer: Trainer, metrics: dict[str, Any], splits: Splits, seconds: float
 ) -> dict[str, Any]:
     """Gather what a reader needs to judge and repeat a run."""
     return {
@@ -25,7 +28,7 @@ def describe_run(
         "metrics": metrics,
         "train_seconds": round(seconds, 1),
         "seed": trainer.args.seed,
-        "data": data,
+        "data": splits.description,
         "hardware": _hardware(trainer),
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
         "base_model": portable(recipe.model.model_name_or_path),
@@ -34,7 +37,14 @@ def describe_run(
         "steps": trainer.state.global_step,
         "best_step": trainer.state.best_global_step if trainer.args.load_best_model_at_end else None,
         "peak_memory_mb": _peak_memory_mb(),
+        "checksum": run_checksum(recipe, splits),
     }
+
+
+def run_checksum(recipe: Recipe, splits: Splits) -> str:
+    """Tell apart runs whose settings or training data differ."""
+    settings = {key: value for key, value in recipe.values.items() if key not in ONE_RUN_ONLY}
+    return hashlib.sha256(json.dumps([portable(settings), splits.digest], sort_keys=True).encode()).hexdigest()[:12]
 
 
 def portable(value: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase, TrainingArguments
 
+from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import field_types
 from hf_reprlearn.training.checkpoints import checkpoints, is_whole, last_whole
@@ -31,7 +32,7 @@ _FREE = (
 def identify_run(
     recipe: Recipe,
     arguments: TrainingArguments,
-    data: dict[str, Any],
+    splits: Splits,
     config: PreTrainedConfig,
     tokenizer: PreTrainedTokenizerBase,
 ) -> dict[str, Any]:
@@ -46,8 +47,9 @@ def identify_run(
     return portable(settings) | {
         "--seed": arguments.seed,
         "the examples in a step": step_size,
-        "the training data": f"{data['train']['sentences']} sentences of {data['train']['words']} words",
+        "the training data": "{sentences} sentences of {words} words".format(**splits.description["train"]),
         "the vocabulary": vocabulary[:12],
+        "the checksum of the training data": splits.digest,
     }
 
 

@@ -26,7 +26,7 @@ from hf_reprlearn.training.outputs import check_output_dir, finished_results, re
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.progress import show_progress
 from hf_reprlearn.training.recipe import Recipe, load_recipe
-from hf_reprlearn.training.results import describe_run
+from hf_reprlearn.training.results import describe_run, run_checksum
 from hf_reprlearn.training.resume import identify_run
 from hf_reprlearn.training.trainer import RecipeTrainer
 
@@ -61,6 +61,11 @@ def train(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
     plan, arguments, datasets = _read(recipe, overrides)
     publishes = plan.training.get("push_to_hub", False)
     if (results := on_first(lambda: finished_results(plan))) is not None:
+        if results.get("checksum") != run_checksum(plan, plan.task.load_splits(arguments.seed, datasets)):
+            raise UserError(
+                f"--output_dir {plan.output_dir} is not empty, and has no checkpoint: it holds a finished run with "
+                "other settings or data. Name another folder, or pass --overwrite to replace the model in it."
+            )
         logger.warning("The run in %s has already finished.", plan.output_dir)
         trained = Trained(*load_model(plan.output_dir, device=arguments.device)[1:], results)
     else:
@@ -124,7 +129,7 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
         callbacks=[EarlyStoppingCallback(recipe.run.early_stopping_patience)] if stops_early else [],
         head_learning_rate=recipe.run.head_learning_rate,
         streaming=task.arguments.streaming,
-        identity=identify_run(recipe, arguments, splits.description, model.config, tokenizer),
+        identity=identify_run(recipe, arguments, splits, model.config, tokenizer),
         **task.trainer_parts(tokenizer, model),
     )
     show_progress(trainer)
@@ -139,7 +144,7 @@ def _finish(recipe: Recipe, splits: Splits, trainer: RecipeTrainer, model: PreTr
     replace_model(recipe.output_dir, model, tokenizer, recipe)
     scored = {"validation": splits.validation, "test": splits.test}
     metrics = {split: recipe.task.score(model, tokenizer, data) for split, data in scored.items() if data is not None}
-    results = describe_run(recipe, trainer, metrics, splits.description, seconds)
+    results = describe_run(recipe, trainer, metrics, splits, seconds)
     save_results(recipe, model, results)
     if not recipe.run.keep_checkpoints:
         remove_checkpoints(recipe.output_dir)

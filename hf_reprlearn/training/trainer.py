@@ -119,8 +119,10 @@ class RecipeTrainer(Trainer):
             raise self._diverged(f"Some weights are NaN or infinite after step {self.state.global_step}")
 
     def _diverged(self, what: str) -> UserError:
-        kept = f" The last good checkpoint is {checkpoint}." if (checkpoint := last_whole(self.folder)) else ""
-        return UserError(f"{what}, so training has stopped.{kept} Try a lower --learning_rate, or no --fp16.")
+        advice = "Start a new run with a lower --learning_rate, or without --fp16."
+        if checkpoint := last_whole(self.folder):
+            advice += f" The last checkpoint with finite weights is {checkpoint}. --model_name_or_path starts from it."
+        return UserError(f"{what}, so training has stopped. {advice}")
 
     def _finish_from(self, checkpoint: Path) -> bool:
         """Load the result of a run that had taken its last step. The stock loop would take one more."""

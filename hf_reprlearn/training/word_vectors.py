@@ -89,6 +89,8 @@ def match_pretrained(recipe: Recipe, tokenizer: WordTokenizer, counts: Mapping[s
 
     mask = torch.from_numpy(found)
     table = _resized(torch.from_numpy(vectors), mask, recipe)
+    if arguments.word_vector_length is not None:
+        table = arguments.word_vector_length * torch.nn.functional.normalize(table)
     return Pretrained(tokenizer, table, mask, trained, report | {"size": table.size(1), "frozen": frozen})
 
 

@@ -12,15 +12,15 @@ dataset_name: conll2003
 model_type: recurrent
 head: crf
 cell: lstm
-word_vectors: google-bert/bert-base-cased
+word_vectors: google-bert/bert-base-uncased  # more whole words than the cased one; the character CNN sees the case
 embedding_size: 300  # the principal components of BERT's 768
-freeze_word_vectors: true
-lowercase: false
+word_vector_length: 8  # BERT's are near 1, which the character CNN would drown
 char_num_filters: 100
 char_kernel_sizes: [3, 5]
 hidden_size: 400  # 200 in each direction
 dropout: 0.4
 word_dropout: 0.1
+rare_word_dropout: 0.5
 
 # Training
 learning_rate: 4.0e-3

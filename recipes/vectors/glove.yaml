@@ -15,6 +15,10 @@ embedding_size: 100
 window: 5
 x_max: 10  # the paper's 100 is for billions of words
 alpha: 0.75
+# Not in the paper. On ten million words these two make the vectors far better. Set both to 0 for its method.
+subsample: 1.0e-4
+random_pairs: 1
 
 # Training
 num_train_epochs: 5
+lr_scheduler_type: constant  # AdaGrad slows down by itself

@@ -10,8 +10,19 @@ from functools import partial
 import torch
 from transformers import AutoModel, AutoModelForTokenClassification
 
-from hf_reprlearn import CompositeConfig, RecurrentConfig, TaggingCollator, WordTokenizer
+from hf_reprlearn import (
+    CbowConfig,
+    CompositeConfig,
+    FastTextConfig,
+    GloveConfig,
+    RecurrentConfig,
+    SkipGramConfig,
+    StaticVectorsConfig,
+    TaggingCollator,
+    WordTokenizer,
+)
 from hf_reprlearn.modeling.registry import ARCHITECTURES
+from hf_reprlearn.text.ngrams import NgramRule
 from tests.support import DEVICES, LABELS, ROWS, SENTENCES, STOCK_ENCODERS, stock_config, stock_tokenizer
 
 
@@ -27,6 +38,14 @@ def composite(kind):
     return CompositeConfig(encoder_config=stock_config(kind, len(tokenizer)), classifier_dropout=0), tokenizer
 
 
+def vectors(config_class, rule=None, **shape):
+    """The vocabulary leaves out a sentence, so that some words are unknown."""
+    tokenizer = WordTokenizer.train(SENTENCES[:3], characters=False, ngrams=rule)
+    return config_class.for_tokenizer(tokenizer, embedding_size=8, **shape), tokenizer
+
+
+RULE = NgramRule(2, 3, 50)
+
 # Each builds a config without dropout, and its tokenizer.
 VARIANTS = {
     RecurrentConfig.model_type: {
@@ -35,6 +54,14 @@ VARIANTS = {
         "elman-on-words": partial(recurrent, cell="rnn", bidirectional=False, char_num_filters=0),
     },
     CompositeConfig.model_type: {kind: partial(composite, kind) for kind in STOCK_ENCODERS},
+    StaticVectorsConfig.model_type: {
+        "static-with-ngrams": partial(vectors, StaticVectorsConfig, RULE, num_ngram_rows=RULE.num_buckets),
+        "static": partial(vectors, StaticVectorsConfig),
+    },
+    CbowConfig.model_type: {"cbow": partial(vectors, CbowConfig)},
+    SkipGramConfig.model_type: {"skipgram": partial(vectors, SkipGramConfig)},
+    FastTextConfig.model_type: {"fasttext": partial(vectors, FastTextConfig, RULE)},
+    GloveConfig.model_type: {"glove": partial(vectors, GloveConfig)},
 }
 
 
@@ -45,6 +72,26 @@ def encoder_batch(tokenizer, rows):
 def tagging_batch(tokenizer, rows):
     return TaggingCollator(tokenizer, LABELS)(rows)
 
+
+def word2vec_batch(tokenizer, rows):
+    """The draws follow from the ids, so that they do not depend on the batch."""
+    batch = encoder_batch(tokenizer, rows)
+    ids = batch["input_ids"]
+    draws = {"window_sizes": 1 + ids % 2, "negative_ids": 3 + (ids[..., None] * torch.tensor([3, 7])) % 11}
+    return batch | draws | {"labels": ids.masked_fill(batch["attention_mask"] == 0, -100)}
+
+
+def glove_batch(tokenizer, rows):
+    batch = encoder_batch(tokenizer, rows)
+    ids = batch["input_ids"]
+    return batch | {
+        "context_ids": 3 + ids * 3 % 11,
+        "labels": (2.0 + ids).masked_fill(batch["attention_mask"] == 0, -100),
+    }
+
+
+# The models that have a loss and no head, and how rows become a batch for it.
+OBJECTIVES = dict.fromkeys([CbowConfig, SkipGramConfig, FastTextConfig], word2vec_batch) | {GloveConfig: glove_batch}
 
 _TAGS = {"id2label": dict(enumerate(LABELS)), "label2id": {label: index for index, label in enumerate(LABELS)}}
 
@@ -72,11 +119,17 @@ class Case:
 
     def __post_init__(self):
         self.collate, self.outputs, _ = HEADS[self.auto_class]
+        self.collate = OBJECTIVES.get(self.model_class.config_class, self.collate)
 
     def build(self):
         """Return a new model and its tokenizer."""
         torch.manual_seed(0)
         config, tokenizer = self.variant()
+        if type(config) in OBJECTIVES:
+            model = self.model_class.for_tokenizer(
+                tokenizer, range(len(tokenizer)), embedding_size=config.embedding_size
+            )
+            return model.to(self.device), tokenizer
         config.update(self.settings)
         return self.auto_class.from_config(config).to(self.device), tokenizer
 
@@ -93,3 +146,5 @@ CASES = [
     for device in DEVICES
 ]
 WITH_HEADS = [case for case in CASES if case.auto_class is not AutoModel]
+WITH_OBJECTIVES = [case for case in CASES if case.model_class.config_class in OBJECTIVES]
+WITH_LOSS = WITH_HEADS + WITH_OBJECTIVES

@@ -12,11 +12,12 @@ from transformers import AutoModel, AutoTokenizer, Trainer, TrainingArguments
 
 from hf_reprlearn.modeling.base import FORMAT_VERSION
 from hf_reprlearn.ops.masking import reorder
-from tests.conformance.cases import CASES, WITH_HEADS
+from tests.conformance.cases import CASES, WITH_HEADS, WITH_LOSS, WITH_OBJECTIVES
 from tests.support import scramble
 
 every_model = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 every_head = pytest.mark.parametrize("case", WITH_HEADS, ids=lambda case: case.name)
+every_loss = pytest.mark.parametrize("case", WITH_LOSS, ids=lambda case: case.name)
 assert_close = partial(torch.testing.assert_close, rtol=1e-4, atol=1e-4)
 
 
@@ -170,7 +171,18 @@ def test_the_stock_trainer_overfits_one_batch_and_its_checkpoint_reloads(case, t
     assert torch.equal(output.logits.argmax(-1)[labelled], batch["labels"][labelled])
 
 
-@every_head
+@pytest.mark.parametrize("case", WITH_OBJECTIVES, ids=lambda case: case.name)
+def test_the_stock_trainer_fits_an_objective_and_its_checkpoint_reloads(case, tmp_path):
+    """A word may be both a neighbour and a negative, so the loss has a floor above zero."""
+    model, tokenizer = case.build()
+    before = model(**case.batch(tokenizer)).loss
+    arguments = {"learning_rate": 0.1, "save_strategy": "steps", "save_steps": 60}
+    stock_trainer(case, model, tokenizer, tmp_path, max_steps=60, **arguments).train()
+    loaded = case.auto_class.from_pretrained(tmp_path / "checkpoint-60").to(case.device)
+    assert loaded(**case.batch(tokenizer)).loss < before / 4
+
+
+@every_loss
 def test_accumulated_gradients_equal_those_of_the_whole_batch(case, tmp_path):
     def step(size):
         model, tokenizer = case.build()

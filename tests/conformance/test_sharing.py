@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoTokenizer, Trainer, TrainingArguments
 
 from hf_reprlearn import UserError
-from tests.conformance.cases import CASES, WITH_HEADS
+from tests.conformance.cases import CASES, WITH_LOSS
 from tests.support import scramble
 from tests.workers import in_processes
 
@@ -114,7 +114,7 @@ def test_damaged_weights_are_refused(case, damage, tmp_path):
 
 
 def train_every_head(folder):
-    for case in WITH_HEADS:
+    for case in WITH_LOSS:
         if case.device == "cpu":
             model, tokenizer = case.build()
             size = len(case.rows) // int(os.environ.get("WORLD_SIZE", 1))
@@ -130,13 +130,13 @@ def train_every_head(folder):
 def test_two_processes_train_every_head_to_the_weights_of_one(tmp_path):
     assert in_processes(1, train_every_head, tmp_path / "one") == [0]
     assert in_processes(2, train_every_head, tmp_path / "two") == [0, 0]
-    for case in WITH_HEADS:
+    for case in WITH_LOSS:
         if case.device == "cpu":
             one, two = (load_file(tmp_path / run / case.name / "model.safetensors") for run in ("one", "two"))
             torch.testing.assert_close(two, one, rtol=0, atol=1e-5)
 
 
-@pytest.mark.parametrize("case", WITH_HEADS, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", WITH_LOSS, ids=lambda case: case.name)
 def test_a_batch_without_labels_adds_nothing(case):
     """Such a batch keeps a process in step when an epoch's last examples do not reach it."""
     model, tokenizer = case.build()

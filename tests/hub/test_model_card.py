@@ -40,4 +40,4 @@ def test_a_users_text_stays_text(trained, text):
     assert structure(card) == structure(card_with("plain"))
     assert card.data.pipeline_tag == "token-classification"
     (command,) = [token.content for token in parse(card) if token.info == "sh"]
-    assert shlex.split(command) == ["reprlearn", "train", text, "--train_file", text]
+    assert shlex.split(command) == ["reprlearn", "train", "recipe.yaml", "--train_file", text]

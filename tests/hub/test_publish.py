@@ -12,6 +12,7 @@ from huggingface_hub import ModelCard, constants
 from transformers import AutoModelForTokenClassification
 
 import hf_reprlearn
+from hf_reprlearn import UserError, WordTokenizer
 from tests.loopback_hub import READ_TOKEN, WRITE_TOKEN, Repo
 from tests.support import LABELS, ROWS, recurrent_tagger, save_stock, write_conll
 from tests.workers import command, free_port
@@ -188,3 +189,33 @@ def push_with_the_stock_trainer(folder):
 def test_the_stock_trainer_pushes_a_model_that_loads(loopback_hub, tmp_path):
     local, published = loopback_hub.client(push_with_the_stock_trainer, tmp_path)
     assert local == published != []
+
+
+def test_a_second_push_removes_the_records_of_the_first(reprlearn, loopback_hub, trained, tmp_path):
+    reprlearn("push", trained[0], "tester/ner")
+    files = loopback_hub.repos["tester/ner"].branches["main"]
+    files["notes.txt"] = b"mine"
+    for part in recurrent_tagger():
+        part.save_pretrained(tmp_path)
+    assert "recipe.yaml, results.json belong to the earlier model" in reprlearn("push", tmp_path, "tester/ner")[1]
+    assert files.keys() == {"README.md", "notes.txt", *contents(tmp_path)}
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda folder: WordTokenizer.train([["one"]]).save_pretrained(folder), "another model's"),
+        (
+            lambda folder: WordTokenizer.from_words([f"w{n}" for n in range(99)]).save_pretrained(folder),
+            "another model's",
+        ),
+        (lambda folder: (folder / "tokenizer_config.json").unlink(), "lacks tokenizer_config.json"),
+        (lambda folder: os.truncate(folder / "tokenizer.json", 99), "The tokenizer of"),
+        (lambda folder: (folder / "modeling_reprlearn.py").unlink(), "lacks modeling_reprlearn.py"),
+        (lambda folder: (folder / "config.json").write_text('{"model_type": "reprlearn-future"}'), "Upgrade"),
+    ],
+)
+def test_a_folder_that_is_not_whole_is_not_pushed(trained, tmp_path, damage, message):
+    damage(folder := shutil.copytree(trained[0], tmp_path / "model"))
+    with pytest.raises(UserError, match=message):
+        hf_reprlearn.push(folder, "tester/ner", dry_run=True)

@@ -13,11 +13,15 @@ from transformers import AutoModel, AutoTokenizer
 
 import hf_reprlearn
 from hf_reprlearn.modeling.base import FORMAT_VERSION
-from tests.conformance.cases import WITH_HEADS
+from tests.conformance.cases import CASES
 from tests.support import ROWS, scramble, write_conll
 
 STORED = Path(__file__).parent
 TEXTS = ["Zoë Okafor didn't visit Lisbon in 1999.", "Rain"]
+# An encoder is stored under its heads, if it has any.
+STORED_CASES = [
+    case for case in CASES if case.auto_class is not AutoModel or len(case.model_class.config_class.auto_classes) == 2
+]
 
 
 def outputs(folder, auto_class):
@@ -26,8 +30,9 @@ def outputs(folder, auto_class):
     real = inputs["attention_mask"].bool()
     with torch.no_grad():
         vectors = AutoModel.from_pretrained(folder)(**inputs).last_hidden_state
-        logits = auto_class.from_pretrained(folder)(**inputs).logits
-    return {"input_ids": inputs["input_ids"], "vectors": vectors[real][:, :2], "logits": logits[real]}
+        logits = auto_class.from_pretrained(folder)(**inputs).get("logits")
+    of_head = {} if logits is None else {"logits": logits[real]}
+    return {"input_ids": inputs["input_ids"], "vectors": vectors[real][:, :2], **of_head}
 
 
 def store_model(case, folder):
@@ -57,7 +62,7 @@ def store_run(folder):
 
 if __name__ == "__main__":
     root = STORED / f"format-{FORMAT_VERSION}"
-    for case in WITH_HEADS:  # the first case of each class
+    for case in STORED_CASES:  # the first case of each class
         if not (folder := root / case.model_class.__name__).exists():
             store_model(case, folder)
     if not (root / "run").exists():

@@ -8,8 +8,7 @@ from safetensors.torch import load_file
 
 import hf_reprlearn
 from hf_reprlearn.modeling.base import FORMAT_VERSION
-from tests.conformance.cases import WITH_HEADS
-from tests.stored.store import STORED, outputs
+from tests.stored.store import STORED, STORED_CASES, outputs
 
 
 def name(path):
@@ -18,7 +17,7 @@ def name(path):
 
 def test_every_class_has_a_stored_model():
     stored = {path.parent.name for path in STORED.glob(f"format-{FORMAT_VERSION}/*/expected.json")}
-    assert stored >= {case.model_class.__name__ for case in WITH_HEADS}, "run `python -m tests.stored.store`"
+    assert stored >= {case.model_class.__name__ for case in STORED_CASES}, "run `python -m tests.stored.store`"
 
 
 @pytest.mark.parametrize("folder", sorted(path.parent for path in STORED.glob("*/*/expected.json")), ids=name)

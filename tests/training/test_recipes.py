@@ -10,20 +10,25 @@ from tests.support import POSITIONS, ROWS, write_conll
 FOLDERS = {"conll2003": "conll2003", "conll2000": "conll2000", "ud-ewt": "ud_english_ewt"}
 
 
+TAGGERS = [name for name in bundled_recipes() if not name.startswith("vectors/")]
+
+
 def shrunken(name, stock_folders):
+    if "word_vectors" in read_recipe(name).values:
+        return {"word_vectors": stock_folders["bert"], "hidden_size": 8}
     if "model_name_or_path" in read_recipe(name).values:
         return {"model_name_or_path": stock_folders["bert"], "max_seq_length": POSITIONS}
     return {"hidden_size": 8}
 
 
-@pytest.mark.parametrize("name", bundled_recipes())
+@pytest.mark.parametrize("name", TAGGERS)
 def test_every_recipe_runs_on_a_users_file(name, small, stock_folders):
     results = hf_reprlearn.train(name, **small, **shrunken(name, stock_folders)).results
     assert results["recipe"] == name
     assert results["data"]["train"] == {"source": "data.conll", "sentences": 16, "words": 76}
 
 
-@pytest.mark.parametrize("name", [name for name in bundled_recipes() if "/" in name])
+@pytest.mark.parametrize("name", [name for name in TAGGERS if "/" in name])
 def test_every_benchmark_recipe_runs_on_its_corpus(name, data_dir, stock_folders, tmp_path):
     limits = {"max_steps": 2, "max_train_samples": 50, "max_eval_samples": 20, "max_predict_samples": 20}
     limits |= shrunken(name, stock_folders)
@@ -36,7 +41,8 @@ def test_a_recorded_run_is_of_the_recipe_as_it_stands():
     assert len(recorded) == len(list(MODEL_CARDS_DIR.rglob("results.json")))
     for recipe in recorded:
         assert recipe["results"]["recipe"] == recipe["name"]
-        assert recipe["results"]["overrides"].keys() <= {"data_dir", "output_dir"}
+        places = {"data_dir"} if recipe["name"] in TAGGERS else {"train_file", "test_file"}  # the others name no data
+        assert recipe["results"]["overrides"].keys() <= {"output_dir", *places}
 
 
 def test_a_flag_wins_and_values_are_read_as_people_type_them(tmp_path):

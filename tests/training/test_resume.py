@@ -40,7 +40,7 @@ PLACES = {
     "writing": (RecipeTrainer, "_save_rng_state"),
     "naming": (os, "fsync"),
     "evaluating": (RecipeTrainer, "prediction_step"),
-    "saving-the-model": (run, "save_model"),
+    "saving-the-model": (run, "replace_model"),
     "recording": (run, "save_results"),
     "clearing": (checkpoints.shutil, "rmtree"),
     "publishing": (run.logger, "info"),
@@ -195,6 +195,25 @@ def test_another_runs_checkpoint_is_not_resumed(tmp_path, change, message):
     with pytest.raises(UserError, match=message):
         train(tmp_path, change | {"resume_from_checkpoint": True})
     assert checkpoints.is_whole(tmp_path / "checkpoint-2")
+
+
+@pytest.mark.parametrize("finished", [False, True], ids=["interrupted", "finished"])
+@pytest.mark.parametrize(
+    "edit", [("data.conll", "-PER", "-WHO"), ("data.conll", "B-LOC", "B-PER"), ("mine.yaml", "0.1", "0.2")]
+)
+def test_a_run_whose_tags_or_recipe_were_edited_is_another_run(small, tmp_path, edit, finished):
+    (recipe := tmp_path / "mine.yaml").write_text("learning_rate: 0.1\nhidden_size: 4")
+    settings = small | {"keep_checkpoints": not finished, "resume_from_checkpoint": True}
+    first = hf_reprlearn.train(recipe, **settings).results
+    assert hf_reprlearn.train(recipe, **settings).results["metrics"] == first["metrics"]
+    path = tmp_path / edit[0]
+    path.write_text(path.read_text(encoding="utf-8").replace(*edit[1:]), encoding="utf-8")
+    with pytest.raises(UserError, match="other settings or data" if finished else "is from another run"):
+        hf_reprlearn.train(recipe, **settings)
+
+
+def test_the_weights_can_be_read_by_whoever_can_read_the_config(trained):
+    assert (trained[0] / "model.safetensors").stat().st_mode == (trained[0] / "config.json").stat().st_mode
 
 
 def test_a_finished_run_can_be_extended_and_counts_its_earlier_time(tmp_path):

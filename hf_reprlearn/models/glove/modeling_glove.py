@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
+import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from transformers import PreTrainedTokenizerBase
@@ -11,6 +12,7 @@ from transformers.utils import can_return_tuple
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.word_vectors import InputVectors, VectorsOutput, VectorsPreTrainedModel
 from hf_reprlearn.models.glove.configuration_glove import GloveConfig
+from hf_reprlearn.ops.vectors.subsampling import keep_probabilities
 
 
 class Biases(nn.Embedding):
@@ -37,8 +39,19 @@ class GloveModel(VectorsPreTrainedModel):
     def for_tokenizer(
         cls, tokenizer: PreTrainedTokenizerBase, counts: Sequence[int] | ArrayLike | None = None, **settings: Any
     ) -> Self:
-        """Build an untrained model. It has no use for the `counts` of single words."""
-        return cls(GloveConfig.for_tokenizer(tokenizer, **settings))
+        """Build an untrained model. `counts` says how often each token id occurs in the corpus.
+
+        With them the biases start by giving each pair the count that chance would. The released program starts them
+        near zero, and then spends its first epochs, and a part of each vector, on learning the words' frequencies.
+        """
+        model = cls(config := GloveConfig.for_tokenizer(tokenizer, **settings))
+        if counts is not None:
+            counts = torch.as_tensor(counts)
+            neighbours = 2 * sum(1 / distance for distance in range(1, config.window + 1))
+            totals = (counts * keep_probabilities(counts, config.subsample)).clamp(min=1) * neighbours
+            for biases in (model.word_biases, model.context_biases):
+                biases.weight.data[:, 0] = totals.log() - totals.sum().log() / 2
+        return model
 
     def word_vectors(self, ids: Tensor) -> Tensor:
         return self.words(ids) + self.contexts(ids)
