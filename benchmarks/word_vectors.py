@@ -3,7 +3,7 @@
     python benchmarks/word_vectors.py TEXT_OR_FOLDER TESTS_FOLDER [--models skipgram cbow] [--threads 2]
 
 Ours is the whole `reprlearn train` command with the recipe's defaults. gensim takes its fastest mode, `corpus_file`,
-with the same settings and its own learning rates, on a file that holds the words as our command splits them. Writing
+with the same settings and learning rate, on a file that holds the words as our command splits them. Writing
 that file is not counted against it. Each side runs in a new process, and both are scored by gensim's own functions.
 """
 
@@ -21,19 +21,29 @@ import hf_reprlearn
 from hf_reprlearn.data.running_text import RunningText, files_in, text_of_files
 from hf_reprlearn.data.word_tests import Similarities, read_word_test
 from hf_reprlearn.text.words import LOCAL_WORD_PATTERN
+from hf_reprlearn.training.recipe import load_recipe
 
 GENSIM = """
 import json, sys, time
 from gensim.models import FastText, Word2Vec
-kind, corpus, output, threads = sys.argv[1:]
-settings = {"vector_size": 100, "window": 5, "negative": 5, "min_count": 5, "epochs": 5, "workers": int(threads)}
-model = FastText(sg=1, sample=1e-4, **settings) if kind == "fasttext" else Word2Vec(sg=kind == "skipgram", **settings)
+kind, corpus, output, settings = sys.argv[1:]
+model = (FastText if kind == "fasttext" else Word2Vec)(sg=kind != "cbow", **json.loads(settings))
 model.build_vocab(corpus_file=corpus)
 start = time.perf_counter()
 model.train(corpus_file=corpus, total_words=model.corpus_total_words, epochs=model.epochs)
 print(json.dumps({"train_seconds": time.perf_counter() - start}))
 model.wv.save_word2vec_format(output, binary=True)
 """
+
+
+NAMES = {"vector_size": "embedding_size", "window": "window", "negative": "num_negatives", "sample": "subsample"}
+
+
+def gensim_settings(kind: str, threads: int) -> str:
+    recipe = load_recipe(f"vectors/{kind}", {})
+    schedule = {"alpha": recipe.training["learning_rate"], "epochs": int(recipe.training["num_train_epochs"])}
+    settings = {theirs: recipe.config[ours] for theirs, ours in NAMES.items()}
+    return json.dumps(settings | schedule | {"min_count": recipe.model.min_count, "workers": threads})
 
 
 def write_words(source: str, path: Path) -> int:
@@ -87,9 +97,9 @@ def main() -> None:
             speed = words * ours["epochs"] / ours["train_seconds"]
             cells = ["", f"{speed:,.0f}", "", "", f"{ours['seconds']:.1f}", ""]
             if kind != "glove":  # which gensim does not train
-                theirs = timed("-c", GENSIM, kind, corpus, vectors, arguments.threads)
+                theirs = timed("-c", GENSIM, kind, corpus, vectors, gensim_settings(kind, arguments.threads))
                 quality.append((f"{kind}, gensim", scores(vectors, tests)))
-                cells[0] = f"{words * 5 / theirs['train_seconds']:,.0f}"
+                cells[0] = f"{words * ours['epochs'] / theirs['train_seconds']:,.0f}"
                 cells[2:4] = f"{theirs['train_seconds'] / ours['train_seconds']:.1f}x", f"{theirs['seconds']:.1f}"
                 cells[5] = f"{theirs['seconds'] / ours['seconds']:.1f}x"
             print(f"| {kind} | {' | '.join(cells)} | {ours['peak_memory_mb']} |", flush=True)

@@ -31,7 +31,6 @@ from hf_reprlearn.tokenization import WordTokenizer
 
 logger = logging.getLogger(__name__)
 
-_KERNEL_RATES = {"cbow": 0.05, "skipgram": 0.025, "fasttext": 0.05, "glove": 0.2}
 _NO_VALIDATION = "word vectors are scored only when training has ended"
 _NOT_USED = {
     **dict.fromkeys(["eval_steps", "early_stopping_patience", "metric_for_best_model"], _NO_VALIDATION),
@@ -103,7 +102,7 @@ class WordVectorsTask(Task):
             if key.startswith(_TORCH_ONLY):
                 raise UserError(f"--{key} has no effect on the CPU kernels. Leave it out, or add --cpu_kernels false.")
         kind = values.get("model_type", shared["model_type"]).removeprefix("reprlearn-")
-        rate, optimizer = _KERNEL_RATES.get(kind, 0), "adagrad" if kind == "glove" else "sgd"
+        rate, optimizer = (0.2, "adagrad") if kind == "glove" else (0.05, "sgd")
         return shared | {
             "learning_rate": rate,
             "optim": optimizer,

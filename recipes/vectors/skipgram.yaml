@@ -14,7 +14,7 @@ model_type: skipgram
 embedding_size: 100
 window: 5
 num_negatives: 5
-subsample: 1.0e-3
+subsample: 3.0e-4
 
 # Training
 num_train_epochs: 5
