@@ -7,18 +7,32 @@ from typing import TYPE_CHECKING, Any
 from hf_reprlearn import metrics, nn
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.registry import register_tokenizer
+from hf_reprlearn.models.bow import BowConfig, BowForMultipleChoice, BowForSequenceClassification, BowModel
 from hf_reprlearn.models.cbow import CbowConfig, CbowModel
-from hf_reprlearn.models.composite import CompositeConfig, CompositeForTokenClassification, CompositeModel
+from hf_reprlearn.models.composite import (
+    CompositeConfig,
+    CompositeForMultipleChoice,
+    CompositeForSequenceClassification,
+    CompositeForTokenClassification,
+    CompositeModel,
+)
+from hf_reprlearn.models.dan import DanConfig, DanForMultipleChoice, DanForSequenceClassification, DanModel
 from hf_reprlearn.models.fasttext import FastTextConfig, FastTextModel
 from hf_reprlearn.models.glove import GloveConfig, GloveModel
-from hf_reprlearn.models.recurrent import RecurrentConfig, RecurrentForTokenClassification, RecurrentModel
+from hf_reprlearn.models.recurrent import (
+    RecurrentConfig,
+    RecurrentForMultipleChoice,
+    RecurrentForSequenceClassification,
+    RecurrentForTokenClassification,
+    RecurrentModel,
+)
 from hf_reprlearn.models.skipgram import SkipGramConfig, SkipGramModel
 from hf_reprlearn.models.static import StaticVectorsConfig, StaticVectorsModel
 from hf_reprlearn.tokenization import WordTokenizer
 
 if TYPE_CHECKING:
     from hf_reprlearn.conversion import convert
-    from hf_reprlearn.data.collators import TaggingCollator
+    from hf_reprlearn.data.collators import ClassificationCollator, TaggingCollator
     from hf_reprlearn.data.corpus import load_corpus
     from hf_reprlearn.data.samplers import LengthBucketSampler
     from hf_reprlearn.data.token_rows import VectorsCollator
@@ -28,6 +42,7 @@ if TYPE_CHECKING:
     from hf_reprlearn.hub.publish import push
     from hf_reprlearn.metrics.trainer import TaggingMetrics
     from hf_reprlearn.pipelines import pipeline, predict
+    from hf_reprlearn.submission import write_glue_submission
     from hf_reprlearn.tasks.tagger import Tagger
     from hf_reprlearn.tasks.vector_sources import load_vectors
     from hf_reprlearn.tasks.vector_space import WordVectors
@@ -42,6 +57,7 @@ register_tokenizer(WordTokenizer)
 
 # Imported on first use, because `Trainer`, `datasets` and the pipelines each take seconds to import.
 _LAZY = {
+    "ClassificationCollator": "data.collators",
     "LengthBucketSampler": "data.samplers",
     "Tagger": "tasks.tagger",
     "TaggingCollator": "data.collators",
@@ -63,20 +79,34 @@ _LAZY = {
     "recipes": "training.catalogue",
     "train": "training.run",
     "window_corpus": "data.windowing",
+    "write_glue_submission": "submission",
 }
 
 __all__ = [
+    "BowConfig",
+    "BowForMultipleChoice",
+    "BowForSequenceClassification",
+    "BowModel",
     "CbowConfig",
     "CbowModel",
+    "ClassificationCollator",
     "CompositeConfig",
+    "CompositeForMultipleChoice",
+    "CompositeForSequenceClassification",
     "CompositeForTokenClassification",
     "CompositeModel",
+    "DanConfig",
+    "DanForMultipleChoice",
+    "DanForSequenceClassification",
+    "DanModel",
     "FastTextConfig",
     "FastTextModel",
     "GloveConfig",
     "GloveModel",
     "LengthBucketSampler",
     "RecurrentConfig",
+    "RecurrentForMultipleChoice",
+    "RecurrentForSequenceClassification",
     "RecurrentForTokenClassification",
     "RecurrentModel",
     "SkipGramConfig",
@@ -107,6 +137,7 @@ __all__ = [
     "recipes",
     "train",
     "window_corpus",
+    "write_glue_submission",
 ]
 
 

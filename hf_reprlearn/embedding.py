@@ -15,7 +15,9 @@ from hf_reprlearn.data.arrow import storing
 from hf_reprlearn.data.files import write_atomically
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.word_vectors import VectorsConfig
-from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_config
+from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_config, load_model
+from hf_reprlearn.tasks.sentence_encoder import SentenceEncoder
+from hf_reprlearn.tasks.sentence_similarity import SentenceSimilarity
 from hf_reprlearn.tasks.vector_sources import is_vector_file, load_vectors
 from hf_reprlearn.tasks.vector_space import WordVectors
 
@@ -32,13 +34,14 @@ def embed(
 ) -> NDArray[np.float32]:
     """Return a vector for each word or text, `(texts, size)`, or `(size,)` for one string.
 
-    A text's vector is the mean of its words'. One that has no known word gets zeros, and a warning says so.
+    An encoder pools its last layer. With word vectors a text is the mean of its words, and one that has no known word
+    gets zeros and a warning.
 
     Args:
-        model: A model of word vectors, by its folder, Hub id or file, or loaded.
+        model: Word vectors or any encoder, by its folder, Hub id or file, or loaded.
         texts: Words or texts.
         tokenizer: By default the one saved with the model.
-        options: Those of `load_vectors`.
+        options: Those of `load_vectors`, and `pooling`: "max", "mean", "first" or "last". By default the model's own.
     """
     vectors, waiting = open_vectors(model, tokenizer, **options), iter([texts] if isinstance(texts, str) else texts)
     blocks = embed_groups(vectors, iter(lambda: list(islice(waiting, _TEXTS_AT_ONCE)), []))
@@ -54,26 +57,37 @@ def most_similar(
     **options: Any,
 ) -> list[tuple[str, float]]:
     """Load a model and call `WordVectors.most_similar`. For many questions, call `load_vectors` once."""
-    return open_vectors(model, **options).most_similar(positive, negative, topn)
+    return require_words(open_vectors(model, **options)).most_similar(positive, negative, topn)
 
 
 def open_vectors(
-    model: ModelSource | WordVectors, tokenizer: TokenizerSource | None = None, **options: Any
-) -> WordVectors:
-    """Load word vectors, and refuse an encoder, whose input embeddings would pass for its output."""
-    if isinstance(model, WordVectors):
-        return model
-    if not is_vector_file(model):
+    model: ModelSource | WordVectors,
+    tokenizer: TokenizerSource | None = None,
+    pooling: str | None = None,
+    **options: Any,
+) -> WordVectors | SentenceEncoder:
+    """Load word vectors, or an encoder with its pooling."""
+    if not isinstance(model, WordVectors) and not is_vector_file(model):
         config = load_config(model, **options) if isinstance(model, str | os.PathLike) else model.config
         if not isinstance(config, VectorsConfig):
-            raise UserError(
-                f"This is a {config.model_type} model, not one of word vectors. `reprlearn convert MODEL --output_dir "
-                "FOLDER` makes one from its input embeddings."
-            )
-    return load_vectors(model, tokenizer, **options)
+            return SentenceEncoder(*load_model(model, tokenizer, task=SentenceSimilarity, **options)[1:], pooling)
+    if pooling not in (None, "mean"):
+        raise UserError("Word vectors are averaged, so leave --pooling out.")
+    return model if isinstance(model, WordVectors) else load_vectors(model, tokenizer, **options)
 
 
-def embed_groups(vectors: WordVectors, groups: Iterable[Sequence[str]]) -> Iterator[NDArray[np.float32]]:
+def require_words(vectors: WordVectors | SentenceEncoder) -> WordVectors:
+    if isinstance(vectors, SentenceEncoder):
+        raise UserError(
+            "This model is an encoder, not one of word vectors, so it has no nearest words. `reprlearn convert MODEL "
+            "--output_dir FOLDER` makes one from its input embeddings."
+        )
+    return vectors
+
+
+def embed_groups(
+    vectors: WordVectors | SentenceEncoder, groups: Iterable[Sequence[str]]
+) -> Iterator[NDArray[np.float32]]:
     """Stream each group's vectors, and warn at the end about the texts that have none."""
     count, examples = 0, list[str]()
     for texts in filter(None, groups):
@@ -81,6 +95,8 @@ def embed_groups(vectors: WordVectors, groups: Iterable[Sequence[str]]) -> Itera
         count += int((~found).sum())
         examples = [*examples, *(f"{texts[index]!r:.40}" for index in np.flatnonzero(~found)[:3])][:3]
         yield block
+    if isinstance(vectors, SentenceEncoder):
+        vectors.runner.warn()
     if count:
         logger.warning("Unknown to the model, and so given zeros: %s (%d in all).", ", ".join(examples), count)
 

@@ -9,14 +9,17 @@ from hf_reprlearn.data.locations import canonical_split
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import check_keys, convert_all, field_types, fill, option
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_model
-from hf_reprlearn.tasks.registry import TASKS
+from hf_reprlearn.tasks.registry import TASKS, task_named
 
 
 @dataclass(kw_only=True)
 class EvaluationArguments:
     """The keys of `evaluate`, beside those of the model's task."""
 
-    split: str | None = option("train, validation or test. By default the one whose file is given, or else test.")
+    split: str | None = option(
+        "train, validation or test. By default the one whose file is given, or else test, or GLUE's dev."
+    )
+    task: str | None = option("By default the model's. sentence-similarity scores any encoder's cosines.")
     device: str | None = option("Where the model runs, such as cpu or cuda:1. By default the best there is.")
     model_revision: str | None = option("The branch, tag or commit of a model on the Hub.")
     trust_remote_code: bool = option("Run code that comes with a model from the Hub.", False)
@@ -36,15 +39,21 @@ def evaluate(
     check_keys(options, evaluation_keys())
     known = field_types(EvaluationArguments)
     own: EvaluationArguments = fill(EvaluationArguments, convert_all(_only(options, known), known))
-    split = canonical_split(own.split) if own.split else _split_of_file(options)
+    split = own.split or _split_of_file(options)
+    split = split and (split if split.endswith("_mismatched") else canonical_split(split))
     task_class, model, tokenizer = load_model(
-        model, tokenizer, own.device, revision=own.model_revision, trust_remote_code=own.trust_remote_code
+        model,
+        tokenizer,
+        own.device,
+        own.task and task_named(own.task),
+        revision=own.model_revision,
+        trust_remote_code=own.trust_remote_code,
     )
     values = convert_all(options, known | field_types(task_class.arguments_class))
     if (limit := values.get("max_eval_samples")) is not None:  # whichever split is scored
         values = {"max_train_samples": limit, "max_predict_samples": limit} | values
     task = task_class(arguments=fill(task_class.arguments_class, values))
-    return task.score(model, tokenizer, task.load_split(split, model, dataset))
+    return task.score(model, tokenizer, task.load_split(split or task.default_split, model, dataset))
 
 
 def evaluation_keys() -> dict[str, Any]:
@@ -56,8 +65,8 @@ def _only(options: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in options.items() if key in keys}
 
 
-def _split_of_file(options: dict[str, Any]) -> str:
+def _split_of_file(options: dict[str, Any]) -> str | None:
     given = [split for split in ("train", "validation", "test") if options.get(f"{split}_file")]
     if len(given) > 1:
         raise UserError(f"--{given[0]}_file and --{given[1]}_file are both given. Give one, or choose with --split.")
-    return given[0] if given else "test"
+    return given[0] if given else None

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hf_reprlearn.commands.inputs import input_groups
-from hf_reprlearn.embedding import embed_groups, open_vectors, save_blocks
+from hf_reprlearn.embedding import embed_groups, open_vectors, require_words, save_blocks
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import require_at_least
 from hf_reprlearn.tasks.vector_sources import is_vector_file
@@ -22,7 +22,7 @@ def main(argv: Sequence[str]) -> None:
         "TEXT and no file, read standard input.",
         allow_abbrev=False,
     )
-    parser.add_argument("model", metavar="MODEL", help="word vectors: a folder, a Hub id, or a file")
+    parser.add_argument("model", metavar="MODEL", help="word vectors or any encoder: a folder, a Hub id, or a file")
     parser.add_argument("texts", metavar="TEXT", nargs="*", default=[])
     parser.add_argument("--input_file", help="a file with one word or text a line, plain or gzipped")
     parser.add_argument("--encoding", help="the input's encoding, if it is not UTF-8")
@@ -31,6 +31,7 @@ def main(argv: Sequence[str]) -> None:
     output.add_argument(
         "--neighbors", type=int, metavar="K", help="print the K nearest words and their cosines instead"
     )
+    parser.add_argument("--pooling", help="for an encoder: max, mean, first or last (default: its own, or mean)")
     parser.add_argument("--overwrite", action="store_true", help="replace the output file")
     parser.add_argument("--model_revision", help="the branch, tag or commit of a model on the Hub")
     arguments = parser.parse_intermixed_args(argv)
@@ -42,14 +43,14 @@ def main(argv: Sequence[str]) -> None:
             raise UserError(f"{target} exists. Choose another name, or pass --overwrite to replace it.")
     groups = input_groups(arguments.texts, arguments.input_file, arguments.encoding)
     options = {} if is_vector_file(arguments.model) else {"revision": arguments.model_revision}
-    vectors = open_vectors(arguments.model, **options)
+    vectors = open_vectors(arguments.model, pooling=arguments.pooling, **options)
 
     if target is not None:
         rows = save_blocks(target, embed_groups(vectors, groups), vectors.size)
         logger.info("%s has %d vectors of %d dimensions.", target, rows, vectors.size)
     elif arguments.neighbors is not None:
         for text in (text for group in groups for text in group):
-            nearest = vectors.most_similar(text, topn=arguments.neighbors)
+            nearest = require_words(vectors).most_similar(text, topn=arguments.neighbors)
             print(json.dumps([{"word": word, "score": round(score, 6)} for word, score in nearest]), flush=True)
     else:
         for block in embed_groups(vectors, groups):

@@ -3,10 +3,19 @@
 import argparse
 import json
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from hf_reprlearn.commands.inputs import input_groups
-from hf_reprlearn.pipelines import pipeline
+from hf_reprlearn.data.labelled import read_texts
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.pipelines import ClassificationPipeline, pipeline
+from hf_reprlearn.submission import write_glue_submission
+
+_TABLE = re.compile(r".*\.(csv|tsv|jsonl?|ndjson|parquet)(\.gz)?", re.IGNORECASE)
+_SUBMISSION = {"submission_dir", "task_name", "data_dir"}
+_LOADING = {"model", "device", "revision", "trust_remote_code"}
 
 
 def main(argv: Sequence[str]) -> None:
@@ -18,8 +27,19 @@ def main(argv: Sequence[str]) -> None:
     )
     parser.add_argument("model", metavar="MODEL", help="a folder or a Hub id, ours or stock")
     parser.add_argument("texts", metavar="TEXT", nargs="*", default=[])
-    parser.add_argument("--input_file", help="a file with one text a line, plain or gzipped")
+    parser.add_argument(
+        "--input_file", help="a file with one text a line, or for a classifier a table; plain or gzipped"
+    )
     parser.add_argument("--encoding", help="the input's encoding, if it is not UTF-8")
+    parser.add_argument("--text_column_names", nargs="+", metavar="NAME", help="the table's one or two columns of text")
+    parser.add_argument(
+        "--text_pair", help="the second text, for one TEXT; a pair may also have a tab between its texts"
+    )
+    parser.add_argument("--task", help="by default the model's; sentence-similarity gives any encoder's cosines")
+    parser.add_argument("--top_k", type=int, help="give so many of a classifier's labels")
+    parser.add_argument("--submission_dir", help="write GLUE's submission file for --task_name there instead")
+    parser.add_argument("--task_name", help="that GLUE task")
+    parser.add_argument("--data_dir", help="its original files, if they are not to come from the Hub")
     parser.add_argument("--aggregation_strategy", help="'none' gives every word's tag instead of spans")
     parser.add_argument("--ignore_labels", nargs="*", metavar="LABEL", help="labels to leave out (default: O)")
     parser.add_argument("--is_split_into_words", action="store_true", help="split words only at spaces")
@@ -27,10 +47,27 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--model_revision", dest="revision", help="the branch, tag or commit of a model on the Hub")
     parser.add_argument("--trust_remote_code", action="store_true", help="run code that comes with the model")
     options = vars(parser.parse_intermixed_args(argv))
-    groups = input_groups(options.pop("texts"), options.pop("input_file", None), options.pop("encoding", None))
+    texts, path, encoding = options.pop("texts"), options.pop("input_file", None), options.pop("encoding", None)
+    if options.keys() & _SUBMISSION:
+        if texts or path or options.keys() - _SUBMISSION - _LOADING or not options.keys() >= _SUBMISSION - {"data_dir"}:
+            raise UserError("A submission takes --submission_dir, --task_name and perhaps --data_dir, and no texts.")
+        print(json.dumps([str(file) for file in write_glue_submission(**options)]))
+        return
+    second, columns = options.pop("text_pair", None), options.pop("text_column_names", None)
+    if second is not None and len(texts) != 1:
+        raise UserError("--text_pair goes with exactly one TEXT.")
+    groups: Iterable[Iterable[Any]] = input_groups(texts, path, encoding)
     # torch keeps the CPU code that it generates for each shape of batch. Its default of 1,024 shapes takes 400 MB.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
     model = pipeline(**options)
+    if isinstance(model, ClassificationPipeline) and path is not None and (columns or _TABLE.fullmatch(path)):
+        groups = [read_texts(path, encoding, columns)]
+    elif columns:
+        raise UserError("--text_column_names is for a classifier's --input_file.")
+    elif second is not None:
+        groups = [[{"text": texts[0], "text_pair": second}]]
+    elif getattr(model, "is_pair", None) and len(texts) == 2 and "\t" not in "".join(texts):
+        groups = [[texts]]
     for group in groups:
         for prediction in model(iter(group)):
             print(json.dumps(prediction))

@@ -28,6 +28,6 @@ def _recorded(results: dict[str, Any] | None) -> list[str]:
     if results is None:
         return ["not recorded", "", ""]
     file, scores = next((file, scores) for split, file, scores in scored_sets(results) if split == "test")
-    name = next(name for name in SCORES if name in scores)
+    name = "f1" if "per_type" in scores else next(name for name in scores if name in SCORES)
     minutes, gigabytes = results["train_seconds"] / 60, results["peak_memory_mb"] / 1000
     return [f"{name} {scores[name]:.4f}" + (f" ({file})" if file else ""), f"{minutes:.1f} min", f"{gigabytes:.1f} GB"]

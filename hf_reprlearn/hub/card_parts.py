@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from hf_reprlearn.hub.markdown import code, table
-from hf_reprlearn.modeling import token_classification, word_vectors
-from hf_reprlearn.modeling.base import ReprlearnConfig
+from hf_reprlearn.modeling import sequence_classification, token_classification, word_vectors
+from hf_reprlearn.modeling.base import ReprlearnConfig, label_names
 
-SCORES = ("f1", "precision", "recall", "accuracy", "spearmanr")
+SCORES = ("f1", "precision", "recall", "accuracy", "macro_f1", "matthews_correlation", "spearmanr", "pearson")
 
 
 class CardParts(NamedTuple):
@@ -99,7 +99,68 @@ def _vectors_limits(config: ReprlearnConfig, results: dict[str, Any]) -> list[st
     return ["A word has one vector for all its senses. The vectors take on the associations and biases of their text."]
 
 
+def _text_summary(config: ReprlearnConfig, results: dict[str, Any]) -> list[str]:
+    head = f"a {code(config.head)} head" if isinstance(config, ReprlearnConfig) else "its stock head"
+    summary = [
+        f"A {code(config.model_type)} model with {head} for {code(results['task'])}, trained {_origin(results)} with "
+        f"hf_reprlearn. It reads {'pairs of texts' if config.is_pair else 'single texts'}, and has "
+        f"{results['parameters']:,} parameters."
+    ]
+    has_classes = results["task"] == sequence_classification.TASK and config.num_labels > 1
+    return summary + [f"Labels: {', '.join(map(code, label_names(config)))}."] * has_classes
+
+
+def _text_scores(results: dict[str, Any]) -> list[str]:
+    metrics = results["metrics"]
+    names = [name for name in (*SCORES, "majority_baseline") if any(name in scores for scores in metrics.values())]
+    rows = [
+        [
+            split,
+            code(results["data"].get(split, {}).get("source", "")),
+            *(f"{s[n]:.4f}" if n in s else "" for n in names),
+        ]
+        for split, s in metrics.items()
+    ]
+    note = "The scores are those of one run. The checkpoint was chosen on the validation data alone."
+    sections, split = [table(["Split", "Source", *names], rows), note], "test" if "test" in metrics else "validation"
+    if 0 < len(labels := metrics[split].get("labels", ())) <= 12:
+        rows = [
+            [code(name), *map(str, row)] for name, row in zip(labels, metrics[split]["confusion_matrix"], strict=True)
+        ]
+        sections.append(table([f"True label ({split}), and predicted:", *map(code, labels)], rows))
+    return sections
+
+
+def _text_limits(config: ReprlearnConfig, results: dict[str, Any]) -> list[str]:
+    limits = ["Expect lower scores on text of another kind, period or language. Text past the window is cut."]
+    if "test" not in results["metrics"]:
+        limits.append("There was no test data. The validation scores chose the checkpoint, so they are optimistic.")
+    return limits
+
+
+def _text_parts(task: str, pipeline_tag: str, example: str) -> CardParts:
+    usage = f'model = hf_reprlearn.pipeline("{task}", model=MODEL)\n{example}'
+    return CardParts(pipeline_tag, usage, _text_summary, _text_scores, _text_limits)
+
+
 PARTS = {
+    sequence_classification.TASK: _text_parts(
+        sequence_classification.TASK,
+        sequence_classification.TASK,
+        'texts = {"text": "A man is playing a guitar.", "text_pair": "Someone makes music."}\n'
+        'print(model(texts if model.is_pair else "A warm and funny film."))',
+    ),
+    sequence_classification.MULTIPLE_CHOICE: _text_parts(
+        sequence_classification.MULTIPLE_CHOICE,
+        sequence_classification.MULTIPLE_CHOICE,
+        'print(model({"text": "She opens the fridge.", "choices": ["She takes out the milk.", "She lands the plane."]}))',
+    ),
+    sequence_classification.SIMILARITY: _text_parts(
+        sequence_classification.SIMILARITY,
+        sequence_classification.SIMILARITY,
+        'print(model({"text": "A man is playing a guitar.", "text_pair": "Someone makes music."}))\n'
+        'print(hf_reprlearn.embed(MODEL, ["A man is playing a guitar."]).shape)',
+    ),
     token_classification.TASK: CardParts(
         token_classification.TASK,
         f'model = hf_reprlearn.pipeline("{token_classification.TASK}", model=MODEL)\n'

@@ -17,6 +17,7 @@ from hf_reprlearn.hub.card_parts import PARTS, SCORES, scored_sets
 from hf_reprlearn.hub.markdown import block, code, table
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.resources import RECIPES_DIR
+from hf_reprlearn.tasks.registry import task_name
 
 _LOCATION = 'MODEL = "."  # this folder, or its id on the Hub'
 _ENCODER_USAGE = """import hf_reprlearn
@@ -35,16 +36,17 @@ def build_card(
     name, base, data = results["recipe"].removesuffix(".yaml"), results["base_model"], results["data"]
     encoder, benchmark = config.get_text_config(), BENCHMARKS.get(data["name"]) if "credit" in data else None
     dataset = benchmark.hub_id if benchmark else data.get("hub_id")
-    parts = PARTS[str(config.task)]
+    task = results.get("task") or str(config.task)
+    parts, is_ours = PARTS[task], isinstance(config, ReprlearnConfig)
     metadata = ModelCardData(
         model_name=name,
         library_name="transformers",
         pipeline_tag=parts.pipeline_tag,
-        base_model=base if encoder is not config and base == encoder.name_or_path else None,
+        base_model=base if (encoder is not config or not is_ours) and base == encoder.name_or_path else None,
         datasets=[dataset] if dataset else None,
-        language=language or (benchmark.language if benchmark else None),
+        language=language or (benchmark.language if benchmark else data.get("language")),
         license=license,
-        tags=["hf_reprlearn", config.model_type, str(config.head or config.task)],
+        tags=["hf_reprlearn", config.model_type, getattr(config, "head", None) or task],
         eval_results=[
             EvalResult(
                 task_type=parts.pipeline_tag,
@@ -63,7 +65,7 @@ def build_card(
     sections = [
         f"# {code(name)}",
         *parts.summary(config, results),
-        *_use(config),
+        *_use(task),
         "## Scores",
         *parts.scores(results),
         "## Data",
@@ -71,7 +73,7 @@ def build_card(
         "## Training",
         *_training(results),
         "## Limits",
-        _limits(config, results),
+        _limits(parts.limits(config, results), results),
     ]
     return _card(metadata.to_dict(), "\n" + "\n\n".join(sections) + "\n")
 
@@ -79,9 +81,9 @@ def build_card(
 def read_card(path: Path, config: PreTrainedConfig) -> ModelCard:
     """Read a folder's card. A model that was saved without one gets a short one."""
     if not path.is_file():
-        parts = PARTS.get(getattr(config, "task", ""))
+        parts = PARTS.get(task := task_name(config))
         metadata = {"library_name": "transformers", "pipeline_tag": parts and parts.pipeline_tag}
-        sections = [f"A {code(config.model_type)} model. Its training was not recorded.", *_use(config)]
+        sections = [f"A {code(config.model_type)} model. Its training was not recorded.", *_use(task)]
         return _card(metadata | {"tags": ["hf_reprlearn"]}, "\n" + "\n\n".join(sections) + "\n")
     try:
         return ModelCard("".join(f"{line}\n" for _, line in read_lines(path)))
@@ -109,16 +111,15 @@ def _on_one_line(value: Any) -> Any:
     return " ".join(value.split()) if isinstance(value, str) else value
 
 
-def _use(config: PreTrainedConfig) -> list[str]:
-    parts = PARTS.get(getattr(config, "task", ""))
+def _use(task: str) -> list[str]:
+    parts = PARTS.get(task)
     snippet = (
         f"import hf_reprlearn\n\n{_LOCATION}\n{parts.usage}" if parts else _ENCODER_USAGE.format(location=_LOCATION)
     )
     return ["## Use", "Install the `hf_reprlearn` package first.", block(snippet, "python")]
 
 
-def _limits(config: ReprlearnConfig, results: dict[str, Any]) -> str:
-    limits = PARTS[str(config.task)].limits(config, results)
+def _limits(limits: list[str], results: dict[str, Any]) -> str:
     if results["base_model"] is None:
         limits.append("A vocabulary that was learnt in training lists words of the training text.")
     return "\n".join(f"- {limit}" for limit in limits)
@@ -133,12 +134,12 @@ def _data(data: dict[str, Any]) -> list[str]:
             f"{data[split]['sentences']:,}",
             f"{data[split]['words']:,}",
         ]
-        for split in ("train", "validation", "test")
-        if "words" in data.get(split, ())
+        for split in data
+        if isinstance(data[split], dict) and "sentences" in data[split]
     ]
     return [
         f"{code(data['name'])}{credit}.",
-        table(["Split", "Source", "Sentences", "Words"], rows),
+        table(["Split", "Source", "Examples", "Words"], rows),
     ]
 
 

@@ -16,6 +16,7 @@ from huggingface_hub.utils import httpx, validate_repo_id
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.model_card import card_for_repo, read_card
 from hf_reprlearn.modeling.base import ReprlearnConfig
+from hf_reprlearn.modeling.sentence_modules import MODULES, POOLING
 from hf_reprlearn.shim import MODEL_SHIM, TOKENIZER_SHIM
 from hf_reprlearn.tasks.loading import check_saved_model
 
@@ -26,6 +27,7 @@ _PUBLISHED = (
     *("config.json", "generation_config.json", "model.safetensors", _INDEX, f"{MODEL_SHIM}.py"),
     *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
     *("vocab.txt", "vocab.json", "merges.txt", f"{TOKENIZER_SHIM}.py", "recipe.yaml", "results.json"),
+    *(MODULES, POOLING),
 )
 _LOG_IN = "Run `hf auth login`, or set HF_TOKEN to a token with write access."
 
@@ -74,7 +76,7 @@ def push(
     card = read_card(folder / "README.md", config)
     names = _published_files(folder)
     logger.info("%s: README.md, %s.", "Would upload" if dry_run else "Uploading", ", ".join(names))
-    if tokenizer.is_word_level:
+    if getattr(tokenizer, "is_word_level", False):
         logger.warning("The tokenizer's vocabulary lists words of the training text, names included.")
     if dry_run:
         logger.warning("If %s is new, it will be %s.", repo_id, "private" if private else "public")
@@ -149,7 +151,7 @@ def _published_files(folder: Path) -> list[str]:
     names = set(_PUBLISHED)
     if (folder / _INDEX).is_file():
         names.update(json.loads((folder / _INDEX).read_bytes())["weight_map"].values())
-    return sorted(path.name for path in folder.iterdir() if path.name in names and path.is_file())
+    return sorted(name for name in names if (name == POOLING or name == Path(name).name) and (folder / name).is_file())
 
 
 def _address(repo_id: str, revision: str | None) -> str:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     import evaluate
 
 # A metric's module is imported only when it is asked for, because importing `evaluate` takes seconds.
-_METRICS = {"conll": ("hf_reprlearn.metrics.conll", "Conll")}
+_METRICS = {"conll": ("hf_reprlearn.metrics.conll", "Conll"), "glue": ("hf_reprlearn.metrics.glue", "Glue")}
 
 
 def load(name: str, config: str | None = None) -> "evaluate.Metric":

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, ClassVar, Self
 
 from huggingface_hub.dataclasses import strict
@@ -12,10 +12,22 @@ from torch import nn
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.sentence_modules import write_modules
+from hf_reprlearn.nn.classification import ACTIVATIONS, PAIR_FEATURES
+from hf_reprlearn.nn.pooling import POOLINGS
 from hf_reprlearn.shim import MODEL_SHIM, LoadedThroughShim, write_shim
 from hf_reprlearn.text.ngrams import NgramRule
 
 FORMAT_VERSION = 1
+
+IN_BATCH_KEYS = {"in_batch_weight", "in_batch_scale"}
+TEXT_HEAD_KEYS = {"pooling", "pair_features", "classifier_hidden_sizes", "classifier_activation", *IN_BATCH_KEYS}
+HEAD_KEYS = {"head", "classifier_dropout", *TEXT_HEAD_KEYS}
+
+
+def label_names(config: PreTrainedConfig) -> list[str]:
+    """Name the outputs of any model's head, in order."""
+    return [config.id2label[index] for index in range(config.num_labels)]
 
 
 @strict
@@ -24,8 +36,18 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
 
     Args:
         task: The task of the saved head, or None for a bare encoder. The model fills it in.
-        head: Which of the task's heads is used. For tagging, "crf" (the default) or "softmax".
+        head: Which of the task's heads is used. For tagging, "crf" (the default) or "softmax". For whole texts,
+            "pooled" (the default) or "esim".
         classifier_dropout: Dropout on the vectors that enter the head.
+        pooling: How the head "pooled" makes one vector of a text: "max", "mean", "first", "last" or "attention".
+        is_pair: Whether the head reads pairs of texts.
+        pair_features: What "pooled" joins of a pair's two vectors: "concat", "difference", "product" and "max".
+        classifier_hidden_sizes: The widths of the dense layers before the output of a head for whole texts.
+        classifier_activation: Their activation: "relu", "tanh", "gelu" or "sigmoid".
+        in_batch_weight: The weight of the loss for finding a text's mate among the second texts of its batch.
+        in_batch_scale: What the cosines are multiplied by before that softmax.
+        sep_token_id: The id that ends the first text of a pair.
+        cls_token_id: The id that opens every text, if one does.
         document_context: Whether the model was trained on neighbouring sentences together, and should be scored so.
         format_version: The version of the saved layout.
     """
@@ -33,11 +55,28 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
     task: str | None = None
     head: str | None = None
     classifier_dropout: float | int = 0.0
+    pooling: str = "max"
+    is_pair: bool = False
+    pair_features: list[str] | tuple[str, ...] = ("concat", "difference", "product")
+    classifier_hidden_sizes: list[int] | tuple[int, ...] = ()
+    classifier_activation: str = "relu"
+    in_batch_weight: float | int = 0.0
+    in_batch_scale: float | int = 20.0
+    sep_token_id: int | None = None
+    cls_token_id: int | None = None
     document_context: bool = False
     format_version: int = FORMAT_VERSION
 
     keys_to_ignore_at_inference = ["emissions", "tags", "hidden_states", "attentions"]
-    not_in_recipes: ClassVar[set[str]] = {"task", "document_context", "format_version", "vocab_size", "encoder_config"}
+    not_in_recipes: ClassVar[set[str]] = {
+        "task",
+        "is_pair",
+        "document_context",
+        "format_version",
+        "vocab_size",
+        "encoder_config",
+    }
+    minimums: ClassVar[dict[str, float]] = {}
     auto_classes: ClassVar[dict[str, type]] = {}  # what each Auto class builds from this config; `register` fills it
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -63,7 +102,28 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
             write_shim(save_directory, MODEL_SHIM, self.auto_classes.values())
             if self.architectures == [self.auto_classes["AutoModel"].__name__]:
                 saved.task = type(self).task  # an encoder shares its config with the model that holds it
+        if saved.task is not None and self.head == "pooled":
+            write_modules(save_directory, self.pooling if "pooling" in self.recipe_keys() else None, self.hidden_size)
         super(ReprlearnConfig, saved).save_pretrained(save_directory, *args, **kwargs)
+
+    def validate_minimums(self) -> None:
+        for name, minimum in (self.minimums | dict.fromkeys(IN_BATCH_KEYS, 0)).items():
+            if getattr(self, name) < minimum:
+                raise ValueError(f"{name}={getattr(self, name)} is too small; give {minimum} or more.")
+
+    def validate_head(self) -> None:
+        chosen: list[tuple[str, str, Collection[str]]] = [
+            ("pooling", self.pooling, POOLINGS),
+            ("classifier_activation", self.classifier_activation, ACTIVATIONS),
+        ]
+        chosen += [("pair_features", feature, PAIR_FEATURES) for feature in self.pair_features or [""]]
+        for name, value, known in chosen:
+            if value not in known:
+                raise ValueError(f"{name}={value!r} is unknown; choose from {', '.join(known)}.")
+        if min(self.classifier_hidden_sizes, default=1) < 1:
+            raise ValueError(
+                f"classifier_hidden_sizes={self.classifier_hidden_sizes} needs widths of 1 or more, or []."
+            )
 
     def validate_probabilities(self) -> None:
         for name, value in vars(self).items():
@@ -82,7 +142,14 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
     @classmethod
     def tokenizer_settings(cls, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
         """Return the fields that follow from a tokenizer."""
-        return {"vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id}
+        return {"vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id} | cls.pair_settings(tokenizer)
+
+    @staticmethod
+    def pair_settings(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
+        """Return the ids by which a pair is split. T5 ends each text with its end token."""
+        separator = tokenizer.eos_token_id if tokenizer.sep_token_id is None else tokenizer.sep_token_id
+        separates = separator in tokenizer("a", "b")["input_ids"]
+        return {"sep_token_id": separator if separates else None, "cls_token_id": tokenizer.cls_token_id}
 
     @classmethod
     def recipe_keys(cls) -> list[str]:
@@ -107,7 +174,7 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
     @property
     def labels(self) -> list[str]:
         """The names of the head's outputs, in order."""
-        return [self.id2label[index] for index in range(self.num_labels)]
+        return label_names(self)
 
 
 class ReprlearnPreTrainedModel(LoadedThroughShim, PreTrainedModel):

@@ -49,7 +49,7 @@ class TokenClassificationMixin(ReprlearnPreTrainedModel):
 
     def __init__(self, config: ReprlearnConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
         super().__init__(config)
-        if config.head is None:
+        if config.head is None or (config.task not in (None, TASK) and config.head not in HEADS):  # another task's
             config.head = HEADS[0]
         if config.head not in HEADS:
             raise UserError(f"head={config.head!r} is not a tagging head; choose from {', '.join(HEADS)}.")

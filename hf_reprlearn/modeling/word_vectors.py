@@ -1,7 +1,7 @@
 """What the models that give each word one vector share."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from huggingface_hub.dataclasses import strict
@@ -10,7 +10,7 @@ from transformers import PreTrainedTokenizerBase
 from transformers.utils import ModelOutput
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig, ReprlearnPreTrainedModel
 from hf_reprlearn.nn.ngram_embedding import NgramEmbedding
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 
@@ -19,32 +19,25 @@ TASK = "word-vectors"
 
 @strict
 class VectorsConfig(ReprlearnConfig):
-    """A table of word vectors. `for_tokenizer` fills in the first four fields.
+    """A table of word vectors. `for_tokenizer` fills in the ids. No context window crosses `sep_token_id`.
 
     Args:
         vocab_size: The number of token ids.
         pad_token_id: The id of padding.
         unk_token_id: The id of unknown words, which have no vector and are skipped in training.
-        sep_token_id: The id that no context window crosses.
         embedding_size: The width of a vector, which is also `hidden_size`.
     """
 
     attribute_map = {"hidden_size": "embedding_size"}
-    not_in_recipes = ReprlearnConfig.not_in_recipes | {"head", "classifier_dropout"}
+    not_in_recipes = ReprlearnConfig.not_in_recipes | HEAD_KEYS
     keys_to_ignore_at_inference = ["last_hidden_state", "hidden_states"]
-    minimums: ClassVar[dict[str, float]] = {"vocab_size": 1, "embedding_size": 1}
+    minimums = {"vocab_size": 1, "embedding_size": 1}
 
     task: str | None = TASK
     vocab_size: int = 30000
     pad_token_id: int | None = 0
     unk_token_id: int | None = None
-    sep_token_id: int | None = None
     embedding_size: int = 100
-
-    def validate_minimums(self) -> None:
-        for name, minimum in self.minimums.items():
-            if getattr(self, name) < minimum:
-                raise ValueError(f"{name}={getattr(self, name)} is too small; give {minimum} or more.")
 
     @classmethod
     def tokenizer_settings(cls, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:

@@ -9,14 +9,32 @@ from transformers import Pipeline
 
 from hf_reprlearn.data.files import read_lines
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.sequence_classification import MULTIPLE_CHOICE, SIMILARITY, TASK
+from hf_reprlearn.pipelines.text_classification import (
+    ClassificationPipeline,
+    MultipleChoicePipeline,
+    SimilarityPipeline,
+)
 from hf_reprlearn.pipelines.token_classification import TaggingPipeline
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_model
 from hf_reprlearn.tasks.registry import task_named
 from hf_reprlearn.tasks.token_classification import TokenClassification
 
-__all__ = ["TaggingPipeline", "pipeline", "predict"]
+__all__ = [
+    "ClassificationPipeline",
+    "MultipleChoicePipeline",
+    "SimilarityPipeline",
+    "TaggingPipeline",
+    "pipeline",
+    "predict",
+]
 
-PIPELINES = {TokenClassification.name: TaggingPipeline}
+PIPELINES = {
+    TokenClassification.name: TaggingPipeline,
+    TASK: ClassificationPipeline,
+    MULTIPLE_CHOICE: MultipleChoicePipeline,
+    SIMILARITY: SimilarityPipeline,
+}
 _HUB_OPTIONS = ("revision", "token", "trust_remote_code", "cache_dir", "local_files_only", "dtype")
 
 

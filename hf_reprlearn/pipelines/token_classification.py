@@ -1,6 +1,5 @@
 """The tagging pipeline."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from statistics import fmean
@@ -8,8 +7,8 @@ from typing import Any
 
 from transformers import Pipeline, PreTrainedModel, PreTrainedTokenizerBase
 
-from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS
 from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.pipelines.texts import check_text
 from hf_reprlearn.tasks.tagger import BATCH_TOKENS, Tagged, Tagger
 from hf_reprlearn.text.schemes import OUTSIDE, Span, scheme_of, spans_from_tags, split_tag
 from hf_reprlearn.text.words import Words, split_words
@@ -19,7 +18,6 @@ Entities = list[dict[str, Any]]
 
 _CHARACTERS_AT_ONCE = 200_000
 _STRATEGIES = ("first", "simple", "none")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class TaggingPipeline(Pipeline):
@@ -86,10 +84,7 @@ class TaggingPipeline(Pipeline):
             words, text = list(text), " ".join(text)
         if not isinstance(text, str):
             raise UserError(f"The pipeline got {text!r:.60}. Give it text, or words with is_split_into_words=True.")
-        if len(text) > MAX_EXAMPLE_CHARACTERS:
-            raise UserError(f"A text is longer than the limit of {MAX_EXAMPLE_CHARACTERS:,} characters. Split it.")
-        if _SURROGATE.search(text):
-            raise UserError(f"The text {text!r:.60} is not valid Unicode. Check the encoding that it was read with.")
+        check_text(text)
         if words is not None:
             ends = accumulate(len(word) + 1 for word in words)
             return text, Words(words, [(end - len(word) - 1, end - 1) for word, end in zip(words, ends, strict=True)])

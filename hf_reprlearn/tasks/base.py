@@ -1,7 +1,7 @@
 """What training and evaluation ask of a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,6 +9,7 @@ from datasets import Dataset
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from hf_reprlearn.data.sources import Splits
+from hf_reprlearn.modeling.base import TEXT_HEAD_KEYS
 from hf_reprlearn.text.words import WORD_PATTERN
 from hf_reprlearn.tokenization import WordTokenizer
 
@@ -23,6 +24,9 @@ class Task(ABC):
     name: ClassVar[str]
     auto_class: ClassVar[Any]
     arguments_class: ClassVar[type]
+    has_stock_head: ClassVar[bool] = False  # whether a Hub encoder takes its own head, unless the recipe names one
+    needs_words: ClassVar[bool] = True  # whether a Hub tokenizer has to become a `WordTokenizer`
+    unused_keys: ClassVar[set[str]] = TEXT_HEAD_KEYS  # the config fields of other tasks' heads
 
     arguments: Any
 
@@ -40,6 +44,11 @@ class Task(ABC):
     def word_pattern(self) -> str:
         """The rule by which a learnt tokenizer splits raw text."""
         return WORD_PATTERN
+
+    @property
+    def default_split(self) -> str:
+        """What `evaluate` scores when no split and no file is named."""
+        return "test"
 
     def new_model(
         self, model_class: Any, tokenizer: WordTokenizer, splits: Splits, settings: dict[str, Any]
@@ -64,8 +73,8 @@ class Task(ABC):
         """Name the outputs of a new head."""
 
     @abstractmethod
-    def config_settings(self) -> dict[str, Any]:
-        """Return the config fields that follow from the task's arguments."""
+    def config_settings(self, splits: Splits) -> dict[str, Any]:
+        """Return the config fields that follow from the task's arguments and data."""
 
     @abstractmethod
     def examples(self, dataset: Dataset, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int) -> Dataset:
@@ -76,7 +85,7 @@ class Task(ABC):
         """Return the `RecipeTrainer` arguments that depend on the task, such as `data_collator`."""
 
     @abstractmethod
-    def metric_names(self, labels: Sequence[str]) -> list[str]:
+    def metric_names(self, splits: Splits) -> list[str]:
         """Name what `compute_metrics` returns. The first chooses the best checkpoint. With none, the last is kept."""
 
     @abstractmethod

@@ -9,14 +9,26 @@ from typing import Any, NamedTuple, TypeAlias
 import torch
 from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoTokenizer,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+    logging,
+)
+from transformers.tokenization_utils_base import LARGE_INTEGER
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX
+from hf_reprlearn.modeling.sentence_modules import read_pooling
+from hf_reprlearn.models.composite import CompositeModel
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.registry import task_of
-from hf_reprlearn.tokenization import WordTokenizer
+from hf_reprlearn.tasks.sentence_similarity import SentenceSimilarity
+from hf_reprlearn.tokenization.word_tokenizer import DEFAULT_WINDOW, WordTokenizer
 
 ModelSource: TypeAlias = str | os.PathLike[str] | PreTrainedModel
 TokenizerSource: TypeAlias = str | os.PathLike[str] | PreTrainedTokenizerBase
@@ -41,6 +53,17 @@ def loading(source: object, part: str = "") -> Iterator[None]:
         raise UserError(f"{part}{source} could not be loaded: {absent}{reason[:400]}") from error
 
 
+@contextmanager
+def quiet_loading() -> Iterator[None]:
+    """Hold back transformers' table of a checkpoint's unused heads, where leaving them is the point."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+
+
 def load_config(source: str | os.PathLike[str], **hub_options: Any) -> PreTrainedConfig:
     path = Path(source)
     if path.is_file():
@@ -58,9 +81,12 @@ def load_config(source: str | os.PathLike[str], **hub_options: Any) -> PreTraine
 
 
 def load_tokenizer(
-    source: TokenizerSource, config: PreTrainedConfig | None = None, **hub_options: Any
+    source: TokenizerSource, config: PreTrainedConfig | None = None, needs_words: bool = True, **hub_options: Any
 ) -> WordTokenizer:
-    """Load a tokenizer whose window is no longer than the positions of the model that `config` describes."""
+    """Load a tokenizer whose window is no longer than the positions of the model that `config` describes.
+
+    Unless it `needs_words`, a stock tokenizer stays what it is, and reads raw text as its model was trained to.
+    """
     hub_options.setdefault("trust_remote_code", False)
     if isinstance(config, ReprlearnConfig) and isinstance(source, str | os.PathLike) and Path(source).is_dir():
         for name in ("tokenizer.json", "tokenizer_config.json"):
@@ -69,11 +95,20 @@ def load_tokenizer(
                     f"{source} has no tokenizer: it lacks {name}. Save it with `tokenizer.save_pretrained`."
                 )
     with loading(source, "The tokenizer of "):
-        tokenizer = WordTokenizer.from_hub(source, **hub_options)
+        if needs_words:
+            tokenizer = WordTokenizer.from_hub(source, **hub_options)
+        else:
+            is_name = isinstance(source, str | os.PathLike)
+            tokenizer = AutoTokenizer.from_pretrained(source, **hub_options) if is_name else source
+            tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token  # GPT-2 has none
+            if tokenizer.model_max_length >= LARGE_INTEGER:
+                tokenizer.model_max_length = DEFAULT_WINDOW
     if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers builds when the files are missing
         raise UserError(f"{source} has no tokenizer. Save it there with `tokenizer.save_pretrained`.")
     size = getattr(config.get_text_config(), "vocab_size", len(tokenizer)) if config else len(tokenizer)
-    if len(tokenizer) > size or (tokenizer.is_word_level and len(tokenizer) < size):  # a Hub model may have spare rows
+    if len(tokenizer) > size or (
+        getattr(tokenizer, "is_word_level", False) and len(tokenizer) < size
+    ):  # a Hub model may have spare rows
         raise UserError(
             f"The tokenizer has {len(tokenizer)} tokens, but the model has vectors for {size}. It is another model's."
         )
@@ -95,8 +130,12 @@ def load_model(
     """
     if isinstance(model, str | os.PathLike):
         source = os.fspath(model)
-        task = task_of(load_config(source, **hub_options), source)
-        model = _load_whole(task.auto_class, source, **hub_options)
+        config = load_config(source, **hub_options)
+        if task is SentenceSimilarity:
+            model = _load_encoder(source, config, **hub_options)
+        else:
+            task = _check_task(task_of(config, source), task, source)
+            model = _load_whole(task.auto_class, source, **hub_options)
         device = torch.accelerator.current_accelerator(check_available=True) if device is None else device
     else:
         source = model.name_or_path
@@ -109,7 +148,25 @@ def load_model(
         except (RuntimeError, AssertionError) as error:
             raise UserError(f"--device {device} cannot be used: {str(error).splitlines()[0]}") from error
     options = hub_options if tokenizer is None else {}
-    return Loaded(task, model, load_tokenizer(source if tokenizer is None else tokenizer, model.config, **options))
+    tokenizer = load_tokenizer(source if tokenizer is None else tokenizer, model.config, task.needs_words, **options)
+    return Loaded(task, model, tokenizer)
+
+
+def _check_task(own: type[Task], wanted: type[Task] | None, source: str) -> type[Task]:
+    if wanted is not None and wanted.auto_class is not own.auto_class:
+        raise UserError(f"{source} is a model for {own.name}, not for {wanted.name}.")
+    return wanted or own
+
+
+def _load_encoder(source: str, config: PreTrainedConfig, **hub_options: Any) -> PreTrainedModel:
+    """Load what makes the vectors of texts: an encoder, with any head of ours that pools it."""
+    with loading(source), quiet_loading():
+        if isinstance(config, ReprlearnConfig):
+            auto_class = SentenceSimilarity.auto_class if config.task and config.head == "pooled" else AutoModel
+            return auto_class.from_pretrained(source, use_safetensors=True, **hub_options)
+        model = CompositeModel.from_encoder_pretrained(source, encoder_kwargs=hub_options)
+        model.config.pooling = read_pooling(source, hub_options.get("revision"), hub_options.get("token")) or "mean"
+        return model
 
 
 def check_saved_model(folder: Path) -> tuple[PreTrainedConfig, WordTokenizer]:
@@ -117,7 +174,7 @@ def check_saved_model(folder: Path) -> tuple[PreTrainedConfig, WordTokenizer]:
     config = load_config(folder)
     has_head = getattr(config, "task", None) or any("For" in name for name in config.architectures or ())
     _load_whole(task_of(config, str(folder)).auto_class if has_head else AutoModel, str(folder))
-    return config, load_tokenizer(folder, config)
+    return config, load_tokenizer(folder, config, needs_words=False)
 
 
 def _load_whole(auto_class: Any, source: str, **hub_options: Any) -> PreTrainedModel:

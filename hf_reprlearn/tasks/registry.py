@@ -4,11 +4,16 @@ from transformers import PreTrainedConfig
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.sentence_similarity import SentenceSimilarity
+from hf_reprlearn.tasks.text_classification import MultipleChoice, TextClassification
 from hf_reprlearn.tasks.token_classification import TokenClassification
 from hf_reprlearn.tasks.word_vectors import WordVectorsTask
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (TokenClassification, WordVectorsTask)}
-_ALIASES = {"ner": TokenClassification.name}
+TASKS: dict[str, type[Task]] = {
+    task.name: task
+    for task in (TokenClassification, TextClassification, MultipleChoice, SentenceSimilarity, WordVectorsTask)
+}
+_ALIASES = {"ner": TokenClassification.name, "sentiment-analysis": TextClassification.name}
 
 
 def task_named(name: str) -> type[Task]:
@@ -18,13 +23,19 @@ def task_named(name: str) -> type[Task]:
     return TASKS[name]
 
 
-def task_of(config: PreTrainedConfig, source: str) -> type[Task]:
+def task_name(config: PreTrainedConfig) -> str:
     """Our configs record their task. A stock one shows it in its class name, as in `BertForTokenClassification`."""
     for task in TASKS.values():
         suffix = task.auto_class.__name__.removeprefix("AutoModel")
-        named = bool(suffix) and any(name.endswith(suffix) for name in config.architectures or ())
-        if named or getattr(config, "task", None) == task.name:
-            return task
+        if suffix and any(name.endswith(suffix) for name in config.architectures or ()):
+            return getattr(config, "task", None) or task.name
+    return getattr(config, "task", None) or ""
+
+
+def task_of(config: PreTrainedConfig, source: str) -> type[Task]:
+    if (name := task_name(config)) in TASKS:
+        return TASKS[name]
     raise UserError(
-        f"{source} has no head that we can run. Train one with `reprlearn train RECIPE --model_name_or_path MODEL`."
+        f"{source} has no head that we can run. Train one with `reprlearn train RECIPE --model_name_or_path MODEL`. "
+        "To compare its vectors of texts, add --task sentence-similarity."
     )

@@ -91,7 +91,7 @@ class TokenClassification(Task):
         labels = label_set(splits.tags)
         return labels if splits.tags <= set(labels) else sorted(splits.tags | {OUTSIDE})
 
-    def config_settings(self) -> dict[str, Any]:
+    def config_settings(self, splits: Splits) -> dict[str, Any]:
         context = self.arguments.document_context
         return {} if context is None else {"document_context": context}
 
@@ -110,8 +110,8 @@ class TokenClassification(Task):
             "preprocess_logits_for_metrics": TaggingMetrics.best_tags,
         }
 
-    def metric_names(self, labels: Sequence[str]) -> list[str]:
-        return ["f1", "precision", "recall", "accuracy"] if scheme_of(labels) else ["accuracy"]
+    def metric_names(self, splits: Splits) -> list[str]:
+        return ["f1", "precision", "recall", "accuracy"] if scheme_of(self.labels(splits)) else ["accuracy"]
 
     def score(self, model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset) -> dict[str, Any]:
         context = self.arguments.document_context

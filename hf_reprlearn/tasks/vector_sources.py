@@ -2,13 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from transformers import AutoModel, logging
+from transformers import AutoModel
 
 from hf_reprlearn.data.vector_files import read_vectors
 from hf_reprlearn.errors import UserError
@@ -16,7 +14,7 @@ from hf_reprlearn.modeling.word_vectors import VectorsPreTrainedModel
 from hf_reprlearn.models.static import StaticVectorsModel
 from hf_reprlearn.models.static.convert_static import convert_tables
 from hf_reprlearn.options import option
-from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_config, load_tokenizer, loading
+from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_config, load_tokenizer, loading, quiet_loading
 from hf_reprlearn.tasks.vector_space import WordVectors
 from hf_reprlearn.text.ngrams import NgramRule
 
@@ -54,17 +52,6 @@ def read_vector_file(path: str | os.PathLike[str], options: FileOptions) -> tupl
     return file.format, WordVectors(*convert_tables(file.words, file.vectors, rule, table.vectors))
 
 
-@contextmanager
-def _without_load_report() -> Iterator[None]:
-    """transformers would list the heads of a checkpoint that go unused, which is all but its embeddings here."""
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-
-
 def load_vectors(source: ModelSource, tokenizer: TokenizerSource | None = None, **options: Any) -> WordVectors:
     """Load the word vectors of a file, a folder, a Hub id or a loaded model. An encoder gives its input embeddings.
 
@@ -79,7 +66,7 @@ def load_vectors(source: ModelSource, tokenizer: TokenizerSource | None = None, 
     model: Any = source
     if isinstance(source, str | os.PathLike):
         config = load_config(source, **options)
-        with loading(source), _without_load_report():
+        with loading(source), quiet_loading():
             model = AutoModel.from_pretrained(source, config=config, use_safetensors=True, **options)
     if tokenizer is None and not model.name_or_path:
         raise UserError("This model was not loaded from a folder or the Hub, so pass its `tokenizer` too.")

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -173,7 +173,7 @@ class WordVectorsTask(Task):
     def labels(self, splits: Splits) -> list[str]:
         return []
 
-    def config_settings(self) -> dict[str, Any]:
+    def config_settings(self, splits: Splits) -> dict[str, Any]:
         return {}
 
     def new_model(
@@ -216,7 +216,7 @@ class WordVectorsTask(Task):
             parts["own_step"] = KernelStep(model.float(), self.arguments.num_threads or torch.get_num_threads())
         return parts
 
-    def metric_names(self, labels: Sequence[str]) -> list[str]:
+    def metric_names(self, splits: Splits) -> list[str]:
         return []
 
     def score(self, model: PreTrainedModel, tokenizer: WordTokenizer, dataset: WordTests) -> dict[str, Any]:

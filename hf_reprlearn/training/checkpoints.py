@@ -68,7 +68,7 @@ def drafting(folder: Path, resumable: bool = True) -> Iterator[Path]:
 
 def move_into_place(source: Path, target: Path, last: str) -> None:
     """Make a drafted folder's files those of `target`: at once if that is new, else one by one, ending with `last`."""
-    files = sorted(source.iterdir(), key=lambda path: path.name == last)
+    files = sorted((path for path in source.rglob("*") if path.is_file()), key=lambda path: path == source / last)
     for path in files:
         if path.suffix == ".safetensors":  # which are written so that only their owner can read them
             shutil.copymode(source / last, path)
@@ -78,7 +78,8 @@ def move_into_place(source: Path, target: Path, last: str) -> None:
         source.rename(target)
         return
     for path in files:
-        path.replace(target / path.name)
+        (target / path.relative_to(source)).parent.mkdir(exist_ok=True)
+        path.replace(target / path.relative_to(source))
 
 
 def remove_checkpoints(folder: Path, keep: int = 0, needed: Collection[Path] = ()) -> None:

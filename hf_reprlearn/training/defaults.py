@@ -101,4 +101,4 @@ def choose_metric(arguments: TrainingArguments, recipe: Recipe, names: Sequence[
         )
     arguments.metric_for_best_model = name
     if recipe.training.get("greater_is_better") is None:
-        arguments.greater_is_better = name != "loss"
+        arguments.greater_is_better = name not in ("loss", "mse")

@@ -1,5 +1,6 @@
 """Building the model and the tokenizer that a recipe asks for."""
 
+import json
 import logging
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -9,17 +10,21 @@ from transformers import AutoModel, PreTrainedConfig
 
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig, ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX
 from hf_reprlearn.modeling.word_vectors import VectorsConfig
+from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.models.composite import CompositeConfig
 from hf_reprlearn.tasks.loading import load_config, load_tokenizer, loading
 from hf_reprlearn.tokenization import WordTokenizer
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.recipe import VECTOR_KEYS, Recipe
+from hf_reprlearn.training.stock_heads import load_with_stock_head
 from hf_reprlearn.training.word_vectors import Pretrained, match_pretrained
 
 logger = logging.getLogger(__name__)
+
+_TRAINING_ONLY = ("dropout", "l2_penalty", "in_batch_weight", "in_batch_scale")
 
 
 def check_model(recipe: Recipe) -> None:
@@ -30,13 +35,18 @@ def check_model(recipe: Recipe) -> None:
             raise UserError(f"--{key} needs vectors. Name them with --word_vectors.")
     if arguments.model_name_or_path is None:
         config_class = _model_class(recipe).config_class
-        _config(config_class, {key: recipe.config[key] for key in recipe.config.keys() & config_class.recipe_keys()})
-        _refuse_flags(recipe, [key for key in recipe.config if key not in config_class.recipe_keys()])
+        _config(
+            config_class, {key: recipe.config[key] for key in recipe.config.keys() & recipe.config_keys(config_class)}
+        )
+        _refuse_flags(recipe, [key for key in recipe.config if key not in recipe.config_keys(config_class)])
+        if arguments.word_vectors is not None and "embedding_size" not in config_class.recipe_keys():
+            raise UserError(f"{arguments.model_type} has no embedding, so leave --word_vectors out.")
     elif arguments.word_vectors is not None:
         raise UserError("--word_vectors starts a new encoder, but --model_name_or_path has vectors. Leave one out.")
     else:
         _config(
-            CompositeConfig, {key: recipe.config[key] for key in recipe.config.keys() & CompositeConfig.recipe_keys()}
+            CompositeConfig,
+            {key: recipe.config[key] for key in recipe.config.keys() & recipe.config_keys(CompositeConfig)},
         )
 
 
@@ -53,13 +63,21 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
         config = load_config(source, **hub_options)
         _check_start(recipe, config)
         name = recipe.model.tokenizer_name
-        tokenizer = load_tokenizer(name or source, config, **(_hub_options(recipe) if name else hub_options))
+        tokenizer = load_tokenizer(
+            name or source, config, recipe.task.needs_words, **(_hub_options(recipe) if name else hub_options)
+        )
+        of_data = recipe.task.config_settings(splits)
         with loading(source):
             if isinstance(config, ReprlearnConfig):
-                model = _from_ours(recipe, config, labels, hub_options)
+                model = _from_ours(recipe, config, labels, of_data | config.pair_settings(tokenizer), hub_options)
+            elif recipe.task.has_stock_head and recipe.config.get("head") is None:
+                _settings(recipe, ["head"], {})
+                auto_class = recipe.task.auto_class
+                model = load_with_stock_head(source, auto_class, config, tokenizer, labels, of_data, hub_options)
             else:
                 model_class = ARCHITECTURES[CompositeConfig.model_type].models[recipe.task.auto_class]
-                settings = _settings(recipe, CompositeConfig.recipe_keys(), {})
+                settings = _settings(recipe, recipe.config_keys(CompositeConfig), {})
+                settings |= of_data | CompositeConfig.pair_settings(tokenizer)
                 model = model_class.from_encoder_pretrained(source, labels, hub_options, **settings)
     if (window := recipe.model.max_seq_length) is not None:
         positions = getattr(model.config.get_text_config(), "max_position_embeddings", window)
@@ -69,13 +87,14 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
     if recipe.run.freeze_encoder:
         if source is None:
             logger.warning("The frozen encoder is random. Name a pretrained one with --model_name_or_path.")
-        model.freeze_encoder()
+        model.base_model.requires_grad_(False)
     return model, tokenizer
 
 
 def _from_scratch(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedModel, WordTokenizer]:
     model_class = _model_class(recipe)
-    settings = _settings(recipe, model_class.config_class.recipe_keys(), {})
+    settings = _settings(recipe, recipe.config_keys(model_class.config_class), {})
+    settings |= recipe.task.config_settings(splits)
     tokenizer, pretrained = on_first(lambda: _vocabulary(recipe, splits, _config(model_class.config_class, settings)))
     if pretrained is None:
         return recipe.task.new_model(model_class, tokenizer, splits, settings), tokenizer
@@ -109,17 +128,26 @@ def _vocabulary(recipe: Recipe, splits: Splits, config: ReprlearnConfig) -> tupl
 
 
 def _from_ours(
-    recipe: Recipe, config: ReprlearnConfig, labels: Sequence[str], hub_options: dict[str, Any]
+    recipe: Recipe, config: ReprlearnConfig, labels: Sequence[str], of_data: dict[str, Any], hub_options: dict[str, Any]
 ) -> ReprlearnPreTrainedModel:
     source = recipe.model.model_name_or_path
-    adjustable = [key for key in config.recipe_keys() if key == "head" or key.endswith("dropout")]
-    settings = _settings(recipe, adjustable, config.to_dict())
-    same_head = config.task == recipe.task.name and settings.get("head", config.head) == config.head
+    adjustable = [key for key in recipe.config_keys(type(config)) if key in HEAD_KEYS or key.endswith(_TRAINING_ONLY)]
+    settings, saved = (
+        _settings(recipe, adjustable, config.to_dict()) | of_data,
+        json.loads(config.to_json_string(False)),
+    )
+    shaping = [
+        key for key in settings if key in {*HEAD_KEYS, "is_pair", "problem_type"} and not key.endswith(_TRAINING_ONLY)
+    ]
+    same_head = config.task == recipe.task.name and all(settings[key] == saved[key] for key in shaping)
+    had_head = config.task is not None
     _config(type(config), settings)
     config.update(settings)
     if same_head and set(labels) <= set(config.labels):
         return recipe.task.auto_class.from_pretrained(source, config=config, use_safetensors=True, **hub_options)
-    if config.task is not None:
+    if isinstance(config, BowConfig):
+        raise UserError(f"{source} is all head, and its labels are not this run's. Leave --model_name_or_path out.")
+    if had_head:
         logger.warning("The head of %s does not fit this run's head and labels, so a new one is trained.", source)
     config.update({"id2label": dict(enumerate(labels)), "label2id": {name: i for i, name in enumerate(labels)}})
     encoder = AutoModel.from_pretrained(source, config=config, use_safetensors=True, **hub_options)
@@ -133,16 +161,22 @@ def _settings(recipe: Recipe, adjustable: Collection[str], saved: dict[str, Any]
     _refuse_flags(recipe, idle)
     if idle:
         logger.warning("%s has a shape of its own, so the recipe's %s are not used.", source, ", ".join(idle))
-    return {key: value for key, value in recipe.config.items() if key in adjustable} | recipe.task.config_settings()
+    return {key: value for key, value in recipe.config.items() if key in adjustable}
 
 
 def _refuse_flags(recipe: Recipe, idle: Sequence[str]) -> None:
     for key in idle:
         if key in recipe.overrides and (source := recipe.model.model_name_or_path):
-            raise UserError(f"--{key} cannot be set for {source}, whose shape is fixed. Leave it out.")
+            raise UserError(
+                f"--{key} cannot be set for {source}, whose shape is fixed. Leave it out.{_head_hint(recipe, key)}"
+            )
         if key in recipe.overrides:
-            keys = ", ".join(_model_class(recipe).config_class.recipe_keys())
+            keys = ", ".join(recipe.config_keys(_model_class(recipe).config_class))
             raise UserError(f"--{key} is not a key of {recipe.model.model_type}, which has: {keys}.")
+
+
+def _head_hint(recipe: Recipe, key: str) -> str:
+    return " Or, for a head of ours, add --head pooled." if recipe.task.has_stock_head and key in HEAD_KEYS else ""
 
 
 def _check_start(recipe: Recipe, config: PreTrainedConfig) -> None:

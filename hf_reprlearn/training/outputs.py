@@ -10,6 +10,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.model_card import build_card
+from hf_reprlearn.modeling.sentence_modules import MODULES, POOLING
 from hf_reprlearn.training.checkpoints import DRAFT, checkpoints, drafting, move_into_place
 from hf_reprlearn.training.recipe import Recipe
 from hf_reprlearn.training.results import portable
@@ -60,7 +61,7 @@ def replace_model(
             resolved = yaml.safe_dump(portable(recipe.resolved(model.config)), sort_keys=False, allow_unicode=True)
             (draft / "recipe.yaml").write_text(resolved, encoding="utf-8")
         records = ["README.md", RESULTS, "recipe.yaml"] if (folder / RESULTS).is_file() else []
-        for name in (*records, "config.json"):  # with no config, a mix of two models cannot be loaded
+        for name in ("config.json", MODULES, POOLING, *records):  # with no config, a mix of two models cannot be loaded
             (folder / name).unlink(missing_ok=True)
         move_into_place(draft, folder, last="config.json")
 

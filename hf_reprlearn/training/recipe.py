@@ -10,6 +10,7 @@ from typing import Any
 from transformers import PreTrainedConfig, TrainingArguments
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.base import HEAD_KEYS
 from hf_reprlearn.modeling.registry import ARCHITECTURES
 from hf_reprlearn.options import convert_all, field_types, fill
 from hf_reprlearn.tasks.base import Task
@@ -20,6 +21,7 @@ from hf_reprlearn.training.catalogue import read_recipe
 _DATA_KEYS = (
     *("dataset_name", "dataset_config_name", "dataset_revision", "data_dir"),
     *("train_file", "validation_file", "test_file", "encoding", "text_column_name", "label_column_name"),
+    *("task_name", "text_column_names"),
 )
 ONE_RUN_ONLY = (
     "output_dir",
@@ -57,17 +59,21 @@ class Recipe:
     def output_dir(self) -> Path:
         return Path(self.training.get("output_dir") or Path("out", self.name.removesuffix(".yaml"))).expanduser()
 
+    def config_keys(self, config_class: type) -> list[str]:
+        """Name the fields of a config that this recipe's task has a use for. A stock config has none."""
+        return [key for key in getattr(config_class, "recipe_keys", list)() if key not in self.task.unused_keys]
+
     def resolved(self, model_config: PreTrainedConfig) -> dict[str, Any]:
         """Return a recipe that repeats the run even if the library's defaults change."""
         values: dict[str, Any] = {}
         for arguments in (self.run, self.model, self.task.arguments):
             values |= dataclasses.asdict(arguments)
-        shape = type(model_config).recipe_keys()
+        shape = usable = self.config_keys(type(model_config))
         if self.model.model_name_or_path is not None:
-            shape = [key for key in shape if key == "head"]
+            shape = [key for key in shape if key in HEAD_KEYS and not key.endswith("dropout")]
         values |= {key: getattr(model_config, key) for key in shape}
         values |= {key: value for key, value in self.values.items() if key in shape or key not in self.config}
-        values |= {key: getattr(model_config, key) for key in self.config if key in type(model_config).recipe_keys()}
+        values |= {key: getattr(model_config, key) for key in self.config if key in usable}
         return {
             key: value
             for key, value in values.items()

@@ -24,6 +24,7 @@ def describe_run(
     """Gather what a reader needs to judge and repeat a run."""
     return {
         "recipe": recipe.name,
+        "task": recipe.task.name,
         "overrides": portable(recipe.overrides),
         "metrics": metrics,
         "train_seconds": round(seconds, 1),

@@ -111,12 +111,12 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
     on_first(lambda: check_output_dir(recipe))
     task = recipe.task
     splits = task.load_splits(arguments.seed, datasets)
-    choose_metric(arguments, recipe, task.metric_names(task.labels(splits)))
+    choose_metric(arguments, recipe, task.metric_names(splits))
     set_seed(arguments.seed)
     model, tokenizer = build_model(recipe, splits)
 
     validation = None
-    if task.metric_names(task.labels(splits)):
+    if task.metric_names(splits):
         validation = task.examples(splits.validation, tokenizer, model.config, arguments.seed)
         validation = validation.select(np.argsort(validation["length"][:], kind="stable"))
     stops_early = recipe.run.early_stopping_patience is not None and arguments.eval_strategy != "no"
@@ -142,7 +142,7 @@ def _finish(recipe: Recipe, splits: Splits, trainer: RecipeTrainer, model: PreTr
     """Save, score and record the model. The checkpoints go last, so a run that is killed here can still be resumed."""
     seconds, tokenizer = trainer.train_seconds, trainer.processing_class
     replace_model(recipe.output_dir, model, tokenizer, recipe)
-    scored = {"validation": splits.validation, "test": splits.test}
+    scored = {"validation": splits.validation, "test": splits.test, **getattr(splits, "more_tests", {})}
     metrics = {split: recipe.task.score(model, tokenizer, data) for split, data in scored.items() if data is not None}
     results = describe_run(recipe, trainer, metrics, splits, seconds)
     save_results(recipe, model, results)

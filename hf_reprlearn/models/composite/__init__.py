@@ -2,8 +2,21 @@
 
 from hf_reprlearn.modeling.registry import register
 from hf_reprlearn.models.composite.configuration_composite import CompositeConfig
-from hf_reprlearn.models.composite.modeling_composite import CompositeForTokenClassification, CompositeModel
+from hf_reprlearn.models.composite.modeling_composite import (
+    CompositeForMultipleChoice,
+    CompositeForSequenceClassification,
+    CompositeForTokenClassification,
+    CompositeModel,
+)
 
-register(CompositeModel, CompositeForTokenClassification)
+register(
+    CompositeModel, CompositeForTokenClassification, CompositeForSequenceClassification, CompositeForMultipleChoice
+)
 
-__all__ = ["CompositeConfig", "CompositeForTokenClassification", "CompositeModel"]
+__all__ = [
+    "CompositeConfig",
+    "CompositeForMultipleChoice",
+    "CompositeForSequenceClassification",
+    "CompositeForTokenClassification",
+    "CompositeModel",
+]

@@ -23,6 +23,7 @@ class CompositeConfig(ReprlearnConfig):
 
     encoder_config: dict | PreTrainedConfig | None = None
     classifier_dropout: float | int = 0.1
+    pooling: str = "mean"
 
     def __post_init__(self, **kwargs: Any) -> None:
         # The base class resets a sub-config's attention implementation. Done to the config of a live BERT, that makes

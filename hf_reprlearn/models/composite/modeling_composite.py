@@ -21,6 +21,7 @@ from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import can_return_tuple
 
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.models.composite.configuration_composite import CompositeConfig
 from hf_reprlearn.ops.masking import invert, left_align, reorder
@@ -137,5 +138,17 @@ class CompositeModel(CompositePreTrainedModel):
 
 class CompositeForTokenClassification(CompositePreTrainedModel, TokenClassificationMixin):
     """A CRF or a softmax over the words of any Hub encoder. Build one with `from_encoder_pretrained`."""
+
+    encoder_class = CompositeModel
+
+
+class CompositeForSequenceClassification(CompositePreTrainedModel, SequenceClassificationMixin):
+    """Our pooled or ESIM head on any Hub encoder, which reads the two texts of a pair apart."""
+
+    encoder_class = CompositeModel
+
+
+class CompositeForMultipleChoice(CompositePreTrainedModel, MultipleChoiceMixin):
+    """The same, scoring each choice."""
 
     encoder_class = CompositeModel

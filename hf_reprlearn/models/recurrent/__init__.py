@@ -2,8 +2,21 @@
 
 from hf_reprlearn.modeling.registry import register
 from hf_reprlearn.models.recurrent.configuration_recurrent import RecurrentConfig
-from hf_reprlearn.models.recurrent.modeling_recurrent import RecurrentForTokenClassification, RecurrentModel
+from hf_reprlearn.models.recurrent.modeling_recurrent import (
+    RecurrentForMultipleChoice,
+    RecurrentForSequenceClassification,
+    RecurrentForTokenClassification,
+    RecurrentModel,
+)
 
-register(RecurrentModel, RecurrentForTokenClassification)
+register(
+    RecurrentModel, RecurrentForTokenClassification, RecurrentForSequenceClassification, RecurrentForMultipleChoice
+)
 
-__all__ = ["RecurrentConfig", "RecurrentForTokenClassification", "RecurrentModel"]
+__all__ = [
+    "RecurrentConfig",
+    "RecurrentForMultipleChoice",
+    "RecurrentForSequenceClassification",
+    "RecurrentForTokenClassification",
+    "RecurrentModel",
+]

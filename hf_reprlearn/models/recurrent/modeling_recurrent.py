@@ -9,6 +9,7 @@ from transformers.utils import can_return_tuple
 
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.embedder import Embedder
+from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.models.recurrent.configuration_recurrent import RecurrentConfig
 from hf_reprlearn.nn import CharCNN, RecurrentStack, WordEmbedding
@@ -77,5 +78,17 @@ class RecurrentModel(RecurrentPreTrainedModel):
 
 class RecurrentForTokenClassification(RecurrentPreTrainedModel, TokenClassificationMixin):
     """A recurrent tagger. With the default config, the BiLSTM-CNN-CRF of Ma & Hovy 2016."""
+
+    encoder_class = RecurrentModel
+
+
+class RecurrentForSequenceClassification(RecurrentPreTrainedModel, SequenceClassificationMixin):
+    """A recurrent classifier. On pairs it is InferSent (Conneau et al. 2017), or with `head="esim"` ESIM."""
+
+    encoder_class = RecurrentModel
+
+
+class RecurrentForMultipleChoice(RecurrentPreTrainedModel, MultipleChoiceMixin):
+    """The same, scoring each choice."""
 
     encoder_class = RecurrentModel

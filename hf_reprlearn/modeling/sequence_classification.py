@@ -1,0 +1,184 @@
+"""The mixins that put a head for whole texts, pairs or multiple choice on any encoder."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModelForMultipleChoice, AutoModelForSequenceClassification, PreTrainedConfig
+from transformers.utils import ModelOutput, can_return_tuple
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.nn.classification import (
+    MULTI_LABEL,
+    REGRESSION,
+    SINGLE_LABEL,
+    ClassificationHead,
+    Siamese,
+    classification_loss,
+    in_batch_losses,
+    per_label,
+)
+from hf_reprlearn.nn.esim import EsimComposition
+from hf_reprlearn.nn.pooling import Pooling
+from hf_reprlearn.ops.pairs import pair_masks, stack_texts
+
+TASK, MULTIPLE_CHOICE, SIMILARITY = "text-classification", "multiple-choice", "sentence-similarity"
+HEADS = ("pooled", "esim")
+
+
+@dataclass
+class ClassifierOutput(ModelOutput):
+    """What a classifier returns.
+
+    Args:
+        loss: The loss for each label, if `labels` were given.
+        logits: `(batch, labels)`, or `(batch, choices)`. In regression, the predicted values.
+        hidden_states: The encoder's. For pairs their rows are all the first texts and then all the second ones.
+    """
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
+
+
+def problem_type_of(config: PreTrainedConfig, labels: Tensor | None = None) -> str:
+    """Return a config's problem type, or without one infer it as the stock heads do."""
+    if config.problem_type is not None:
+        return config.problem_type
+    if config.num_labels == 1:
+        return REGRESSION
+    return MULTI_LABEL if labels is not None and labels.is_floating_point() else SINGLE_LABEL
+
+
+def token_inputs(input_ids: Tensor, attention_mask: Tensor | None, **others: Tensor | None) -> dict[str, Tensor]:
+    """Gather the inputs that have a value for each token. A batch of empty texts gets one place of padding."""
+    mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
+    inputs = {"input_ids": input_ids, "attention_mask": mask} | {n: v for n, v in others.items() if v is not None}
+    if input_ids.size(1) == 0:
+        return {name: values.new_zeros(len(values), 1, *values.shape[2:]) for name, values in inputs.items()}
+    return inputs
+
+
+def split_pairs(config: ReprlearnConfig, inputs: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+    """Return the masks of the two texts of each pair."""
+    if config.sep_token_id is None:
+        raise UserError("A pair cannot be split without a separator token. Set the config's sep_token_id.")
+    ids, mask = inputs["input_ids"], inputs["attention_mask"].bool()
+    return pair_masks(ids, mask, config.sep_token_id, config.cls_token_id, inputs.get("token_type_ids"))
+
+
+class ScoringMixin(ReprlearnPreTrainedModel):
+    """Scores for a text or a pair. The class that uses this names its `encoder_class`.
+
+    The encoder reads each text of a pair alone. The head "pooled" then compares their pooled vectors, and "esim" lets
+    each attend to the other. Under "esim" a single text attends to itself.
+    """
+
+    accepts_loss_kwargs = True
+    task = TASK
+
+    def __init__(self, config: ReprlearnConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
+        super().__init__(config)
+        if config.head is None or (config.task not in (None, self.task) and config.head not in HEADS):  # another task's
+            config.head = HEADS[0]
+        if config.head not in HEADS:
+            raise UserError(f"head={config.head!r} is not a head for whole texts; choose from {', '.join(HEADS)}.")
+        config.task = SIMILARITY if (config.task, self.task) == (SIMILARITY, TASK) else self.task
+        if self.task == MULTIPLE_CHOICE:
+            config.update({"is_pair": True, "id2label": {0: "score"}, "label2id": {"score": 0}, "problem_type": None})
+        self.encoder = self.encoder_class(config) if encoder is None else encoder
+        self.classifier = self.build_head()
+        self.post_init()
+
+    def build_head(self) -> nn.Module:
+        config, size = self.config, self.config.hidden_size
+        summary: Pooling | Siamese | EsimComposition
+        if config.head == "esim":
+            summary = EsimComposition(size, config.classifier_dropout)
+        else:
+            summary = Pooling(config.pooling, size, getattr(config, "bidirectional", False))
+            summary = Siamese(summary, size, config.pair_features) if config.is_pair else summary
+        sizes = [getattr(summary, "output_size", size), *config.classifier_hidden_sizes, config.num_labels]
+        return ClassificationHead(summary, sizes, config.classifier_activation, config.classifier_dropout)
+
+    def score(self, inputs: dict[str, Tensor], **kwargs: Any) -> tuple[Tensor, Tensor, ModelOutput]:
+        """Return the logits, the mask of what the encoder read, and its output."""
+        if self.config.is_pair:
+            masks = split_pairs(self.config, inputs)
+            inputs = stack_texts({name: inputs[name] for name in inputs if name != "token_type_ids"}, *masks)
+        encoded = self.encoder(**inputs, **kwargs, return_dict=True)
+        vectors, mask = encoded.last_hidden_state, inputs["attention_mask"].bool()
+        if self.config.head == "esim" and not self.config.is_pair:
+            vectors, mask = vectors.repeat(2, 1, 1), mask.repeat(2, 1)
+        return self.classifier(vectors, mask), mask, encoded
+
+    def loss(self, logits: Tensor, labels: Tensor, problem_type: str, count: Tensor | int | None) -> Tensor:
+        return classification_loss(logits, labels, problem_type, count)
+
+
+class SequenceClassificationMixin(ScoringMixin):
+    """Classes, or a number, for a text. With `config.is_pair`, for a pair in the stock encoding."""
+
+    auto_class = AutoModelForSequenceClassification
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        char_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        num_items_in_batch: Tensor | int | None = None,
+        word_ids: Tensor | None = None,
+        together: Tensor | None = None,
+        **kwargs: Any,
+    ) -> ClassifierOutput:
+        """Score a `(batch, length)` batch.
+
+        `labels` are `(batch,)` class indices or numbers, or `(batch, labels)` zeros and ones. -100 adds nothing, and nor
+        does a class of -1. The pairs marked in `together`, `(batch,)`, also take the loss of in-batch negatives.
+        """
+        inputs = token_inputs(input_ids, attention_mask, token_type_ids=token_type_ids, char_ids=char_ids)
+        logits, mask, encoded = self.score(inputs, **kwargs)
+        loss = None
+        if labels is not None:
+            self.config.problem_type = problem_type_of(self.config, labels)  # as the stock heads record it
+            loss = self.loss(logits, labels, self.config.problem_type, num_items_in_batch)
+            if together is not None and self.config.in_batch_weight:
+                first, second = self.classifier.summary.pooling(encoded.last_hidden_state, mask).chunk(2)
+                losses = in_batch_losses(first, second, self.config.in_batch_scale) * together
+                loss = loss + self.config.in_batch_weight * per_label(losses, labels, num_items_in_batch)
+        return ClassifierOutput(loss, logits, encoded.hidden_states, encoded.get("attentions"))
+
+
+class MultipleChoiceMixin(ScoringMixin):
+    """A softmax over the scores of a question paired with each of its choices."""
+
+    auto_class = AutoModelForMultipleChoice
+    task = MULTIPLE_CHOICE
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        char_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        num_items_in_batch: Tensor | int | None = None,
+        word_ids: Tensor | None = None,
+        **kwargs: Any,
+    ) -> ClassifierOutput:
+        """Score `(batch, choices, length)` pairs. `labels`, `(batch,)`, are the indices of the right choices."""
+        if char_ids is not None:
+            char_ids = char_ids.view(*input_ids.shape, -1)  # the stock collator flattens their last two dimensions
+        given = {"attention_mask": attention_mask, "token_type_ids": token_type_ids, "char_ids": char_ids}
+        flat = {name: values if values is None else values.flatten(0, 1) for name, values in given.items()}
+        logits, _, encoded = self.score(token_inputs(input_ids.flatten(0, 1), **flat), **kwargs)
+        logits = logits.view(input_ids.shape[:2])
+        loss = None if labels is None else self.loss(logits, labels, SINGLE_LABEL, num_items_in_batch)
+        return ClassifierOutput(loss, logits, encoded.hidden_states, encoded.get("attentions"))

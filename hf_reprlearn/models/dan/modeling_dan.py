@@ -1,0 +1,69 @@
+"""The deep averaging network (Iyyer et al. 2015): a feed-forward network on the mean of a text's word vectors."""
+
+from typing import Any
+
+from torch import Tensor, nn
+from transformers.modeling_outputs import BaseModelOutput
+from transformers.utils import can_return_tuple
+
+from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.embedder import Embedder
+from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
+from hf_reprlearn.models.dan.configuration_dan import DanConfig
+from hf_reprlearn.nn import WordEmbedding
+
+
+class DanPreTrainedModel(ReprlearnPreTrainedModel):
+    """What the averaging models share."""
+
+    config_class = DanConfig
+
+
+class DanModel(DanPreTrainedModel):
+    """Each word's vector, whatever its neighbours. The mean and the layers are the head's."""
+
+    def __init__(self, config: DanConfig) -> None:
+        super().__init__(config)
+        self.embedder = Embedder()
+        self.embedder["input_ids"] = WordEmbedding(
+            config.vocab_size,
+            config.embedding_size,
+            unknown_id=config.unk_token_id,
+            word_dropout=config.word_dropout,
+            first_rare_id=config.first_rare_token_id,
+            rare_word_dropout=config.rare_word_dropout,
+        )
+        self.post_init()
+
+    def get_input_embeddings(self) -> nn.Module:
+        return self.embedder["input_ids"]
+
+    def set_input_embeddings(self, value: nn.Module) -> None:
+        self.embedder["input_ids"] = value
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        **kwargs: Any,
+    ) -> BaseModelOutput:
+        """Map `(batch, length)` ids to `(batch, length, embedding_size)`, zero at padding."""
+        vectors = self.embedder(input_ids=input_ids)
+        if attention_mask is not None:
+            vectors = vectors * attention_mask[..., None].bool()
+        wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        return BaseModelOutput(last_hidden_state=vectors, hidden_states=(vectors,) if wanted else None)
+
+
+class DanForSequenceClassification(DanPreTrainedModel, SequenceClassificationMixin):
+    """The paper's classifier. On pairs it is siamese."""
+
+    encoder_class = DanModel
+
+
+class DanForMultipleChoice(DanPreTrainedModel, MultipleChoiceMixin):
+    """The siamese network, scoring each choice."""
+
+    encoder_class = DanModel

@@ -1,0 +1,86 @@
+"""The head that scores a whole text or a pair of texts, and its losses."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hf_reprlearn.nn.esim import EsimComposition
+from hf_reprlearn.nn.pooling import Pooling
+from hf_reprlearn.ops.chain import IGNORE_INDEX, UNKNOWN_INDEX
+
+SINGLE_LABEL, MULTI_LABEL, REGRESSION = "single_label_classification", "multi_label_classification", "regression"
+
+ACTIVATIONS: dict[str, type[nn.Module]] = {"relu": nn.ReLU, "tanh": nn.Tanh, "gelu": nn.GELU, "sigmoid": nn.Sigmoid}
+PAIR_FEATURES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "concat": lambda u, v: torch.cat([u, v], dim=-1),
+    "difference": lambda u, v: (u - v).abs(),
+    "product": torch.mul,
+    "max": torch.maximum,
+}
+
+
+class Siamese(nn.Module):
+    """Pools each text alone, and joins the named `PAIR_FEATURES` of the two vectors (Conneau et al. 2017, fig. 1)."""
+
+    def __init__(self, pooling: Pooling, hidden_size: int, features: Sequence[str]) -> None:
+        super().__init__()
+        self.pooling = pooling
+        self.features = list(features)
+        self.output_size = hidden_size * (len(features) + self.features.count("concat"))
+
+    def forward(self, texts: Tensor, mask: Tensor) -> Tensor:
+        """Map `(2 * batch, length, hidden_size)`, all first texts and then all second ones, to `(batch, output_size)`."""
+        first, second = self.pooling(texts, mask).chunk(2)
+        return torch.cat([PAIR_FEATURES[name](first, second) for name in self.features], dim=-1)
+
+
+class ClassificationHead(nn.Module):
+    """A `summary` of the tokens as `sizes[0]` numbers, and dense layers of the other sizes, each behind dropout."""
+
+    def __init__(
+        self, summary: Pooling | Siamese | EsimComposition, sizes: Sequence[int], activation: str, dropout: float
+    ) -> None:
+        super().__init__()
+        self.summary = summary
+        self.dropout = nn.Dropout(dropout)
+        self.activation = ACTIVATIONS[activation]()
+        self.layers = nn.ModuleList(nn.Linear(*shape) for shape in pairwise(sizes))
+
+    def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
+        """Return logits, `(batch, sizes[-1])`."""
+        states = self.summary(vectors, mask)
+        for depth, layer in enumerate(self.layers):
+            states = layer(self.dropout(self.activation(states) if depth else states))
+        return states
+
+
+def classification_loss(logits: Tensor, labels: Tensor, problem_type: str, count: Tensor | int | None = None) -> Tensor:
+    """The cross-entropy, binary cross-entropy or squared error for each label. An unknown class, -1, has none."""
+    logits = logits.float()
+    if problem_type == SINGLE_LABEL:
+        classes = labels.masked_fill(labels == UNKNOWN_INDEX, IGNORE_INDEX).view(-1)
+        losses = functional.cross_entropy(logits, classes, reduction="none").view_as(labels)
+    elif problem_type == MULTI_LABEL:
+        losses = functional.binary_cross_entropy_with_logits(logits, labels.float().clamp(min=0), reduction="none")
+    else:
+        losses = (logits.view_as(labels) - labels).square()
+    return per_label(losses, labels, count)
+
+
+def per_label(losses: Tensor, labels: Tensor, count: Tensor | int | None) -> Tensor:
+    """Sum the losses of the labels that are not -100, and divide by `count`, which by default is their number."""
+    known = labels != IGNORE_INDEX
+    count = known.sum() if count is None else torch.as_tensor(count, device=labels.device)
+    return (losses * known).sum() / count.clamp(min=1)
+
+
+def in_batch_losses(first: Tensor, second: Tensor, scale: float) -> Tensor:
+    """Each first vector's cross-entropy for picking its own second one out of the batch (Henderson et al. 2017).
+
+    The paper takes dot products. These are scaled cosines, which is how the vectors are compared afterwards.
+    """
+    cosines = functional.normalize(first.float()) @ functional.normalize(second.float()).T
+    return -(scale * cosines.float()).log_softmax(1).diagonal()

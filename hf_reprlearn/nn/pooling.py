@@ -1,0 +1,52 @@
+"""One vector for a text, from those of its tokens."""
+
+import torch
+from torch import Tensor, nn
+
+POOLINGS = ("max", "mean", "first", "last", "attention")
+
+
+def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
+    """A softmax over the last dimension's real places. It is all zeros where there are none."""
+    return scores.masked_fill(~mask, torch.finfo(scores.dtype).min).softmax(-1) * mask
+
+
+class Pooling(nn.Module):
+    """Padding never counts, and a text without tokens gives zeros.
+
+    - "max": each feature's highest value (Conneau et al. 2017).
+    - "mean": the average (Iyyer et al. 2015).
+    - "first": the first token's vector, which for BERT is that of [CLS].
+    - "last": the final state. If `bidirectional`, the second half of the features ends at the first token.
+    - "attention": an average weighted by softmax(u · tanh(W h + b)) (Yang et al. 2016, eq. 5 to 7).
+    """
+
+    def __init__(self, kind: str, hidden_size: int, bidirectional: bool = False) -> None:
+        super().__init__()
+        if kind not in POOLINGS:
+            raise ValueError(f"pooling={kind!r} is unknown; choose from {', '.join(POOLINGS)}.")
+        self.kind = kind
+        self.bidirectional = bidirectional
+        if kind == "attention":
+            self.score = nn.Sequential(nn.Linear(hidden_size, hidden_size), nn.Tanh(), nn.Linear(hidden_size, 1, False))
+
+    def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
+        """Map `(batch, length, hidden_size)` to `(batch, hidden_size)`."""
+        if self.kind == "max":
+            return vectors.masked_fill(~mask[..., None], torch.finfo(vectors.dtype).min).max(1).values * mask.any(
+                1, True
+            )
+        place = mask.cumsum(1)
+        if self.kind == "attention":
+            return _weighted(vectors, masked_softmax(self.score(vectors).squeeze(-1), mask))
+        if self.kind == "mean":
+            return _weighted(vectors, mask / place[:, -1:].clamp(min=1))
+        first, last = _weighted(vectors, mask & (place == 1)), _weighted(vectors, mask & (place == place[:, -1:]))
+        if self.kind == "first":
+            return first
+        half = vectors.size(2) // 2
+        return torch.cat([last[:, :half], first[:, half:]], dim=1) if self.bidirectional else last
+
+
+def _weighted(vectors: Tensor, weights: Tensor) -> Tensor:
+    return (weights[:, None].to(vectors.dtype) @ vectors).squeeze(1)

@@ -1,0 +1,18 @@
+"""What every pipeline asks of a text."""
+
+import re
+
+from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS
+from hf_reprlearn.errors import UserError
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def check_text(text: object) -> str:
+    if not isinstance(text, str):
+        raise UserError(f"The pipeline got {text!r:.60}. Give it text.")
+    if len(text) > MAX_EXAMPLE_CHARACTERS:
+        raise UserError(f"A text is longer than the limit of {MAX_EXAMPLE_CHARACTERS:,} characters. Split it.")
+    if _SURROGATE.search(text):
+        raise UserError(f"The text {text!r:.60} is not valid Unicode. Check the encoding that it was read with.")
+    return text

@@ -1,0 +1,51 @@
+"""One vector for each text, from any encoder."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.sequence_classification import ScoringMixin, token_inputs
+from hf_reprlearn.models.bow import BowConfig
+from hf_reprlearn.models.composite import CompositeModel
+from hf_reprlearn.nn.pooling import POOLINGS, Pooling
+from hf_reprlearn.tasks.classifier import TextRunner
+
+
+class SentenceEncoder:
+    """Pools the encoder's last layer: by `pooling` if that is given, or else as its head does, or else by the mean."""
+
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, pooling: str | None = None) -> None:
+        config = model.config
+        if isinstance(config, BowConfig):
+            raise UserError("A bag of words has a weight for each word, but no vector for a text.")
+        self.encoder, self.size = model.base_model, config.hidden_size
+        self.runner = TextRunner(model, tokenizer, self._pool)
+        if isinstance(model, ScoringMixin) and config.head == "pooled" and pooling in (None, config.pooling):
+            self.pooling = getattr(model.classifier.summary, "pooling", model.classifier.summary)
+        elif pooling in (None, *POOLINGS) and pooling != "attention":
+            pooling = pooling or (config.pooling if isinstance(model, CompositeModel) and not config.task else "mean")
+            self.pooling = Pooling(pooling, self.size, getattr(config, "bidirectional", False))
+        else:
+            raise UserError(f"--pooling {pooling} is not one of max, mean, first or last. Attention has to be trained.")
+
+    def _pool(self, inputs: dict[str, Tensor]) -> Tensor:
+        inputs = token_inputs(**inputs)
+        return self.pooling(self.encoder(**inputs).last_hidden_state, inputs["attention_mask"].bool())
+
+    def embed(self, texts: Sequence[str]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+        """Return `(texts, size)` vectors, and which texts have one. A text without tokens gets zeros."""
+        vectors = self.runner([{"text": text} for text in texts]).numpy()
+        return vectors, np.abs(vectors).max(axis=1) > 0
+
+    def cosines(self, firsts: Sequence[str], seconds: Sequence[str]) -> NDArray[np.float32]:
+        """Return the cosine of each pair."""
+        first, second = self.units(firsts), self.units(seconds)
+        return (first * second).sum(1)
+
+    def units(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        vectors = self.embed(texts)[0]
+        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.finfo(np.float32).tiny)

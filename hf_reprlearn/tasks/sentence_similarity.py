@@ -1,0 +1,152 @@
+"""Sentence embeddings: trained on pairs of texts, and scored by their cosines."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from datasets import Dataset, Features, Value
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from hf_reprlearn.data.arrow import iter_blocks, iter_column, iter_rows, write_dataset
+from hf_reprlearn.data.collators import PairCollator
+from hf_reprlearn.data.labelled import LabelledArguments, LabelledSplits, load_labelled_split, load_labelled_splits
+from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.metrics.classification import score_numbers
+from hf_reprlearn.modeling.base import label_names
+from hf_reprlearn.modeling.sequence_classification import SIMILARITY
+from hf_reprlearn.nn.classification import REGRESSION, SINGLE_LABEL
+from hf_reprlearn.options import field_types, option
+from hf_reprlearn.tasks.sentence_encoder import SentenceEncoder
+from hf_reprlearn.tasks.text_classification import TextClassification
+
+_PAIRS = "pairs"
+_FEATURES = Features(text=Value("string"), text_pair=Value("string"), label=Value("string"))
+
+
+@dataclass(kw_only=True)
+class SimilarityArguments(LabelledArguments):
+    """The training data is labelled pairs, as in SNLI, or pairs of texts that belong together, or both."""
+
+    test_file: list[str] | str | None = option("Files of pairs with similarity scores, as STS-B and SICK have.")  # type: ignore[assignment]
+    pairs_file: str | None = option("Pairs of texts that belong together, to train on beside labelled pairs.")
+    positive_label: str = option("The class whose pairs also count as belonging together.", "entailment")
+
+
+class SentenceSimilarity(TextClassification):
+    """A siamese classifier (Conneau et al. 2017), with in-batch negatives if `in_batch_weight` is set."""
+
+    name = SIMILARITY
+    arguments_class = SimilarityArguments
+    has_stock_head = False
+    unused_keys = set[str]()
+
+    arguments: SimilarityArguments
+
+    @classmethod
+    def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        if values.get("head", "pooled") != "pooled" or values.get("model_type") == "bow":
+            raise UserError("Sentence embeddings need an encoder under the head 'pooled'.")
+        if values.get("pairs_file") and not values.get("in_batch_weight"):
+            raise UserError("--pairs_file is learnt through in-batch negatives. Add --in_batch_weight 1.")
+        return {"train_sampling_strategy": "random"} if values.get("in_batch_weight") else {}
+
+    def _labelled(self, **changes: Any) -> LabelledArguments:
+        values = {key: getattr(self.arguments, key) for key in field_types(LabelledArguments)}
+        return LabelledArguments(**values | {"test_file": None} | changes)
+
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> LabelledSplits:
+        tests = {"the test Dataset": self._scored(None, datasets["test"])} if datasets.get("test") else {}
+        tests |= {Path(path).name: self._scored(path) for path in self._test_files()}
+        splits = load_labelled_splits(self._labelled(), seed, {k: v for k, v in datasets.items() if k != "test"})
+        if not splits.problem.is_pair or splits.problem.type not in (SINGLE_LABEL, _PAIRS):
+            raise UserError(
+                f"{splits.sources['train']} must have pairs of texts, either with classes such as entailment, or "
+                "without labels (--problem_type pairs). Pairs with scores go in --test_file."
+            )
+        description = {key: value for key, value in splits.description.items() if not key.startswith("test")}
+        train, digest = splits.train, splits.digest
+        if (path := self.arguments.pairs_file) is not None:
+            more = load_labelled_splits(
+                LabelledArguments(
+                    train_file=path, validation_file=path, encoding=self.arguments.encoding, problem_type=_PAIRS
+                ),
+                seed,
+            )
+            rows = ({"label": None} | row for row in chain(iter_rows(train), iter_rows(more.train)))
+            train, digest, description["pairs"] = (
+                write_dataset(rows, _FEATURES),
+                digest + more.digest,
+                more.description["train"],
+            )
+        names = ["test", *(f"test_{number}" for number in range(2, len(tests) + 1))]
+        description |= {name: {"source": source} for name, source in zip(names, tests, strict=False)}
+        named = dict(zip(names, tests.values(), strict=False))
+        changes = {"train": train, "test": named.pop("test", None), "description": description, "digest": digest}
+        return dataclasses.replace(splits, more_tests=named, **changes)
+
+    def _test_files(self) -> list[str]:
+        files = self.arguments.test_file or []
+        return [files] if isinstance(files, str) else files
+
+    def _scored(self, path: str | None, dataset: Dataset | None = None) -> Dataset:
+        arguments = LabelledArguments(test_file=path, encoding=self.arguments.encoding)
+        return _scored_pairs(arguments, "test", dataset)
+
+    def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
+        if len(files := self._test_files()) > 1:
+            raise UserError("`evaluate` scores one --test_file at a time.")
+        return _scored_pairs(self._labelled(test_file=next(iter(files), None)), split, dataset)
+
+    def config_settings(self, splits: LabelledSplits) -> dict[str, Any]:
+        return {"task": self.name, "problem_type": SINGLE_LABEL, "is_pair": True}
+
+    def labels(self, splits: LabelledSplits) -> list[str]:
+        return splits.problem.labels or ["apart", "together"]  # without classes this head is never trained or used
+
+    def trainer_parts(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> dict[str, Any]:
+        labels, positive = label_names(model.config), self.arguments.positive_label
+        if labels == ["apart", "together"] and not model.config.in_batch_weight:
+            raise UserError("Pairs without labels are learnt through in-batch negatives. Add --in_batch_weight 1.")
+        if model.config.in_batch_weight and positive not in labels and labels != ["apart", "together"]:
+            raise UserError(
+                f"--positive_label {positive} is not a class of the data.{suggestion(positive, labels)} Name the one "
+                f"whose texts belong together: {', '.join(labels)!s:.200}."
+            )
+        return {"data_collator": PairCollator(tokenizer, labels, positive)}
+
+    def metric_names(self, splits: LabelledSplits) -> list[str]:
+        return ["loss"]
+
+    def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
+        """Scored pairs give correlations. Others give the accuracy of the classifier, or of finding a text's mate."""
+        if dataset.features.get("label") == Value("string"):
+            return super().score(model, tokenizer, dataset)
+        encoder = SentenceEncoder(model, tokenizer)
+        if "label" in dataset.features:
+            cosines = np.concatenate(
+                [encoder.cosines(rows["text"], rows["text_pair"]) for rows in iter_blocks(dataset)]
+            )
+            scores = score_numbers(cosines, list(iter_column(dataset, "label")))
+            del scores["mse"]  # a cosine is on another scale
+        else:
+            scores = {"accuracy": float(np.mean(list(_finds_its_mate(encoder, dataset))))}
+        encoder.runner.warn()
+        return scores | {"examples": len(dataset)}
+
+
+def _scored_pairs(arguments: LabelledArguments, split: str, dataset: Dataset | None) -> Dataset:
+    dataset, problem = load_labelled_split(arguments, split, REGRESSION, dataset)
+    if problem.type != REGRESSION or not problem.is_pair:
+        raise UserError("Sentence embeddings are scored on pairs of texts that each have a number, as STS-B has.")
+    return dataset
+
+
+def _finds_its_mate(encoder: SentenceEncoder, dataset: Dataset) -> Iterator[bool]:
+    """Whether each text is nearer to its own mate than to those of the others in its block of a thousand."""
+    for rows in iter_blocks(dataset):
+        nearest = (encoder.units(rows["text"]) @ encoder.units(rows["text_pair"]).T).argmax(1)
+        yield from (rows["text_pair"][found] == mate for found, mate in zip(nearest, rows["text_pair"], strict=True))

@@ -1,0 +1,228 @@
+"""Classes or a number for a text or a pair of texts, and multiple choice."""
+
+import dataclasses
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from datasets import Dataset, Features, Value
+from numpy.typing import NDArray
+from torch import Tensor
+from tqdm.auto import tqdm
+from transformers import (
+    AutoModelForMultipleChoice,
+    AutoModelForSequenceClassification,
+    EvalPrediction,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
+
+from hf_reprlearn.data.arrow import count_blocks, iter_column, iter_rows, read_block, write_dataset
+from hf_reprlearn.data.collators import ClassificationCollator
+from hf_reprlearn.data.labelled import (
+    LabelledArguments,
+    LabelledSplits,
+    glue_task,
+    load_labelled_split,
+    load_labelled_splits,
+)
+from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.metrics.classification import GLUE_SCORES, score_classes, score_label_sets, score_numbers
+from hf_reprlearn.modeling.base import IN_BATCH_KEYS, ReprlearnConfig, label_names
+from hf_reprlearn.modeling.sequence_classification import MULTIPLE_CHOICE, TASK, problem_type_of
+from hf_reprlearn.nn.classification import MULTI_LABEL, REGRESSION, SINGLE_LABEL, classification_loss
+from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.classifier import TextRunner, warn_of_cuts
+from hf_reprlearn.text.words import count_words
+from hf_reprlearn.tokenization.texts import count_tokens
+
+logger = logging.getLogger(__name__)
+
+_CHOICES = "multiple_choice"
+_SCORES = {
+    SINGLE_LABEL: ["accuracy", "macro_f1", "matthews_correlation"],
+    MULTI_LABEL: ["f1", "macro_f1", "accuracy"],
+    REGRESSION: ["spearmanr", "pearson", "mse"],
+    _CHOICES: ["accuracy"],
+}
+
+
+class TextClassification(Task):
+    """Data has the columns `text` and `label`, and for pairs `text_pair`."""
+
+    name = TASK
+    auto_class = AutoModelForSequenceClassification
+    arguments_class = LabelledArguments
+    has_stock_head = True
+    needs_words = False
+    unused_keys = IN_BATCH_KEYS
+
+    arguments: LabelledArguments
+
+    def problem_type(self, config: PreTrainedConfig) -> str:
+        return problem_type_of(config)
+
+    @property
+    def default_split(self) -> str:
+        return "validation" if glue_task(self.arguments) else "test"
+
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> LabelledSplits:
+        splits = load_labelled_splits(self.arguments, seed, datasets)
+        if splits.problem.type == _CHOICES and self.name != MULTIPLE_CHOICE:
+            raise UserError(f"{splits.sources['train']} has multiple-choice questions. Add --task {MULTIPLE_CHOICE}.")
+        if splits.problem.type not in _SCORES:
+            raise UserError(f"{splits.sources['train']} has no labels. Check --label_column_name.")
+        return splits
+
+    def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
+        """Read a split, with its labels under the model's names for them."""
+        config, kind = model.config, self.problem_type(model.config)
+        dataset, problem = load_labelled_split(self.arguments, split, kind, dataset)
+        if problem.type != kind:
+            raise UserError(f"The model is for {kind}, but the data is for {problem.type}.")
+        if kind != _CHOICES and getattr(config, "is_pair", problem.is_pair) != problem.is_pair:
+            shapes = ("single texts", "pairs of texts")
+            raise UserError(
+                f"The model reads {shapes[config.is_pair]}, but the data has {shapes[problem.is_pair]}. Check "
+                "--text_column_names."
+            )
+        names = match_labels(problem.labels, label_names(config))
+        if all(name == label for label, name in names.items()):
+            return dataset
+        renamed = (lambda labels: [names[label] for label in labels]) if kind == MULTI_LABEL else names.__getitem__
+        return write_dataset((row | {"label": renamed(row["label"])} for row in iter_rows(dataset)), dataset.features)
+
+    def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
+        return count_words(
+            text
+            for row in iter_rows(dataset)
+            for text in (row["text"], row.get("text_pair", ""), *row.get("choices", ()))
+        )
+
+    def labels(self, splits: LabelledSplits) -> list[str]:
+        return splits.problem.labels or ["score"]
+
+    def config_settings(self, splits: LabelledSplits) -> dict[str, Any]:
+        return {"problem_type": splits.problem.type, "is_pair": splits.problem.is_pair}
+
+    def examples(
+        self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
+    ) -> Dataset:
+        window, cut = tokenizer.model_max_length, 0
+
+        def rows() -> Iterator[dict[str, Any]]:
+            nonlocal cut
+            for block in _blocks(dataset):
+                for row, length in zip(block, count_tokens(tokenizer, block), strict=True):
+                    cut += length > window
+                    yield row | {"length": min(length, window)}
+
+        examples = write_dataset(rows(), Features(dataset.features | {"length": Value("int64")}))
+        warn_of_cuts(cut, len(dataset), window)
+        return examples
+
+    def trainer_parts(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> dict[str, Any]:
+        kind, labels = self.problem_type(model.config), label_names(model.config)
+        parts = {
+            "data_collator": ClassificationCollator(tokenizer, labels, kind),
+            "compute_metrics": partial(self._while_training, kind, labels),
+        }
+        if not isinstance(model.config, ReprlearnConfig):  # a stock head takes each batch's mean, however steps are cut
+            parts["compute_loss_func"] = partial(_stock_loss, SINGLE_LABEL if kind == _CHOICES else kind)
+        return parts
+
+    def metric_names(self, splits: LabelledSplits) -> list[str]:
+        return self._names(splits.problem.type)
+
+    def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
+        kind, labels = self.problem_type(model.config), label_names(model.config)
+        references = ClassificationCollator(tokenizer, labels, kind).targets(list(iter_column(dataset, "label")))
+        logits = run_on(TextRunner(model, tokenizer), dataset)
+        return self._scores(kind, labels, logits.numpy(), references.numpy()) | {"examples": len(dataset)}
+
+    def _names(self, kind: str) -> list[str]:
+        official = GLUE_SCORES.get(glue_task(self.arguments) or "", ())
+        return list(dict.fromkeys([*official, *_SCORES[kind]]))
+
+    def _scores(self, kind: str, labels: Sequence[str], logits: NDArray[Any], gold: NDArray[Any]) -> dict[str, Any]:
+        if kind == REGRESSION:
+            scores = score_numbers(logits[:, 0], gold)
+        elif kind == MULTI_LABEL:
+            scores = score_label_sets(logits > 0, gold, labels)
+        elif kind == _CHOICES:
+            scores = {
+                "accuracy": float(np.mean(logits.argmax(1) == gold)),
+                "majority_baseline": float(np.bincount(gold).max() / len(gold)),
+            }
+        else:
+            scores = score_classes(logits.argmax(1), gold, labels)
+            if "f1" in self._names(kind):
+                scores["f1"] = scores["per_class"].get(_paraphrase_label(labels), {"f1": 0.0})["f1"]
+        return {name: scores[name] for name in self._names(kind)} | scores
+
+    def _while_training(self, kind: str, labels: Sequence[str], prediction: EvalPrediction) -> dict[str, float]:
+        logits = prediction.predictions[0] if isinstance(prediction.predictions, tuple) else prediction.predictions
+        scores = self._scores(kind, labels, logits, prediction.label_ids)
+        return {name: scores[name] for name in self._names(kind)}
+
+
+class MultipleChoice(TextClassification):
+    """Data has the columns `text`, `choices` and `label`, the index of the right choice."""
+
+    name = MULTIPLE_CHOICE
+    auto_class = AutoModelForMultipleChoice
+
+    def problem_type(self, config: PreTrainedConfig) -> str:
+        return _CHOICES
+
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> LabelledSplits:
+        return load_labelled_splits(dataclasses.replace(self.arguments, problem_type=_CHOICES), seed, datasets)
+
+    def config_settings(self, splits: LabelledSplits) -> dict[str, Any]:
+        return {"is_pair": True}
+
+
+def run_on(runner: TextRunner, dataset: Dataset) -> Tensor:
+    """Return a runner's row for each example of a data set."""
+    blocks = tqdm(_blocks(dataset), "Scoring", count_blocks(dataset), leave=False, disable=None)
+    rows = torch.cat([runner(block) for block in blocks])
+    runner.warn()
+    return rows
+
+
+def _blocks(dataset: Dataset) -> Iterator[list[dict[str, Any]]]:
+    return (read_block(dataset, number).to_pylist() for number in range(count_blocks(dataset)))
+
+
+def _stock_loss(kind: str, outputs: Any, labels: Tensor, num_items_in_batch: Tensor | None = None) -> Tensor:
+    return classification_loss(outputs.logits, labels, kind, num_items_in_batch)
+
+
+def _paraphrase_label(labels: Sequence[str]) -> str:
+    """The class whose F1 is reported for MRPC and QQP."""
+    return next((label for label in labels if label.lower() in ("equivalent", "duplicate")), labels[-1])
+
+
+def match_labels(found: Sequence[str], known: Sequence[str]) -> dict[str, str]:
+    """Match the data's classes to the model's: by name in any case, or else by number if one side has only numbers."""
+    by_case = {name.casefold(): name for name in known} | {name: name for name in known}
+    names = {label: by_case.get(label, by_case.get(label.casefold(), "")) for label in found}
+    if all(names.values()):
+        return names
+    numbered = {str(index): name for index, name in enumerate(known)}
+    if not any(names.values()) and set(found) <= set(numbered):
+        names = {label: numbered[label] for label in found}
+    elif list(known) == [f"LABEL_{index}" for index in range(len(found))]:
+        names = dict(zip(found, known, strict=True))
+    else:
+        label = next(label for label in found if not names[label])
+        raise UserError(
+            f"The data has the label {label!r:.60}, which the model lacks.{suggestion(label, known)} It has: "
+            f"{', '.join(known)!s:.300}."
+        )
+    logger.warning("The labels are matched by number: %s.", ", ".join(f"{a} is {b}" for a, b in names.items()))
+    return names

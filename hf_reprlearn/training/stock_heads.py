@@ -1,0 +1,50 @@
+"""A Hub encoder under its own head for whole texts, which then needs nothing of ours to load."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+
+from hf_reprlearn.modeling.base import label_names
+from hf_reprlearn.tasks.loading import quiet_loading
+
+logger = logging.getLogger(__name__)
+
+
+def load_with_stock_head(
+    source: str,
+    auto_class: Any,
+    config: PreTrainedConfig,
+    tokenizer: PreTrainedTokenizerBase,
+    labels: Sequence[str],
+    settings: dict[str, Any],
+    hub_options: dict[str, Any],
+) -> PreTrainedModel:
+    """Keep a head that has all these labels. Any other is replaced, even if its shape would fit."""
+    had_head = any(name.endswith(auto_class.__name__.removeprefix("AutoModel")) for name in config.architectures or ())
+    keeps = (
+        had_head
+        and set(labels) <= set(label_names(config))
+        and config.problem_type in (None, settings.get("problem_type"))
+    )
+    config.update(settings | {"pad_token_id": tokenizer.pad_token_id})
+    if not keeps:
+        config.update({"id2label": dict(enumerate(labels)), "label2id": {name: i for i, name in enumerate(labels)}})
+    options = {"dtype": torch.float32, "use_safetensors": True, "ignore_mismatched_sizes": True, **hub_options}
+    with quiet_loading():
+        model, report = auto_class.from_pretrained(source, config=config, output_loading_info=True, **options)
+    prefix = f"{model.base_model_prefix}."
+    unfit = [key for key in (*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"]))]
+    if unfit := sorted(key for key in unfit if key.startswith(prefix) and "pooler" not in key):
+        raise ValueError(f"its weights do not fit its config at {', '.join(unfit[:3])}.")
+    if had_head and not keeps:
+        logger.warning("The head of %s does not fit this run's labels, so a new one is trained.", source)
+        fresh = auto_class.from_config(config, trust_remote_code=hub_options["trust_remote_code"])
+        fresh.base_model.load_state_dict(model.base_model.state_dict())
+        model = fresh
+    if Path(source).is_dir():
+        model.config.name_or_path = ""
+    return model
