@@ -1,0 +1,40 @@
+"""The kinds of problem that labelled texts pose."""
+
+from typing import NamedTuple
+
+from hf_reprlearn.errors import UserError, suggestion
+
+SINGLE_LABEL = "single_label_classification"
+MULTI_LABEL = "multi_label_classification"
+REGRESSION = "regression"
+MULTIPLE_CHOICE = "multiple_choice"
+PAIRS = "pairs"
+
+_SHORT_NAMES = {
+    "single_label": SINGLE_LABEL,
+    "multi_label": MULTI_LABEL,
+    "regression": REGRESSION,
+    "multiple_choice": MULTIPLE_CHOICE,
+    "pairs": PAIRS,
+}
+
+
+class Problem(NamedTuple):
+    """What is to be predicted. `labels` are the class names in id order, or empty for a type without classes."""
+
+    type: str
+    labels: list[str]
+    is_pair: bool
+
+
+def long_name(problem_type: str | None) -> str | None:
+    """Spell a problem type as transformers' configs do."""
+    if problem_type is None:
+        return None
+    name = problem_type.lower().replace("-", "_")
+    if name not in _SHORT_NAMES and name not in _SHORT_NAMES.values():
+        raise UserError(
+            f"--problem_type {problem_type} is not one of {', '.join(_SHORT_NAMES)}."
+            f"{suggestion(name.removesuffix('_classification'), _SHORT_NAMES)}"
+        )
+    return _SHORT_NAMES.get(name, name)

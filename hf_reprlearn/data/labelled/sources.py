@@ -1,0 +1,323 @@
+"""From a recipe's data keys to the splits of a run."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from datasets import Dataset, IterableDataset
+
+from hf_reprlearn.data.arrow import iter_blocks, iter_column, iter_rows
+from hf_reprlearn.data.files import display_name
+from hf_reprlearn.data.labelled.arguments import LabelledArguments
+from hf_reprlearn.data.labelled.benchmarks import (
+    GLUE,
+    LabelledBenchmark,
+    find_benchmark,
+    glue_name,
+    glue_task,
+    names_glue,
+)
+from hf_reprlearn.data.labelled.columns import NoLabels
+from hf_reprlearn.data.labelled.examples import Examples, Reading, read_examples
+from hf_reprlearn.data.labelled.labels import listed
+from hf_reprlearn.data.labelled.problems import SINGLE_LABEL, Problem, long_name
+from hf_reprlearn.data.labelled.sampling import cut, hold_out
+from hf_reprlearn.data.labelled.table import dataset_table
+from hf_reprlearn.data.locations import canonical_split, find_file, load_hub_splits
+from hf_reprlearn.data.sources import Splits
+from hf_reprlearn.errors import UserError, suggestion
+
+logger = logging.getLogger(__name__)
+
+_MISMATCHED = "_mismatched"
+_SAMPLE = "train_sample.*"  # stands in for a benchmark's training file
+_LIMITS = {"train": "max_train_samples", "validation": "max_eval_samples", "test": "max_predict_samples"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelledSplits(Splits):
+    """The data of one run. `more_tests` are reported beside `test`, as MNLI's mismatched dev set is."""
+
+    problem: Problem
+    more_tests: dict[str, Dataset]
+
+
+def load_labelled_splits(
+    arguments: LabelledArguments, seed: int, datasets: Mapping[str, Dataset] | None = None
+) -> LabelledSplits:
+    """Load every split with the training split's classes. `datasets` are splits that the caller holds in memory.
+
+    Where a benchmark withholds its test labels, its dev set is the test split here, and validation is held out.
+    """
+    loader = _Loader(arguments, datasets or {}, arguments.problem_type)
+    training = loader.require("train", arguments.problem_type)
+    problem, source = training.problem, loader.sources["train"]
+    if problem.type == SINGLE_LABEL and len(training.places) < 2:
+        raise UserError(
+            f"Every example of {source} has the label {listed(training.places)}. Add examples of another class, or "
+            "check --label_column_name."
+        )
+    read, sources = {"train": training}, {"train": source}
+    for role, split in loader.roles().items():
+        if (examples := loader.load_like(training, split)) is not None:
+            read[role], sources[role] = examples, loader.sources[split]
+    loaded = {role: examples.dataset for role, examples in read.items()}
+    if held_out := "validation" not in loaded:
+        sources["validation"] = source
+        loaded["train"], loaded["validation"] = hold_out(
+            training.dataset, problem.type, arguments.validation_fraction, seed, source
+        )
+    order = [role for role in (*_LIMITS, f"test{_MISMATCHED}") if role in loaded]
+    loaded = {role: cut(loaded[role], problem.type, _limit(arguments, role)) for role in order}
+    if problem.type == SINGLE_LABEL and len(set(iter_column(loaded["train"], "label"))) < 2:
+        raise UserError(f"--max_train_samples {arguments.max_train_samples} leaves a single class. Give 2 or more.")
+
+    description = loader.describe()
+    for role, dataset in loaded.items():
+        description[role] = {"source": sources[role], "sentences": len(dataset), "words": _count_words(dataset)}
+        if role in read and (size := _sample_of(read[role], role, sources[role])):
+            description[role]["sample_of"] = size
+    description["validation"]["held_out"] = held_out
+    return LabelledSplits(
+        train=loaded["train"],
+        validation=loaded["validation"],
+        test=loaded.get("test"),
+        tags=set(),
+        sources=sources,
+        description=description,
+        digest=_digest(loaded["train"], problem),
+        problem=problem,
+        more_tests={role: dataset for role, dataset in loaded.items() if role not in _LIMITS},
+    )
+
+
+def load_labelled_split(
+    arguments: LabelledArguments,
+    split: str,
+    problem_type: str | None = None,
+    dataset: Dataset | None = None,
+    labelled: bool = True,
+) -> tuple[Dataset, Problem]:
+    """Load one split under its own name, for evaluating or, without `labelled`, for predicting.
+
+    Nothing is held out, and the other splits need not exist. `problem_type` is the model's, if that is known.
+    """
+    split, problem_type = _canonical(split), long_name(problem_type) or arguments.problem_type
+    try:
+        examples = _Loader(arguments, {split: dataset}, problem_type).require(split, problem_type, labelled)
+    except NoLabels as error:
+        if not (error.certain and split.startswith("test")):
+            raise
+        dev = split.replace("test", "validation")
+        raise UserError(
+            f"{error} If this is a benchmark's test set, its labels are withheld: score the dev set, with --split "
+            f"{dev} or as the --test_file."
+        ) from error
+    _sample_of(examples, split, f"The {split} split")
+    return cut(examples.dataset, examples.problem.type, _limit(arguments, split)), examples.problem
+
+
+class _Loader:
+    """Takes each split from the first that has it: the caller's data sets, its own file, the folder, the Hub."""
+
+    def __init__(
+        self, arguments: LabelledArguments, given: Mapping[str, Dataset | None], problem_type: str | None
+    ) -> None:
+        self.arguments = arguments
+        self.given = {_canonical(name): dataset for name, dataset in given.items() if dataset is not None}
+        for split, dataset in self.given.items():
+            if not isinstance(dataset, Dataset | IterableDataset):
+                raise UserError(f"The {split} data is a {type(dataset).__name__}. Pass a datasets.Dataset.")
+        self.replaced = "train" in self.given or arguments.train_file is not None
+        self.named = find_benchmark(arguments, problem_type)
+        self.benchmark = None if self.replaced else self.named
+        self.folder = None if self.replaced else arguments.data_dir
+        self.hub_id = None if self.replaced else self.benchmark.hub_id if self.benchmark else arguments.dataset_name
+        self.hub_config = self.benchmark.hub_config if self.benchmark else arguments.dataset_config_name
+        self.hub_splits: dict[str | None, dict[str, Dataset]] = {}
+        self.sources: dict[str, str] = {}
+
+    def roles(self) -> dict[str, str]:
+        """Map each part of a run but training to the split that plays it."""
+        roles = {"validation": "validation", "test": "test", f"test{_MISMATCHED}": f"test{_MISMATCHED}"}
+        if not (self.benchmark and self.benchmark.reports_dev):
+            return roles
+        own = {role: split for role, split in roles.items() if self._is_own(split)}
+        if "test" not in own:
+            own = {"test": "dev", f"test{_MISMATCHED}": f"dev{_MISMATCHED}"} | own
+        return own
+
+    def require(self, split: str, problem_type: str | None, labelled: bool = True) -> Examples:
+        examples = self._load(split, self._reading(problem_type, labelled=labelled, training=split == "train"))
+        if examples is not None:
+            return examples
+        flag = f"--{split.removesuffix(_MISMATCHED)}_file"
+        if self.benchmark and self.folder and split in self.benchmark.files:
+            raise self._missing(self.benchmark, split)
+        if origin := self.folder or self.hub_id:
+            raise UserError(f"{origin} has no {split} split. Choose another, or name a file with {flag}.")
+        raise UserError(f"There is no {split} data. Pass {flag}, --data_dir or --dataset_name.")
+
+    def load_like(self, training: Examples, split: str) -> Examples | None:
+        """Load a split with the training data's classes, or return None if there is none or it has no labels."""
+        try:
+            examples = self._load(split, self._reading(training.problem.type, like=training))
+        except NoLabels:
+            if self._is_own(split):
+                raise
+            logger.warning("%s has no labels, so it is not used as the %s split.", self.sources[split], split)
+            return None
+        if examples is None:
+            if self.benchmark and self.folder and _canonical(split) in self.benchmark.files:
+                if not split.endswith(_MISMATCHED):
+                    raise self._missing(self.benchmark, split)
+                logger.warning("%s has no mismatched dev set, so only the matched one is scored.", self.folder)
+            return None
+        if examples.problem.is_pair != training.problem.is_pair:
+            pairs, single = ("train", split) if training.problem.is_pair else (split, "train")
+            raise UserError(
+                f"{self.sources[pairs]} has pairs of texts, but {self.sources[single]} has single texts. Give them "
+                "the same columns, or name those with --text_column_names."
+            )
+        known = training.problem.labels
+        for label, place in examples.places.items():
+            if label not in known:
+                raise UserError(
+                    f"{place} has the label {label!r:.60}, which the training data lacks: {self.sources['train']} has "
+                    f"{listed(known)}. Correct it, or add training examples.{suggestion(label, known)}"
+                )
+        return examples
+
+    def describe(self) -> dict[str, Any]:
+        benchmark, hub_id = self.benchmark, self.hub_id if self.benchmark or not self.folder else None
+        description: dict[str, Any] = {"name": self._hub_name() if hub_id else self.sources["train"]}
+        if benchmark:
+            description = {
+                "name": benchmark.name,
+                "credit": benchmark.credit,
+                "licence": benchmark.licence,
+                "language": "en",
+            }
+        if hub_id and not self._is_local():
+            description |= {"hub_id": hub_id} | ({"hub_config": self.hub_config} if self.hub_config else {})
+        return description
+
+    def _reading(self, problem_type: str | None, **settings: Any) -> Reading:
+        # A recipe's benchmark says nothing about the numbers in a user's own training file, unless the task is named.
+        by_id = not self.replaced or glue_task(self.arguments) is not None
+        return Reading(
+            arguments=self.arguments, problem_type=problem_type, benchmark=self.named, by_id=by_id, **settings
+        )
+
+    def _is_own(self, split: str) -> bool:
+        return split in self.given or getattr(self.arguments, f"{split}_file", None) is not None
+
+    def _load(self, name: str, reading: Reading) -> Examples | None:
+        """The name "dev" asks for the benchmark's validation split even where the user's own replaces it."""
+        if name in self.given:
+            self.sources[name] = f"the {name} Dataset"
+            return read_examples(dataset_table(self.given[name], self.sources[name]), reading)
+        split, path = _canonical(name), getattr(self.arguments, f"{name}_file", None)
+        if path is None:
+            if not self.replaced and names_glue(self.arguments) and not self.benchmark:
+                raise UserError(
+                    f"GLUE needs --task_name, one of {', '.join(GLUE)}. For your own data pass --train_file."
+                )
+            if split not in (self.benchmark.files if self.benchmark else _LIMITS):
+                return None
+            reading = replace(reading, official=self.benchmark is not None)
+            if self.folder is None:
+                return self._load_from_hub(name, split, reading)
+            if (path := self._find_file(self.folder, split)) is None:
+                return None
+        self.sources[name] = Path(display_name(path)).name
+        return read_examples(reading.open(path), reading)
+
+    def _find_file(self, data_dir: str, split: str) -> Path | None:
+        folder = Path(data_dir).expanduser()
+        if self.benchmark is None or not folder.is_dir():
+            return find_file(data_dir, split.removesuffix(_MISMATCHED), None)
+        spellings = (self.benchmark.folder.lower(), self.benchmark.hub_config)
+        folder = next(
+            (sub for sub in sorted(folder.iterdir()) if sub.name.lower() in spellings and sub.is_dir()), folder
+        )
+        if (other := glue_name(folder.resolve().name)) and GLUE[other].folder != self.benchmark.folder:
+            raise UserError(
+                f"--data_dir {data_dir} is the folder of {other}, not of {self.benchmark.name}. Change "
+                "--task_name, or name the folder that holds all of the tasks."
+            )
+        paths = [folder / f"{name}{ending}" for name in self.benchmark.files[split] for ending in ("", ".gz")]
+        paths += sorted(folder.glob(_SAMPLE)) if split == "train" else []
+        return next((path for path in paths if path.is_file()), None)
+
+    def _missing(self, benchmark: LabelledBenchmark, name: str) -> UserError:
+        flag = "test" if name == "dev" else name.removesuffix(_MISMATCHED)
+        return UserError(
+            f"--data_dir {self.folder} has no {benchmark.files[_canonical(name)][0]} of {benchmark.name}, plain "
+            f"or gzipped. Name the folder that holds it or {benchmark.folder}/, or a file with --{flag}_file."
+        )
+
+    def _load_from_hub(self, name: str, split: str, reading: Reading) -> Examples | None:
+        if self.hub_id is None:
+            if self.benchmark:
+                files = ", ".join(names[0] for names in self.benchmark.files.values())
+                raise UserError(
+                    f"{self.benchmark.name} is not read from the Hub. Pass --data_dir, a folder with {files}."
+                )
+            return None
+        config = self.benchmark.hub_split_configs.get(split, self.hub_config) if self.benchmark else self.hub_config
+        if config not in self.hub_splits:
+            arguments = self.arguments
+            self.hub_splits[config] = load_hub_splits(
+                self.hub_id, config, arguments.dataset_revision, arguments.streaming
+            )
+        dataset = self.hub_splits[config].get(split.removesuffix(_MISMATCHED))
+        if dataset is None:
+            return None
+        self.sources[name] = f"{self._hub_name()} ({split})"
+        return read_examples(dataset_table(dataset, self.sources[name]), reading)
+
+    def _is_local(self) -> bool:
+        return Path(str(self.hub_id)).exists()
+
+    def _hub_name(self) -> str:
+        """The Hub id, or only the last part of a local folder's path."""
+        return Path(str(self.hub_id)).resolve().name if self._is_local() else str(self.hub_id)
+
+
+def _sample_of(examples: Examples, split: str, source: str) -> int | None:
+    """Warn if these are known to be only part of a benchmark's split, and return the size of the whole."""
+    if examples.origin is None:
+        return None
+    benchmark, count = examples.origin
+    if size := benchmark.sample_of(split, count):
+        logger.warning("%s is a sample: it has %d of the %d examples of %s.", source, count, size, benchmark.name)
+    return size
+
+
+def _canonical(split: str) -> str:
+    if split.endswith(_MISMATCHED):
+        return canonical_split(split.removesuffix(_MISMATCHED)) + _MISMATCHED
+    return canonical_split(split.removesuffix("_matched"))
+
+
+def _limit(arguments: LabelledArguments, split: str) -> int | None:
+    return getattr(arguments, _LIMITS[split.removesuffix(_MISMATCHED)])
+
+
+def _count_words(dataset: Dataset) -> int:
+    texts = (
+        text for row in iter_rows(dataset) for text in (row["text"], row.get("text_pair", ""), *row.get("choices", ()))
+    )
+    return sum(len(text.split()) for text in texts)
+
+
+def _digest(dataset: Dataset, problem: Problem) -> str:
+    digest = hashlib.sha256(json.dumps(problem).encode())
+    for block in iter_blocks(dataset):
+        digest.update(json.dumps(block).encode())
+    return digest.hexdigest()[:12]
