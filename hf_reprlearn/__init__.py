@@ -32,8 +32,8 @@ from hf_reprlearn.tokenization import WordTokenizer
 
 if TYPE_CHECKING:
     from hf_reprlearn.conversion import convert
+    from hf_reprlearn.corpora import load_corpus
     from hf_reprlearn.data.collators import ClassificationCollator, TaggingCollator
-    from hf_reprlearn.data.corpus import load_corpus
     from hf_reprlearn.data.samplers import LengthBucketSampler
     from hf_reprlearn.data.token_rows import VectorsCollator
     from hf_reprlearn.data.windowing import window_corpus
@@ -69,7 +69,7 @@ _LAZY = {
     "embed": "embedding",
     "evaluate": "evaluation",
     "label_set": "text.schemes",
-    "load_corpus": "data.corpus",
+    "load_corpus": "corpora",
     "load_vectors": "tasks.vector_sources",
     "most_similar": "embedding",
     "parameter_groups": "training.parameters",

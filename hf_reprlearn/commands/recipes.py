@@ -20,7 +20,10 @@ def main(argv: Sequence[str]) -> None:
         table.add_column(heading, no_wrap=True)
     table.add_column("what it is")
     for recipe in recipes():
-        table.add_row(recipe["name"], *_recorded(recipe["results"]), recipe["summary"])
+        recorded = [""] * 3 if recipe["variants"] and not recipe["results"] else _recorded(recipe["results"])
+        table.add_row(recipe["name"], *recorded, recipe["summary"])
+        for name, results in recipe["variants"].items():
+            table.add_row(f"  {name}", *_recorded(results))
     Console(markup=False, width=None if sys.stdout.isatty() else 200).print(table)
 
 

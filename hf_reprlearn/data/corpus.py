@@ -32,9 +32,8 @@ _JSON_SUFFIXES = (".jsonl", ".json", ".ndjson")
 _JSON_START = re.compile(r"""\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*[\[{]\s*$""")
 
 
-def load_corpus(
+def load_tagged_file(
     path: str | os.PathLike[str],
-    task: str = "token-classification",
     *,
     encoding: str | None = None,
     text_column_name: str | int | None = None,
@@ -45,10 +44,7 @@ def load_corpus(
 
     Columns go by name, or in CoNLL files by number (from 1, or from -1 at the end). `tag_scheme` is "auto" (IOB1 and
     BIO become well-formed BIO, BIOES and its aliases become BIOES, word classes stay), "bio", "bioes" or "keep".
-    The data is memory-mapped from a temporary file; use `save_to_disk` to keep it beyond this process.
     """
-    if task != "token-classification":
-        raise UserError(f"load_corpus has no reader for task={task!r}. Use 'token-classification'.")
     check_tag_scheme(tag_scheme)
     return build_corpus(read_file(path, encoding, text_column_name, label_column_name), display_name(path), tag_scheme)
 

@@ -33,9 +33,8 @@ class Pooling(nn.Module):
     def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
         """Map `(batch, length, hidden_size)` to `(batch, hidden_size)`."""
         if self.kind == "max":
-            return vectors.masked_fill(~mask[..., None], torch.finfo(vectors.dtype).min).max(1).values * mask.any(
-                1, True
-            )
+            highest = vectors.masked_fill(~mask[..., None], torch.finfo(vectors.dtype).min).max(1).values
+            return highest * mask.any(1, keepdim=True)
         place = mask.cumsum(1)
         if self.kind == "attention":
             return _weighted(vectors, masked_softmax(self.score(vectors).squeeze(-1), mask))

@@ -31,7 +31,7 @@ _FEATURES = Features(text=Value("string"), text_pair=Value("string"), label=Valu
 class SimilarityArguments(LabelledArguments):
     """The training data is labelled pairs, as in SNLI, or pairs of texts that belong together, or both."""
 
-    test_file: list[str] | str | None = option("Files of pairs with similarity scores, as STS-B and SICK have.")  # type: ignore[assignment]
+    test_file: list[str] | str | None = option("Files of pairs with similarity scores, as STS-B and SICK have.")
     pairs_file: str | None = option("Pairs of texts that belong together, to train on beside labelled pairs.")
     positive_label: str = option("The class whose pairs also count as belonging together.", "entailment")
 

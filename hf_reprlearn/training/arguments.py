@@ -14,7 +14,7 @@ class ModelArguments:
     model_revision: str | None = option("Its branch, tag or commit on the Hub.")
     tokenizer_name: str | None = option("A tokenizer to use, instead of the model's own or one learnt from the data.")
     trust_remote_code: bool = option("Run code that comes with a model from the Hub.", False)
-    max_seq_length: int | None = option("The tokens in one window. Longer text is windowed, never cut.")
+    max_seq_length: int | None = option("The tokens in one window. A tagger windows longer text; a classifier cuts it.")
     lowercase: bool = option("In a learnt vocabulary, words that differ in case share a vector.", True)
     normalize_digits: bool = option("In a learnt vocabulary, every digit counts as 0.", True)
     min_count: int = option("In a learnt vocabulary, words seen fewer times are unknown.", 1)

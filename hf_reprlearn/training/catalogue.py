@@ -29,13 +29,19 @@ def bundled_recipes() -> dict[str, Path]:
 
 
 def recipes() -> list[dict[str, Any]]:
-    """List each bundled recipe's `name`, its `summary`, and the `results` of its recorded run, or None."""
+    """List each bundled recipe's `name`, its `summary`, and the `results` of its recorded run, or None.
+
+    `variants` has the results of further runs by their names, as for each GLUE task.
+    """
     listed = []
     for name, path in bundled_recipes().items():
         recorded = MODEL_CARDS_DIR / name / "results.json"
         summary = path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")
         results = json.loads(recorded.read_bytes()) if recorded.is_file() else None
-        listed.append({"name": name, "summary": summary, "results": results})
+        variants = {
+            file.parent.name: json.loads(file.read_bytes()) for file in sorted(recorded.parent.glob("*/results.json"))
+        }
+        listed.append({"name": name, "summary": summary, "results": results, "variants": variants})
     return listed
 
 

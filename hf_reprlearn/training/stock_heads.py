@@ -37,7 +37,7 @@ def load_with_stock_head(
     with quiet_loading():
         model, report = auto_class.from_pretrained(source, config=config, output_loading_info=True, **options)
     prefix = f"{model.base_model_prefix}."
-    unfit = [key for key in (*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"]))]
+    unfit = [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]
     if unfit := sorted(key for key in unfit if key.startswith(prefix) and "pooler" not in key):
         raise ValueError(f"its weights do not fit its config at {', '.join(unfit[:3])}.")
     if had_head and not keeps:

@@ -8,11 +8,19 @@ from dataclasses import dataclass
 from functools import partial
 
 import torch
-from transformers import AutoModel, AutoModelForTokenClassification
+from transformers import (
+    AutoModel,
+    AutoModelForMultipleChoice,
+    AutoModelForSequenceClassification,
+    AutoModelForTokenClassification,
+)
 
 from hf_reprlearn import (
+    BowConfig,
     CbowConfig,
+    ClassificationCollator,
     CompositeConfig,
+    DanConfig,
     FastTextConfig,
     GloveConfig,
     RecurrentConfig,
@@ -35,7 +43,13 @@ def recurrent(**shape):
 
 def composite(kind):
     tokenizer = WordTokenizer.from_hub(stock_tokenizer(kind))
-    return CompositeConfig(encoder_config=stock_config(kind, len(tokenizer)), classifier_dropout=0), tokenizer
+    settings = CompositeConfig.pair_settings(tokenizer) | {"classifier_dropout": 0}
+    return CompositeConfig(encoder_config=stock_config(kind, len(tokenizer)), **settings), tokenizer
+
+
+def bag(config_class, **shape):
+    tokenizer = WordTokenizer.train(SENTENCES, characters=False)
+    return config_class.for_tokenizer(tokenizer, **shape), tokenizer
 
 
 def vectors(config_class, rule=None, **shape):
@@ -45,6 +59,7 @@ def vectors(config_class, rule=None, **shape):
 
 
 RULE = NgramRule(2, 3, 50)
+CLASSES = ["long", "odd", "short"]
 
 # Each builds a config without dropout, and its tokenizer.
 VARIANTS = {
@@ -54,6 +69,12 @@ VARIANTS = {
         "elman-on-words": partial(recurrent, cell="rnn", bidirectional=False, char_num_filters=0),
     },
     CompositeConfig.model_type: {kind: partial(composite, kind) for kind in STOCK_ENCODERS},
+    BowConfig.model_type: {"bow": partial(bag, BowConfig, num_buckets=50, id2label=dict(enumerate(CLASSES)))},
+    DanConfig.model_type: {
+        "dan": partial(
+            bag, DanConfig, embedding_size=8, word_dropout=0, rare_word_dropout=0, classifier_hidden_sizes=[8]
+        )
+    },
     StaticVectorsConfig.model_type: {
         "static-with-ngrams": partial(vectors, StaticVectorsConfig, RULE, num_ngram_rows=RULE.num_buckets),
         "static": partial(vectors, StaticVectorsConfig),
@@ -71,6 +92,28 @@ def encoder_batch(tokenizer, rows):
 
 def tagging_batch(tokenizer, rows):
     return TaggingCollator(tokenizer, LABELS)(rows)
+
+
+def text_batch(tokenizer, rows, is_pair=False):
+    examples = [
+        {"text": " ".join(words), "label": CLASSES[len(words) % 3]}
+        | ({"text_pair": " ".join(words[-2:])} if is_pair else {})
+        for words in (row["tokens"] for row in rows)
+    ]
+    return ClassificationCollator(tokenizer, CLASSES)(examples)
+
+
+def choice_batch(tokenizer, rows):
+    """The right choice is the text's first word."""
+    examples = [
+        {
+            "text": " ".join(words[:3]),
+            "choices": ["met Ada", words[0]][:: 1 if len(words) < 4 else -1],
+            "label": int(len(words) < 4),
+        }
+        for words in (row["tokens"] for row in rows)
+    ]
+    return ClassificationCollator(tokenizer, [], "multiple_choice")(examples)
 
 
 def word2vec_batch(tokenizer, rows):
@@ -94,8 +137,9 @@ def glove_batch(tokenizer, rows):
 OBJECTIVES = dict.fromkeys([CbowConfig, SkipGramConfig, FastTextConfig], word2vec_batch) | {GloveConfig: glove_batch}
 
 _TAGS = {"id2label": dict(enumerate(LABELS)), "label2id": {label: index for index, label in enumerate(LABELS)}}
+_CLASSES = {"id2label": dict(enumerate(CLASSES)), "label2id": {label: index for index, label in enumerate(CLASSES)}}
 
-# For each Auto class: how rows become a batch, the outputs that have a value for each token, and the config's settings.
+# For each Auto class: how rows become a batch, the outputs that padding must not change, and the config's settings.
 HEADS = {
     AutoModel: (encoder_batch, ["last_hidden_state"], {"encoder": {}}),
     AutoModelForTokenClassification: (
@@ -103,6 +147,24 @@ HEADS = {
         ["logits", "emissions", "tags"],
         {head: _TAGS | {"head": head} for head in ("crf", "softmax")},
     ),
+    AutoModelForSequenceClassification: (
+        text_batch,
+        ["logits"],
+        {
+            "pooled": _CLASSES | {"pooling": "attention"},
+            "siamese": _CLASSES | {"is_pair": True},
+            "esim": _CLASSES | {"is_pair": True, "head": "esim"},
+        },
+    ),
+    AutoModelForMultipleChoice: (choice_batch, ["logits"], {"choices": {"classifier_hidden_sizes": [16]}}),
+}
+
+# Heads for whole texts see an encoder only through its vectors, and through how its tokenizer joins a pair.
+_LEFT_OUT = {
+    "pooled": {"elman-on-words", "distilbert", "roberta", "deep-bigru"},
+    "siamese": {"elman-on-words", "deep-bigru"},
+    "esim": {"elman-on-words", "deep-bigru", "distilbert", "roberta", "bow", "dan"},
+    "choices": {"elman-on-words", "deep-bigru", "distilbert", "roberta"},
 }
 
 
@@ -120,6 +182,10 @@ class Case:
     def __post_init__(self):
         self.collate, self.outputs, _ = HEADS[self.auto_class]
         self.collate = OBJECTIVES.get(self.model_class.config_class, self.collate)
+        self.is_per_token = self.collate not in (text_batch, choice_batch)
+        self.is_pair = self.collate is choice_batch or self.settings.get("is_pair", False)
+        if self.collate is text_batch:
+            self.collate = partial(text_batch, is_pair=self.is_pair)
 
     def build(self):
         """Return a new model and its tokenizer."""
@@ -144,6 +210,7 @@ CASES = [
     for auto_class, model_class in architecture.models.items()
     for head_name, settings in HEADS[auto_class][2].items()
     for device in DEVICES
+    if variant_name not in _LEFT_OUT.get(head_name, ())
 ]
 WITH_HEADS = [case for case in CASES if case.auto_class is not AutoModel]
 WITH_OBJECTIVES = [case for case in CASES if case.model_class.config_class in OBJECTIVES]

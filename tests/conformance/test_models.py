@@ -8,8 +8,9 @@ from functools import partial
 import pytest
 import torch
 from safetensors.torch import load_file
-from transformers import AutoModel, AutoTokenizer, Trainer, TrainingArguments
+from transformers import AutoModel, AutoModelForMultipleChoice, AutoTokenizer, Trainer, TrainingArguments
 
+from hf_reprlearn import BowConfig
 from hf_reprlearn.modeling.base import FORMAT_VERSION
 from hf_reprlearn.ops.masking import reorder
 from tests.conformance.cases import CASES, WITH_HEADS, WITH_LOSS, WITH_OBJECTIVES
@@ -18,6 +19,9 @@ from tests.support import scramble
 every_model = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 every_head = pytest.mark.parametrize("case", WITH_HEADS, ids=lambda case: case.name)
 every_loss = pytest.mark.parametrize("case", WITH_LOSS, ids=lambda case: case.name)
+every_head_on_an_encoder = pytest.mark.parametrize(  # a bag of words is all head
+    "case", [case for case in WITH_HEADS if case.model_class.config_class is not BowConfig], ids=lambda case: case.name
+)
 assert_close = partial(torch.testing.assert_close, rtol=1e-4, atol=1e-4)
 
 
@@ -82,7 +86,7 @@ def test_a_newer_format_is_refused(case, tmp_path):
         case.auto_class.from_pretrained(tmp_path)
 
 
-@every_head
+@every_head_on_an_encoder
 def test_a_fresh_head_is_initialised_and_the_encoder_is_kept(case, tmp_path, empty_memory_is_nan):
     config, tokenizer = case.variant()
     encoder = scramble(AutoModel.from_config(config))
@@ -92,7 +96,7 @@ def test_a_fresh_head_is_initialised_and_the_encoder_is_kept(case, tmp_path, emp
     assert all(parameter.isfinite().all() for parameter in model.parameters())
     output = model.to(case.device)(**case.batch(tokenizer))
     assert output.loss.isfinite()
-    assert output.emissions.std() > 0
+    assert output.get("emissions", output.logits).std() > 0
 
 
 @every_head
@@ -109,15 +113,17 @@ def test_a_result_is_the_same_alone_batched_and_padded(case, side):
     scramble(model)
     batch = case.batch(tokenizer)
     if side == "left":
-        order = batch["attention_mask"].argsort(dim=1, stable=True)
-        batch = {name: reorder(values, order) for name, values in batch.items()}
+        order, last = batch["attention_mask"].argsort(dim=-1, stable=True), batch["attention_mask"].ndim - 2
+        for name, values in batch.items():
+            if values.ndim > 1:
+                batch[name] = reorder(values.flatten(0, last), order.flatten(0, last)).view_as(values)
     padding = batch["attention_mask"] == 0
     batch["input_ids"][padding] = 5  # what lies under the mask must not matter either
     together = model(**batch)
     for index, row in enumerate(case.rows):
         alone = model(**case.batch(tokenizer, [row]))
         for name in case.outputs:
-            assert_close(together[name][index][~padding[index]], alone[name][0])
+            assert_close(together[name][index][~padding[index] if case.is_per_token else ...], alone[name][0])
 
 
 @every_model
@@ -136,8 +142,9 @@ def test_every_parameter_gets_a_gradient(case):
     for name, parameter in model.named_parameters():
         assert parameter.grad is not None, name
         assert parameter.grad.isfinite().all(), name
-        # A bias on attention keys adds the same to every score, which a softmax ignores.
-        assert parameter.grad.any() or name.endswith(("key.bias", "k_lin.bias")), name
+        # A bias on attention keys, or on the score of every choice, adds a constant, which a softmax ignores.
+        on_choices = case.auto_class is AutoModelForMultipleChoice and parameter.shape == (1,)
+        assert parameter.grad.any() or name.endswith(("key.bias", "k_lin.bias")) or on_choices, name
 
 
 @every_model
@@ -146,8 +153,10 @@ def test_hidden_states_and_tuples_on_request(case):
     batch = case.batch(tokenizer)
     assert model.eval()(**batch).get("hidden_states") is None
     output = model(**batch, output_hidden_states=True)
-    assert output.hidden_states[-1].shape == (*batch["input_ids"].shape, model.config.hidden_size)
-    assert_close(output.hidden_states[-1], model.base_model(**batch).last_hidden_state)
+    assert output.hidden_states[-1].size(-1) == model.config.hidden_size
+    if not case.is_pair:  # whose texts are encoded apart
+        assert output.hidden_states[-1].shape[:2] == batch["input_ids"].shape
+        assert_close(output.hidden_states[-1], model.base_model(**batch).last_hidden_state)
     assert_close(model(**batch, output_hidden_states=True, return_dict=False), output.to_tuple())
 
 

@@ -47,7 +47,9 @@ import json, sys, transformers
 for folder, auto_class in json.loads(sys.argv[1]):
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=True)
     model = getattr(transformers, auto_class).from_pretrained(folder, trust_remote_code=True)
-    print(json.dumps(model(**tokenizer("Ada met Zoë.", return_tensors="pt"))[0].tolist()))
+    inputs = tokenizer("Ada met Zoë.", return_tensors="pt")
+    inputs = {name: values[None] if "Choice" in auto_class else values for name, values in inputs.items()}
+    print(json.dumps(model(**inputs)[0].tolist()))
     model.save_pretrained(folder + "-again")
     tokenizer.save_pretrained(folder + "-again")
 """
@@ -74,10 +76,11 @@ def test_without_our_import_every_model_loads_through_its_shim_and_saves_again(t
     result = stranger([(str(tmp_path / case.name), case.auto_class.__name__) for case in ON_CPU], tmp_path / "modules")
     assert result.returncode == 0, result.stderr
     for (name, (model, tokenizer)), line in zip(saved.items(), result.stdout.splitlines(), strict=True):
-        expected = model(**tokenizer("Ada met Zoë.", return_tensors="pt"))[0]
+        inputs = tokenizer("Ada met Zoë.", return_tensors="pt")
+        expected = model(**{key: values[None] if "choices" in name else values for key, values in inputs.items()})[0]
         torch.testing.assert_close(torch.tensor(json.loads(line)), expected, rtol=1e-4, atol=1e-4)
         first, again = (
-            {path.name: path.read_bytes() for path in (tmp_path / each).iterdir()} for each in (name, f"{name}-again")
+            {path.name: path.read_bytes() for path in (tmp_path / each).glob("*.*")} for each in (name, f"{name}-again")
         )
         assert first.keys() == again.keys()
         assert json.loads(first["config.json"])["auto_map"] == json.loads(again["config.json"])["auto_map"]

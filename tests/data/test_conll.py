@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from hf_reprlearn.data.corpus import load_corpus
+from hf_reprlearn import load_corpus
 from hf_reprlearn.errors import UserError
 
 TOKENS = [["Zoë", "Müller", "said", '"', "no", '"', ",", "twice"], ["#", "1,200", "in", "Lisbon", ";", "#fun"]]

@@ -1,6 +1,6 @@
 import pytest
 
-from hf_reprlearn.data.corpus import load_corpus
+from hf_reprlearn import load_corpus
 from hf_reprlearn.errors import UserError
 
 TEXT = """#·newdoc·id·=·a

@@ -2,8 +2,9 @@ import logging
 
 import pytest
 
+from hf_reprlearn import load_corpus
 from hf_reprlearn.data.arrow import iter_column, write_dataset
-from hf_reprlearn.data.corpus import FEATURES, load_corpus
+from hf_reprlearn.data.corpus import FEATURES
 from hf_reprlearn.errors import UserError
 
 

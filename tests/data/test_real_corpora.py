@@ -5,8 +5,8 @@ from itertools import chain
 
 import pytest
 
+from hf_reprlearn import load_corpus
 from hf_reprlearn.data.arrow import iter_column
-from hf_reprlearn.data.corpus import load_corpus
 from hf_reprlearn.data.sources import DataArguments, load_splits
 from hf_reprlearn.errors import UserError
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from hf_reprlearn.data.corpus import load_corpus
+from hf_reprlearn import load_corpus
 from hf_reprlearn.errors import UserError
 
 GOOD = '{"tokens": ["Zoë", "left"], "tags": ["B-PER", "O"]}'

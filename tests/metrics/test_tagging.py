@@ -5,8 +5,8 @@ import pytest
 from seqeval.metrics import classification_report
 from seqeval.scheme import IOB2, IOBES
 
+from hf_reprlearn import load_corpus
 from hf_reprlearn.data.arrow import iter_column
-from hf_reprlearn.data.corpus import load_corpus
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.tagging import score_tags
 from hf_reprlearn.text.schemes import convert_tags

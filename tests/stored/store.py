@@ -9,7 +9,7 @@ import shutil
 from pathlib import Path
 
 import torch
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel, AutoModelForMultipleChoice, AutoTokenizer
 
 import hf_reprlearn
 from hf_reprlearn.modeling.base import FORMAT_VERSION
@@ -30,8 +30,12 @@ def outputs(folder, auto_class):
     real = inputs["attention_mask"].bool()
     with torch.no_grad():
         vectors = AutoModel.from_pretrained(folder)(**inputs).last_hidden_state
-        logits = auto_class.from_pretrained(folder)(**inputs).get("logits")
-    of_head = {} if logits is None else {"logits": logits[real]}
+        if auto_class is AutoModelForMultipleChoice:
+            pairs = AutoTokenizer.from_pretrained(folder)(TEXTS, TEXTS[::-1], padding=True, return_tensors="pt")
+            logits = auto_class.from_pretrained(folder)(**{name: values[None] for name, values in pairs.items()}).logits
+        else:
+            logits = auto_class.from_pretrained(folder)(**inputs).get("logits")
+    of_head = {} if logits is None else {"logits": logits[real] if logits.ndim == 3 else logits}
     return {"input_ids": inputs["input_ids"], "vectors": vectors[real][:, :2], **of_head}
 
 

@@ -10,7 +10,7 @@ from tests.support import POSITIONS, ROWS, write_conll
 FOLDERS = {"conll2003": "conll2003", "conll2000": "conll2000", "ud-ewt": "ud_english_ewt"}
 
 
-TAGGERS = [name for name in bundled_recipes() if not name.startswith("vectors/")]
+TAGGERS = [name for name in bundled_recipes() if "task" not in read_recipe(name).values]
 
 
 def shrunken(name, stock_folders):
@@ -37,12 +37,21 @@ def test_every_benchmark_recipe_runs_on_its_corpus(name, data_dir, stock_folders
 
 
 def test_a_recorded_run_is_of_the_recipe_as_it_stands():
-    recorded = [recipe for recipe in hf_reprlearn.recipes() if recipe["results"]]
+    runs = [
+        (recipe["name"], run)
+        for recipe in hf_reprlearn.recipes()
+        for run in (recipe["results"], *recipe["variants"].values())
+    ]
+    recorded = [(name, run) for name, run in runs if run]
     assert len(recorded) == len(list(MODEL_CARDS_DIR.rglob("results.json")))
-    for recipe in recorded:
-        assert recipe["results"]["recipe"] == recipe["name"]
-        places = {"data_dir"} if recipe["name"] in TAGGERS else {"train_file", "test_file"}  # the others name no data
-        assert recipe["results"]["overrides"].keys() <= {"output_dir", *places}
+    for name, run in recorded:
+        assert run["recipe"] == name
+        allowed = {"data_dir"}
+        if name not in TAGGERS:
+            allowed |= {"task_name", "train_file", "validation_file", "test_file"}
+        if name.startswith("glue/"):  # which serve any language, and so name no vectors
+            allowed |= {"word_vectors", "embedding_size", "word_vector_length"}
+        assert run["overrides"].keys() <= {"output_dir", *allowed}
 
 
 def test_a_flag_wins_and_values_are_read_as_people_type_them(tmp_path):

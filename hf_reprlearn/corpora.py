@@ -1,0 +1,28 @@
+"""Reading a file of any task into a `Dataset`."""
+
+import os
+from typing import Any
+
+from datasets import Dataset
+
+from hf_reprlearn.data.corpus import load_tagged_file
+from hf_reprlearn.data.labelled import load_labelled_file
+from hf_reprlearn.errors import UserError
+
+
+def load_corpus(path: str | os.PathLike[str], task: str = "token-classification", **options: Any) -> Dataset:
+    """Read a file, plain or gzipped. The data is memory-mapped from a temporary file; `save_to_disk` keeps it.
+
+    Args:
+        path: The file.
+        task: "token-classification" gives `tokens`, `tags` and `document_id`. "text-classification" gives `text`,
+            perhaps `text_pair`, and `label`. "multiple-choice" gives `text`, `choices` and `label`.
+        options: The flags of that task's data, such as `encoding`, `label_column_name` and `tag_scheme`.
+    """
+    if task == "token-classification":
+        return load_tagged_file(path, **options)
+    if task in ("text-classification", "multiple-choice"):
+        return load_labelled_file(path, **({"problem_type": "multiple_choice"} if "choice" in task else {}) | options)
+    raise UserError(
+        f"load_corpus has no reader for task={task!r}. Use token-classification, text-classification or multiple-choice."
+    )

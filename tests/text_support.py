@@ -1,0 +1,45 @@
+"""Small labelled texts, whose labels follow from their words."""
+
+import csv
+import random
+
+from tests.vector_support import TOPICS
+
+NAMES = ["animal", "metal", "place"]
+
+
+def _text(generator, topics):
+    return " ".join(generator.choice(TOPICS[topic]) for topic in topics for _ in range(generator.randint(1, 3)))
+
+
+def labelled_rows(kind, count=240, seed=0):
+    """Rows of one `kind`: single, multi, number, pair, scored, mates or choices."""
+    generator, rows = random.Random(seed), []
+    for _ in range(count):
+        first, other, _ = generator.sample(range(3), 3)
+        second, topics = generator.choice([first, other]), generator.sample(range(3), generator.randint(1, 2))
+        text, same = _text(generator, [first]), first == second
+        pair = {"text": text, "text_pair": _text(generator, [second])}
+        endings = {
+            f"ending{i}": _text(generator, [topic]) for i, topic in enumerate([second, other if same else first])
+        }
+        rows.append(
+            {
+                "single": {"text": text, "label": NAMES[first]},
+                "multi": {"text": _text(generator, topics), "label": [NAMES[topic] for topic in topics]},
+                "number": {"text": text, "label": first + 0.5},
+                "pair": pair | {"label": "entailment" if same else "contradiction"},
+                "scored": pair | {"label": 4.5 if same else 0.5},
+                "mates": {"text": text, "text_pair": _text(generator, [first])},
+                "choices": {"sent1": text, "sent2": TOPICS[first][0], **endings, "label": int(not same)},
+            }[kind]
+        )
+    return rows
+
+
+def write_table(path, rows):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
