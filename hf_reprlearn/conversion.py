@@ -42,6 +42,8 @@ class ConversionArguments(FileOptions):
         if self.output_format is not None and self.output_file is None:
             raise UserError("--output_format is the format of --output_file. Give that in place of --output_dir.")
         if self.output_file is not None:
+            if self.output_file.lower().endswith((".npy", ".npz", ".csv", ".json", ".safetensors", ".zip")):
+                raise UserError(f"{self.output_file} would be a word2vec file. Name it *.txt, *.vec or *.bin.")
             named = "binary" if self.output_file.lower().removesuffix(".gz").endswith(".bin") else "text"
             self.output_format = "word2vec-" + (self.output_format or named).removeprefix("word2vec-")
             if self.output_format not in _FORMATS:

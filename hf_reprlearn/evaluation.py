@@ -10,6 +10,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import check_keys, convert_all, field_types, fill, option
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_model
 from hf_reprlearn.tasks.registry import TASKS
+from hf_reprlearn.tasks.vector_sources import is_vector_file, load_vectors
 
 
 @dataclass(kw_only=True)
@@ -28,7 +29,7 @@ def evaluate(
     """Score a model, ours or stock, and return its metrics. The task comes from the model.
 
     Args:
-        model: A folder, a Hub id or a loaded model.
+        model: A folder, a Hub id, a loaded model, or a file of word vectors.
         dataset: Data in memory. Otherwise `options` name it: `test_file`, or `dataset_name`, `data_dir` and `split`.
         tokenizer: By default the one saved with the model.
         options: The flags of `reprlearn evaluate`.
@@ -37,6 +38,9 @@ def evaluate(
     known = field_types(EvaluationArguments)
     own: EvaluationArguments = fill(EvaluationArguments, convert_all(_only(options, known), known))
     split = canonical_split(own.split) if own.split else _split_of_file(options)
+    if is_vector_file(model):
+        vectors = load_vectors(model)
+        model, tokenizer = vectors.model, vectors.tokenizer
     task_class, model, tokenizer = load_model(
         model, tokenizer, own.device, revision=own.model_revision, trust_remote_code=own.trust_remote_code
     )

@@ -119,6 +119,27 @@ def test_texts_other_cases_and_unknown_words(folder, peer, caplog):
         hf_reprlearn.most_similar(folder, ["cat", "emu"])
 
 
+def test_punctuation_and_decomposed_accents_do_not_hide_a_word(folder, peer):
+    np.testing.assert_array_equal(hf_reprlearn.embed(folder, ["dog.", "zu\u0308rich"]), peer["dog", "zürich"])
+
+
+def test_vectors_and_lists_are_taken_as_gensim_takes_them(folder, peer):
+    vectors = hf_reprlearn.load_vectors(folder)
+    np.testing.assert_array_equal(vectors[["cat", "dog"]], peer[["cat", "dog"]])
+    query = peer["cat"] - peer["dog"]
+    assert dict(vectors.most_similar(query)) == pytest.approx(dict(peer.most_similar(query)), abs=1e-6)
+    with pytest.raises(UserError, match="nor a vector of 12"):
+        vectors.most_similar(query[:5])
+    with pytest.raises(UserError, match="only to a file"):
+        hf_reprlearn.load_vectors(folder, max_words=5)
+
+
+def test_a_word_whose_ngrams_were_never_trained_has_no_vector():
+    vectors = hf_reprlearn.WordVectors(*small_model(FastTextModel))
+    untrained = next(word for word in "βγδεζηθ" if not vectors.lookup([word])[0].any())
+    assert vectors.lookup(["cats", untrained])[1].tolist() == [True, False]
+
+
 def test_scores_are_gensims(folder, peer, tmp_path):
     random, words = np.random.default_rng(0), [*WORDS, "emu", "DOG"]
     pairs = [f"{a}\t{b}\t{random.integers(9)}" for a, b in (random.choice(words[:-1], 2, False) for _ in range(200))]
@@ -132,6 +153,7 @@ def test_scores_are_gensims(folder, peer, tmp_path):
     expected = {"spearmanr": spearman[0], "pearsonr": pearson[0], "coverage": 1 - unknown / 100, "pairs": 201}
     assert scores["pairs.tsv"] == pytest.approx(expected, abs=1e-3)
     assert hf_reprlearn.evaluate(folder, test_file=tmp_path / "pairs.tsv") == scores["pairs.tsv"]
+    assert hf_reprlearn.evaluate(folder.parent / "vectors.bin", test_file=tmp_path) == scores
     accuracy, (one, _, total) = peer.evaluate_word_analogies(tmp_path / "analogies.txt")
     assert scores["analogies.txt"]["accuracy"] == pytest.approx(accuracy)
     assert scores["analogies.txt"]["coverage"] == len(total["correct"] + total["incorrect"]) / 2000
@@ -168,6 +190,9 @@ def test_the_commands(folder, peer, tmp_path):
     nearest = json.loads(command("embed", folder, "cat", "--neighbors", 3)[1])
     assert [item["word"] for item in nearest] == [word for word, _ in peer.most_similar("cat", topn=3)]
     (tmp_path / "words.txt").write_text("cat\n\ndog\n")
+    _, out, err = command("embed", folder, "--input_file", tmp_path / "words.txt", "--neighbors", 2)
+    assert [len(json.loads(line)) for line in out.splitlines()] == [2, 0, 2]
+    assert "Line 2" in err
     saving = ["embed", folder, "--input_file", tmp_path / "words.txt", "--output_file", tmp_path / "out.npy"]
     assert (status, command(*saving)[:2]) == (0, (0, ""))
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), [peer["cat"], np.zeros(12), peer["dog"]])
@@ -179,7 +204,7 @@ def test_the_commands(folder, peer, tmp_path):
         (["convert", folder, "--output_dir", tmp_path], "is not empty"),
         (["convert", folder], "Give either --output_dir"),
         (["convert", "absent.vec", "--output_dir", tmp_path / "new"], "absent.vec does not exist"),
-        (["evaluate", tmp_path / "out.vec", "--test_file", "x"], "reprlearn convert"),
+        (["convert", folder, "--output_file", tmp_path / "new.npy"], "would be a word2vec file"),
         (["evaluate", folder], "--test_file"),
         (["predict", folder, "cat"], "reprlearn embed"),
     ]:

@@ -48,8 +48,12 @@ def main(argv: Sequence[str]) -> None:
         rows = save_blocks(target, embed_groups(vectors, groups), vectors.size)
         logger.info("%s has %d vectors of %d dimensions.", target, rows, vectors.size)
     elif arguments.neighbors is not None:
-        for text in (text for group in groups for text in group):
-            nearest = vectors.most_similar(text, topn=arguments.neighbors)
+        for number, text in enumerate((text for group in groups for text in group), 1):
+            if arguments.texts or vectors.embed([text])[1][0]:
+                nearest = vectors.most_similar(text, topn=arguments.neighbors)
+            else:  # one line must not end a stream
+                logger.warning("Line %d, %.40r, has no vector, and so no neighbours.", number, text)
+                nearest = []
             print(json.dumps([{"word": word, "score": round(score, 6)} for word, score in nearest]), flush=True)
     else:
         for block in embed_groups(vectors, groups):

@@ -20,6 +20,7 @@ from hf_reprlearn.ops.vectors.draws import Draws, Sampler
 Rates = tuple[float, float]
 
 _TOKENS_AT_ONCE = 16_384  # few enough that their draws stay in the cache, and that the threads finish together
+_WATCHED_WORDS, _LARGEST_WEIGHT = 64, 1000  # the most frequent words diverge first; a healthy weight is below 10
 
 
 class KernelStep:
@@ -66,7 +67,11 @@ class Word2VecDescent:
 
     def __call__(self, batch: Mapping[str, ndarray], rates: Rates, random: np.random.Generator, _: Any) -> float:
         _check_indices(batch["input_ids"], self.model.config.vocab_size)
-        return self.follow(self.sampler(batch["input_ids"], random), rates)
+        loss = self.follow(self.sampler(batch["input_ids"], random), rates)
+        # The kernel clips its scores, so its loss stays finite whatever the weights are.
+        if not np.abs(_array(self.model.sampling.weight)[:_WATCHED_WORDS]).max() < _LARGEST_WEIGHT:
+            raise UserError("The vectors grow without bound, so training has stopped. Lower --learning_rate.")
+        return loss
 
     def follow(self, draws: Draws, rates: Rates) -> float:
         model = self.model

@@ -15,7 +15,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.word_vectors import VectorsPreTrainedModel
 from hf_reprlearn.models.static import StaticVectorsModel
 from hf_reprlearn.models.static.convert_static import convert_tables
-from hf_reprlearn.options import option
+from hf_reprlearn.options import field_types, option
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_config, load_tokenizer, loading
 from hf_reprlearn.tasks.vector_space import WordVectors
 from hf_reprlearn.text.ngrams import NgramRule
@@ -76,6 +76,8 @@ def load_vectors(source: ModelSource, tokenizer: TokenizerSource | None = None, 
     """
     if is_vector_file(source):
         return read_vector_file(source, FileOptions(**options))[1]
+    if misplaced := options.keys() & field_types(FileOptions):
+        raise UserError(f"`{min(misplaced)}` applies only to a file of vectors, not to a model. Leave it out.")
     model: Any = source
     if isinstance(source, str | os.PathLike):
         config = load_config(source, **options)

@@ -11,6 +11,8 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.word_vectors import VectorsPreTrainedModel
 from hf_reprlearn.tokenization import WordTokenizer
 
+Query = str | NDArray[np.float32]
+
 _WORDS_AT_ONCE = 4096
 
 
@@ -51,11 +53,15 @@ class WordVectors:
         """Whether the vocabulary lists the word."""
         return word in self.ids or self.tokenizer.normalize(word) in self.ids
 
-    def __getitem__(self, word: str) -> NDArray[np.float32]:
-        vectors, found = self.lookup([word])
-        if not found[0]:
+    def __getitem__(self, words: str | Sequence[str]) -> NDArray[np.float32]:
+        """Return a word's vector, or a row for each of several."""
+        if isinstance(words, str):
+            return self[[words]][0]
+        vectors, found = self.lookup(words)
+        if not found.all():
+            word = words[found.argmin()]
             raise UserError(f"{word!r:.60} is not among the model's {len(self):,} words, so it has no vector.")
-        return vectors[0]
+        return vectors
 
     @torch.no_grad()
     def lookup(self, words: Sequence[str]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
@@ -66,15 +72,14 @@ class WordVectors:
             inputs = self.tokenizer([list(words[start : start + _WORDS_AT_ONCE])], return_tensors="pt", **options)
             owners = start + inputs["word_ids"][0]
             inputs = inputs.to(self.model.device)
-            has_vector = self.model.is_word(inputs["input_ids"], None)
-            if "ngram_ids" in inputs:
-                has_vector |= inputs["ngram_ids"][..., 0] > 0
-            sums.index_add_(0, owners, self.model(**inputs).last_hidden_state[0].to(sums))
-            counts.index_add_(0, owners, has_vector[0].to(counts))
+            vectors = self.model(**inputs).last_hidden_state[0]
+            has_vector = self.model.is_word(inputs["input_ids"][0], None) | vectors.any(1)  # or some known n-gram
+            sums.index_add_(0, owners, vectors.to(sums))
+            counts.index_add_(0, owners, has_vector.to(counts))
         return (sums / counts.clamp(min=1)[:, None]).numpy(), (counts > 0).numpy()
 
     def embed(self, texts: Sequence[str]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        """As `lookup`, but a text with spaces that is not itself in the vocabulary is the mean of its words."""
+        """As `lookup`, but a text that is not itself in the vocabulary is the mean of its words."""
         split = [self._words_of(text) for text in texts]
         places = {word: place for place, word in enumerate(dict.fromkeys(word for words in split for word in words))}
         vectors, found = map(torch.from_numpy, self.lookup(list(places)))
@@ -88,9 +93,9 @@ class WordVectors:
     def _words_of(self, text: str) -> list[str]:
         if text in self:
             return [text]
-        return (
-            self.tokenizer.split(text).words if len(text.split()) > 1 and text.strip() not in self else [text.strip()]
-        )
+        text = text.strip()
+        is_spelt = self.model.ngrams is not None and len(text.split()) == 1
+        return [text] if is_spelt or self.tokenizer.listed_as(text) in self.ids else self.tokenizer.split(text).words
 
     def blocks(self, limit: int | None = None) -> Iterator[NDArray[np.float32]]:
         """Stream the vectors of the vocabulary, or of its first `limit` words."""
@@ -116,25 +121,39 @@ class WordVectors:
         return float(_unit(self[first]) @ _unit(self[second]))
 
     def most_similar(
-        self, positive: str | Sequence[str] = (), negative: str | Sequence[str] = (), topn: int = 10
+        self, positive: Query | Sequence[Query] = (), negative: Query | Sequence[Query] = (), topn: int = 10
     ) -> list[tuple[str, float]]:
         """Return the other words nearest to the `positive` words less the `negative` ones, each with its cosine.
 
         Each word counts at length 1, as in gensim. `most_similar(["king", "woman"], ["man"])` answers an analogy.
+        A NumPy vector may stand for a word.
         """
-        positive, negative = ([words] if isinstance(words, str) else list(words) for words in (positive, negative))
-        if not (asked := positive + negative) or topn < 1:
+        positive, negative = _listed(positive), _listed(negative)
+        if not (queries := [*positive, *negative]) or topn < 1:
             raise UserError("Give at least one word, and ask for at least one neighbour.")
-        vectors, found = self.embed(asked)
-        if not found.all():
-            raise UserError(f"{asked[found.argmin()]!r:.60} has no vector in this model, and so no neighbours.")
         signs = np.array([1] * len(positive) + [-1] * len(negative), np.float32)
-        cosines = self._units @ _unit(signs @ _unit(vectors))
+        cosines = self._units @ _unit(signs @ _unit(np.stack([self._vector_of(query) for query in queries])))
+        asked = [query for query in queries if isinstance(query, str)]
         left_out = {self.tokenizer.listed_as(word.strip()) for word in asked} | set(asked)
         count = min(topn + len(left_out), len(cosines))
         best = np.sort(np.argpartition(-cosines, count - 1)[:count])
         ranked = [(self.words[row], float(cosines[row])) for row in best[np.argsort(-cosines[best], kind="stable")]]
         return [(word, cosine) for word, cosine in ranked if word not in left_out][:topn]
+
+    def _vector_of(self, query: Query) -> NDArray[np.float32]:
+        if not isinstance(query, str):
+            if np.shape(query) != (self.size,):
+                raise UserError(f"{query!r:.60} is neither a word nor a vector of {self.size} numbers.")
+            return np.asarray(query, np.float32)
+        vectors, found = self.embed([query])
+        if not found[0]:
+            raise UserError(f"{query!r:.60} has no vector in this model, and so no neighbours.")
+        return vectors[0]
+
+
+def _listed(queries: Query | Sequence[Query]) -> list[Query]:
+    is_one = isinstance(queries, str) or (isinstance(queries, np.ndarray) and queries.ndim == 1)
+    return [queries] if is_one else list(queries)
 
 
 def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +39,7 @@ _NOT_USED = {
     "word_vectors": "it starts an encoder. To train a model of vectors further, name it with --model_name_or_path",
     "tokenizer_name": "the vocabulary is learnt from the text",
 }
+_SPAN_TAG = re.compile(r"[BI]-[A-Z]{2,}")
 _TORCH_ONLY = ("optim", "weight_decay", "max_grad_norm", "gradient_accumulation_steps", "adam_", "bf16", "fp16")
 
 
@@ -124,6 +126,8 @@ class WordVectorsTask(Task):
         text = RunningText(blocks, self.word_pattern, self.arguments.join_lines, self.arguments.max_train_samples)
         if not text.num_words:
             raise UserError(f"{source} has no words. Name a file or a folder of text.")
+        if sum(count for word, count in text.counts.items() if _SPAN_TAG.fullmatch(word)) > 0.02 * text.num_words:
+            raise UserError(f"{source} is full of tags such as B-PER, which would be learnt as words. Give plain text.")
         description: dict[str, Any] = {"name": source, **origin}
         description["train"] = {"source": source, "sentences": text.num_sentences, "words": text.num_words}
         description |= {split: {"source": found.source} for split, found in tests.items()}
@@ -197,9 +201,14 @@ class WordVectorsTask(Task):
                 "No line of the text has two known words, so no word has a context. If it has a word on each line, "
                 "pass --join_lines."
             )
+        counts = dataset.id_counts(id_of, len(tokenizer))
+        keep = keep_probabilities(torch.from_numpy(counts), config.subsample).numpy()
+        if (kept := counts @ keep / counts.sum()) < 0.2:
+            logger.warning(
+                "The text has so few distinct words that subsampling drops %.0f%% of it. Consider --subsample 0.",
+                100 * (1 - kept),
+            )
         if isinstance(config, GloveConfig):
-            counts = dataset.id_counts(id_of, len(tokenizer))
-            keep = keep_probabilities(torch.from_numpy(counts), config.subsample).numpy()
             if config.subsample:
                 records = dataset.encode(id_of, boundary, keep, seed)
             extra = RandomPairs(round(config.random_pairs * counts.sum()), np.sqrt(counts * keep))

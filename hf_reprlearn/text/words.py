@@ -1,6 +1,7 @@
 """Splitting raw text into words, by a regular expression that is saved with each tokenizer."""
 
 import functools
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from tokenizers import Regex
 from tokenizers.pre_tokenizers import Split
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
-_LETTER = rf"[\w&&[^{_UNSPACED}]]"  # also digits and combining marks
+_LETTER = rf"[[\w&&[^{_UNSPACED}]]\x{{200C}}\x{{200D}}]"  # also digits, marks, and the joiners inside Persian words
 _CLITIC = rf"(?i:['’](?:s|d|m|re|ve|ll))(?!{_LETTER})"
 _NOT = rf"(?i:n['’]t)(?!{_LETTER})"
 _ABBREVIATIONS = "Mr|Mrs|Ms|Dr|Prof|St|Mt|Jr|Sr|Gen|Sen|Rep|Gov|Inc|Corp|Co|Ltd|vs|Jan|Feb|Aug|Sept|Oct|Nov|Dec"
@@ -64,6 +65,7 @@ def count_words(texts: Iterable[str | Sequence[str]], pattern: str = WORD_PATTER
     return counts
 
 
-def case_variants(word: str) -> tuple[str, str]:
+def case_variants(word: str) -> tuple[str, str, str]:
     """Return what is tried for a word that has no vector: "PARIS" may be known as "paris", or else as "Paris"."""
-    return word.lower(), word.capitalize()
+    word = unicodedata.normalize("NFC", word)
+    return word, word.lower(), word.capitalize()

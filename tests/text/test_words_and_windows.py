@@ -15,6 +15,7 @@ from hf_reprlearn.text.words import split_words
         ("J. Smith paid $3,500.25 (well-known) at 10:30", "J. Smith paid $ 3,500.25 ( well-known ) at 10:30"),
         ("See https://example.org/a?b=1, or a.b@example.org.", "See https://example.org/a?b=1 , or a.b@example.org ."),
         ("Zoe\u0308\u00a0in 東京 👩‍👩‍👧!", "Zoe\u0308 in 東 京 👩‍👩‍👧 !"),
+        ("\u0645\u06cc\u200c\u0631\u0648\u0645.", "\u0645\u06cc\u200c\u0631\u0648\u0645 ."),
         (" \t\n", ""),
     ],
 )

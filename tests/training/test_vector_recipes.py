@@ -127,12 +127,25 @@ def test_training_goes_on_from_a_saved_model(settings, tmp_path):
         hf_reprlearn.train("quickstart", model_name_or_path=tmp_path / "out", output_dir=tmp_path / "tagger")
 
 
+def test_vectors_that_diverge_are_not_saved(settings):
+    with pytest.raises(UserError, match="Lower --learning_rate"):
+        hf_reprlearn.train("vectors/skipgram", learning_rate=5, subsample=0, **settings)
+    assert not (settings["output_dir"] / "model.safetensors").exists()
+
+
+@pytest.mark.parametrize("subsample", [0, 1e-4])
+def test_subsampling_that_drops_most_of_the_text_is_pointed_out(settings, caplog, subsample):
+    hf_reprlearn.build_trainer("vectors/skipgram", subsample=subsample, **settings)
+    assert ("--subsample 0" in caplog.text) == bool(subsample)
+
+
 @pytest.mark.parametrize(
     ("text", "overrides", "message"),
     [
         (" \n", {}, "has no words"),
         ("a b c", {}, "lower --min_count"),
         ("a\nb\n" * 9, {}, "--join_lines"),
+        ("Ada B-PER\nleft O\n\n" * 9, {}, "full of tags"),
         (None, {"train_file": None}, "There is no training text"),
         (None, {"hidden_size": 8}, "not a key of skipgram, which has: embedding_size"),
         (None, {"window": 0}, "window=0 is too small"),
