@@ -182,6 +182,12 @@ def test_as_pairs_a_benchmark_gives_those_that_belong_together(write):
     assert list(load_labelled_split(arguments, "dev")[0]["text"]) == [f'"dev {n}' for n in range(1, 12, 2)]
 
 
+def test_a_benchmark_that_a_spreadsheet_has_quoted_gets_a_warning(write, caplog):
+    path = write("dev.tsv", "Quality\t#1 ID\t#2 ID\t#1 String\t#2 String\n" + '1\t7\t8\t"a ""b"""\tc\n' * 2)
+    assert list(load_labelled_file(path)["text"]) == ['"a ""b"""'] * 2
+    assert caplog.text.count("has a cell in CSV quoting") == 1
+
+
 def test_a_malformed_row_is_reported_with_its_line(write):
     path = write("dev.tsv", "index\tsentence1\tsentence2\tlabel\n0\ta\tb\t1\n\n1\ta\t1\n")
     with pytest.raises(UserError, match=r"dev\.tsv, line 4 has 3 cells"):

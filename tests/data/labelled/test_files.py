@@ -136,6 +136,7 @@ def test_prediction_keeps_a_row_with_an_empty_text(write):
     [
         ("a.csv", "", "a.csv is empty"),
         ("a.csv", "text,label\n", "a.csv is empty"),
+        ("a.csv", "text,label\n,x\n", "an empty .text. in every row"),
         ("a.csv", "Fine film,good\nDull,bad\n", "no column called 'text'.*add a header"),
         ("a.csv", "review,comment,label\na,b,x\n", "more than one column that could be the text"),
         ("a.csv", "text,kind\na,x\n", "no column called 'label'.*'kind'.*--label_column_name"),

@@ -30,6 +30,8 @@ def read(write):
         (["b", " a ", "None"], {}, (SINGLE, ["None", "a", "b"], ["b", "a", "None"])),
         (["10", "2", "2.0", "2,0"], {}, (SINGLE, ["2", "10"], ["10", "2", "2", "2"])),
         (["-1", "1", "-"], {}, (SINGLE, ["-1", "1", "-"], ["-1", "1", "-"])),
+        (["0.00E+00", "1"], {}, (SINGLE, ["0", "1"], ["0", "1"])),
+        (["EU", "NA"], {}, (SINGLE, ["EU", "NA"], None)),
         (["very good", "good", "sci/tech"], {}, (SINGLE, ["good", "sci/tech", "very good"], None)),
         (["a|b", "c"], {"problem_type": "single_label"}, (SINGLE, ["a|b", "c"], None)),
         (["1.5", "-1", "2e-1"], {}, ("regression", [], [1.5, -1.0, 0.2])),
@@ -56,6 +58,9 @@ def test_labels_decide_the_problem(read, cells, arguments, expected):
     [
         (["good", "Good"], {}, "line 3 has the label 'Good', but line 2 has 'good'"),
         (["01", "1"], {}, "leading zeros"),
+        (["good.", "good"], {}, "a full stop"),
+        (["１", "1"], {}, "Spell one class in one way"),
+        (["0", "1", "NA"], {}, "line 4 has the label .NA. among numbers"),
         (["a|b", "a"], {}, r"line 2.*--label_separator '\|'"),
         (["a, b", "a"], {}, "--label_separator ','"),
         (["['a' 'b']", "c"], {}, "Write a list as"),
