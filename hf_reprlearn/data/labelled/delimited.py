@@ -38,23 +38,27 @@ def unquoted_table(
             if len(cells) != len(columns):
                 raise UserError(
                     f"{source}, line {number} has {len(cells)} cells, but this benchmark's rows have {len(columns)} "
-                    "and no quoting. Repair the line, or fetch the file again. If the file is your own, rename its "
-                    "first column and pass it as a file of a split."
+                    "and no quoting. Repair the line, or fetch the file again."
                 )
             yield Row(number, dict(zip(columns, cells, strict=True)))
 
     return Table(source=source, columns=columns, read=read, original=True, benchmark=benchmark or recognise(columns))
 
 
-def without_quoting(lines: Lines, source: str) -> Lines:
-    """Pass on the lines of a file that only has a GLUE file's header, unless a spreadsheet has quoted its cells."""
+def without_quoting(lines: Lines, source: str, is_certain: bool) -> Lines:
+    """Pass on a benchmark's lines, and look for a sign that a spreadsheet has saved them with quoting.
+
+    That is only worth a warning if the file `is_certain` to be a benchmark's, since a text may be written that way.
+    """
     for number, line in lines:
-        if '""' in line and any(map(_QUOTED_CELL.fullmatch, line.split("\t"))):
-            raise UserError(
-                f"{source}, line {number} has a cell in CSV quoting, but the header is that of GLUE's files, which "
-                "have no quoting. If the file is your own, rename its first column."
-            )
         yield number, line
+        if '""' in line and any(map(_QUOTED_CELL.fullmatch, line.split("\t"))):
+            found = f"{source}, line {number} has a cell in CSV quoting, but the header is that of a file without it."
+            if not is_certain:
+                raise UserError(f"{found} If the file is your own, rename its first column.")
+            logger.warning("%s Its quotation marks are kept.", found)
+            break
+    yield from lines
 
 
 def quoted_table(head: list[tuple[int, str]], rest: Lines, source: str, usual: str, wanted: Collection[str]) -> Table:

@@ -166,6 +166,8 @@ def _complete(
             yield row, example
         else:
             skipped, first = skipped + 1, first if skipped else row.number
+    if skipped and not kept:
+        raise UserError(f"{table.source} has an empty {listed(layout.texts)} in every row. Check --text_column_names.")
     if skipped:
         logger.warning("Skipped %d rows with an empty text; the first is %s.", skipped, table.place(first))
     if not kept:

@@ -52,9 +52,9 @@ def open_table(
     if Path(path).name.startswith("stsa.fine.") and suffix not in (".csv", ".tsv"):
         return unquoted_table(lines, source, ["label", "sentence"], OTHERS["sst5"], " ")
     if is_original_header(first) or (original and suffix != ".csv"):
-        columns, below = first.split("\t"), islice(lines, 1, None)
-        is_certain = original or recognise(columns)
-        return unquoted_table(below if is_certain else without_quoting(below, source), source, columns)
+        columns = first.split("\t")
+        below = without_quoting(islice(lines, 1, None), source, original or recognise(columns) is not None)
+        return unquoted_table(below, source, columns)
     return quoted_table(head, rest, source, "," if suffix == ".csv" else "\t", wanted)
 
 

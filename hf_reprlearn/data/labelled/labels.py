@@ -4,6 +4,7 @@ import ast
 import logging
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -24,7 +25,8 @@ Cell = str | tuple[str, ...]
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _COMMA_NUMBER = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d+)?", re.ASCII)
-_WHOLE = re.compile(r"([+-]?\d+)(\.0*)?", re.ASCII)
+_WHOLE = re.compile(r"([+-]?\d+)(\.0*([eE]\+00)?)?", re.ASCII)
+_NOT_NUMBERS = ("na", "n/a", "#n/a", "nan", "null", "inf")
 _UNPRINTABLE = re.compile("[\n\ud800-\udfff]")
 
 
@@ -89,6 +91,12 @@ class Labels:
         numbers = [number for cell in self.counts if (number := self._number(cell)) is not None]
         if 2 * len(numbers) > len(self.counts) and not all(number.is_integer() for number in numbers):
             return REGRESSION  # which refuses any cell that is not a number
+        gaps = [cell for cell in self.counts if str(cell).lower() in _NOT_NUMBERS]
+        if gaps and len(numbers) + len(gaps) == len(self.counts) > len(gaps):
+            raise UserError(
+                f"{self.place(gaps[0])} has the label {gaps[0]!r} among numbers. Label or remove the row, or pass "
+                "--problem_type single_label if that is a class."
+            )
         if len(numbers) < len(self.counts):
             self._refuse_joined("For one class with this name, pass --problem_type single_label.")
         rows = self.counts.total()
@@ -260,13 +268,14 @@ class Labels:
         seen: dict[str | Decimal, tuple[str, Cell]] = {}
         for cell, items in parts.items():
             for name in map(names.__getitem__, items):
-                key = Decimal(name) if _WHOLE.fullmatch(name) else " ".join(name.casefold().split())
+                plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
+                key = Decimal(plain) if _WHOLE.fullmatch(plain) else plain
                 twin, other = seen.setdefault(key, (name, cell))
                 if twin != name:
                     raise UserError(
                         f"{self.place(cell)} has the label {name!r:.60}, but {self.table.unit} {self.first[other]} has "
                         f"{twin!r:.60}. Spell one class in one way, and make two classes differ in more than letter "
-                        "case, spaces or leading zeros."
+                        "case, spaces, a full stop or leading zeros."
                     )
 
 
