@@ -21,7 +21,7 @@ class LabelledArguments:
     validation_file: str | None = option("A file that replaces the validation split.")
     test_file: str | None = option("A file that replaces the test split.")
     encoding: str | None = option("The files' encoding, if it is not UTF-8.")
-    text_column_names: list[str] | None = option("The column of texts, or the two of a pair: a,b.")  # noqa: RUF009
+    text_column_names: list[str] | None = option("The column of texts, or the two of a pair: a,b.")
     label_column_name: str | None = option("The column of labels.")
     problem_type: str | None = option(
         "single_label, multi_label, regression, multiple_choice, or pairs for unlabelled positive pairs. "
