@@ -130,7 +130,7 @@ def _data(data: dict[str, Any]) -> list[str]:
     rows = [
         [
             split,
-            code(data[split]["source"]) + (", held out from training" if data[split].get("held_out") else ""),
+            _source(data[split]),
             f"{data[split]['sentences']:,}",
             f"{data[split]['words']:,}",
         ]
@@ -141,6 +141,13 @@ def _data(data: dict[str, Any]) -> list[str]:
         f"{code(data['name'])}{credit}.",
         table(["Split", "Source", "Examples", "Words"], rows),
     ]
+
+
+def _source(split: dict[str, Any]) -> str:
+    if split.get("held_out"):
+        return f"{code(split['source'])}, held out from training"
+    sample = f", a sample of the {split['sample_of']:,} published" if "sample_of" in split else ""
+    return code(split["source"]) + sample
 
 
 def _training(results: dict[str, Any]) -> list[str]:

@@ -9,6 +9,7 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.ops.dense import fast_linear
 from hf_reprlearn.text.windows import batches_by_length
 from hf_reprlearn.tokenization.texts import Example, count_tokens, encode_texts
 
@@ -33,7 +34,7 @@ def evaluating(model: PreTrainedModel) -> Iterator[None]:
     was_training = model.training
     try:
         model.eval()
-        with torch.inference_mode():
+        with torch.inference_mode(), fast_linear(model):
             yield
     finally:
         model.train(was_training)

@@ -93,7 +93,10 @@ class SentenceSimilarity(TextClassification):
         return [files] if isinstance(files, str) else files
 
     def _scored(self, path: str | None, dataset: Dataset | None = None) -> Dataset:
-        arguments = LabelledArguments(test_file=path, encoding=self.arguments.encoding)
+        own = self.arguments
+        arguments = LabelledArguments(
+            test_file=path, encoding=own.encoding, max_predict_samples=own.max_predict_samples
+        )
         return _scored_pairs(arguments, "test", dataset)
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:

@@ -12,6 +12,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.nn import TokenSoftmax
+from hf_reprlearn.ops.dense import fast_linear
 from hf_reprlearn.ops.masking import word_starts
 from hf_reprlearn.text.windows import batches_by_length, cut_windows
 from hf_reprlearn.tokenization import WordTokenizer
@@ -66,7 +67,7 @@ class Tagger:
         was_training = self.model.training
         try:
             self.model.eval()
-            with torch.inference_mode():
+            with torch.inference_mode(), fast_linear(self.model):
                 return self._decode(self._emissions(passages), [len(words) for words in sentences], probabilities)
         finally:
             self.model.train(was_training)

@@ -30,6 +30,7 @@ from hf_reprlearn.data.labelled import (
     load_labelled_split,
     load_labelled_splits,
 )
+from hf_reprlearn.data.labelled.benchmarks import find_benchmark
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.metrics.classification import GLUE_SCORES, score_classes, score_label_sets, score_numbers
 from hf_reprlearn.modeling.base import IN_BATCH_KEYS, ReprlearnConfig, label_names
@@ -68,7 +69,8 @@ class TextClassification(Task):
 
     @property
     def default_split(self) -> str:
-        return "validation" if glue_task(self.arguments) else "test"
+        benchmark = find_benchmark(self.arguments)
+        return "validation" if benchmark and benchmark.reports_dev else "test"
 
     def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> LabelledSplits:
         splits = load_labelled_splits(self.arguments, seed, datasets)

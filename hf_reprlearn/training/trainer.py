@@ -6,6 +6,7 @@ import os
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from transformers.trainer_utils import TrainOutput
 
 from hf_reprlearn.data.token_rows import TokenRows
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.ops.dense import fast_linear
 from hf_reprlearn.training.batches import training_loader
 from hf_reprlearn.training.checkpoints import (
     DRAFT,
@@ -96,6 +98,10 @@ class RecipeTrainer(Trainer):
             output = super().train(checkpoint and str(checkpoint), **kwargs)
         self._require_finite_weights()
         return output
+
+    def compute_loss(self, *args: Any, **kwargs: Any) -> Any:
+        with nullcontext() if self.args.torch_compile else fast_linear(self.model):
+            return super().compute_loss(*args, **kwargs)
 
     def training_step(self, model: nn.Module, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Tensor:
         if self.own_step is None:

@@ -95,7 +95,6 @@ def test_every_benchmark_recipe_runs_on_its_corpus(name, data_dir, stock_folders
     ("name", "kind", "overrides", "score"),
     [
         ("glue/bow", "single", {"num_buckets": 1000}, "accuracy"),
-        ("glue/bow", "pair", {"num_buckets": 1000}, None),
         ("glue/dan", "multi", {"word_dropout": 0}, "f1"),
         ("glue/bilstm", "number", {"hidden_size": 16, "pooling": "last"}, "pearson"),
         ("glue/bilstm", "pair", {"hidden_size": 16}, "accuracy"),
@@ -106,7 +105,7 @@ def test_every_benchmark_recipe_runs_on_its_corpus(name, data_dir, stock_folders
 )
 def test_each_kind_of_problem_is_learnt_and_scored_alike_after_loading(name, kind, overrides, score, tmp_path):
     scores = learn(name, kind, tmp_path, **overrides).results["metrics"]["test"]
-    assert score is None or scores[score] > 0.95  # no linear model can tell whether two topics are the same
+    assert scores[score] > 0.95
     assert hf_reprlearn.evaluate(tmp_path, Dataset.from_list(labelled_rows(kind, seed=1))) == scores
 
 

@@ -1,0 +1,72 @@
+"""Dense layers through oneDNN, on the processors where that is faster than torch's default.
+
+torch multiplies float32 matrices with MKL, which on an AMD processor with AVX-512 reaches half of oneDNN's speed.
+No model is changed: calls of `linear` are redirected, to a private operator of torch, while a context is open.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+_LARGE = 2**17  # weights in a layer; with none so large, watching every call costs more than it gains
+
+
+def fast_linear(model: nn.Module) -> AbstractContextManager[Any]:
+    """Return a context in which to run a model. Its results change only by rounding."""
+    if not _pays() or not torch.backends.mkldnn.enabled or getattr(model, "is_gradient_checkpointing", False):
+        return nullcontext()  # a checkpointed layer would be run again outside the context, and must run alike
+    weights = (layer.weight for layer in model.modules() if isinstance(layer, nn.Linear))
+    return OneDnnLinear() if any(weight.is_cpu and weight.numel() >= _LARGE for weight in weights) else nullcontext()
+
+
+@cache
+def _pays() -> bool:
+    processor = getattr(torch.cpu, "get_capabilities", dict)()
+    is_there = torch.backends.mkl.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    return is_there and "AMD" in processor.get("cpu_name", "") and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+class OneDnnLinear(TorchFunctionMode):
+    """Redirects `linear` for plain float32 tensors on the CPU, outside autocast."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if func is nn.functional.linear and len(args) == 3 and not torch.is_autocast_enabled("cpu"):
+            inputs, weight, bias = args
+            if all(_is_plain(tensor) for tensor in args if tensor is not None) and weight.ndim == 2:
+                rows = _Linear.apply(inputs.reshape(-1, inputs.size(-1)).contiguous(), weight.contiguous(), bias)
+                return rows.view(*inputs.shape[:-1], -1)
+        return func(*args, **(kwargs or {}))
+
+
+def _is_plain(tensor: Tensor) -> bool:
+    is_dense = type(tensor) in (Tensor, nn.Parameter) and tensor.layout == torch.strided and not tensor.is_nested
+    return is_dense and tensor.is_cpu and tensor.dtype == torch.float32 and tensor.numel() > 1
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(rows, weight)
+        return _product(rows, weight, bias if bias is None else bias.contiguous())
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (rows, weight), wanted, gradient = context.saved_tensors, context.needs_input_grad, gradient.contiguous()
+        return (
+            _product(gradient, weight.T) if wanted[0] else None,
+            _product(gradient.T, rows.T) if wanted[1] else None,
+            gradient.sum(0) if wanted[2] else None,
+        )
+
+
+def _product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Return `rows @ weight.T + bias`."""
+    return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
