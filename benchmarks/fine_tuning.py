@@ -2,7 +2,7 @@
 
     python benchmarks/fine_tuning.py GLUE_FOLDER [--model distilbert/distilbert-base-uncased] [--examples 1600]
 
-Each side trains one epoch on the same random sample of SST-2, with the batch size, optimizer and precision of the recipe
+Each side trains one epoch on the same random sample of SST-2, with the batch size, optimizer and precision of
 `glue/encoder`. The stock script pads each batch only to its longest text. The sides take turns, and the figures are
 medians.
 """

@@ -24,5 +24,6 @@ def load_corpus(path: str | os.PathLike[str], task: str = "token-classification"
     if task in ("text-classification", "multiple-choice"):
         return load_labelled_file(path, **({"problem_type": "multiple_choice"} if "choice" in task else {}) | options)
     raise UserError(
-        f"load_corpus has no reader for task={task!r}. Use token-classification, text-classification or multiple-choice."
+        f"load_corpus has no reader for task={task!r}. It reads token-classification, text-classification and "
+        "multiple-choice."
     )

@@ -45,11 +45,11 @@ def evaluate(
     if is_vector_file(model):
         vectors = load_vectors(model)
         model, tokenizer = vectors.model, vectors.tokenizer
-    task_class, model, tokenizer = load_model(
+    task_class, loaded, its_tokenizer = load_model(
         model,
         tokenizer,
         own.device,
-        own.task and task_named(own.task),
+        task_named(own.task) if own.task else None,
         revision=own.model_revision,
         trust_remote_code=own.trust_remote_code,
     )
@@ -57,7 +57,7 @@ def evaluate(
     if (limit := values.get("max_eval_samples")) is not None:  # whichever split is scored
         values = {"max_train_samples": limit, "max_predict_samples": limit} | values
     task = task_class(arguments=fill(task_class.arguments_class, values))
-    return task.score(model, tokenizer, task.load_split(split or task.default_split, model, dataset))
+    return task.score(loaded, its_tokenizer, task.load_split(split or task.default_split, loaded, dataset))
 
 
 def evaluation_keys() -> dict[str, Any]:

@@ -25,7 +25,8 @@ def write_glue_submission(
 
     The data comes from the Hub, or from the original files in `data_dir`. `options` are for loading the model.
     """
-    arguments = LabelledArguments(dataset_name="glue", task_name=task_name, data_dir=data_dir and os.fspath(data_dir))
+    folder = None if data_dir is None else os.fspath(data_dir)
+    arguments = LabelledArguments(dataset_name="glue", task_name=task_name, data_dir=folder)
     task, (kind, loaded, tokenizer) = glue_task(arguments), load_model(model, **options)
     if task is None or kind is not TextClassification:
         raise UserError("A submission needs a text classifier, and a --task_name of GLUE.")

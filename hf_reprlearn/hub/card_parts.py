@@ -153,7 +153,7 @@ PARTS = {
     sequence_classification.MULTIPLE_CHOICE: _text_parts(
         sequence_classification.MULTIPLE_CHOICE,
         sequence_classification.MULTIPLE_CHOICE,
-        'print(model({"text": "She opens the fridge.", "choices": ["She takes out the milk.", "She lands the plane."]}))',
+        'print(model({"text": "She opens the fridge.", "choices": ["She takes out the milk.", "She lands it."]}))',
     ),
     sequence_classification.SIMILARITY: _text_parts(
         sequence_classification.SIMILARITY,

@@ -188,7 +188,7 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PreTrainedModel):
     def from_pretrained(
         cls, pretrained_model_name_or_path: Any, *args: Any, output_loading_info: bool = False, **kwargs: Any
     ) -> Any:
-        """Load a model, and refuse weights that are cut short or are not those of the config's encoder.
+        """Load a model, and refuse weights that are cut short or are not those that the config describes.
 
         transformers would warn, and fill the gaps at random. `ignore_mismatched_sizes=True` lets it.
         """
@@ -201,6 +201,8 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PreTrainedModel):
             raise UserError(f"{name_or_path} is damaged: its weights are cut short or corrupt ({error}).") from error
         prefix = f"{cls.base_model_prefix}."
         own = tuple(f"{start}{name}." for name, _ in model.base_model.named_children() for start in ("", prefix))
+        if model.config.architectures == [cls.__name__]:  # then the head was saved too
+            own = ("",)
         unfit = [key for key in (*report["missing_keys"], *report["unexpected_keys"]) if key.startswith(own)]
         unfit += [key for key, *_ in report["mismatched_keys"]]
         if unfit and not lenient:

@@ -139,8 +139,8 @@ class SequenceClassificationMixin(ScoringMixin):
     ) -> ClassifierOutput:
         """Score a `(batch, length)` batch.
 
-        `labels` are `(batch,)` class indices or numbers, or `(batch, labels)` zeros and ones. -100 adds nothing, and nor
-        does a class of -1. The pairs marked in `together`, `(batch,)`, also take the loss of in-batch negatives.
+        `labels` are `(batch,)` class indices or numbers, or `(batch, labels)` zeros and ones. Neither -100 nor a class
+        of -1 adds anything. The pairs marked in `together`, `(batch,)`, also take the loss of in-batch negatives.
         """
         inputs = token_inputs(input_ids, attention_mask, token_type_ids=token_type_ids, char_ids=char_ids)
         logits, mask, encoded = self.score(inputs, **kwargs)
@@ -149,7 +149,9 @@ class SequenceClassificationMixin(ScoringMixin):
             self.config.problem_type = problem_type_of(self.config, labels)  # as the stock heads record it
             loss = self.loss(logits, labels, self.config.problem_type, num_items_in_batch)
             if together is not None and self.config.in_batch_weight:
-                first, second = self.classifier.summary.pooling(encoded.last_hidden_state, mask).chunk(2)
+                first, second = self.get_submodule("classifier.summary.pooling")(encoded.last_hidden_state, mask).chunk(
+                    2
+                )
                 losses = in_batch_losses(first, second, self.config.in_batch_scale) * together
                 loss = loss + self.config.in_batch_weight * per_label(losses, labels, num_items_in_batch)
         return ClassifierOutput(loss, logits, encoded.hidden_states, encoded.get("attentions"))

@@ -32,7 +32,7 @@ class Siamese(nn.Module):
         self.output_size = hidden_size * (len(features) + self.features.count("concat"))
 
     def forward(self, texts: Tensor, mask: Tensor) -> Tensor:
-        """Map `(2 * batch, length, hidden_size)`, all first texts and then all second ones, to `(batch, output_size)`."""
+        """Map `(2 * batch, length, hidden_size)`, the first texts and then the second, to `(batch, output_size)`."""
         first, second = self.pooling(texts, mask).chunk(2)
         return torch.cat([PAIR_FEATURES[name](first, second) for name in self.features], dim=-1)
 

@@ -18,15 +18,16 @@ _LARGE = 2**17  # weights in a layer; with none so large, watching every call co
 
 def fast_linear(model: nn.Module) -> AbstractContextManager[Any]:
     """Return a context in which to run a model. Its results change only by rounding."""
-    if not _pays() or not torch.backends.mkldnn.enabled or getattr(model, "is_gradient_checkpointing", False):
-        return nullcontext()  # a checkpointed layer would be run again outside the context, and must run alike
-    weights = (layer.weight for layer in model.modules() if isinstance(layer, nn.Linear))
+    layers = list(model.modules()) if _pays() and torch.backends.mkldnn.enabled else []
+    if any(getattr(layer, "gradient_checkpointing", False) for layer in layers):
+        return nullcontext()  # such a layer is run again outside the context, and must run alike
+    weights = (layer.weight for layer in layers if isinstance(layer, nn.Linear))
     return OneDnnLinear() if any(weight.is_cpu and weight.numel() >= _LARGE for weight in weights) else nullcontext()
 
 
 @cache
 def _pays() -> bool:
-    processor = getattr(torch.cpu, "get_capabilities", dict)()
+    processor: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
     is_there = torch.backends.mkl.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
     return is_there and "AMD" in processor.get("cpu_name", "") and torch.backends.cpu.get_cpu_capability() == "AVX512"
 

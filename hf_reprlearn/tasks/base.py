@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from datasets import Dataset
 from transformers import PreTrainedConfig, PreTrainedModel
@@ -13,9 +13,11 @@ from hf_reprlearn.modeling.base import TEXT_HEAD_KEYS
 from hf_reprlearn.text.words import WORD_PATTERN
 from hf_reprlearn.tokenization import WordTokenizer
 
+SplitsT = TypeVar("SplitsT", bound=Splits)
+
 
 @dataclass(frozen=True, kw_only=True)
-class Task(ABC):
+class Task(ABC, Generic[SplitsT]):
     """A kind of prediction: how its data is read and batched, and how it is scored.
 
     `arguments` is an instance of `arguments_class`, a dataclass whose fields are the task's recipe keys and flags.
@@ -51,13 +53,13 @@ class Task(ABC):
         return "test"
 
     def new_model(
-        self, model_class: Any, tokenizer: WordTokenizer, splits: Splits, settings: dict[str, Any]
+        self, model_class: Any, tokenizer: WordTokenizer, splits: SplitsT, settings: dict[str, Any]
     ) -> PreTrainedModel:
         """Build an untrained model, with these fields in its config."""
         return model_class(model_class.config_class.for_tokenizer(tokenizer, self.labels(splits), **settings))
 
     @abstractmethod
-    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> SplitsT:
         """Read and check the data of a training run. `datasets` are splits that the caller holds in memory."""
 
     @abstractmethod
@@ -69,11 +71,11 @@ class Task(ABC):
         """Count the words that a vocabulary is learnt from."""
 
     @abstractmethod
-    def labels(self, splits: Splits) -> list[str]:
+    def labels(self, splits: SplitsT) -> list[str]:
         """Name the outputs of a new head."""
 
     @abstractmethod
-    def config_settings(self, splits: Splits) -> dict[str, Any]:
+    def config_settings(self, splits: SplitsT) -> dict[str, Any]:
         """Return the config fields that follow from the task's arguments and data."""
 
     @abstractmethod
@@ -85,7 +87,7 @@ class Task(ABC):
         """Return the `RecipeTrainer` arguments that depend on the task, such as `data_collator`."""
 
     @abstractmethod
-    def metric_names(self, splits: Splits) -> list[str]:
+    def metric_names(self, splits: SplitsT) -> list[str]:
         """Name what `compute_metrics` returns. The first chooses the best checkpoint. With none, the last is kept."""
 
     @abstractmethod

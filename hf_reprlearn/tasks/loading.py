@@ -37,7 +37,7 @@ TokenizerSource: TypeAlias = str | os.PathLike[str] | PreTrainedTokenizerBase
 class Loaded(NamedTuple):
     task: type[Task]
     model: PreTrainedModel
-    tokenizer: WordTokenizer
+    tokenizer: PreTrainedTokenizerBase
 
 
 @contextmanager
@@ -82,7 +82,7 @@ def load_config(source: str | os.PathLike[str], **hub_options: Any) -> PreTraine
 
 def load_tokenizer(
     source: TokenizerSource, config: PreTrainedConfig | None = None, needs_words: bool = True, **hub_options: Any
-) -> WordTokenizer:
+) -> PreTrainedTokenizerBase:
     """Load a tokenizer whose window is no longer than the positions of the model that `config` describes.
 
     Unless it `needs_words`, a stock tokenizer stays what it is, and reads raw text as its model was trained to.
@@ -96,7 +96,7 @@ def load_tokenizer(
                 )
     with loading(source, "The tokenizer of "):
         if needs_words:
-            tokenizer = WordTokenizer.from_hub(source, **hub_options)
+            tokenizer: PreTrainedTokenizerBase = WordTokenizer.from_hub(source, **hub_options)
         else:
             is_name = isinstance(source, str | os.PathLike)
             tokenizer = AutoTokenizer.from_pretrained(source, **hub_options) if is_name else source
@@ -106,9 +106,8 @@ def load_tokenizer(
     if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers builds when the files are missing
         raise UserError(f"{source} has no tokenizer. Save it there with `tokenizer.save_pretrained`.")
     size = getattr(config.get_text_config(), "vocab_size", len(tokenizer)) if config else len(tokenizer)
-    if len(tokenizer) > size or (
-        getattr(tokenizer, "is_word_level", False) and len(tokenizer) < size
-    ):  # a Hub model may have spare rows
+    is_word_level = getattr(tokenizer, "is_word_level", False)
+    if len(tokenizer) > size or (is_word_level and len(tokenizer) < size):  # a Hub model may have spare rows
         raise UserError(
             f"The tokenizer has {len(tokenizer)} tokens, but the model has vectors for {size}. It is another model's."
         )
@@ -169,7 +168,7 @@ def _load_encoder(source: str, config: PreTrainedConfig, **hub_options: Any) -> 
         return model
 
 
-def check_saved_model(folder: Path) -> tuple[PreTrainedConfig, WordTokenizer]:
+def check_saved_model(folder: Path) -> tuple[PreTrainedConfig, PreTrainedTokenizerBase]:
     """Load a folder's model, with or without a head, to see that it is whole. Return its config and tokenizer."""
     config = load_config(folder)
     has_head = getattr(config, "task", None) or any("For" in name for name in config.architectures or ())

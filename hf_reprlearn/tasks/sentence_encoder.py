@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
@@ -25,7 +25,7 @@ class SentenceEncoder:
         self.encoder, self.size = model.base_model, config.hidden_size
         self.runner = TextRunner(model, tokenizer, self._pool)
         if isinstance(model, ScoringMixin) and config.head == "pooled" and pooling in (None, config.pooling):
-            self.pooling = getattr(model.classifier.summary, "pooling", model.classifier.summary)
+            self.pooling: nn.Module = model.get_submodule("classifier.summary" + ".pooling" * config.is_pair)
         elif pooling in (None, *POOLINGS) and pooling != "attention":
             pooling = pooling or (config.pooling if isinstance(model, CompositeModel) and not config.task else "mean")
             self.pooling = Pooling(pooling, self.size, getattr(config, "bidirectional", False))

@@ -19,7 +19,7 @@ from hf_reprlearn.metrics.classification import score_numbers
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.sequence_classification import SIMILARITY
 from hf_reprlearn.nn.classification import REGRESSION, SINGLE_LABEL
-from hf_reprlearn.options import field_types, option
+from hf_reprlearn.options import field_types, fill, option
 from hf_reprlearn.tasks.sentence_encoder import SentenceEncoder
 from hf_reprlearn.tasks.text_classification import TextClassification
 
@@ -31,7 +31,7 @@ _FEATURES = Features(text=Value("string"), text_pair=Value("string"), label=Valu
 class SimilarityArguments(LabelledArguments):
     """The training data is labelled pairs, as in SNLI, or pairs of texts that belong together, or both."""
 
-    test_file: list[str] | str | None = option("Files of pairs with similarity scores, as STS-B and SICK have.")
+    test_file: list[str] | str | None = option("Files of pairs with scores, as STS-B has.")  # type: ignore[assignment]
     pairs_file: str | None = option("Pairs of texts that belong together, to train on beside labelled pairs.")
     positive_label: str = option("The class whose pairs also count as belonging together.", "entailment")
 
@@ -56,7 +56,7 @@ class SentenceSimilarity(TextClassification):
 
     def _labelled(self, **changes: Any) -> LabelledArguments:
         values = {key: getattr(self.arguments, key) for key in field_types(LabelledArguments)}
-        return LabelledArguments(**values | {"test_file": None} | changes)
+        return fill(LabelledArguments, values | {"test_file": None} | changes)
 
     def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> LabelledSplits:
         tests = {"the test Dataset": self._scored(None, datasets["test"])} if datasets.get("test") else {}
@@ -93,10 +93,8 @@ class SentenceSimilarity(TextClassification):
         return [files] if isinstance(files, str) else files
 
     def _scored(self, path: str | None, dataset: Dataset | None = None) -> Dataset:
-        own = self.arguments
-        arguments = LabelledArguments(
-            test_file=path, encoding=own.encoding, max_predict_samples=own.max_predict_samples
-        )
+        limit = self.arguments.max_predict_samples
+        arguments = LabelledArguments(test_file=path, encoding=self.arguments.encoding, max_predict_samples=limit)
         return _scored_pairs(arguments, "test", dataset)
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:

@@ -52,7 +52,7 @@ _SCORES = {
 }
 
 
-class TextClassification(Task):
+class TextClassification(Task[LabelledSplits]):
     """Data has the columns `text` and `label`, and for pairs `text_pair`."""
 
     name = TASK
@@ -69,7 +69,7 @@ class TextClassification(Task):
 
     @property
     def default_split(self) -> str:
-        benchmark = find_benchmark(self.arguments)
+        benchmark = find_benchmark(self.arguments, self.arguments.problem_type)
         return "validation" if benchmark and benchmark.reports_dev else "test"
 
     def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> LabelledSplits:

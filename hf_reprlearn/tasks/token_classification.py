@@ -42,7 +42,7 @@ class TaggingArguments(DataArguments):
     allow_unseen_tags: bool = option("Score tags that the model cannot predict as errors, instead of stopping.", False)
 
 
-class TokenClassification(Task):
+class TokenClassification(Task[Splits]):
     """Data has the columns `tokens`, `tags` and `document_id`."""
 
     name = TASK

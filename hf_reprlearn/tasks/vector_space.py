@@ -59,7 +59,7 @@ class WordVectors:
             return self[[words]][0]
         vectors, found = self.lookup(words)
         if not found.all():
-            word = words[found.argmin()]
+            word = words[int(found.argmin())]
             raise UserError(f"{word!r:.60} is not among the model's {len(self):,} words, so it has no vector.")
         return vectors
 
@@ -152,8 +152,9 @@ class WordVectors:
 
 
 def _listed(queries: Query | Sequence[Query]) -> list[Query]:
-    is_one = isinstance(queries, str) or (isinstance(queries, np.ndarray) and queries.ndim == 1)
-    return [queries] if is_one else list(queries)
+    if isinstance(queries, str) or (isinstance(queries, np.ndarray) and queries.ndim == 1):
+        return [queries]
+    return list(queries)
 
 
 def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:

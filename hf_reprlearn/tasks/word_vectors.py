@@ -79,7 +79,7 @@ class WordTests(NamedTuple):
     is_folder: bool
 
 
-class WordVectorsTask(Task):
+class WordVectorsTask(Task[Splits]):
     """The training split is a `RunningText`, and the others are `WordTests`."""
 
     name = TASK

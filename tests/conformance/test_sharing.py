@@ -98,11 +98,12 @@ def test_without_the_package_the_shim_says_what_to_install(tmp_path):
 
 @every_model
 @pytest.mark.parametrize("damage", ["truncated", "missing", "extra", "reshaped"])
-def test_damaged_weights_are_refused(case, damage, tmp_path):
+@pytest.mark.parametrize("pick", [min, max], ids=["first", "last"])  # the encoder's and the head's, in some order
+def test_damaged_weights_are_refused(case, damage, pick, tmp_path):
     save(case, tmp_path)
     path = tmp_path / "model.safetensors"
     weights = {name: value.clone() for name, value in load_file(path).items()}
-    name = min(weights)
+    name = pick(weights)
     if damage == "missing":
         del weights[name]
     elif damage == "extra":

@@ -16,7 +16,7 @@ import hf_reprlearn
 from hf_reprlearn import UserError
 from hf_reprlearn.data.labelled.benchmarks import GLUE
 from hf_reprlearn.training.catalogue import bundled_recipes, read_recipe
-from tests.support import POSITIONS
+from tests.support import POSITIONS, save_stock
 from tests.text_support import NAMES, labelled_rows, write_table
 from tests.workers import command, in_processes
 
@@ -122,6 +122,17 @@ def test_a_stock_head_is_saved_as_a_stock_model_and_kept_while_it_fits(stock_fol
     assert "a new one is trained" in caplog.text
     assert not torch.equal(other.classifier.weight, first.classifier.weight)
     torch.testing.assert_close(other.base_model.state_dict(), first.base_model.state_dict())
+
+
+def test_a_wide_encoder_trains_alike_with_gradient_checkpointing(tmp_path):
+    """Its dense layers may take oneDNN's path, but not when they are checkpointed."""
+    start = {"model_name_or_path": save_stock("bert", tmp_path / "wide", intermediate_size=2**13), "max_steps": 2}
+    start |= {"max_seq_length": POSITIONS, "optim": "sgd", "max_eval_samples": 8, "max_predict_samples": 8}
+    models = [
+        learn("glue/encoder", "single", tmp_path / str(on), gradient_checkpointing=on, **start).model
+        for on in (False, True)
+    ]
+    torch.testing.assert_close(*(model.state_dict() for model in models))
 
 
 def test_a_taggers_encoder_starts_a_classifier(trained, tmp_path):
