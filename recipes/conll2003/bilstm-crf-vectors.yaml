@@ -7,6 +7,7 @@
 
 # Data
 dataset_name: conll2003
+tag_scheme: bioes  # as in the paper
 
 # Model
 model_type: recurrent
@@ -19,7 +20,7 @@ char_num_filters: 100
 char_kernel_sizes: [3, 5]
 hidden_size: 400  # 200 in each direction
 dropout: 0.4
-word_dropout: 0.1
+word_dropout: 0.2
 rare_word_dropout: 0.5
 
 # Training
@@ -28,5 +29,4 @@ adam_epsilon: 1.0e-6  # at the stock 1e-8, Adam turns rounding errors in tiny gr
 lr_scheduler_type: linear
 warmup_steps: 0.02
 per_device_train_batch_size: 32
-num_train_epochs: 14
-early_stopping_patience: 5
+num_train_epochs: 18

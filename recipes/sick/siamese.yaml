@@ -11,11 +11,13 @@ model_type: recurrent
 word_vectors: google-bert/bert-base-uncased  # only its input embeddings
 embedding_size: 300  # their principal components
 word_vector_length: 8
+freeze_word_vectors: true
 char_num_filters: 0
 hidden_size: 600  # 300 in each direction
-dropout: 0.1
+dropout: 0  # each text would get its own mask, and so differ even from itself
+word_dropout: 0
 pooling: max
-pair_features: [concat, difference, product]
+pair_features: [difference, product]
 classifier_hidden_sizes: [150]
 
 # Training
@@ -23,5 +25,5 @@ learning_rate: 2.0e-3
 adam_epsilon: 1.0e-6
 warmup_steps: 0.02
 per_device_train_batch_size: 32
-num_train_epochs: 10
+num_train_epochs: 8
 early_stopping_patience: 5

@@ -22,5 +22,5 @@ learning_rate: 2.0e-3
 adam_epsilon: 1.0e-6
 warmup_steps: 0.02
 per_device_train_batch_size: 32
-num_train_epochs: 8
+num_train_epochs: 6
 early_stopping_patience: 3
