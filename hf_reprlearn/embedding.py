@@ -23,7 +23,7 @@ from hf_reprlearn.tasks.vector_space import WordVectors
 
 logger = logging.getLogger(__name__)
 
-_TEXTS_AT_ONCE = 2000
+TEXTS_AT_ONCE = 2000
 
 
 def embed(
@@ -44,7 +44,7 @@ def embed(
         options: Those of `load_vectors`, and `pooling`: "max", "mean", "first" or "last". By default the model's own.
     """
     vectors, waiting = open_vectors(model, tokenizer, **options), iter([texts] if isinstance(texts, str) else texts)
-    blocks = embed_groups(vectors, iter(lambda: list(islice(waiting, _TEXTS_AT_ONCE)), []))
+    blocks = embed_groups(vectors, iter(lambda: list(islice(waiting, TEXTS_AT_ONCE)), []))
     result = np.concatenate([np.empty((0, vectors.size), np.float32), *blocks])
     return result[0] if isinstance(texts, str) else result
 

@@ -1,8 +1,13 @@
-"""Small labelled texts, whose labels follow from their words."""
+"""Small labelled texts, whose labels follow from their words, and small runs on them."""
 
 import csv
 import random
 
+from datasets import Dataset
+
+import hf_reprlearn
+from hf_reprlearn.training.catalogue import read_recipe
+from tests.support import POSITIONS
 from tests.vector_support import TOPICS
 
 NAMES = ["animal", "metal", "place"]
@@ -43,3 +48,21 @@ def write_table(path, rows):
         writer.writeheader()
         writer.writerows(rows)
     return path
+
+
+def shrunken(name, stock_folders):
+    values = read_recipe(name).values
+    if "model_name_or_path" in values:
+        return {"model_name_or_path": stock_folders["distilbert"], "max_seq_length": POSITIONS}
+    small = {"hidden_size": 16} if values["model_type"] == "recurrent" else {}
+    if values["model_type"] == "bow":
+        small = {"num_buckets": 1000}
+    return small | ({"word_vectors": stock_folders["bert"]} if "word_vectors" in values else {})
+
+
+def learn(name, kind, folder, **overrides):
+    data = {
+        f"{split}_dataset": Dataset.from_list(labelled_rows(kind, seed=i)) for i, split in enumerate(["train", "test"])
+    }
+    fast = {"learning_rate": 0.02, "num_train_epochs": 6, "per_device_train_batch_size": 16}
+    return hf_reprlearn.train(name, output_dir=folder, **data | fast | overrides)

@@ -3,11 +3,13 @@
 import argparse
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
-from hf_reprlearn.commands.inputs import input_groups
-from hf_reprlearn.embedding import embed_groups, open_vectors, require_words, save_blocks
+from hf_reprlearn.commands.inputs import input_groups, is_table
+from hf_reprlearn.data.labelled import read_texts
+from hf_reprlearn.embedding import TEXTS_AT_ONCE, embed_groups, open_vectors, require_words, save_blocks
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import require_at_least
 from hf_reprlearn.tasks.vector_sources import is_vector_file
@@ -24,7 +26,8 @@ def main(argv: Sequence[str]) -> None:
     )
     parser.add_argument("model", metavar="MODEL", help="word vectors or any encoder: a folder, a Hub id, or a file")
     parser.add_argument("texts", metavar="TEXT", nargs="*", default=[])
-    parser.add_argument("--input_file", help="a file with one word or text a line, plain or gzipped")
+    parser.add_argument("--input_file", help="a file with one word or text a line, or a table; plain or gzipped")
+    parser.add_argument("--text_column_names", nargs=1, metavar="NAME", help="the table's column of text")
     parser.add_argument("--encoding", help="the input's encoding, if it is not UTF-8")
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--output_file", metavar="X.npy", help="save the vectors as one NumPy array instead")
@@ -42,6 +45,10 @@ def main(argv: Sequence[str]) -> None:
         if Path(target).expanduser().exists() and not arguments.overwrite:
             raise UserError(f"{target} exists. Choose another name, or pass --overwrite to replace it.")
     groups = input_groups(arguments.texts, arguments.input_file, arguments.encoding)
+    if is_table(arguments.input_file, arguments.text_column_names):
+        groups = _column(arguments.input_file, arguments.encoding, arguments.text_column_names)
+    elif arguments.text_column_names:
+        raise UserError("--text_column_names is for an --input_file.")
     options = {} if is_vector_file(arguments.model) else {"revision": arguments.model_revision}
     vectors = open_vectors(arguments.model, pooling=arguments.pooling, **options)
 
@@ -60,3 +67,11 @@ def main(argv: Sequence[str]) -> None:
     else:
         for block in embed_groups(vectors, groups):
             print("\n".join(json.dumps([float(number) for number in row]) for row in block.astype(str)), flush=True)
+
+
+def _column(path: str, encoding: str | None, names: list[str] | None) -> Iterator[list[str]]:
+    rows = read_texts(path, encoding, names)
+    while group := list(islice(rows, TEXTS_AT_ONCE)):
+        if not isinstance(group[0], str):
+            raise UserError(f"{path} has several texts in a row. Name one column with --text_column_names.")
+        yield list(map(str, group))

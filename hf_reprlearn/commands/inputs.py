@@ -3,6 +3,7 @@
 import logging
 import os
 import queue
+import re
 import threading
 from collections.abc import Iterable, Iterator
 
@@ -13,6 +14,12 @@ logger = logging.getLogger(__name__)
 
 _LINES_AT_ONCE = 2000
 _LONG_LINE = 10_000
+_TABLE = re.compile(r".*\.(csv|tsv|jsonl?|ndjson|parquet)(\.gz)?", re.IGNORECASE)
+
+
+def is_table(path: str | None, columns: list[str] | None) -> bool:
+    """Whether an input file is named like a table, or its columns are named."""
+    return path is not None and bool(columns or _TABLE.fullmatch(path))
 
 
 def input_groups(texts: list[str], path: str | None, encoding: str | None) -> Iterable[list[str]]:

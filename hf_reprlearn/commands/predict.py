@@ -3,17 +3,16 @@
 import argparse
 import json
 import os
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from hf_reprlearn.commands.inputs import input_groups
+from hf_reprlearn.commands.inputs import input_groups, is_table
 from hf_reprlearn.data.labelled import read_texts
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.pipelines import ClassificationPipeline, pipeline
 from hf_reprlearn.submission import write_glue_submission
+from hf_reprlearn.tasks.text_classification import columns_of
 
-_TABLE = re.compile(r".*\.(csv|tsv|jsonl?|ndjson|parquet)(\.gz)?", re.IGNORECASE)
 _SUBMISSION = {"submission_dir", "task_name", "data_dir"}
 _LOADING = {"model", "device", "revision", "trust_remote_code"}
 
@@ -60,15 +59,32 @@ def main(argv: Sequence[str]) -> None:
     # torch keeps the CPU code that it generates for each shape of batch. Its default of 1,024 shapes takes 400 MB.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
     model = pipeline(**options)
-    if isinstance(model, ClassificationPipeline) and path is not None and (columns or _TABLE.fullmatch(path)):
-        groups = [read_texts(path, encoding, columns)]
+    if isinstance(model, ClassificationPipeline) and path is not None and is_table(path, columns):
+        groups = [read_texts(path, encoding, columns, columns_of(model.model.config))]
     elif columns:
         raise UserError("--text_column_names is for a classifier's --input_file.")
     elif second is not None:
         groups = [[{"text": texts[0], "text_pair": second}]]
     elif getattr(model, "is_pair", None) and len(texts) == 2 and "\t" not in "".join(texts):
         groups = [[texts]]
+    elif isinstance(model, ClassificationPipeline) and not texts:
+        groups = _checked_lines(groups, model)
     for group in groups:
         for prediction in model(iter(group)):
             print(json.dumps(prediction))
         print(end="", flush=True)
+
+
+def _checked_lines(groups: Iterable[Iterable[str]], model: ClassificationPipeline) -> Iterator[list[Any]]:
+    """Name the line that the model cannot read, after passing on those before it."""
+    number = 0
+    for group in groups:
+        examples: list[Any] = []
+        try:
+            for line in group:
+                number += 1
+                examples.append(model.preprocess(line))
+        except UserError as error:
+            yield examples
+            raise UserError(f"Line {number}: {error}") from error
+        yield examples

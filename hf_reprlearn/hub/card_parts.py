@@ -18,6 +18,7 @@ class CardParts(NamedTuple):
     summary: Callable[[ReprlearnConfig, dict[str, Any]], list[str]]
     scores: Callable[[dict[str, Any]], list[str]]
     limits: Callable[[ReprlearnConfig, dict[str, Any]], list[str]]
+    pair_usage: str | None = None
 
 
 def scored_sets(results: dict[str, Any]) -> Iterator[tuple[str, str | None, dict[str, Any]]]:
@@ -112,7 +113,9 @@ def _text_summary(config: ReprlearnConfig, results: dict[str, Any]) -> list[str]
 
 def _text_scores(results: dict[str, Any]) -> list[str]:
     metrics = results["metrics"]
-    names = [name for name in (*SCORES, "majority_baseline") if any(name in scores for scores in metrics.values())]
+    names = [
+        name for name in (*SCORES, "mse", "majority_baseline") if any(name in scores for scores in metrics.values())
+    ]
     rows = [
         [
             split,
@@ -138,17 +141,18 @@ def _text_limits(config: ReprlearnConfig, results: dict[str, Any]) -> list[str]:
     return limits
 
 
-def _text_parts(task: str, pipeline_tag: str, example: str) -> CardParts:
-    usage = f'model = hf_reprlearn.pipeline("{task}", model=MODEL)\n{example}'
-    return CardParts(pipeline_tag, usage, _text_summary, _text_scores, _text_limits)
+def _text_parts(task: str, pipeline_tag: str, example: str, pair_example: str | None = None) -> CardParts:
+    start = f'model = hf_reprlearn.pipeline("{task}", model=MODEL)\n'
+    pair_usage = pair_example and start + pair_example
+    return CardParts(pipeline_tag, start + example, _text_summary, _text_scores, _text_limits, pair_usage)
 
 
 PARTS = {
     sequence_classification.TASK: _text_parts(
         sequence_classification.TASK,
         sequence_classification.TASK,
-        'texts = {"text": "A man is playing a guitar.", "text_pair": "Someone makes music."}\n'
-        'print(model(texts if model.is_pair else "A warm and funny film."))',
+        'print(model("A warm and funny film."))',
+        'print(model({"text": "A man is playing a guitar.", "text_pair": "Someone makes music."}))',
     ),
     sequence_classification.MULTIPLE_CHOICE: _text_parts(
         sequence_classification.MULTIPLE_CHOICE,

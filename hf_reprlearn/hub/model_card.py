@@ -50,8 +50,8 @@ def build_card(
         eval_results=[
             EvalResult(
                 task_type=parts.pipeline_tag,
-                dataset_type=file or dataset or data["name"],
-                dataset_name=file or data["name"],
+                dataset_type=file or _own_source(results, split) or dataset or data["name"],
+                dataset_name=file or _own_source(results, split) or data["name"],
                 dataset_split=split,
                 metric_type=metric,
                 metric_value=round(scores[metric], 4),
@@ -65,7 +65,7 @@ def build_card(
     sections = [
         f"# {code(name)}",
         *parts.summary(config, results),
-        *_use(task),
+        *_use(task, config),
         "## Scores",
         *parts.scores(results),
         "## Data",
@@ -78,12 +78,19 @@ def build_card(
     return _card(metadata.to_dict(), "\n" + "\n\n".join(sections) + "\n")
 
 
+def _own_source(results: dict[str, Any], split: str) -> str | None:
+    """The file or data in memory that a split came from, unless that is the run's benchmark or Hub data set."""
+    data, overrides = results["data"], results["overrides"]
+    is_own = f"{split.partition('_')[0]}_file" in overrides or not data.keys() & {"credit", "hub_id"}
+    return data.get(split, {}).get("source") if is_own else None
+
+
 def read_card(path: Path, config: PreTrainedConfig) -> ModelCard:
     """Read a folder's card. A model that was saved without one gets a short one."""
     if not path.is_file():
         parts = PARTS.get(task := task_name(config))
         metadata = {"library_name": "transformers", "pipeline_tag": parts and parts.pipeline_tag}
-        sections = [f"A {code(config.model_type)} model. Its training was not recorded.", *_use(task)]
+        sections = [f"A {code(config.model_type)} model. Its training was not recorded.", *_use(task, config)]
         return _card(metadata | {"tags": ["hf_reprlearn"]}, "\n" + "\n\n".join(sections) + "\n")
     try:
         return ModelCard("".join(f"{line}\n" for _, line in read_lines(path)))
@@ -111,11 +118,12 @@ def _on_one_line(value: Any) -> Any:
     return " ".join(value.split()) if isinstance(value, str) else value
 
 
-def _use(task: str) -> list[str]:
+def _use(task: str, config: PreTrainedConfig) -> list[str]:
     parts = PARTS.get(task)
-    snippet = (
-        f"import hf_reprlearn\n\n{_LOCATION}\n{parts.usage}" if parts else _ENCODER_USAGE.format(location=_LOCATION)
-    )
+    snippet = _ENCODER_USAGE.format(location=_LOCATION)
+    if parts:
+        usage = (getattr(config, "is_pair", False) and parts.pair_usage) or parts.usage
+        snippet = f"import hf_reprlearn\n\n{_LOCATION}\n{usage}"
     return ["## Use", "Install the `hf_reprlearn` package first.", block(snippet, "python")]
 
 

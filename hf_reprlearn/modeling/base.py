@@ -48,6 +48,8 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
         in_batch_scale: What the cosines are multiplied by before that softmax.
         sep_token_id: The id that ends the first text of a pair.
         cls_token_id: The id that opens every text, if one does.
+        text_column_names: The columns that were named in training, which are read again in any table that has them.
+        label_column_name: Likewise.
         document_context: Whether the model was trained on neighbouring sentences together, and should be scored so.
         format_version: The version of the saved layout.
     """
@@ -64,6 +66,8 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
     in_batch_scale: float | int = 20.0
     sep_token_id: int | None = None
     cls_token_id: int | None = None
+    text_column_names: list[str] | None = None
+    label_column_name: str | None = None
     document_context: bool = False
     format_version: int = FORMAT_VERSION
 
@@ -71,6 +75,8 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
     not_in_recipes: ClassVar[set[str]] = {
         "task",
         "is_pair",
+        "text_column_names",
+        "label_column_name",
         "document_context",
         "format_version",
         "vocab_size",

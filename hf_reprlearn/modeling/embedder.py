@@ -1,9 +1,11 @@
-"""The input layer of recurrent models."""
+"""The input layer of models that read whole words."""
 
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedConfig
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.nn import WordEmbedding
 
 
 class Embedder(nn.ModuleDict):
@@ -28,3 +30,15 @@ class Embedder(nn.ModuleDict):
                 )
             vectors.append(source(inputs[name]))
         return torch.cat(vectors, dim=-1) if len(vectors) > 1 else vectors[0]
+
+
+def word_embedding(config: PreTrainedConfig) -> WordEmbedding:
+    """Build the source for `input_ids` that a config describes."""
+    return WordEmbedding(
+        config.vocab_size,
+        config.embedding_size,
+        unknown_id=config.unk_token_id,
+        word_dropout=config.word_dropout,
+        first_rare_id=config.first_rare_token_id,
+        rare_word_dropout=config.rare_word_dropout,
+    )

@@ -29,6 +29,15 @@ def write_modules(folder: str | os.PathLike[str], pooling: str | None, size: int
 
 def read_pooling(source: str | os.PathLike[str], revision: str | None = None, token: Any = None) -> str | None:
     """Return the pooling of a sentence-transformers model, if it has one and we have the same."""
-    path = cached_file(source, POOLING, revision=revision, token=token, _raise_exceptions_for_missing_entries=False)
-    modes = json.loads(Path(path).read_bytes()) if path else {}
+    modes = _read(source, POOLING, revision, token)
     return _NAMES.get(str(modes.get("pooling_mode"))) or next((n for n, key in _MODES.items() if modes.get(key)), None)
+
+
+def read_window(source: str | os.PathLike[str], revision: str | None = None, token: Any = None) -> int | None:
+    """Return the number of tokens at which a sentence-transformers model cuts its texts."""
+    return _read(source, "sentence_bert_config.json", revision, token).get("max_seq_length")
+
+
+def _read(source: str | os.PathLike[str], name: str, revision: str | None, token: Any) -> dict[str, Any]:
+    path = cached_file(source, name, revision=revision, token=token, _raise_exceptions_for_missing_entries=False)
+    return json.loads(Path(path).read_bytes()) if path else {}

@@ -23,11 +23,11 @@ from transformers.tokenization_utils_base import LARGE_INTEGER
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX
-from hf_reprlearn.modeling.sentence_modules import read_pooling
+from hf_reprlearn.modeling.sentence_modules import read_pooling, read_window
 from hf_reprlearn.models.composite import CompositeModel
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.registry import task_of
-from hf_reprlearn.tasks.sentence_similarity import SentenceSimilarity
+from hf_reprlearn.tasks.sentence_similarity import SentenceSimilarity, has_no_classes
 from hf_reprlearn.tokenization.word_tokenizer import DEFAULT_WINDOW, WordTokenizer
 
 ModelSource: TypeAlias = str | os.PathLike[str] | PreTrainedModel
@@ -127,9 +127,11 @@ def load_model(
 
     `hub_options`, such as `revision` and `token`, go to `from_pretrained`.
     """
+    is_stock = False
     if isinstance(model, str | os.PathLike):
         source = os.fspath(model)
         config = load_config(source, **hub_options)
+        is_stock = not isinstance(config, ReprlearnConfig)
         if task is SentenceSimilarity:
             model = _load_encoder(source, config, **hub_options)
         else:
@@ -139,6 +141,10 @@ def load_model(
     else:
         source = model.name_or_path
         task = task or _task_of_model(model)
+    if task is not SentenceSimilarity and has_no_classes(model.config):
+        raise UserError(
+            f"{source or 'This model'} learnt from pairs without labels, so it gives cosines, but no classes."
+        )
     if tokenizer is None and not source:
         raise UserError("This model was not loaded from a folder or the Hub, so pass its `tokenizer` too.")
     if device is not None:
@@ -148,6 +154,9 @@ def load_model(
             raise UserError(f"--device {device} cannot be used: {str(error).splitlines()[0]}") from error
     options = hub_options if tokenizer is None else {}
     tokenizer = load_tokenizer(source if tokenizer is None else tokenizer, model.config, task.needs_words, **options)
+    if task is SentenceSimilarity and is_stock:
+        window = read_window(source, hub_options.get("revision"), hub_options.get("token"))
+        tokenizer.model_max_length = min(tokenizer.model_max_length, window or LARGE_INTEGER)
     return Loaded(task, model, tokenizer)
 
 

@@ -37,8 +37,14 @@ class SentenceEncoder:
         return self.pooling(self.encoder(**inputs).last_hidden_state, inputs["attention_mask"].bool())
 
     def embed(self, texts: Sequence[str]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        """Return `(texts, size)` vectors, and which texts have one. A text without tokens gets zeros."""
+        """Return `(texts, size)` vectors, and which texts have one. A text with no known word gets zeros."""
         vectors = self.runner([{"text": text} for text in texts]).numpy()
+        if (
+            getattr(tokenizer := self.runner.tokenizer, "is_word_level", False)
+            and "char_ids" not in tokenizer.model_input_names
+        ):
+            encoded = tokenizer(list(texts), truncation=True)["input_ids"]
+            vectors[[set(ids) <= {tokenizer.unk_token_id} for ids in encoded]] = 0
         return vectors, np.abs(vectors).max(axis=1) > 0
 
     def cosines(self, firsts: Sequence[str], seconds: Sequence[str]) -> NDArray[np.float32]:

@@ -1,7 +1,7 @@
 """Sentence embeddings: trained on pairs of texts, and scored by their cosines."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -9,11 +9,17 @@ from typing import Any
 
 import numpy as np
 from datasets import Dataset, Features, Value
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.data.arrow import iter_blocks, iter_column, iter_rows, write_dataset
 from hf_reprlearn.data.collators import PairCollator
-from hf_reprlearn.data.labelled import LabelledArguments, LabelledSplits, load_labelled_split, load_labelled_splits
+from hf_reprlearn.data.labelled import (
+    LabelledArguments,
+    LabelledSplits,
+    Preferred,
+    load_labelled_split,
+    load_labelled_splits,
+)
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.metrics.classification import score_numbers
 from hf_reprlearn.modeling.base import label_names
@@ -21,9 +27,10 @@ from hf_reprlearn.modeling.sequence_classification import SIMILARITY
 from hf_reprlearn.nn.classification import REGRESSION, SINGLE_LABEL
 from hf_reprlearn.options import field_types, fill, option
 from hf_reprlearn.tasks.sentence_encoder import SentenceEncoder
-from hf_reprlearn.tasks.text_classification import TextClassification
+from hf_reprlearn.tasks.text_classification import TextClassification, columns_of
 
 _PAIRS = "pairs"
+_NO_CLASSES = ["apart", "together"]  # the labels of a head that is never trained or used
 _FEATURES = Features(text=Value("string"), text_pair=Value("string"), label=Value("string"))
 
 
@@ -52,7 +59,8 @@ class SentenceSimilarity(TextClassification):
             raise UserError("Sentence embeddings need an encoder under the head 'pooled'.")
         if values.get("pairs_file") and not values.get("in_batch_weight"):
             raise UserError("--pairs_file is learnt through in-batch negatives. Add --in_batch_weight 1.")
-        return {"train_sampling_strategy": "random"} if values.get("in_batch_weight") else {}
+        sampling = {"train_sampling_strategy": "random"} if values.get("in_batch_weight") else {}
+        return super().defaults(values) | sampling
 
     def _labelled(self, **changes: Any) -> LabelledArguments:
         values = {key: getattr(self.arguments, key) for key in field_types(LabelledArguments)}
@@ -70,17 +78,16 @@ class SentenceSimilarity(TextClassification):
         description = {key: value for key, value in splits.description.items() if not key.startswith("test")}
         train, digest = splits.train, splits.digest
         if (path := self.arguments.pairs_file) is not None:
+            arguments = LabelledArguments(train_file=path, encoding=self.arguments.encoding, problem_type=_PAIRS)
+            pairs = load_labelled_split(arguments, "train", preferred=Preferred(self.arguments.text_column_names))[0]
             more = load_labelled_splits(
-                LabelledArguments(
-                    train_file=path, validation_file=path, encoding=self.arguments.encoding, problem_type=_PAIRS
-                ),
-                seed,
+                LabelledArguments(problem_type=_PAIRS), seed, {"train": pairs, "validation": pairs}
             )
             rows = ({"label": None} | row for row in chain(iter_rows(train), iter_rows(more.train)))
             train, digest, description["pairs"] = (
                 write_dataset(rows, _FEATURES),
                 digest + more.digest,
-                more.description["train"],
+                more.description["train"] | {"source": Path(path).name},
             )
         names = ["test", *(f"test_{number}" for number in range(2, len(tests) + 1))]
         description |= {name: {"source": source} for name, source in zip(names, tests, strict=False)}
@@ -95,24 +102,29 @@ class SentenceSimilarity(TextClassification):
     def _scored(self, path: str | None, dataset: Dataset | None = None) -> Dataset:
         limit = self.arguments.max_predict_samples
         arguments = LabelledArguments(test_file=path, encoding=self.arguments.encoding, max_predict_samples=limit)
-        return _scored_pairs(arguments, "test", dataset)
+        return _scored_pairs(arguments, "test", dataset, self.arguments.text_column_names)
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
         if len(files := self._test_files()) > 1:
             raise UserError("`evaluate` scores one --test_file at a time.")
-        return _scored_pairs(self._labelled(test_file=next(iter(files), None)), split, dataset)
+        arguments, columns = self._labelled(test_file=next(iter(files), None)), columns_of(model.config)
+        if arguments.problem_type == _PAIRS:
+            return load_labelled_split(arguments, split, _PAIRS, dataset, preferred=columns)[0]
+        if arguments.problem_type not in (None, REGRESSION):
+            raise UserError("Sentence embeddings give no classes. To score the head, add --task text-classification.")
+        return _scored_pairs(arguments, split, dataset, columns.texts)
 
     def config_settings(self, splits: LabelledSplits) -> dict[str, Any]:
-        return {"task": self.name, "problem_type": SINGLE_LABEL, "is_pair": True}
+        return {"task": self.name, "problem_type": SINGLE_LABEL, "is_pair": True} | self._named_columns()
 
     def labels(self, splits: LabelledSplits) -> list[str]:
-        return splits.problem.labels or ["apart", "together"]  # without classes this head is never trained or used
+        return splits.problem.labels or _NO_CLASSES
 
     def trainer_parts(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> dict[str, Any]:
         labels, positive = label_names(model.config), self.arguments.positive_label
-        if labels == ["apart", "together"] and not model.config.in_batch_weight:
+        if labels == _NO_CLASSES and not model.config.in_batch_weight:
             raise UserError("Pairs without labels are learnt through in-batch negatives. Add --in_batch_weight 1.")
-        if model.config.in_batch_weight and positive not in labels and labels != ["apart", "together"]:
+        if model.config.in_batch_weight and positive not in labels and labels != _NO_CLASSES:
             raise UserError(
                 f"--positive_label {positive} is not a class of the data.{suggestion(positive, labels)} Name the one "
                 f"whose texts belong together: {', '.join(labels)!s:.200}."
@@ -139,10 +151,24 @@ class SentenceSimilarity(TextClassification):
         return scores | {"examples": len(dataset)}
 
 
-def _scored_pairs(arguments: LabelledArguments, split: str, dataset: Dataset | None) -> Dataset:
-    dataset, problem = load_labelled_split(arguments, split, REGRESSION, dataset)
+def has_no_classes(config: PreTrainedConfig) -> bool:
+    """Whether a model learnt from pairs without labels, and so has only its vectors to give."""
+    return getattr(config, "task", None) == SIMILARITY and label_names(config) == _NO_CLASSES
+
+
+def _scored_pairs(
+    arguments: LabelledArguments, split: str, dataset: Dataset | None, texts: Sequence[str] | None
+) -> Dataset:
+    need = "Sentence embeddings are scored on pairs of texts that each have a number, as STS-B has."
+    try:
+        dataset, problem = load_labelled_split(arguments, split, REGRESSION, dataset, preferred=Preferred(texts))
+    except UserError as error:
+        raise UserError(
+            f"{error} {need} `evaluate` also takes classes with --task text-classification, and pairs that all belong "
+            "together with --problem_type pairs."
+        ) from error
     if problem.type != REGRESSION or not problem.is_pair:
-        raise UserError("Sentence embeddings are scored on pairs of texts that each have a number, as STS-B has.")
+        raise UserError(need)
     return dataset
 
 

@@ -26,6 +26,7 @@ from hf_reprlearn.data.collators import ClassificationCollator
 from hf_reprlearn.data.labelled import (
     LabelledArguments,
     LabelledSplits,
+    Preferred,
     glue_task,
     load_labelled_split,
     load_labelled_splits,
@@ -44,10 +45,11 @@ from hf_reprlearn.tokenization.texts import count_tokens
 logger = logging.getLogger(__name__)
 
 _CHOICES = "multiple_choice"
+_COLUMN_KEYS = ("text_column_names", "label_column_name")
 _SCORES = {
     SINGLE_LABEL: ["accuracy", "macro_f1", "matthews_correlation"],
     MULTI_LABEL: ["f1", "macro_f1", "accuracy"],
-    REGRESSION: ["spearmanr", "pearson", "mse"],
+    REGRESSION: ["mse", "spearmanr", "pearson"],
     _CHOICES: ["accuracy"],
 }
 
@@ -63,6 +65,10 @@ class TextClassification(Task[LabelledSplits]):
     unused_keys = IN_BATCH_KEYS
 
     arguments: LabelledArguments
+
+    @classmethod
+    def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {"normalize_digits": False}  # "1 star" is not "5 stars"
 
     def problem_type(self, config: PreTrainedConfig) -> str:
         return problem_type_of(config)
@@ -83,7 +89,7 @@ class TextClassification(Task[LabelledSplits]):
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
         """Read a split, with its labels under the model's names for them."""
         config, kind = model.config, self.problem_type(model.config)
-        dataset, problem = load_labelled_split(self.arguments, split, kind, dataset)
+        dataset, problem = load_labelled_split(self.arguments, split, kind, dataset, preferred=columns_of(config))
         if problem.type != kind:
             raise UserError(f"The model is for {kind}, but the data is for {problem.type}.")
         if kind != _CHOICES and getattr(config, "is_pair", problem.is_pair) != problem.is_pair:
@@ -109,7 +115,10 @@ class TextClassification(Task[LabelledSplits]):
         return splits.problem.labels or ["score"]
 
     def config_settings(self, splits: LabelledSplits) -> dict[str, Any]:
-        return {"problem_type": splits.problem.type, "is_pair": splits.problem.is_pair}
+        return {"problem_type": splits.problem.type, "is_pair": splits.problem.is_pair} | self._named_columns()
+
+    def _named_columns(self) -> dict[str, Any]:
+        return {key: getattr(self.arguments, key) for key in _COLUMN_KEYS}
 
     def examples(
         self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
@@ -144,6 +153,12 @@ class TextClassification(Task[LabelledSplits]):
         kind, labels = self.problem_type(model.config), label_names(model.config)
         references = ClassificationCollator(tokenizer, labels, kind).targets(list(iter_column(dataset, "label")))
         logits = run_on(TextRunner(model, tokenizer), dataset)
+        answers = logits if kind == REGRESSION else logits > 0 if kind == MULTI_LABEL else logits.argmax(1)
+        if (answers == answers[0]).all() and (references != references[0]).any():
+            logger.warning(
+                "The model gives all %d examples the same answer. It may need more data, more epochs or another rate.",
+                len(dataset),
+            )
         return self._scores(kind, labels, logits.numpy(), references.numpy()) | {"examples": len(dataset)}
 
     def _names(self, kind: str) -> list[str]:
@@ -185,7 +200,12 @@ class MultipleChoice(TextClassification):
         return load_labelled_splits(dataclasses.replace(self.arguments, problem_type=_CHOICES), seed, datasets)
 
     def config_settings(self, splits: LabelledSplits) -> dict[str, Any]:
-        return {"is_pair": True}
+        return {"is_pair": True} | self._named_columns()
+
+
+def columns_of(config: PreTrainedConfig) -> Preferred:
+    """The columns that were named when a model was trained."""
+    return Preferred(*(getattr(config, key, None) for key in _COLUMN_KEYS))
 
 
 def run_on(runner: TextRunner, dataset: Dataset) -> Tensor:

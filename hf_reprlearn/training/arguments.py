@@ -16,7 +16,7 @@ class ModelArguments:
     trust_remote_code: bool = option("Run code that comes with a model from the Hub.", False)
     max_seq_length: int | None = option("The tokens in one window. A tagger windows longer text; a classifier cuts it.")
     lowercase: bool = option("In a learnt vocabulary, words that differ in case share a vector.", True)
-    normalize_digits: bool = option("In a learnt vocabulary, every digit counts as 0.", True)
+    normalize_digits: bool = option("In a learnt vocabulary, every digit counts as 0. On by default in tagging.", True)
     min_count: int = option("In a learnt vocabulary, words seen fewer times are unknown.", 1)
     max_vocab_size: int | None = option("A learnt vocabulary keeps only so many of the most frequent words.")
     word_vectors: str | None = option("Start the embedding from a file of vectors, a model of them, or a Hub encoder.")
@@ -38,6 +38,7 @@ class RunArguments:
     task: str = option("What is predicted.", "token-classification")
     head_learning_rate: float | None = option("The learning rate of everything above the encoder, if it differs.")
     freeze_encoder: bool = option("Train only the head.", False)
+    min_steps: int | None = option("On little data, add epochs, up to 50 in all, to take at least so many steps.")
     early_stopping_patience: int | None = option("Stop after so many evaluations without a better score.")
     license: str | None = option("The licence that the model card names, such as apache-2.0.")
     language: str | None = option("The language that the model card names, such as de. A benchmark has its own.")
@@ -45,4 +46,4 @@ class RunArguments:
     overwrite: bool = option("Replace the model and the checkpoints in an output folder that is not empty.", False)
 
     def __post_init__(self) -> None:
-        require_at_least(self, head_learning_rate=0, early_stopping_patience=1)
+        require_at_least(self, head_learning_rate=0, min_steps=1, early_stopping_patience=1)

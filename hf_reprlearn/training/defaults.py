@@ -1,6 +1,7 @@
 """A recipe's `TrainingArguments`, with our defaults. It sets one private attribute of theirs, `_n_gpu`."""
 
 import logging
+import math
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +17,7 @@ from hf_reprlearn.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
 
+_MOST_EPOCHS_FOR_MIN_STEPS = 50
 _FIXED = {
     "label_smoothing_factor": (0, "it would replace the model's own loss"),
     "remove_unused_columns": (False, "the collator reads the text columns"),
@@ -88,6 +90,17 @@ def _check_devices(arguments: TrainingArguments) -> None:
             arguments.n_gpu,
         )
         arguments._n_gpu = 1
+
+
+def lengthen_short_run(arguments: TrainingArguments, min_steps: int | None, examples: int) -> None:
+    """Add epochs where a recipe's own would be too few steps to learn anything."""
+    if min_steps is None or arguments.max_steps > 0:
+        return
+    step_size = arguments.train_batch_size * arguments.gradient_accumulation_steps * arguments.world_size
+    epochs = min(math.ceil(min_steps / math.ceil(examples / step_size)), _MOST_EPOCHS_FOR_MIN_STEPS)
+    if epochs > arguments.num_train_epochs:
+        logger.info("With only %d examples, training takes %d epochs. --num_train_epochs sets them.", examples, epochs)
+        arguments.num_train_epochs = epochs
 
 
 def choose_metric(arguments: TrainingArguments, recipe: Recipe, names: Sequence[str]) -> None:

@@ -15,16 +15,19 @@ from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX
 from hf_reprlearn.modeling.word_vectors import VectorsConfig
 from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.models.composite import CompositeConfig
-from hf_reprlearn.tasks.loading import load_config, load_tokenizer, loading
+from hf_reprlearn.tasks.loading import load_config, load_tokenizer, loading, quiet_loading
 from hf_reprlearn.tokenization import WordTokenizer
+from hf_reprlearn.training.label_scale import label_scale, start_at
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.recipe import VECTOR_KEYS, Recipe
 from hf_reprlearn.training.stock_heads import load_with_stock_head
-from hf_reprlearn.training.word_vectors import Pretrained, match_pretrained
+from hf_reprlearn.training.word_vectors import Pretrained, match_pretrained, token_uses
 
 logger = logging.getLogger(__name__)
 
 _TRAINING_ONLY = ("dropout", "l2_penalty", "in_batch_weight", "in_batch_scale")
+_SLOWEST_HEAD_RATE = 2e-4
+_USUAL_UNKNOWN_SHARE = 0.05
 
 
 def check_model(recipe: Recipe) -> None:
@@ -33,6 +36,8 @@ def check_model(recipe: Recipe) -> None:
     for key in VECTOR_KEYS:
         if arguments.word_vectors is None and key in recipe.overrides and recipe.overrides[key]:
             raise UserError(f"--{key} needs vectors. Name them with --word_vectors.")
+    if recipe.config.get("head") == "esim" and recipe.overrides.get("pooling"):
+        raise UserError("The head esim always takes the mean and the maximum, so leave --pooling out.")
     if arguments.model_name_or_path is None:
         config_class = _model_class(recipe).config_class
         _config(
@@ -55,7 +60,7 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
 
     The coverage of pretrained word vectors is added to the description of the splits.
     """
-    source, labels = recipe.model.model_name_or_path, recipe.task.labels(splits)
+    source, labels, kept_head = recipe.model.model_name_or_path, recipe.task.labels(splits), False
     if source is None:
         model, tokenizer = _from_scratch(recipe, splits)
     else:
@@ -69,11 +74,14 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
         of_data = recipe.task.config_settings(splits)
         with loading(source):
             if isinstance(config, ReprlearnConfig):
-                model = _from_ours(recipe, config, labels, of_data | config.pair_settings(tokenizer), hub_options)
+                of_data |= config.pair_settings(tokenizer)
+                model, kept_head = _from_ours(recipe, config, labels, of_data, hub_options)
+                _warn_of_new_words(recipe, tokenizer, splits, config)
             elif recipe.task.has_stock_head and recipe.config.get("head") is None:
                 _settings(recipe, ["head"], {})
-                auto_class = recipe.task.auto_class
-                model = load_with_stock_head(source, auto_class, config, tokenizer, labels, of_data, hub_options)
+                model, kept_head = load_with_stock_head(
+                    source, recipe.task.auto_class, config, tokenizer, labels, of_data, hub_options
+                )
             else:
                 model_class = ARCHITECTURES[CompositeConfig.model_type].models[recipe.task.auto_class]
                 settings = _settings(recipe, recipe.config_keys(CompositeConfig), {})
@@ -88,7 +96,24 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
         if source is None:
             logger.warning("The frozen encoder is random. Name a pretrained one with --model_name_or_path.")
         model.base_model.requires_grad_(False)
+        rate = recipe.run.head_learning_rate or recipe.training.get("learning_rate", 0)
+        if 0 < rate < _SLOWEST_HEAD_RATE:
+            logger.warning("A head alone learns slowly at a rate of %g. Try --head_learning_rate 1e-3.", rate)
+    if not kept_head and (scale := label_scale(model, splits.train)):
+        start_at(model, scale)
     return model, tokenizer
+
+
+def _warn_of_new_words(recipe: Recipe, tokenizer: WordTokenizer, splits: Splits, config: ReprlearnConfig) -> None:
+    if getattr(tokenizer, "is_word_level", False) and not isinstance(config, VectorsConfig):
+        uses = token_uses(tokenizer, recipe.task.word_counts(splits.train))
+        if (share := uses[tokenizer.unk_token_id] / max(uses.sum(), 1)) > _USUAL_UNKNOWN_SHARE:
+            logger.warning(
+                "%s has no vector for %.0f%% of the running words of this data, and its vocabulary does not grow. To "
+                "learn them, train a new model on the old and the new data together.",
+                recipe.model.model_name_or_path,
+                100 * share,
+            )
 
 
 def _from_scratch(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedModel, WordTokenizer]:
@@ -129,7 +154,8 @@ def _vocabulary(recipe: Recipe, splits: Splits, config: ReprlearnConfig) -> tupl
 
 def _from_ours(
     recipe: Recipe, config: ReprlearnConfig, labels: Sequence[str], of_data: dict[str, Any], hub_options: dict[str, Any]
-) -> ReprlearnPreTrainedModel:
+) -> tuple[ReprlearnPreTrainedModel, bool]:
+    """Return the model, and whether it has kept its head."""
     source = recipe.model.model_name_or_path
     adjustable = [key for key in recipe.config_keys(type(config)) if key in HEAD_KEYS or key.endswith(_TRAINING_ONLY)]
     settings, saved = (
@@ -144,14 +170,15 @@ def _from_ours(
     _config(type(config), settings)
     config.update(settings)
     if same_head and set(labels) <= set(config.labels):
-        return recipe.task.auto_class.from_pretrained(source, config=config, use_safetensors=True, **hub_options)
+        return recipe.task.auto_class.from_pretrained(source, config=config, use_safetensors=True, **hub_options), True
     if isinstance(config, BowConfig):
         raise UserError(f"{source} is all head, and its labels are not this run's. Leave --model_name_or_path out.")
     if had_head:
         logger.warning("The head of %s does not fit this run's head and labels, so a new one is trained.", source)
     config.update({"id2label": dict(enumerate(labels)), "label2id": {name: i for i, name in enumerate(labels)}})
-    encoder = AutoModel.from_pretrained(source, config=config, use_safetensors=True, **hub_options)
-    return ARCHITECTURES[config.model_type].models[recipe.task.auto_class](encoder.config, encoder)
+    with quiet_loading():
+        encoder = AutoModel.from_pretrained(source, config=config, use_safetensors=True, **hub_options)
+    return ARCHITECTURES[config.model_type].models[recipe.task.auto_class](encoder.config, encoder), False
 
 
 def _settings(recipe: Recipe, adjustable: Collection[str], saved: dict[str, Any]) -> dict[str, Any]:

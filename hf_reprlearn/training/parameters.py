@@ -4,6 +4,8 @@ from typing import Any
 
 from transformers import PreTrainedModel
 
+from hf_reprlearn.training.label_scale import output_parameters
+
 
 def parameter_groups(
     model: PreTrainedModel, head_learning_rate: float | None = None, weight_decay: float = 0.0
@@ -26,3 +28,15 @@ def parameter_groups(
             if parameters:
                 groups.append({"params": parameters, "weight_decay": weight_decay if decays else 0.0, **rate})
     return groups
+
+
+def with_faster_output(
+    groups: list[dict[str, Any]], model: PreTrainedModel, learning_rate: float, factor: float
+) -> list[dict[str, Any]]:
+    """Give the output layer groups of its own, at `factor` times the rate. It decays as fast as before."""
+    output, parts = set(output_parameters(model)), []
+    for group in groups:
+        faster = {"lr": group.get("lr", learning_rate) * factor, "weight_decay": group["weight_decay"] / factor}
+        parts.append(group | {"params": [weights for weights in group["params"] if weights not in output]})
+        parts.append(group | faster | {"params": [weights for weights in group["params"] if weights in output]})
+    return [group for group in parts if group["params"]]

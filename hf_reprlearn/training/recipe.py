@@ -114,6 +114,8 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
     if "model_name_or_path" in overrides:
         written.pop("model_revision", None)
         written = {key: value for key, value in written.items() if key not in VECTOR_KEYS}
+    if "num_train_epochs" in overrides:
+        written.pop("min_steps", None)
     values = written | overrides
     defaults = task_class.defaults(values)
     return Recipe(

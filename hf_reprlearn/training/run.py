@@ -20,7 +20,8 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.publish import check_repo_id, open_repo, push, require_token
 from hf_reprlearn.tasks.loading import load_model
 from hf_reprlearn.training.checkpoints import remove_checkpoints
-from hf_reprlearn.training.defaults import choose_metric, training_arguments
+from hf_reprlearn.training.defaults import choose_metric, lengthen_short_run, training_arguments
+from hf_reprlearn.training.label_scale import label_scale
 from hf_reprlearn.training.models import build_model, check_model
 from hf_reprlearn.training.outputs import check_output_dir, finished_results, replace_model, save_results
 from hf_reprlearn.training.processes import on_first
@@ -112,6 +113,7 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
     task = recipe.task
     splits = task.load_splits(arguments.seed, datasets)
     choose_metric(arguments, recipe, task.metric_names(splits))
+    lengthen_short_run(arguments, recipe.run.min_steps, splits.description["train"]["sentences"])
     set_seed(arguments.seed)
     model, tokenizer = build_model(recipe, splits)
 
@@ -120,6 +122,7 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
         validation = task.examples(splits.validation, tokenizer, model.config, arguments.seed)
         validation = validation.select(np.argsort(validation["length"][:], kind="stable"))
     stops_early = recipe.run.early_stopping_patience is not None and arguments.eval_strategy != "no"
+    scale = label_scale(model, splits.train)
     trainer = RecipeTrainer(
         model=model,
         args=arguments,
@@ -128,6 +131,7 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
         eval_dataset=validation,
         callbacks=[EarlyStoppingCallback(recipe.run.early_stopping_patience)] if stops_early else [],
         head_learning_rate=recipe.run.head_learning_rate,
+        label_spread=scale.spread if scale else 1.0,
         streaming=task.arguments.streaming,
         identity=identify_run(recipe, arguments, splits, model.config, tokenizer),
         **task.trainer_parts(tokenizer, model),

@@ -22,8 +22,8 @@ def load_with_stock_head(
     labels: Sequence[str],
     settings: dict[str, Any],
     hub_options: dict[str, Any],
-) -> PreTrainedModel:
-    """Keep a head that has all these labels. Any other is replaced, even if its shape would fit."""
+) -> tuple[PreTrainedModel, bool]:
+    """Keep a head that has all these labels, and say if it did. Any other is replaced, even if its shape would fit."""
     had_head = any(name.endswith(auto_class.__name__.removeprefix("AutoModel")) for name in config.architectures or ())
     keeps = (
         had_head
@@ -47,4 +47,4 @@ def load_with_stock_head(
         model = fresh
     if Path(source).is_dir():
         model.config.name_or_path = ""
-    return model
+    return model, keeps

@@ -29,7 +29,7 @@ from hf_reprlearn.training.checkpoints import (
     move_into_place,
     remove_checkpoints,
 )
-from hf_reprlearn.training.parameters import parameter_groups
+from hf_reprlearn.training.parameters import parameter_groups, with_faster_output
 from hf_reprlearn.training.processes import highest, on_first
 from hf_reprlearn.training.resume import RUN_RECORD, find_checkpoint, seconds_so_far
 from hf_reprlearn.training.safeguards import SaveOnSignal, SaveWithEvaluations
@@ -40,6 +40,7 @@ class RecipeTrainer(Trainer):
 
     Args:
         head_learning_rate: The rate of everything above the encoder.
+        label_spread: That of the labels in regression; see `label_scale`.
         streaming: Whether to hold only a pool of the training data in memory.
         identity: What `identify_run` returns. A checkpoint that was saved with another is not resumed.
         own_step: Changes the weights for a batch in place of torch's gradients, as `KernelStep` does.
@@ -49,12 +50,14 @@ class RecipeTrainer(Trainer):
         self,
         *args: Any,
         head_learning_rate: float | None = None,
+        label_spread: float = 1.0,
         streaming: bool = False,
         identity: dict[str, Any] | None = None,
         own_step: Callable[..., float] | None = None,
         **kwargs: Any,
     ) -> None:
         self.head_learning_rate = head_learning_rate
+        self.label_spread = label_spread
         self.streaming = streaming
         self.identity = identity or {}
         self.own_step = own_step
@@ -74,6 +77,8 @@ class RecipeTrainer(Trainer):
     def get_optimizer_cls_and_kwargs(self, args: TrainingArguments, model: PreTrainedModel) -> tuple[Any, Any]:
         optimizer_class, options = Trainer.get_optimizer_cls_and_kwargs(args, model)
         groups = parameter_groups(self.model, self.head_learning_rate, args.weight_decay)
+        if self.label_spread != 1:
+            groups = with_faster_output(groups, self.model, args.learning_rate, self.label_spread)
         return optimizer_class, {"params": groups} | options
 
     def get_train_dataloader(self) -> DataLoader[Any]:
@@ -101,7 +106,9 @@ class RecipeTrainer(Trainer):
 
     def compute_loss(self, *args: Any, **kwargs: Any) -> Any:
         with nullcontext() if self.args.torch_compile else fast_linear(self.model):
-            return super().compute_loss(*args, **kwargs)
+            result = super().compute_loss(*args, **kwargs)
+        variance = self.label_spread**2
+        return (result[0] / variance, *result[1:]) if isinstance(result, tuple) else result / variance
 
     def training_step(self, model: nn.Module, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Tensor:
         if self.own_step is None:
@@ -119,6 +126,16 @@ class RecipeTrainer(Trainer):
         if self.is_in_train and not math.isfinite(metrics.get("eval_loss", 0)):
             raise self._diverged(f"The validation loss is NaN or infinite after step {self.state.global_step}")
         return metrics
+
+    def _determine_best_metric(self, metrics: dict[str, float], trial: Any) -> bool:
+        """Of equal scores, which a small validation set often gives, prefer the one with the lower loss."""
+        state, name = self.state, f"eval_{self.args.metric_for_best_model}"
+        if super()._determine_best_metric(metrics, trial):
+            return True
+        best = [log for log in state.log_history if log["step"] == state.best_global_step and "eval_loss" in log]
+        if better := bool(best) and metrics[name] == state.best_metric and metrics["eval_loss"] < best[0]["eval_loss"]:
+            state.best_global_step = state.global_step
+        return better
 
     def _require_finite_weights(self) -> None:
         if not all(parameter.isfinite().all() for parameter in self.model.parameters()):

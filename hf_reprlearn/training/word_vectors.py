@@ -112,13 +112,19 @@ def _find(
     return vectors, ways
 
 
+def token_uses(tokenizer: WordTokenizer, counts: Mapping[str, int]) -> NDArray[np.float64]:
+    """Return how often each token occurs in a text that has these counts of words."""
+    encoded = tokenizer([list(counts)], is_split_into_words=True, add_special_tokens=False, verbose=False)
+    uses = np.zeros(len(tokenizer))
+    np.add.at(uses, encoded["input_ids"][0], np.array(list(counts.values()))[encoded["word_ids"][0]])
+    return uses
+
+
 def _report(
     recipe: Recipe, tokenizer: WordTokenizer, counts: Mapping[str, int], ways: NDArray[np.str_]
 ) -> dict[str, Any]:
     """Say how many of the training text's distinct tokens, and how many of its running ones, have a vector."""
-    name, uses = recipe.model.word_vectors, np.zeros(len(ways))
-    encoded = tokenizer([list(counts)], is_split_into_words=True, add_special_tokens=False, verbose=False)
-    np.add.at(uses, encoded["input_ids"][0], np.array(list(counts.values()))[encoded["word_ids"][0]])
+    name, uses = recipe.model.word_vectors, token_uses(tokenizer, counts)
     uses[tokenizer.all_special_ids] = 0
     tally, covered = Counter(ways[uses > 0].tolist()), uses[ways != "missing"].sum() / max(uses.sum(), 1)
     if not covered:

@@ -11,15 +11,16 @@ dataset_name: glue
 model_type: recurrent
 char_num_filters: 0
 hidden_size: 300  # 150 in each direction
-dropout: 0.3
-word_dropout: 0.1
+dropout: 0  # each text of a pair would get its own mask, and so differ even from itself
+word_dropout: 0.05
+classifier_dropout: 0.2
 pooling: max
 classifier_hidden_sizes: [150]
 
 # Training
-learning_rate: 3.0e-3
+learning_rate: 2.0e-3
 adam_epsilon: 1.0e-6
 warmup_steps: 0.02
 per_device_train_batch_size: 32
-num_train_epochs: 8
-early_stopping_patience: 3
+num_train_epochs: 5
+min_steps: 300

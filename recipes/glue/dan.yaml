@@ -11,12 +11,13 @@ dataset_name: glue
 model_type: dan
 embedding_size: 100
 word_dropout: 0.3
+classifier_dropout: 0.3
 classifier_hidden_sizes: [100, 100]
 
 # Training
-learning_rate: 5.0e-3
+learning_rate: 1.0e-3
 adam_epsilon: 1.0e-6
 warmup_steps: 0.02
 per_device_train_batch_size: 32
-num_train_epochs: 8
-early_stopping_patience: 3
+num_train_epochs: 3
+min_steps: 1000

@@ -50,7 +50,7 @@ def test_a_recorded_run_is_of_the_recipe_as_it_stands():
         if name not in TAGGERS:
             allowed |= {"task_name", "train_file", "validation_file", "test_file"}
         if name.startswith("glue/"):  # which serve any language, and so name no vectors
-            allowed |= {"word_vectors", "embedding_size", "word_vector_length"}
+            allowed |= {"word_vectors", "embedding_size", "word_vector_length", "freeze_word_vectors"}
         assert run["overrides"].keys() <= {"output_dir", *allowed}
 
 

@@ -17,30 +17,12 @@ from hf_reprlearn import UserError
 from hf_reprlearn.data.labelled.benchmarks import GLUE
 from hf_reprlearn.training.catalogue import bundled_recipes, read_recipe
 from tests.support import POSITIONS, save_stock
-from tests.text_support import NAMES, labelled_rows, write_table
+from tests.text_support import NAMES, labelled_rows, learn, shrunken, write_table
 from tests.workers import command, in_processes
 
 KINDS = {"text-classification": "pair", "multiple-choice": "choices", "sentence-similarity": "pair"}
 RECIPES = [name for name in bundled_recipes() if read_recipe(name).values.get("task") in KINDS]
 FEW = {"max_steps": 2, "max_train_samples": 40, "max_eval_samples": 12, "max_predict_samples": 12}
-
-
-def shrunken(name, stock_folders):
-    values = read_recipe(name).values
-    if "model_name_or_path" in values:
-        return {"model_name_or_path": stock_folders["distilbert"], "max_seq_length": POSITIONS}
-    small = {"hidden_size": 16} if values["model_type"] == "recurrent" else {}
-    if values["model_type"] == "bow":
-        small = {"num_buckets": 1000}
-    return small | ({"word_vectors": stock_folders["bert"]} if "word_vectors" in values else {})
-
-
-def learn(name, kind, folder, **overrides):
-    data = {
-        f"{split}_dataset": Dataset.from_list(labelled_rows(kind, seed=i)) for i, split in enumerate(["train", "test"])
-    }
-    fast = {"learning_rate": 0.02, "num_train_epochs": 6, "per_device_train_batch_size": 16}
-    return hf_reprlearn.train(name, output_dir=folder, **data | fast | overrides)
 
 
 def run_card(folder, monkeypatch, capsys):

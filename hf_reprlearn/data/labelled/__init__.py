@@ -2,6 +2,7 @@
 
 from hf_reprlearn.data.labelled.arguments import LabelledArguments
 from hf_reprlearn.data.labelled.benchmarks import glue_task
+from hf_reprlearn.data.labelled.columns import Preferred
 from hf_reprlearn.data.labelled.examples import load_labelled_file, read_texts
 from hf_reprlearn.data.labelled.problems import Problem
 from hf_reprlearn.data.labelled.sources import LabelledSplits, load_labelled_split, load_labelled_splits
@@ -10,6 +11,7 @@ from hf_reprlearn.data.labelled.submission import write_submission
 __all__ = [
     "LabelledArguments",
     "LabelledSplits",
+    "Preferred",
     "Problem",
     "glue_task",
     "load_labelled_file",

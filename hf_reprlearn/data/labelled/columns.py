@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from itertools import chain
+from typing import NamedTuple
 
 from hf_reprlearn.data.labelled.table import Table
 from hf_reprlearn.errors import UserError, suggestion
@@ -69,6 +70,24 @@ class NoLabels(UserError):
     def __init__(self, message: str, certain: bool = True) -> None:
         super().__init__(message)
         self.certain = certain
+
+
+class Preferred(NamedTuple):
+    """The columns to read if a table has them and no others are named, such as those a model was trained on."""
+
+    texts: Sequence[str] | None = None
+    label: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [*(self.texts or ()), *filter(None, [self.label])]
+
+    def within(self, table: Table) -> "Preferred":
+        has_texts = self.texts and all(find(table, name) for name in self.texts)
+        return Preferred(self.texts if has_texts else None, self.label and find(table, self.label))
+
+
+NO_PREFERENCE = Preferred()
 
 
 def find(table: Table, name: str) -> str | None:

@@ -14,6 +14,7 @@ from hf_reprlearn.data.arrow import iter_rows, storing, write_dataset
 from hf_reprlearn.data.labelled import columns
 from hf_reprlearn.data.labelled.arguments import LabelledArguments, column_names
 from hf_reprlearn.data.labelled.benchmarks import SICK, LabelledBenchmark
+from hf_reprlearn.data.labelled.columns import NO_PREFERENCE, Preferred
 from hf_reprlearn.data.labelled.delimited import QUOTING_ADVICE
 from hf_reprlearn.data.labelled.formats import open_table
 from hf_reprlearn.data.labelled.labels import Labels, Meaning, listed
@@ -57,10 +58,16 @@ class Reading:
     official: bool = False
     by_id: bool = True
     like: Examples | None = None
+    preferred: Preferred = NO_PREFERENCE
 
     def open(self, path: str | os.PathLike[str]) -> Table:
-        named = [*(self.arguments.text_column_names or ()), self.arguments.label_column_name]
-        return open_table(path, self.arguments.encoding, [name for name in named if name], self.official)
+        named = Preferred(self.arguments.text_column_names, self.arguments.label_column_name)
+        return open_table(path, self.arguments.encoding, named.names + self.preferred.names, self.official)
+
+    def with_preferred_columns(self, table: Table) -> "Reading":
+        found, given = self.preferred.within(table), self.arguments
+        texts, label = given.text_column_names or column_names(found.texts), given.label_column_name or found.label
+        return replace(self, arguments=replace(given, text_column_names=texts, label_column_name=label))
 
 
 def load_labelled_file(
@@ -90,12 +97,15 @@ def load_labelled_file(
 
 
 def read_texts(
-    path: str | os.PathLike[str], encoding: str | None = None, text_column_names: str | Sequence[str] | None = None
+    path: str | os.PathLike[str],
+    encoding: str | None = None,
+    text_column_names: str | Sequence[str] | None = None,
+    preferred: Preferred = NO_PREFERENCE,
 ) -> Iterator[str | tuple[str, str] | dict[str, Any]]:
     """Stream the text, the pair, or the `text` and `choices` of every row that is not wholly empty."""
     names = column_names(text_column_names)
-    table = open_table(path, encoding, names or ())
-    layout = find_layout(table, names, None)
+    table = open_table(path, encoding, names or preferred.names)
+    layout = find_layout(table, names or preferred.within(table).texts, None)
     for row in table.read(layout.columns):
         _warn_if_joined(table, row)
         example = layout.example(row)
@@ -108,6 +118,8 @@ def read_texts(
 def read_examples(table: Table, reading: Reading) -> Examples:
     if reading.official:
         _check_official(table, reading)
+    else:
+        reading = reading.with_preferred_columns(table)
     layout = find_layout(table, reading.arguments.text_column_names, reading.problem_type)
     if layout.choices:
         reading = replace(reading, problem_type=MULTIPLE_CHOICE)

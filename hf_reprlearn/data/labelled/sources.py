@@ -21,7 +21,7 @@ from hf_reprlearn.data.labelled.benchmarks import (
     glue_task,
     names_glue,
 )
-from hf_reprlearn.data.labelled.columns import NoLabels
+from hf_reprlearn.data.labelled.columns import NO_PREFERENCE, NoLabels, Preferred
 from hf_reprlearn.data.labelled.examples import Examples, Reading, read_examples
 from hf_reprlearn.data.labelled.labels import listed
 from hf_reprlearn.data.labelled.problems import SINGLE_LABEL, Problem, long_name
@@ -101,6 +101,7 @@ def load_labelled_split(
     problem_type: str | None = None,
     dataset: Dataset | None = None,
     labelled: bool = True,
+    preferred: Preferred = NO_PREFERENCE,
 ) -> tuple[Dataset, Problem]:
     """Load one split under its own name, for evaluating or, without `labelled`, for predicting.
 
@@ -108,7 +109,8 @@ def load_labelled_split(
     """
     split, problem_type = _canonical(split), long_name(problem_type) or arguments.problem_type
     try:
-        examples = _Loader(arguments, {split: dataset}, problem_type).require(split, problem_type, labelled)
+        loader = _Loader(arguments, {split: dataset}, problem_type)
+        examples = loader.require(split, problem_type, labelled=labelled, preferred=preferred)
     except NoLabels as error:
         if not (error.certain and split.startswith("test")):
             raise
@@ -151,8 +153,8 @@ class _Loader:
             own = {"test": "dev", f"test{_MISMATCHED}": f"dev{_MISMATCHED}"} | own
         return own
 
-    def require(self, split: str, problem_type: str | None, labelled: bool = True) -> Examples:
-        examples = self._load(split, self._reading(problem_type, labelled=labelled, training=split == "train"))
+    def require(self, split: str, problem_type: str | None, **settings: Any) -> Examples:
+        examples = self._load(split, self._reading(problem_type, training=split == "train", **settings))
         if examples is not None:
             return examples
         flag = f"--{split.removesuffix(_MISMATCHED)}_file"

@@ -7,10 +7,9 @@ from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import can_return_tuple
 
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
-from hf_reprlearn.modeling.embedder import Embedder
+from hf_reprlearn.modeling.embedder import Embedder, word_embedding
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
 from hf_reprlearn.models.dan.configuration_dan import DanConfig
-from hf_reprlearn.nn import WordEmbedding
 
 
 class DanPreTrainedModel(ReprlearnPreTrainedModel):
@@ -25,14 +24,7 @@ class DanModel(DanPreTrainedModel):
     def __init__(self, config: DanConfig) -> None:
         super().__init__(config)
         self.embedder = Embedder()
-        self.embedder["input_ids"] = WordEmbedding(
-            config.vocab_size,
-            config.embedding_size,
-            unknown_id=config.unk_token_id,
-            word_dropout=config.word_dropout,
-            first_rare_id=config.first_rare_token_id,
-            rare_word_dropout=config.rare_word_dropout,
-        )
+        self.embedder["input_ids"] = word_embedding(config)
         self.post_init()
 
     def get_input_embeddings(self) -> nn.Module:

@@ -8,11 +8,11 @@ from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import can_return_tuple
 
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
-from hf_reprlearn.modeling.embedder import Embedder
+from hf_reprlearn.modeling.embedder import Embedder, word_embedding
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.models.recurrent.configuration_recurrent import RecurrentConfig
-from hf_reprlearn.nn import CharCNN, RecurrentStack, WordEmbedding
+from hf_reprlearn.nn import CharCNN, RecurrentStack
 
 
 class RecurrentPreTrainedModel(ReprlearnPreTrainedModel):
@@ -27,14 +27,7 @@ class RecurrentModel(RecurrentPreTrainedModel):
     def __init__(self, config: RecurrentConfig) -> None:
         super().__init__(config)
         self.embedder = Embedder()
-        self.embedder["input_ids"] = WordEmbedding(
-            config.vocab_size,
-            config.embedding_size,
-            unknown_id=config.unk_token_id,
-            word_dropout=config.word_dropout,
-            first_rare_id=config.first_rare_token_id,
-            rare_word_dropout=config.rare_word_dropout,
-        )
+        self.embedder["input_ids"] = word_embedding(config)
         if config.uses_characters:
             self.embedder["char_ids"] = CharCNN(
                 config.char_embedding_size, config.char_num_filters, config.char_kernel_sizes
