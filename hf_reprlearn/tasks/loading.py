@@ -153,11 +153,11 @@ def load_model(
         except (RuntimeError, AssertionError) as error:
             raise UserError(f"--device {device} cannot be used: {str(error).splitlines()[0]}") from error
     options = hub_options if tokenizer is None else {}
-    tokenizer = load_tokenizer(source if tokenizer is None else tokenizer, model.config, task.needs_words, **options)
+    loaded = load_tokenizer(source if tokenizer is None else tokenizer, model.config, task.needs_words, **options)
     if task is SentenceSimilarity and is_stock:
         window = read_window(source, hub_options.get("revision"), hub_options.get("token"))
-        tokenizer.model_max_length = min(tokenizer.model_max_length, window or LARGE_INTEGER)
-    return Loaded(task, model, tokenizer)
+        loaded.model_max_length = min(loaded.model_max_length, window or LARGE_INTEGER)
+    return Loaded(task, model, loaded)
 
 
 def _check_task(own: type[Task], wanted: type[Task] | None, source: str) -> type[Task]:

@@ -22,27 +22,26 @@ def in_unit(unit, shift, seed=0):
 
 
 @pytest.mark.parametrize(("unit", "shift"), [(1000, 50), (0.01, 0)])
-@pytest.mark.parametrize("name", ["glue/bow", "glue/dan"])
-def test_numbers_are_learnt_in_any_unit_and_kept_in_further_training(name, unit, shift, stock_folders, tmp_path):
+def test_numbers_are_learnt_in_any_unit_and_kept_in_further_training(unit, shift, tmp_path):
     data = {
         "train_dataset": in_unit(unit, shift),
         "test_dataset": in_unit(unit, shift, 1),
         "problem_type": "regression",
     }
-    small = shrunken(name, stock_folders) | ({"word_dropout": 0} if name == "glue/dan" else {})
-    run = learn(name, "number", tmp_path / "first", **data, **small)
+    run = learn("glue/dan", "number", tmp_path / "first", **data, word_dropout=0)
     assert run.results["metrics"]["test"]["mse"] < 0.2 * np.var(data["test_dataset"]["label"][:])
     further = {"model_name_or_path": tmp_path / "first", "learning_rate": 0, "max_steps": 1}
-    kept = learn(name, "number", tmp_path / "kept", **data, **further).model
+    kept = learn("glue/dan", "number", tmp_path / "kept", **data, **further).model
     torch.testing.assert_close(kept.state_dict(), run.model.state_dict())
 
 
-def test_a_stock_head_learns_the_same_in_another_unit(stock_folders, tmp_path):
-    settings = shrunken("glue/encoder", stock_folders) | {"max_steps": 8, "learning_rate": 1e-3, "max_grad_norm": 0}
-    settings |= {"problem_type": "regression", "test_dataset": None, "weight_decay": 0}
+@pytest.mark.parametrize("name", ["glue/bow", "glue/encoder"])
+def test_the_same_is_learnt_in_another_unit(name, stock_folders, tmp_path):
+    settings = shrunken(name, stock_folders) | {"max_steps": 8, "learning_rate": 5e-3, "max_grad_norm": 0}
+    settings |= {"problem_type": "regression", "test_dataset": None, "adam_epsilon": 1e-12}
     answers = []
     for unit, shift in [(1, 0), (100, 7)]:
-        learn("glue/encoder", "number", tmp_path / str(unit), train_dataset=in_unit(unit, shift), **settings)
+        learn(name, "number", tmp_path / str(unit), train_dataset=in_unit(unit, shift), **settings)
         answers.append([p["score"] / unit - shift for p in hf_reprlearn.predict(tmp_path / str(unit), ["cat", "tin"])])
     assert answers[1] == pytest.approx(answers[0], abs=1e-3)
 
