@@ -15,7 +15,7 @@ classifier_dropout: 0.3
 classifier_hidden_sizes: [100, 100]
 
 # Training
-learning_rate: 1.0e-3
+learning_rate: 4.0e-3
 adam_epsilon: 1.0e-6
 warmup_steps: 0.02
 per_device_train_batch_size: 32
