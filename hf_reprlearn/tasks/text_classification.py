@@ -36,6 +36,7 @@ from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.metrics.classification import GLUE_SCORES, score_classes, score_label_sets, score_numbers
 from hf_reprlearn.modeling.base import IN_BATCH_KEYS, ReprlearnConfig, label_names
 from hf_reprlearn.modeling.sequence_classification import MULTIPLE_CHOICE, TASK, problem_type_of
+from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.nn.classification import MULTI_LABEL, REGRESSION, SINGLE_LABEL, classification_loss
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.classifier import TextRunner, warn_of_cuts
@@ -77,6 +78,14 @@ class TextClassification(Task[LabelledSplits]):
     def default_split(self) -> str:
         benchmark = find_benchmark(self.arguments, self.arguments.problem_type)
         return "validation" if benchmark and benchmark.reports_dev else "test"
+
+    def new_model(
+        self, model_class: Any, tokenizer: PreTrainedTokenizerBase, splits: LabelledSplits, settings: dict[str, Any]
+    ) -> PreTrainedModel:
+        if model_class.config_class is BowConfig:  # a unit prior on each weight, against the summed loss
+            terms = len(splits.train) * (len(splits.problem.labels) if splits.problem.type == MULTI_LABEL else 1)
+            settings = {"l2_penalty": 1 / terms} | settings
+        return super().new_model(model_class, tokenizer, splits, settings)
 
     def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> LabelledSplits:
         splits = load_labelled_splits(self.arguments, seed, datasets)

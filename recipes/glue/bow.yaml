@@ -10,7 +10,7 @@ dataset_name: glue
 # Model
 model_type: bow
 word_ngrams: 2
-l2_penalty: 1.0e-5
+# l2_penalty follows from the number of examples, and equals scikit-learn's C = 1.
 
 # Training
 learning_rate: 2.0e-2
@@ -18,4 +18,4 @@ adam_epsilon: 1.0e-6
 warmup_steps: 0.02
 per_device_train_batch_size: 64
 num_train_epochs: 6
-min_steps: 100
+min_steps: 300

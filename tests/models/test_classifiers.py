@@ -99,6 +99,14 @@ def test_the_bag_of_words_is_scikit_learns_logistic_regression():
     np.testing.assert_allclose(model(**batch).logits.softmax(1).detach(), peer.predict_proba(features), atol=2e-3)
 
 
+@pytest.mark.parametrize("buckets", [2**19, 50_000, 1_000_000, 1_000_003])
+def test_pairs_of_frequent_words_collide_no_more_than_by_chance(buckets):
+    ids = torch.cartesian_prod(torch.arange(100), torch.arange(100))
+    model = hf_reprlearn.BowModel(BowConfig(vocab_size=100, num_buckets=buckets))
+    used = len(model.features(ids, torch.ones_like(ids, dtype=torch.bool))[:, 1, 1].unique())
+    assert used > 0.97 * buckets * (1 - (1 - 1 / buckets) ** len(ids))
+
+
 @pytest.mark.parametrize(
     ("names", "labels", "loss"),
     [
