@@ -25,7 +25,7 @@ class LabelScale(NamedTuple):
 
 def label_scale(model: PreTrainedModel, dataset: Dataset) -> LabelScale | None:
     """Measure the training labels, if they are numbers. A head without a bias, such as GPT-2's, is centred on zero."""
-    if model.config.problem_type != REGRESSION:
+    if model.config.problem_type != REGRESSION or "label" not in dataset.column_names:  # an earlier head's type
         return None
     labels = np.fromiter(iter_column(dataset, "label"), float)
     mean = labels.mean() if any(weights.ndim == 1 for weights in output_parameters(model)) else 0.0

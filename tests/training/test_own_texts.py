@@ -46,6 +46,12 @@ def test_the_same_is_learnt_in_another_unit(name, stock_folders, tmp_path):
     assert answers[1] == pytest.approx(answers[0], abs=1e-3)
 
 
+def test_the_encoder_of_a_regression_model_starts_a_tagger(small, tmp_path):
+    learn("glue/bilstm", "number", tmp_path / "numbers", hidden_size=8, max_steps=1)
+    model = hf_reprlearn.train("quickstart", model_name_or_path=tmp_path / "numbers", **small).model
+    assert model.config.task == "token-classification"
+
+
 def test_little_data_gets_more_epochs_unless_they_are_given(tmp_path):
     data = {"train_dataset": Dataset.from_list(labelled_rows("single", 100)), "output_dir": tmp_path}
     assert hf_reprlearn.build_trainer("glue/dan", **data, min_steps=31).args.num_train_epochs == 11
