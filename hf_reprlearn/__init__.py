@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 from hf_reprlearn import metrics, nn
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.registry import register_tokenizer
+from hf_reprlearn.models.bidaf import BidafConfig, BidafForQuestionAnswering, BidafModel
 from hf_reprlearn.models.bow import BowConfig, BowForMultipleChoice, BowForSequenceClassification, BowModel
 from hf_reprlearn.models.cbow import CbowConfig, CbowModel
 from hf_reprlearn.models.composite import (
     CompositeConfig,
     CompositeForMultipleChoice,
+    CompositeForQuestionAnswering,
     CompositeForSequenceClassification,
     CompositeForTokenClassification,
     CompositeModel,
@@ -22,6 +24,7 @@ from hf_reprlearn.models.glove import GloveConfig, GloveModel
 from hf_reprlearn.models.recurrent import (
     RecurrentConfig,
     RecurrentForMultipleChoice,
+    RecurrentForQuestionAnswering,
     RecurrentForSequenceClassification,
     RecurrentForTokenClassification,
     RecurrentModel,
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
     from hf_reprlearn.conversion import convert
     from hf_reprlearn.corpora import load_corpus
     from hf_reprlearn.data.collators import ClassificationCollator, TaggingCollator
+    from hf_reprlearn.data.questions.windows import WindowCollator
     from hf_reprlearn.data.samplers import LengthBucketSampler
     from hf_reprlearn.data.token_rows import VectorsCollator
     from hf_reprlearn.data.windowing import window_corpus
@@ -43,6 +47,7 @@ if TYPE_CHECKING:
     from hf_reprlearn.metrics.trainer import TaggingMetrics
     from hf_reprlearn.pipelines import pipeline, predict
     from hf_reprlearn.submission import write_glue_submission
+    from hf_reprlearn.tasks.question_answering import window_questions
     from hf_reprlearn.tasks.tagger import Tagger
     from hf_reprlearn.tasks.vector_sources import load_vectors
     from hf_reprlearn.tasks.vector_space import WordVectors
@@ -63,6 +68,7 @@ _LAZY = {
     "TaggingCollator": "data.collators",
     "TaggingMetrics": "metrics.trainer",
     "VectorsCollator": "data.token_rows",
+    "WindowCollator": "data.questions.windows",
     "WordVectors": "tasks.vector_space",
     "build_trainer": "training.run",
     "convert": "conversion",
@@ -79,10 +85,14 @@ _LAZY = {
     "recipes": "training.catalogue",
     "train": "training.run",
     "window_corpus": "data.windowing",
+    "window_questions": "tasks.question_answering",
     "write_glue_submission": "submission",
 }
 
 __all__ = [
+    "BidafConfig",
+    "BidafForQuestionAnswering",
+    "BidafModel",
     "BowConfig",
     "BowForMultipleChoice",
     "BowForSequenceClassification",
@@ -92,6 +102,7 @@ __all__ = [
     "ClassificationCollator",
     "CompositeConfig",
     "CompositeForMultipleChoice",
+    "CompositeForQuestionAnswering",
     "CompositeForSequenceClassification",
     "CompositeForTokenClassification",
     "CompositeModel",
@@ -106,6 +117,7 @@ __all__ = [
     "LengthBucketSampler",
     "RecurrentConfig",
     "RecurrentForMultipleChoice",
+    "RecurrentForQuestionAnswering",
     "RecurrentForSequenceClassification",
     "RecurrentForTokenClassification",
     "RecurrentModel",
@@ -118,6 +130,7 @@ __all__ = [
     "TaggingMetrics",
     "UserError",
     "VectorsCollator",
+    "WindowCollator",
     "WordTokenizer",
     "WordVectors",
     "build_trainer",
@@ -137,6 +150,7 @@ __all__ = [
     "recipes",
     "train",
     "window_corpus",
+    "window_questions",
     "write_glue_submission",
 ]
 

@@ -4,15 +4,25 @@ import argparse
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from typing import Any
 
 from hf_reprlearn.commands.inputs import input_groups, is_table
+from hf_reprlearn.data.files import STDIN
+from hf_reprlearn.data.jsonl import read_jsonl
 from hf_reprlearn.data.labelled import read_texts
+from hf_reprlearn.data.questions import read_questions
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.pipelines import ClassificationPipeline, pipeline
+from hf_reprlearn.pipelines import ClassificationPipeline, QuestionAnsweringPipeline, pipeline
 from hf_reprlearn.submission import write_glue_submission
 from hf_reprlearn.tasks.text_classification import columns_of
 
+_READING = {
+    "max_answer_len": "the most tokens in an answer",
+    "max_seq_len": "the tokens in one window",
+    "doc_stride": "the tokens that neighbouring windows share",
+    "null_threshold": "by how much no answer must lead",
+}
 _SUBMISSION = {"submission_dir", "task_name", "data_dir"}
 _LOADING = {"model", "device", "revision", "trust_remote_code"}
 
@@ -26,16 +36,18 @@ def main(argv: Sequence[str]) -> None:
     )
     parser.add_argument("model", metavar="MODEL", help="a folder or a Hub id, ours or stock")
     parser.add_argument("texts", metavar="TEXT", nargs="*", default=[])
-    parser.add_argument(
-        "--input_file", help="a file with one text a line, or for a classifier a table; plain or gzipped"
-    )
+    parser.add_argument("--input_file", help="a file with one text a line, or a table or JSON lines; plain or gzipped")
     parser.add_argument("--encoding", help="the input's encoding, if it is not UTF-8")
     parser.add_argument("--text_column_names", nargs="+", metavar="NAME", help="the table's one or two columns of text")
     parser.add_argument(
         "--text_pair", help="the second text, for one TEXT; a pair may also have a tab between its texts"
     )
     parser.add_argument("--task", help="by default the model's; sentence-similarity gives any encoder's cosines")
-    parser.add_argument("--top_k", type=int, help="give so many of a classifier's labels")
+    parser.add_argument("--top_k", type=int, help="give so many labels or answers")
+    parser.add_argument("--context", help="the passage, if each TEXT is a question about it")
+    parser.add_argument("--handle_impossible_answer", nargs="?", const=True, help="allow giving no answer")
+    for name, meaning in _READING.items():
+        parser.add_argument(f"--{name}", help=f"in question answering, {meaning}")
     parser.add_argument("--submission_dir", help="write GLUE's submission file for --task_name there instead")
     parser.add_argument("--task_name", help="that GLUE task")
     parser.add_argument("--data_dir", help="its original files, if they are not to come from the Hub")
@@ -58,8 +70,13 @@ def main(argv: Sequence[str]) -> None:
     groups: Iterable[Iterable[Any]] = input_groups(texts, path, encoding)
     # torch keeps the CPU code that it generates for each shape of batch. Its default of 1,024 shapes takes 400 MB.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+    context = options.pop("context", None)
     model = pipeline(**options)
-    if isinstance(model, ClassificationPipeline) and path is not None and is_table(path, columns):
+    if isinstance(model, QuestionAnsweringPipeline) and second is None and not columns:
+        groups = _questions(texts, context, path, encoding)
+    elif context is not None:
+        raise UserError("--context is for a model that answers questions.")
+    elif isinstance(model, ClassificationPipeline) and path is not None and is_table(path, columns):
         groups = [read_texts(path, encoding, columns, columns_of(model.model.config))]
     elif columns:
         raise UserError("--text_column_names is for a classifier's --input_file.")
@@ -73,6 +90,21 @@ def main(argv: Sequence[str]) -> None:
         for prediction in model(iter(group)):
             print(json.dumps(prediction))
         print(end="", flush=True)
+
+
+def _questions(
+    texts: list[str], context: str | None, path: str | None, encoding: str | None
+) -> Iterable[Iterable[Any]]:
+    """A file is read whole or as a stream. Lines of JSON on standard input are answered as they come."""
+    if bool(texts) != (context is not None):
+        raise UserError("Give questions with a --context, or JSON lines with `question` and `context`.")
+    if texts:
+        return [[{"question": text, "context": context} for text in texts]]
+    if path is not None and path != STDIN:
+        return [read_questions(path, encoding)]
+    numbers = count(1)
+    numbered = ([(next(numbers), line) for line in group] for group in input_groups([], None, encoding))
+    return ([record for _, record in read_jsonl(lines, "standard input")] for lines in numbered)
 
 
 def _checked_lines(groups: Iterable[Iterable[str]], model: ClassificationPipeline) -> Iterator[list[Any]]:

@@ -4,10 +4,20 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from hf_reprlearn.hub.markdown import code, table
-from hf_reprlearn.modeling import sequence_classification, token_classification, word_vectors
+from hf_reprlearn.modeling import question_answering, sequence_classification, token_classification, word_vectors
 from hf_reprlearn.modeling.base import ReprlearnConfig, label_names
 
-SCORES = ("f1", "precision", "recall", "accuracy", "macro_f1", "matthews_correlation", "spearmanr", "pearson")
+SCORES = (
+    "f1",
+    "precision",
+    "recall",
+    "accuracy",
+    "macro_f1",
+    "matthews_correlation",
+    "spearmanr",
+    "pearson",
+    "exact_match",
+)
 
 
 class CardParts(NamedTuple):
@@ -141,6 +151,23 @@ def _text_limits(config: ReprlearnConfig, results: dict[str, Any]) -> list[str]:
     return limits
 
 
+def _reader_summary(config: ReprlearnConfig, results: dict[str, Any]) -> list[str]:
+    head = "a span head" if isinstance(config, ReprlearnConfig) else "its stock head"
+    options = [key for key in ("exact_match_feature", "self_attention") if getattr(config, key, False)]
+    summary = [
+        f"A {code(config.model_type)} model with {head} for {code(results['task'])}, trained {_origin(results)} with "
+        f"hf_reprlearn. It has {results['parameters']:,} parameters."
+    ]
+    return summary + [f"Options beyond the paper: {', '.join(map(code, options))}."] * bool(options)
+
+
+def _reader_limits(config: ReprlearnConfig, results: dict[str, Any]) -> list[str]:
+    limits = ["An answer is always a piece of the passage. Expect lower scores on text of another kind or language."]
+    if not config.answer_settings["handle_impossible_answer"]:
+        limits.append("It saw no question without an answer, and so answers even where the passage has none.")
+    return limits + _text_limits(config, results)[1:]
+
+
 def _text_parts(task: str, pipeline_tag: str, example: str, pair_example: str | None = None) -> CardParts:
     start = f'model = hf_reprlearn.pipeline("{task}", model=MODEL)\n'
     pair_usage = pair_example and start + pair_example
@@ -164,6 +191,14 @@ PARTS = {
         sequence_classification.SIMILARITY,
         'print(model({"text": "A man is playing a guitar.", "text_pair": "Someone makes music."}))\n'
         'print(hf_reprlearn.embed(MODEL, ["A man is playing a guitar."]).shape)',
+    ),
+    question_answering.TASK: CardParts(
+        question_answering.TASK,
+        f'model = hf_reprlearn.pipeline("{question_answering.TASK}", model=MODEL)\n'
+        'print(model(question="Where did she go?", context="Angela Merkel visited Lisbon in May."))',
+        _reader_summary,
+        _text_scores,
+        _reader_limits,
     ),
     token_classification.TASK: CardParts(
         token_classification.TASK,

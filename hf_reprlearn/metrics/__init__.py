@@ -9,7 +9,12 @@ if TYPE_CHECKING:
     import evaluate
 
 # A metric's module is imported only when it is asked for, because importing `evaluate` takes seconds.
-_METRICS = {"conll": ("hf_reprlearn.metrics.conll", "Conll"), "glue": ("hf_reprlearn.metrics.glue", "Glue")}
+_METRICS = {
+    "conll": ("conll", "Conll"),
+    "glue": ("glue", "Glue"),
+    "squad": ("squad", "Squad"),
+    "squad_v2": ("squad", "SquadV2"),
+}
 
 
 def load(name: str, config: str | None = None) -> "evaluate.Metric":
@@ -17,4 +22,4 @@ def load(name: str, config: str | None = None) -> "evaluate.Metric":
     if name not in _METRICS:
         raise UserError(f"There is no metric {name!r}. Choose from: {', '.join(_METRICS)}.{suggestion(name, _METRICS)}")
     module, class_name = _METRICS[name]
-    return getattr(importlib.import_module(module), class_name)(config_name=config, keep_in_memory=True)
+    return getattr(importlib.import_module(f"{__name__}.{module}"), class_name)(config_name=config, keep_in_memory=True)

@@ -1,11 +1,64 @@
 """The input layer of models that read whole words."""
 
+from typing import Any
+
 import torch
+from huggingface_hub.dataclasses import strict
 from torch import Tensor, nn
-from transformers import PreTrainedConfig
+from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.nn import WordEmbedding
+from hf_reprlearn.modeling.base import ReprlearnConfig
+from hf_reprlearn.nn import CharCNN, WordEmbedding
+
+
+@strict
+class EmbedderConfig(ReprlearnConfig):
+    """The fields of a model that begins with words and characters. `for_tokenizer` fills in the first four.
+
+    Args:
+        vocab_size: The number of token ids.
+        pad_token_id: The id of padding.
+        unk_token_id: The id that replaces a dropped word. None turns word dropout off.
+        first_rare_token_id: Tokens from this id on are rare. None means that none is.
+        embedding_size: The width of a word's vector.
+        char_num_filters: The character CNN's filters for each kernel size. 0 leaves the CNN out.
+        char_kernel_sizes: The widths of its filters, in bytes.
+        char_embedding_size: The width of a byte's vector.
+        word_dropout: The chance that any word is trained as unknown.
+        rare_word_dropout: The chance that a rare word is.
+    """
+
+    minimums = {"vocab_size": 1, "embedding_size": 1, "char_embedding_size": 1}
+
+    vocab_size: int = 30000
+    pad_token_id: int | None = 0
+    unk_token_id: int | None = None
+    first_rare_token_id: int | None = None
+    embedding_size: int = 100
+    char_num_filters: int = 100
+    char_kernel_sizes: list[int] | tuple[int, ...] = (3,)
+    char_embedding_size: int = 32
+    word_dropout: float | int = 0.05
+    rare_word_dropout: float | int = 0.5
+
+    def validate_characters(self) -> None:
+        if self.char_num_filters < 0:
+            raise ValueError(f"char_num_filters={self.char_num_filters} is negative; give 0 for no character CNN.")
+        if min(self.char_kernel_sizes, default=0) < 1:
+            raise ValueError(f"char_kernel_sizes={self.char_kernel_sizes} needs widths of 1 or more, such as [3].")
+
+    @classmethod
+    def tokenizer_settings(cls, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
+        settings = super().tokenizer_settings(tokenizer) | {
+            "unk_token_id": tokenizer.unk_token_id,
+            "first_rare_token_id": tokenizer.init_kwargs.get("first_rare_id"),
+        }
+        return settings if "char_ids" in tokenizer.model_input_names else settings | {"char_num_filters": 0}
+
+    @property
+    def uses_characters(self) -> bool:
+        return self.char_num_filters > 0
 
 
 class Embedder(nn.ModuleDict):
@@ -42,3 +95,23 @@ def word_embedding(config: PreTrainedConfig) -> WordEmbedding:
         first_rare_id=config.first_rare_token_id,
         rare_word_dropout=config.rare_word_dropout,
     )
+
+
+def words_and_characters(config: EmbedderConfig) -> Embedder:
+    """Join each word's vector to a CNN's reading of its spelling, if the config has one."""
+    embedder = Embedder({"input_ids": word_embedding(config)})
+    if config.uses_characters:
+        embedder["char_ids"] = CharCNN(config.char_embedding_size, config.char_num_filters, config.char_kernel_sizes)
+    return embedder
+
+
+class EmbedderMixin:
+    """Tells transformers where the word vectors of a model with an `embedder` are."""
+
+    embedder: Embedder
+
+    def get_input_embeddings(self) -> nn.Module:
+        return self.embedder["input_ids"]
+
+    def set_input_embeddings(self, value: nn.Module) -> None:
+        self.embedder["input_ids"] = value

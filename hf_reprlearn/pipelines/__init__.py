@@ -1,15 +1,17 @@
 """Pipelines for raw text."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
 from transformers import Pipeline
 
 from hf_reprlearn.data.files import read_lines
+from hf_reprlearn.data.questions import read_questions
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.sequence_classification import MULTIPLE_CHOICE, SIMILARITY, TASK
+from hf_reprlearn.pipelines.question_answering import QuestionAnsweringPipeline
 from hf_reprlearn.pipelines.text_classification import (
     ClassificationPipeline,
     MultipleChoicePipeline,
@@ -17,12 +19,14 @@ from hf_reprlearn.pipelines.text_classification import (
 )
 from hf_reprlearn.pipelines.token_classification import TaggingPipeline
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_model
+from hf_reprlearn.tasks.question_answering import QuestionAnswering
 from hf_reprlearn.tasks.registry import task_named
 from hf_reprlearn.tasks.token_classification import TokenClassification
 
 __all__ = [
     "ClassificationPipeline",
     "MultipleChoicePipeline",
+    "QuestionAnsweringPipeline",
     "SimilarityPipeline",
     "TaggingPipeline",
     "pipeline",
@@ -33,6 +37,7 @@ PIPELINES = {
     TokenClassification.name: TaggingPipeline,
     TASK: ClassificationPipeline,
     MULTIPLE_CHOICE: MultipleChoicePipeline,
+    QuestionAnswering.name: QuestionAnsweringPipeline,
     SIMILARITY: SimilarityPipeline,
 }
 _HUB_OPTIONS = ("revision", "token", "trust_remote_code", "cache_dir", "local_files_only", "dtype")
@@ -67,15 +72,21 @@ def pipeline(
 
 def predict(
     model: ModelSource,
-    texts: str | Iterable[str] | None = None,
+    texts: str | Iterable[Any] | None = None,
     *,
     input_file: str | os.PathLike[str] | None = None,
     encoding: str | None = None,
     **options: Any,
 ) -> Iterator[Any]:
     """Stream one prediction for each of `texts`, or for each line of `input_file`. `options` go to `pipeline`."""
-    if input_file is not None and texts is None:
-        texts = (line for _, line in read_lines(input_file, encoding))
-    elif texts is None or input_file is not None:
+    if (texts is None) == (input_file is None):
         raise UserError("Give either texts or an input_file.")
-    return pipeline(model=model, **options)(iter([texts] if isinstance(texts, str) else texts))
+    run, items = (
+        pipeline(model=model, **options),
+        [texts] if isinstance(texts, str | Mapping) else () if texts is None else texts,
+    )
+    if input_file is not None and isinstance(run, QuestionAnsweringPipeline):
+        items = read_questions(input_file, encoding)
+    elif input_file is not None:
+        items = (line for _, line in read_lines(input_file, encoding))
+    return run(iter(items))

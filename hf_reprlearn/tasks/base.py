@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
+import numpy as np
 from datasets import Dataset
+from numpy.typing import NDArray
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from hf_reprlearn.data.sources import Splits
@@ -57,6 +59,16 @@ class Task(ABC, Generic[SplitsT]):
     ) -> PreTrainedModel:
         """Build an untrained model, with these fields in its config."""
         return model_class(model_class.config_class.for_tokenizer(tokenizer, self.labels(splits), **settings))
+
+    def validation_parts(
+        self, tokenizer: WordTokenizer, model: PreTrainedModel, dataset: Dataset, order: NDArray[np.int64]
+    ) -> dict[str, Any]:
+        """Return the `RecipeTrainer` arguments that need the validation split, whose examples come in this order."""
+        return {}
+
+    def calibrate(self, model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset) -> None:
+        """Record in a trained model's config what is chosen on the validation split, such as a threshold."""
+        return
 
     @abstractmethod
     def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> SplitsT:

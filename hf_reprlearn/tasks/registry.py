@@ -4,6 +4,7 @@ from transformers import PreTrainedConfig
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.question_answering import QuestionAnswering
 from hf_reprlearn.tasks.sentence_similarity import SentenceSimilarity
 from hf_reprlearn.tasks.text_classification import MultipleChoice, TextClassification
 from hf_reprlearn.tasks.token_classification import TokenClassification
@@ -11,7 +12,14 @@ from hf_reprlearn.tasks.word_vectors import WordVectorsTask
 
 TASKS: dict[str, type[Task]] = {
     task.name: task
-    for task in (TokenClassification, TextClassification, MultipleChoice, SentenceSimilarity, WordVectorsTask)
+    for task in (
+        TokenClassification,
+        TextClassification,
+        MultipleChoice,
+        SentenceSimilarity,
+        QuestionAnswering,
+        WordVectorsTask,
+    )
 }
 _ALIASES = {"ner": TokenClassification.name, "sentiment-analysis": TextClassification.name}
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option, require_at_least
 
 
@@ -38,6 +39,7 @@ class RunArguments:
     task: str = option("What is predicted.", "token-classification")
     head_learning_rate: float | None = option("The learning rate of everything above the encoder, if it differs.")
     freeze_encoder: bool = option("Train only the head.", False)
+    ema_decay: float | None = option("Score and save a moving average of the weights, with this decay, such as 0.999.")
     min_steps: int | None = option("On little data, add epochs, up to 50 in all, to take at least so many steps.")
     early_stopping_patience: int | None = option("Stop after so many evaluations without a better score.")
     license: str | None = option("The licence that the model card names, such as apache-2.0.")
@@ -47,3 +49,5 @@ class RunArguments:
 
     def __post_init__(self) -> None:
         require_at_least(self, head_learning_rate=0, min_steps=1, early_stopping_patience=1)
+        if self.ema_decay is not None and not 0 <= self.ema_decay < 1:
+            raise UserError(f"--ema_decay {self.ema_decay} must be from 0 to below 1, such as 0.999.")

@@ -203,7 +203,8 @@ def _refuse_flags(recipe: Recipe, idle: Sequence[str]) -> None:
 
 
 def _head_hint(recipe: Recipe, key: str) -> str:
-    return " Or, for a head of ours, add --head pooled." if recipe.task.has_stock_head and key in HEAD_KEYS else ""
+    head = "span" if recipe.task.name == "question-answering" else "pooled"
+    return f" Or, for a head of ours, add --head {head}." if recipe.task.has_stock_head and key in HEAD_KEYS else ""
 
 
 def _check_start(recipe: Recipe, config: PreTrainedConfig) -> None:

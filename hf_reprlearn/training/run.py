@@ -117,10 +117,11 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
     set_seed(arguments.seed)
     model, tokenizer = build_model(recipe, splits)
 
-    validation = None
+    validation, parts = None, task.trainer_parts(tokenizer, model)
     if task.metric_names(splits):
         validation = task.examples(splits.validation, tokenizer, model.config, arguments.seed)
-        validation = validation.select(np.argsort(validation["length"][:], kind="stable"))
+        validation = validation.select(order := np.argsort(validation["length"][:], kind="stable"))
+        parts |= task.validation_parts(tokenizer, model, splits.validation, order)
     stops_early = recipe.run.early_stopping_patience is not None and arguments.eval_strategy != "no"
     scale = label_scale(model, splits.train)
     trainer = RecipeTrainer(
@@ -134,7 +135,8 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
         label_spread=scale.spread if scale else 1.0,
         streaming=task.arguments.streaming,
         identity=identify_run(recipe, arguments, splits, model.config, tokenizer),
-        **task.trainer_parts(tokenizer, model),
+        ema_decay=recipe.run.ema_decay,
+        **parts,
     )
     show_progress(trainer)
     sizes = model.num_parameters(only_trainable=True), len(tokenizer), splits.description["train"]["words"]
@@ -145,6 +147,7 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
 def _finish(recipe: Recipe, splits: Splits, trainer: RecipeTrainer, model: PreTrainedModel) -> dict[str, Any]:
     """Save, score and record the model. The checkpoints go last, so a run that is killed here can still be resumed."""
     seconds, tokenizer = trainer.train_seconds, trainer.processing_class
+    recipe.task.calibrate(model, tokenizer, splits.validation)
     replace_model(recipe.output_dir, model, tokenizer, recipe)
     scored = {"validation": splits.validation, "test": splits.test, **getattr(splits, "more_tests", {})}
     metrics = {split: recipe.task.score(model, tokenizer, data) for split, data in scored.items() if data is not None}

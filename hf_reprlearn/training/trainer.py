@@ -29,6 +29,7 @@ from hf_reprlearn.training.checkpoints import (
     move_into_place,
     remove_checkpoints,
 )
+from hf_reprlearn.training.moving_average import MovingAverage
 from hf_reprlearn.training.parameters import parameter_groups, with_faster_output
 from hf_reprlearn.training.processes import highest, on_first
 from hf_reprlearn.training.resume import RUN_RECORD, find_checkpoint, seconds_so_far
@@ -41,6 +42,7 @@ class RecipeTrainer(Trainer):
     Args:
         head_learning_rate: The rate of everything above the encoder.
         label_spread: That of the labels in regression; see `label_scale`.
+        ema_decay: That of a `MovingAverage` of the weights, if there is to be one.
         streaming: Whether to hold only a pool of the training data in memory.
         identity: What `identify_run` returns. A checkpoint that was saved with another is not resumed.
         own_step: Changes the weights for a batch in place of torch's gradients, as `KernelStep` does.
@@ -51,6 +53,7 @@ class RecipeTrainer(Trainer):
         *args: Any,
         head_learning_rate: float | None = None,
         label_spread: float = 1.0,
+        ema_decay: float | None = None,
         streaming: bool = False,
         identity: dict[str, Any] | None = None,
         own_step: Callable[..., float] | None = None,
@@ -66,6 +69,9 @@ class RecipeTrainer(Trainer):
         self.signals = SaveOnSignal(lambda: self._save_checkpoint(self.model_wrapped, None))
         self.add_callback(self.signals)
         self.add_callback(SaveWithEvaluations)
+        self.average = MovingAverage(ema_decay) if ema_decay else None
+        if self.average:
+            self.add_callback(self.average)
         self._started = time.perf_counter()
         self._drafting = False
 
@@ -99,6 +105,8 @@ class RecipeTrainer(Trainer):
             on_first(lambda: remove_checkpoints(self.folder))  # another run's, which must not pass for this one's
         elif self._finish_from(checkpoint):
             return TrainOutput(self.state.global_step, 0.0, {})
+        if self.average:
+            self.average.resumed_from = checkpoint
         with self.signals.listening():
             output = super().train(checkpoint and str(checkpoint), **kwargs)
         self._require_finite_weights()
@@ -122,6 +130,8 @@ class RecipeTrainer(Trainer):
         return loss
 
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
+        if self.average:
+            self.average.put_in_place()
         metrics = super().evaluate(*args, **kwargs)
         if self.is_in_train and not math.isfinite(metrics.get("eval_loss", 0)):
             raise self._diverged(f"The validation loss is NaN or infinite after step {self.state.global_step}")
@@ -172,6 +182,8 @@ class RecipeTrainer(Trainer):
 
     def _save_checkpoint(self, model: nn.Module, trial: Any) -> None:
         self._require_finite_weights()
+        if self.average:
+            self.average.put_in_place()
         self._drafting = True
         try:
             if self.args.should_save:
@@ -189,6 +201,8 @@ class RecipeTrainer(Trainer):
             super()._save_checkpoint(model, None)
             self._point_to_best(self.folder)
             self.state.save_to_json(str(draft / target.name / STATE))
+            if self.average:
+                self.average.save_trained(draft / target.name)
             record = json.dumps({"run": self.identity, "seconds": self.train_seconds}, indent=2)
             (draft / target.name / RUN_RECORD).write_text(record, encoding="utf-8")
             move_into_place(draft / target.name, target, last=STATE)

@@ -107,7 +107,7 @@ def read_texts(
     table = open_table(path, encoding, names or preferred.names)
     layout = find_layout(table, names or preferred.within(table).texts, None)
     for row in table.read(layout.columns):
-        _warn_if_joined(table, row)
+        warn_if_joined(table, row)
         example = layout.example(row)
         if layout.choices:
             yield example
@@ -205,7 +205,7 @@ def _read_pairs(table: Table, layout: Layout, reading: Reading) -> Examples:
 
     def examples() -> Iterator[dict[str, Any]]:
         for row, example in _complete(table, layout, reading, []):
-            _warn_if_joined(table, row)
+            warn_if_joined(table, row)
             yield example
 
     return Examples(write_dataset(examples(), layout.features()), problem)
@@ -293,7 +293,7 @@ def _joined(table: Table, number: int, lines: int) -> str:
     )
 
 
-def _warn_if_joined(table: Table, row: Row) -> None:
+def warn_if_joined(table: Table, row: Row) -> None:
     """Without labels to compare, a stray quotation mark cannot be told from a quoted line break."""
     if row.lines and all(len(line) == len(table.columns) for line in row.lines):
         logger.warning("%s", _joined(table, row.number, len(row.lines)))

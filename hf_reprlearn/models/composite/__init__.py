@@ -4,18 +4,24 @@ from hf_reprlearn.modeling.registry import register
 from hf_reprlearn.models.composite.configuration_composite import CompositeConfig
 from hf_reprlearn.models.composite.modeling_composite import (
     CompositeForMultipleChoice,
+    CompositeForQuestionAnswering,
     CompositeForSequenceClassification,
     CompositeForTokenClassification,
     CompositeModel,
 )
 
 register(
-    CompositeModel, CompositeForTokenClassification, CompositeForSequenceClassification, CompositeForMultipleChoice
+    CompositeModel,
+    CompositeForTokenClassification,
+    CompositeForSequenceClassification,
+    CompositeForMultipleChoice,
+    CompositeForQuestionAnswering,
 )
 
 __all__ = [
     "CompositeConfig",
     "CompositeForMultipleChoice",
+    "CompositeForQuestionAnswering",
     "CompositeForSequenceClassification",
     "CompositeForTokenClassification",
     "CompositeModel",

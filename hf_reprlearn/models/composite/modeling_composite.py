@@ -21,6 +21,7 @@ from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import can_return_tuple
 
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.models.composite.configuration_composite import CompositeConfig
@@ -150,5 +151,11 @@ class CompositeForSequenceClassification(CompositePreTrainedModel, SequenceClass
 
 class CompositeForMultipleChoice(CompositePreTrainedModel, MultipleChoiceMixin):
     """The same, scoring each choice."""
+
+    encoder_class = CompositeModel
+
+
+class CompositeForQuestionAnswering(CompositePreTrainedModel, QuestionAnsweringMixin):
+    """Our span head, for a Hub encoder that has no stock one."""
 
     encoder_class = CompositeModel

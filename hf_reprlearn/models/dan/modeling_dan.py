@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from torch import Tensor, nn
+from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import can_return_tuple
 
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
-from hf_reprlearn.modeling.embedder import Embedder, word_embedding
+from hf_reprlearn.modeling.embedder import Embedder, EmbedderMixin, word_embedding
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
 from hf_reprlearn.models.dan.configuration_dan import DanConfig
 
@@ -18,7 +18,7 @@ class DanPreTrainedModel(ReprlearnPreTrainedModel):
     config_class = DanConfig
 
 
-class DanModel(DanPreTrainedModel):
+class DanModel(EmbedderMixin, DanPreTrainedModel):
     """Each word's vector, whatever its neighbours. The mean and the layers are the head's."""
 
     def __init__(self, config: DanConfig) -> None:
@@ -26,12 +26,6 @@ class DanModel(DanPreTrainedModel):
         self.embedder = Embedder()
         self.embedder["input_ids"] = word_embedding(config)
         self.post_init()
-
-    def get_input_embeddings(self) -> nn.Module:
-        return self.embedder["input_ids"]
-
-    def set_input_embeddings(self, value: nn.Module) -> None:
-        self.embedder["input_ids"] = value
 
     @can_return_tuple
     def forward(

@@ -4,18 +4,24 @@ from hf_reprlearn.modeling.registry import register
 from hf_reprlearn.models.recurrent.configuration_recurrent import RecurrentConfig
 from hf_reprlearn.models.recurrent.modeling_recurrent import (
     RecurrentForMultipleChoice,
+    RecurrentForQuestionAnswering,
     RecurrentForSequenceClassification,
     RecurrentForTokenClassification,
     RecurrentModel,
 )
 
 register(
-    RecurrentModel, RecurrentForTokenClassification, RecurrentForSequenceClassification, RecurrentForMultipleChoice
+    RecurrentModel,
+    RecurrentForTokenClassification,
+    RecurrentForSequenceClassification,
+    RecurrentForMultipleChoice,
+    RecurrentForQuestionAnswering,
 )
 
 __all__ = [
     "RecurrentConfig",
     "RecurrentForMultipleChoice",
+    "RecurrentForQuestionAnswering",
     "RecurrentForSequenceClassification",
     "RecurrentForTokenClassification",
     "RecurrentModel",

@@ -3,16 +3,17 @@
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import can_return_tuple
 
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
-from hf_reprlearn.modeling.embedder import Embedder, word_embedding
+from hf_reprlearn.modeling.embedder import EmbedderMixin, words_and_characters
+from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.models.recurrent.configuration_recurrent import RecurrentConfig
-from hf_reprlearn.nn import CharCNN, RecurrentStack
+from hf_reprlearn.nn import RecurrentStack
 
 
 class RecurrentPreTrainedModel(ReprlearnPreTrainedModel):
@@ -21,17 +22,12 @@ class RecurrentPreTrainedModel(ReprlearnPreTrainedModel):
     config_class = RecurrentConfig
 
 
-class RecurrentModel(RecurrentPreTrainedModel):
+class RecurrentModel(EmbedderMixin, RecurrentPreTrainedModel):
     """Each word's vector joined to a CNN's reading of its spelling, then recurrent layers (Ma & Hovy 2016)."""
 
     def __init__(self, config: RecurrentConfig) -> None:
         super().__init__(config)
-        self.embedder = Embedder()
-        self.embedder["input_ids"] = word_embedding(config)
-        if config.uses_characters:
-            self.embedder["char_ids"] = CharCNN(
-                config.char_embedding_size, config.char_num_filters, config.char_kernel_sizes
-            )
+        self.embedder = words_and_characters(config)
         self.recurrent = RecurrentStack(
             self.embedder.output_size,
             config.hidden_size,
@@ -42,12 +38,6 @@ class RecurrentModel(RecurrentPreTrainedModel):
             variational_dropout=config.variational_dropout,
         )
         self.post_init()
-
-    def get_input_embeddings(self) -> nn.Module:
-        return self.embedder["input_ids"]
-
-    def set_input_embeddings(self, value: nn.Module) -> None:
-        self.embedder["input_ids"] = value
 
     @can_return_tuple
     def forward(
@@ -83,5 +73,11 @@ class RecurrentForSequenceClassification(RecurrentPreTrainedModel, SequenceClass
 
 class RecurrentForMultipleChoice(RecurrentPreTrainedModel, MultipleChoiceMixin):
     """The same, scoring each choice."""
+
+    encoder_class = RecurrentModel
+
+
+class RecurrentForQuestionAnswering(RecurrentPreTrainedModel, QuestionAnsweringMixin):
+    """A recurrent reader without attention: the question's mean vector points at the answer."""
 
     encoder_class = RecurrentModel

@@ -1,0 +1,214 @@
+"""From a recipe's data keys to the splits of a run on questions."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from datasets import Dataset, IterableDataset
+
+from hf_reprlearn.data.arrow import iter_blocks, iter_rows
+from hf_reprlearn.data.files import display_name
+from hf_reprlearn.data.holdout import hold_out
+from hf_reprlearn.data.labelled.table import dataset_table
+from hf_reprlearn.data.locations import canonical_split, find_file, load_hub_splits
+from hf_reprlearn.data.questions.records import NOT_FOUND, load_question_file, read_answered
+from hf_reprlearn.data.sources import Splits
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.options import option, require_at_least
+
+logger = logging.getLogger(__name__)
+
+_LIMITS = {"train": "max_train_samples", "validation": "max_eval_samples", "test": "max_predict_samples"}
+
+
+class Squad(NamedTuple):
+    """A version of SQuAD, with the published number of questions in each split. The test set is not public."""
+
+    version: str
+    hub_id: str
+    credit: str
+    sizes: dict[str, int]
+
+
+BENCHMARKS = {
+    "squad": Squad("v1.1", "rajpurkar/squad", "Rajpurkar et al. 2016", {"train": 87599, "validation": 10570}),
+    "squad_v2": Squad("v2.0", "rajpurkar/squad_v2", "Rajpurkar et al. 2018", {"train": 130319, "validation": 11873}),
+}
+
+
+@dataclass(kw_only=True)
+class QuestionData:
+    """Where the questions come from. Each field is a recipe key and a flag."""
+
+    dataset_name: str | None = option("A benchmark (squad, squad_v2) or the id of a Hub data set in its layout.")
+    dataset_config_name: str | None = option("The Hub data set's configuration.")
+    dataset_revision: str | None = option("The Hub data set's branch, tag or commit.")
+    data_dir: str | None = option("A folder with SQuAD's original files, or with train.*, dev.* and test.*.")
+    train_file: str | None = option("Your own training file. It replaces all of the recipe's data.")
+    validation_file: str | None = option("A file that replaces the validation split.")
+    test_file: str | None = option("A file that replaces the test split.")
+    encoding: str | None = option("The files' encoding, if it is not UTF-8.")
+    validation_fraction: float = option("The share of training data held out when there is no validation data.", 0.05)
+    streaming: bool = option("Keep only a pool of the training data in memory, and shuffle a pool at a time.", False)
+    max_train_samples: int | None = option("Use only the first so many training questions.")
+    max_eval_samples: int | None = option("Use only the first so many validation questions.")
+    max_predict_samples: int | None = option("Use only the first so many test questions.")
+
+    def __post_init__(self) -> None:
+        if not 0 < self.validation_fraction < 1:
+            raise UserError(f"--validation_fraction {self.validation_fraction} must be between 0 and 1, such as 0.1.")
+        require_at_least(self, **dict.fromkeys(_LIMITS.values(), 1))
+
+    @property
+    def benchmark(self) -> Squad | None:
+        named = (squad for name, squad in BENCHMARKS.items() if self.dataset_name in (name, squad.hub_id))
+        return next(named, None)
+
+
+def load_question_splits(arguments: QuestionData, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
+    """SQuAD's dev set is the test split here, and validation is held out of the training data."""
+    loader = _Loader(arguments, datasets)
+    found = {"train": loader.require("train"), "validation": loader.own("validation"), "test": loader.own("test")}
+    if loader.benchmark:
+        found["test"] = found["test"] or loader.published("validation")
+    else:
+        found = {split: each or loader.published(split) for split, each in found.items()}
+    loaded = {split: each.dataset for split, each in found.items() if each}
+    about = {split: each.about for split, each in found.items() if each}
+    if held_out := "validation" not in loaded:
+        about["validation"] = {"source": (source := about["train"]["source"])}
+        parts = hold_out(_by_document(loaded["train"]), arguments.validation_fraction, seed, source)
+        loaded["train"], loaded["validation"] = parts
+    about["validation"]["held_out"] = held_out
+    loaded = {split: _cut(loaded[split], split, arguments) for split in _LIMITS if split in loaded}
+
+    digest = hashlib.sha256()
+    for block in iter_blocks(loaded["train"], ["context", "question", "answers"]):
+        digest.update(json.dumps(block).encode())
+    return Splits(
+        train=loaded["train"],
+        validation=loaded["validation"],
+        test=loaded.get("test"),
+        tags=set(),
+        sources={split: about[split]["source"] for split in loaded},
+        description=loader.describe(about["train"]["source"])
+        | {split: about[split] | _sizes(dataset) for split, dataset in loaded.items()},
+        digest=digest.hexdigest()[:12],
+    )
+
+
+def load_question_split(arguments: QuestionData, split: str, dataset: Dataset | None = None) -> Dataset:
+    """Load one split under its own name. Nothing is held out, and the other splits need not exist."""
+    split = canonical_split(split)
+    return _cut(_Loader(arguments, {split: dataset}).require(split).dataset, split, arguments)
+
+
+class _Found(NamedTuple):
+    dataset: Dataset
+    about: dict[str, Any]
+
+
+class _Loader:
+    def __init__(self, arguments: QuestionData, given: Mapping[str, Dataset | None]) -> None:
+        self.arguments = arguments
+        self.given = {split: dataset for split, dataset in given.items() if dataset is not None}
+        self.replaced = "train" in self.given or arguments.train_file is not None
+        self.benchmark = None if self.replaced else arguments.benchmark
+        self.hub_id = self.benchmark.hub_id if self.benchmark else arguments.dataset_name
+
+    def require(self, split: str) -> _Found:
+        if found := self.own(split) or self.published(split):
+            return found
+        if self.benchmark and split == "test":
+            raise UserError("SQuAD's test set is not public. Score the dev set, with --split validation.")
+        raise UserError(
+            f"There is no {split} data. Pass --{split}_file, or a --data_dir or --dataset_name that has it."
+        )
+
+    def own(self, split: str) -> _Found | None:
+        """The split that the caller holds in memory, or has named a file for."""
+        if (dataset := self.given.get(split)) is not None:
+            if not isinstance(dataset, Dataset | IterableDataset):
+                raise UserError(f"The {split} data is a {type(dataset).__name__}. Pass a datasets.Dataset.")
+            return self._of_dataset(dataset, f"the {split} Dataset")
+        path = getattr(self.arguments, f"{split}_file")
+        return None if path is None else self._of_file(path)
+
+    def published(self, split: str) -> _Found | None:
+        """The split in `data_dir`, or else on the Hub."""
+        if self.replaced or (self.benchmark and split == "test"):
+            return None
+        if (folder := self.arguments.data_dir) is not None:
+            path = self._original(folder, split, self.benchmark) if self.benchmark else find_file(folder, split, None)
+            found = path and self._of_file(path)
+        elif self.hub_id and split in self._hub_splits:
+            found = self._of_dataset(self._hub_splits[split], f"{self._hub_name} ({split})")
+        else:
+            return None
+        if found and self.benchmark and len(found.dataset) < (size := self.benchmark.sizes[split]):
+            logger.warning(
+                "%s is a sample: it has %d of the %d questions.", found.about["source"], len(found.dataset), size
+            )
+            found.about["sample_of"] = size
+        return found
+
+    def describe(self, training_source: str) -> dict[str, Any]:
+        if squad := self.benchmark:
+            about = {"credit": squad.credit, "licence": "CC BY-SA 4.0", "language": "en", "hub_id": squad.hub_id}
+            return {"name": f"SQuAD {squad.version}", **about}
+        if self.replaced or self.arguments.data_dir:
+            return {"name": training_source}
+        return {"name": self._hub_name} | ({"hub_id": self.hub_id} if self._hub_name == self.hub_id else {})
+
+    def _of_dataset(self, dataset: Dataset, source: str) -> _Found:
+        return _Found(read_answered(dataset_table(dataset, source)), {"source": source})
+
+    def _of_file(self, path: str | Path) -> _Found:
+        dataset = load_question_file(path, encoding=self.arguments.encoding)
+        return _Found(dataset, {"source": Path(display_name(path)).name})
+
+    @staticmethod
+    def _original(folder: str, split: str, squad: Squad) -> Path:
+        """The official file, or else a part of it whose name starts alike."""
+        stem = f"{'dev' if split == 'validation' else split}-{squad.version}"
+        for pattern in (f"{stem}.json*", f"{stem}*.json*"):
+            if paths := sorted(Path(folder).expanduser().glob(pattern)):
+                return paths[0]
+        raise UserError(f"--data_dir {folder} has no {stem}.json, plain or gzipped. Name the folder that holds it.")
+
+    @property
+    def _hub_name(self) -> str:
+        """The Hub id, or only the last part of a local folder's path."""
+        return path.resolve().name if (path := Path(str(self.hub_id))).exists() else str(self.hub_id)
+
+    @cached_property
+    def _hub_splits(self) -> dict[str, Dataset]:
+        given = self.arguments
+        return load_hub_splits(str(self.hub_id), given.dataset_config_name, given.dataset_revision, given.streaming)
+
+
+def _by_document(dataset: Dataset) -> Dataset:
+    """Bring the questions of an article together, or without titles those of a passage."""
+    numbers: dict[int, int] = {}
+    documents = [numbers.setdefault(hash(row["title"] or row["context"]), len(numbers)) for row in iter_rows(dataset)]
+    return dataset.add_column("document_id", documents).select(np.argsort(documents, kind="stable"))
+
+
+def _cut(dataset: Dataset, split: str, arguments: QuestionData) -> Dataset:
+    limit = getattr(arguments, _LIMITS[split])
+    return dataset if limit is None or limit >= len(dataset) else dataset.select(range(limit))
+
+
+def _sizes(dataset: Dataset) -> dict[str, int]:
+    sizes = {"sentences": len(dataset), "words": 0, "unanswerable": 0, "answers_not_found": 0}
+    for row in iter_rows(dataset):
+        sizes["words"] += len(row["question"].split()) + len(row["context"].split())
+        sizes["unanswerable"] += not row["answers"]["text"]
+        sizes["answers_not_found"] += NOT_FOUND in row["answers"]["answer_start"]
+    return sizes

@@ -1,0 +1,53 @@
+"""Exact match and F1 as SQuAD's official scripts define them (Rajpurkar et al. 2016, 2018), from 0 to 100."""
+
+import re
+import string
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_ARTICLES = re.compile(r"\b(?:a|an|the)\b")
+
+
+def answer_words(text: str) -> list[str]:
+    """An answer's words in lower case, without ASCII punctuation and English articles."""
+    return _ARTICLES.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split()
+
+
+def score_answer(prediction: str, references: Sequence[str], version_2: bool) -> tuple[float, float]:
+    """Return the best exact match and F1 against any reference, from 0 to 1.
+
+    Version 2 passes over a reference that has no words, takes none at all for "no answer", and gives F1 1 where both
+    sides are empty.
+    """
+    given, wanted = answer_words(prediction), list(map(answer_words, references))
+    if version_2:
+        wanted = list(filter(None, wanted)) or [[]]
+
+    def f1(words: list[str]) -> float:
+        shared = (Counter(given) & Counter(words)).total()
+        return 2 * shared / (len(given) + len(words)) if given or words else float(version_2)
+
+    return float(given in wanted), max(map(f1, wanted), default=0.0)
+
+
+def score_answers(
+    predictions: Sequence[str], references: Sequence[Sequence[str]], version_2: bool
+) -> NDArray[np.float64]:
+    """Return `(questions, 2)`: exact match and F1."""
+    pairs = zip(predictions, references, strict=True)
+    return 100 * np.array([score_answer(prediction, texts, version_2) for prediction, texts in pairs]).reshape(-1, 2)
+
+
+def best_threshold(doubts: ArrayLike, gains: ArrayLike) -> float:
+    """Find the doubt above which to give no answer, if answering a question instead `gains` so much.
+
+    It lies halfway between the doubts on its two sides.
+    """
+    levels, places = np.unique(np.asarray(doubts, float), return_inverse=True)
+    totals = np.concatenate([[0], np.bincount(places, np.asarray(gains, float)).cumsum()])
+    edges, best = np.concatenate([levels[:1] - 1, levels, levels[-1:] + 1]), int(totals.argmax())
+    return float(edges[best : best + 2].mean())

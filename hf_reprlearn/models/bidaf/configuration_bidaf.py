@@ -1,0 +1,40 @@
+"""The config of BiDAF."""
+
+from huggingface_hub.dataclasses import strict
+
+from hf_reprlearn.modeling.base import TEXT_HEAD_KEYS
+from hf_reprlearn.modeling.embedder import EmbedderConfig
+
+
+@strict
+class BidafConfig(EmbedderConfig):
+    """The shape of BiDAF, beside the fields of `EmbedderConfig`. The defaults are the paper's.
+
+    Args:
+        hidden_size: The width of each BiLSTM's output, the paper's 2d.
+        num_highway_layers: The layers that mix a word's vector with that of its spelling.
+        num_modeling_layers: The BiLSTM layers above the attention.
+        exact_match_feature: Whether a word is told if the other text has it too (Chen et al. 2017, "DrQA").
+        self_attention: Whether the passage attends to itself after the modelling layers (Clark & Gardner 2018).
+        dropout: Dropout on the input and the output of the BiLSTMs.
+    """
+
+    model_type = "reprlearn-bidaf"
+    not_in_recipes = EmbedderConfig.not_in_recipes | TEXT_HEAD_KEYS
+    minimums = EmbedderConfig.minimums | {"hidden_size": 2, "num_highway_layers": 0, "num_modeling_layers": 1}
+
+    char_kernel_sizes: list[int] | tuple[int, ...] = (5,)
+    char_embedding_size: int = 8
+    word_dropout: float | int = 0.0
+    hidden_size: int = 200
+    num_highway_layers: int = 2
+    num_modeling_layers: int = 2
+    exact_match_feature: bool = False
+    self_attention: bool = False
+    dropout: float | int = 0.2
+
+    def validate_shape(self) -> None:
+        if self.hidden_size % 2:
+            raise ValueError(
+                f"hidden_size={self.hidden_size} cannot be split across two directions; try {self.hidden_size + 1}."
+            )

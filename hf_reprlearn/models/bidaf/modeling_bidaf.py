@@ -1,0 +1,121 @@
+"""Bidirectional attention flow (Seo et al. 2017). The numbered steps are those of the paper's section 2."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers.utils import ModelOutput, can_return_tuple
+
+from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.embedder import EmbedderMixin, words_and_characters
+from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin, question_and_passage
+from hf_reprlearn.modeling.sequence_classification import token_inputs
+from hf_reprlearn.models.bidaf.configuration_bidaf import BidafConfig
+from hf_reprlearn.nn import RecurrentStack, VariationalDropout
+from hf_reprlearn.nn.attention_flow import AttentionFlow, ResidualSelfAttention
+from hf_reprlearn.nn.highway import Highway
+from hf_reprlearn.nn.pointers import BidafPointers
+from hf_reprlearn.ops.distinct import distinct_rows
+from hf_reprlearn.ops.masking import left_align, reorder
+
+
+@dataclass
+class BidafOutput(ModelOutput):
+    """Each tensor has a row for every token of the pair, which is zero outside the passage.
+
+    Args:
+        last_hidden_state: The paper's M, `(batch, length, hidden_size)`.
+        flow: Its G, `(batch, length, 4 * hidden_size)`.
+        hidden_states: H, G and M.
+        attentions: Context to question, `(batch, length, question_length)`; question to context, `(batch, length)`;
+            and with `self_attention`, `(batch, length, length)`.
+    """
+
+    last_hidden_state: Tensor | None = None
+    flow: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
+
+
+class BidafPreTrainedModel(ReprlearnPreTrainedModel):
+    """What the BiDAF models share."""
+
+    config_class = BidafConfig
+
+
+class BidafModel(EmbedderMixin, BidafPreTrainedModel):
+    """A vector for each word of a passage, in the light of a question. A single text is its own question."""
+
+    def __init__(self, config: BidafConfig) -> None:
+        super().__init__(config)
+        size = config.hidden_size
+        self.embedder = words_and_characters(config)
+        self.highway = Highway(self.embedder.output_size, config.num_highway_layers)
+        self.dropout = VariationalDropout(config.dropout)
+        self.contextual = RecurrentStack(self.embedder.output_size + config.exact_match_feature, size)
+        self.attention = AttentionFlow(size)
+        self.modeling = RecurrentStack(4 * size, size, config.num_modeling_layers, dropout=config.dropout)
+        self.self_attention = ResidualSelfAttention(size) if config.self_attention else None
+        self.post_init()
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        char_ids: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
+        **kwargs: Any,
+    ) -> BidafOutput:
+        """Read `(batch, length)` pairs in the stock encoding, the question first."""
+        inputs = token_inputs(input_ids, attention_mask, token_type_ids=token_type_ids, char_ids=char_ids)
+        ids, chars = inputs["input_ids"], inputs.get("char_ids")
+        in_question, in_passage = question_and_passage(self.config, inputs)
+        in_passage = torch.where(in_passage.any(1, keepdim=True), in_passage, in_question)
+        order = left_align(in_question)[:, : max(int(in_question.sum(1).max()), 1)]
+        question_mask = reorder(in_question, order)
+
+        words = self.dropout(self.highway(self.embedder(input_ids=ids, char_ids=chars)))  # 1 and 2
+        of_passage, of_question = words, reorder(words, order)
+        if self.config.exact_match_feature:
+            names = self._names(ids, chars)
+            equal = names[..., None] == reorder(names, order)[:, None]  # (batch, length, question_length)
+            equal &= in_passage[..., None] & question_mask[:, None]
+            of_passage = torch.cat([of_passage, equal.any(2)[..., None]], dim=-1)
+            of_question = torch.cat([of_question, equal.any(1)[..., None]], dim=-1)
+        passage = self.contextual(of_passage, in_passage)[-1]  # 3
+        question = self.contextual(of_question, question_mask)[-1]
+        flow, *attentions = self.attention(passage, in_passage, question, question_mask)  # 4
+        modelled = self.modeling(flow, in_passage)[-1]  # 5
+        if self.self_attention is not None:
+            modelled, weights = self.self_attention(modelled, in_passage)
+            attentions.append(weights)
+
+        wants_states = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        wants_attentions = self.config.output_attentions if output_attentions is None else output_attentions
+        states = (passage, flow, modelled) if wants_states else None
+        return BidafOutput(modelled, flow, states, tuple(attentions) if wants_attentions else None)
+
+    def _names(self, input_ids: Tensor, char_ids: Tensor | None) -> Tensor:
+        """Give equal words equal numbers. Unknown ones are told apart by their spelling, or else match nothing."""
+        if self.config.unk_token_id is None:
+            return input_ids
+        unknown = input_ids == self.config.unk_token_id
+        numbers = unknown.nonzero()[:, 1] if char_ids is None else distinct_rows(char_ids[unknown])[1]
+        return input_ids.masked_scatter(unknown, -1 - numbers)
+
+
+class BidafForQuestionAnswering(BidafPreTrainedModel, QuestionAnsweringMixin):
+    """The paper's model: step 6 points at the answer."""
+
+    encoder_class = BidafModel
+
+    def build_head(self) -> nn.Module:
+        return BidafPointers(self.config.hidden_size, self.config.dropout)
+
+    def point(self, encoded: ModelOutput, question: Tensor, passage: Tensor) -> tuple[Tensor, Tensor]:
+        logits, of_none = self.pointers(self.dropout(encoded.flow), encoded.last_hidden_state, passage)
+        return logits, of_none[:, None]
