@@ -1,8 +1,10 @@
 """Small data and models that need no download."""
 
 import json
+import re
 
 import torch
+from huggingface_hub import ModelCard
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from transformers import (
     AutoModel,
@@ -114,3 +116,10 @@ def recurrent_tagger(labels=LABELS, **settings):
     return scramble(
         RecurrentForTokenClassification(RecurrentConfig.for_tokenizer(tokenizer, labels, **shape))
     ), tokenizer
+
+
+def run_card(folder, monkeypatch, capsys):
+    monkeypatch.chdir(folder)
+    capsys.readouterr()
+    exec(re.search(r"```python\n(.*?)```", ModelCard.load("README.md").text, re.DOTALL)[1], {})
+    return capsys.readouterr().out

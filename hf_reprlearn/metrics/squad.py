@@ -25,7 +25,15 @@ class Squad(evaluate.Metric):
             features=Features(predictions=_PREDICTION, references=_REFERENCE),
         )
 
+    def add_batch(self, *, predictions: Rows, references: Rows, **kwargs: Any) -> None:
+        """Take more or fewer predictions than references, as the official script does."""
+        spare = len(predictions) - len(references)
+        references = [*references, *[{"id": None, "answers": {"text": [], "answer_start": []}}] * spare]
+        predictions = [*predictions, *[{"id": None, "prediction_text": ""}] * -spare]
+        super().add_batch(predictions=predictions, references=references, **kwargs)
+
     def _compute(self, predictions: Rows, references: Rows) -> dict[str, float]:
+        references = [row for row in references if row["id"] is not None]
         given = {row["id"]: row["prediction_text"] for row in predictions}
         answered = [row for row in references if row["id"] in given]
         texts = [row["answers"]["text"] for row in answered]

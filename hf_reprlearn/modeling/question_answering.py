@@ -85,7 +85,7 @@ class QuestionAnsweringMixin(ReprlearnPreTrainedModel):
         word_ids: Tensor | None = None,
         **kwargs: Any,
     ) -> SpanOutput:
-        """Score a `(batch, length)` batch. The positions, `(batch,)`, are those of the answer's first and last token."""
+        """Score a `(batch, length)` batch. The positions, `(batch,)`, are the answer's first and last token."""
         inputs = token_inputs(input_ids, attention_mask, token_type_ids=token_type_ids, char_ids=char_ids)
         question, passage = question_and_passage(self.config, inputs)
         encoded = self.encoder(**inputs, **kwargs, return_dict=True)

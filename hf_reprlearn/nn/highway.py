@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 
 class Highway(nn.Module):
-    """Layers of y = t * relu(W x + b) + (1 - t) * x, with the gate t = sigmoid(V x + c) (Srivastava et al. 2015, eq. 3).
+    """Layers of y = t * relu(W x + b) + (1 - t) * x, with a gate t = sigmoid(V x + c) (Srivastava et al. 2015, eq. 3).
 
     The gate is shifted by -1, which equals the paper's negative initial c: at first most of x is carried.
     """

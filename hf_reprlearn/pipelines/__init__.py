@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 import torch
 from transformers import Pipeline
@@ -81,12 +81,9 @@ def predict(
     """Stream one prediction for each of `texts`, or for each line of `input_file`. `options` go to `pipeline`."""
     if (texts is None) == (input_file is None):
         raise UserError("Give either texts or an input_file.")
-    run, items = (
-        pipeline(model=model, **options),
-        [texts] if isinstance(texts, str | Mapping) else () if texts is None else texts,
-    )
-    if input_file is not None and isinstance(run, QuestionAnsweringPipeline):
-        items = read_questions(input_file, encoding)
-    elif input_file is not None:
-        items = (line for _, line in read_lines(input_file, encoding))
-    return run(iter(items))
+    run = pipeline(model=model, **options)
+    if input_file is None:
+        return run(iter([texts] if isinstance(texts, str | Mapping) else cast(Iterable[Any], texts)))
+    if isinstance(run, QuestionAnsweringPipeline):
+        return run(read_questions(input_file, encoding))
+    return run(line for _, line in read_lines(input_file, encoding))

@@ -126,7 +126,8 @@ class QuestionAnswering(Task[Splits]):
         self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel, dataset: Dataset, order: NDArray[np.int64]
     ) -> dict[str, Any]:
         settings = self._settings(model.config, dataset)
-        return {"compute_metrics": partial(self._while_training, tokenizer, model.config, settings, dataset, order)}
+        score = partial(self._while_training, tokenizer, model.config, settings, dataset, order)
+        return {"compute_metrics": score, "evaluates_in_order": True}
 
     def metric_names(self, splits: Splits) -> list[str]:
         return ["f1", "exact_match"]

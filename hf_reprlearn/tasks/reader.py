@@ -140,7 +140,7 @@ def read(
     questions: Iterable[Mapping[str, Any]],
     settings: Settings,
 ) -> Iterator[Findings]:
-    """Stream the findings of each question in order. Windows of similar length share a batch, whatever their question."""
+    """Stream each question's findings in order. Windows of similar length share a batch, whatever their question."""
     waiting, unfinished = jobs_of(questions, settings.windowing(tokenizer, model.config)), None
     while jobs := list(islice(waiting, _WINDOWS_AT_ONCE)):
         with evaluating(model):

@@ -1,4 +1,4 @@
-"""The `Trainer` of recipes. Its private overrides, which all concern checkpoints, are the only ones of `Trainer`."""
+"""The `Trainer` of recipes. Its private overrides, mostly of checkpoints, are the only ones of `Trainer`."""
 
 import json
 import math
@@ -43,6 +43,7 @@ class RecipeTrainer(Trainer):
         head_learning_rate: The rate of everything above the encoder.
         label_spread: That of the labels in regression; see `label_scale`.
         ema_decay: That of a `MovingAverage` of the weights, if there is to be one.
+        evaluates_in_order: Whether `compute_metrics` needs the data's order, which grouping by length would change.
         streaming: Whether to hold only a pool of the training data in memory.
         identity: What `identify_run` returns. A checkpoint that was saved with another is not resumed.
         own_step: Changes the weights for a batch in place of torch's gradients, as `KernelStep` does.
@@ -54,6 +55,7 @@ class RecipeTrainer(Trainer):
         head_learning_rate: float | None = None,
         label_spread: float = 1.0,
         ema_decay: float | None = None,
+        evaluates_in_order: bool = False,
         streaming: bool = False,
         identity: dict[str, Any] | None = None,
         own_step: Callable[..., float] | None = None,
@@ -61,6 +63,7 @@ class RecipeTrainer(Trainer):
     ) -> None:
         self.head_learning_rate = head_learning_rate
         self.label_spread = label_spread
+        self.evaluates_in_order = evaluates_in_order
         self.streaming = streaming
         self.identity = identity or {}
         self.own_step = own_step
@@ -93,6 +96,9 @@ class RecipeTrainer(Trainer):
         if self.args.length_column_name not in (getattr(self.train_dataset, "column_names", None) or ()):
             return super().get_train_dataloader()  # the caller has put in data of their own
         return training_loader(self, self.train_dataset, self.streaming)
+
+    def _get_eval_sampler(self, eval_dataset: Any) -> Any:
+        return None if self.evaluates_in_order else super()._get_eval_sampler(eval_dataset)
 
     def train(self, resume_from_checkpoint: bool | str | os.PathLike[str] | None = None, **kwargs: Any) -> TrainOutput:
         wanted = self.args.resume_from_checkpoint if resume_from_checkpoint is None else resume_from_checkpoint

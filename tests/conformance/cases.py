@@ -11,11 +11,13 @@ import torch
 from transformers import (
     AutoModel,
     AutoModelForMultipleChoice,
+    AutoModelForQuestionAnswering,
     AutoModelForSequenceClassification,
     AutoModelForTokenClassification,
 )
 
 from hf_reprlearn import (
+    BidafConfig,
     BowConfig,
     CbowConfig,
     ClassificationCollator,
@@ -34,11 +36,11 @@ from hf_reprlearn.text.ngrams import NgramRule
 from tests.support import DEVICES, LABELS, ROWS, SENTENCES, STOCK_ENCODERS, stock_config, stock_tokenizer
 
 
-def recurrent(**shape):
+def recurrent(config_class=RecurrentConfig, **shape):
     tokenizer = WordTokenizer.train(SENTENCES, characters=shape.get("char_num_filters") != 0)
     small = {"embedding_size": 8, "char_num_filters": 4, "hidden_size": 16}
     no_noise = {"dropout": 0, "word_dropout": 0, "rare_word_dropout": 0}
-    return RecurrentConfig.for_tokenizer(tokenizer, **(small | no_noise | shape)), tokenizer
+    return config_class.for_tokenizer(tokenizer, **(small | no_noise | shape)), tokenizer
 
 
 def composite(kind):
@@ -67,6 +69,10 @@ VARIANTS = {
         "bilstm": partial(recurrent, char_kernel_sizes=[2, 3]),
         "deep-bigru": partial(recurrent, cell="gru", num_hidden_layers=2),
         "elman-on-words": partial(recurrent, cell="rnn", bidirectional=False, char_num_filters=0),
+    },
+    BidafConfig.model_type: {
+        "bidaf-with-options": partial(recurrent, BidafConfig, exact_match_feature=True, self_attention=True),
+        "bidaf-on-words": partial(recurrent, BidafConfig, char_num_filters=0, num_modeling_layers=1),
     },
     CompositeConfig.model_type: {kind: partial(composite, kind) for kind in STOCK_ENCODERS},
     BowConfig.model_type: {"bow": partial(bag, BowConfig, num_buckets=50, id2label=dict(enumerate(CLASSES)))},
@@ -116,6 +122,19 @@ def choice_batch(tokenizer, rows):
     return ClassificationCollator(tokenizer, [], "multiple_choice")(examples)
 
 
+def span_batch(tokenizer, rows):
+    """The answer runs from the passage's first token to its last, but a passage of one word has none."""
+    passages = [row["tokens"][:5] for row in rows]
+    batch = tokenizer(
+        [words[-2:] for words in passages], passages, is_split_into_words=True, padding=True, return_tensors="pt"
+    )
+    places = [[at for at, side in enumerate(batch.sequence_ids(row)) if side == 1] for row in range(len(rows))]
+    spans = torch.tensor(
+        [[at[0], at[-1]] if len(words) > 1 else [0, 0] for at, words in zip(places, passages, strict=True)]
+    )
+    return batch.data | {"start_positions": spans[:, 0], "end_positions": spans[:, 1]}
+
+
 def word2vec_batch(tokenizer, rows):
     """The draws follow from the ids, so that they do not depend on the batch."""
     batch = encoder_batch(tokenizer, rows)
@@ -157,6 +176,7 @@ HEADS = {
         },
     ),
     AutoModelForMultipleChoice: (choice_batch, ["logits"], {"choices": {"classifier_hidden_sizes": [16]}}),
+    AutoModelForQuestionAnswering: (span_batch, ["start_logits", "end_logits"], {"span": {}}),
 }
 
 # Heads for whole texts see an encoder only through its vectors, and through how its tokenizer joins a pair.
@@ -164,6 +184,7 @@ _LEFT_OUT = {
     "pooled": {"elman-on-words", "distilbert", "roberta", "deep-bigru"},
     "siamese": {"elman-on-words", "deep-bigru"},
     "esim": {"elman-on-words", "deep-bigru", "distilbert", "roberta", "bow", "dan"},
+    "span": {"elman-on-words", "deep-bigru", "distilbert"},
     "choices": {"elman-on-words", "deep-bigru", "distilbert", "roberta"},
 }
 
@@ -183,7 +204,10 @@ class Case:
         self.collate, self.outputs, _ = HEADS[self.auto_class]
         self.collate = OBJECTIVES.get(self.model_class.config_class, self.collate)
         self.is_per_token = self.collate not in (text_batch, choice_batch)
-        self.is_pair = self.collate is choice_batch or self.settings.get("is_pair", False)
+        self.targets = {"logits": "labels"}
+        if self.collate is span_batch:
+            self.targets = {"start_logits": "start_positions", "end_logits": "end_positions"}
+        self.is_pair = self.collate in (choice_batch, span_batch) or self.settings.get("is_pair", False)
         if self.collate is text_batch:
             self.collate = partial(text_batch, is_pair=self.is_pair)
 

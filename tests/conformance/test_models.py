@@ -96,7 +96,7 @@ def test_a_fresh_head_is_initialised_and_the_encoder_is_kept(case, tmp_path, emp
     assert all(parameter.isfinite().all() for parameter in model.parameters())
     output = model.to(case.device)(**case.batch(tokenizer))
     assert output.loss.isfinite()
-    assert output.get("emissions", output.logits).std() > 0
+    assert output.get("emissions", output[case.outputs[0]]).std() > 0
 
 
 @every_head
@@ -175,9 +175,10 @@ def test_the_stock_trainer_overfits_one_batch_and_its_checkpoint_reloads(case, t
     arguments = {"learning_rate": 0.03, "lr_scheduler_type": "constant", "save_strategy": "steps", "save_steps": 40}
     stock_trainer(case, model, tokenizer, tmp_path, max_steps=40, **arguments).train()
     output = case.auto_class.from_pretrained(tmp_path / "checkpoint-40").to(case.device)(**batch)
-    labelled = batch["labels"] >= 0
     assert output.loss < 0.05
-    assert torch.equal(output.logits.argmax(-1)[labelled], batch["labels"][labelled])
+    for logits, labels in case.targets.items():
+        labelled = batch[labels] >= 0
+        assert torch.equal(output[logits].argmax(-1)[labelled], batch[labels][labelled])
 
 
 @pytest.mark.parametrize("case", WITH_OBJECTIVES, ids=lambda case: case.name)

@@ -145,7 +145,8 @@ def test_a_batch_without_labels_adds_nothing(case):
     """Such a batch keeps a process in step when an epoch's last examples do not reach it."""
     model, tokenizer = case.build()
     batch = case.batch(tokenizer)
-    batch["labels"].fill_(-100)
+    for labels in case.targets.values():
+        batch[labels].fill_(-100)
     loss = scramble(model).train()(**batch).loss
     loss.backward()
     assert loss == 0

@@ -9,7 +9,7 @@ import shutil
 from pathlib import Path
 
 import torch
-from transformers import AutoModel, AutoModelForMultipleChoice, AutoTokenizer
+from transformers import AutoModel, AutoModelForMultipleChoice, AutoModelForQuestionAnswering, AutoTokenizer
 
 import hf_reprlearn
 from hf_reprlearn.modeling.base import FORMAT_VERSION
@@ -30,8 +30,10 @@ def outputs(folder, auto_class):
     real = inputs["attention_mask"].bool()
     with torch.no_grad():
         vectors = AutoModel.from_pretrained(folder)(**inputs).last_hidden_state
-        if auto_class is AutoModelForMultipleChoice:
-            pairs = AutoTokenizer.from_pretrained(folder)(TEXTS, TEXTS[::-1], padding=True, return_tensors="pt")
+        pairs = AutoTokenizer.from_pretrained(folder)(TEXTS, TEXTS[::-1], padding=True, return_tensors="pt")
+        if auto_class is AutoModelForQuestionAnswering:
+            logits = torch.cat(auto_class.from_pretrained(folder)(**pairs)[:2]).softmax(1)
+        elif auto_class is AutoModelForMultipleChoice:
             logits = auto_class.from_pretrained(folder)(**{name: values[None] for name, values in pairs.items()}).logits
         else:
             logits = auto_class.from_pretrained(folder)(**inputs).get("logits")

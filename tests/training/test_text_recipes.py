@@ -1,14 +1,12 @@
 """Training, scoring and running classifiers and sentence encoders."""
 
 import json
-import re
 
 import numpy as np
 import pytest
 import torch
 import transformers
 from datasets import Dataset
-from huggingface_hub import ModelCard
 from safetensors.torch import load_file
 from sentence_transformers import SentenceTransformer
 
@@ -16,20 +14,13 @@ import hf_reprlearn
 from hf_reprlearn import UserError
 from hf_reprlearn.data.labelled.benchmarks import GLUE
 from hf_reprlearn.training.catalogue import bundled_recipes, read_recipe
-from tests.support import POSITIONS, save_stock
+from tests.support import POSITIONS, run_card, save_stock
 from tests.text_support import NAMES, labelled_rows, learn, shrunken, write_table
 from tests.workers import command, in_processes
 
 KINDS = {"text-classification": "pair", "multiple-choice": "choices", "sentence-similarity": "pair"}
 RECIPES = [name for name in bundled_recipes() if read_recipe(name).values.get("task") in KINDS]
 FEW = {"max_steps": 2, "max_train_samples": 40, "max_eval_samples": 12, "max_predict_samples": 12}
-
-
-def run_card(folder, monkeypatch, capsys):
-    monkeypatch.chdir(folder)
-    capsys.readouterr()
-    exec(re.search(r"```python\n(.*?)```", ModelCard.load("README.md").text, re.DOTALL)[1], {})
-    return capsys.readouterr().out
 
 
 @pytest.fixture(scope="module")
