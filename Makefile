@@ -36,5 +36,6 @@ check-wheel: install
 	venv/bin/reprlearn train quickstart --num_train_epochs 1 > /dev/null; \
 	venv/bin/reprlearn predict out/quickstart "Maria Keller flew to Tokyo."
 
-test: lint check-wheel
-	$(BIN)/pytest
+test: install
+	$(MAKE) --jobs 2 lint check-wheel
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
