@@ -3,15 +3,16 @@
 import argparse
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import count
 from typing import Any
 
 from hf_reprlearn.commands.inputs import input_groups, is_table
-from hf_reprlearn.data.files import STDIN
+from hf_reprlearn.data.files import STDIN, display_name
 from hf_reprlearn.data.jsonl import read_jsonl
 from hf_reprlearn.data.labelled import read_texts
-from hf_reprlearn.data.questions import read_questions
+from hf_reprlearn.data.questions import questions_of, read_questions
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.pipelines import ClassificationPipeline, QuestionAnsweringPipeline, pipeline
 from hf_reprlearn.submission import write_glue_submission
@@ -45,7 +46,9 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--task", help="by default the model's; sentence-similarity gives any encoder's cosines")
     parser.add_argument("--top_k", type=int, help="give so many labels or answers")
     parser.add_argument("--context", help="the passage, if each TEXT is a question about it")
-    parser.add_argument("--handle_impossible_answer", nargs="?", const=True, help="allow giving no answer")
+    parser.add_argument(
+        "--handle_impossible_answer", action=argparse.BooleanOptionalAction, help="allow giving no answer"
+    )
     for name, meaning in _READING.items():
         parser.add_argument(f"--{name}", help=f"in question answering, {meaning}")
     parser.add_argument("--submission_dir", help="write GLUE's submission file for --task_name there instead")
@@ -85,7 +88,7 @@ def main(argv: Sequence[str]) -> None:
     elif getattr(model, "is_pair", None) and len(texts) == 2 and "\t" not in "".join(texts):
         groups = [[texts]]
     elif isinstance(model, ClassificationPipeline) and not texts:
-        groups = _checked_lines(groups, model)
+        groups = _checked_lines(groups, partial(_example, model))
     for group in groups:
         for prediction in model(iter(group)):
             print(json.dumps(prediction))
@@ -95,28 +98,37 @@ def main(argv: Sequence[str]) -> None:
 def _questions(
     texts: list[str], context: str | None, path: str | None, encoding: str | None
 ) -> Iterable[Iterable[Any]]:
-    """A file is read whole or as a stream. Lines of JSON on standard input are answered as they come."""
-    if bool(texts) != (context is not None):
-        raise UserError("Give questions with a --context, or JSON lines with `question` and `context`.")
+    """With a context, each text or line is a question. Without one, standard input has lines of JSON."""
+    groups = input_groups(texts, path, encoding)
+    if context is not None:
+        return ([{"question": text, "context": context} for text in group] for group in groups)
     if texts:
-        return [[{"question": text, "context": context} for text in texts]]
-    if path is not None and path != STDIN:
-        return [read_questions(path, encoding)]
+        raise UserError("Give questions with a --context, or JSON lines with `question` and `context`.")
+    return _checked_lines(groups, _json_questions) if path in (None, STDIN) else [read_questions(str(path), encoding)]
+
+
+def _json_questions(number: int, line: str) -> list[Any]:
+    name = display_name(STDIN)
+    records = read_jsonl([(number, line)], name)
+    return [found for _, record in records for found in questions_of(f"{name}, line {number}", record)]
+
+
+def _example(model: ClassificationPipeline, number: int, line: str) -> list[Any]:
+    try:
+        return [model.preprocess(line)]
+    except UserError as error:
+        raise UserError(f"Line {number}: {error}") from error
+
+
+def _checked_lines(groups: Iterable[Iterable[str]], read: Callable[[int, str], list[Any]]) -> Iterator[list[Any]]:
+    """Read each numbered line. Those before one that cannot be read are still passed on."""
     numbers = count(1)
-    numbered = ([(next(numbers), line) for line in group] for group in input_groups([], None, encoding))
-    return ([record for _, record in read_jsonl(lines, "standard input")] for lines in numbered)
-
-
-def _checked_lines(groups: Iterable[Iterable[str]], model: ClassificationPipeline) -> Iterator[list[Any]]:
-    """Name the line that the model cannot read, after passing on those before it."""
-    number = 0
     for group in groups:
         examples: list[Any] = []
         try:
             for line in group:
-                number += 1
-                examples.append(model.preprocess(line))
-        except UserError as error:
+                examples += read(next(numbers), line)
+        except UserError:
             yield examples
-            raise UserError(f"Line {number}: {error}") from error
+            raise
         yield examples

@@ -163,7 +163,7 @@ def _reader_summary(config: ReprlearnConfig, results: dict[str, Any]) -> list[st
 
 def _reader_limits(config: ReprlearnConfig, results: dict[str, Any]) -> list[str]:
     limits = ["An answer is always a piece of the passage. Expect lower scores on text of another kind or language."]
-    if not config.answer_settings["handle_impossible_answer"]:
+    if not config.answer_settings.get("handle_impossible_answer"):
         limits.append("It saw no question without an answer, and so answers even where the passage has none.")
     return limits + _text_limits(config, results)[1:]
 

@@ -3,7 +3,7 @@
 import re
 import string
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -40,6 +40,12 @@ def score_answers(
     """Return `(questions, 2)`: exact match and F1."""
     pairs = zip(predictions, references, strict=True)
     return 100 * np.array([score_answer(prediction, texts, version_2) for prediction, texts in pairs]).reshape(-1, 2)
+
+
+def groups_of(has_answer: NDArray[np.bool_]) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    """The questions that SQuAD 2.0 scores together, if there are any, with the start of their scores' names."""
+    groups = {"": has_answer | True, "HasAns_": has_answer, "NoAns_": ~has_answer}
+    return ((prefix, chosen) for prefix, chosen in groups.items() if chosen.any())
 
 
 def best_threshold(doubts: ArrayLike, gains: ArrayLike) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from datasets import Features, List, Value
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.metrics.answers import score_answer, score_answers
+from hf_reprlearn.metrics.answers import groups_of, score_answer, score_answers
 
 _PREDICTION = {"id": Value("string"), "prediction_text": Value("string")}
 _REFERENCE = {"id": Value("string"), "answers": {"text": List(Value("string")), "answer_start": List(Value("int32"))}}
@@ -64,11 +64,10 @@ class SquadV2(evaluate.Metric):
         has_answer = np.array([bool(wanted[row["id"]]) for row in rows])
         raw = 100 * np.array([score_answer(row["prediction_text"], wanted[row["id"]], True) for row in rows])
         silent = 100.0 * ~has_answer[:, None]
-        scores, result = np.where(doubts[:, None] > no_answer_threshold, silent, raw), {}
-        for prefix, chosen in (("", has_answer | True), ("HasAns_", has_answer), ("NoAns_", ~has_answer)):
-            if chosen.any():
-                exact, f1 = scores[chosen].mean(0).tolist()
-                result |= {f"{prefix}exact": exact, f"{prefix}f1": f1, f"{prefix}total": int(chosen.sum())}
+        scores, result = np.where(doubts[:, None] > no_answer_threshold, silent, raw), dict[str, float]()
+        for prefix, chosen in groups_of(has_answer):
+            exact, f1 = scores[chosen].mean(0).tolist()
+            result |= {f"{prefix}exact": exact, f"{prefix}f1": f1, f"{prefix}total": int(chosen.sum())}
 
         # The official search answers one more question at a time, and there any text for an unanswerable one is wrong.
         speaks = np.array([bool(row["prediction_text"]) for row in rows])

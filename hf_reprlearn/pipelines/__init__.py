@@ -40,6 +40,7 @@ PIPELINES = {
     QuestionAnswering.name: QuestionAnsweringPipeline,
     SIMILARITY: SimilarityPipeline,
 }
+_USUAL_READER = "distilbert/distilbert-base-cased-distilled-squad"  # the default of transformers 4
 _HUB_OPTIONS = ("revision", "token", "trust_remote_code", "cache_dir", "local_files_only", "dtype")
 
 
@@ -55,12 +56,14 @@ def pipeline(
 
     Args:
         task: A task name of transformers, such as "token-classification" or "ner". By default the model's.
-        model: A folder, a Hub id or a loaded model.
+        model: A folder, a Hub id or a loaded model. Only "question-answering" has a default.
         tokenizer: By default the one saved with the model.
         device: By default the best there is; a loaded model stays where it is.
         options: `revision`, `token`, `trust_remote_code`, `cache_dir`, `local_files_only` and `dtype` for loading, and
             the pipeline's own parameters.
     """
+    if model is None and task == QuestionAnswering.name:
+        model = _USUAL_READER
     if model is None:
         raise UserError("Name the model, as in pipeline('token-classification', model='out').")
     hub_options = {name: options.pop(name) for name in _HUB_OPTIONS if name in options}

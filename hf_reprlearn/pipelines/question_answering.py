@@ -5,12 +5,12 @@ from typing import Any
 
 from transformers import Pipeline
 
-from hf_reprlearn.errors import UserError
+from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.options import convert_all, field_types
 from hf_reprlearn.pipelines.texts import check_text
 from hf_reprlearn.tasks.reader import Findings, Settings, read, saved_settings
 
-_OF_NO_EFFECT = ("batch_size", "num_workers", "padding")  # batches are made by length
+_OF_NO_EFFECT = ("batch_size", "num_workers", "padding", "truncation", "framework", "use_fast")
 
 
 class QuestionAnsweringPipeline(Pipeline):
@@ -34,6 +34,7 @@ class QuestionAnsweringPipeline(Pipeline):
     _load_tokenizer = True
 
     def __call__(self, *inputs: Any, question: Any = None, context: Any = None, **parameters: Any) -> Any:
+        inputs += tuple(parameters.pop(name) for name in ("X", "data") if name in parameters)
         given = self._postprocess_params, self._sanitize_parameters(**parameters)[2]
         settings = Settings().updated(saved_settings(self.model.config), *given)
         if len(inputs) == 2 and question is None and context is None and not isinstance(inputs[0], Mapping):
@@ -41,6 +42,8 @@ class QuestionAnsweringPipeline(Pipeline):
         if bool(inputs) == (question is not None or context is not None):
             raise UserError("Give either `question` and `context`, or dicts of the two.")
         items = _paired(question, context) if not inputs else list(inputs) if len(inputs) > 1 else inputs[0]
+        if isinstance(items, Mapping) and isinstance(items.get("question"), list):  # as `Dataset.map` gives a batch
+            items = _paired(items["question"], items.get("context"))
         if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
             items = [items]
         results = self._stream(items, settings)
@@ -50,7 +53,10 @@ class QuestionAnsweringPipeline(Pipeline):
 
     def _sanitize_parameters(self, **parameters: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         given = {name: value for name, value in parameters.items() if name not in _OF_NO_EFFECT and value is not None}
-        return {}, {}, convert_all(given, field_types(Settings), "The pipeline's parameters")
+        known = field_types(Settings)
+        for name in given.keys() - known.keys():
+            raise UserError(f"This pipeline has no {name!r}.{suggestion(name, known)} It takes {', '.join(known)}.")
+        return {}, {}, convert_all(given, known, "The pipeline")
 
     def preprocess(self, item: Any) -> dict[str, str]:
         if not isinstance(item, Mapping) or not item.keys() >= {"question", "context"}:

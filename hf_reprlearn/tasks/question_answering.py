@@ -1,6 +1,7 @@
 """Extractive question answering: the span of a passage that answers a question, or none."""
 
 import json
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -28,7 +29,7 @@ from hf_reprlearn.data.questions import QuestionData, load_question_split, load_
 from hf_reprlearn.data.questions.windows import WindowCollator, labelled_windows
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.metrics.answers import best_threshold, score_answers
+from hf_reprlearn.metrics.answers import best_threshold, groups_of, score_answers
 from hf_reprlearn.modeling.question_answering import TASK
 from hf_reprlearn.nn.pointers import span_loss
 from hf_reprlearn.options import option
@@ -36,7 +37,16 @@ from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.reader import SAVED_AS, Findings, Settings, jobs_of, read, saved_settings, take_in
 from hf_reprlearn.text.words import count_words
 
-_SETTINGS = ("doc_stride", "max_question_len", "max_answer_len", "handle_impossible_answer", "null_threshold")
+logger = logging.getLogger(__name__)
+
+_SETTINGS = (
+    "max_seq_len",
+    "doc_stride",
+    "max_question_len",
+    "max_answer_len",
+    "handle_impossible_answer",
+    "null_threshold",
+)
 _SCORED_LENGTH = {"max_answer_len": 30}  # as in the example script of transformers; its pipeline had 15
 _FILES = ("predictions_file", "null_odds_file")
 
@@ -45,6 +55,7 @@ _FILES = ("predictions_file", "null_odds_file")
 class QuestionArguments(QuestionData):
     """Beside the data: how passages are read. What is not given is as the model was trained."""
 
+    max_seq_len: int | None = option("The tokens in one window, if fewer than the model takes.")
     doc_stride: int | None = option(
         "The tokens that neighbouring windows share: 128, or half a window if that is less."
     )
@@ -94,12 +105,20 @@ class QuestionAnswering(Task[Splits]):
         sizes = splits.description["train"]
         if sizes["unanswerable"] + sizes["answers_not_found"] == sizes["sentences"]:
             raise UserError(f"No question of {sizes['source']} has an answer that is a piece of its passage.")
+        if count := sizes["unanswerable"]:
+            logger.warning(
+                "%d of %d training questions have no answer, so the model learns to give none.",
+                count,
+                sizes["sentences"],
+            )
         return splits
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
         for key in _FILES:
             if (path := getattr(self.arguments, key)) is not None and Path(path).expanduser().exists():
                 raise UserError(f"--{key} {path} exists. Remove it, or choose another name.")
+        if self.arguments.predictions_file and self.arguments.predictions_file == self.arguments.null_odds_file:
+            raise UserError("--predictions_file and --null_odds_file name the same file. Name two.")
         return load_question_split(self.arguments, split, dataset)
 
     def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
@@ -111,8 +130,8 @@ class QuestionAnswering(Task[Splits]):
         return ["LABEL_0", "LABEL_1"]  # the two pointers, as the stock heads name them
 
     def config_settings(self, splits: Splits) -> dict[str, Any]:
-        allowed = {"handle_impossible_answer": splits.description["train"]["unanswerable"] > 0}
-        return {"is_pair": True, SAVED_AS: _SCORED_LENGTH | allowed | self._given}
+        allowed = {"handle_impossible_answer": True} if splits.description["train"]["unanswerable"] else {}
+        return {"is_pair": True, SAVED_AS: allowed | self._given}
 
     def examples(
         self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
@@ -133,18 +152,21 @@ class QuestionAnswering(Task[Splits]):
         return ["f1", "exact_match"]
 
     def calibrate(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> None:
-        settings = self._settings(model.config, dataset)
+        settings, chosen = self._settings(model.config, dataset), {}
         if self._is_open(settings, dataset):
             guesses = _guesses(read(model, tokenizer, iter_rows(dataset), settings))
             chosen = {"handle_impossible_answer": True, "null_threshold": _threshold(guesses, _references(dataset))}
-            setattr(model.config, SAVED_AS, saved_settings(model.config) | chosen)
+        elif settings.handle_impossible_answer and self.arguments.null_threshold is None:
+            logger.warning("Every validation question has an answer, so no threshold for giving none is chosen.")
+        setattr(model.config, SAVED_AS, _SCORED_LENGTH | saved_settings(model.config) | chosen)
 
     def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
         settings = self._settings(model.config, dataset)
         findings = read(model, tokenizer, iter_rows(dataset), settings)
         guesses = _guesses(tqdm(findings, "Scoring", len(dataset), leave=False, disable=None))
         answers = _decided(guesses, settings)
-        for key, values in zip(_FILES, (answers, [doubt for _, doubt in guesses]), strict=True):
+        columns: list[list[Any]] = [answers, [doubt for _, doubt in guesses]]
+        for key, values in zip(_FILES, columns, strict=True):
             if (path := getattr(self.arguments, key)) is not None:
                 with write_atomically(path) as stream:
                     stream.write(json.dumps(dict(zip(iter_column(dataset, "id"), values, strict=True))).encode())
@@ -219,10 +241,9 @@ def _threshold(guesses: Sequence[tuple[str, float]], references: Sequence[Sequen
 def _scores(answers: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, Any]:
     """Data that has a question without an answer is scored as SQuAD 2.0, and any other as 1.1."""
     has_answer = np.array(list(map(bool, references)))
-    scores, result = score_answers(answers, references, version_2=not has_answer.all()), {}
-    groups = {"": has_answer | True} | ({} if has_answer.all() else {"HasAns_": has_answer, "NoAns_": ~has_answer})
-    for prefix, chosen in groups.items():
-        if chosen.any():
+    scores, result = score_answers(answers, references, version_2=not has_answer.all()), dict[str, float]()
+    for prefix, chosen in groups_of(has_answer):
+        if not (prefix and has_answer.all()):
             exact, f1 = scores[chosen].mean(0).tolist()
             result |= {f"{prefix}f1": f1, f"{prefix}exact_match": exact}
     return result

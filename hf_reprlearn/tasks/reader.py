@@ -14,7 +14,6 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.ops.spans import best_spans
-from hf_reprlearn.options import require_at_least
 from hf_reprlearn.tasks.classifier import BATCH_TOKENS, evaluating
 from hf_reprlearn.text.windows import batches_by_length
 from hf_reprlearn.tokenization.passages import Tokens, Window, Windowing, pad_windows, with_tokens
@@ -44,16 +43,19 @@ class Settings:
     null_threshold: float = 0.0
 
     def __post_init__(self) -> None:
-        require_at_least(self, doc_stride=0, max_question_len=1, max_answer_len=1, top_k=1)
+        for name, least in {"doc_stride": 0, "max_question_len": 1, "max_answer_len": 1, "top_k": 1}.items():
+            if (value := getattr(self, name)) is not None and value < least:
+                raise UserError(f"{name}={value} is too small. Give {least} or more.")
 
     def updated(self, *changes: Mapping[str, Any]) -> Self:
-        """Apply each of `changes` in turn. None changes nothing."""
+        """Apply each of `changes` in turn. None changes nothing, and a threshold allows giving no answer."""
         given = {key: value for each in changes for key, value in each.items() if value is not None}
-        return dataclasses.replace(self, **given)
+        implied: dict[str, Any] = {"handle_impossible_answer": True} if "null_threshold" in given else {}
+        return dataclasses.replace(self, **implied | given)
 
     def windowing(self, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig | None = None) -> Windowing:
         """A model that a recipe has trained reads its tokenizer's whole window, and any other at most 384 tokens."""
-        usual = math.inf if hasattr(config, SAVED_AS) else _USUAL_WINDOW
+        usual = tokenizer.model_max_length if hasattr(config, SAVED_AS) else _USUAL_WINDOW
         length = min(tokenizer.model_max_length, usual) if self.max_seq_len is None else self.max_seq_len
         overlap = min(length // 2, _USUAL_OVERLAP) if self.doc_stride is None else self.doc_stride
         passage_first = tokenizer.padding_side == "left" and not isinstance(config, ReprlearnConfig | None)  # XLNet
@@ -99,9 +101,10 @@ class Findings:
         return self.log_null - max(self.spans.values(), default=-1e4)
 
     def answers(self, settings: Settings) -> list[Answer]:
-        """The best `top_k`, best first. No answer is among them if it is allowed, or if nothing else is found."""
-        ranked = [(score, score, place) for place, score in self.spans.items()]
-        if settings.handle_impossible_answer or not ranked:
+        """The best `top_k`, best first. No answer is among them if it is allowed, or if the passage has no token."""
+        if not (ranked := [(score, score, place) for place, score in self.spans.items()]):
+            return [Answer(0.0, 0, 0, "")]
+        if settings.handle_impossible_answer:
             ranked.append((self.log_null - settings.null_threshold, self.log_null, (0, 0)))
         best = sorted(ranked, key=lambda entry: -entry[0])[: settings.top_k]
         return [Answer(math.exp(score), *place, self.passage.text[slice(*place)]) for _, score, place in best]

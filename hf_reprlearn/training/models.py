@@ -72,6 +72,9 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
             name or source, config, recipe.task.needs_words, **(_hub_options(recipe) if name else hub_options)
         )
         of_data = recipe.task.config_settings(splits)
+        for key, value in of_data.items():
+            if isinstance(value, dict):  # settings, of which the run may name only some
+                of_data[key] = (getattr(config, key, None) or {}) | value
         with loading(source):
             if isinstance(config, ReprlearnConfig):
                 of_data |= config.pair_settings(tokenizer)
@@ -88,8 +91,8 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
                 settings |= of_data | CompositeConfig.pair_settings(tokenizer)
                 model = model_class.from_encoder_pretrained(source, labels, hub_options, **settings)
     if (window := recipe.model.max_seq_length) is not None:
-        positions = getattr(model.config.get_text_config(), "max_position_embeddings", window)
-        if window > max(tokenizer.model_max_length, positions - 2):  # RoBERTa counts positions from 2
+        positions = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+        if positions and window > max(tokenizer.model_max_length, positions - 2):  # RoBERTa counts positions from 2
             raise UserError(f"--max_seq_length {window} is more than the {positions} positions of {source}.")
         tokenizer.model_max_length = window
     if recipe.run.freeze_encoder:

@@ -37,6 +37,8 @@ def test_every_layout_gives_the_same_rows(tmp_path):
     assert load(tmp_path / "flat.jsonl", ROWS) == ROWS
     Dataset.from_list(ROWS).to_parquet(tmp_path / "flat.parquet")
     assert load(tmp_path / "flat.parquet") == ROWS
+    Dataset.from_list(ROWS).to_csv(tmp_path / "flat.csv")
+    assert load(tmp_path / "flat.csv") == ROWS
     for cell in (json.dumps, repr, lambda answers: "".join(answers["text"])):
         with (tmp_path / "sheet.csv").open("w", encoding="utf-8-sig", newline="") as file:
             cells = [[row["id"], row["question"], row["context"], cell(row["answers"])] for row in ROWS]
@@ -55,6 +57,28 @@ def test_an_answer_that_misses_its_offset_is_reported_by_id_and_counted(tmp_path
     assert [row["answers"]["answer_start"] for row in load(tmp_path / "a.jsonl", rows)] == [[7], [-1], [7], [12]]
     assert [message.rpartition("Ids: ")[2] for message in caplog.messages] == ["moved", "absent", "twice"]
     assert all("in 1 of 4 questions" in message for message in caplog.messages)
+
+
+@pytest.mark.parametrize(
+    ("context", "answer", "start", "expected", "is_reported"),
+    [
+        ("see [0, 1] or []", "[0, 1]", None, ("[0, 1]", 4), False),
+        ("see [0, 1] or []", "[]", None, ("[]", 14), False),
+        ("Another said no", "no", 0, ("no", 13), True),
+        ("We know it", "no", None, ("no", 4), True),
+        ("3.5 points to 5.", 5, None, ("5", 14), False),
+        ("in 1995.", 1995.0, 3.0, ("1995", 3), False),
+        ("foo bar", "bar ", None, ("bar", 4), False),
+        ("北京是首都，我住在北京市。", "北京", None, ("北京", 0), True),
+        ("a\nb\nc\nd\nBo Bo", "Bo", 12, ("Bo", 8), False),
+    ],
+)
+def test_an_answer_is_found_as_it_was_meant(context, answer, start, expected, is_reported, tmp_path, caplog):
+    (row,) = load(
+        tmp_path / "a.jsonl", [{"question": "?", "context": context, "answer": answer, "answer_start": start}]
+    )
+    assert list(zip(*row["answers"].values(), strict=True)) == [expected]
+    assert bool(caplog.messages) == is_reported
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Training, scoring and running models that answer questions."""
 
+import io
 import json
 import math
 
@@ -72,6 +73,21 @@ def test_answers_and_their_absence_are_learnt_and_written_for_the_official_scrip
         hf_reprlearn.evaluate(folder, Dataset.from_list(TESTS), **files)
 
 
+def test_further_training_keeps_the_threshold_and_may_widen_the_window(reader, tmp_path):
+    further = {"model_name_or_path": reader[0], "max_steps": 1, "max_seq_length": 600, "max_answer_len": 5}
+    run = learn("squad/bidaf", tmp_path, **further)
+    assert run.model.config.answer_settings == reader[1].model.config.answer_settings | {"max_answer_len": 5}
+    assert run.tokenizer.model_max_length == 600
+
+
+def test_standard_input_is_answered_up_to_a_bad_line(reader, monkeypatch):
+    rows = [{"Question": TESTS[0]["question"], "passage": text} for text in (TESTS[0]["context"], "")]
+    monkeypatch.setattr("sys.stdin", io.StringIO("\n\n".join(map(json.dumps, rows))))
+    code, out, error = command("predict", reader[0])
+    assert (code, [json.loads(out)["answer"]]) == (2, TESTS[0]["answers"]["text"])
+    assert "line 3 has the context" in error
+
+
 def test_the_score_that_chooses_the_checkpoint_is_the_one_reported(tmp_path):
     run = learn("squad/bidaf", tmp_path, 0.3, max_steps=3, max_seq_length=8, keep_checkpoints=True, **TINY)
     best = json.loads((tmp_path / "checkpoint-3/trainer_state.json").read_text())["best_metric"]
@@ -121,8 +137,9 @@ def test_the_pipeline_is_called_as_in_transformers_4(stock):
     assert stock([first]) == stock(first["question"], first["context"]) == one
     for both in (stock([first, second]), stock(question=["met", "Ada"], context=first["context"])):
         assert both == [pytest.approx(one), pytest.approx(other)]
+    assert stock({name: [text] for name, text in first.items()}, framework="pt") == stock(data=first) == one
     assert list(stock(Dataset.from_list([first]))) == [one]
-    assert stock(question="met", context=" ") == {"score": 1, "start": 0, "end": 0, "answer": ""}
+    assert stock(question="met", context=" ") == {"score": 0, "start": 0, "end": 0, "answer": ""}
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,8 @@
 """From SQuAD's nested JSON, or any table of questions, to a `Dataset` with the columns of `rajpurkar/squad`."""
 
-import ast
-import json
 import logging
 import os
-import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from itertools import islice
 from typing import Any
 
 from datasets import Dataset, Features, List, Value
@@ -18,12 +13,10 @@ from hf_reprlearn.data.labelled.columns import folded
 from hf_reprlearn.data.labelled.examples import warn_if_joined
 from hf_reprlearn.data.labelled.formats import open_table
 from hf_reprlearn.data.labelled.table import Table, empty
+from hf_reprlearn.data.questions.answers import locate, read_answers
 from hf_reprlearn.errors import UserError
 
 logger = logging.getLogger(__name__)
-
-NOT_FOUND = -1
-"""The `answer_start` of an answer that is not in its passage. It counts in scoring, but cannot be trained on."""
 
 FEATURES = Features(
     **dict.fromkeys(["id", "title", "context", "question"], Value("string")),
@@ -54,6 +47,11 @@ def read_questions(path: str | os.PathLike[str], encoding: str | None = None) ->
     return (_texts(place, record) for place, record in _records(open_table(path, encoding, list(_ROLES))))
 
 
+def questions_of(place: str, record: Mapping[str, Any]) -> list[dict[str, str]]:
+    """Return the `question` and `context` of one object, or of each question in it."""
+    return [_texts(*found) for found in _flattened(place, record, {})]
+
+
 def read_answered(table: Table) -> Dataset:
     """Check every answer against its passage. One whose offset is wrong or missing is looked for there."""
     seen: set[str] = set()
@@ -65,11 +63,10 @@ def read_answered(table: Table) -> Dataset:
             if name in seen:
                 raise UserError(f"{place} repeats the id {name!r:.60}. Give each question its own, or leave ids out.")
             seen.add(name)
-            answers = _answers(place, record)
-            located = [_locate(texts["context"], *answer) for answer in answers]
-            for fault in dict.fromkeys(fault for _, fault in located if fault):
+            answers = [locate(texts["context"], *answer) for answer in read_answers(place, record)]
+            for fault in dict.fromkeys(answer.fault for answer in answers if answer.fault):
                 faults.setdefault(fault, []).append(name)
-            columns = {"text": [text for text, _ in answers], "answer_start": [start for start, _ in located]}
+            columns = {"text": [each.text for each in answers], "answer_start": [each.start for each in answers]}
             yield {"id": name, "title": str(record.get("title") or ""), **texts, "answers": columns}
 
     dataset = write_dataset(rows(), FEATURES)
@@ -93,7 +90,7 @@ def _flattened(place: str, given: Any, outer: dict[str, Any]) -> Iterator[tuple[
     """Yield a question with its keys under our names, or each one of an article or a paragraph."""
     if not isinstance(given, Mapping):
         raise UserError(f"{place} is {given!r:.60}. Make it an object, as in SQuAD's files.")
-    keys = {}
+    keys: dict[str, str] = {}
     for key in given:
         if (role := _ROLES.get(folded(key))) and keys.setdefault(role, key) != key:
             raise UserError(f"{place} has both {keys[role]!r} and {key!r}. Keep one.")
@@ -108,7 +105,9 @@ def _flattened(place: str, given: Any, outer: dict[str, Any]) -> Iterator[tuple[
             return
     for role in ("question", "context"):
         if role not in record:
-            raise UserError(f"{place} has no {role!r}, only {', '.join(map(repr, given))!s:.200}.")
+            raise UserError(
+                f"{place} has no {role!r}, only {', '.join(map(repr, given))!s:.200}. Each row or object needs one."
+            )
     yield place, record
 
 
@@ -120,56 +119,3 @@ def _texts(place: str, record: dict[str, Any]) -> dict[str, str]:
         if len(text) > MAX_EXAMPLE_CHARACTERS:
             raise UserError(f"{place} has a {role} past the limit of {MAX_EXAMPLE_CHARACTERS:,} characters. Split it.")
     return texts
-
-
-def _answers(place: str, record: dict[str, Any]) -> list[tuple[str, int | None]]:
-    """Bring every usual form to texts with their offsets. None, or only empty ones, means that there is no answer."""
-    if str(record.get("is_impossible")).lower() in ("true", "1", "yes"):
-        return []
-    if "answers" not in record:
-        raise UserError(f"{place} has no 'answers' or 'answer'. If its question has none, give an empty one.")
-    given, starts = _parsed(record["answers"]), _parsed(record.get("answer_start"))
-    try:
-        if isinstance(given, Mapping):
-            given, starts = given["text"], given.get("answer_start")
-        items = given if isinstance(given, list) else [given]
-        starts = starts if isinstance(starts, list) and starts else [starts or None if starts != 0 else 0] * len(items)
-        pairs = [
-            (item["text"], item.get("answer_start")) if isinstance(item, Mapping) else (item, start)
-            for item, start in zip(items, starts[: len(items)] if not items else starts, strict=True)
-        ]
-        if any(isinstance(text, list | Mapping | bool) for text, _ in pairs):
-            raise TypeError
-        answers = [(str(text), start) for text, start in pairs if text is not None and text == text]
-        return [
-            (text, None if start is None else int(float(start))) for text, start in answers if text.encode().strip()
-        ]
-    except (KeyError, TypeError, ValueError, OverflowError):
-        raise UserError(
-            f"{place} has the answers {record['answers']!r:.80}. Give a text, or "
-            '{"text": ["..."], "answer_start": [0]} with a whole number for each text.'
-        ) from None
-
-
-def _parsed(cell: Any) -> Any:
-    """A table's cell may hold a list or an object, as JSON or as Python prints it."""
-    if isinstance(cell, str) and cell.startswith(("{", "[")):
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return parse(cell)
-    return cell
-
-
-def _locate(context: str, text: str, start: int | None) -> tuple[int, str | None]:
-    """Return an answer's offset, and what was wrong with the one given."""
-    if start is not None and start >= 0 and context.startswith(text, start):
-        return start, None
-    near = min(max(start or 0, 0), len(context))
-    places = [place for place in (context.rfind(text, 0, near + len(text)), context.find(text, near)) if place >= 0]
-    if not places:
-        return NOT_FOUND, "is not in its passage, and cannot be trained on"
-    if start is not None:
-        return min(places, key=lambda place: abs(place - near)), "is not at its offset, so the nearest match is taken"
-    pattern = rf"(?<!\w){re.escape(text)}(?!\w)"
-    places = [match.start() for match in islice(re.finditer(pattern, context), 2)] or places[:1]
-    return places[0], "has no offset and occurs more than once, so the first is taken" if len(places) > 1 else None

@@ -17,7 +17,8 @@ from hf_reprlearn.data.files import display_name
 from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.labelled.table import dataset_table
 from hf_reprlearn.data.locations import canonical_split, find_file, load_hub_splits
-from hf_reprlearn.data.questions.records import NOT_FOUND, load_question_file, read_answered
+from hf_reprlearn.data.questions.answers import NOT_FOUND
+from hf_reprlearn.data.questions.records import load_question_file, read_answered
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option, require_at_least
@@ -127,6 +128,11 @@ class _Loader:
             return found
         if self.benchmark and split == "test":
             raise UserError("SQuAD's test set is not public. Score the dev set, with --split validation.")
+        if self.arguments.data_dir and not self.replaced:
+            raise UserError(
+                f"--data_dir {self.arguments.data_dir} has no {split}.* file. For SQuAD's own files, add "
+                "--dataset_name squad or squad_v2."
+            )
         raise UserError(
             f"There is no {split} data. Pass --{split}_file, or a --data_dir or --dataset_name that has it."
         )
@@ -146,7 +152,7 @@ class _Loader:
             return None
         if (folder := self.arguments.data_dir) is not None:
             path = self._original(folder, split, self.benchmark) if self.benchmark else find_file(folder, split, None)
-            found = path and self._of_file(path)
+            found = self._of_file(path) if path else None
         elif self.hub_id and split in self._hub_splits:
             found = self._of_dataset(self._hub_splits[split], f"{self._hub_name} ({split})")
         else:

@@ -11,7 +11,7 @@ from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
-from hf_reprlearn.data.questions.records import NOT_FOUND
+from hf_reprlearn.data.questions.answers import NOT_FOUND
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.tokenization.passages import Tokens, Window, Windowing, pad_windows, with_tokens
 
