@@ -99,7 +99,7 @@ def _flattened(place: str, given: Any, outer: dict[str, Any]) -> Iterator[tuple[
         if role in keys:
             if not isinstance(parts := record[role], list):
                 raise UserError(f"{place} has {parts!r:.60} as its {keys[role]!r}. Make that a list.")
-            shared = {name: record[name] for name in ("title", "context") if name in record}
+            shared: dict[str, Any] = {name: record[name] for name in ("title", "context") if name in record}
             for number, part in enumerate(parts):
                 yield from _flattened(f"{place}, {unit} {number}", part, shared)
             return
