@@ -69,13 +69,13 @@ class SentenceSimilarity(TextClassification):
     def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> LabelledSplits:
         tests = {"the test Dataset": self._scored(None, datasets["test"])} if datasets.get("test") else {}
         tests |= {Path(path).name: self._scored(path) for path in self._test_files()}
-        splits = load_labelled_splits(self._labelled(), seed, {k: v for k, v in datasets.items() if k != "test"})
+        splits = load_labelled_splits(self._labelled(), seed, datasets, with_tests=False)
         if not splits.problem.is_pair or splits.problem.type not in (SINGLE_LABEL, _PAIRS):
             raise UserError(
                 f"{splits.sources['train']} must have pairs of texts, either with classes such as entailment, or "
                 "without labels (--problem_type pairs). Pairs with scores go in --test_file."
             )
-        description = {key: value for key, value in splits.description.items() if not key.startswith("test")}
+        description = dict(splits.description)
         train, digest = splits.train, splits.digest
         if (path := self.arguments.pairs_file) is not None:
             arguments = LabelledArguments(train_file=path, encoding=self.arguments.encoding, problem_type=_PAIRS)
@@ -163,6 +163,8 @@ def _scored_pairs(
     try:
         dataset, problem = load_labelled_split(arguments, split, REGRESSION, dataset, preferred=Preferred(texts))
     except UserError as error:
+        if isinstance(error.__cause__, OSError):
+            raise
         raise UserError(
             f"{error} {need} `evaluate` also takes classes with --task text-classification, and pairs that all belong "
             "together with --problem_type pairs."

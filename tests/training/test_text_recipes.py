@@ -59,7 +59,8 @@ def test_every_benchmark_recipe_runs_on_its_corpus(name, data_dir, stock_folders
     data = {"data_dir": data_dir / corpus} | ({"task_name": "rte"} if corpus == "glue" else {})
     if corpus == "snli":
         tests = "snli/snli_1.0_test.jsonl.gz" if name == "snli/esim" else "sick/SICK_trial.txt"
-        data = {"train_file": data_dir / "snli/snli_1.0_train_1024.jsonl.gz", "test_file": data_dir / tests}
+        data = {"data_dir": data_dir / "pair_samples", "test_file": data_dir / tests}
+        data["validation_file"] = data_dir / "snli/snli_1.0_train_1024.jsonl.gz"
     run = hf_reprlearn.train(name, output_dir=tmp_path, **data, **FEW, **shrunken(name, stock_folders))
     assert run.results["metrics"]["test"]["examples"] == 12
 

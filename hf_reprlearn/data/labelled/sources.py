@@ -47,7 +47,7 @@ class LabelledSplits(Splits):
 
 
 def load_labelled_splits(
-    arguments: LabelledArguments, seed: int, datasets: Mapping[str, Dataset] | None = None
+    arguments: LabelledArguments, seed: int, datasets: Mapping[str, Dataset] | None = None, with_tests: bool = True
 ) -> LabelledSplits:
     """Load every split with the training split's classes. `datasets` are splits that the caller holds in memory.
 
@@ -63,7 +63,7 @@ def load_labelled_splits(
         )
     read, sources = {"train": training}, {"train": source}
     for role, split in loader.roles().items():
-        if (examples := loader.load_like(training, split)) is not None:
+        if (with_tests or role == "validation") and (examples := loader.load_like(training, split)) is not None:
             read[role], sources[role] = examples, loader.sources[split]
     loaded = {role: examples.dataset for role, examples in read.items()}
     if held_out := "validation" not in loaded:
