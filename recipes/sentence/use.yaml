@@ -13,14 +13,13 @@ dataset_name: snli
 model_type: dan
 word_vectors: google-bert/bert-base-uncased  # only its input embeddings
 embedding_size: 300  # their principal components
-word_vector_length: 8
 word_dropout: 0.05
 pooling: mean
 classifier_hidden_sizes: [512]
 in_batch_weight: 1
 
 # Training
-learning_rate: 3.0e-3
+learning_rate: 1.0e-2
 adam_epsilon: 1.0e-6
 warmup_steps: 0.02
 per_device_train_batch_size: 128
