@@ -57,7 +57,10 @@ def test_predict_answers_each_line_before_the_next_arrives(trained):
 
 
 def test_recipes_lists_them_all(reprlearn):
-    assert [line.split()[0] for line in reprlearn("recipes").out.splitlines()[1:]] == list(bundled_recipes())
+    rows = reprlearn("recipes").out.splitlines()[1:]
+    assert [row.split()[0] for row in rows if not row.startswith(" ")] == list(bundled_recipes())
+    below = rows[[row.split()[0] for row in rows].index("glue/bow") + 1]
+    assert below.startswith("  sst2") and "accuracy 0." in below
 
 
 @pytest.mark.parametrize(
