@@ -51,7 +51,7 @@ def test_a_recorded_run_is_of_the_recipe_as_it_stands():
             allowed |= {"task_name", "train_file", "validation_file", "test_file"}
         if name.startswith("glue/"):  # which serve any language, and so name no vectors
             allowed |= {"word_vectors", "embedding_size", "word_vector_length", "freeze_word_vectors"}
-        assert run["overrides"].keys() <= {"output_dir", *allowed}
+        assert run["overrides"].keys() <= {"output_dir", "overwrite", *allowed}  # those two are no settings
 
 
 def test_a_flag_wins_and_values_are_read_as_people_type_them(tmp_path):
