@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -25,7 +25,7 @@ from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, scheme_of
 
 logger = logging.getLogger(__name__)
 
-_LIMITS = {"train": "max_train_samples", "validation": "max_eval_samples", "test": "max_predict_samples"}
+LIMITS = {"train": "max_train_samples", "validation": "max_eval_samples", "test": "max_predict_samples"}
 
 
 @dataclass(kw_only=True)
@@ -53,7 +53,7 @@ class DataArguments:
         check_tag_scheme(self.tag_scheme)
         if not 0 < self.validation_fraction < 1:
             raise UserError(f"--validation_fraction {self.validation_fraction} must be between 0 and 1, such as 0.1.")
-        for key in _LIMITS.values():
+        for key in LIMITS.values():
             if (limit := getattr(self, key)) is not None and limit < 1:
                 raise UserError(f"--{key} {limit} must be at least 1. Leave it out to use every example.")
 
@@ -88,7 +88,7 @@ def load_splits(arguments: DataArguments, seed: int, datasets: Mapping[str, Data
     if held_out := "validation" not in loaded:
         source = sources["validation"] = sources["train"]
         loaded["train"], loaded["validation"] = hold_out(loaded["train"], arguments.validation_fraction, seed, source)
-    loaded = {split: _cut(loaded[split], split, arguments) for split in _LIMITS if split in loaded}
+    loaded = {split: first_rows(loaded[split], split, arguments) for split in LIMITS if split in loaded}
 
     description: dict[str, Any] = {"name": loader.name or sources["train"]}
     if loader.benchmark:
@@ -106,14 +106,14 @@ def load_splits(arguments: DataArguments, seed: int, datasets: Mapping[str, Data
         tags=tags,
         sources=sources,
         description=description,
-        digest=_digest(loaded["train"]),
+        digest=digest_of(loaded["train"], ["tokens", "tags"]),
     )
 
 
 def load_split(arguments: DataArguments, split: str, dataset: Dataset | None = None) -> Dataset:
     """Load one split, for evaluation. Nothing is held out, and the other splits need not exist."""
     split = canonical_split(split)
-    return _cut(_Loader(arguments, {split: dataset}).require(split), split, arguments)
+    return first_rows(_Loader(arguments, {split: dataset}).require(split), split, arguments)
 
 
 class _Loader:
@@ -208,9 +208,10 @@ def _load_like_training(loader: _Loader, split: str, training_tags: set[str]) ->
     return dataset
 
 
-def _digest(dataset: Dataset) -> str:
+def digest_of(dataset: Dataset, columns: Sequence[str]) -> str:
+    """A short checksum of these columns."""
     digest = hashlib.sha256()
-    for block in iter_blocks(dataset, ["tokens", "tags"]):
+    for block in iter_blocks(dataset, columns):
         digest.update(json.dumps(block).encode())
     return digest.hexdigest()[:12]
 
@@ -219,6 +220,7 @@ def _tags(dataset: Dataset) -> set[str]:
     return set(chain.from_iterable(iter_column(dataset, "tags"))) - {UNKNOWN_TAG}
 
 
-def _cut(dataset: Dataset, split: str, arguments: DataArguments) -> Dataset:
-    limit = getattr(arguments, _LIMITS[split])
+def first_rows(dataset: Dataset, split: str, arguments: object) -> Dataset:
+    """Keep as many rows as the split's key in `LIMITS` allows."""
+    limit = getattr(arguments, LIMITS[split])
     return dataset if limit is None or limit >= len(dataset) else dataset.select(range(limit))

@@ -13,13 +13,18 @@ import numpy as np
 import torch
 from datasets import Dataset
 from torch.utils.data import DataLoader, Sampler
-from transformers import Trainer
+from transformers import Trainer, TrainingArguments
 
 from hf_reprlearn.data.samplers import LengthBucketSampler
 from hf_reprlearn.data.streaming import BlockCache, PoolSampler
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 
 SAMPLING = ("group_by_length", "random", "sequential")
+
+
+def examples_per_step(args: TrainingArguments) -> int:
+    """The examples of one optimizer step, over all processes and accumulation steps."""
+    return args.train_batch_size * args.gradient_accumulation_steps * args.world_size
 
 
 class ProcessBatches(Sampler[list[int]]):
@@ -61,7 +66,7 @@ class _CollatorWithFiller:
 def training_loader(trainer: Trainer, dataset: Dataset, streaming: bool) -> DataLoader[Any]:
     """Build this process's loader. The examples of a step do not depend on how the step is divided."""
     args = trainer.args
-    step_size = args.train_batch_size * args.gradient_accumulation_steps * args.world_size
+    step_size = examples_per_step(args)
     seed = args.seed if args.data_seed is None else args.data_seed
     groups = args.train_sampling_strategy == "group_by_length" and isinstance(dataset, Dataset)
     column = args.length_column_name if groups else None

@@ -12,7 +12,7 @@ from transformers.integrations import get_available_reporting_integrations
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.options import require_at_least
-from hf_reprlearn.training.batches import SAMPLING
+from hf_reprlearn.training.batches import SAMPLING, examples_per_step
 from hf_reprlearn.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
@@ -96,7 +96,7 @@ def lengthen_short_run(arguments: TrainingArguments, min_steps: int | None, exam
     """Add epochs where a recipe's own would be too few steps to learn anything."""
     if min_steps is None or arguments.max_steps > 0:
         return
-    step_size = arguments.train_batch_size * arguments.gradient_accumulation_steps * arguments.world_size
+    step_size = examples_per_step(arguments)
     epochs = min(math.ceil(min_steps / math.ceil(examples / step_size)), _MOST_EPOCHS_FOR_MIN_STEPS)
     if epochs > arguments.num_train_epochs:
         logger.info("With only %d examples, training takes %d epochs. --num_train_epochs sets them.", examples, epochs)

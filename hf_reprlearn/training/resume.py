@@ -11,6 +11,7 @@ from transformers import PreTrainedConfig, PreTrainedTokenizerBase, TrainingArgu
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import field_types
+from hf_reprlearn.training.batches import examples_per_step
 from hf_reprlearn.training.checkpoints import checkpoints, is_whole, last_whole
 from hf_reprlearn.training.recipe import ONE_RUN_ONLY, Recipe
 from hf_reprlearn.training.results import portable
@@ -38,7 +39,6 @@ def identify_run(
 ) -> dict[str, Any]:
     """Return what must not change while a run goes on, by the names that a message gives them."""
     vocabulary = hashlib.sha256(json.dumps(sorted(tokenizer.get_vocab().items())).encode()).hexdigest()
-    step_size = arguments.train_batch_size * arguments.gradient_accumulation_steps * arguments.world_size
     values = dict.fromkeys(
         field_types(TrainingArguments, type(recipe.run), type(recipe.model), type(recipe.task.arguments))
     )
@@ -46,7 +46,7 @@ def identify_run(
     settings = {f"--{key}": value for key, value in values.items() if not key.startswith(_FREE)}
     return portable(settings) | {
         "--seed": arguments.seed,
-        "the examples in a step": step_size,
+        "the examples in a step": examples_per_step(arguments),
         "the training data": "{sentences} sentences of {words} words".format(**splits.description["train"]),
         "the vocabulary": vocabulary[:12],
         "the checksum of the training data": splits.digest,

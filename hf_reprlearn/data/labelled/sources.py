@@ -28,14 +28,13 @@ from hf_reprlearn.data.labelled.problems import SINGLE_LABEL, Problem, long_name
 from hf_reprlearn.data.labelled.sampling import cut, hold_out
 from hf_reprlearn.data.labelled.table import dataset_table
 from hf_reprlearn.data.locations import canonical_split, find_file, load_hub_splits
-from hf_reprlearn.data.sources import Splits
+from hf_reprlearn.data.sources import LIMITS, Splits
 from hf_reprlearn.errors import UserError, suggestion
 
 logger = logging.getLogger(__name__)
 
 _MISMATCHED = "_mismatched"
 _SAMPLE = "train_sample.*"  # stands in for a benchmark's training file
-_LIMITS = {"train": "max_train_samples", "validation": "max_eval_samples", "test": "max_predict_samples"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +70,7 @@ def load_labelled_splits(
         loaded["train"], loaded["validation"] = hold_out(
             training.dataset, problem.type, arguments.validation_fraction, seed, source
         )
-    order = [role for role in (*_LIMITS, f"test{_MISMATCHED}") if role in loaded]
+    order = [role for role in (*LIMITS, f"test{_MISMATCHED}") if role in loaded]
     loaded = {role: cut(loaded[role], problem.type, _limit(arguments, role)) for role in order}
     if problem.type == SINGLE_LABEL and len(set(iter_column(loaded["train"], "label"))) < 2:
         raise UserError(f"--max_train_samples {arguments.max_train_samples} leaves a single class. Give 2 or more.")
@@ -91,7 +90,7 @@ def load_labelled_splits(
         description=description,
         digest=_digest(loaded["train"], problem),
         problem=problem,
-        more_tests={role: dataset for role, dataset in loaded.items() if role not in _LIMITS},
+        more_tests={role: dataset for role, dataset in loaded.items() if role not in LIMITS},
     )
 
 
@@ -229,7 +228,7 @@ class _Loader:
                 raise UserError(
                     f"GLUE needs --task_name, one of {', '.join(GLUE)}. For your own data pass --train_file."
                 )
-            if split not in (self.benchmark.files if self.benchmark else _LIMITS):
+            if split not in (self.benchmark.files if self.benchmark else LIMITS):
                 return None
             reading = replace(reading, official=self.benchmark is not None)
             if self.folder is None:
@@ -308,7 +307,7 @@ def _canonical(split: str) -> str:
 
 
 def _limit(arguments: LabelledArguments, split: str) -> int | None:
-    return getattr(arguments, _LIMITS[split.removesuffix(_MISMATCHED)])
+    return getattr(arguments, LIMITS[split.removesuffix(_MISMATCHED)])
 
 
 def _count_words(dataset: Dataset) -> int:

@@ -1,7 +1,5 @@
 """From a recipe's data keys to the splits of a run on questions."""
 
-import hashlib
-import json
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,20 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from datasets import Dataset, IterableDataset
 
-from hf_reprlearn.data.arrow import iter_blocks, iter_rows
+from hf_reprlearn.data.arrow import iter_rows
 from hf_reprlearn.data.files import display_name
 from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.labelled.table import dataset_table
 from hf_reprlearn.data.locations import canonical_split, find_file, load_hub_splits
 from hf_reprlearn.data.questions.answers import NOT_FOUND
 from hf_reprlearn.data.questions.records import load_question_file, read_answered
-from hf_reprlearn.data.sources import Splits
+from hf_reprlearn.data.sources import LIMITS, Splits, digest_of, first_rows
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option, require_at_least
 
 logger = logging.getLogger(__name__)
-
-_LIMITS = {"train": "max_train_samples", "validation": "max_eval_samples", "test": "max_predict_samples"}
 
 
 class Squad(NamedTuple):
@@ -64,7 +60,7 @@ class QuestionData:
     def __post_init__(self) -> None:
         if not 0 < self.validation_fraction < 1:
             raise UserError(f"--validation_fraction {self.validation_fraction} must be between 0 and 1, such as 0.1.")
-        require_at_least(self, **dict.fromkeys(_LIMITS.values(), 1))
+        require_at_least(self, **dict.fromkeys(LIMITS.values(), 1))
 
     @property
     def benchmark(self) -> Squad | None:
@@ -87,11 +83,8 @@ def load_question_splits(arguments: QuestionData, seed: int, datasets: Mapping[s
         parts = hold_out(_by_document(loaded["train"]), arguments.validation_fraction, seed, source)
         loaded["train"], loaded["validation"] = parts
     about["validation"]["held_out"] = held_out
-    loaded = {split: _cut(loaded[split], split, arguments) for split in _LIMITS if split in loaded}
+    loaded = {split: first_rows(loaded[split], split, arguments) for split in LIMITS if split in loaded}
 
-    digest = hashlib.sha256()
-    for block in iter_blocks(loaded["train"], ["context", "question", "answers"]):
-        digest.update(json.dumps(block).encode())
     return Splits(
         train=loaded["train"],
         validation=loaded["validation"],
@@ -100,14 +93,14 @@ def load_question_splits(arguments: QuestionData, seed: int, datasets: Mapping[s
         sources={split: about[split]["source"] for split in loaded},
         description=loader.describe(about["train"]["source"])
         | {split: about[split] | _sizes(dataset) for split, dataset in loaded.items()},
-        digest=digest.hexdigest()[:12],
+        digest=digest_of(loaded["train"], ["context", "question", "answers"]),
     )
 
 
 def load_question_split(arguments: QuestionData, split: str, dataset: Dataset | None = None) -> Dataset:
     """Load one split under its own name. Nothing is held out, and the other splits need not exist."""
     split = canonical_split(split)
-    return _cut(_Loader(arguments, {split: dataset}).require(split).dataset, split, arguments)
+    return first_rows(_Loader(arguments, {split: dataset}).require(split).dataset, split, arguments)
 
 
 class _Found(NamedTuple):
@@ -204,11 +197,6 @@ def _by_document(dataset: Dataset) -> Dataset:
     numbers: dict[int, int] = {}
     documents = [numbers.setdefault(hash(row["title"] or row["context"]), len(numbers)) for row in iter_rows(dataset)]
     return dataset.add_column("document_id", documents).select(np.argsort(documents, kind="stable"))
-
-
-def _cut(dataset: Dataset, split: str, arguments: QuestionData) -> Dataset:
-    limit = getattr(arguments, _LIMITS[split])
-    return dataset if limit is None or limit >= len(dataset) else dataset.select(range(limit))
 
 
 def _sizes(dataset: Dataset) -> dict[str, int]:
