@@ -158,7 +158,18 @@ def _reader_summary(config: ReprlearnConfig, results: dict[str, Any]) -> list[st
         f"A {code(config.model_type)} model with {head} for {code(results['task'])}, trained {_origin(results)} with "
         f"hf_reprlearn. It has {results['parameters']:,} parameters."
     ]
-    return summary + [f"Options beyond the paper: {', '.join(map(code, options))}."] * bool(options)
+    if options:
+        summary.append(f"Options beyond the paper: {', '.join(map(code, options))}.")
+    if decay := results.get("ema_decay"):
+        summary.append(f"Its weights are a moving average, with `ema_decay` {decay:g}.")
+    train, validation = results["data"]["train"], results["data"]["validation"]
+    if published := train.get("sample_of"):
+        count = train["sentences"] + validation["sentences"] * validation["held_out"]
+        summary.append(
+            f"The run had {count:,} training questions, which is **{count / published:.0%} of the training set**. "
+            "Published scores come from all of it."
+        )
+    return summary
 
 
 def _reader_limits(config: ReprlearnConfig, results: dict[str, Any]) -> list[str]:

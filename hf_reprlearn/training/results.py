@@ -39,7 +39,7 @@ def describe_run(
         "best_step": trainer.state.best_global_step if trainer.args.load_best_model_at_end else None,
         "peak_memory_mb": _peak_memory_mb(),
         "checksum": run_checksum(recipe, splits),
-    }
+    } | ({"ema_decay": recipe.run.ema_decay} if recipe.run.ema_decay else {})
 
 
 def run_checksum(recipe: Recipe, splits: Splits) -> str:
