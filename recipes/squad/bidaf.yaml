@@ -26,6 +26,6 @@ learning_rate: 3.0e-3
 adam_epsilon: 1.0e-6
 warmup_steps: 0.02
 per_device_train_batch_size: 32
-num_train_epochs: 12
+num_train_epochs: 8
 min_steps: 300
 ema_decay: 0.995
