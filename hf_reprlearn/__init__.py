@@ -29,23 +29,45 @@ from hf_reprlearn.models.recurrent import (
     RecurrentForTokenClassification,
     RecurrentModel,
 )
+from hf_reprlearn.models.seq2seq import (
+    Seq2SeqConfig,
+    Seq2SeqForMultipleChoice,
+    Seq2SeqForQuestionAnswering,
+    Seq2SeqForSequenceClassification,
+    Seq2SeqForTokenClassification,
+    Seq2SeqForTranslation,
+    Seq2SeqModel,
+)
 from hf_reprlearn.models.skipgram import SkipGramConfig, SkipGramModel
 from hf_reprlearn.models.static import StaticVectorsConfig, StaticVectorsModel
-from hf_reprlearn.tokenization import WordTokenizer
+from hf_reprlearn.models.transformer import (
+    TransformerConfig,
+    TransformerForMultipleChoice,
+    TransformerForQuestionAnswering,
+    TransformerForSequenceClassification,
+    TransformerForTokenClassification,
+    TransformerForTranslation,
+    TransformerModel,
+)
+from hf_reprlearn.tokenization import WordTokenizer, train_subword_tokenizer
 
 if TYPE_CHECKING:
     from hf_reprlearn.conversion import convert
     from hf_reprlearn.corpora import load_corpus
     from hf_reprlearn.data.collators import ClassificationCollator, TaggingCollator
+    from hf_reprlearn.data.parallel.examples import TranslationCollator
     from hf_reprlearn.data.questions.windows import WindowCollator
     from hf_reprlearn.data.samplers import LengthBucketSampler
+    from hf_reprlearn.data.token_batches import TokenBatchSampler
     from hf_reprlearn.data.token_rows import VectorsCollator
     from hf_reprlearn.data.windowing import window_corpus
     from hf_reprlearn.embedding import embed, most_similar
     from hf_reprlearn.evaluation import evaluate
     from hf_reprlearn.hub.publish import push
     from hf_reprlearn.metrics.trainer import TaggingMetrics
+    from hf_reprlearn.metrics.translation import TranslationMetrics
     from hf_reprlearn.pipelines import pipeline, predict
+    from hf_reprlearn.reranking import rerank, score_translations
     from hf_reprlearn.submission import write_glue_submission
     from hf_reprlearn.tasks.question_answering import window_questions
     from hf_reprlearn.tasks.tagger import Tagger
@@ -67,6 +89,9 @@ _LAZY = {
     "Tagger": "tasks.tagger",
     "TaggingCollator": "data.collators",
     "TaggingMetrics": "metrics.trainer",
+    "TokenBatchSampler": "data.token_batches",
+    "TranslationCollator": "data.parallel.examples",
+    "TranslationMetrics": "metrics.translation",
     "VectorsCollator": "data.token_rows",
     "WindowCollator": "data.questions.windows",
     "WordVectors": "tasks.vector_space",
@@ -83,6 +108,8 @@ _LAZY = {
     "predict": "pipelines",
     "push": "hub.publish",
     "recipes": "training.catalogue",
+    "rerank": "reranking",
+    "score_translations": "reranking",
     "train": "training.run",
     "window_corpus": "data.windowing",
     "window_questions": "tasks.question_answering",
@@ -121,6 +148,13 @@ __all__ = [
     "RecurrentForSequenceClassification",
     "RecurrentForTokenClassification",
     "RecurrentModel",
+    "Seq2SeqConfig",
+    "Seq2SeqForMultipleChoice",
+    "Seq2SeqForQuestionAnswering",
+    "Seq2SeqForSequenceClassification",
+    "Seq2SeqForTokenClassification",
+    "Seq2SeqForTranslation",
+    "Seq2SeqModel",
     "SkipGramConfig",
     "SkipGramModel",
     "StaticVectorsConfig",
@@ -128,6 +162,16 @@ __all__ = [
     "Tagger",
     "TaggingCollator",
     "TaggingMetrics",
+    "TokenBatchSampler",
+    "TransformerConfig",
+    "TransformerForMultipleChoice",
+    "TransformerForQuestionAnswering",
+    "TransformerForSequenceClassification",
+    "TransformerForTokenClassification",
+    "TransformerForTranslation",
+    "TransformerModel",
+    "TranslationCollator",
+    "TranslationMetrics",
     "UserError",
     "VectorsCollator",
     "WindowCollator",
@@ -148,7 +192,10 @@ __all__ = [
     "predict",
     "push",
     "recipes",
+    "rerank",
+    "score_translations",
     "train",
+    "train_subword_tokenizer",
     "window_corpus",
     "window_questions",
     "write_glue_submission",

@@ -7,6 +7,7 @@ from datasets import Dataset
 
 from hf_reprlearn.data.corpus import load_tagged_file
 from hf_reprlearn.data.labelled import load_labelled_file
+from hf_reprlearn.data.parallel import load_parallel_file
 from hf_reprlearn.data.questions import load_question_file
 from hf_reprlearn.errors import UserError
 
@@ -18,7 +19,7 @@ def load_corpus(path: str | os.PathLike[str], task: str = "token-classification"
         path: The file.
         task: "token-classification" gives `tokens`, `tags` and `document_id`. "text-classification" gives `text`,
             perhaps `text_pair`, and `label`. "multiple-choice" gives `text`, `choices` and `label`.
-            "question-answering" gives the columns of `rajpurkar/squad`.
+            "question-answering" gives the columns of `rajpurkar/squad`. "translation" gives `source` and `target`.
         options: The flags of that task's data, such as `encoding`, `label_column_name` and `tag_scheme`.
     """
     if task == "token-classification":
@@ -27,7 +28,9 @@ def load_corpus(path: str | os.PathLike[str], task: str = "token-classification"
         return load_labelled_file(path, **({"problem_type": "multiple_choice"} if "choice" in task else {}) | options)
     if task == "question-answering":
         return load_question_file(path, **options)
+    if task == "translation":
+        return load_parallel_file(path, **options)
     raise UserError(
         f"load_corpus has no reader for task={task!r}. It reads token-classification, text-classification, "
-        "multiple-choice and question-answering."
+        "multiple-choice, question-answering and translation."
     )

@@ -6,6 +6,7 @@ import pytest
 import hf_reprlearn
 from tests.loopback_hub import LoopbackHub
 from tests.support import ROWS, STOCK_ENCODERS, save_stock, write_conll
+from tests.translation_support import learn
 from tests.workers import new_interpreter
 
 
@@ -46,6 +47,15 @@ def trained(tmp_path_factory):
         metric_for_best_model="loss",
     )
     return root / "out", run
+
+
+@pytest.fixture(scope="session")
+def translator(tmp_path_factory):
+    """Likewise for a translator that has learnt the toy language of `pair_rows`."""
+    folder = tmp_path_factory.mktemp("translator")
+    shape = {"max_vocab_size": 320, "embedding_size": 32, "hidden_size": 48, "dropout": 0.1}
+    steps = {"max_steps": 200, "max_tokens_per_batch": 200, "learning_rate": 0.01, "eval_steps": 200}
+    return folder, learn("multi30k/bahdanau", folder, **shape, **steps)
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Command lines of the form `NAME --key value ...`, whose keys and types are dataclass fields."""
 
+import argparse
 import dataclasses
 import textwrap
 from collections.abc import Sequence
@@ -28,6 +29,12 @@ def parse_flags(argv: Sequence[str], usage: str) -> tuple[str, dict[str, Any]]:
         else:
             values.append(argument)
     return argv[0], {key: given if len(given) > 1 else given[0] if given else True for key, given in flags.items()}
+
+
+def add_loading_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", help="such as cpu or cuda:1 (default: the best there is)")
+    parser.add_argument("--model_revision", dest="revision", help="the branch, tag or commit of a model on the Hub")
+    parser.add_argument("--trust_remote_code", action="store_true", help="run code that comes with the model")
 
 
 def describe_flags(title: str, *classes: type) -> str:

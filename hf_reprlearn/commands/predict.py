@@ -8,13 +8,15 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+from hf_reprlearn.commands.flags import add_loading_flags
 from hf_reprlearn.commands.inputs import input_groups, is_table
+from hf_reprlearn.commands.translating import OWN_FLAGS, add_translation_flags, print_translations
 from hf_reprlearn.data.files import STDIN, display_name
 from hf_reprlearn.data.jsonl import read_jsonl
 from hf_reprlearn.data.labelled import read_texts
 from hf_reprlearn.data.questions import questions_of, read_questions
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.pipelines import ClassificationPipeline, QuestionAnsweringPipeline, pipeline
+from hf_reprlearn.pipelines import ClassificationPipeline, QuestionAnsweringPipeline, TranslationPipeline, pipeline
 from hf_reprlearn.submission import write_glue_submission
 from hf_reprlearn.tasks.text_classification import columns_of
 
@@ -57,9 +59,8 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--aggregation_strategy", help="'none' gives every word's tag instead of spans")
     parser.add_argument("--ignore_labels", nargs="*", metavar="LABEL", help="labels to leave out (default: O)")
     parser.add_argument("--is_split_into_words", action="store_true", help="split words only at spaces")
-    parser.add_argument("--device", help="such as cpu or cuda:1 (default: the best there is)")
-    parser.add_argument("--model_revision", dest="revision", help="the branch, tag or commit of a model on the Hub")
-    parser.add_argument("--trust_remote_code", action="store_true", help="run code that comes with the model")
+    add_loading_flags(parser)
+    add_translation_flags(parser)
     options = vars(parser.parse_intermixed_args(argv))
     texts, path, encoding = options.pop("texts"), options.pop("input_file", None), options.pop("encoding", None)
     if options.keys() & _SUBMISSION:
@@ -74,7 +75,15 @@ def main(argv: Sequence[str]) -> None:
     # torch keeps the CPU code that it generates for each shape of batch. Its default of 1,024 shapes takes 400 MB.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
     context = options.pop("context", None)
+    of_translators = {name: options.pop(name) for name in OWN_FLAGS if name in options}
     model = pipeline(**options)
+    if isinstance(model, TranslationPipeline) and context is None:
+        if columns or is_table(path, None):
+            raise UserError("A translator reads one text a line, and no table. Save the column of texts alone.")
+        print_translations(model, texts, path, encoding, second, **of_translators)
+        return
+    for name in of_translators:
+        raise UserError(f"--{name} is for a model that translates.")
     if isinstance(model, QuestionAnsweringPipeline) and second is None and not columns:
         groups = _questions(texts, context, path, encoding)
     elif context is not None:

@@ -33,4 +33,5 @@ def _recorded(results: dict[str, Any] | None) -> list[str]:
     file, scores = next((file, scores) for split, file, scores in scored_sets(results) if split == "test")
     name = "f1" if "per_type" in scores else next(name for name in scores if name in SCORES)
     minutes, gigabytes = results["train_seconds"] / 60, results["peak_memory_mb"] / 1000
-    return [f"{name} {scores[name]:.4f}" + (f" ({file})" if file else ""), f"{minutes:.1f} min", f"{gigabytes:.1f} GB"]
+    score = f"{name} {scores[name]:.{2 if name == 'bleu' else 4}f}"
+    return [score + (f" ({file})" if file else ""), f"{minutes:.1f} min", f"{gigabytes:.1f} GB"]

@@ -28,10 +28,15 @@ def display_name(path: str | os.PathLike[str]) -> str:
     return "standard input" if str(path) == STDIN else str(path)
 
 
-def read_lines(path: str | os.PathLike[str], encoding: str | None = None) -> Iterator[tuple[int, str]]:
-    """Stream (line number from 1, line without its ending) from a plain or gzipped file, or from stdin for "-"."""
+def read_lines(
+    path: str | os.PathLike[str], encoding: str | None = None, newline: str | None = None
+) -> Iterator[tuple[int, str]]:
+    """Stream (line number from 1, line without its ending) from a plain or gzipped file, or from stdin for "-".
+
+    `newline` is that of `open`.
+    """
     number = 0
-    with explained(path, encoding, lambda: number), _open_text(path, encoding) as stream:
+    with explained(path, encoding, lambda: number), _open_text(path, encoding, newline) as stream:
         for number, line in enumerate(iter(partial(stream.readline, MAX_EXAMPLE_CHARACTERS + 1), ""), 1):
             line = line.removesuffix("\n")
             if "\0" in line:
@@ -42,6 +47,26 @@ def read_lines(path: str | os.PathLike[str], encoding: str | None = None) -> Ite
                     "characters. Split it into shorter examples."
                 )
             yield number, line.removeprefix("\ufeff") if number == 1 else line
+
+
+def read_aligned_lines(path: str | os.PathLike[str], encoding: str | None = None) -> Iterator[tuple[int, str]]:
+    """Stream lines as `wc -l` counts them, since a stray carriage return would shift a file against its translation.
+
+    Such a character becomes a space. Only in a file of one line, which is how old Macs wrote, does it end a line.
+    """
+    lines = read_lines(path, encoding, "\n")
+    for number, line in lines:
+        if number == 1 and "\r" in line.rstrip("\r"):
+            if (second := next(lines, None)) is None:
+                yield from enumerate(line.removesuffix("\r").split("\r"), 1)
+                return
+            yield number, _without_returns(line)
+            number, line = second
+        yield number, _without_returns(line)
+
+
+def _without_returns(line: str) -> str:
+    return line.rstrip("\r").replace("\r", " ")
 
 
 def read_blocks(path: str | os.PathLike[str], encoding: str | None = None) -> Iterator[str]:
@@ -145,17 +170,17 @@ def explained(
 
 
 @contextmanager
-def _open_text(path: str | os.PathLike[str], encoding: str | None) -> Iterator[TextIO]:
+def _open_text(path: str | os.PathLike[str], encoding: str | None, newline: str | None = None) -> Iterator[TextIO]:
     encoding = encoding or "utf-8-sig"
     if str(path) != STDIN:
         file = Path(path).expanduser()
         opener = gzip.open if _is_gzipped(file) else open
-        with opener(file, "rt", encoding=encoding) as stream:
+        with opener(file, "rt", encoding=encoding, newline=newline) as stream:
             yield stream
     elif not hasattr(sys.stdin, "buffer"):  # notebooks and IDEs replace stdin with a stream that is already text
         yield sys.stdin
     else:
-        wrapper = io.TextIOWrapper(sys.stdin.buffer, encoding=encoding)
+        wrapper = io.TextIOWrapper(sys.stdin.buffer, encoding=encoding, newline=newline)
         try:
             yield wrapper
         finally:

@@ -19,7 +19,7 @@ MAX_HELD_OUT = 10_000
 
 
 def hold_out(dataset: Dataset, fraction: float, seed: int, source: str) -> tuple[Dataset, Dataset]:
-    """Split rows into (train, validation), each in its original order, by whole runs of `document_id`.
+    """Split rows into (train, validation), each in its original order, by whole runs of any `document_id`.
 
     Documents share names and topics, so splitting one flatters the score. Only when whole documents cannot come
     within half of the size asked for is the end of a long one taken.
@@ -28,9 +28,8 @@ def hold_out(dataset: Dataset, fraction: float, seed: int, source: str) -> tuple
     if total < 2:
         raise UserError(f"{source} has too little data to hold some out. Add examples, or pass --validation_file.")
     wanted = min(max(1, round(fraction * total)), total - 1, MAX_HELD_OUT)
-    edges = array(
-        "q", accumulate((sum(1 for _ in rows) for _, rows in groupby(iter_column(dataset, "document_id"))), initial=0)
-    )
+    ids = iter_column(dataset, "document_id") if "document_id" in dataset.column_names else range(total)
+    edges = array("q", accumulate((sum(1 for _ in rows) for _, rows in groupby(ids)), initial=0))
     order = array("q", range(len(edges) - 1))
     random.Random(seed).shuffle(order)
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from datasets import Dataset, IterableDataset
 
+from hf_reprlearn.data.arguments import LIMITS, SourceArguments
 from hf_reprlearn.data.arrow import iter_blocks, iter_column
 from hf_reprlearn.data.benchmarks import BENCHMARKS
 from hf_reprlearn.data.corpus import build_corpus, check_tag_scheme, read_file
@@ -25,37 +26,19 @@ from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, scheme_of
 
 logger = logging.getLogger(__name__)
 
-LIMITS = {"train": "max_train_samples", "validation": "max_eval_samples", "test": "max_predict_samples"}
-
 
 @dataclass(kw_only=True)
-class DataArguments:
+class DataArguments(SourceArguments):
     """Where the data comes from and how to read it. Each field is a recipe key and a flag."""
 
     dataset_name: str | None = option(f"A benchmark ({', '.join(BENCHMARKS)}) or the id of a Hub data set.")
-    dataset_config_name: str | None = option("The Hub data set's configuration.")
-    dataset_revision: str | None = option("The Hub data set's branch, tag or commit.")
-    data_dir: str | None = option("A folder with the benchmark's original files, or with train.*, dev.* and test.*.")
-    train_file: str | None = option("Your own training file. It replaces all of the recipe's data.")
-    validation_file: str | None = option("A file that replaces the validation split.")
-    test_file: str | None = option("A file that replaces the test split.")
-    encoding: str | None = option("The files' encoding, if it is not UTF-8.")
     text_column_name: str | None = option("The column of words: its name, or in a CoNLL file its number from 1.")
     label_column_name: str | None = option("The column of tags: its name, or in a CoNLL file its number from 1.")
     tag_scheme: str = option("Rewrite span tags as bio or bioes, as the nearer of the two (auto), or keep.", "auto")
-    validation_fraction: float = option("The share of training data held out when there is no validation data.", 0.1)
-    streaming: bool = option("Keep only a pool of the training data in memory, and shuffle a pool at a time.", False)
-    max_train_samples: int | None = option("Use only the first so many training examples.")
-    max_eval_samples: int | None = option("Use only the first so many validation examples.")
-    max_predict_samples: int | None = option("Use only the first so many test examples.")
 
     def __post_init__(self) -> None:
         check_tag_scheme(self.tag_scheme)
-        if not 0 < self.validation_fraction < 1:
-            raise UserError(f"--validation_fraction {self.validation_fraction} must be between 0 and 1, such as 0.1.")
-        for key in LIMITS.values():
-            if (limit := getattr(self, key)) is not None and limit < 1:
-                raise UserError(f"--{key} {limit} must be at least 1. Leave it out to use every example.")
+        super().__post_init__()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,8 +3,16 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from hf_reprlearn.hub import translation_card
 from hf_reprlearn.hub.markdown import code, table
-from hf_reprlearn.modeling import question_answering, sequence_classification, token_classification, word_vectors
+from hf_reprlearn.hub.origin import origin
+from hf_reprlearn.modeling import (
+    question_answering,
+    sequence_classification,
+    token_classification,
+    translation,
+    word_vectors,
+)
 from hf_reprlearn.modeling.base import ReprlearnConfig, label_names
 
 SCORES = (
@@ -17,6 +25,8 @@ SCORES = (
     "spearmanr",
     "pearson",
     "exact_match",
+    "bleu",
+    "chrf",
 )
 
 
@@ -42,19 +52,10 @@ def scored_sets(results: dict[str, Any]) -> Iterator[tuple[str, str | None, dict
             yield from ((split, name, of_file) for name, of_file in scores.items())
 
 
-def _origin(results: dict[str, Any]) -> str:
-    if vectors := results["data"].get("word_vectors"):
-        return (
-            f"starting from the {'frozen ' * vectors['frozen']}word vectors of {code(vectors['source'])}, which cover "
-            f"{vectors['coverage']:.1%} of the training text,"
-        )
-    return f"starting from {code(results['base_model'])}" if results["base_model"] else "from scratch"
-
-
 def _tagger_summary(config: ReprlearnConfig, results: dict[str, Any]) -> list[str]:
     return [
         f"A {code(config.model_type)} model with a {code(config.head)} head for {code(config.task)}, trained "
-        f"{_origin(results)} with hf_reprlearn. It has {results['parameters']:,} parameters.",
+        f"{origin(results)} with hf_reprlearn. It has {results['parameters']:,} parameters.",
         f"Labels: {', '.join(map(code, config.labels))}.",
     ]
 
@@ -90,7 +91,7 @@ def _tagger_limits(config: ReprlearnConfig, results: dict[str, Any]) -> list[str
 def _vectors_summary(config: ReprlearnConfig, results: dict[str, Any]) -> list[str]:
     return [
         f"A {code(config.model_type)} model with vectors of {config.embedding_size} dimensions for "
-        f"{config.vocab_size - len(config.special_ids):,} words, trained {_origin(results)} with hf_reprlearn."
+        f"{config.vocab_size - len(config.special_ids):,} words, trained {origin(results)} with hf_reprlearn."
     ]
 
 
@@ -113,7 +114,7 @@ def _vectors_limits(config: ReprlearnConfig, results: dict[str, Any]) -> list[st
 def _text_summary(config: ReprlearnConfig, results: dict[str, Any]) -> list[str]:
     head = f"a {code(config.head)} head" if isinstance(config, ReprlearnConfig) else "its stock head"
     summary = [
-        f"A {code(config.model_type)} model with {head} for {code(results['task'])}, trained {_origin(results)} with "
+        f"A {code(config.model_type)} model with {head} for {code(results['task'])}, trained {origin(results)} with "
         f"hf_reprlearn. It reads {'pairs of texts' if config.is_pair else 'single texts'}, and has "
         f"{results['parameters']:,} parameters."
     ]
@@ -155,7 +156,7 @@ def _reader_summary(config: ReprlearnConfig, results: dict[str, Any]) -> list[st
     head = "a span head" if isinstance(config, ReprlearnConfig) else "its stock head"
     options = [key for key in ("exact_match_feature", "self_attention") if getattr(config, key, False)]
     summary = [
-        f"A {code(config.model_type)} model with {head} for {code(results['task'])}, trained {_origin(results)} with "
+        f"A {code(config.model_type)} model with {head} for {code(results['task'])}, trained {origin(results)} with "
         f"hf_reprlearn. It has {results['parameters']:,} parameters."
     ]
     if options:
@@ -218,6 +219,13 @@ PARTS = {
         _tagger_summary,
         _tagger_scores,
         _tagger_limits,
+    ),
+    translation.TASK: CardParts(
+        translation.TASK,
+        f'model = hf_reprlearn.pipeline("{translation.TASK}", model=MODEL)\nprint(model("A man is playing a guitar."))',
+        translation_card.summary,
+        translation_card.scores,
+        translation_card.limits,
     ),
     word_vectors.TASK: CardParts(
         "feature-extraction",

@@ -170,8 +170,12 @@ def _training(results: dict[str, Any]) -> list[str]:
     if hardware["processes"] > 1:
         command[:1] = ["torchrun", "--nproc_per_node", str(hardware["processes"]), "-m", "hf_reprlearn"]
         machine = f"{hardware['processes']} processes, each with {machine}"
+    averaged = []
+    if (averaging := results.get("averaging")) and averaging["used"]:
+        averaged = [f"The weights are the mean of the last {len(averaging['steps'])} checkpoints."]
     return [
         block(shlex.join(command), "sh"),
         f"{results['epochs']:g} epochs took {results['train_seconds'] / 60:.1f} minutes on {machine}, with seed "
         f"{results['seed']}. `results.json` has the full record.",
+        *averaged,
     ]

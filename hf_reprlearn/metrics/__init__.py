@@ -10,8 +10,10 @@ if TYPE_CHECKING:
 
 # A metric's module is imported only when it is asked for, because importing `evaluate` takes seconds.
 _METRICS = {
+    "chrf": ("sacrebleu", "Chrf"),
     "conll": ("conll", "Conll"),
     "glue": ("glue", "Glue"),
+    "sacrebleu": ("sacrebleu", "SacreBleu"),
     "squad": ("squad", "Squad"),
     "squad_v2": ("squad", "SquadV2"),
 }

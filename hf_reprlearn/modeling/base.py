@@ -23,6 +23,7 @@ FORMAT_VERSION = 1
 IN_BATCH_KEYS = {"in_batch_weight", "in_batch_scale"}
 TEXT_HEAD_KEYS = {"pooling", "pair_features", "classifier_hidden_sizes", "classifier_activation", *IN_BATCH_KEYS}
 HEAD_KEYS = {"head", "classifier_dropout", *TEXT_HEAD_KEYS}
+DECODER_KEYS = {"num_decoder_layers", "attention_score", "input_feeding", "tie_word_embeddings"}
 
 
 def label_names(config: PreTrainedConfig) -> list[str]:
@@ -216,7 +217,16 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PreTrainedModel):
                 f"The weights of {name_or_path} do not fit its config at {', '.join(sorted(unfit)[:3])}. It is "
                 "damaged, unless you changed its shape on purpose; then pass ignore_mismatched_sizes=True."
             )
+        for layer in (each for each in model.modules() if isinstance(each, nn.RNNBase)):
+            for weights in layer.parameters():  # mapped from the file they are unaligned, and MKL would round otherwise
+                weights.data = weights.data.clone() if weights.is_cpu else weights.data
         return (model, report) if output_loading_info else model
+
+    def post_init(self) -> None:
+        """An encoder-decoder's config may come to hold another head."""
+        if self.base_model is not self:
+            self.config.is_encoder_decoder = hasattr(self, "decoder")
+        super().post_init()
 
     def _init_weights(self, module: nn.Module) -> None:
         """Let blocks initialise themselves. transformers calls this only for those that a checkpoint did not fill."""

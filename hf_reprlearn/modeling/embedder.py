@@ -13,34 +13,50 @@ from hf_reprlearn.nn import CharCNN, WordEmbedding
 
 
 @strict
-class EmbedderConfig(ReprlearnConfig):
-    """The fields of a model that begins with words and characters. `for_tokenizer` fills in the first four.
+class WordsConfig(ReprlearnConfig):
+    """The fields of a model that begins with a table of token vectors. `for_tokenizer` fills in the first four.
 
     Args:
         vocab_size: The number of token ids.
         pad_token_id: The id of padding.
         unk_token_id: The id that replaces a dropped word. None turns word dropout off.
         first_rare_token_id: Tokens from this id on are rare. None means that none is.
-        embedding_size: The width of a word's vector.
-        char_num_filters: The character CNN's filters for each kernel size. 0 leaves the CNN out.
-        char_kernel_sizes: The widths of its filters, in bytes.
-        char_embedding_size: The width of a byte's vector.
         word_dropout: The chance that any word is trained as unknown.
         rare_word_dropout: The chance that a rare word is.
     """
-
-    minimums = {"vocab_size": 1, "embedding_size": 1, "char_embedding_size": 1}
 
     vocab_size: int = 30000
     pad_token_id: int | None = 0
     unk_token_id: int | None = None
     first_rare_token_id: int | None = None
+    word_dropout: float | int = 0.05
+    rare_word_dropout: float | int = 0.5
+
+    @classmethod
+    def tokenizer_settings(cls, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
+        return super().tokenizer_settings(tokenizer) | {
+            "unk_token_id": tokenizer.unk_token_id,
+            "first_rare_token_id": tokenizer.init_kwargs.get("first_rare_id"),
+        }
+
+
+@strict
+class EmbedderConfig(WordsConfig):
+    """The fields of a model that begins with words and characters, beside those of `WordsConfig`.
+
+    Args:
+        embedding_size: The width of a word's vector.
+        char_num_filters: The character CNN's filters for each kernel size. 0 leaves the CNN out.
+        char_kernel_sizes: The widths of its filters, in bytes.
+        char_embedding_size: The width of a byte's vector.
+    """
+
+    minimums = {"vocab_size": 1, "embedding_size": 1, "char_embedding_size": 1}
+
     embedding_size: int = 100
     char_num_filters: int = 100
     char_kernel_sizes: list[int] | tuple[int, ...] = (3,)
     char_embedding_size: int = 32
-    word_dropout: float | int = 0.05
-    rare_word_dropout: float | int = 0.5
 
     def validate_characters(self) -> None:
         if self.char_num_filters < 0:
@@ -50,10 +66,7 @@ class EmbedderConfig(ReprlearnConfig):
 
     @classmethod
     def tokenizer_settings(cls, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
-        settings = super().tokenizer_settings(tokenizer) | {
-            "unk_token_id": tokenizer.unk_token_id,
-            "first_rare_token_id": tokenizer.init_kwargs.get("first_rare_id"),
-        }
+        settings = super().tokenizer_settings(tokenizer)
         return settings if "char_ids" in tokenizer.model_input_names else settings | {"char_num_filters": 0}
 
     @property

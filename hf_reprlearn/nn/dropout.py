@@ -1,5 +1,6 @@
 """Dropout for sequences."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -16,3 +17,15 @@ class VariationalDropout(nn.Dropout):
         if not self.training or self.p == 0:
             return input
         return input * functional.dropout(input.new_ones(input.size(0), 1, input.size(2)), self.p)
+
+
+class FastDropout(nn.Dropout):
+    """Plain dropout. On a CPU one 64-bit draw decides four values, so the chance is rounded to a multiple of 2^-16."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and input.is_cpu and 0 < self.p < 1 - 2**-16):
+            return super().forward(input)
+        dropped = round(self.p * 2**16)
+        draws = torch.empty(-(-input.numel() // 4), dtype=torch.int64, device=input.device).random_(-(2**63), None)
+        kept = draws.view(torch.int16)[: input.numel()].view(input.shape).ge_(dropped - 2**15)
+        return input * kept.to(input.dtype).mul_(2**16 / (2**16 - dropped))

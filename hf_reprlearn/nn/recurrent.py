@@ -1,12 +1,24 @@
 """Stacks of recurrent layers over padded batches."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from hf_reprlearn.nn.dropout import VariationalDropout
 from hf_reprlearn.ops.masking import invert, left_align, reorder, right_to_left
 
 CELLS: dict[str, type[nn.RNN] | type[nn.GRU] | type[nn.LSTM]] = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
+
+
+def check_shape(cell: str, hidden_size: int, bidirectional: bool) -> None:
+    if cell not in CELLS:
+        raise ValueError(f"cell={cell!r} is not a recurrent cell; choose from {', '.join(CELLS)}.")
+    if bidirectional and hidden_size % 2:
+        raise ValueError(f"hidden_size={hidden_size} cannot be split across two directions; try {hidden_size + 1}.")
 
 
 class RecurrentStack(nn.Module):
@@ -44,22 +56,60 @@ class RecurrentStack(nn.Module):
         """Map `(batch, length, input_size)` to each layer's `(batch, length, hidden_size)`, zero where masked."""
         if inputs.size(1) == 0:  # torch's layers refuse a length of zero
             return [inputs.new_zeros(inputs.size(0), 0, self.hidden_size) for _ in self.layers]
+        return self._read(inputs, mask, None)[0]
+
+    def with_final_states(self, inputs: Tensor, mask: Tensor) -> tuple[list[Tensor], Tensor]:
+        """Also return the states in which the layers end, `(batch, layers, parts, hidden_size)`.
+
+        An LSTM's parts are h and c. Only a packed sequence gives c at each row's own end, so this is the slower way.
+        """
+        outputs, finals = self._read(inputs, mask, mask.sum(1).clamp(min=1).cpu())
+        return outputs, torch.stack([torch.cat(halves, dim=-1) for halves in finals], dim=1)
+
+    def _read(self, inputs: Tensor, mask: Tensor, lengths: Tensor | None) -> tuple[list[Tensor], list[list[Tensor]]]:
         orders = [left_align(mask), right_to_left(mask)] if self.bidirectional else [left_align(mask)]
-        outputs = []
+        outputs, finals = [], []
         states = self.dropout(inputs)
         for layer in self.layers:
-            halves = [
-                reorder(_run(direction, reorder(states, order)), invert(order))
-                for direction, order in zip(layer.children(), orders, strict=True)
-            ]
+            halves, ends = [], []
+            for direction, order in zip(layer.children(), orders, strict=True):
+                half, end = run_layer(direction, reorder(states, order), lengths=lengths)
+                halves.append(reorder(half, invert(order)))
+                ends.append(end)
             states = self.dropout(torch.cat(halves, dim=-1) * mask[..., None])
             outputs.append(states)
-        return outputs
+            finals.append(ends)
+        return outputs, finals
 
 
-def _run(direction: nn.Module, inputs: Tensor) -> Tensor:
-    """Run one torch layer. On a CPU it ignores autocast: oneDNN's half-precision LSTM fails on most processors."""
-    if inputs.device.type != "cpu":
-        return direction(inputs)[0]
-    with torch.autocast(inputs.device.type, enabled=False):
-        return direction(inputs.to(next(direction.parameters()).dtype))[0]
+def run_layer(
+    layer: nn.Module, inputs: Tensor, state: Tensor | None = None, lengths: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """Run a one-way torch layer from a `(batch, parts, hidden)` state. Return its outputs and its last state."""
+    with _own_precision(layer, inputs) as dtype:
+        inputs, start = inputs.to(dtype), None
+        if state is not None:
+            parts = tuple(part[None].to(dtype).contiguous() for part in state.unbind(1))
+            start = parts if isinstance(layer, nn.LSTM) else parts[0]
+        if lengths is None:
+            outputs, end = layer(inputs, start)
+        else:
+            packed, end = layer(pack_padded_sequence(inputs, lengths, batch_first=True, enforce_sorted=False), start)
+            outputs = pad_packed_sequence(packed, batch_first=True, total_length=inputs.size(1))[0]
+    return outputs, (torch.cat(end) if isinstance(layer, nn.LSTM) else end).transpose(0, 1)
+
+
+def step_layer(layer: Any, inputs: Tensor, state: Sequence[Tensor]) -> Sequence[Tensor]:
+    """Take one step on `(batch, input_size)`, without a sequence's set-up. The state's first part is the output."""
+    with _own_precision(layer, inputs) as dtype:
+        inputs, state, weights = inputs.to(dtype), [part.to(dtype) for part in state], layer.all_weights[0]
+        if isinstance(layer, nn.LSTM):
+            return torch.lstm_cell(inputs, state, *weights)
+        return [(torch.gru_cell if isinstance(layer, nn.GRU) else torch.rnn_tanh_cell)(inputs, state[0], *weights)]
+
+
+@contextmanager
+def _own_precision(layer: nn.Module, inputs: Tensor) -> Iterator[torch.dtype]:
+    """On a CPU, ignore autocast: oneDNN's half-precision LSTM fails on most processors."""
+    with torch.autocast("cpu", enabled=False):
+        yield next(layer.parameters()).dtype if inputs.is_cpu else inputs.dtype

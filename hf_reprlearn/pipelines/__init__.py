@@ -1,6 +1,7 @@
 """Pipelines for raw text."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast
 
@@ -8,6 +9,7 @@ import torch
 from transformers import Pipeline
 
 from hf_reprlearn.data.files import read_lines
+from hf_reprlearn.data.parallel.aligned import read_side
 from hf_reprlearn.data.questions import read_questions
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.sequence_classification import MULTIPLE_CHOICE, SIMILARITY, TASK
@@ -18,10 +20,12 @@ from hf_reprlearn.pipelines.text_classification import (
     SimilarityPipeline,
 )
 from hf_reprlearn.pipelines.token_classification import TaggingPipeline
+from hf_reprlearn.pipelines.translation import TranslationPipeline
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_model
 from hf_reprlearn.tasks.question_answering import QuestionAnswering
 from hf_reprlearn.tasks.registry import task_named
 from hf_reprlearn.tasks.token_classification import TokenClassification
+from hf_reprlearn.tasks.translation import Translation
 
 __all__ = [
     "ClassificationPipeline",
@@ -29,6 +33,7 @@ __all__ = [
     "QuestionAnsweringPipeline",
     "SimilarityPipeline",
     "TaggingPipeline",
+    "TranslationPipeline",
     "pipeline",
     "predict",
 ]
@@ -39,6 +44,7 @@ PIPELINES = {
     MULTIPLE_CHOICE: MultipleChoicePipeline,
     QuestionAnswering.name: QuestionAnsweringPipeline,
     SIMILARITY: SimilarityPipeline,
+    Translation.name: TranslationPipeline,
 }
 _USUAL_READER = "distilbert/distilbert-base-cased-distilled-squad"  # the default of transformers 4
 _HUB_OPTIONS = ("revision", "token", "trust_remote_code", "cache_dir", "local_files_only", "dtype")
@@ -55,13 +61,15 @@ def pipeline(
     """Build the pipeline of a model, ours or stock.
 
     Args:
-        task: A task name of transformers, such as "token-classification" or "ner". By default the model's.
+        task: A task name of transformers, such as "ner" or "translation_en_to_de". By default the model's.
         model: A folder, a Hub id or a loaded model. Only "question-answering" has a default.
         tokenizer: By default the one saved with the model.
         device: By default the best there is; a loaded model stays where it is.
         options: `revision`, `token`, `trust_remote_code`, `cache_dir`, `local_files_only` and `dtype` for loading, and
             the pipeline's own parameters.
     """
+    if languages := re.fullmatch(r"translation_(\w+)_to_(\w+)", task or ""):
+        task, options = Translation.name, {"src_lang": languages[1], "tgt_lang": languages[2]} | options
     if model is None and task == QuestionAnswering.name:
         model = _USUAL_READER
     if model is None:
@@ -86,7 +94,10 @@ def predict(
         raise UserError("Give either texts or an input_file.")
     run = pipeline(model=model, **options)
     if input_file is None:
-        return run(iter([texts] if isinstance(texts, str | Mapping) else cast(Iterable[Any], texts)))
+        given = iter([texts] if isinstance(texts, str | Mapping) else cast(Iterable[Any], texts))
+        return run.each(given) if isinstance(run, TranslationPipeline) else run(given)
+    if isinstance(run, TranslationPipeline):
+        return run.each(read_side(input_file, encoding))
     if isinstance(run, QuestionAnsweringPipeline):
         return run(read_questions(input_file, encoding))
     return run(line for _, line in read_lines(input_file, encoding))

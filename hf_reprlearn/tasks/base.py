@@ -1,7 +1,7 @@
 """What training and evaluation ask of a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from hf_reprlearn.data.sources import Splits
-from hf_reprlearn.modeling.base import TEXT_HEAD_KEYS
+from hf_reprlearn.modeling.base import DECODER_KEYS, TEXT_HEAD_KEYS
 from hf_reprlearn.text.words import WORD_PATTERN
 from hf_reprlearn.tokenization import WordTokenizer
 
@@ -30,7 +30,8 @@ class Task(ABC, Generic[SplitsT]):
     arguments_class: ClassVar[type]
     has_stock_head: ClassVar[bool] = False  # whether a Hub encoder takes its own head, unless the recipe names one
     needs_words: ClassVar[bool] = True  # whether a Hub tokenizer has to become a `WordTokenizer`
-    unused_keys: ClassVar[set[str]] = TEXT_HEAD_KEYS  # the config fields of other tasks' heads
+    generates: ClassVar[bool] = False  # whether a decoder writes its predictions
+    unused_keys: ClassVar[set[str]] = TEXT_HEAD_KEYS | DECODER_KEYS  # the config fields of other tasks' heads
 
     arguments: Any
 
@@ -59,6 +60,20 @@ class Task(ABC, Generic[SplitsT]):
     ) -> PreTrainedModel:
         """Build an untrained model, with these fields in its config."""
         return model_class(model_class.config_class.for_tokenizer(tokenizer, self.labels(splits), **settings))
+
+    def subword_texts(self, dataset: Dataset) -> Iterable[str] | None:
+        """Return the texts that a vocabulary of subwords is learnt from, if the task has one in place of words."""
+        return None
+
+    def prepare(self, model: PreTrainedModel, tokenizer: WordTokenizer) -> None:
+        """Record in a model that is about to be trained how it is to be run."""
+        return
+
+    def training_examples(
+        self, splits: SplitsT, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int
+    ) -> Dataset:
+        """Return the training split's `examples`. A task that drops some counts them in the splits' description."""
+        return self.examples(splits.train, tokenizer, config, seed)
 
     def validation_parts(
         self, tokenizer: WordTokenizer, model: PreTrainedModel, dataset: Dataset, order: NDArray[np.int64]

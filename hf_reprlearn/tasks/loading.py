@@ -26,7 +26,7 @@ from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX
 from hf_reprlearn.modeling.sentence_modules import read_pooling, read_window
 from hf_reprlearn.models.composite import CompositeModel
 from hf_reprlearn.tasks.base import Task
-from hf_reprlearn.tasks.registry import task_of
+from hf_reprlearn.tasks.registry import task_name, task_of
 from hf_reprlearn.tasks.sentence_similarity import SentenceSimilarity, has_no_classes
 from hf_reprlearn.tokenization.word_tokenizer import DEFAULT_WINDOW, WordTokenizer
 
@@ -180,7 +180,7 @@ def _load_encoder(source: str, config: PreTrainedConfig, **hub_options: Any) -> 
 def check_saved_model(folder: Path) -> tuple[PreTrainedConfig, PreTrainedTokenizerBase]:
     """Load a folder's model, with or without a head, to see that it is whole. Return its config and tokenizer."""
     config = load_config(folder)
-    has_head = getattr(config, "task", None) or any("For" in name for name in config.architectures or ())
+    has_head = task_name(config) or any("For" in name for name in config.architectures or ())
     _load_whole(task_of(config, str(folder)).auto_class if has_head else AutoModel, str(folder))
     return config, load_tokenizer(folder, config, needs_words=False)
 

@@ -1,6 +1,7 @@
 """Finding a task by its name, or from a model."""
 
 from transformers import PreTrainedConfig
+from transformers.models.auto.modeling_auto import MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.tasks.base import Task
@@ -8,6 +9,7 @@ from hf_reprlearn.tasks.question_answering import QuestionAnswering
 from hf_reprlearn.tasks.sentence_similarity import SentenceSimilarity
 from hf_reprlearn.tasks.text_classification import MultipleChoice, TextClassification
 from hf_reprlearn.tasks.token_classification import TokenClassification
+from hf_reprlearn.tasks.translation import Translation
 from hf_reprlearn.tasks.word_vectors import WordVectorsTask
 
 TASKS: dict[str, type[Task]] = {
@@ -18,6 +20,7 @@ TASKS: dict[str, type[Task]] = {
         MultipleChoice,
         SentenceSimilarity,
         QuestionAnswering,
+        Translation,
         WordVectorsTask,
     )
 }
@@ -37,7 +40,9 @@ def task_name(config: PreTrainedConfig) -> str:
         suffix = task.auto_class.__name__.removeprefix("AutoModel")
         if suffix and any(name.endswith(suffix) for name in config.architectures or ()):
             return getattr(config, "task", None) or task.name
-    return getattr(config, "task", None) or ""
+    stock_translators = {*MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES.values(), "T5WithLMHeadModel"}  # an old name
+    is_translator = stock_translators.intersection(config.architectures or ())
+    return getattr(config, "task", None) or (Translation.name if is_translator else "")
 
 
 def task_of(config: PreTrainedConfig, source: str) -> type[Task]:

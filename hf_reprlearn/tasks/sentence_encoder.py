@@ -27,7 +27,8 @@ class SentenceEncoder:
         if isinstance(model, ScoringMixin) and config.head == "pooled" and pooling in (None, config.pooling):
             self.pooling: nn.Module = model.get_submodule("classifier.summary" + ".pooling" * config.is_pair)
         elif pooling in (None, *POOLINGS) and pooling != "attention":
-            pooling = pooling or (config.pooling if isinstance(model, CompositeModel) and not config.task else "mean")
+            usual = getattr(config, "sentence_pooling", "mean")
+            pooling = pooling or (config.pooling if isinstance(model, CompositeModel) and not config.task else usual)
             self.pooling = Pooling(pooling, self.size, getattr(config, "bidirectional", False))
         else:
             raise UserError(f"--pooling {pooling} is not one of max, mean, first or last. Attention has to be trained.")

@@ -22,7 +22,7 @@ from hf_reprlearn.data.labelled import (
 )
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.metrics.classification import score_numbers
-from hf_reprlearn.modeling.base import label_names
+from hf_reprlearn.modeling.base import DECODER_KEYS, label_names
 from hf_reprlearn.modeling.sequence_classification import SIMILARITY
 from hf_reprlearn.nn.classification import REGRESSION, SINGLE_LABEL
 from hf_reprlearn.options import field_types, fill, option
@@ -49,7 +49,7 @@ class SentenceSimilarity(TextClassification):
     name = SIMILARITY
     arguments_class = SimilarityArguments
     has_stock_head = False
-    unused_keys = set[str]()
+    unused_keys = DECODER_KEYS
 
     arguments: SimilarityArguments
 

@@ -34,7 +34,7 @@ from hf_reprlearn.data.labelled import (
 from hf_reprlearn.data.labelled.benchmarks import find_benchmark
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.metrics.classification import GLUE_SCORES, score_classes, score_label_sets, score_numbers
-from hf_reprlearn.modeling.base import IN_BATCH_KEYS, ReprlearnConfig, label_names
+from hf_reprlearn.modeling.base import DECODER_KEYS, IN_BATCH_KEYS, ReprlearnConfig, label_names
 from hf_reprlearn.modeling.sequence_classification import MULTIPLE_CHOICE, TASK, problem_type_of
 from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.nn.classification import MULTI_LABEL, REGRESSION, SINGLE_LABEL, classification_loss
@@ -63,7 +63,7 @@ class TextClassification(Task[LabelledSplits]):
     arguments_class = LabelledArguments
     has_stock_head = True
     needs_words = False
-    unused_keys = IN_BATCH_KEYS
+    unused_keys = IN_BATCH_KEYS | DECODER_KEYS
 
     arguments: LabelledArguments
 

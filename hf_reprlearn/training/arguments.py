@@ -40,6 +40,8 @@ class RunArguments:
     head_learning_rate: float | None = option("The learning rate of everything above the encoder, if it differs.")
     freeze_encoder: bool = option("Train only the head.", False)
     ema_decay: float | None = option("Score and save a moving average of the weights, with this decay, such as 0.999.")
+    average_checkpoints: int | None = option("Keep the mean of the last so many checkpoints, if it validates no worse.")
+    max_tokens_per_batch: int | None = option("In translation, size a device's batch by tokens (4096), not examples.")
     min_steps: int | None = option("On little data, add epochs, up to 50 in all, to take at least so many steps.")
     early_stopping_patience: int | None = option("Stop after so many evaluations without a better score.")
     license: str | None = option("The licence that the model card names, such as apache-2.0.")
@@ -48,6 +50,13 @@ class RunArguments:
     overwrite: bool = option("Replace the model and the checkpoints in an output folder that is not empty.", False)
 
     def __post_init__(self) -> None:
-        require_at_least(self, head_learning_rate=0, min_steps=1, early_stopping_patience=1)
+        require_at_least(
+            self,
+            head_learning_rate=0,
+            min_steps=1,
+            early_stopping_patience=1,
+            average_checkpoints=2,
+            max_tokens_per_batch=1,
+        )
         if self.ema_decay is not None and not 0 <= self.ema_decay < 1:
             raise UserError(f"--ema_decay {self.ema_decay} must be from 0 to below 1, such as 0.999.")

@@ -17,6 +17,7 @@ from transformers import Trainer, TrainingArguments
 
 from hf_reprlearn.data.samplers import LengthBucketSampler
 from hf_reprlearn.data.streaming import BlockCache, PoolSampler
+from hf_reprlearn.data.token_batches import TokenBatchSampler
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 
 SAMPLING = ("group_by_length", "random", "sequential")
@@ -25,6 +26,39 @@ SAMPLING = ("group_by_length", "random", "sequential")
 def examples_per_step(args: TrainingArguments) -> int:
     """The examples of one optimizer step, over all processes and accumulation steps."""
     return args.train_batch_size * args.gradient_accumulation_steps * args.world_size
+
+
+def tokens_per_step(args: TrainingArguments, max_tokens: int) -> int:
+    return max_tokens * args.gradient_accumulation_steps * args.world_size
+
+
+def token_steps(args: TrainingArguments, dataset: Dataset, max_tokens: int, streaming: bool) -> TokenBatchSampler:
+    """Return the examples of each optimizer step, if a device's batch has so many tokens."""
+    lengths = dataset.with_format("numpy")[args.length_column_name][:]
+    return TokenBatchSampler(lengths, tokens_per_step(args, max_tokens), _data_seed(args), in_pools=streaming)
+
+
+def _data_seed(args: TrainingArguments) -> int:
+    return args.seed if args.data_seed is None else args.data_seed
+
+
+class ProcessTokenBatches(Sampler[list[int]]):
+    """One process's share of steps that are sized by tokens. Each is dealt out evenly, like cards."""
+
+    def __init__(self, trainer: Trainer, steps: TokenBatchSampler) -> None:
+        args = trainer.args
+        self.steps = steps
+        self.step = lambda: trainer.state.global_step
+        self.hands = args.gradient_accumulation_steps * args.world_size
+        self.own = range(args.process_index, self.hands, args.world_size)
+
+    def __len__(self) -> int:
+        return len(self.steps) * len(self.own)
+
+    def __iter__(self) -> Iterator[list[int]]:
+        self.steps.set_epoch(self.step() // len(self.steps))
+        for rows in self.steps:
+            yield from (rows[hand :: self.hands] for hand in self.own)
 
 
 class ProcessBatches(Sampler[list[int]]):
@@ -63,28 +97,37 @@ class _CollatorWithFiller:
         return batch
 
 
-def training_loader(trainer: Trainer, dataset: Dataset, streaming: bool) -> DataLoader[Any]:
-    """Build this process's loader. The examples of a step do not depend on how the step is divided."""
-    args = trainer.args
-    step_size = examples_per_step(args)
-    seed = args.seed if args.data_seed is None else args.data_seed
+def _example_order(
+    args: TrainingArguments, dataset: Dataset, streaming: bool
+) -> LengthBucketSampler | PoolSampler | range:
+    step_size, seed = examples_per_step(args), _data_seed(args)
     groups = args.train_sampling_strategy == "group_by_length" and isinstance(dataset, Dataset)
     column = args.length_column_name if groups else None
-    order: LengthBucketSampler | PoolSampler | range
     if args.train_sampling_strategy == "sequential":
-        order = range(len(dataset))
-    elif streaming:
-        order = PoolSampler(dataset, column, step_size, seed)
+        return range(len(dataset))
+    if streaming:
+        return PoolSampler(dataset, column, step_size, seed)
+    lengths = np.zeros(len(dataset)) if column is None else dataset.with_format("numpy")[column][:]
+    return LengthBucketSampler(lengths, step_size, seed)
+
+
+def training_loader(
+    trainer: Trainer, dataset: Dataset, streaming: bool, max_tokens: int | None = None
+) -> DataLoader[Any]:
+    """Build this process's loader. The examples of a step do not depend on how the step is divided."""
+    args = trainer.args
+    batches: Sampler[list[int]]
+    if max_tokens is None:
+        batches = ProcessBatches(trainer, _example_order(args, dataset, streaming))
     else:
-        lengths = np.zeros(len(dataset)) if column is None else dataset.with_format("numpy")[column][:]
-        order = LengthBucketSampler(lengths, step_size, seed)
+        batches = ProcessTokenBatches(trainer, token_steps(args, dataset, max_tokens, streaming))
     return DataLoader(
         BlockCache(dataset) if streaming else dataset,
-        batch_sampler=ProcessBatches(trainer, order),
+        batch_sampler=batches,
         collate_fn=_CollatorWithFiller(trainer.data_collator, dataset[0]),
         num_workers=args.dataloader_num_workers,
         pin_memory=args.dataloader_pin_memory,
         persistent_workers=args.dataloader_persistent_workers,
         prefetch_factor=args.dataloader_prefetch_factor,
-        generator=torch.Generator().manual_seed(seed),  # or it would draw from the stream that dropout uses
+        generator=torch.Generator().manual_seed(_data_seed(args)),  # or it would draw from the stream that dropout uses
     )

@@ -13,7 +13,7 @@ from transformers.integrations import get_available_reporting_integrations
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.options import require_at_least
 from hf_reprlearn.training.batches import SAMPLING, examples_per_step
-from hf_reprlearn.training.recipe import Recipe
+from hf_reprlearn.training.recipe import Recipe, training_class
 
 logger = logging.getLogger(__name__)
 
@@ -35,11 +35,16 @@ def training_arguments(recipe: Recipe) -> TrainingArguments:
             raise UserError(f"--{key} cannot be used in a recipe: {reason}.")
     if (sampling := values.setdefault("train_sampling_strategy", SAMPLING[0])) not in SAMPLING:
         raise UserError(f"--train_sampling_strategy {sampling} is not one of {', '.join(SAMPLING)}.")
+    if recipe.run.max_tokens_per_batch and sampling != SAMPLING[0]:
+        raise UserError(f"--train_sampling_strategy {sampling} needs --per_device_train_batch_size in place of tokens.")
     evaluation = values.setdefault("eval_strategy", "steps" if values.get("eval_steps") else "epoch")
     by_steps = evaluation == "steps" or values.get("save_steps")
     saving = values.setdefault("save_strategy", "steps" if by_steps else "epoch")
-    defaults = {
-        "save_total_limit": 2,
+    kept = (recipe.run.average_checkpoints or 1) + 1  # the best one may be earlier
+    if kept > 2 and 0 < (values.get("save_total_limit") or 0) < kept:
+        raise UserError(f"--average_checkpoints {kept - 1} needs a --save_total_limit of {kept} or more.")
+    defaults: dict[str, Any] = {
+        "save_total_limit": kept,
         "logging_strategy": "steps" if "logging_steps" in values or evaluation == "steps" else "epoch",
         "per_device_eval_batch_size": 64,
         "restore_callback_states_from_checkpoint": True,
@@ -49,18 +54,22 @@ def training_arguments(recipe: Recipe) -> TrainingArguments:
     }
     if evaluation == "steps" and values.get("eval_steps"):
         defaults["logging_steps"] = values["eval_steps"]
+    if recipe.task.generates:
+        if not values.setdefault("predict_with_generate", True):
+            raise UserError("--predict_with_generate cannot be turned off. To skip validation, use --eval_strategy no.")
+        defaults["generation_num_beams"] = 1
     # `train` publishes the finished model itself, and `RecipeTrainer` saves at every evaluation, which lifts the stock
     # rule that the best model can be kept only if the two go in step.
     ours = {"output_dir": str(recipe.output_dir), "push_to_hub": False, "load_best_model_at_end": False}
-    arguments = _build(defaults | values | ours)
+    arguments = _build(training_class(recipe.task), defaults | values | ours)
     arguments.load_best_model_at_end = values.get("load_best_model_at_end", True) and "no" not in (evaluation, saving)
     _check_devices(arguments)
     return arguments
 
 
-def _build(values: dict[str, Any]) -> TrainingArguments:
+def _build(arguments_class: type, values: dict[str, Any]) -> TrainingArguments:
     try:
-        arguments = TrainingArguments(**values)
+        arguments = arguments_class(**values)
     except (ValueError, ImportError) as error:
         raise UserError(" ".join(str(error).split())) from error
     for name in set(arguments.report_to) - set(get_available_reporting_integrations()):
@@ -92,12 +101,14 @@ def _check_devices(arguments: TrainingArguments) -> None:
         arguments._n_gpu = 1
 
 
-def lengthen_short_run(arguments: TrainingArguments, min_steps: int | None, examples: int) -> None:
-    """Add epochs where a recipe's own would be too few steps to learn anything."""
+def lengthen_short_run(
+    arguments: TrainingArguments, min_steps: int | None, examples: int, steps: int | None = None
+) -> None:
+    """Add epochs where a recipe's own would be too few steps to learn anything. `steps` are those of one, if known."""
     if min_steps is None or arguments.max_steps > 0:
         return
-    step_size = examples_per_step(arguments)
-    epochs = min(math.ceil(min_steps / math.ceil(examples / step_size)), _MOST_EPOCHS_FOR_MIN_STEPS)
+    steps = steps or math.ceil(examples / examples_per_step(arguments))
+    epochs = min(math.ceil(min_steps / steps), _MOST_EPOCHS_FOR_MIN_STEPS)
     if epochs > arguments.num_train_epochs:
         logger.info("With only %d examples, training takes %d epochs. --num_train_epochs sets them.", examples, epochs)
         arguments.num_train_epochs = epochs

@@ -16,7 +16,7 @@ from hf_reprlearn.modeling.word_vectors import VectorsConfig
 from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.models.composite import CompositeConfig
 from hf_reprlearn.tasks.loading import load_config, load_tokenizer, loading, quiet_loading
-from hf_reprlearn.tokenization import WordTokenizer
+from hf_reprlearn.tokenization import WordTokenizer, train_subword_tokenizer
 from hf_reprlearn.training.label_scale import label_scale, start_at
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.recipe import VECTOR_KEYS, Recipe
@@ -45,7 +45,8 @@ def check_model(recipe: Recipe) -> None:
         )
         _refuse_flags(recipe, [key for key in recipe.config if key not in recipe.config_keys(config_class)])
         if arguments.word_vectors is not None and "embedding_size" not in config_class.recipe_keys():
-            raise UserError(f"{arguments.model_type} has no embedding, so leave --word_vectors out.")
+            kind = " of a width of its own" if hasattr(config_class, "embedding_size") else ""
+            raise UserError(f"{arguments.model_type} has no embedding{kind}, so leave --word_vectors out.")
     elif arguments.word_vectors is not None:
         raise UserError("--word_vectors starts a new encoder, but --model_name_or_path has vectors. Leave one out.")
     else:
@@ -104,6 +105,7 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
             logger.warning("A head alone learns slowly at a rate of %g. Try --head_learning_rate 1e-3.", rate)
     if not kept_head and (scale := label_scale(model, splits.train)):
         start_at(model, scale)
+    recipe.task.prepare(model, tokenizer)
     return model, tokenizer
 
 
@@ -135,7 +137,16 @@ def _from_scratch(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMo
 
 
 def _vocabulary(recipe: Recipe, splits: Splits, config: ReprlearnConfig) -> tuple[WordTokenizer, Pretrained | None]:
-    arguments, counts = recipe.model, recipe.task.word_counts(splits.train)
+    arguments = recipe.model
+    if (texts := recipe.task.subword_texts(splits.train)) is not None:
+        if arguments.tokenizer_name is not None:
+            tokenizer = load_tokenizer(arguments.tokenizer_name, needs_words=False, **_hub_options(recipe))
+        else:
+            tokenizer = train_subword_tokenizer(texts, arguments.max_vocab_size or 0, arguments.min_count)
+        positions = getattr(config, "max_position_embeddings", 0) or tokenizer.model_max_length
+        tokenizer.model_max_length = min(tokenizer.model_max_length, positions)
+        return tokenizer, None
+    counts = recipe.task.word_counts(splits.train)
     if arguments.tokenizer_name is not None:
         tokenizer = load_tokenizer(arguments.tokenizer_name, characters=config.uses_characters, **_hub_options(recipe))
     else:
@@ -207,13 +218,16 @@ def _refuse_flags(recipe: Recipe, idle: Sequence[str]) -> None:
 
 def _head_hint(recipe: Recipe, key: str) -> str:
     head = "span" if recipe.task.name == "question-answering" else "pooled"
-    return f" Or, for a head of ours, add --head {head}." if recipe.task.has_stock_head and key in HEAD_KEYS else ""
+    has_choice = recipe.task.has_stock_head and not recipe.task.generates
+    return f" Or, for a head of ours, add --head {head}." if has_choice and key in HEAD_KEYS else ""
 
 
 def _check_start(recipe: Recipe, config: PreTrainedConfig) -> None:
     """Refuse a saved model that this task cannot train."""
     source, kind = recipe.model.model_name_or_path, config.model_type
     own = isinstance(config, ReprlearnConfig)
+    if recipe.task.generates and not own and config.is_encoder_decoder:
+        return
     model_class = recipe.task.model_class(ARCHITECTURES[kind if own else CompositeConfig.model_type].models)
     if model_class is None:
         way_out = " To start an encoder from it, use --word_vectors." if isinstance(config, VectorsConfig) else ""

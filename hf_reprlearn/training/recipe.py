@@ -4,10 +4,11 @@ import dataclasses
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-from transformers import PreTrainedConfig, TrainingArguments
+from transformers import PreTrainedConfig, Seq2SeqTrainingArguments, TrainingArguments
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import HEAD_KEYS
@@ -21,8 +22,9 @@ from hf_reprlearn.training.catalogue import read_recipe
 _DATA_KEYS = (
     *("dataset_name", "dataset_config_name", "dataset_revision", "data_dir"),
     *("train_file", "validation_file", "test_file", "encoding", "text_column_name", "label_column_name"),
-    *("task_name", "text_column_names"),
+    *("task_name", "text_column_names", "source_lang", "target_lang"),
 )
+_BATCH_SIZES = ("max_tokens_per_batch", "per_device_train_batch_size")
 ONE_RUN_ONLY = (
     "output_dir",
     "overwrite",
@@ -81,6 +83,10 @@ class Recipe:
         }
 
 
+def training_class(task: Task | type[Task]) -> type[TrainingArguments]:
+    return Seq2SeqTrainingArguments if task.generates else TrainingArguments
+
+
 def config_keys() -> dict[str, Any]:
     """The config fields of all architectures that a recipe may set, with their types."""
     return {
@@ -95,7 +101,7 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
     """Read and check a recipe. Nothing is downloaded or written. With `own_data`, training data is in memory."""
     name, source, written = read_recipe(recipe)
     task_class = task_named(str(overrides.get("task", written.get("task", RunArguments.task))))
-    training_keys = field_types(TrainingArguments) | {"resume_from_checkpoint": bool | str | None}
+    training_keys = field_types(training_class(task_class)) | {"resume_from_checkpoint": bool | str | None}
     known = training_keys | config_keys() | field_types(ModelArguments, RunArguments, task_class.arguments_class)
     written, overrides = convert_all(written, known, source), convert_all(overrides, known)
     token = overrides.pop("hub_token", written.pop("hub_token", None))
@@ -116,7 +122,16 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
         written = {key: value for key, value in written.items() if key not in VECTOR_KEYS}
     if "num_train_epochs" in overrides:
         written.pop("min_steps", None)
+    for key, other in permutations(_BATCH_SIZES):
+        if overrides.get(key):
+            written.pop(other, None)
     values = written | overrides
+    if values.get("max_tokens_per_batch") and not task_class.generates:
+        raise UserError("--max_tokens_per_batch is for translation. Use --per_device_train_batch_size.")
+    if all(map(values.get, _BATCH_SIZES)):
+        raise UserError("--max_tokens_per_batch and --per_device_train_batch_size are both given. Leave one out.")
+    for key in field_types(task_class.arguments_class):
+        training_keys.pop(key, None)
     defaults = task_class.defaults(values)
     return Recipe(
         name=name,
@@ -124,7 +139,7 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
         overrides=overrides,
         task=task_class(arguments=fill(task_class.arguments_class, values)),
         model=fill(ModelArguments, defaults | values),
-        run=fill(RunArguments, values),
+        run=fill(RunArguments, defaults | values),
         config={key: values[key] for key in config_keys() if key in values},
         training={key: value for key, value in (defaults | values).items() if key in training_keys},
         token=token,

@@ -22,6 +22,7 @@ def describe_run(
     recipe: Recipe, trainer: Trainer, metrics: dict[str, Any], splits: Splits, seconds: float
 ) -> dict[str, Any]:
     """Gather what a reader needs to judge and repeat a run."""
+    if_used = {"ema_decay": recipe.run.ema_decay, "averaging": trainer.averaging}
     return {
         "recipe": recipe.name,
         "task": recipe.task.name,
@@ -39,7 +40,7 @@ def describe_run(
         "best_step": trainer.state.best_global_step if trainer.args.load_best_model_at_end else None,
         "peak_memory_mb": _peak_memory_mb(),
         "checksum": run_checksum(recipe, splits),
-    } | ({"ema_decay": recipe.run.ema_decay} if recipe.run.ema_decay else {})
+    } | {name: value for name, value in if_used.items() if value}
 
 
 def run_checksum(recipe: Recipe, splits: Splits) -> str:

@@ -11,7 +11,7 @@ from transformers import PreTrainedConfig, PreTrainedTokenizerBase, TrainingArgu
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import field_types
-from hf_reprlearn.training.batches import examples_per_step
+from hf_reprlearn.training.batches import examples_per_step, tokens_per_step
 from hf_reprlearn.training.checkpoints import checkpoints, is_whole, last_whole
 from hf_reprlearn.training.recipe import ONE_RUN_ONLY, Recipe
 from hf_reprlearn.training.results import portable
@@ -25,7 +25,7 @@ _FREE = (
     *ONE_RUN_ONLY,
     *("num_train_epochs", "max_steps", "early_stopping_patience", "keep_checkpoints", "license", "language"),
     *("save_", "eval_", "log", "report_to", "run_name", "disable_tqdm", "dataloader_", "ddp_", "use_cpu"),
-    *("num_threads", "min_steps"),
+    *("num_threads", "min_steps", "max_tokens_per_batch"),
     *("per_device_", "gradient_accumulation_steps", "data_dir", "train_file", "validation_file", "test_file"),
 )
 
@@ -44,9 +44,11 @@ def identify_run(
     )
     values |= recipe.resolved(config)  # what is left as None was not set
     settings = {f"--{key}": value for key, value in values.items() if not key.startswith(_FREE)}
+    tokens = recipe.run.max_tokens_per_batch
+    step = f"{tokens_per_step(arguments, tokens)} tokens" if tokens else examples_per_step(arguments)
     return portable(settings) | {
         "--seed": arguments.seed,
-        "the examples in a step": examples_per_step(arguments),
+        "the examples in a step": step,
         "the training data": "{sentences} sentences of {words} words".format(**splits.description["train"]),
         "the vocabulary": vocabulary[:12],
         "the checksum of the training data": splits.digest,

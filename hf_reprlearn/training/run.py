@@ -19,8 +19,10 @@ from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.publish import check_repo_id, open_repo, push, require_token
 from hf_reprlearn.tasks.loading import load_model
+from hf_reprlearn.training.batches import token_steps
 from hf_reprlearn.training.checkpoints import remove_checkpoints
 from hf_reprlearn.training.defaults import choose_metric, lengthen_short_run, training_arguments
+from hf_reprlearn.training.generating import GeneratingTrainer
 from hf_reprlearn.training.label_scale import label_scale
 from hf_reprlearn.training.models import build_model, check_model
 from hf_reprlearn.training.outputs import check_output_dir, finished_results, replace_model, save_results
@@ -113,7 +115,6 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
     task = recipe.task
     splits = task.load_splits(arguments.seed, datasets)
     choose_metric(arguments, recipe, task.metric_names(splits))
-    lengthen_short_run(arguments, recipe.run.min_steps, splits.description["train"]["sentences"])
     set_seed(arguments.seed)
     model, tokenizer = build_model(recipe, splits)
 
@@ -124,11 +125,15 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
         parts |= task.validation_parts(tokenizer, model, splits.validation, order)
     stops_early = recipe.run.early_stopping_patience is not None and arguments.eval_strategy != "no"
     scale = label_scale(model, splits.train)
-    trainer = RecipeTrainer(
+    examples = task.training_examples(splits, tokenizer, model.config, arguments.seed)
+    tokens = recipe.run.max_tokens_per_batch
+    steps = len(token_steps(arguments, examples, tokens, task.arguments.streaming)) if tokens else None
+    lengthen_short_run(arguments, recipe.run.min_steps, splits.description["train"]["sentences"], steps)
+    trainer = (GeneratingTrainer if task.generates else RecipeTrainer)(
         model=model,
         args=arguments,
         processing_class=tokenizer,
-        train_dataset=task.examples(splits.train, tokenizer, model.config, arguments.seed),
+        train_dataset=examples,
         eval_dataset=validation,
         callbacks=[EarlyStoppingCallback(recipe.run.early_stopping_patience)] if stops_early else [],
         head_learning_rate=recipe.run.head_learning_rate,
@@ -136,6 +141,8 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
         streaming=task.arguments.streaming,
         identity=identify_run(recipe, arguments, splits, model.config, tokenizer),
         ema_decay=recipe.run.ema_decay,
+        average_checkpoints=recipe.run.average_checkpoints,
+        max_tokens_per_batch=tokens,
         **parts,
     )
     show_progress(trainer)

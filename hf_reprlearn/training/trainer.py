@@ -20,6 +20,7 @@ from transformers.trainer_utils import TrainOutput
 from hf_reprlearn.data.token_rows import TokenRows
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.dense import fast_linear
+from hf_reprlearn.training.averaging import average_last
 from hf_reprlearn.training.batches import training_loader
 from hf_reprlearn.training.checkpoints import (
     DRAFT,
@@ -43,6 +44,8 @@ class RecipeTrainer(Trainer):
         head_learning_rate: The rate of everything above the encoder.
         label_spread: That of the labels in regression; see `label_scale`.
         ema_decay: That of a `MovingAverage` of the weights, if there is to be one.
+        average_checkpoints: How many of the last are averaged at the end. `averaging` then says how that went.
+        max_tokens_per_batch: The size of a device's batch, if that is not a number of examples.
         evaluates_in_order: Whether `compute_metrics` needs the data's order, which grouping by length would change.
         streaming: Whether to hold only a pool of the training data in memory.
         identity: What `identify_run` returns. A checkpoint that was saved with another is not resumed.
@@ -55,6 +58,8 @@ class RecipeTrainer(Trainer):
         head_learning_rate: float | None = None,
         label_spread: float = 1.0,
         ema_decay: float | None = None,
+        average_checkpoints: int | None = None,
+        max_tokens_per_batch: int | None = None,
         evaluates_in_order: bool = False,
         streaming: bool = False,
         identity: dict[str, Any] | None = None,
@@ -64,6 +69,9 @@ class RecipeTrainer(Trainer):
         self.head_learning_rate = head_learning_rate
         self.label_spread = label_spread
         self.evaluates_in_order = evaluates_in_order
+        self.average_checkpoints = average_checkpoints
+        self.averaging: dict[str, Any] | None = None
+        self.max_tokens_per_batch = max_tokens_per_batch
         self.streaming = streaming
         self.identity = identity or {}
         self.own_step = own_step
@@ -95,7 +103,7 @@ class RecipeTrainer(Trainer):
             return training_loader(self, self.train_dataset, streaming=False)
         if self.args.length_column_name not in (getattr(self.train_dataset, "column_names", None) or ()):
             return super().get_train_dataloader()  # the caller has put in data of their own
-        return training_loader(self, self.train_dataset, self.streaming)
+        return training_loader(self, self.train_dataset, self.streaming, self.max_tokens_per_batch)
 
     def _get_eval_sampler(self, eval_dataset: Any) -> Any:
         return None if self.evaluates_in_order else super()._get_eval_sampler(eval_dataset)
@@ -109,13 +117,16 @@ class RecipeTrainer(Trainer):
         self._started = time.perf_counter() - (seconds_so_far(checkpoint, self.identity) if checkpoint else 0)
         if checkpoint is None:
             on_first(lambda: remove_checkpoints(self.folder))  # another run's, which must not pass for this one's
-        elif self._finish_from(checkpoint):
-            return TrainOutput(self.state.global_step, 0.0, {})
-        if self.average:
-            self.average.resumed_from = checkpoint
-        with self.signals.listening():
-            output = super().train(checkpoint and str(checkpoint), **kwargs)
-        self._require_finite_weights()
+        if checkpoint is not None and self._finish_from(checkpoint):
+            output = TrainOutput(self.state.global_step, 0.0, {})
+        else:
+            if self.average:
+                self.average.resumed_from = checkpoint
+            with self.signals.listening():
+                output = super().train(checkpoint and str(checkpoint), **kwargs)
+            self._require_finite_weights()
+        if self.average_checkpoints:
+            self.averaging = average_last(self, self.average_checkpoints)
         return output
 
     def compute_loss(self, *args: Any, **kwargs: Any) -> Any:

@@ -12,6 +12,7 @@ from transformers import (
     AutoModel,
     AutoModelForMultipleChoice,
     AutoModelForQuestionAnswering,
+    AutoModelForSeq2SeqLM,
     AutoModelForSequenceClassification,
     AutoModelForTokenClassification,
 )
@@ -26,10 +27,14 @@ from hf_reprlearn import (
     FastTextConfig,
     GloveConfig,
     RecurrentConfig,
+    Seq2SeqConfig,
     SkipGramConfig,
     StaticVectorsConfig,
     TaggingCollator,
+    TransformerConfig,
+    TranslationCollator,
     WordTokenizer,
+    train_subword_tokenizer,
 )
 from hf_reprlearn.modeling.registry import ARCHITECTURES
 from hf_reprlearn.text.ngrams import NgramRule
@@ -60,6 +65,16 @@ def vectors(config_class, rule=None, **shape):
     return config_class.for_tokenizer(tokenizer, embedding_size=8, **shape), tokenizer
 
 
+def subwords(config_class, for_words=True, **shape):
+    """A translator has a stock tokenizer, which the other heads take as a `WordTokenizer`."""
+    tokenizer = train_subword_tokenizer(map(" ".join, SENTENCES), vocab_size=300, min_count=1)
+    tokenizer = WordTokenizer.from_hub(tokenizer) if for_words else tokenizer
+    return config_class.for_tokenizer(tokenizer, dropout=0, hidden_size=16, **shape), tokenizer
+
+
+transformer = partial(subwords, TransformerConfig, num_hidden_layers=1, num_attention_heads=2, intermediate_size=16)
+seq2seq = partial(subwords, Seq2SeqConfig, embedding_size=24)
+
 RULE = NgramRule(2, 3, 50)
 CLASSES = ["long", "odd", "short"]
 
@@ -80,6 +95,22 @@ VARIANTS = {
         "dan": partial(
             bag, DanConfig, embedding_size=8, word_dropout=0, rare_word_dropout=0, classifier_hidden_sizes=[8]
         )
+    },
+    TransformerConfig.model_type: {
+        "transformer": partial(transformer, num_decoder_layers=2),
+        "pre-norm": partial(
+            transformer,
+            num_decoder_layers=1,
+            norm_first=True,
+            positions="learned",
+            num_learned_positions=64,
+            tie_word_embeddings=False,
+        ),
+    },
+    Seq2SeqConfig.model_type: {
+        "luong": seq2seq,
+        "bahdanau": partial(seq2seq, attention_score="additive", cell="gru"),
+        "sutskever": partial(seq2seq, attention_score="none", bidirectional=False, reverse_source=True),
     },
     StaticVectorsConfig.model_type: {
         "static-with-ngrams": partial(vectors, StaticVectorsConfig, RULE, num_ngram_rows=RULE.num_buckets),
@@ -135,6 +166,11 @@ def span_batch(tokenizer, rows):
     return batch.data | {"start_positions": spans[:, 0], "end_positions": spans[:, 1]}
 
 
+def translation_batch(tokenizer, rows):
+    pairs = [{"source": " ".join(row["tokens"]), "target": " ".join(row["tokens"][:2])} for row in rows]
+    return TranslationCollator(tokenizer)(pairs)
+
+
 def word2vec_batch(tokenizer, rows):
     """The draws follow from the ids, so that they do not depend on the batch."""
     batch = encoder_batch(tokenizer, rows)
@@ -177,6 +213,7 @@ HEADS = {
     ),
     AutoModelForMultipleChoice: (choice_batch, ["logits"], {"choices": {"classifier_hidden_sizes": [16]}}),
     AutoModelForQuestionAnswering: (span_batch, ["start_logits", "end_logits"], {"span": {}}),
+    AutoModelForSeq2SeqLM: (translation_batch, ["logits"], {"translation": {}}),
 }
 
 # Heads for whole texts see an encoder only through its vectors, and through how its tokenizer joins a pair.
@@ -186,6 +223,14 @@ _LEFT_OUT = {
     "esim": {"elman-on-words", "deep-bigru", "distilbert", "roberta", "bow", "dan"},
     "span": {"elman-on-words", "deep-bigru", "distilbert"},
     "choices": {"elman-on-words", "deep-bigru", "distilbert", "roberta"},
+}
+# A translator's encoder is tried under each class once.
+_ONLY = {
+    "transformer": {"encoder", "crf", "siamese", "choices", "span", "translation"},
+    "luong": {"softmax", "pooled", "choices", "span", "translation"},
+    "sutskever": {"encoder", "translation"},
+    "pre-norm": {"translation"},
+    "bahdanau": {"translation"},
 }
 
 
@@ -208,6 +253,9 @@ class Case:
         if self.collate is span_batch:
             self.targets = {"start_logits": "start_positions", "end_logits": "end_positions"}
         self.is_pair = self.collate in (choice_batch, span_batch) or self.settings.get("is_pair", False)
+        self.translates = self.auto_class is AutoModelForSeq2SeqLM
+        if self.translates:
+            self.variant = partial(self.variant, for_words=False)
         if self.collate is text_batch:
             self.collate = partial(text_batch, is_pair=self.is_pair)
 
@@ -234,7 +282,7 @@ CASES = [
     for auto_class, model_class in architecture.models.items()
     for head_name, settings in HEADS[auto_class][2].items()
     for device in DEVICES
-    if variant_name not in _LEFT_OUT.get(head_name, ())
+    if variant_name not in _LEFT_OUT.get(head_name, ()) and head_name in _ONLY.get(variant_name, [head_name])
 ]
 WITH_HEADS = [case for case in CASES if case.auto_class is not AutoModel]
 WITH_OBJECTIVES = [case for case in CASES if case.model_class.config_class in OBJECTIVES]

@@ -115,11 +115,12 @@ def test_a_result_is_the_same_alone_batched_and_padded(case, side):
     if side == "left":
         order, last = batch["attention_mask"].argsort(dim=-1, stable=True), batch["attention_mask"].ndim - 2
         for name, values in batch.items():
-            if values.ndim > 1:
+            if values.ndim > 1 and not (case.translates and name == "labels"):
                 batch[name] = reorder(values.flatten(0, last), order.flatten(0, last)).view_as(values)
     padding = batch["attention_mask"] == 0
     batch["input_ids"][padding] = 5  # what lies under the mask must not matter either
     together = model(**batch)
+    padding = batch["labels"] < 0 if case.translates else padding
     for index, row in enumerate(case.rows):
         alone = model(**case.batch(tokenizer, [row]))
         for name in case.outputs:
@@ -151,12 +152,13 @@ def test_every_parameter_gets_a_gradient(case):
 def test_hidden_states_and_tuples_on_request(case):
     model, tokenizer = case.build()
     batch = case.batch(tokenizer)
-    assert model.eval()(**batch).get("hidden_states") is None
+    name = "encoder_hidden_states" if case.translates else "hidden_states"
+    assert model.eval()(**batch).get(name) is None
     output = model(**batch, output_hidden_states=True)
-    assert output.hidden_states[-1].size(-1) == model.config.hidden_size
+    assert output[name][-1].size(-1) == model.config.hidden_size
     if not case.is_pair:  # whose texts are encoded apart
-        assert output.hidden_states[-1].shape[:2] == batch["input_ids"].shape
-        assert_close(output.hidden_states[-1], model.base_model(**batch).last_hidden_state)
+        assert output[name][-1].shape[:2] == batch["input_ids"].shape
+        assert_close(output[name][-1], model.base_model(**batch).last_hidden_state)
     assert_close(model(**batch, output_hidden_states=True, return_dict=False), output.to_tuple())
 
 

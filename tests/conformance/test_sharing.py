@@ -49,6 +49,7 @@ for folder, auto_class in json.loads(sys.argv[1]):
     model = getattr(transformers, auto_class).from_pretrained(folder, trust_remote_code=True)
     inputs = tokenizer("Ada met Zoë.", return_tensors="pt")
     inputs = {name: values[None] if "Choice" in auto_class else values for name, values in inputs.items()}
+    inputs |= {"decoder_input_ids": inputs["input_ids"]} if "Seq2Seq" in auto_class else {}
     print(json.dumps(model(**inputs)[0].tolist()))
     model.save_pretrained(folder + "-again")
     tokenizer.save_pretrained(folder + "-again")
@@ -77,6 +78,7 @@ def test_without_our_import_every_model_loads_through_its_shim_and_saves_again(t
     assert result.returncode == 0, result.stderr
     for (name, (model, tokenizer)), line in zip(saved.items(), result.stdout.splitlines(), strict=True):
         inputs = tokenizer("Ada met Zoë.", return_tensors="pt")
+        inputs |= {"decoder_input_ids": inputs["input_ids"]} if "translation" in name else {}
         expected = model(**{key: values[None] if "choices" in name else values for key, values in inputs.items()})[0]
         torch.testing.assert_close(torch.tensor(json.loads(line)), expected, rtol=1e-4, atol=1e-4)
         first, again = (
@@ -84,7 +86,8 @@ def test_without_our_import_every_model_loads_through_its_shim_and_saves_again(t
         )
         assert first.keys() == again.keys()
         assert json.loads(first["config.json"])["auto_map"] == json.loads(again["config.json"])["auto_map"]
-        for file in ("model.safetensors", "modeling_reprlearn.py", "tokenization_reprlearn.py"):
+        of_tokenizer = "generation_config.json" if "translation" in name else "tokenization_reprlearn.py"
+        for file in ("model.safetensors", "modeling_reprlearn.py", of_tokenizer):
             assert first[file] == again[file], (name, file)
         assert first["modeling_reprlearn.py"].count(b"\n") == 1
 

@@ -9,7 +9,13 @@ import shutil
 from pathlib import Path
 
 import torch
-from transformers import AutoModel, AutoModelForMultipleChoice, AutoModelForQuestionAnswering, AutoTokenizer
+from transformers import (
+    AutoModel,
+    AutoModelForMultipleChoice,
+    AutoModelForQuestionAnswering,
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+)
 
 import hf_reprlearn
 from hf_reprlearn.modeling.base import FORMAT_VERSION
@@ -24,6 +30,11 @@ STORED_CASES = [
 ]
 
 
+def stored_name(case):
+    """The first case of each class is stored, and every decoder."""
+    return case.model_class.__name__ + (f"-{case.name.rsplit('-', 2)[0]}" if case.translates else "")
+
+
 def outputs(folder, auto_class):
     """What must not change: the tokenizer's ids, and the encoder's and the head's outputs."""
     inputs = AutoTokenizer.from_pretrained(folder)(TEXTS, padding=True, return_tensors="pt")
@@ -33,6 +44,10 @@ def outputs(folder, auto_class):
         pairs = AutoTokenizer.from_pretrained(folder)(TEXTS, TEXTS[::-1], padding=True, return_tensors="pt")
         if auto_class is AutoModelForQuestionAnswering:
             logits = torch.cat(auto_class.from_pretrained(folder)(**pairs)[:2]).softmax(1)
+        elif auto_class is AutoModelForSeq2SeqLM:
+            logits = auto_class.from_pretrained(folder)(**inputs, decoder_input_ids=inputs["input_ids"]).logits[
+                ..., -4:
+            ]
         elif auto_class is AutoModelForMultipleChoice:
             logits = auto_class.from_pretrained(folder)(**{name: values[None] for name, values in pairs.items()}).logits
         else:
@@ -68,8 +83,8 @@ def store_run(folder):
 
 if __name__ == "__main__":
     root = STORED / f"format-{FORMAT_VERSION}"
-    for case in STORED_CASES:  # the first case of each class
-        if not (folder := root / case.model_class.__name__).exists():
+    for case in STORED_CASES:
+        if not (folder := root / stored_name(case)).exists():
             store_model(case, folder)
     if not (root / "run").exists():
         store_run(root / "run")

@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 
 import hf_reprlearn
 from hf_reprlearn.modeling.base import FORMAT_VERSION
-from tests.stored.store import STORED, STORED_CASES, outputs
+from tests.stored.store import STORED, STORED_CASES, outputs, stored_name
 
 
 def name(path):
@@ -17,7 +17,7 @@ def name(path):
 
 def test_every_class_has_a_stored_model():
     stored = {path.parent.name for path in STORED.glob(f"format-{FORMAT_VERSION}/*/expected.json")}
-    assert stored >= {case.model_class.__name__ for case in STORED_CASES}, "run `python -m tests.stored.store`"
+    assert stored >= set(map(stored_name, STORED_CASES)), "run `python -m tests.stored.store`"
 
 
 @pytest.mark.parametrize("folder", sorted(path.parent for path in STORED.glob("*/*/expected.json")), ids=name)

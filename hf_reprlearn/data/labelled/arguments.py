@@ -3,24 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.data.labelled.problems import MULTI_LABEL, long_name
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.options import option, require_at_least
+from hf_reprlearn.options import option
 
 
 @dataclass(kw_only=True)
-class LabelledArguments:
+class LabelledArguments(SourceArguments):
     """Where the data comes from and how to read it. Each field is a recipe key and a flag."""
 
     dataset_name: str | None = option("A benchmark (glue, snli, sick, sst5, swag) or the id of a Hub data set.")
     task_name: str | None = option("The GLUE task, such as sst2; for sick, entailment or relatedness.")
-    dataset_config_name: str | None = option("The Hub data set's configuration.")
-    dataset_revision: str | None = option("The Hub data set's branch, tag or commit.")
-    data_dir: str | None = option("A folder with the benchmark's original files, or with train.*, dev.* and test.*.")
-    train_file: str | None = option("Your own training file. It replaces all of the recipe's data.")
-    validation_file: str | None = option("A file that replaces the validation split.")
-    test_file: str | None = option("A file that replaces the test split.")
-    encoding: str | None = option("The files' encoding, if it is not UTF-8.")
     text_column_names: list[str] | None = option("The column of texts, or the two of a pair: a,b.")
     label_column_name: str | None = option("The column of labels.")
     problem_type: str | None = option(
@@ -28,8 +22,6 @@ class LabelledArguments:
         "By default it is inferred from the labels."
     )
     label_separator: str | None = option("What separates several labels in one cell, such as '|'.")
-    validation_fraction: float = option("The share of training data held out when there is no validation data.", 0.1)
-    streaming: bool = option("Keep only a pool of the training data in memory, and shuffle a pool at a time.", False)
     max_train_samples: int | None = option("Use only so many training examples, in the labels' proportions.")
     max_eval_samples: int | None = option("Use only so many validation examples, in the labels' proportions.")
     max_predict_samples: int | None = option("Use only so many test examples, in the labels' proportions.")
@@ -44,9 +36,7 @@ class LabelledArguments:
                 f"--label_separator is for several labels in a cell, but the problem type is {self.problem_type}. "
                 "Leave it out, or pass --problem_type multi_label."
             )
-        if not 0 < self.validation_fraction < 1:
-            raise UserError(f"--validation_fraction {self.validation_fraction} must be between 0 and 1, such as 0.1.")
-        require_at_least(self, max_train_samples=1, max_eval_samples=1, max_predict_samples=1)
+        super().__post_init__()
 
 
 def column_names(given: str | Sequence[str] | None) -> list[str] | None:

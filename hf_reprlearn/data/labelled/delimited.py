@@ -19,7 +19,7 @@ Lines = Iterator[tuple[int, str]]
 QUOTING_ADVICE = 'Put such a cell in quotation marks, and write each one inside it twice: "a ""good"" film".'
 
 _DELIMITERS = ",;\t|"
-_DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
+DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 _QUOTED_CELL = re.compile(r'"[^"]*(""[^"]*)+"')
 
 
@@ -68,12 +68,12 @@ def quoted_table(head: list[tuple[int, str]], rest: Lines, source: str, usual: s
     """
     csv.field_size_limit(max(csv.field_size_limit(), MAX_EXAMPLE_CHARACTERS))
     delimiters = usual + _DELIMITERS.replace(usual, "")
-    if head and (declared := _DECLARATION.fullmatch(head[0][1])):
+    if head and (declared := DECLARATION.fullmatch(head[0][1])):
         head, delimiters = head[1:], declared[1]
     start, delimiter = _find_header(head, delimiters, USUAL_NAMES | set(map(folded, wanted)), source)
     if above := [number for number, line in head[:start] if any(_cells(line, delimiter))]:
         logger.warning("%s: the header is line %d; passed over %d above it.", source, head[start][0], len(above))
-    records = _records(chain(head[start:], rest), source, delimiter)
+    records = csv_records(chain(head[start:], rest), source, delimiter)
     _, columns, _ = next(records)
     while columns and not columns[-1]:
         columns.pop()
@@ -110,7 +110,7 @@ def _find_header(head: list[tuple[int, str]], delimiters: str, known: Collection
     return max(candidates)[1:]
 
 
-def _records(
+def csv_records(
     lines: Iterable[tuple[int, str]], source: str, delimiter: str
 ) -> Iterator[tuple[int, list[str], list[str]]]:
     """Stream the number of each record's first line, its cells, and its lines."""

@@ -23,7 +23,7 @@ from hf_reprlearn.errors import UserError
 HEAD_LINES = 50
 """The header is looked for among this many lines."""
 
-_JSON_OBJECT = re.compile(r'\s*\{\s*"[^"]*"\s*:')
+JSON_OBJECT = re.compile(r'\s*\{\s*"[^"]*"\s*:')
 _COLA_ROW = re.compile(r"[\w-]+\t[01]\t[*?]*\t[^\t]+")
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 
@@ -45,7 +45,7 @@ def open_table(
     if not head:
         raise empty(source)
     first, lines = head[0][1], chain(head, rest)
-    if suffix in (".json", ".jsonl", ".ndjson") or _JSON_OBJECT.match(first):
+    if suffix in (".json", ".jsonl", ".ndjson") or JSON_OBJECT.match(first):
         return record_table(read_jsonl(lines, source), source)
     if _COLA_ROW.fullmatch(first):
         return unquoted_table(lines, source, ["source", "label", "mark", "sentence"], GLUE["cola"])
@@ -63,7 +63,7 @@ def _json_document(path: str | os.PathLike[str], encoding: str | None) -> Any:
     blocks = read_blocks(path, encoding)
     start = "".join(islice(blocks, 2))
     first, _, others = start.lstrip().partition("\n")
-    if not first or (_JSON_OBJECT.match(first) and first.rstrip().endswith("}") and others.lstrip().startswith("{")):
+    if not first or (JSON_OBJECT.match(first) and first.rstrip().endswith("}") and others.lstrip().startswith("{")):
         return None
     try:
         return json.loads(start + "".join(blocks))

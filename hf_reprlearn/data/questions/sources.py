@@ -3,23 +3,24 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from datasets import Dataset, IterableDataset
+from datasets import Dataset
 
+from hf_reprlearn.data.arguments import LIMITS, SourceArguments
 from hf_reprlearn.data.arrow import iter_rows
 from hf_reprlearn.data.files import display_name
+from hf_reprlearn.data.finder import Found, SplitFinder
 from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.labelled.table import dataset_table
-from hf_reprlearn.data.locations import canonical_split, find_file, load_hub_splits
+from hf_reprlearn.data.locations import canonical_split, find_file
 from hf_reprlearn.data.questions.answers import NOT_FOUND
 from hf_reprlearn.data.questions.records import load_question_file, read_answered
-from hf_reprlearn.data.sources import LIMITS, Splits, digest_of, first_rows
+from hf_reprlearn.data.sources import Splits, digest_of, first_rows
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.options import option, require_at_least
+from hf_reprlearn.options import option
 
 logger = logging.getLogger(__name__)
 
@@ -40,27 +41,12 @@ BENCHMARKS = {
 
 
 @dataclass(kw_only=True)
-class QuestionData:
+class QuestionData(SourceArguments):
     """Where the questions come from. Each field is a recipe key and a flag."""
 
     dataset_name: str | None = option("A benchmark (squad, squad_v2) or the id of a Hub data set in its layout.")
-    dataset_config_name: str | None = option("The Hub data set's configuration.")
-    dataset_revision: str | None = option("The Hub data set's branch, tag or commit.")
     data_dir: str | None = option("A folder with SQuAD's original files, or with train.*, dev.* and test.*.")
-    train_file: str | None = option("Your own training file. It replaces all of the recipe's data.")
-    validation_file: str | None = option("A file that replaces the validation split.")
-    test_file: str | None = option("A file that replaces the test split.")
-    encoding: str | None = option("The files' encoding, if it is not UTF-8.")
     validation_fraction: float = option("The share of training data held out when there is no validation data.", 0.05)
-    streaming: bool = option("Keep only a pool of the training data in memory, and shuffle a pool at a time.", False)
-    max_train_samples: int | None = option("Use only the first so many training questions.")
-    max_eval_samples: int | None = option("Use only the first so many validation questions.")
-    max_predict_samples: int | None = option("Use only the first so many test questions.")
-
-    def __post_init__(self) -> None:
-        if not 0 < self.validation_fraction < 1:
-            raise UserError(f"--validation_fraction {self.validation_fraction} must be between 0 and 1, such as 0.1.")
-        require_at_least(self, **dict.fromkeys(LIMITS.values(), 1))
 
     @property
     def benchmark(self) -> Squad | None:
@@ -103,53 +89,19 @@ def load_question_split(arguments: QuestionData, split: str, dataset: Dataset | 
     return first_rows(_Loader(arguments, {split: dataset}).require(split).dataset, split, arguments)
 
 
-class _Found(NamedTuple):
-    dataset: Dataset
-    about: dict[str, Any]
-
-
-class _Loader:
+class _Loader(SplitFinder[QuestionData]):
     def __init__(self, arguments: QuestionData, given: Mapping[str, Dataset | None]) -> None:
-        self.arguments = arguments
-        self.given = {split: dataset for split, dataset in given.items() if dataset is not None}
-        self.replaced = "train" in self.given or arguments.train_file is not None
+        super().__init__(arguments, given)
         self.benchmark = None if self.replaced else arguments.benchmark
-        self.hub_id = self.benchmark.hub_id if self.benchmark else arguments.dataset_name
+        self.hub_id = self.benchmark.hub_id if self.benchmark else self.hub_id
 
-    def require(self, split: str) -> _Found:
-        if found := self.own(split) or self.published(split):
-            return found
-        if self.benchmark and split == "test":
+    def require(self, split: str, folder_advice: str = "") -> Found:
+        if self.benchmark and split == "test" and "test" not in self.given and self.arguments.test_file is None:
             raise UserError("SQuAD's test set is not public. Score the dev set, with --split validation.")
-        if self.arguments.data_dir and not self.replaced:
-            raise UserError(
-                f"--data_dir {self.arguments.data_dir} has no {split}.* file. For SQuAD's own files, add "
-                "--dataset_name squad or squad_v2."
-            )
-        raise UserError(
-            f"There is no {split} data. Pass --{split}_file, or a --data_dir or --dataset_name that has it."
-        )
+        return super().require(split, "For SQuAD's own files, add --dataset_name squad or squad_v2.")
 
-    def own(self, split: str) -> _Found | None:
-        """The split that the caller holds in memory, or has named a file for."""
-        if (dataset := self.given.get(split)) is not None:
-            if not isinstance(dataset, Dataset | IterableDataset):
-                raise UserError(f"The {split} data is a {type(dataset).__name__}. Pass a datasets.Dataset.")
-            return self._of_dataset(dataset, f"the {split} Dataset")
-        path = getattr(self.arguments, f"{split}_file")
-        return None if path is None else self._of_file(path)
-
-    def published(self, split: str) -> _Found | None:
-        """The split in `data_dir`, or else on the Hub."""
-        if self.replaced or (self.benchmark and split == "test"):
-            return None
-        if (folder := self.arguments.data_dir) is not None:
-            path = self._original(folder, split, self.benchmark) if self.benchmark else find_file(folder, split, None)
-            found = self._of_file(path) if path else None
-        elif self.hub_id and split in self._hub_splits:
-            found = self._of_dataset(self._hub_splits[split], f"{self._hub_name} ({split})")
-        else:
-            return None
+    def published(self, split: str) -> Found | None:
+        found = super().published(split)
         if found and self.benchmark and len(found.dataset) < (size := self.benchmark.sizes[split]):
             logger.warning(
                 "%s is a sample: it has %d of the %d questions.", found.about["source"], len(found.dataset), size
@@ -161,35 +113,27 @@ class _Loader:
         if squad := self.benchmark:
             about = {"credit": squad.credit, "licence": "CC BY-SA 4.0", "language": "en", "hub_id": squad.hub_id}
             return {"name": f"SQuAD {squad.version}", **about}
-        if self.replaced or self.arguments.data_dir:
-            return {"name": training_source}
-        return {"name": self._hub_name} | ({"hub_id": self.hub_id} if self._hub_name == self.hub_id else {})
+        return super().describe(training_source)
 
-    def _of_dataset(self, dataset: Dataset, source: str) -> _Found:
-        return _Found(read_answered(dataset_table(dataset, source)), {"source": source})
+    def of_dataset(self, dataset: Dataset, source: str, split: str) -> Found:
+        return Found(read_answered(dataset_table(dataset, source)), {"source": source})
 
-    def _of_file(self, path: str | Path) -> _Found:
+    def of_file(self, path: str | Path, split: str) -> Found:
         dataset = load_question_file(path, encoding=self.arguments.encoding)
-        return _Found(dataset, {"source": Path(display_name(path)).name})
+        return Found(dataset, {"source": Path(display_name(path)).name})
 
-    @staticmethod
-    def _original(folder: str, split: str, squad: Squad) -> Path:
-        """The official file, or else a part of it whose name starts alike."""
-        stem = f"{'dev' if split == 'validation' else split}-{squad.version}"
-        for pattern in (f"{stem}.json*", f"{stem}*.json*"):
-            if paths := sorted(Path(folder).expanduser().glob(pattern)):
-                return paths[0]
-        raise UserError(f"--data_dir {folder} has no {stem}.json, plain or gzipped. Name the folder that holds it.")
+    def in_folder(self, folder: str, split: str) -> Found | None:
+        path = _original(folder, split, self.benchmark) if self.benchmark else find_file(folder, split, None)
+        return self.of_file(path, split) if path else None
 
-    @property
-    def _hub_name(self) -> str:
-        """The Hub id, or only the last part of a local folder's path."""
-        return path.resolve().name if (path := Path(str(self.hub_id))).exists() else str(self.hub_id)
 
-    @cached_property
-    def _hub_splits(self) -> dict[str, Dataset]:
-        given = self.arguments
-        return load_hub_splits(str(self.hub_id), given.dataset_config_name, given.dataset_revision, given.streaming)
+def _original(folder: str, split: str, squad: Squad) -> Path:
+    """The official file, or else a part of it whose name starts alike."""
+    stem = f"{'dev' if split == 'validation' else split}-{squad.version}"
+    for pattern in (f"{stem}.json*", f"{stem}*.json*"):
+        if paths := sorted(Path(folder).expanduser().glob(pattern)):
+            return paths[0]
+    raise UserError(f"--data_dir {folder} has no {stem}.json, plain or gzipped. Name the folder that holds it.")
 
 
 def _by_document(dataset: Dataset) -> Dataset:

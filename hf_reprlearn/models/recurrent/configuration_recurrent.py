@@ -3,7 +3,7 @@
 from huggingface_hub.dataclasses import strict
 
 from hf_reprlearn.modeling.embedder import EmbedderConfig
-from hf_reprlearn.nn.recurrent import CELLS
+from hf_reprlearn.nn.recurrent import check_shape
 
 
 @strict
@@ -30,9 +30,4 @@ class RecurrentConfig(EmbedderConfig):
     variational_dropout: bool = True
 
     def validate_shape(self) -> None:
-        if self.cell not in CELLS:
-            raise ValueError(f"cell={self.cell!r} is not a recurrent cell; choose from {', '.join(CELLS)}.")
-        if self.bidirectional and self.hidden_size % 2:
-            raise ValueError(
-                f"hidden_size={self.hidden_size} cannot be split across two directions; try {self.hidden_size + 1}."
-            )
+        check_shape(self.cell, self.hidden_size, self.bidirectional)

@@ -1,0 +1,41 @@
+"""`reprlearn rerank`."""
+
+import argparse
+import json
+from collections.abc import Sequence
+
+from hf_reprlearn.commands.flags import add_loading_flags
+from hf_reprlearn.commands.translating import add_direction_flags
+from hf_reprlearn.data.parallel.aligned import read_side
+from hf_reprlearn.data.parallel.nbest import read_nbest
+from hf_reprlearn.reranking import rerank
+from hf_reprlearn.tasks.translator import one_line
+
+
+def main(argv: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(
+        prog="reprlearn rerank",
+        description="Print a line of JSON for each source: its candidates, best first, by their scores and MODEL's.",
+        allow_abbrev=False,
+        argument_default=argparse.SUPPRESS,
+    )
+    parser.add_argument("model", metavar="MODEL", help="a translator's folder or Hub id, ours or stock")
+    parser.add_argument("--source_file", required=True, help="one source a line, or WMT's SGML")
+    parser.add_argument(
+        "--nbest_file", required=True, help="Moses' n-best list, or what `predict --num_return_sequences` prints"
+    )
+    parser.add_argument("--weight", type=float, help="the model's share of the score (default: 0.5)")
+    parser.add_argument(
+        "--length_penalty", type=float, help="divide its score by the length to this power (default: 0)"
+    )
+    parser.add_argument("--plain", action="store_true", default=False, help="print only the best translation")
+    parser.add_argument("--encoding", default=None, help="the files' encoding, if it is not UTF-8")
+    add_direction_flags(parser)
+    add_loading_flags(parser)
+    options = vars(parser.parse_args(argv))
+    plain, encoding = options.pop("plain"), options.pop("encoding")
+    sources = list(read_side(options.pop("source_file"), encoding))
+    nbest = read_nbest(options.pop("nbest_file"), sources, encoding)
+    for ranked in rerank(options.pop("model"), sources, nbest, **options):
+        best = ranked[0]["translation_text"] if ranked else ""
+        print(one_line(best) if plain else json.dumps(ranked))

@@ -1,0 +1,69 @@
+"""Pairs as token ids, and as padded batches."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from datasets import Dataset, Features, List, Value
+from torch import Tensor
+from transformers import PreTrainedTokenizerBase
+
+from hf_reprlearn.data.arrow import iter_blocks, write_dataset
+from hf_reprlearn.ops.chain import IGNORE_INDEX
+
+_FEATURES = Features(input_ids=List(Value("int32")), labels=List(Value("int32")), length=Value("int32"))
+
+
+def encode_pairs(
+    dataset: Dataset, tokenizer: PreTrainedTokenizerBase, prefix: str, limits: tuple[int, int], drops: bool
+) -> Dataset:
+    """Encode `source` and `target`. A pair with a side over its limit of tokens is dropped, or else cut.
+
+    `length` is that of the longer side.
+    """
+
+    def rows() -> Iterator[dict[str, Any]]:
+        for block in iter_blocks(dataset, ["source", "target"]):
+            sides = {"text": [prefix + text for text in block["source"]], "text_target": block["target"]}
+            encoded = [
+                tokenizer(**{name: texts}, truncation=True, max_length=limit + drops)["input_ids"]
+                for (name, texts), limit in zip(sides.items(), limits, strict=True)
+            ]
+            for source, target in zip(*encoded, strict=True):
+                if len(source) <= limits[0] and len(target) <= limits[1]:
+                    yield {"input_ids": source, "labels": target, "length": max(len(source), len(target))}
+
+    return write_dataset(rows(), _FEATURES)
+
+
+def padded(rows: Sequence[Sequence[int]], value: int) -> Tensor:
+    """Pad on the right, through NumPy, which is several times faster than the stock conversion."""
+    batch = np.full((len(rows), max(map(len, rows))), value, dtype=np.int64)
+    for target, row in zip(batch, rows, strict=True):
+        target[: len(row)] = row
+    return torch.from_numpy(batch)
+
+
+def source_inputs(rows: Sequence[Sequence[int]], pad_id: int) -> dict[str, Tensor]:
+    return {"input_ids": padded(rows, pad_id), "attention_mask": padded([[1] * len(row) for row in rows], 0)}
+
+
+class TranslationCollator:
+    """Makes a batch for any encoder-decoder from rows with `source` and `target`, or with `input_ids` and `labels`.
+
+    For raw text, pass `remove_unused_columns=False` to the training arguments.
+    """
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, source_prefix: str = "") -> None:
+        self.tokenizer = tokenizer
+        self.source_prefix = source_prefix
+
+    def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+        if "input_ids" in rows[0]:
+            sources, targets = ([row[name] for row in rows] for name in ("input_ids", "labels"))
+        else:
+            texts = [self.source_prefix + row["source"] for row in rows]
+            encoded = self.tokenizer(texts, text_target=[row["target"] for row in rows], truncation=True)
+            sources, targets = encoded["input_ids"], encoded["labels"]
+        return source_inputs(sources, self.tokenizer.pad_token_id) | {"labels": padded(targets, IGNORE_INDEX)}

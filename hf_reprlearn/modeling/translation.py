@@ -1,0 +1,167 @@
+"""The mixin that puts a decoder on an encoder. It overrides one private method, `_supports_default_dynamic_cache`."""
+
+from typing import Any
+
+import torch
+from huggingface_hub.dataclasses import strict
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import AutoModelForSeq2SeqLM, GenerationMixin, PreTrainedTokenizerBase
+from transformers.modeling_outputs import Seq2SeqLMOutput
+from transformers.utils import ModelOutput, can_return_tuple
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.embedder import WordsConfig
+from hf_reprlearn.nn.decoding import DecoderCache, Source
+from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.ops.packing import Packing
+from hf_reprlearn.ops.vocabulary_loss import smoothed_loss, vocabulary_loss
+
+TASK = "translation"
+_MAX_LENGTH = 256  # for a bare `generate()`, which would otherwise stop after 20 tokens
+
+
+@strict
+class TranslatorConfig(WordsConfig):
+    """What encoder-decoders share, beside the fields of `WordsConfig`. Both languages have one table of vectors.
+
+    Args:
+        bos_token_id: The tokenizer's start token, if it has one.
+        eos_token_id: The id that ends every text.
+        decoder_start_token_id: The decoder's first input.
+        tie_word_embeddings: Whether that table is also the output projection (Press & Wolf 2017).
+        label_smoothing_factor: The share of each target that training spreads over the whole vocabulary.
+        use_cache: Whether `generate` keeps the decoder's state between tokens.
+    """
+
+    not_in_recipes = WordsConfig.not_in_recipes | {"label_smoothing_factor", "use_cache"}
+
+    bos_token_id: int | None = None
+    eos_token_id: int | None = None
+    decoder_start_token_id: int | None = None
+    word_dropout: float | int = 0.0
+    tie_word_embeddings: bool = True
+    label_smoothing_factor: float | int = 0.0
+    use_cache: bool = True
+
+    def validate_smoothing(self) -> None:
+        if not 0 <= self.label_smoothing_factor < 1:
+            raise ValueError(f"label_smoothing_factor={self.label_smoothing_factor} must be from 0 to below 1.")
+
+    @classmethod
+    def tokenizer_settings(cls, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
+        start = tokenizer.pad_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
+        ends = {"bos_token_id": tokenizer.bos_token_id, "eos_token_id": tokenizer.eos_token_id}
+        return super().tokenizer_settings(tokenizer) | ends | {"decoder_start_token_id": start}
+
+
+def shift_right(labels: Tensor, start_id: int, pad_id: int) -> Tensor:
+    """Return the decoder's inputs for `(batch, length)` labels: the start token, and then each label but the last."""
+    inputs = functional.pad(labels[:, :-1], (1, 0), value=start_id)
+    return inputs.masked_fill(inputs == IGNORE_INDEX, pad_id)
+
+
+class TranslationMixin(ReprlearnPreTrainedModel, GenerationMixin):
+    """Predicts each target token from the source and the tokens before it.
+
+    The class that uses this names its `encoder_class`, and has `build_decoder`.
+    """
+
+    auto_class = AutoModelForSeq2SeqLM
+    accepts_loss_kwargs = True
+
+    def __init__(self, config: TranslatorConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
+        if None in (config.eos_token_id, config.decoder_start_token_id, config.pad_token_id):
+            raise UserError(
+                "A decoder needs eos_token_id, decoder_start_token_id and pad_token_id. Take a tokenizer that has an "
+                "end token, such as one of `train_subword_tokenizer`, and build the config with `for_tokenizer`."
+            )
+        config.update({"task": TASK, "head": None, "is_pair": False})
+        super().__init__(config)
+        self.encoder = self.encoder_class(config) if encoder is None else encoder
+        self.decoder = self.build_decoder()
+        width = self.decoder.output_size
+        self.lm_head = None if config.tie_word_embeddings else nn.Linear(width, config.vocab_size, bias=False)
+        self.generation_config.max_length = min(
+            _MAX_LENGTH, getattr(config, "max_position_embeddings", 0) or _MAX_LENGTH
+        )
+        self.post_init()
+
+    def build_decoder(self) -> Any:
+        raise NotImplementedError
+
+    @classmethod
+    def _supports_default_dynamic_cache(cls) -> bool:
+        return False
+
+    def prepare_decoder_input_ids_from_labels(self, labels: Tensor) -> Tensor:
+        return shift_right(labels, self.config.decoder_start_token_id, self.config.pad_token_id)
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        decoder_input_ids: Tensor | None = None,
+        decoder_attention_mask: Tensor | None = None,
+        labels: Tensor | None = None,
+        encoder_outputs: ModelOutput | None = None,
+        cache: DecoderCache | None = None,
+        use_cache: bool | None = None,
+        output_attentions: bool | None = None,
+        output_hidden_states: bool | None = None,
+        output_logits: bool | None = None,
+        num_items_in_batch: Tensor | int | None = None,
+        **kwargs: Any,
+    ) -> Seq2SeqLMOutput:
+        """Score targets, `(batch, target_length)`, which are padded on the right, for `(batch, length)` sources.
+
+        With `labels`, the vocabulary is projected only where they are not -100, and the other `logits` are zeros. In
+        training there are then no `logits` at all, unless `output_logits` is set. Only training smooths the labels.
+        `cross_attentions` are the soft alignments, `(batch, heads, target_length, length)` for each layer.
+        """
+        if decoder_input_ids is None:
+            if labels is None:
+                raise UserError("Pass `labels` or `decoder_input_ids`. To translate, call `generate`.")
+            decoder_input_ids = self.prepare_decoder_input_ids_from_labels(labels)
+        if decoder_attention_mask is not None and (decoder_attention_mask.long().diff() > 0).any():
+            raise UserError("The targets are padded on the left. Pad them on the right.")
+        wanted = {"output_attentions": output_attentions, "output_hidden_states": output_hidden_states}
+        wanted = {name: getattr(self.config, name) if value is None else value for name, value in wanted.items()}
+        encoded = encoder_outputs or self.encoder(input_ids, attention_mask, **wanted, return_dict=True)
+        states = encoded["last_hidden_state"]
+        mask = torch.ones_like(states[..., 0], dtype=torch.bool) if attention_mask is None else attention_mask.bool()
+
+        labelled = None if labels is None else labels != IGNORE_INDEX
+        needed = None if labelled is None or cache is not None else labelled.flip(1).cumsum(1).flip(1) > 0
+        embedding = self.get_input_embeddings()
+        source = Source(states, mask, encoded.get("final_states"))
+        decoded = self.decoder(embedding(decoder_input_ids), needed, source, cache, *wanted.values())
+
+        packing, projection = (
+            Packing(len(states), decoder_input_ids.size(1), labelled),
+            (self.lm_head or embedding).weight,
+        )
+        tokens, loss, logits = packing.pack(decoded.states), None, None
+        if output_logits or labels is None or (output_logits is None and not self.training):
+            logits = packing.unpack(functional.linear(tokens, projection, None))
+        if labels is not None:
+            targets, smoothing = packing.pack(labels), self.config.label_smoothing_factor * self.training
+            if logits is None:
+                loss = vocabulary_loss(tokens, projection, targets, smoothing)
+            else:
+                loss = smoothed_loss(packing.pack(logits), targets, smoothing)
+            loss = loss / torch.as_tensor(num_items_in_batch or len(targets) or 1, device=loss.device)
+        shows_weights, shows_states = wanted.values()
+        return Seq2SeqLMOutput(
+            loss=loss,
+            logits=logits,
+            cache=decoded.cache if use_cache and labels is None else None,
+            decoder_hidden_states=tuple(decoded.hidden_states) if shows_states else None,
+            decoder_attentions=tuple(decoded.attentions) if shows_weights else None,
+            cross_attentions=tuple(decoded.cross_attentions) if shows_weights else None,
+            encoder_last_hidden_state=states,
+            encoder_hidden_states=encoded.get("hidden_states"),
+            encoder_attentions=encoded.get("attentions"),
+        )

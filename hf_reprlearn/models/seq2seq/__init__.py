@@ -1,0 +1,31 @@
+"""Recurrent encoder-decoders, with and without attention."""
+
+from hf_reprlearn.modeling.registry import register
+from hf_reprlearn.models.seq2seq.configuration_seq2seq import Seq2SeqConfig
+from hf_reprlearn.models.seq2seq.modeling_seq2seq import (
+    Seq2SeqForMultipleChoice,
+    Seq2SeqForQuestionAnswering,
+    Seq2SeqForSequenceClassification,
+    Seq2SeqForTokenClassification,
+    Seq2SeqForTranslation,
+    Seq2SeqModel,
+)
+
+register(
+    Seq2SeqModel,
+    Seq2SeqForMultipleChoice,
+    Seq2SeqForQuestionAnswering,
+    Seq2SeqForSequenceClassification,
+    Seq2SeqForTokenClassification,
+    Seq2SeqForTranslation,
+)
+
+__all__ = [
+    "Seq2SeqConfig",
+    "Seq2SeqForMultipleChoice",
+    "Seq2SeqForQuestionAnswering",
+    "Seq2SeqForSequenceClassification",
+    "Seq2SeqForTokenClassification",
+    "Seq2SeqForTranslation",
+    "Seq2SeqModel",
+]

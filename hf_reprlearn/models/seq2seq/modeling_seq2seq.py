@@ -1,0 +1,123 @@
+"""Recurrent encoder-decoders, whole and as an encoder under each head."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers.utils import ModelOutput, can_return_tuple
+
+from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.embedder import Embedder, EmbedderMixin, word_embedding
+from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
+from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
+from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
+from hf_reprlearn.modeling.translation import TranslationMixin
+from hf_reprlearn.models.seq2seq.configuration_seq2seq import Seq2SeqConfig
+from hf_reprlearn.nn import RecurrentStack
+from hf_reprlearn.nn.recurrent_decoders import DECODERS, DecoderShape, RecurrentDecoder
+
+
+@dataclass
+class Seq2SeqEncoderOutput(ModelOutput):
+    """What the recurrent encoder of a translator returns.
+
+    Args:
+        last_hidden_state: `(batch, length, hidden_size)`, in the text's own order, and zero at padding.
+        final_states: Each layer's state after the text, `(batch, layers, parts, hidden_size)`: h, and an LSTM's c.
+        hidden_states: The embeddings, and then each layer's output.
+    """
+
+    last_hidden_state: Tensor | None = None
+    final_states: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+
+
+class Seq2SeqPreTrainedModel(ReprlearnPreTrainedModel):
+    """What the recurrent encoder-decoders share."""
+
+    config_class = Seq2SeqConfig
+
+
+class Seq2SeqModel(EmbedderMixin, Seq2SeqPreTrainedModel):
+    """The encoder."""
+
+    def __init__(self, config: Seq2SeqConfig) -> None:
+        super().__init__(config)
+        self.embedder = Embedder({"input_ids": word_embedding(config)})
+        self.recurrent = RecurrentStack(
+            config.embedding_size,
+            config.hidden_size,
+            num_layers=config.num_hidden_layers,
+            cell=config.cell,
+            bidirectional=config.bidirectional,
+            dropout=config.dropout,
+        )
+        self.post_init()
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        **kwargs: Any,
+    ) -> Seq2SeqEncoderOutput:
+        """Read `(batch, length)` ids."""
+        mask = torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
+        embedded = self.embedder(input_ids=input_ids) * math.sqrt(self.config.embedding_size)
+        layers, final_states = self.recurrent.with_final_states(self._turn(embedded), self._turn(mask))
+        layers = [self._turn(layer) for layer in layers]
+        wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        return Seq2SeqEncoderOutput(layers[-1], final_states, (embedded, *layers) if wanted else None)
+
+    def _turn(self, values: Tensor) -> Tensor:
+        return values.flip(1) if self.config.reverse_source else values
+
+
+class Seq2SeqForTranslation(Seq2SeqPreTrainedModel, TranslationMixin):
+    """The model of Sutskever et al. 2014, Bahdanau et al. 2015 or Luong et al. 2015, by its `attention_score`.
+
+    The papers have a vocabulary of words for each language. Here both share one of subwords. Its vectors are also the
+    output projection, so as in the Transformer they enter multiplied by the root of their width, which speeds learning.
+    """
+
+    encoder_class = Seq2SeqModel
+
+    def build_decoder(self) -> RecurrentDecoder:
+        config = self.config
+        shape = DecoderShape(
+            config.embedding_size,
+            config.hidden_size,
+            config.num_hidden_layers,
+            config.cell,
+            config.dropout,
+            config.attention_score,
+            config.input_feeding,
+        )
+        return DECODERS[config.attention_score](shape)
+
+
+class Seq2SeqForTokenClassification(Seq2SeqPreTrainedModel, TokenClassificationMixin):
+    """The encoder as a tagger."""
+
+    encoder_class = Seq2SeqModel
+
+
+class Seq2SeqForSequenceClassification(Seq2SeqPreTrainedModel, SequenceClassificationMixin):
+    """The encoder as a classifier. It reads each text of a pair alone."""
+
+    encoder_class = Seq2SeqModel
+
+
+class Seq2SeqForMultipleChoice(Seq2SeqPreTrainedModel, MultipleChoiceMixin):
+    """The same, scoring each choice."""
+
+    encoder_class = Seq2SeqModel
+
+
+class Seq2SeqForQuestionAnswering(Seq2SeqPreTrainedModel, QuestionAnsweringMixin):
+    """The encoder as a reader, of a question and its passage together."""
+
+    encoder_class = Seq2SeqModel

@@ -1,0 +1,159 @@
+"""The encoder and the decoder of the Transformer (Vaswani et al. 2017, section 3.1)."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple, cast
+
+import torch
+from torch import Tensor, nn
+
+from hf_reprlearn.nn.classification import ACTIVATIONS
+from hf_reprlearn.nn.decoding import Decoded, DecoderCache, Source
+from hf_reprlearn.nn.dropout import FastDropout
+from hf_reprlearn.nn.multi_head import MultiHeadAttention, XavierLinear
+from hf_reprlearn.nn.positions import LearnedPositions, SinusoidalPositions
+from hf_reprlearn.ops.packing import Packing
+
+
+class TransformerShape(NamedTuple):
+    """What all layers share. The defaults are the paper's base model. `positions` is the number of learned ones."""
+
+    hidden_size: int = 512
+    num_heads: int = 8
+    intermediate_size: int = 2048
+    activation: str = "relu"
+    norm_first: bool = False
+    dropout: float = 0.1
+    attention_dropout: float = 0.0
+    positions: int | None = None
+
+
+class Residual(nn.Module):
+    """LayerNorm(x + Dropout(Sublayer(x))), or with `norm_first` x + Dropout(Sublayer(LayerNorm(x))).
+
+    The first is the paper's. The second needs less warm-up (Xiong et al. 2020).
+    """
+
+    def __init__(self, shape: TransformerShape) -> None:
+        super().__init__()
+        self.norm_first = shape.norm_first
+        self.norm = nn.LayerNorm(shape.hidden_size)
+        self.dropout = FastDropout(shape.dropout)
+
+    def enter(self, tokens: Tensor) -> Tensor:
+        """Return the sublayer's input."""
+        return self.norm(tokens) if self.norm_first else tokens
+
+    def forward(self, tokens: Tensor, of_sublayer: Tensor) -> Tensor:
+        tokens = tokens + self.dropout(of_sublayer)
+        return tokens if self.norm_first else self.norm(tokens)
+
+
+class Attended(NamedTuple):
+    """The keys and values that a layer attends to, and which of them each query may see."""
+
+    keys_and_values: list[Tensor]
+    allowed: Tensor | None
+
+
+class TransformerLayer(nn.Module):
+    """Self-attention, then in a decoder attention to the source, and then a feed-forward network (eq. 2)."""
+
+    def __init__(self, shape: TransformerShape, reads_source: bool = False) -> None:
+        super().__init__()
+        size = shape.hidden_size
+        self.attention = MultiHeadAttention(size, shape.num_heads, shape.attention_dropout)
+        self.around_attention = Residual(shape)
+        if reads_source:
+            self.cross_attention = MultiHeadAttention(size, shape.num_heads, shape.attention_dropout)
+            self.around_cross_attention = Residual(shape)
+        self.feed_forward = nn.Sequential(
+            XavierLinear(size, shape.intermediate_size),
+            ACTIVATIONS[shape.activation](),
+            XavierLinear(shape.intermediate_size, size),
+        )
+        self.around_feed_forward = Residual(shape)
+
+    def forward(
+        self, tokens: Tensor, packing: Packing, past: Attended, source: Attended | None, need_weights: bool
+    ) -> tuple[Tensor, list[Tensor], Tensor | None, Tensor | None]:
+        """Return the new `(tokens, hidden)`, the keys and values so far, and the weights of both attentions."""
+        inputs, cross_weights = self.around_attention.enter(tokens), None
+        seen = self.attention.keys_and_values(inputs, packing)
+        if past.keys_and_values:
+            seen = [torch.cat(both, dim=2) for both in zip(past.keys_and_values, seen, strict=True)]
+        update, weights = self.attention(inputs, packing, *seen, past.allowed, need_weights)
+        tokens = self.around_attention(tokens, update)
+
+        if source is not None:
+            inputs = self.around_cross_attention.enter(tokens)
+            update, cross_weights = self.cross_attention(
+                inputs, packing, *source.keys_and_values, source.allowed, need_weights
+            )
+            tokens = self.around_cross_attention(tokens, update)
+
+        update = self.feed_forward(self.around_feed_forward.enter(tokens))
+        return self.around_feed_forward(tokens, update), seen, weights, cross_weights
+
+
+class TransformerStack(nn.Module):
+    """Positions and layers above word vectors: an encoder, a language model (`causal`), or a decoder (both flags).
+
+    Only attention sees the padded batch. Every other step is spent on real tokens alone.
+    """
+
+    def __init__(
+        self, shape: TransformerShape, num_layers: int, causal: bool = False, reads_source: bool = False
+    ) -> None:
+        super().__init__()
+        size = self.output_size = shape.hidden_size
+        self.causal = causal
+        self.positions = LearnedPositions(shape.positions, size) if shape.positions else SinusoidalPositions(size)
+        self.dropout = FastDropout(shape.dropout)
+        self.layers = nn.ModuleList(TransformerLayer(shape, reads_source) for _ in range(num_layers))
+        self.norm = nn.LayerNorm(size) if shape.norm_first else nn.Identity()
+
+    def forward(
+        self,
+        embedded: Tensor,
+        mask: Tensor | None = None,
+        source: Source | None = None,
+        cache: DecoderCache | None = None,
+        need_weights: bool = False,
+        need_hidden_states: bool = False,
+    ) -> Decoded:
+        """Read `(batch, length, hidden)` vectors that have padding, which comes out as zeros, or follow a `cache`."""
+        cache, (batch_size, length, size) = cache or DecoderCache(), embedded.shape
+        packing = Packing(batch_size, length, mask)
+        steps = torch.arange(length, device=embedded.device)
+        places = (cache.length + steps).expand(batch_size, -1) if packing.mask is None else packing.mask.cumsum(1) - 1
+        positions = self.positions(packing.pack(places)).to(embedded.dtype)
+        tokens = self.dropout(packing.pack(embedded) * math.sqrt(size) + positions)  # (tokens, hidden)
+
+        allowed = None if packing.mask is None else packing.mask[:, None, None]
+        if self.causal and length > 1:
+            is_past = torch.arange(cache.length + length, device=steps.device) <= cache.length + steps[:, None]
+            allowed = is_past if allowed is None else is_past & allowed
+        after = DecoderCache(cache.length + length, [], cache.of_source or self._project(source))
+        hidden_states, attentions, cross_attentions = [tokens], [], []
+        for number, layer in enumerate(self.layers):
+            own = slice(2 * number, 2 * number + 2)
+            of_source = source and Attended(after.of_source[own], source.mask[:, None, None])
+            past = Attended(cache.of_target[own], allowed)
+            tokens, seen, weights, cross_weights = layer(tokens, packing, past, of_source, need_weights)
+            after.of_target += seen * self.causal
+            hidden_states += [tokens] * need_hidden_states
+            attentions += [weights] * need_weights
+            cross_attentions += [cross_weights] * (cross_weights is not None)
+        states = packing.unpack(self.norm(tokens))
+        hidden_states = [*map(packing.unpack, hidden_states[:-1]), states] * need_hidden_states
+        return Decoded(states, after, hidden_states, attentions, cross_attentions)
+
+    def _project(self, source: Source | None) -> list[Tensor]:
+        """Return each layer's keys and values of the source."""
+        if source is None:
+            return []
+        packing = Packing(len(source.mask), source.mask.size(1), source.mask)
+        tokens = packing.pack(source.states)
+        layers = cast(Iterable[TransformerLayer], self.layers)
+        return [each for layer in layers for each in layer.cross_attention.keys_and_values(tokens, packing)]

@@ -1,0 +1,26 @@
+"""Leaving the padding of a batch out of the layers that treat each token alone."""
+
+from torch import Tensor
+
+
+class Packing:
+    """Converts between `(batch, length, ...)` and the real tokens alone, `(tokens, ...)`, in the order of the rows.
+
+    `mask` is `(batch, length)`. It stays None if there is no padding, and both ways are then only views.
+    """
+
+    def __init__(self, batch_size: int, length: int, mask: Tensor | None = None) -> None:
+        self.shape = (batch_size, length)
+        self.mask = None if mask is None or mask.all() else mask
+        self.places = None if self.mask is None else self.mask.flatten().nonzero()[:, 0]
+
+    def pack(self, padded: Tensor) -> Tensor:
+        rows = padded.flatten(0, 1)
+        return rows if self.places is None else rows.index_select(0, self.places)
+
+    def unpack(self, tokens: Tensor) -> Tensor:
+        """Padding gets zeros."""
+        if self.places is not None:
+            rows = tokens.new_zeros(self.shape[0] * self.shape[1], *tokens.shape[1:])
+            tokens = rows.index_copy_(0, self.places, tokens)
+        return tokens.unflatten(0, self.shape)
