@@ -1,5 +1,6 @@
 """What every decoder takes and returns."""
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -19,6 +20,11 @@ class Source(NamedTuple):
     mask: Tensor
     final_states: Tensor | None = None
 
+    def copies(self) -> int:
+        """How many times in a row every text comes, as it does for the beams of a search."""
+        differs = self.states.diff(dim=0).flatten(1).any(1) | self.mask.diff(dim=0).any(1)
+        return math.gcd(len(self.mask), *(differs.nonzero()[:, 0] + 1).tolist())
+
 
 @dataclass
 class DecoderCache:
@@ -26,7 +32,7 @@ class DecoderCache:
 
     Args:
         of_target: What depends on those tokens: recurrent states, or each layer's keys and values.
-        of_source: What attention has computed from the source.
+        of_source: What attention has computed from the source. It may hold a text's `copies` once.
     """
 
     length: int = 0

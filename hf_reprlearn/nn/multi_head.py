@@ -57,12 +57,16 @@ class MultiHeadAttention(nn.Module):
     ) -> tuple[Tensor, Tensor | None]:
         """Return `(tokens, hidden)`, and if they are needed the weights, which torch's fused kernel does not give.
 
-        `allowed` broadcasts to `(batch, heads, queries, keys)`, the shape of the weights.
+        `allowed` broadcasts to `(batch, heads, queries, keys)`, the shape of the weights. If there are fewer rows of
+        keys than of queries, each serves as many neighbouring rows, which then count as one row of more queries.
         """
+        rows, length = packing.shape
+        packing = packing.regrouped(len(keys))
         queries, dropout, weights = self._heads(self.query(tokens), packing), self.dropout * self.training, None
         if need_weights:
             weights = attention_weights(queries, keys, allowed)
             heads = functional.dropout(weights, dropout) @ values
+            weights = weights.unflatten(2, (rows // len(keys), length)).transpose(1, 2).flatten(0, 1)
         else:
             heads = functional.scaled_dot_product_attention(queries, keys, values, allowed, dropout)
         return self.output(packing.pack(heads.transpose(1, 2).flatten(2))), weights

@@ -134,11 +134,14 @@ class TransformerStack(nn.Module):
         if self.causal and length > 1:
             is_past = torch.arange(cache.length + length, device=steps.device) <= cache.length + steps[:, None]
             allowed = is_past if allowed is None else is_past & allowed
-        after = DecoderCache(cache.length + length, [], cache.of_source or self._project(source))
+        after = DecoderCache(
+            cache.length + length, [], cache.of_source or self._project(source, length == 1 and mask is None)
+        )
+        copies = batch_size // len(after.of_source[0]) if source else 1
         hidden_states, attentions, cross_attentions = [tokens], [], []
         for number, layer in enumerate(self.layers):
             own = slice(2 * number, 2 * number + 2)
-            of_source = source and Attended(after.of_source[own], source.mask[:, None, None])
+            of_source = source and Attended(after.of_source[own], source.mask[::copies, None, None])
             past = Attended(cache.of_target[own], allowed)
             tokens, seen, weights, cross_weights = layer(tokens, packing, past, of_source, need_weights)
             after.of_target += seen * self.causal
@@ -149,10 +152,13 @@ class TransformerStack(nn.Module):
         hidden_states = [*map(packing.unpack, hidden_states[:-1]), states] * need_hidden_states
         return Decoded(states, after, hidden_states, attentions, cross_attentions)
 
-    def _project(self, source: Source | None) -> list[Tensor]:
-        """Return each layer's keys and values of the source."""
+    def _project(self, source: Source | None, is_step: bool) -> list[Tensor]:
+        """Return each layer's keys and values of the source. The beams of a search share theirs."""
         if source is None:
             return []
+        if is_step and not source.states.requires_grad:
+            copies = source.copies()
+            source = Source(source.states[::copies], source.mask[::copies])
         packing = Packing(len(source.mask), source.mask.size(1), source.mask)
         tokens = packing.pack(source.states)
         layers = cast(Iterable[TransformerLayer], self.layers)

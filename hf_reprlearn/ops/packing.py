@@ -14,6 +14,13 @@ class Packing:
         self.mask = None if mask is None or mask.all() else mask
         self.places = None if self.mask is None else self.mask.flatten().nonzero()[:, 0]
 
+    def regrouped(self, batch_size: int) -> "Packing":
+        """The same tokens in fewer rows, each of which joins some neighbours."""
+        if batch_size == self.shape[0]:
+            return self
+        length = self.shape[0] // batch_size * self.shape[1]
+        return Packing(batch_size, length, None if self.mask is None else self.mask.reshape(batch_size, length))
+
     def pack(self, padded: Tensor) -> Tensor:
         rows = padded.flatten(0, 1)
         return rows if self.places is None else rows.index_select(0, self.places)

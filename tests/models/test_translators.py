@@ -127,7 +127,13 @@ def test_bahdanau_follows_its_equations():
 @pytest.mark.parametrize("search", [{}, {"num_beams": 3}, {"do_sample": True, "num_return_sequences": 2}], ids=str)
 def test_cached_and_uncached_decoding_are_equal(name, search):
     model, found, widths = random_translator(name), [], set()
-    options = {"max_length": 8, "min_length": 8, "return_dict_in_generate": True, "output_logits": True}
+    options = {
+        "max_length": 8,
+        "min_length": 8,
+        "return_dict_in_generate": True,
+        "output_logits": True,
+        "output_attentions": name == "pre-norm",
+    }
     model.decoder.register_forward_pre_hook(lambda _, inputs: widths.add(inputs[0].size(1)))
     for use_cache in (True, False):
         torch.manual_seed(0)
@@ -135,6 +141,8 @@ def test_cached_and_uncached_decoding_are_equal(name, search):
         assert max(widths) == (1 if use_cache else 7)
     assert torch.equal(found[0].sequences, found[1].sequences)
     assert_close(found[0].logits, found[1].logits, atol=1e-4, rtol=1e-4)
+    if name == "pre-norm":
+        assert_close(found[0].cross_attentions[-1][0], found[1].cross_attentions[-1][0][:, :, -1:], atol=1e-4, rtol=0)
 
 
 @every_shape

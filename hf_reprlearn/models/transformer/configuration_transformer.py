@@ -65,8 +65,10 @@ class TransformerConfig(TranslatorConfig):
 
     @property
     def max_position_embeddings(self) -> int:
-        """The longest text under its stock name, or 0 if there is no limit."""
-        return self.num_learned_positions if self.positions == "learned" else 0
+        """The longest text, under its stock name. As with T5, the name is missing if there is no limit."""
+        if self.positions != "learned":
+            raise AttributeError("Sinusoidal positions have no limit.")
+        return self.num_learned_positions
 
     @property
     def shape(self) -> TransformerShape:
@@ -78,5 +80,5 @@ class TransformerConfig(TranslatorConfig):
             self.norm_first,
             self.dropout,
             self.attention_dropout,
-            self.max_position_embeddings or None,
+            getattr(self, "max_position_embeddings", None),
         )
