@@ -21,7 +21,7 @@ from hf_reprlearn.pipelines.text_classification import (
 )
 from hf_reprlearn.pipelines.token_classification import TaggingPipeline
 from hf_reprlearn.pipelines.translation import TranslationPipeline
-from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_model
+from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_config, load_model
 from hf_reprlearn.tasks.question_answering import QuestionAnswering
 from hf_reprlearn.tasks.registry import task_named
 from hf_reprlearn.tasks.token_classification import TokenClassification
@@ -65,8 +65,8 @@ def pipeline(
         model: A folder, a Hub id or a loaded model. Only "question-answering" has a default.
         tokenizer: By default the one saved with the model.
         device: By default the best there is; a loaded model stays where it is.
-        options: `revision`, `token`, `trust_remote_code`, `cache_dir`, `local_files_only` and `dtype` for loading, and
-            the pipeline's own parameters.
+        options: `revision`, `token`, `trust_remote_code`, `cache_dir`, `local_files_only`, `dtype`, `config`,
+            `device_map` and `model_kwargs` for loading, and the pipeline's own parameters.
     """
     if languages := re.fullmatch(r"translation_(\w+)_to_(\w+)", task or ""):
         task, options = Translation.name, {"src_lang": languages[1], "tgt_lang": languages[2]} | options
@@ -74,11 +74,17 @@ def pipeline(
         model = _USUAL_READER
     if model is None:
         raise UserError("Name the model, as in pipeline('token-classification', model='out').")
-    hub_options = {name: options.pop(name) for name in _HUB_OPTIONS if name in options}
-    loaded = load_model(model, tokenizer, device, None if task is None else task_named(task), **hub_options)
+    options = {"dtype" if name == "torch_dtype" else name: value for name, value in options.items()}
+    of_model = dict(options.pop("model_kwargs", None) or {})
+    hub_options = {name: given.pop(name) for given in (of_model, options) for name in _HUB_OPTIONS if name in given}
+    of_model |= {name: value for name in ("config", "device_map") if (value := options.pop(name, None)) is not None}
+    if isinstance(of_model.get("config"), str | os.PathLike):
+        of_model["config"] = load_config(of_model["config"], **hub_options)
+    loaded = load_model(model, tokenizer, device, None if task is None else task_named(task), of_model, **hub_options)
     if (name := loaded.task.name) not in PIPELINES:
         raise UserError("Word vectors predict nothing. `reprlearn embed` and `hf_reprlearn.load_vectors` give them.")
-    return PIPELINES[name](loaded.model, loaded.tokenizer, task=name, device=loaded.model.device, **options)
+    place = None if getattr(loaded.model, "hf_device_map", None) else loaded.model.device
+    return PIPELINES[name](loaded.model, loaded.tokenizer, task=name, device=place, **options)
 
 
 def predict(

@@ -1,7 +1,7 @@
 """Loading a trained model, ours or stock, from a folder or the Hub."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -121,13 +121,16 @@ def load_model(
     tokenizer: TokenizerSource | None = None,
     device: str | int | torch.device | None = None,
     task: type[Task] | None = None,
+    model_options: Mapping[str, Any] | None = None,
     **hub_options: Any,
 ) -> Loaded:
     """Load a model with its head, on `device` or else the best there is. A model in memory stays where it is.
 
-    `hub_options`, such as `revision` and `token`, go to `from_pretrained`.
+    `hub_options`, such as `revision` and `token`, go to every `from_pretrained`, and `model_options` to the model's.
     """
-    is_stock = False
+    is_stock, model_options = False, model_options or {}
+    if model_options and (task is SentenceSimilarity or not isinstance(model, str | os.PathLike)):
+        raise UserError(f"{', '.join(model_options)} can be given only for a model that is to be loaded with its head.")
     if isinstance(model, str | os.PathLike):
         source = os.fspath(model)
         config = load_config(source, **hub_options)
@@ -136,8 +139,9 @@ def load_model(
             model = _load_encoder(source, config, **hub_options)
         else:
             task = _check_task(task_of(config, source), task, source)
-            model = _load_whole(task.auto_class, source, **hub_options)
-        device = torch.accelerator.current_accelerator(check_available=True) if device is None else device
+            model = _load_whole(task.auto_class, source, **{**hub_options, **model_options})
+        if device is None and "device_map" not in model_options:
+            device = torch.accelerator.current_accelerator(check_available=True)
     else:
         source = model.name_or_path
         task = task or _task_of_model(model)
@@ -188,7 +192,7 @@ def check_saved_model(folder: Path) -> tuple[PreTrainedConfig, PreTrainedTokeniz
 def _load_whole(auto_class: Any, source: str, **hub_options: Any) -> PreTrainedModel:
     with loading(source):
         model, report = auto_class.from_pretrained(
-            source, use_safetensors=True, output_loading_info=True, ignore_mismatched_sizes=True, **hub_options
+            source, **{"use_safetensors": True} | hub_options, output_loading_info=True, ignore_mismatched_sizes=True
         )
     unfit = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
     if isinstance(model.config, ReprlearnConfig):  # a stock checkpoint often holds a pooler that nothing uses

@@ -52,6 +52,7 @@ TABLES = {
     "plain.tsv": tabbed(PAIRS),
     "windows.txt": "\ufeff" + tabbed([*PAIRS, ("", "")], "\r\n"),
     "titled.tsv": "My corpus\n\n" + tabbed([("German", "English"), *(pair[::-1] for pair in PAIRS)]),
+    "only-titled.tsv": "My corpus\t\n\t\n" + tabbed(PAIRS),
     "quoted.tsv": spreadsheet([("Source", "Target"), *PAIRS], "\t"),
     "commas.csv": spreadsheet([("id", "EN", "DE"), *((n, *pair) for n, pair in enumerate(PAIRS))], ","),
     "semicolons.csv": spreadsheet(PAIRS, ";"),

@@ -1,5 +1,6 @@
 """Training, scoring and running models that answer questions."""
 
+import copy
 import io
 import json
 import math
@@ -12,6 +13,7 @@ from transformers import AutoModelForQuestionAnswering, AutoTokenizer, Trainer, 
 
 import hf_reprlearn
 from hf_reprlearn import UserError
+from hf_reprlearn.hub.model_card import build_card
 from hf_reprlearn.training.catalogue import bundled_recipes
 from tests.question_support import TINY, learn, question_rows, shrunken
 from tests.support import run_card, save_stock, scramble
@@ -48,6 +50,27 @@ def test_a_part_of_squad_is_called_a_sample_and_its_dev_set_is_the_test(data_dir
     ]
     assert (data["train"]["sample_of"], data["validation"]["held_out"]) == (87599, True)
     assert data["test"]["source"] == "dev-v1.1.json.gz"
+
+
+def test_the_loading_arguments_of_transformers_4_are_taken(stock):
+    folder, config = stock.model.name_or_path, copy.deepcopy(stock.model.config)
+    config.hidden_dropout_prob = 0.25
+    loading = {"device_map": "auto", "torch_dtype": torch.float64, "model_kwargs": {"attn_implementation": "eager"}}
+    reader = hf_reprlearn.pipeline("question-answering", model=folder, config=config, **loading)
+    assert (reader.model.dtype, reader.model.config._attn_implementation) == (torch.float64, "eager")
+    assert reader.model.config.hidden_dropout_prob == 0.25
+    assert reader(TESTS[0])["answer"] == stock(TESTS[0])["answer"]
+    assert hf_reprlearn.pipeline(model=folder, config=folder)(TESTS[0]) == stock(TESTS[0])
+
+
+def test_the_card_names_the_share_of_the_training_set_and_the_options(reader):
+    results = copy.deepcopy(reader[1].results)
+    results["data"]["train"] |= {"sentences": 11_000, "sample_of": 87_599}
+    results["data"]["validation"] |= {"sentences": 877, "held_out": True}
+    text = build_card(reader[1].model.config, results).text
+    assert "11,877 training questions, which is **14% of the training set**" in text
+    assert "Options beyond the paper: `exact_match_feature`." in text
+    assert "`ema_decay` 0.995" in text
 
 
 @pytest.mark.parametrize("overrides", [{"model_type": "recurrent", "hidden_size": 8}, {"head": "span"}], ids=str)

@@ -153,7 +153,7 @@ def _delimited_pairs(
     if not head:
         raise empty(source)
     start, header, places = _find_columns(head, source, languages, names)
-    width = len(header or head[0][1])
+    width = len(header or head[start][1])
     for number, cells in chain(head[start:], rows):
         if len(cells) <= max(places) or any(cells[width:]):
             raise UserError(
@@ -192,4 +192,7 @@ def _find_columns(
             f"{source}, line {number} may be a header or a pair. If it is a header, name its two columns with "
             "--text_column_names. If not, add the header source, target above it."
         )
-    return 0, None, numbers or [0, 1]
+    titles = position if all(row[0] for _, row in head[:position]) and sum(map(bool, cells)) > 1 else 0
+    if titles:
+        logger.warning("%s: the first pair is line %d; passed over %d above it.", source, number, titles)
+    return titles, None, numbers or [0, 1]
