@@ -6,7 +6,7 @@ from typing import Any
 from datasets import Dataset
 
 from hf_reprlearn.data.locations import canonical_split
-from hf_reprlearn.errors import UserError
+from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.options import check_keys, convert_all, field_types, fill, option
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_model
 from hf_reprlearn.tasks.registry import TASKS, task_named
@@ -53,7 +53,10 @@ def evaluate(
         revision=own.model_revision,
         trust_remote_code=own.trust_remote_code,
     )
-    values = convert_all(options, known | field_types(task_class.arguments_class))
+    known |= field_types(task_class.arguments_class)
+    for key in sorted(options.keys() - known):
+        raise UserError(f"--{key} is not a known key of {task_class.name}, this model's task.{suggestion(key, known)}")
+    values = convert_all(options, known)
     if (limit := values.get("max_eval_samples")) is not None:  # whichever split is scored
         values = {"max_train_samples": limit, "max_predict_samples": limit} | values
     task = task_class(arguments=fill(task_class.arguments_class, values))

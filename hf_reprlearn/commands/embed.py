@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from hf_reprlearn.commands.inputs import input_groups, is_table
+from hf_reprlearn.commands.inputs import check_inputs, input_groups, is_table
 from hf_reprlearn.data.labelled import read_texts
 from hf_reprlearn.embedding import TEXTS_AT_ONCE, embed_groups, open_vectors, require_words, save_blocks
 from hf_reprlearn.errors import UserError
@@ -44,6 +44,7 @@ def main(argv: Sequence[str]) -> None:
             raise UserError(f"--output_file {target} would be a NumPy array, so end its name in .npy.")
         if Path(target).expanduser().exists() and not arguments.overwrite:
             raise UserError(f"{target} exists. Choose another name, or pass --overwrite to replace it.")
+    check_inputs(arguments.texts, arguments.input_file)
     groups = input_groups(arguments.texts, arguments.input_file, arguments.encoding)
     if is_table(arguments.input_file, arguments.text_column_names):
         groups = _column(arguments.input_file, arguments.encoding, arguments.text_column_names)

@@ -22,6 +22,13 @@ def is_table(path: str | None, columns: list[str] | None) -> bool:
     return path is not None and bool(columns or _TABLE.fullmatch(path))
 
 
+def check_inputs(texts: list[str], path: str | None) -> None:
+    if texts and path is not None:
+        raise UserError("Texts and --input_file are both given. Leave one out.")
+    if len(texts) == 1 and os.path.isfile(texts[0]):  # noqa: PTH113 - `Path` raises for a long text
+        logger.warning("%s is taken as the text itself. To read that file, use --input_file.", texts[0])
+
+
 def _lines(path: str, encoding: str | None) -> Iterator[str]:
     return (line for _, line in read_lines(path, encoding))
 
@@ -30,10 +37,6 @@ def input_groups(
     texts: list[str], path: str | None, encoding: str | None, read: Callable[[str, str | None], Iterable[str]] = _lines
 ) -> Iterable[list[str]]:
     """Return the texts in groups. Nothing is read until the first group is asked for."""
-    if texts and path is not None:
-        raise UserError("Texts and --input_file are both given. Leave one out.")
-    if len(texts) == 1 and os.path.isfile(texts[0]):  # noqa: PTH113 - `Path` raises for a long text
-        logger.warning("%s is taken as the text itself. To read that file, use --input_file.", texts[0])
     return [texts] if texts else _as_they_come(read(STDIN if path is None else path, encoding))
 
 

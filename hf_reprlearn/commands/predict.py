@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any
 
 from hf_reprlearn.commands.flags import add_loading_flags
-from hf_reprlearn.commands.inputs import input_groups, is_table
+from hf_reprlearn.commands.inputs import check_inputs, input_groups, is_table
 from hf_reprlearn.commands.translating import OWN_FLAGS, add_translation_flags, print_translations
 from hf_reprlearn.data.files import STDIN, display_name
 from hf_reprlearn.data.jsonl import read_jsonl
@@ -39,7 +39,7 @@ def main(argv: Sequence[str]) -> None:
     )
     parser.add_argument("model", metavar="MODEL", help="a folder or a Hub id, ours or stock")
     parser.add_argument("texts", metavar="TEXT", nargs="*", default=[])
-    parser.add_argument("--input_file", help="a file with one text a line, or a table or JSON lines; plain or gzipped")
+    parser.add_argument("--input_file", help="one text a line, or a classifier's or reader's table; plain or gzipped")
     parser.add_argument("--encoding", help="the input's encoding, if it is not UTF-8")
     parser.add_argument("--text_column_names", nargs="+", metavar="NAME", help="the table's one or two columns of text")
     parser.add_argument(
@@ -71,7 +71,7 @@ def main(argv: Sequence[str]) -> None:
     second, columns = options.pop("text_pair", None), options.pop("text_column_names", None)
     if second is not None and len(texts) != 1:
         raise UserError("--text_pair goes with exactly one TEXT.")
-    groups: Iterable[Iterable[Any]] = input_groups(texts, path, encoding)
+    check_inputs(texts, path)
     # torch keeps the CPU code that it generates for each shape of batch. Its default of 1,024 shapes takes 400 MB.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
     context = options.pop("context", None)
@@ -84,6 +84,7 @@ def main(argv: Sequence[str]) -> None:
         return
     for name in of_translators:
         raise UserError(f"--{name} is for a model that translates.")
+    groups: Iterable[Iterable[Any]] = input_groups(texts, path, encoding)
     if isinstance(model, QuestionAnsweringPipeline) and second is None and not columns:
         groups = _questions(texts, context, path, encoding)
     elif context is not None:

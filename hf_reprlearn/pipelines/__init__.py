@@ -47,6 +47,7 @@ PIPELINES = {
     Translation.name: TranslationPipeline,
 }
 _USUAL_READER = "distilbert/distilbert-base-cased-distilled-squad"  # the default of transformers 4
+_USUAL_TRANSLATOR = "google-t5/t5-base"  # likewise
 _HUB_OPTIONS = ("revision", "token", "trust_remote_code", "cache_dir", "local_files_only", "dtype")
 
 
@@ -62,7 +63,7 @@ def pipeline(
 
     Args:
         task: A task name of transformers, such as "ner" or "translation_en_to_de". By default the model's.
-        model: A folder, a Hub id or a loaded model. Only "question-answering" has a default.
+        model: A folder, Hub id or loaded model. Only "question-answering" and "translation_xx_to_yy" have a default.
         tokenizer: By default the one saved with the model.
         device: By default the best there is; a loaded model stays where it is.
         options: `revision`, `token`, `trust_remote_code`, `cache_dir`, `local_files_only`, `dtype`, `config`,
@@ -70,10 +71,11 @@ def pipeline(
     """
     if languages := re.fullmatch(r"translation_(\w+)_to_(\w+)", task or ""):
         task, options = Translation.name, {"src_lang": languages[1], "tgt_lang": languages[2]} | options
+        model = _USUAL_TRANSLATOR if model is None else model
     if model is None and task == QuestionAnswering.name:
         model = _USUAL_READER
     if model is None:
-        raise UserError("Name the model, as in pipeline('token-classification', model='out').")
+        raise UserError(f"Name the model, as in pipeline({task or 'token-classification'!r}, model='out').")
     options = {"dtype" if name == "torch_dtype" else name: value for name, value in options.items()}
     of_model = dict(options.pop("model_kwargs", None) or {})
     hub_options = {name: given.pop(name) for given in (of_model, options) for name in _HUB_OPTIONS if name in given}

@@ -7,7 +7,7 @@ from transformers import Pipeline
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.options import convert_all, field_types
-from hf_reprlearn.pipelines.texts import check_text
+from hf_reprlearn.pipelines.texts import check_text, is_many
 from hf_reprlearn.tasks.reader import Findings, Settings, read, saved_settings
 
 _OF_NO_EFFECT = ("batch_size", "num_workers", "padding", "truncation", "framework", "use_fast")
@@ -44,7 +44,7 @@ class QuestionAnsweringPipeline(Pipeline):
         items = _paired(question, context) if not inputs else list(inputs) if len(inputs) > 1 else inputs[0]
         if isinstance(items, Mapping) and isinstance(items.get("question"), list):  # as `Dataset.map` gives a batch
             items = _paired(items["question"], items.get("context"))
-        if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
+        if not is_many(items):
             items = [items]
         results = self._stream(items, settings)
         if not isinstance(items, list | tuple):

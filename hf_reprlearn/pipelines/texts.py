@@ -1,11 +1,20 @@
 """What every pipeline asks of a text."""
 
 import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from torch.utils.data import Dataset
 
 from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS
 from hf_reprlearn.errors import UserError
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def is_many(given: Any) -> bool:
+    """Whether this is a collection of inputs. A torch `Dataset`, such as a `KeyDataset`, can only be indexed."""
+    return isinstance(given, Iterable | Dataset) and not isinstance(given, str | bytes | Mapping)
 
 
 def check_text(text: object) -> str:

@@ -1,6 +1,6 @@
 """The translation pipeline, which transformers 5 no longer has."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -10,17 +10,32 @@ from transformers import GenerationConfig, Pipeline
 from hf_reprlearn.data.parallel.languages import Languages
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.options import convert_all
-from hf_reprlearn.pipelines.texts import check_text
+from hf_reprlearn.pipelines.texts import check_text, is_many
 from hf_reprlearn.tasks.direction import Direction, direction_of
 from hf_reprlearn.tasks.translator import TEXTS_AT_ONCE, Translator
 
-_OF_NO_EFFECT = ("batch_size", "num_workers", "truncation", "framework", "use_fast", "return_text")
+_OF_NO_EFFECT = (
+    "batch_size",
+    "num_workers",
+    "truncation",
+    "framework",
+    "use_fast",
+    "return_text",
+    "transformers_version",
+    "_from_model_config",
+)
 _RENAMED = {"src_lang": "source_lang", "tgt_lang": "target_lang", "prefix": "source_prefix"}
 _OWN = dict.fromkeys(Direction._fields, str) | dict.fromkeys(
     ("return_tensors", "return_scores", "return_alignment", "clean_up_tokenization_spaces"), bool
 )
 _COUNTS = dict.fromkeys(("num_beams", "num_return_sequences", "max_length", "max_new_tokens"), int)
-_SEARCH = {*GenerationConfig().to_dict(), "logits_processor", "stopping_criteria", "prefix_allowed_tokens_fn"}
+_SEARCH = {
+    *GenerationConfig().to_dict(),
+    "logits_processor",
+    "stopping_criteria",
+    "prefix_allowed_tokens_fn",
+    "streamer",
+}
 
 
 class TranslationPipeline(Pipeline):
@@ -49,7 +64,7 @@ class TranslationPipeline(Pipeline):
     def __call__(self, texts: Any, **parameters: Any) -> Any:
         if isinstance(texts, list | tuple):
             return list(self.each(texts, **parameters))
-        if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
+        if not is_many(texts):
             return list(self._stream([texts], parameters))[0]  # noqa: RUF015 - the stream warns at its end
         return self._stream(texts, parameters)
 
@@ -69,6 +84,8 @@ class TranslationPipeline(Pipeline):
 
     def _sanitize_parameters(self, **parameters: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         parameters = (parameters.pop("generate_kwargs", None) or {}) | parameters
+        if (config := parameters.pop("generation_config", None)) is not None:
+            parameters = {name: getattr(config, name) for name in config.to_diff_dict().keys() & _SEARCH} | parameters
         given = {
             _RENAMED.get(name, name): value
             for name, value in parameters.items()

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
-from hf_reprlearn.data.parallel.languages import Languages, english_name, language_code
+from hf_reprlearn.data.parallel.languages import Languages, english_name, identity
 from hf_reprlearn.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -25,8 +25,8 @@ class Direction(NamedTuple):
         return Languages(self.source_lang, self.target_lang)
 
     def differs_from(self, asked: Languages) -> bool:
-        """Only names that we know can differ: files may call the sides of an en-de model `src` and `tgt`."""
-        codes = ([language_code(name or "") for name in both] for both in zip(self.languages, asked, strict=True))
+        """A name need not be a language: files may call the sides of an en-de model `src` and `tgt`."""
+        codes = (map(identity, both) for both in zip(self.languages, asked, strict=True))
         return any(own and other and own != other for own, other in codes)
 
 
@@ -61,13 +61,17 @@ def _instructed(config: PreTrainedConfig, asked: Languages, retrains: bool) -> D
     if not known:
         return Direction(*asked)
     names = [english_name(language or "") for language in asked]
-    if fitting := [direction for direction in known if not direction.differs_from(asked)]:
+    fitting = [direction for direction in known if not direction.differs_from(asked)]
+    if fitting and (names[1] or not retrains):
         source, target, prefix = fitting[0]
         chosen, is_guess = Direction(asked.source or source, asked.target or target, prefix), not names[1]
     elif all(names):
         chosen, is_guess = Direction(*asked, f"translate {names[0]} to {names[1]}: "), not retrains
     else:
-        raise UserError("This model needs an instruction. Name both languages, or give --source_prefix.")
+        raise UserError(
+            "This model needs an instruction. Give --source_lang and --target_lang, or for a language that it does not "
+            "know by its code, a --source_prefix such as 'translate English to Swahili: '."
+        )
     if is_guess:
         pairs = ", ".join(f"{each.source_lang}-{each.target_lang}" for each in known)
         logger.warning("This model lists %s. It is told %r before each text.", pairs, chosen.source_prefix)

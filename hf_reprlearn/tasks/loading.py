@@ -13,6 +13,7 @@ from transformers import (
     AutoConfig,
     AutoModel,
     AutoTokenizer,
+    Pipeline,
     PreTrainedConfig,
     PreTrainedModel,
     PreTrainedTokenizerBase,
@@ -142,6 +143,8 @@ def load_model(
             model = _load_whole(task.auto_class, source, **{**hub_options, **model_options})
         if device is None and "device_map" not in model_options:
             device = torch.accelerator.current_accelerator(check_available=True)
+    elif isinstance(model, Pipeline):
+        raise UserError("This is a pipeline. Pass its `model`, and its `tokenizer` as tokenizer=.")
     else:
         source = model.name_or_path
         task = task or _task_of_model(model)

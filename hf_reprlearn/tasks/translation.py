@@ -103,9 +103,11 @@ class Translation(Task[Splits]):
 
     def _for(self, config: PreTrainedConfig) -> TranslationArguments:
         """Languages that are not named are the model's."""
-        saved, given = saved_direction(config) or Direction(), self.arguments
+        given = self.arguments
         asked = Languages(given.source_lang, given.target_lang)
+        saved = saved_direction(config) or Direction()
         if saved.differs_from(asked):
+            direction_of(config, asked, given.source_prefix)  # which refuses, unless the model is told what to do
             return given
         return replace(
             given, source_lang=asked.source or saved.source_lang, target_lang=asked.target or saved.target_lang
@@ -155,7 +157,10 @@ class Translation(Task[Splits]):
         dropped = splits.description["train"]["too_long"] = len(splits.train) - len(kept)
         over = f"more than {limits[0]} tokens in the source or {limits[1]} in the target"
         if not len(kept):
-            raise UserError(f"Every training pair has {over}. Give a sentence a line, or raise --max_seq_length.")
+            raise UserError(
+                f"Every training pair has {over}. Give a sentence a line, or raise "
+                "--max_source_length, --max_target_length and the window, --max_seq_length."
+            )
         if dropped:
             logger.warning("Dropped %d training pairs with %s, and kept %d.", dropped, over, len(kept))
         return kept

@@ -99,6 +99,7 @@ class Translator:
     ) -> list[list[dict[str, Any]]]:
         """Give each text its `translation_text` and `translation_token_ids`, best first. `options` go to `generate`."""
         options = self.marks | search_options(self.model, options)
+        options |= {"tokenizer": self.tokenizer} if options.get("stop_strings") else {}
         count, width = options["num_return_sequences"], max(options["num_beams"], options["num_return_sequences"])
         ids, cut = self._encode("text", [self.prefix + text.strip() for text in texts], self.window)
         lengths = [len(row) * bool(text.strip()) for row, text in zip(ids, texts, strict=True)]
@@ -108,7 +109,9 @@ class Translator:
                 inputs = self._inputs([ids[index] for index in batch])
                 has_limit = options.keys() & {"max_length", "max_new_tokens"}
                 limits = {"max_length": None} if has_limit else length_options(self.model, inputs["attention_mask"])
-                rows = self.model.generate(**inputs, **(limits | options)).unflatten(0, (-1, count)).tolist()
+                criteria = [each for given in (limits, options) for each in given.get("stopping_criteria") or ()]
+                merged = limits | options | {"stopping_criteria": StoppingCriteriaList(criteria)}
+                rows = self.model.generate(**inputs, **merged).unflatten(0, (-1, count)).tolist()
                 for index, found in zip(batch, rows, strict=True):
                     end = None if has_limit else 1 + int(longest_output(self.model, lengths[index]))
                     results[index] = [self._decoded(row[:end], cut[index], clean_up) for row in found]
@@ -145,12 +148,12 @@ class Translator:
         """Say how many texts were cut since the last call."""
         if self.cut:
             logger.warning(
-                "%d texts are longer than the model's window of %d tokens, and are cut. Give a sentence a line.",
+                "Texts that are cut to the model's window: %d. It has %d tokens, so give a sentence a line.",
                 self.cut,
                 self.window,
             )
         if self.unfinished:
-            logger.warning("%d translations reached the limit of their length before they ended.", self.unfinished)
+            logger.warning("Translations that stopped at their limit, --max_new_tokens: %d.", self.unfinished)
         self.cut = self.unfinished = 0
 
     def _encode(self, side: str, texts: list[str], limit: int) -> tuple[list[list[int]], list[bool]]:

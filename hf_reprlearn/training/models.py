@@ -46,7 +46,7 @@ def check_model(recipe: Recipe) -> None:
         _refuse_flags(recipe, [key for key in recipe.config if key not in recipe.config_keys(config_class)])
         if arguments.word_vectors is not None and "embedding_size" not in config_class.recipe_keys():
             kind = " of a width of its own" if hasattr(config_class, "embedding_size") else ""
-            raise UserError(f"{arguments.model_type} has no embedding{kind}, so leave --word_vectors out.")
+            raise UserError(f"{arguments.model_type} has no embedding{kind}, so leave --word_vectors out, or null.")
     elif arguments.word_vectors is not None:
         raise UserError("--word_vectors starts a new encoder, but --model_name_or_path has vectors. Leave one out.")
     else:

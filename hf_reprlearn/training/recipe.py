@@ -117,6 +117,8 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
         written = {key: value for key, value in written.items() if key not in _DATA_KEYS}
     elif overrides.get("data_dir"):
         written = {key: value for key, value in written.items() if not key.endswith("_file")}
+    if "model_type" in overrides and "model_name_or_path" not in overrides:
+        written = {key: value for key, value in written.items() if key not in ("model_name_or_path", "model_revision")}
     if "model_name_or_path" in overrides:
         written.pop("model_revision", None)
         written = {key: value for key, value in written.items() if key not in VECTOR_KEYS}

@@ -53,6 +53,7 @@ TABLES = {
     "windows.txt": "\ufeff" + tabbed([*PAIRS, ("", "")], "\r\n"),
     "titled.tsv": "My corpus\n\n" + tabbed([("German", "English"), *(pair[::-1] for pair in PAIRS)]),
     "only-titled.tsv": "My corpus\t\n\t\n" + tabbed(PAIRS),
+    "wordy.csv": spreadsheet([("German (Germany)", "English words/sentences"), *(pair[::-1] for pair in PAIRS)], ","),
     "quoted.tsv": spreadsheet([("Source", "Target"), *PAIRS], "\t"),
     "commas.csv": spreadsheet([("id", "EN", "DE"), *((n, *pair) for n, pair in enumerate(PAIRS))], ","),
     "semicolons.csv": spreadsheet(PAIRS, ";"),
@@ -73,6 +74,7 @@ def test_every_table_gives_the_same_pairs(name, tmp_path):
         ("a.tsv", "a b\tc d\ne f\tg\th\n", "line 2 has 3 cells"),
         ("a.tsv", "1\ta b\tc d\n", "3 columns and no header"),
         ("a.tsv", "de\ten\na b\tc d\n", "which is the source"),
+        ("a.tsv", "German text\tEnglish text\na b\tc d\n", "which is the source"),
         ("a.tsv", "left\tright\na b\tc d\n", "may be a header"),
         ("a.txt", "a, b\nc, d\n", "no tab"),
         ("a.jsonl", '{"translation": {"de": "a", "en": "b"}}', "which is the source"),
@@ -83,6 +85,14 @@ def test_an_unclear_table_is_refused(name, text, message, tmp_path):
     (tmp_path / name).write_text(text)
     with pytest.raises(UserError, match=message):
         read(tmp_path / name)
+
+
+@pytest.mark.parametrize("names", [["de", "en"], [2, 1]])
+def test_named_columns_must_be_in_the_named_languages(names, tmp_path):
+    (tmp_path / "a.tsv").write_text(tabbed([("en", "de"), *PAIRS]), encoding="utf-8")
+    assert read(tmp_path / "a.tsv", text_column_names=names, source_lang="de", target_lang="en")[0] == PAIRS[0][::-1]
+    with pytest.raises(UserError, match="the source is to be in 'en', but its column is 'de'"):
+        read(tmp_path / "a.tsv", text_column_names=names, **LANGUAGES)
 
 
 def test_two_files_are_paired_by_line_feeds_alone(tmp_path):

@@ -6,7 +6,8 @@ import json
 import numpy as np
 import pytest
 import torch
-from transformers import M2M100Config, M2M100ForConditionalGeneration, NllbTokenizer
+from transformers import GenerationConfig, M2M100Config, M2M100ForConditionalGeneration, NllbTokenizer
+from transformers.pipelines.pt_utils import KeyDataset
 
 import hf_reprlearn
 from hf_reprlearn import UserError
@@ -33,7 +34,12 @@ def test_results_have_the_shapes_of_transformers_4(translate):
     assert translate(SOURCES[0]) == expected[:1]
     assert translate(SOURCES, batch_size=2, max_length=40) == expected
     assert list(translate(iter(SOURCES))) == [[each] for each in expected]
+    assert list(translate(KeyDataset(ROWS, "source"))) == [[each] for each in expected]
     assert translate([]) == []
+    short = GenerationConfig(max_new_tokens=1, num_beams=1)
+    first = [{"translation_text": TARGETS[0].split()[0]}]
+    assert translate(SOURCES[0], generation_config=short) == first
+    assert translate(SOURCES[0], stop_strings=[first[0]["translation_text"]], num_beams=1) == first
     assert [len(found) for found in translate([SOURCES[0], ""], num_return_sequences=3)] == [3, 3]
     (found,) = translate(SOURCES[0], return_tensors=True)
     assert found["translation_token_ids"].tolist() == [1, *translate.tokenizer(TARGETS[0])["input_ids"]]
@@ -73,13 +79,13 @@ def test_a_model_that_never_ends_is_stopped_alike_in_any_batch(beams, translate,
     together = [found["translation_token_ids"].tolist() for found in endless(texts, return_tensors=True)]
     assert [len(ids) - 1 for ids in together] == [3 * 2 + 10, 3 * 6 + 10]
     assert together[0] == endless(texts[0], return_tensors=True)[0]["translation_token_ids"].tolist()
-    assert "2 translations reached the limit" in caplog.text
+    assert "--max_new_tokens: 2." in caplog.text
 
 
 def test_a_cut_source_is_marked(translate, caplog):
     long, short = translate(["cat " * 256, "cat " * 255], max_new_tokens=3, return_scores=True)
     assert (long.get("truncated"), short.get("truncated")) == (True, None)
-    assert "1 texts are longer than the model's window of 256" in caplog.text
+    assert "window: 1. It has 256 tokens" in caplog.text
 
 
 def test_t5_gets_the_instruction_for_the_languages_and_aligns(t5):
@@ -88,6 +94,8 @@ def test_t5_gets_the_instruction_for_the_languages_and_aligns(t5):
     (found,) = french.score([("big dog", "rot")], return_alignment=True)
     assert found["score"] == pytest.approx(-french.model(**inputs).loss.item() * found["tokens"], abs=1e-3)
     assert found["alignment"]["source_words"] == ["big", "dog"]
+    with pytest.raises(UserError, match="source_prefix"):
+        french("big dog", tgt_lang="sw")
     del inputs["labels"]
     expected = french.model.generate(**inputs, num_beams=4, max_new_tokens=6)[0]
     assert torch.equal(french("big dog", max_new_tokens=6, return_tensors=True)[0]["translation_token_ids"], expected)
@@ -120,6 +128,7 @@ def test_the_real_t5_translates(hub):
         ("cat", {"max_new_tokens": 0}, "from 1"),
         ("cat", {"num_beams": 2, "num_return_sequences": 3}, "at least as many beams"),
         ("cat", {"tgt_lang": "fr"}, "translates en into de"),
+        ("cat", {"tgt_lang": "sw"}, "not en into sw"),
     ],
 )
 def test_wrong_calls_are_explained(text, options, message, translate):
@@ -144,7 +153,7 @@ def test_predict_keeps_one_line_for_each_line(translator, tmp_path, monkeypatch)
 def test_rerank_mixes_the_two_scores(translator, tmp_path):
     (tmp_path / "source").write_text(f"{SOURCES[0]}\n\n{SOURCES[1]}\n", encoding="utf-8")
     listed = [(2, TARGETS[1], -3), (0, "Hund", -1), (0, TARGETS[0], -2), (2, "rot", -2)]
-    lines = "".join(f"{number} ||| {text} ||| LM0= -4 ||| {score}\n" for number, text, score in listed)
+    lines = "".join(f"{number} ||| {text} ||| LM0= -4 ||| {score} ||| 0-0\n" for number, text, score in listed)
     (tmp_path / "nbest").write_text(lines, encoding="utf-8")
     run = ("rerank", translator[0], "--source_file", tmp_path / "source", "--nbest_file", tmp_path / "nbest")
     assert command(*run, "--plain")[1] == f"{TARGETS[0]}\n\n{TARGETS[1]}\n"
@@ -161,7 +170,7 @@ def test_rerank_mixes_the_two_scores(translator, tmp_path):
     ("nbest", "message"),
     [
         ("1 ||| a ||| ||| 0\n2 ||| b ||| ||| 0", "3 sentences, counted from 0, but there are 2"),
-        ("1 ||| a ||| ||| 0", "Source 1 has no candidate"),
+        ("1 ||| a ||| ||| 0", "no candidate for source line 1"),
         ("0 ||| a ||| LM0= -4", "line 1: the score"),
         ("0 ||| a ||| ||| nan", "not a finite number"),
         ("Hund\nrot", "line 1 is not a candidate"),

@@ -135,17 +135,26 @@ def test_the_base_recipe_has_the_schedule_of_the_paper(tmp_path):
         assert rate == pytest.approx(512**-0.5 * min(step**-0.5, step * 4000**-1.5), rel=0.002)
 
 
-def test_a_stock_model_keeps_its_class_and_remembers_its_instruction(tmp_path):
+def test_a_stock_model_keeps_its_class_and_remembers_its_instruction(tmp_path, caplog):
     start = {"model_name_or_path": save_t5(tmp_path / "t5"), "max_steps": 1, "num_beams": 1}
+    with pytest.raises(UserError, match="needs an instruction"):
+        learn("wmt14/t5-small", tmp_path / "none", 20, source_lang=None, target_lang=None, **start)
     run = learn("wmt14/t5-small", tmp_path / "fr", 20, target_lang="fr", label_smoothing_factor=0.1, **start)
     assert type(AutoModelForSeq2SeqLM.from_pretrained(tmp_path / "fr")).__name__ == "T5ForConditionalGeneration"
     assert run.model.config.translation_settings["source_prefix"] == "translate English to French: "
+    assert "missing keys" not in caplog.text
     with pytest.raises(UserError, match="translates en into fr"):
         hf_reprlearn.evaluate(tmp_path / "fr", Dataset.from_list(TESTS), target_lang="de")
     again = learn(
         "wmt14/t5-small", tmp_path / "es", 20, target_lang="es", **start | {"model_name_or_path": tmp_path / "fr"}
     )
     assert again.model.config.translation_settings["source_prefix"] == "translate English to Spanish: "
+
+
+def test_a_model_type_replaces_the_hub_model_of_a_recipe(tmp_path):
+    data = {"train_dataset": Dataset.from_list(TESTS), "output_dir": tmp_path}
+    trainer = hf_reprlearn.build_trainer("wmt14/t5-small", model_type="transformer", **data, **SMALL)
+    assert trainer.model.config.model_type == "reprlearn-transformer"
 
 
 def test_the_stock_trainer_and_collator_train_and_score_it(translator, tmp_path):

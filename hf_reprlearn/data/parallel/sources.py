@@ -181,7 +181,10 @@ class _Loader(SplitFinder[ParallelData]):
                 names = [file.name for file in corpora[choice[0]]] if len(choice) == 1 else corpora
                 return self._store(pairs, " + ".join(names), split, of_files=True)
         wanted = " and ".join(f"{choices[-1][0]}.{language}" for language in self.languages)
-        raise UserError(f"--data_dir {root} lacks the {split} files of {benchmark.name}, such as {wanted}.")
+        raise UserError(
+            f"--data_dir {root} lacks the {split} files of {benchmark.name}, such as {wanted}. If it holds data of "
+            "your own, add --dataset_name null."
+        )
 
     def _store(self, pairs: Iterable[tuple[str, str]], source: str, split: str, of_files: bool = False) -> Found:
         """Files are read to their end even under a limit, since only there does it show that two are uneven."""

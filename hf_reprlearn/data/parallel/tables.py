@@ -14,7 +14,7 @@ from hf_reprlearn.data.labelled.columns import folded
 from hf_reprlearn.data.labelled.delimited import DECLARATION, csv_records
 from hf_reprlearn.data.labelled.formats import HEAD_LINES, JSON_OBJECT, open_table
 from hf_reprlearn.data.labelled.table import Table, empty
-from hf_reprlearn.data.parallel.languages import Languages, is_language, language_code
+from hf_reprlearn.data.parallel.languages import Languages, is_language, language_code, language_in
 from hf_reprlearn.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def table_pairs(table: Table, languages: Languages, names: Sequence[str] | None)
         if not chosen:
             columns = list(nested) if isinstance(nested, Mapping) and not names else list(cells)
             if (places := _named_columns(columns, table.source, languages, names)) is None:
-                raise _which_columns(table.source, columns)
+                raise _which_columns(table.source, columns, languages)
             chosen = [columns[place] for place in places]
         source, target = (_text(cells, column, table.place(row.number)) for column in chosen)
         yield source, target
@@ -74,24 +74,35 @@ def _named_columns(
     columns: Sequence[str], source: str, languages: Languages, names: Sequence[str] | None
 ) -> list[int] | None:
     """Return the places of the source and the target, or None if these are not their names."""
-    keys = list(map(folded, columns))
+    keys, spoken = list(map(folded, columns)), list(map(language_in, columns))
     candidates = [
         [[at for at, key in enumerate(keys) if key == folded(name or "\0")] for name in names or languages],
         [[at for at, column in enumerate(columns) if is_language(column, language)] for language in languages],
+        [[at for at, code in enumerate(spoken) if code and is_language(code, language)] for language in languages],
         [[at for at, key in enumerate(keys) if key in usual] for usual in (_SOURCES, _TARGETS)],
     ]
     for sides in candidates[: 1 if names else None]:
         if all(sides) and sides[0] != sides[1]:
             if any(len(side) > 1 for side in sides):
                 raise _which_columns(source, columns)
-            return [side[0] for side in sides]
+            return _checked(columns, [side[0] for side in sides], source, languages)
     return None
 
 
-def _which_columns(source: str, columns: Sequence[str]) -> UserError:
+def _checked(columns: Sequence[str], places: list[int], source: str, languages: Languages) -> list[int]:
+    for place, language, side in zip(places, languages, ("source", "target"), strict=True):
+        found, wanted = language_in("".join(columns[place : place + 1])), language_code(language or "")
+        if found and wanted and found != wanted:
+            raise UserError(f"{source}: the {side} is to be in {language!r}, but its column is {columns[place]!r}.")
+    return places
+
+
+def _which_columns(source: str, columns: Sequence[str], languages: Languages | None = None) -> UserError:
+    absent = [repr(name) for name in languages or () if name and not any(is_language(each, name) for each in columns)]
+    lack = f", and none for {' or '.join(absent)}" if absent else ""
     return UserError(
-        f"{source} has the columns {', '.join(f'{column!r:.30}' for column in columns[:12])}. Say which is the source "
-        "and which the target, with --source_lang and --target_lang or with --text_column_names."
+        f"{source} has the columns {', '.join(f'{column!r:.30}' for column in columns[:12])}{lack}. Say "
+        "which is the source and which the target, with --source_lang and --target_lang or with --text_column_names."
     )
 
 
@@ -176,11 +187,11 @@ def _find_columns(
         if places := _named_columns(cells, source, languages, by_name):
             if position:
                 logger.warning("%s: the header is line %d; passed over %d above it.", source, number, position)
-            return position + 1, cells, numbers if len(numbers) == 2 else places
+            return position + 1, cells, _checked(cells, numbers, source, languages) if len(numbers) == 2 else places
         if sum(map(bool, cells)) > 1:  # what has one cell may be a title
             break
-    if by_name or (not numbers and all(language_code(cell) for cell in cells if cell)):
-        raise _which_columns(source, cells)
+    if by_name or (not numbers and len({*map(language_in, cells)} - {None}) > 1):
+        raise _which_columns(source, cells, languages)
     if not numbers and any(cells[2:]):
         raise UserError(
             f"{source} has {len(cells)} columns and no header that names the source and the target. Choose two with "
