@@ -7,6 +7,15 @@ from typing import TYPE_CHECKING, Any
 from hf_reprlearn import metrics, nn
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.registry import register_tokenizer
+from hf_reprlearn.models.bert import (
+    PackedBertConfig,
+    PackedBertForMaskedLM,
+    PackedBertForMultipleChoice,
+    PackedBertForQuestionAnswering,
+    PackedBertForSequenceClassification,
+    PackedBertForTokenClassification,
+    PackedBertModel,
+)
 from hf_reprlearn.models.bidaf import BidafConfig, BidafForQuestionAnswering, BidafModel
 from hf_reprlearn.models.bow import BowConfig, BowForMultipleChoice, BowForSequenceClassification, BowModel
 from hf_reprlearn.models.cbow import CbowConfig, CbowModel
@@ -19,13 +28,33 @@ from hf_reprlearn.models.composite import (
     CompositeModel,
 )
 from hf_reprlearn.models.dan import DanConfig, DanForMultipleChoice, DanForSequenceClassification, DanModel
+from hf_reprlearn.models.elmo import (
+    ElmoConfig,
+    ElmoForMultipleChoice,
+    ElmoForPreTraining,
+    ElmoForQuestionAnswering,
+    ElmoForSequenceClassification,
+    ElmoForTokenClassification,
+    ElmoModel,
+)
 from hf_reprlearn.models.fasttext import FastTextConfig, FastTextModel
 from hf_reprlearn.models.glove import GloveConfig, GloveModel
+from hf_reprlearn.models.gpt import (
+    PackedGptConfig,
+    PackedGptForCausalLM,
+    PackedGptForMultipleChoice,
+    PackedGptForQuestionAnswering,
+    PackedGptForSequenceClassification,
+    PackedGptForTokenClassification,
+    PackedGptModel,
+)
 from hf_reprlearn.models.recurrent import (
     RecurrentConfig,
+    RecurrentForCausalLM,
     RecurrentForMultipleChoice,
     RecurrentForQuestionAnswering,
     RecurrentForSequenceClassification,
+    RecurrentForSkipThought,
     RecurrentForTokenClassification,
     RecurrentModel,
 )
@@ -55,6 +84,7 @@ if TYPE_CHECKING:
     from hf_reprlearn.conversion import convert
     from hf_reprlearn.corpora import load_corpus
     from hf_reprlearn.data.collators import ClassificationCollator, TaggingCollator
+    from hf_reprlearn.data.documents.masked import MaskingCollator
     from hf_reprlearn.data.parallel.examples import TranslationCollator
     from hf_reprlearn.data.questions.windows import WindowCollator
     from hf_reprlearn.data.samplers import LengthBucketSampler
@@ -77,6 +107,7 @@ if TYPE_CHECKING:
     from hf_reprlearn.training.catalogue import recipes
     from hf_reprlearn.training.parameters import parameter_groups
     from hf_reprlearn.training.run import build_trainer, train
+    from hf_reprlearn.training.schedules import GradualUnfreezing, slanted_triangular
 
 __version__ = version("hf_reprlearn")
 
@@ -85,7 +116,9 @@ register_tokenizer(WordTokenizer)
 # Imported on first use, because `Trainer`, `datasets` and the pipelines each take seconds to import.
 _LAZY = {
     "ClassificationCollator": "data.collators",
+    "GradualUnfreezing": "training.schedules",
     "LengthBucketSampler": "data.samplers",
+    "MaskingCollator": "data.documents.masked",
     "Tagger": "tasks.tagger",
     "TaggingCollator": "data.collators",
     "TaggingMetrics": "metrics.trainer",
@@ -110,6 +143,7 @@ _LAZY = {
     "recipes": "training.catalogue",
     "rerank": "reranking",
     "score_translations": "reranking",
+    "slanted_triangular": "training.schedules",
     "train": "training.run",
     "window_corpus": "data.windowing",
     "window_questions": "tasks.question_answering",
@@ -137,15 +171,40 @@ __all__ = [
     "DanForMultipleChoice",
     "DanForSequenceClassification",
     "DanModel",
+    "ElmoConfig",
+    "ElmoForMultipleChoice",
+    "ElmoForPreTraining",
+    "ElmoForQuestionAnswering",
+    "ElmoForSequenceClassification",
+    "ElmoForTokenClassification",
+    "ElmoModel",
     "FastTextConfig",
     "FastTextModel",
     "GloveConfig",
     "GloveModel",
+    "GradualUnfreezing",
     "LengthBucketSampler",
+    "MaskingCollator",
+    "PackedBertConfig",
+    "PackedBertForMaskedLM",
+    "PackedBertForMultipleChoice",
+    "PackedBertForQuestionAnswering",
+    "PackedBertForSequenceClassification",
+    "PackedBertForTokenClassification",
+    "PackedBertModel",
+    "PackedGptConfig",
+    "PackedGptForCausalLM",
+    "PackedGptForMultipleChoice",
+    "PackedGptForQuestionAnswering",
+    "PackedGptForSequenceClassification",
+    "PackedGptForTokenClassification",
+    "PackedGptModel",
     "RecurrentConfig",
+    "RecurrentForCausalLM",
     "RecurrentForMultipleChoice",
     "RecurrentForQuestionAnswering",
     "RecurrentForSequenceClassification",
+    "RecurrentForSkipThought",
     "RecurrentForTokenClassification",
     "RecurrentModel",
     "Seq2SeqConfig",
@@ -194,6 +253,7 @@ __all__ = [
     "recipes",
     "rerank",
     "score_translations",
+    "slanted_triangular",
     "train",
     "train_subword_tokenizer",
     "window_corpus",

@@ -1,4 +1,4 @@
-"""Turning a file of word vectors into a model's folder, and a model's vectors into a file."""
+"""`convert`: a file of word vectors to a model's folder, a model's vectors to a file, or a whole encoder."""
 
 import logging
 import os
@@ -12,6 +12,7 @@ import torch
 
 from hf_reprlearn.data.vector_files import write_vectors
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.model_conversion import MODEL_TYPES, convert_model, is_elmo_folder
 from hf_reprlearn.models.static import StaticVectorsModel
 from hf_reprlearn.options import convert_all, field_types, fill, option, require_at_least
 from hf_reprlearn.tasks.vector_sources import FileOptions, is_vector_file, load_vectors, read_vector_file
@@ -33,12 +34,15 @@ class ConversionArguments(FileOptions):
     output_file: str | None = option("Or a word2vec file to write, gzipped if it is named *.gz.")
     output_format: str | None = option("That file's format, text or binary. By default binary if it is named *.bin.")
     overwrite: bool = option("Replace the file, or the model in the folder.", False)
+    model_type: str | None = option("Convert the whole encoder: to our elmo, bert or gpt, or from those two to stock.")
     model_revision: str | None = option("The branch, tag or commit of a model on the Hub.")
 
     def __post_init__(self) -> None:
         require_at_least(self, max_words=1)
         if (self.output_dir is None) == (self.output_file is None):
             raise UserError("Give either --output_dir, for a model, or --output_file, for a word2vec file.")
+        if self.model_type not in (None, *MODEL_TYPES):
+            raise UserError(f"--model_type {self.model_type} is not one of {', '.join(MODEL_TYPES)}.")
         if self.output_format is not None and self.output_file is None:
             raise UserError("--output_format is the format of --output_file. Give that in place of --output_dir.")
         if self.output_file is not None:
@@ -51,15 +55,22 @@ class ConversionArguments(FileOptions):
 
 
 def convert(source: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
-    """Convert word vectors, and return a summary.
+    """Convert word vectors or an encoder, and return a summary.
 
     Args:
-        source: A word2vec, GloVe or fastText file, or a model's folder or Hub id.
+        source: A word2vec, GloVe or fastText file, a folder with ELMo's files, or a model's folder or Hub id.
         options: The flags of `reprlearn convert`: `output_dir` or `output_file`, `max_words`, and so on.
     """
     arguments = fill(ConversionArguments, convert_all(options, field_types(ConversionArguments)))
     target = Path(arguments.output_dir or arguments.output_file).expanduser()
     _check_target(target, arguments)
+    if model_type := arguments.model_type or ("elmo" if is_elmo_folder(os.fspath(source)) else None):
+        for key in options.keys() - {"output_dir", "overwrite", "model_type", "model_revision"}:
+            raise UserError(f"--{key} is for word vectors. A whole encoder goes into an --output_dir.")
+        kind, model, tokenizer = convert_model(os.fspath(source), model_type, arguments.model_revision)
+        replace_model(target, model, tokenizer, recipe=None)
+        made = {"class": type(model).__name__, "parameters": model.num_parameters(), "output_dir": str(target)}
+        return {"source": os.fspath(source), "format": kind} | made
     if is_vector_file(source):
         kind, vectors = read_vector_file(source, arguments)
         _explain(source, kind, vectors, arguments)

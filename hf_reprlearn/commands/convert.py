@@ -7,15 +7,16 @@ from hf_reprlearn.commands.flags import describe_flags, parse_flags, wants_help
 from hf_reprlearn.conversion import ConversionArguments, convert
 from hf_reprlearn.options import check_keys, field_types
 
-USAGE = "reprlearn convert SOURCE (--output_dir FOLDER | --output_file FILE) [--max_words N]"
+USAGE = "reprlearn convert SOURCE (--output_dir FOLDER | --output_file FILE) [--max_words N] [--model_type TYPE]"
 
 
 def main(argv: Sequence[str]) -> None:
     if wants_help(argv):
         print(
             f"usage: {USAGE}",
-            "Convert word vectors and print a summary as JSON. SOURCE is a word2vec, GloVe or fastText file, plain or\n"
-            "gzipped, or a model's folder or Hub id.",
+            "Convert word vectors or an encoder, and print a summary as JSON. SOURCE is a word2vec, GloVe or fastText\n"
+            "file, plain or gzipped, a folder with ELMo's options and weights, or a model's folder or Hub id. Without\n"
+            "--model_type, a model gives its word vectors.",
             describe_flags("options", ConversionArguments),
             sep="\n\n",
         )

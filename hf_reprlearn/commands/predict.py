@@ -8,6 +8,8 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+import torch
+
 from hf_reprlearn.commands.flags import add_loading_flags
 from hf_reprlearn.commands.inputs import check_inputs, input_groups, is_table
 from hf_reprlearn.commands.translating import OWN_FLAGS, add_translation_flags, print_translations
@@ -46,7 +48,7 @@ def main(argv: Sequence[str]) -> None:
         "--text_pair", help="the second text, for one TEXT; a pair may also have a tab between its texts"
     )
     parser.add_argument("--task", help="by default the model's; sentence-similarity gives any encoder's cosines")
-    parser.add_argument("--top_k", type=int, help="give so many labels or answers")
+    parser.add_argument("--top_k", type=int, help="give so many labels, answers or tokens")
     parser.add_argument("--context", help="the passage, if each TEXT is a question about it")
     parser.add_argument(
         "--handle_impossible_answer", action=argparse.BooleanOptionalAction, help="allow giving no answer"
@@ -59,6 +61,10 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--aggregation_strategy", help="'none' gives every word's tag instead of spans")
     parser.add_argument("--ignore_labels", nargs="*", metavar="LABEL", help="labels to leave out (default: O)")
     parser.add_argument("--is_split_into_words", action="store_true", help="split words only at spaces")
+    parser.add_argument("--do_sample", action=argparse.BooleanOptionalAction, help="in writing text, draw each token")
+    parser.add_argument("--temperature", type=float, help="what the logits are then divided by")
+    parser.add_argument("--top_p", type=float, help="draw only from the likeliest tokens that have this share together")
+    parser.add_argument("--seed", type=int, help="make those draws repeatable")
     add_loading_flags(parser)
     add_translation_flags(parser)
     options = vars(parser.parse_intermixed_args(argv))
@@ -76,7 +82,10 @@ def main(argv: Sequence[str]) -> None:
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
     context = options.pop("context", None)
     of_translators = {name: options.pop(name) for name in OWN_FLAGS if name in options}
+    seed = options.pop("seed", None)
     model = pipeline(**options)
+    if seed is not None:
+        torch.manual_seed(seed % 2**63)
     if isinstance(model, TranslationPipeline) and context is None:
         if columns or is_table(path, None):
             raise UserError("A translator reads one text a line, and no table. Save the column of texts alone.")

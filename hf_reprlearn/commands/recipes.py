@@ -30,8 +30,9 @@ def main(argv: Sequence[str]) -> None:
 def _recorded(results: dict[str, Any] | None) -> list[str]:
     if results is None:
         return ["not recorded", "", ""]
-    file, scores = next((file, scores) for split, file, scores in scored_sets(results) if split == "test")
+    split, file, scores = max(scored_sets(results), key=lambda scored: scored[0] == "test")
+    file = file if split == "test" else split
     name = "f1" if "per_type" in scores else next(name for name in scores if name in SCORES)
     minutes, gigabytes = results["train_seconds"] / 60, results["peak_memory_mb"] / 1000
-    score = f"{name} {scores[name]:.{2 if name == 'bleu' else 4}f}"
+    score = f"{name} {scores[name]:.{2 if name in ('bleu', 'perplexity') else 4}f}"
     return [score + (f" ({file})" if file else ""), f"{minutes:.1f} min", f"{gigabytes:.1f} GB"]

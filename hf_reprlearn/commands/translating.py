@@ -23,7 +23,7 @@ def add_direction_flags(parser: Any) -> None:
 
 
 def add_translation_flags(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("translation")
+    group = parser.add_argument_group("translation", "A language model takes the flags of the search too.")
     add_direction_flags(group)
     group.add_argument("--plain", action="store_true", help="print text, not JSON; a tab sets off a score or alignment")
     group.add_argument("--num_beams", type=int, help="the width of the search (default: the model's, or 4)")

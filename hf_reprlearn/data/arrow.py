@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import pyarrow as pa
 from datasets import Dataset, Features
 from datasets.table import MemoryMappedTable
@@ -115,3 +116,8 @@ def iter_rows(dataset: Dataset) -> Iterator[dict[str, Any]]:
 def iter_column(dataset: Dataset, column: str) -> Iterator[Any]:
     for block in iter_blocks(dataset, [column]):
         yield from block[column]
+
+
+def sorted_by(dataset: Dataset, column: str) -> Dataset:
+    """`Dataset.sort` would write a file of indices, and pyarrow warns of how it is called."""
+    return dataset.select(np.argsort(list(iter_column(dataset, column)), kind="stable"), keep_in_memory=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from hf_reprlearn.hub import translation_card
+from hf_reprlearn.hub import pretraining_card, translation_card
 from hf_reprlearn.hub.markdown import code, table
 from hf_reprlearn.hub.origin import origin
 from hf_reprlearn.modeling import (
@@ -14,6 +14,7 @@ from hf_reprlearn.modeling import (
     word_vectors,
 )
 from hf_reprlearn.modeling.base import ReprlearnConfig, label_names
+from hf_reprlearn.modeling.language_modeling import CAUSAL, MASKED
 
 SCORES = (
     "f1",
@@ -27,6 +28,7 @@ SCORES = (
     "exact_match",
     "bleu",
     "chrf",
+    "perplexity",
 )
 
 
@@ -227,6 +229,16 @@ PARTS = {
         translation_card.scores,
         translation_card.limits,
     ),
+    **{
+        task: CardParts(
+            task if task in (CAUSAL, MASKED) else "feature-extraction",
+            usage,
+            pretraining_card.summary,
+            pretraining_card.scores,
+            pretraining_card.limits,
+        )
+        for task, usage in pretraining_card.USAGES.items()
+    },
     word_vectors.TASK: CardParts(
         "feature-extraction",
         "vectors = hf_reprlearn.load_vectors(MODEL)\nword = vectors.words[len(vectors) // 50]\n"

@@ -6,6 +6,11 @@ from hf_reprlearn.hub.markdown import code
 
 
 def origin(results: dict[str, Any]) -> str:
+    frozen = results["data"].get("contextual_model")
+    return _start(results) + (f" on the frozen layers of {code(frozen['source'])}, which it holds," if frozen else "")
+
+
+def _start(results: dict[str, Any]) -> str:
     if vectors := results["data"].get("word_vectors"):
         return (
             f"starting from the {'frozen ' * vectors['frozen']}word vectors of {code(vectors['source'])}, which cover "

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Self
 
 from huggingface_hub.dataclasses import strict
 from safetensors import SafetensorError
-from torch import nn
+from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.sentence_modules import write_modules
-from hf_reprlearn.nn.classification import ACTIVATIONS, PAIR_FEATURES
+from hf_reprlearn.nn.classification import ACTIVATIONS, PAIR_FEATURES, per_label
 from hf_reprlearn.nn.pooling import POOLINGS
 from hf_reprlearn.shim import MODEL_SHIM, LoadedThroughShim, write_shim
 from hf_reprlearn.text.ngrams import NgramRule
@@ -23,7 +23,7 @@ FORMAT_VERSION = 1
 IN_BATCH_KEYS = {"in_batch_weight", "in_batch_scale"}
 TEXT_HEAD_KEYS = {"pooling", "pair_features", "classifier_hidden_sizes", "classifier_activation", *IN_BATCH_KEYS}
 HEAD_KEYS = {"head", "classifier_dropout", *TEXT_HEAD_KEYS}
-DECODER_KEYS = {"num_decoder_layers", "attention_score", "input_feeding", "tie_word_embeddings"}
+DECODER_KEYS = {"num_decoder_layers", "attention_score", "input_feeding", "tie_word_embeddings", "num_sampled"}
 
 
 def label_names(config: PreTrainedConfig) -> list[str]:
@@ -38,9 +38,9 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
     Args:
         task: The task of the saved head, or None for a bare encoder. The model fills it in.
         head: Which of the task's heads is used. For tagging, "crf" (the default) or "softmax". For whole texts,
-            "pooled" (the default) or "esim".
+            "pooled", "esim" or "joint". The default is "pooled", and for pairs the class's `pair_head`.
         classifier_dropout: Dropout on the vectors that enter the head.
-        pooling: How the head "pooled" makes one vector of a text: "max", "mean", "first", "last" or "attention".
+        pooling: How one vector is made of a text: "max", "mean", "first", "last", "attention" or "concat".
         is_pair: Whether the head reads pairs of texts.
         pair_features: What "pooled" joins of a pair's two vectors: "concat", "difference", "product" and "max".
         classifier_hidden_sizes: The widths of the dense layers before the output of a head for whole texts.
@@ -52,6 +52,7 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
         text_column_names: The columns that were named in training, which are read again in any table that has them.
         label_column_name: Likewise.
         document_context: Whether the model was trained on neighbouring sentences together, and should be scored so.
+        tags_last_token: Whether a tagger reads a word's last token, as it must if its encoder sees nothing ahead.
         format_version: The version of the saved layout.
     """
 
@@ -70,6 +71,7 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
     text_column_names: list[str] | None = None
     label_column_name: str | None = None
     document_context: bool = False
+    tags_last_token: bool = False
     format_version: int = FORMAT_VERSION
 
     keys_to_ignore_at_inference = ["emissions", "tags", "hidden_states", "attentions"]
@@ -79,10 +81,12 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
         "text_column_names",
         "label_column_name",
         "document_context",
+        "tags_last_token",
         "format_version",
         "vocab_size",
         "encoder_config",
     }
+    pair_head: ClassVar[str] = "pooled"
     minimums: ClassVar[dict[str, float]] = {}
     auto_classes: ClassVar[dict[str, type]] = {}  # what each Auto class builds from this config; `register` fills it
 
@@ -232,6 +236,11 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PreTrainedModel):
         """Let blocks initialise themselves. transformers calls this only for those that a checkpoint did not fill."""
         if callable(reset := getattr(module, "reset_parameters", None)):
             reset()
+
+    def with_penalty(self, loss: Tensor, labels: Tensor, count: Tensor | int | None) -> Tensor:
+        """Add the L2 term of any contextual features, in shares by which accumulated batches add up to it once."""
+        features = getattr(self.base_model, "features", None)
+        return loss if features is None else loss + per_label(features.penalty(), labels, count)
 
     def freeze_encoder(self) -> None:
         """Train only the head from now on. This is not saved with the model."""

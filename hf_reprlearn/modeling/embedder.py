@@ -74,6 +74,15 @@ class EmbedderConfig(WordsConfig):
         return self.char_num_filters > 0
 
 
+def required(name: str, ids: Tensor | None) -> Tensor:
+    if ids is None:
+        raise UserError(
+            f"This model needs `{name}`, and got none. Pass it everything that its own tokenizer returns, "
+            "and `import hf_reprlearn` before loading that tokenizer."
+        )
+    return ids
+
+
 class Embedder(nn.ModuleDict):
     """Joins named sources that each give one vector for each token.
 
@@ -87,14 +96,7 @@ class Embedder(nn.ModuleDict):
 
     def forward(self, **inputs: Tensor | None) -> Tensor:
         """Map each source's `(batch, length, ...)` ids to `(batch, length, output_size)`."""
-        vectors = []
-        for name, source in self.items():
-            if inputs.get(name) is None:
-                raise UserError(
-                    f"This model needs `{name}`, and got none. Pass it everything that its own tokenizer returns, "
-                    "and `import hf_reprlearn` before loading that tokenizer."
-                )
-            vectors.append(source(inputs[name]))
+        vectors = [source(required(name, inputs.get(name))) for name, source in self.items()]
         return torch.cat(vectors, dim=-1) if len(vectors) > 1 else vectors[0]
 
 
@@ -113,7 +115,7 @@ def word_embedding(config: PreTrainedConfig) -> WordEmbedding:
 def words_and_characters(config: EmbedderConfig) -> Embedder:
     """Join each word's vector to a CNN's reading of its spelling, if the config has one."""
     embedder = Embedder({"input_ids": word_embedding(config)})
-    if config.uses_characters:
+    if config.char_num_filters:
         embedder["char_ids"] = CharCNN(config.char_embedding_size, config.char_num_filters, config.char_kernel_sizes)
     return embedder
 

@@ -83,10 +83,13 @@ class QuestionAnsweringMixin(ReprlearnPreTrainedModel):
         start_positions: Tensor | None = None,
         end_positions: Tensor | None = None,
         word_ids: Tensor | None = None,
+        piece_ids: Tensor | None = None,
         **kwargs: Any,
     ) -> SpanOutput:
         """Score a `(batch, length)` batch. The positions, `(batch,)`, are the answer's first and last token."""
-        inputs = token_inputs(input_ids, attention_mask, token_type_ids=token_type_ids, char_ids=char_ids)
+        inputs = token_inputs(
+            input_ids, attention_mask, token_type_ids=token_type_ids, char_ids=char_ids, piece_ids=piece_ids
+        )
         question, passage = question_and_passage(self.config, inputs)
         encoded = self.encoder(**inputs, **kwargs, return_dict=True)
         logits, of_none = self.point(encoded, question, passage)
@@ -95,6 +98,7 @@ class QuestionAnsweringMixin(ReprlearnPreTrainedModel):
         loss = None
         if start_positions is not None and end_positions is not None:
             loss = span_loss(starts, ends, torch.stack([start_positions.view(-1), end_positions.view(-1)], dim=1))
+            loss = self.with_penalty(loss, start_positions, None)
         return SpanOutput(
             loss, starts.contiguous(), ends.contiguous(), encoded.hidden_states, encoded.get("attentions")
         )

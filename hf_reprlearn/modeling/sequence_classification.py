@@ -25,7 +25,7 @@ from hf_reprlearn.nn.pooling import Pooling
 from hf_reprlearn.ops.pairs import pair_masks, stack_texts
 
 TASK, MULTIPLE_CHOICE, SIMILARITY = "text-classification", "multiple-choice", "sentence-similarity"
-HEADS = ("pooled", "esim")
+HEADS = ("pooled", "esim", "joint")
 
 
 @dataclass
@@ -74,7 +74,8 @@ class ScoringMixin(ReprlearnPreTrainedModel):
     """Scores for a text or a pair. The class that uses this names its `encoder_class`.
 
     The encoder reads each text of a pair alone. The head "pooled" then compares their pooled vectors, and "esim" lets
-    each attend to the other. Under "esim" a single text attends to itself.
+    each attend to the other. Under "esim" a single text attends to itself. Under "joint" the encoder reads a pair as
+    one text, as BERT and GPT do.
     """
 
     accepts_loss_kwargs = True
@@ -83,7 +84,8 @@ class ScoringMixin(ReprlearnPreTrainedModel):
     def __init__(self, config: ReprlearnConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
         super().__init__(config)
         if config.head is None or (config.task not in (None, self.task) and config.head not in HEADS):  # another task's
-            config.head = HEADS[0]
+            has_pairs = self.task == MULTIPLE_CHOICE or (config.is_pair and config.task != SIMILARITY)
+            config.head = config.pair_head if has_pairs else HEADS[0]
         if config.head not in HEADS:
             raise UserError(f"head={config.head!r} is not a head for whole texts; choose from {', '.join(HEADS)}.")
         config.task = SIMILARITY if (config.task, self.task) == (SIMILARITY, TASK) else self.task
@@ -93,6 +95,10 @@ class ScoringMixin(ReprlearnPreTrainedModel):
         self.classifier = self.build_head()
         self.post_init()
 
+    @property
+    def splits_pairs(self) -> bool:
+        return self.config.is_pair and self.config.head != "joint"
+
     def build_head(self) -> nn.Module:
         config, size = self.config, self.config.hidden_size
         summary: Pooling | Siamese | EsimComposition
@@ -100,13 +106,13 @@ class ScoringMixin(ReprlearnPreTrainedModel):
             summary = EsimComposition(size, config.classifier_dropout)
         else:
             summary = Pooling(config.pooling, size, getattr(config, "bidirectional", False))
-            summary = Siamese(summary, size, config.pair_features) if config.is_pair else summary
+            summary = Siamese(summary, summary.output_size, config.pair_features) if self.splits_pairs else summary
         sizes = [getattr(summary, "output_size", size), *config.classifier_hidden_sizes, config.num_labels]
         return ClassificationHead(summary, sizes, config.classifier_activation, config.classifier_dropout)
 
     def score(self, inputs: dict[str, Tensor], **kwargs: Any) -> tuple[Tensor, Tensor, ModelOutput]:
         """Return the logits, the mask of what the encoder read, and its output."""
-        if self.config.is_pair:
+        if self.splits_pairs:
             masks = split_pairs(self.config, inputs)
             inputs = stack_texts({name: inputs[name] for name in inputs if name != "token_type_ids"}, *masks)
         encoded = self.encoder(**inputs, **kwargs, return_dict=True)
@@ -116,7 +122,7 @@ class ScoringMixin(ReprlearnPreTrainedModel):
         return self.classifier(vectors, mask), mask, encoded
 
     def loss(self, logits: Tensor, labels: Tensor, problem_type: str, count: Tensor | int | None) -> Tensor:
-        return classification_loss(logits, labels, problem_type, count)
+        return self.with_penalty(classification_loss(logits, labels, problem_type, count), labels, count)
 
 
 class SequenceClassificationMixin(ScoringMixin):
@@ -135,6 +141,7 @@ class SequenceClassificationMixin(ScoringMixin):
         num_items_in_batch: Tensor | int | None = None,
         word_ids: Tensor | None = None,
         together: Tensor | None = None,
+        piece_ids: Tensor | None = None,
         **kwargs: Any,
     ) -> ClassifierOutput:
         """Score a `(batch, length)` batch.
@@ -142,7 +149,9 @@ class SequenceClassificationMixin(ScoringMixin):
         `labels` are `(batch,)` class indices or numbers, or `(batch, labels)` zeros and ones. Neither -100 nor a class
         of -1 adds anything. The pairs marked in `together`, `(batch,)`, also take the loss of in-batch negatives.
         """
-        inputs = token_inputs(input_ids, attention_mask, token_type_ids=token_type_ids, char_ids=char_ids)
+        inputs = token_inputs(
+            input_ids, attention_mask, token_type_ids=token_type_ids, char_ids=char_ids, piece_ids=piece_ids
+        )
         logits, mask, encoded = self.score(inputs, **kwargs)
         loss = None
         if labels is not None:
@@ -173,12 +182,13 @@ class MultipleChoiceMixin(ScoringMixin):
         labels: Tensor | None = None,
         num_items_in_batch: Tensor | int | None = None,
         word_ids: Tensor | None = None,
+        piece_ids: Tensor | None = None,
         **kwargs: Any,
     ) -> ClassifierOutput:
         """Score `(batch, choices, length)` pairs. `labels`, `(batch,)`, are the indices of the right choices."""
-        if char_ids is not None:
-            char_ids = char_ids.view(*input_ids.shape, -1)  # the stock collator flattens their last two dimensions
-        given = {"attention_mask": attention_mask, "token_type_ids": token_type_ids, "char_ids": char_ids}
+        given = {"attention_mask": attention_mask, "token_type_ids": token_type_ids}
+        for name, ids in (("char_ids", char_ids), ("piece_ids", piece_ids)):
+            given[name] = None if ids is None else ids.view(*input_ids.shape, -1)  # the stock collator flattens them
         flat = {name: values if values is None else values.flatten(0, 1) for name, values in given.items()}
         logits, _, encoded = self.score(token_inputs(input_ids.flatten(0, 1), **flat), **kwargs)
         logits = logits.view(input_ids.shape[:2])

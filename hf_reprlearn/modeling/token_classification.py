@@ -42,7 +42,7 @@ class TaggerOutput(ModelOutput):
 
 
 class TokenClassificationMixin(ReprlearnPreTrainedModel):
-    """One tag for each word, from the vector of its first token. The class that uses this names its `encoder_class`."""
+    """One tag for each word, which stands at its first token. The class that uses this names its `encoder_class`."""
 
     auto_class = AutoModelForTokenClassification
     accepts_loss_kwargs = True
@@ -58,9 +58,17 @@ class TokenClassificationMixin(ReprlearnPreTrainedModel):
         self.tagger = TaggingHead(config.hidden_size, config.labels, config.head, config.classifier_dropout)
         self.post_init()
 
-    def emissions(self, **inputs: Any) -> Tensor:
+    def emissions(self, word_ids: Tensor | None = None, **inputs: Any) -> Tensor:
         """Score every tag at every token, `(batch, length, tags)`, and decode nothing."""
-        return self.tagger(self.encoder(**inputs, return_dict=True).last_hidden_state)
+        return self._emit(self.encoder(**inputs, return_dict=True).last_hidden_state, word_ids)
+
+    def _emit(self, vectors: Tensor, word_ids: Tensor | None) -> Tensor:
+        emissions = self.tagger(vectors)
+        if word_ids is None or not self.config.tags_last_token:
+            return emissions
+        backwards, steps = word_ids.flip(1), torch.arange(word_ids.size(1), device=word_ids.device)
+        from_end = (steps * (word_starts(backwards) | (backwards < 0))).cummax(1).values.flip(1)
+        return emissions.take_along_dim(len(steps) - 1 - from_end[..., None], dim=1)
 
     @can_return_tuple
     def forward(
@@ -73,9 +81,10 @@ class TokenClassificationMixin(ReprlearnPreTrainedModel):
         labels: Tensor | None = None,
         num_items_in_batch: Tensor | int | None = None,
         word_numbers: Tensor | None = None,
+        piece_ids: Tensor | None = None,
         **kwargs: Any,
     ) -> TaggerOutput:
-        """Tag a batch. `char_ids` is `(batch, length, word_width)`, and the other tensors are `(batch, length)`.
+        """Tag a batch. `char_ids` and `piece_ids` are `(batch, length, width)`, and the others `(batch, length)`.
 
         The chain runs over the first token of each word in `word_ids`; without them, over the labelled tokens; without
         those, over all real tokens. A label of -100 leaves the chain, and -1 is an unknown tag that is summed over.
@@ -88,10 +97,11 @@ class TokenClassificationMixin(ReprlearnPreTrainedModel):
             attention_mask=attention_mask,
             token_type_ids=token_type_ids,
             char_ids=char_ids,
+            piece_ids=piece_ids,
             return_dict=True,
             **kwargs,
         )
-        emissions = self.tagger(encoded.last_hidden_state)
+        emissions = self._emit(encoded.last_hidden_state, word_ids)
 
         chain = torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
         if word_ids is not None:
@@ -109,7 +119,7 @@ class TokenClassificationMixin(ReprlearnPreTrainedModel):
             if num_items_in_batch is None:
                 num_items_in_batch = (labels != IGNORE_INDEX).sum()
             count = torch.as_tensor(num_items_in_batch, device=emissions.device).clamp(min=1)
-            loss = self.tagger.loss(emissions, labels, chain) / count
+            loss = self.with_penalty(self.tagger.loss(emissions, labels, chain) / count, labels, count)
 
         logits, tags = emissions, None
         if not self.training:

@@ -69,7 +69,7 @@ class TranslationMixin(ReprlearnPreTrainedModel, GenerationMixin):
     """
 
     auto_class = AutoModelForSeq2SeqLM
-    accepts_loss_kwargs = True
+    accepts_loss_kwargs = predicts_words = True
 
     def __init__(self, config: TranslatorConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
         if None in (config.eos_token_id, config.decoder_start_token_id, config.pad_token_id):

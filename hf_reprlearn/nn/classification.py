@@ -1,6 +1,7 @@
 """The head that scores a whole text or a pair of texts, and its losses."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -13,7 +14,13 @@ from hf_reprlearn.ops.chain import IGNORE_INDEX, UNKNOWN_INDEX
 
 SINGLE_LABEL, MULTI_LABEL, REGRESSION = "single_label_classification", "multi_label_classification", "regression"
 
-ACTIVATIONS: dict[str, type[nn.Module]] = {"relu": nn.ReLU, "tanh": nn.Tanh, "gelu": nn.GELU, "sigmoid": nn.Sigmoid}
+ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "relu": nn.ReLU,
+    "tanh": nn.Tanh,
+    "gelu": nn.GELU,
+    "sigmoid": nn.Sigmoid,
+    "gelu_new": partial(nn.GELU, approximate="tanh"),  # GPT's
+}
 PAIR_FEATURES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "concat": lambda u, v: torch.cat([u, v], dim=-1),
     "difference": lambda u, v: (u - v).abs(),

@@ -1,11 +1,12 @@
 """Multi-head scaled dot-product attention (Vaswani et al. 2017, section 3.2)."""
 
-import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hf_reprlearn.ops.attention import Reach, attention_weights, feature_attention, feature_weights, window_attention
 from hf_reprlearn.ops.packing import Packing
 
 
@@ -21,26 +22,40 @@ class XavierLinear(nn.Linear):
         nn.init.zeros_(self.bias)
 
 
-def attention_weights(queries: Tensor, keys: Tensor, allowed: Tensor | None) -> Tensor:
-    """softmax(Q Kᵀ / √d), eq. 1, where d is the width of one head. A query that may see nothing gets zeros."""
-    scores = queries @ keys.transpose(-1, -2) / math.sqrt(keys.size(-1))  # (batch, heads, queries, keys)
-    if allowed is None:
-        return scores.softmax(-1)
-    return scores.masked_fill(~allowed, torch.finfo(scores.dtype).min).softmax(-1) * allowed
+class RandomDirections(nn.Module):
+    """Gaussian vectors that are orthogonal within each block of `width` (Choromanski et al. 2021, section 2.4).
+
+    The paper draws new ones now and then. These are drawn once and saved, so a model always gives the same result.
+    """
+
+    directions: Tensor
+
+    def __init__(self, count: int, width: int) -> None:
+        super().__init__()
+        self.register_buffer("directions", torch.empty(count, width))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        count, width = self.directions.shape
+        options: dict[str, Any] = {"device": self.directions.device, "dtype": torch.float32}
+        units = torch.cat([nn.init.orthogonal_(torch.empty(width, width, **options)) for _ in range(0, count, width)])
+        self.directions.copy_(units[:count] * torch.randn(count, width, **options).norm(dim=1, keepdim=True))
 
 
 class MultiHeadAttention(nn.Module):
     """Concat(head_1, ..., head_h) W_O, where head_i = Attention(Q W_i^Q, K W_i^K, V W_i^V).
 
-    Keys and values are projected in a step of their own, so that a decoder can keep them. Tokens come packed.
+    Keys and values are projected in a step of their own, so that a decoder can keep them. Tokens come packed. With
+    `num_features`, the softmax is estimated from so many random features, and there is no dropout.
     """
 
-    def __init__(self, hidden_size: int, num_heads: int, dropout: float = 0.0) -> None:
+    def __init__(self, hidden_size: int, num_heads: int, dropout: float = 0.0, num_features: int | None = None) -> None:
         super().__init__()
         self.num_heads = num_heads
         self.dropout = dropout
         self.query, self.key, self.value = (XavierLinear(hidden_size, hidden_size, gain=0.5**0.5) for _ in range(3))
         self.output = XavierLinear(hidden_size, hidden_size)
+        self.random = RandomDirections(num_features, hidden_size // num_heads) if num_features else None
 
     def keys_and_values(self, tokens: Tensor, packing: Packing) -> list[Tensor]:
         """Map `(tokens, hidden)` to two of `(batch, heads, length, hidden / heads)`."""
@@ -52,24 +67,39 @@ class MultiHeadAttention(nn.Module):
         packing: Packing,
         keys: Tensor,
         values: Tensor,
-        allowed: Tensor | None = None,
+        allowed: Tensor | Reach | None = None,
         need_weights: bool = False,
     ) -> tuple[Tensor, Tensor | None]:
         """Return `(tokens, hidden)`, and if they are needed the weights, which torch's fused kernel does not give.
 
-        `allowed` broadcasts to `(batch, heads, queries, keys)`, the shape of the weights. If there are fewer rows of
-        keys than of queries, each serves as many neighbouring rows, which then count as one row of more queries.
+        `allowed` is a `Reach`, or broadcasts to `(batch, heads, queries, keys)`, the shape of the weights. If there are
+        fewer rows of keys than of queries, each serves as many neighbouring rows, which count as one of more queries.
         """
         rows, length = packing.shape
         packing = packing.regrouped(len(keys))
-        queries, dropout, weights = self._heads(self.query(tokens), packing), self.dropout * self.training, None
-        if need_weights:
-            weights = attention_weights(queries, keys, allowed)
-            heads = functional.dropout(weights, dropout) @ values
+        heads, weights = self._attend(self._heads(self.query(tokens), packing), keys, values, allowed, need_weights)
+        if weights is not None:
             weights = weights.unflatten(2, (rows // len(keys), length)).transpose(1, 2).flatten(0, 1)
-        else:
-            heads = functional.scaled_dot_product_attention(queries, keys, values, allowed, dropout)
         return self.output(packing.pack(heads.transpose(1, 2).flatten(2))), weights
+
+    def _attend(
+        self, queries: Tensor, keys: Tensor, values: Tensor, allowed: Tensor | Reach | None, need_weights: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        dropout = self.dropout * self.training
+        if self.random is not None:
+            if isinstance(allowed, Tensor):
+                raise TypeError("Random features cannot follow a matrix of what is allowed. Pass a `Reach`.")
+            directions, reach = self.random.directions, allowed or Reach()
+            weights = feature_weights(queries, keys, directions, reach) if need_weights else None
+            return feature_attention(queries, keys, values, directions, reach), weights
+        if isinstance(allowed, Reach):
+            if allowed.window is not None and not need_weights:
+                return window_attention(queries, keys, values, allowed, dropout), None
+            allowed = allowed.matrix(queries, keys)
+        if not need_weights:
+            return functional.scaled_dot_product_attention(queries, keys, values, allowed, dropout), None
+        weights = attention_weights(queries, keys, allowed)
+        return functional.dropout(weights, dropout) @ values, weights
 
     def _heads(self, tokens: Tensor, packing: Packing) -> Tensor:
         return packing.unpack(tokens).unflatten(2, (self.num_heads, -1)).transpose(1, 2)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-POOLINGS = ("max", "mean", "first", "last", "attention")
+POOLINGS = ("max", "mean", "first", "last", "attention", "concat")
 
 
 def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
@@ -19,6 +19,7 @@ class Pooling(nn.Module):
     - "first": the first token's vector, which for BERT is that of [CLS].
     - "last": the final state. If `bidirectional`, the second half of the features ends at the first token.
     - "attention": an average weighted by softmax(u · tanh(W h + b)) (Yang et al. 2016, eq. 5 to 7).
+    - "concat": the last, the maximum and the mean, which is three times as wide (Howard & Ruder 2018, eq. 4).
     """
 
     def __init__(self, kind: str, hidden_size: int, bidirectional: bool = False) -> None:
@@ -27,11 +28,16 @@ class Pooling(nn.Module):
             raise ValueError(f"pooling={kind!r} is unknown; choose from {', '.join(POOLINGS)}.")
         self.kind = kind
         self.bidirectional = bidirectional
+        self.output_size = hidden_size * (3 if kind == "concat" else 1)
+        if kind == "concat":
+            self.parts = nn.ModuleList(Pooling(part, hidden_size, bidirectional) for part in ("last", "max", "mean"))
         if kind == "attention":
             self.score = nn.Sequential(nn.Linear(hidden_size, hidden_size), nn.Tanh(), nn.Linear(hidden_size, 1, False))
 
     def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
-        """Map `(batch, length, hidden_size)` to `(batch, hidden_size)`."""
+        """Map `(batch, length, hidden_size)` to `(batch, output_size)`."""
+        if self.kind == "concat":
+            return torch.cat([part(vectors, mask) for part in self.parts], dim=1)
         if self.kind == "max":
             highest = vectors.masked_fill(~mask[..., None], torch.finfo(vectors.dtype).min).max(1).values
             return highest * mask.any(1, keepdim=True)

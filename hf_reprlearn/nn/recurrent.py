@@ -1,14 +1,16 @@
 """Stacks of recurrent layers over padded batches."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from hf_reprlearn.nn.dropout import VariationalDropout
+from hf_reprlearn.nn.dropout import FastDropout, VariationalDropout
 from hf_reprlearn.ops.masking import invert, left_align, reorder, right_to_left
 
 CELLS: dict[str, type[nn.RNN] | type[nn.GRU] | type[nn.LSTM]] = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
@@ -30,6 +32,8 @@ class RecurrentStack(nn.Module):
     Each direction is a one-way torch layer that reads the real tokens first, so padding comes after everything that
     matters and cannot reach it. This equals a packed sequence, but allows any mask, keeps the batch's width, and lets a
     CPU use its fused kernel, which packing does not.
+
+    `weight_dropout` drops recurrent weights, the same for a whole batch (Merity et al. 2018, section 2).
     """
 
     def __init__(
@@ -41,10 +45,12 @@ class RecurrentStack(nn.Module):
         bidirectional: bool = True,
         dropout: float = 0.0,
         variational_dropout: bool = True,
+        weight_dropout: float = 0.0,
     ) -> None:
         super().__init__()
         self.hidden_size = hidden_size
         self.bidirectional = bidirectional
+        self.weight_dropout = FastDropout(weight_dropout)
         self.dropout = VariationalDropout(dropout) if variational_dropout else nn.Dropout(dropout)
         directions = 2 if bidirectional else 1
         self.layers = nn.ModuleList(
@@ -58,22 +64,29 @@ class RecurrentStack(nn.Module):
             return [inputs.new_zeros(inputs.size(0), 0, self.hidden_size) for _ in self.layers]
         return self._read(inputs, mask, None)[0]
 
-    def with_final_states(self, inputs: Tensor, mask: Tensor) -> tuple[list[Tensor], Tensor]:
-        """Also return the states in which the layers end, `(batch, layers, parts, hidden_size)`.
+    def with_final_states(
+        self, inputs: Tensor, mask: Tensor, start: Tensor | None = None
+    ) -> tuple[list[Tensor], Tensor]:
+        """Also return the states in which the layers end, `(batch, layers, parts, hidden_size)`, to `start` from later.
 
-        An LSTM's parts are h and c. Only a packed sequence gives c at each row's own end, so this is the slower way.
+        An LSTM's parts are h and c. With padding, c at each row's own end needs a packed sequence, which is slower.
         """
-        outputs, finals = self._read(inputs, mask, mask.sum(1).clamp(min=1).cpu())
-        return outputs, torch.stack([torch.cat(halves, dim=-1) for halves in finals], dim=1)
+        outputs, ends = self._read(inputs, mask, None if mask.all() else mask.sum(1).clamp(min=1).cpu(), start)
+        finals = torch.stack([torch.cat(halves, dim=-1) for halves in ends], dim=1)
+        return outputs, finals if start is None else torch.where(mask.any(1)[:, None, None, None], finals, start)
 
-    def _read(self, inputs: Tensor, mask: Tensor, lengths: Tensor | None) -> tuple[list[Tensor], list[list[Tensor]]]:
+    def _read(
+        self, inputs: Tensor, mask: Tensor, lengths: Tensor | None, start: Tensor | None = None
+    ) -> tuple[list[Tensor], list[list[Tensor]]]:
         orders = [left_align(mask), right_to_left(mask)] if self.bidirectional else [left_align(mask)]
         outputs, finals = [], []
         states = self.dropout(inputs)
-        for layer in self.layers:
+        drops = self.weight_dropout if self.training and self.weight_dropout.p else None
+        for depth, layer in enumerate(self.layers):
             halves, ends = [], []
-            for direction, order in zip(layer.children(), orders, strict=True):
-                half, end = run_layer(direction, reorder(states, order), lengths=lengths)
+            starts = [None] * len(orders) if start is None else start[:, depth].chunk(len(orders), dim=-1)
+            for direction, order, state in zip(layer.children(), orders, starts, strict=True):
+                half, end = run_layer(direction, reorder(states, order), state, lengths, drops)
                 halves.append(reorder(half, invert(order)))
                 ends.append(end)
             states = self.dropout(torch.cat(halves, dim=-1) * mask[..., None])
@@ -83,7 +96,11 @@ class RecurrentStack(nn.Module):
 
 
 def run_layer(
-    layer: nn.Module, inputs: Tensor, state: Tensor | None = None, lengths: Tensor | None = None
+    layer: Any,
+    inputs: Tensor,
+    state: Tensor | None = None,
+    lengths: Tensor | None = None,
+    weight_dropout: nn.Module | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Run a one-way torch layer from a `(batch, parts, hidden)` state. Return its outputs and its last state."""
     with _own_precision(layer, inputs) as dtype:
@@ -91,12 +108,21 @@ def run_layer(
         if state is not None:
             parts = tuple(part[None].to(dtype).contiguous() for part in state.unbind(1))
             start = parts if isinstance(layer, nn.LSTM) else parts[0]
+        run = layer if weight_dropout is None else partial(_with_dropped_weights, layer, weight_dropout)
         if lengths is None:
-            outputs, end = layer(inputs, start)
+            outputs, end = run(inputs, start)
         else:
-            packed, end = layer(pack_padded_sequence(inputs, lengths, batch_first=True, enforce_sorted=False), start)
+            packed, end = run(pack_padded_sequence(inputs, lengths, batch_first=True, enforce_sorted=False), start)
             outputs = pad_packed_sequence(packed, batch_first=True, total_length=inputs.size(1))[0]
     return outputs, (torch.cat(end) if isinstance(layer, nn.LSTM) else end).transpose(0, 1)
+
+
+def _with_dropped_weights(layer: Any, dropout: nn.Module, inputs: Any, start: Any) -> Any:
+    """Run a shallow copy of the layer on copies of its weights, which cuDNN is then free to move into one buffer."""
+    weights = {
+        name: dropout(each) if name == "weight_hh_l0" else each.clone() for name, each in layer.named_parameters()
+    }
+    return torch.func.functional_call(copy.copy(layer), weights, (inputs, start))
 
 
 def step_layer(layer: Any, inputs: Tensor, state: Sequence[Tensor]) -> Sequence[Tensor]:

@@ -12,11 +12,20 @@ from hf_reprlearn.nn.decoding import Decoded, DecoderCache, Source
 from hf_reprlearn.nn.dropout import FastDropout
 from hf_reprlearn.nn.multi_head import MultiHeadAttention, XavierLinear
 from hf_reprlearn.nn.positions import LearnedPositions, SinusoidalPositions
+from hf_reprlearn.ops.attention import Reach
 from hf_reprlearn.ops.packing import Packing
 
 
 class TransformerShape(NamedTuple):
-    """What all layers share. The defaults are the paper's base model. `positions` is the number of learned ones."""
+    """What all layers share. The defaults are the paper's base model.
+
+    Args:
+        positions: The number of learned ones.
+        scales_embeddings: Whether word vectors are multiplied by √hidden_size. BERT's and GPT's are not.
+        normalizes_embeddings: Whether a layer norm follows their sum with the positions, as in BERT.
+        window: How many tokens on each side self-attention sees, beside `num_global` opening ones (Longformer).
+        num_features: The random features from which self-attention is estimated (Performer).
+    """
 
     hidden_size: int = 512
     num_heads: int = 8
@@ -26,6 +35,12 @@ class TransformerShape(NamedTuple):
     dropout: float = 0.1
     attention_dropout: float = 0.0
     positions: int | None = None
+    norm_eps: float = 1e-5
+    scales_embeddings: bool = True
+    normalizes_embeddings: bool = False
+    window: int | None = None
+    num_global: int = 0
+    num_features: int | None = None
 
 
 class Residual(nn.Module):
@@ -37,7 +52,7 @@ class Residual(nn.Module):
     def __init__(self, shape: TransformerShape) -> None:
         super().__init__()
         self.norm_first = shape.norm_first
-        self.norm = nn.LayerNorm(shape.hidden_size)
+        self.norm = nn.LayerNorm(shape.hidden_size, shape.norm_eps)
         self.dropout = FastDropout(shape.dropout)
 
     def enter(self, tokens: Tensor) -> Tensor:
@@ -53,7 +68,7 @@ class Attended(NamedTuple):
     """The keys and values that a layer attends to, and which of them each query may see."""
 
     keys_and_values: list[Tensor]
-    allowed: Tensor | None
+    allowed: Tensor | Reach
 
 
 class TransformerLayer(nn.Module):
@@ -62,7 +77,7 @@ class TransformerLayer(nn.Module):
     def __init__(self, shape: TransformerShape, reads_source: bool = False) -> None:
         super().__init__()
         size = shape.hidden_size
-        self.attention = MultiHeadAttention(size, shape.num_heads, shape.attention_dropout)
+        self.attention = MultiHeadAttention(size, shape.num_heads, shape.attention_dropout, shape.num_features)
         self.around_attention = Residual(shape)
         if reads_source:
             self.cross_attention = MultiHeadAttention(size, shape.num_heads, shape.attention_dropout)
@@ -108,10 +123,13 @@ class TransformerStack(nn.Module):
         super().__init__()
         size = self.output_size = shape.hidden_size
         self.causal = causal
+        self.reach = Reach(None, causal, shape.window, shape.num_global)
+        self.scale = math.sqrt(size) if shape.scales_embeddings else 1.0
         self.positions = LearnedPositions(shape.positions, size) if shape.positions else SinusoidalPositions(size)
+        self.input_norm = nn.LayerNorm(size, shape.norm_eps) if shape.normalizes_embeddings else nn.Identity()
         self.dropout = FastDropout(shape.dropout)
         self.layers = nn.ModuleList(TransformerLayer(shape, reads_source) for _ in range(num_layers))
-        self.norm = nn.LayerNorm(size) if shape.norm_first else nn.Identity()
+        self.norm = nn.LayerNorm(size, shape.norm_eps) if shape.norm_first else nn.Identity()
 
     def forward(
         self,
@@ -122,18 +140,18 @@ class TransformerStack(nn.Module):
         need_weights: bool = False,
         need_hidden_states: bool = False,
     ) -> Decoded:
-        """Read `(batch, length, hidden)` vectors that have padding, which comes out as zeros, or follow a `cache`."""
-        cache, (batch_size, length, size) = cache or DecoderCache(), embedded.shape
-        packing = Packing(batch_size, length, mask)
-        steps = torch.arange(length, device=embedded.device)
-        places = (cache.length + steps).expand(batch_size, -1) if packing.mask is None else packing.mask.cumsum(1) - 1
+        """Read `(batch, length, hidden)` vectors. Padding comes out as zeros. `mask` also covers a `cache`'s tokens."""
+        cache, (batch_size, length, _) = cache or DecoderCache(), embedded.shape
+        reach = self.reach._replace(mask=None if mask is None or mask.all() else mask)
+        if reach.mask is None:
+            packing = Packing(batch_size, length)
+            places = torch.arange(cache.length, cache.length + length, device=embedded.device).expand(batch_size, -1)
+        else:
+            packing = Packing(batch_size, length, reach.mask[:, cache.length :])
+            places = reach.mask.cumsum(1)[:, cache.length :] - 1
         positions = self.positions(packing.pack(places)).to(embedded.dtype)
-        tokens = self.dropout(packing.pack(embedded) * math.sqrt(size) + positions)  # (tokens, hidden)
+        tokens = self.dropout(self.input_norm(packing.pack(embedded) * self.scale + positions))  # (tokens, hidden)
 
-        allowed = None if packing.mask is None else packing.mask[:, None, None]
-        if self.causal and length > 1:
-            is_past = torch.arange(cache.length + length, device=steps.device) <= cache.length + steps[:, None]
-            allowed = is_past if allowed is None else is_past & allowed
         after = DecoderCache(
             cache.length + length, [], cache.of_source or self._project(source, length == 1 and mask is None)
         )
@@ -142,7 +160,7 @@ class TransformerStack(nn.Module):
         for number, layer in enumerate(self.layers):
             own = slice(2 * number, 2 * number + 2)
             of_source = source and Attended(after.of_source[own], source.mask[::copies, None, None])
-            past = Attended(cache.of_target[own], allowed)
+            past = Attended(cache.of_target[own], reach)
             tokens, seen, weights, cross_weights = layer(tokens, packing, past, of_source, need_weights)
             after.of_target += seen * self.causal
             hidden_states += [tokens] * need_hidden_states

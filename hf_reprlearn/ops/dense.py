@@ -21,7 +21,9 @@ def fast_linear(model: nn.Module) -> AbstractContextManager[Any]:
     layers = list(model.modules()) if _pays() and torch.backends.mkldnn.enabled else []
     if any(getattr(layer, "gradient_checkpointing", False) for layer in layers):
         return nullcontext()  # such a layer is run again outside the context, and must run alike
-    weights = (layer.weight for layer in layers if isinstance(layer, nn.Linear))
+    weights = [layer.weight for layer in layers if isinstance(layer, nn.Linear)]
+    if layers and model.training and getattr(model, "predicts_words", False):  # perhaps by its word vectors
+        weights = [each for each in model.parameters() if each.ndim == 2]
     return OneDnnLinear() if any(weight.is_cpu and weight.numel() >= _LARGE for weight in weights) else nullcontext()
 
 
@@ -41,7 +43,8 @@ class OneDnnLinear(TorchFunctionMode):
         if func is nn.functional.linear and len(args) == 3 and not torch.is_autocast_enabled("cpu"):
             inputs, weight, bias = args
             if all(_is_plain(tensor) for tensor in args if tensor is not None) and weight.ndim == 2:
-                rows = _Linear.apply(inputs.reshape(-1, inputs.size(-1)).contiguous(), weight.contiguous(), bias)
+                weight = weight if weight.T.is_contiguous() else weight.contiguous()
+                rows = _Linear.apply(inputs.reshape(-1, inputs.size(-1)).contiguous(), weight, bias)
                 return rows.view(*inputs.shape[:-1], -1)
         return func(*args, **(kwargs or {}))
 

@@ -3,6 +3,7 @@
 The target gives 1 - smoothing to the label, and spreads `smoothing` evenly over all tokens, the label included.
 """
 
+import math
 from typing import Any
 
 import torch
@@ -17,38 +18,65 @@ def smoothed_loss(logits: Tensor, labels: Tensor, smoothing: float = 0.0) -> Ten
     return functional.cross_entropy(logits.float(), labels, reduction="sum", label_smoothing=smoothing)
 
 
-def reference_loss(states: Tensor, weight: Tensor, labels: Tensor, smoothing: float = 0.0) -> Tensor:
+def reference_loss(
+    states: Tensor, weight: Tensor, labels: Tensor, smoothing: float = 0.0, bias: Tensor | None = None
+) -> Tensor:
     """Sum the losses of `(tokens, hidden)` states under a `(vocabulary, hidden)` projection."""
-    return smoothed_loss(functional.linear(states, weight, None), labels, smoothing)
+    return smoothed_loss(functional.linear(states, weight, bias), labels, smoothing)
 
 
-def vocabulary_loss(states: Tensor, weight: Tensor, labels: Tensor, smoothing: float = 0.0) -> Tensor:
+def vocabulary_loss(
+    states: Tensor, weight: Tensor, labels: Tensor, smoothing: float = 0.0, bias: Tensor | None = None
+) -> Tensor:
     """Equal to `reference_loss`. When a CPU trains, only a few rows of logits exist at a time, and fit its cache."""
     is_plain = states.is_cpu and states.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
     if is_plain and torch.is_grad_enabled() and len(labels):
-        return _InBlocks.apply(states, weight, labels, smoothing)
-    return reference_loss(states, weight, labels, smoothing)
+        return _InBlocks.apply(states, weight, labels, smoothing, bias)
+    return reference_loss(states, weight, labels, smoothing, bias)
+
+
+def sampled_loss(states: Tensor, weight: Tensor, labels: Tensor, count: int, bias: Tensor | None = None) -> Tensor:
+    """Estimate `reference_loss` from `count` words, which all tokens share (Jean et al. 2015, section 3).
+
+    Ids are taken to be ranks of frequency, and are drawn by Zipf's law. A drawn word's term of the partition function
+    is divided by how often it is expected, and the label's own is exact, so the sum has the right mean.
+    """
+    log_size = math.log(len(weight) + 1)
+    drawn = ((torch.rand(count, device=labels.device) * log_size).exp().long() - 1).clamp(max=len(weight) - 1)
+    log_expected = (count * (1 / (drawn + 1)).log1p() / log_size).log()
+    ids = torch.cat([labels, drawn])
+    of_labels, of_drawn = functional.embedding(ids, weight).split([len(labels), count])
+    biases = (log_expected.new_zeros(len(ids)) if bias is None else bias[ids].float()).split([len(labels), count])
+    right = (states * of_labels).sum(1).float() + biases[0]
+    others = functional.linear(states, of_drawn, None).float() + (biases[1] - log_expected)  # (tokens, count)
+    others = others.masked_fill(drawn == labels[:, None], -math.inf)
+    return -torch.cat([right[:, None], others], dim=1).log_softmax(1)[:, 0].sum()
 
 
 class _InBlocks(torch.autograd.Function):
     """The gradient of the logits is softmax - target, so it is at hand while the loss is computed."""
 
     @staticmethod
-    def forward(context: Any, states: Tensor, weight: Tensor, labels: Tensor, smoothing: float) -> Tensor:
-        loss, of_states, of_weight = states.new_zeros(()), [], torch.zeros_like(weight)
+    def forward(
+        context: Any, states: Tensor, weight: Tensor, labels: Tensor, smoothing: float, bias: Tensor | None
+    ) -> Tensor:
+        of_bias = None if bias is None else torch.zeros_like(bias)
+        loss, of_states, of_weight = states.new_zeros(()), [], weight.new_zeros(weight.T.shape)
         size = max(_LOGITS_AT_ONCE // len(weight), 128)
         for rows, targets in zip(states.split(size), labels[:, None].split(size), strict=True):
-            scores = functional.linear(rows, weight, None).log_softmax(1)
-            loss -= (1 - smoothing) * scores.gather(1, targets).sum() + smoothing * scores.mean(1).sum()
-            errors = scores.exp_().sub_(smoothing / len(weight))
+            scores = functional.linear(rows, weight, bias).log_softmax(1)
+            loss -= (1 - smoothing) * scores.gather(1, targets).sum() + (smoothing and smoothing * scores.mean(1).sum())
+            errors = scores.exp_().sub_(smoothing / len(weight)) if smoothing else scores.exp_()
             errors.scatter_(1, targets, errors.gather(1, targets) - (1 - smoothing))
             of_states.append(functional.linear(errors, weight.T, None))
-            of_weight.addmm_(errors.T, rows)
-        context.save_for_backward(torch.cat(of_states), of_weight)
+            of_weight += functional.linear(rows.T, errors.T, None)
+            if of_bias is not None:
+                of_bias += errors.sum(0)
+        context.save_for_backward(torch.cat(of_states), of_weight.T.contiguous(), of_bias)
         return loss
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        of_states, of_weight = context.saved_tensors
-        return gradient * of_states, gradient * of_weight, None, None
+        of_states, of_weight, of_bias = context.saved_tensors
+        return gradient * of_states, gradient * of_weight, None, None, None if of_bias is None else gradient * of_bias

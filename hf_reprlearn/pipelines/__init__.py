@@ -12,7 +12,9 @@ from hf_reprlearn.data.files import read_lines
 from hf_reprlearn.data.parallel.aligned import read_side
 from hf_reprlearn.data.questions import read_questions
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.language_modeling import CAUSAL, MASKED, PRETRAINING
 from hf_reprlearn.modeling.sequence_classification import MULTIPLE_CHOICE, SIMILARITY, TASK
+from hf_reprlearn.pipelines.language_models import GenerationPipeline, MaskPipeline
 from hf_reprlearn.pipelines.question_answering import QuestionAnsweringPipeline
 from hf_reprlearn.pipelines.text_classification import (
     ClassificationPipeline,
@@ -29,6 +31,8 @@ from hf_reprlearn.tasks.translation import Translation
 
 __all__ = [
     "ClassificationPipeline",
+    "GenerationPipeline",
+    "MaskPipeline",
     "MultipleChoicePipeline",
     "QuestionAnsweringPipeline",
     "SimilarityPipeline",
@@ -45,6 +49,8 @@ PIPELINES = {
     QuestionAnswering.name: QuestionAnsweringPipeline,
     SIMILARITY: SimilarityPipeline,
     Translation.name: TranslationPipeline,
+    CAUSAL: GenerationPipeline,
+    MASKED: MaskPipeline,
 }
 _USUAL_READER = "distilbert/distilbert-base-cased-distilled-squad"  # the default of transformers 4
 _USUAL_TRANSLATOR = "google-t5/t5-base"  # likewise
@@ -83,7 +89,9 @@ def pipeline(
     if isinstance(of_model.get("config"), str | os.PathLike):
         of_model["config"] = load_config(of_model["config"], **hub_options)
     loaded = load_model(model, tokenizer, device, None if task is None else task_named(task), of_model, **hub_options)
-    if (name := loaded.task.name) not in PIPELINES:
+    if (name := loaded.task.name) in PRETRAINING and name not in PIPELINES:
+        raise UserError(f"A {name} model is an encoder. `reprlearn embed` gives its vectors, and recipes add a head.")
+    if name not in PIPELINES:
         raise UserError("Word vectors predict nothing. `reprlearn embed` and `hf_reprlearn.load_vectors` give them.")
     place = None if getattr(loaded.model, "hf_device_map", None) else loaded.model.device
     return PIPELINES[name](loaded.model, loaded.tokenizer, task=name, device=place, **options)

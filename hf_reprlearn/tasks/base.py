@@ -31,6 +31,7 @@ class Task(ABC, Generic[SplitsT]):
     has_stock_head: ClassVar[bool] = False  # whether a Hub encoder takes its own head, unless the recipe names one
     needs_words: ClassVar[bool] = True  # whether a Hub tokenizer has to become a `WordTokenizer`
     generates: ClassVar[bool] = False  # whether a decoder writes its predictions
+    subword_style: ClassVar[str] = "translation"  # the special tokens of a vocabulary learnt from `subword_texts`
     unused_keys: ClassVar[set[str]] = TEXT_HEAD_KEYS | DECODER_KEYS  # the config fields of other tasks' heads
 
     arguments: Any
@@ -54,6 +55,10 @@ class Task(ABC, Generic[SplitsT]):
     def default_split(self) -> str:
         """What `evaluate` scores when no split and no file is named."""
         return "test"
+
+    def config_defaults(self) -> dict[str, Any]:
+        """Return the config fields in which a new model for this task differs from its class, if it has them."""
+        return {}
 
     def new_model(
         self, model_class: Any, tokenizer: WordTokenizer, splits: SplitsT, settings: dict[str, Any]

@@ -27,6 +27,7 @@ from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX
 from hf_reprlearn.modeling.sentence_modules import read_pooling, read_window
 from hf_reprlearn.models.composite import CompositeModel
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.pretraining import Pretraining
 from hf_reprlearn.tasks.registry import task_name, task_of
 from hf_reprlearn.tasks.sentence_similarity import SentenceSimilarity, has_no_classes
 from hf_reprlearn.tokenization.word_tokenizer import DEFAULT_WINDOW, WordTokenizer
@@ -168,7 +169,11 @@ def load_model(
 
 
 def _check_task(own: type[Task], wanted: type[Task] | None, source: str) -> type[Task]:
-    if wanted is not None and wanted.auto_class is not own.auto_class:
+    if (
+        wanted is not None
+        and wanted is not own
+        and (wanted.auto_class is not own.auto_class or issubclass(own, Pretraining))
+    ):
         raise UserError(f"{source} is a model for {own.name}, not for {wanted.name}.")
     return wanted or own
 

@@ -1,10 +1,14 @@
 """Finding a task by its name, or from a model."""
 
 from transformers import PreTrainedConfig
-from transformers.models.auto.modeling_auto import MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES
+from transformers.models.auto.modeling_auto import (
+    MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
+    MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES,
+)
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.objectives import BidirectionalLM, CausalLM, MaskedLM, SkipThought
 from hf_reprlearn.tasks.question_answering import QuestionAnswering
 from hf_reprlearn.tasks.sentence_similarity import SentenceSimilarity
 from hf_reprlearn.tasks.text_classification import MultipleChoice, TextClassification
@@ -22,6 +26,10 @@ TASKS: dict[str, type[Task]] = {
         QuestionAnswering,
         Translation,
         WordVectorsTask,
+        CausalLM,
+        MaskedLM,
+        BidirectionalLM,
+        SkipThought,
     )
 }
 _ALIASES = {"ner": TokenClassification.name, "sentiment-analysis": TextClassification.name}
@@ -36,13 +44,17 @@ def task_named(name: str) -> type[Task]:
 
 def task_name(config: PreTrainedConfig) -> str:
     """Our configs record their task. A stock one shows it in its class name, as in `BertForTokenClassification`."""
+    if own := getattr(config, "task", None):
+        return own
+    classes = config.architectures or ()
+    translators = {*MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES.values(), "T5WithLMHeadModel"}  # an old name
+    if translators.intersection(classes):
+        return Translation.name
     for task in TASKS.values():
         suffix = task.auto_class.__name__.removeprefix("AutoModel")
-        if suffix and any(name.endswith(suffix) for name in config.architectures or ()):
-            return getattr(config, "task", None) or task.name
-    stock_translators = {*MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES.values(), "T5WithLMHeadModel"}  # an old name
-    is_translator = stock_translators.intersection(config.architectures or ())
-    return getattr(config, "task", None) or (Translation.name if is_translator else "")
+        if suffix and any(name.endswith(suffix) for name in classes):
+            return MaskedLM.name if suffix == "ForPreTraining" else task.name  # which is how BERT was pretrained
+    return CausalLM.name if set(MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values()).intersection(classes) else ""
 
 
 def task_of(config: PreTrainedConfig, source: str) -> type[Task]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
@@ -22,16 +22,19 @@ class SentenceEncoder:
         config = model.config
         if isinstance(config, BowConfig):
             raise UserError("A bag of words has a weight for each word, but no vector for a text.")
-        self.encoder, self.size = model.base_model, config.hidden_size
+        self.encoder = model.base_model
         self.runner = TextRunner(model, tokenizer, self._pool)
         if isinstance(model, ScoringMixin) and config.head == "pooled" and pooling in (None, config.pooling):
-            self.pooling: nn.Module = model.get_submodule("classifier.summary" + ".pooling" * config.is_pair)
+            self.pooling: Pooling = model.get_submodule("classifier.summary" + ".pooling" * config.is_pair)
         elif pooling in (None, *POOLINGS) and pooling != "attention":
             usual = getattr(config, "sentence_pooling", "mean")
             pooling = pooling or (config.pooling if isinstance(model, CompositeModel) and not config.task else usual)
-            self.pooling = Pooling(pooling, self.size, getattr(config, "bidirectional", False))
+            self.pooling = Pooling(pooling, config.hidden_size, getattr(config, "bidirectional", False))
         else:
-            raise UserError(f"--pooling {pooling} is not one of max, mean, first or last. Attention has to be trained.")
+            raise UserError(
+                f"--pooling {pooling} is not one of max, mean, first, last or concat. Attention has to be trained."
+            )
+        self.size = self.pooling.output_size
 
     def _pool(self, inputs: dict[str, Tensor]) -> Tensor:
         inputs = token_inputs(**inputs)
@@ -40,10 +43,9 @@ class SentenceEncoder:
     def embed(self, texts: Sequence[str]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         """Return `(texts, size)` vectors, and which texts have one. A text with no known word gets zeros."""
         vectors = self.runner([{"text": text} for text in texts]).numpy()
-        if (
-            getattr(tokenizer := self.runner.tokenizer, "is_word_level", False)
-            and "char_ids" not in tokenizer.model_input_names
-        ):
+        tokenizer = self.runner.tokenizer
+        reads_spelling = {"char_ids", "piece_ids"}.intersection(tokenizer.model_input_names)
+        if getattr(tokenizer, "is_word_level", False) and not reads_spelling:
             encoded = tokenizer(list(texts), truncation=True)["input_ids"]
             vectors[[set(ids) <= {tokenizer.unk_token_id} for ids in encoded]] = 0
         return vectors, np.abs(vectors).max(axis=1) > 0

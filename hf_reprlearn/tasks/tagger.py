@@ -87,7 +87,7 @@ class Tagger:
             inputs = encoded.batch(windows[batch, 0], windows[batch, 1])
             inputs = {name: values.to(device) for name, values in inputs.items()}
             word_ids = inputs.pop("word_ids")
-            scores = self.model.emissions(**inputs) if self.is_ours else self.model(**inputs).logits
+            scores = self.model.emissions(word_ids, **inputs) if self.is_ours else self.model(**inputs).logits
             start, _, keep_start, keep_end = word_ids.new_tensor(windows[batch]).split(1, dim=1)
             places = start + word_ids  # (batch, length)
             kept = word_starts(word_ids) & (keep_start <= places) & (places < keep_end)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 NUM_CHAR_IDS = 262
-BEGIN_OF_WORD, END_OF_WORD, FILLER = 259, 260, 261
+BEGIN_OF_SENTENCE, END_OF_SENTENCE, BEGIN_OF_WORD, END_OF_WORD, FILLER = range(257, 262)
 WORD_WIDTH = 50
 
 
@@ -22,4 +22,11 @@ def character_ids(words: Sequence[str], width: int = WORD_WIDTH) -> NDArray[np.i
     ids[:, 0] = BEGIN_OF_WORD
     ids[:, 1:][np.arange(width - 1) < lengths[:, None]] = np.frombuffer(b"".join(spellings), np.uint8) + np.int64(1)
     ids[np.arange(len(words)), lengths + 1] = END_OF_WORD
+    return ids
+
+
+def sentence_marks(width: int = WORD_WIDTH) -> NDArray[np.int64]:
+    """Return the ids of ELMo's <S> and </S>, `(2, width)`. Each is a word of one character, which is no byte."""
+    ids = character_ids(["<", ">"], width)
+    ids[:, 1] = BEGIN_OF_SENTENCE, END_OF_SENTENCE
     return ids

@@ -13,7 +13,6 @@ from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.text.characters import character_ids
 
 _CHARACTERS_AT_ONCE = 200_000
 
@@ -75,7 +74,8 @@ class Windowing:
     def columns(self) -> list[str]:
         """What a window's row holds. Each token's word stands in for its `char_ids`, which take much more room."""
         names = self.tokenizer.model_input_names
-        return ["input_ids", *["token_type_ids"] * ("token_type_ids" in names), *["spellings"] * ("char_ids" in names)]
+        spells = "char_ids" in names or "piece_ids" in names
+        return ["input_ids", *["token_type_ids"] * ("token_type_ids" in names), *["spellings"] * spells]
 
     @property
     def room(self) -> int:
@@ -156,7 +156,5 @@ def pad_windows(tokenizer: PreTrainedTokenizerBase, rows: Sequence[Mapping[str, 
     if "spellings" in rows[0]:
         numbers, places = {"": 0}, np.zeros(mask.shape, np.int64)
         places[mask] = [numbers.setdefault(word, len(numbers)) for row in rows for word in row["spellings"]]
-        table = character_ids(list(numbers), tokenizer.init_kwargs["word_width"])
-        table[0] = 0
-        batch["char_ids"] = table[places]
+        batch |= {name: table[places - 1] for name, table in tokenizer.spelling_tables(list(numbers)[1:]).items()}
     return {name: torch.from_numpy(values) for name, values in batch.items()}

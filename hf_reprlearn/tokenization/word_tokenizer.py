@@ -16,6 +16,7 @@ from hf_reprlearn.shim import TOKENIZER_SHIM, LoadedThroughShim, write_shim
 from hf_reprlearn.text.characters import WORD_WIDTH, character_ids
 from hf_reprlearn.text.ngrams import NgramRule
 from hf_reprlearn.text.words import WORD_PATTERN, Words, case_variants, count_words, split_words
+from hf_reprlearn.tokenization.pieces import PIECE_WIDTH, piece_ids
 from hf_reprlearn.tokenization.raw_text_encoding import RawTextEncoding
 from hf_reprlearn.tokenization.vocabulary import SPECIAL_TOKENS, frequent_words, word_level_backend, word_normalizer
 
@@ -34,9 +35,12 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
     - `word_ids`: the index of each token's word, and -1 at special tokens and padding.
     - `char_ids`, if asked for: the bytes of each token's word as they were written, whatever the vocabulary knows.
     - `ngram_ids`, if asked for: the hashed character n-grams of each word that the vocabulary lacks.
+    - `piece_ids`, after `add_pieces`: the tokens of each token's word in another vocabulary.
     - `word_numbers`, with `special_tokens_mask`: `word_ids` counted from 1. The stock tagging pipeline, which asks for
       that mask, withholds `word_ids` from the model and pads every other input with zeros.
     """
+
+    model_input_names: list[str]
 
     # There is no __init__ on purpose: with one, transformers rebuilds the saved backend wrongly on loading.
 
@@ -143,6 +147,19 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
             tokenizer.add_prefix_space = tokenizer.init_kwargs["add_prefix_space"] = True
         return tokenizer
 
+    def add_pieces(self, other: "WordTokenizer") -> None:
+        """Also emit what the model of another tokenizer reads. That vocabulary is saved with this one."""
+        self.init_kwargs["pieces"] = {
+            "tokenizer": other.backend_tokenizer.to_str(),
+            "unknown_id": other.pad_token_id if other.unk_token_id is None else other.unk_token_id,
+            "case_fallback": bool(other.init_kwargs.get("case_fallback")),
+            "width": 1 if other.is_word_level else PIECE_WIDTH,
+        }
+        if "char_ids" in other.model_input_names:
+            self.init_kwargs["word_width"] = other.init_kwargs["word_width"]
+        names = [*self.model_input_names, "piece_ids", *{"char_ids"}.intersection(other.model_input_names)]
+        self.model_input_names = self.init_kwargs["model_input_names"] = list(dict.fromkeys(names))
+
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any:
         """Save the tokenizer, with the shim that its `auto_map` names."""
         self.init_kwargs["auto_map"] = {"AutoTokenizer": [None, f"{TOKENIZER_SHIM}.{type(self).__name__}"]}
@@ -248,8 +265,8 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
     def _spell(
         self, encodings: Sequence[Encoding], examples: Sequence[Sequence[Sequence[str]]]
     ) -> dict[str, list[NDArray[np.int64]]]:
-        """Return the `char_ids` and `ngram_ids` of each encoding's tokens, `(length, width)`; zeros outside words."""
-        if "char_ids" not in self.model_input_names and self.ngram_rule is None:
+        """Return the `spelling_tables` of each encoding's tokens, `(length, width)`."""
+        if not self.spells:
             return {}
         places: dict[str, int] = {}
         rows = [
@@ -259,16 +276,28 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
             ]
             for encoding, example in zip(encodings, examples, strict=True)
         ]
-        tables = {}  # a row for each distinct word, and a last one for NO_WORD
+        return {name: [table[row] for row in rows] for name, table in self.spelling_tables(list(places)).items()}
+
+    @property
+    def spells(self) -> bool:
+        """Whether some output follows from a word's spelling, and not from its id."""
+        return bool({"char_ids", "piece_ids"}.intersection(self.model_input_names)) or self.ngram_rule is not None
+
+    def spelling_tables(self, words: Sequence[str]) -> dict[str, NDArray[np.int64]]:
+        """Return each such output with a row for each word, and a last one of zeros, for `NO_WORD`."""
+        tables = {}
         if "char_ids" in self.model_input_names:
-            tables["char_ids"] = character_ids([*places, ""], self.init_kwargs["word_width"])
-            tables["char_ids"][NO_WORD] = 0
+            tables["char_ids"] = character_ids(words, self.init_kwargs["word_width"])
+        if "piece_ids" in self.model_input_names:
+            tables["piece_ids"] = piece_ids(words, **self.init_kwargs["pieces"])
         if (rule := self.ngram_rule) is not None:
-            unknown = [word for word in places if not self._knows(word) and 0 < len(word) <= _LONGEST_HASHED_WORD]
-            ids = rule.ids([self.normalize(word) for word in unknown])
-            tables["ngram_ids"] = np.zeros((len(places) + 1, ids.shape[1]), dtype=np.int64)
-            tables["ngram_ids"][[places[word] for word in unknown]] = ids
-        return {name: [table[row] for row in rows] for name, table in tables.items()}
+            unknown = [
+                at for at, word in enumerate(words) if not self._knows(word) and 0 < len(word) <= _LONGEST_HASHED_WORD
+            ]
+            ids = rule.ids([self.normalize(words[at]) for at in unknown])
+            tables["ngram_ids"] = np.zeros((len(words), ids.shape[1]), dtype=np.int64)
+            tables["ngram_ids"][unknown] = ids
+        return {name: np.pad(table, ((0, 1), (0, 0))) for name, table in tables.items()}
 
     def pad(self, encoded_inputs: Any, *args: Any, **kwargs: Any) -> BatchEncoding:
         """Pad a batch. Examples that were encoded apart also get `ngram_ids` of one width."""
@@ -283,6 +312,7 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
         padded = super()._pad(encoded_inputs, padding_side=padding_side, **kwargs)
         fillers = {"word_ids": NO_WORD, "word_numbers": 0, "char_ids": [0] * self.init_kwargs["word_width"]}
         fillers["ngram_ids"] = [0] * len(next(iter(padded.get("ngram_ids", ())), [0]))
+        fillers["piece_ids"] = [0] * self.init_kwargs.get("pieces", {}).get("width", 0)
         for name, filler in fillers.items():
             if name in padded:
                 values = list(padded[name])

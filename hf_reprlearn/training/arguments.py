@@ -25,6 +25,7 @@ class ModelArguments:
     keep_unseen_words: bool = option("Also keep the vectors of words that the training text lacks.", True)
     max_word_vectors: int | None = option("Take only the first so many words of those vectors.")
     word_vector_length: float | None = option("Scale each of those vectors to this length. Short ones learn slowly.")
+    contextual_model: str | None = option("Also read the frozen layers of ELMo, a language model or any encoder.")
 
     def __post_init__(self) -> None:
         require_at_least(
@@ -39,6 +40,12 @@ class RunArguments:
     task: str = option("What is predicted.", "token-classification")
     head_learning_rate: float | None = option("The learning rate of everything above the encoder, if it differs.")
     freeze_encoder: bool = option("Train only the head.", False)
+    layer_lr_decay: float | None = option(
+        "Each layer of the encoder learns at this share of the rate of the one above."
+    )
+    unfreeze_every: float | None = option("Train the head first, and thaw one more layer after each so many epochs.")
+    feature_cache_dir: str | None = option("Where contextual features are kept. By default reprlearn/ in HF_HOME.")
+    feature_cache_gb: float = option("The most that they may take. With 0 they are computed in every epoch.", 10.0)
     ema_decay: float | None = option("Score and save a moving average of the weights, with this decay, such as 0.999.")
     average_checkpoints: int | None = option("Keep the mean of the last so many checkpoints, if it validates no worse.")
     max_tokens_per_batch: int | None = option("In translation, size a device's batch by tokens (4096), not examples.")
@@ -53,10 +60,16 @@ class RunArguments:
         require_at_least(
             self,
             head_learning_rate=0,
+            feature_cache_gb=0,
+            unfreeze_every=1e-6,
             min_steps=1,
             early_stopping_patience=1,
             average_checkpoints=2,
             max_tokens_per_batch=1,
         )
+        if self.layer_lr_decay is not None and not 0 < self.layer_lr_decay <= 1:
+            raise UserError(f"--layer_lr_decay {self.layer_lr_decay} must be above 0 and at most 1. ULMFiT's is 0.385.")
+        if self.freeze_encoder and self.unfreeze_every:
+            raise UserError("--freeze_encoder and --unfreeze_every are both given. Leave one out, or null.")
         if self.ema_decay is not None and not 0 <= self.ema_decay < 1:
             raise UserError(f"--ema_decay {self.ema_decay} must be from 0 to below 1, such as 0.999.")

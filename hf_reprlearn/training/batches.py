@@ -4,6 +4,7 @@ The stock loader fills an epoch's last step with repeated examples, and so train
 one. Here a process that has nothing left gets a batch without labels, which adds nothing to the loss.
 """
 
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -15,6 +16,8 @@ from datasets import Dataset
 from torch.utils.data import DataLoader, Sampler
 from transformers import Trainer, TrainingArguments
 
+from hf_reprlearn.data.documents.causal import stream_order
+from hf_reprlearn.data.documents.masked import MaskingCollator
 from hf_reprlearn.data.samplers import LengthBucketSampler
 from hf_reprlearn.data.streaming import BlockCache, PoolSampler
 from hf_reprlearn.data.token_batches import TokenBatchSampler
@@ -64,7 +67,7 @@ class ProcessTokenBatches(Sampler[list[int]]):
 class ProcessBatches(Sampler[list[int]]):
     """One process's share of an order of examples. The epoch follows from the trainer's step, even on a resume."""
 
-    def __init__(self, trainer: Trainer, order: LengthBucketSampler | PoolSampler | range) -> None:
+    def __init__(self, trainer: Trainer, order: LengthBucketSampler | PoolSampler | Sequence[int]) -> None:
         args = trainer.args
         self.order = order
         self.step = lambda: trainer.state.global_step
@@ -77,12 +80,44 @@ class ProcessBatches(Sampler[list[int]]):
     def __len__(self) -> int:
         return self.rounds
 
+    @property
+    def epoch(self) -> int:
+        return self.step() // self.steps_per_epoch
+
     def __iter__(self) -> Iterator[list[int]]:
-        if not isinstance(self.order, range):
-            self.order.set_epoch(self.step() // self.steps_per_epoch)
+        if not isinstance(self.order, Sequence):
+            self.order.set_epoch(self.epoch)
         indices = iter(self.order)
         for _ in range(self.rounds):
             yield list(islice(indices, self.round_size))[self.share]
+
+
+@dataclass
+class _WithEpoch:
+    """Gives each index its epoch, which then reaches the loader's workers too."""
+
+    batches: ProcessBatches
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __iter__(self) -> Iterator[list[tuple[int, int]]]:
+        epoch = self.batches.epoch
+        return ([(epoch, index) for index in batch] for batch in self.batches)
+
+
+@dataclass
+class _SeededRows:
+    """Gives each row a `seed` for the epoch, so that what a collator draws is the same after a resume."""
+
+    rows: Any
+    seed: int
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, key: tuple[int, int]) -> dict[str, Any]:
+        return self.rows[key[1]] | {"seed": (self.seed, *key)}
 
 
 @dataclass
@@ -112,17 +147,22 @@ def _example_order(
 
 
 def training_loader(
-    trainer: Trainer, dataset: Dataset, streaming: bool, max_tokens: int | None = None
+    trainer: Trainer, dataset: Dataset, streaming: bool, max_tokens: int | None = None, in_streams: bool = False
 ) -> DataLoader[Any]:
     """Build this process's loader. The examples of a step do not depend on how the step is divided."""
     args = trainer.args
-    batches: Sampler[list[int]]
-    if max_tokens is None:
+    batches: Any
+    rows: Any = BlockCache(dataset) if streaming else dataset
+    if in_streams:
+        batches = ProcessBatches(trainer, array("q", stream_order(len(dataset), examples_per_step(args))))
+    elif max_tokens is None:
         batches = ProcessBatches(trainer, _example_order(args, dataset, streaming))
     else:
         batches = ProcessTokenBatches(trainer, token_steps(args, dataset, max_tokens, streaming))
+    if isinstance(trainer.data_collator, MaskingCollator):
+        rows, batches = _SeededRows(rows, _data_seed(args)), _WithEpoch(batches)
     return DataLoader(
-        BlockCache(dataset) if streaming else dataset,
+        rows,
         batch_sampler=batches,
         collate_fn=_CollatorWithFiller(trainer.data_collator, dataset[0]),
         num_workers=args.dataloader_num_workers,

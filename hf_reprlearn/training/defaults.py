@@ -14,6 +14,7 @@ from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.options import require_at_least
 from hf_reprlearn.training.batches import SAMPLING, examples_per_step
 from hf_reprlearn.training.recipe import Recipe, training_class
+from hf_reprlearn.training.schedules import SLANTED
 
 logger = logging.getLogger(__name__)
 
@@ -49,11 +50,13 @@ def training_arguments(recipe: Recipe) -> TrainingArguments:
         "per_device_eval_batch_size": 64,
         "restore_callback_states_from_checkpoint": True,
         "dataloader_pin_memory": torch.cuda.is_available(),
-        "ddp_find_unused_parameters": None if recipe.model.model_name_or_path else False,
+        "ddp_find_unused_parameters": None if recipe.model.model_name_or_path or recipe.run.unfreeze_every else False,
         "use_cpu": torch.accelerator.current_accelerator(check_available=True) is None,
     }
     if evaluation == "steps" and values.get("eval_steps"):
         defaults["logging_steps"] = values["eval_steps"]
+    if values.get("lr_scheduler_type") == SLANTED:  # which `RecipeTrainer` builds
+        values["lr_scheduler_type"], defaults["warmup_steps"] = "linear", 0.1
     if recipe.task.generates:
         if not values.setdefault("predict_with_generate", True):
             raise UserError("--predict_with_generate cannot be turned off. To skip validation, use --eval_strategy no.")
@@ -125,4 +128,4 @@ def choose_metric(arguments: TrainingArguments, recipe: Recipe, names: Sequence[
         )
     arguments.metric_for_best_model = name
     if recipe.training.get("greater_is_better") is None:
-        arguments.greater_is_better = name not in ("loss", "mse")
+        arguments.greater_is_better = name not in ("loss", "mse", "perplexity")

@@ -13,11 +13,6 @@ from hf_reprlearn.training.trainer import RecipeTrainer
 class GeneratingTrainer(RecipeTrainer, Seq2SeqTrainer):
     """A `Seq2SeqTrainer` with all that `RecipeTrainer` adds. Each output is held to a length that fits its source."""
 
-    def _issue_warnings_after_load(self, load_result: Any) -> None:
-        """A checkpoint holds tied weights once, which the stock trainer takes for a gap."""
-        missing = [key for key in load_result.missing_keys if key not in self.model.all_tied_weights_keys]
-        super()._issue_warnings_after_load(load_result._replace(missing_keys=missing))
-
     def prediction_step(
         self,
         model: nn.Module,

@@ -11,21 +11,27 @@ from transformers import AutoModel, PreTrainedConfig
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.contextual import CONTEXTUAL_KEYS, ContextualConfig
+from hf_reprlearn.modeling.language_modeling import CAUSAL, PRETRAINING
 from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX
 from hf_reprlearn.modeling.word_vectors import VectorsConfig
 from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.models.composite import CompositeConfig
+from hf_reprlearn.models.elmo import ElmoConfig
 from hf_reprlearn.tasks.loading import load_config, load_tokenizer, loading, quiet_loading
 from hf_reprlearn.tokenization import WordTokenizer, train_subword_tokenizer
+from hf_reprlearn.tokenization.word_tokenizer import DEFAULT_WINDOW
+from hf_reprlearn.training.contextual import frozen_encoders, load_frozen
 from hf_reprlearn.training.label_scale import label_scale, start_at
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.recipe import VECTOR_KEYS, Recipe
-from hf_reprlearn.training.stock_heads import load_with_stock_head
+from hf_reprlearn.training.results import portable
+from hf_reprlearn.training.stock_heads import load_with_stock_head, stock_objective
 from hf_reprlearn.training.word_vectors import Pretrained, match_pretrained, token_uses
 
 logger = logging.getLogger(__name__)
 
-_TRAINING_ONLY = ("dropout", "l2_penalty", "in_batch_weight", "in_batch_scale")
+_TRAINING_ONLY = ("dropout", "l2_penalty", "in_batch_weight", "in_batch_scale", "num_sampled")
 _SLOWEST_HEAD_RATE = 2e-4
 _USUAL_UNKNOWN_SHARE = 0.05
 
@@ -36,6 +42,7 @@ def check_model(recipe: Recipe) -> None:
     for key in VECTOR_KEYS:
         if arguments.word_vectors is None and key in recipe.overrides and recipe.overrides[key]:
             raise UserError(f"--{key} needs vectors. Name them with --word_vectors.")
+    _check_contextual(recipe)
     if recipe.config.get("head") == "esim" and recipe.overrides.get("pooling"):
         raise UserError("The head esim always takes the mean and the maximum, so leave --pooling out.")
     if arguments.model_name_or_path is None:
@@ -54,6 +61,19 @@ def check_model(recipe: Recipe) -> None:
             CompositeConfig,
             {key: recipe.config[key] for key in recipe.config.keys() & recipe.config_keys(CompositeConfig)},
         )
+
+
+def _check_contextual(recipe: Recipe) -> None:
+    arguments = recipe.model
+    if arguments.contextual_model is None:
+        for key in CONTEXTUAL_KEYS & recipe.overrides.keys() if arguments.model_name_or_path is None else ():
+            raise UserError(f"--{key} needs a frozen model. Name one with --contextual_model.")
+    elif arguments.model_name_or_path is not None or arguments.tokenizer_name is not None:
+        raise UserError(
+            "--contextual_model feeds a new model over whole words. Drop --model_name_or_path and --tokenizer_name."
+        )
+    elif not issubclass(_model_class(recipe).config_class, ContextualConfig):
+        raise UserError(f"{arguments.model_type} takes no --contextual_model. The model types recurrent and bidaf do.")
 
 
 def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedModel, WordTokenizer]:
@@ -90,6 +110,8 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
                 model_class = ARCHITECTURES[CompositeConfig.model_type].models[recipe.task.auto_class]
                 settings = _settings(recipe, recipe.config_keys(CompositeConfig), {})
                 settings |= of_data | CompositeConfig.pair_settings(tokenizer)
+                if stock_objective(config) == CAUSAL:
+                    settings["tags_last_token"] = True
                 model = model_class.from_encoder_pretrained(source, labels, hub_options, **settings)
     if (window := recipe.model.max_seq_length) is not None:
         positions = getattr(model.config.get_text_config(), "max_position_embeddings", None)
@@ -110,7 +132,7 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
 
 
 def _warn_of_new_words(recipe: Recipe, tokenizer: WordTokenizer, splits: Splits, config: ReprlearnConfig) -> None:
-    if getattr(tokenizer, "is_word_level", False) and not isinstance(config, VectorsConfig):
+    if getattr(tokenizer, "is_word_level", False) and not isinstance(config, VectorsConfig | ElmoConfig):
         uses = token_uses(tokenizer, recipe.task.word_counts(splits.train))
         if (share := uses[tokenizer.unk_token_id] / max(uses.sum(), 1)) > _USUAL_UNKNOWN_SHARE:
             logger.warning(
@@ -123,27 +145,40 @@ def _warn_of_new_words(recipe: Recipe, tokenizer: WordTokenizer, splits: Splits,
 
 def _from_scratch(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedModel, WordTokenizer]:
     model_class = _model_class(recipe)
-    settings = _settings(recipe, recipe.config_keys(model_class.config_class), {})
-    settings |= recipe.task.config_settings(splits)
-    tokenizer, pretrained = on_first(lambda: _vocabulary(recipe, splits, _config(model_class.config_class, settings)))
-    if pretrained is None:
-        return recipe.task.new_model(model_class, tokenizer, splits, settings), tokenizer
-    model = recipe.task.new_model(
-        model_class, tokenizer, splits, settings | {"embedding_size": pretrained.report["size"]}
-    )
-    pretrained.fill(model.get_input_embeddings())
-    splits.description["word_vectors"] = pretrained.report
+    config_class = model_class.config_class
+    settings = {key: value for key, value in recipe.task.config_defaults().items() if hasattr(config_class, key)}
+    settings |= _settings(recipe, recipe.config_keys(config_class), {}) | recipe.task.config_settings(splits)
+    frozen = load_frozen(name, recipe.token) if (name := recipe.model.contextual_model) else None
+    tokenizer, pretrained = on_first(lambda: _vocabulary(recipe, splits, _config(config_class, settings)))
+    if pretrained is not None:
+        settings["embedding_size"] = pretrained.report["size"]
+    if frozen is not None:
+        settings["contextual_source"] = frozen.source._asdict()
+    model = recipe.task.new_model(model_class, tokenizer, splits, settings)
+    if pretrained is not None:
+        pretrained.fill(model.get_input_embeddings())
+        splits.description["word_vectors"] = pretrained.report
+    if frozen is not None:
+        tokenizer.add_pieces(frozen.tokenizer)
+        next(frozen_encoders(model)).model.load_state_dict(frozen.model.state_dict())
+        splits.description["contextual_model"] = {"source": portable(name)}
     return model, tokenizer
 
 
 def _vocabulary(recipe: Recipe, splits: Splits, config: ReprlearnConfig) -> tuple[WordTokenizer, Pretrained | None]:
     arguments = recipe.model
     if (texts := recipe.task.subword_texts(splits.train)) is not None:
+        for key in ("normalize_digits", "is_split_into_words"):
+            if recipe.overrides.get(key):
+                raise UserError(f"--{key} is for a vocabulary of whole words, and this one has subwords. Leave it out.")
         if arguments.tokenizer_name is not None:
             tokenizer = load_tokenizer(arguments.tokenizer_name, needs_words=False, **_hub_options(recipe))
         else:
-            tokenizer = train_subword_tokenizer(texts, arguments.max_vocab_size or 0, arguments.min_count)
+            kind: dict[str, Any] = {"style": recipe.task.subword_style, "lowercase": arguments.lowercase}
+            tokenizer = train_subword_tokenizer(texts, arguments.max_vocab_size or 0, arguments.min_count, **kind)
         positions = getattr(config, "max_position_embeddings", 0) or tokenizer.model_max_length
+        if arguments.tokenizer_name is None and not recipe.task.generates:
+            tokenizer.model_max_length = max(positions, DEFAULT_WINDOW)
         tokenizer.model_max_length = min(tokenizer.model_max_length, positions)
         return tokenizer, None
     counts = recipe.task.word_counts(splits.train)
@@ -160,6 +195,8 @@ def _vocabulary(recipe: Recipe, splits: Splits, config: ReprlearnConfig) -> tupl
             max_vocab_size=arguments.max_vocab_size,
             word_pattern=recipe.task.word_pattern,
         )
+    if positions := getattr(config, "max_position_embeddings", 0):
+        tokenizer.model_max_length = min(tokenizer.model_max_length, positions)
     if arguments.word_vectors is None:
         return tokenizer, None
     pretrained = match_pretrained(recipe, tokenizer, counts)
@@ -180,7 +217,7 @@ def _from_ours(
         key for key in settings if key in {*HEAD_KEYS, "is_pair", "problem_type"} and not key.endswith(_TRAINING_ONLY)
     ]
     same_head = config.task == recipe.task.name and all(settings[key] == saved[key] for key in shaping)
-    had_head = config.task is not None
+    had_head = config.task not in (None, *PRETRAINING)
     _config(type(config), settings)
     config.update(settings)
     if same_head and set(labels) <= set(config.labels):
@@ -227,6 +264,8 @@ def _check_start(recipe: Recipe, config: PreTrainedConfig) -> None:
     source, kind = recipe.model.model_name_or_path, config.model_type
     own = isinstance(config, ReprlearnConfig)
     if recipe.task.generates and not own and config.is_encoder_decoder:
+        return
+    if not own and not config.is_encoder_decoder and stock_objective(config) == recipe.task.name:
         return
     model_class = recipe.task.model_class(ARCHITECTURES[kind if own else CompositeConfig.model_type].models)
     if model_class is None:

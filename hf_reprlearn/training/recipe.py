@@ -121,7 +121,7 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
         written = {key: value for key, value in written.items() if key not in ("model_name_or_path", "model_revision")}
     if "model_name_or_path" in overrides:
         written.pop("model_revision", None)
-        written = {key: value for key, value in written.items() if key not in VECTOR_KEYS}
+        written = {key: value for key, value in written.items() if key not in (*VECTOR_KEYS, "contextual_model")}
     if "num_train_epochs" in overrides:
         written.pop("min_steps", None)
     for key, other in permutations(_BATCH_SIZES):
@@ -139,7 +139,7 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
         name=name,
         values=values,
         overrides=overrides,
-        task=task_class(arguments=fill(task_class.arguments_class, values)),
+        task=task_class(arguments=fill(task_class.arguments_class, defaults | values)),
         model=fill(ModelArguments, defaults | values),
         run=fill(RunArguments, defaults | values),
         config={key: values[key] for key in config_keys() if key in values},

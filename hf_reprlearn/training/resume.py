@@ -25,7 +25,7 @@ _FREE = (
     *ONE_RUN_ONLY,
     *("num_train_epochs", "max_steps", "early_stopping_patience", "keep_checkpoints", "license", "language"),
     *("save_", "eval_", "log", "report_to", "run_name", "disable_tqdm", "dataloader_", "ddp_", "use_cpu"),
-    *("num_threads", "min_steps", "max_tokens_per_batch"),
+    *("num_threads", "min_steps", "max_tokens_per_batch", "feature_cache_"),
     *("per_device_", "gradient_accumulation_steps", "data_dir", "train_file", "validation_file", "test_file"),
 )
 

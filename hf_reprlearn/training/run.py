@@ -19,18 +19,22 @@ from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.publish import check_repo_id, open_repo, push, require_token
 from hf_reprlearn.tasks.loading import load_model
+from hf_reprlearn.tasks.pretraining import Pretraining
 from hf_reprlearn.training.batches import token_steps
 from hf_reprlearn.training.checkpoints import remove_checkpoints
+from hf_reprlearn.training.contextual import attach_cache, frozen_encoders
 from hf_reprlearn.training.defaults import choose_metric, lengthen_short_run, training_arguments
 from hf_reprlearn.training.generating import GeneratingTrainer
 from hf_reprlearn.training.label_scale import label_scale
 from hf_reprlearn.training.models import build_model, check_model
 from hf_reprlearn.training.outputs import check_output_dir, finished_results, replace_model, save_results
+from hf_reprlearn.training.pretraining import PretrainingTrainer
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.progress import show_progress
 from hf_reprlearn.training.recipe import Recipe, load_recipe
 from hf_reprlearn.training.results import describe_run, run_checksum
 from hf_reprlearn.training.resume import identify_run
+from hf_reprlearn.training.schedules import SLANTED, GradualUnfreezing
 from hf_reprlearn.training.trainer import RecipeTrainer
 
 logger = logging.getLogger(__name__)
@@ -83,6 +87,8 @@ def train(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
         if plan.model.word_vectors is not None:
             model.get_input_embeddings().train_only(None)
         trained = Trained(model, trainer.processing_class, on_first(lambda: _finish(plan, splits, trainer, model)))
+        for frozen in frozen_encoders(model):
+            frozen.cache = None
     if publishes:
         on_first(lambda: _publish(plan, arguments))
     return trained
@@ -117,6 +123,7 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
     choose_metric(arguments, recipe, task.metric_names(splits))
     set_seed(arguments.seed)
     model, tokenizer = build_model(recipe, splits)
+    attach_cache(model, recipe)
 
     validation, parts = None, task.trainer_parts(tokenizer, model)
     if task.metric_names(splits):
@@ -128,14 +135,20 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
     examples = task.training_examples(splits, tokenizer, model.config, arguments.seed)
     tokens = recipe.run.max_tokens_per_batch
     steps = len(token_steps(arguments, examples, tokens, task.arguments.streaming)) if tokens else None
-    lengthen_short_run(arguments, recipe.run.min_steps, splits.description["train"]["sentences"], steps)
-    trainer = (GeneratingTrainer if task.generates else RecipeTrainer)(
+    pretrains = isinstance(task, Pretraining)
+    count = len(examples) if pretrains else splits.description["train"]["sentences"]
+    lengthen_short_run(arguments, recipe.run.min_steps, count, steps)
+    callbacks = [EarlyStoppingCallback(recipe.run.early_stopping_patience)] if stops_early else []
+    callbacks += [GradualUnfreezing(recipe.run.unfreeze_every)] if recipe.run.unfreeze_every else []
+    trainer = (PretrainingTrainer if pretrains else GeneratingTrainer if task.generates else RecipeTrainer)(
         model=model,
         args=arguments,
         processing_class=tokenizer,
         train_dataset=examples,
         eval_dataset=validation,
-        callbacks=[EarlyStoppingCallback(recipe.run.early_stopping_patience)] if stops_early else [],
+        callbacks=callbacks,
+        layer_lr_decay=recipe.run.layer_lr_decay,
+        is_slanted=recipe.training.get("lr_scheduler_type") == SLANTED,
         head_learning_rate=recipe.run.head_learning_rate,
         label_spread=scale.spread if scale else 1.0,
         streaming=task.arguments.streaming,

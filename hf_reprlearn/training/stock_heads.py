@@ -6,12 +6,28 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    MODEL_FOR_MASKED_LM_MAPPING,
+    AutoModelForCausalLM,
+    AutoModelForMaskedLM,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 
 from hf_reprlearn.modeling.base import label_names
+from hf_reprlearn.modeling.language_modeling import CAUSAL, MASKED
 from hf_reprlearn.tasks.loading import quiet_loading
 
 logger = logging.getLogger(__name__)
+
+
+def stock_objective(config: PreTrainedConfig) -> str | None:
+    """Name the task by which a stock architecture was pretrained. BERT has a causal class too, but is no such model."""
+    if type(config) in MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False):
+        return MASKED
+    return CAUSAL if type(config) in MODEL_FOR_CAUSAL_LM_MAPPING and config.model_type != "xlnet" else None
 
 
 def load_with_stock_head(
@@ -40,6 +56,8 @@ def load_with_stock_head(
     unfit = [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]
     if unfit := sorted(key for key in unfit if key.startswith(prefix) and "pooler" not in key):
         raise ValueError(f"its weights do not fit its config at {', '.join(unfit[:3])}.")
+    if report["missing_keys"] and auto_class in (AutoModelForCausalLM, AutoModelForMaskedLM):
+        logger.warning("%s was saved without the head that predicts words, so that starts from scratch.", source)
     if had_head and not keeps:
         logger.warning("The head of %s does not fit this run's labels, so a new one is trained.", source)
         fresh = auto_class.from_config(config, trust_remote_code=hub_options["trust_remote_code"])

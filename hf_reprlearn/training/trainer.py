@@ -35,6 +35,7 @@ from hf_reprlearn.training.parameters import parameter_groups, with_faster_outpu
 from hf_reprlearn.training.processes import highest, on_first
 from hf_reprlearn.training.resume import RUN_RECORD, find_checkpoint, seconds_so_far
 from hf_reprlearn.training.safeguards import SaveOnSignal, SaveWithEvaluations
+from hf_reprlearn.training.schedules import slanted_triangular, with_layer_rates
 
 
 class RecipeTrainer(Trainer):
@@ -42,6 +43,8 @@ class RecipeTrainer(Trainer):
 
     Args:
         head_learning_rate: The rate of everything above the encoder.
+        layer_lr_decay: The rate of each layer of the encoder, as a share of that of the layer above.
+        is_slanted: Whether the rate follows `slanted_triangular`, with its peak after the warm-up.
         label_spread: That of the labels in regression; see `label_scale`.
         ema_decay: That of a `MovingAverage` of the weights, if there is to be one.
         average_checkpoints: How many of the last are averaged at the end. `averaging` then says how that went.
@@ -56,6 +59,8 @@ class RecipeTrainer(Trainer):
         self,
         *args: Any,
         head_learning_rate: float | None = None,
+        layer_lr_decay: float | None = None,
+        is_slanted: bool = False,
         label_spread: float = 1.0,
         ema_decay: float | None = None,
         average_checkpoints: int | None = None,
@@ -67,6 +72,8 @@ class RecipeTrainer(Trainer):
         **kwargs: Any,
     ) -> None:
         self.head_learning_rate = head_learning_rate
+        self.layer_lr_decay = layer_lr_decay
+        self.is_slanted = is_slanted
         self.label_spread = label_spread
         self.evaluates_in_order = evaluates_in_order
         self.average_checkpoints = average_checkpoints
@@ -96,7 +103,15 @@ class RecipeTrainer(Trainer):
         groups = parameter_groups(self.model, self.head_learning_rate, args.weight_decay)
         if self.label_spread != 1:
             groups = with_faster_output(groups, self.model, args.learning_rate, self.label_spread)
+        if self.layer_lr_decay is not None:
+            groups = with_layer_rates(groups, self.model, args.learning_rate, self.layer_lr_decay)
         return optimizer_class, {"params": groups} | options
+
+    def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> Any:
+        if self.is_slanted and self.lr_scheduler is None:
+            cut = self.args.get_warmup_steps(num_training_steps)
+            self.lr_scheduler: Any = slanted_triangular(optimizer or self.optimizer, cut, num_training_steps)
+        return super().create_scheduler(num_training_steps, optimizer)
 
     def get_train_dataloader(self) -> DataLoader[Any]:
         if isinstance(self.train_dataset, TokenRows):
@@ -187,6 +202,11 @@ class RecipeTrainer(Trainer):
         if self.args.load_best_model_at_end and state.best_model_checkpoint is not None:
             self._load_best_model()
         return True
+
+    def _issue_warnings_after_load(self, load_result: Any) -> None:
+        """A checkpoint holds tied weights once, which the stock trainer takes for a gap."""
+        missing = [key for key in load_result.missing_keys if key not in self.model.all_tied_weights_keys]
+        super()._issue_warnings_after_load(load_result._replace(missing_keys=missing))
 
     def _point_to_best(self, folder: Path) -> None:
         """Name the best checkpoint where it is now, which need not be where it was drafted or first saved."""

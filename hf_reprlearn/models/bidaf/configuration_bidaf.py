@@ -3,12 +3,12 @@
 from huggingface_hub.dataclasses import strict
 
 from hf_reprlearn.modeling.base import TEXT_HEAD_KEYS
-from hf_reprlearn.modeling.embedder import EmbedderConfig
+from hf_reprlearn.modeling.contextual import ContextualConfig
 
 
 @strict
-class BidafConfig(EmbedderConfig):
-    """The shape of BiDAF, beside the fields of `EmbedderConfig`. The defaults are the paper's.
+class BidafConfig(ContextualConfig):
+    """The shape of BiDAF, beside the fields of `ContextualConfig`. The defaults are the paper's.
 
     Args:
         hidden_size: The width of each BiLSTM's output, the paper's 2d.
@@ -20,8 +20,8 @@ class BidafConfig(EmbedderConfig):
     """
 
     model_type = "reprlearn-bidaf"
-    not_in_recipes = EmbedderConfig.not_in_recipes | TEXT_HEAD_KEYS
-    minimums = EmbedderConfig.minimums | {"hidden_size": 2, "num_highway_layers": 0, "num_modeling_layers": 1}
+    not_in_recipes = ContextualConfig.not_in_recipes | TEXT_HEAD_KEYS
+    minimums = ContextualConfig.minimums | {"hidden_size": 2, "num_highway_layers": 0, "num_modeling_layers": 1}
 
     char_kernel_sizes: list[int] | tuple[int, ...] = (5,)
     char_embedding_size: int = 8

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.contextual import ContextualFeatures
 from hf_reprlearn.modeling.embedder import EmbedderMixin, words_and_characters
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin, question_and_passage
 from hf_reprlearn.modeling.sequence_classification import token_inputs
@@ -53,7 +54,9 @@ class BidafModel(EmbedderMixin, BidafPreTrainedModel):
         self.embedder = words_and_characters(config)
         self.highway = Highway(self.embedder.output_size, config.num_highway_layers)
         self.dropout = VariationalDropout(config.dropout)
-        self.contextual = RecurrentStack(self.embedder.output_size + config.exact_match_feature, size)
+        self.features = ContextualFeatures(config) if config.contextual_source else None
+        width = self.embedder.output_size + (self.features.output_size if self.features else 0)
+        self.contextual = RecurrentStack(width + config.exact_match_feature, size)
         self.attention = AttentionFlow(size)
         self.modeling = RecurrentStack(4 * size, size, config.num_modeling_layers, dropout=config.dropout)
         self.self_attention = ResidualSelfAttention(size) if config.self_attention else None
@@ -68,10 +71,13 @@ class BidafModel(EmbedderMixin, BidafPreTrainedModel):
         char_ids: Tensor | None = None,
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
+        piece_ids: Tensor | None = None,
         **kwargs: Any,
     ) -> BidafOutput:
         """Read `(batch, length)` pairs in the stock encoding, the question first."""
-        inputs = token_inputs(input_ids, attention_mask, token_type_ids=token_type_ids, char_ids=char_ids)
+        inputs = token_inputs(
+            input_ids, attention_mask, token_type_ids=token_type_ids, char_ids=char_ids, piece_ids=piece_ids
+        )
         ids, chars = inputs["input_ids"], inputs.get("char_ids")
         in_question, in_passage = question_and_passage(self.config, inputs)
         in_passage = torch.where(in_passage.any(1, keepdim=True), in_passage, in_question)
@@ -79,6 +85,10 @@ class BidafModel(EmbedderMixin, BidafPreTrainedModel):
         question_mask = reorder(in_question, order)
 
         words = self.dropout(self.highway(self.embedder(input_ids=ids, char_ids=chars)))  # 1 and 2
+        at_output = None
+        if self.features is not None:
+            at_input, at_output = self.features(inputs.get("piece_ids"), chars, inputs["attention_mask"].bool())
+            words = torch.cat([words, at_input], dim=2)
         of_passage, of_question = words, reorder(words, order)
         if self.config.exact_match_feature:
             names = self._names(ids, chars)
@@ -88,6 +98,9 @@ class BidafModel(EmbedderMixin, BidafPreTrainedModel):
             of_question = torch.cat([of_question, equal.any(1)[..., None]], dim=-1)
         passage = self.contextual(of_passage, in_passage)[-1]  # 3
         question = self.contextual(of_question, question_mask)[-1]
+        if at_output is not None:
+            passage = passage + at_output * in_passage[..., None]
+            question = question + reorder(at_output, order) * question_mask[..., None]
         flow, *attentions = self.attention(passage, in_passage, question, question_mask)  # 4
         modelled = self.modeling(flow, in_passage)[-1]  # 5
         if self.self_attention is not None:

@@ -3,9 +3,11 @@
 from hf_reprlearn.modeling.registry import register
 from hf_reprlearn.models.recurrent.configuration_recurrent import RecurrentConfig
 from hf_reprlearn.models.recurrent.modeling_recurrent import (
+    RecurrentForCausalLM,
     RecurrentForMultipleChoice,
     RecurrentForQuestionAnswering,
     RecurrentForSequenceClassification,
+    RecurrentForSkipThought,
     RecurrentForTokenClassification,
     RecurrentModel,
 )
@@ -16,13 +18,17 @@ register(
     RecurrentForSequenceClassification,
     RecurrentForMultipleChoice,
     RecurrentForQuestionAnswering,
+    RecurrentForCausalLM,
+    RecurrentForSkipThought,
 )
 
 __all__ = [
     "RecurrentConfig",
+    "RecurrentForCausalLM",
     "RecurrentForMultipleChoice",
     "RecurrentForQuestionAnswering",
     "RecurrentForSequenceClassification",
+    "RecurrentForSkipThought",
     "RecurrentForTokenClassification",
     "RecurrentModel",
 ]

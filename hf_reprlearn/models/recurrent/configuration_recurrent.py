@@ -2,13 +2,14 @@
 
 from huggingface_hub.dataclasses import strict
 
-from hf_reprlearn.modeling.embedder import EmbedderConfig
+from hf_reprlearn.modeling.contextual import ContextualConfig
+from hf_reprlearn.modeling.language_modeling import SKIP_THOUGHT, LanguageModelConfig
 from hf_reprlearn.nn.recurrent import check_shape
 
 
 @strict
-class RecurrentConfig(EmbedderConfig):
-    """The shape of a recurrent encoder, beside the fields of `EmbedderConfig`.
+class RecurrentConfig(ContextualConfig, LanguageModelConfig):
+    """The shape of a recurrent encoder, beside the fields of `ContextualConfig` and `LanguageModelConfig`.
 
     Args:
         cell: "lstm", "gru" or "rnn" (Elman's, with tanh).
@@ -17,10 +18,12 @@ class RecurrentConfig(EmbedderConfig):
         bidirectional: Whether each layer also reads from right to left.
         dropout: Dropout on the embeddings and on each layer's output.
         variational_dropout: Whether that dropout drops the same features at every step of a sentence.
+        weight_dropout: Dropout on the recurrent weights.
     """
 
     model_type = "reprlearn-recurrent"
-    minimums = EmbedderConfig.minimums | {"hidden_size": 1, "num_hidden_layers": 1}
+    not_in_recipes = ContextualConfig.not_in_recipes | LanguageModelConfig.not_in_recipes
+    minimums = ContextualConfig.minimums | {"hidden_size": 1, "num_hidden_layers": 1}
 
     cell: str = "lstm"
     hidden_size: int = 256
@@ -28,6 +31,12 @@ class RecurrentConfig(EmbedderConfig):
     bidirectional: bool = True
     dropout: float | int = 0.3
     variational_dropout: bool = True
+    weight_dropout: float | int = 0.0
 
     def validate_shape(self) -> None:
         check_shape(self.cell, self.hidden_size, self.bidirectional)
+
+    @property
+    def sentence_pooling(self) -> str:
+        """How `embed` makes a text's vector. A skip-thought vector is the last state."""
+        return "last" if self.task == SKIP_THOUGHT else "mean"

@@ -7,13 +7,18 @@ from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import can_return_tuple
 
+from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.contextual import ContextualFeatures
 from hf_reprlearn.modeling.embedder import EmbedderMixin, words_and_characters
+from hf_reprlearn.modeling.language_modeling import CausalLMMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
+from hf_reprlearn.modeling.skip_thought import SkipThoughtMixin
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.models.recurrent.configuration_recurrent import RecurrentConfig
 from hf_reprlearn.nn import RecurrentStack
+from hf_reprlearn.nn.decoding import Decoded, DecoderCache
 
 
 class RecurrentPreTrainedModel(ReprlearnPreTrainedModel):
@@ -28,14 +33,16 @@ class RecurrentModel(EmbedderMixin, RecurrentPreTrainedModel):
     def __init__(self, config: RecurrentConfig) -> None:
         super().__init__(config)
         self.embedder = words_and_characters(config)
+        self.features = ContextualFeatures(config) if config.contextual_source else None
         self.recurrent = RecurrentStack(
-            self.embedder.output_size,
+            self.embedder.output_size + (self.features.output_size if self.features else 0),
             config.hidden_size,
             num_layers=config.num_hidden_layers,
             cell=config.cell,
             bidirectional=config.bidirectional,
             dropout=config.dropout,
             variational_dropout=config.variational_dropout,
+            weight_dropout=config.weight_dropout,
         )
         self.post_init()
 
@@ -46,6 +53,7 @@ class RecurrentModel(EmbedderMixin, RecurrentPreTrainedModel):
         attention_mask: Tensor | None = None,
         char_ids: Tensor | None = None,
         output_hidden_states: bool | None = None,
+        piece_ids: Tensor | None = None,
         **kwargs: Any,
     ) -> BaseModelOutput:
         """Map `(batch, length)` ids to `(batch, length, hidden_size)`, zero at padding.
@@ -54,9 +62,48 @@ class RecurrentModel(EmbedderMixin, RecurrentPreTrainedModel):
         """
         mask = torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
         embedded = self.embedder(input_ids=input_ids, char_ids=char_ids)
+        at_output = None
+        if self.features is not None:
+            at_input, at_output = self.features(piece_ids, char_ids, mask)
+            embedded = torch.cat([embedded, at_input], dim=2)
         layers = self.recurrent(embedded, mask)
+        if at_output is not None:
+            layers[-1] = layers[-1] + at_output
         wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
         return BaseModelOutput(last_hidden_state=layers[-1], hidden_states=(embedded, *layers) if wanted else None)
+
+    def advance(
+        self, input_ids: Tensor, mask: Tensor | None, cache: DecoderCache | None, need_weights: bool, need_states: bool
+    ) -> Decoded:
+        """Read on from a cache, whose one tensor is the layers' states. Without one, no state is kept."""
+        length, embedded = input_ids.size(1), self.embedder(input_ids=input_ids)
+        mask = torch.ones_like(input_ids, dtype=torch.bool) if mask is None else mask[:, -length:]
+        if cache is None:
+            layers, after = self.recurrent(embedded, mask), DecoderCache()
+        else:
+            layers, state = self.recurrent.with_final_states(embedded, mask, *cache.of_target)
+            after = DecoderCache(cache.length + length, [state])
+        return Decoded(layers[-1], after, [embedded, *layers], [], [])
+
+
+class RecurrentForCausalLM(RecurrentPreTrainedModel, CausalLMMixin):
+    """The LSTM language model (Zaremba et al. 2014), with tied weights and weight dropout (Merity et al. 2018)."""
+
+    encoder_class = RecurrentModel
+
+    def build_head(self) -> None:
+        if self.config.bidirectional or self.config.char_num_filters or self.config.contextual_source:
+            raise UserError(
+                "A language model reads word ids, from left to right. It needs an encoder with bidirectional=False "
+                "and char_num_filters=0, and without contextual features."
+            )
+        super().build_head()
+
+
+class RecurrentForSkipThought(RecurrentPreTrainedModel, SkipThoughtMixin):
+    """With `cell="gru"` and no characters, the skip-thought model."""
+
+    encoder_class = RecurrentModel
 
 
 class RecurrentForTokenClassification(RecurrentPreTrainedModel, TokenClassificationMixin):

@@ -1,0 +1,147 @@
+"""From a pretraining recipe's data keys to its splits."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from datasets import Dataset, IterableDataset
+
+from hf_reprlearn.data.arguments import LIMITS, SourceArguments
+from hf_reprlearn.data.arrow import iter_column, write_dataset
+from hf_reprlearn.data.benchmarks import Benchmark
+from hf_reprlearn.data.documents.reading import FEATURES, Lines, document_rows, units_of_path, units_of_rows
+from hf_reprlearn.data.holdout import hold_out
+from hf_reprlearn.data.locations import canonical_split, find_file, load_hub_splits
+from hf_reprlearn.data.sources import Splits, digest_of, first_rows
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.options import option
+
+_ORIGINAL_NAMES = {"train": "train", "validation": "valid", "test": "test"}
+_HUB_CONFIGS = {"wikitext-2": "wikitext-2-v1", "wikitext-103": "wikitext-103-v1"}
+BENCHMARKS = {
+    "ptb": Benchmark(
+        files={split: f"ptb.{name}.txt" for split, name in _ORIGINAL_NAMES.items()},
+        credit="Marcus et al. 1993, as prepared by Mikolov et al. 2010",
+        licence="derived from LDC data, for research only",
+    ),
+    **dict.fromkeys(
+        _HUB_CONFIGS,
+        Benchmark(
+            files={split: f"wiki.{name}.tokens" for split, name in _ORIGINAL_NAMES.items()},
+            credit="Merity et al. 2016",
+            licence="CC BY-SA 3.0",
+            hub_id="Salesforce/wikitext",
+        ),
+    ),
+}
+
+
+@dataclass(kw_only=True)
+class DocumentData(SourceArguments):
+    """Where the text comes from, and what its lines are."""
+
+    dataset_name: str | None = option(f"A benchmark ({', '.join(BENCHMARKS)}) or the id of a Hub data set.")
+    train_file: str | None = option("Your own text: a plain file, a table, a .conll file, or a folder of them.")
+    text_column_name: str | None = option("The column of text, in a table or a data set.")
+    validation_fraction: float = option("The share of the lines held out when there is no validation data.", 0.05)
+    max_train_samples: int | None = option("Read only the first so many training lines.")
+    join_lines: bool = option("The text is hard-wrapped, so take each paragraph as one line.", False)
+    split_sentences: bool | None = option("Make a line of each sentence. `evaluate` does if training did.")
+
+
+def load_document_splits(arguments: DocumentData, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
+    """Load every split. `datasets` are those that the caller holds in memory."""
+    loader = _Loader(arguments, datasets)
+    loaded = {"train": loader.require("train")}
+    loaded |= {split: found for split in ("validation", "test") if (found := loader.load(split)) is not None}
+    sources = loader.sources
+    if held_out := "validation" not in loaded:
+        source = sources["validation"] = sources["train"]
+        loaded["train"], validation = hold_out(loaded["train"], arguments.validation_fraction, seed, source)
+        loaded["validation"] = first_rows(validation, "validation", arguments)
+
+    description: dict[str, Any] = {"name": loader.name or sources["train"]}
+    if benchmark := loader.benchmark:
+        description |= {"credit": benchmark.credit, "licence": benchmark.licence, "language": benchmark.language}
+    if hub_id := loader.hub_id:
+        description |= {} if Path(hub_id).exists() else {"hub_id": hub_id}
+    for split in filter(loaded.__contains__, LIMITS):
+        words = sum(len(text.split()) for text in iter_column(loaded[split], "text"))
+        description[split] = {"source": sources[split], "sentences": len(loaded[split]), "words": words}
+    description["validation"]["held_out"] = held_out
+    return Splits(
+        train=loaded["train"],
+        validation=loaded["validation"],
+        test=loaded.get("test"),
+        tags=set(),
+        sources=sources,
+        description=description,
+        digest=digest_of(loaded["train"], list(FEATURES)),
+    )
+
+
+def load_document_split(arguments: DocumentData, split: str, dataset: Dataset | None = None) -> Dataset:
+    """Load one split, for evaluation."""
+    split = canonical_split(split)
+    return _Loader(arguments, {split: dataset}).require(split)
+
+
+class _Loader:
+    """Takes each split from the first that has it: the caller's data sets, its own file, the folder, the Hub."""
+
+    def __init__(self, arguments: DocumentData, given: Mapping[str, Dataset]) -> None:
+        self.arguments = arguments
+        self.given = {canonical_split(name): dataset for name, dataset in given.items() if dataset is not None}
+        replaced = "train" in self.given or arguments.train_file is not None
+        name, self.folder = (None, None) if replaced else (arguments.dataset_name, arguments.data_dir)
+        self.benchmark = BENCHMARKS.get(name or "")
+        self.hub_id = self.benchmark.hub_id if self.benchmark else None if self.folder else name
+        self.name = Path(name).resolve().name if name and not self.benchmark and Path(name).exists() else name
+        self.sources: dict[str, str] = {}
+
+    def require(self, split: str) -> Dataset:
+        if (dataset := self.load(split)) is None:
+            where = f"{origin} has no {split} split" if (origin := self.folder or self.name) else "There is no text"
+            raise UserError(f"{where}. Name a file or a folder of text with --{split}_file.")
+        return dataset
+
+    def load(self, split: str) -> Dataset | None:
+        """Reading stops at the split's limit, so a streamed data set may have any size."""
+        if (units := self._units(split)) is None:
+            return None
+        arguments, source = self.arguments, self.sources[split]
+        rows = document_rows(units, source, arguments.join_lines, bool(arguments.split_sentences))
+        dataset = write_dataset(islice(rows, getattr(arguments, LIMITS[split])), FEATURES)
+        if not len(dataset):
+            raise UserError(f"{source} has no text. Check the path, and --text_column_name.")
+        return dataset
+
+    def _units(self, split: str) -> Iterable[Lines] | None:
+        arguments, column = self.arguments, self.arguments.text_column_name
+        path = getattr(arguments, f"{split}_file")
+        if split in self.given:
+            if not isinstance(dataset := self.given[split], Dataset | IterableDataset):
+                raise UserError(f"The {split} data is a {type(dataset).__name__}. Pass a datasets.Dataset.")
+            self.sources[split] = f"the {split} Dataset"
+            return units_of_rows(dataset, column, self.sources[split])
+        if path is None and self.folder is not None:
+            path = find_file(self.folder, split, self.benchmark.files if self.benchmark else None)
+        if path is not None:
+            self.sources[split] = Path(path).resolve().name
+            return units_of_path(path, arguments.encoding, column)
+        if self.folder is None and self.name and split in self._hub_splits:
+            self.sources[split] = self.name
+            return units_of_rows(self._hub_splits[split], column, f"{self.name} ({split})")
+        return None
+
+    @cached_property
+    def _hub_splits(self) -> dict[str, Dataset]:
+        arguments = self.arguments
+        if self.hub_id is None:
+            files = ", ".join(self.benchmark.files.values()) if self.benchmark else "its files"
+            raise UserError(f"{self.name} is not read from the Hub. Pass --data_dir, a folder that holds {files}.")
+        config = arguments.dataset_config_name or _HUB_CONFIGS.get(self.name or "")
+        return load_hub_splits(self.hub_id, config, arguments.dataset_revision, arguments.streaming)

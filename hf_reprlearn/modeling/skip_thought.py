@@ -1,0 +1,69 @@
+"""The mixin that trains an encoder to predict the sentences around a sentence."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModelForPreTraining
+from transformers.modeling_outputs import MaskedLMOutput
+from transformers.utils import can_return_tuple
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.language_modeling import SKIP_THOUGHT, WordPredictionMixin
+from hf_reprlearn.modeling.translation import shift_right
+from hf_reprlearn.nn.pooling import Pooling
+from hf_reprlearn.nn.recurrent import run_layer
+
+
+class SkipThoughtMixin(WordPredictionMixin):
+    """Two GRUs write the previous and the next sentence from the encoder's last state (Kiros et al. 2015, section 2).
+
+    That state enters every gate at every step (eq. 5 to 7), here by being joined to each input. The decoders share the
+    word vectors and the softmax.
+    """
+
+    auto_class = AutoModelForPreTraining
+    task = SKIP_THOUGHT
+
+    def build_head(self) -> None:
+        config = self.config
+        if config.sep_token_id is None:
+            raise UserError("The decoders start from the separator token. Set the config's sep_token_id.")
+        if config.contextual_source:
+            raise UserError("Skip-thought training takes an encoder without contextual features.")
+        super().build_head()
+        self.pooling = Pooling("last", config.hidden_size, config.bidirectional)
+        size = config.embedding_size + config.hidden_size
+        self.decoders = nn.ModuleList(nn.GRU(size, config.hidden_size, batch_first=True) for _ in ("previous", "next"))
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        char_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_logits: bool | None = None,
+        num_items_in_batch: Tensor | int | None = None,
+        **kwargs: Any,
+    ) -> MaskedLMOutput:
+        """Encode `(batch, length)` sentences, and score `labels`, `(batch, 2, target_length)`: the two neighbours.
+
+        Each ends with the separator, and is padded on the right with -100. Without labels, `logits` are those of the
+        neighbours' first words.
+        """
+        mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
+        encoded = self.encoder(input_ids, mask, char_ids, output_hidden_states=output_hidden_states, return_dict=True)
+        thought = self.pooling(encoded.last_hidden_state, mask.bool())  # (batch, hidden)
+        neighbours = input_ids.new_zeros(len(input_ids), 2, 1) if labels is None else labels
+        states = []
+        for decoder, words in zip(self.decoders, neighbours.unbind(1), strict=True):
+            vectors = self.get_input_embeddings()(
+                shift_right(words, self.config.sep_token_id, self.config.sep_token_id)
+            )
+            inputs = torch.cat([vectors, thought[:, None].expand(-1, words.size(1), -1)], dim=2)
+            states.append(run_layer(decoder, inputs)[0])
+        targets = None if labels is None else labels.flatten(1)
+        loss, logits = self.predict_words(torch.cat(states, dim=1), targets, output_logits, num_items_in_batch)
+        return MaskedLMOutput(loss, None if logits is None else logits.unflatten(1, (2, -1)), encoded.hidden_states)

@@ -1,0 +1,146 @@
+"""What the models on Transformer blocks share: their shape, and their encoder."""
+
+from typing import Any, ClassVar
+
+from huggingface_hub.dataclasses import strict
+from torch import Tensor, nn
+from transformers.modeling_outputs import BaseModelOutput
+from transformers.utils import can_return_tuple
+
+from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.embedder import Embedder, EmbedderMixin, WordsConfig, word_embedding
+from hf_reprlearn.nn.classification import ACTIVATIONS
+from hf_reprlearn.nn.multi_head import XavierLinear
+from hf_reprlearn.nn.positions import POSITIONS
+from hf_reprlearn.nn.transformer import TransformerShape, TransformerStack
+
+ATTENTIONS = ("full", "window", "performer")
+
+
+@strict
+class StackConfig(WordsConfig):
+    """The shape of a stack of Transformer layers. The defaults are the base model of Vaswani et al. 2017.
+
+    Args:
+        hidden_size: The width of every vector, the paper's d_model.
+        num_hidden_layers: The encoder's layers.
+        num_attention_heads: The heads of each attention, which divide `hidden_size` among them.
+        intermediate_size: The width inside a feed-forward network, the paper's d_ff.
+        hidden_act: Its activation: "relu", "gelu", "gelu_new", "tanh" or "sigmoid".
+        norm_first: Whether layer norm comes before each sublayer, and not after its residual connection.
+        layer_norm_eps: What layer norm adds to the variance.
+        positions: "sinusoidal" or "learned".
+        num_learned_positions: The longest text, if positions are learned.
+        dropout: Dropout on the embeddings and on each sublayer's output.
+        attention_dropout: Dropout on the weights of attention.
+        attention_type: Self-attention is "full", or for long text "window" (Longformer) or "performer".
+        attention_window: How many tokens on each side a window holds.
+        num_global_tokens: So many opening tokens see, and are seen from, beyond any window.
+        num_random_features: Performer's, for each head.
+    """
+
+    minimums = {"num_global_tokens": 0, "layer_norm_eps": 0} | dict.fromkeys(
+        (
+            *("vocab_size", "hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size"),
+            *("num_learned_positions", "attention_window", "num_random_features"),
+        ),
+        1,
+    )
+
+    hidden_size: int = 512
+    num_hidden_layers: int = 6
+    num_attention_heads: int = 8
+    intermediate_size: int = 2048
+    hidden_act: str = "relu"
+    norm_first: bool = False
+    layer_norm_eps: float | int = 1e-5
+    positions: str = "sinusoidal"
+    num_learned_positions: int = 512
+    dropout: float | int = 0.1
+    attention_dropout: float | int = 0.0
+    attention_type: str = "full"
+    attention_window: int = 128
+    num_global_tokens: int = 1
+    num_random_features: int = 256
+
+    def validate_shape(self) -> None:
+        size, heads = self.hidden_size, max(self.num_attention_heads, 1)
+        if size % heads:
+            below = size - size % heads
+            raise ValueError(
+                f"hidden_size={size} cannot be split across num_attention_heads={heads}; try {below or heads} or "
+                f"{(below or heads) + heads}."
+            )
+        for name, known in (("positions", POSITIONS), ("hidden_act", (*ACTIVATIONS,)), ("attention_type", ATTENTIONS)):
+            if getattr(self, name) not in known:
+                raise ValueError(f"{name}={getattr(self, name)!r} is unknown; choose from {', '.join(known)}.")
+
+    @property
+    def embedding_size(self) -> int:
+        return self.hidden_size
+
+    @property
+    def max_position_embeddings(self) -> int:
+        """The longest text, under its stock name. As with T5, the name is missing if there is no limit."""
+        if self.positions != "learned":
+            raise AttributeError("Sinusoidal positions have no limit.")
+        return self.num_learned_positions
+
+    @property
+    def shape(self) -> TransformerShape:
+        return TransformerShape(
+            self.hidden_size,
+            self.num_attention_heads,
+            self.intermediate_size,
+            self.hidden_act,
+            self.norm_first,
+            self.dropout,
+            self.attention_dropout,
+            getattr(self, "max_position_embeddings", None),
+            self.layer_norm_eps,
+            window=self.attention_window if self.attention_type == "window" else None,
+            num_global=self.num_global_tokens,
+            num_features=self.num_random_features if self.attention_type == "performer" else None,
+        )
+
+
+class StackEncoder(EmbedderMixin, ReprlearnPreTrainedModel):
+    """Word vectors under a `TransformerStack`."""
+
+    causal: ClassVar[bool] = False
+
+    def __init__(self, config: StackConfig) -> None:
+        super().__init__(config)
+        self.embedder = Embedder({"input_ids": word_embedding(config)})
+        self.stack = TransformerStack(config.shape, config.num_hidden_layers, self.causal)
+        types = getattr(config, "type_vocab_size", 0)
+        self.segments = nn.Embedding(types, config.hidden_size) if types else None
+        self.post_init()
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        output_attentions: bool | None = None,
+        output_hidden_states: bool | None = None,
+        token_type_ids: Tensor | None = None,
+        **kwargs: Any,
+    ) -> BaseModelOutput:
+        """Map `(batch, length)` ids to `(batch, length, hidden_size)`, zero at padding."""
+        need_weights = self.config.output_attentions if output_attentions is None else output_attentions
+        need_states = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        mask, embedded = None if attention_mask is None else attention_mask.bool(), self.embedder(input_ids=input_ids)
+        if self.segments is not None:
+            embedded = embedded + self.segments(input_ids.new_zeros(1) if token_type_ids is None else token_type_ids)
+        encoded = self.stack(embedded, mask, need_weights=need_weights, need_hidden_states=need_states)
+        return BaseModelOutput(encoded.states, tuple(encoded.hidden_states) or None, tuple(encoded.attentions) or None)
+
+
+class SmallWeights(ReprlearnPreTrainedModel):
+    """Tables and the stack's dense layers start from N(0, 0.02²), as BERT's and GPT's do."""
+
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if isinstance(module, XavierLinear | nn.Embedding):
+            nn.init.normal_(module.weight, std=0.02)

@@ -1,0 +1,31 @@
+"""Moving weights between one of our models and the stock model of the same function."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from torch import Tensor
+from transformers import PreTrainedConfig, PreTrainedModel
+from transformers.initialization import no_init_weights
+
+from hf_reprlearn.errors import UserError
+
+
+def require_stock_shape(config: PreTrainedConfig, target: str, **values: Any) -> None:
+    for name, needed in values.items():
+        if (found := getattr(config, name, needed)) != needed:
+            raise UserError(f"{target} always has {name}={needed!r}, so a model with {found!r} cannot become one.")
+
+
+def renamed(weights: Mapping[str, Tensor], modules: Mapping[str, str]) -> dict[str, Tensor]:
+    """Give the weights of the listed modules their new names, and leave out the rest."""
+    split = {name: name.rpartition(".") for name in weights}
+    return {f"{modules[module]}.{own}": weights[name] for name, (module, _, own) in split.items() if module in modules}
+
+
+def built_with(build: Callable[[], PreTrainedModel], weights: Mapping[str, Tensor]) -> Any:
+    """Build a model and fill all of it. `weights` may have more, such as a copy of a tied table."""
+    with no_init_weights():
+        model = build()
+    model.tie_weights()
+    model.load_state_dict({name: weights[name] for name in model.state_dict()})
+    return model.eval()

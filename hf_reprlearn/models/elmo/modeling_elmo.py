@@ -1,0 +1,177 @@
+"""ELMo (Peters et al. 2018): a forward and a backward language model over one character CNN."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from transformers import AutoModelForPreTraining
+from transformers.modeling_outputs import MaskedLMOutput
+from transformers.utils import ModelOutput, can_return_tuple
+
+from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.embedder import required
+from hf_reprlearn.modeling.language_modeling import BIDIRECTIONAL, WordPredictionMixin
+from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
+from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
+from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
+from hf_reprlearn.models.elmo.configuration_elmo import ElmoConfig
+from hf_reprlearn.nn.char_encoder import CharacterEncoder
+from hf_reprlearn.nn.dropout import FastDropout
+from hf_reprlearn.nn.projected_lstm import TwoTowers
+from hf_reprlearn.nn.vocabulary import VocabularySoftmax
+from hf_reprlearn.ops.masking import invert, left_align, reorder, right_to_left
+from hf_reprlearn.ops.packing import Packing
+from hf_reprlearn.text.characters import sentence_marks
+
+
+@dataclass
+class ElmoOutput(ModelOutput):
+    """Each vector is [forward; backward], and zero at padding.
+
+    Args:
+        last_hidden_state: The top layer, `(batch, length, hidden_size)`.
+        hidden_states: The token layer, twice over to have that width, and then each LSTM layer.
+        state: With `output_state`, where the LSTMs ended.
+    """
+
+    last_hidden_state: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    state: Tensor | None = None
+
+
+class ElmoPreTrainedModel(ReprlearnPreTrainedModel):
+    """What the ELMo models share."""
+
+    config_class = ElmoConfig
+
+
+class ElmoModel(ElmoPreTrainedModel):
+    """The biLM without its softmax. It puts <S> and </S> around each text, and leaves them out of its results."""
+
+    def __init__(self, config: ElmoConfig) -> None:
+        super().__init__(config)
+        size = config.hidden_size // 2
+        self.token_layer = CharacterEncoder(
+            config.char_embedding_size,
+            config.char_kernel_sizes,
+            config.char_filter_counts,
+            config.char_activation,
+            config.num_highway_layers,
+            size,
+        )
+        self.towers = TwoTowers(
+            size,
+            config.intermediate_size,
+            config.num_hidden_layers,
+            config.cell_clip,
+            config.projection_clip,
+            config.residual,
+            config.dropout,
+        )
+        self.post_init()
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        char_ids: Tensor | None = None,
+        state: Tensor | None = None,
+        output_state: bool = False,
+        output_hidden_states: bool | None = None,
+        **kwargs: Any,
+    ) -> ElmoOutput:
+        """Read `(batch, length, word_width)` characters, from zeros or from the `state` of an earlier output."""
+        layers, _, state = self.read(char_ids, attention_mask, state)
+        wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        return ElmoOutput(layers[-1], tuple(layers) if wanted else None, state if output_state else None)
+
+    def read(
+        self, char_ids: Tensor | None, attention_mask: Tensor | None, state: Tensor | None = None
+    ) -> tuple[list[Tensor], Tensor, Tensor]:
+        """Return every layer, the top layer as each tower had it just before each word, and the last state."""
+        char_ids = required("char_ids", char_ids)
+        mask = char_ids[..., 0] != 0 if attention_mask is None else attention_mask.bool()
+        packing, lengths = Packing(len(mask), mask.size(1), mask), mask.sum(1)
+        marks = torch.from_numpy(sentence_marks(char_ids.size(2))).to(char_ids.device)  # <S> and </S>
+        words = packing.pack(char_ids)
+        words = torch.where(words[:, :1] == 0, marks[1], words)  # a separator has no spelling
+        vectors = self.token_layer(torch.cat([marks, words]))
+        marks, tokens = vectors[:2], packing.unpack(vectors[2:])
+
+        orders = left_align(mask), right_to_left(mask)
+        inputs = functional.pad(torch.stack([reorder(tokens, order) for order in orders], dim=2), (0, 0, 0, 0, 1, 1))
+        steps = torch.arange(inputs.size(1), device=mask.device)[:, None, None]
+        inputs = torch.where(steps == 0, marks, inputs)  # (batch, 1 + length + 1, 2, size)
+        inputs = torch.where(steps == lengths[:, None, None, None] + 1, marks.flip(0), inputs)
+        outputs, state = self.towers(inputs, lengths + 2, state)
+
+        def in_place(towers: Tensor) -> Tensor:
+            halves = [reorder(half, invert(order)) for half, order in zip(towers.unbind(2), orders, strict=True)]
+            return torch.cat(halves, dim=2) * mask[..., None]
+
+        layers = [torch.cat([tokens, tokens], dim=2), *(in_place(each[:, 1:-1]) for each in outputs)]
+        return layers, in_place(outputs[-1][:, :-2]), state
+
+
+class ElmoForPreTraining(ElmoPreTrainedModel, WordPredictionMixin):
+    """Predicts each word from the left and from the right, with one softmax for both (section 3.1)."""
+
+    auto_class = AutoModelForPreTraining
+    encoder_class = ElmoModel
+    task = BIDIRECTIONAL
+
+    def build_head(self) -> None:
+        config = self.config
+        size, sampled = config.hidden_size // 2, config.num_sampled
+        self.softmax = VocabularySoftmax(FastDropout(config.dropout), config.vocab_size, size, num_sampled=sampled)
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        char_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_logits: bool | None = None,
+        num_items_in_batch: Tensor | int | None = None,
+        **kwargs: Any,
+    ) -> MaskedLMOutput:
+        """`labels`, `(batch, length)`, are the words' own ids, or -100. The loss is the mean of the two directions'.
+
+        `logits` are `(batch, length, 2, vocabulary)`.
+        """
+        layers, before, _ = self.encoder.read(char_ids, attention_mask)
+        targets = None if labels is None else labels.repeat_interleave(2, dim=1)
+        count = None if num_items_in_batch is None else 2 * num_items_in_batch
+        loss, logits = self.predict_words(before.unflatten(2, (2, -1)).flatten(1, 2), targets, output_logits, count)
+        wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        logits = None if logits is None else logits.unflatten(1, (-1, 2))
+        return MaskedLMOutput(loss, logits, tuple(layers) if wanted else None)
+
+
+class ElmoForTokenClassification(ElmoPreTrainedModel, TokenClassificationMixin):
+    """A tagger that fine-tunes ELMo, on its top layer. The paper's way is `contextual_model`."""
+
+    encoder_class = ElmoModel
+
+
+class ElmoForSequenceClassification(ElmoPreTrainedModel, SequenceClassificationMixin):
+    """Likewise a classifier."""
+
+    encoder_class = ElmoModel
+
+
+class ElmoForMultipleChoice(ElmoPreTrainedModel, MultipleChoiceMixin):
+    """The same, scoring each choice."""
+
+    encoder_class = ElmoModel
+
+
+class ElmoForQuestionAnswering(ElmoPreTrainedModel, QuestionAnsweringMixin):
+    """Likewise a reader."""
+
+    encoder_class = ElmoModel

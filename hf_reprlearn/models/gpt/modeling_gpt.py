@@ -1,0 +1,61 @@
+"""GPT (Radford et al. 2018, 2019). It is "packed": only attention sees the padding of a batch."""
+
+from torch import Tensor, nn
+
+from hf_reprlearn.modeling.language_modeling import CausalLMMixin
+from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
+from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
+from hf_reprlearn.modeling.stack import SmallWeights, StackEncoder
+from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
+from hf_reprlearn.models.gpt.configuration_gpt import PackedGptConfig
+from hf_reprlearn.nn.decoding import Decoded, DecoderCache
+
+
+class PackedGptPreTrainedModel(SmallWeights):
+    """What the GPT models share."""
+
+    config_class = PackedGptConfig
+
+
+class PackedGptModel(PackedGptPreTrainedModel, StackEncoder):
+    """A Transformer's decoder without a source: each token sees only those before it."""
+
+    causal = True
+
+    def advance(
+        self, input_ids: Tensor, mask: Tensor | None, cache: DecoderCache | None, need_weights: bool, need_states: bool
+    ) -> Decoded:
+        return self.stack(self.embedder(input_ids=input_ids), mask, None, cache, need_weights, need_states)
+
+
+class PackedGptForCausalLM(PackedGptPreTrainedModel, CausalLMMixin):
+    """The language model (2018, eq. 2)."""
+
+    encoder_class = PackedGptModel
+
+    def build_head(self) -> None:
+        self.softmax = self.new_softmax(nn.Identity(), has_bias=False)
+
+
+class PackedGptForTokenClassification(PackedGptPreTrainedModel, TokenClassificationMixin):
+    """GPT as a tagger, which sees no word to the right."""
+
+    encoder_class = PackedGptModel
+
+
+class PackedGptForSequenceClassification(PackedGptPreTrainedModel, SequenceClassificationMixin):
+    """GPT as a classifier of its last token (eq. 3). By default it reads a pair as one text."""
+
+    encoder_class = PackedGptModel
+
+
+class PackedGptForMultipleChoice(PackedGptPreTrainedModel, MultipleChoiceMixin):
+    """The same, scoring each choice."""
+
+    encoder_class = PackedGptModel
+
+
+class PackedGptForQuestionAnswering(PackedGptPreTrainedModel, QuestionAnsweringMixin):
+    """GPT as a reader."""
+
+    encoder_class = PackedGptModel
