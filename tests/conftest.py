@@ -1,9 +1,11 @@
+import functools
 import os
 from pathlib import Path
 
 import pytest
 
 import hf_reprlearn
+from tests.document_support import pretrain
 from tests.loopback_hub import LoopbackHub
 from tests.support import ROWS, STOCK_ENCODERS, save_stock, write_conll
 from tests.translation_support import learn
@@ -56,6 +58,21 @@ def translator(tmp_path_factory):
     shape = {"max_vocab_size": 320, "embedding_size": 32, "hidden_size": 48, "dropout": 0.1}
     steps = {"max_steps": 200, "max_tokens_per_batch": 200, "learning_rate": 0.01, "eval_steps": 200}
     return folder, learn("multi30k/bahdanau", folder, **shape, **steps)
+
+
+@pytest.fixture(scope="session")
+def pretrained(tmp_path_factory):
+    """Gives the folder and the return value of a recipe that has learnt the toy language of `documents`."""
+
+    @functools.cache
+    def run(recipe):
+        folder = tmp_path_factory.mktemp("pretrained")
+        steps = (
+            {"max_steps": 200, "learning_rate": 0.015} if "bert" in recipe else {"max_steps": 80, "learning_rate": 0.03}
+        )
+        return folder / "out", pretrain(recipe, folder, **steps)
+
+    return run
 
 
 @pytest.fixture(scope="session")

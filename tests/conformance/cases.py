@@ -3,6 +3,7 @@
 A new architecture adds a line to `VARIANTS`, and a new head a line to `HEADS`. Until it does, the suite fails to load.
 """
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,10 @@ from functools import partial
 import torch
 from transformers import (
     AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForMaskedLM,
     AutoModelForMultipleChoice,
+    AutoModelForPreTraining,
     AutoModelForQuestionAnswering,
     AutoModelForSeq2SeqLM,
     AutoModelForSequenceClassification,
@@ -24,8 +28,12 @@ from hf_reprlearn import (
     ClassificationCollator,
     CompositeConfig,
     DanConfig,
+    ElmoConfig,
+    ElmoForPreTraining,
     FastTextConfig,
     GloveConfig,
+    PackedBertConfig,
+    PackedGptConfig,
     RecurrentConfig,
     Seq2SeqConfig,
     SkipGramConfig,
@@ -36,6 +44,8 @@ from hf_reprlearn import (
     WordTokenizer,
     train_subword_tokenizer,
 )
+from hf_reprlearn.data.documents.sentences import NeighbourCollator, SentenceCollator
+from hf_reprlearn.modeling.contextual import Source
 from hf_reprlearn.modeling.registry import ARCHITECTURES
 from hf_reprlearn.text.ngrams import NgramRule
 from tests.support import DEVICES, LABELS, ROWS, SENTENCES, STOCK_ENCODERS, stock_config, stock_tokenizer
@@ -46,6 +56,22 @@ def recurrent(config_class=RecurrentConfig, **shape):
     small = {"embedding_size": 8, "char_num_filters": 4, "hidden_size": 16}
     no_noise = {"dropout": 0, "word_dropout": 0, "rare_word_dropout": 0}
     return config_class.for_tokenizer(tokenizer, **(small | no_noise | shape)), tokenizer
+
+
+def contextual(config_class, source, **shape):
+    """The frozen model is random, like the rest."""
+    config, tokenizer = recurrent(config_class, contextual_dropout=0, **shape)
+    frozen, other = source()
+    tokenizer.add_pieces(other)
+    ends = [[other.cls_token_id], [other.sep_token_id]] if isinstance(frozen, CompositeConfig) else [[], []]
+    config.contextual_source = Source(json.loads(frozen.to_json_string(False)), [0, 1], *ends, window=32)._asdict()
+    return config, tokenizer
+
+
+def elmo():
+    tokenizer = WordTokenizer.train(SENTENCES)
+    cnn = {"char_embedding_size": 4, "char_kernel_sizes": [1, 3], "char_filter_counts": [4, 8], "num_highway_layers": 1}
+    return ElmoConfig.for_tokenizer(tokenizer, hidden_size=16, intermediate_size=12, dropout=0, **cnn), tokenizer
 
 
 def composite(kind):
@@ -65,14 +91,17 @@ def vectors(config_class, rule=None, **shape):
     return config_class.for_tokenizer(tokenizer, embedding_size=8, **shape), tokenizer
 
 
-def subwords(config_class, for_words=True, **shape):
+def subwords(config_class, for_words=True, style="translation", **shape):
     """A translator has a stock tokenizer, which the other heads take as a `WordTokenizer`."""
-    tokenizer = train_subword_tokenizer(map(" ".join, SENTENCES), vocab_size=300, min_count=1)
+    tokenizer = train_subword_tokenizer(map(" ".join, SENTENCES), vocab_size=300, min_count=1, style=style)
     tokenizer = WordTokenizer.from_hub(tokenizer) if for_words else tokenizer
     return config_class.for_tokenizer(tokenizer, dropout=0, hidden_size=16, **shape), tokenizer
 
 
 transformer = partial(subwords, TransformerConfig, num_hidden_layers=1, num_attention_heads=2, intermediate_size=16)
+packed = transformer.keywords | {"num_learned_positions": 64, "attention_dropout": 0, "classifier_dropout": 0}
+bert = partial(subwords, PackedBertConfig, style="masked", **packed)
+gpt = partial(subwords, PackedGptConfig, style="causal", **packed)
 seq2seq = partial(subwords, Seq2SeqConfig, embedding_size=24)
 
 RULE = NgramRule(2, 3, 50)
@@ -84,10 +113,22 @@ VARIANTS = {
         "bilstm": partial(recurrent, char_kernel_sizes=[2, 3]),
         "deep-bigru": partial(recurrent, cell="gru", num_hidden_layers=2),
         "elman-on-words": partial(recurrent, cell="rnn", bidirectional=False, char_num_filters=0),
+        "lstm-on-words": partial(recurrent, bidirectional=False, char_num_filters=0),
+        "on-bert": partial(contextual, RecurrentConfig, partial(composite, "bert"), contextual_output=True),
+    },
+    ElmoConfig.model_type: {"elmo": elmo},
+    PackedBertConfig.model_type: {
+        "packed-bert": partial(bert, next_sentence_head=True),
+        "longformer": partial(bert, attention_type="window", attention_window=2),
+    },
+    PackedGptConfig.model_type: {
+        "gpt": gpt,
+        "performer": partial(gpt, attention_type="performer", num_random_features=12, tie_word_embeddings=False),
     },
     BidafConfig.model_type: {
         "bidaf-with-options": partial(recurrent, BidafConfig, exact_match_feature=True, self_attention=True),
         "bidaf-on-words": partial(recurrent, BidafConfig, char_num_filters=0, num_modeling_layers=1),
+        "bidaf-on-elmo": partial(contextual, BidafConfig, elmo, num_modeling_layers=1, contextual_output=True),
     },
     CompositeConfig.model_type: {kind: partial(composite, kind) for kind in STOCK_ENCODERS},
     BowConfig.model_type: {"bow": partial(bag, BowConfig, num_buckets=50, id2label=dict(enumerate(CLASSES)))},
@@ -171,6 +212,35 @@ def translation_batch(tokenizer, rows):
     return TranslationCollator(tokenizer)(pairs)
 
 
+def causal_batch(tokenizer, rows):
+    """The start token says nothing of which row follows, so the first word is not predicted."""
+    batch = encoder_batch(tokenizer, rows)
+    return batch | {"labels": batch["input_ids"].masked_fill(batch["word_ids"] < 1, -100)}
+
+
+def masked_batch(tokenizer, rows):
+    batch = encoder_batch(tokenizer, rows)
+    ids, hidden = batch["input_ids"], batch["word_ids"] == 1
+    return batch | {
+        "input_ids": ids.masked_fill(hidden, tokenizer.mask_token_id),
+        "labels": ids.masked_fill(~hidden, -100),
+        "is_random_next": torch.tensor([len(row["tokens"]) % 2 for row in rows]),
+    }
+
+
+def sentence_batch(tokenizer, rows):
+    """Likewise the words at both ends."""
+    batch = SentenceCollator(tokenizer)(rows)
+    batch["labels"][:, 0] = -100
+    batch["labels"][range(len(rows)), batch["attention_mask"].sum(1) - 1] = -100
+    return batch
+
+
+def neighbour_batch(tokenizer, rows):
+    sentences = [row | {"previous": (row["tokens"] * 2)[:2], "next": row["tokens"][-1:]} for row in rows]
+    return NeighbourCollator(tokenizer)(sentences)
+
+
 def word2vec_batch(tokenizer, rows):
     """The draws follow from the ids, so that they do not depend on the batch."""
     batch = encoder_batch(tokenizer, rows)
@@ -214,6 +284,9 @@ HEADS = {
     AutoModelForMultipleChoice: (choice_batch, ["logits"], {"choices": {"classifier_hidden_sizes": [16]}}),
     AutoModelForQuestionAnswering: (span_batch, ["start_logits", "end_logits"], {"span": {}}),
     AutoModelForSeq2SeqLM: (translation_batch, ["logits"], {"translation": {}}),
+    AutoModelForCausalLM: (causal_batch, ["logits"], {"causal": {}}),
+    AutoModelForMaskedLM: (masked_batch, ["logits"], {"masked": {}}),
+    AutoModelForPreTraining: (neighbour_batch, ["logits"], {"pretraining": {}}),
 }
 
 # Heads for whole texts see an encoder only through its vectors, and through how its tokenizer joins a pair.
@@ -223,14 +296,24 @@ _LEFT_OUT = {
     "esim": {"elman-on-words", "deep-bigru", "distilbert", "roberta", "bow", "dan"},
     "span": {"elman-on-words", "deep-bigru", "distilbert"},
     "choices": {"elman-on-words", "deep-bigru", "distilbert", "roberta"},
+    "causal": {"elman-on-words", "deep-bigru", "bilstm"},
+    "pretraining": {"elman-on-words", "bilstm"},
 }
-# A translator's encoder is tried under each class once.
+# These encoders are tried under each class once, and their options under one.
 _ONLY = {
     "transformer": {"encoder", "crf", "siamese", "choices", "span", "translation"},
     "luong": {"softmax", "pooled", "choices", "span", "translation"},
     "sutskever": {"encoder", "translation"},
     "pre-norm": {"translation"},
     "bahdanau": {"translation"},
+    "lstm-on-words": {"causal"},
+    "on-bert": {"softmax"},
+    "bidaf-on-elmo": {"span"},
+    "elmo": {"encoder", "softmax", "pooled", "choices", "span", "pretraining"},
+    "packed-bert": {"softmax", "pooled", "choices", "span", "masked"},
+    "longformer": {"encoder"},
+    "gpt": {"softmax", "pooled", "choices", "span", "causal"},
+    "performer": {"encoder", "causal"},
 }
 
 
@@ -248,12 +331,14 @@ class Case:
     def __post_init__(self):
         self.collate, self.outputs, _ = HEADS[self.auto_class]
         self.collate = OBJECTIVES.get(self.model_class.config_class, self.collate)
-        self.is_per_token = self.collate not in (text_batch, choice_batch)
+        self.collate = sentence_batch if self.model_class is ElmoForPreTraining else self.collate
+        self.is_per_token = self.collate not in (text_batch, choice_batch, neighbour_batch)
         self.targets = {"logits": "labels"}
         if self.collate is span_batch:
             self.targets = {"start_logits": "start_positions", "end_logits": "end_positions"}
         self.is_pair = self.collate in (choice_batch, span_batch) or self.settings.get("is_pair", False)
         self.translates = self.auto_class is AutoModelForSeq2SeqLM
+        self.labels_another_text = self.translates or self.collate is neighbour_batch
         if self.translates:
             self.variant = partial(self.variant, for_words=False)
         if self.collate is text_batch:

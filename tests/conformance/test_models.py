@@ -8,7 +8,14 @@ from functools import partial
 import pytest
 import torch
 from safetensors.torch import load_file
-from transformers import AutoModel, AutoModelForMultipleChoice, AutoTokenizer, Trainer, TrainingArguments
+from transformers import (
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForMultipleChoice,
+    AutoTokenizer,
+    Trainer,
+    TrainingArguments,
+)
 
 from hf_reprlearn import BowConfig
 from hf_reprlearn.modeling.base import FORMAT_VERSION
@@ -115,7 +122,7 @@ def test_a_result_is_the_same_alone_batched_and_padded(case, side):
     if side == "left":
         order, last = batch["attention_mask"].argsort(dim=-1, stable=True), batch["attention_mask"].ndim - 2
         for name, values in batch.items():
-            if values.ndim > 1 and not (case.translates and name == "labels"):
+            if values.ndim > 1 and not (case.labels_another_text and name == "labels"):
                 batch[name] = reorder(values.flatten(0, last), order.flatten(0, last)).view_as(values)
     padding = batch["attention_mask"] == 0
     batch["input_ids"][padding] = 5  # what lies under the mask must not matter either
@@ -141,6 +148,9 @@ def test_every_parameter_gets_a_gradient(case):
     model, tokenizer = case.build()
     objective(scramble(model).train()(**case.batch(tokenizer))).backward()
     for name, parameter in model.named_parameters():
+        assert parameter.requires_grad != (".frozen." in name), name
+        if not parameter.requires_grad:
+            continue
         assert parameter.grad is not None, name
         assert parameter.grad.isfinite().all(), name
         # A bias on attention keys, or on the score of every choice, adds a constant, which a softmax ignores.
@@ -179,8 +189,11 @@ def test_the_stock_trainer_overfits_one_batch_and_its_checkpoint_reloads(case, t
     output = case.auto_class.from_pretrained(tmp_path / "checkpoint-40").to(case.device)(**batch)
     assert output.loss < 0.05
     for logits, labels in case.targets.items():
-        labelled = batch[labels] >= 0
-        assert torch.equal(output[logits].argmax(-1)[labelled], batch[labels][labelled])
+        best, right = output[logits].argmax(-1), batch[labels]
+        if case.auto_class is AutoModelForCausalLM:
+            best, right = best[:, :-1], right[:, 1:]
+        right = right if best.ndim == right.ndim else right[..., None].expand_as(best)  # one for each direction
+        assert torch.equal(best[right >= 0], right[right >= 0])
 
 
 @pytest.mark.parametrize("case", WITH_OBJECTIVES, ids=lambda case: case.name)
@@ -219,7 +232,7 @@ def test_autocast_stays_near_full_precision(case, dtype):
         actual = objective(model(**batch))
     actual.backward()
     torch.testing.assert_close(actual.float(), expected, rtol=0.02, atol=0.05)
-    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+    assert all(parameter.grad.isfinite().all() for parameter in model.parameters() if parameter.requires_grad)
     with torch.autocast(case.device, dtype), torch.no_grad():
         assert model.eval()(**batch)[case.outputs[0]].isfinite().all()
 

@@ -153,4 +153,4 @@ def test_a_batch_without_labels_adds_nothing(case):
     loss = scramble(model).train()(**batch).loss
     loss.backward()
     assert loss == 0
-    assert not any(parameter.grad.any() for parameter in model.parameters())
+    assert not any(parameter.grad.any() for parameter in model.parameters() if parameter.requires_grad)

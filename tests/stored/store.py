@@ -11,7 +11,10 @@ from pathlib import Path
 import torch
 from transformers import (
     AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForMaskedLM,
     AutoModelForMultipleChoice,
+    AutoModelForPreTraining,
     AutoModelForQuestionAnswering,
     AutoModelForSeq2SeqLM,
     AutoTokenizer,
@@ -24,6 +27,7 @@ from tests.support import ROWS, scramble, write_conll
 
 STORED = Path(__file__).parent
 TEXTS = ["Zoë Okafor didn't visit Lisbon in 1999.", "Rain"]
+OF_PRETRAINING = (AutoModelForCausalLM, AutoModelForMaskedLM, AutoModelForPreTraining)
 # An encoder is stored under its heads, if it has any.
 STORED_CASES = [
     case for case in CASES if case.auto_class is not AutoModel or len(case.model_class.config_class.auto_classes) == 2
@@ -31,8 +35,10 @@ STORED_CASES = [
 
 
 def stored_name(case):
-    """The first case of each class is stored, and every decoder."""
-    return case.model_class.__name__ + (f"-{case.name.rsplit('-', 2)[0]}" if case.translates else "")
+    """The first case of each class is stored, every decoder, and every option that has weights of its own."""
+    variant = case.name.rsplit("-", 2)[0]
+    is_apart = case.translates or variant in ("on-bert", "bidaf-on-elmo", "performer")
+    return case.model_class.__name__ + f"-{variant}" * is_apart
 
 
 def outputs(folder, auto_class):
@@ -52,6 +58,7 @@ def outputs(folder, auto_class):
             logits = auto_class.from_pretrained(folder)(**{name: values[None] for name, values in pairs.items()}).logits
         else:
             logits = auto_class.from_pretrained(folder)(**inputs).get("logits")
+            logits = logits[..., -4:] if auto_class in OF_PRETRAINING else logits
     of_head = {} if logits is None else {"logits": logits[real] if logits.ndim == 3 else logits}
     return {"input_ids": inputs["input_ids"], "vectors": vectors[real][:, :2], **of_head}
 

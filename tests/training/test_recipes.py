@@ -16,6 +16,8 @@ TAGGERS = [name for name in bundled_recipes() if "task" not in read_recipe(name)
 def shrunken(name, stock_folders):
     if "word_vectors" in read_recipe(name).values:
         return {"word_vectors": stock_folders["bert"], "hidden_size": 8}
+    if "contextual_model" in read_recipe(name).values:
+        return {"contextual_model": stock_folders["bert"], "hidden_size": 8, "feature_cache_gb": 0}
     if "model_name_or_path" in read_recipe(name).values:
         return {"model_name_or_path": stock_folders["bert"], "max_seq_length": POSITIONS}
     return {"hidden_size": 8}
@@ -51,6 +53,8 @@ def test_a_recorded_run_is_of_the_recipe_as_it_stands():
             allowed |= {"task_name", "train_file", "validation_file", "test_file"}
         if name.startswith("glue/"):  # which serve any language, and so name no vectors
             allowed |= {"word_vectors", "embedding_size", "word_vector_length", "freeze_word_vectors"}
+        if name == "multi30k/sutskever":
+            allowed |= {"reverse_source"}
         assert run["overrides"].keys() <= {"output_dir", "overwrite", *allowed}  # those two are no settings
 
 
@@ -89,7 +93,7 @@ def test_a_bad_recipe_file_is_explained(tmp_path, text, message):
         ({"hidden_size": 7}, "try 8"),
         ({"hidden_size": 7.5}, "whole number"),
         ({"head": "crff"}, "choose from crf, softmax"),
-        ({"model_type": "bert"}, "--model_name_or_path"),
+        ({"model_type": "roberta"}, "--model_name_or_path"),
         ({"task": "tagging"}, "token-classification"),
         ({"num_train_epochs": 0}, "trains nothing"),
         ({"learning_rate": -1}, "too small"),
