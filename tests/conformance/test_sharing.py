@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+import safetensors.torch
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from transformers import AutoTokenizer, Trainer, TrainingArguments
 
 from hf_reprlearn import UserError
@@ -99,25 +100,26 @@ def test_without_the_package_the_shim_says_what_to_install(tmp_path):
     assert result.returncode == 1
 
 
+def damaged(content):
+    """Yield a file of weights when it is cut short, and when one weight is missing, extra or reshaped."""
+    yield content[:-10]
+    weights = safetensors.torch.load(content)
+    for name in {min(weights), max(weights)}:  # the encoder's and the head's, in some order
+        others = {key: value for key, value in weights.items() if key != name}
+        extra = {name: weights[name], f"{name}_l9": weights[name].clone()}
+        for change in ({}, extra, {name: weights[name][1:].clone()}):
+            yield safetensors.torch.save(others | change, {"format": "pt"})
+
+
 @every_model
-@pytest.mark.parametrize("damage", ["truncated", "missing", "extra", "reshaped"])
-@pytest.mark.parametrize("pick", [min, max], ids=["first", "last"])  # the encoder's and the head's, in some order
-def test_damaged_weights_are_refused(case, damage, pick, tmp_path):
+def test_damaged_weights_are_refused(case, tmp_path):
     save(case, tmp_path)
     path = tmp_path / "model.safetensors"
-    weights = {name: value.clone() for name, value in load_file(path).items()}
-    name = pick(weights)
-    if damage == "missing":
-        del weights[name]
-    elif damage == "extra":
-        weights[f"{name}_l9"] = weights[name].clone()
-    elif damage == "reshaped":
-        weights[name] = weights[name][1:].clone()
-    save_file(weights, path, {"format": "pt"})
-    if damage == "truncated":
-        os.truncate(path, path.stat().st_size - 10)
-    with pytest.raises(UserError, match="damaged"):
-        case.auto_class.from_pretrained(tmp_path)
+    for content in damaged(path.read_bytes()):
+        path.unlink()  # an earlier load may still map it
+        path.write_bytes(content)
+        with pytest.raises(UserError, match="damaged"):
+            case.auto_class.from_pretrained(tmp_path)
 
 
 def train_every_head(folder):
