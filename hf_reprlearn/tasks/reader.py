@@ -22,6 +22,7 @@ SAVED_AS = "answer_settings"
 """The config field in which a recipe leaves the `Settings` that it trained and validated with."""
 
 _WINDOWS_AT_ONCE = 512
+_CPU_BATCH_TOKENS = 1536  # more gains nothing there, and BERT-base's activations would get fresh pages in every layer
 _USUAL_WINDOW, _USUAL_OVERLAP = 384, 128
 
 
@@ -145,9 +146,10 @@ def read(
 ) -> Iterator[Findings]:
     """Stream each question's findings in order. Windows of similar length share a batch, whatever their question."""
     waiting, unfinished = jobs_of(questions, settings.windowing(tokenizer, model.config)), None
+    slots = _CPU_BATCH_TOKENS if model.device.type == "cpu" else BATCH_TOKENS
     while jobs := list(islice(waiting, _WINDOWS_AT_ONCE)):
         with evaluating(model):
-            for batch in batches_by_length([len(window.row["input_ids"]) for _, window in jobs], BATCH_TOKENS):
+            for batch in batches_by_length([len(window.row["input_ids"]) for _, window in jobs], slots):
                 inputs = pad_windows(tokenizer, [jobs[index][1].row for index in batch])
                 output = model(**{name: values.to(model.device) for name, values in inputs.items()})
                 take_in([jobs[index] for index in batch], output.start_logits, output.end_logits, settings)
