@@ -13,6 +13,7 @@ COMMANDS = {
     "evaluate": "score a model on a file or a data set",
     "predict": "run a model on texts, a file or standard input",
     "rerank": "choose among another system's translations with a model's scores",
+    "sample": "draw texts or vectors from a VAE, or interpolate between two",
     "embed": "print the vectors of words or texts, or their nearest words",
     "convert": "turn a word2vec, GloVe or fastText file into a model, or a model into such a file",
     "push": "publish a model on the Hub",

@@ -21,6 +21,7 @@ from hf_reprlearn.models.bow import BowConfig, BowForMultipleChoice, BowForSeque
 from hf_reprlearn.models.cbow import CbowConfig, CbowModel
 from hf_reprlearn.models.composite import (
     CompositeConfig,
+    CompositeForAutoencoding,
     CompositeForMultipleChoice,
     CompositeForQuestionAnswering,
     CompositeForSequenceClassification,
@@ -48,6 +49,7 @@ from hf_reprlearn.models.gpt import (
     PackedGptForTokenClassification,
     PackedGptModel,
 )
+from hf_reprlearn.models.mlp import MlpConfig, MlpForAutoencoding, MlpForClassification, MlpModel
 from hf_reprlearn.models.recurrent import (
     RecurrentConfig,
     RecurrentForCausalLM,
@@ -60,6 +62,7 @@ from hf_reprlearn.models.recurrent import (
 )
 from hf_reprlearn.models.seq2seq import (
     Seq2SeqConfig,
+    Seq2SeqForAutoencoding,
     Seq2SeqForMultipleChoice,
     Seq2SeqForQuestionAnswering,
     Seq2SeqForSequenceClassification,
@@ -71,6 +74,7 @@ from hf_reprlearn.models.skipgram import SkipGramConfig, SkipGramModel
 from hf_reprlearn.models.static import StaticVectorsConfig, StaticVectorsModel
 from hf_reprlearn.models.transformer import (
     TransformerConfig,
+    TransformerForAutoencoding,
     TransformerForMultipleChoice,
     TransformerForQuestionAnswering,
     TransformerForSequenceClassification,
@@ -84,7 +88,9 @@ if TYPE_CHECKING:
     from hf_reprlearn.conversion import convert
     from hf_reprlearn.corpora import load_corpus
     from hf_reprlearn.data.collators import ClassificationCollator, TaggingCollator
+    from hf_reprlearn.data.documents.denoising import DenoisingCollator
     from hf_reprlearn.data.documents.masked import MaskingCollator
+    from hf_reprlearn.data.numeric.collator import NumericCollator
     from hf_reprlearn.data.parallel.examples import TranslationCollator
     from hf_reprlearn.data.questions.windows import WindowCollator
     from hf_reprlearn.data.samplers import LengthBucketSampler
@@ -98,7 +104,9 @@ if TYPE_CHECKING:
     from hf_reprlearn.metrics.translation import TranslationMetrics
     from hf_reprlearn.pipelines import pipeline, predict
     from hf_reprlearn.reranking import rerank, score_translations
+    from hf_reprlearn.sampling import sample
     from hf_reprlearn.submission import write_glue_submission
+    from hf_reprlearn.tasks.kl_annealing import KlAnnealing
     from hf_reprlearn.tasks.question_answering import window_questions
     from hf_reprlearn.tasks.tagger import Tagger
     from hf_reprlearn.tasks.vector_sources import load_vectors
@@ -116,9 +124,12 @@ register_tokenizer(WordTokenizer)
 # Imported on first use, because `Trainer`, `datasets` and the pipelines each take seconds to import.
 _LAZY = {
     "ClassificationCollator": "data.collators",
+    "DenoisingCollator": "data.documents.denoising",
     "GradualUnfreezing": "training.schedules",
+    "KlAnnealing": "tasks.kl_annealing",
     "LengthBucketSampler": "data.samplers",
     "MaskingCollator": "data.documents.masked",
+    "NumericCollator": "data.numeric.collator",
     "Tagger": "tasks.tagger",
     "TaggingCollator": "data.collators",
     "TaggingMetrics": "metrics.trainer",
@@ -142,6 +153,7 @@ _LAZY = {
     "push": "hub.publish",
     "recipes": "training.catalogue",
     "rerank": "reranking",
+    "sample": "sampling",
     "score_translations": "reranking",
     "slanted_triangular": "training.schedules",
     "train": "training.run",
@@ -162,6 +174,7 @@ __all__ = [
     "CbowModel",
     "ClassificationCollator",
     "CompositeConfig",
+    "CompositeForAutoencoding",
     "CompositeForMultipleChoice",
     "CompositeForQuestionAnswering",
     "CompositeForSequenceClassification",
@@ -171,6 +184,7 @@ __all__ = [
     "DanForMultipleChoice",
     "DanForSequenceClassification",
     "DanModel",
+    "DenoisingCollator",
     "ElmoConfig",
     "ElmoForMultipleChoice",
     "ElmoForPreTraining",
@@ -183,8 +197,14 @@ __all__ = [
     "GloveConfig",
     "GloveModel",
     "GradualUnfreezing",
+    "KlAnnealing",
     "LengthBucketSampler",
     "MaskingCollator",
+    "MlpConfig",
+    "MlpForAutoencoding",
+    "MlpForClassification",
+    "MlpModel",
+    "NumericCollator",
     "PackedBertConfig",
     "PackedBertForMaskedLM",
     "PackedBertForMultipleChoice",
@@ -208,6 +228,7 @@ __all__ = [
     "RecurrentForTokenClassification",
     "RecurrentModel",
     "Seq2SeqConfig",
+    "Seq2SeqForAutoencoding",
     "Seq2SeqForMultipleChoice",
     "Seq2SeqForQuestionAnswering",
     "Seq2SeqForSequenceClassification",
@@ -223,6 +244,7 @@ __all__ = [
     "TaggingMetrics",
     "TokenBatchSampler",
     "TransformerConfig",
+    "TransformerForAutoencoding",
     "TransformerForMultipleChoice",
     "TransformerForQuestionAnswering",
     "TransformerForSequenceClassification",
@@ -252,6 +274,7 @@ __all__ = [
     "push",
     "recipes",
     "rerank",
+    "sample",
     "score_translations",
     "slanted_triangular",
     "train",

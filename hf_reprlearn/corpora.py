@@ -7,6 +7,7 @@ from datasets import Dataset
 
 from hf_reprlearn.data.corpus import load_tagged_file
 from hf_reprlearn.data.labelled import load_labelled_file
+from hf_reprlearn.data.numeric import Wanted, read_numeric
 from hf_reprlearn.data.parallel import load_parallel_file
 from hf_reprlearn.data.questions import load_question_file
 from hf_reprlearn.errors import UserError
@@ -20,6 +21,7 @@ def load_corpus(path: str | os.PathLike[str], task: str = "token-classification"
         task: "token-classification" gives `tokens`, `tags` and `document_id`. "text-classification" gives `text`,
             perhaps `text_pair`, and `label`. "multiple-choice" gives `text`, `choices` and `label`.
             "question-answering" gives the columns of `rajpurkar/squad`. "translation" gives `source` and `target`.
+            "numeric-autoencoding" gives `features`, and "numeric-classification" also `label`.
         options: The flags of that task's data, such as `encoding`, `label_column_name` and `tag_scheme`.
     """
     if task == "token-classification":
@@ -30,7 +32,21 @@ def load_corpus(path: str | os.PathLike[str], task: str = "token-classification"
         return load_question_file(path, **options)
     if task == "translation":
         return load_parallel_file(path, **options)
+    if task in ("numeric-classification", "numeric-autoencoding"):
+        return _load_numeric(path, task == "numeric-classification", **options)
     raise UserError(
         f"load_corpus has no reader for task={task!r}. It reads token-classification, text-classification, "
-        "multiple-choice, question-answering and translation."
+        "multiple-choice, question-answering, translation, numeric-classification and numeric-autoencoding."
     )
+
+
+def _load_numeric(
+    path: str | os.PathLike[str],
+    has_classes: bool,
+    label_column_name: str | None = None,
+    feature_column_names: list[str] | None = None,
+    encoding: str | None = None,
+    labels_file: str | os.PathLike[str] | None = None,
+) -> Dataset:
+    rows = read_numeric(path, Wanted(has_classes, label_column_name, feature_column_names, encoding), labels_file)
+    return Dataset.from_dict({"features": rows.features} | ({} if rows.labels is None else {"label": rows.labels}))

@@ -4,7 +4,6 @@ import logging
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from shutil import copyfileobj
 from typing import Any
 
@@ -15,7 +14,10 @@ from hf_reprlearn.data.arrow import storing
 from hf_reprlearn.data.files import write_atomically
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.word_vectors import VectorsConfig
+from hf_reprlearn.models.mlp import MlpConfig
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_config, load_model
+from hf_reprlearn.tasks.numeric_encoder import NumericEncoder
+from hf_reprlearn.tasks.numeric_inputs import in_groups, is_one
 from hf_reprlearn.tasks.sentence_encoder import SentenceEncoder
 from hf_reprlearn.tasks.sentence_similarity import SentenceSimilarity
 from hf_reprlearn.tasks.vector_sources import is_vector_file, load_vectors
@@ -25,17 +27,19 @@ logger = logging.getLogger(__name__)
 
 TEXTS_AT_ONCE = 2000
 
+Vectors = WordVectors | SentenceEncoder | NumericEncoder
+
 
 def embed(
     model: ModelSource | WordVectors,
-    texts: str | Iterable[str],
+    texts: str | Iterable[Any],
     tokenizer: TokenizerSource | None = None,
     **options: Any,
 ) -> NDArray[np.float32]:
     """Return a vector for each word or text, `(texts, size)`, or `(size,)` for one string.
 
     An encoder pools its last layer. With word vectors a text is the mean of its words, and one that has no known word
-    gets zeros and a warning.
+    gets zeros and a warning. An autoencoder gives its code, and a model of numbers takes vectors in place of texts.
 
     Args:
         model: Word vectors or any encoder, by its folder, Hub id or file, or loaded.
@@ -43,10 +47,11 @@ def embed(
         tokenizer: By default the one saved with the model.
         options: Those of `load_vectors`, and `pooling`: "max", "mean", "first" or "last". By default the model's own.
     """
-    vectors, waiting = open_vectors(model, tokenizer, **options), iter([texts] if isinstance(texts, str) else texts)
-    blocks = embed_groups(vectors, iter(lambda: list(islice(waiting, TEXTS_AT_ONCE)), []))
+    vectors = open_vectors(model, tokenizer, **options)
+    alone = is_one(texts, vectors.model.config) if isinstance(vectors, NumericEncoder) else isinstance(texts, str)
+    blocks = embed_groups(vectors, in_groups([texts] if alone else texts, TEXTS_AT_ONCE))
     result = np.concatenate([np.empty((0, vectors.size), np.float32), *blocks])
-    return result[0] if isinstance(texts, str) else result
+    return result[0] if alone else result
 
 
 def most_similar(
@@ -65,10 +70,14 @@ def open_vectors(
     tokenizer: TokenizerSource | None = None,
     pooling: str | None = None,
     **options: Any,
-) -> WordVectors | SentenceEncoder:
+) -> Vectors:
     """Load word vectors, or an encoder with its pooling."""
     if not isinstance(model, WordVectors) and not is_vector_file(model):
         config = load_config(model, **options) if isinstance(model, str | os.PathLike) else model.config
+        if isinstance(config, MlpConfig):
+            if pooling is not None:
+                raise UserError("This model reads one vector, and has nothing to pool. Leave --pooling out.")
+            return NumericEncoder(load_model(model, **options).model)
         if not isinstance(config, VectorsConfig):
             return SentenceEncoder(*load_model(model, tokenizer, task=SentenceSimilarity, **options)[1:], pooling)
     if pooling not in (None, "mean"):
@@ -76,8 +85,8 @@ def open_vectors(
     return model if isinstance(model, WordVectors) else load_vectors(model, tokenizer, **options)
 
 
-def require_words(vectors: WordVectors | SentenceEncoder) -> WordVectors:
-    if isinstance(vectors, SentenceEncoder):
+def require_words(vectors: Vectors) -> WordVectors:
+    if not isinstance(vectors, WordVectors):
         raise UserError(
             "This model is an encoder, not one of word vectors, so it has no nearest words. `reprlearn convert MODEL "
             "--output_dir FOLDER` makes one from its input embeddings."
@@ -85,12 +94,10 @@ def require_words(vectors: WordVectors | SentenceEncoder) -> WordVectors:
     return vectors
 
 
-def embed_groups(
-    vectors: WordVectors | SentenceEncoder, groups: Iterable[Sequence[str]]
-) -> Iterator[NDArray[np.float32]]:
+def embed_groups(vectors: Vectors, groups: Iterable[Sequence[str]]) -> Iterator[NDArray[np.float32]]:
     """Stream each group's vectors, and warn at the end about the texts that have none."""
     count, examples = 0, list[str]()
-    for texts in filter(None, groups):
+    for texts in filter(len, groups):
         block, found = vectors.embed(texts)
         count += int((~found).sum())
         examples = [*examples, *(f"{texts[index]!r:.40}" for index in np.flatnonzero(~found)[:3])][:3]

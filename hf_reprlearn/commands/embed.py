@@ -5,13 +5,14 @@ import json
 import logging
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 
 from hf_reprlearn.commands.inputs import check_inputs, input_groups, is_table
+from hf_reprlearn.commands.numeric import check_output_file, numeric_groups
 from hf_reprlearn.data.labelled import read_texts
 from hf_reprlearn.embedding import TEXTS_AT_ONCE, embed_groups, open_vectors, require_words, save_blocks
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import require_at_least
+from hf_reprlearn.tasks.numeric_encoder import NumericEncoder
 from hf_reprlearn.tasks.vector_sources import is_vector_file
 
 logger = logging.getLogger(__name__)
@@ -40,10 +41,7 @@ def main(argv: Sequence[str]) -> None:
     arguments = parser.parse_intermixed_args(argv)
     require_at_least(arguments, neighbors=1)
     if (target := arguments.output_file) is not None:
-        if not target.lower().endswith(".npy"):
-            raise UserError(f"--output_file {target} would be a NumPy array, so end its name in .npy.")
-        if Path(target).expanduser().exists() and not arguments.overwrite:
-            raise UserError(f"{target} exists. Choose another name, or pass --overwrite to replace it.")
+        check_output_file(target, arguments.overwrite, (".npy",))
     check_inputs(arguments.texts, arguments.input_file)
     groups = input_groups(arguments.texts, arguments.input_file, arguments.encoding)
     if is_table(arguments.input_file, arguments.text_column_names):
@@ -52,6 +50,8 @@ def main(argv: Sequence[str]) -> None:
         raise UserError("--text_column_names is for an --input_file.")
     options = {} if is_vector_file(arguments.model) else {"revision": arguments.model_revision}
     vectors = open_vectors(arguments.model, pooling=arguments.pooling, **options)
+    if isinstance(vectors, NumericEncoder):
+        groups = numeric_groups(vectors.model, arguments.texts, arguments.input_file, arguments.encoding)
 
     if target is not None:
         rows = save_blocks(target, embed_groups(vectors, groups), vectors.size)

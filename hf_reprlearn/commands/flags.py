@@ -37,6 +37,13 @@ def add_loading_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trust_remote_code", action="store_true", help="run code that comes with the model")
 
 
+def add_drawing_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--do_sample", action=argparse.BooleanOptionalAction, help="in writing text, draw each token")
+    parser.add_argument("--temperature", type=float, help="what the logits are then divided by")
+    parser.add_argument("--top_p", type=float, help="draw only from the likeliest tokens that have this share together")
+    parser.add_argument("--seed", type=int, help="make the draws repeatable")
+
+
 def describe_flags(title: str, *classes: type) -> str:
     """List the fields of dataclasses with their help and defaults."""
     lines = [f"{title}:"]

@@ -10,15 +10,22 @@ from typing import Any
 
 import torch
 
-from hf_reprlearn.commands.flags import add_loading_flags
+from hf_reprlearn.commands.flags import add_drawing_flags, add_loading_flags
 from hf_reprlearn.commands.inputs import check_inputs, input_groups, is_table
+from hf_reprlearn.commands.numeric import numeric_groups
 from hf_reprlearn.commands.translating import OWN_FLAGS, add_translation_flags, print_translations
 from hf_reprlearn.data.files import STDIN, display_name
 from hf_reprlearn.data.jsonl import read_jsonl
 from hf_reprlearn.data.labelled import read_texts
 from hf_reprlearn.data.questions import questions_of, read_questions
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.pipelines import ClassificationPipeline, QuestionAnsweringPipeline, TranslationPipeline, pipeline
+from hf_reprlearn.pipelines import (
+    AutoencodingPipeline,
+    ClassificationPipeline,
+    QuestionAnsweringPipeline,
+    TranslationPipeline,
+    pipeline,
+)
 from hf_reprlearn.submission import write_glue_submission
 from hf_reprlearn.tasks.text_classification import columns_of
 
@@ -61,10 +68,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--aggregation_strategy", help="'none' gives every word's tag instead of spans")
     parser.add_argument("--ignore_labels", nargs="*", metavar="LABEL", help="labels to leave out (default: O)")
     parser.add_argument("--is_split_into_words", action="store_true", help="split words only at spaces")
-    parser.add_argument("--do_sample", action=argparse.BooleanOptionalAction, help="in writing text, draw each token")
-    parser.add_argument("--temperature", type=float, help="what the logits are then divided by")
-    parser.add_argument("--top_p", type=float, help="draw only from the likeliest tokens that have this share together")
-    parser.add_argument("--seed", type=int, help="make those draws repeatable")
+    add_drawing_flags(parser)
     add_loading_flags(parser)
     add_translation_flags(parser)
     options = vars(parser.parse_intermixed_args(argv))
@@ -94,11 +98,17 @@ def main(argv: Sequence[str]) -> None:
     for name in of_translators:
         raise UserError(f"--{name} is for a model that translates.")
     groups: Iterable[Iterable[Any]] = input_groups(texts, path, encoding)
-    if isinstance(model, QuestionAnsweringPipeline) and second is None and not columns:
+    if model.tokenizer is None and context is None and second is None and not columns:
+        groups = numeric_groups(model.model, texts, path, encoding)
+    elif isinstance(model, QuestionAnsweringPipeline) and second is None and not columns:
         groups = _questions(texts, context, path, encoding)
     elif context is not None:
         raise UserError("--context is for a model that answers questions.")
-    elif isinstance(model, ClassificationPipeline) and path is not None and is_table(path, columns):
+    elif (
+        isinstance(model, ClassificationPipeline | AutoencodingPipeline)
+        and path is not None
+        and is_table(path, columns)
+    ):
         groups = [read_texts(path, encoding, columns, columns_of(model.model.config))]
     elif columns:
         raise UserError("--text_column_names is for a classifier's --input_file.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from hf_reprlearn.hub import pretraining_card, translation_card
+from hf_reprlearn.hub import autoencoder_card, pretraining_card, translation_card
 from hf_reprlearn.hub.markdown import code, table
 from hf_reprlearn.hub.origin import origin
 from hf_reprlearn.modeling import (
@@ -15,6 +15,7 @@ from hf_reprlearn.modeling import (
 )
 from hf_reprlearn.modeling.base import ReprlearnConfig, label_names
 from hf_reprlearn.modeling.language_modeling import CAUSAL, MASKED
+from hf_reprlearn.models.mlp.configuration_mlp import NUMERIC_CLASSIFICATION
 
 SCORES = (
     "f1",
@@ -48,7 +49,7 @@ def scored_sets(results: dict[str, Any]) -> Iterator[tuple[str, str | None, dict
     for split, scores in results["metrics"].items():
         if "coverage" in scores:
             yield split, results["data"][split]["source"], scores
-        elif scores.keys() & SCORES:
+        elif scores.keys() & {*SCORES, "mse"}:
             yield split, None, scores
         else:
             yield from ((split, name, of_file) for name, of_file in scores.items())
@@ -238,6 +239,16 @@ PARTS = {
             pretraining_card.limits,
         )
         for task, usage in pretraining_card.USAGES.items()
+    },
+    **{
+        task: CardParts(
+            "tabular-classification" if task == NUMERIC_CLASSIFICATION else "feature-extraction",
+            usage,
+            autoencoder_card.summary,
+            _text_scores if task == NUMERIC_CLASSIFICATION else autoencoder_card.scores,
+            autoencoder_card.limits,
+        )
+        for task, usage in autoencoder_card.USAGES.items()
     },
     word_vectors.TASK: CardParts(
         "feature-extraction",

@@ -128,26 +128,22 @@ def _use(task: str, config: PreTrainedConfig) -> list[str]:
 
 
 def _limits(limits: list[str], results: dict[str, Any]) -> str:
-    if results["base_model"] is None:
+    if results["base_model"] is None and "words" in results["data"]["train"]:
         limits.append("A vocabulary that was learnt in training lists words of the training text.")
     return "\n".join(f"- {limit}" for limit in limits)
 
 
 def _data(data: dict[str, Any]) -> list[str]:
     credit = f" ({data['credit']}; {data['licence']})" if "credit" in data else ""
+    sizes = ("sentences", "words") if "sentences" in data["train"] else ("examples", "features")
     rows = [
-        [
-            split,
-            _source(data[split]),
-            f"{data[split]['sentences']:,}",
-            f"{data[split]['words']:,}",
-        ]
+        [split, _source(data[split]), *(f"{data[split][size]:,}" for size in sizes)]
         for split in data
-        if isinstance(data[split], dict) and "sentences" in data[split]
+        if isinstance(data[split], dict) and sizes[0] in data[split]
     ]
     return [
         f"{code(data['name'])}{credit}.",
-        table(["Split", "Source", "Examples", "Words"], rows),
+        table(["Split", "Source", "Examples", sizes[1].title()], rows),
     ]
 
 

@@ -22,7 +22,13 @@ FORMAT_VERSION = 1
 
 IN_BATCH_KEYS = {"in_batch_weight", "in_batch_scale"}
 TEXT_HEAD_KEYS = {"pooling", "pair_features", "classifier_hidden_sizes", "classifier_activation", *IN_BATCH_KEYS}
-HEAD_KEYS = {"head", "classifier_dropout", *TEXT_HEAD_KEYS}
+CODE_KEYS = {"latent_type", "latent_size", "num_latent_classes", "reconstruction_loss"}
+VARIATIONAL_KEYS = {
+    *("gradient_estimator", "num_latent_samples", "kl_weight", "free_bits"),
+    *("inference", "num_inference_steps", "inference_learning_rate"),
+}
+AUTOENCODER_KEYS = {*CODE_KEYS, *VARIATIONAL_KEYS, "decoder_word_dropout", "binarize"}
+HEAD_KEYS = {"head", "classifier_dropout", *TEXT_HEAD_KEYS, *AUTOENCODER_KEYS}
 DECODER_KEYS = {"num_decoder_layers", "attention_score", "input_feeding", "tie_word_embeddings", "num_sampled"}
 
 

@@ -11,6 +11,7 @@ from transformers.modeling_outputs import Seq2SeqLMOutput
 from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.autoencoding import LatentConfig
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.embedder import WordsConfig
 from hf_reprlearn.nn.decoding import DecoderCache, Source
@@ -23,8 +24,8 @@ _MAX_LENGTH = 256  # for a bare `generate()`, which would otherwise stop after 2
 
 
 @strict
-class TranslatorConfig(WordsConfig):
-    """What encoder-decoders share, beside the fields of `WordsConfig`. Both languages have one table of vectors.
+class TranslatorConfig(WordsConfig, LatentConfig):
+    """What encoder-decoders share, beside the fields of their bases. Both languages have one table of vectors.
 
     Args:
         bos_token_id: The tokenizer's start token, if it has one.

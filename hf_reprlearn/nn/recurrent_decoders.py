@@ -87,8 +87,8 @@ class SutskeverDecoder(RecurrentDecoder):
     A projection brings its states to the width of the word vectors, if that is another.
     """
 
-    def __init__(self, shape: DecoderShape) -> None:
-        super().__init__(shape)
+    def __init__(self, shape: DecoderShape, fed_size: int = 0) -> None:
+        super().__init__(shape, fed_size)
         sizes = shape.hidden_size, shape.embedding_size
         self.output = nn.Identity() if sizes[0] == sizes[1] else nn.Linear(*sizes, bias=False)
 

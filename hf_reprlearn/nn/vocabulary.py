@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hf_reprlearn.ops.vocabulary_loss import sampled_loss, vocabulary_loss
+from hf_reprlearn.ops.vocabulary_loss import sampled_loss, token_losses, vocabulary_loss
 
 
 class VocabularySoftmax(nn.Module):
@@ -40,6 +40,10 @@ class VocabularySoftmax(nn.Module):
         if self.training and self.num_sampled:
             return sampled_loss(states, table, labels, self.num_sampled, self.bias)
         return vocabulary_loss(states, table, labels, bias=self.bias)
+
+    def losses(self, states: Tensor, labels: Tensor, word_vectors: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Return that sum under the whole softmax, and each token's part, which has no gradient."""
+        return token_losses(self.transform(states), self._table(word_vectors), labels, self.bias)
 
     def _table(self, word_vectors: Tensor | None) -> Tensor:
         if (table := word_vectors if self.weight is None else self.weight) is None:

@@ -2,6 +2,9 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
+
+from hf_reprlearn.ops.chain import IGNORE_INDEX
 
 
 def left_align(mask: Tensor) -> Tensor:
@@ -34,3 +37,12 @@ def word_starts(word_ids: Tensor) -> Tensor:
     starts = word_ids >= 0
     starts[:, 1:] &= word_ids[:, 1:] != word_ids[:, :-1]
     return starts
+
+
+def own_labels(ids: Tensor, attention_mask: Tensor | None, start_id: int | None, end_id: int) -> Tensor:
+    """Return the labels by which texts reconstruct themselves: the tokens between any start and end, and the end."""
+    kept = (ids != end_id) & (ids != (end_id if start_id is None else start_id))
+    kept = kept if attention_mask is None else kept & attention_mask.bool()
+    lengths, order = kept.sum(1, keepdim=True), left_align(kept)
+    labels = functional.pad(reorder(ids.masked_fill(~kept, IGNORE_INDEX), order), (0, 1), value=IGNORE_INDEX)
+    return labels.scatter(1, lengths, end_id)[:, : int(lengths.max()) + 1]

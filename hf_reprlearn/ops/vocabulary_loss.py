@@ -29,10 +29,32 @@ def vocabulary_loss(
     states: Tensor, weight: Tensor, labels: Tensor, smoothing: float = 0.0, bias: Tensor | None = None
 ) -> Tensor:
     """Equal to `reference_loss`. When a CPU trains, only a few rows of logits exist at a time, and fit its cache."""
-    is_plain = states.is_cpu and states.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    if is_plain and torch.is_grad_enabled() and len(labels):
-        return _InBlocks.apply(states, weight, labels, smoothing, bias)
+    if _trains_on_a_cpu(states):
+        return _InBlocks.apply(states, weight, labels, smoothing, bias)[0]
     return reference_loss(states, weight, labels, smoothing, bias)
+
+
+def token_losses(states: Tensor, weight: Tensor, labels: Tensor, bias: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """Return `vocabulary_loss`, and each token's part of it, which has no gradient."""
+    if _trains_on_a_cpu(states):
+        return _InBlocks.apply(states, weight, labels, 0.0, bias)
+    size = _block_size(weight) if states.is_cpu else max(len(labels), 1)
+    each = torch.cat(
+        [
+            functional.cross_entropy(functional.linear(rows, weight, bias).float(), targets, reduction="none")
+            for rows, targets in zip(states.split(size), labels.split(size), strict=True)
+        ]
+    )
+    return each.sum(), each.detach()
+
+
+def _trains_on_a_cpu(states: Tensor) -> bool:
+    is_plain = states.is_cpu and states.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    return is_plain and torch.is_grad_enabled() and len(states) > 0
+
+
+def _block_size(weight: Tensor) -> int:
+    return max(_LOGITS_AT_ONCE // len(weight), 128)
 
 
 def sampled_loss(states: Tensor, weight: Tensor, labels: Tensor, count: int, bias: Tensor | None = None) -> Tensor:
@@ -59,13 +81,13 @@ class _InBlocks(torch.autograd.Function):
     @staticmethod
     def forward(
         context: Any, states: Tensor, weight: Tensor, labels: Tensor, smoothing: float, bias: Tensor | None
-    ) -> Tensor:
+    ) -> tuple[Tensor, Tensor]:
         of_bias = None if bias is None else torch.zeros_like(bias)
-        loss, of_states, of_weight = states.new_zeros(()), [], weight.new_zeros(weight.T.shape)
-        size = max(_LOGITS_AT_ONCE // len(weight), 128)
+        losses, of_states, of_weight, size = [], [], weight.new_zeros(weight.T.shape), _block_size(weight)
         for rows, targets in zip(states.split(size), labels[:, None].split(size), strict=True):
             scores = functional.linear(rows, weight, bias).log_softmax(1)
-            loss -= (1 - smoothing) * scores.gather(1, targets).sum() + (smoothing and smoothing * scores.mean(1).sum())
+            right = scores.gather(1, targets)[:, 0]
+            losses.append(-(1 - smoothing) * right - (smoothing and smoothing * scores.mean(1)))
             errors = scores.exp_().sub_(smoothing / len(weight)) if smoothing else scores.exp_()
             errors.scatter_(1, targets, errors.gather(1, targets) - (1 - smoothing))
             of_states.append(functional.linear(errors, weight.T, None))
@@ -73,10 +95,11 @@ class _InBlocks(torch.autograd.Function):
             if of_bias is not None:
                 of_bias += errors.sum(0)
         context.save_for_backward(torch.cat(of_states), of_weight.T.contiguous(), of_bias)
-        return loss
+        context.mark_non_differentiable(each := torch.cat(losses))
+        return each.sum(), each
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(context: Any, gradient: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         of_states, of_weight, of_bias = context.saved_tensors
         return gradient * of_states, gradient * of_weight, None, None, None if of_bias is None else gradient * of_bias

@@ -1,20 +1,25 @@
-"""Pipelines for raw text."""
+"""Pipelines for raw text and numbers."""
 
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any, cast
 
 import torch
 from transformers import Pipeline
 
 from hf_reprlearn.data.files import read_lines
+from hf_reprlearn.data.numeric import Wanted, read_numeric
 from hf_reprlearn.data.parallel.aligned import read_side
 from hf_reprlearn.data.questions import read_questions
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.autoencoding import AUTOENCODING
 from hf_reprlearn.modeling.language_modeling import CAUSAL, MASKED, PRETRAINING
 from hf_reprlearn.modeling.sequence_classification import MULTIPLE_CHOICE, SIMILARITY, TASK
+from hf_reprlearn.pipelines.autoencoding import AutoencodingPipeline
 from hf_reprlearn.pipelines.language_models import GenerationPipeline, MaskPipeline
+from hf_reprlearn.pipelines.numeric import NumericClassificationPipeline
 from hf_reprlearn.pipelines.question_answering import QuestionAnsweringPipeline
 from hf_reprlearn.pipelines.text_classification import (
     ClassificationPipeline,
@@ -24,16 +29,20 @@ from hf_reprlearn.pipelines.text_classification import (
 from hf_reprlearn.pipelines.token_classification import TaggingPipeline
 from hf_reprlearn.pipelines.translation import TranslationPipeline
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_config, load_model
+from hf_reprlearn.tasks.numeric import NumericClassification, known_of
+from hf_reprlearn.tasks.numeric_inputs import in_groups, is_one
 from hf_reprlearn.tasks.question_answering import QuestionAnswering
 from hf_reprlearn.tasks.registry import task_named
 from hf_reprlearn.tasks.token_classification import TokenClassification
 from hf_reprlearn.tasks.translation import Translation
 
 __all__ = [
+    "AutoencodingPipeline",
     "ClassificationPipeline",
     "GenerationPipeline",
     "MaskPipeline",
     "MultipleChoicePipeline",
+    "NumericClassificationPipeline",
     "QuestionAnsweringPipeline",
     "SimilarityPipeline",
     "TaggingPipeline",
@@ -51,6 +60,8 @@ PIPELINES = {
     Translation.name: TranslationPipeline,
     CAUSAL: GenerationPipeline,
     MASKED: MaskPipeline,
+    NumericClassification.name: NumericClassificationPipeline,
+    **dict.fromkeys(AUTOENCODING, AutoencodingPipeline),
 }
 _USUAL_READER = "distilbert/distilbert-base-cased-distilled-squad"  # the default of transformers 4
 _USUAL_TRANSLATOR = "google-t5/t5-base"  # likewise
@@ -109,6 +120,10 @@ def predict(
     if (texts is None) == (input_file is None):
         raise UserError("Give either texts or an input_file.")
     run = pipeline(model=model, **options)
+    if run.tokenizer is None:
+        if input_file is not None:
+            texts = read_numeric(input_file, Wanted(encoding=encoding, known=known_of(run.model.config))).features
+        return run(chain.from_iterable(in_groups([texts] if is_one(texts, run.model.config) else texts)))
     if input_file is None:
         given = iter([texts] if isinstance(texts, str | Mapping) else cast(Iterable[Any], texts))
         return run.each(given) if isinstance(run, TranslationPipeline) else run(given)

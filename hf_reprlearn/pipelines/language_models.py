@@ -25,6 +25,13 @@ _RANGES = {
 }
 
 
+def check_ranges(search: dict[str, Any]) -> None:
+    for name, value in search.items():
+        least, most = _RANGES.get(name, (None, None))
+        if value is not None and least is not None and not least <= value <= most:
+            raise UserError(f"--{name} {value} must be from {least:g} to {most:g}.")
+
+
 class GenerationPipeline(TextGenerationPipeline):
     """Continues each text. Unless it is told how far, it stops where the model's positions end."""
 
@@ -37,10 +44,7 @@ class GenerationPipeline(TextGenerationPipeline):
         before, search, after = super()._sanitize_parameters(**parameters)
         for name in search.keys() - _OF_GENERATE:
             raise UserError(f"This pipeline has no {name!r}.{suggestion(name, _OF_GENERATE)}")
-        for name, value in (self._generate_kwargs | search).items():  # the first were given when the pipeline was made
-            least, most = _RANGES.get(name, (None, None))
-            if value is not None and least is not None and not least <= value <= most:
-                raise UserError(f"--{name} {value} must be from {least:g} to {most:g}.")
+        check_ranges(self._generate_kwargs | search)  # the first were given when the pipeline was made
         return before, search, after
 
     def preprocess(self, prompt: Any, **parameters: Any) -> Any:

@@ -30,6 +30,9 @@ class Task(ABC, Generic[SplitsT]):
     arguments_class: ClassVar[type]
     has_stock_head: ClassVar[bool] = False  # whether a Hub encoder takes its own head, unless the recipe names one
     needs_words: ClassVar[bool] = True  # whether a Hub tokenizer has to become a `WordTokenizer`
+    reads_text: ClassVar[bool] = True  # or numbers, and then the tokenizer is None
+    scores_itself: ClassVar[bool] = False  # whether it validates by its `own_scores`, and not from gathered logits
+    autoencodes: ClassVar[bool] = False
     generates: ClassVar[bool] = False  # whether a decoder writes its predictions
     subword_style: ClassVar[str] = "translation"  # the special tokens of a vocabulary learnt from `subword_texts`
     unused_keys: ClassVar[set[str]] = TEXT_HEAD_KEYS | DECODER_KEYS  # the config fields of other tasks' heads
@@ -72,6 +75,10 @@ class Task(ABC, Generic[SplitsT]):
 
     def prepare(self, model: PreTrainedModel, tokenizer: WordTokenizer) -> None:
         """Record in a model that is about to be trained how it is to be run."""
+        return
+
+    def inspect(self, model: PreTrainedModel, splits: SplitsT) -> None:
+        """Check that a model suits the data, and add any baselines to the splits' description."""
         return
 
     def training_examples(

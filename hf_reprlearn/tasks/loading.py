@@ -12,6 +12,7 @@ from safetensors import SafetensorError
 from transformers import (
     AutoConfig,
     AutoModel,
+    AutoModelForPreTraining,
     AutoTokenizer,
     Pipeline,
     PreTrainedConfig,
@@ -22,10 +23,12 @@ from transformers import (
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.autoencoding import TEXT_AUTOENCODING
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX
 from hf_reprlearn.modeling.sentence_modules import read_pooling, read_window
 from hf_reprlearn.models.composite import CompositeModel
+from hf_reprlearn.models.mlp import MlpConfig
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.pretraining import Pretraining
 from hf_reprlearn.tasks.registry import task_name, task_of
@@ -153,13 +156,19 @@ def load_model(
         raise UserError(
             f"{source or 'This model'} learnt from pairs without labels, so it gives cosines, but no classes."
         )
-    if tokenizer is None and not source:
+    if isinstance(model.config, MlpConfig) == task.reads_text:
+        raise UserError(
+            f"{source or 'This model'} reads {'numbers' if task.reads_text else 'text'}, unlike {task.name}."
+        )
+    if tokenizer is None and not source and task.reads_text:
         raise UserError("This model was not loaded from a folder or the Hub, so pass its `tokenizer` too.")
     if device is not None:
         try:
             model = model.to("cpu" if device == -1 else device)
         except (RuntimeError, AssertionError) as error:
             raise UserError(f"--device {device} cannot be used: {str(error).splitlines()[0]}") from error
+    if not task.reads_text:
+        return Loaded(task, model, None)
     options = hub_options if tokenizer is None else {}
     loaded = load_tokenizer(source if tokenizer is None else tokenizer, model.config, task.needs_words, **options)
     if task is SentenceSimilarity and is_stock:
@@ -183,6 +192,7 @@ def _load_encoder(source: str, config: PreTrainedConfig, **hub_options: Any) -> 
     with loading(source), quiet_loading():
         if isinstance(config, ReprlearnConfig):
             auto_class = SentenceSimilarity.auto_class if config.task and config.head == "pooled" else AutoModel
+            auto_class = AutoModelForPreTraining if config.task == TEXT_AUTOENCODING else auto_class
             return auto_class.from_pretrained(source, use_safetensors=True, **hub_options)
         model = CompositeModel.from_encoder_pretrained(source, encoder_kwargs=hub_options)
         model.config.pooling = read_pooling(source, hub_options.get("revision"), hub_options.get("token")) or "mean"
@@ -194,7 +204,7 @@ def check_saved_model(folder: Path) -> tuple[PreTrainedConfig, PreTrainedTokeniz
     config = load_config(folder)
     has_head = task_name(config) or any("For" in name for name in config.architectures or ())
     _load_whole(task_of(config, str(folder)).auto_class if has_head else AutoModel, str(folder))
-    return config, load_tokenizer(folder, config, needs_words=False)
+    return config, None if isinstance(config, MlpConfig) else load_tokenizer(folder, config, needs_words=False)
 
 
 def _load_whole(auto_class: Any, source: str, **hub_options: Any) -> PreTrainedModel:

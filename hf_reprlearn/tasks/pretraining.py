@@ -60,6 +60,7 @@ class Pretraining(Task[Splits]):
 
     arguments_class: ClassVar[type] = PretrainingArguments
     needs_words = False
+    scores_itself = True
     unused_keys = HEAD_KEYS | CONTEXTUAL_KEYS
     model_type: ClassVar[str]
 
@@ -144,10 +145,11 @@ class Pretraining(Task[Splits]):
         return counts
 
     def trainer_parts(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> dict[str, Any]:
-        parts = {
-            "data_collator": self.collator(tokenizer, model.config, False),
-            "own_scores": lambda examples: self.score_examples(model, tokenizer, examples),
-        }
+        def own_scores(examples: Dataset) -> dict[str, float]:
+            scores = self.score_examples(model, tokenizer, examples)
+            return {name: value for name, value in scores.items() if isinstance(value, float)}
+
+        parts = {"data_collator": self.collator(tokenizer, model.config, False), "own_scores": own_scores}
         return parts if isinstance(model.config, ReprlearnConfig) else parts | {"compute_loss_func": stock_loss}
 
     def metric_names(self, splits: Splits) -> list[str]:

@@ -8,9 +8,11 @@ from transformers.models.auto.modeling_auto import (
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.numeric import NumericAutoencoding, NumericClassification
 from hf_reprlearn.tasks.objectives import BidirectionalLM, CausalLM, MaskedLM, SkipThought
 from hf_reprlearn.tasks.question_answering import QuestionAnswering
 from hf_reprlearn.tasks.sentence_similarity import SentenceSimilarity
+from hf_reprlearn.tasks.text_autoencoding import TextAutoencoding
 from hf_reprlearn.tasks.text_classification import MultipleChoice, TextClassification
 from hf_reprlearn.tasks.token_classification import TokenClassification
 from hf_reprlearn.tasks.translation import Translation
@@ -30,6 +32,9 @@ TASKS: dict[str, type[Task]] = {
         MaskedLM,
         BidirectionalLM,
         SkipThought,
+        TextAutoencoding,
+        NumericAutoencoding,
+        NumericClassification,
     )
 }
 _ALIASES = {"ner": TokenClassification.name, "sentiment-analysis": TextClassification.name}

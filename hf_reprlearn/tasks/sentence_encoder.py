@@ -9,6 +9,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.sequence_classification import ScoringMixin, token_inputs
+from hf_reprlearn.modeling.text_autoencoding import TextAutoencodingMixin
 from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.models.composite import CompositeModel
 from hf_reprlearn.nn.pooling import POOLINGS, Pooling
@@ -16,7 +17,10 @@ from hf_reprlearn.tasks.classifier import TextRunner
 
 
 class SentenceEncoder:
-    """Pools the encoder's last layer: by `pooling` if that is given, or else as its head does, or else by the mean."""
+    """Pools the encoder's last layer: by `pooling` if that is given, or else as its head does, or else by the mean.
+
+    Without `pooling`, an autoencoder gives its code.
+    """
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, pooling: str | None = None) -> None:
         config = model.config
@@ -24,6 +28,10 @@ class SentenceEncoder:
             raise UserError("A bag of words has a weight for each word, but no vector for a text.")
         self.encoder = model.base_model
         self.runner = TextRunner(model, tokenizer, self._pool)
+        if isinstance(model, TextAutoencodingMixin) and pooling is None:
+            self.runner.read = lambda inputs: model.encode(inputs["input_ids"], inputs["attention_mask"])
+            self.size: int = model.code_size
+            return
         if isinstance(model, ScoringMixin) and config.head == "pooled" and pooling in (None, config.pooling):
             self.pooling: Pooling = model.get_submodule("classifier.summary" + ".pooling" * config.is_pair)
         elif pooling in (None, *POOLINGS) and pooling != "attention":

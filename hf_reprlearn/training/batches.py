@@ -18,6 +18,7 @@ from transformers import Trainer, TrainingArguments
 
 from hf_reprlearn.data.documents.causal import stream_order
 from hf_reprlearn.data.documents.masked import MaskingCollator
+from hf_reprlearn.data.draws import DrawingCollator
 from hf_reprlearn.data.samplers import LengthBucketSampler
 from hf_reprlearn.data.streaming import BlockCache, PoolSampler
 from hf_reprlearn.data.token_batches import TokenBatchSampler
@@ -159,7 +160,7 @@ def training_loader(
         batches = ProcessBatches(trainer, _example_order(args, dataset, streaming))
     else:
         batches = ProcessTokenBatches(trainer, token_steps(args, dataset, max_tokens, streaming))
-    if isinstance(trainer.data_collator, MaskingCollator):
+    if isinstance(trainer.data_collator, MaskingCollator | DrawingCollator):
         rows, batches = _SeededRows(rows, _data_seed(args)), _WithEpoch(batches)
     return DataLoader(
         rows,

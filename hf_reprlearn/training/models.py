@@ -10,7 +10,8 @@ from transformers import AutoModel, PreTrainedConfig
 
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.autoencoding import AUTOENCODING
+from hf_reprlearn.modeling.base import HEAD_KEYS, VARIATIONAL_KEYS, ReprlearnConfig, ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.contextual import CONTEXTUAL_KEYS, ContextualConfig
 from hf_reprlearn.modeling.language_modeling import CAUSAL, PRETRAINING
 from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX
@@ -18,6 +19,7 @@ from hf_reprlearn.modeling.word_vectors import VectorsConfig
 from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.models.composite import CompositeConfig
 from hf_reprlearn.models.elmo import ElmoConfig
+from hf_reprlearn.models.mlp import MlpConfig
 from hf_reprlearn.tasks.loading import load_config, load_tokenizer, loading, quiet_loading
 from hf_reprlearn.tokenization import WordTokenizer, train_subword_tokenizer
 from hf_reprlearn.tokenization.word_tokenizer import DEFAULT_WINDOW
@@ -31,7 +33,15 @@ from hf_reprlearn.training.word_vectors import Pretrained, match_pretrained, tok
 
 logger = logging.getLogger(__name__)
 
-_TRAINING_ONLY = ("dropout", "l2_penalty", "in_batch_weight", "in_batch_scale", "num_sampled")
+_TRAINING_ONLY = (
+    "dropout",
+    "l2_penalty",
+    "in_batch_weight",
+    "in_batch_scale",
+    "num_sampled",
+    "binarize",
+    *VARIATIONAL_KEYS,
+)
 _SLOWEST_HEAD_RATE = 2e-4
 _USUAL_UNKNOWN_SHARE = 0.05
 
@@ -84,6 +94,8 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
     source, labels, kept_head = recipe.model.model_name_or_path, recipe.task.labels(splits), False
     if source is None:
         model, tokenizer = _from_scratch(recipe, splits)
+    elif not recipe.task.reads_text:
+        (model, kept_head), tokenizer = _from_numeric(recipe, splits), None
     else:
         hub_options = _hub_options(recipe) | {"revision": recipe.model.model_revision}
         config = load_config(source, **hub_options)
@@ -148,6 +160,8 @@ def _from_scratch(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMo
     config_class = model_class.config_class
     settings = {key: value for key, value in recipe.task.config_defaults().items() if hasattr(config_class, key)}
     settings |= _settings(recipe, recipe.config_keys(config_class), {}) | recipe.task.config_settings(splits)
+    if not recipe.task.reads_text:
+        return recipe.task.new_model(model_class, None, splits, settings), None
     frozen = load_frozen(name, recipe.token) if (name := recipe.model.contextual_model) else None
     tokenizer, pretrained = on_first(lambda: _vocabulary(recipe, splits, _config(config_class, settings)))
     if pretrained is not None:
@@ -203,6 +217,25 @@ def _vocabulary(recipe: Recipe, splits: Splits, config: ReprlearnConfig) -> tupl
     return pretrained.tokenizer, pretrained
 
 
+def _from_numeric(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedModel, bool]:
+    """The model keeps its scaling, so the data must have its features."""
+    source, options = (
+        str(recipe.model.model_name_or_path),
+        _hub_options(recipe) | {"revision": recipe.model.model_revision},
+    )
+    _check_start(recipe, config := load_config(source, **options))
+    of_data = recipe.task.config_settings(splits)
+    names, own = of_data["feature_names"], config.feature_names
+    if of_data["num_features"] != config.num_features or (names and own and names != own):
+        raise UserError(
+            f"{source} reads {config.num_features} features, and the data has {of_data['num_features']}, or others, or "
+            "another order. Choose them with --feature_column_names."
+        )
+    with loading(source):
+        of_labels = {"label_column_name": of_data["label_column_name"]}
+        return _from_ours(recipe, config, recipe.task.labels(splits), of_labels, options)
+
+
 def _from_ours(
     recipe: Recipe, config: ReprlearnConfig, labels: Sequence[str], of_data: dict[str, Any], hub_options: dict[str, Any]
 ) -> tuple[ReprlearnPreTrainedModel, bool]:
@@ -217,7 +250,7 @@ def _from_ours(
         key for key in settings if key in {*HEAD_KEYS, "is_pair", "problem_type"} and not key.endswith(_TRAINING_ONLY)
     ]
     same_head = config.task == recipe.task.name and all(settings[key] == saved[key] for key in shaping)
-    had_head = config.task not in (None, *PRETRAINING)
+    had_head = config.task not in (None, *PRETRAINING, *AUTOENCODING)
     _config(type(config), settings)
     config.update(settings)
     if same_head and set(labels) <= set(config.labels):
@@ -263,6 +296,9 @@ def _check_start(recipe: Recipe, config: PreTrainedConfig) -> None:
     """Refuse a saved model that this task cannot train."""
     source, kind = recipe.model.model_name_or_path, config.model_type
     own = isinstance(config, ReprlearnConfig)
+    if isinstance(config, MlpConfig) == recipe.task.reads_text:
+        reads = "numbers, and {} text" if recipe.task.reads_text else "text, and {} numbers"
+        raise UserError(f"{source} reads {reads.format(recipe.task.name)}. Name another model, or another recipe.")
     if recipe.task.generates and not own and config.is_encoder_decoder:
         return
     if not own and not config.is_encoder_decoder and stock_objective(config) == recipe.task.name:
@@ -277,7 +313,8 @@ def _check_start(recipe: Recipe, config: PreTrainedConfig) -> None:
 
 def _model_class(recipe: Recipe) -> Any:
     classes = {name: recipe.task.model_class(architecture.models) for name, architecture in ARCHITECTURES.items()}
-    names = [name.removeprefix(PREFIX) for name in classes if classes[name] and name != CompositeConfig.model_type]
+    others = {CompositeConfig.model_type, *[MlpConfig.model_type] * recipe.task.reads_text}
+    names = [name.removeprefix(PREFIX) for name in classes if classes[name] and name not in others]
     name = recipe.model.model_type.removeprefix(PREFIX)
     if name not in names:
         raise UserError(

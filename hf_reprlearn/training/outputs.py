@@ -51,12 +51,13 @@ def finished_results(recipe: Recipe) -> dict[str, Any] | None:
 
 
 def replace_model(
-    folder: Path, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, recipe: Recipe | None
+    folder: Path, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase | None, recipe: Recipe | None
 ) -> None:
     """Write the model, its tokenizer and any recipe that made them, and drop the record of any earlier model."""
     with drafting(folder, resumable=recipe is not None) as draft:
         model.save_pretrained(draft)
-        tokenizer.save_pretrained(draft)
+        if tokenizer is not None:
+            tokenizer.save_pretrained(draft)
         if recipe is not None:
             resolved = yaml.safe_dump(portable(recipe.resolved(model.config)), sort_keys=False, allow_unicode=True)
             (draft / "recipe.yaml").write_text(resolved, encoding="utf-8")

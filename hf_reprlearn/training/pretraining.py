@@ -1,4 +1,4 @@
-"""The trainer of recipes that predict the words of unlabelled text. It overrides two private methods."""
+"""The trainer of the tasks that score themselves, such as those of pretraining. It overrides two private methods."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -59,10 +59,8 @@ class PretrainingTrainer(RecipeTrainer):
         return self.eval_dataset if eval_dataset is None else eval_dataset
 
     def evaluation_loop(self, examples: Dataset, *args: Any, metric_key_prefix: str = "eval", **kwargs: Any) -> Any:
-        scores = {name: value for name, value in self.own_scores(examples).items() if isinstance(value, float)}
-        return EvalLoopOutput(
-            None, None, {f"{metric_key_prefix}_{name}": scores[name] for name in scores}, len(examples)
-        )
+        scores = {f"{metric_key_prefix}_{name}": value for name, value in self.own_scores(examples).items()}
+        return EvalLoopOutput(None, None, scores, len(examples))
 
     def _save_rng_state(self, output_dir: str) -> None:
         """Every process's carried states go into the checkpoint too."""

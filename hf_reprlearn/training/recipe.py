@@ -11,7 +11,7 @@ from typing import Any
 from transformers import PreTrainedConfig, Seq2SeqTrainingArguments, TrainingArguments
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.base import HEAD_KEYS
+from hf_reprlearn.modeling.base import AUTOENCODER_KEYS, HEAD_KEYS
 from hf_reprlearn.modeling.registry import ARCHITECTURES
 from hf_reprlearn.options import convert_all, field_types, fill
 from hf_reprlearn.tasks.base import Task
@@ -23,6 +23,7 @@ _DATA_KEYS = (
     *("dataset_name", "dataset_config_name", "dataset_revision", "data_dir"),
     *("train_file", "validation_file", "test_file", "encoding", "text_column_name", "label_column_name"),
     *("task_name", "text_column_names", "source_lang", "target_lang"),
+    *("feature_column_names", "train_labels_file", "validation_labels_file", "test_labels_file"),
 )
 _BATCH_SIZES = ("max_tokens_per_batch", "per_device_train_batch_size")
 ONE_RUN_ONLY = (
@@ -63,7 +64,8 @@ class Recipe:
 
     def config_keys(self, config_class: type) -> list[str]:
         """Name the fields of a config that this recipe's task has a use for. A stock config has none."""
-        return [key for key in getattr(config_class, "recipe_keys", list)() if key not in self.task.unused_keys]
+        unused = self.task.unused_keys | (set() if self.task.autoencodes else AUTOENCODER_KEYS)
+        return [key for key in getattr(config_class, "recipe_keys", list)() if key not in unused]
 
     def resolved(self, model_config: PreTrainedConfig) -> dict[str, Any]:
         """Return a recipe that repeats the run even if the library's defaults change."""

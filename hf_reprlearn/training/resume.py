@@ -27,6 +27,7 @@ _FREE = (
     *("save_", "eval_", "log", "report_to", "run_name", "disable_tqdm", "dataloader_", "ddp_", "use_cpu"),
     *("num_threads", "min_steps", "max_tokens_per_batch", "feature_cache_"),
     *("per_device_", "gradient_accumulation_steps", "data_dir", "train_file", "validation_file", "test_file"),
+    *("train_labels_file", "validation_labels_file", "test_labels_file", "num_importance_samples", "num_gap_steps"),
 )
 
 
@@ -35,10 +36,12 @@ def identify_run(
     arguments: TrainingArguments,
     splits: Splits,
     config: PreTrainedConfig,
-    tokenizer: PreTrainedTokenizerBase,
+    tokenizer: PreTrainedTokenizerBase | None,
 ) -> dict[str, Any]:
     """Return what must not change while a run goes on, by the names that a message gives them."""
-    vocabulary = hashlib.sha256(json.dumps(sorted(tokenizer.get_vocab().items())).encode()).hexdigest()
+    tokens_and_ids = [] if tokenizer is None else sorted(tokenizer.get_vocab().items())
+    vocabulary = hashlib.sha256(json.dumps(tokens_and_ids).encode()).hexdigest()
+    size = "{sentences} sentences of {words} words" if recipe.task.reads_text else "{examples} examples"
     values = dict.fromkeys(
         field_types(TrainingArguments, type(recipe.run), type(recipe.model), type(recipe.task.arguments))
     )
@@ -49,7 +52,7 @@ def identify_run(
     return portable(settings) | {
         "--seed": arguments.seed,
         "the examples in a step": step,
-        "the training data": "{sentences} sentences of {words} words".format(**splits.description["train"]),
+        "the training data": size.format(**splits.description["train"]),
         "the vocabulary": vocabulary[:12],
         "the checksum of the training data": splits.digest,
     }

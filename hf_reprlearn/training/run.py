@@ -19,7 +19,6 @@ from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.publish import check_repo_id, open_repo, push, require_token
 from hf_reprlearn.tasks.loading import load_model
-from hf_reprlearn.tasks.pretraining import Pretraining
 from hf_reprlearn.training.batches import token_steps
 from hf_reprlearn.training.checkpoints import remove_checkpoints
 from hf_reprlearn.training.contextual import attach_cache, frozen_encoders
@@ -48,7 +47,7 @@ _DATASET_KEYS = {
 
 
 class Trained(NamedTuple):
-    """The best model of a run, its tokenizer, and the content of `results.json`."""
+    """The best model of a run, its tokenizer (None if it reads numbers), and the content of `results.json`."""
 
     model: PreTrainedModel
     tokenizer: PreTrainedTokenizerBase
@@ -124,9 +123,12 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
     set_seed(arguments.seed)
     model, tokenizer = build_model(recipe, splits)
     attach_cache(model, recipe)
+    task.inspect(model, splits)
 
     validation, parts = None, task.trainer_parts(tokenizer, model)
-    if task.metric_names(splits):
+    if not task.reads_text:
+        validation = splits.validation
+    elif task.metric_names(splits):
         validation = task.examples(splits.validation, tokenizer, model.config, arguments.seed)
         validation = validation.select(order := np.argsort(validation["length"][:], kind="stable"))
         parts |= task.validation_parts(tokenizer, model, splits.validation, order)
@@ -135,18 +137,17 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
     examples = task.training_examples(splits, tokenizer, model.config, arguments.seed)
     tokens = recipe.run.max_tokens_per_batch
     steps = len(token_steps(arguments, examples, tokens, task.arguments.streaming)) if tokens else None
-    pretrains = isinstance(task, Pretraining)
-    count = len(examples) if pretrains else splits.description["train"]["sentences"]
+    count = len(examples) if task.scores_itself else splits.description["train"]["sentences"]
     lengthen_short_run(arguments, recipe.run.min_steps, count, steps)
     callbacks = [EarlyStoppingCallback(recipe.run.early_stopping_patience)] if stops_early else []
     callbacks += [GradualUnfreezing(recipe.run.unfreeze_every)] if recipe.run.unfreeze_every else []
-    trainer = (PretrainingTrainer if pretrains else GeneratingTrainer if task.generates else RecipeTrainer)(
+    trainer = (PretrainingTrainer if task.scores_itself else GeneratingTrainer if task.generates else RecipeTrainer)(
         model=model,
         args=arguments,
         processing_class=tokenizer,
         train_dataset=examples,
         eval_dataset=validation,
-        callbacks=callbacks,
+        callbacks=callbacks + parts.pop("callbacks", []),
         layer_lr_decay=recipe.run.layer_lr_decay,
         is_slanted=recipe.training.get("lr_scheduler_type") == SLANTED,
         head_learning_rate=recipe.run.head_learning_rate,
@@ -159,8 +160,11 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
         **parts,
     )
     show_progress(trainer)
-    sizes = model.num_parameters(only_trainable=True), len(tokenizer), splits.description["train"]["words"]
-    logger.info("%s: %s parameters to train, a vocabulary of %s, %s words.", recipe.name, *map("{:,}".format, sizes))
+    size = (
+        "a vocabulary of {:,}, {words:,} words" if task.reads_text else "{examples:,} examples of {features:,} numbers"
+    )
+    size = size.format(len(tokenizer or ()), **splits.description["train"])
+    logger.info("%s: %s parameters to train, %s.", recipe.name, f"{model.num_parameters(only_trainable=True):,}", size)
     return splits, trainer
 
 

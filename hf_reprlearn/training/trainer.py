@@ -17,6 +17,7 @@ from torch.utils.data import DataLoader
 from transformers import PreTrainedModel, Trainer, TrainerState, TrainingArguments
 from transformers.trainer_utils import TrainOutput
 
+from hf_reprlearn.data.numeric import NumericRows
 from hf_reprlearn.data.token_rows import TokenRows
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.dense import fast_linear
@@ -114,7 +115,7 @@ class RecipeTrainer(Trainer):
         return super().create_scheduler(num_training_steps, optimizer)
 
     def get_train_dataloader(self) -> DataLoader[Any]:
-        if isinstance(self.train_dataset, TokenRows):
+        if isinstance(self.train_dataset, TokenRows | NumericRows):
             return training_loader(self, self.train_dataset, streaming=False)
         if self.args.length_column_name not in (getattr(self.train_dataset, "column_names", None) or ()):
             return super().get_train_dataloader()  # the caller has put in data of their own

@@ -80,7 +80,7 @@ def quoted_table(head: list[tuple[int, str]], rest: Lines, source: str, usual: s
     return Table(
         source=source,
         columns=columns,
-        read=lambda _: _rows(records, source, columns, delimiter),
+        read=lambda _: checked_rows(records, source, columns, delimiter),
         decimal_comma=delimiter == ";",
         benchmark=recognise(columns),
     )
@@ -139,16 +139,21 @@ def csv_records(
         ) from error
 
 
-def _rows(
-    records: Iterable[tuple[int, list[str], list[str]]], source: str, columns: list[str], delimiter: str
+def checked_rows(
+    records: Iterable[tuple[int, list[str], list[str]]],
+    source: str,
+    columns: list[str],
+    delimiter: str,
+    repeats_header: bool = True,
 ) -> Iterator[Row]:
+    """Refuse ragged records. If the table has a header that it may repeat, that is passed over."""
     width = len(columns)
     for number, cells, lines in records:
         if not any(cells):
             continue
         if len(cells) < width or any(cells[width:]):
             raise _ragged(f"{source}, line {number}", cells, width, delimiter, len(lines))
-        if width > 1 and cells[:width] == columns:
+        if repeats_header and width > 1 and cells[:width] == columns:
             logger.warning("%s, line %d repeats the header, and is passed over.", source, number)
             continue
         apart = [line.split(delimiter) for line in lines if line.strip()] if len(lines) > 1 and width > 1 else []

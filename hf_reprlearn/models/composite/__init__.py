@@ -3,6 +3,7 @@
 from hf_reprlearn.modeling.registry import register
 from hf_reprlearn.models.composite.configuration_composite import CompositeConfig
 from hf_reprlearn.models.composite.modeling_composite import (
+    CompositeForAutoencoding,
     CompositeForMultipleChoice,
     CompositeForQuestionAnswering,
     CompositeForSequenceClassification,
@@ -14,12 +15,14 @@ register(
     CompositeModel,
     CompositeForTokenClassification,
     CompositeForSequenceClassification,
+    CompositeForAutoencoding,
     CompositeForMultipleChoice,
     CompositeForQuestionAnswering,
 )
 
 __all__ = [
     "CompositeConfig",
+    "CompositeForAutoencoding",
     "CompositeForMultipleChoice",
     "CompositeForQuestionAnswering",
     "CompositeForSequenceClassification",

@@ -7,23 +7,26 @@ from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, PreTrainedConfig
 from transformers.configuration_utils import SubConfigSpec
 
-from hf_reprlearn.modeling.base import ReprlearnConfig
+from hf_reprlearn.modeling.autoencoding import LatentConfig
 
 
 @strict
-class CompositeConfig(ReprlearnConfig):
+class CompositeConfig(LatentConfig):
     """Holds the config of any model that `AutoModel` builds.
 
     Args:
         encoder_config: That config, or its dictionary.
+        num_decoder_layers: Those of an autoencoder.
     """
 
     model_type = "reprlearn-composite"
+    minimums = {"num_decoder_layers": 1}
     sub_configs_defaults = {"encoder_config": SubConfigSpec(AutoConfig, model_type="bert")}
 
     encoder_config: dict | PreTrainedConfig | None = None
     classifier_dropout: float | int = 0.1
     pooling: str = "mean"
+    num_decoder_layers: int = 1
 
     def __post_init__(self, **kwargs: Any) -> None:
         # The base class resets a sub-config's attention implementation. Done to the config of a live BERT, that makes

@@ -1,6 +1,7 @@
 """A Hub encoder, alone and under each head. The stock model is held, never patched."""
 
 import inspect
+import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,8 +24,11 @@ from transformers.utils import can_return_tuple
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
+from hf_reprlearn.modeling.text_autoencoding import TextAutoencodingMixin
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.models.composite.configuration_composite import CompositeConfig
+from hf_reprlearn.nn.code_decoders import TransformerCodeDecoder
+from hf_reprlearn.nn.transformer import TransformerShape
 from hf_reprlearn.ops.masking import invert, left_align, reorder
 
 
@@ -159,3 +163,18 @@ class CompositeForQuestionAnswering(CompositePreTrainedModel, QuestionAnsweringM
     """Our span head, for a Hub encoder that has no stock one."""
 
     encoder_class = CompositeModel
+
+
+class CompositeForAutoencoding(CompositePreTrainedModel, TextAutoencodingMixin):
+    """A Hub encoder that learns to pass a text through one vector, as in TSDAE (Wang et al. 2021).
+
+    That paper's decoder is the encoder itself. This one is a small new stack that shares only the word vectors, so any
+    encoder serves.
+    """
+
+    encoder_class = CompositeModel
+
+    def build_decoder(self) -> TransformerCodeDecoder:
+        width = self.get_input_embeddings().embedding_dim
+        shape = TransformerShape(width, math.gcd(width, 8), 4 * width, "gelu", norm_first=True, dropout=0.0)
+        return TransformerCodeDecoder(shape, self.config.num_decoder_layers, self.code_size)

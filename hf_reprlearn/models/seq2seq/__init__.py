@@ -3,6 +3,7 @@
 from hf_reprlearn.modeling.registry import register
 from hf_reprlearn.models.seq2seq.configuration_seq2seq import Seq2SeqConfig
 from hf_reprlearn.models.seq2seq.modeling_seq2seq import (
+    Seq2SeqForAutoencoding,
     Seq2SeqForMultipleChoice,
     Seq2SeqForQuestionAnswering,
     Seq2SeqForSequenceClassification,
@@ -13,6 +14,7 @@ from hf_reprlearn.models.seq2seq.modeling_seq2seq import (
 
 register(
     Seq2SeqModel,
+    Seq2SeqForAutoencoding,
     Seq2SeqForMultipleChoice,
     Seq2SeqForQuestionAnswering,
     Seq2SeqForSequenceClassification,
@@ -22,6 +24,7 @@ register(
 
 __all__ = [
     "Seq2SeqConfig",
+    "Seq2SeqForAutoencoding",
     "Seq2SeqForMultipleChoice",
     "Seq2SeqForQuestionAnswering",
     "Seq2SeqForSequenceClassification",

@@ -4,7 +4,7 @@ from huggingface_hub.dataclasses import strict
 
 from hf_reprlearn.modeling.translation import TranslatorConfig
 from hf_reprlearn.nn.recurrent import check_shape
-from hf_reprlearn.nn.recurrent_decoders import DECODERS
+from hf_reprlearn.nn.recurrent_decoders import DECODERS, DecoderShape
 
 
 @strict
@@ -42,6 +42,11 @@ class Seq2SeqConfig(TranslatorConfig):
         check_shape(self.cell, self.hidden_size, self.bidirectional)
         if self.attention_score not in DECODERS:
             raise ValueError(f"attention_score={self.attention_score!r} is unknown; choose from {', '.join(DECODERS)}.")
+
+    @property
+    def decoder_shape(self) -> DecoderShape:
+        sizes = self.embedding_size, self.hidden_size, self.num_hidden_layers
+        return DecoderShape(*sizes, self.cell, self.dropout, self.attention_score, self.input_feeding)
 
     @property
     def sentence_pooling(self) -> str:

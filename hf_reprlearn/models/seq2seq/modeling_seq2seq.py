@@ -12,11 +12,13 @@ from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.embedder import Embedder, EmbedderMixin, word_embedding
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
+from hf_reprlearn.modeling.text_autoencoding import TextAutoencodingMixin
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.modeling.translation import TranslationMixin
 from hf_reprlearn.models.seq2seq.configuration_seq2seq import Seq2SeqConfig
 from hf_reprlearn.nn import RecurrentStack
-from hf_reprlearn.nn.recurrent_decoders import DECODERS, DecoderShape, RecurrentDecoder
+from hf_reprlearn.nn.code_decoders import RecurrentCodeDecoder
+from hf_reprlearn.nn.recurrent_decoders import DECODERS, RecurrentDecoder
 
 
 @dataclass
@@ -62,12 +64,16 @@ class Seq2SeqModel(EmbedderMixin, Seq2SeqPreTrainedModel):
         input_ids: Tensor,
         attention_mask: Tensor | None = None,
         output_hidden_states: bool | None = None,
+        output_final_states: bool = True,
         **kwargs: Any,
     ) -> Seq2SeqEncoderOutput:
-        """Read `(batch, length)` ids."""
+        """Read `(batch, length)` ids. A padded batch is read faster without its final states."""
         mask = torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
         embedded = self.embedder(input_ids=input_ids) * math.sqrt(self.config.embedding_size)
-        layers, final_states = self.recurrent.with_final_states(self._turn(embedded), self._turn(mask))
+        turned = self._turn(embedded), self._turn(mask)
+        layers, final_states = (
+            self.recurrent.with_final_states(*turned) if output_final_states else (self.recurrent(*turned), None)
+        )
         layers = [self._turn(layer) for layer in layers]
         wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
         return Seq2SeqEncoderOutput(layers[-1], final_states, (embedded, *layers) if wanted else None)
@@ -86,17 +92,16 @@ class Seq2SeqForTranslation(Seq2SeqPreTrainedModel, TranslationMixin):
     encoder_class = Seq2SeqModel
 
     def build_decoder(self) -> RecurrentDecoder:
-        config = self.config
-        shape = DecoderShape(
-            config.embedding_size,
-            config.hidden_size,
-            config.num_hidden_layers,
-            config.cell,
-            config.dropout,
-            config.attention_score,
-            config.input_feeding,
-        )
-        return DECODERS[config.attention_score](shape)
+        return DECODERS[self.config.attention_score](self.config.decoder_shape)
+
+
+class Seq2SeqForAutoencoding(Seq2SeqPreTrainedModel, TextAutoencodingMixin):
+    """The recurrent autoencoder of Dai & Le 2015, or the VAE of Bowman et al. 2016."""
+
+    encoder_class = Seq2SeqModel
+
+    def build_decoder(self) -> RecurrentCodeDecoder:
+        return RecurrentCodeDecoder(self.config.decoder_shape, self.code_size)
 
 
 class Seq2SeqForTokenClassification(Seq2SeqPreTrainedModel, TokenClassificationMixin):

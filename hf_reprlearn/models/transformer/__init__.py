@@ -3,6 +3,7 @@
 from hf_reprlearn.modeling.registry import register
 from hf_reprlearn.models.transformer.configuration_transformer import TransformerConfig
 from hf_reprlearn.models.transformer.modeling_transformer import (
+    TransformerForAutoencoding,
     TransformerForMultipleChoice,
     TransformerForQuestionAnswering,
     TransformerForSequenceClassification,
@@ -13,6 +14,7 @@ from hf_reprlearn.models.transformer.modeling_transformer import (
 
 register(
     TransformerModel,
+    TransformerForAutoencoding,
     TransformerForMultipleChoice,
     TransformerForQuestionAnswering,
     TransformerForSequenceClassification,
@@ -22,6 +24,7 @@ register(
 
 __all__ = [
     "TransformerConfig",
+    "TransformerForAutoencoding",
     "TransformerForMultipleChoice",
     "TransformerForQuestionAnswering",
     "TransformerForSequenceClassification",

@@ -4,10 +4,12 @@ from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
 from hf_reprlearn.modeling.stack import StackEncoder
+from hf_reprlearn.modeling.text_autoencoding import TextAutoencodingMixin
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.modeling.translation import TranslationMixin
 from hf_reprlearn.models.transformer.configuration_transformer import TransformerConfig
 from hf_reprlearn.nn import TransformerStack
+from hf_reprlearn.nn.code_decoders import TransformerCodeDecoder
 
 
 class TransformerPreTrainedModel(ReprlearnPreTrainedModel):
@@ -27,6 +29,15 @@ class TransformerForTranslation(TransformerPreTrainedModel, TranslationMixin):
 
     def build_decoder(self) -> TransformerStack:
         return TransformerStack(self.config.shape, self.config.num_decoder_layers, causal=True, reads_source=True)
+
+
+class TransformerForAutoencoding(TransformerPreTrainedModel, TextAutoencodingMixin):
+    """An autoencoder or a VAE, whose decoder sees the text only through its code."""
+
+    encoder_class = TransformerModel
+
+    def build_decoder(self) -> TransformerCodeDecoder:
+        return TransformerCodeDecoder(self.config.shape, self.config.num_decoder_layers, self.code_size)
 
 
 class TransformerForTokenClassification(TransformerPreTrainedModel, TokenClassificationMixin):

@@ -1,0 +1,248 @@
+"""What autoencoders share, whatever they read: the code, its inference, and the objective."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from huggingface_hub.dataclasses import strict
+from torch import Tensor, nn
+from transformers import AutoModelForPreTraining
+from transformers.utils import ModelOutput
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.ops.posteriors import Categorical, Gaussian, Posterior
+from hf_reprlearn.ops.variational import ESTIMATORS, Losses, gradient_only, optimize
+
+TEXT_AUTOENCODING, NUMERIC_AUTOENCODING = AUTOENCODING = ("text-autoencoding", "numeric-autoencoding")
+PLAIN, GAUSSIAN, CATEGORICAL = LATENT_TYPES = ("plain", "gaussian", "categorical")
+AMORTIZED, PER_EXAMPLE, SEMI_AMORTIZED = INFERENCES = ("amortized", "per_example", "semi_amortized")
+
+
+@strict
+class LatentConfig(ReprlearnConfig):
+    """The fields of an encoder that can become an autoencoder.
+
+    Args:
+        latent_type: "plain" for a code that is one point, or for a VAE "gaussian" or "categorical".
+        latent_size: The code's variables. With None, a plain code is the encoder's own vector.
+        num_latent_classes: The values of each categorical variable.
+        gradient_estimator: "reparameterization" or "score_function". By default the first, where it applies.
+        num_latent_samples: The codes that training draws for each example. The score function takes two or more.
+        kl_weight: The weight of the KL term in training.
+        free_bits: In training, each variable may have so many nats of KL at no cost.
+        inference: The posterior is the encoder's ("amortized"), or is optimised for each example from the prior
+            ("per_example") or from the encoder's ("semi_amortized").
+        num_inference_steps: The steps of that optimisation.
+        inference_learning_rate: Their size at first.
+        decoder_word_dropout: The chance that training hides a word from the decoder of a text.
+    """
+
+    latent_type: str = PLAIN
+    latent_size: int | None = 32
+    num_latent_classes: int = 10
+    gradient_estimator: str | None = None
+    num_latent_samples: int = 1
+    kl_weight: float | int = 1.0
+    free_bits: float | int = 0.0
+    inference: str = AMORTIZED
+    num_inference_steps: int = 20
+    inference_learning_rate: float | int = 0.3
+    decoder_word_dropout: float | int = 0.0
+
+    def validate_latent(self) -> None:
+        choices = {"latent_type": LATENT_TYPES, "inference": INFERENCES, "gradient_estimator": (*ESTIMATORS,)}
+        for name, known in choices.items():
+            if getattr(self, name) not in (*known, None):
+                raise ValueError(f"{name}={getattr(self, name)!r} is unknown; choose from {', '.join(known)}.")
+        least = dict.fromkeys(("latent_size", "num_latent_samples", "num_inference_steps"), 1)
+        least |= dict.fromkeys(("kl_weight", "free_bits", "inference_learning_rate"), 0) | {"num_latent_classes": 2}
+        for name, minimum in least.items():
+            if (value := getattr(self, name)) is not None and value < minimum:
+                raise ValueError(f"{name}={value} is too small; give {minimum} or more.")
+        if self.latent_type == CATEGORICAL and self.gradient_estimator == "reparameterization":
+            raise ValueError("A categorical code cannot be reparameterised; give gradient_estimator=score_function.")
+        if self.is_variational and self.latent_size is None:
+            raise ValueError(f"latent_type={self.latent_type!r} needs a latent_size, such as 32.")
+        if not self.is_variational and self.inference != AMORTIZED:
+            raise ValueError(f"inference={self.inference!r} is for a VAE; give latent_type=gaussian or categorical.")
+
+    @property
+    def is_variational(self) -> bool:
+        return self.latent_type != PLAIN
+
+
+@dataclass
+class AutoencoderOutput(ModelOutput):
+    """What an autoencoder returns.
+
+    Args:
+        loss: With `labels`, the reconstruction loss and any KL term, for each token or feature. In evaluation the KL
+            has its full weight, so a VAE's loss is an estimate of the negative ELBO.
+        logits: Of a text's tokens under `codes`, `(batch, length, vocabulary)`.
+        reconstruction: Of numbers under `codes`, `(batch, features)`, in the unit of the input.
+        codes: The likeliest code, `(batch, code_size)`.
+        reconstruction_loss: Each example's, `(batch,)`. A VAE's is that of drawn codes.
+        kl: Each example's KL divergence from the prior, `(batch,)`.
+        hidden_states: The encoder's.
+        cache: The decoder's state, in `generate`.
+    """
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    reconstruction: Tensor | None = None
+    codes: Tensor | None = None
+    reconstruction_loss: Tensor | None = None
+    kl: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    cache: Any = None
+
+
+class AutoencodingMixin(ReprlearnPreTrainedModel):
+    """Passes its input through one vector. As a VAE (Kingma & Welling 2014) it maximises the ELBO.
+
+    The class that uses this calls `build_bottleneck`, and has `summarize`, `labels_of`, `losses` and `decode`.
+    `kl_share` multiplies the KL term in training, and is what `KlAnnealing` sets.
+    """
+
+    auto_class = AutoModelForPreTraining
+    accepts_loss_kwargs = True
+    kl_share = 1.0
+
+    def build_bottleneck(self, input_size: int) -> None:
+        config = self.config
+        classes = config.num_latent_classes if config.latent_type == CATEGORICAL else 1
+        self.code_size: int = (config.latent_size or input_size) * classes
+        width = self.code_size * (2 if config.latent_type == GAUSSIAN else 1)
+        self.bottleneck = nn.Identity() if config.latent_size is None else nn.Linear(input_size, width)
+
+    def summarize(self, *args: Any, **inputs: Any) -> tuple[Tensor, tuple[Tensor, ...] | None]:
+        """Return the encoder's one vector for each example, and any hidden states that were asked for."""
+        raise NotImplementedError
+
+    def labels_of(self, *args: Any, **inputs: Any) -> Tensor:
+        """Return the labels by which these inputs reconstruct themselves."""
+        raise NotImplementedError
+
+    def losses(self, codes: Tensor, labels: Tensor) -> Losses:
+        """Score `(batch, samples, code_size)` codes."""
+        raise NotImplementedError
+
+    def decode(self, codes: Tensor, **options: Any) -> Tensor:
+        """Return what `(batch, code_size)` codes stand for."""
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def encode(self, *args: Any, **inputs: Any) -> Tensor:
+        """Return the likeliest code of each input, `(batch, code_size)`."""
+        parameters = self.guess(*args, **inputs)
+        if self.config.inference != AMORTIZED:
+            parameters = self.infer(parameters, self.labels_of(*args, **inputs))
+        return self.mode(parameters)
+
+    def reconstruct(self, *args: Any, options: dict[str, Any] | None = None, **inputs: Any) -> Tensor:
+        """Encode, and decode with these `options`."""
+        return self.decode(self.encode(*args, **inputs), **options or {})
+
+    def sample(self, num_samples: int = 1, generator: torch.Generator | None = None, **options: Any) -> Tensor:
+        """Decode draws from the prior."""
+        return self.decode(self.prior_codes(num_samples, generator), **options)
+
+    def interpolate(self, start: Tensor, end: Tensor, num_samples: int = 10, **options: Any) -> Tensor:
+        """Decode evenly spaced points on the line between two `(code_size,)` codes, which are the first and last."""
+        shares = torch.linspace(0, 1, num_samples, device=start.device, dtype=start.dtype)
+        return self.decode(torch.lerp(start, end, shares[:, None]), **options)
+
+    def prior_codes(self, count: int, generator: torch.Generator | None = None) -> Tensor:
+        if not self.config.is_variational:
+            raise UserError(
+                "A plain autoencoder has no prior to draw from. Interpolate between two inputs, or train with "
+                "--latent_type gaussian."
+            )
+        prior = self.posterior(torch.zeros(count, self.bottleneck.out_features, device=self.device))
+        return prior.sample(self.noise(count, 1, generator))[:, 0]
+
+    def guess(self, *args: Any, **inputs: Any) -> Tensor:
+        """Return the encoder's parameters of each posterior, or its plain codes: `(batch, width)`."""
+        return self.bottleneck(self.summarize(*args, **inputs)[0]).float()
+
+    def posterior(self, parameters: Tensor) -> Posterior:
+        if self.config.latent_type == CATEGORICAL:
+            return Categorical(parameters[:, None], self.config.num_latent_classes)
+        return Gaussian(parameters[:, None])
+
+    def mode(self, parameters: Tensor) -> Tensor:
+        return self.posterior(parameters).mode[:, 0] if self.config.is_variational else parameters
+
+    def noise(self, batch_size: int, samples: int, generator: torch.Generator | None = None) -> Tensor:
+        device = self.device if generator is None else generator.device
+        return torch.randn(batch_size, samples, self.code_size, generator=generator, device=device).to(self.device)
+
+    def infer(self, guess: Tensor, labels: Tensor, repeatable: bool = True) -> Tensor:
+        """Return the parameters of the posterior that the config's `inference` finds."""
+        config = self.config
+        if config.inference == AMORTIZED:
+            return guess
+        start = torch.zeros_like(guess) if config.inference == PER_EXAMPLE else guess
+        return self.refine(start, labels, config.num_inference_steps, config.inference_learning_rate, repeatable)
+
+    def refine(
+        self, start: Tensor, labels: Tensor, steps: int, rate: float, repeatable: bool = True, samples: int = 1
+    ) -> Tensor:
+        """Raise each example's ELBO. If `repeatable`, all get the same draws, so batch mates change nothing."""
+        generator = torch.Generator().manual_seed(0) if repeatable else None
+
+        def loss_of(parameters: Tensor) -> Tensor:
+            noise = self.noise(1 if repeatable else len(start), max(samples, self._samples), generator)
+            return self.negative_elbo(parameters, labels.clone(), noise.expand(len(start), -1, -1))[0]
+
+        return optimize(start, loss_of, steps, rate)
+
+    @property
+    def _estimator(self) -> str:
+        usual = "score_function" if self.config.latent_type == CATEGORICAL else "reparameterization"
+        return self.config.gradient_estimator or usual
+
+    @property
+    def _samples(self) -> int:
+        return max(self.config.num_latent_samples, 2 if self._estimator == "score_function" else 1)
+
+    def negative_elbo(self, parameters: Tensor, labels: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the batch's sum of E_q[-log p(x | z)] + KL(q || p), and each example's two terms.
+
+        Training weighs the KL and grants free bits. Kingma et al. 2016 grant them to a batch's mean. Here each example
+        has its own (Li et al. 2019), so that the loss does not depend on how a batch is divided.
+        """
+        posterior = self.posterior(parameters)
+        total, each = ESTIMATORS[self._estimator](posterior, partial(self.losses, labels=labels), noise)
+        charged = kl = posterior.kl(posterior.prior)[:, 0]
+        if self.training:
+            charged = self.kl_share * self.config.kl_weight * kl.clamp(min=self.config.free_bits)
+        return total + charged[has_labels(labels)].sum(), each.mean(1), kl.sum(1).detach()
+
+    def objective(
+        self, summary: Tensor, labels: Tensor, noise: Tensor | None, count: Tensor | int
+    ) -> dict[str, Tensor]:
+        """Return the fields of the output that follow from labels, of which the whole step has `count`.
+
+        With optimised posteriors this is variational EM: the decoder learns under them, and the encoder learns to come
+        near them (Hjelm et al. 2016). Unlike in Kim et al. 2018, no gradient passes through the optimisation.
+        """
+        guess, count = self.bottleneck(summary).float(), torch.as_tensor(count, device=summary.device).clamp(min=1)
+        if not self.config.is_variational:
+            total, each = self.losses(guess[:, None], labels)
+            return {"loss": total / count, "codes": guess, "reconstruction_loss": each[:, 0]}
+        parameters = self.infer(guess, labels, repeatable=noise is not None or not self.training)
+        noise = self.noise(len(guess), self._samples) if noise is None else noise
+        total, each, kl = self.negative_elbo(parameters, labels, noise)
+        if parameters is not guess:
+            distances = self.posterior(parameters).kl(self.posterior(guess))
+            total = total + gradient_only(distances[has_labels(labels)].sum())
+        return {"loss": total / count, "codes": self.mode(parameters), "reconstruction_loss": each, "kl": kl}
+
+
+def has_labels(labels: Tensor) -> Tensor:
+    """Mark the rows that are not all -100."""
+    return (labels != IGNORE_INDEX).any(1)

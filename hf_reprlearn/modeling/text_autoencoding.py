@@ -1,0 +1,147 @@
+"""The mixin that makes an encoder of text an autoencoder. It overrides `_supports_default_dynamic_cache`."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import GenerationMixin
+from transformers.modeling_outputs import BaseModelOutput
+from transformers.utils import ModelOutput, can_return_tuple
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.autoencoding import TEXT_AUTOENCODING, AutoencoderOutput, AutoencodingMixin, LatentConfig
+from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.translation import shift_right
+from hf_reprlearn.nn.decoding import Decoded, DecoderCache, Source
+from hf_reprlearn.nn.pooling import Pooling
+from hf_reprlearn.nn.vocabulary import VocabularySoftmax
+from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.ops.masking import own_labels
+from hf_reprlearn.ops.packing import Packing
+from hf_reprlearn.ops.variational import Losses
+
+_USUAL_LENGTH = 128
+
+
+class TextAutoencodingMixin(AutoencodingMixin, GenerationMixin):
+    """Writes a text again from its pooled vector (Dai & Le 2015), or from a draw of its code (Bowman et al. 2016).
+
+    The class that uses this names its `encoder_class`, and has `build_decoder`. The decoder reads the encoder's word
+    vectors. One token, the separator, opens its input and ends its output.
+    """
+
+    task = TEXT_AUTOENCODING
+    predicts_words = True
+
+    def __init__(self, config: LatentConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
+        config.update({"task": self.task, "head": None, "is_pair": False})
+        super().__init__(config)
+        ends = (config.sep_token_id, getattr(config.get_text_config(), "eos_token_id", None))
+        self.end_id = next((each for each in ends if isinstance(each, int)), None)
+        if self.end_id is None:
+            raise UserError(
+                "An autoencoder needs a token that ends a text. Take a tokenizer that has a separator or an end token, "
+                "and build the config with `for_tokenizer`."
+            )
+        self.encoder = self.encoder_class(config) if encoder is None else encoder
+        self.pooling = Pooling(config.pooling, config.hidden_size, getattr(config, "bidirectional", False))
+        self.build_bottleneck(self.pooling.output_size)
+        self.decoder = self.build_decoder()
+        own_width = None if getattr(config, "tie_word_embeddings", True) else self.decoder.output_size
+        self.lm_head = VocabularySoftmax(nn.Identity(), self.get_input_embeddings().num_embeddings, own_width)
+        self.post_init()
+
+    def build_decoder(self) -> Any:
+        raise NotImplementedError
+
+    @classmethod
+    def _supports_default_dynamic_cache(cls) -> bool:
+        return False
+
+    def summarize(
+        self, input_ids: Tensor, attention_mask: Tensor | None = None, **inputs: Any
+    ) -> tuple[Tensor, tuple[Tensor, ...] | None]:
+        encoded = self.encoder(input_ids, attention_mask, **inputs, output_final_states=False, return_dict=True)
+        mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
+        return self.pooling(encoded.last_hidden_state, mask.bool()), encoded.hidden_states
+
+    def labels_of(self, input_ids: Tensor, attention_mask: Tensor | None = None, **inputs: Any) -> Tensor:
+        return own_labels(input_ids, attention_mask, self.config.cls_token_id, self.end_id)
+
+    def _read(self, ids: Tensor, codes: Tensor, mask: Tensor | None, cache: DecoderCache | None = None) -> Decoded:
+        """Run the decoder. A dropped word is zeros, where Bowman et al. have the vector of unknown words."""
+        embedded = self.get_input_embeddings()(ids)
+        if self.training and (chance := self.config.decoder_word_dropout):
+            embedded = embedded * (torch.rand(ids.shape, device=ids.device) >= chance)[..., None]
+        source = Source(codes[:, None].to(embedded.dtype), ids.new_ones(len(ids), 1, dtype=torch.bool))
+        return self.decoder(embedded, mask, source, cache)
+
+    def _states(self, codes: Tensor, labels: Tensor) -> tuple[Tensor, Packing]:
+        """Return the `(tokens, width)` from which the labels that are not -100 are predicted."""
+        labelled = labels != IGNORE_INDEX
+        needed = labelled.flip(1).cumsum(1).flip(1) > 0
+        states = self._read(shift_right(labels, self.end_id, self.end_id), codes, needed).states
+        packing = Packing(*labels.shape, labelled)
+        return packing.pack(states), packing
+
+    def losses(self, codes: Tensor, labels: Tensor) -> Losses:
+        labels = labels.repeat_interleave(codes.size(1), dim=0)
+        states, packing = self._states(codes.flatten(0, 1), labels)
+        total, each = self.lm_head.losses(states, packing.pack(labels), self.get_input_embeddings().weight)
+        return Losses(total, packing.unpack(each).sum(1).view(codes.shape[:2]))
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        labels: Tensor | None = None,
+        noise: Tensor | None = None,
+        decoder_input_ids: Tensor | None = None,
+        encoder_outputs: ModelOutput | None = None,
+        cache: DecoderCache | None = None,
+        use_cache: bool | None = None,
+        output_hidden_states: bool | None = None,
+        output_logits: bool | None = None,
+        num_items_in_batch: Tensor | int | None = None,
+        **kwargs: Any,
+    ) -> AutoencoderOutput:
+        """Read `(batch, length)` ids, which may be corrupted, and score `labels`: the clean ids and the end token.
+
+        Without labels, `logits` are those of the input itself. In training there are none unless `output_logits` is
+        set. `noise`, `(batch, samples, code_size)`, replaces a VAE's standard normal draws. The arguments from
+        `decoder_input_ids` to `use_cache` are those of `generate`.
+        """
+        table = self.get_input_embeddings().weight
+        if encoder_outputs is not None and decoder_input_ids is not None:
+            decoded = self._read(decoder_input_ids, encoder_outputs["last_hidden_state"][:, 0], None, cache)
+            return AutoencoderOutput(
+                logits=self.lm_head(decoded.states, table), cache=decoded.cache if use_cache else None
+            )
+        if input_ids is None:
+            raise UserError("Pass `input_ids`. To write the texts of codes, call `decode`.")
+        summary, hidden_states = self.summarize(input_ids, attention_mask, output_hidden_states=output_hidden_states)
+        if labels is None:
+            labels, output_logits = self.labels_of(input_ids, attention_mask), True
+            fields = {"codes": self.mode(self.infer(self.bottleneck(summary).float(), labels))}
+        else:
+            fields = self.objective(summary, labels, noise, num_items_in_batch or (labels != IGNORE_INDEX).sum())
+        if output_logits or (output_logits is None and not self.training):
+            states, packing = self._states(fields["codes"], labels)
+            fields["logits"] = packing.unpack(self.lm_head(states, table))
+        return AutoencoderOutput(**fields, hidden_states=hidden_states)
+
+    def decode(self, codes: Tensor, **options: Any) -> Tensor:
+        """Return the ids that the stock `generate` writes with these `options`. Each row opens with the end token."""
+        positions = getattr(self.config.get_text_config(), "max_position_embeddings", 0)
+        length = (getattr(self.config, "text_settings", None) or {}).get("block_size", _USUAL_LENGTH)
+        usual = dict.fromkeys(("decoder_start_token_id", "eos_token_id", "pad_token_id"), self.end_id)
+        if not options.keys() & {"max_length", "max_new_tokens", "generation_config"}:
+            usual["max_new_tokens"] = min(length, positions or length)
+        encoded = BaseModelOutput(last_hidden_state=codes[:, None].to(self.device))
+        return super().generate(encoder_outputs=encoded, **usual | {"use_cache": True} | options)
+
+    def generate(self, input_ids: Tensor, attention_mask: Tensor | None = None, **options: Any) -> Any:
+        """Reconstruct texts. What else a tokenizer returns is passed over."""
+        options = {name: value for name, value in options.items() if name not in ("token_type_ids", "word_ids")}
+        return self.decode(self.encode(input_ids, attention_mask), **options)

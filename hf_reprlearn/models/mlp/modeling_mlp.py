@@ -1,0 +1,204 @@
+"""The feed-forward network (Rumelhart et al. 1986), alone and under each head."""
+
+import math
+from typing import Any
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import AutoModelForSequenceClassification
+from transformers.modeling_outputs import BaseModelOutput, SequenceClassifierOutput
+from transformers.utils import can_return_tuple
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.autoencoding import NUMERIC_AUTOENCODING, AutoencoderOutput, AutoencodingMixin, has_labels
+from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.models.mlp.configuration_mlp import (
+    CROSS_ENTROPY,
+    NUMERIC_CLASSIFICATION,
+    ONE_VS_ALL,
+    SOFTMAX,
+    MlpConfig,
+)
+from hf_reprlearn.nn.classification import SINGLE_LABEL, classification_loss, per_label
+from hf_reprlearn.nn.feed_forward import FeatureScaling, FeedForward
+from hf_reprlearn.nn.multi_head import XavierLinear
+from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.ops.variational import Losses
+
+_LOWEST_LOG_STD = -6.0  # or data that can be copied exactly would have a likelihood without bound
+
+
+class MlpPreTrainedModel(ReprlearnPreTrainedModel):
+    """What the feed-forward models share. They take features in the data's own unit, and scale them themselves."""
+
+    config_class = MlpConfig
+    main_input_name = "features"
+
+    @property
+    def scaling(self) -> FeatureScaling:
+        return self.base_model.scaler
+
+    def fit_scaling(self, features: ArrayLike) -> None:
+        """Measure `(examples, num_features)` training data, as the config's `feature_scaling` says."""
+        self.scaling.fit(features, self.config.feature_scaling)
+
+    def with_penalty(self, loss: Tensor, labels: Tensor, count: Tensor | int | None) -> Tensor:
+        if not (self.training and self.config.l2_penalty):
+            return loss
+        squares = sum(weights.float().square().sum() for weights in self.parameters() if weights.ndim > 1)
+        return loss + per_label(self.config.l2_penalty / 2 * squares, labels, count)
+
+
+class MlpModel(MlpPreTrainedModel):
+    """The hidden layers."""
+
+    def __init__(self, config: MlpConfig) -> None:
+        super().__init__(config)
+        self.scaler = FeatureScaling(config.num_features)
+        self.layers = FeedForward([config.num_features, *config.hidden_sizes], config.hidden_act, config.dropout)
+        self.post_init()
+
+    @can_return_tuple
+    def forward(self, features: Tensor, output_hidden_states: bool | None = None, **kwargs: Any) -> BaseModelOutput:
+        """Map `(batch, num_features)`, or a batch of images with so many pixels, to `(batch, hidden_size)`."""
+        if features.ndim < 2 or features.shape[1:].numel() != self.config.num_features:
+            raise UserError(f"This model reads (batch, {self.config.num_features}), but got {tuple(features.shape)}.")
+        states = self.layers(self.scaler(features.flatten(1)).to(self.scaler.scale.dtype))
+        wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        return BaseModelOutput(states[-1], tuple(states) if wanted else None)
+
+
+class MlpForClassification(MlpPreTrainedModel):
+    """A softmax over the classes, or a logistic unit for each class against all the others."""
+
+    auto_class = AutoModelForSequenceClassification
+    task = NUMERIC_CLASSIFICATION
+    accepts_loss_kwargs = True
+
+    def __init__(self, config: MlpConfig, encoder: MlpModel | None = None) -> None:
+        config.update({"task": self.task, "head": config.head or SOFTMAX})
+        super().__init__(config)
+        self.encoder = MlpModel(config) if encoder is None else encoder
+        self.classifier = XavierLinear(config.hidden_size, config.num_labels)
+        self.post_init()
+
+    @can_return_tuple
+    def forward(
+        self,
+        features: Tensor,
+        labels: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        num_items_in_batch: Tensor | int | None = None,
+        **kwargs: Any,
+    ) -> SequenceClassifierOutput:
+        """Score `(batch, num_features)`. `labels` are class ids, `(batch,)`."""
+        encoded = self.encoder(features, output_hidden_states, return_dict=True)
+        logits, loss = self.classifier(encoded.last_hidden_state), None
+        if labels is not None:
+            if self.config.head == ONE_VS_ALL:
+                is_class = labels[:, None] == torch.arange(logits.size(1), device=labels.device)
+                losses = functional.binary_cross_entropy_with_logits(logits.float(), is_class.float(), reduction="none")
+                loss = per_label(losses.sum(1), labels, num_items_in_batch)
+            else:
+                loss = classification_loss(logits, labels, SINGLE_LABEL, num_items_in_batch)
+            loss = self.with_penalty(loss, labels, num_items_in_batch)
+        return SequenceClassifierOutput(loss, logits, encoded.hidden_states)
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return logits.sigmoid() if self.config.head == ONE_VS_ALL else logits.softmax(-1)
+
+
+class MlpForAutoencoding(MlpPreTrainedModel, AutoencodingMixin):
+    """An autoencoder of vectors or images (Hinton & Salakhutdinov 2006), or a VAE (Kingma & Welling 2014).
+
+    Losses are those of the scaled features. A VAE's squared error is that of a Gaussian likelihood, with one learnt
+    standard deviation for all features. With no hidden layer that is probabilistic PCA.
+    """
+
+    task = NUMERIC_AUTOENCODING
+
+    def __init__(self, config: MlpConfig, encoder: MlpModel | None = None) -> None:
+        config.update({"task": self.task, "head": None})
+        super().__init__(config)
+        self.encoder = MlpModel(config) if encoder is None else encoder
+        self.build_bottleneck(config.hidden_size)
+        sizes = [self.code_size, *reversed(config.hidden_sizes)]
+        self.decoder_layers = FeedForward(sizes, config.hidden_act, config.dropout)
+        self.output = XavierLinear(sizes[-1], config.num_features)
+        is_gaussian = config.is_variational and config.reconstruction_loss != CROSS_ENTROPY
+        self.gaussian = GaussianError() if is_gaussian else None
+        self.post_init()
+
+    def summarize(self, features: Tensor, **inputs: Any) -> tuple[Tensor, tuple[Tensor, ...] | None]:
+        encoded = self.encoder(features, **inputs, return_dict=True)
+        return encoded.last_hidden_state, encoded.hidden_states
+
+    def labels_of(self, features: Tensor, **inputs: Any) -> Tensor:
+        return features.flatten(1).float()
+
+    def _outputs(self, codes: Tensor) -> Tensor:
+        return self.output(self.decoder_layers(codes.to(self.output.weight))[-1]).float()
+
+    def losses(self, codes: Tensor, labels: Tensor) -> Losses:
+        outputs = self._outputs(codes)
+        targets = self.scaling(labels)[:, None].expand_as(outputs)
+        if self.config.reconstruction_loss == CROSS_ENTROPY:
+            losses = functional.binary_cross_entropy_with_logits(outputs, targets.clamp(0, 1), reduction="none")
+        else:
+            losses = (outputs - targets).square() if self.gaussian is None else self.gaussian(outputs - targets)
+        each = losses.sum(2) * has_labels(labels)[:, None]
+        return Losses(each.sum(), each.detach())
+
+    def _expected(self, codes: Tensor) -> Tensor:
+        outputs = self._outputs(codes)
+        return self.scaling.undo(outputs.sigmoid() if self.config.reconstruction_loss == CROSS_ENTROPY else outputs)
+
+    @torch.no_grad()
+    def decode(self, codes: Tensor, **options: Any) -> Tensor:
+        """Return the expected features, `(batch, num_features)`, in the data's own unit."""
+        for name in options:
+            raise UserError(f"--{name} is for writing text, and this model decodes numbers. Leave it out.")
+        return self._expected(codes)
+
+    @can_return_tuple
+    def forward(
+        self,
+        features: Tensor,
+        labels: Tensor | None = None,
+        noise: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        num_items_in_batch: Tensor | int | None = None,
+        **kwargs: Any,
+    ) -> AutoencoderOutput:
+        """Read `(batch, num_features)`, which may be corrupted, and score the clean `labels` in the same shape.
+
+        A row of labels that is all -100 adds nothing. `noise`, `(batch, samples, code_size)`, replaces a VAE's standard
+        normal draws.
+        """
+        summary, hidden_states = self.summarize(features, output_hidden_states=output_hidden_states)
+        if labels is None:
+            fields = {"codes": self.mode(self.infer(self.bottleneck(summary).float(), self.labels_of(features)))}
+        else:
+            labels = labels.flatten(1)
+            fields = self.objective(summary, labels, noise, num_items_in_batch or (labels != IGNORE_INDEX).sum())
+            fields["loss"] = self.with_penalty(fields["loss"], labels, num_items_in_batch)
+        if labels is None or not self.training:
+            fields["reconstruction"] = self._expected(fields["codes"])
+        return AutoencoderOutput(**fields, hidden_states=hidden_states)
+
+
+class GaussianError(nn.Module):
+    """-log N(error; 0, σ²), with a learnt log σ."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.log_std = nn.Parameter(torch.zeros(1))
+
+    def reset_parameters(self) -> None:
+        nn.init.zeros_(self.log_std)
+
+    def forward(self, errors: Tensor) -> Tensor:
+        log_std = self.log_std.float().clamp(min=_LOWEST_LOG_STD)
+        return (errors / log_std.exp()).square() / 2 + log_std + math.log(2 * math.pi) / 2

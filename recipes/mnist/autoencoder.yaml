@@ -1,0 +1,21 @@
+# An autoencoder (Hinton & Salakhutdinov 2006) of vectors or images, which is scored beside PCA.
+#
+#   reprlearn train mnist/autoencoder --output_dir out [--data_dir FOLDER]
+#   reprlearn train mnist/autoencoder --train_file my.csv --output_dir out
+
+# Data
+task: numeric-autoencoding
+dataset_name: mnist
+
+# Model
+feature_scaling: unit
+hidden_sizes: [512]
+latent_size: 32
+reconstruction_loss: cross_entropy
+
+# Training
+learning_rate: 3.0e-3
+warmup_steps: 0.05
+per_device_train_batch_size: 50
+num_train_epochs: 30
+min_steps: 500

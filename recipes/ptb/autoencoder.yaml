@@ -1,0 +1,24 @@
+# A recurrent autoencoder (Dai & Le 2015), which writes a sentence again from one vector.
+#
+#   reprlearn train ptb/autoencoder --data_dir FOLDER --output_dir out
+#   reprlearn train ptb/autoencoder --train_file lines.txt --subwords --max_vocab_size 4000 --output_dir out
+
+# Data
+task: text-autoencoding
+dataset_name: ptb
+is_split_into_words: true
+
+# Model
+model_type: seq2seq
+min_count: 1
+embedding_size: 256
+hidden_size: 256
+latent_size: 256
+dropout: 0
+
+# Training
+learning_rate: 4.0e-3
+warmup_steps: 0.03
+per_device_train_batch_size: 32
+num_train_epochs: 4
+min_steps: 500

@@ -1,0 +1,28 @@
+# A denoising autoencoder (Hill et al. 2016), which restores a sentence whose words were changed and moved.
+#
+#   reprlearn train ptb/denoising --data_dir FOLDER --output_dir out
+#   reprlearn train ptb/denoising --train_file lines.txt --subwords --max_vocab_size 4000 --output_dir out
+
+# Data
+task: text-autoencoding
+dataset_name: ptb
+is_split_into_words: true
+delete_probability: 0.1
+insert_probability: 0.1
+substitute_probability: 0.1
+shuffle_distance: 2
+
+# Model
+model_type: seq2seq
+min_count: 1
+embedding_size: 256
+hidden_size: 256
+latent_size: 256
+dropout: 0
+
+# Training
+learning_rate: 4.0e-3
+warmup_steps: 0.03
+per_device_train_batch_size: 32
+num_train_epochs: 4
+min_steps: 500
