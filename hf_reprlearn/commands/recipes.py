@@ -32,10 +32,8 @@ def _recorded(results: dict[str, Any] | None) -> list[str]:
         return ["not recorded", "", ""]
     split, file, scores = max(scored_sets(results), key=lambda scored: scored[0] == "test")
     file = file if split == "test" else split
-    headlines = [name for name in ("importance_weighted_nll", "mse") if name in scores and "corrupted_mse" in scores]
-    name = (
-        "f1" if "per_type" in scores else next(name for name in (*headlines, *scores) if name in SCORES + (*headlines,))
-    )
+    known = ("importance_weighted_nll", *SCORES, *["mse"] * ("corrupted_mse" in scores))
+    name = "f1" if "per_type" in scores else next(name for name in scores if name in known)
     minutes, gigabytes = results["train_seconds"] / 60, results["peak_memory_mb"] / 1000
-    score = f"{name} {scores[name]:.{2 if name in ('bleu', 'perplexity') else 4}f}"
+    score = f"{name} {scores[name]:.{2 if name in ('bleu', 'perplexity', known[0]) else 4}f}"
     return [score + (f" ({file})" if file else ""), f"{minutes:.1f} min", f"{gigabytes:.1f} GB"]

@@ -69,7 +69,8 @@ def push(
     if not dry_run:
         require_token(token)
     config, tokenizer = check_saved_model(folder)
-    for name in (f"{MODEL_SHIM}.py", f"{TOKENIZER_SHIM}.py") if isinstance(config, ReprlearnConfig) else ():
+    shims = [f"{MODEL_SHIM}.py", *[f"{TOKENIZER_SHIM}.py"] * (tokenizer is not None)]
+    for name in shims if isinstance(config, ReprlearnConfig) else ():
         named_in = folder / ("config.json" if name.startswith(MODEL_SHIM) else "tokenizer_config.json")
         if name.removesuffix(".py").encode() in named_in.read_bytes() and not (folder / name).is_file():
             raise UserError(f"{model} lacks {name}. Load the model and its tokenizer, and save them again.")

@@ -28,7 +28,7 @@ class RecurrentCodeDecoder(SutskeverDecoder):
 
 
 class TransformerCodeDecoder(nn.Module):
-    """A causal stack with the code added to every word (Li et al. 2020). Attention to one vector would be a constant."""
+    """A causal stack with the code added to every word (Li et al. 2020). Attention to one vector is a constant."""
 
     def __init__(self, shape: TransformerShape, num_layers: int, code_size: int) -> None:
         super().__init__()

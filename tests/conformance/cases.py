@@ -19,35 +19,58 @@ from transformers import (
     AutoModelForSeq2SeqLM,
     AutoModelForSequenceClassification,
     AutoModelForTokenClassification,
+    AutoTokenizer,
 )
 
 from hf_reprlearn import (
     BidafConfig,
     BowConfig,
     CbowConfig,
-    ClassificationCollator,
     CompositeConfig,
     DanConfig,
     ElmoConfig,
     ElmoForPreTraining,
     FastTextConfig,
     GloveConfig,
+    MlpConfig,
+    MlpForAutoencoding,
+    MlpForClassification,
+    MlpModel,
     PackedBertConfig,
     PackedGptConfig,
     RecurrentConfig,
     Seq2SeqConfig,
     SkipGramConfig,
     StaticVectorsConfig,
-    TaggingCollator,
     TransformerConfig,
-    TranslationCollator,
     WordTokenizer,
     train_subword_tokenizer,
 )
-from hf_reprlearn.data.documents.sentences import NeighbourCollator, SentenceCollator
+from hf_reprlearn.modeling.autoencoding import AutoencodingMixin
 from hf_reprlearn.modeling.contextual import Source
 from hf_reprlearn.modeling.registry import ARCHITECTURES
 from hf_reprlearn.text.ngrams import NgramRule
+from tests.conformance.batches import (
+    CLASSES,
+    CODE_SIZE,
+    FEATURES,
+    autoencoding_batch,
+    causal_batch,
+    choice_batch,
+    encoder_batch,
+    feature_autoencoding_batch,
+    feature_batch,
+    feature_class_batch,
+    glove_batch,
+    masked_batch,
+    neighbour_batch,
+    sentence_batch,
+    span_batch,
+    tagging_batch,
+    text_batch,
+    translation_batch,
+    word2vec_batch,
+)
 from tests.support import DEVICES, LABELS, ROWS, SENTENCES, STOCK_ENCODERS, stock_config, stock_tokenizer
 
 
@@ -98,6 +121,23 @@ def subwords(config_class, for_words=True, style="translation", **shape):
     return config_class.for_tokenizer(tokenizer, dropout=0, hidden_size=16, **shape), tokenizer
 
 
+class NoTokenizer:
+    """Stands in for the tokenizer of a model that reads numbers."""
+
+    def save_pretrained(self, folder):
+        pass
+
+    push_to_hub = save_pretrained
+
+
+def mlp(**shape):
+    return MlpConfig(num_features=FEATURES, **{"hidden_sizes": [16], "latent_size": CODE_SIZE} | shape), NoTokenizer()
+
+
+GAUSSIAN = {"latent_type": "gaussian", "latent_size": CODE_SIZE}
+CATEGORICAL = {"latent_type": "categorical", "latent_size": 2, "num_latent_classes": CODE_SIZE // 2}
+REFINED = {"inference": "semi_amortized", "num_inference_steps": 2, "inference_learning_rate": 0.1}
+
 transformer = partial(subwords, TransformerConfig, num_hidden_layers=1, num_attention_heads=2, intermediate_size=16)
 packed = transformer.keywords | {"num_learned_positions": 64, "attention_dropout": 0, "classifier_dropout": 0}
 bert = partial(subwords, PackedBertConfig, style="masked", **packed)
@@ -105,7 +145,6 @@ gpt = partial(subwords, PackedGptConfig, style="causal", **packed)
 seq2seq = partial(subwords, Seq2SeqConfig, embedding_size=24)
 
 RULE = NgramRule(2, 3, 50)
-CLASSES = ["long", "odd", "short"]
 
 # Each builds a config without dropout, and its tokenizer.
 VARIANTS = {
@@ -147,11 +186,20 @@ VARIANTS = {
             num_learned_positions=64,
             tie_word_embeddings=False,
         ),
+        "categorical-transformer": partial(transformer, num_decoder_layers=1, tie_word_embeddings=False, **CATEGORICAL),
     },
     Seq2SeqConfig.model_type: {
         "luong": seq2seq,
         "bahdanau": partial(seq2seq, attention_score="additive", cell="gru"),
         "sutskever": partial(seq2seq, attention_score="none", bidirectional=False, reverse_source=True),
+        "bowman": partial(seq2seq, **GAUSSIAN, **REFINED),
+    },
+    MlpConfig.model_type: {
+        "mlp": partial(mlp, hidden_sizes=[16, 12], hidden_act="tanh"),
+        "mlp-vae": partial(mlp, l2_penalty=0.01, free_bits=0.1, **GAUSSIAN),
+        "mlp-em": partial(
+            mlp, gradient_estimator="score_function", **GAUSSIAN, **REFINED | {"inference": "per_example"}
+        ),
     },
     StaticVectorsConfig.model_type: {
         "static-with-ngrams": partial(vectors, StaticVectorsConfig, RULE, num_ngram_rows=RULE.num_buckets),
@@ -162,100 +210,6 @@ VARIANTS = {
     FastTextConfig.model_type: {"fasttext": partial(vectors, FastTextConfig, RULE)},
     GloveConfig.model_type: {"glove": partial(vectors, GloveConfig)},
 }
-
-
-def encoder_batch(tokenizer, rows):
-    return tokenizer([row["tokens"] for row in rows], is_split_into_words=True, padding=True, return_tensors="pt").data
-
-
-def tagging_batch(tokenizer, rows):
-    return TaggingCollator(tokenizer, LABELS)(rows)
-
-
-def text_batch(tokenizer, rows, is_pair=False):
-    examples = [
-        {"text": " ".join(words), "label": CLASSES[len(words) % 3]}
-        | ({"text_pair": " ".join(words[-2:])} if is_pair else {})
-        for words in (row["tokens"] for row in rows)
-    ]
-    return ClassificationCollator(tokenizer, CLASSES)(examples)
-
-
-def choice_batch(tokenizer, rows):
-    """The right choice is the text's first word."""
-    examples = [
-        {
-            "text": " ".join(words[:3]),
-            "choices": ["met Ada", words[0]][:: 1 if len(words) < 4 else -1],
-            "label": int(len(words) < 4),
-        }
-        for words in (row["tokens"] for row in rows)
-    ]
-    return ClassificationCollator(tokenizer, [], "multiple_choice")(examples)
-
-
-def span_batch(tokenizer, rows):
-    """The answer runs from the passage's first token to its last, but a passage of one word has none."""
-    passages = [row["tokens"][:5] for row in rows]
-    batch = tokenizer(
-        [words[-2:] for words in passages], passages, is_split_into_words=True, padding=True, return_tensors="pt"
-    )
-    places = [[at for at, side in enumerate(batch.sequence_ids(row)) if side == 1] for row in range(len(rows))]
-    spans = torch.tensor(
-        [[at[0], at[-1]] if len(words) > 1 else [0, 0] for at, words in zip(places, passages, strict=True)]
-    )
-    return batch.data | {"start_positions": spans[:, 0], "end_positions": spans[:, 1]}
-
-
-def translation_batch(tokenizer, rows):
-    pairs = [{"source": " ".join(row["tokens"]), "target": " ".join(row["tokens"][:2])} for row in rows]
-    return TranslationCollator(tokenizer)(pairs)
-
-
-def causal_batch(tokenizer, rows):
-    """The start token says nothing of which row follows, so the first word is not predicted."""
-    batch = encoder_batch(tokenizer, rows)
-    return batch | {"labels": batch["input_ids"].masked_fill(batch["word_ids"] < 1, -100)}
-
-
-def masked_batch(tokenizer, rows):
-    batch = encoder_batch(tokenizer, rows)
-    ids, hidden = batch["input_ids"], batch["word_ids"] == 1
-    return batch | {
-        "input_ids": ids.masked_fill(hidden, tokenizer.mask_token_id),
-        "labels": ids.masked_fill(~hidden, -100),
-        "is_random_next": torch.tensor([len(row["tokens"]) % 2 for row in rows]),
-    }
-
-
-def sentence_batch(tokenizer, rows):
-    """Likewise the words at both ends."""
-    batch = SentenceCollator(tokenizer)(rows)
-    batch["labels"][:, 0] = -100
-    batch["labels"][range(len(rows)), batch["attention_mask"].sum(1) - 1] = -100
-    return batch
-
-
-def neighbour_batch(tokenizer, rows):
-    sentences = [row | {"previous": (row["tokens"] * 2)[:2], "next": row["tokens"][-1:]} for row in rows]
-    return NeighbourCollator(tokenizer)(sentences)
-
-
-def word2vec_batch(tokenizer, rows):
-    """The draws follow from the ids, so that they do not depend on the batch."""
-    batch = encoder_batch(tokenizer, rows)
-    ids = batch["input_ids"]
-    draws = {"window_sizes": 1 + ids % 2, "negative_ids": 3 + (ids[..., None] * torch.tensor([3, 7])) % 11}
-    return batch | draws | {"labels": ids.masked_fill(batch["attention_mask"] == 0, -100)}
-
-
-def glove_batch(tokenizer, rows):
-    batch = encoder_batch(tokenizer, rows)
-    ids = batch["input_ids"]
-    return batch | {
-        "context_ids": 3 + ids * 3 % 11,
-        "labels": (2.0 + ids).masked_fill(batch["attention_mask"] == 0, -100),
-    }
 
 
 # The models that have a loss and no head, and how rows become a batch for it.
@@ -289,6 +243,24 @@ HEADS = {
     AutoModelForPreTraining: (neighbour_batch, ["logits"], {"pretraining": {}}),
 }
 
+# The classes whose Auto class has other heads too.
+OWN_HEADS = {
+    MlpModel: (feature_batch, ["last_hidden_state"], {"encoder": {}}),
+    MlpForClassification: (
+        feature_class_batch,
+        ["logits"],
+        {head: _CLASSES | {"head": head} for head in ("softmax", "one_vs_all")},
+    ),
+    MlpForAutoencoding: (feature_autoencoding_batch, ["reconstruction", "codes"], {"autoencoding": {}}),
+}
+
+
+def head_of(auto_class, model_class):
+    is_autoencoder = issubclass(model_class, AutoencodingMixin)
+    usual = (autoencoding_batch, ["codes", "reconstruction_loss"], {"autoencoding": {}})
+    return OWN_HEADS.get(model_class, usual if is_autoencoder else HEADS[auto_class])
+
+
 # Heads for whole texts see an encoder only through its vectors, and through how its tokenizer joins a pair.
 _LEFT_OUT = {
     "pooled": {"elman-on-words", "distilbert", "roberta", "deep-bigru"},
@@ -298,11 +270,13 @@ _LEFT_OUT = {
     "choices": {"elman-on-words", "deep-bigru", "distilbert", "roberta"},
     "causal": {"elman-on-words", "deep-bigru", "bilstm"},
     "pretraining": {"elman-on-words", "bilstm"},
+    "autoencoding": {"distilbert", "roberta"},
 }
 # These encoders are tried under each class once, and their options under one.
 _ONLY = {
-    "transformer": {"encoder", "crf", "siamese", "choices", "span", "translation"},
-    "luong": {"softmax", "pooled", "choices", "span", "translation"},
+    "transformer": {"encoder", "crf", "siamese", "choices", "span", "translation", "autoencoding"},
+    "luong": {"softmax", "pooled", "choices", "span", "translation", "autoencoding"},
+    **dict.fromkeys(("categorical-transformer", "bowman", "mlp-vae", "mlp-em"), ("autoencoding",)),
     "sutskever": {"encoder", "translation"},
     "pre-norm": {"translation"},
     "bahdanau": {"translation"},
@@ -329,16 +303,18 @@ class Case:
     rows = ROWS
 
     def __post_init__(self):
-        self.collate, self.outputs, _ = HEADS[self.auto_class]
+        self.collate, self.outputs, _ = head_of(self.auto_class, self.model_class)
+        self.reads_text = self.model_class.config_class is not MlpConfig
+        self.autoencodes = issubclass(self.model_class, AutoencodingMixin)
         self.collate = OBJECTIVES.get(self.model_class.config_class, self.collate)
         self.collate = sentence_batch if self.model_class is ElmoForPreTraining else self.collate
-        self.is_per_token = self.collate not in (text_batch, choice_batch, neighbour_batch)
+        self.is_per_token = self.collate not in (text_batch, choice_batch, neighbour_batch, autoencoding_batch)
         self.targets = {"logits": "labels"}
         if self.collate is span_batch:
             self.targets = {"start_logits": "start_positions", "end_logits": "end_positions"}
         self.is_pair = self.collate in (choice_batch, span_batch) or self.settings.get("is_pair", False)
         self.translates = self.auto_class is AutoModelForSeq2SeqLM
-        self.labels_another_text = self.translates or self.collate is neighbour_batch
+        self.labels_another_text = self.translates or self.collate in (neighbour_batch, autoencoding_batch)
         if self.translates:
             self.variant = partial(self.variant, for_words=False)
         if self.collate is text_batch:
@@ -354,7 +330,17 @@ class Case:
             )
             return model.to(self.device), tokenizer
         config.update(self.settings)
-        return self.auto_class.from_config(config).to(self.device), tokenizer
+        model = self.auto_class.from_config(config)
+        if not self.reads_text:
+            model.fit_scaling(feature_batch(tokenizer, ROWS)["features"])
+        return model.to(self.device), tokenizer
+
+    def load_tokenizer(self, source):
+        return AutoTokenizer.from_pretrained(source) if self.reads_text else NoTokenizer()
+
+    @property
+    def is_variational(self):
+        return self.autoencodes and self.variant()[0].is_variational
 
     def batch(self, tokenizer, rows=ROWS):
         return {name: values.to(self.device) for name, values in self.collate(tokenizer, rows).items()}
@@ -365,10 +351,11 @@ CASES = [
     for model_type, architecture in ARCHITECTURES.items()
     for variant_name, variant in VARIANTS[model_type].items()
     for auto_class, model_class in architecture.models.items()
-    for head_name, settings in HEADS[auto_class][2].items()
+    for head_name, settings in head_of(auto_class, model_class)[2].items()
     for device in DEVICES
     if variant_name not in _LEFT_OUT.get(head_name, ()) and head_name in _ONLY.get(variant_name, [head_name])
 ]
 WITH_HEADS = [case for case in CASES if case.auto_class is not AutoModel]
 WITH_OBJECTIVES = [case for case in CASES if case.model_class.config_class in OBJECTIVES]
+VARIATIONAL = [case for case in CASES if case.is_variational]
 WITH_LOSS = WITH_HEADS + WITH_OBJECTIVES

@@ -12,7 +12,6 @@ from transformers import (
     AutoModel,
     AutoModelForCausalLM,
     AutoModelForMultipleChoice,
-    AutoTokenizer,
     Trainer,
     TrainingArguments,
 )
@@ -20,7 +19,7 @@ from transformers import (
 from hf_reprlearn import BowConfig
 from hf_reprlearn.modeling.base import FORMAT_VERSION
 from hf_reprlearn.ops.masking import reorder
-from tests.conformance.cases import CASES, WITH_HEADS, WITH_LOSS, WITH_OBJECTIVES
+from tests.conformance.cases import CASES, VARIATIONAL, WITH_HEADS, WITH_LOSS, WITH_OBJECTIVES
 from tests.support import scramble
 
 every_model = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -51,7 +50,7 @@ def stock_trainer(case, model, tokenizer, folder, **arguments):
         args=TrainingArguments(folder, use_cpu=case.device == "cpu", **(defaults | arguments)),
         train_dataset=case.rows,
         data_collator=partial(case.collate, tokenizer),
-        processing_class=tokenizer,
+        processing_class=tokenizer if case.reads_text else None,
     )
 
 
@@ -64,7 +63,7 @@ def test_auto_classes_reload_equal_outputs(case, tmp_path, empty_memory_is_nan):
     assert type(loaded) is case.model_class
     assert not any(report.values())
     expected = model(**case.batch(tokenizer))
-    actual = loaded.to(case.device)(**case.batch(AutoTokenizer.from_pretrained(tmp_path)))
+    actual = loaded.to(case.device)(**case.batch(case.load_tokenizer(tmp_path)))
     torch.testing.assert_close(dict(actual), dict(expected), rtol=0, atol=0)
     saved = json.loads((tmp_path / "config.json").read_text())
     assert saved["model_type"].startswith("reprlearn-")
@@ -113,7 +112,16 @@ def test_the_encoder_loads_without_its_head(case, tmp_path):
     torch.testing.assert_close(AutoModel.from_pretrained(tmp_path).state_dict(), model.base_model.state_dict())
 
 
-@every_model
+@pytest.mark.parametrize("case", [case for case in CASES if not case.reads_text], ids=lambda case: case.name)
+def test_a_vectors_result_is_the_same_alone_and_batched(case):
+    model, tokenizer = case.build()
+    together = scramble(model)(**case.batch(tokenizer))
+    for index, row in enumerate(case.rows):
+        for name in case.outputs:
+            assert_close(together[name][index], model(**case.batch(tokenizer, [row]))[name][0])
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.reads_text], ids=lambda case: case.name)
 @pytest.mark.parametrize("side", ["right", "left"])
 def test_a_result_is_the_same_alone_batched_and_padded(case, side):
     model, tokenizer = case.build()
@@ -122,7 +130,7 @@ def test_a_result_is_the_same_alone_batched_and_padded(case, side):
     if side == "left":
         order, last = batch["attention_mask"].argsort(dim=-1, stable=True), batch["attention_mask"].ndim - 2
         for name, values in batch.items():
-            if values.ndim > 1 and not (case.labels_another_text and name == "labels"):
+            if values.ndim > 1 and name != "noise" and not (case.labels_another_text and name == "labels"):
                 batch[name] = reorder(values.flatten(0, last), order.flatten(0, last)).view_as(values)
     padding = batch["attention_mask"] == 0
     batch["input_ids"][padding] = 5  # what lies under the mask must not matter either
@@ -167,7 +175,7 @@ def test_hidden_states_and_tuples_on_request(case):
     output = model(**batch, output_hidden_states=True)
     assert output[name][-1].size(-1) == model.config.hidden_size
     if not case.is_pair:  # whose texts are encoded apart
-        assert output[name][-1].shape[:2] == batch["input_ids"].shape
+        assert output[name][-1].shape[:-1] == (batch["input_ids"].shape if case.reads_text else (len(case.rows),))
         assert_close(output[name][-1], model.base_model(**batch).last_hidden_state)
     assert_close(model(**batch, output_hidden_states=True, return_dict=False), output.to_tuple())
 
@@ -180,7 +188,7 @@ def test_copies_give_the_same_result(case):
         assert_close(dict(clone(model)(**case.batch(clone(tokenizer)))), dict(expected))
 
 
-@every_head
+@pytest.mark.parametrize("case", [case for case in WITH_HEADS if case not in VARIATIONAL], ids=lambda case: case.name)
 def test_the_stock_trainer_overfits_one_batch_and_its_checkpoint_reloads(case, tmp_path):
     model, tokenizer = case.build()
     batch = case.batch(tokenizer)
@@ -188,12 +196,22 @@ def test_the_stock_trainer_overfits_one_batch_and_its_checkpoint_reloads(case, t
     stock_trainer(case, model, tokenizer, tmp_path, max_steps=40, **arguments).train()
     output = case.auto_class.from_pretrained(tmp_path / "checkpoint-40").to(case.device)(**batch)
     assert output.loss < 0.05
-    for logits, labels in case.targets.items():
+    for logits, labels in case.targets.items() if case.reads_text or not case.autoencodes else ():
         best, right = output[logits].argmax(-1), batch[labels]
         if case.auto_class is AutoModelForCausalLM:
             best, right = best[:, :-1], right[:, 1:]
         right = right if best.ndim == right.ndim else right[..., None].expand_as(best)  # one for each direction
         assert torch.equal(best[right >= 0], right[right >= 0])
+
+
+@pytest.mark.parametrize("case", VARIATIONAL, ids=lambda case: case.name)
+def test_the_stock_trainer_raises_the_elbo_and_its_checkpoint_reloads(case, tmp_path):
+    model, tokenizer = case.build()
+    before = model.eval()(**case.batch(tokenizer)).loss
+    arguments = {"learning_rate": 0.03, "save_strategy": "steps", "save_steps": 40}
+    stock_trainer(case, model, tokenizer, tmp_path, max_steps=40, **arguments).train()
+    loaded = case.auto_class.from_pretrained(tmp_path / "checkpoint-40").to(case.device)
+    assert loaded(**case.batch(tokenizer)).loss < before - 0.5
 
 
 @pytest.mark.parametrize("case", WITH_OBJECTIVES, ids=lambda case: case.name)

@@ -11,9 +11,10 @@ import pytest
 import safetensors.torch
 import torch
 from safetensors.torch import load_file
-from transformers import AutoTokenizer, Trainer, TrainingArguments
+from transformers import Trainer, TrainingArguments
 
 from hf_reprlearn import UserError
+from tests.conformance.batches import FEATURES
 from tests.conformance.cases import CASES, WITH_LOSS
 from tests.support import scramble
 from tests.workers import in_processes
@@ -33,7 +34,7 @@ def push_and_load(case):
     model, tokenizer = case.build()
     scramble(model).push_to_hub(repo := f"tester/{case.name}")
     tokenizer.push_to_hub(repo)
-    actual = case.auto_class.from_pretrained(repo)(**case.batch(AutoTokenizer.from_pretrained(repo)))
+    actual = case.auto_class.from_pretrained(repo)(**case.batch(case.load_tokenizer(repo)))
     torch.testing.assert_close(dict(actual), dict(model(**case.batch(tokenizer))), rtol=0, atol=0)
 
 
@@ -44,16 +45,19 @@ def test_a_pushed_model_loads_without_a_trust_flag(case, loopback_hub):
 
 
 STRANGER = """
-import json, sys, transformers
+import json, sys, torch, transformers
 for folder, auto_class in json.loads(sys.argv[1]):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=True)
     model = getattr(transformers, auto_class).from_pretrained(folder, trust_remote_code=True)
-    inputs = tokenizer("Ada met Zoë.", return_tensors="pt")
+    if model.main_input_name == "features":
+        inputs = {"features": torch.ones(1, model.config.num_features)}
+    else:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=True)
+        tokenizer.save_pretrained(folder + "-again")
+        inputs = tokenizer("Ada met Zoë.", return_tensors="pt")
     inputs = {name: values[None] if "Choice" in auto_class else values for name, values in inputs.items()}
     inputs |= {"decoder_input_ids": inputs["input_ids"]} if "Seq2Seq" in auto_class else {}
     print(json.dumps(model(**inputs)[0].tolist()))
     model.save_pretrained(folder + "-again")
-    tokenizer.save_pretrained(folder + "-again")
 """
 
 
@@ -78,7 +82,8 @@ def test_without_our_import_every_model_loads_through_its_shim_and_saves_again(t
     result = stranger([(str(tmp_path / case.name), case.auto_class.__name__) for case in ON_CPU], tmp_path / "modules")
     assert result.returncode == 0, result.stderr
     for (name, (model, tokenizer)), line in zip(saved.items(), result.stdout.splitlines(), strict=True):
-        inputs = tokenizer("Ada met Zoë.", return_tensors="pt")
+        reads_text = callable(tokenizer)
+        inputs = tokenizer("Ada met Zoë.", return_tensors="pt") if reads_text else {"features": torch.ones(1, FEATURES)}
         inputs |= {"decoder_input_ids": inputs["input_ids"]} if "translation" in name else {}
         expected = model(**{key: values[None] if "choices" in name else values for key, values in inputs.items()})[0]
         torch.testing.assert_close(torch.tensor(json.loads(line)), expected, rtol=1e-4, atol=1e-4)
@@ -88,7 +93,7 @@ def test_without_our_import_every_model_loads_through_its_shim_and_saves_again(t
         assert first.keys() == again.keys()
         assert json.loads(first["config.json"])["auto_map"] == json.loads(again["config.json"])["auto_map"]
         of_tokenizer = "generation_config.json" if "translation" in name else "tokenization_reprlearn.py"
-        for file in ("model.safetensors", "modeling_reprlearn.py", of_tokenizer):
+        for file in ("model.safetensors", "modeling_reprlearn.py", *[of_tokenizer] * reads_text):
             assert first[file] == again[file], (name, file)
         assert first["modeling_reprlearn.py"].count(b"\n") == 1
 

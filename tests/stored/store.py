@@ -22,6 +22,7 @@ from transformers import (
 
 import hf_reprlearn
 from hf_reprlearn.modeling.base import FORMAT_VERSION
+from tests.conformance.batches import FEATURES
 from tests.conformance.cases import CASES
 from tests.support import ROWS, scramble, write_conll
 
@@ -37,12 +38,23 @@ STORED_CASES = [
 def stored_name(case):
     """The first case of each class is stored, every decoder, and every option that has weights of its own."""
     variant = case.name.rsplit("-", 2)[0]
-    is_apart = case.translates or variant in ("on-bert", "bidaf-on-elmo", "performer")
+    is_apart = case.translates or variant in (
+        "on-bert",
+        "bidaf-on-elmo",
+        "performer",
+        "mlp-vae",
+        "categorical-transformer",
+    )
     return case.model_class.__name__ + f"-{variant}" * is_apart
 
 
 def outputs(folder, auto_class):
     """What must not change: the tokenizer's ids, and the encoder's and the head's outputs."""
+    if not (folder / "tokenizer.json").exists():
+        features = torch.arange(2.0 * FEATURES).view(2, -1)
+        with torch.no_grad():
+            vectors, of_head = (each.from_pretrained(folder)(features)[0] for each in (AutoModel, auto_class))
+        return {"vectors": vectors[:, :2], "of_head": of_head}
     inputs = AutoTokenizer.from_pretrained(folder)(TEXTS, padding=True, return_tensors="pt")
     real = inputs["attention_mask"].bool()
     with torch.no_grad():
@@ -57,8 +69,9 @@ def outputs(folder, auto_class):
         elif auto_class is AutoModelForMultipleChoice:
             logits = auto_class.from_pretrained(folder)(**{name: values[None] for name, values in pairs.items()}).logits
         else:
-            logits = auto_class.from_pretrained(folder)(**inputs).get("logits")
-            logits = logits[..., -4:] if auto_class in OF_PRETRAINING else logits
+            output = auto_class.from_pretrained(folder)(**inputs)
+            logits = output.logits[..., -4:] if auto_class in OF_PRETRAINING else output.get("logits")
+            logits = logits.flatten(1) if "codes" in output else logits  # which are of the labels, not of the input
     of_head = {} if logits is None else {"logits": logits[real] if logits.ndim == 3 else logits}
     return {"input_ids": inputs["input_ids"], "vectors": vectors[real][:, :2], **of_head}
 

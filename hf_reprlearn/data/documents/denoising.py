@@ -17,7 +17,7 @@ from hf_reprlearn.options import option, require_at_least, require_probabilities
 
 @dataclass(kw_only=True)
 class WordNoise:
-    """How the words of a text, which are what spaces set apart, are corrupted (Hill et al. 2016; Lample et al. 2018)."""
+    """How a text's words, which spaces set apart, are corrupted (Hill et al. 2016; Lample et al. 2018)."""
 
     delete_probability: float = option("The chance that a word of the input is left out. One always stays.", 0.0)
     insert_probability: float = option("The chance that a random word is put before a word.", 0.0)

@@ -82,8 +82,16 @@ def _find_start(head: list[tuple[int, str]], delimiter: str, named: Collection[s
     if first is None:
         raise UserError(f"{source} has no row of numbers. For text, use a recipe such as glue/bow or ptb/autoencoder.")
     has_header = _is_header_of_numbers(rows[first], rows[first + 1 :], named)
-    if not has_header and first and (len(rows[first - 1]) > 1 or len(rows[first]) == 1):
-        first, has_header = first - 1, True
+    if not has_header:
+        width, top = len(rows[first]), first
+        while top and (len(rows[top - 1]) == width or (top == first and len(rows[top - 1]) > 1)):
+            top -= 1  # a row with gaps has few numbers too, and must not pass for a title
+        if headers := [at for at in range(top, first) if not _numbers(rows[at])]:
+            usual = [at for at in headers if USUAL_NAMES.intersection(map(folded, rows[at]))]
+            top, has_header = (usual or headers)[-1], True
+        else:
+            has_header = top < first and _is_header_of_numbers(rows[top], rows[top + 1 :], named)
+        first = top
     if first:
         logger.warning("%s: the table begins on line %d; passed over %d above it.", source, head[first][0], first)
     return first, has_header

@@ -66,8 +66,8 @@ def _label_column(table: Table, has_header: bool, first: Row, wanted: Wanted) ->
     texts = [name for name in table.columns if not NUMBER.fullmatch(first.cells[name])]
     if wanted.labels and len(texts) != 1:
         raise UserError(
-            f"{table.source} has no header, so it is not clear where the labels are. Give their column's number, from 1 "
-            f"to {len(table.columns)}, as --label_column_name, or a file of them, as in --train_labels_file."
+            f"{table.source} has no header, so it is not clear where the labels are. Give their column's number, from "
+            f"1 to {len(table.columns)}, as --label_column_name, or a file of them, as in --train_labels_file."
         )
     return texts[0] if wanted.labels else None
 

@@ -1,0 +1,134 @@
+"""How the rows of the conformance suite become a batch, for each kind of head."""
+
+import torch
+
+from hf_reprlearn import (
+    ClassificationCollator,
+    DenoisingCollator,
+    TaggingCollator,
+    TranslationCollator,
+)
+from hf_reprlearn.data.documents.sentences import NeighbourCollator, SentenceCollator
+from tests.support import LABELS
+
+CLASSES = ["long", "odd", "short"]
+FEATURES, CODE_SIZE = 5, 6
+
+
+def encoder_batch(tokenizer, rows):
+    return tokenizer([row["tokens"] for row in rows], is_split_into_words=True, padding=True, return_tensors="pt").data
+
+
+def tagging_batch(tokenizer, rows):
+    return TaggingCollator(tokenizer, LABELS)(rows)
+
+
+def text_batch(tokenizer, rows, is_pair=False):
+    examples = [
+        {"text": " ".join(words), "label": CLASSES[len(words) % 3]}
+        | ({"text_pair": " ".join(words[-2:])} if is_pair else {})
+        for words in (row["tokens"] for row in rows)
+    ]
+    return ClassificationCollator(tokenizer, CLASSES)(examples)
+
+
+def choice_batch(tokenizer, rows):
+    """The right choice is the text's first word."""
+    examples = [
+        {
+            "text": " ".join(words[:3]),
+            "choices": ["met Ada", words[0]][:: 1 if len(words) < 4 else -1],
+            "label": int(len(words) < 4),
+        }
+        for words in (row["tokens"] for row in rows)
+    ]
+    return ClassificationCollator(tokenizer, [], "multiple_choice")(examples)
+
+
+def span_batch(tokenizer, rows):
+    """The answer runs from the passage's first token to its last, but a passage of one word has none."""
+    passages = [row["tokens"][:5] for row in rows]
+    batch = tokenizer(
+        [words[-2:] for words in passages], passages, is_split_into_words=True, padding=True, return_tensors="pt"
+    )
+    places = [[at for at, side in enumerate(batch.sequence_ids(row)) if side == 1] for row in range(len(rows))]
+    spans = torch.tensor(
+        [[at[0], at[-1]] if len(words) > 1 else [0, 0] for at, words in zip(places, passages, strict=True)]
+    )
+    return batch.data | {"start_positions": spans[:, 0], "end_positions": spans[:, 1]}
+
+
+def translation_batch(tokenizer, rows):
+    pairs = [{"source": " ".join(row["tokens"]), "target": " ".join(row["tokens"][:2])} for row in rows]
+    return TranslationCollator(tokenizer)(pairs)
+
+
+def causal_batch(tokenizer, rows):
+    """The start token says nothing of which row follows, so the first word is not predicted."""
+    batch = encoder_batch(tokenizer, rows)
+    return batch | {"labels": batch["input_ids"].masked_fill(batch["word_ids"] < 1, -100)}
+
+
+def masked_batch(tokenizer, rows):
+    batch = encoder_batch(tokenizer, rows)
+    ids, hidden = batch["input_ids"], batch["word_ids"] == 1
+    return batch | {
+        "input_ids": ids.masked_fill(hidden, tokenizer.mask_token_id),
+        "labels": ids.masked_fill(~hidden, -100),
+        "is_random_next": torch.tensor([len(row["tokens"]) % 2 for row in rows]),
+    }
+
+
+def sentence_batch(tokenizer, rows):
+    """Likewise the words at both ends."""
+    batch = SentenceCollator(tokenizer)(rows)
+    batch["labels"][:, 0] = -100
+    batch["labels"][range(len(rows)), batch["attention_mask"].sum(1) - 1] = -100
+    return batch
+
+
+def neighbour_batch(tokenizer, rows):
+    sentences = [row | {"previous": (row["tokens"] * 2)[:2], "next": row["tokens"][-1:]} for row in rows]
+    return NeighbourCollator(tokenizer)(sentences)
+
+
+def word2vec_batch(tokenizer, rows):
+    """The draws follow from the ids, so that they do not depend on the batch."""
+    batch = encoder_batch(tokenizer, rows)
+    ids = batch["input_ids"]
+    draws = {"window_sizes": 1 + ids % 2, "negative_ids": 3 + (ids[..., None] * torch.tensor([3, 7])) % 11}
+    return batch | draws | {"labels": ids.masked_fill(batch["attention_mask"] == 0, -100)}
+
+
+def glove_batch(tokenizer, rows):
+    batch = encoder_batch(tokenizer, rows)
+    ids = batch["input_ids"]
+    return batch | {
+        "context_ids": 3 + ids * 3 % 11,
+        "labels": (2.0 + ids).masked_fill(batch["attention_mask"] == 0, -100),
+    }
+
+
+def with_noise(batch, rows):
+    """Likewise a VAE's draws follow from the row."""
+    noise = torch.stack([torch.arange(1.0, 2 * CODE_SIZE + 1).mul(len(row["tokens"])).sin() for row in rows])
+    return batch | {"noise": noise.view(-1, 2, CODE_SIZE)}
+
+
+def autoencoding_batch(tokenizer, rows):
+    return with_noise(DenoisingCollator(tokenizer)([{"text": " ".join(row["tokens"])} for row in rows]), rows)
+
+
+def feature_batch(tokenizer, rows):
+    return {
+        "features": torch.stack([10 * torch.arange(1.0, FEATURES + 1).mul(len(row["tokens"])).cos() for row in rows])
+    }
+
+
+def feature_class_batch(tokenizer, rows):
+    return feature_batch(tokenizer, rows) | {"labels": torch.tensor([len(row["tokens"]) % 3 for row in rows])}
+
+
+def feature_autoencoding_batch(tokenizer, rows):
+    batch = feature_batch(tokenizer, rows)
+    return with_noise(batch | {"labels": batch["features"].clone()}, rows)

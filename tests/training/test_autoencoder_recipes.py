@@ -1,0 +1,226 @@
+import json
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from sklearn.decomposition import PCA
+from transformers import AutoModel
+
+import hf_reprlearn
+from hf_reprlearn import KlAnnealing, UserError
+from tests.document_support import documents, write_documents
+from tests.support import run_card
+from tests.workers import command
+
+SENTENCES = sorted({line for lines in documents() for line in lines})
+QUICK = {"warmup_steps": 0, "eval_steps": 1000, "learning_rate": 0.02}
+
+
+def bars(count, seed=0):
+    """Pictures of 4 x 4 with one white row, which is their class, under a little noise."""
+    draws = np.random.default_rng(seed)
+    rows, pictures = draws.integers(4, size=count), draws.integers(30, size=(count, 4, 4), dtype=np.uint8)
+    pictures[range(count), rows] = 255
+    return pictures, rows
+
+
+def on_bars(recipe, folder, **overrides):
+    folder.mkdir(exist_ok=True)
+    for name, seed in (("train", 0), ("test", 1)):
+        np.savez(folder / f"{name}.npz", *bars(200, seed))
+    files = {"train_file": folder / "train.npz", "test_file": folder / "test.npz", "output_dir": folder / "out"}
+    shape = {"hidden_sizes": [16], "max_steps": 80} | (
+        {} if "mlp" in recipe else {"latent_size": 2, "num_gap_steps": 5}
+    )
+    return hf_reprlearn.train(recipe, **QUICK | files | shape | overrides)
+
+
+def on_sentences(recipe, folder, **overrides):
+    folder.mkdir(exist_ok=True)
+    text = write_documents(folder / "text.txt", documents())
+    files = {"train_file": text, "validation_file": text, "output_dir": folder / "out"}
+    shape = {} if "tsdae" in recipe else {"embedding_size": 16, "hidden_size": 24, "latent_size": 8, "dropout": 0}
+    scoring = {"num_importance_samples": 3, "num_gap_steps": 2, "block_size": 24}
+    return hf_reprlearn.train(recipe, **QUICK | files | shape | scoring | {"max_steps": 100} | overrides)
+
+
+@pytest.fixture(scope="module")
+def text_vae(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("vae")
+    return folder / "out", on_sentences("ptb/vae", folder, kl_weight=0.1, kl_annealing_share=0.8, max_steps=150)
+
+
+def lines_of(*arguments):
+    status, out, err = command(*arguments)
+    assert status == 0, err
+    return list(map(json.loads, out.splitlines()))
+
+
+def test_a_network_learns_classes_and_is_used_in_every_way(tmp_path, monkeypatch, capsys):
+    scores, out = (
+        on_bars("mnist/mlp", tmp_path, optim="sgd", learning_rate=0.5).results["metrics"]["test"],
+        tmp_path / "out",
+    )
+    pictures, rows = bars(200, 1)
+    assert scores["accuracy"] == 1
+    assert hf_reprlearn.evaluate(out, test_file=tmp_path / "test.npz") == scores
+    assert [each["label"] for each in lines_of("predict", out, "--input_file", tmp_path / "test.npz")] == [
+        *map(str, rows)
+    ]
+    [typed] = lines_of("predict", out, ", ".join(map(str, pictures[0].ravel())), "--top_k", 2)
+    assert typed[0] == hf_reprlearn.pipeline(model=out)(pictures[0])
+    hidden = AutoModel.from_pretrained(out)(torch.from_numpy(pictures)).last_hidden_state.detach()
+    np.testing.assert_allclose(hf_reprlearn.embed(out, pictures), hidden, atol=1e-5)
+    assert "reads 16 finite numbers, but got 2" in command("predict", out, "1 2")[2]
+    assert hf_reprlearn.push(out, "tester/bars", dry_run=True).endswith("tester/bars")
+    assert "'label'" in run_card(out, monkeypatch, capsys)
+
+
+def test_an_autoencoder_beats_pca_ranks_outliers_and_starts_a_classifier(tmp_path, monkeypatch, capsys):
+    run, out = on_bars("mnist/autoencoder", tmp_path, validation_file=tmp_path / "test.npz"), tmp_path / "out"
+    (train, _), (test, _) = bars(200), bars(200, 1)
+    peer, scaled = PCA(2).fit(train.reshape(200, -1) / 255), test.reshape(200, -1) / 255
+    expected = np.square(peer.inverse_transform(peer.transform(scaled)) - scaled).mean()
+    assert run.results["data"]["test"]["pca_mse"] == pytest.approx(expected, rel=1e-4)
+    model = hf_reprlearn.pipeline(model=out)
+    mse = np.square(model.reconstruct(test) / 255 - scaled).mean()
+    assert run.results["metrics"]["test"]["mse"] == pytest.approx(mse, rel=1e-4)
+    assert mse < expected / 5
+    errors = [each["error"] for each in model([*test, test[0].T])]
+    assert (np.argmax(errors), np.mean(errors[:-1])) == (200, pytest.approx(mse, rel=1e-4))
+    np.testing.assert_allclose(
+        lines_of("embed", out, "--input_file", tmp_path / "test.npz"), model.encode(test), atol=1e-5
+    )
+    assert "no prior" in command("sample", out)[2]
+    data = {"train_file": tmp_path / "train.npz", "output_dir": tmp_path / "classes"}
+    classifier = hf_reprlearn.build_trainer("mnist/mlp", model_name_or_path=out, **data).model
+    torch.testing.assert_close(classifier.base_model.state_dict(), run.model.base_model.state_dict())
+    assert float(run_card(out, monkeypatch, capsys)) > 0
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"latent_type": "categorical", "num_latent_classes": 4},
+        {"inference": "per_example", "inference_learning_rate": 1, "num_inference_steps": 8},
+    ],
+    ids=["gaussian", "categorical", "per example"],
+)
+def test_a_vae_draws_pictures_like_its_data(settings, tmp_path):
+    scores = on_bars("mnist/vae", tmp_path, max_steps=150, **settings).results["metrics"]["test"]
+    assert scores["importance_weighted_nll"] < scores["negative_elbo"] < 7  # of independent pixels it is 9.8
+    assert scores["kl"] > 1
+    drawn = np.array(lines_of("sample", tmp_path / "out", "--num_samples", 100, "--seed", 1)).reshape(100, 4, 4)
+    assert np.mean((drawn.mean(2) > 128).sum(1) == 1) > 0.7
+    between = ("--input_file", tmp_path / "test.npz", "--rows", 1, 3, "--num_samples", 12)
+    assert lines_of("sample", tmp_path / "out", *between, "--output_file", tmp_path / "line.png") == []
+    ends = hf_reprlearn.pipeline(model=tmp_path / "out").reconstruct(bars(200, 1)[0][[0, 2]]).reshape(2, 4, 4)
+    grid = np.asarray(Image.open(tmp_path / "line.png"))
+    assert grid.shape == (8, 40)
+    np.testing.assert_allclose([grid[:4, :4], grid[4:, 4:8]], ends, atol=1)
+
+
+def test_a_text_vae_is_scored_under_each_name_and_used_in_every_way(text_vae, monkeypatch, capsys):
+    out, run = text_vae
+    scores = run.results["metrics"]["validation"]
+    assert (scores["bleu"] > 80, scores["collapsed"], scores["tokens"]) == (True, False, 160 * 6)
+    assert scores["perplexity"] == pytest.approx(np.exp(scores["importance_weighted_nll"] / 6))
+    assert (
+        hf_reprlearn.evaluate(out, test_file=out.parent / "text.txt", num_importance_samples=3, num_gap_steps=2)
+        == scores
+    )
+    usual, empty, odd = lines_of("predict", out, SENTENCES[0], "", "in . Paris Zoë quokka")
+    assert usual["reconstruction"] == SENTENCES[0]
+    assert usual["error"] < 0.3 < min(empty["error"], odd["error"])
+    assert lines_of("sample", out, SENTENCES[0], SENTENCES[-1], "--num_samples", 4)[::3] == [
+        SENTENCES[0],
+        SENTENCES[-1],
+    ]
+    drawn = hf_reprlearn.sample(out, 20, seed=0)
+    assert drawn == lines_of("sample", out, "--num_samples", 20, "--seed", 0)
+    assert len(set(drawn) & set(SENTENCES)) > 4
+    assert hf_reprlearn.pipeline(model=out).decode(hf_reprlearn.embed(out, SENTENCES[0])) == SENTENCES[0]
+    assert "reconstruction" in run_card(out, monkeypatch, capsys)
+
+
+def test_a_collapse_is_logged_and_warned_of(tmp_path, caplog, capsys):
+    run = on_sentences("ptb/vae", tmp_path, max_steps=40, kl_annealing="none", free_bits=0, kl_weight=20)
+    assert (
+        run.results["metrics"]["validation"]["collapsed"],
+        run.results["metrics"]["validation"]["active_units"],
+    ) == (True, 0)
+    assert "The posterior has collapsed" in caplog.text
+    assert "has collapsed" in (tmp_path / "out/README.md").read_text()
+    log = capsys.readouterr().err
+    assert all(f"eval_{name} " in log for name in ("reconstruction_loss", "kl", "mutual_information", "active_units"))
+
+
+def test_denoising_restores_corrupted_text_better(tmp_path):
+    plain, denoising = (
+        on_sentences(f"ptb/{name}", tmp_path / name, subwords=True, max_vocab_size=330, max_steps=150, pooling="mean").results[
+            "metrics"
+        ]["validation"]
+        for name in ("autoencoder", "denoising")
+    )
+    assert plain["bleu"] > 95
+    assert denoising["corrupted_bleu"] > plain["corrupted_bleu"] + 3
+
+
+def test_a_hub_encoder_is_adapted_and_its_code_is_its_pooled_vector(stock_folders, tmp_path, small):
+    run = on_sentences("sentence/tsdae", tmp_path, model_name_or_path=stock_folders["bert"], max_steps=3)
+    codes, before = (hf_reprlearn.embed(folder, SENTENCES) for folder in (tmp_path / "out", stock_folders["bert"]))
+    np.testing.assert_allclose(codes, hf_reprlearn.embed(tmp_path / "out", SENTENCES, pooling="mean"), atol=1e-5)
+    assert np.abs(codes - before).max() > 0.01
+    tagger = hf_reprlearn.build_trainer(
+        "quickstart", model_name_or_path=tmp_path / "out", **small | {"overwrite": True}
+    ).model
+    torch.testing.assert_close(tagger.base_model.state_dict(), run.model.base_model.state_dict())
+
+
+@pytest.mark.parametrize(("train", "recipe"), [(on_sentences, "ptb/vae"), (on_bars, "mnist/denoising")])
+def test_a_resumed_run_ends_where_an_unbroken_one_does(train, recipe, tmp_path):
+    exact = {"max_steps": 14, "eval_steps": 7, "load_best_model_at_end": False, "kl_annealing": "cyclical"}
+    exact |= {"delete_probability": 0.2} if train is on_sentences else {}
+    whole = train(recipe, tmp_path, keep_checkpoints=True, **exact).model
+    shutil.copytree(tmp_path / "out/checkpoint-7", tmp_path / "again/checkpoint-7")
+    resumed = train(recipe, tmp_path, output_dir=tmp_path / "again", resume_from_checkpoint=True, **exact).model
+    torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
+
+
+def test_the_kl_weight_rises_in_each_cycle():
+    model, shares = SimpleNamespace(), []
+    for step in range(16):
+        KlAnnealing(0.5, 2).on_step_begin(None, SimpleNamespace(global_step=step, max_steps=16), None, model)
+        shares.append(model.kl_share)
+    assert shares == [0, 0.25, 0.5, 0.75, 1, 1, 1, 1] * 2
+
+
+@pytest.mark.parametrize(
+    ("recipe", "overrides", "message"),
+    [
+        ("mnist/vae", {"feature_scaling": "standard"}, "need them from 0 to 1"),
+        ("mnist/vae", {"latent_type": "categorical", "gradient_estimator": "reparameterization"}, "score_function"),
+        ("mnist/vae", {"kl_annealing": "cosine"}, "not one of none"),
+        ("mnist/autoencoder", {"inference": "per_example"}, "is for a VAE"),
+        ("mnist/autoencoder", {"mask_probability": 25}, "not a probability"),
+        ("mnist/mlp", {"latent_size": 3}, "not a key of mlp"),
+        ("mnist/mlp", {"max_seq_length": 30}, "is for text"),
+        ("mnist/mlp", {"model_type": "recurrent"}, "not one of mlp"),
+    ],
+    ids=str,
+)
+def test_a_bad_key_is_explained(recipe, overrides, message, tmp_path):
+    with pytest.raises(UserError, match=message):
+        on_bars(recipe, tmp_path, **overrides)
+    assert not (tmp_path / "out").exists()
+
+
+def test_text_and_numbers_are_not_mixed_up(text_vae, tmp_path):
+    with pytest.raises(UserError, match="reads text"):
+        on_bars("mnist/mlp", tmp_path, model_name_or_path=text_vae[0])
+    with pytest.raises(UserError, match="mlp is not one of"):
+        hf_reprlearn.build_trainer("glue/bilstm", model_type="mlp")
