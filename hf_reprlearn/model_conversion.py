@@ -15,6 +15,7 @@ from hf_reprlearn.models.elmo import ElmoConfig
 from hf_reprlearn.models.elmo.convert_elmo import read_options, read_weights
 from hf_reprlearn.models.gpt import PackedGptConfig, convert_gpt
 from hf_reprlearn.tasks.loading import load_config, load_model, load_tokenizer, loading, quiet_loading
+from hf_reprlearn.tasks.pretraining import SAVED_AS
 from hf_reprlearn.tasks.registry import task_name
 from hf_reprlearn.tokenization import WordTokenizer
 
@@ -57,7 +58,16 @@ def convert_model(source: str, model_type: str, revision: str | None) -> Convert
     with loading(source), quiet_loading():
         stock = _load_stock(source, BertForPreTraining if model_type == "bert" else GPT2LMHeadModel, revision)
         model = (convert_bert if model_type == "bert" else convert_gpt).from_stock(stock, **settings)
-    return Converted(config.model_type, model, tokenizer)
+    return Converted(config.model_type, _with_text_settings(model, config), tokenizer)
+
+
+def _with_text_settings(model: PreTrainedModel, source: Any) -> PreTrainedModel:
+    """Keep how training cut and masked its text, so that both twins are scored alike."""
+    if settings := getattr(source, SAVED_AS, None):
+        predicts_next = settings.get("next_sentence_prediction") and hasattr(model.config, "next_sentence_head")
+        changed = {"next_sentence_prediction": bool(predicts_next)} if "next_sentence_prediction" in settings else {}
+        setattr(model.config, SAVED_AS, settings | changed)
+    return model
 
 
 def _load_stock(source: str, model_class: Any, revision: str | None) -> PreTrainedModel:
@@ -80,7 +90,7 @@ def _to_stock(source: str, config: Any, revision: str | None) -> Converted:
     else:
         model = load_model(source, device="cpu", revision=revision).model
     tokenizer = load_tokenizer(source, config, needs_words=False, revision=revision)
-    return Converted(config.model_type, _TO_STOCK[type(config)](model), tokenizer)
+    return Converted(config.model_type, _with_text_settings(_TO_STOCK[type(config)](model), config), tokenizer)
 
 
 def _from_elmo(folder: Path) -> Converted:

@@ -43,6 +43,12 @@ def require_at_least(arguments: object, **minimums: float) -> None:
             raise UserError(f"--{key} {value} is too small. Give {minimum} or more.")
 
 
+def require_probabilities(arguments: object, *keys: str) -> None:
+    for key in keys:
+        if not 0 <= (value := getattr(arguments, key)) <= 1:
+            raise UserError(f"--{key} {value} is not a probability. Give a number from 0 to 1.")
+
+
 def convert_all(values: Mapping[str, Any], known: Mapping[str, Any], source: str | None = None) -> dict[str, Any]:
     """Convert the values of flags, or of the file `source`, and refuse any key that is not `known`."""
     check_keys(values, known, source)

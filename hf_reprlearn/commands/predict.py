@@ -18,9 +18,16 @@ from hf_reprlearn.data.jsonl import read_jsonl
 from hf_reprlearn.data.labelled import read_texts
 from hf_reprlearn.data.questions import questions_of, read_questions
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.pipelines import ClassificationPipeline, QuestionAnsweringPipeline, TranslationPipeline, pipeline
+from hf_reprlearn.pipelines import (
+    ClassificationPipeline,
+    GenerationPipeline,
+    QuestionAnsweringPipeline,
+    TranslationPipeline,
+    pipeline,
+)
 from hf_reprlearn.submission import write_glue_submission
 from hf_reprlearn.tasks.text_classification import columns_of
+from hf_reprlearn.tasks.translator import one_line
 
 _READING = {
     "max_answer_len": "the most tokens in an answer",
@@ -91,6 +98,7 @@ def main(argv: Sequence[str]) -> None:
             raise UserError("A translator reads one text a line, and no table. Save the column of texts alone.")
         print_translations(model, texts, path, encoding, second, **of_translators)
         return
+    is_plain = isinstance(model, GenerationPipeline) and of_translators.pop("plain", False)
     for name in of_translators:
         raise UserError(f"--{name} is for a model that translates.")
     groups: Iterable[Iterable[Any]] = input_groups(texts, path, encoding)
@@ -110,8 +118,12 @@ def main(argv: Sequence[str]) -> None:
         groups = _checked_lines(groups, partial(_example, model))
     for group in groups:
         for prediction in model(iter(group)):
-            print(json.dumps(prediction))
+            print(_written(prediction) if is_plain else json.dumps(prediction))
         print(end="", flush=True)
+
+
+def _written(found: list[dict[str, str]]) -> str:
+    return "\n".join(one_line(each["generated_text"]) for each in found)
 
 
 def _questions(

@@ -31,4 +31,4 @@ class SourceArguments:
             raise UserError(f"--validation_fraction {self.validation_fraction} must be between 0 and 1, such as 0.1.")
         for key in LIMITS.values():
             if (limit := getattr(self, key)) is not None and limit < 1:
-                raise UserError(f"--{key} {limit} is too small: it must be at least 1. Leave it out to use them all.")
+                raise UserError(f"--{key} {limit} must be at least 1. Leave it out to use them all.")

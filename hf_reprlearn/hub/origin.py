@@ -7,7 +7,7 @@ from hf_reprlearn.hub.markdown import code
 
 def origin(results: dict[str, Any]) -> str:
     frozen = results["data"].get("contextual_model")
-    return _start(results) + (f" on the frozen layers of {code(frozen['source'])}, which it holds," if frozen else "")
+    return _start(results) + (f" on a frozen copy of {code(frozen['source'])}" if frozen else "")
 
 
 def _start(results: dict[str, Any]) -> str:

@@ -23,7 +23,11 @@ USAGES = {
     BIDIRECTIONAL: _EMBED,
     SKIP_THOUGHT: _EMBED,
 }
-_FURTHER = {"bits_per_character": "Bits a character", "next_sentence_accuracy": "Next-sentence accuracy"}
+_FURTHER = {
+    "unknown_share": "Share of unknown words",
+    "bits_per_character": "Bits a character",
+    "next_sentence_accuracy": "Next-sentence accuracy",
+}
 
 
 def summary(config: PreTrainedConfig, results: dict[str, Any]) -> list[str]:

@@ -97,13 +97,15 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
 
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
-        """Refuse a newer format before any of its fields is read."""
+        """Refuse a newer format before any of its fields is read, and check the fields that `kwargs` replace."""
         if (version := config_dict.get("format_version", FORMAT_VERSION)) not in range(1, FORMAT_VERSION + 1):
             raise UserError(
                 f"This model was saved in format {version}, and this release reads up to format {FORMAT_VERSION}. "
                 "Upgrade hf_reprlearn."
             )
-        return super().from_dict(config_dict, **kwargs)
+        built = super().from_dict(config_dict, **kwargs)
+        (built[0] if isinstance(built, tuple) else built).validate()
+        return built
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
         """Save the config, with the shim that its `auto_map` names."""
@@ -239,8 +241,8 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PreTrainedModel):
 
     def with_penalty(self, loss: Tensor, labels: Tensor, count: Tensor | int | None) -> Tensor:
         """Add the L2 term of any contextual features, in shares by which accumulated batches add up to it once."""
-        features = getattr(self.base_model, "features", None)
-        return loss if features is None else loss + per_label(features.penalty(), labels, count)
+        penalty = getattr(getattr(self.base_model, "features", None), "penalty", None)
+        return loss if penalty is None else loss + per_label(penalty(), labels, count)
 
     def freeze_encoder(self) -> None:
         """Train only the head from now on. This is not saved with the model."""

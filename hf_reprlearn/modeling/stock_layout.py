@@ -11,9 +11,10 @@ from hf_reprlearn.errors import UserError
 
 
 def require_stock_shape(config: PreTrainedConfig, target: str, **values: Any) -> None:
-    for name, needed in values.items():
-        if (found := getattr(config, name, needed)) != needed:
-            raise UserError(f"{target} always has {name}={needed!r}, so a model with {found!r} cannot become one.")
+    if unlike := [name for name, needed in values.items() if getattr(config, name, needed) != needed]:
+        needs = " and ".join(f"{name}={values[name]!r}" for name in unlike)
+        found = " and ".join(repr(getattr(config, name)) for name in unlike)
+        raise UserError(f"{target} always has {needs}, so a model with {found} cannot become one.")
 
 
 def renamed(weights: Mapping[str, Tensor], modules: Mapping[str, str]) -> dict[str, Tensor]:

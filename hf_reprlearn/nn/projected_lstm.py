@@ -90,6 +90,8 @@ class TwoTowers(nn.Module):
         packed = pack_padded_sequence(inputs, lengths.cpu(), batch_first=True, enforce_sorted=False)
         if state is None:
             state = inputs.new_zeros(len(inputs), len(self.layers), 2, self.state_size)
+        elif len(state) != len(inputs):
+            raise ValueError(f"The state is of {len(state)} texts, but the batch has {len(inputs)}. Give each its own.")
         tokens, outputs, ends = packed.data.transpose(0, 1), [], []
         starts = state[packed.sorted_indices].permute(1, 2, 0, 3)  # (layers, 2, batch, state_size)
         for depth, (layer, start) in enumerate(zip(self.layers, starts, strict=True)):

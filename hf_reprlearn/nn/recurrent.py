@@ -102,19 +102,22 @@ def run_layer(
     lengths: Tensor | None = None,
     weight_dropout: nn.Module | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Run a one-way torch layer from a `(batch, parts, hidden)` state. Return its outputs and its last state."""
+    """Run a one-way torch layer from a `(batch, parts, hidden)` state. Return its outputs and its last state.
+
+    The layer may be an adapter's wrapper, so its class says nothing.
+    """
     with _own_precision(layer, inputs) as dtype:
         inputs, start = inputs.to(dtype), None
         if state is not None:
             parts = tuple(part[None].to(dtype).contiguous() for part in state.unbind(1))
-            start = parts if isinstance(layer, nn.LSTM) else parts[0]
+            start = parts if len(parts) > 1 else parts[0]
         run = layer if weight_dropout is None else partial(_with_dropped_weights, layer, weight_dropout)
         if lengths is None:
             outputs, end = run(inputs, start)
         else:
             packed, end = run(pack_padded_sequence(inputs, lengths, batch_first=True, enforce_sorted=False), start)
             outputs = pad_packed_sequence(packed, batch_first=True, total_length=inputs.size(1))[0]
-    return outputs, (torch.cat(end) if isinstance(layer, nn.LSTM) else end).transpose(0, 1)
+    return outputs, (torch.cat(end) if isinstance(end, tuple) else end).transpose(0, 1)
 
 
 def _with_dropped_weights(layer: Any, dropout: nn.Module, inputs: Any, start: Any) -> Any:
@@ -129,7 +132,7 @@ def step_layer(layer: Any, inputs: Tensor, state: Sequence[Tensor]) -> Sequence[
     """Take one step on `(batch, input_size)`, without a sequence's set-up. The state's first part is the output."""
     with _own_precision(layer, inputs) as dtype:
         inputs, state, weights = inputs.to(dtype), [part.to(dtype) for part in state], layer.all_weights[0]
-        if isinstance(layer, nn.LSTM):
+        if len(state) > 1:
             return torch.lstm_cell(inputs, state, *weights)
         return [(torch.gru_cell if isinstance(layer, nn.GRU) else torch.rnn_tanh_cell)(inputs, state[0], *weights)]
 

@@ -78,6 +78,8 @@ def pipeline(
     if languages := re.fullmatch(r"translation_(\w+)_to_(\w+)", task or ""):
         task, options = Translation.name, {"src_lang": languages[1], "tgt_lang": languages[2]} | options
         model = _USUAL_TRANSLATOR if model is None else model
+    if task == "feature-extraction":
+        raise UserError("`hf_reprlearn.embed` gives a text's vector, and the stock pipeline those of its tokens.")
     if model is None and task == QuestionAnswering.name:
         model = _USUAL_READER
     if model is None:

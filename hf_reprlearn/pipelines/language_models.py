@@ -50,9 +50,9 @@ class GenerationPipeline(TextGenerationPipeline):
         if positions := getattr(self.model.config, "max_position_embeddings", None):
             length, asked = max(inputs["input_ids"].size(1), 1), self._generate_kwargs | search
             if length + (asked.get("max_new_tokens") or 1) > positions:
+                fewer = f", or give a --max_new_tokens of at most {positions - length}" * (length < positions)
                 raise UserError(
-                    f"The model has {positions} positions, and a text has {length} tokens. Shorten it, or lower "
-                    "--max_new_tokens."
+                    f"The model has {positions} positions, and a text has {length} tokens. Shorten it{fewer}."
                 )
             usual = self.model.generation_config.max_new_tokens or _USUAL_NEW_TOKENS
             if not asked.keys() & {"max_new_tokens", "max_length", "generation_config"} and length + usual > positions:

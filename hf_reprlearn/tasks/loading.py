@@ -71,7 +71,9 @@ def load_config(source: str | os.PathLike[str], **hub_options: Any) -> PreTraine
     if path.is_file():
         raise UserError(f"{source} is a file, not a model's folder. `reprlearn convert` makes one from word vectors.")
     if path.exists() and not (path / "config.json").is_file():
-        raise UserError(f"{source} is not a model folder: it has no config.json. Name the --output_dir of a run.")
+        is_elmo = any(path.glob("*.hdf5"))
+        way = "`reprlearn convert` makes one from ELMo's files" if is_elmo else "Name the --output_dir of a run"
+        raise UserError(f"{source} is not a model folder: it has no config.json. {way}.")
     if not path.exists() and (path.is_absolute() or len(path.parts) > 2 or str(source).startswith((".", "~"))):
         raise UserError(f"{source} does not exist. Name a model's folder, or its id on the Hub.")
     hub_options.setdefault("trust_remote_code", False)  # left unset, transformers asks on the terminal

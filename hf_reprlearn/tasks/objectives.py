@@ -20,7 +20,7 @@ from transformers import (
 
 from hf_reprlearn.data.arrow import iter_column, sorted_by
 from hf_reprlearn.data.documents.causal import CausalCollator, causal_blocks, stream_order
-from hf_reprlearn.data.documents.masked import MaskingCollator, masked_examples
+from hf_reprlearn.data.documents.masked import MaskingCollator, masked_examples, with_mask_token
 from hf_reprlearn.data.documents.sentences import (
     NeighbourCollator,
     SentenceCollator,
@@ -154,18 +154,14 @@ class MaskedLM(Pretraining):
                 "This model has no head for --next_sentence_prediction. Leave that out. A stock BERT keeps its own "
                 "through `reprlearn convert MODEL --model_type bert`."
             )
-        return masked_examples(dataset, _masking(tokenizer), how["block_size"], how["next_sentence_prediction"], seed)
+        return masked_examples(
+            dataset, with_mask_token(tokenizer), how["block_size"], how["next_sentence_prediction"], seed
+        )
 
     def collator(self, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, scoring: bool) -> Collator:
         how, generator = self.settings(tokenizer, config), torch.Generator().manual_seed(0) if scoring else None
         share, whole_words, as_pairs = how["mlm_probability"], how["whole_word_mask"], how["next_sentence_prediction"]
-        return MaskingCollator(_masking(tokenizer), share, whole_words, as_pairs, generator)
-
-
-def _masking(tokenizer: PreTrainedTokenizerBase) -> PreTrainedTokenizerBase:
-    if tokenizer.mask_token_id is None:
-        raise UserError("The tokenizer has no mask token, which a masked language model needs. Name another.")
-    return tokenizer
+        return MaskingCollator(tokenizer, share, whole_words, as_pairs, generator)
 
 
 class BidirectionalLM(Pretraining):

@@ -34,6 +34,7 @@ SAVED_AS = "text_settings"
 Batch = dict[str, Any]
 Collator = Callable[[Sequence[Mapping[str, Any]]], Batch]
 
+_OF_LINES = ("split_sentences", "join_lines")
 _LOGITS_AT_ONCE = 2**25
 _MOST_TOKENS_AT_ONCE = 4096
 _REFUSED = {
@@ -95,14 +96,16 @@ class Pretraining(Task[Splits]):
         window = tokenizer.model_max_length
         usual = 128 if isinstance(config, ReprlearnConfig) else min(window, 1024)
         if (size := self.arguments.block_size or min(self.setting("block_size", config, usual), window)) > window:
-            raise UserError(f"--block_size {size} is more than the model's window of {window}. See --max_seq_length.")
+            is_fixed = getattr(config.get_text_config(), "max_position_embeddings", size) < size
+            wider = "for a new model raise --num_learned_positions" if is_fixed else "raise --max_seq_length"
+            raise UserError(f"--block_size {size} is more than the model's window of {window}. Lower it, or {wider}.")
         return size
 
     def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
         return load_document_splits(self.arguments, seed, datasets)
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
-        arguments = replace(self.arguments, split_sentences=self.setting("split_sentences", model.config))
+        arguments = replace(self.arguments, **{name: self.setting(name, model.config) for name in _OF_LINES})
         return load_document_split(arguments, split, dataset)
 
     def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
@@ -115,8 +118,8 @@ class Pretraining(Task[Splits]):
         return {}
 
     def prepare(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
-        settings = self.settings(tokenizer, model.config) | {"split_sentences": bool(self.arguments.split_sentences)}
-        setattr(model.config, SAVED_AS, settings)
+        of_lines = {name: bool(getattr(self.arguments, name)) for name in _OF_LINES}
+        setattr(model.config, SAVED_AS, self.settings(tokenizer, model.config) | of_lines)
 
     def settings(self, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig) -> dict[str, Any]:
         """Return what shapes the examples."""

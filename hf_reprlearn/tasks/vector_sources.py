@@ -11,6 +11,7 @@ from transformers import AutoModel
 from hf_reprlearn.data.vector_files import read_vectors
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.word_vectors import VectorsPreTrainedModel
+from hf_reprlearn.models.elmo import ElmoConfig
 from hf_reprlearn.models.static import StaticVectorsModel
 from hf_reprlearn.models.static.convert_static import convert_tables
 from hf_reprlearn.options import field_types, option
@@ -70,6 +71,8 @@ def load_vectors(source: ModelSource, tokenizer: TokenizerSource | None = None, 
         config = load_config(source, **options)
         with loading(source), quiet_loading():
             model = AutoModel.from_pretrained(source, config=config, use_safetensors=True, **options)
+    if isinstance(model.config, ElmoConfig):
+        raise UserError("ELMo reads characters, and has no table of word vectors. `reprlearn embed` gives any word's.")
     if tokenizer is None and not model.name_or_path:
         raise UserError("This model was not loaded from a folder or the Hub, so pass its `tokenizer` too.")
     options = options if tokenizer is None else {}

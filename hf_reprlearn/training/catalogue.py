@@ -50,7 +50,8 @@ def read_recipe(recipe: str | os.PathLike[str]) -> RecipeFile:
     source, bundled = os.fspath(recipe), bundled_recipes()
     path = bundled.get(source, Path(source).expanduser())
     if not path.is_file():
-        hint = suggestion(source, bundled) or " `reprlearn recipes` lists them."
+        longer = [name for name in bundled if name.startswith(source)]
+        hint = suggestion(source, longer) or suggestion(source, bundled) or " `reprlearn recipes` lists them."
         raise UserError(f"{source} is neither a file nor the name of a recipe.{hint}")
     if path.stat().st_size > MAX_RECIPE_BYTES:
         raise UserError(f"{source} is larger than a recipe's limit of 1 MB. Data goes in --train_file.")

@@ -12,7 +12,7 @@ from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig, ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.contextual import CONTEXTUAL_KEYS, ContextualConfig
-from hf_reprlearn.modeling.language_modeling import CAUSAL, PRETRAINING
+from hf_reprlearn.modeling.language_modeling import BIDIRECTIONAL, CAUSAL, PRETRAINING
 from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX
 from hf_reprlearn.modeling.word_vectors import VectorsConfig
 from hf_reprlearn.models.bow import BowConfig
@@ -32,6 +32,8 @@ from hf_reprlearn.training.word_vectors import Pretrained, match_pretrained, tok
 logger = logging.getLogger(__name__)
 
 _TRAINING_ONLY = ("dropout", "l2_penalty", "in_batch_weight", "in_batch_scale", "num_sampled")
+_VOCABULARY_KEYS = ("max_vocab_size", "min_count", "lowercase", "normalize_digits")
+_WINDOW_KEYS = ("attention_type", "attention_window", "num_global_tokens")
 _SLOWEST_HEAD_RATE = 2e-4
 _USUAL_UNKNOWN_SHARE = 0.05
 
@@ -93,6 +95,12 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
             name or source, config, recipe.task.needs_words, **(_hub_options(recipe) if name else hub_options)
         )
         of_data = recipe.task.config_settings(splits)
+        if recipe.task.name == BIDIRECTIONAL != config.task:  # it reads characters, and its softmax is new
+            width, (tokenizer, _) = tokenizer.init_kwargs["word_width"], _vocabulary(recipe, splits, config)
+            tokenizer.init_kwargs["word_width"] = width
+            of_data |= config.tokenizer_settings(tokenizer)
+        elif idle := [key for key in _VOCABULARY_KEYS if key in recipe.overrides]:
+            logger.warning("%s has a vocabulary of its own, so --%s is not used.", source, idle[0])
         for key, value in of_data.items():
             if isinstance(value, dict):  # settings, of which the run may name only some
                 of_data[key] = (getattr(config, key, None) or {}) | value
@@ -116,7 +124,8 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
     if (window := recipe.model.max_seq_length) is not None:
         positions = getattr(model.config.get_text_config(), "max_position_embeddings", None)
         if positions and window > max(tokenizer.model_max_length, positions - 2):  # RoBERTa counts positions from 2
-            raise UserError(f"--max_seq_length {window} is more than the {positions} positions of {source}.")
+            owner = source or "the new model. Raise --num_learned_positions"
+            raise UserError(f"--max_seq_length {window} is more than the {positions} positions of {owner}.")
         tokenizer.model_max_length = window
     if recipe.run.freeze_encoder:
         if source is None:
@@ -209,6 +218,11 @@ def _from_ours(
     """Return the model, and whether it has kept its head."""
     source = recipe.model.model_name_or_path
     adjustable = [key for key in recipe.config_keys(type(config)) if key in HEAD_KEYS or key.endswith(_TRAINING_ONLY)]
+    if hasattr(config, "attention_type") and "performer" not in (
+        config.attention_type,
+        recipe.config.get("attention_type"),
+    ):
+        adjustable += _WINDOW_KEYS  # which shape no weights
     settings, saved = (
         _settings(recipe, adjustable, config.to_dict()) | of_data,
         json.loads(config.to_json_string(False)),

@@ -10,12 +10,12 @@ from typing import Any
 
 from transformers import PreTrainedConfig, Seq2SeqTrainingArguments, TrainingArguments
 
-from hf_reprlearn.errors import UserError
+from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.base import HEAD_KEYS
 from hf_reprlearn.modeling.registry import ARCHITECTURES
 from hf_reprlearn.options import convert_all, field_types, fill
 from hf_reprlearn.tasks.base import Task
-from hf_reprlearn.tasks.registry import task_named
+from hf_reprlearn.tasks.registry import TASKS, task_named
 from hf_reprlearn.training.arguments import ModelArguments, RunArguments
 from hf_reprlearn.training.catalogue import read_recipe
 
@@ -103,6 +103,8 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
     task_class = task_named(str(overrides.get("task", written.get("task", RunArguments.task))))
     training_keys = field_types(training_class(task_class)) | {"resume_from_checkpoint": bool | str | None}
     known = training_keys | config_keys() | field_types(ModelArguments, RunArguments, task_class.arguments_class)
+    for key in (overrides.keys() - known) & field_types(*(task.arguments_class for task in TASKS.values())).keys():
+        raise UserError(f"--{key} is not a known key of {task_class.name}, this recipe's task.{suggestion(key, known)}")
     written, overrides = convert_all(written, known, source), convert_all(overrides, known)
     token = overrides.pop("hub_token", written.pop("hub_token", None))
 

@@ -142,6 +142,17 @@ def test_whole_word_masking_takes_all_of_a_words_tokens_or_none(masking):
     assert {word for row in labels for word in masking.decode(row[row >= 0]).split()} == set(line.split())
 
 
+def test_masking_takes_a_tokenizers_own_padded_pairs(masking):
+    encoded = masking("Quixotic", "Ada", padding="max_length", max_length=20)
+    batch = MaskingCollator(masking, 0.5, whole_word_mask=True)([dict(encoded, word_ids=encoded.word_ids())])
+    for name in ("attention_mask", "token_type_ids"):
+        assert batch[name].tolist() == [encoded[name]]
+    with pytest.raises(UserError, match="word_ids"):
+        MaskingCollator(masking, whole_word_mask=True)([encoded["input_ids"]])
+    with pytest.raises(UserError, match="not a probability"):
+        MaskingCollator(masking, 15)
+
+
 def test_a_sentences_neighbours_are_of_its_own_document():
     tokenizer = WordTokenizer.train(["a"])
     examples = neighbour_examples(rows([["a", "b", "c"], ["d"], ["e", "f"]]), tokenizer, 9)

@@ -12,7 +12,7 @@ import hf_reprlearn
 from hf_reprlearn import UserError
 from hf_reprlearn.modeling.language_modeling import PRETRAINING
 from hf_reprlearn.training.catalogue import bundled_recipes, read_recipe
-from tests.document_support import pretrain
+from tests.document_support import documents, pretrain, write_documents
 from tests.models.test_stock_twins import tiny_gpt2
 from tests.support import run_card, save_stock
 from tests.workers import command, in_processes
@@ -67,6 +67,9 @@ def test_predict_continues_each_text(name, pretrained):
     assert status == 0
     written = [json.loads(line)[0]["generated_text"] for line in out.splitlines()]
     assert written == ["Ada flew to", "Mei works in Tokyo ."]
+    assert (
+        command("predict", folder, texts[0], "--max_new_tokens", 1, "--no-do_sample", "--plain")[1] == "Ada flew to\n"
+    )
     assert command("predict", folder, "Ada", "--seed", 1)[1] == command("predict", folder, "Ada", "--seed", 1)[1]
     assert "--top_p 2.0 must be from 0 to 1" in command("predict", folder, "Ada", "--top_p", 2)[2]
 
@@ -74,8 +77,9 @@ def test_predict_continues_each_text(name, pretrained):
 def test_predict_fills_a_mask_and_explains_a_text_without_one(pretrained):
     folder, run = pretrained("pretrain/bert")
     ids = run.tokenizer("Ada lives in Lisbon .", return_tensors="pt")["input_ids"]
-    ids[0, 3] = run.tokenizer.mask_token_id
-    best = run.model.eval()(ids).logits[0, 3].softmax(0).max(0)
+    place = ids[0].tolist().index(run.tokenizer.convert_tokens_to_ids("Ġin"))
+    ids[0, place] = run.tokenizer.mask_token_id
+    best = run.model.eval()(ids).logits[0, place].softmax(0).max(0)
     [found] = json.loads(command("predict", folder, "Ada lives [MASK] Lisbon .", "--top_k", 1)[1])
     assert (found["token"], found["score"]) == (best.indices.item(), pytest.approx(best.values.item(), rel=1e-4))
     assert found["sequence"] == f"Ada lives {found['token_str']} Lisbon ."
@@ -96,7 +100,7 @@ def test_a_stock_model_goes_on_with_its_own_objective_and_stays_stock(kind, tmp_
     source, recipes = tmp_path / "stock", ["pretrain/continue-masked", "pretrain/continue-causal"]
     tiny_gpt2(source) if kind == "gpt2" else save_stock(kind, source, AutoModelForMaskedLM)
     right, wrong = recipes[::-1] if kind == "gpt2" else recipes
-    run = pretrain(right, tmp_path, model_name_or_path=source, max_steps=10, learning_rate=0.01)
+    run = pretrain(right, tmp_path, model_name_or_path=source, max_steps=15, learning_rate=0.01)
     before = hf_reprlearn.evaluate(source, test_file=tmp_path / "valid.txt", block_size=16)
     assert run.results["metrics"]["validation"]["loss"] < 0.9 * before["loss"]
     assert json.loads((tmp_path / "out/config.json").read_text())["model_type"] == kind
@@ -160,3 +164,32 @@ def test_masks_are_new_in_each_epoch_and_next_sentences_are_scored_as_in_trainin
     trainer.state.global_step = len(loader)
     assert torch.equal(first, again)
     assert not torch.equal(first, next(iter(loader))["labels"])
+
+
+def test_evaluation_joins_lines_as_training_did(tmp_path):
+    data = {"test_file": tmp_path / "valid.txt"}
+    scores = pretrain("pretrain/gpt", tmp_path, join_lines=True).results["metrics"]["validation"]
+    assert hf_reprlearn.evaluate(tmp_path / "out", **data) == pytest.approx(scores)
+    assert hf_reprlearn.evaluate(tmp_path / "out", join_lines=False, **data) != pytest.approx(scores)
+
+
+def test_a_converted_elmo_goes_on_with_a_softmax_over_the_new_words(data_dir, tmp_path):
+    hf_reprlearn.convert(data_dir / "elmo_fixture", output_dir=tmp_path / "elmo")
+    data = {"train_file": write_documents(tmp_path / "text.txt", documents()), "output_dir": tmp_path / "out"}
+    start = {"model_name_or_path": tmp_path / "elmo", "max_steps": 1, "learning_rate": 0}
+    assert (
+        hf_reprlearn.train("pretrain/elmo-small", **data, **start).results["metrics"]["validation"]["unknown_share"]
+        == 0
+    )
+    torch.testing.assert_close(*(hf_reprlearn.embed(tmp_path / name, "Ada flew off") for name in ("elmo", "out")))
+    with pytest.raises(UserError, match="no table of word vectors"):
+        hf_reprlearn.convert(tmp_path / "elmo", output_dir=tmp_path / "vectors")
+
+
+def test_a_trained_model_takes_a_window_and_no_misspelt_one(pretrained, small):
+    folder = pretrained("pretrain/bert")[0]
+    window = {"attention_type": "window", "attention_window": 2}
+    trainer = hf_reprlearn.build_trainer("quickstart", model_name_or_path=folder, **window, **small)
+    assert trainer.model.encoder.stack.reach.window == 2
+    with pytest.raises(Exception, match="attention_type='windows' is unknown"):
+        AutoModelForMaskedLM.from_pretrained(folder, attention_type="windows")

@@ -18,6 +18,7 @@ from hf_reprlearn.data.documents.encoding import encoded_rows
 from hf_reprlearn.data.parallel.examples import padded
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.options import require_probabilities
 
 _FEATURES = Features(
     input_ids=List(Value("int32")),
@@ -106,11 +107,32 @@ def masked_examples(
     return write_dataset((row(*each) for each in texts), _FEATURES)
 
 
-class MaskingCollator:
-    """Batches `masked_examples`, and draws anew each time which tokens are to be predicted (Liu et al. 2019).
+def with_mask_token(tokenizer: PreTrainedTokenizerBase) -> PreTrainedTokenizerBase:
+    if tokenizer.mask_token_id is None:
+        raise UserError("The tokenizer has no mask token, which a masked language model needs. Name another.")
+    return tokenizer
 
-    Of those, 80% become the mask token, 10% a random token, and 10% stay. With `whole_word_mask` a word's tokens are
-    chosen together. Special tokens are neither chosen nor put in. A row that has a `seed` is masked by that.
+
+def _word_starts(row: Mapping[str, Any]) -> Sequence[bool]:
+    if "starts_word" in row:
+        return row["starts_word"]
+    if "word_ids" not in row:
+        raise UserError('whole_word_mask needs the words of each row. Add `row["word_ids"] = encoding.word_ids()`.')
+    return [before != word for before, word in pairwise([-2, *row["word_ids"]])]
+
+
+class MaskingCollator:
+    """Batches a tokenizer's outputs, and draws anew each time which tokens are to be predicted (Liu et al. 2019).
+
+    Of those, 80% become the mask token, 10% a random token, and 10% stay. Special tokens are neither chosen nor put in.
+    A row that has a `seed` is masked by that.
+
+    Args:
+        tokenizer: The model's.
+        mlm_probability: The share of the tokens that are chosen.
+        whole_word_mask: Choose a word's tokens together. Each row then needs `word_ids`.
+        next_sentence_prediction: Pass on each row's `is_random_next`.
+        generator: What is drawn from.
     """
 
     def __init__(
@@ -118,16 +140,18 @@ class MaskingCollator:
         tokenizer: PreTrainedTokenizerBase,
         mlm_probability: float = 0.15,
         whole_word_mask: bool = False,
-        as_pairs: bool = False,
+        next_sentence_prediction: bool = False,
         generator: torch.Generator | None = None,
     ) -> None:
-        self.pad_id, self.mask_id = tokenizer.pad_token_id, tokenizer.mask_token_id
+        self.mlm_probability = mlm_probability
+        require_probabilities(self, "mlm_probability")
+        self.pad_id, self.mask_id = tokenizer.pad_token_id, with_mask_token(tokenizer).mask_token_id
         self.is_ordinary = torch.ones(len(tokenizer), dtype=torch.bool)
         self.is_ordinary[tokenizer.all_special_ids] = False
         self.ordinary = self.is_ordinary.nonzero()[:, 0]
-        self.mlm_probability = mlm_probability
         self.whole_word_mask = whole_word_mask
-        self.as_pairs = as_pairs
+        self.next_sentence_prediction = next_sentence_prediction
+        self.has_segments = next_sentence_prediction or "token_type_ids" in tokenizer.model_input_names
         self.generator = generator
 
     def _draws(self, row: Mapping[str, Any]) -> Tensor:
@@ -136,13 +160,16 @@ class MaskingCollator:
             return torch.from_numpy(np.random.default_rng(row["seed"]).random(shape))
         return torch.rand(shape, dtype=torch.float64, generator=self.generator)
 
-    def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+    def __call__(self, given: Sequence[Mapping[str, Any] | Sequence[int]]) -> dict[str, Tensor]:
+        rows = [row if isinstance(row, Mapping) else {"input_ids": row} for row in given]
         ids = padded([row["input_ids"] for row in rows], IGNORE_INDEX)
         is_real = ids != IGNORE_INDEX
         ids[~is_real] = self.pad_id
+        if "attention_mask" in rows[0]:
+            is_real = padded([row["attention_mask"] for row in rows], 0).bool()
         choices, ways, others = pad_sequence(list(map(self._draws, rows)), batch_first=True).unbind(2)
         if self.whole_word_mask:
-            choices = choices.gather(1, (padded([row["starts_word"] for row in rows], 0).cumsum(1) - 1).clamp(min=0))
+            choices = choices.gather(1, (padded(list(map(_word_starts, rows)), 0).cumsum(1) - 1).clamp(min=0))
         chosen = self.is_ordinary[ids] & (choices < self.mlm_probability)
         shown = torch.where(ways < 0.8, self.mask_id, self.ordinary[(others * len(self.ordinary)).long()])
         batch = {
@@ -150,7 +177,8 @@ class MaskingCollator:
             "attention_mask": is_real.long(),
             "labels": ids.masked_fill(~chosen, IGNORE_INDEX),
         }
-        if self.as_pairs:
+        if self.has_segments and "token_type_ids" in rows[0]:
             batch["token_type_ids"] = padded([row["token_type_ids"] for row in rows], 0)
+        if self.next_sentence_prediction:
             batch["is_random_next"] = torch.tensor([row["is_random_next"] for row in rows])
         return batch

@@ -46,8 +46,8 @@ def neighbour_examples(dataset: Dataset, tokenizer: WordTokenizer, block_size: i
 
     if not len(examples := write_dataset(rows(), _NEIGHBOURS)):
         raise UserError(
-            "No sentence of the text has a neighbour in its document. Give a sentence a line, with empty lines only "
-            "between documents, or pass --split_sentences."
+            "No sentence of the text has a neighbour in its document. Give longer documents, with empty lines only "
+            "between them, and either a sentence a line or --split_sentences."
         )
     return examples
 

@@ -46,10 +46,17 @@ class DocumentData(SourceArguments):
     dataset_name: str | None = option(f"A benchmark ({', '.join(BENCHMARKS)}) or the id of a Hub data set.")
     train_file: str | None = option("Your own text: a plain file, a table, a .conll file, or a folder of them.")
     text_column_name: str | None = option("The column of text, in a table or a data set.")
+    text_column_names: list[str] | None = option("The same, under the name that classification has for it.")
     validation_fraction: float = option("The share of the lines held out when there is no validation data.", 0.05)
     max_train_samples: int | None = option("Read only the first so many training lines.")
-    join_lines: bool = option("The text is hard-wrapped, so take each paragraph as one line.", False)
-    split_sentences: bool | None = option("Make a line of each sentence. `evaluate` does if training did.")
+    join_lines: bool | None = option("Take each hard-wrapped paragraph as one line. `evaluate` does if training did.")
+    split_sentences: bool | None = option("Make a line of each sentence. Likewise.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(names := {*filter(None, [self.text_column_name]), *(self.text_column_names or ())}) > 1:
+            raise UserError("Several columns of text are named. Name one, or none to take a table's usual ones.")
+        self.text_column_name = min(names, default=None)
 
 
 def load_document_splits(arguments: DocumentData, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
@@ -60,6 +67,11 @@ def load_document_splits(arguments: DocumentData, seed: int, datasets: Mapping[s
     sources = loader.sources
     if held_out := "validation" not in loaded:
         source = sources["validation"] = sources["train"]
+        if len(loaded["train"]) == 1:
+            raise UserError(
+                f"{source} is one line, so none can be held out. Pass --split_sentences, break it into lines, or "
+                "pass --validation_file."
+            )
         loaded["train"], validation = hold_out(loaded["train"], arguments.validation_fraction, seed, source)
         loaded["validation"] = first_rows(validation, "validation", arguments)
 
@@ -113,7 +125,7 @@ class _Loader:
         if (units := self._units(split)) is None:
             return None
         arguments, source = self.arguments, self.sources[split]
-        rows = document_rows(units, source, arguments.join_lines, bool(arguments.split_sentences))
+        rows = document_rows(units, source, bool(arguments.join_lines), bool(arguments.split_sentences))
         dataset = write_dataset(islice(rows, getattr(arguments, LIMITS[split])), FEATURES)
         if not len(dataset):
             raise UserError(f"{source} has no text. Check the path, and --text_column_name.")
