@@ -1,7 +1,7 @@
-# An autoencoder (Hinton & Salakhutdinov 2006) of vectors or images, which is scored beside PCA.
+# An autoencoder (Hinton & Salakhutdinov 2006) of images, which is scored beside PCA.
 #
 #   reprlearn train mnist/autoencoder --output_dir out [--data_dir FOLDER]
-#   reprlearn train mnist/autoencoder --train_file my.csv --output_dir out
+#   reprlearn train mnist/autoencoder --train_file images.npy --output_dir out
 
 # Data
 task: numeric-autoencoding

@@ -1,7 +1,7 @@
-# A denoising autoencoder (Vincent et al. 2010), which learns to restore vectors or images that noise has hit.
+# A denoising autoencoder (Vincent et al. 2010), which learns to restore images that noise has hit.
 #
 #   reprlearn train mnist/denoising --output_dir out [--data_dir FOLDER]
-#   reprlearn train mnist/denoising --train_file my.csv --output_dir out
+#   reprlearn train mnist/denoising --train_file images.npy --output_dir out
 
 # Data
 task: numeric-autoencoding

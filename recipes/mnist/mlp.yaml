@@ -1,7 +1,7 @@
-# A feed-forward network (Rumelhart et al. 1986) that tells the classes of vectors or images.
+# A feed-forward network (Rumelhart et al. 1986) that tells the classes of images.
 #
 #   reprlearn train mnist/mlp --output_dir out [--data_dir FOLDER]
-#   reprlearn train mnist/mlp --train_file my.csv --feature_scaling standard --noise_std 0 --output_dir out
+#   reprlearn train mnist/mlp --train_file images.npy --train_labels_file labels.txt --output_dir out
 #
 # With --hidden_sizes [] it is logistic regression.
 

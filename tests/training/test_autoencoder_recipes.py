@@ -3,6 +3,7 @@ import shutil
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from PIL import Image
@@ -77,6 +78,21 @@ def test_a_network_learns_classes_and_is_used_in_every_way(tmp_path, monkeypatch
     assert "reads 16 finite numbers, but got 2" in command("predict", out, "1 2")[2]
     assert hf_reprlearn.push(out, "tester/bars", dry_run=True).endswith("tester/bars")
     assert "'label'" in run_card(out, monkeypatch, capsys)
+
+
+def test_the_recipes_for_tables_take_columns_of_any_size_and_find_them_again_by_name(tmp_path):
+    draws = np.random.default_rng(0)
+    height = draws.normal(1.7, 0.1, 200)
+    frame = pd.DataFrame({"metres": height, "grams": 40_000 * height + draws.normal(0, 100, 200)})
+    frame.assign(label=np.where(height > 1.7, "tall", "short")).to_csv(tmp_path / "people.csv")
+    (tmp_path / "new.csv").write_text("grams;metres\n76000;1,9\n60000;1,5\n76000;1,5\n")
+    for name, own in (("mlp", {}), ("autoencoder", {"latent_size": 1})):
+        data = {"train_file": tmp_path / "people.csv", "output_dir": tmp_path / name}
+        hf_reprlearn.train(f"numeric/{name}", max_steps=60, **data, **QUICK, **own)
+    classes, errors = (lines_of("predict", tmp_path / name, "--input_file", tmp_path / "new.csv") for name in ("mlp", "autoencoder"))
+    assert [each["label"] for each in classes[:2]] == ["tall", "short"]
+    assert errors[2]["error"] > 10 * max(errors[0]["error"], errors[1]["error"])
+    assert errors[0]["reconstruction"] == pytest.approx([1.9, 76_000], rel=0.03)
 
 
 def test_an_autoencoder_beats_pca_ranks_outliers_and_starts_a_classifier(tmp_path, monkeypatch, capsys):
