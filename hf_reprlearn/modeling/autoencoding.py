@@ -116,7 +116,7 @@ class AutoencodingMixin(ReprlearnPreTrainedModel):
         classes = config.num_latent_classes if config.latent_type == CATEGORICAL else 1
         self.code_size: int = (config.latent_size or input_size) * classes
         width = self.code_size * (2 if config.latent_type == GAUSSIAN else 1)
-        self.bottleneck = nn.Identity() if config.latent_size is None else nn.Linear(input_size, width)
+        self.bottleneck: Any = nn.Identity() if config.latent_size is None else nn.Linear(input_size, width)
 
     def summarize(self, *args: Any, **inputs: Any) -> tuple[Tensor, tuple[Tensor, ...] | None]:
         """Return the encoder's one vector for each example, and any hidden states that were asked for."""

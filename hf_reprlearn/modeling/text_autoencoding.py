@@ -37,12 +37,12 @@ class TextAutoencodingMixin(AutoencodingMixin, GenerationMixin):
         config.update({"task": self.task, "head": None, "is_pair": False})
         super().__init__(config)
         ends = (config.sep_token_id, getattr(config.get_text_config(), "eos_token_id", None))
-        self.end_id = next((each for each in ends if isinstance(each, int)), None)
-        if self.end_id is None:
+        if (end_id := next((each for each in ends if isinstance(each, int)), None)) is None:
             raise UserError(
                 "An autoencoder needs a token that ends a text. Take a tokenizer that has a separator or an end token, "
                 "and build the config with `for_tokenizer`."
             )
+        self.end_id = end_id
         self.encoder = self.encoder_class(config) if encoder is None else encoder
         self.pooling = Pooling(config.pooling, config.hidden_size, getattr(config, "bidirectional", False))
         self.build_bottleneck(self.pooling.output_size)
@@ -61,9 +61,13 @@ class TextAutoencodingMixin(AutoencodingMixin, GenerationMixin):
     def summarize(
         self, input_ids: Tensor, attention_mask: Tensor | None = None, **inputs: Any
     ) -> tuple[Tensor, tuple[Tensor, ...] | None]:
+        """Before a bottleneck the pooled vector is normalised. Left small, it is long ignored by the decoder."""
         encoded = self.encoder(input_ids, attention_mask, **inputs, output_final_states=False, return_dict=True)
         mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
-        return self.pooling(encoded.last_hidden_state, mask.bool()), encoded.hidden_states
+        summary = self.pooling(encoded.last_hidden_state, mask.bool())
+        if self.config.latent_size is not None:
+            summary = nn.functional.layer_norm(summary, summary.shape[1:])
+        return summary, encoded.hidden_states
 
     def labels_of(self, input_ids: Tensor, attention_mask: Tensor | None = None, **inputs: Any) -> Tensor:
         return own_labels(input_ids, attention_mask, self.config.cls_token_id, self.end_id)
@@ -81,7 +85,7 @@ class TextAutoencodingMixin(AutoencodingMixin, GenerationMixin):
         labelled = labels != IGNORE_INDEX
         needed = labelled.flip(1).cumsum(1).flip(1) > 0
         states = self._read(shift_right(labels, self.end_id, self.end_id), codes, needed).states
-        packing = Packing(*labels.shape, labelled)
+        packing = Packing(labels.size(0), labels.size(1), labelled)
         return packing.pack(states), packing
 
     def losses(self, codes: Tensor, labels: Tensor) -> Losses:
@@ -135,10 +139,11 @@ class TextAutoencodingMixin(AutoencodingMixin, GenerationMixin):
         """Return the ids that the stock `generate` writes with these `options`. Each row opens with the end token."""
         positions = getattr(self.config.get_text_config(), "max_position_embeddings", 0)
         length = (getattr(self.config, "text_settings", None) or {}).get("block_size", _USUAL_LENGTH)
-        usual = dict.fromkeys(("decoder_start_token_id", "eos_token_id", "pad_token_id"), self.end_id)
+        usual: dict[str, Any] = dict.fromkeys(("decoder_start_token_id", "eos_token_id", "pad_token_id"), self.end_id)
         if not options.keys() & {"max_length", "max_new_tokens", "generation_config"}:
             usual["max_new_tokens"] = min(length, positions or length)
         encoded = BaseModelOutput(last_hidden_state=codes[:, None].to(self.device))
+        usual["attention_mask"] = torch.ones(len(codes), 1, dtype=torch.long, device=self.device)
         return super().generate(encoder_outputs=encoded, **usual | {"use_cache": True} | options)
 
     def generate(self, input_ids: Tensor, attention_mask: Tensor | None = None, **options: Any) -> Any:

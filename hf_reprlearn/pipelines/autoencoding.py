@@ -90,7 +90,8 @@ class AutoencodingPipeline(GroupedPipeline):
 
     def interpolate(self, start: Any, end: Any, num_samples: int = 10, **search: Any) -> Any:
         """Decode evenly spaced points between the codes of two inputs, which are the first and the last."""
-        return self.decode(np.linspace(*self.encode([start, end]), _counted(num_samples, 2)), **search)
+        first, last = self.encode([start, end])
+        return self.decode(np.linspace(first, last, _counted(num_samples, 2)), **search)
 
 
 def _counted(count: int, least: int) -> int:

@@ -64,7 +64,7 @@ class Task(ABC, Generic[SplitsT]):
         return {}
 
     def new_model(
-        self, model_class: Any, tokenizer: WordTokenizer, splits: SplitsT, settings: dict[str, Any]
+        self, model_class: Any, tokenizer: Any, splits: SplitsT, settings: dict[str, Any]
     ) -> PreTrainedModel:
         """Build an untrained model, with these fields in its config."""
         return model_class(model_class.config_class.for_tokenizer(tokenizer, self.labels(splits), **settings))

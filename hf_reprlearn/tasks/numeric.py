@@ -36,7 +36,7 @@ from hf_reprlearn.tasks.autoencoder_scores import (
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.classifier import evaluating
 
-SCORING_NOISE = {"mask_probability": 0.25}
+SCORING_NOISE: dict[str, Any] = {"mask_probability": 0.25}
 """What `corrupted_mse` is measured under, whatever a model was trained with, so that models compare."""
 
 _OF_TEXT = ("tokenizer_name", "max_seq_length", "max_vocab_size", "word_vectors", "contextual_model", "streaming")
@@ -88,16 +88,16 @@ class NumericTask(Task[Splits]):
         columns = {"feature_names": rows.names, "label_column_name": rows.label_column}
         return columns | {"num_features": rows.features.shape[1], "image_shape": rows.image_shape}
 
-    def new_model(self, model_class: Any, tokenizer: None, splits: Splits, settings: dict[str, Any]) -> PreTrainedModel:
+    def new_model(self, model_class: Any, tokenizer: Any, splits: Splits, settings: dict[str, Any]) -> PreTrainedModel:
         model = model_class(model_class.config_class(id2label=dict(enumerate(self.labels(splits))), **settings))
         model.fit_scaling(splits.train.features)
         return model
 
-    def examples(self, dataset: NumericRows, tokenizer: None, config: PreTrainedConfig, seed: int) -> NumericRows:
+    def examples(self, dataset: NumericRows, tokenizer: Any, config: PreTrainedConfig, seed: int) -> NumericRows:
         return dataset
 
     @property
-    def noise(self) -> dict[str, float]:
+    def noise(self) -> dict[str, Any]:
         return {name: getattr(self.arguments, name) for name in field_types(FeatureNoise)}
 
 
@@ -123,7 +123,7 @@ class NumericClassification(NumericTask):
             raise UserError(f"{splits.train.source} has one class, {classes[0]!r:.60}. A classifier needs two or more.")
         return classes
 
-    def trainer_parts(self, tokenizer: None, model: PreTrainedModel) -> dict[str, Any]:
+    def trainer_parts(self, tokenizer: Any, model: PreTrainedModel) -> dict[str, Any]:
         def own_scores(rows: NumericRows) -> dict[str, float]:
             scores = self.score(model, None, rows)
             return {name: scores[name] for name in ("loss", "accuracy", "macro_f1")}
@@ -134,13 +134,15 @@ class NumericClassification(NumericTask):
     def metric_names(self, splits: Splits) -> list[str]:
         return ["accuracy", "macro_f1"]
 
-    def score(self, model: PreTrainedModel, tokenizer: None, dataset: NumericRows) -> dict[str, Any]:
+    def score(self, model: PreTrainedModel, tokenizer: Any, dataset: NumericRows) -> dict[str, Any]:
         """A class that the model lacks counts as a mistake, and adds no loss."""
-        loss, guesses = 0.0, []
+        loss = 0.0
+        guesses: list[Tensor] = []
         with evaluating(model):
             for batch in _batches(dataset, NumericCollator(model.scaling, model.config.labels)):
                 output = model(**{name: each.to(model.device) for name, each in batch.items()}, num_items_in_batch=1)
-                loss, guesses = loss + output.loss.item(), [*guesses, output.logits.argmax(1).cpu()]
+                loss += output.loss.item()
+                guesses.append(output.logits.argmax(1).cpu())
         labels = [] if dataset.labels is None else dataset.labels.tolist()
         ids = {name: index for index, name in enumerate(dict.fromkeys([*model.config.labels, *labels]))}
         scores = score_classes(torch.cat(guesses).numpy(), [ids[name] for name in labels], list(ids))
@@ -168,7 +170,7 @@ class NumericAutoencoding(NumericTask):
     def labels(self, splits: Splits) -> list[str]:
         return ["LABEL_0", "LABEL_1"]  # what any config has that names none
 
-    def trainer_parts(self, tokenizer: None, model: PreTrainedModel) -> dict[str, Any]:
+    def trainer_parts(self, tokenizer: Any, model: PreTrainedModel) -> dict[str, Any]:
         """Validation has the corruption of training, and always the same draws."""
         collator = NumericCollator(model.scaling, binarize=model.config.binarize, **self.noise)
         return {
@@ -196,7 +198,7 @@ class NumericAutoencoding(NumericTask):
     def metric_names(self, splits: Splits) -> list[str]:
         return ["loss"]
 
-    def score(self, model: PreTrainedModel, tokenizer: None, dataset: NumericRows) -> dict[str, Any]:
+    def score(self, model: PreTrainedModel, tokenizer: Any, dataset: NumericRows) -> dict[str, Any]:
         arguments, collator = self.arguments, NumericCollator(model.scaling, binarize=model.config.binarize)
         scores = objective_scores(model, _batches(dataset, collator), arguments.num_importance_samples)
         del scores["labels"]

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from numbers import Number
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 from transformers import PreTrainedConfig
 
@@ -23,7 +23,8 @@ def is_one(inputs: Any, config: PreTrainedConfig) -> bool:
     if isinstance(inputs, str | Mapping) or not isinstance(inputs, Iterable):
         return True
     if hasattr(inputs, "__array__") and hasattr(config, "num_features"):
-        return np.ndim(inputs) == 1 or list(np.shape(inputs)) == config.image_shape
+        shape = np.shape(cast(ArrayLike, inputs))
+        return len(shape) == 1 or list(shape) == config.image_shape
     return isinstance(inputs, Sequence) and len(inputs) > 0 and isinstance(inputs[0], Number)
 
 

@@ -11,7 +11,13 @@ from transformers import AutoModel, PreTrainedConfig
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.autoencoding import AUTOENCODING
-from hf_reprlearn.modeling.base import HEAD_KEYS, IN_BATCH_KEYS, VARIATIONAL_KEYS, ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.base import (
+    HEAD_KEYS,
+    IN_BATCH_KEYS,
+    VARIATIONAL_KEYS,
+    ReprlearnConfig,
+    ReprlearnPreTrainedModel,
+)
 from hf_reprlearn.modeling.contextual import CONTEXTUAL_KEYS, ContextualConfig
 from hf_reprlearn.modeling.language_modeling import BIDIRECTIONAL, CAUSAL, PRETRAINING
 from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX
@@ -86,6 +92,7 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
     The coverage of pretrained word vectors is added to the description of the splits.
     """
     source, labels, kept_head = recipe.model.model_name_or_path, recipe.task.labels(splits), False
+    tokenizer: Any  # a model of numbers has none
     if source is None:
         model, tokenizer = _from_scratch(recipe, splits)
     elif not recipe.task.reads_text:
@@ -156,7 +163,7 @@ def _warn_of_new_words(recipe: Recipe, tokenizer: WordTokenizer, splits: Splits,
             )
 
 
-def _from_scratch(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedModel, WordTokenizer]:
+def _from_scratch(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedModel, Any]:
     model_class = _model_class(recipe)
     config_class = model_class.config_class
     settings = {key: value for key, value in recipe.task.config_defaults().items() if hasattr(config_class, key)}

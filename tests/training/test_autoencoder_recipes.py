@@ -89,7 +89,9 @@ def test_the_recipes_for_tables_take_columns_of_any_size_and_find_them_again_by_
     for name, own in (("mlp", {}), ("autoencoder", {"latent_size": 1})):
         data = {"train_file": tmp_path / "people.csv", "output_dir": tmp_path / name}
         hf_reprlearn.train(f"numeric/{name}", max_steps=60, **data, **QUICK, **own)
-    classes, errors = (lines_of("predict", tmp_path / name, "--input_file", tmp_path / "new.csv") for name in ("mlp", "autoencoder"))
+    classes, errors = (
+        lines_of("predict", tmp_path / name, "--input_file", tmp_path / "new.csv") for name in ("mlp", "autoencoder")
+    )
     assert [each["label"] for each in classes[:2]] == ["tall", "short"]
     assert errors[2]["error"] > 10 * max(errors[0]["error"], errors[1]["error"])
     assert errors[0]["reconstruction"] == pytest.approx([1.9, 76_000], rel=0.03)
@@ -177,9 +179,9 @@ def test_a_collapse_is_logged_and_warned_of(tmp_path, caplog, capsys):
 
 def test_denoising_restores_corrupted_text_better(tmp_path):
     plain, denoising = (
-        on_sentences(f"ptb/{name}", tmp_path / name, subwords=True, max_vocab_size=330, max_steps=150, pooling="mean").results[
-            "metrics"
-        ]["validation"]
+        on_sentences(
+            f"ptb/{name}", tmp_path / name, subwords=True, max_vocab_size=330, max_steps=150, pooling="mean"
+        ).results["metrics"]["validation"]
         for name in ("autoencoder", "denoising")
     )
     assert plain["bleu"] > 95
