@@ -34,7 +34,7 @@ from hf_reprlearn.training.label_scale import label_scale, start_at
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.recipe import VECTOR_KEYS, Recipe
 from hf_reprlearn.training.results import portable
-from hf_reprlearn.training.stock_heads import load_with_stock_head, stock_objective
+from hf_reprlearn.training.stock_heads import attention_dropout_field, load_with_stock_head, stock_objective
 from hf_reprlearn.training.word_vectors import Pretrained, match_pretrained, token_uses
 
 logger = logging.getLogger(__name__)
@@ -121,17 +121,17 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
                 model, kept_head = _from_ours(recipe, config, labels, of_data, hub_options)
                 _warn_of_new_words(recipe, tokenizer, splits, config)
             elif recipe.task.has_stock_head and recipe.config.get("head") is None:
-                _settings(recipe, ["head"], {})
+                of_data |= _stock_settings(recipe, config, ["head"])[1]
                 model, kept_head = load_with_stock_head(
                     source, recipe.task.auto_class, config, tokenizer, labels, of_data, hub_options
                 )
             else:
                 model_class = ARCHITECTURES[CompositeConfig.model_type].models[recipe.task.auto_class]
-                settings = _settings(recipe, recipe.config_keys(CompositeConfig), {})
+                settings, of_encoder = _stock_settings(recipe, config, recipe.config_keys(CompositeConfig))
                 settings |= of_data | CompositeConfig.pair_settings(tokenizer)
                 if stock_objective(config) == CAUSAL:
                     settings["tags_last_token"] = True
-                model = model_class.from_encoder_pretrained(source, labels, hub_options, **settings)
+                model = model_class.from_encoder_pretrained(source, labels, hub_options | of_encoder, **settings)
     if (window := recipe.model.max_seq_length) is not None:
         positions = getattr(model.config.get_text_config(), "max_position_embeddings", None)
         if positions and window > max(tokenizer.model_max_length, positions - 2):  # RoBERTa counts positions from 2
@@ -286,6 +286,19 @@ def _settings(recipe: Recipe, adjustable: Collection[str], saved: dict[str, Any]
     if idle:
         logger.warning("%s has a shape of its own, so the recipe's %s are not used.", source, ", ".join(idle))
     return {key: value for key, value in recipe.config.items() if key in adjustable}
+
+
+def _stock_settings(
+    recipe: Recipe, config: PreTrainedConfig, head_keys: Collection[str]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the settings of the head, and those of the stock model under its own names."""
+    field = attention_dropout_field(config)
+    settings = _settings(recipe, [*head_keys, "attention_dropout"] if field else head_keys, {})
+    if field is None or (rate := settings.pop("attention_dropout", None)) is None:
+        return settings, {}
+    if not 0 <= rate < 1:
+        raise UserError(f"--attention_dropout {rate} must be at least 0 and below 1.")
+    return settings, {field: float(rate)}
 
 
 def _refuse_flags(recipe: Recipe, idle: Sequence[str]) -> None:

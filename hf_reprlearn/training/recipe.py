@@ -18,6 +18,7 @@ from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.registry import TASKS, task_named
 from hf_reprlearn.training.arguments import ModelArguments, RunArguments
 from hf_reprlearn.training.catalogue import read_recipe
+from hf_reprlearn.training.stock_heads import attention_dropout_field
 
 _DATA_KEYS = (
     *("dataset_name", "dataset_config_name", "dataset_revision", "data_dir"),
@@ -78,6 +79,8 @@ class Recipe:
         values |= {key: getattr(model_config, key) for key in shape}
         values |= {key: value for key, value in self.values.items() if key in shape or key not in self.config}
         values |= {key: getattr(model_config, key) for key in self.config if key in usable}
+        if "attention_dropout" in self.config and (name := attention_dropout_field(model_config.get_text_config())):
+            values["attention_dropout"] = getattr(model_config.get_text_config(), name)
         return {
             key: value
             for key, value in values.items()

@@ -22,6 +22,13 @@ from hf_reprlearn.tasks.loading import quiet_loading
 
 logger = logging.getLogger(__name__)
 
+_ATTENTION_DROPOUT_NAMES = ("attention_probs_dropout_prob", "attention_dropout", "attn_pdrop")
+
+
+def attention_dropout_field(config: PreTrainedConfig) -> str | None:
+    """Name the field that the recipe key `attention_dropout` stands for. Torch's fused attention on a CPU needs a 0."""
+    return next((name for name in _ATTENTION_DROPOUT_NAMES if hasattr(config, name)), None)
+
 
 def stock_objective(config: PreTrainedConfig) -> str | None:
     """Name the task by which a stock architecture was pretrained. BERT has a causal class too, but is no such model."""

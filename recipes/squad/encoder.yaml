@@ -10,6 +10,7 @@ dataset_name: squad
 # Model
 model_name_or_path: sentence-transformers/all-MiniLM-L6-v2
 max_seq_length: 384
+attention_dropout: 0  # which lets a CPU use fused attention
 
 # Training
 learning_rate: 1.0e-4
