@@ -63,9 +63,7 @@ class Task(ABC, Generic[SplitsT]):
         """Return the config fields in which a new model for this task differs from its class, if it has them."""
         return {}
 
-    def new_model(
-        self, model_class: Any, tokenizer: Any, splits: SplitsT, settings: dict[str, Any]
-    ) -> PreTrainedModel:
+    def new_model(self, model_class: Any, tokenizer: Any, splits: SplitsT, settings: dict[str, Any]) -> PreTrainedModel:
         """Build an untrained model, with these fields in its config."""
         return model_class(model_class.config_class.for_tokenizer(tokenizer, self.labels(splits), **settings))
 

@@ -14,9 +14,9 @@ from transformers import AutoModelForQuestionAnswering, AutoTokenizer, Trainer, 
 import hf_reprlearn
 from hf_reprlearn import UserError
 from hf_reprlearn.hub.model_card import build_card
-from hf_reprlearn.training.catalogue import bundled_recipes
+from hf_reprlearn.training.catalogue import bundled_recipes, read_recipe
 from tests.question_support import TINY, learn, question_rows, shrunken
-from tests.support import run_card, save_stock, scramble
+from tests.support import POSITIONS, run_card, save_stock, scramble
 from tests.workers import command, in_processes
 
 RECIPES = [name for name in bundled_recipes() if name.startswith("squad/")]
@@ -79,6 +79,17 @@ def test_our_span_head_goes_on_other_encoders(overrides, stock_folders, tmp_path
     run = learn(name, tmp_path, max_steps=2, **shrunken(name, stock_folders) | overrides)
     assert run.model.config.head == "span"
     assert hf_reprlearn.evaluate(tmp_path, Dataset.from_list(question_rows(40, 2))) == run.results["metrics"]["test"]
+
+
+@pytest.mark.parametrize("head", [{}, {"head": "span"}], ids=str)
+@pytest.mark.parametrize("kind", ["bert", "distilbert"])
+def test_a_hub_models_attention_dropout_is_set_and_recorded(kind, head, stock_folders, tmp_path):
+    start = {"model_name_or_path": stock_folders[kind], "max_seq_length": POSITIONS, "max_steps": 1, **head}
+    model = learn("squad/encoder", tmp_path / "out", attention_dropout=0.25, **start).model
+    assert [layer.p for layer in model.modules() if isinstance(layer, torch.nn.Dropout)].count(0.25) == 1
+    assert read_recipe(tmp_path / "out" / "recipe.yaml").values["attention_dropout"] == 0.25
+    with pytest.raises(UserError, match="below 1"):
+        learn("squad/encoder", tmp_path / "other", attention_dropout=1, **start)
 
 
 def test_answers_and_their_absence_are_learnt_and_written_for_the_official_script(reader, tmp_path):
