@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from hf_reprlearn.nn.decoding import Decoded, DecoderCache, Source
+from hf_reprlearn.nn.multi_head import XavierLinear
 from hf_reprlearn.nn.recurrent_decoders import DecoderShape, States, SutskeverDecoder
 from hf_reprlearn.nn.transformer import TransformerShape, TransformerStack
 
@@ -33,7 +34,7 @@ class TransformerCodeDecoder(nn.Module):
     def __init__(self, shape: TransformerShape, num_layers: int, code_size: int) -> None:
         super().__init__()
         self.output_size = shape.hidden_size
-        self.of_code = nn.Linear(code_size, shape.hidden_size)
+        self.of_code = XavierLinear(code_size, shape.hidden_size, gain=0.1)  # small, or at first it drowns the words
         self.stack = TransformerStack(shape, num_layers, causal=True)
 
     def forward(
