@@ -1,4 +1,5 @@
 import functools
+import gc
 import os
 from pathlib import Path
 
@@ -10,6 +11,11 @@ from tests.loopback_hub import LoopbackHub
 from tests.support import ROWS, STOCK_ENCODERS, save_stock, write_conll
 from tests.translation_support import learn
 from tests.workers import new_interpreter
+
+
+def pytest_collection_finish():
+    """Every `Trainer.train` collects garbage, which takes half a second if it must walk all that was imported."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

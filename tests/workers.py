@@ -1,6 +1,7 @@
 """Running functions in other processes: to kill them, to join them in one run, or to point them at another Hub."""
 
 import contextlib
+import gc
 import io
 import multiprocessing
 import os
@@ -40,6 +41,7 @@ def _call(variables, function, args):
     os.environ.update({name: str(value) for name, value in variables.items()}, OMP_NUM_THREADS="1")
     os.environ["GLOO_SOCKET_IFNAME"] = socket.if_nameindex()[0][1]  # the loopback interface
     torch.set_num_threads(1)
+    gc.freeze()  # as in conftest.py
     function(*args)
 
 
