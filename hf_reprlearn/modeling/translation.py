@@ -1,4 +1,4 @@
-"""The mixin that puts a decoder on an encoder. It overrides one private method, `_supports_default_dynamic_cache`."""
+"""The mixin that puts a decoder on an encoder. It overrides two private methods of `GenerationMixin`."""
 
 from typing import Any
 
@@ -17,6 +17,7 @@ from hf_reprlearn.modeling.embedder import WordsConfig
 from hf_reprlearn.nn.decoding import DecoderCache, Source
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.packing import Packing
+from hf_reprlearn.ops.shortlist import shortlist
 from hf_reprlearn.ops.vocabulary_loss import smoothed_loss, vocabulary_loss
 
 TASK = "translation"
@@ -95,6 +96,17 @@ class TranslationMixin(ReprlearnPreTrainedModel, GenerationMixin):
     @classmethod
     def _supports_default_dynamic_cache(cls) -> bool:
         return False
+
+    def _get_top_k_continuations(self, accumulated_log_probs: Tensor, **step: Any) -> tuple[Tensor, Tensor, Tensor]:
+        """Give the stock beam search, as its vocabulary, a shortlist that holds each beam's best tokens."""
+        if step["do_sample"] or not accumulated_log_probs.is_cpu:
+            return super()._get_top_k_continuations(accumulated_log_probs, **step)
+        batch_size, place = step["batch_size"], step["cur_len"]
+        of_beams = accumulated_log_probs.view(batch_size * step["num_beams"], -1)
+        tokens = shortlist(of_beams, step["beams_to_keep"])
+        scores, texts, beams = super()._get_top_k_continuations(of_beams.gather(1, tokens).view(batch_size, -1), **step)
+        texts[:, :, place] = tokens[beams[:, :, place - step["decoder_prompt_len"]], texts[:, :, place]]
+        return scores, texts, beams
 
     def prepare_decoder_input_ids_from_labels(self, labels: Tensor) -> Tensor:
         return shift_right(labels, self.config.decoder_start_token_id, self.config.pad_token_id)

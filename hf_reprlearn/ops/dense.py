@@ -27,6 +27,14 @@ def fast_linear(model: nn.Module) -> AbstractContextManager[Any]:
     return OneDnnLinear() if any(weight.is_cpu and weight.numel() >= _LARGE for weight in weights) else nullcontext()
 
 
+def add_product_(total: Tensor, left: Tensor, right: Tensor) -> None:
+    """Add `left @ right` to a float32 `total` on the CPU, without a gradient."""
+    if _pays() and torch.backends.mkldnn.enabled:
+        total += _product(left, right.T)
+    else:
+        total.addmm_(left, right)
+
+
 @cache
 def _pays() -> bool:
     processor: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()

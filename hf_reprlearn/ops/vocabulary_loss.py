@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hf_reprlearn.ops.dense import add_product_
+
 _LOGITS_AT_ONCE = 2**21
 
 
@@ -85,13 +87,14 @@ class _InBlocks(torch.autograd.Function):
         of_bias = None if bias is None else torch.zeros_like(bias)
         losses, of_states, of_weight, size = [], [], weight.new_zeros(weight.T.shape), _block_size(weight)
         for rows, targets in zip(states.split(size), labels[:, None].split(size), strict=True):
-            scores = functional.linear(rows, weight, bias).log_softmax(1)
+            scores = functional.linear(rows, weight, bias)
+            torch.log_softmax(scores, 1, out=scores)
             right = scores.gather(1, targets)[:, 0]
             losses.append(-(1 - smoothing) * right - (smoothing and smoothing * scores.mean(1)))
             errors = scores.exp_().sub_(smoothing / len(weight)) if smoothing else scores.exp_()
             errors.scatter_(1, targets, errors.gather(1, targets) - (1 - smoothing))
             of_states.append(functional.linear(errors, weight.T, None))
-            of_weight += functional.linear(rows.T, errors.T, None)
+            add_product_(of_weight, rows.T, errors)
             if of_bias is not None:
                 of_bias += errors.sum(0)
         context.save_for_backward(torch.cat(of_states), of_weight.T.contiguous(), of_bias)

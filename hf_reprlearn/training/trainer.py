@@ -31,6 +31,7 @@ from hf_reprlearn.training.checkpoints import (
     move_into_place,
     remove_checkpoints,
 )
+from hf_reprlearn.training.heap import keeping_freed_memory
 from hf_reprlearn.training.moving_average import MovingAverage
 from hf_reprlearn.training.parameters import parameter_groups, with_faster_output
 from hf_reprlearn.training.processes import highest, on_first
@@ -138,7 +139,7 @@ class RecipeTrainer(Trainer):
         else:
             if self.average:
                 self.average.resumed_from = checkpoint
-            with self.signals.listening():
+            with self.signals.listening(), keeping_freed_memory():
                 output = super().train(checkpoint and str(checkpoint), **kwargs)
             self._require_finite_weights()
         if self.average_checkpoints:

@@ -6,7 +6,7 @@ import re
 import pytest
 import torch
 from torch.testing import assert_close
-from transformers import MarianConfig, MarianMTModel
+from transformers import GenerationMixin, MarianConfig, MarianMTModel
 
 from hf_reprlearn import UserError
 from hf_reprlearn.nn.dropout import FastDropout
@@ -164,6 +164,19 @@ def test_a_beam_that_holds_everything_equals_exhaustive_search(name, penalty):
         assert_close(found.sequences_scores[4 * row : 4 * row + 4], best.values, atol=1e-4, rtol=1e-4)
         winner = outputs[best.indices[0]]
         assert found.sequences[4 * row, 1 : 1 + len(winner)].tolist() == winner
+
+
+@pytest.mark.parametrize(
+    "search", [{}, {"no_repeat_ngram_size": 1, "forced_bos_token_id": 402}, {"decoder_input_ids": IDS[:, :2] + 3}]
+)
+def test_a_search_of_shortlists_equals_the_stock_search_of_the_vocabulary(search, monkeypatch):
+    model = random_translator("post-norm", vocab_size=403)
+    search = search | {"num_beams": 3, "num_return_sequences": 3, "max_new_tokens": 6, "output_scores": True}
+    actual = model.generate(**SOURCES, **search, return_dict_in_generate=True)
+    monkeypatch.setattr(type(model), "_get_top_k_continuations", GenerationMixin._get_top_k_continuations)
+    expected = model.generate(**SOURCES, **search, return_dict_in_generate=True)
+    for key in ("sequences", "sequences_scores", "beam_indices"):
+        assert_close(actual[key], expected[key])
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])

@@ -5,6 +5,7 @@ import torch
 from torch import nn
 from transformers import AutoModel
 
+from hf_reprlearn.ops import dense
 from hf_reprlearn.ops.dense import OneDnnLinear
 from tests.support import stock_config
 
@@ -34,3 +35,13 @@ def test_a_stock_encoder_is_redirected_unless_under_autocast(autocast):
             actual = model(ids).last_hidden_state
         torch.testing.assert_close(actual, model(ids).last_hidden_state)
     assert any("_linear_pointwise" in event.name for event in profile.events()) != autocast
+
+
+@pytest.mark.parametrize("through_onednn", [False, True])
+def test_a_product_is_added_in_place(through_onednn, monkeypatch):
+    monkeypatch.setattr(dense, "_pays", lambda: through_onednn)
+    torch.manual_seed(0)
+    total, left, right = torch.randn(3, 7), torch.randn(5, 3).T, torch.randn(5, 7)
+    expected = total + left @ right
+    dense.add_product_(total, left, right)
+    torch.testing.assert_close(total, expected)

@@ -3,6 +3,7 @@ import torch
 
 from hf_reprlearn.ops.distinct import distinct_rows
 from hf_reprlearn.ops.masking import invert, left_align, reorder, right_to_left, word_starts
+from hf_reprlearn.ops.shortlist import shortlist
 
 
 @pytest.mark.parametrize(("count", "width"), [(1, 1), (300, 3), (300, 4), (300, 9), (50, 50)])
@@ -25,3 +26,14 @@ def test_orders_put_the_real_tokens_first_and_can_be_undone():
 def test_word_starts():
     word_ids = torch.tensor([[-1, 0, 0, 1, -1, 1, 1, -1]])
     assert word_starts(word_ids).int().tolist() == [[0, 1, 0, 1, 0, 1, 0, 0]]
+
+
+@pytest.mark.parametrize("columns", [1, 15, 64, 80, 333, 4000])
+@pytest.mark.parametrize("levels", [3, 10**6])
+def test_a_shortlist_holds_the_best_scores_and_no_column_twice(columns, levels):
+    torch.manual_seed(columns)
+    scores, count = torch.randint(levels, (200, columns)).log(), min(4, columns)
+    chosen = shortlist(scores, count)
+    assert torch.equal(scores.gather(1, chosen).topk(count).values, scores.topk(count).values)
+    assert chosen.sort().values.diff().all()
+    assert chosen.size(1) < 80
