@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from hf_reprlearn.nn.dropout import FastDropout, VariationalDropout
+from hf_reprlearn.ops.dense import multiplies_in_bfloat16
 from hf_reprlearn.ops.masking import invert, left_align, reorder, right_to_left
 
 CELLS: dict[str, type[nn.RNN] | type[nn.GRU] | type[nn.LSTM]] = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
@@ -139,6 +140,6 @@ def step_layer(layer: Any, inputs: Tensor, state: Sequence[Tensor]) -> Sequence[
 
 @contextmanager
 def _own_precision(layer: nn.Module, inputs: Tensor) -> Iterator[torch.dtype]:
-    """On a CPU, ignore autocast: oneDNN's half-precision LSTM fails on most processors."""
-    with torch.autocast("cpu", enabled=False):
+    """On a CPU without instructions for the type, ignore autocast: oneDNN's half-precision LSTM fails there."""
+    with torch.autocast("cpu", torch.bfloat16, enabled=multiplies_in_bfloat16()):
         yield next(layer.parameters()).dtype if inputs.is_cpu else inputs.dtype

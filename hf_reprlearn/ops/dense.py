@@ -29,15 +29,28 @@ def fast_linear(model: nn.Module) -> AbstractContextManager[Any]:
 
 def add_product_(total: Tensor, left: Tensor, right: Tensor) -> None:
     """Add `left @ right` to a float32 `total` on the CPU, without a gradient."""
-    if _pays() and torch.backends.mkldnn.enabled:
+    if left.dtype != total.dtype:
+        total += left @ right
+    elif _pays() and torch.backends.mkldnn.enabled:
         total += _product(left, right.T)
     else:
         total.addmm_(left, right)
 
 
+def multiplies_in_bfloat16() -> bool:
+    """Whether autocast asks for bfloat16 on a CPU that has instructions for it."""
+    is_asked = torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu") == torch.bfloat16
+    return is_asked and _processor().get("avx512_bf16", False)
+
+
+@cache
+def _processor() -> dict[str, Any]:
+    return dict(getattr(torch.cpu, "get_capabilities", dict)())
+
+
 @cache
 def _pays() -> bool:
-    processor: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+    processor = _processor()
     is_there = torch.backends.mkl.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
     return is_there and "AMD" in processor.get("cpu_name", "") and torch.backends.cpu.get_cpu_capability() == "AVX512"
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hf_reprlearn.ops.dense import add_product_
+from hf_reprlearn.ops.dense import add_product_, multiplies_in_bfloat16
 
 _LOGITS_AT_ONCE = 2**21
 
@@ -52,7 +52,7 @@ def token_losses(states: Tensor, weight: Tensor, labels: Tensor, bias: Tensor | 
 
 def _trains_on_a_cpu(states: Tensor) -> bool:
     is_plain = states.is_cpu and states.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    return is_plain and torch.is_grad_enabled() and len(states) > 0
+    return (is_plain or (states.is_cpu and multiplies_in_bfloat16())) and torch.is_grad_enabled() and len(states) > 0
 
 
 def _block_size(weight: Tensor) -> int:
@@ -86,13 +86,15 @@ class _InBlocks(torch.autograd.Function):
     ) -> tuple[Tensor, Tensor]:
         of_bias = None if bias is None else torch.zeros_like(bias)
         losses, of_states, of_weight, size = [], [], weight.new_zeros(weight.T.shape), _block_size(weight)
+        if multiplies_in_bfloat16():  # for which adding a block's part to `of_weight` costs as much as the product
+            states, weight, size = states.bfloat16(), weight.bfloat16(), 4 * size
         for rows, targets in zip(states.split(size), labels[:, None].split(size), strict=True):
             scores = functional.linear(rows, weight, bias)
             torch.log_softmax(scores, 1, out=scores)
-            right = scores.gather(1, targets)[:, 0]
+            right = scores.gather(1, targets)[:, 0].float()
             losses.append(-(1 - smoothing) * right - (smoothing and smoothing * scores.mean(1)))
             errors = scores.exp_().sub_(smoothing / len(weight)) if smoothing else scores.exp_()
-            errors.scatter_(1, targets, errors.gather(1, targets) - (1 - smoothing))
+            errors.scatter_(1, targets, (right.expm1() + smoothing - smoothing / len(weight))[:, None].to(errors.dtype))
             of_states.append(functional.linear(errors, weight.T, None))
             add_product_(of_weight, rows.T, errors)
             if of_bias is not None:

@@ -11,6 +11,7 @@ from transformers import GenerationMixin, MarianConfig, MarianMTModel
 from hf_reprlearn import UserError
 from hf_reprlearn.nn.dropout import FastDropout
 from hf_reprlearn.nn.positions import SinusoidalPositions
+from hf_reprlearn.ops import dense
 from hf_reprlearn.ops import vocabulary_loss as losses
 from tests.translation_support import SHAPES, random_translator
 
@@ -189,6 +190,22 @@ def test_the_loss_in_blocks_has_the_value_and_gradients_of_torch(smoothing, monk
     )
     assert_close(actual, expected)
     assert_close(torch.autograd.grad(actual, inputs), torch.autograd.grad(expected, inputs), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("smoothing", [0.0, 0.1])
+def test_the_loss_in_blocks_stays_near_in_bfloat16(smoothing, monkeypatch):
+    monkeypatch.setattr(losses, "_LOGITS_AT_ONCE", 1)
+    monkeypatch.setattr(dense, "_processor", lambda: {"avx512_bf16": True})
+    torch.manual_seed(0)
+    inputs, labels = [torch.randn(rows, 5, requires_grad=True) for rows in (1100, 11)], torch.randint(11, (1100,))
+    bias = torch.randn(11, requires_grad=True)
+    expected = losses.reference_loss(*inputs, labels, smoothing, bias)
+    with torch.autocast("cpu", torch.bfloat16):
+        actual = losses.vocabulary_loss(*inputs, labels, smoothing, bias)
+    assert type(actual.grad_fn).__name__ == "_InBlocksBackward"
+    assert_close(actual, expected, rtol=1e-3, atol=0)
+    for own, right in zip(*(torch.autograd.grad(loss, [*inputs, bias]) for loss in (actual, expected)), strict=True):
+        assert (own - right).norm() < 0.01 * right.norm()
 
 
 def test_only_training_smooths_and_it_projects_only_real_targets():
