@@ -15,6 +15,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.model_conversion import MODEL_TYPES, convert_model, is_elmo_folder
 from hf_reprlearn.models.static import StaticVectorsModel
 from hf_reprlearn.options import convert_all, field_types, fill, option, require_at_least
+from hf_reprlearn.tasks.loading import load_model
 from hf_reprlearn.tasks.vector_sources import FileOptions, is_vector_file, load_vectors, read_vector_file
 from hf_reprlearn.tasks.vector_space import WordVectors
 from hf_reprlearn.tokenization import WordTokenizer
@@ -35,6 +36,7 @@ class ConversionArguments(FileOptions):
     output_format: str | None = option("That file's format, text or binary. By default binary if it is named *.bin.")
     overwrite: bool = option("Replace the file, or the model in the folder.", False)
     model_type: str | None = option("Convert the whole encoder: to our elmo, bert or gpt, or from those two to stock.")
+    head_name: str | None = option("Save this head of a multi-task model, with the encoder, as an ordinary model.")
     model_revision: str | None = option("The branch, tag or commit of a model on the Hub.")
 
     def __post_init__(self) -> None:
@@ -64,6 +66,19 @@ def convert(source: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
     arguments = fill(ConversionArguments, convert_all(options, field_types(ConversionArguments)))
     target = Path(arguments.output_dir or arguments.output_file).expanduser()
     _check_target(target, arguments)
+    if arguments.head_name is not None:
+        for key in options.keys() - {"output_dir", "overwrite", "head_name", "model_revision"}:
+            raise UserError(f"--{key} does not go with --head_name. One head goes into an --output_dir.")
+        task, alone, own = load_model(
+            source, device="cpu", head_name=arguments.head_name, revision=arguments.model_revision
+        )
+        replace_model(target, alone, own, recipe=None)
+        return {
+            "source": os.fspath(source),
+            "task": task.name,
+            "class": type(alone).__name__,
+            "output_dir": str(target),
+        }
     if model_type := arguments.model_type or ("elmo" if is_elmo_folder(os.fspath(source)) else None):
         for key in options.keys() - {"output_dir", "overwrite", "model_type", "model_revision"}:
             raise UserError(f"--{key} is for word vectors. A whole encoder goes into an --output_dir.")

@@ -5,11 +5,15 @@ from typing import Any
 
 from datasets import Dataset
 
-from hf_reprlearn.data.corpus import load_tagged_file
+from hf_reprlearn.data.corpus import build_corpus, load_tagged_file
+from hf_reprlearn.data.files import display_name
 from hf_reprlearn.data.labelled import load_labelled_file
 from hf_reprlearn.data.numeric import Wanted, read_numeric
 from hf_reprlearn.data.parallel import load_parallel_file
 from hf_reprlearn.data.questions import load_question_file
+from hf_reprlearn.data.segmented import read_segmented, split_into_characters
+from hf_reprlearn.data.structured.clusters import load_cluster_file
+from hf_reprlearn.data.structured.propositions import load_proposition_file
 from hf_reprlearn.errors import UserError
 
 
@@ -22,22 +26,38 @@ def load_corpus(path: str | os.PathLike[str], task: str = "token-classification"
             perhaps `text_pair`, and `label`. "multiple-choice" gives `text`, `choices` and `label`.
             "question-answering" gives the columns of `rajpurkar/squad`. "translation" gives `source` and `target`.
             "numeric-autoencoding" gives `features`, and "numeric-classification" also `label`.
+            "semantic-role-labeling" gives `tokens`, `predicates`, `roles` and `document_id`. "coreference" gives
+            `sentences` and `clusters`. These two also read a folder.
         options: The flags of that task's data, such as `encoding`, `label_column_name` and `tag_scheme`.
     """
     if task == "token-classification":
-        return load_tagged_file(path, **options)
+        return _load_tagged(path, **options)
     if task in ("text-classification", "multiple-choice"):
         return load_labelled_file(path, **({"problem_type": "multiple_choice"} if "choice" in task else {}) | options)
     if task == "question-answering":
         return load_question_file(path, **options)
+    if task == "semantic-role-labeling":
+        return load_proposition_file(path, **options)
+    if task == "coreference":
+        return load_cluster_file(path, **options)
     if task == "translation":
         return load_parallel_file(path, **options)
     if task in ("numeric-classification", "numeric-autoencoding"):
         return _load_numeric(path, task == "numeric-classification", **options)
     raise UserError(
         f"load_corpus has no reader for task={task!r}. It reads token-classification, text-classification, "
-        "multiple-choice, question-answering, translation, numeric-classification and numeric-autoencoding."
+        "multiple-choice, question-answering, translation, semantic-role-labeling, coreference, "
+        "numeric-classification and numeric-autoencoding."
     )
+
+
+def _load_tagged(
+    path: str | os.PathLike[str], segmentation: bool = False, split_characters: bool = False, **options: Any
+) -> Dataset:
+    if segmentation:
+        return build_corpus(read_segmented(path, **options)[1], display_name(path), "bioes")
+    corpus = load_tagged_file(path, **options)
+    return split_into_characters(corpus, display_name(path)) if split_characters else corpus
 
 
 def _load_numeric(

@@ -21,6 +21,7 @@ class EvaluationArguments:
         "train, validation or test. By default the one whose file is given, or else test, or GLUE's dev."
     )
     task: str | None = option("By default the model's. sentence-similarity scores any encoder's cosines.")
+    head_name: str | None = option("Score only this head of a multi-task model, with the flags of its task.")
     device: str | None = option("Where the model runs, such as cpu or cuda:1. By default the best there is.")
     model_revision: str | None = option("The branch, tag or commit of a model on the Hub.")
     trust_remote_code: bool = option("Run code that comes with a model from the Hub.", False)
@@ -50,6 +51,7 @@ def evaluate(
         tokenizer,
         own.device,
         task_named(own.task) if own.task else None,
+        head_name=own.head_name,
         revision=own.model_revision,
         trust_remote_code=own.trust_remote_code,
     )

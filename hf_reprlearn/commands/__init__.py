@@ -3,6 +3,7 @@
 import importlib
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
 
@@ -18,6 +19,8 @@ def run(command: str, argv: Sequence[str]) -> int:
     logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
+    # argparse would take a vector such as -1,2 for a flag, unless it has a space
+    argv = [f"{each} " if re.fullmatch(r"-[0-9.]+(,[-+0-9.eE]+)+", each) else each for each in argv]
     try:
         importlib.import_module(f"{__name__}.{command}").main(argv)
     except UserError as error:

@@ -57,6 +57,8 @@ def main(argv: Sequence[str]) -> None:
         "--text_pair", help="the second text, for one TEXT; a pair may also have a tab between its texts"
     )
     parser.add_argument("--task", help="by default the model's; sentence-similarity gives any encoder's cosines")
+    parser.add_argument("--head_name", help="run only this head of a multi-task model")
+    parser.add_argument("--singletons", action=argparse.BooleanOptionalAction, help="give clusters of one mention")
     parser.add_argument("--top_k", type=int, help="give so many labels, answers or tokens")
     parser.add_argument("--context", help="the passage, if each TEXT is a question about it")
     parser.add_argument(

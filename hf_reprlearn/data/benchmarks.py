@@ -12,6 +12,7 @@ class Benchmark:
 
     `files` are the original files of each split, looked for in `--data_dir`, or in `folder` for bundled data.
     The `hub_` fields describe a copy that loads without a script; `hub_tags` names its tags if they are bare integers.
+    `hub_columns` pairs the numbers of the files' other columns with their names there.
     """
 
     files: dict[str, str]
@@ -23,6 +24,7 @@ class Benchmark:
     hub_revision: str | None = None
     hub_label_column: str | None = None
     hub_tags: tuple[str, ...] = ()
+    hub_columns: tuple[tuple[str, str], ...] = ()
 
 
 BENCHMARKS = {
@@ -41,6 +43,7 @@ BENCHMARKS = {
         hub_id="eriktks/conll2000",
         hub_revision="refs/convert/parquet",
         hub_label_column="chunk_tags",
+        hub_columns=(("2", "pos_tags"),),
     ),
     "ud-ewt": Benchmark(
         files={
@@ -57,6 +60,16 @@ BENCHMARKS = {
         licence="CC BY 4.0",
         hub_id="flaitenberger/wnut_17",
         hub_label_column="ner_tags",
+    ),
+    "weibo": Benchmark(
+        files={
+            "train": "weiboNER_2nd_conll.train",
+            "validation": "weiboNER_2nd_conll.dev",
+            "test": "weiboNER_2nd_conll.test",
+        },
+        credit="Peng and Dredze 2015, as revised by He and Sun 2016",
+        licence="annotations CC BY-SA 3.0, text under Weibo's terms",
+        language="zh",
     ),
     "sample-ner": Benchmark(
         files={"train": "train.conll", "validation": "validation.conll", "test": "test.conll"},

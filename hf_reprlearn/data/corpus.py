@@ -5,8 +5,8 @@ import logging
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, compress, islice, tee
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from hf_reprlearn.data.sentences import Sentence
 from hf_reprlearn.data.tagset import TagSet
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, Scheme, convert_tags, scheme_of
+from hf_reprlearn.text.templates import with_columns
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +40,7 @@ def load_tagged_file(
     text_column_name: str | int | None = None,
     label_column_name: str | int | None = None,
     tag_scheme: str = "auto",
+    feature_column_names: Sequence[str | int] = (),
 ) -> Dataset:
     """Read CoNLL columns, CoNLL-U or JSON lines, plain or gzipped, into `tokens`, `tags` and `document_id`.
 
@@ -46,7 +48,8 @@ def load_tagged_file(
     BIO become well-formed BIO, BIOES and its aliases become BIOES, word classes stay), "bio", "bioes" or "keep".
     """
     check_tag_scheme(tag_scheme)
-    return build_corpus(read_file(path, encoding, text_column_name, label_column_name), display_name(path), tag_scheme)
+    sentences = read_file(path, encoding, text_column_name, label_column_name, list(map(str, feature_column_names)))
+    return build_corpus(sentences, display_name(path), tag_scheme)
 
 
 def check_tag_scheme(tag_scheme: str) -> None:
@@ -55,19 +58,60 @@ def check_tag_scheme(tag_scheme: str) -> None:
         raise UserError(f"--tag_scheme {tag_scheme} is not one of {', '.join(TAG_SCHEMES)}.{hint}")
 
 
-def read_file(
-    path: str | os.PathLike[str], encoding: str | None, text_column: str | int | None, label_column: str | int | None
-) -> Iterator[Sentence]:
-    """Stream a file's sentences. The suffix gives the format, unless the first row is plainly JSON or CoNLL-U."""
-    source, lines = display_name(path), read_lines(path, encoding)
-    head = list(islice(lines, 50))
+def format_of(path: str | os.PathLike[str], head: Iterable[tuple[int, str]]) -> str:
+    """Return "json", "conllu" or "conll". The suffix says which, unless the first row is plainly JSON or CoNLL-U."""
     first = next((line for _, line in head if line.strip() and not line.startswith("#")), "")
-    lines = chain(head, lines)
     suffix = Path(str(path).lower().removesuffix(".gz")).suffix
     if suffix in _JSON_SUFFIXES or _JSON_START.match(first):
-        return read_records(read_jsonl(lines, source), source, text_column, label_column)
-    reader = read_conllu if suffix == ".conllu" or is_conllu_row(first) else read_conll
-    return reader(lines, source, text_column, label_column)
+        return "json"
+    return "conllu" if suffix == ".conllu" or is_conllu_row(first) else "conll"
+
+
+def read_file(
+    path: str | os.PathLike[str],
+    encoding: str | None,
+    text_column: str | int | None,
+    label_column: str | int | None,
+    feature_columns: Sequence[str] = (),
+) -> Iterator[Sentence]:
+    """Stream a file's sentences. Each word is followed by its values of the `feature_columns`."""
+    source, lines = display_name(path), read_lines(path, encoding)
+    head = list(islice(lines, 50))
+    kind, copies = format_of(path, head), iter(tee(chain(head, lines), 1 + len(feature_columns)))
+
+    def read(column: str | int | None) -> Iterator[Sentence]:
+        if kind == "json":
+            return read_records(read_jsonl(next(copies), source), source, text_column, column)
+        return (read_conllu if kind == "conllu" else read_conll)(next(copies), source, text_column, column)
+
+    return join_columns(read, label_column, feature_columns, source)
+
+
+def join_columns(
+    read: Callable[[Any], Iterator[Sentence]], label_column: str | int | None, columns: Sequence[str], source: str
+) -> Iterator[Sentence]:
+    """Write words as "runs/VBZ". `read` streams the sentences, with any one column as their tags."""
+    sentences = read(label_column)
+    if not columns:
+        return sentences
+
+    def values(column: str) -> Iterator[Sentence]:
+        try:
+            yield from read(column)
+        except UserError as error:
+            raise UserError(str(error).replace("--label_column_name", "--feature_column_names")) from error
+
+    def joined(streams: list[Iterator[Sentence]]) -> Iterator[Sentence]:
+        are_tags = [True] * len(columns)
+        for sentence, *others in zip(sentences, *streams, strict=True):
+            rows = zip(sentence.tokens, *(each.tags for each in others), strict=True)
+            sentence.tokens = [with_columns(word, rest) for word, *rest in rows]
+            are_tags = [so and each.tags == sentence.tags for so, each in zip(are_tags, others, strict=True)]
+            yield sentence
+        for column in compress(columns, are_tags):
+            raise UserError(f"--feature_column_names {column} holds the very tags of {source}. Name another column.")
+
+    return joined(list(map(values, columns)))
 
 
 def build_corpus(sentences: Iterable[Sentence], source: str, tag_scheme: str, unit: str = "line") -> Dataset:

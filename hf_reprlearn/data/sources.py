@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -15,11 +15,13 @@ from datasets import Dataset, IterableDataset
 from hf_reprlearn.data.arguments import LIMITS, SourceArguments
 from hf_reprlearn.data.arrow import iter_blocks, iter_column
 from hf_reprlearn.data.benchmarks import BENCHMARKS
-from hf_reprlearn.data.corpus import build_corpus, check_tag_scheme, read_file
+from hf_reprlearn.data.corpus import build_corpus, check_tag_scheme, join_columns, read_file
 from hf_reprlearn.data.files import display_name
 from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.locations import canonical_split, find_file, load_hub_splits
 from hf_reprlearn.data.records import read_dataset
+from hf_reprlearn.data.segmented import read_segmented, split_into_characters, tag_words
+from hf_reprlearn.data.sentences import Sentence
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, scheme_of
@@ -35,9 +37,18 @@ class DataArguments(SourceArguments):
     text_column_name: str | None = option("The column of words: its name, or in a CoNLL file its number from 1.")
     label_column_name: str | None = option("The column of tags: its name, or in a CoNLL file its number from 1.")
     tag_scheme: str = option("Rewrite span tags as bio or bioes, as the nearer of the two (auto), or keep.", "auto")
+    feature_column_names: list[str] | None = option("More columns of each word, for the templates of a feature-crf.")
+    split_characters: bool | None = option("Tag each character, as in Chinese. Position digits are dropped.")
+    segmentation: bool = option("Learn where words end, from segmented text. It implies --split_characters.", False)
 
     def __post_init__(self) -> None:
         check_tag_scheme(self.tag_scheme)
+        if self.segmentation:
+            if self.label_column_name or self.tag_scheme not in ("auto", "bioes") or self.split_characters is False:
+                raise UserError("--segmentation gives characters its own tags, so leave other keys about those out.")
+            self.split_characters = True
+        if self.split_characters and self.feature_column_names:
+            raise UserError("--feature_column_names describe words, and characters are tagged. Leave one out.")
         super().__post_init__()
 
 
@@ -82,6 +93,8 @@ def load_splits(arguments: DataArguments, seed: int, datasets: Mapping[str, Data
         words = sum(map(len, iter_column(dataset, "tokens")))
         description[split] = {"source": sources[split], "sentences": len(dataset), "words": words}
     description["validation"]["held_out"] = held_out
+    if "train" in loader.word_marks:
+        description["segmentation"] = loader.word_marks["train"]
     return Splits(
         train=loaded["train"],
         validation=loaded["validation"],
@@ -121,6 +134,7 @@ class _Loader:
         if self.name and not self.benchmark and Path(self.name).exists():
             self.name = Path(self.name).resolve().name
         self.sources: dict[str, str] = {}
+        self.word_marks: dict[str, str] = {}  # how each split of segmented text shows its words
 
     def require(self, split: str) -> Dataset:
         dataset = self.load(split, self.arguments.tag_scheme)
@@ -133,7 +147,18 @@ class _Loader:
         return dataset
 
     def load(self, split: str, tag_scheme: str) -> Dataset | None:
-        arguments, benchmark = self.arguments, self.benchmark
+        if (found := self._find(split)) is None:
+            return None
+        sentences, source, unit = found
+        if self.arguments.segmentation:
+            logger.info("%s: words are read from %s.", source, self.word_marks[split])
+            return build_corpus(sentences, source, "bioes", unit)
+        corpus = build_corpus(sentences, source, tag_scheme, unit)
+        return split_into_characters(corpus, source) if self.arguments.split_characters else corpus
+
+    def _find(self, split: str) -> tuple[Iterator[Sentence], str, str] | None:
+        """Return a split's sentences, what messages call it, and what they call a place in it."""
+        arguments, benchmark, columns = self.arguments, self.benchmark, self.arguments.feature_column_names or []
         text_column, label_column = arguments.text_column_name, arguments.label_column_name
         path = getattr(arguments, f"{split}_file")
         tag_names: tuple[str, ...] = ()
@@ -146,19 +171,28 @@ class _Loader:
             if path is None:
                 return None
             self.sources[split] = Path(display_name(path)).name
-            sentences = read_file(path, arguments.encoding, text_column, label_column)
-            return build_corpus(sentences, display_name(path), tag_scheme)
+            if arguments.segmentation:
+                self.word_marks[split], sentences = read_segmented(path, arguments.encoding, text_column)
+            else:
+                sentences = read_file(path, arguments.encoding, text_column, label_column, columns)
+            return sentences, display_name(path), "line"
         elif self.dataset_name and split in self._hub_splits:
             dataset = self._hub_splits[split]
             self.sources[split] = str(benchmark.hub_id if benchmark else self.name)
             source = f"{self.sources[split]} ({split})"
             if benchmark and label_column in (None, benchmark.hub_label_column):
                 label_column, tag_names = benchmark.hub_label_column, benchmark.hub_tags
+            columns = [dict(benchmark.hub_columns if benchmark else ()).get(column, column) for column in columns]
         else:
             return None
-        return build_corpus(
-            read_dataset(dataset, source, text_column, label_column, tag_names), source, tag_scheme, "row"
-        )
+        if arguments.segmentation:
+            self.word_marks[split], key = "lists of words", text_column or "tokens"
+            return tag_words(read_dataset(dataset, source, key, key)), source, "row"
+
+        def read(column: str | None) -> Iterator[Sentence]:
+            return read_dataset(dataset, source, text_column, column, tag_names if column == label_column else ())
+
+        return join_columns(read, label_column, columns, source), source, "row"
 
     @cached_property
     def _hub_splits(self) -> dict[str, Dataset]:

@@ -38,10 +38,12 @@ _SCORES = {
 def summary(config: PreTrainedConfig, results: dict[str, Any]) -> list[str]:
     reads = "a text" if results["task"] == TEXT_AUTOENCODING else f"{config.num_features:,} numbers"
     if results["task"] == NUMERIC_CLASSIFICATION:
-        does, more = f"gives {reads} a class", [f"Labels: {', '.join(map(code, config.labels))}."]
+        does, more = f"tells the class of a vector of {reads}", [f"Labels: {', '.join(map(code, config.labels))}."]
     else:
         kind = "numbers" if config.latent_type == PLAIN else f"{config.latent_type} variables"
         does, more = f"reconstructs {reads} from a code of {config.latent_size or config.hidden_size} {kind}", []
+    if 1 < len(names := getattr(config, "feature_names", None) or ()) <= 100:
+        more.append(f"Features, in order: {', '.join(map(code, names))}.")
     return [
         f"A {code(config.model_type)} model that {does}, trained {origin(results)} with hf_reprlearn. It has "
         f"{results['parameters']:,} parameters.",

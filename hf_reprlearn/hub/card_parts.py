@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from hf_reprlearn.hub import autoencoder_card, pretraining_card, translation_card
+from hf_reprlearn.hub import autoencoder_card, pretraining_card, structure_card, translation_card
 from hf_reprlearn.hub.markdown import code, table
 from hf_reprlearn.hub.origin import origin
 from hf_reprlearn.modeling import (
+    multi_task,
     question_answering,
     sequence_classification,
     token_classification,
@@ -47,19 +48,21 @@ class CardParts(NamedTuple):
 def scored_sets(results: dict[str, Any]) -> Iterator[tuple[str, str | None, dict[str, Any]]]:
     """Yield each split's scores, with the name of their file if that is a test of word vectors."""
     for split, scores in results["metrics"].items():
-        if "coverage" in scores:
+        if isinstance(scores.get("coverage"), int | float):
             yield split, results["data"][split]["source"], scores
-        elif scores.keys() & {*SCORES, "mse"}:
+        elif scores.keys() & {*SCORES, "mse"} and results.get("task") != multi_task.TASK:
             yield split, None, scores
         else:
             yield from ((split, name, of_file) for name, of_file in scores.items())
 
 
 def _tagger_summary(config: ReprlearnConfig, results: dict[str, Any]) -> list[str]:
+    marks = results["data"].get("segmentation")
     return [
         f"A {code(config.model_type)} model with a {code(config.head)} head for {code(config.task)}, trained "
         f"{origin(results)} with hf_reprlearn. It has {results['parameters']:,} parameters.",
         f"Labels: {', '.join(map(code, config.labels))}.",
+        *[f"It tags characters with the words of its data, which came from {marks}."] * bool(marks),
     ]
 
 
@@ -249,6 +252,12 @@ PARTS = {
             autoencoder_card.limits,
         )
         for task, usage in autoencoder_card.USAGES.items()
+    },
+    **{
+        task: CardParts(
+            token_classification.TASK, usage, structure_card.summary, structure_card.scores, structure_card.limits
+        )
+        for task, usage in structure_card.USAGES.items()
     },
     word_vectors.TASK: CardParts(
         "feature-extraction",

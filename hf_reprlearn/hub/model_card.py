@@ -16,8 +16,10 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.card_parts import PARTS, SCORES, scored_sets
 from hf_reprlearn.hub.markdown import block, code, table
 from hf_reprlearn.modeling.base import ReprlearnConfig
+from hf_reprlearn.modeling.multi_task import TASK as MULTI_TASK
 from hf_reprlearn.resources import RECIPES_DIR
 from hf_reprlearn.tasks.registry import task_name
+from hf_reprlearn.text.templates import with_columns
 
 _LOCATION = 'MODEL = "."  # this folder, or its id on the Hub'
 _ENCODER_USAGE = """import hf_reprlearn
@@ -26,6 +28,9 @@ from transformers import AutoModel, AutoTokenizer
 {location}
 model, tokenizer = AutoModel.from_pretrained(MODEL), AutoTokenizer.from_pretrained(MODEL)
 print(model(**tokenizer("Angela Merkel visited Lisbon.", return_tensors="pt")).last_hidden_state.shape)"""
+_FEATURE_USAGE = """model = hf_reprlearn.pipeline("token-classification", model=MODEL)
+print(model("{text}"))  # in place of each ?, write the word's value in one of the data's extra columns
+print(model.model.heaviest_features(5), model.model.heaviest_transitions(5))"""
 _NOT_PART_OF_THE_RUN = ("overwrite", "resume_from_checkpoint", "push_to_hub", "hub_")
 
 
@@ -123,6 +128,14 @@ def _use(task: str, config: PreTrainedConfig) -> list[str]:
     snippet = _ENCODER_USAGE.format(location=_LOCATION)
     if parts:
         usage = (getattr(config, "is_pair", False) and parts.pair_usage) or parts.usage
+        if columns := getattr(config, "feature_column_names", None):
+            usage = _FEATURE_USAGE.format(
+                text=" ".join(with_columns(word, ["?"] * len(columns)) for word in ("It", "rained"))
+            )
+        if task == MULTI_TASK and all(head.get("is_pair") for head in config.task_heads):
+            usage = usage.replace(
+                '"Angela Merkel visited Lisbon."', '{"text": "It rained.", "text_pair": "It is wet."}'
+            )
         snippet = f"import hf_reprlearn\n\n{_LOCATION}\n{usage}"
     return ["## Use", "Install the `hf_reprlearn` package first.", block(snippet, "python")]
 
@@ -166,12 +179,13 @@ def _training(results: dict[str, Any]) -> list[str]:
     if hardware["processes"] > 1:
         command[:1] = ["torchrun", "--nproc_per_node", str(hardware["processes"]), "-m", "hf_reprlearn"]
         machine = f"{hardware['processes']} processes, each with {machine}"
-    averaged = []
+    epochs, seconds, averaged = results["epochs"], results["train_seconds"], []
+    time = f"{seconds:.1f} seconds" if seconds < 6 else f"{seconds / 60:.1f} minutes"
     if (averaging := results.get("averaging")) and averaging["used"]:
         averaged = [f"The weights are the mean of the last {len(averaging['steps'])} checkpoints."]
     return [
         block(shlex.join(command), "sh"),
-        f"{results['epochs']:g} epochs took {results['train_seconds'] / 60:.1f} minutes on {machine}, with seed "
-        f"{results['seed']}. `results.json` has the full record.",
+        f"{epochs:g} epoch{'s' * (epochs != 1)} took {time} on {machine}, with seed {results['seed']}. `results.json` "
+        "has the full record.",
         *averaged,
     ]

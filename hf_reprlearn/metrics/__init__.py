@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 _METRICS = {
     "chrf": ("sacrebleu", "Chrf"),
     "conll": ("conll", "Conll"),
+    "coreference": ("clusters", "Coreference"),
     "glue": ("glue", "Glue"),
     "sacrebleu": ("sacrebleu", "SacreBleu"),
     "squad": ("squad", "Squad"),

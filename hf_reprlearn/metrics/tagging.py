@@ -56,9 +56,9 @@ def score_tags(
             found.update(span.type for span in predicted_spans)
             expected.update(span.type for span in reference_spans)
             correct.update(span.type for span in predicted_spans & reference_spans)
-        scores = _precision_recall_f1(correct.total(), found.total(), expected.total()) | scores
+        scores = precision_recall_f1(correct.total(), found.total(), expected.total()) | scores
         scores["per_type"] = {
-            name: _precision_recall_f1(correct[name], found[name], expected[name]) | {"number": expected[name]}
+            name: precision_recall_f1(correct[name], found[name], expected[name]) | {"number": expected[name]}
             for name in sorted(found | expected)
         }
         scores["ill_formed"] = sum(not _is_well_formed(predicted, predicted_scheme) for predicted in predictions)
@@ -106,7 +106,7 @@ def _is_well_formed(tags: Sequence[str], scheme: Scheme) -> bool:
     return all(may_follow(previous, tag, scheme) for previous, tag in pairwise([OUTSIDE, *tags, OUTSIDE]))
 
 
-def _precision_recall_f1(correct: int, found: int, expected: int) -> dict[str, Any]:
+def precision_recall_f1(correct: int, found: int, expected: int) -> dict[str, Any]:
     return {
         "precision": _ratio(correct, found),
         "recall": _ratio(correct, expected),

@@ -58,7 +58,12 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
         text_column_names: The columns that were named in training, which are read again in any table that has them.
         label_column_name: Likewise.
         document_context: Whether the model was trained on neighbouring sentences together, and should be scored so.
+        split_characters: Whether a tagger's data is read character by character.
         tags_last_token: Whether a tagger reads a word's last token, as it must if its encoder sees nothing ahead.
+        task_heads: The heads of a multi-task model. Each is a dictionary: `name`, `task`, `labels`, `weight`, and any
+            of these fields in which it differs.
+        role_settings: The `RoleSettings` of a head for semantic roles.
+        coreference_settings: The `CoreferenceSettings` of a head for coreference.
         format_version: The version of the saved layout.
     """
 
@@ -77,7 +82,11 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
     text_column_names: list[str] | None = None
     label_column_name: str | None = None
     document_context: bool = False
+    split_characters: bool = False
     tags_last_token: bool = False
+    task_heads: list[dict] | None = None
+    role_settings: dict | None = None
+    coreference_settings: dict | None = None
     format_version: int = FORMAT_VERSION
 
     keys_to_ignore_at_inference = ["emissions", "tags", "hidden_states", "attentions"]
@@ -87,7 +96,9 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
         "text_column_names",
         "label_column_name",
         "document_context",
+        "split_characters",
         "tags_last_token",
+        *("task_heads", "role_settings", "coreference_settings"),
         "format_version",
         "vocab_size",
         "encoder_config",
@@ -224,6 +235,11 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PreTrainedModel):
             own = ("",)
         unfit = [key for key in (*report["missing_keys"], *report["unexpected_keys"]) if key.startswith(own)]
         unfit += [key for key, *_ in report["mismatched_keys"]]
+        if not lenient and (saved := model.config.architectures) and any(not key.startswith(own) for key in unfit):
+            raise UserError(
+                f"{name_or_path} is a {saved[0]}, whose head does not fit a {cls.__name__}. Load it as that, or pass "
+                "ignore_mismatched_sizes=True for a new head."
+            )
         if unfit and not lenient:
             raise UserError(
                 f"The weights of {name_or_path} do not fit its config at {', '.join(sorted(unfit)[:3])}. It is "

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
+from hf_reprlearn.modeling.auto import OwnAutoModel
 from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
 
 
@@ -27,7 +28,8 @@ def register(encoder: type[ReprlearnPreTrainedModel], *with_heads: type[Reprlear
     AutoConfig.register(config_class.model_type, config_class)
     for auto_class, model in models.items():
         auto_class.register(config_class, model)
-    config_class.auto_classes = {auto.__name__: cls for auto, cls in ({AutoConfig: config_class} | models).items()}
+    stock = {auto: model for auto, model in models.items() if not issubclass(auto, OwnAutoModel)}
+    config_class.auto_classes = {auto.__name__: cls for auto, cls in ({AutoConfig: config_class} | stock).items()}
     ARCHITECTURES[config_class.model_type] = Architecture(config_class, models)
 
 

@@ -82,9 +82,10 @@ class TokenClassificationMixin(ReprlearnPreTrainedModel):
         num_items_in_batch: Tensor | int | None = None,
         word_numbers: Tensor | None = None,
         piece_ids: Tensor | None = None,
+        attribute_ids: Tensor | None = None,
         **kwargs: Any,
     ) -> TaggerOutput:
-        """Tag a batch. `char_ids` and `piece_ids` are `(batch, length, width)`, and the others `(batch, length)`.
+        """Tag a batch. The ids of characters, pieces and attributes are `(batch, length, width)`.
 
         The chain runs over the first token of each word in `word_ids`; without them, over the labelled tokens; without
         those, over all real tokens. A label of -100 leaves the chain, and -1 is an unknown tag that is summed over.
@@ -98,6 +99,7 @@ class TokenClassificationMixin(ReprlearnPreTrainedModel):
             token_type_ids=token_type_ids,
             char_ids=char_ids,
             piece_ids=piece_ids,
+            attribute_ids=attribute_ids,
             return_dict=True,
             **kwargs,
         )

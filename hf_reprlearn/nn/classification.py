@@ -11,8 +11,9 @@ from torch.nn import functional
 from hf_reprlearn.nn.esim import EsimComposition
 from hf_reprlearn.nn.pooling import Pooling
 from hf_reprlearn.ops.chain import IGNORE_INDEX, UNKNOWN_INDEX
-
-SINGLE_LABEL, MULTI_LABEL, REGRESSION = "single_label_classification", "multi_label_classification", "regression"
+from hf_reprlearn.text.heads import MULTI_LABEL as MULTI_LABEL
+from hf_reprlearn.text.heads import REGRESSION as REGRESSION
+from hf_reprlearn.text.heads import SINGLE_LABEL as SINGLE_LABEL
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": nn.ReLU,

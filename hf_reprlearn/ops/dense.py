@@ -30,7 +30,7 @@ def fast_linear(model: nn.Module) -> AbstractContextManager[Any]:
 def add_product_(total: Tensor, left: Tensor, right: Tensor) -> None:
     """Add `left @ right` to a float32 `total` on the CPU, without a gradient."""
     if left.dtype != total.dtype:
-        total += left @ right
+        total += left.contiguous() @ right
     elif _pays() and torch.backends.mkldnn.enabled:
         total += _product(left, right.T)
     else:

@@ -21,6 +21,7 @@ from hf_reprlearn.pipelines.autoencoding import AutoencodingPipeline
 from hf_reprlearn.pipelines.language_models import GenerationPipeline, MaskPipeline
 from hf_reprlearn.pipelines.numeric import NumericClassificationPipeline
 from hf_reprlearn.pipelines.question_answering import QuestionAnsweringPipeline
+from hf_reprlearn.pipelines.structured import CoreferencePipeline, MultiTaskPipeline, SemanticRolesPipeline
 from hf_reprlearn.pipelines.text_classification import (
     ClassificationPipeline,
     MultipleChoicePipeline,
@@ -28,22 +29,28 @@ from hf_reprlearn.pipelines.text_classification import (
 )
 from hf_reprlearn.pipelines.token_classification import TaggingPipeline
 from hf_reprlearn.pipelines.translation import TranslationPipeline
+from hf_reprlearn.tasks.coreference import Coreference
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_config, load_model
+from hf_reprlearn.tasks.multi_task import MultiTask
 from hf_reprlearn.tasks.numeric import NumericClassification, known_of
 from hf_reprlearn.tasks.numeric_inputs import in_groups, is_one
 from hf_reprlearn.tasks.question_answering import QuestionAnswering
 from hf_reprlearn.tasks.registry import task_named
+from hf_reprlearn.tasks.semantic_roles import SemanticRoles
 from hf_reprlearn.tasks.token_classification import TokenClassification
 from hf_reprlearn.tasks.translation import Translation
 
 __all__ = [
     "AutoencodingPipeline",
     "ClassificationPipeline",
+    "CoreferencePipeline",
     "GenerationPipeline",
     "MaskPipeline",
+    "MultiTaskPipeline",
     "MultipleChoicePipeline",
     "NumericClassificationPipeline",
     "QuestionAnsweringPipeline",
+    "SemanticRolesPipeline",
     "SimilarityPipeline",
     "TaggingPipeline",
     "TranslationPipeline",
@@ -61,6 +68,9 @@ PIPELINES = {
     CAUSAL: GenerationPipeline,
     MASKED: MaskPipeline,
     NumericClassification.name: NumericClassificationPipeline,
+    MultiTask.name: MultiTaskPipeline,
+    SemanticRoles.name: SemanticRolesPipeline,
+    Coreference.name: CoreferencePipeline,
     **dict.fromkeys(AUTOENCODING, AutoencodingPipeline),
 }
 _USUAL_READER = "distilbert/distilbert-base-cased-distilled-squad"  # the default of transformers 4
@@ -74,6 +84,7 @@ def pipeline(
     tokenizer: TokenizerSource | None = None,
     *,
     device: str | int | torch.device | None = None,
+    head_name: str | None = None,
     **options: Any,
 ) -> Pipeline:
     """Build the pipeline of a model, ours or stock.
@@ -83,6 +94,7 @@ def pipeline(
         model: A folder, Hub id or loaded model. Only "question-answering" and "translation_xx_to_yy" have a default.
         tokenizer: By default the one saved with the model.
         device: By default the best there is; a loaded model stays where it is.
+        head_name: Run only this head of a multi-task model.
         options: `revision`, `token`, `trust_remote_code`, `cache_dir`, `local_files_only`, `dtype`, `config`,
             `device_map` and `model_kwargs` for loading, and the pipeline's own parameters.
     """
@@ -101,7 +113,8 @@ def pipeline(
     of_model |= {name: value for name in ("config", "device_map") if (value := options.pop(name, None)) is not None}
     if isinstance(of_model.get("config"), str | os.PathLike):
         of_model["config"] = load_config(of_model["config"], **hub_options)
-    loaded = load_model(model, tokenizer, device, None if task is None else task_named(task), of_model, **hub_options)
+    wanted = None if task is None else task_named(task)
+    loaded = load_model(model, tokenizer, device, wanted, of_model, head_name, **hub_options)
     if (name := loaded.task.name) in PRETRAINING and name not in PIPELINES:
         raise UserError(f"A {name} model is an encoder. `reprlearn embed` gives its vectors, and recipes add a head.")
     if name not in PIPELINES:

@@ -42,11 +42,12 @@ class AutoencodingPipeline(GroupedPipeline):
         for name in search.keys() - known:
             raise UserError(f"This model's pipeline has no {name!r}.{suggestion(name, known)}")
         check_ranges(search)
-        return {}, search, {}
+        draws = {"do_sample": True} if search.keys() & {"temperature", "top_k", "top_p"} else {}
+        return {}, draws | search, {}
 
     def preprocess(self, items: list[Any]) -> Any:
         is_text = isinstance(self.runner, TextAutoencoder)
-        return list(map(check_text, items)) if is_text else feature_rows(items, self.model.config)
+        return list(map(check_text, items)) if is_text else feature_rows(items, self.model)
 
     def _forward(self, items: Any, **search: Any) -> tuple[Any, Tensor]:
         codes, errors = self._encode(items, with_errors=True)

@@ -15,7 +15,7 @@ from hf_reprlearn.tasks.numeric_inputs import feature_rows, in_groups, is_one
 class GroupedPipeline(Pipeline):
     """Takes one input, a list of them, or any other iterable, which is streamed. Each step works on a whole group."""
 
-    def __call__(self, inputs: Any, **parameters: Any) -> Any:
+    def __call__(self, inputs: Any, batch_size: int | None = None, **parameters: Any) -> Any:
         own = self._sanitize_parameters(**parameters)
         options = self._forward_params | own[1], self._postprocess_params | own[2]
         if is_one(inputs, self.model.config):
@@ -43,7 +43,7 @@ class NumericClassificationPipeline(GroupedPipeline):
         return {}, {}, parameters
 
     def preprocess(self, items: list[Any]) -> Tensor:
-        return torch.from_numpy(feature_rows(items, self.model.config))
+        return torch.from_numpy(feature_rows(items, self.model))
 
     def _forward(self, features: Tensor) -> Tensor:
         with evaluating(self.model):

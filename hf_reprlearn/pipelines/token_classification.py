@@ -1,7 +1,7 @@
 """The tagging pipeline."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from statistics import fmean
 from typing import Any
 
@@ -10,7 +10,7 @@ from transformers import Pipeline, PreTrainedModel, PreTrainedTokenizerBase
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.pipelines.texts import check_text
 from hf_reprlearn.tasks.tagger import BATCH_TOKENS, Tagged, Tagger
-from hf_reprlearn.text.schemes import OUTSIDE, Span, scheme_of, spans_from_tags, split_tag
+from hf_reprlearn.text.schemes import OUTSIDE, SEGMENTATION_LABELS, WORD, Span, scheme_of, spans_from_tags, split_tag
 from hf_reprlearn.text.words import Words, split_words
 
 Text = str | Sequence[str]
@@ -104,6 +104,10 @@ class TaggingPipeline(Pipeline):
         spans = [Span(index, index + 1, tag) for index, tag in enumerate(tags)]
         if grouped and self.marks_spans:
             spans = sorted(spans_from_tags(tags) + [span for span in spans if span.type == OUTSIDE])
+        if grouped and self.tagger.labels == SEGMENTATION_LABELS:  # no word goes on after a space
+            after_gaps = (at for at in range(1, len(tags)) if offsets[at - 1][1] < offsets[at][0])
+            edges = sorted({*(span.start for span in spans), *after_gaps, len(tags)})
+            spans = [Span(start, end, WORD) for start, end in pairwise(edges)]
         ignored = {ignore_labels} if isinstance(ignore_labels, str) else set(ignore_labels)
         entities = []
         for first, stop, label in spans:

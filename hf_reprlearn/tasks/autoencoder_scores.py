@@ -115,12 +115,13 @@ def _terms(model: PreTrainedModel, parameters: Tensor, labels: Tensor, noise: Te
 
 def _use_of_the_code(model: PreTrainedModel, parameters: Tensor, generator: torch.Generator) -> dict[str, Any]:
     some = parameters[:: math.ceil(len(parameters) / _MIXED_EXAMPLES)]
-    information = mutual_information(model.posterior(some), model.noise(len(some), 1, generator)).item()
+    noise = model.noise(len(some), _MIXED_EXAMPLES // len(some), generator)  # few examples need many draws each
+    information = max(mutual_information(model.posterior(some), noise).item(), 0.0)
     if collapsed := len(some) > 1 and information < min(_LEAST_INFORMATION, math.log(len(some)) / 4):
         logger.warning(
             "The posterior has collapsed: a code holds %.2f nats about its input, so the decoder all but ignores it. "
-            "Try --free_bits 0.25, --kl_annealing cyclical, or for text --decoder_word_dropout 0.3.",
-            max(information, 0),
+            "Train longer, raise --free_bits, use --kl_annealing, or for text raise --decoder_word_dropout.",
+            information,
         )
     units = active_units(model.posterior(parameters))
     return {"mutual_information": information, "active_units": units, "collapsed": collapsed}

@@ -32,6 +32,7 @@ class Task(ABC, Generic[SplitsT]):
     needs_words: ClassVar[bool] = True  # whether a Hub tokenizer has to become a `WordTokenizer`
     reads_text: ClassVar[bool] = True  # or numbers, and then the tokenizer is None
     scores_itself: ClassVar[bool] = False  # whether it validates by its `own_scores`, and not from gathered logits
+    validates_as_read: ClassVar[bool] = False  # whether those take the split itself, and so give no loss
     autoencodes: ClassVar[bool] = False
     generates: ClassVar[bool] = False  # whether a decoder writes its predictions
     subword_style: ClassVar[str] = "translation"  # the special tokens of a vocabulary learnt from `subword_texts`
@@ -62,6 +63,10 @@ class Task(ABC, Generic[SplitsT]):
     def config_defaults(self) -> dict[str, Any]:
         """Return the config fields in which a new model for this task differs from its class, if it has them."""
         return {}
+
+    def head_shape(self, config: Mapping[str, Any]) -> object:
+        """Return what else, beside the labels and the keys of a head, must be equal for a saved head to be kept."""
+        return None
 
     def new_model(self, model_class: Any, tokenizer: Any, splits: SplitsT, settings: dict[str, Any]) -> PreTrainedModel:
         """Build an untrained model, with these fields in its config."""

@@ -30,6 +30,7 @@ from hf_reprlearn.modeling.sentence_modules import read_pooling, read_window
 from hf_reprlearn.models.composite import CompositeModel
 from hf_reprlearn.models.mlp import MlpConfig
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.multi_task import MultiTask
 from hf_reprlearn.tasks.pretraining import Pretraining
 from hf_reprlearn.tasks.registry import task_name, task_of
 from hf_reprlearn.tasks.sentence_similarity import SentenceSimilarity, has_no_classes
@@ -129,12 +130,20 @@ def load_model(
     device: str | int | torch.device | None = None,
     task: type[Task] | None = None,
     model_options: Mapping[str, Any] | None = None,
+    head_name: str | None = None,
     **hub_options: Any,
 ) -> Loaded:
     """Load a model with its head, on `device` or else the best there is. A model in memory stays where it is.
 
     `hub_options`, such as `revision` and `token`, go to every `from_pretrained`, and `model_options` to the model's.
+    `head_name` picks one head of a multi-task model, as an ordinary model.
     """
+    if head_name is not None:
+        own, whole, words = load_model(model, tokenizer, device, None, model_options, **hub_options)
+        if own is not MultiTask:
+            raise UserError(f"--head_name is for a model of several tasks, and this one is for {own.name}.")
+        alone = whole.single_task(head_name)
+        return Loaded(_check_task(task_of(alone.config, head_name), task, f"The head {head_name}"), alone, words)
     is_stock, model_options = False, model_options or {}
     if model_options and (task is SentenceSimilarity or not isinstance(model, str | os.PathLike)):
         raise UserError(f"{', '.join(model_options)} can be given only for a model that is to be loaded with its head.")
@@ -185,7 +194,8 @@ def _check_task(own: type[Task], wanted: type[Task] | None, source: str) -> type
         and wanted is not own
         and (wanted.auto_class is not own.auto_class or issubclass(own, Pretraining))
     ):
-        raise UserError(f"{source} is a model for {own.name}, not for {wanted.name}.")
+        hint = " Choose one of its heads with head_name." if own is MultiTask else ""
+        raise UserError(f"{source} is a model for {own.name}, not for {wanted.name}.{hint}")
     return wanted or own
 
 

@@ -1,5 +1,6 @@
 """The tasks whose examples are vectors of numbers: telling their classes, and reconstructing them."""
 
+import logging
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from transformers import (
     PreTrainedModel,
 )
 
+from hf_reprlearn.data.labelled.labels import listed
 from hf_reprlearn.data.numeric import Known, NumericData, NumericRows, load_numeric_split, load_numeric_splits
 from hf_reprlearn.data.numeric.collator import FeatureNoise, NumericCollator
 from hf_reprlearn.data.sources import Splits
@@ -35,6 +37,9 @@ from hf_reprlearn.tasks.autoencoder_scores import (
 )
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.classifier import evaluating
+from hf_reprlearn.tasks.numeric_inputs import warn_of_range
+
+logger = logging.getLogger(__name__)
 
 SCORING_NOISE: dict[str, Any] = {"mask_probability": 0.25}
 """What `corrupted_mse` is measured under, whatever a model was trained with, so that models compare."""
@@ -78,7 +83,14 @@ class NumericTask(Task[Splits]):
         return load_numeric_splits(self.arguments, seed, datasets, self.has_classes)
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Any = None) -> NumericRows:
-        return load_numeric_split(self.arguments, split, dataset, known_of(model.config), self.has_classes)
+        rows = load_numeric_split(self.arguments, split, dataset, known_of(model.config), self.has_classes)
+        if rows.labels is not None and (found := set(rows.labels)).isdisjoint(model.config.labels):
+            raise UserError(
+                f"{rows.source} has the labels {listed(sorted(found))}, and the model {listed(model.config.labels)}. "
+                "Give the labels the model's names."
+            )
+        warn_of_range(rows.features, model)
+        return rows
 
     def word_counts(self, dataset: NumericRows) -> Mapping[str, int]:
         return {}
@@ -189,6 +201,8 @@ class NumericAutoencoding(NumericTask):
                 "need them from 0 to 1. Pass --feature_scaling unit, or --reconstruction_loss squared_error."
             )
         size = config.latent_size or config.hidden_size
+        if not config.is_variational and size >= config.num_features:
+            logger.warning("A code of %d numbers can copy %d features. Lower --latent_size.", size, config.num_features)
         baseline = PcaBaseline.fit(lambda rows: _scaled(model, rows), train, size)
         for split in ("validation", "test"):
             if (rows := getattr(splits, split)) is not None:

@@ -24,7 +24,7 @@ class NumericEncoder:
     def embed(self, items: Iterable[Any]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         """Return `(items, size)` vectors, and which items have one, which is all."""
         model = self.model
-        features = torch.from_numpy(feature_rows(items, model.config)).to(model.device)
+        features = torch.from_numpy(feature_rows(items, model)).to(model.device)
         with evaluating(model):
             vectors = model.encode(features) if self.encodes else model.base_model(features).last_hidden_state
         return vectors.float().cpu().numpy(), np.ones(len(vectors), bool)

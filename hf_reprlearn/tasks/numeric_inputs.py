@@ -1,5 +1,6 @@
 """The forms in which users give a model of numbers its inputs."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
@@ -9,11 +10,13 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
-from transformers import PreTrainedConfig
+from transformers import PreTrainedConfig, PreTrainedModel
 
 from hf_reprlearn.data.labelled.labels import listed
 from hf_reprlearn.data.numeric.tables import as_numbers
 from hf_reprlearn.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 ITEMS_AT_ONCE = 1000
 
@@ -33,12 +36,27 @@ def in_groups(inputs: Any, size: int = ITEMS_AT_ONCE) -> Iterator[list[Any]]:
     return iter(lambda: list(islice(waiting, size)), [])
 
 
-def feature_rows(items: Iterable[Any], config: PreTrainedConfig) -> NDArray[np.float32]:
+def feature_rows(items: Iterable[Any], model: PreTrainedModel) -> NDArray[np.float32]:
     """An item is an array, a dict with the model's columns, or a text of numbers with commas or spaces between."""
-    return np.array([_vector(item, config) for item in items], np.float32).reshape(-1, config.num_features)
+    config = model.config
+    features = np.array([_vector(item, config) for item in items], np.float32).reshape(-1, config.num_features)
+    warn_of_range(features, model)
+    return features
+
+
+def warn_of_range(features: NDArray[Any], model: PreTrainedModel) -> None:
+    """Pixels come from 0 to 1 or from 0 to 255, and a model that learnt from the one makes nothing of the other."""
+    if model.config.feature_scaling == "unit" and len(features):
+        span, learnt = float(features.max()) - float(features.min()), model.scaling.scale.max().item()
+        if span and not learnt / 100 < span < learnt * 100:
+            logger.warning(
+                "These numbers span %.3g, but those of training spanned %.3g. Give them in the same unit.", span, learnt
+            )
 
 
 def _vector(item: Any, config: PreTrainedConfig) -> NDArray[np.float32]:
+    if config.feature_names and hasattr(item, "keys") and any(isinstance(name, str) for name in item.keys()):  # noqa: SIM118
+        item = dict(item)  # a row of a data frame
     if isinstance(item, Mapping):
         names = config.feature_names or ["features"]
         if missing := [name for name in names if name not in item]:

@@ -8,9 +8,12 @@ from transformers.models.auto.modeling_auto import (
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.coreference import Coreference
+from hf_reprlearn.tasks.multi_task import MultiTask
 from hf_reprlearn.tasks.numeric import NumericAutoencoding, NumericClassification
 from hf_reprlearn.tasks.objectives import BidirectionalLM, CausalLM, MaskedLM, SkipThought
 from hf_reprlearn.tasks.question_answering import QuestionAnswering
+from hf_reprlearn.tasks.semantic_roles import SemanticRoles
 from hf_reprlearn.tasks.sentence_similarity import SentenceSimilarity
 from hf_reprlearn.tasks.text_autoencoding import TextAutoencoding
 from hf_reprlearn.tasks.text_classification import MultipleChoice, TextClassification
@@ -35,9 +38,14 @@ TASKS: dict[str, type[Task]] = {
         TextAutoencoding,
         NumericAutoencoding,
         NumericClassification,
+        MultiTask,
+        SemanticRoles,
+        Coreference,
     )
 }
 _ALIASES = {"ner": TokenClassification.name, "sentiment-analysis": TextClassification.name}
+_ALIASES |= dict.fromkeys(("srl", "semantic-role-labelling"), SemanticRoles.name)
+_ALIASES |= dict.fromkeys(("coref", "coreference-resolution"), Coreference.name)
 
 
 def task_named(name: str) -> type[Task]:

@@ -11,7 +11,7 @@ from datasets import Dataset
 from tqdm.auto import tqdm
 from transformers import AutoModelForTokenClassification, PreTrainedConfig, PreTrainedModel
 
-from hf_reprlearn.data.arrow import iter_column
+from hf_reprlearn.data.arrow import iter_column, iter_rows
 from hf_reprlearn.data.collators import TaggingCollator
 from hf_reprlearn.data.sources import DataArguments, Splits, load_split, load_splits
 from hf_reprlearn.data.windowing import window_corpus
@@ -19,11 +19,12 @@ from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.metrics.tagging import score_tags
 from hf_reprlearn.metrics.trainer import TaggingMetrics
 from hf_reprlearn.modeling.token_classification import TASK
+from hf_reprlearn.models.feature_crf import FeatureCrfConfig
 from hf_reprlearn.options import option
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.tagger import Tagger
-from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, label_set, scheme_of, split_tag
-from hf_reprlearn.text.words import count_words
+from hf_reprlearn.text.schemes import OUTSIDE, SEGMENTATION_LABELS, UNKNOWN_TAG, label_set, scheme_of, split_tag
+from hf_reprlearn.text.words import CHARACTER_PATTERN, count_words
 from hf_reprlearn.tokenization import WordTokenizer
 
 logger = logging.getLogger(__name__)
@@ -71,7 +72,7 @@ class TokenClassification(Task[Splits]):
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
         labels = list(model.config.id2label.values())
-        arguments = self.arguments
+        arguments = self._as_trained(model.config, labels)
         if arguments.tag_scheme != "keep" and (scheme := scheme_of(labels)):
             if arguments.tag_scheme not in ("auto", scheme):
                 raise UserError(
@@ -83,17 +84,44 @@ class TokenClassification(Task[Splits]):
         self._check_tags(dataset, labels, getattr(arguments, f"{split}_file") or f"The {split} data", "the model")
         return dataset
 
+    def _as_trained(self, config: PreTrainedConfig, labels: list[str]) -> TaggingArguments:
+        """Unless a flag says otherwise, data is read as the model's training data was."""
+        keys = ("split_characters", "feature_column_names")
+        saved: dict[str, Any] = {
+            key: getattr(config, key, None) for key in keys if getattr(self.arguments, key) is None
+        }
+        arguments = dataclasses.replace(self.arguments, segmentation=labels == SEGMENTATION_LABELS, **saved)
+        _check_columns(arguments, config)
+        return arguments
+
+    def new_model(
+        self, model_class: Any, tokenizer: WordTokenizer, splits: Splits, settings: dict[str, Any]
+    ) -> PreTrainedModel:
+        if model_class.config_class is not FeatureCrfConfig:
+            return super().new_model(model_class, tokenizer, splits, settings)
+        settings = settings | {"feature_column_names": self.arguments.feature_column_names}
+        return model_class.for_corpus(tokenizer, iter_rows(splits.train), self.labels(splits), **settings)
+
+    def prepare(self, model: PreTrainedModel, tokenizer: WordTokenizer) -> None:
+        _check_columns(self.arguments, model.config)
+        if self.arguments.split_characters:
+            tokenizer.init_kwargs["word_pattern"] = CHARACTER_PATTERN
+        elif model.config.split_characters or tokenizer.init_kwargs["word_pattern"] == CHARACTER_PATTERN:
+            raise UserError("The model that this run starts from tags characters. Pass --split_characters.")
+
     def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
         return count_words(iter_column(dataset, "tokens"))
 
     def labels(self, splits: Splits) -> list[str]:
+        if self.arguments.segmentation:
+            return list(SEGMENTATION_LABELS)
         # Tags that were kept as they are written may use other letters than the B, I, E and S of `label_set`.
         labels = label_set(splits.tags)
         return labels if splits.tags <= set(labels) else sorted(splits.tags | {OUTSIDE})
 
     def config_settings(self, splits: Splits) -> dict[str, Any]:
-        context = self.arguments.document_context
-        return {} if context is None else {"document_context": context}
+        settings = {key: getattr(self.arguments, key) for key in ("document_context", "split_characters")}
+        return {key: value for key, value in settings.items() if value is not None}
 
     def examples(self, dataset: Dataset, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int) -> Dataset:
         windows = window_corpus(dataset, tokenizer, bool(self.arguments.document_context))
@@ -147,6 +175,13 @@ class TokenClassification(Task[Splits]):
             hint = suggestion(tag, labels)
             raise UserError(f"{found}{hint} Correct it, or pass --allow_unseen_tags to score it as an error.")
         logger.warning("%s It is scored as an error.", found)
+
+
+def _check_columns(arguments: TaggingArguments, config: PreTrainedConfig) -> None:
+    given, read = len(arguments.feature_column_names or ()), len(getattr(config, "feature_column_names", None) or ())
+    if given != read:
+        hint = "" if isinstance(config, FeatureCrfConfig) else " Only --model_type feature-crf reads any."
+        raise UserError(f"--feature_column_names has {given} column(s), and the model reads {read}.{hint}")
 
 
 def _whole_documents(dataset: Dataset) -> Iterator[dict[str, list[Any]]]:

@@ -12,6 +12,9 @@ Scheme = Literal["bio", "bioes"]
 OUTSIDE = "O"
 UNKNOWN_TAG = "?"
 """Marks a word that nobody labelled."""
+WORD = "WORD"
+SEGMENTATION_LABELS = [f"{prefix}-{WORD}" for prefix in "BIES"]
+"""The tags of characters in word segmentation, where every one lies in a span."""
 
 _PREFIXES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
 

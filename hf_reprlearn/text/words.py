@@ -37,6 +37,7 @@ LOCAL_WORD_PATTERN = _pattern(rf"(?:{_ABBREVIATIONS})\.(?!\.)")
 """The same without the rules that look past a space, so that what stands between two spaces can be split once."""
 
 SPACE_PATTERN = r"\S+"
+CHARACTER_PATTERN = r"(?=\S)\X"
 
 
 class Words(NamedTuple):

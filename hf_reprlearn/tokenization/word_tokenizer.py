@@ -15,7 +15,8 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.shim import TOKENIZER_SHIM, LoadedThroughShim, write_shim
 from hf_reprlearn.text.characters import WORD_WIDTH, character_ids
 from hf_reprlearn.text.ngrams import NgramRule
-from hf_reprlearn.text.words import WORD_PATTERN, Words, case_variants, count_words, split_words
+from hf_reprlearn.text.templates import Templates, attribute_ids
+from hf_reprlearn.text.words import SPACE_PATTERN, WORD_PATTERN, Words, case_variants, count_words, split_words
 from hf_reprlearn.tokenization.pieces import PIECE_WIDTH, piece_ids
 from hf_reprlearn.tokenization.raw_text_encoding import RawTextEncoding
 from hf_reprlearn.tokenization.vocabulary import SPECIAL_TOKENS, frequent_words, word_level_backend, word_normalizer
@@ -36,6 +37,7 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
     - `char_ids`, if asked for: the bytes of each token's word as they were written, whatever the vocabulary knows.
     - `ngram_ids`, if asked for: the hashed character n-grams of each word that the vocabulary lacks.
     - `piece_ids`, after `add_pieces`: the tokens of each token's word in another vocabulary.
+    - `attribute_ids`, after `add_attributes`: the codes of what feature templates read of each word.
     - `word_numbers`, with `special_tokens_mask`: `word_ids` counted from 1. The stock tagging pipeline, which asks for
       that mask, withholds `word_ids` from the model and pads every other input with zeros.
     """
@@ -160,6 +162,16 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
         names = [*self.model_input_names, "piece_ids", *{"char_ids"}.intersection(other.model_input_names)]
         self.model_input_names = self.init_kwargs["model_input_names"] = list(dict.fromkeys(names))
 
+    def add_attributes(self, templates: Templates) -> None:
+        """Also emit what a traditional CRF reads. Words that come with extra columns are split only at spaces."""
+        if not self.is_word_level:
+            raise UserError("Feature templates read whole words, and this tokenizer splits them. Leave it out.")
+        self.init_kwargs["attributes"] = templates.settings()
+        if templates.num_columns:
+            self.init_kwargs["word_pattern"] = SPACE_PATTERN
+        names = list(dict.fromkeys([*self.model_input_names, "attribute_ids"]))
+        self.model_input_names = self.init_kwargs["model_input_names"] = names
+
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any:
         """Save the tokenizer, with the shim that its `auto_map` names."""
         self.init_kwargs["auto_map"] = {"AutoTokenizer": [None, f"{TOKENIZER_SHIM}.{type(self).__name__}"]}
@@ -281,7 +293,7 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
     @property
     def spells(self) -> bool:
         """Whether some output follows from a word's spelling, and not from its id."""
-        return bool({"char_ids", "piece_ids"}.intersection(self.model_input_names)) or self.ngram_rule is not None
+        return bool({"char_ids", "piece_ids", "attribute_ids"}.intersection(self.model_input_names) or self.ngram_rule)
 
     def spelling_tables(self, words: Sequence[str]) -> dict[str, NDArray[np.int64]]:
         """Return each such output with a row for each word, and a last one of zeros, for `NO_WORD`."""
@@ -290,6 +302,8 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
             tables["char_ids"] = character_ids(words, self.init_kwargs["word_width"])
         if "piece_ids" in self.model_input_names:
             tables["piece_ids"] = piece_ids(words, **self.init_kwargs["pieces"])
+        if "attribute_ids" in self.model_input_names:
+            tables["attribute_ids"] = attribute_ids(words, **self.init_kwargs["attributes"])
         if (rule := self.ngram_rule) is not None:
             unknown = [
                 at for at, word in enumerate(words) if not self._knows(word) and 0 < len(word) <= _LONGEST_HASHED_WORD
@@ -313,6 +327,8 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
         fillers = {"word_ids": NO_WORD, "word_numbers": 0, "char_ids": [0] * self.init_kwargs["word_width"]}
         fillers["ngram_ids"] = [0] * len(next(iter(padded.get("ngram_ids", ())), [0]))
         fillers["piece_ids"] = [0] * self.init_kwargs.get("pieces", {}).get("width", 0)
+        if "attribute_ids" in padded:
+            fillers["attribute_ids"] = self.spelling_tables([])["attribute_ids"][0].tolist()
         for name, filler in fillers.items():
             if name in padded:
                 values = list(padded[name])

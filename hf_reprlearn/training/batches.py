@@ -21,6 +21,7 @@ from hf_reprlearn.data.documents.masked import MaskingCollator
 from hf_reprlearn.data.draws import DrawingCollator
 from hf_reprlearn.data.samplers import LengthBucketSampler
 from hf_reprlearn.data.streaming import BlockCache, PoolSampler
+from hf_reprlearn.data.task_mix import TaskRows, TaskSteps
 from hf_reprlearn.data.token_batches import TokenBatchSampler
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 
@@ -42,14 +43,19 @@ def token_steps(args: TrainingArguments, dataset: Dataset, max_tokens: int, stre
     return TokenBatchSampler(lengths, tokens_per_step(args, max_tokens), _data_seed(args), in_pools=streaming)
 
 
+def task_steps(args: TrainingArguments, rows: TaskRows, shares: Sequence[float], summed: bool) -> TaskSteps:
+    """Likewise for several tasks."""
+    return TaskSteps(rows, shares, examples_per_step(args), _data_seed(args), summed)
+
+
 def _data_seed(args: TrainingArguments) -> int:
     return args.seed if args.data_seed is None else args.data_seed
 
 
-class ProcessTokenBatches(Sampler[list[int]]):
-    """One process's share of steps that are sized by tokens. Each is dealt out evenly, like cards."""
+class ProcessSteps(Sampler[list[int]]):
+    """One process's share of steps whose sizes vary. Each is dealt out evenly, like cards."""
 
-    def __init__(self, trainer: Trainer, steps: TokenBatchSampler) -> None:
+    def __init__(self, trainer: Trainer, steps: TokenBatchSampler | TaskSteps) -> None:
         args = trainer.args
         self.steps = steps
         self.step = lambda: trainer.state.global_step
@@ -159,13 +165,19 @@ def training_loader(
     elif max_tokens is None:
         batches = ProcessBatches(trainer, _example_order(args, dataset, streaming))
     else:
-        batches = ProcessTokenBatches(trainer, token_steps(args, dataset, max_tokens, streaming))
+        batches = ProcessSteps(trainer, token_steps(args, dataset, max_tokens, streaming))
     if isinstance(trainer.data_collator, MaskingCollator | DrawingCollator):
         rows, batches = _SeededRows(rows, _data_seed(args)), _WithEpoch(batches)
+    return loader_of(trainer, rows, batches, dataset[0])
+
+
+def loader_of(trainer: Trainer, rows: Any, batches: Any, filler: Any) -> DataLoader[Any]:
+    """An empty batch becomes the `filler` row without its labels."""
+    args = trainer.args
     return DataLoader(
         rows,
         batch_sampler=batches,
-        collate_fn=_CollatorWithFiller(trainer.data_collator, dataset[0]),
+        collate_fn=_CollatorWithFiller(trainer.data_collator, filler),
         num_workers=args.dataloader_num_workers,
         pin_memory=args.dataloader_pin_memory,
         persistent_workers=args.dataloader_persistent_workers,

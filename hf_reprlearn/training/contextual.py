@@ -18,6 +18,7 @@ from hf_reprlearn.models.bidaf import BidafConfig
 from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.models.composite import CompositeModel
 from hf_reprlearn.models.dan import DanConfig
+from hf_reprlearn.models.feature_crf import FeatureCrfConfig
 from hf_reprlearn.tasks.loading import load_config, load_tokenizer, loading, quiet_loading
 from hf_reprlearn.tokenization import WordTokenizer
 from hf_reprlearn.training.recipe import Recipe
@@ -36,7 +37,7 @@ class Frozen(NamedTuple):
 def load_frozen(name: str, token: str | None) -> Frozen:
     """Load the encoder of any model, ours or stock, and find out which layers it has."""
     config = load_config(name, token=token)
-    if isinstance(config, VectorsConfig | BowConfig | DanConfig | BidafConfig):
+    if isinstance(config, VectorsConfig | BowConfig | FeatureCrfConfig | DanConfig | BidafConfig):
         way_out = " For word vectors, use --word_vectors." if isinstance(config, VectorsConfig) else ""
         raise UserError(f"{name} is a {config.model_type} model, which does not read a word in its text.{way_out}")
     if getattr(config, "contextual_source", None):

@@ -122,10 +122,9 @@ def choose_metric(arguments: TrainingArguments, recipe: Recipe, names: Sequence[
     if not names:
         return
     name = (recipe.training.get("metric_for_best_model") or names[0]).removeprefix("eval_")
-    if name not in (*names, "loss"):
-        raise UserError(
-            f"--metric_for_best_model {name} is not one of {', '.join(names)} or loss.{suggestion(name, names)}"
-        )
+    if name not in names and (name != "loss" or recipe.task.validates_as_read):
+        known = ", ".join(names) + " or loss" * (not recipe.task.validates_as_read)
+        raise UserError(f"--metric_for_best_model {name} is not one of {known}.{suggestion(name, names)}")
     arguments.metric_for_best_model = name
     if recipe.training.get("greater_is_better") is None:
         arguments.greater_is_better = name not in ("loss", "mse", "perplexity")

@@ -8,10 +8,12 @@ from typing import Any
 from huggingface_hub.errors import StrictDataclassError
 from transformers import AutoModel, PreTrainedConfig
 
+from hf_reprlearn.data.labelled.labels import listed
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.autoencoding import AUTOENCODING
 from hf_reprlearn.modeling.base import (
+    CODE_KEYS,
     HEAD_KEYS,
     IN_BATCH_KEYS,
     VARIATIONAL_KEYS,
@@ -24,18 +26,18 @@ from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX
 from hf_reprlearn.modeling.word_vectors import VectorsConfig
 from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.models.composite import CompositeConfig
-from hf_reprlearn.models.elmo import ElmoConfig
+from hf_reprlearn.models.feature_crf import FeatureCrfConfig
 from hf_reprlearn.models.mlp import MlpConfig
 from hf_reprlearn.tasks.loading import load_config, load_tokenizer, loading, quiet_loading
-from hf_reprlearn.tokenization import WordTokenizer, train_subword_tokenizer
-from hf_reprlearn.tokenization.word_tokenizer import DEFAULT_WINDOW
+from hf_reprlearn.tokenization import WordTokenizer
+from hf_reprlearn.training.catalogue import bundled_recipes
 from hf_reprlearn.training.contextual import frozen_encoders, load_frozen
 from hf_reprlearn.training.label_scale import label_scale, start_at
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.recipe import VECTOR_KEYS, Recipe
 from hf_reprlearn.training.results import portable
 from hf_reprlearn.training.stock_heads import attention_dropout_field, load_with_stock_head, stock_objective
-from hf_reprlearn.training.word_vectors import Pretrained, match_pretrained, token_uses
+from hf_reprlearn.training.vocabulary import new_vocabulary, warn_of_new_words
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +45,6 @@ _TRAINING_ONLY = ("dropout", "l2_penalty", "num_sampled", "binarize", *IN_BATCH_
 _VOCABULARY_KEYS = ("max_vocab_size", "min_count", "lowercase", "normalize_digits")
 _WINDOW_KEYS = ("attention_type", "attention_window", "num_global_tokens")
 _SLOWEST_HEAD_RATE = 2e-4
-_USUAL_UNKNOWN_SHARE = 0.05
 
 
 def check_model(recipe: Recipe) -> None:
@@ -98,16 +99,16 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
     elif not recipe.task.reads_text:
         (model, kept_head), tokenizer = _from_numeric(recipe, splits), None
     else:
-        hub_options = _hub_options(recipe) | {"revision": recipe.model.model_revision}
+        hub_options = recipe.hub_options | {"revision": recipe.model.model_revision}
         config = load_config(source, **hub_options)
         _check_start(recipe, config)
         name = recipe.model.tokenizer_name
         tokenizer = load_tokenizer(
-            name or source, config, recipe.task.needs_words, **(_hub_options(recipe) if name else hub_options)
+            name or source, config, recipe.task.needs_words, **(recipe.hub_options if name else hub_options)
         )
         of_data = recipe.task.config_settings(splits)
         if recipe.task.name == BIDIRECTIONAL != config.task:  # it reads characters, and its softmax is new
-            width, (tokenizer, _) = tokenizer.init_kwargs["word_width"], _vocabulary(recipe, splits, config)
+            width, (tokenizer, _) = tokenizer.init_kwargs["word_width"], new_vocabulary(recipe, splits, config)
             tokenizer.init_kwargs["word_width"] = width
             of_data |= config.tokenizer_settings(tokenizer)
         elif idle := [key for key in _VOCABULARY_KEYS if key in recipe.overrides]:
@@ -119,7 +120,7 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
             if isinstance(config, ReprlearnConfig):
                 of_data |= config.pair_settings(tokenizer)
                 model, kept_head = _from_ours(recipe, config, labels, of_data, hub_options)
-                _warn_of_new_words(recipe, tokenizer, splits, config)
+                warn_of_new_words(recipe, tokenizer, splits, config)
             elif recipe.task.has_stock_head and recipe.config.get("head") is None:
                 of_data |= _stock_settings(recipe, config, ["head"])[1]
                 model, kept_head = load_with_stock_head(
@@ -151,18 +152,6 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
     return model, tokenizer
 
 
-def _warn_of_new_words(recipe: Recipe, tokenizer: WordTokenizer, splits: Splits, config: ReprlearnConfig) -> None:
-    if getattr(tokenizer, "is_word_level", False) and not isinstance(config, VectorsConfig | ElmoConfig):
-        uses = token_uses(tokenizer, recipe.task.word_counts(splits.train))
-        if (share := uses[tokenizer.unk_token_id] / max(uses.sum(), 1)) > _USUAL_UNKNOWN_SHARE:
-            logger.warning(
-                "%s has no vector for %.0f%% of the running words of this data, and its vocabulary does not grow. To "
-                "learn them, train a new model on the old and the new data together.",
-                recipe.model.model_name_or_path,
-                100 * share,
-            )
-
-
 def _from_scratch(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedModel, Any]:
     model_class = _model_class(recipe)
     config_class = model_class.config_class
@@ -171,7 +160,7 @@ def _from_scratch(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMo
     if not recipe.task.reads_text:
         return recipe.task.new_model(model_class, None, splits, settings), None
     frozen = load_frozen(name, recipe.token) if (name := recipe.model.contextual_model) else None
-    tokenizer, pretrained = on_first(lambda: _vocabulary(recipe, splits, _config(config_class, settings)))
+    tokenizer, pretrained = on_first(lambda: new_vocabulary(recipe, splits, _config(config_class, settings)))
     if pretrained is not None:
         settings["embedding_size"] = pretrained.report["size"]
     if frozen is not None:
@@ -187,57 +176,20 @@ def _from_scratch(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMo
     return model, tokenizer
 
 
-def _vocabulary(recipe: Recipe, splits: Splits, config: ReprlearnConfig) -> tuple[WordTokenizer, Pretrained | None]:
-    arguments = recipe.model
-    if (texts := recipe.task.subword_texts(splits.train)) is not None:
-        for key in ("normalize_digits", "is_split_into_words"):
-            if recipe.overrides.get(key):
-                raise UserError(f"--{key} is for a vocabulary of whole words, and this one has subwords. Leave it out.")
-        if arguments.tokenizer_name is not None:
-            tokenizer = load_tokenizer(arguments.tokenizer_name, needs_words=False, **_hub_options(recipe))
-        else:
-            kind: dict[str, Any] = {"style": recipe.task.subword_style, "lowercase": arguments.lowercase}
-            tokenizer = train_subword_tokenizer(texts, arguments.max_vocab_size or 0, arguments.min_count, **kind)
-        positions = getattr(config, "max_position_embeddings", 0) or tokenizer.model_max_length
-        if arguments.tokenizer_name is None and not recipe.task.generates:
-            tokenizer.model_max_length = max(positions, DEFAULT_WINDOW)
-        tokenizer.model_max_length = min(tokenizer.model_max_length, positions)
-        return tokenizer, None
-    counts = recipe.task.word_counts(splits.train)
-    if arguments.tokenizer_name is not None:
-        tokenizer = load_tokenizer(arguments.tokenizer_name, characters=config.uses_characters, **_hub_options(recipe))
-    else:
-        tokenizer = WordTokenizer.train(
-            counts,
-            characters=config.uses_characters,
-            ngrams=config.ngram_rule,
-            lowercase=arguments.lowercase,
-            normalize_digits=arguments.normalize_digits,
-            min_count=arguments.min_count,
-            max_vocab_size=arguments.max_vocab_size,
-            word_pattern=recipe.task.word_pattern,
-        )
-    if positions := getattr(config, "max_position_embeddings", 0):
-        tokenizer.model_max_length = min(tokenizer.model_max_length, positions)
-    if arguments.word_vectors is None:
-        return tokenizer, None
-    pretrained = match_pretrained(recipe, tokenizer, counts)
-    return pretrained.tokenizer, pretrained
-
-
 def _from_numeric(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedModel, bool]:
     """The model keeps its scaling, so the data must have its features."""
     source, options = (
         str(recipe.model.model_name_or_path),
-        _hub_options(recipe) | {"revision": recipe.model.model_revision},
+        recipe.hub_options | {"revision": recipe.model.model_revision},
     )
     _check_start(recipe, config := load_config(source, **options))
     of_data = recipe.task.config_settings(splits)
     names, own = of_data["feature_names"], config.feature_names
     if of_data["num_features"] != config.num_features or (names and own and names != own):
+        order = f" In its order they are {listed(own)}." if own else ""
         raise UserError(
             f"{source} reads {config.num_features} features, and the data has {of_data['num_features']}, or others, or "
-            "another order. Choose them with --feature_column_names."
+            f"another order. Choose them with --feature_column_names.{order}"
         )
     with loading(source):
         of_labels = {"label_column_name": of_data["label_column_name"]}
@@ -259,16 +211,20 @@ def _from_ours(
         _settings(recipe, adjustable, config.to_dict()) | of_data,
         json.loads(config.to_json_string(False)),
     )
+    goes_on = recipe.task.autoencodes and config.task == recipe.task.name
+    if goes_on and recipe.name in bundled_recipes() and settings.get("latent_type") in (None, saved["latent_type"]):
+        settings = {key: value for key, value in settings.items() if key not in CODE_KEYS - recipe.overrides.keys()}
     shaping = [
         key for key in settings if key in {*HEAD_KEYS, "is_pair", "problem_type"} and not key.endswith(_TRAINING_ONLY)
     ]
     same_head = config.task == recipe.task.name and all(settings[key] == saved[key] for key in shaping)
-    had_head = config.task not in (None, *PRETRAINING, *AUTOENCODING)
+    same_head = same_head and recipe.task.head_shape(saved | settings) == recipe.task.head_shape(saved)
+    had_head = goes_on or config.task not in (None, *PRETRAINING, *AUTOENCODING)
     _config(type(config), settings)
     config.update(settings)
     if same_head and set(labels) <= set(config.labels):
         return recipe.task.auto_class.from_pretrained(source, config=config, use_safetensors=True, **hub_options), True
-    if isinstance(config, BowConfig):
+    if isinstance(config, BowConfig | FeatureCrfConfig):
         raise UserError(f"{source} is all head, and its labels are not this run's. Leave --model_name_or_path out.")
     if had_head:
         logger.warning("The head of %s does not fit this run's head and labels, so a new one is trained.", source)
@@ -355,7 +311,3 @@ def _config(config_class: type[ReprlearnConfig], settings: dict[str, Any]) -> Re
         return config_class(**settings)
     except StrictDataclassError as error:
         raise UserError(str(error.__cause__ or error)) from error
-
-
-def _hub_options(recipe: Recipe) -> dict[str, Any]:
-    return {"token": recipe.token, "trust_remote_code": recipe.model.trust_remote_code}

@@ -15,6 +15,7 @@ from hf_reprlearn.modeling.base import AUTOENCODER_KEYS, HEAD_KEYS
 from hf_reprlearn.modeling.registry import ARCHITECTURES
 from hf_reprlearn.options import convert_all, field_types, fill
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.multi_task import MultiTask
 from hf_reprlearn.tasks.registry import TASKS, task_named
 from hf_reprlearn.training.arguments import ModelArguments, RunArguments
 from hf_reprlearn.training.catalogue import read_recipe
@@ -58,6 +59,10 @@ class Recipe:
     config: dict[str, Any]
     training: dict[str, Any]
     token: str | None = dataclasses.field(repr=False)
+
+    @property
+    def hub_options(self) -> dict[str, Any]:
+        return {"token": self.token, "trust_remote_code": self.model.trust_remote_code}
 
     @property
     def output_dir(self) -> Path:
@@ -105,7 +110,8 @@ def config_keys() -> dict[str, Any]:
 def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], own_data: bool = False) -> Recipe:
     """Read and check a recipe. Nothing is downloaded or written. With `own_data`, training data is in memory."""
     name, source, written = read_recipe(recipe)
-    task_class = task_named(str(overrides.get("task", written.get("task", RunArguments.task))))
+    usual = MultiTask.name if "tasks" in written or "tasks" in overrides else RunArguments.task
+    task_class = task_named(str(overrides.get("task", written.get("task", usual))))
     training_keys = field_types(training_class(task_class)) | {"resume_from_checkpoint": bool | str | None}
     known = training_keys | config_keys() | field_types(ModelArguments, RunArguments, task_class.arguments_class)
     for key in (overrides.keys() - known) & field_types(*(task.arguments_class for task in TASKS.values())).keys():
@@ -141,7 +147,7 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
         raise UserError("--max_tokens_per_batch and --per_device_train_batch_size are both given. Leave one out.")
     for key in field_types(task_class.arguments_class):
         training_keys.pop(key, None)
-    defaults = task_class.defaults(values)
+    defaults = {"task": usual} | task_class.defaults(values)
     return Recipe(
         name=name,
         values=values,

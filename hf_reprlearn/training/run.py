@@ -2,6 +2,7 @@
 
 import logging
 import os
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,13 +20,15 @@ from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.publish import check_repo_id, open_repo, push, require_token
 from hf_reprlearn.tasks.loading import load_model
-from hf_reprlearn.training.batches import token_steps
+from hf_reprlearn.tasks.multi_task import MultiTask
+from hf_reprlearn.training.batches import task_steps, token_steps
 from hf_reprlearn.training.checkpoints import remove_checkpoints
 from hf_reprlearn.training.contextual import attach_cache, frozen_encoders
 from hf_reprlearn.training.defaults import choose_metric, lengthen_short_run, training_arguments
 from hf_reprlearn.training.generating import GeneratingTrainer
 from hf_reprlearn.training.label_scale import label_scale
 from hf_reprlearn.training.models import build_model, check_model
+from hf_reprlearn.training.multi_task import MultiTaskTrainer
 from hf_reprlearn.training.outputs import check_output_dir, finished_results, replace_model, save_results
 from hf_reprlearn.training.pretraining import PretrainingTrainer
 from hf_reprlearn.training.processes import on_first
@@ -126,7 +129,7 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
     task.inspect(model, splits)
 
     validation, parts = None, task.trainer_parts(tokenizer, model)
-    if not task.reads_text:
+    if not task.reads_text or task.validates_as_read:
         validation = splits.validation
     elif task.metric_names(splits):
         validation = task.examples(splits.validation, tokenizer, model.config, arguments.seed)
@@ -137,11 +140,17 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
     examples = task.training_examples(splits, tokenizer, model.config, arguments.seed)
     tokens = recipe.run.max_tokens_per_batch
     steps = len(token_steps(arguments, examples, tokens, task.arguments.streaming)) if tokens else None
+    trainer_class: type[RecipeTrainer]
+    trainer_class = PretrainingTrainer if task.scores_itself else GeneratingTrainer if task.generates else RecipeTrainer
+    if isinstance(task, MultiTask):
+        parts["steps"] = task_steps(arguments, examples, task.shares(examples), task.arguments.task_updates == "sum")
+        parts["own_scores"] = partial(task.validation_scores, model, tokenizer, splits)
+        trainer_class, steps = MultiTaskTrainer, len(parts["steps"])
     count = len(examples) if task.scores_itself else splits.description["train"]["sentences"]
     lengthen_short_run(arguments, recipe.run.min_steps, count, steps)
     callbacks = [EarlyStoppingCallback(recipe.run.early_stopping_patience)] if stops_early else []
     callbacks += [GradualUnfreezing(recipe.run.unfreeze_every)] if recipe.run.unfreeze_every else []
-    trainer = (PretrainingTrainer if task.scores_itself else GeneratingTrainer if task.generates else RecipeTrainer)(
+    trainer = trainer_class(
         model=model,
         args=arguments,
         processing_class=tokenizer,

@@ -4,15 +4,24 @@ import torch
 
 from hf_reprlearn import (
     ClassificationCollator,
+    CoreferenceCollator,
     DenoisingCollator,
+    MultiTaskCollator,
+    RolesCollator,
     TaggingCollator,
     TranslationCollator,
 )
 from hf_reprlearn.data.documents.sentences import NeighbourCollator, SentenceCollator
+from hf_reprlearn.text.schemes import spans_from_tags
 from tests.support import LABELS
 
 CLASSES = ["long", "odd", "short"]
 FEATURES, CODE_SIZE = 5, 6
+ROLES, SPAN_WIDTH = ["O", "B-ARG0", "I-ARG0", "B-ARG1", "I-ARG1"], 3
+TASK_HEADS = [
+    {"name": "names", "task": "token-classification", "labels": LABELS},
+    {"name": "size", "task": "text-classification", "labels": CLASSES, "weight": 0.5},
+]
 
 
 def encoder_batch(tokenizer, rows):
@@ -90,6 +99,36 @@ def sentence_batch(tokenizer, rows):
 def neighbour_batch(tokenizer, rows):
     sentences = [row | {"previous": (row["tokens"] * 2)[:2], "next": row["tokens"][-1:]} for row in rows]
     return NeighbourCollator(tokenizer)(sentences)
+
+
+def multi_task_batch(tokenizer, rows):
+    """Every row has the labels of both tasks."""
+    collate = MultiTaskCollator(tokenizer, TASK_HEADS)
+    batch = collate([row | {"task": "names"} for row in rows])
+    places = batch["attention_mask"].argmax(1)
+    batch["labels"][range(len(rows)), places, 1] = torch.tensor([len(row["tokens"]) % 3 for row in rows])
+    return batch
+
+
+def roles_batch(tokenizer, rows):
+    """One verb has a person for its agent, and each has the last word for its object. "Rain" has no predicate."""
+    examples = []
+    for words, tags in ((row["tokens"], row["tags"]) for row in rows):
+        verbs = [at for at, word in enumerate(words) if word in ("visited", "envoy", "met", "thanked")]
+        people = [tag.replace("PER", "ARG0") if "PER" in tag else "O" for tag in tags]
+        roles = [[*(["O"] * len(words) if words[at] == "envoy" else people)[:-1], "B-ARG1"] for at in verbs]
+        examples.append({"tokens": words, "predicates": verbs, "roles": roles})
+    return RolesCollator(tokenizer, ROLES)(examples)
+
+
+def coreference_batch(tokenizer, rows):
+    """A row's names of one type are a cluster."""
+    documents = []
+    for row in rows:
+        spans = spans_from_tags(row["tags"])
+        clusters = [[[start, end - 1] for start, end, kind in spans if kind == own] for own in ("PER", "LOC")]
+        documents.append({"sentences": [row["tokens"]], "clusters": clusters})
+    return CoreferenceCollator(tokenizer, SPAN_WIDTH)(documents)
 
 
 def word2vec_batch(tokenizer, rows):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import torch
+import transformers
 from transformers import (
     AutoModel,
     AutoModelForCausalLM,
@@ -23,6 +24,9 @@ from transformers import (
 )
 
 from hf_reprlearn import (
+    AutoModelForCoreference,
+    AutoModelForMultiTask,
+    AutoModelForSemanticRoles,
     BidafConfig,
     BowConfig,
     CbowConfig,
@@ -31,6 +35,7 @@ from hf_reprlearn import (
     ElmoConfig,
     ElmoForPreTraining,
     FastTextConfig,
+    FeatureCrfConfig,
     GloveConfig,
     MlpConfig,
     MlpForAutoencoding,
@@ -54,16 +59,22 @@ from tests.conformance.batches import (
     CLASSES,
     CODE_SIZE,
     FEATURES,
+    ROLES,
+    SPAN_WIDTH,
+    TASK_HEADS,
     autoencoding_batch,
     causal_batch,
     choice_batch,
+    coreference_batch,
     encoder_batch,
     feature_autoencoding_batch,
     feature_batch,
     feature_class_batch,
     glove_batch,
     masked_batch,
+    multi_task_batch,
     neighbour_batch,
+    roles_batch,
     sentence_batch,
     span_batch,
     tagging_batch,
@@ -154,6 +165,10 @@ VARIANTS = {
         "elman-on-words": partial(recurrent, cell="rnn", bidirectional=False, char_num_filters=0),
         "lstm-on-words": partial(recurrent, bidirectional=False, char_num_filters=0),
         "on-bert": partial(contextual, RecurrentConfig, partial(composite, "bert"), contextual_output=True),
+        "bigrams": partial(recurrent, bigram_embedding_size=4, num_bigram_buckets=50, bigram_dropout=0),
+    },
+    FeatureCrfConfig.model_type: {
+        "features": lambda: (FeatureCrfConfig(), WordTokenizer.train(SENTENCES, characters=False))
     },
     ElmoConfig.model_type: {"elmo": elmo},
     PackedBertConfig.model_type: {
@@ -217,6 +232,8 @@ OBJECTIVES = dict.fromkeys([CbowConfig, SkipGramConfig, FastTextConfig], word2ve
 
 _TAGS = {"id2label": dict(enumerate(LABELS)), "label2id": {label: index for index, label in enumerate(LABELS)}}
 _CLASSES = {"id2label": dict(enumerate(CLASSES)), "label2id": {label: index for index, label in enumerate(CLASSES)}}
+_ROLE_SETTINGS = {"role_hidden_size": 16, "num_role_layers": 2, "role_dropout": 0}
+_SPAN_SETTINGS = {"max_span_width": SPAN_WIDTH, "span_size": 16, "scorer_size": 16, "max_antecedents": 4}
 
 # For each Auto class: how rows become a batch, the outputs that padding must not change, and the config's settings.
 HEADS = {
@@ -241,6 +258,13 @@ HEADS = {
     AutoModelForCausalLM: (causal_batch, ["logits"], {"causal": {}}),
     AutoModelForMaskedLM: (masked_batch, ["logits"], {"masked": {}}),
     AutoModelForPreTraining: (neighbour_batch, ["logits"], {"pretraining": {}}),
+    AutoModelForMultiTask: (multi_task_batch, ["logits.names", "tags.names"], {"tasks": {"task_heads": TASK_HEADS}}),
+    AutoModelForSemanticRoles: (
+        roles_batch,
+        ["logits"],
+        {"roles": {"id2label": dict(enumerate(ROLES)), "role_settings": _ROLE_SETTINGS}},
+    ),
+    AutoModelForCoreference: (coreference_batch, ["logits"], {"coref": {"coreference_settings": _SPAN_SETTINGS}}),
 }
 
 # The classes whose Auto class has other heads too.
@@ -261,6 +285,7 @@ def head_of(auto_class, model_class):
     return OWN_HEADS.get(model_class, usual if is_autoencoder else HEADS[auto_class])
 
 
+_STRUCTURED = {"tasks", "roles", "coref"}
 # Heads for whole texts see an encoder only through its vectors, and through how its tokenizer joins a pair.
 _LEFT_OUT = {
     "pooled": {"elman-on-words", "distilbert", "roberta", "deep-bigru"},
@@ -271,11 +296,14 @@ _LEFT_OUT = {
     "causal": {"elman-on-words", "deep-bigru", "bilstm"},
     "pretraining": {"elman-on-words", "bilstm"},
     "autoencoding": {"distilbert", "roberta"},
+    **dict.fromkeys(_STRUCTURED, ("elman-on-words", "deep-bigru", "distilbert", "roberta")),
 }
 # These encoders are tried under each class once, and their options under one.
 _ONLY = {
-    "transformer": {"encoder", "crf", "siamese", "choices", "span", "translation", "autoencoding"},
-    "luong": {"softmax", "pooled", "choices", "span", "translation", "autoencoding"},
+    "transformer": {"encoder", "crf", "siamese", "choices", "span", "translation", "autoencoding", *_STRUCTURED},
+    "luong": {"softmax", "pooled", "choices", "span", "translation", "autoencoding", *_STRUCTURED},
+    "bigrams": {"softmax"},
+    "features": {"encoder", "crf"},
     **dict.fromkeys(("categorical-transformer", "bowman", "mlp-vae", "mlp-em"), ("autoencoding",)),
     "sutskever": {"encoder", "translation"},
     "pre-norm": {"translation"},
@@ -283,10 +311,10 @@ _ONLY = {
     "lstm-on-words": {"causal"},
     "on-bert": {"softmax"},
     "bidaf-on-elmo": {"span"},
-    "elmo": {"encoder", "softmax", "pooled", "choices", "span", "pretraining"},
-    "packed-bert": {"softmax", "pooled", "choices", "span", "masked"},
+    "elmo": {"encoder", "softmax", "pooled", "choices", "span", "pretraining", *_STRUCTURED},
+    "packed-bert": {"softmax", "pooled", "choices", "span", "masked", *_STRUCTURED},
     "longformer": {"encoder"},
-    "gpt": {"softmax", "pooled", "choices", "span", "causal"},
+    "gpt": {"softmax", "pooled", "choices", "span", "causal", *_STRUCTURED},
     "performer": {"encoder", "causal"},
 }
 
@@ -312,6 +340,7 @@ class Case:
         self.targets = {"logits": "labels"}
         if self.collate is span_batch:
             self.targets = {"start_logits": "start_positions", "end_logits": "end_positions"}
+        self.has_stock_auto_class = hasattr(transformers, self.auto_class.__name__)
         self.is_pair = self.collate in (choice_batch, span_batch) or self.settings.get("is_pair", False)
         self.translates = self.auto_class is AutoModelForSeq2SeqLM
         self.labels_another_text = self.translates or self.collate in (neighbour_batch, autoencoding_batch)
@@ -328,6 +357,9 @@ class Case:
             model = self.model_class.for_tokenizer(
                 tokenizer, range(len(tokenizer)), embedding_size=config.embedding_size
             )
+            return model.to(self.device), tokenizer
+        if type(config) is FeatureCrfConfig:
+            model = self.model_class.for_corpus(tokenizer, ROWS, LABELS, l2_penalty=1e-4)
             return model.to(self.device), tokenizer
         config.update(self.settings)
         model = self.auto_class.from_config(config)

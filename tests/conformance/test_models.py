@@ -3,7 +3,8 @@
 import copy
 import json
 import pickle
-from functools import partial
+from functools import partial, reduce
+from operator import getitem
 
 import pytest
 import torch
@@ -16,7 +17,7 @@ from transformers import (
     TrainingArguments,
 )
 
-from hf_reprlearn import BowConfig
+from hf_reprlearn import BowConfig, FeatureCrfConfig
 from hf_reprlearn.modeling.base import FORMAT_VERSION
 from hf_reprlearn.ops.masking import reorder
 from tests.conformance.cases import CASES, VARIATIONAL, WITH_HEADS, WITH_LOSS, WITH_OBJECTIVES
@@ -25,8 +26,10 @@ from tests.support import scramble
 every_model = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 every_head = pytest.mark.parametrize("case", WITH_HEADS, ids=lambda case: case.name)
 every_loss = pytest.mark.parametrize("case", WITH_LOSS, ids=lambda case: case.name)
-every_head_on_an_encoder = pytest.mark.parametrize(  # a bag of words is all head
-    "case", [case for case in WITH_HEADS if case.model_class.config_class is not BowConfig], ids=lambda case: case.name
+every_head_on_an_encoder = pytest.mark.parametrize(  # a linear model is all head
+    "case",
+    [case for case in WITH_HEADS if case.model_class.config_class not in (BowConfig, FeatureCrfConfig)],
+    ids=lambda case: case.name,
 )
 assert_close = partial(torch.testing.assert_close, rtol=1e-4, atol=1e-4)
 
@@ -41,6 +44,11 @@ def empty_memory_is_nan():
 
 def objective(output):
     return output["loss"] if "loss" in output else output.last_hidden_state.sin().sum()
+
+
+def part(output, name):
+    """A name such as "logits.names" goes on into a dictionary."""
+    return reduce(getitem, name.split("."), output)
 
 
 def stock_trainer(case, model, tokenizer, folder, **arguments):
@@ -102,7 +110,7 @@ def test_a_fresh_head_is_initialised_and_the_encoder_is_kept(case, tmp_path, emp
     assert all(parameter.isfinite().all() for parameter in model.parameters())
     output = model.to(case.device)(**case.batch(tokenizer))
     assert output.loss.isfinite()
-    assert output.get("emissions", output[case.outputs[0]]).std() > 0
+    assert output.get("emissions", part(output, case.outputs[0])).std() > 0
 
 
 @every_head
@@ -139,7 +147,9 @@ def test_a_result_is_the_same_alone_batched_and_padded(case, side):
     for index, row in enumerate(case.rows):
         alone = model(**case.batch(tokenizer, [row]))
         for name in case.outputs:
-            assert_close(together[name][index][~padding[index] if case.is_per_token else ...], alone[name][0])
+            assert_close(
+                part(together, name)[index][~padding[index] if case.is_per_token else ...], part(alone, name)[0]
+            )
 
 
 @every_model
@@ -196,12 +206,29 @@ def test_the_stock_trainer_overfits_one_batch_and_its_checkpoint_reloads(case, t
     stock_trainer(case, model, tokenizer, tmp_path, max_steps=40, **arguments).train()
     output = case.auto_class.from_pretrained(tmp_path / "checkpoint-40").to(case.device)(**batch)
     assert output.loss < 0.05
+    if not case.has_stock_auto_class:
+        assert_fits(output, batch["labels"])
+        return
     for logits, labels in case.targets.items() if case.reads_text or not case.autoencodes else ():
         best, right = output[logits].argmax(-1), batch[labels]
         if case.auto_class is AutoModelForCausalLM:
             best, right = best[:, :-1], right[:, 1:]
         right = right if best.ndim == right.ndim else right[..., None].expand_as(best)  # one for each direction
         assert torch.equal(best[right >= 0], right[right >= 0])
+
+
+def assert_fits(output, labels):
+    """These heads have several columns of labels."""
+    first = labels[..., 0]
+    if "mentions" in output:
+        assert torch.equal((output.logits > 0)[labels >= 0], labels[labels >= 0] > 0)
+    elif "predicates" in output:
+        assert torch.equal(output.logits.argmax(2)[first >= 0], first[first >= 0])
+        roles = labels[..., 1:].mT.flatten(0, 1)
+        assert torch.equal(output.tags, roles[(roles >= 0).any(1)])
+    else:
+        assert torch.equal(output.tags["names"], first)
+        assert torch.equal(output.logits["size"].argmax(1), labels[..., 1].amax(1))
 
 
 @pytest.mark.parametrize("case", VARIATIONAL, ids=lambda case: case.name)
@@ -252,7 +279,7 @@ def test_autocast_stays_near_full_precision(case, dtype):
     torch.testing.assert_close(actual.float(), expected, rtol=0.02, atol=0.05)
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters() if parameter.requires_grad)
     with torch.autocast(case.device, dtype), torch.no_grad():
-        assert model.eval()(**batch)[case.outputs[0]].isfinite().all()
+        assert part(model.eval()(**batch), case.outputs[0]).isfinite().all()
 
 
 @every_model

@@ -78,8 +78,9 @@ def stranger(folders, home, prelude=""):
 
 
 def test_without_our_import_every_model_loads_through_its_shim_and_saves_again(tmp_path):
-    saved = {case.name: save(case, tmp_path / case.name) for case in ON_CPU}
-    result = stranger([(str(tmp_path / case.name), case.auto_class.__name__) for case in ON_CPU], tmp_path / "modules")
+    cases = [case for case in ON_CPU if case.has_stock_auto_class]  # the other Auto classes come with our import
+    saved = {case.name: save(case, tmp_path / case.name) for case in cases}
+    result = stranger([(str(tmp_path / case.name), case.auto_class.__name__) for case in cases], tmp_path / "modules")
     assert result.returncode == 0, result.stderr
     for (name, (model, tokenizer)), line in zip(saved.items(), result.stdout.splitlines(), strict=True):
         reads_text = callable(tokenizer)

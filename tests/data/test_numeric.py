@@ -68,6 +68,15 @@ def test_a_header_of_numbers_is_not_an_example_and_a_first_row_is_not_a_header(t
     assert len(read_numeric(write(tmp_path, "bits.csv", "0,1\n0,1\n1,1\n"), Wanted())) == 3
 
 
+def test_a_header_of_years_is_refused_and_truth_values_are_numbers(tmp_path):
+    rows = "".join(f"{row % 3},{row},{row % 2}\n" for row in range(12))
+    with pytest.raises(UserError, match="line 1 has rising numbers"):
+        read_numeric(write(tmp_path, "years.csv", f"2019,2020,2021\n{rows}"), Wanted())
+    assert len(read_numeric(write(tmp_path, "rising.csv", f"1,5,6\n{rows}"), Wanted())) == 13
+    flags = write(tmp_path, "flags.csv", "a,b\n1,True\n2,FALSE\n")
+    assert read_numeric(flags, Wanted()).features.tolist() == [[1, 1], [2, 0]]
+
+
 def test_columns_are_matched_to_a_models_by_name_or_else_by_place(tmp_path):
     named = Wanted(known=Known(2, ["a", "b"], "kind"))
     assert read_numeric(write(tmp_path, "a.csv", "note,B,a\nx,2,1\n"), named).features.tolist() == [[1, 2]]

@@ -21,6 +21,7 @@ from transformers import (
 )
 
 import hf_reprlearn
+from hf_reprlearn.modeling.auto import OwnAutoModel
 from hf_reprlearn.modeling.base import FORMAT_VERSION
 from tests.conformance.batches import FEATURES
 from tests.conformance.cases import CASES
@@ -42,6 +43,7 @@ def stored_name(case):
         "on-bert",
         "bidaf-on-elmo",
         "performer",
+        "bigrams",
         "mlp-vae",
         "categorical-transformer",
     )
@@ -68,6 +70,13 @@ def outputs(folder, auto_class):
             ]
         elif auto_class is AutoModelForMultipleChoice:
             logits = auto_class.from_pretrained(folder)(**{name: values[None] for name, values in pairs.items()}).logits
+        elif issubclass(auto_class, OwnAutoModel):
+            output = auto_class.from_pretrained(folder)(**inputs, is_predicate=inputs["word_ids"] == 0)
+            logits = output.get("emissions", output.logits)
+            if "antecedent_scores" in output:
+                logits = torch.cat([logits[real].flatten(), output.antecedent_scores.softmax(1).flatten()])
+            elif isinstance(logits, dict):
+                logits = torch.cat([logits["names"][real].flatten(), logits["size"].flatten()])
         else:
             output = auto_class.from_pretrained(folder)(**inputs)
             logits = output.logits[..., -4:] if auto_class in OF_PRETRAINING else output.get("logits")

@@ -23,7 +23,8 @@ def test_every_class_has_a_stored_model():
 @pytest.mark.parametrize("folder", sorted(path.parent for path in STORED.glob("*/*/expected.json")), ids=name)
 def test_a_stored_model_gives_its_outputs(folder):
     expected = json.loads((folder / "expected.json").read_text())
-    actual = outputs(folder, getattr(transformers, expected["auto_class"]))
+    auto_class = getattr(hf_reprlearn, expected["auto_class"], None) or getattr(transformers, expected["auto_class"])
+    actual = outputs(folder, auto_class)
     for key, values in expected["outputs"].items():
         torch.testing.assert_close(actual[key].float(), torch.tensor(values), rtol=1e-4, atol=1e-4)
 

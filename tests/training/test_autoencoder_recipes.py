@@ -60,7 +60,7 @@ def lines_of(*arguments):
     return list(map(json.loads, out.splitlines()))
 
 
-def test_a_network_learns_classes_and_is_used_in_every_way(tmp_path, monkeypatch, capsys):
+def test_a_network_learns_classes_and_is_used_in_every_way(tmp_path, monkeypatch, capsys, caplog):
     scores, out = (
         on_bars("mnist/mlp", tmp_path, optim="sgd", learning_rate=0.5).results["metrics"]["test"],
         tmp_path / "out",
@@ -76,6 +76,12 @@ def test_a_network_learns_classes_and_is_used_in_every_way(tmp_path, monkeypatch
     hidden = AutoModel.from_pretrained(out)(torch.from_numpy(pictures)).last_hidden_state.detach()
     np.testing.assert_allclose(hf_reprlearn.embed(out, pictures), hidden, atol=1e-5)
     assert "reads 16 finite numbers, but got 2" in command("predict", out, "1 2")[2]
+    np.savez(tmp_path / "named.npz", pictures / 255, np.array(list("abcd"))[rows])
+    with pytest.raises(UserError, match="Give the labels the model's names"):
+        hf_reprlearn.evaluate(out, test_file=tmp_path / "named.npz")
+    assert "in the same unit" not in caplog.text
+    hf_reprlearn.pipeline(model=out)(pictures / 255, batch_size=8)
+    assert "in the same unit" in caplog.text
     assert hf_reprlearn.push(out, "tester/bars", dry_run=True).endswith("tester/bars")
     assert "'label'" in run_card(out, monkeypatch, capsys)
 
@@ -95,6 +101,10 @@ def test_the_recipes_for_tables_take_columns_of_any_size_and_find_them_again_by_
     assert [each["label"] for each in classes[:2]] == ["tall", "short"]
     assert errors[2]["error"] > 10 * max(errors[0]["error"], errors[1]["error"])
     assert errors[0]["reconstruction"] == pytest.approx([1.9, 76_000], rel=0.03)
+    row = pd.Series({"grams": 76_000, "metres": 1.9})
+    assert hf_reprlearn.pipeline(model=tmp_path / "mlp")(row) == pytest.approx(classes[0])
+    assert lines_of("predict", tmp_path / "mlp", "-1.5,-60000")[0]["label"] == "short"
+    assert "in order: `metres`, `grams`" in (tmp_path / "mlp/README.md").read_text()
 
 
 def test_an_autoencoder_beats_pca_ranks_outliers_and_starts_a_classifier(tmp_path, monkeypatch, capsys):
@@ -163,6 +173,15 @@ def test_a_text_vae_is_scored_under_each_name_and_used_in_every_way(text_vae, mo
     assert len(set(drawn) & set(SENTENCES)) > 4
     assert hf_reprlearn.pipeline(model=out).decode(hf_reprlearn.embed(out, SENTENCES[0])) == SENTENCES[0]
     assert "reconstruction" in run_card(out, monkeypatch, capsys)
+
+
+def test_further_training_keeps_the_saved_code_and_a_temperature_asks_for_sampling(text_vae, tmp_path):
+    out, run = text_vae
+    data = {"train_file": out.parent / "text.txt", "output_dir": tmp_path}
+    further = hf_reprlearn.build_trainer("ptb/vae", model_name_or_path=out, **data).model
+    torch.testing.assert_close(further.state_dict(), run.model.state_dict())
+    torch.manual_seed(0)
+    assert len(set(hf_reprlearn.pipeline(model=out).reconstruct([SENTENCES[0]] * 5, temperature=5.0))) > 1
 
 
 def test_a_collapse_is_logged_and_warned_of(tmp_path, caplog, capsys):
@@ -240,5 +259,7 @@ def test_a_bad_key_is_explained(recipe, overrides, message, tmp_path):
 def test_text_and_numbers_are_not_mixed_up(text_vae, tmp_path):
     with pytest.raises(UserError, match="reads text"):
         on_bars("mnist/mlp", tmp_path, model_name_or_path=text_vae[0])
+    with pytest.raises(UserError, match="is a Seq2SeqForAutoencoding, whose head does not fit"):
+        hf_reprlearn.Seq2SeqForTranslation.from_pretrained(text_vae[0])
     with pytest.raises(UserError, match="mlp is not one of"):
         hf_reprlearn.build_trainer("glue/bilstm", model_type="mlp")

@@ -1,3 +1,5 @@
+from itertools import chain
+
 import pytest
 
 import hf_reprlearn
@@ -5,15 +7,26 @@ from hf_reprlearn import UserError
 from hf_reprlearn.resources import MODEL_CARDS_DIR
 from hf_reprlearn.training.catalogue import bundled_recipes, read_recipe
 from hf_reprlearn.training.recipe import load_recipe
-from tests.support import POSITIONS, ROWS, write_conll
+from tests.support import POSITIONS, ROWS, SENTENCES, write_conll
 
-FOLDERS = {"conll2003": "conll2003", "conll2000": "conll2000", "ud-ewt": "ud_english_ewt"}
+FOLDERS = {"conll2003": "conll2003", "conll2000": "conll2000", "ud-ewt": "ud_english_ewt", "weibo": "weibo_ner"}
 
+# What the recorded variants of a recipe differ in.
+VARIED = {
+    "multi30k/sutskever": {"reverse_source"},
+    "conll2003/bilstm-crf": {"max_train_samples", "contextual_model", "contextual_dropout"},
+    "ulmfit/adapt": {"model_name_or_path", "max_train_samples"},
+    "ulmfit/classify": {"model_name_or_path", "max_train_samples"},
+    "ptb/vae": {"kl_annealing", "free_bits", "num_train_epochs"},
+    **{f"mnist/{name}": {"label_column_name"} for name in ("mlp", "autoencoder", "denoising", "vae")},
+}
 
-TAGGERS = [name for name in bundled_recipes() if "task" not in read_recipe(name).values]
+TAGGERS = [name for name in bundled_recipes() if not read_recipe(name).values.keys() & {"task", "tasks"}]
 
 
 def shrunken(name, stock_folders):
+    if name.endswith("feature-crf"):
+        return {}
     if "word_vectors" in read_recipe(name).values:
         return {"word_vectors": stock_folders["bert"], "hidden_size": 8}
     if "contextual_model" in read_recipe(name).values:
@@ -27,7 +40,8 @@ def shrunken(name, stock_folders):
 def test_every_recipe_runs_on_a_users_file(name, small, stock_folders):
     results = hf_reprlearn.train(name, **small, **shrunken(name, stock_folders)).results
     assert results["recipe"] == name
-    assert results["data"]["train"] == {"source": "data.conll", "sentences": 16, "words": 76}
+    words = 4 * len("".join(chain(*SENTENCES))) if name.startswith("weibo") else 76
+    assert results["data"]["train"] == {"source": "data.conll", "sentences": 16, "words": words}
 
 
 @pytest.mark.parametrize("name", [name for name in TAGGERS if "/" in name])
@@ -48,13 +62,12 @@ def test_a_recorded_run_is_of_the_recipe_as_it_stands():
     assert len(recorded) == len(list(MODEL_CARDS_DIR.rglob("results.json")))
     for name, run in recorded:
         assert run["recipe"] == name
-        allowed = {"data_dir"}
+        allowed = {"data_dir", "bf16", "seed"}
         if name not in TAGGERS:
             allowed |= {"task_name", "train_file", "validation_file", "test_file"}
         if name.startswith("glue/"):  # which serve any language, and so name no vectors
             allowed |= {"word_vectors", "embedding_size", "word_vector_length", "freeze_word_vectors"}
-        if name == "multi30k/sutskever":
-            allowed |= {"reverse_source"}
+        allowed |= VARIED.get(name, set())
         assert run["overrides"].keys() <= {"output_dir", "overwrite", *allowed}  # those two are no settings
 
 

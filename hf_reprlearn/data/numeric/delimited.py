@@ -10,6 +10,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hf_reprlearn.data.files import display_name, read_lines
 from hf_reprlearn.data.labelled.columns import USUAL_NAMES, folded
 from hf_reprlearn.data.labelled.delimited import DECLARATION, Lines, checked_rows, csv_records
@@ -24,6 +26,7 @@ NUMBER = re.compile(r"[+-]?(\d+([.,]\d+|\.)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _LIST = re.compile(r"\s*\[([^\[\]{}]*)\]\s*")
 _NOT_LINES = (".parquet", ".pq", ".xlsx", ".xls", ".ods", ".numbers")
 _DELIMITERS = "\t;|, "
+_ROWS_FOR_A_RANGE = 10
 _SHORTEST_COUNT = 4  # a first line of 0, 1, 2, 3 is the header that pandas writes
 
 
@@ -92,9 +95,24 @@ def _find_start(head: list[tuple[int, str]], delimiter: str, named: Collection[s
         else:
             has_header = top < first and _is_header_of_numbers(rows[top], rows[top + 1 :], named)
         first = top
+    if not has_header and _stands_apart(rows[first], rows[first + 1 :]):
+        raise UserError(
+            f"{source}, line {head[first][0]} has rising numbers that are far from those below, so it may be a header. "
+            "If so, put a letter before each. If it is data, add a header above it."
+        )
     if first:
         logger.warning("%s: the table begins on line %d; passed over %d above it.", source, head[first][0], first)
     return first, has_header
+
+
+def _stands_apart(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether a row is like a header of years or wavelengths: it rises, and lies far outside each column's range."""
+    rows = [row for row in [cells, *below] if len(row) == _numbers(row) == len(cells) > 1]
+    if len(rows) < _ROWS_FOR_A_RANGE or rows[0] is not cells:
+        return False
+    numbers = np.array([[cell.replace(",", ".") for cell in row] for row in rows], float)
+    first, lowest, highest = numbers[0], numbers[1:].min(0), numbers[1:].max(0)
+    return bool((np.diff(first) > 0).all() and (np.maximum(first - highest, lowest - first) > highest - lowest).all())
 
 
 def _is_header_of_numbers(cells: list[str], below: list[list[str]], named: Collection[str]) -> bool:

@@ -20,6 +20,7 @@ from hf_reprlearn.errors import UserError
 logger = logging.getLogger(__name__)
 
 _ROW_NUMBER = re.compile(r"|id|idx|index|unnamed:\d+|indexlevel0")
+_TRUTH = dict.fromkeys(("True", "TRUE", "true"), "1") | dict.fromkeys(("False", "FALSE", "false"), "0")
 _NEVER_FEATURES = ("label", "labels", "class")
 
 
@@ -86,6 +87,11 @@ def _feature_columns(table: Table, has_header: bool, label: str | None, wanted: 
         logger.info("%s: not taken as features: %s.", table.source, listed(unused))
     if not (names := [name for name in table.columns if name not in left_out]):
         raise UserError(f"{table.source} has no column of features, only {listed(table.columns)}.")
+    if has_header and len(names) > 1:
+        if wanted.known.size:
+            logger.warning("%s: the model has no names of features, so it reads the columns in order.", table.source)
+        else:
+            logger.info("%s: the features are %s.", table.source, listed(names))
     return names
 
 
@@ -93,6 +99,7 @@ def _vectors(table: Table, names: Sequence[str], rows: Iterable[Row]) -> Iterato
     size, marks = None, set[str]()
     for row in rows:
         values = [row.cells.get(name) for name in names]
+        values = [_TRUTH.get(value, value) if isinstance(value, str) else value for value in values]
         if table.decimal_comma:
             marks.update({",", "."}.intersection(joined := ";".join(map(str, values))))
             values = [*joined.replace(",", ".").split(";")]

@@ -9,8 +9,11 @@ from torch.nn import functional
 from transformers import AutoModelForMaskedLM
 from transformers.utils import ModelOutput, can_return_tuple
 
+from hf_reprlearn.modeling.coreference import CoreferenceMixin
 from hf_reprlearn.modeling.language_modeling import MASKED, WordPredictionMixin
+from hf_reprlearn.modeling.multi_task import MultiTaskMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
+from hf_reprlearn.modeling.semantic_roles import SemanticRolesMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
 from hf_reprlearn.modeling.stack import SmallWeights, StackEncoder
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
@@ -111,5 +114,23 @@ class PackedBertForMultipleChoice(PackedBertPreTrainedModel, MultipleChoiceMixin
 
 class PackedBertForQuestionAnswering(PackedBertPreTrainedModel, QuestionAnsweringMixin):
     """BERT as a reader."""
+
+    encoder_class = PackedBertModel
+
+
+class PackedBertForMultiTask(PackedBertPreTrainedModel, MultiTaskMixin):
+    """BERT under several named heads."""
+
+    encoder_class = PackedBertModel
+
+
+class PackedBertForSemanticRoles(PackedBertPreTrainedModel, SemanticRolesMixin):
+    """BERT under a labeller of semantic roles."""
+
+    encoder_class = PackedBertModel
+
+
+class PackedBertForCoreference(PackedBertPreTrainedModel, CoreferenceMixin):
+    """BERT under a resolver of coreference."""
 
     encoder_class = PackedBertModel

@@ -17,9 +17,8 @@ from hf_reprlearn.modeling.sequence_classification import (
 )
 from hf_reprlearn.models.bow.configuration_bow import BowConfig
 from hf_reprlearn.nn.classification import per_label
+from hf_reprlearn.ops.hashing import extended
 from hf_reprlearn.ops.masking import invert, left_align, reorder
-
-_MULTIPLIER, _MIXER, _MODULUS = 1_000_003, 1_583_458_089, 2**31 - 1
 
 
 class Weights(nn.Embedding):
@@ -67,7 +66,7 @@ class BowModel(BowPreTrainedModel):
         known = reorder(mask, order) & (ids != (-1 if config.unk_token_id is None else config.unk_token_id))
         hashes, whole, columns = ids, known, [ids.masked_fill(~known, -1)]
         for _ in range(1, config.word_ngrams):
-            hashes = _mixed(((hashes.roll(1, 1) + 1) * _MULTIPLIER + ids) % _MODULUS)
+            hashes = extended(hashes.roll(1, 1), ids)
             whole = nn.functional.pad(whole[:, :-1], (1, 0)) & known
             columns.append((config.vocab_size + hashes % config.num_buckets).masked_fill(~whole, -1))
         return reorder(torch.stack(columns, dim=-1), invert(order))
@@ -94,12 +93,6 @@ class BowModel(BowPreTrainedModel):
         scores = (self.weights(ids) * torch.cat(counted, dim=-1)[..., None]).sum(2)
         wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
         return BaseModelOutput(last_hidden_state=scores, hidden_states=(scores,) if wanted else None)
-
-
-def _mixed(hashes: Tensor) -> Tensor:
-    """A linear hash alone would send the small ids of frequent words to few buckets, for some numbers of buckets."""
-    hashes = hashes * _MIXER % _MODULUS
-    return (hashes ^ (hashes >> 15)) * _MIXER % _MODULUS
 
 
 def _first_occurrences(keys: Tensor) -> Tensor:

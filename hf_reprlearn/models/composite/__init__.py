@@ -4,8 +4,11 @@ from hf_reprlearn.modeling.registry import register
 from hf_reprlearn.models.composite.configuration_composite import CompositeConfig
 from hf_reprlearn.models.composite.modeling_composite import (
     CompositeForAutoencoding,
+    CompositeForCoreference,
     CompositeForMultipleChoice,
+    CompositeForMultiTask,
     CompositeForQuestionAnswering,
+    CompositeForSemanticRoles,
     CompositeForSequenceClassification,
     CompositeForTokenClassification,
     CompositeModel,
@@ -14,6 +17,9 @@ from hf_reprlearn.models.composite.modeling_composite import (
 register(
     CompositeModel,
     CompositeForTokenClassification,
+    CompositeForMultiTask,
+    CompositeForSemanticRoles,
+    CompositeForCoreference,
     CompositeForSequenceClassification,
     CompositeForAutoencoding,
     CompositeForMultipleChoice,
@@ -23,8 +29,11 @@ register(
 __all__ = [
     "CompositeConfig",
     "CompositeForAutoencoding",
+    "CompositeForCoreference",
+    "CompositeForMultiTask",
     "CompositeForMultipleChoice",
     "CompositeForQuestionAnswering",
+    "CompositeForSemanticRoles",
     "CompositeForSequenceClassification",
     "CompositeForTokenClassification",
     "CompositeModel",

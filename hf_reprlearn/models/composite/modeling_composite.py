@@ -22,7 +22,10 @@ from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import can_return_tuple
 
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.coreference import CoreferenceMixin
+from hf_reprlearn.modeling.multi_task import MultiTaskMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
+from hf_reprlearn.modeling.semantic_roles import SemanticRolesMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
 from hf_reprlearn.modeling.text_autoencoding import TextAutoencodingMixin
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
@@ -178,3 +181,21 @@ class CompositeForAutoencoding(CompositePreTrainedModel, TextAutoencodingMixin):
         width = self.get_input_embeddings().embedding_dim
         shape = TransformerShape(width, math.gcd(width, 8), 4 * width, "gelu", norm_first=True, dropout=0.0)
         return TransformerCodeDecoder(shape, self.config.num_decoder_layers, self.code_size)
+
+
+class CompositeForMultiTask(CompositePreTrainedModel, MultiTaskMixin):
+    """Any Hub encoder under several named heads."""
+
+    encoder_class = CompositeModel
+
+
+class CompositeForSemanticRoles(CompositePreTrainedModel, SemanticRolesMixin):
+    """Any Hub encoder under a labeller of semantic roles."""
+
+    encoder_class = CompositeModel
+
+
+class CompositeForCoreference(CompositePreTrainedModel, CoreferenceMixin):
+    """Any Hub encoder under a resolver of coreference."""
+
+    encoder_class = CompositeModel

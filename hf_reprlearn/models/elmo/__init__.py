@@ -3,9 +3,12 @@
 from hf_reprlearn.modeling.registry import register
 from hf_reprlearn.models.elmo.configuration_elmo import ElmoConfig
 from hf_reprlearn.models.elmo.modeling_elmo import (
+    ElmoForCoreference,
     ElmoForMultipleChoice,
+    ElmoForMultiTask,
     ElmoForPreTraining,
     ElmoForQuestionAnswering,
+    ElmoForSemanticRoles,
     ElmoForSequenceClassification,
     ElmoForTokenClassification,
     ElmoModel,
@@ -18,13 +21,19 @@ register(
     ElmoForQuestionAnswering,
     ElmoForSequenceClassification,
     ElmoForTokenClassification,
+    ElmoForMultiTask,
+    ElmoForSemanticRoles,
+    ElmoForCoreference,
 )
 
 __all__ = [
     "ElmoConfig",
+    "ElmoForCoreference",
+    "ElmoForMultiTask",
     "ElmoForMultipleChoice",
     "ElmoForPreTraining",
     "ElmoForQuestionAnswering",
+    "ElmoForSemanticRoles",
     "ElmoForSequenceClassification",
     "ElmoForTokenClassification",
     "ElmoModel",

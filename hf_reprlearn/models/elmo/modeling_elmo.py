@@ -11,9 +11,12 @@ from transformers.modeling_outputs import MaskedLMOutput
 from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.coreference import CoreferenceMixin
 from hf_reprlearn.modeling.embedder import required
 from hf_reprlearn.modeling.language_modeling import BIDIRECTIONAL, WordPredictionMixin
+from hf_reprlearn.modeling.multi_task import MultiTaskMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
+from hf_reprlearn.modeling.semantic_roles import SemanticRolesMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.models.elmo.configuration_elmo import ElmoConfig
@@ -173,5 +176,23 @@ class ElmoForMultipleChoice(ElmoPreTrainedModel, MultipleChoiceMixin):
 
 class ElmoForQuestionAnswering(ElmoPreTrainedModel, QuestionAnsweringMixin):
     """Likewise a reader."""
+
+    encoder_class = ElmoModel
+
+
+class ElmoForMultiTask(ElmoPreTrainedModel, MultiTaskMixin):
+    """ELMo under several named heads."""
+
+    encoder_class = ElmoModel
+
+
+class ElmoForSemanticRoles(ElmoPreTrainedModel, SemanticRolesMixin):
+    """ELMo under a labeller of semantic roles."""
+
+    encoder_class = ElmoModel
+
+
+class ElmoForCoreference(ElmoPreTrainedModel, CoreferenceMixin):
+    """ELMo under a resolver of coreference."""
 
     encoder_class = ElmoModel

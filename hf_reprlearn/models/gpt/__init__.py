@@ -4,8 +4,11 @@ from hf_reprlearn.modeling.registry import register
 from hf_reprlearn.models.gpt.configuration_gpt import PackedGptConfig
 from hf_reprlearn.models.gpt.modeling_gpt import (
     PackedGptForCausalLM,
+    PackedGptForCoreference,
     PackedGptForMultipleChoice,
+    PackedGptForMultiTask,
     PackedGptForQuestionAnswering,
+    PackedGptForSemanticRoles,
     PackedGptForSequenceClassification,
     PackedGptForTokenClassification,
     PackedGptModel,
@@ -18,13 +21,19 @@ register(
     PackedGptForQuestionAnswering,
     PackedGptForSequenceClassification,
     PackedGptForTokenClassification,
+    PackedGptForMultiTask,
+    PackedGptForSemanticRoles,
+    PackedGptForCoreference,
 )
 
 __all__ = [
     "PackedGptConfig",
     "PackedGptForCausalLM",
+    "PackedGptForCoreference",
+    "PackedGptForMultiTask",
     "PackedGptForMultipleChoice",
     "PackedGptForQuestionAnswering",
+    "PackedGptForSemanticRoles",
     "PackedGptForSequenceClassification",
     "PackedGptForTokenClassification",
     "PackedGptModel",

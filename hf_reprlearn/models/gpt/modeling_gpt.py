@@ -2,8 +2,11 @@
 
 from torch import Tensor, nn
 
+from hf_reprlearn.modeling.coreference import CoreferenceMixin
 from hf_reprlearn.modeling.language_modeling import CausalLMMixin
+from hf_reprlearn.modeling.multi_task import MultiTaskMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
+from hf_reprlearn.modeling.semantic_roles import SemanticRolesMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
 from hf_reprlearn.modeling.stack import SmallWeights, StackEncoder
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
@@ -57,5 +60,23 @@ class PackedGptForMultipleChoice(PackedGptPreTrainedModel, MultipleChoiceMixin):
 
 class PackedGptForQuestionAnswering(PackedGptPreTrainedModel, QuestionAnsweringMixin):
     """GPT as a reader."""
+
+    encoder_class = PackedGptModel
+
+
+class PackedGptForMultiTask(PackedGptPreTrainedModel, MultiTaskMixin):
+    """GPT under several named heads."""
+
+    encoder_class = PackedGptModel
+
+
+class PackedGptForSemanticRoles(PackedGptPreTrainedModel, SemanticRolesMixin):
+    """GPT under a labeller of semantic roles."""
+
+    encoder_class = PackedGptModel
+
+
+class PackedGptForCoreference(PackedGptPreTrainedModel, CoreferenceMixin):
+    """GPT under a resolver of coreference."""
 
     encoder_class = PackedGptModel

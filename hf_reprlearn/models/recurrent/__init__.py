@@ -4,8 +4,11 @@ from hf_reprlearn.modeling.registry import register
 from hf_reprlearn.models.recurrent.configuration_recurrent import RecurrentConfig
 from hf_reprlearn.models.recurrent.modeling_recurrent import (
     RecurrentForCausalLM,
+    RecurrentForCoreference,
     RecurrentForMultipleChoice,
+    RecurrentForMultiTask,
     RecurrentForQuestionAnswering,
+    RecurrentForSemanticRoles,
     RecurrentForSequenceClassification,
     RecurrentForSkipThought,
     RecurrentForTokenClassification,
@@ -15,6 +18,9 @@ from hf_reprlearn.models.recurrent.modeling_recurrent import (
 register(
     RecurrentModel,
     RecurrentForTokenClassification,
+    RecurrentForMultiTask,
+    RecurrentForSemanticRoles,
+    RecurrentForCoreference,
     RecurrentForSequenceClassification,
     RecurrentForMultipleChoice,
     RecurrentForQuestionAnswering,
@@ -25,8 +31,11 @@ register(
 __all__ = [
     "RecurrentConfig",
     "RecurrentForCausalLM",
+    "RecurrentForCoreference",
+    "RecurrentForMultiTask",
     "RecurrentForMultipleChoice",
     "RecurrentForQuestionAnswering",
+    "RecurrentForSemanticRoles",
     "RecurrentForSequenceClassification",
     "RecurrentForSkipThought",
     "RecurrentForTokenClassification",

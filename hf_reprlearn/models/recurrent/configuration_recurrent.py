@@ -19,11 +19,15 @@ class RecurrentConfig(ContextualConfig, LanguageModelConfig):
         dropout: Dropout on the embeddings and on each layer's output.
         variational_dropout: Whether that dropout drops the same features at every step of a sentence.
         weight_dropout: Dropout on the recurrent weights.
+        bigram_embedding_size: The width of the vector of two neighbouring tokens. 0 leaves bigrams out.
+        num_bigram_buckets: The rows of the table that they are hashed into.
+        bigram_dropout: The chance that training leaves one out.
     """
 
     model_type = "reprlearn-recurrent"
     not_in_recipes = ContextualConfig.not_in_recipes | LanguageModelConfig.not_in_recipes
     minimums = ContextualConfig.minimums | {"hidden_size": 1, "num_hidden_layers": 1}
+    minimums |= {"bigram_embedding_size": 0, "num_bigram_buckets": 1}
 
     cell: str = "lstm"
     hidden_size: int = 256
@@ -32,6 +36,9 @@ class RecurrentConfig(ContextualConfig, LanguageModelConfig):
     dropout: float | int = 0.3
     variational_dropout: bool = True
     weight_dropout: float | int = 0.0
+    bigram_embedding_size: int = 0
+    num_bigram_buckets: int = 2**17
+    bigram_dropout: float | int = 0.3
 
     def validate_shape(self) -> None:
         check_shape(self.cell, self.hidden_size, self.bidirectional)

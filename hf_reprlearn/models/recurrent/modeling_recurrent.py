@@ -10,14 +10,18 @@ from transformers.utils import can_return_tuple
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.contextual import ContextualFeatures
+from hf_reprlearn.modeling.coreference import CoreferenceMixin
 from hf_reprlearn.modeling.embedder import EmbedderMixin, words_and_characters
 from hf_reprlearn.modeling.language_modeling import CausalLMMixin
+from hf_reprlearn.modeling.multi_task import MultiTaskMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
+from hf_reprlearn.modeling.semantic_roles import SemanticRolesMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
 from hf_reprlearn.modeling.skip_thought import SkipThoughtMixin
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.models.recurrent.configuration_recurrent import RecurrentConfig
 from hf_reprlearn.nn import RecurrentStack
+from hf_reprlearn.nn.bigrams import BigramEmbedding
 from hf_reprlearn.nn.decoding import Decoded, DecoderCache
 
 
@@ -34,8 +38,10 @@ class RecurrentModel(EmbedderMixin, RecurrentPreTrainedModel):
         super().__init__(config)
         self.embedder = words_and_characters(config)
         self.features = ContextualFeatures(config) if config.contextual_source else None
+        bigrams = (config.num_bigram_buckets, config.bigram_embedding_size, config.bigram_dropout)
+        self.bigrams = BigramEmbedding(*bigrams) if config.bigram_embedding_size else None
         self.recurrent = RecurrentStack(
-            self.embedder.output_size + (self.features.output_size if self.features else 0),
+            sum(source.output_size for source in (self.embedder, self.bigrams, self.features) if source),
             config.hidden_size,
             num_layers=config.num_hidden_layers,
             cell=config.cell,
@@ -62,6 +68,8 @@ class RecurrentModel(EmbedderMixin, RecurrentPreTrainedModel):
         """
         mask = torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
         embedded = self.embedder(input_ids=input_ids, char_ids=char_ids)
+        if self.bigrams is not None:
+            embedded = torch.cat([embedded, self.bigrams(input_ids, mask)], dim=2)
         at_output = None
         if self.features is not None:
             at_input, at_output = self.features(piece_ids, char_ids, mask)
@@ -92,10 +100,11 @@ class RecurrentForCausalLM(RecurrentPreTrainedModel, CausalLMMixin):
     encoder_class = RecurrentModel
 
     def build_head(self) -> None:
-        if self.config.bidirectional or self.config.char_num_filters or self.config.contextual_source:
+        config = self.config
+        if config.bidirectional or config.char_num_filters or config.contextual_source or config.bigram_embedding_size:
             raise UserError(
                 "A language model reads word ids, from left to right. It needs an encoder with bidirectional=False "
-                "and char_num_filters=0, and without contextual features."
+                "and char_num_filters=0, and without contextual features or bigrams."
             )
         super().build_head()
 
@@ -126,5 +135,23 @@ class RecurrentForMultipleChoice(RecurrentPreTrainedModel, MultipleChoiceMixin):
 
 class RecurrentForQuestionAnswering(RecurrentPreTrainedModel, QuestionAnsweringMixin):
     """A recurrent reader without attention: the question's mean vector points at the answer."""
+
+    encoder_class = RecurrentModel
+
+
+class RecurrentForMultiTask(RecurrentPreTrainedModel, MultiTaskMixin):
+    """The recurrent encoder under several named heads."""
+
+    encoder_class = RecurrentModel
+
+
+class RecurrentForSemanticRoles(RecurrentPreTrainedModel, SemanticRolesMixin):
+    """The recurrent encoder under a labeller of semantic roles."""
+
+    encoder_class = RecurrentModel
+
+
+class RecurrentForCoreference(RecurrentPreTrainedModel, CoreferenceMixin):
+    """The recurrent encoder under a resolver of coreference."""
 
     encoder_class = RecurrentModel

@@ -9,8 +9,11 @@ from torch import Tensor
 from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.coreference import CoreferenceMixin
 from hf_reprlearn.modeling.embedder import Embedder, EmbedderMixin, word_embedding
+from hf_reprlearn.modeling.multi_task import MultiTaskMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
+from hf_reprlearn.modeling.semantic_roles import SemanticRolesMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
 from hf_reprlearn.modeling.text_autoencoding import TextAutoencodingMixin
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
@@ -124,5 +127,23 @@ class Seq2SeqForMultipleChoice(Seq2SeqPreTrainedModel, MultipleChoiceMixin):
 
 class Seq2SeqForQuestionAnswering(Seq2SeqPreTrainedModel, QuestionAnsweringMixin):
     """The encoder as a reader, of a question and its passage together."""
+
+    encoder_class = Seq2SeqModel
+
+
+class Seq2SeqForMultiTask(Seq2SeqPreTrainedModel, MultiTaskMixin):
+    """The encoder under several named heads."""
+
+    encoder_class = Seq2SeqModel
+
+
+class Seq2SeqForSemanticRoles(Seq2SeqPreTrainedModel, SemanticRolesMixin):
+    """The encoder under a labeller of semantic roles."""
+
+    encoder_class = Seq2SeqModel
+
+
+class Seq2SeqForCoreference(Seq2SeqPreTrainedModel, CoreferenceMixin):
+    """The encoder under a resolver of coreference."""
 
     encoder_class = Seq2SeqModel

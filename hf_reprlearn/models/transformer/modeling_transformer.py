@@ -1,7 +1,10 @@
 """The Transformer (Vaswani et al. 2017), whole and as an encoder under each head."""
 
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.coreference import CoreferenceMixin
+from hf_reprlearn.modeling.multi_task import MultiTaskMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
+from hf_reprlearn.modeling.semantic_roles import SemanticRolesMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
 from hf_reprlearn.modeling.stack import StackEncoder
 from hf_reprlearn.modeling.text_autoencoding import TextAutoencodingMixin
@@ -60,5 +63,23 @@ class TransformerForMultipleChoice(TransformerPreTrainedModel, MultipleChoiceMix
 
 class TransformerForQuestionAnswering(TransformerPreTrainedModel, QuestionAnsweringMixin):
     """The encoder as a reader, of a question and its passage together."""
+
+    encoder_class = TransformerModel
+
+
+class TransformerForMultiTask(TransformerPreTrainedModel, MultiTaskMixin):
+    """The encoder under several named heads."""
+
+    encoder_class = TransformerModel
+
+
+class TransformerForSemanticRoles(TransformerPreTrainedModel, SemanticRolesMixin):
+    """The encoder under a labeller of semantic roles."""
+
+    encoder_class = TransformerModel
+
+
+class TransformerForCoreference(TransformerPreTrainedModel, CoreferenceMixin):
+    """The encoder under a resolver of coreference."""
 
     encoder_class = TransformerModel

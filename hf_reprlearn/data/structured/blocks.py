@@ -1,0 +1,79 @@
+"""What the files of the CoNLL shared tasks share: blocks of rows, and records in JSON lines or a data set."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hf_reprlearn.data.corpus import format_of
+from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS, display_name, read_lines
+from hf_reprlearn.errors import UserError
+
+Lines = Iterable[tuple[int, str]]
+Records = Iterable[tuple[str, Mapping[str, Any]]]
+"""Each record comes with what messages call its place."""
+
+BEGIN = re.compile(r"#\s*begin document\b(.*)", re.IGNORECASE)
+_IN_A_FOLDER = re.compile(r"[^.].*(conllu?|\.jsonl(ines)?|\.bio)(\.gz)?", re.IGNORECASE)
+
+
+class Block(NamedTuple):
+    """A sentence: the comments above it, and each row's line and cells."""
+
+    comments: list[str]
+    lines: list[int]
+    rows: list[list[str]]
+
+
+def open_files(path: str | os.PathLike[str], encoding: str | None) -> Iterator[tuple[str, str, list[str], Lines]]:
+    """Yield the name, the `format_of`, the first lines and all the lines of a file, or of each in a folder."""
+    files = [path]
+    if (folder := Path(path).expanduser()).is_dir() and not (files := list(files_in(folder))):
+        raise UserError(f"{path} has no file whose name ends in conll, conllu, .bio or .jsonl. Name a file.")
+    for file in files:
+        lines = read_lines(file, encoding)
+        head = list(islice(lines, 50))
+        yield display_name(file), format_of(file, head), [line for _, line in head], chain(head, lines)
+
+
+def files_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.is_file() and _IN_A_FOLDER.fullmatch(path.name))
+
+
+def read_blocks(lines: Lines, source: str) -> Iterator[Block]:
+    """Split rows at tabs if they have any, and else at spaces. Empty cells at a row's end are dropped."""
+    block, size = Block([], [], []), 0
+    for number, line in chain(lines, [(0, "")]):
+        line = line.strip(" \t")
+        is_comment = line.startswith("#") and not (block.rows and _is_row(line, block)) and "\t" not in line
+        if block.rows and (is_comment or not line):
+            yield block
+            block, size = Block([], [], []), 0
+        if is_comment:
+            block.comments.append(line)
+        elif line:
+            block.lines.append(number)
+            block.rows.append(_cells(line))
+            if (size := size + len(line)) > 20 * MAX_EXAMPLE_CHARACTERS:
+                raise UserError(f"{source}, line {block.lines[0]}: this sentence has no end. Put empty lines in.")
+
+
+def _cells(line: str) -> list[str]:
+    return [cell.strip(" ") for cell in line.split("\t")] if "\t" in line else line.split()
+
+
+def _is_row(line: str, block: Block) -> bool:
+    """A word may be "#"."""
+    return len(_cells(line)) == len(block.rows[0]) and not re.match(r"#\s*(begin|end) document", line, re.IGNORECASE)
+
+
+def words_of(value: Any, place: str, key: str) -> list[str]:
+    if not isinstance(value, list) or not all(isinstance(word, str) and word for word in value):
+        raise UserError(f"{place}: {key!r} has {value!r:.60}. Make each sentence a list of words.")
+    if (size := sum(map(len, value)) + len(value)) > MAX_EXAMPLE_CHARACTERS:
+        raise UserError(f"{place} has a sentence of {size:,} characters. The limit is {MAX_EXAMPLE_CHARACTERS:,}.")
+    if re.search("[\ud800-\udfff]", "".join(value)):
+        raise UserError(f"{place} has a word that is not valid Unicode. Check the encoding that it was written with.")
+    return value

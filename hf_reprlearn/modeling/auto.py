@@ -1,0 +1,57 @@
+"""Auto classes for the tasks that transformers has none for."""
+
+import os
+from typing import Any, ClassVar
+
+from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
+
+from hf_reprlearn.errors import UserError
+
+_HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
+
+
+class OwnAutoModel:
+    """Picks the model class by the config, as the stock Auto classes do. It never runs a model's own code."""
+
+    models: ClassVar[dict[type, type[PreTrainedModel]]]
+
+    def __init_subclass__(cls) -> None:
+        cls.models = {}
+
+    @classmethod
+    def register(cls, config_class: type, model_class: type[PreTrainedModel]) -> None:
+        cls.models[config_class] = model_class
+
+    @classmethod
+    def from_config(cls, config: PreTrainedConfig) -> Any:
+        return cls._class_for(config)(config)
+
+    @classmethod
+    def from_pretrained(cls, name_or_path: str | os.PathLike[str], **kwargs: Any) -> Any:
+        """Load a model of this kind, or put a fresh head on any of our encoders."""
+        kwargs.pop("trust_remote_code", None)
+        options = {name: kwargs[name] for name in _HUB_OPTIONS if name in kwargs}
+        config = kwargs.get("config") or AutoConfig.from_pretrained(name_or_path, trust_remote_code=False, **options)
+        return cls._class_for(config).from_pretrained(name_or_path, **kwargs)
+
+    @classmethod
+    def _class_for(cls, config: PreTrainedConfig) -> type[PreTrainedModel]:
+        if type(config) not in cls.models:
+            composite = cls.__name__.replace("AutoModel", "Composite")
+            raise UserError(
+                f"{cls.__name__} has no class for a {config.model_type} model. For an encoder from the Hub, use "
+                f"`{composite}.from_encoder_pretrained`."
+            )
+        return cls.models[type(config)]
+
+
+class AutoModelForMultiTask(OwnAutoModel):
+    """One encoder under several named heads."""
+
+
+class AutoModelForSemanticRoles(OwnAutoModel):
+    """An encoder that finds predicates and their arguments."""
+
+
+class AutoModelForCoreference(OwnAutoModel):
+    """An encoder that finds mentions, and which of them name the same thing."""

@@ -1,0 +1,165 @@
+"""The mixin that puts coreference resolution on any encoder (Lee et al. 2017)."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers.utils import ModelOutput, can_return_tuple
+
+from hf_reprlearn.modeling.auto import AutoModelForCoreference
+from hf_reprlearn.modeling.word_heads import WordHeadMixin
+from hf_reprlearn.nn.coreference import AntecedentScorer, Mentions, Scorer, SpanEncoder, antecedents_of
+from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.ops.hashing import extended
+from hf_reprlearn.ops.mentions import marginal_losses, prune, windows
+
+TASK = "coreference"
+
+_PRIOR = -3.0  # the score that a span starts with, since few are mentions
+
+
+class CoreferenceSettings(NamedTuple):
+    """A config's `coreference_settings`. The defaults are the paper's, which has no `span_size`.
+
+    Args:
+        max_span_width: The most words in a mention.
+        span_size: The width of a span's vector.
+        scorer_size: That of the hidden layers that score spans and pairs.
+        mentions_per_word: How many spans are kept for each word of a segment.
+        max_antecedents: How many kept spans a mention looks back over.
+        singletons: Whether a mention that is linked to no other is a cluster.
+    """
+
+    max_span_width: int = 10
+    span_size: int = 256
+    scorer_size: int = 150
+    mentions_per_word: float = 0.4
+    max_antecedents: int = 250
+    singletons: bool = False
+
+
+@dataclass
+class CoreferenceOutput(ModelOutput):
+    """What a coreference model returns.
+
+    Args:
+        loss: The loss for each candidate span, if `labels` were given.
+        logits: `(batch, length, widths)`: that the span of so many words from the one at this token is a mention.
+        mentions: `(mentions, 3)`: each kept span's row, first word and last word.
+        mention_scores: `(mentions,)`, their `logits`.
+        antecedent_scores: `(mentions, 1 + max_antecedents)`: for no antecedent, and for the span d places earlier.
+        cache: With `use_cache`, the last kept spans. Pass it with the rows that go on with their document.
+    """
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    mentions: Tensor | None = None
+    mention_scores: Tensor | None = None
+    antecedent_scores: Tensor | None = None
+    cache: Mentions | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
+
+
+class CoreferenceMixin(WordHeadMixin):
+    """Scores every span, keeps the best, and gives each a distribution over the ones before it.
+
+    A row is a segment of a document, which the encoder reads alone (Joshi et al. 2019). Spans are pruned in each
+    segment, so a document of any length can be read a few rows at a time, to the same result. Beside the paper's
+    marginal likelihood, each span has a loss for being a mention. That teaches singletons, and helps on little data.
+    """
+
+    auto_class = AutoModelForCoreference
+    task = TASK
+
+    @property
+    def settings(self) -> CoreferenceSettings:
+        return CoreferenceSettings(**self.config.coreference_settings or {})
+
+    def build_head(self) -> None:
+        settings, dropout = self.settings, self.config.classifier_dropout
+        self.config.coreference_settings = settings._asdict()
+        self.dropout = nn.Dropout(dropout)
+        self.spans = SpanEncoder(self.config.hidden_size, settings.span_size, settings.max_span_width)
+        self.finder = nn.Sequential(
+            nn.Linear(settings.span_size, settings.scorer_size), Scorer(settings.scorer_size, dropout)
+        )
+        self.linker = AntecedentScorer(settings.span_size, settings.scorer_size, dropout)
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        char_ids: Tensor | None = None,
+        word_ids: Tensor | None = None,
+        piece_ids: Tensor | None = None,
+        sentence_ids: Tensor | None = None,
+        spelling_ids: Tensor | None = None,
+        continues: Tensor | None = None,
+        labels: Tensor | None = None,
+        cache: Mentions | None = None,
+        use_cache: bool = False,
+        num_items_in_batch: Tensor | int | None = None,
+        **kwargs: Any,
+    ) -> CoreferenceOutput:
+        """Resolve `(batch, length)` segments, as `CoreferenceCollator` makes them.
+
+        No span crosses a change in `sentence_ids`. `spelling_ids` are equal for words that are spelt alike. A row that
+        `continues`, `(batch,)`, is of the same document as the row before it, or as the `cache`. `labels` are like the
+        `logits`: a cluster's number from 1, or 0 for a span that is no mention, or -100.
+        """
+        inputs = {"token_type_ids": token_type_ids, "char_ids": char_ids, "piece_ids": piece_ids}
+        encoded, words = self.read(input_ids, attention_mask, word_ids, **inputs, **kwargs)
+        settings, widths = self.settings, self.settings.max_span_width
+        is_span = windows(words.mask, widths)  # (batch, words, widths)
+        if sentence_ids is not None:
+            sentences = words.gather(sentence_ids)
+            is_span = is_span & (windows(sentences, widths) == sentences[..., None])
+        vectors = self.spans(self.dropout(words.vectors(encoded.last_hidden_state)))
+        logits = self.finder(vectors)[..., 0].float() + _PRIOR
+
+        counts = [math.ceil(settings.mentions_per_word * count) for count in words.mask.sum(1).tolist()]
+        kept = prune(logits.detach(), is_span, counts)
+        at = (kept[:, 0], kept[:, 1], kept[:, 2] - kept[:, 1])
+        opens = torch.ones_like(words.mask[:, 0]) if continues is None else ~continues.bool()
+        spellings = _spellings(words.gather(input_ids if spelling_ids is None else spelling_ids), widths)
+        mentions = Mentions(vectors[at], logits[at], spellings[at], opens.cumsum(0)[at[0]])
+        if cache is not None:
+            mentions = Mentions(*map(torch.cat, zip(cache, mentions, strict=True)))
+        known = len(mentions.scores) - len(kept)
+        scores = self.linker(mentions, known, settings.max_antecedents)
+
+        loss = None
+        if labels is not None:
+            clusters = words.gather(labels).masked_fill(~is_span, IGNORE_INDEX)
+            found = functional.binary_cross_entropy_with_logits(logits, (clusters > 0).float(), reduction="none")
+            total = found[clusters != IGNORE_INDEX].sum() + _link_losses(scores, clusters[at]).sum()
+            loss = self.per_label(total, labels, num_items_in_batch)
+        after = None
+        if use_cache:
+            recent = (mentions.documents == opens.sum()).nonzero()[-settings.max_antecedents :, 0]
+            after = Mentions(*(each[recent] for each in mentions))._replace(documents=torch.zeros_like(recent))
+        of_tokens = words.spread(logits.masked_fill(~is_span, 0))
+        states = (encoded.hidden_states, encoded.get("attentions"))
+        return CoreferenceOutput(loss, of_tokens, kept, logits[at], scores, after, *states)
+
+
+def _spellings(ids: Tensor, widths: int) -> Tensor:
+    """Return the `spellings` of every span, `(batch, words, widths, 3)`."""
+    last = windows(ids, widths)
+    whole = [ids]
+    for width in range(1, widths):
+        whole.append(extended(whole[-1], last[..., width]))
+    return torch.stack([ids[..., None].expand_as(last), last, torch.stack(whole, dim=2)], dim=3)
+
+
+def _link_losses(scores: Tensor, clusters: Tensor) -> Tensor:
+    """Return the losses of the kept spans that have a label."""
+    earlier = antecedents_of(len(clusters), scores.size(1) - 1, scores.device)
+    is_right = (clusters[earlier.clamp(min=0)] == clusters[:, None]) & (clusters[:, None] > 0) & (earlier >= 0)
+    return marginal_losses(scores, is_right & scores[:, 1:].isfinite())[clusters != IGNORE_INDEX]

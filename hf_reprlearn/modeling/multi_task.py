@@ -1,0 +1,151 @@
+"""The mixin that puts several named heads on one encoder (Caruana 1997; Collobert & Weston 2008)."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModelForSequenceClassification, AutoModelForTokenClassification, PreTrainedModel
+from transformers.utils import ModelOutput, can_return_tuple
+
+from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.modeling.auto import AutoModelForMultiTask
+from hf_reprlearn.modeling.registry import ARCHITECTURES
+from hf_reprlearn.modeling.word_heads import WordHeadMixin, token_mask
+from hf_reprlearn.nn.classification import MULTI_LABEL, SINGLE_LABEL, classification_loss
+from hf_reprlearn.nn.tagging import TaggingHead
+from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.text.heads import CLASSIFICATION, KINDS, TAGGING, Head, label_columns, problem_type
+
+TASK = "multi-task"
+
+_ALONE = {
+    TAGGING: (AutoModelForTokenClassification, "tagger"),
+    CLASSIFICATION: (AutoModelForSequenceClassification, "classifier"),
+}
+
+
+@dataclass
+class MultiTaskOutput(ModelOutput):
+    """What a multi-task model returns. Each dictionary is keyed by the heads' names.
+
+    Args:
+        loss: The weighted sum of the tasks' losses, if `labels` were given.
+        logits: A tagger's emissions, `(batch, length, tags)`, or a classifier's `(batch, labels)`.
+        tags: In evaluation mode, each tagger's best tag at each word's first token, and -100 elsewhere.
+    """
+
+    loss: Tensor | None = None
+    logits: dict[str, Tensor] | None = None
+    tags: dict[str, Tensor] | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
+
+
+class MultiTaskMixin(WordHeadMixin):
+    """The heads are those of ordinary taggers and classifiers, and are listed in `config.task_heads`.
+
+    With a segmenter and a tagger of names on a BiLSTM this is the model of Peng & Dredze 2016: segmentation trains the
+    LSTM, whose states are the features of the second CRF, under the loss λ L_segmentation + L_NER.
+    """
+
+    auto_class = AutoModelForMultiTask
+    task = TASK
+
+    def build_head(self) -> None:
+        heads = self.config.task_heads or []
+        if not heads or not all(
+            head.get("task") in KINDS and head.get("name") and head.get("labels") for head in heads
+        ):
+            raise UserError(f"task_heads must list a dict for each head: its name, labels and task, one of {KINDS}.")
+        if len(set(self.head_names)) < len(heads):
+            raise UserError(f"The heads {self.head_names} need a name each.")
+        self.heads = nn.ModuleList(self._without_encoder(head).get_submodule(_ALONE[head["task"]][1]) for head in heads)
+
+    @property
+    def head_names(self) -> list[str]:
+        return [head["name"] for head in self.config.task_heads]
+
+    def single_task(self, name: str) -> PreTrainedModel:
+        """Return one head on the encoder as an ordinary model, to run or to save. The two share their weights."""
+        if name not in (names := self.head_names):
+            raise UserError(f"The model has no head {name!r:.60}, only {', '.join(names)}.{suggestion(name, names)}")
+        head = self.config.task_heads[names.index(name)]
+        with torch.device("meta"):
+            model = self._without_encoder(head)
+        model.encoder, model.training = self.encoder, self.training
+        model.register_module(_ALONE[head["task"]][1], self.heads[names.index(name)])
+        return model
+
+    def _without_encoder(self, head: Head) -> PreTrainedModel:
+        config, labels = copy.copy(self.config), head["labels"]
+        config.update({"task": None, "task_heads": None, "architectures": None})
+        config.update({"id2label": dict(enumerate(labels)), "label2id": {name: at for at, name in enumerate(labels)}})
+        config.update({key: value for key, value in head.items() if key not in ("name", "task", "labels", "weight")})
+        if head["task"] == CLASSIFICATION:
+            shared = "joint" if config.is_pair else "pooled"
+            if config.head not in (None, shared):
+                raise UserError(
+                    f"{head['name']}: texts share one reading with the other tasks, so its head is {shared}."
+                )
+            config.update({"head": shared, "problem_type": problem_type(head)})
+        return ARCHITECTURES[config.model_type].models[_ALONE[head["task"]][0]](config, nn.Module())
+
+    def count_labels(self, labels: Tensor) -> Tensor:
+        """Return how many labels each task has in a batch, `(tasks,)`."""
+        return torch.stack([(labels[..., own] != IGNORE_INDEX).sum() for own in label_columns(self.config.task_heads)])
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        char_ids: Tensor | None = None,
+        word_ids: Tensor | None = None,
+        piece_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        num_items_in_batch: Tensor | int | None = None,
+        task_counts: Tensor | None = None,
+        **kwargs: Any,
+    ) -> MultiTaskOutput:
+        """Run every head on one reading of a `(batch, length)` batch.
+
+        `labels` are `(batch, length, columns)`, as `MultiTaskCollator` makes them. A tag stands at its word's first
+        token, and a text's label at one place of its row. The rest are -100. Each task's loss is divided by the number
+        of its labels, which for a step of several batches is in `task_counts`. The stock `Trainer` counts only the
+        labels of all tasks together, so under it they share that divisor.
+        """
+        inputs = {"token_type_ids": token_type_ids, "char_ids": char_ids, "piece_ids": piece_ids}
+        encoded, words = self.read(input_ids, attention_mask, word_ids, **inputs, **kwargs)
+        states, heads = encoded.last_hidden_state, self.config.task_heads
+        vectors, logits, tags, losses = words.vectors(states), {}, {}, []
+        for head, module, columns in zip(heads, self.heads, label_columns(heads), strict=True):
+            name = head["name"]
+            if isinstance(module, TaggingHead):
+                logits[name] = words.spread(emissions := module(vectors))
+                if not self.training:
+                    tags[name] = words.spread(module.decoder.decode(emissions, words.mask), IGNORE_INDEX)
+                if labels is not None:
+                    losses.append(module.loss(emissions, words.gather(labels[..., columns.start]).long(), words.mask))
+            else:
+                logits[name] = module(states, token_mask(input_ids, attention_mask))
+                if labels is not None:
+                    losses.append(_text_loss(logits[name], labels[..., columns], problem_type(head)))
+        loss = None
+        if labels is not None:
+            counts = num_items_in_batch if task_counts is None else task_counts
+            counts = self.count_labels(labels) if counts is None else counts
+            means = torch.stack(losses) / torch.as_tensor(counts, device=labels.device).clamp(min=1)
+            weighted = (means * means.new_tensor([head.get("weight", 1) for head in heads])).sum()
+            loss = self.with_penalty(weighted, labels, num_items_in_batch)
+        return MultiTaskOutput(loss, logits, tags or None, encoded.hidden_states, encoded.get("attentions"))
+
+
+def _text_loss(logits: Tensor, labels: Tensor, kind: str) -> Tensor:
+    """Sum the losses of the rows that have a label somewhere in `(batch, length, columns)`."""
+    places = (labels != IGNORE_INDEX).int().argmax(1, keepdim=True)
+    targets = labels.take_along_dim(places, dim=1)[:, 0]
+    targets = targets if kind == MULTI_LABEL else targets[:, 0]
+    return classification_loss(logits, targets.long() if kind == SINGLE_LABEL else targets, kind, 1)

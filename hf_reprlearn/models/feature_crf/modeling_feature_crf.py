@@ -1,0 +1,112 @@
+"""The linear-chain CRF over hand-made features (Lafferty et al. 2001; Sha & Pereira 2003)."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from transformers.modeling_outputs import BaseModelOutput
+from transformers.utils import can_return_tuple
+
+from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.embedder import required
+from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
+from hf_reprlearn.models.feature_crf.configuration_feature_crf import FeatureCrfConfig
+from hf_reprlearn.nn.sparse_features import SparseFeatures
+from hf_reprlearn.text.schemes import UNKNOWN_TAG
+from hf_reprlearn.text.templates import Feature
+from hf_reprlearn.tokenization import WordTokenizer
+
+
+class FeatureCrfPreTrainedModel(ReprlearnPreTrainedModel):
+    """What the models over features share."""
+
+    config_class = FeatureCrfConfig
+
+    @classmethod
+    def for_corpus(
+        cls, tokenizer: WordTokenizer, rows: Iterable[Mapping[str, Any]], labels: Sequence[str], **settings: Any
+    ) -> Self:
+        """Build a model for rows of `tokens` and `tags`, and have the tokenizer emit its input.
+
+        As in CRFsuite, a feature gets a weight for each tag that it is seen with. Without an `l2_penalty` among the
+        settings, the weights get a Gaussian prior of variance 1.
+        """
+        config = FeatureCrfConfig(id2label=dict(enumerate(labels)), pad_token_id=tokenizer.pad_token_id, **settings)
+        templates, seen, words = config.templates, {label: Counter[Feature]() for label in labels}, 0
+        for row in rows:
+            words += len(row["tokens"])
+            for features, tag in zip(templates.features(row["tokens"]), row["tags"], strict=True):
+                if tag != UNKNOWN_TAG:
+                    seen[tag].update(features)
+        kept = defaultdict(list)
+        for tag, counts in enumerate(seen.values()):
+            for feature in (feature for feature, count in counts.items() if count >= config.min_feature_count):
+                kept[feature].append(tag)
+        if not kept:
+            raise UserError(f"No feature has one tag {config.min_feature_count} times. Lower --min_feature_count.")
+        buffers = SparseFeatures.buffers_for(kept)
+        config.update({"feature_templates": list(templates.parts), "l2_penalty": settings.get("l2_penalty", 1 / words)})
+        config.update({"num_feature_weights": len(buffers["keys"]), "feature_name_bytes": len(buffers["names"])})
+        tokenizer.add_attributes(templates)
+        model = cls(config)
+        model.base_model.features.load_state_dict(buffers, strict=False)
+        return model
+
+
+class FeatureCrfModel(FeatureCrfPreTrainedModel):
+    """Gives each word the sum of its features' weights, for each tag."""
+
+    def __init__(self, config: FeatureCrfConfig) -> None:
+        super().__init__(config)
+        sizes = (config.num_feature_weights, config.feature_name_bytes, config.num_labels)
+        self.features = SparseFeatures(config.templates, *sizes, config.l2_penalty)
+        self.post_init()
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        attribute_ids: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        **kwargs: Any,
+    ) -> BaseModelOutput:
+        """Map `(batch, length, attributes)` codes to `(batch, length, tags)`. `input_ids` give only the shape."""
+        mask = torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
+        scores = self.features(required("attribute_ids", attribute_ids), mask)
+        wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        return BaseModelOutput(last_hidden_state=scores, hidden_states=(scores,) if wanted else None)
+
+
+class FeatureCrfForTokenClassification(FeatureCrfPreTrainedModel, TokenClassificationMixin):
+    """Those sums are the emissions."""
+
+    encoder_class = FeatureCrfModel
+
+    def __init__(self, config: FeatureCrfConfig, encoder: FeatureCrfModel | None = None) -> None:
+        super().__init__(config, encoder)
+        self.tagger.register_module("classifier", nn.Identity())
+
+    def heaviest_features(self, count: int = 20, label: str | None = None) -> list[tuple[str, str, float]]:
+        """Return `(feature, tag, weight)` for the weights that are farthest from zero, of one tag or of all."""
+        labels, features = self.config.labels, self.encoder.features
+        if label is not None and label not in labels:
+            raise UserError(f"The model has no tag {label!r:.60}.{suggestion(label, labels)}")
+        rows = zip(features.feature_names(), features.tags.tolist(), features.weight.tolist(), strict=True)
+        return _heaviest(((name, labels[tag], each) for name, tag, each in rows if label in (None, labels[tag])), count)
+
+    def heaviest_transitions(self, count: int = 20) -> list[tuple[str, str, float]]:
+        """Return `(tag, next tag, weight)` likewise."""
+        if self.tagger.crf is None:
+            raise UserError("This model has the head softmax, which has no transitions.")
+        pairs, weights = product(self.config.labels, self.config.labels), self.tagger.crf.transitions.flatten().tolist()
+        return _heaviest(((*pair, weight) for pair, weight in zip(pairs, weights, strict=True)), count)
+
+
+def _heaviest(rows: Iterable[tuple[str, str, float]], count: int) -> list[tuple[str, str, float]]:
+    return heapq.nlargest(count, rows, key=lambda row: abs(row[2]))

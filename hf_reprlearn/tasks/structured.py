@@ -1,0 +1,48 @@
+"""What the tasks of semantic roles and coreference share."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from datasets import Dataset
+from transformers import PreTrainedModel
+
+from hf_reprlearn.data.sources import Splits
+from hf_reprlearn.data.structured.splits import Kind, load_split, load_splits
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.tasks.base import Task
+
+
+class StructuredTask(Task[Splits]):
+    """Its arguments hold the settings of its head, which the config keeps in the dictionary `settings_field`.
+
+    `shaping_keys` are those of them that decide the shape of its weights.
+    """
+
+    scores_itself = validates_as_read = True
+    unused_keys = Task.unused_keys | {"head"}
+    kind: ClassVar[Kind]
+    settings_field: ClassVar[str]
+    settings_keys: ClassVar[tuple[str, ...]]
+    shaping_keys: ClassVar[tuple[str, ...]]
+
+    @classmethod
+    def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {"label_names": ["labels"]}
+
+    @property
+    def given_settings(self) -> dict[str, Any]:
+        return {key: value for key in self.settings_keys if (value := getattr(self.arguments, key)) is not None}
+
+    def config_settings(self, splits: Splits) -> dict[str, Any]:
+        return {self.settings_field: self.given_settings}
+
+    def head_shape(self, config: Mapping[str, Any]) -> object:
+        return [(config.get(self.settings_field) or {}).get(key) for key in self.shaping_keys]
+
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
+        return load_splits(self.kind, self.arguments, seed, datasets)
+
+    def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
+        for key in self.given_settings:
+            raise UserError(f"--{key} is set in training. A model is scored with its config's {self.settings_field}.")
+        return load_split(self.kind, self.arguments, split, dataset)

@@ -1,0 +1,1 @@
+from hf_reprlearn import TransformerConfig, TransformerModel, TransformerForAutoencoding, TransformerForMultipleChoice, TransformerForQuestionAnswering, TransformerForSequenceClassification, TransformerForTokenClassification, TransformerForTranslation
