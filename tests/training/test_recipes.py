@@ -18,7 +18,6 @@ VARIED = {
     "ulmfit/adapt": {"model_name_or_path", "max_train_samples"},
     "ulmfit/classify": {"model_name_or_path", "max_train_samples"},
     "ptb/vae": {"kl_annealing", "free_bits", "num_train_epochs"},
-    **{f"mnist/{name}": {"label_column_name"} for name in ("mlp", "autoencoder", "denoising", "vae")},
 }
 
 TAGGERS = [name for name in bundled_recipes() if not read_recipe(name).values.keys() & {"task", "tasks"}]
