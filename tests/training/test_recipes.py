@@ -17,6 +17,7 @@ VARIED = {
     "conll2003/bilstm-crf": {"max_train_samples", "contextual_model", "contextual_dropout"},
     "ulmfit/adapt": {"model_name_or_path", "max_train_samples"},
     "ulmfit/classify": {"model_name_or_path", "max_train_samples"},
+    "ulmfit/scratch": {"tokenizer_name", "max_train_samples"},
     "ptb/vae": {"kl_annealing", "free_bits", "num_train_epochs"},
 }
 
