@@ -25,17 +25,18 @@ lint: install
 	$(BIN)/lint-imports
 
 # The wheel, with only the dependencies that it declares, in a new venv outside the checkout.
-check-wheel: install
+check-wheel:
 	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
-	$(BIN)/pip wheel --quiet --no-deps --wheel-dir "$$scratch" .; \
-	cd "$$scratch"; \
-	"$(CURDIR)/$(BIN)/python" -m venv venv; \
+	$(PYTHON) -m venv "$$scratch/venv"; \
+	cd "$$scratch"; unset PYTHONDONTWRITEBYTECODE; \
+	venv/bin/pip wheel --quiet --no-deps "$(CURDIR)"; \
 	venv/bin/pip install --quiet --no-compile torch==2.13.0; \
 	venv/bin/pip install --quiet --no-compile --constraint "$(CURDIR)/constraints.txt" ./*.whl; \
 	venv/bin/reprlearn recipes; \
 	venv/bin/reprlearn train quickstart --num_train_epochs 1 > /dev/null; \
 	venv/bin/reprlearn predict out/quickstart "Maria Keller flew to Tokyo."
 
-test: install
+test:
 	$(MAKE) --jobs 2 lint check-wheel
+	$(BIN)/python -m compileall -q hf_reprlearn  # the tests start many interpreters
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal

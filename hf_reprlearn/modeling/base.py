@@ -14,6 +14,8 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.sentence_modules import write_modules
 from hf_reprlearn.nn.classification import ACTIVATIONS, PAIR_FEATURES, per_label
+from hf_reprlearn.nn.negative_sampling import NegativeSampling
+from hf_reprlearn.nn.ngram_embedding import NgramEmbedding
 from hf_reprlearn.nn.pooling import POOLINGS
 from hf_reprlearn.shim import MODEL_SHIM, LoadedThroughShim, write_shim
 from hf_reprlearn.text.ngrams import NgramRule
@@ -245,10 +247,20 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PreTrainedModel):
                 f"The weights of {name_or_path} do not fit its config at {', '.join(sorted(unfit)[:3])}. It is "
                 "damaged, unless you changed its shape on purpose; then pass ignore_mismatched_sizes=True."
             )
-        for layer in (each for each in model.modules() if isinstance(each, nn.RNNBase)):
-            for weights in layer.parameters():  # mapped from the file they are unaligned, and MKL would round otherwise
-                weights.data = weights.data.clone() if weights.is_cpu else weights.data
+        model._align_weights()
         return (model, report) if output_loading_info else model
+
+    def _align_weights(self) -> None:
+        """Weights that are mapped from a file are unaligned, and MKL would round their products otherwise.
+
+        A table that is only looked up stays mapped, so that its unused rows are never read.
+        """
+        multiplies_tables = getattr(self, "predicts_words", False)
+        for layer in self.modules():
+            if multiplies_tables or not isinstance(layer, nn.Embedding | NgramEmbedding | NegativeSampling):
+                for weights in layer.parameters(recurse=False):
+                    if weights.is_cpu and weights.data_ptr() % 64:
+                        weights.data = weights.data.clone()
 
     def post_init(self) -> None:
         """An encoder-decoder's config may come to hold another head."""

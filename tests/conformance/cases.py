@@ -102,6 +102,10 @@ def contextual(config_class, source, **shape):
     return config, tokenizer
 
 
+def features():
+    return FeatureCrfConfig(), WordTokenizer.train(SENTENCES, characters=False)
+
+
 def elmo():
     tokenizer = WordTokenizer.train(SENTENCES)
     cnn = {"char_embedding_size": 4, "char_kernel_sizes": [1, 3], "char_filter_counts": [4, 8], "num_highway_layers": 1}
@@ -167,9 +171,7 @@ VARIANTS = {
         "on-bert": partial(contextual, RecurrentConfig, partial(composite, "bert"), contextual_output=True),
         "bigrams": partial(recurrent, bigram_embedding_size=4, num_bigram_buckets=50, bigram_dropout=0),
     },
-    FeatureCrfConfig.model_type: {
-        "features": lambda: (FeatureCrfConfig(), WordTokenizer.train(SENTENCES, characters=False))
-    },
+    FeatureCrfConfig.model_type: {"features": features},
     ElmoConfig.model_type: {"elmo": elmo},
     PackedBertConfig.model_type: {
         "packed-bert": partial(bert, next_sentence_head=True),

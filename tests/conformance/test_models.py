@@ -70,6 +70,8 @@ def test_auto_classes_reload_equal_outputs(case, tmp_path, empty_memory_is_nan):
     loaded, report = case.auto_class.from_pretrained(tmp_path, output_loading_info=True)
     assert type(loaded) is case.model_class
     assert not any(report.values())
+    dense = [layer for layer in loaded.modules() if isinstance(layer, torch.nn.Linear | torch.nn.RNNBase)]
+    assert not any(weights.data_ptr() % 64 for layer in dense for weights in layer.parameters())  # MKL rounds by it
     expected = model(**case.batch(tokenizer))
     actual = loaded.to(case.device)(**case.batch(case.load_tokenizer(tmp_path)))
     torch.testing.assert_close(dict(actual), dict(expected), rtol=0, atol=0)

@@ -11,7 +11,7 @@ import pytest
 import safetensors.torch
 import torch
 from safetensors.torch import load_file
-from transformers import Trainer, TrainingArguments
+from transformers import AutoModelForMultipleChoice, Trainer, TrainingArguments
 
 from hf_reprlearn import UserError
 from tests.conformance.batches import FEATURES
@@ -126,6 +126,12 @@ def test_damaged_weights_are_refused(case, tmp_path):
         path.write_bytes(content)
         with pytest.raises(UserError, match="damaged"):
             case.auto_class.from_pretrained(tmp_path)
+
+
+def test_another_head_of_the_same_name_is_not_called_damage(tmp_path):
+    save(next(case for case in CASES if case.name == "bilstm-pooled-cpu"), tmp_path)
+    with pytest.raises(UserError, match="is a RecurrentForSequenceClassification, whose head does not fit"):
+        AutoModelForMultipleChoice.from_pretrained(tmp_path)
 
 
 def train_every_head(folder):

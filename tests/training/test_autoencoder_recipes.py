@@ -259,7 +259,5 @@ def test_a_bad_key_is_explained(recipe, overrides, message, tmp_path):
 def test_text_and_numbers_are_not_mixed_up(text_vae, tmp_path):
     with pytest.raises(UserError, match="reads text"):
         on_bars("mnist/mlp", tmp_path, model_name_or_path=text_vae[0])
-    with pytest.raises(UserError, match="is a Seq2SeqForAutoencoding, whose head does not fit"):
-        hf_reprlearn.Seq2SeqForTranslation.from_pretrained(text_vae[0])
     with pytest.raises(UserError, match="mlp is not one of"):
         hf_reprlearn.build_trainer("glue/bilstm", model_type="mlp")

@@ -48,6 +48,8 @@ def test_every_recipe_runs_on_a_users_file(name, small, stock_folders):
 def test_every_benchmark_recipe_runs_on_its_corpus(name, data_dir, stock_folders, tmp_path):
     limits = {"max_steps": 2, "max_train_samples": 50, "max_eval_samples": 20, "max_predict_samples": 20}
     limits |= shrunken(name, stock_folders)
+    if name.startswith("weibo"):  # the tiny BERT knows no Chinese
+        limits["word_vectors"] = None
     run = hf_reprlearn.train(name, data_dir=data_dir / FOLDERS[name.split("/")[0]], output_dir=tmp_path, **limits)
     assert run.results["metrics"]["test"]["sentences"] == 20
 
