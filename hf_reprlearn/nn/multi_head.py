@@ -1,5 +1,6 @@
 """Multi-head scaled dot-product attention (Vaswani et al. 2017, section 3.2)."""
 
+import math
 from typing import Any
 
 import torch
@@ -8,6 +9,8 @@ from torch.nn import functional
 
 from hf_reprlearn.ops.attention import Reach, attention_weights, feature_attention, feature_weights, window_attention
 from hf_reprlearn.ops.packing import Packing
+
+_SPARSE = 2 / 3  # the share of real tokens below which a batch's padding costs more than a call for each row
 
 
 class XavierLinear(nn.Linear):
@@ -81,6 +84,18 @@ class MultiHeadAttention(nn.Module):
         if weights is not None:
             weights = weights.unflatten(2, (rows // len(keys), length)).transpose(1, 2).flatten(0, 1)
         return self.output(packing.pack(heads.transpose(1, 2).flatten(2))), weights
+
+    def prefers_rows(self, tokens: Tensor, packing: Packing, allowed: Tensor | Reach) -> bool:
+        """Whether `row_by_row` gives the same self-attention faster: in inference on a CPU, with much padding."""
+        is_full = isinstance(allowed, Reach) and not allowed.causal and allowed.window is None and self.random is None
+        return is_full and not self.training and tokens.is_cpu and len(tokens) < _SPARSE * math.prod(packing.shape)
+
+    def row_by_row(self, tokens: Tensor, packing: Packing) -> Tensor:
+        """Full self-attention within each row, for which no padding is ever made."""
+        projected = (dense(tokens).unflatten(1, (self.num_heads, -1)) for dense in (self.query, self.key, self.value))
+        rows = zip(*(each.transpose(0, 1)[None].split(packing.lengths, dim=2) for each in projected), strict=True)
+        heads = [functional.scaled_dot_product_attention(*row)[0].transpose(0, 1) for row in rows]
+        return self.output(torch.cat(heads).flatten(1))
 
     def _attend(
         self, queries: Tensor, keys: Tensor, values: Tensor, allowed: Tensor | Reach | None, need_weights: bool

@@ -94,10 +94,13 @@ class TransformerLayer(nn.Module):
     ) -> tuple[Tensor, list[Tensor], Tensor | None, Tensor | None]:
         """Return the new `(tokens, hidden)`, the keys and values so far, and the weights of both attentions."""
         inputs, cross_weights = self.around_attention.enter(tokens), None
-        seen = self.attention.keys_and_values(inputs, packing)
-        if past.keys_and_values:
-            seen = [torch.cat(both, dim=2) for both in zip(past.keys_and_values, seen, strict=True)]
-        update, weights = self.attention(inputs, packing, *seen, past.allowed, need_weights)
+        if not need_weights and self.attention.prefers_rows(inputs, packing, past.allowed):
+            update, seen, weights = self.attention.row_by_row(inputs, packing), [], None
+        else:
+            seen = self.attention.keys_and_values(inputs, packing)
+            if past.keys_and_values:
+                seen = [torch.cat(both, dim=2) for both in zip(past.keys_and_values, seen, strict=True)]
+            update, weights = self.attention(inputs, packing, *seen, past.allowed, need_weights)
         tokens = self.around_attention(tokens, update)
 
         if source is not None:
@@ -114,7 +117,7 @@ class TransformerLayer(nn.Module):
 class TransformerStack(nn.Module):
     """Positions and layers above word vectors: an encoder, a language model (`causal`), or a decoder (both flags).
 
-    Only attention sees the padded batch. Every other step is spent on real tokens alone.
+    At most attention sees the padded batch. Every other step is spent on real tokens alone.
     """
 
     def __init__(

@@ -1,5 +1,7 @@
 """Leaving the padding of a batch out of the layers that treat each token alone."""
 
+from functools import cached_property
+
 from torch import Tensor
 
 
@@ -13,6 +15,11 @@ class Packing:
         self.shape = (batch_size, length)
         self.mask = None if mask is None or mask.all() else mask
         self.places = None if self.mask is None else self.mask.flatten().nonzero()[:, 0]
+
+    @cached_property
+    def lengths(self) -> list[int]:
+        """The real tokens of each row."""
+        return [self.shape[1]] * self.shape[0] if self.mask is None else self.mask.sum(1).tolist()
 
     def regrouped(self, batch_size: int) -> "Packing":
         """The same tokens in fewer rows, each of which joins some neighbours."""

@@ -58,6 +58,22 @@ def test_bert_converts_there_and_back(auto_class, tmp_path):
         torch.testing.assert_close(ours.train()(**inputs, labels=labels).loss, stock(**inputs, labels=labels).loss)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_batch_that_is_mostly_padding_gives_the_stock_states_and_gradients(seed, stock_folders):
+    stock = scramble(AutoModel.from_pretrained(stock_folders["bert"]))
+    ours = convert_bert.from_stock(stock).eval()
+    draws = torch.Generator().manual_seed(seed)
+    real = torch.arange(12) < torch.tensor([12, 0, 1, *torch.randint(1, 5, (5,), generator=draws)])[:, None]
+    ids = torch.randint(stock.config.vocab_size, real.shape, generator=draws)
+    states = [model(ids, attention_mask=real.long())[0][real] for model in (ours, stock)]
+    torch.testing.assert_close(*states, rtol=0, atol=1e-4)
+    tables = [model.get_input_embeddings().weight for model in (ours, stock)]
+    gradients = [
+        torch.autograd.grad(each[:, 0].sum(), table)[0][1:] for each, table in zip(states, tables, strict=True)
+    ]
+    torch.testing.assert_close(*gradients, rtol=0, atol=1e-4)
+
+
 def test_a_bare_bert_stays_an_encoder(stock_folders, tmp_path):
     summary = hf_reprlearn.convert(stock_folders["bert"], model_type="bert", output_dir=tmp_path)
     assert summary["class"] == "PackedBertModel"
