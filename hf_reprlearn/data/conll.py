@@ -165,7 +165,7 @@ def _split_quoted(line: str, delimiter: str) -> list[str]:
     return [cell.strip() or cell.strip(" ") for cell in cells]
 
 
-def _splitter(sample: list[str]) -> Callable[[str], list[str]]:
+def row_splitter(sample: list[str]) -> Callable[[str], list[str]]:
     """Quotation marks are ordinary characters, unless the header or most rows are CSV, or quote their outer cells."""
     for delimiter, line in product(",;", sample[:_TITLE_LINES]):
         if _names_the_columns(_split_quoted(line, delimiter)):
@@ -183,7 +183,7 @@ def _find_layout(
 ) -> _Layout:
     sample = {number: line for number, line in head if line.strip() and not _is_marker(line)}
     sample = {number: line for number, line in sample.items() if not line.startswith("#")} or sample
-    split = _splitter([line for line in sample.values() if line.strip(",; \t")])
+    split = row_splitter([line for line in sample.values() if line.strip(",; \t")])
     numbered = {number: cells for number, line in sample.items() if any(cells := split(line))}
     names = {str(column).lower() for column in (text_column, label_column) if column and str(column)[0].isalpha()}
     header_line = _find_header(numbered, names)

@@ -17,6 +17,9 @@ BRACKETS = ["(ARG0* (ARG0*", "*) *)", "(V*) *", "(ARG1* *", "*) (V*)"]
 PROPOSITIONS = {
     "columns.bio": COLUMNS,
     "windows.txt": "\ufeff# My corpus\r\n\r\n" + COLUMNS.replace(" ", "\t").replace("B-", "b-").replace("\n", "\t\r\n"),
+    "commas.csv": ",,\n" + COLUMNS.replace(" ", ",") + ",,\n",
+    "semicolons.csv": "# My corpus;;\n" + COLUMNS.replace(" ", ";").replace("\n", ";\n"),
+    "quoted.tsv": "".join('"' + line.replace(" ", '"\t"') + '"\n' for line in COLUMNS.splitlines()),
     "lemmas.txt": "".join(f"{word} amount V {cells}\n" for word, cells in zip(WORDS, BRACKETS, strict=True)),
     "2012.gold_conll": "#begin document (a); part 000\n"
     + "".join(f"a 0 {at} {WORDS[at]} NN * - - - - * {BRACKETS[at]} -\n" for at in range(5))
@@ -30,6 +33,7 @@ SENTENCES, CLUSTERS = [["Ada", "met", "her", "son"], ["He", "ran"]], [[[0, 0], [
 MARKED = "d 0 0 Ada (7)\nd 0 1 met -\nd 0 2 her (3|(7)\nd 0 3 son 3)\n\nd 0 0 He (3)\nd 0 1 ran -\n"
 DOCUMENTS = {
     "bare.conll": MARKED,
+    "sheet.csv": MARKED.replace(" ", ",").replace("\n\n", "\n,,,,\n"),
     "2012.conll": f"#begin document (d); part 0\n{MARKED}\n#end document\n",
     "litbank.conll": MARKED.replace(" (", " _ (").replace(" 3)", " _ 3)").replace("-", "_ ").replace(" ", "\t"),
     "ours.jsonl": json.dumps({"sentences": SENTENCES, "clusters": CLUSTERS[::-1]}),
@@ -83,6 +87,7 @@ def test_each_file_of_a_folder_and_each_part_is_a_document(tmp_path):
     [
         (ROLES, COLUMNS.replace("B-V O", "B-V"), "line 1: the rows of this sentence differ"),
         (ROLES, COLUMNS.replace("B-V O", "O O"), "does not mark its predicate"),
+        (ROLES, "My corpus\n\n" + COLUMNS, "line 1 looks like a title"),
         (ROLES, "cats (ARG0*\nsleep (V*)\n", "do not nest"),
         (ROLES, "cats ARG0\nsleep B-V\n", "a column has 'ARG0'"),
         (ROLES, "Ada B-PER\nran O\n", "no predicate with a role"),

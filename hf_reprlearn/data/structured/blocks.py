@@ -7,6 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hf_reprlearn.data.conll import row_splitter
 from hf_reprlearn.data.corpus import format_of
 from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS, display_name, read_lines
 from hf_reprlearn.errors import UserError
@@ -16,6 +17,7 @@ Records = Iterable[tuple[str, Mapping[str, Any]]]
 """Each record comes with what messages call its place."""
 
 BEGIN = re.compile(r"#\s*begin document\b(.*)", re.IGNORECASE)
+_HEAD_LINES = 50
 _IN_A_FOLDER = re.compile(r"[^.].*(conllu?|\.jsonl(ines)?|\.bio)(\.gz)?", re.IGNORECASE)
 
 
@@ -34,7 +36,7 @@ def open_files(path: str | os.PathLike[str], encoding: str | None) -> Iterator[t
         raise UserError(f"{path} has no file whose name ends in conll, conllu, .bio or .jsonl. Name a file.")
     for file in files:
         lines = read_lines(file, encoding)
-        head = list(islice(lines, 50))
+        head = list(islice(lines, _HEAD_LINES))
         yield display_name(file), format_of(file, head), [line for _, line in head], chain(head, lines)
 
 
@@ -43,30 +45,33 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def read_blocks(lines: Lines, source: str) -> Iterator[Block]:
-    """Split rows at tabs if they have any, and else at spaces. Empty cells at a row's end are dropped."""
+    """Split rows as a tagged file's are. Empty cells at a row's end are dropped."""
+    lines = iter(lines)
+    head = list(islice(lines, _HEAD_LINES))
+    split = row_splitter([line for _, line in head if line.strip(",; \t") and not line.startswith("#")])
     block, size = Block([], [], []), 0
-    for number, line in chain(lines, [(0, "")]):
+    for number, line in chain(head, lines, [(0, "")]):
         line = line.strip(" \t")
-        is_comment = line.startswith("#") and not (block.rows and _is_row(line, block)) and "\t" not in line
-        if block.rows and (is_comment or not line):
+        cells = split(line)
+        while cells and not cells[-1]:
+            cells.pop()
+        is_comment = line.startswith("#") and "\t" not in line and not _is_row(line, cells, block)
+        if block.rows and (is_comment or not cells):
             yield block
             block, size = Block([], [], []), 0
         if is_comment:
             block.comments.append(line)
-        elif line:
+        elif cells:
             block.lines.append(number)
-            block.rows.append(_cells(line))
+            block.rows.append(cells)
             if (size := size + len(line)) > 20 * MAX_EXAMPLE_CHARACTERS:
                 raise UserError(f"{source}, line {block.lines[0]}: this sentence has no end. Put empty lines in.")
 
 
-def _cells(line: str) -> list[str]:
-    return [cell.strip(" ") for cell in line.split("\t")] if "\t" in line else line.split()
-
-
-def _is_row(line: str, block: Block) -> bool:
+def _is_row(line: str, cells: list[str], block: Block) -> bool:
     """A word may be "#"."""
-    return len(_cells(line)) == len(block.rows[0]) and not re.match(r"#\s*(begin|end) document", line, re.IGNORECASE)
+    fits = bool(block.rows) and len(cells) == len(block.rows[0])
+    return fits and not re.match(r"#\s*(begin|end) document", line, re.IGNORECASE)
 
 
 def words_of(value: Any, place: str, key: str) -> list[str]:

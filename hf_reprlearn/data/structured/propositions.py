@@ -8,7 +8,7 @@ import logging
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 from datasets import Dataset, Features, List, Value
@@ -76,7 +76,10 @@ def _build(sentences: Iterable[_Sentence], source: str) -> Dataset:
 
     dataset = write_dataset(rows(), FEATURES)
     if not total:
-        raise UserError(f"{source} has no predicate with a role. Check that it is the data you meant.")
+        raise UserError(
+            f"{source} has no predicate with a role. Check that it is the data you meant. In columns, the word comes "
+            "first, and then a column of roles for each predicate."
+        )
     return dataset
 
 
@@ -117,8 +120,8 @@ def _of_conllu(blocks: Iterable[Block], source: str) -> Iterator[_Sentence]:
 
 def _of_columns(blocks: Iterable[Block], source: str, is_2012: bool) -> Iterator[_Sentence]:
     """A word and a column for each predicate, in which V marks it. Other columns, such as lemmas, are left behind."""
-    document = None
-    for comments, lines, rows in blocks:
+    document, title = None, None
+    for index, (comments, lines, rows) in enumerate(blocks):
         place = f"{source}, line {lines[0]}"
         document = place if any(map(BEGIN.match, comments)) else document
         columns = _columns(rows, place)
@@ -131,6 +134,12 @@ def _of_columns(blocks: Iterable[Block], source: str, is_2012: bool) -> Iterator
             roles = list(filter(_has_roles, columns[1:]))
             if len(words) > 2 and all(map(str.isdigit, words)) and roles:
                 raise UserError(f"{place}: the first column holds numbers. Put the words first, or use CoNLL-U.")
+        if not index and not roles and len(rows) <= 2 and not {*_NOTHING, "*"}.intersection(chain(*rows)):
+            title = place
+        if title and roles:
+            raise UserError(
+                f"{title} looks like a title. Start it with '# ', or if it is a sentence, add a column of O."
+            )
         yield _Sentence(list(words), [_marked(cells, place) for cells in roles], document)
 
 
