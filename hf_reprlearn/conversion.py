@@ -15,7 +15,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.model_conversion import MODEL_TYPES, convert_model, is_elmo_folder
 from hf_reprlearn.models.static import StaticVectorsModel
 from hf_reprlearn.options import convert_all, field_types, fill, option, require_at_least
-from hf_reprlearn.tasks.loading import load_model
+from hf_reprlearn.tasks.loading import load_config, load_model
 from hf_reprlearn.tasks.vector_sources import FileOptions, is_vector_file, load_vectors, read_vector_file
 from hf_reprlearn.tasks.vector_space import WordVectors
 from hf_reprlearn.tokenization import WordTokenizer
@@ -91,6 +91,8 @@ def convert(source: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
         _explain(source, kind, vectors, arguments)
     else:
         kind, vectors = "model", load_vectors(source, revision=arguments.model_revision)
+        if load_config(os.fspath(source), revision=arguments.model_revision).to_dict().get("task_heads"):
+            logger.warning("These are the word vectors of %s. To save one of its heads, add --head_name.", source)
     words, has_ngrams = vectors.words[: arguments.max_words], vectors.model.ngrams is not None
     summary = {"source": os.fspath(source), "format": kind, "words": len(words), "dimensions": vectors.size}
 

@@ -10,5 +10,5 @@ class UserError(ValueError):
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """Return " Did you mean 'x'?" for the known name nearest to `name`, or "" when none is near."""
-    nearest = difflib.get_close_matches(name.lower(), list(known), n=1)
+    nearest = difflib.get_close_matches(str(name).lower(), list(known), n=1)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""

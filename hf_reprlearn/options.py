@@ -77,6 +77,8 @@ def convert(value: Any, annotation: Any, place: str) -> Any:
         except (ValueError, KeyError, TypeError, OverflowError):
             continue
     wanted = dict.fromkeys(_KINDS[base] for kind in kinds if (base := get_origin(kind) or kind) in _KINDS)
+    if list[dict] in kinds:
+        wanted = dict.fromkeys(["a list of entries, each with its own keys"])
     found = "no value" if value is None or value is True else f"{value!r:.60}"
     raise UserError(f"{place} needs {' or '.join(wanted) or 'another kind of value'}, but got {found}.")
 

@@ -8,6 +8,7 @@ from itertools import islice
 
 from hf_reprlearn.commands.inputs import check_inputs, input_groups, is_table
 from hf_reprlearn.commands.numeric import check_output_file, numeric_groups
+from hf_reprlearn.commands.output import json_line
 from hf_reprlearn.data.labelled import read_texts
 from hf_reprlearn.embedding import TEXTS_AT_ONCE, embed_groups, open_vectors, require_words, save_blocks
 from hf_reprlearn.errors import UserError
@@ -64,7 +65,7 @@ def main(argv: Sequence[str]) -> None:
             else:  # one line must not end a stream
                 logger.warning("Line %d, %.40r, has no vector, and so no neighbours.", number, text)
                 nearest = []
-            print(json.dumps([{"word": word, "score": round(score, 6)} for word, score in nearest]), flush=True)
+            print(json_line([{"word": word, "score": round(score, 6)} for word, score in nearest]), flush=True)
     else:
         for block in embed_groups(vectors, groups):
             print("\n".join(json.dumps([float(number) for number in row]) for row in block.astype(str)), flush=True)

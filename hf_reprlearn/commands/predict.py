@@ -13,6 +13,7 @@ import torch
 from hf_reprlearn.commands.flags import add_drawing_flags, add_loading_flags
 from hf_reprlearn.commands.inputs import check_inputs, input_groups, is_table
 from hf_reprlearn.commands.numeric import numeric_groups
+from hf_reprlearn.commands.output import json_line
 from hf_reprlearn.commands.translating import OWN_FLAGS, add_translation_flags, print_translations
 from hf_reprlearn.data.files import STDIN, display_name
 from hf_reprlearn.data.jsonl import read_jsonl
@@ -27,6 +28,7 @@ from hf_reprlearn.pipelines import (
     TranslationPipeline,
     pipeline,
 )
+from hf_reprlearn.pipelines.structured import TextsPipeline
 from hf_reprlearn.submission import write_glue_submission
 from hf_reprlearn.tasks.text_classification import columns_of
 from hf_reprlearn.tasks.translator import one_line
@@ -37,6 +39,7 @@ _READING = {
     "doc_stride": "the tokens that neighbouring windows share",
     "null_threshold": "by how much no answer must lead",
 }
+_TABLE_READERS = ClassificationPipeline | AutoencodingPipeline | TextsPipeline
 _SUBMISSION = {"submission_dir", "task_name", "data_dir"}
 _LOADING = {"model", "device", "revision", "trust_remote_code"}
 
@@ -109,12 +112,11 @@ def main(argv: Sequence[str]) -> None:
         groups = _questions(texts, context, path, encoding)
     elif context is not None:
         raise UserError("--context is for a model that answers questions.")
-    elif (
-        isinstance(model, ClassificationPipeline | AutoencodingPipeline)
-        and path is not None
-        and is_table(path, columns)
-    ):
-        groups = [read_texts(path, encoding, columns, columns_of(model.model.config))]
+    elif isinstance(model, _TABLE_READERS) and path is not None and is_table(path, columns):
+        classifiers = (
+            each for each in getattr(model, "heads", {}).values() if isinstance(each, ClassificationPipeline)
+        )
+        groups = [read_texts(path, encoding, columns, columns_of(next(classifiers, model).model.config))]
     elif columns:
         raise UserError("--text_column_names is for a classifier's --input_file.")
     elif second is not None:
@@ -125,7 +127,7 @@ def main(argv: Sequence[str]) -> None:
         groups = _checked_lines(groups, partial(_example, model))
     for group in groups:
         for prediction in model(iter(group)):
-            print(_written(prediction) if is_plain else json.dumps(prediction))
+            print(_written(prediction) if is_plain else json_line(prediction))
         print(end="", flush=True)
 
 

@@ -1,10 +1,10 @@
 """`reprlearn rerank`."""
 
 import argparse
-import json
 from collections.abc import Sequence
 
 from hf_reprlearn.commands.flags import add_loading_flags
+from hf_reprlearn.commands.output import json_line
 from hf_reprlearn.commands.translating import add_direction_flags
 from hf_reprlearn.data.parallel.aligned import read_side
 from hf_reprlearn.data.parallel.nbest import read_nbest
@@ -38,4 +38,4 @@ def main(argv: Sequence[str]) -> None:
     nbest = read_nbest(options.pop("nbest_file"), sources, encoding)
     for ranked in rerank(options.pop("model"), sources, nbest, **options):
         best = ranked[0]["translation_text"] if ranked else ""
-        print(one_line(best) if plain else json.dumps(ranked))
+        print(one_line(best) if plain else json_line(ranked))

@@ -1,7 +1,6 @@
 """`reprlearn sample`."""
 
 import argparse
-import json
 from collections.abc import Sequence
 from itertools import chain, islice
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from hf_reprlearn.commands.flags import add_drawing_flags, add_loading_flags
 from hf_reprlearn.commands.inputs import check_inputs, input_groups
 from hf_reprlearn.commands.numeric import check_output_file, numeric_groups, save_vectors
+from hf_reprlearn.commands.output import json_line
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.pipelines import AutoencodingPipeline
 from hf_reprlearn.sampling import open_autoencoder, sample
@@ -52,7 +52,7 @@ def main(argv: Sequence[str]) -> None:
     if target is not None:
         save_vectors(target, found, run.model)
     else:
-        print("\n".join(map(json.dumps, found if isinstance(found, list) else found.tolist())))
+        print("\n".join(map(json_line, found if isinstance(found, list) else found.tolist())))
 
 
 def _picked(run: AutoencodingPipeline, path: str, encoding: str | None, rows: list[int]) -> list[Any]:

@@ -1,12 +1,12 @@
 """What `reprlearn predict` does with a translator."""
 
 import argparse
-import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from hf_reprlearn.commands.inputs import input_groups
+from hf_reprlearn.commands.output import json_line
 from hf_reprlearn.data.parallel.aligned import read_side, read_two_files
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.pipelines import TranslationPipeline
@@ -56,7 +56,7 @@ def print_translations(
         groups = map(model.each, input_groups(texts, path, encoding, read_side))
     for group in groups:
         for found in group:
-            print(_plain(found) if plain else json.dumps(found))
+            print(_plain(found) if plain else json_line(found))
         print(end="", flush=True)
 
 

@@ -109,7 +109,10 @@ def join_columns(
             are_tags = [so and each.tags == sentence.tags for so, each in zip(are_tags, others, strict=True)]
             yield sentence
         for column in compress(columns, are_tags):
-            raise UserError(f"--feature_column_names {column} holds the very tags of {source}. Name another column.")
+            raise UserError(
+                f"Column {column} of {source} holds the very tags, but is one of feature_column_names. Add the missing "
+                "column, or name another."
+            )
 
     return joined(list(map(values, columns)))
 

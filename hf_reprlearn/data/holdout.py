@@ -26,7 +26,8 @@ def hold_out(dataset: Dataset, fraction: float, seed: int, source: str) -> tuple
     """
     total = len(dataset)
     if total < 2:
-        raise UserError(f"{source} has too little data to hold some out. Add examples, or pass --validation_file.")
+        more = "documents" if "sentences" in dataset.column_names else "examples"
+        raise UserError(f"{source} has too little data to hold some out. Add {more}, or pass --validation_file.")
     wanted = min(max(1, round(fraction * total)), total - 1, MAX_HELD_OUT)
     ids = iter_column(dataset, "document_id") if "document_id" in dataset.column_names else range(total)
     edges = array("q", accumulate((sum(1 for _ in rows) for _, rows in groupby(ids)), initial=0))

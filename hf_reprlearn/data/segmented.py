@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from typing import Any
 
 from datasets import Dataset
@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 _HEAD_LINES, _HEAD_SENTENCES = 200, 20
 _POSITIONED = re.compile(r"(.[^0-9]?)([0-9]{1,4})")  # the revised Weibo files have some pairs of U+FFFD
 _BOUNDARY_TAG = re.compile(r"([BMIES])(?:[-_](?:word|seg|cws))?", re.IGNORECASE)
-_WITH_CLASS = re.compile(r"(.+)[/_][A-Za-z]\w*", re.ASCII)
+_WITH_CLASS = re.compile(r"\[?(.+?)[/_][A-Za-z]\w*(?:\]/?\w*)?", re.ASCII)  # People's Daily has [中国/ns 政府/n]nt
 _TAG = re.compile(r"[A-Za-z?][\w.$+-]*", re.ASCII)
 
 
@@ -45,7 +45,7 @@ def read_segmented(
     rows = [cells for _, line in head if (cells := re.split(r"[\s,;]+", line.strip())) != [""]]
     in_columns = [1 < len(cells) < 20 and _TAG.fullmatch(cells[-1].strip('"')) for cells in rows]
     if text_column_name is None and 10 * sum(map(bool, in_columns)) < 8 * len(rows):
-        return "spaces", tag_words(_between_spaces(lines, source, [line.split() for _, line in head]))
+        return _between_spaces(lines, source, [line.split() for _, line in head])
     sentences = read_conll(lines, source, text_column_name, None)
     first = list(islice(sentences, _HEAD_SENTENCES))
     sentences = chain(first, sentences)
@@ -105,16 +105,21 @@ def _spread(tag: str, count: int) -> list[str]:
     return [f"{letter}-{name}" for letter in letters]
 
 
-def _between_spaces(lines: Iterable[tuple[int, str]], source: str, head: list[list[str]]) -> Iterator[Sentence]:
-    """Words may all have a class, as "中国/ns" does. Empty lines part nothing, since some files have one after each."""
+def _between_spaces(
+    lines: Iterable[tuple[int, str]], source: str, head: list[list[str]]
+) -> tuple[str, Iterator[Sentence]]:
+    """Words may have a class, as "中国/ns" does. Empty lines part nothing, since some files have one after each."""
     if any(head) and max(map(len, head)) == 1:
         raise UserError(f"{source} has no spaces in its lines. Write a sentence a line, with spaces between its words.")
-    has_classes = all(_WITH_CLASS.fullmatch(word) for words in head for word in words)
-    for number, line in lines:
+    has_classes = 4 * sum(bool(_WITH_CLASS.fullmatch(word)) for word in chain(*head)) > sum(map(len, head))
+
+    def sentence(number: int, line: str) -> Sentence:
         words = line.split()
         if has_classes:
             words = [match[1] if (match := _WITH_CLASS.fullmatch(word)) else word for word in words]
-        yield Sentence(None, words, [], [number] * len(words))
+        return Sentence(None, words, [], [number] * len(words))
+
+    return "spaces, without their classes" if has_classes else "spaces", tag_words(starmap(sentence, lines))
 
 
 def _have_positions(sentences: Sequence[Sequence[str]]) -> bool:

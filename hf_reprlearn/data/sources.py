@@ -45,7 +45,10 @@ class DataArguments(SourceArguments):
         check_tag_scheme(self.tag_scheme)
         if self.segmentation:
             if self.label_column_name or self.tag_scheme not in ("auto", "bioes") or self.split_characters is False:
-                raise UserError("--segmentation gives characters its own tags, so leave other keys about those out.")
+                raise UserError(
+                    "--segmentation gives characters its own tags. Leave out --label_column_name, --tag_scheme and "
+                    "--split_characters."
+                )
             self.split_characters = True
         if self.split_characters and self.feature_column_names:
             raise UserError("--feature_column_names describe words, and characters are tagged. Leave one out.")
@@ -139,7 +142,8 @@ class _Loader:
     def require(self, split: str) -> Dataset:
         dataset = self.load(split, self.arguments.tag_scheme)
         if dataset is None and (origin := self.folder or self.name):
-            raise UserError(f"{origin} has no {split} split. Name its file with --{split}_file.")
+            hint = "" if self.name else ", or its benchmark with --dataset_name"
+            raise UserError(f"{origin} has no {split} split. Name its file with --{split}_file{hint}.")
         if dataset is None:
             raise UserError(f"There is no {split} data. Pass --{split}_file, --data_dir or --dataset_name.")
         if all(tag == UNKNOWN_TAG for tags in iter_column(dataset, "tags") for tag in tags):

@@ -122,6 +122,8 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
                 f"This model was saved in format {version}, and this release reads up to format {FORMAT_VERSION}. "
                 "Upgrade hf_reprlearn."
             )
+        for key in kwargs.keys() & {"role_settings", "coreference_settings"}:  # it may name only some
+            kwargs[key] = (config_dict.get(key) or {}) | (kwargs[key] or {})
         built = super().from_dict(config_dict, **kwargs)
         (built[0] if isinstance(built, tuple) else built).validate()
         return built

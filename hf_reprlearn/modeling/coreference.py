@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers.utils import ModelOutput, can_return_tuple
 
+from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.auto import AutoModelForCoreference
 from hf_reprlearn.modeling.word_heads import WordHeadMixin
 from hf_reprlearn.nn.coreference import AntecedentScorer, Mentions, Scorer, SpanEncoder, antecedents_of
@@ -19,6 +20,7 @@ from hf_reprlearn.ops.mentions import marginal_losses, prune, windows
 TASK = "coreference"
 
 _PRIOR = -3.0  # the score that a span starts with, since few are mentions
+_FEWEST_KEPT = 8  # a short text may be much denser in mentions than a corpus is
 
 
 class CoreferenceSettings(NamedTuple):
@@ -28,7 +30,7 @@ class CoreferenceSettings(NamedTuple):
         max_span_width: The most words in a mention.
         span_size: The width of a span's vector.
         scorer_size: That of the hidden layers that score spans and pairs.
-        mentions_per_word: How many spans are kept for each word of a segment.
+        mentions_per_word: How many spans are kept for each word of a segment, which keeps 8 at the least.
         max_antecedents: How many kept spans a mention looks back over.
         singletons: Whether a mention that is linked to no other is a cluster.
     """
@@ -116,6 +118,10 @@ class CoreferenceMixin(WordHeadMixin):
         inputs = {"token_type_ids": token_type_ids, "char_ids": char_ids, "piece_ids": piece_ids}
         encoded, words = self.read(input_ids, attention_mask, word_ids, **inputs, **kwargs)
         settings, widths = self.settings, self.settings.max_span_width
+        if labels is not None and labels.size(2) != widths:
+            raise UserError(
+                f"The labels are of spans up to {labels.size(2)} words. Collate with max_span_width={widths}."
+            )
         is_span = windows(words.mask, widths)  # (batch, words, widths)
         if sentence_ids is not None:
             sentences = words.gather(sentence_ids)
@@ -123,7 +129,9 @@ class CoreferenceMixin(WordHeadMixin):
         vectors = self.spans(self.dropout(words.vectors(encoded.last_hidden_state)))
         logits = self.finder(vectors)[..., 0].float() + _PRIOR
 
-        counts = [math.ceil(settings.mentions_per_word * count) for count in words.mask.sum(1).tolist()]
+        counts = [
+            max(math.ceil(settings.mentions_per_word * size), _FEWEST_KEPT) for size in words.mask.sum(1).tolist()
+        ]
         kept = prune(logits.detach(), is_span, counts)
         at = (kept[:, 0], kept[:, 1], kept[:, 2] - kept[:, 1])
         opens = torch.ones_like(words.mask[:, 0]) if continues is None else ~continues.bool()

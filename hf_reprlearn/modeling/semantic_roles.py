@@ -69,9 +69,12 @@ class SemanticRolesMixin(WordHeadMixin):
     auto_class = AutoModelForSemanticRoles
     task = TASK
 
+    @property
+    def settings(self) -> RoleSettings:
+        return RoleSettings(**self.config.role_settings or {})
+
     def build_head(self) -> None:
-        config, size = self.config, self.config.hidden_size
-        settings = RoleSettings(**config.role_settings or {})
+        config, size, settings = self.config, self.config.hidden_size, self.settings
         config.role_settings = settings._asdict()
         self.dropout = nn.Dropout(config.classifier_dropout)
         self.finder = TaggingHead(size, ["other", "predicate"], "softmax")
@@ -126,5 +129,5 @@ class SemanticRolesMixin(WordHeadMixin):
 
     def _decode(self, emissions: Tensor, mask: Tensor) -> Tensor:
         core = [index for index, label in enumerate(self.config.labels) if _CORE_ROLE.fullmatch(label)]
-        unique = core if self.config.role_settings["unique_core_roles"] else []
+        unique = core if self.settings.unique_core_roles else []
         return decode_unique(cast(CRF, self.tagger.decoder), emissions.detach(), mask, unique)

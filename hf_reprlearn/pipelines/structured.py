@@ -8,7 +8,7 @@ from transformers import Pipeline, PreTrainedModel
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.pipelines.text_classification import ClassificationPipeline
-from hf_reprlearn.pipelines.texts import check_text, is_many
+from hf_reprlearn.pipelines.texts import check_text, is_many, is_words, join_words
 from hf_reprlearn.pipelines.token_classification import TaggingPipeline
 from hf_reprlearn.tasks.coreference import Clusters, find_clusters
 from hf_reprlearn.tasks.semantic_roles import Frame, find_frames
@@ -21,14 +21,17 @@ _CHARACTERS_AT_ONCE = 200_000
 
 
 class TextsPipeline(Pipeline):
-    """Takes a text, a list of texts, or any other iterable, which is streamed. It has the parameters in `known`."""
+    """Takes a text, a list of texts, or any other iterable, which is streamed. It has the parameters in `known`.
+
+    With `is_split_into_words` a list of strings is one text, as it is for a tagger.
+    """
 
     _load_tokenizer = True
     known: ClassVar[tuple[str, ...]]
 
     def __call__(self, inputs: Any, **parameters: Any) -> Any:
         options = self._forward_params | self._sanitize_parameters(**parameters)[1]
-        if not is_many(inputs):
+        if not is_many(inputs) or (options.get("is_split_into_words") and is_words(inputs) and inputs):
             return next(self._stream([inputs], options))
         results = self._stream(inputs, options)
         return list(results) if isinstance(inputs, list | tuple) else results
@@ -44,7 +47,7 @@ class TextsPipeline(Pipeline):
         """Hold enough texts to batch them by length, and no more."""
         held, characters = [], 0
         for item in items:
-            held.append(self.preprocess(item))
+            held.append(item if options.get("is_split_into_words") and is_words(item) else self.preprocess(item))
             if (characters := characters + len(str(item)) + 10) >= _CHARACTERS_AT_ONCE:
                 yield from self._forward(held, **options)
                 held, characters = [], 0
@@ -69,9 +72,13 @@ class _Text(NamedTuple):
         return {"word": self.text[start:end], "start": start, "end": end}
 
 
-def _split(text: str, tokenizer: WordTokenizer, is_split_into_words: bool) -> _Text:
+def _split(text: str | list[str], tokenizer: WordTokenizer, is_split_into_words: bool) -> _Text:
     """An empty line ends a sentence too. So does every line's end, in text that is already split."""
-    words, offsets = found = split_words(text, SPACE_PATTERN) if is_split_into_words else tokenizer.split(text)
+    if isinstance(text, str):
+        found = split_words(text, SPACE_PATTERN) if is_split_into_words else tokenizer.split(text)
+    else:
+        text, found = join_words(text)
+    words, offsets = found
     gaps = (text.count("\n", before[1], after[0]) for before, after in pairwise(offsets))
     starts = {at for at, ends in enumerate(gaps, 1) if ends >= (1 if is_split_into_words else 2)}
     edges = sorted({0, *starts, *sentence_starts(found), len(words)})
@@ -129,7 +136,7 @@ class MultiTaskPipeline(TextsPipeline):
     the encoder read the text again. A parameter goes to the heads that take it.
     """
 
-    known = ("aggregation_strategy", "is_split_into_words", "top_k")
+    known = ("aggregation_strategy", "ignore_labels", "is_split_into_words", "top_k")
 
     def __init__(self, model: PreTrainedModel, tokenizer: WordTokenizer, **kwargs: Any) -> None:
         super().__init__(model, tokenizer, **kwargs)
@@ -141,6 +148,8 @@ class MultiTaskPipeline(TextsPipeline):
         }
 
     def preprocess(self, item: Any) -> Any:
+        if isinstance(item, tuple) and len(item) == 2:
+            item = {"text": item[0], "text_pair": item[1]}
         is_pair = isinstance(item, Mapping)
         if not any(head.model.config.is_pair == is_pair for head in self.heads.values()):
             wanted = "single texts" if is_pair else "pairs, each a dict of text and text_pair"
@@ -151,9 +160,18 @@ class MultiTaskPipeline(TextsPipeline):
         results: list[dict[str, Any]] = [{} for _ in items]
         for name, head in self.heads.items():
             places = [at for at, item in enumerate(items) if isinstance(item, Mapping) == head.model.config.is_pair]
-            own = {
-                key: value for key, value in options.items() if (key == "top_k") != isinstance(head, TaggingPipeline)
-            }
-            for at, found in zip(places, head((items[at] for at in places), **own), strict=True):
+            texts, tags = (items[at] for at in places), isinstance(head, TaggingPipeline)
+            own = {key: value for key, value in options.items() if (key == "top_k") != tags}
+            if not tags:
+                texts = (" ".join(text) if is_words(text) else text for text in texts)
+            elif "ignore_labels" in own:
+                own["ignore_labels"] = self._ignored(own["ignore_labels"], head)
+            for at, found in zip(places, head(texts, **own), strict=True):
                 results[at][name] = found
         return results
+
+    def _ignored(self, labels: str | Iterable[str], head: TaggingPipeline) -> list[str]:
+        """Leave out the labels that only other heads have. One that none has stays, to be refused."""
+        taggers = [each for each in self.heads.values() if isinstance(each, TaggingPipeline)]
+        foreign = {label for each in taggers for label in each.label_names} - head.label_names
+        return [label for label in ([labels] if isinstance(labels, str) else labels) if label not in foreign]

@@ -1,13 +1,15 @@
 """What every pipeline asks of a text."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 from torch.utils.data import Dataset
 
 from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.text.words import Words
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -15,6 +17,17 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 def is_many(given: Any) -> bool:
     """Whether this is a collection of inputs. A torch `Dataset`, such as a `KeyDataset`, can only be indexed."""
     return isinstance(given, Iterable | Dataset) and not isinstance(given, str | bytes | Mapping)
+
+
+def is_words(given: Any) -> bool:
+    return isinstance(given, list | tuple) and all(isinstance(word, str) for word in given)
+
+
+def join_words(words: Sequence[str]) -> tuple[str, Words]:
+    """Return the text that has a space between these words, and their places in it."""
+    ends = accumulate(len(word) + 1 for word in words)
+    offsets = [(end - len(word) - 1, end - 1) for word, end in zip(words, ends, strict=True)]
+    return check_text(" ".join(words)), Words(list(words), offsets)
 
 
 def check_text(text: object) -> str:

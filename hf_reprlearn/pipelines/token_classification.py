@@ -1,14 +1,14 @@
 """The tagging pipeline."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
 from transformers import Pipeline, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.pipelines.texts import check_text
+from hf_reprlearn.pipelines.texts import check_text, is_words, join_words
 from hf_reprlearn.tasks.tagger import BATCH_TOKENS, Tagged, Tagger
 from hf_reprlearn.text.schemes import OUTSIDE, SEGMENTATION_LABELS, WORD, Span, scheme_of, spans_from_tags, split_tag
 from hf_reprlearn.text.words import Words, split_words
@@ -47,6 +47,7 @@ class TaggingPipeline(Pipeline):
     ) -> None:
         self.tagger = Tagger(model, tokenizer, batch_tokens)
         self.marks_spans = scheme_of(self.tagger.labels) is not None
+        self.label_names = {OUTSIDE, *self.tagger.labels, *(split_tag(label)[1] for label in self.tagger.labels)} - {""}
         super().__init__(model, self.tagger.tokenizer, **kwargs)
 
     def __call__(self, inputs: Text | Iterable[Text], **parameters: Any) -> Any:
@@ -71,23 +72,18 @@ class TaggingPipeline(Pipeline):
             raise UserError(f"The pipeline takes {', '.join(known)}, but no {name!r}.{suggestion(name, known)}")
         if (strategy := parameters.get("aggregation_strategy", "first")) not in _STRATEGIES:
             raise UserError(f"aggregation_strategy={strategy!r} is not one of {', '.join(_STRATEGIES)}.")
-        ignored = parameters.get("ignore_labels", ())
-        names = {OUTSIDE, *self.tagger.labels, *(split_tag(label)[1] for label in self.tagger.labels)} - {""}
+        ignored, names = parameters.get("ignore_labels", ()), self.label_names
         for label in {ignored} - names if isinstance(ignored, str) else set(ignored) - names:
             raise UserError(f"ignore_labels: the model has no label {label!r:.60}. It has {', '.join(sorted(names))}.")
         split_options = {name: parameters.pop(name) for name in known[2:] if name in parameters}
         return split_options, {}, parameters
 
     def preprocess(self, text: Text, is_split_into_words: bool = False) -> tuple[str, Words]:
-        words = None
-        if is_split_into_words and isinstance(text, list | tuple) and all(isinstance(word, str) for word in text):
-            words, text = list(text), " ".join(text)
+        if is_split_into_words and is_words(text):
+            return join_words(text)
         if not isinstance(text, str):
             raise UserError(f"The pipeline got {text!r:.60}. Give it text, or words with is_split_into_words=True.")
         check_text(text)
-        if words is not None:
-            ends = accumulate(len(word) + 1 for word in words)
-            return text, Words(words, [(end - len(word) - 1, end - 1) for word, end in zip(words, ends, strict=True)])
         return text, split_words(text, r"\S+") if is_split_into_words else self.tagger.tokenizer.split(text)
 
     def _forward(self, texts: list[tuple[str, Words]]) -> list[Tagged]:

@@ -1,7 +1,7 @@
 """What training and evaluation ask of a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -67,6 +67,20 @@ class Task(ABC, Generic[SplitsT]):
     def head_shape(self, config: Mapping[str, Any]) -> object:
         """Return what else, beside the labels and the keys of a head, must be equal for a saved head to be kept."""
         return None
+
+    def settings_after(self, saved: PreTrainedConfig, splits: SplitsT, yielding: Collection[str]) -> dict[str, Any]:
+        """Return `config_settings` for a run that starts from a model. `yielding` keys give way to its head's shape.
+
+        Of a dictionary of settings, the run may name only some.
+        """
+        return {
+            key: (getattr(saved, key, None) or {}) | value if isinstance(value, dict) else value
+            for key, value in self.config_settings(splits).items()
+        }
+
+    def take_heads(self, model: PreTrainedModel, saved: Mapping[str, Any], load: Callable[[], Any]) -> list[str]:
+        """Copy the heads that fit from a saved model that does not fit as a whole, and name them."""
+        return []
 
     def new_model(self, model_class: Any, tokenizer: Any, splits: SplitsT, settings: dict[str, Any]) -> PreTrainedModel:
         """Build an untrained model, with these fields in its config."""

@@ -37,7 +37,8 @@ _MOST = {"max_span_width": 100, "mentions_per_word": 2, "max_antecedents": 2000}
 
 def find_clusters(model: PreTrainedModel, tokenizer: WordTokenizer, sentences: Sequence[Sequence[str]]) -> Clusters:
     """Return a document's clusters of (first word, last word), in order. It is read a few segments at a time."""
-    segments, collator, cache = segments_of(tokenizer, sentences), CoreferenceCollator(tokenizer), None
+    segments, cache = segments_of(tokenizer, sentences), None
+    collator = CoreferenceCollator(tokenizer, model.settings.max_span_width)
     firsts = [0, *accumulate(sum(map(len, segment)) for segment in segments)]
     step, singletons = max(_TOKENS_AT_ONCE // tokenizer.model_max_length, 1), model.settings.singletons
     clusters, own, likely = defaultdict[int, list[tuple[int, int]]](list), list[int](), set[int]()
@@ -124,7 +125,9 @@ class Coreference(StructuredTask):
     def trainer_parts(self, tokenizer: WordTokenizer, model: PreTrainedModel) -> dict[str, Any]:
         def own_scores(dataset: Dataset) -> dict[str, float]:
             scores = self.score(model, tokenizer, dataset)
-            return {"f1": scores["f1"], "mention_f1": scores["mention_f1"], "baseline_f1": scores["same_string"]["f1"]}
+            return {name: scores[name] for name in ("f1", "mention_f1")} | {
+                "same_string_f1": scores["same_string"]["f1"]
+            }
 
         return {
             "data_collator": CoreferenceCollator(tokenizer, model.settings.max_span_width),

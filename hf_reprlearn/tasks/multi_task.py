@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -59,7 +59,7 @@ class MultiTask(Task[TaskSplits]):
         if len({bool(each.task.arguments.split_characters) for each in members if each.task.name == TAGGING}) > 1:
             raise UserError("Some tasks tag characters, and others words. Set split_characters for all of them.")
         for name, task, *_ in members:
-            with _of_task(name):
+            with _of_task(name, _advice(task)):
                 parts[name] = task.load_splits(seed, {split: own[name] for split, own in given.items() if name in own})
         rows = {
             split: TaskRows({name: data for name, own in parts.items() if (data := getattr(own, split)) is not None})
@@ -104,8 +104,25 @@ class MultiTask(Task[TaskSplits]):
             heads.append({"name": name, "task": task.name, "weight": weight} | own)
         return {"task_heads": heads}
 
-    def head_shape(self, config: Mapping[str, Any]) -> object:
+    def settings_after(self, saved: PreTrainedConfig, splits: TaskSplits, yielding: Collection[str]) -> dict[str, Any]:
+        """A head keeps its labels if the data has no others."""
+        settings = self.config_settings(splits)
+        labels = {head["name"]: head["labels"] for head in getattr(saved, "task_heads", None) or ()}
+        for head in settings["task_heads"]:
+            if set(head["labels"]) <= set(labels.get(head["name"], ())):
+                head["labels"] = labels[head["name"]]
+        return settings
+
+    def head_shape(self, config: Mapping[str, Any]) -> list[dict[str, Any]]:
         return [{key: head[key] for key in head.keys() - _NO_SHAPE} for head in config.get("task_heads") or ()]
+
+    def take_heads(self, model: PreTrainedModel, saved: Mapping[str, Any], load: Callable[[], Any]) -> list[str]:
+        before = self.head_shape(saved)
+        if fitting := {at: own for at, own in enumerate(self.head_shape(model.config.to_dict())) if own in before}:
+            heads = load().heads
+            for at, own in fitting.items():
+                model.heads[at].load_state_dict(heads[before.index(own)].state_dict())
+        return [own["name"] for own in fitting.values()]
 
     def prepare(self, model: PreTrainedModel, tokenizer: WordTokenizer) -> None:
         for name, task, *_ in self.members():
@@ -160,6 +177,12 @@ def _of_task(name: str, advice: str = "") -> Iterator[None]:
     except (UserError, StrictDataclassError) as error:
         reason = error.__cause__ if isinstance(error, StrictDataclassError) else error
         raise UserError(f"The task {name}: {reason}{advice}") from error
+
+
+def _advice(task: Task) -> str:
+    """A task that does not say what it is, is taken for tagging."""
+    is_table = str(task.arguments.train_file).lower().endswith((".csv", ".tsv"))
+    return " If its rows are texts, add `task: text-classification`." if is_table and task.name == TAGGING else ""
 
 
 def _by_name(data: Any, members: list[Member]) -> Mapping[str, Any]:

@@ -1,10 +1,10 @@
 """What the tasks of semantic roles and coreference share."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
 from datasets import Dataset
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
 
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.data.structured.splits import Kind, load_split, load_splits
@@ -36,6 +36,11 @@ class StructuredTask(Task[Splits]):
     def config_settings(self, splits: Splits) -> dict[str, Any]:
         return {self.settings_field: self.given_settings}
 
+    def settings_after(self, saved: PreTrainedConfig, splits: Splits, yielding: Collection[str]) -> dict[str, Any]:
+        settings, before = super().settings_after(saved, splits, ()), getattr(saved, self.settings_field, None) or {}
+        settings[self.settings_field] |= {key: before[key] for key in before.keys() & self.shaping_keys & {*yielding}}
+        return settings
+
     def head_shape(self, config: Mapping[str, Any]) -> object:
         return [(config.get(self.settings_field) or {}).get(key) for key in self.shaping_keys]
 
@@ -44,5 +49,8 @@ class StructuredTask(Task[Splits]):
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
         for key in self.given_settings:
-            raise UserError(f"--{key} is set in training. A model is scored with its config's {self.settings_field}.")
+            raise UserError(
+                f"--{key} is set in training. To score with another value, load the model with "
+                f"from_pretrained(..., {self.settings_field}={{{key!r}: ...}}) and pass it to hf_reprlearn.evaluate."
+            )
         return load_split(self.kind, self.arguments, split, dataset)

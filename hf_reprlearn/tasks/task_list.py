@@ -19,6 +19,7 @@ SAMPLINGS = {"proportional": 1.0, "sqrt": 0.5, "uniform": 0.0}
 _UPDATES = ("alternate", "sum")
 _KINDS: dict[str, type[Task]] = {task.name: task for task in (TokenClassification, TextClassification)}
 _HEAD_KEYS = ("head", "classifier_dropout", "pooling", "classifier_hidden_sizes", "classifier_activation")
+_OF_TAGGERS = ("split_characters", "allow_unseen_tags")
 _SOURCES = ("dataset_name", "data_dir", "train_file")
 _LOCATIONS = (*_SOURCES, "dataset_config_name", "dataset_revision", "validation_file", "test_file")
 
@@ -31,6 +32,7 @@ class MultiTaskArguments(SourceArguments):
     task_updates: str = option("A step is of one task (alternate), or adds up the losses of all (sum).", "alternate")
     task_sampling: str = option("A task's share of the examples: proportional, sqrt or uniform.", "proportional")
     split_characters: bool | None = option("Tag each character, as in Chinese. Position digits are dropped.")
+    allow_unseen_tags: bool = option("Score tags that a head cannot predict as errors, instead of stopping.", False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -77,8 +79,11 @@ def members_of(arguments: MultiTaskArguments, kinds: Mapping[str, str] | None = 
 
 def _member(values: dict[str, Any], number: int, shared: MultiTaskArguments, kinds: Mapping[str, str] | None) -> Member:
     name = str(values.get("name", ""))
-    if not re.fullmatch(r"\w[\w-]{0,59}", name):
-        raise UserError(f"Task {number} of `tasks` needs a `name` of letters and digits, such as entities.")
+    if not re.fullmatch(r"\w[\w-]{0,59}", name) or isinstance(values["name"], bool):
+        raise UserError(
+            f"Task {number} of `tasks` needs a `name` of letters and digits. In YAML each task begins with a line such "
+            "as `- name: entities`, and yes and no need quotes."
+        )
     if kinds is not None and name not in kinds:
         raise UserError(f"The model has no head {name}, only {', '.join(kinds)}.{suggestion(name, kinds)}")
     kind = str(kinds[name] if kinds else values.get("task", _Entry.task))
@@ -87,7 +92,7 @@ def _member(values: dict[str, Any], number: int, shared: MultiTaskArguments, kin
     task_class, of_config = _KINDS[kind], field_types(ReprlearnConfig)
     of_head = {key: of_config[key] for key in _HEAD_KEYS if key not in task_class.unused_keys}
     values = convert_all(values, field_types(_Entry, task_class.arguments_class) | of_head, f"The task {name}")
-    inherited = {key: getattr(shared, key) for key in (*field_types(SourceArguments), "split_characters")}
+    inherited = {key: getattr(shared, key) for key in (*field_types(SourceArguments), *_OF_TAGGERS)}
     if values.keys() & _SOURCES:
         inherited = {key: value for key, value in inherited.items() if key not in _LOCATIONS}
     entry = fill(_Entry, values)

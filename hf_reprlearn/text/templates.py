@@ -114,7 +114,7 @@ class Templates:
             example = with_columns("runs", ["TAG"] * self.num_columns)
             raise UserError(
                 f"This model reads {self.num_columns} more column(s) of each word, which {token!r:.60} lacks. Write "
-                f"words as {example}, with spaces between them."
+                f"words as {example}, with spaces between them. In training, name them with --feature_column_names."
             )
         return [self._value(name, word, columns) for name in self.attributes]
 
@@ -156,7 +156,8 @@ class Templates:
         if not numbered and name not in (known := [*_SPELLINGS, *self.patterns]):
             known += ["prefix3", "suffix3", "column1"]
             raise UserError(
-                f"A feature template reads {name!r:.60}, which is not like {', '.join(known)}.{suggestion(name, known)}"
+                f"A feature template reads {name!r:.60}, which is not like {', '.join(known)}."
+                + suggestion(name, [*known, DEFAULT, BIAS])
             )
 
 

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any
 
 from huggingface_hub.errors import StrictDataclassError
@@ -106,16 +107,14 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
         tokenizer = load_tokenizer(
             name or source, config, recipe.task.needs_words, **(recipe.hub_options if name else hub_options)
         )
-        of_data = recipe.task.config_settings(splits)
+        yielding = recipe.values.keys() - recipe.overrides.keys() if recipe.name in bundled_recipes() else ()
+        of_data = recipe.task.settings_after(config, splits, yielding)
         if recipe.task.name == BIDIRECTIONAL != config.task:  # it reads characters, and its softmax is new
             width, (tokenizer, _) = tokenizer.init_kwargs["word_width"], new_vocabulary(recipe, splits, config)
             tokenizer.init_kwargs["word_width"] = width
             of_data |= config.tokenizer_settings(tokenizer)
         elif idle := [key for key in _VOCABULARY_KEYS if key in recipe.overrides]:
             logger.warning("%s has a vocabulary of its own, so --%s is not used.", source, idle[0])
-        for key, value in of_data.items():
-            if isinstance(value, dict):  # settings, of which the run may name only some
-                of_data[key] = (getattr(config, key, None) or {}) | value
         with loading(source):
             if isinstance(config, ReprlearnConfig):
                 of_data |= config.pair_settings(tokenizer)
@@ -222,16 +221,20 @@ def _from_ours(
     had_head = goes_on or config.task not in (None, *PRETRAINING, *AUTOENCODING)
     _config(type(config), settings)
     config.update(settings)
+    load = partial(recipe.task.auto_class.from_pretrained, source, use_safetensors=True, **hub_options)
     if same_head and set(labels) <= set(config.labels):
-        return recipe.task.auto_class.from_pretrained(source, config=config, use_safetensors=True, **hub_options), True
+        return load(config=config), True
     if isinstance(config, BowConfig | FeatureCrfConfig):
         raise UserError(f"{source} is all head, and its labels are not this run's. Leave --model_name_or_path out.")
-    if had_head:
-        logger.warning("The head of %s does not fit this run's head and labels, so a new one is trained.", source)
     config.update({"id2label": dict(enumerate(labels)), "label2id": {name: i for i, name in enumerate(labels)}})
     with quiet_loading():
         encoder = AutoModel.from_pretrained(source, config=config, use_safetensors=True, **hub_options)
-    return ARCHITECTURES[config.model_type].models[recipe.task.auto_class](encoder.config, encoder), False
+    model = ARCHITECTURES[config.model_type].models[recipe.task.auto_class](encoder.config, encoder)
+    if kept := recipe.task.take_heads(model, saved, load):
+        logger.info("Of the heads of %s, %s go on. Any other starts anew.", source, ", ".join(kept))
+    elif had_head:
+        logger.warning("The head of %s does not fit this run's head and labels, so a new one is trained.", source)
+    return model, False
 
 
 def _settings(recipe: Recipe, adjustable: Collection[str], saved: dict[str, Any]) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from hf_reprlearn.options import convert_all, field_types, fill
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.multi_task import MultiTask
 from hf_reprlearn.tasks.registry import TASKS, task_named
+from hf_reprlearn.tasks.structured import StructuredTask
 from hf_reprlearn.training.arguments import ModelArguments, RunArguments
 from hf_reprlearn.training.catalogue import read_recipe
 from hf_reprlearn.training.stock_heads import attention_dropout_field
@@ -84,6 +85,8 @@ class Recipe:
         values |= {key: getattr(model_config, key) for key in shape}
         values |= {key: value for key, value in self.values.items() if key in shape or key not in self.config}
         values |= {key: getattr(model_config, key) for key in self.config if key in usable}
+        if isinstance(self.task, StructuredTask):
+            values |= getattr(model_config, self.task.settings_field)
         if "attention_dropout" in self.config and (name := attention_dropout_field(model_config.get_text_config())):
             values["attention_dropout"] = getattr(model_config.get_text_config(), name)
         return {
@@ -115,7 +118,8 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
     training_keys = field_types(training_class(task_class)) | {"resume_from_checkpoint": bool | str | None}
     known = training_keys | config_keys() | field_types(ModelArguments, RunArguments, task_class.arguments_class)
     for key in (overrides.keys() - known) & field_types(*(task.arguments_class for task in TASKS.values())).keys():
-        raise UserError(f"--{key} is not a known key of {task_class.name}, this recipe's task.{suggestion(key, known)}")
+        hint = " A key of one task goes in its entry of `tasks`." if task_class is MultiTask else suggestion(key, known)
+        raise UserError(f"--{key} is not a known key of {task_class.name}, this recipe's task.{hint}")
     written, overrides = convert_all(written, known, source), convert_all(overrides, known)
     token = overrides.pop("hub_token", written.pop("hub_token", None))
 

@@ -42,6 +42,7 @@ DOCUMENTS = {
 CHINESE = {
     "spaces.txt": "王明  在\u3000北京\n\n很 大\n",
     "classes.txt": "王明/nr 在/p 北京/ns\n很/d 大/a\n",
+    "daily.txt": "[王明/nr 在/p]nt 北京\n很/d 大/a\n",
     "tags.txt": "王 B\n明 E\n在 S\n北 B\n京 E\n\n很 S\n大 S\n",
     "digits.conll": "王0\tB-PER\n明1\tI-PER\n在0\tO\n北0\tB-LOC\n京1\tI-LOC\n\n很0\tO\n大0\tO\n",
     "words.conll": "王明 PROPN\n在 ADP\n北京 PROPN\n\n很 ADV\n大 ADJ\n",
@@ -92,6 +93,7 @@ def test_each_file_of_a_folder_and_each_part_is_a_document(tmp_path):
         (ROLES, "cats ARG0\nsleep B-V\n", "a column has 'ARG0'"),
         (ROLES, "Ada B-PER\nran O\n", "no predicate with a role"),
         (ROLES, '{"tokens": ["a"], "predicates": [1], "roles": [["B-ARG0"]]}', "word's number, from 0"),
+        (ROLES, "2 Anna saw Carl ||| B-ARG0 B-V B-ARG1\n", "V is on word 1"),
         (COREFERENCE, MARKED.replace("son 3)", "son -"), "line 3 opens a mention of '3' that is never closed"),
         (COREFERENCE, MARKED.replace("(3|", ""), "line 4 closes a mention"),
         (COREFERENCE, MARKED.replace("Ada (7)", "Ada 7"), r"as \(7\)"),

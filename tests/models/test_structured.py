@@ -112,6 +112,16 @@ def test_the_best_sequence_with_unique_roles_is_that_of_enumeration(seed):
     assert tuple(decode_unique(crf, emissions, torch.ones(1, 5, dtype=torch.bool), [1, 3])[0].tolist()) == best
 
 
+def test_a_long_sentence_full_of_repeats_takes_a_bounded_number_of_passes(monkeypatch):
+    torch.manual_seed(0)
+    crf, emissions, passes = CRF(5, ROLES), torch.randn(1, 300, 5) + torch.tensor([0, 4, 0, 4, 0]), []
+    monkeypatch.setattr(crf, "decode", lambda *inputs: passes.append(1) or CRF.decode(crf, *inputs))
+    tags = decode_unique(crf, emissions, torch.ones(1, 300, dtype=torch.bool), [1, 3])
+    assert (tags == 1).sum() == (tags == 3).sum() == 1
+    assert crf.log_likelihood(emissions, tags).isfinite()
+    assert len(passes) <= 104
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_pruning_keeps_the_best_spans_that_cross_no_better_one(seed):
     torch.manual_seed(seed)
@@ -131,12 +141,14 @@ def test_a_document_read_in_parts_has_the_clusters_of_the_whole(monkeypatch):
     settings = {"span_size": 8, "scorer_size": 8, "max_antecedents": 7, "singletons": True}
     config = RecurrentConfig.for_tokenizer(tokenizer, coreference_settings=settings, **SHAPE)
     model = scramble(RecurrentForCoreference(config))
-    best = model(**CoreferenceCollator(tokenizer)(stories(8))).antecedent_scores[:, 1:].amax(1)
+    best = model(**CoreferenceCollator(tokenizer, 10)(stories(8))).antecedent_scores[:, 1:].amax(1)
     model.linker.scorer[-1].bias.data -= best.median()  # so that some mentions are linked, and some are not
     whole = coreference.find_clusters(model, tokenizer, sentences)
     monkeypatch.setattr(coreference, "_TOKENS_AT_ONCE", 1)
     assert coreference.find_clusters(model, tokenizer, sentences) == whole
     assert len(whole) > 1
+    with pytest.raises(UserError, match="max_span_width=10"):
+        model(**CoreferenceCollator(tokenizer, 12)(stories(1)))
     assert max(cluster[-1][0] - cluster[0][0] for cluster in whole) > 10
 
 

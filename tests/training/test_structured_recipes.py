@@ -46,7 +46,7 @@ def test_joint_training_gives_words_and_entities_and_one_head_can_leave(tmp_path
     assert "'entities'" in run_card(out, monkeypatch, capsys)
 
 
-def mixed(folder, **overrides):
+def mixed(folder, order=(0, 1), **overrides):
     """Train a tagger and a classifier of 11 and 6 examples."""
     tagged = write_conll(folder / "names.conll", (ROWS * 3)[:11])
     (texts := folder / "mood.csv").write_text("text,label\n" + "good day,pos\na bad day,neg\n" * 3)
@@ -54,7 +54,7 @@ def mixed(folder, **overrides):
         {"name": "names", "train_file": str(tagged), "validation_file": str(tagged)},
         {"name": "mood", "task": "text-classification", "train_file": str(texts), "validation_file": str(texts)},
     ]
-    (folder / "mixed.yaml").write_text(json.dumps({"tasks": tasks, "adam_epsilon": 1e-4} | QUICK))
+    (folder / "mixed.yaml").write_text(json.dumps({"tasks": [tasks[at] for at in order], "adam_epsilon": 1e-4} | QUICK))
     return hf_reprlearn.train(folder / "mixed.yaml", **{"output_dir": folder / "out"} | overrides)
 
 
@@ -65,6 +65,29 @@ def test_a_tagger_and_a_classifier_share_an_encoder(updates, stock_folders, tmp_
     assert (scores["names"]["f1"], scores["mood"]["accuracy"]) == (1, 1)
     found = hf_reprlearn.pipeline(model=tmp_path / "out")(["Paris thanked Ada", "a bad day"])
     assert ([each["word"] for each in found[0]["names"]], found[1]["mood"]["label"]) == (["Paris", "Ada"], "neg")
+
+
+def test_heads_go_on_by_name_and_read_tables_and_lists_of_words(tmp_path):
+    first, out = mixed(tmp_path, **SHAPE).model, tmp_path / "out"
+    for order in ((1, 0), (1,)):
+        still = {"model_name_or_path": out, "learning_rate": 0, "max_steps": 1, "overwrite": True}
+        later = mixed(tmp_path, order, output_dir=tmp_path / "later", **still).model
+        for name in later.head_names:
+            torch.testing.assert_close(later.single_task(name).state_dict(), first.single_task(name).state_dict())
+    lines = command("predict", out, "--input_file", tmp_path / "mood.csv")[1].splitlines()
+    assert [json.loads(line)["mood"]["label"] for line in lines] == ["pos", "neg"] * 3
+    both, words = hf_reprlearn.pipeline(model=out), ["Paris", "thanked", "Ada"]
+    assert both(words, is_split_into_words=True) == both(" ".join(words))
+    assert both([words], is_split_into_words=True) == [both(" ".join(words))]
+    assert [each["word"] for each in both(" ".join(words), ignore_labels=["O", "LOC"])["names"]] == ["Ada"]
+    assert "--head_name" in command("convert", out, "--output_dir", tmp_path / "vectors")[2]
+
+
+def test_a_tag_that_training_lacks_can_be_allowed_for_all_tasks(tmp_path):
+    (odd := tmp_path / "odd.conll").write_text("Acme B-FIRM\n")
+    tasks = [{"name": "a", "train_file": str(write_conll(tmp_path / "a.conll", ROWS)), "validation_file": str(odd)}]
+    run = mixed(tmp_path, tasks=tasks, allow_unseen_tags=True, max_steps=1, **SHAPE)
+    assert run.results["metrics"]["validation"]["a"]["recall"] == 0
 
 
 def mixed_in_a_process(folder, settings):
@@ -99,6 +122,9 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path):
         ({"tasks": [{"name": "a", "wieght": 2}]}, "Did you mean 'weight'"),
         ({"tasks": [{"name": "a", "task": "translation"}]}, "can share an encoder"),
         ({"tasks": [{"name": "a", "train_file": "absent.conll"}]}, "The task a: .*does not exist"),
+        ({"tasks": ["entities", "mood"]}, "a list of entries"),
+        ({"tasks": [{"name": False}]}, "need quotes"),
+        ({"tag_scheme": "bio"}, "goes in its entry"),
         ({"task_sampling": "even"}, "not one of proportional"),
         ({"train_file": "other.conll"}, "would not be used"),
     ],
@@ -119,6 +145,7 @@ def test_a_feature_crf_reads_extra_columns_and_lists_what_it_learnt(tmp_path, mo
     assert [each["entity_group"] for each in tagger("time/V flies/N")] == ["VP", "NP"]
     assert "column1" in run.model.heaviest_features(1, "S-VP")[0][0]
     assert tagger.model.heaviest_features() == run.model.heaviest_features()
+    assert {row[:2] for row in run.model.heaviest_transitions(99)}.isdisjoint({("B-NP", "O"), ("B-NP", "S-VP")})
     with pytest.raises(UserError, match="runs/TAG"):
         tagger("time flies")
     assert "column1" in run_card(tmp_path / "out", monkeypatch, capsys)
@@ -144,13 +171,23 @@ def test_roles_are_learnt_and_found_in_raw_text(tmp_path, monkeypatch, capsys):
         ("saw", 29, {"ARG0": "Zoë", "ARG1": "Paris"}),
     ]
     assert hf_reprlearn.pipeline(model=tmp_path)(["", "Good morning."]) == [[], []]
+    (frame,) = hf_reprlearn.pipeline(model=tmp_path)(["Ada", "saw", "old", "Bob", "."], is_split_into_words=True)
+    assert [each["word"] for each in frame["arguments"]] == ["Ada", "old Bob"]
+    loose = type(run.model).from_pretrained(tmp_path, role_settings={"unique_core_roles": False})
+    assert loose.settings == run.model.settings._replace(unique_core_roles=False)
+    still = {"output_dir": tmp_path / "later", "learning_rate": 0, "max_steps": 1}
+    later = hf_reprlearn.train("up-ewt/srl", model_name_or_path=tmp_path, **data | QUICK | still)
+    assert later.results["metrics"]["validation"] == scores
+    assert "role_hidden_size: 16" in (tmp_path / "later/recipe.yaml").read_text()
     assert run_card(tmp_path, monkeypatch, capsys).startswith("[")
 
 
 def test_coreference_is_learnt_and_found_in_raw_text(tmp_path, monkeypatch, capsys):
     data = {"train_dataset": stories(24), "eval_dataset": stories(8, 1), "output_dir": tmp_path}
-    head = {"span_size": 16, "scorer_size": 16, "mentions_per_word": 0.5, "per_device_train_batch_size": 4}
-    run = hf_reprlearn.train("litbank/coref", **head, **data, **QUICK | {"max_steps": 120}, **SHAPE)
+    head = {"span_size": 16, "scorer_size": 16, "per_device_train_batch_size": 4}
+    run = hf_reprlearn.train(
+        "litbank/coref", **head, **data, **QUICK | {"max_steps": 200, "learning_rate": 0.01}, **SHAPE
+    )
     scores = run.results["metrics"]["validation"]
     assert (scores["f1"], scores["without_singletons"]["f1"], scores["same_string"]["muc"]["f1"]) == (1, 1, 0)
     assert hf_reprlearn.evaluate(tmp_path, stories(8, 1)) == scores

@@ -88,10 +88,10 @@ def document_parts(tokenizer: WordTokenizer, row: Row, max_words: int) -> Iterat
 class CoreferenceCollator:
     """Encodes rows of `sentences` and `clusters` as one row for each segment of each document.
 
-    `Trainer` needs `remove_unused_columns=False` for it. `max_span_width` is the model's.
+    `Trainer` needs `remove_unused_columns=False` for it. `max_span_width` is `model.settings.max_span_width`.
     """
 
-    def __init__(self, tokenizer: WordTokenizer, max_span_width: int = 10) -> None:
+    def __init__(self, tokenizer: WordTokenizer, max_span_width: int) -> None:
         self.tokenizer = tokenizer
         self.max_span_width = max_span_width
 

@@ -171,6 +171,9 @@ def _of_record(place: str, record: Any) -> _Sentence:
     if not fits or len(set(predicates)) != len(roles) or len(predicates) != len(roles):
         raise UserError(f"{place}: `predicates` must have a different word's number, from 0, for each list of roles.")
     propositions = [Proposition(at, _spans(tags, place)) for at, tags in zip(predicates, roles, strict=True)]
+    for at, spans in propositions:
+        if (verbs := [span for span in spans if span.type == VERB]) and not any(a <= at < b for a, b, _ in verbs):
+            raise UserError(f"{place}: the predicate is word {at}, but V is on word {verbs[0].start}. Count from 0.")
     return _Sentence(tokens, propositions, record.get("document_id"))
 
 

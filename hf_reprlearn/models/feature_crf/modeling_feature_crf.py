@@ -101,11 +101,12 @@ class FeatureCrfForTokenClassification(FeatureCrfPreTrainedModel, TokenClassific
         return _heaviest(((name, labels[tag], each) for name, tag, each in rows if label in (None, labels[tag])), count)
 
     def heaviest_transitions(self, count: int = 20) -> list[tuple[str, str, float]]:
-        """Return `(tag, next tag, weight)` likewise."""
-        if self.tagger.crf is None:
+        """Return `(tag, next tag, weight)` likewise, of the pairs that the tag scheme allows."""
+        if (crf := self.tagger.crf) is None:
             raise UserError("This model has the head softmax, which has no transitions.")
-        pairs, weights = product(self.config.labels, self.config.labels), self.tagger.crf.transitions.flatten().tolist()
-        return _heaviest(((*pair, weight) for pair, weight in zip(pairs, weights, strict=True)), count)
+        labels, weights = self.config.labels, crf.transitions.tolist()
+        pairs = (pair for pair in product(range(len(labels)), repeat=2) if crf.allowed is None or crf.allowed[pair])
+        return _heaviest(((labels[before], labels[after], weights[before][after]) for before, after in pairs), count)
 
 
 def _heaviest(rows: Iterable[tuple[str, str, float]], count: int) -> list[tuple[str, str, float]]:
