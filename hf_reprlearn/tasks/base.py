@@ -82,6 +82,9 @@ class Task(ABC, Generic[SplitsT]):
         """Copy the heads that fit from a saved model that does not fit as a whole, and name them."""
         return []
 
+    def start_new_model(self, model: PreTrainedModel, tokenizer: Any, examples: Any) -> None:
+        """Set those first weights of an untrained model that depend on the training examples."""
+
     def new_model(self, model_class: Any, tokenizer: Any, splits: SplitsT, settings: dict[str, Any]) -> PreTrainedModel:
         """Build an untrained model, with these fields in its config."""
         return model_class(model_class.config_class.for_tokenizer(tokenizer, self.labels(splits), **settings))

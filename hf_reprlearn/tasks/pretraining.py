@@ -20,6 +20,7 @@ from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig
 from hf_reprlearn.modeling.contextual import CONTEXTUAL_KEYS
+from hf_reprlearn.nn.vocabulary import VocabularySoftmax
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
 from hf_reprlearn.options import option, require_at_least
@@ -37,6 +38,7 @@ Collator = Callable[[Sequence[Mapping[str, Any]]], Batch]
 _OF_LINES = ("split_sentences", "join_lines")
 _LOGITS_AT_ONCE = 2**25
 _MOST_TOKENS_AT_ONCE = 4096
+_EXAMPLES_TO_COUNT = 50_000
 _REFUSED = {
     "head": "is for labelled data; pretraining predicts words",
     "word_vectors": "starts a task's model; pretraining learns its own",
@@ -50,6 +52,7 @@ class PretrainingArguments(DocumentData):
 
     block_size: int | None = option("The tokens in one example. By default as the model was trained, or 128.")
     is_split_into_words: bool = option("For a new vocabulary of words: the text is tokenised already.", False)
+    unigram_bias: bool = option("Start a new model's softmax at the frequencies of the training tokens.", False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -138,6 +141,20 @@ class Pretraining(Task[Splits]):
                 loss = -(asked * np.log(counts / counts.sum())).sum() / max(asked.sum(), 1)
                 splits.description[split]["unigram_loss"] = float(loss)
         return examples
+
+    def start_new_model(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, examples: Dataset) -> None:
+        """With the frequencies in the bias, the layers are spared learning them first (Meister et al. 2023)."""
+        if not self.arguments.unigram_bias:
+            return
+        biases = [
+            each.bias for each in model.modules() if isinstance(each, VocabularySoftmax) and each.bias is not None
+        ]
+        if not biases:
+            raise UserError("This model's softmax has no bias. Pass --unigram_bias false.")
+        some = examples.select(range(0, len(examples), math.ceil(len(examples) / _EXAMPLES_TO_COUNT)))
+        counts = self._label_counts(some, tokenizer, model.config) + 1
+        for bias in biases:
+            bias.data.copy_(torch.from_numpy(np.log(counts / counts.sum())))
 
     def _label_counts(
         self, examples: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig

@@ -138,6 +138,8 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
     stops_early = recipe.run.early_stopping_patience is not None and arguments.eval_strategy != "no"
     scale = label_scale(model, splits.train)
     examples = task.training_examples(splits, tokenizer, model.config, arguments.seed)
+    if recipe.model.model_name_or_path is None:
+        task.start_new_model(model, tokenizer, examples)
     tokens = recipe.run.max_tokens_per_batch
     steps = len(token_steps(arguments, examples, tokens, task.arguments.streaming)) if tokens else None
     trainer_class: type[RecipeTrainer]

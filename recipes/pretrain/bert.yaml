@@ -21,6 +21,7 @@ positions: sinusoidal  # learnt ones would be known only as far as block_size
 norm_first: true
 dropout: 0
 attention_dropout: 0
+unigram_bias: true
 
 # Training
 learning_rate: 3.0e-3

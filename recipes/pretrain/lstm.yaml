@@ -21,6 +21,7 @@ num_hidden_layers: 2
 dropout: 0.1
 word_dropout: 0
 rare_word_dropout: 0
+unigram_bias: true
 
 # Training
 learning_rate: 5.0e-3

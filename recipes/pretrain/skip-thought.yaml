@@ -22,6 +22,7 @@ num_sampled: 1024
 dropout: 0
 word_dropout: 0
 rare_word_dropout: 0
+unigram_bias: true
 
 # Training
 learning_rate: 5.0e-3

@@ -41,6 +41,15 @@ def test_each_objective_beats_the_unigram_model_and_scores_the_same_again(name, 
     assert run_card(folder, monkeypatch, capsys)
 
 
+@pytest.mark.parametrize("name", ["pretrain/lstm", "pretrain/skip-thought", "pretrain/elmo-small"])
+def test_a_softmax_that_starts_at_the_frequencies_has_the_unigram_models_loss(name, tmp_path):
+    run = pretrain(name, tmp_path, unigram_bias=True, learning_rate=0, max_steps=1)
+    for key, weight in run.model.named_parameters():
+        weight.data *= key.endswith("softmax.bias")
+    loss = hf_reprlearn.evaluate(run.model, tokenizer=run.tokenizer, test_file=tmp_path / "valid.txt")["loss"]
+    assert loss == pytest.approx(run.results["data"]["validation"]["unigram_loss"], abs=1e-4)
+
+
 def test_perplexity_is_that_of_the_whole_text_read_at_once(pretrained):
     folder, run = pretrained("ptb/lstm")
     lines = filter(None, (folder.parent / "valid.txt").read_text().splitlines())
