@@ -20,7 +20,6 @@ from hf_reprlearn.ops.mentions import marginal_losses, prune, windows
 TASK = "coreference"
 
 _PRIOR = -3.0  # the score that a span starts with, since few are mentions
-_FEWEST_KEPT = 8  # a short text may be much denser in mentions than a corpus is
 
 
 class CoreferenceSettings(NamedTuple):
@@ -30,7 +29,7 @@ class CoreferenceSettings(NamedTuple):
         max_span_width: The most words in a mention.
         span_size: The width of a span's vector.
         scorer_size: That of the hidden layers that score spans and pairs.
-        mentions_per_word: How many spans are kept for each word of a segment, which keeps 8 at the least.
+        mentions_per_word: How many spans are kept for each word of a segment.
         max_antecedents: How many kept spans a mention looks back over.
         singletons: Whether a mention that is linked to no other is a cluster.
     """
@@ -129,9 +128,7 @@ class CoreferenceMixin(WordHeadMixin):
         vectors = self.spans(self.dropout(words.vectors(encoded.last_hidden_state)))
         logits = self.finder(vectors)[..., 0].float() + _PRIOR
 
-        counts = [
-            max(math.ceil(settings.mentions_per_word * size), _FEWEST_KEPT) for size in words.mask.sum(1).tolist()
-        ]
+        counts = [math.ceil(settings.mentions_per_word * size) for size in words.mask.sum(1).tolist()]
         kept = prune(logits.detach(), is_span, counts)
         at = (kept[:, 0], kept[:, 1], kept[:, 2] - kept[:, 1])
         opens = torch.ones_like(words.mask[:, 0]) if continues is None else ~continues.bool()

@@ -184,10 +184,8 @@ def test_roles_are_learnt_and_found_in_raw_text(tmp_path, monkeypatch, capsys):
 
 def test_coreference_is_learnt_and_found_in_raw_text(tmp_path, monkeypatch, capsys):
     data = {"train_dataset": stories(24), "eval_dataset": stories(8, 1), "output_dir": tmp_path}
-    head = {"span_size": 16, "scorer_size": 16, "per_device_train_batch_size": 4}
-    run = hf_reprlearn.train(
-        "litbank/coref", **head, **data, **QUICK | {"max_steps": 200, "learning_rate": 0.01}, **SHAPE
-    )
+    head = {"span_size": 16, "scorer_size": 16, "mentions_per_word": 0.5, "per_device_train_batch_size": 4}
+    run = hf_reprlearn.train("litbank/coref", **head, **data, **QUICK | {"max_steps": 120}, **SHAPE)
     scores = run.results["metrics"]["validation"]
     assert (scores["f1"], scores["without_singletons"]["f1"], scores["same_string"]["muc"]["f1"]) == (1, 1, 0)
     assert hf_reprlearn.evaluate(tmp_path, stories(8, 1)) == scores
