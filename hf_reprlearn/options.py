@@ -12,12 +12,13 @@ from typing import Any, Union, get_args, get_origin
 from hf_reprlearn.errors import UserError, suggestion
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_KINDS = {
+_KINDS: dict[Any, str] = {
     bool: "true or false",
     int: "a whole number",
     float: "a number",
     str: "text",
     list: "a list, such as [3, 5]",
+    list[dict]: "a list of entries, each with its own keys",
     dict: "JSON",
 }
 
@@ -76,9 +77,7 @@ def convert(value: Any, annotation: Any, place: str) -> Any:
             return _as(kind, value, place)
         except (ValueError, KeyError, TypeError, OverflowError):
             continue
-    wanted = dict.fromkeys(_KINDS[base] for kind in kinds if (base := get_origin(kind) or kind) in _KINDS)
-    if list[dict] in kinds:
-        wanted = dict.fromkeys(["a list of entries, each with its own keys"])
+    wanted = dict.fromkeys(name for kind in kinds if (name := _KINDS.get(kind) or _KINDS.get(get_origin(kind))))
     found = "no value" if value is None or value is True else f"{value!r:.60}"
     raise UserError(f"{place} needs {' or '.join(wanted) or 'another kind of value'}, but got {found}.")
 
