@@ -48,7 +48,8 @@ class TextAutoencodingMixin(AutoencodingMixin, GenerationMixin):
         self.build_bottleneck(self.pooling.output_size)
         self.decoder = self.build_decoder()
         own_width = None if getattr(config, "tie_word_embeddings", True) else self.decoder.output_size
-        self.lm_head = VocabularySoftmax(nn.Identity(), self.get_input_embeddings().num_embeddings, own_width)
+        size, sampled = self.get_input_embeddings().num_embeddings, getattr(config, "num_sampled", 0)
+        self.lm_head = VocabularySoftmax(nn.Identity(), size, own_width, num_sampled=sampled)
         self.post_init()
 
     def build_decoder(self) -> Any:

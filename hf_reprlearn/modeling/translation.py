@@ -34,6 +34,7 @@ class TranslatorConfig(WordsConfig, LatentConfig):
         decoder_start_token_id: The decoder's first input.
         tie_word_embeddings: Whether that table is also the output projection (Press & Wolf 2017).
         label_smoothing_factor: The share of each target that training spreads over the whole vocabulary.
+        num_sampled: An autoencoder's training estimates the softmax from so many words. 0 takes all of them.
         use_cache: Whether `generate` keeps the decoder's state between tokens.
     """
 
@@ -45,11 +46,14 @@ class TranslatorConfig(WordsConfig, LatentConfig):
     word_dropout: float | int = 0.0
     tie_word_embeddings: bool = True
     label_smoothing_factor: float | int = 0.0
+    num_sampled: int = 0
     use_cache: bool = True
 
-    def validate_smoothing(self) -> None:
+    def validate_softmax(self) -> None:
         if not 0 <= self.label_smoothing_factor < 1:
             raise ValueError(f"label_smoothing_factor={self.label_smoothing_factor} must be from 0 to below 1.")
+        if self.num_sampled < 0:
+            raise ValueError(f"num_sampled={self.num_sampled} is negative; give 0 for the whole softmax.")
 
     @classmethod
     def tokenizer_settings(cls, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:

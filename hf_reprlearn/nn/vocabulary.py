@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hf_reprlearn.ops.vocabulary_loss import sampled_loss, token_losses, vocabulary_loss
+from hf_reprlearn.ops.vocabulary_loss import sampled_loss, sampled_losses, token_losses, vocabulary_loss
 
 
 class VocabularySoftmax(nn.Module):
@@ -42,8 +42,12 @@ class VocabularySoftmax(nn.Module):
         return vocabulary_loss(states, table, labels, bias=self.bias)
 
     def losses(self, states: Tensor, labels: Tensor, word_vectors: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Return that sum under the whole softmax, and each token's part, which has no gradient."""
-        return token_losses(self.transform(states), self._table(word_vectors), labels, self.bias)
+        """Return that sum, and each token's part, which has no gradient."""
+        states, table = self.transform(states), self._table(word_vectors)
+        if self.training and self.num_sampled:
+            each = sampled_losses(states, table, labels, self.num_sampled, self.bias)
+            return each.sum(), each.detach()
+        return token_losses(states, table, labels, self.bias)
 
     def _table(self, word_vectors: Tensor | None) -> Tensor:
         if (table := word_vectors if self.weight is None else self.weight) is None:

@@ -60,7 +60,12 @@ def _block_size(weight: Tensor) -> int:
 
 
 def sampled_loss(states: Tensor, weight: Tensor, labels: Tensor, count: int, bias: Tensor | None = None) -> Tensor:
-    """Estimate `reference_loss` from `count` words, which all tokens share (Jean et al. 2015, section 3).
+    """Estimate `reference_loss` as the sum of `sampled_losses`."""
+    return sampled_losses(states, weight, labels, count, bias).sum()
+
+
+def sampled_losses(states: Tensor, weight: Tensor, labels: Tensor, count: int, bias: Tensor | None = None) -> Tensor:
+    """Estimate each token's loss from `count` words, which all tokens share (Jean et al. 2015, section 3).
 
     Ids are taken to be ranks of frequency, and are drawn by Zipf's law. A drawn word's term of the partition function
     is divided by how often it is expected, and the label's own is exact, so the sum has the right mean.
@@ -74,7 +79,7 @@ def sampled_loss(states: Tensor, weight: Tensor, labels: Tensor, count: int, bia
     right = (states * of_labels).sum(1).float() + biases[0]
     others = functional.linear(states, of_drawn, None).float() + (biases[1] - log_expected)  # (tokens, count)
     others = others.masked_fill(drawn == labels[:, None], -math.inf)
-    return -torch.cat([right[:, None], others], dim=1).log_softmax(1)[:, 0].sum()
+    return -torch.cat([right[:, None], others], dim=1).log_softmax(1)[:, 0]
 
 
 class _InBlocks(torch.autograd.Function):

@@ -88,7 +88,7 @@ class Translation(Task[Splits]):
     has_stock_head = True
     needs_words = False
     generates = True
-    unused_keys = HEAD_KEYS
+    unused_keys = HEAD_KEYS | {"num_sampled"}
 
     arguments: TranslationArguments
 

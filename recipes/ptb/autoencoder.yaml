@@ -17,8 +17,10 @@ latent_size: 256
 dropout: 0
 
 # Training
+num_sampled: 1024  # the whole softmax would take two thirds of a step
+unigram_bias: true
 learning_rate: 4.0e-3
 warmup_steps: 0.03
 per_device_train_batch_size: 32
-num_train_epochs: 4
+num_train_epochs: 3
 min_steps: 500

@@ -23,9 +23,11 @@ kl_annealing_share: 0.2
 free_bits: 0.35
 
 # Training
+num_sampled: 1024  # the whole softmax would take two thirds of a step
+unigram_bias: true
 learning_rate: 4.0e-3
 weight_decay: 0.05
 warmup_steps: 0.02
 per_device_train_batch_size: 32
-num_train_epochs: 8
+num_train_epochs: 6
 min_steps: 500

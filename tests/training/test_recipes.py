@@ -18,7 +18,7 @@ VARIED = {
     "ulmfit/adapt": {"model_name_or_path", "max_train_samples"},
     "ulmfit/classify": {"model_name_or_path", "max_train_samples"},
     "ulmfit/scratch": {"tokenizer_name", "max_train_samples"},
-    "ptb/vae": {"kl_annealing", "free_bits", "num_train_epochs"},
+    "ptb/vae": {"kl_annealing", "free_bits", "num_train_epochs", "max_eval_samples", "num_importance_samples"},
 }
 
 TAGGERS = [name for name in bundled_recipes() if not read_recipe(name).values.keys() & {"task", "tasks"}]
