@@ -22,5 +22,5 @@ unigram_bias: true
 learning_rate: 4.0e-3
 warmup_steps: 0.03
 per_device_train_batch_size: 32
-num_train_epochs: 3
+num_train_epochs: 4
 min_steps: 500
