@@ -13,13 +13,15 @@ model_type: seq2seq
 min_count: 1
 embedding_size: 256
 hidden_size: 256
-latent_size: 256
+cell: gru
+pooling: last  # which keeps the order of the words better than the maximum
+latent_size: null  # the code is that state itself
 dropout: 0
 
 # Training
-num_sampled: 1024  # the whole softmax would take two thirds of a step
+num_sampled: 512  # the whole softmax would take two thirds of a step
 unigram_bias: true
-learning_rate: 4.0e-3
+learning_rate: 3.0e-3
 warmup_steps: 0.03
 per_device_train_batch_size: 32
 num_train_epochs: 4
