@@ -10,12 +10,14 @@ from collections.abc import Sequence
 COMMANDS = {
     "recipes": "list the recipes, with their recorded score and cost",
     "train": "train a model from a recipe",
+    "distill": "train a small model on what a large one predicts",
     "evaluate": "score a model on a file or a data set",
     "predict": "run a model on texts, a file or standard input",
     "rerank": "choose among another system's translations with a model's scores",
     "sample": "draw texts or vectors from a VAE, or interpolate between two",
     "embed": "print the vectors of words or texts, or their nearest words",
     "convert": "turn a word2vec, GloVe or fastText file into a model, or a model into such a file",
+    "export": "write a model as ONNX, to run it without torch",
     "push": "publish a model on the Hub",
 }
 

@@ -124,6 +124,7 @@ if TYPE_CHECKING:
     from hf_reprlearn.data.windowing import window_corpus
     from hf_reprlearn.embedding import embed, most_similar
     from hf_reprlearn.evaluation import evaluate
+    from hf_reprlearn.exporting.folder import export
     from hf_reprlearn.hub.publish import push
     from hf_reprlearn.metrics.trainer import TaggingMetrics
     from hf_reprlearn.metrics.translation import TranslationMetrics
@@ -139,7 +140,7 @@ if TYPE_CHECKING:
     from hf_reprlearn.text.schemes import label_set
     from hf_reprlearn.training.catalogue import recipes
     from hf_reprlearn.training.parameters import parameter_groups
-    from hf_reprlearn.training.run import build_trainer, train
+    from hf_reprlearn.training.run import build_trainer, distill, train
     from hf_reprlearn.training.schedules import GradualUnfreezing, slanted_triangular
 
 __version__ = version("hf_reprlearn")
@@ -169,8 +170,10 @@ _LAZY = {
     "WordVectors": "tasks.vector_space",
     "build_trainer": "training.run",
     "convert": "conversion",
+    "distill": "training.run",
     "embed": "embedding",
     "evaluate": "evaluation",
+    "export": "exporting.folder",
     "label_set": "text.schemes",
     "load_corpus": "corpora",
     "load_vectors": "tasks.vector_sources",
@@ -318,8 +321,10 @@ __all__ = [
     "WordVectors",
     "build_trainer",
     "convert",
+    "distill",
     "embed",
     "evaluate",
+    "export",
     "label_set",
     "load_corpus",
     "load_vectors",

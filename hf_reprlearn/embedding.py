@@ -15,6 +15,7 @@ from hf_reprlearn.data.files import write_atomically
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.word_vectors import VectorsConfig
 from hf_reprlearn.models.mlp import MlpConfig
+from hf_reprlearn.runtime.exported import is_exported
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_config, load_model
 from hf_reprlearn.tasks.numeric_encoder import NumericEncoder
 from hf_reprlearn.tasks.numeric_inputs import in_groups, is_one
@@ -72,6 +73,8 @@ def open_vectors(
     **options: Any,
 ) -> Vectors:
     """Load word vectors, or an encoder with its pooling."""
+    if is_exported(model):
+        return SentenceEncoder(*load_model(model, tokenizer, task=SentenceSimilarity)[1:], pooling)
     if not isinstance(model, WordVectors) and not is_vector_file(model):
         config = load_config(model, **options) if isinstance(model, str | os.PathLike) else model.config
         if isinstance(config, MlpConfig):

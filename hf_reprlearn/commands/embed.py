@@ -1,14 +1,13 @@
 """`reprlearn embed`."""
 
 import argparse
-import json
 import logging
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from hf_reprlearn.commands.inputs import check_inputs, input_groups, is_table
 from hf_reprlearn.commands.numeric import check_output_file, numeric_groups
-from hf_reprlearn.commands.output import json_line
+from hf_reprlearn.commands.output import json_line, vector_lines
 from hf_reprlearn.data.labelled import read_texts
 from hf_reprlearn.embedding import TEXTS_AT_ONCE, embed_groups, open_vectors, require_words, save_blocks
 from hf_reprlearn.errors import UserError
@@ -68,7 +67,7 @@ def main(argv: Sequence[str]) -> None:
             print(json_line([{"word": word, "score": round(score, 6)} for word, score in nearest]), flush=True)
     else:
         for block in embed_groups(vectors, groups):
-            print("\n".join(json.dumps([float(number) for number in row]) for row in block.astype(str)), flush=True)
+            print("\n".join(vector_lines(block)), flush=True)
 
 
 def _column(path: str, encoding: str | None, names: list[str] | None) -> Iterator[list[str]]:

@@ -3,23 +3,23 @@
 import logging
 import os
 import queue
-import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from itertools import count
+from typing import Any
 
-from hf_reprlearn.data.files import STDIN, read_lines
+from hf_reprlearn.data.files import STDIN, is_table_name, read_lines
 from hf_reprlearn.errors import UserError
 
 logger = logging.getLogger(__name__)
 
 _LINES_AT_ONCE = 2000
 _LONG_LINE = 10_000
-_TABLE = re.compile(r".*\.(csv|tsv|jsonl?|ndjson|parquet)(\.gz)?", re.IGNORECASE)
 
 
 def is_table(path: str | None, columns: list[str] | None) -> bool:
     """Whether an input file is named like a table, or its columns are named."""
-    return path is not None and bool(columns or _TABLE.fullmatch(path))
+    return path is not None and bool(columns or is_table_name(path))
 
 
 def check_inputs(texts: list[str], path: str | None) -> None:
@@ -64,3 +64,24 @@ def _as_they_come(lines: Iterable[str]) -> Iterator[list[str]]:
             raise items[-1]
         if items[-1] is None:
             return
+
+
+def numbered_example(read: Callable[[str], Any], number: int, line: str) -> list[Any]:
+    try:
+        return [read(line)]
+    except UserError as error:
+        raise UserError(f"Line {number}: {error}") from error
+
+
+def checked_lines(groups: Iterable[Iterable[str]], read: Callable[[int, str], list[Any]]) -> Iterator[list[Any]]:
+    """Read each numbered line. Those before one that cannot be read are still passed on."""
+    numbers = count(1)
+    for group in groups:
+        examples: list[Any] = []
+        try:
+            for line in group:
+                examples += read(next(numbers), line)
+        except UserError:
+            yield examples
+            raise
+        yield examples

@@ -3,15 +3,14 @@
 import argparse
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import count
 from typing import Any
 
 import torch
 
 from hf_reprlearn.commands.flags import add_drawing_flags, add_loading_flags
-from hf_reprlearn.commands.inputs import check_inputs, input_groups, is_table
+from hf_reprlearn.commands.inputs import check_inputs, checked_lines, input_groups, is_table, numbered_example
 from hf_reprlearn.commands.numeric import numeric_groups
 from hf_reprlearn.commands.output import json_line
 from hf_reprlearn.commands.translating import OWN_FLAGS, add_translation_flags, print_translations
@@ -124,7 +123,7 @@ def main(argv: Sequence[str]) -> None:
     elif getattr(model, "is_pair", None) and len(texts) == 2 and "\t" not in "".join(texts):
         groups = [[texts]]
     elif isinstance(model, ClassificationPipeline) and not texts:
-        groups = _checked_lines(groups, partial(_example, model))
+        groups = checked_lines(groups, partial(numbered_example, model.preprocess))
     for group in groups:
         for prediction in model(iter(group)):
             print(_written(prediction) if is_plain else json_line(prediction))
@@ -144,31 +143,10 @@ def _questions(
         return ([{"question": text, "context": context} for text in group] for group in groups)
     if texts:
         raise UserError("Give questions with a --context, or JSON lines with `question` and `context`.")
-    return _checked_lines(groups, _json_questions) if path in (None, STDIN) else [read_questions(str(path), encoding)]
+    return checked_lines(groups, _json_questions) if path in (None, STDIN) else [read_questions(str(path), encoding)]
 
 
 def _json_questions(number: int, line: str) -> list[Any]:
     name = display_name(STDIN)
     records = read_jsonl([(number, line)], name)
     return [found for _, record in records for found in questions_of(f"{name}, line {number}", record)]
-
-
-def _example(model: ClassificationPipeline, number: int, line: str) -> list[Any]:
-    try:
-        return [model.preprocess(line)]
-    except UserError as error:
-        raise UserError(f"Line {number}: {error}") from error
-
-
-def _checked_lines(groups: Iterable[Iterable[str]], read: Callable[[int, str], list[Any]]) -> Iterator[list[Any]]:
-    """Read each numbered line. Those before one that cannot be read are still passed on."""
-    numbers = count(1)
-    for group in groups:
-        examples: list[Any] = []
-        try:
-            for line in group:
-                examples += read(next(numbers), line)
-        except UserError:
-            yield examples
-            raise
-        yield examples

@@ -14,7 +14,7 @@ def main(argv: Sequence[str]) -> None:
         allow_abbrev=False,
         argument_default=argparse.SUPPRESS,
     )
-    parser.add_argument("model", metavar="MODEL", help="the model's folder")
+    parser.add_argument("model", metavar="MODEL", help="the model's folder, or an exported one, which goes beside it")
     parser.add_argument("repo_id", metavar="REPO_ID", help="owner/name; it is created if need be")
     parser.add_argument("--private", action="store_true", help="create the repo private, and refuse a public one")
     parser.add_argument("--license", help="the licence that the card names, such as apache-2.0")

@@ -2,8 +2,9 @@
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
+from typing import Any
 
 from torch import distributed
 
@@ -13,7 +14,7 @@ from hf_reprlearn.tasks.registry import TASKS
 from hf_reprlearn.training.arguments import ModelArguments, RunArguments
 from hf_reprlearn.training.processes import is_distributed, is_first
 from hf_reprlearn.training.recipe import config_keys
-from hf_reprlearn.training.run import train
+from hf_reprlearn.training.run import Trained, train
 
 USAGE = "reprlearn train RECIPE [--output_dir FOLDER] [--key value ...]"
 
@@ -29,17 +30,23 @@ def main(argv: Sequence[str]) -> None:
             describe_flags("run", RunArguments),
             f"shape (see docs/recipes.md):\n  {' '.join(f'--{key}' for key in config_keys())}",
             "Every field of transformers.TrainingArguments is a flag too, such as --learning_rate.",
+            "`reprlearn distill --help` has the keys of a run that learns from a --teacher.",
             sep="\n\n",
         )
         return
-    recipe, overrides = parse_flags(argv, USAGE)
+    if results := run_recipe(train, argv, USAGE):
+        print(json.dumps(results, indent=2))
+
+
+def run_recipe(function: Callable[..., Trained], argv: Sequence[str], usage: str) -> dict[str, Any] | None:
+    """Return the results to the first process, which alone prints them."""
+    recipe, overrides = parse_flags(argv, usage)
     if "recipe" in overrides:
-        raise UserError(f"--recipe is not a flag. Usage: {USAGE}")
+        raise UserError(f"--recipe is not a flag. Usage: {usage}")
     try:
         with redirect_stdout(sys.stderr):  # where `Trainer` prints its log
-            results = train(recipe, **overrides).results
-        if is_first():
-            print(json.dumps(results, indent=2))
+            results = function(recipe, **overrides).results
+        return results if is_first() else None
     finally:
         if is_distributed():
             distributed.destroy_process_group()

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
@@ -13,15 +12,19 @@ from hf_reprlearn.ops.chain import IGNORE_INDEX, UNKNOWN_INDEX
 from hf_reprlearn.ops.masking import word_starts
 from hf_reprlearn.text.schemes import UNKNOWN_TAG
 from hf_reprlearn.tokenization import WordTokenizer
-from hf_reprlearn.tokenization.encoded_words import EncodedWords
-from hf_reprlearn.tokenization.texts import encode_texts
+from hf_reprlearn.tokenization.texts import encode_texts, words_batch
+
+
+def _joined_targets(rows: Sequence[Mapping[str, Any]]) -> Tensor:
+    return torch.frombuffer(bytearray().join(row["targets"] for row in rows), dtype=torch.float32)
 
 
 class TaggingCollator:
     """Encodes rows of `tokens` and `tags` as they are batched. `Trainer` needs `remove_unused_columns=False` for it.
 
     A word's first token gets its tag's index in `labels`, or -1 for the unknown tag "?". Every other token gets -100.
-    Padding is on the right.
+    Padding is on the right. Rows that have `targets`, the bytes of float32 `(words, labels)`, get those probabilities
+    as their labels, `(batch, length, labels)`.
     """
 
     def __init__(self, tokenizer: WordTokenizer, labels: Sequence[str]) -> None:
@@ -29,9 +32,7 @@ class TaggingCollator:
         self.tag_ids = {UNKNOWN_TAG: UNKNOWN_INDEX} | {label: index for index, label in enumerate(labels)}
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
-        edges = np.cumsum([0, *(len(row["tokens"]) for row in rows)])
-        words = EncodedWords(self.tokenizer, [word for row in rows for word in row["tokens"]])
-        batch = words.batch(edges[:-1], edges[1:])
+        batch = words_batch(self.tokenizer, [row["tokens"] for row in rows])
         starts = word_starts(batch["word_ids"])
         try:
             tags = [self.tag_ids[tag] for row in rows for tag in row["tags"]]
@@ -42,6 +43,11 @@ class TaggingCollator:
                 f"A row has more or fewer tags than words, or is longer than {self.tokenizer.model_max_length} tokens. "
                 "`hf_reprlearn.window_corpus` cuts long rows without losing a word."
             )
+        if "targets" in rows[0]:
+            targets = _joined_targets(rows).view(len(tags), -1)
+            batch["labels"] = targets.new_full((*starts.shape, targets.size(1)), IGNORE_INDEX)
+            batch["labels"][starts] = targets
+            return batch
         batch["labels"] = torch.full_like(batch["input_ids"], IGNORE_INDEX)
         batch["labels"][starts] = batch["labels"].new_tensor(tags)
         return batch
@@ -51,7 +57,8 @@ class ClassificationCollator:
     """Encodes rows of `text`, perhaps `text_pair` or `choices`, and `label`, as they are batched.
 
     A label is a class's name, a list of names, a number, or the index of a choice, as `problem_type` says. `Trainer`
-    needs `remove_unused_columns=False` for this collator.
+    needs `remove_unused_columns=False` for this collator. Rows that have `targets`, the bytes of a float32 number for
+    each label, get those instead.
     """
 
     def __init__(
@@ -65,7 +72,11 @@ class ClassificationCollator:
         self.problem_type = problem_type
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
-        return encode_texts(self.tokenizer, rows) | {"labels": self.targets([row.get("label") for row in rows])}
+        if "targets" in rows[0]:
+            labels = _joined_targets(rows).view(len(rows), -1)
+        else:
+            labels = self.targets([row.get("label") for row in rows])
+        return encode_texts(self.tokenizer, rows) | {"labels": labels}
 
     def targets(self, labels: Sequence[Any]) -> Tensor:
         if self.problem_type == "regression":

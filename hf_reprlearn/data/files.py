@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import sys
 import uuid
 import zlib
@@ -17,6 +18,7 @@ from hf_reprlearn.errors import UserError
 MAX_EXAMPLE_CHARACTERS = 1_000_000
 STDIN = "-"
 
+_TABLE = re.compile(r".*\.(csv|tsv|jsonl?|ndjson|parquet)(\.gz)?", re.IGNORECASE)
 _ENCODING_ADVICE = (
     "Save it as UTF-8, or name its encoding with --encoding (such as cp1252 or utf-16). "
     "Of compressed and binary files, only those named *.gz are read."
@@ -26,6 +28,10 @@ _ENCODING_ADVICE = (
 def display_name(path: str | os.PathLike[str]) -> str:
     """What messages call this path."""
     return "standard input" if str(path) == STDIN else str(path)
+
+
+def is_table_name(path: str | os.PathLike[str]) -> bool:
+    return bool(_TABLE.fullmatch(os.fspath(path)))
 
 
 def read_lines(

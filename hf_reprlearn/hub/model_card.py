@@ -13,6 +13,7 @@ from transformers import PreTrainedConfig
 from hf_reprlearn.data.benchmarks import BENCHMARKS
 from hf_reprlearn.data.files import read_lines
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.hub import distillation_card
 from hf_reprlearn.hub.card_parts import PARTS, SCORES, scored_sets
 from hf_reprlearn.hub.markdown import block, code, table
 from hf_reprlearn.modeling.base import ReprlearnConfig
@@ -73,6 +74,7 @@ def build_card(
         *_use(task, config),
         "## Scores",
         *parts.scores(results),
+        *distillation_card.section(results),
         "## Data",
         *_data(data),
         "## Training",
@@ -169,7 +171,8 @@ def _source(split: dict[str, Any]) -> str:
 
 def _training(results: dict[str, Any]) -> list[str]:
     bundled = RECIPES_DIR / f"{results['recipe']}.yaml" in RECIPES_DIR.rglob("*.yaml")
-    command = ["reprlearn", "train", results["recipe"] if bundled else "recipe.yaml"]  # the one beside the model
+    verb = "distill" if "distillation" in results else "train"
+    command = ["reprlearn", verb, results["recipe"] if bundled else "recipe.yaml"]  # the one beside the model
     for key, value in results["overrides"].items():
         if not key.startswith(_NOT_PART_OF_THE_RUN):
             command += [f"--{key}", value if isinstance(value, str) else json.dumps(value)]

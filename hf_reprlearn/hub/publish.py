@@ -17,6 +17,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.model_card import card_for_repo, read_card
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.sentence_modules import MODULES, POOLING
+from hf_reprlearn.runtime.exported import SETTINGS, Exported, is_exported
 from hf_reprlearn.shim import MODEL_SHIM, TOKENIZER_SHIM
 from hf_reprlearn.tasks.loading import check_saved_model
 
@@ -29,6 +30,7 @@ _PUBLISHED = (
     *("vocab.txt", "vocab.json", "merges.txt", f"{TOKENIZER_SHIM}.py", "recipe.yaml", "results.json"),
     *(MODULES, POOLING),
 )
+_EXPORT_FOLDERS = ("onnx", "onnx-int8")
 _LOG_IN = "Run `hf auth login`, or set HF_TOKEN to a token with write access."
 
 
@@ -54,7 +56,7 @@ def push(
     Nothing else in the folder is uploaded, and the folder is not changed.
 
     Args:
-        model: The model's folder.
+        model: The model's folder. One that `export` wrote goes beside the repo's model, into onnx/ or onnx-int8/.
         repo_id: "owner/name", or a name under your own account. The repo is created if need be.
         private: Create it private, and refuse one that exists and is public.
         license: The licence that the uploaded card names, such as "apache-2.0".
@@ -68,6 +70,10 @@ def push(
         raise UserError(f"{model} is not a folder. Name the --output_dir of a run.")
     if not dry_run:
         require_token(token)
+    if is_exported(folder):
+        if license is not None:
+            raise UserError("An export has no card of its own. Give --license when you push the model.")
+        return _push_export(folder, repo_id, private, revision, dry_run, token)
     config, tokenizer = check_saved_model(folder)
     shims = [f"{MODEL_SHIM}.py", *[f"{TOKENIZER_SHIM}.py"] * (tokenizer is not None)]
     for name in shims if isinstance(config, ReprlearnConfig) else ():
@@ -76,21 +82,15 @@ def push(
             raise UserError(f"{model} lacks {name}. Load the model and its tokenizer, and save them again.")
     card = read_card(folder / "README.md", config)
     names = _published_files(folder)
-    logger.info("%s: README.md, %s.", "Would upload" if dry_run else "Uploading", ", ".join(names))
-    if getattr(tokenizer, "is_word_level", False):
-        logger.warning("The tokenizer's vocabulary lists words of the training text, names included.")
-    if dry_run:
-        logger.warning("If %s is new, it will be %s.", repo_id, "private" if private else "public")
+    if (repo := _begin(repo_id, ["README.md", *names], tokenizer, private, dry_run, token)) is None:
         return _address(repo_id, revision)
-
-    repo, api = open_repo(repo_id, private, token), HfApi(token=token)
-    logger.warning("%s is %s.", repo.id, "private" if repo.private else "public: anyone can download it")
+    api = HfApi(token=token)
     operations = [CommitOperationAdd("README.md", str(card_for_repo(card, repo.id, license)).encode())]
     operations += [CommitOperationAdd(name, folder / name) for name in names]
     with _explained(repo.id):
-        if revision not in (None, constants.DEFAULT_REVISION) and not revision.startswith("refs/pr/"):
-            api.create_branch(repo.id, branch=revision, exist_ok=True)
-        there = set(api.list_repo_files(repo.id, revision=revision))
+        there = _files_on_branch(api, repo.id, revision)
+        if exports := [name for name in _EXPORT_FOLDERS if f"{name}/{SETTINGS}" in there]:
+            logger.warning("The repo's %s/ is left as it is. If the model has changed, export it again.", exports[0])
         if stale := sorted(there.intersection(_PUBLISHED).difference(names)):
             logger.warning("The repo's %s belong to the earlier model, and are removed.", ", ".join(stale))
         if "README.md" in there and not (folder / "README.md").is_file():
@@ -98,6 +98,51 @@ def push(
         deletions = [CommitOperationDelete(name) for name in stale]
         api.create_commit(repo.id, [*operations, *deletions], commit_message="Upload the model", revision=revision)
     return _address(repo.id, revision)
+
+
+def _push_export(
+    folder: Path, repo_id: str, private: bool | None, revision: str | None, dry_run: bool, token: str | None
+) -> str:
+    exported = Exported(folder)
+    present = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+    for name in sorted(set(exported.settings["files"]) - present):
+        raise UserError(f"{folder} lacks {name}. Export the model again.")
+    place = _EXPORT_FOLDERS[exported.settings["int8"]]
+    files = {f"{place}/{name}": folder / name for name in exported.settings["files"]}
+    shown = [name for name in files if name.count("/") == 1] + ["and what predict.py imports"]
+    if (repo := _begin(repo_id, shown, exported.tokenizer, private, dry_run, token)) is None:
+        return _address(repo_id, revision)
+    api = HfApi(token=token)
+    with _explained(repo.id):
+        earlier = {name for name in _files_on_branch(api, repo.id, revision) if name.startswith(f"{place}/")}
+        if earlier and f"{place}/{SETTINGS}" not in earlier:
+            raise UserError(f"{repo.id} has another program's {place}/, so nothing was uploaded. Name another repo.")
+        operations = [CommitOperationAdd(name, path) for name, path in files.items()]
+        deletions = [CommitOperationDelete(name) for name in sorted(earlier - files.keys())]
+        api.create_commit(repo.id, [*operations, *deletions], commit_message="Upload the export", revision=revision)
+    return _address(repo.id, revision)
+
+
+def _begin(
+    repo_id: str, names: list[str], tokenizer: object, private: bool | None, dry_run: bool, token: str | None
+) -> Repo | None:
+    """Say what is about to be published, and unless this is a dry run open the repo."""
+    logger.info("%s: %s.", "Would upload" if dry_run else "Uploading", ", ".join(names))
+    if getattr(tokenizer, "is_word_level", False):
+        logger.warning("The tokenizer's vocabulary lists words of the training text, names included.")
+    if dry_run:
+        logger.warning("If %s is new, it will be %s.", repo_id, "private" if private else "public")
+        return None
+    repo = open_repo(repo_id, private, token)
+    logger.warning("%s is %s.", repo.id, "private" if repo.private else "public: anyone can download it")
+    return repo
+
+
+def _files_on_branch(api: HfApi, repo_id: str, revision: str | None) -> set[str]:
+    """The branch is created if need be."""
+    if revision not in (None, constants.DEFAULT_REVISION) and not revision.startswith("refs/pr/"):
+        api.create_branch(repo_id, branch=revision, exist_ok=True)
+    return set(api.list_repo_files(repo_id, revision=revision))
 
 
 def check_repo_id(repo_id: str) -> None:
@@ -132,6 +177,8 @@ def open_repo(repo_id: str, private: bool | None = None, token: str | None = Non
 def _explained(repo_id: str) -> Iterator[None]:
     try:
         yield
+    except UserError:
+        raise
     except HfHubHTTPError as error:
         status, said = error.response.status_code, " ".join((error.server_message or "").split())[:300]
         advice = {

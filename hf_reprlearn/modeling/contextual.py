@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, AutoModel, PreTrainedModel
 
 from hf_reprlearn.modeling.embedder import EmbedderConfig, required
-from hf_reprlearn.modeling.feature_cache import FeatureCache
+from hf_reprlearn.modeling.feature_cache import FeatureCache, checksum_of
 from hf_reprlearn.modeling.stock_layout import built_with
 from hf_reprlearn.nn.scalar_mix import ScalarMix
 from hf_reprlearn.ops.packing import Packing
@@ -114,10 +114,8 @@ class FrozenEncoder(nn.Module):
 
     def cache_in(self, folder: str | os.PathLike[str], max_bytes: int) -> None:
         """From now on keep each distinct text's features there, in float16. This is not saved with the model."""
-        digest = hashlib.sha256(json.dumps([self.source, self.layers], sort_keys=True).encode())
-        for weights in self.model.state_dict().values():
-            digest.update(weights.cpu().flatten().view(torch.uint8).numpy())
-        self.cache = FeatureCache(folder, digest.hexdigest(), max_bytes)
+        source = checksum_of(self.model, json.dumps([self.source, self.layers], sort_keys=True))
+        self.cache = FeatureCache(folder, source, max_bytes)
 
     @torch.no_grad()
     def forward(self, texts: Sequence[Text]) -> Tensor:

@@ -1,10 +1,15 @@
-"""Frozen features on the disk, so that training computes each text's only once."""
+"""A frozen model's features or a teacher's answers on the disk, so that each text's are computed only once."""
 
+import hashlib
 import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+
+import torch
+from huggingface_hub.constants import HF_HOME
+from torch import nn
 
 from hf_reprlearn.errors import UserError
 
@@ -15,6 +20,18 @@ CREATE TABLE IF NOT EXISTS sources (source TEXT PRIMARY KEY, bytes INTEGER);
 """
 
 
+def cache_folder(given: str | os.PathLike[str] | None) -> Path:
+    return Path(given or Path(HF_HOME, "reprlearn")).expanduser()
+
+
+def checksum_of(model: nn.Module, settings: str) -> str:
+    """Tell apart models that differ in these settings or in any weight."""
+    digest = hashlib.sha256(settings.encode())
+    for weights in model.state_dict().values():
+        digest.update(weights.cpu().flatten().view(torch.uint8).numpy())
+    return digest.hexdigest()
+
+
 class FeatureCache:
     """A SQLite file that any number of runs and processes share. It holds checksums of texts, and no text.
 
@@ -22,12 +39,13 @@ class FeatureCache:
     round in circles, so putting out a text to take in another would only ever miss.
 
     Args:
+        folder: By default reprlearn/ in HF_HOME.
         source: A checksum of the frozen model.
         max_bytes: The most that the vectors of all sources may take.
     """
 
-    def __init__(self, folder: str | os.PathLike[str], source: str, max_bytes: int) -> None:
-        self.path = Path(folder).expanduser() / "features.sqlite"
+    def __init__(self, folder: str | os.PathLike[str] | None, source: str, max_bytes: int) -> None:
+        self.path = cache_folder(folder) / "features.sqlite"
         self.source = source
         self.max_bytes = max_bytes
 

@@ -41,6 +41,10 @@ class TaggerOutput(ModelOutput):
     attentions: tuple[Tensor, ...] | None = None
 
 
+def _is_labelled(labels: Tensor) -> Tensor:
+    return (labels[..., 0] if labels.ndim == 3 else labels) != IGNORE_INDEX
+
+
 class TokenClassificationMixin(ReprlearnPreTrainedModel):
     """One tag for each word, which stands at its first token. The class that uses this names its `encoder_class`."""
 
@@ -66,9 +70,10 @@ class TokenClassificationMixin(ReprlearnPreTrainedModel):
         emissions = self.tagger(vectors)
         if word_ids is None or not self.config.tags_last_token:
             return emissions
-        backwards, steps = word_ids.flip(1), torch.arange(word_ids.size(1), device=word_ids.device)
-        from_end = (steps * (word_starts(backwards) | (backwards < 0))).cummax(1).values.flip(1)
-        return emissions.take_along_dim(len(steps) - 1 - from_end[..., None], dim=1)
+        runs = (word_starts(word_ids) | (word_ids < 0)).cumsum(1) - 1  # equal for the tokens of one word
+        steps = torch.arange(word_ids.size(1), device=word_ids.device).expand_as(runs)
+        last_tokens = torch.zeros_like(runs).scatter_reduce(1, runs, steps, "amax")
+        return reorder(emissions, last_tokens.gather(1, runs))
 
     @can_return_tuple
     def forward(
@@ -89,6 +94,7 @@ class TokenClassificationMixin(ReprlearnPreTrainedModel):
 
         The chain runs over the first token of each word in `word_ids`; without them, over the labelled tokens; without
         those, over all real tokens. A label of -100 leaves the chain, and -1 is an unknown tag that is summed over.
+        Labels may also be probabilities, `(batch, length, tags)`, which are all -100 where a token has none.
         `word_numbers` are `word_ids` + 1, the form in which they pass through the stock pipeline.
         """
         if word_numbers is not None:
@@ -109,7 +115,7 @@ class TokenClassificationMixin(ReprlearnPreTrainedModel):
         if word_ids is not None:
             chain = chain & word_starts(word_ids)
         elif labels is not None:
-            chain = chain & (labels != IGNORE_INDEX)
+            chain = chain & _is_labelled(labels)
         elif self.tagger.crf is not None:
             logger.warning_once(
                 "The CRF got no `word_ids`, so it treats every token as a word. If words are split into pieces, or "
@@ -121,7 +127,11 @@ class TokenClassificationMixin(ReprlearnPreTrainedModel):
             if num_items_in_batch is None:
                 num_items_in_batch = (labels != IGNORE_INDEX).sum()
             count = torch.as_tensor(num_items_in_batch, device=emissions.device).clamp(min=1)
-            loss = self.with_penalty(self.tagger.loss(emissions, labels, chain) / count, labels, count)
+            if labels.ndim == 3:  # of which `count` has counted every number
+                total = self.tagger.soft_loss(emissions, labels, chain & _is_labelled(labels)) * labels.size(2)
+            else:
+                total = self.tagger.loss(emissions, labels, chain)
+            loss = self.with_penalty(total / count, labels, count)
 
         logits, tags = emissions, None
         if not self.training:

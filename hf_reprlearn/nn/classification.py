@@ -41,7 +41,7 @@ class Siamese(nn.Module):
 
     def forward(self, texts: Tensor, mask: Tensor) -> Tensor:
         """Map `(2 * batch, length, hidden_size)`, the first texts and then the second, to `(batch, output_size)`."""
-        first, second = self.pooling(texts, mask).chunk(2)
+        first, second = self.pooling(texts, mask).unflatten(0, (2, -1)).unbind()
         return torch.cat([PAIR_FEATURES[name](first, second) for name in self.features], dim=-1)
 
 
@@ -66,9 +66,14 @@ class ClassificationHead(nn.Module):
 
 
 def classification_loss(logits: Tensor, labels: Tensor, problem_type: str, count: Tensor | int | None = None) -> Tensor:
-    """The cross-entropy, binary cross-entropy or squared error for each label. An unknown class, -1, has none."""
+    """The cross-entropy, binary cross-entropy or squared error for each label. An unknown class, -1, has none.
+
+    In place of a class there may be a probability for each. `count` then counts each of those, as `Trainer` does.
+    """
     logits = logits.float()
-    if problem_type == SINGLE_LABEL:
+    if problem_type == SINGLE_LABEL and labels.is_floating_point() and labels.shape == logits.shape:
+        losses = -labels * logits.log_softmax(-1) * logits.size(-1)
+    elif problem_type == SINGLE_LABEL:
         classes = labels.masked_fill(labels == UNKNOWN_INDEX, IGNORE_INDEX).view(-1)
         losses = functional.cross_entropy(logits, classes, reduction="none").view_as(labels)
     elif problem_type == MULTI_LABEL:

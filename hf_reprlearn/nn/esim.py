@@ -20,9 +20,9 @@ class EsimComposition(nn.Module):
 
     def forward(self, texts: Tensor, mask: Tensor) -> Tensor:
         """Map `(2 * batch, length, hidden_size)`, all premises and then all hypotheses, to `(batch, output_size)`."""
-        others, other_mask = (values.roll(len(texts) // 2, dims=0) for values in (texts, mask))
+        others, other_mask = (values.unflatten(0, (2, -1)).flip(0).flatten(0, 1) for values in (texts, mask))
         aligned = masked_softmax(texts @ others.mT, other_mask[:, None]) @ others  # eq. 11 to 13
         enhanced = torch.cat([texts, aligned, texts - aligned, texts * aligned], dim=-1)  # eq. 14 and 15
         composed = self.composition(self.projection(enhanced), mask)[-1]
         pooled = torch.cat([pooling(composed, mask) for pooling in self.poolings], dim=-1)  # eq. 18 and 19
-        return torch.cat(pooled.chunk(2), dim=-1)  # eq. 20
+        return torch.cat(pooled.unflatten(0, (2, -1)).unbind(), dim=-1)  # eq. 20

@@ -79,7 +79,7 @@ class MultiHeadAttention(nn.Module):
         fewer rows of keys than of queries, each serves as many neighbouring rows, which count as one of more queries.
         """
         rows, length = packing.shape
-        packing = packing.regrouped(len(keys))
+        packing = packing.regrouped(keys.size(0))
         heads, weights = self._attend(self._heads(self.query(tokens), packing), keys, values, allowed, need_weights)
         if weights is not None:
             weights = weights.unflatten(2, (rows // len(keys), length)).transpose(1, 2).flatten(0, 1)
@@ -88,7 +88,8 @@ class MultiHeadAttention(nn.Module):
     def prefers_rows(self, tokens: Tensor, packing: Packing, allowed: Tensor | Reach) -> bool:
         """Whether `row_by_row` gives the same self-attention faster: in inference on a CPU, with much padding."""
         is_full = isinstance(allowed, Reach) and not allowed.causal and allowed.window is None and self.random is None
-        return is_full and not self.training and tokens.is_cpu and len(tokens) < _SPARSE * math.prod(packing.shape)
+        is_padded = packing.mask is not None and len(tokens) < _SPARSE * math.prod(packing.shape)
+        return is_full and is_padded and not self.training and tokens.is_cpu
 
     def row_by_row(self, tokens: Tensor, packing: Packing) -> Tensor:
         """Full self-attention within each row, for which no padding is ever made."""

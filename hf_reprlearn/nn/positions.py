@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.ops.tracing import is_exporting
 
 POSITIONS = ("sinusoidal", "learned")
 
@@ -29,6 +30,6 @@ class LearnedPositions(nn.Embedding):
         nn.init.normal_(self.weight, std=0.5**0.5)  # that of the sinusoids
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.numel() and (length := int(input.max()) + 1) > self.num_embeddings:
+        if not is_exporting() and input.numel() and (length := int(input.max()) + 1) > self.num_embeddings:
             raise UserError(f"A text has {length} tokens, but the model has {self.num_embeddings} positions. Cut it.")
         return super().forward(input)

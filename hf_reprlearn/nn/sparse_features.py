@@ -61,16 +61,16 @@ class SparseFeatures(nn.Module):
     def forward(self, attribute_ids: Tensor, mask: Tensor) -> Tensor:
         """Map `(batch, length, attributes)` codes to `(batch, length, tags)`, zero where masked."""
         order = left_align(mask)
-        keys, fired = self._fire(reorder(attribute_ids, order), reorder(mask, order))
+        keys, fired = self.fire(reorder(attribute_ids, order), reorder(mask, order))
         distinct, rows = keys[fired].unique(return_inverse=True)
         counts = fired.sum(2).flatten()
-        scores = functional.embedding_bag(rows, self._table(distinct), counts.cumsum(0) - counts, mode="sum")
+        scores = functional.embedding_bag(rows, self.table(distinct), counts.cumsum(0) - counts, mode="sum")
         return reorder(scores.view(*mask.shape, self.num_tags), invert(order))
 
-    def _fire(self, codes: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    def fire(self, codes: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """Return each template's key at each word, and whether it has one: two of `(batch, length, templates)`."""
         codes = codes.masked_fill(~mask[..., None], code_of(AFTER))
-        edge = (len(codes), MAX_OFFSET, codes.size(2))  # `pad` would round a code to a float
+        edge = (codes.size(0), MAX_OFFSET, codes.size(2))  # `pad` would round a code to a float
         codes = torch.cat([codes.new_full(edge, code_of(BEFORE)), codes, codes.new_full(edge, code_of(AFTER))], dim=1)
         keys, fired = [], []
         for template, parts in self.templates.parts.items():
@@ -82,7 +82,7 @@ class SparseFeatures(nn.Module):
             fired.append(has_values)
         return torch.stack(keys, dim=2), torch.stack(fired, dim=2)
 
-    def _table(self, keys: Tensor) -> Tensor:
+    def table(self, keys: Tensor) -> Tensor:
         """Spread the weights of some features over `(features, tags)`. An unknown feature has none."""
         first = torch.searchsorted(self.keys, keys)
         counts = torch.searchsorted(self.keys, keys, right=True) - first

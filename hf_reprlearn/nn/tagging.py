@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from hf_reprlearn.nn.crf import CRF
 from hf_reprlearn.ops.chain import IGNORE_INDEX, UNKNOWN_INDEX
+from hf_reprlearn.ops.masking import left_align, reorder
 
 HEADS = ("crf", "softmax")
 
@@ -56,3 +58,26 @@ class TaggingHead(nn.Module):
         if self.crf is None:
             return -TokenSoftmax().log_likelihood(emissions, tags, mask).sum()
         return -self.crf(emissions, tags, mask, constrained=False).sum()
+
+    def soft_loss(self, emissions: Tensor, targets: Tensor, mask: Tensor) -> Tensor:
+        """Return what `loss` is on average, if each word's tag is drawn from `(batch, length, tags)` probabilities.
+
+        For a CRF that is log Z - E[score(y)]. It is the loss of any one path, plus that path's lead in score.
+        """
+        targets = targets * mask[..., None]
+        if self.crf is None:
+            return -(targets * emissions.float().log_softmax(-1)).sum()
+        path = targets.argmax(-1)
+        certain = functional.one_hot(path, targets.size(-1)).to(targets.dtype) * mask[..., None]
+        with torch.autocast(emissions.device.type, enabled=False):
+            of_path, expected = (_expected_score(self.crf, emissions, each, mask) for each in (certain, targets))
+        return self.loss(emissions, path, mask) + of_path - expected
+
+
+def _expected_score(crf: CRF, emissions: Tensor, targets: Tensor, mask: Tensor) -> Tensor:
+    """Sum over a batch, whose `targets` are zero where masked."""
+    tags = reorder(targets, left_align(mask))  # (batch, length, tags)
+    last = reorder(tags, (mask.sum(1, keepdim=True) - 1).clamp(min=0))
+    pairs = tags[:, :-1].flatten(0, 1).T @ tags[:, 1:].flatten(0, 1)  # (tags, tags): how often each follows each
+    ends = (tags[:, :1] * crf.start_transitions).sum() + (last * crf.end_transitions).sum()
+    return (targets * emissions).sum() + (pairs * crf.transitions).sum() + ends

@@ -14,6 +14,7 @@ from hf_reprlearn.nn.multi_head import MultiHeadAttention, XavierLinear
 from hf_reprlearn.nn.positions import LearnedPositions, SinusoidalPositions
 from hf_reprlearn.ops.attention import Reach
 from hf_reprlearn.ops.packing import Packing
+from hf_reprlearn.ops.tracing import is_exporting
 
 
 class TransformerShape(NamedTuple):
@@ -145,7 +146,7 @@ class TransformerStack(nn.Module):
     ) -> Decoded:
         """Read `(batch, length, hidden)` vectors. Padding comes out as zeros. `mask` also covers a `cache`'s tokens."""
         cache, (batch_size, length, _) = cache or DecoderCache(), embedded.shape
-        reach = self.reach._replace(mask=None if mask is None or mask.all() else mask)
+        reach = self.reach._replace(mask=mask if mask is not None and (is_exporting() or not mask.all()) else None)
         if reach.mask is None:
             packing = Packing(batch_size, length)
             places = torch.arange(cache.length, cache.length + length, device=embedded.device).expand(batch_size, -1)

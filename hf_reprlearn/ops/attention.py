@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from hf_reprlearn.ops.masking import invert, left_align, reorder
+from hf_reprlearn.ops.tracing import is_exporting
 
 _SMALLEST_BLOCK = 32
 
@@ -59,10 +60,11 @@ def window_attention(queries: Tensor, keys: Tensor, values: Tensor, reach: Reach
     global attention projections of its own. Here there is one set, so any trained model can take a window.
     """
     window, (batch_size, _, length, _), device = reach.window or 0, keys.shape, keys.device
-    size, num_global = max(window, _SMALLEST_BLOCK), min(reach.num_global, length)
-    if queries.size(2) < length or length <= 3 * size:
+    size = max(window, _SMALLEST_BLOCK)
+    if is_exporting() or queries.size(2) < length or length <= 3 * size:
         return functional.scaled_dot_product_attention(queries, keys, values, reach.matrix(queries, keys), dropout)
     mask = torch.ones(batch_size, length, dtype=torch.bool, device=device) if reach.mask is None else reach.mask
+    num_global = min(reach.num_global, length)
     order, counts = left_align(mask), mask.sum(1)[:, None, None, None]
     queries, keys, values = (reorder(each.transpose(1, 2), order) for each in (queries, keys, values))
     blocks, span = -(-length // size), size * (2 if reach.causal else 3)
@@ -130,7 +132,7 @@ def feature_attention(queries: Tensor, keys: Tensor, values: Tensor, directions:
     A causal query takes the running sum of the blocks before its own, and weighs the keys of its own block one by one.
     """
     length, size = keys.size(2), 2 * _SMALLEST_BLOCK
-    if reach.causal and queries.size(2) < length:
+    if reach.causal and (is_exporting() or queries.size(2) < length):
         return feature_weights(queries, keys, directions, reach) @ values
     with torch.autocast(keys.device.type, enabled=False):
         features = _positive_features(queries, keys, directions, reach.mask)

@@ -34,9 +34,7 @@ def reorder(values: Tensor, order: Tensor) -> Tensor:
 
 def word_starts(word_ids: Tensor) -> Tensor:
     """Mark the first token of every word. `word_ids` is `(batch, length)`, and negative outside words."""
-    starts = word_ids >= 0
-    starts[:, 1:] &= word_ids[:, 1:] != word_ids[:, :-1]
-    return starts
+    return (word_ids >= 0) & (word_ids != functional.pad(word_ids, (1, 0), value=-1)[:, :-1])
 
 
 def own_labels(ids: Tensor, attention_mask: Tensor | None, start_id: int | None, end_id: int) -> Tensor:

@@ -4,16 +4,19 @@ from functools import cached_property
 
 from torch import Tensor
 
+from hf_reprlearn.ops.tracing import is_exporting
+
 
 class Packing:
     """Converts between `(batch, length, ...)` and the real tokens alone, `(tokens, ...)`, in the order of the rows.
 
-    `mask` is `(batch, length)`. It stays None if there is no padding, and both ways are then only views.
+    `mask` is `(batch, length)`. It stays None if there is no padding, and both ways are then only views. An
+    exported graph keeps its padding, which then holds any values.
     """
 
     def __init__(self, batch_size: int, length: int, mask: Tensor | None = None) -> None:
         self.shape = (batch_size, length)
-        self.mask = None if mask is None or mask.all() else mask
+        self.mask = None if mask is None or is_exporting() or mask.all() else mask
         self.places = None if self.mask is None else self.mask.flatten().nonzero()[:, 0]
 
     @cached_property

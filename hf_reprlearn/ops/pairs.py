@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from hf_reprlearn.ops.masking import left_align, reorder
+from hf_reprlearn.ops.tracing import is_exporting
 
 
 def pair_masks(
@@ -28,6 +29,6 @@ def pair_masks(
 def stack_texts(inputs: dict[str, Tensor], first: Tensor, second: Tensor) -> dict[str, Tensor]:
     """Return `(2 * batch, longest text, ...)` inputs: every first text, and then every second one."""
     mask = torch.cat([first, second])
-    order = left_align(mask)[:, : max(int(mask.sum(1).max()), 1)]
+    order = left_align(mask) if is_exporting() else left_align(mask)[:, : max(int(mask.sum(1).max()), 1)]
     stacked = {name: reorder(torch.cat([values, values]), order) for name, values in inputs.items()}
     return stacked | {"attention_mask": reorder(mask, order).long()}

@@ -12,7 +12,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.pipelines.language_models import check_ranges
 from hf_reprlearn.pipelines.numeric import GroupedPipeline
-from hf_reprlearn.pipelines.texts import check_text
+from hf_reprlearn.runtime.texts import check_text
 from hf_reprlearn.tasks.autoencoder import Autoencoder, NumericAutoencoder, TextAutoencoder
 from hf_reprlearn.tasks.numeric_inputs import feature_rows, in_groups, is_one
 from hf_reprlearn.tasks.text_autoencoding import TextAutoencoding, TextAutoencodingArguments

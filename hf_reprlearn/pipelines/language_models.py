@@ -6,7 +6,7 @@ from typing import Any
 from transformers import FillMaskPipeline, GenerationConfig, TextGenerationPipeline
 
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.pipelines.texts import check_text
+from hf_reprlearn.runtime.texts import check_text
 from hf_reprlearn.tasks.translator import MAX_BEAMS
 
 _USUAL_NEW_TOKENS = 256  # as in the stock pipeline

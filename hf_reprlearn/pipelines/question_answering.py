@@ -7,7 +7,8 @@ from transformers import Pipeline
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.options import convert_all, field_types
-from hf_reprlearn.pipelines.texts import check_text, is_many
+from hf_reprlearn.pipelines.texts import is_many
+from hf_reprlearn.runtime.texts import check_text
 from hf_reprlearn.tasks.reader import Findings, Settings, read, saved_settings
 
 _OF_NO_EFFECT = ("batch_size", "num_workers", "padding", "truncation", "framework", "use_fast")

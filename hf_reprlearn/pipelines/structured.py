@@ -8,16 +8,15 @@ from transformers import Pipeline, PreTrainedModel
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.pipelines.text_classification import ClassificationPipeline
-from hf_reprlearn.pipelines.texts import check_text, is_many, is_words, join_words
+from hf_reprlearn.pipelines.texts import is_many
 from hf_reprlearn.pipelines.token_classification import TaggingPipeline
+from hf_reprlearn.runtime.texts import check_text, in_buffers, is_words, join_words
 from hf_reprlearn.tasks.coreference import Clusters, find_clusters
 from hf_reprlearn.tasks.semantic_roles import Frame, find_frames
 from hf_reprlearn.text.heads import TAGGING
 from hf_reprlearn.text.sentences import sentence_starts
 from hf_reprlearn.text.words import SPACE_PATTERN, split_words
 from hf_reprlearn.tokenization import WordTokenizer
-
-_CHARACTERS_AT_ONCE = 200_000
 
 
 class TextsPipeline(Pipeline):
@@ -44,14 +43,10 @@ class TextsPipeline(Pipeline):
         return {}, parameters, {}
 
     def _stream(self, items: Iterable[Any], options: dict[str, Any]) -> Iterator[Any]:
-        """Hold enough texts to batch them by length, and no more."""
-        held, characters = [], 0
-        for item in items:
-            held.append(item if options.get("is_split_into_words") and is_words(item) else self.preprocess(item))
-            if (characters := characters + len(str(item)) + 10) >= _CHARACTERS_AT_ONCE:
-                yield from self._forward(held, **options)
-                held, characters = [], 0
-        yield from self._forward(held, **options) if held else ()
+        is_split = options.get("is_split_into_words")
+        checked = (item if is_split and is_words(item) else self.preprocess(item) for item in items)
+        for held in in_buffers(checked, lambda item: len(str(item))):
+            yield from self._forward(held, **options)
 
     def preprocess(self, item: Any) -> Any:
         return check_text(item)

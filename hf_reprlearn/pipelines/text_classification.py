@@ -7,16 +7,14 @@ from typing import Any
 from torch import Tensor
 from transformers import Pipeline, PreTrainedModel, PreTrainedTokenizerBase
 
-from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.sequence_classification import problem_type_of
-from hf_reprlearn.nn.classification import MULTI_LABEL, REGRESSION
-from hf_reprlearn.pipelines.texts import check_text
+from hf_reprlearn.runtime.classes import best_labels, check_parameters, example_of
+from hf_reprlearn.runtime.texts import check_text, in_buffers
 from hf_reprlearn.tasks.classifier import TextRunner
 from hf_reprlearn.tasks.sentence_encoder import SentenceEncoder
 from hf_reprlearn.tokenization.texts import Example
-
-_CHARACTERS_AT_ONCE = 200_000
 
 
 class ClassificationPipeline(Pipeline):
@@ -33,6 +31,7 @@ class ClassificationPipeline(Pipeline):
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, **kwargs: Any) -> None:
         self.runner = TextRunner(model, tokenizer)
+        self.labels, self.problem_type = label_names(model.config), problem_type_of(model.config)
         super().__init__(model, tokenizer, **kwargs)
 
     def __call__(self, inputs: str | Mapping[str, Any] | Iterable[Any], **parameters: Any) -> Any:
@@ -46,10 +45,7 @@ class ClassificationPipeline(Pipeline):
     def _sanitize_parameters(
         self, batch_size: int | None = None, truncation: bool = True, **parameters: Any
     ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        for name in parameters.keys() - {"top_k"}:
-            raise UserError(f"This model's pipeline takes top_k, but no {name!r}.{suggestion(name, ['top_k'])}")
-        if (top_k := parameters.get("top_k")) is not None and top_k < 1:
-            raise UserError(f"top_k={top_k} would give nothing. Give 1 or more.")
+        check_parameters(parameters)
         return {}, {}, parameters
 
     @property
@@ -59,47 +55,21 @@ class ClassificationPipeline(Pipeline):
 
     def preprocess(self, item: Any) -> Example:
         """A model that is known to read pairs also takes two texts with a tab between them."""
-        is_pair = self.is_pair
-        if isinstance(item, Mapping) and "text" in item:
-            texts = [item[name] for name in ("text", "text_pair") if item.get(name) is not None]
-        elif isinstance(item, list | tuple):
-            texts = list(item)
-        else:
-            texts = item.split("\t") if is_pair and isinstance(item, str) else [item]
-        if len(texts) not in {None: (1, 2), False: (1,), True: (2,)}[is_pair]:
-            wanted = (
-                "pairs: a dict of text and text_pair, or two texts with a tab between" if is_pair else "single texts"
-            )
-            raise UserError(f"This model reads {wanted}. It got {item!r:.60}.")
-        return dict(zip(("text", "text_pair"), map(check_text, texts), strict=False))
+        return example_of(item, self.is_pair)
 
     def _forward(self, examples: list[Example]) -> Tensor:
         return self.runner(examples)
 
     def postprocess(self, logits: Tensor, **options: Any) -> Any:
-        kind = problem_type_of(self.model.config)
-        scores = logits if kind == REGRESSION else logits.sigmoid() if kind == MULTI_LABEL else logits.softmax(0)
-        pairs = zip(label_names(self.model.config), scores.tolist(), strict=True)
-        ranked = [{"label": label, "score": score} for label, score in sorted(pairs, key=lambda pair: -pair[1])]
-        if "top_k" in options:
-            return ranked[: options["top_k"]]
-        return ranked[: int((logits > 0).sum())] if kind == MULTI_LABEL else ranked[0]
+        return best_labels(logits.numpy(), self.labels, self.problem_type, **options)
 
     def _stream(self, items: Iterable[Any], options: dict[str, Any]) -> Iterator[Any]:
-        """Hold enough examples to batch them by length, and no more."""
-        examples = map(self.preprocess, items)
-        while True:
-            held, characters = [], 0
-            for example in examples:
-                held.append(example)
-                if (characters := characters + len(str(example))) >= _CHARACTERS_AT_ONCE:
-                    break
-            if not held:
-                return self.runner.warn()
+        for held in in_buffers(map(self.preprocess, items), lambda example: len(str(example))):
             for _, alike in groupby(held, key=lambda example: (len(example), len(example.get("choices", ())))):
                 group = list(alike)
                 for row, example in zip(self._forward(group), group, strict=True):
                     yield self._result(row, example, options)
+        self.runner.warn()
 
     def _result(self, logits: Tensor, example: Example, options: dict[str, Any]) -> Any:
         return self.postprocess(logits, **options)

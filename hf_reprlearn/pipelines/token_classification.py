@@ -1,23 +1,16 @@
 """The tagging pipeline."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
-from statistics import fmean
 from typing import Any
 
 from transformers import Pipeline, PreTrainedModel, PreTrainedTokenizerBase
 
-from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.pipelines.texts import check_text, is_words, join_words
-from hf_reprlearn.tasks.tagger import BATCH_TOKENS, Tagged, Tagger
-from hf_reprlearn.text.schemes import OUTSIDE, SEGMENTATION_LABELS, WORD, Span, scheme_of, spans_from_tags, split_tag
-from hf_reprlearn.text.words import Words, split_words
-
-Text = str | Sequence[str]
-Entities = list[dict[str, Any]]
-
-_CHARACTERS_AT_ONCE = 200_000
-_STRATEGIES = ("first", "simple", "none")
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.runtime.entities import Entities, EntityFormat, Tagged, Text, words_of
+from hf_reprlearn.runtime.texts import BATCH_TOKENS, in_buffers
+from hf_reprlearn.tasks.tagger import Tagger
+from hf_reprlearn.text.schemes import OUTSIDE
+from hf_reprlearn.text.words import Words
 
 
 class TaggingPipeline(Pipeline):
@@ -46,8 +39,8 @@ class TaggingPipeline(Pipeline):
         **kwargs: Any,
     ) -> None:
         self.tagger = Tagger(model, tokenizer, batch_tokens)
-        self.marks_spans = scheme_of(self.tagger.labels) is not None
-        self.label_names = {OUTSIDE, *self.tagger.labels, *(split_tag(label)[1] for label in self.tagger.labels)} - {""}
+        self.format = EntityFormat(self.tagger.labels)
+        self.marks_spans, self.label_names = self.format.marks_spans, self.format.label_names
         super().__init__(model, self.tagger.tokenizer, **kwargs)
 
     def __call__(self, inputs: Text | Iterable[Text], **parameters: Any) -> Any:
@@ -67,24 +60,12 @@ class TaggingPipeline(Pipeline):
     def _sanitize_parameters(
         self, batch_size: int | None = None, **parameters: Any
     ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        known = ("aggregation_strategy", "ignore_labels", "is_split_into_words")
-        for name in parameters.keys() - known:
-            raise UserError(f"The pipeline takes {', '.join(known)}, but no {name!r}.{suggestion(name, known)}")
-        if (strategy := parameters.get("aggregation_strategy", "first")) not in _STRATEGIES:
-            raise UserError(f"aggregation_strategy={strategy!r} is not one of {', '.join(_STRATEGIES)}.")
-        ignored, names = parameters.get("ignore_labels", ()), self.label_names
-        for label in {ignored} - names if isinstance(ignored, str) else set(ignored) - names:
-            raise UserError(f"ignore_labels: the model has no label {label!r:.60}. It has {', '.join(sorted(names))}.")
-        split_options = {name: parameters.pop(name) for name in known[2:] if name in parameters}
+        self.format.check(parameters)
+        split_options = {name: parameters.pop(name) for name in ["is_split_into_words"] if name in parameters}
         return split_options, {}, parameters
 
     def preprocess(self, text: Text, is_split_into_words: bool = False) -> tuple[str, Words]:
-        if is_split_into_words and is_words(text):
-            return join_words(text)
-        if not isinstance(text, str):
-            raise UserError(f"The pipeline got {text!r:.60}. Give it text, or words with is_split_into_words=True.")
-        check_text(text)
-        return text, split_words(text, r"\S+") if is_split_into_words else self.tagger.tokenizer.split(text)
+        return words_of(text, self.tagger.tokenizer, is_split_into_words)
 
     def _forward(self, texts: list[tuple[str, Words]]) -> list[Tagged]:
         return self.tagger([words.words for _, words in texts], probabilities=True)
@@ -95,38 +76,11 @@ class TaggingPipeline(Pipeline):
         aggregation_strategy: str = "first",
         ignore_labels: Sequence[str] = (OUTSIDE,),
     ) -> Entities:
-        text, (_, offsets), (tags, probabilities) = output
-        grouped = aggregation_strategy != "none"
-        spans = [Span(index, index + 1, tag) for index, tag in enumerate(tags)]
-        if grouped and self.marks_spans:
-            spans = sorted(spans_from_tags(tags) + [span for span in spans if span.type == OUTSIDE])
-        if grouped and self.tagger.labels == SEGMENTATION_LABELS:  # no word goes on after a space
-            after_gaps = (at for at in range(1, len(tags)) if offsets[at - 1][1] < offsets[at][0])
-            edges = sorted({*(span.start for span in spans), *after_gaps, len(tags)})
-            spans = [Span(start, end, WORD) for start, end in pairwise(edges)]
-        ignored = {ignore_labels} if isinstance(ignore_labels, str) else set(ignore_labels)
-        entities = []
-        for first, stop, label in spans:
-            if label not in ignored:
-                start, end = offsets[first][0], offsets[stop - 1][1]
-                entity = {"entity_group": label} if grouped else {"entity": label, "index": first}
-                score = min(fmean((probabilities or [])[first:stop]), 1.0)
-                entities.append(entity | {"score": score, "word": text[start:end], "start": start, "end": end})
-        return entities
+        return self.format(*output, aggregation_strategy, ignore_labels)
 
     def _stream(
         self, texts: Iterable[Text], split_options: dict[str, Any], group_options: dict[str, Any]
     ) -> Iterator[Entities]:
-        """Hold enough texts to batch them by length, and no more."""
-        texts = iter(texts)
-        while True:
-            held, characters = [], 0
-            for text in texts:
-                held.append(self.preprocess(text, **split_options))
-                characters += len(held[-1][0]) + 10  # so that empty texts count too
-                if characters >= _CHARACTERS_AT_ONCE:
-                    break
-            if not held:
-                return
+        for held in in_buffers((self.preprocess(text, **split_options) for text in texts), lambda each: len(each[0])):
             for (text, words), tagged in zip(held, self._forward(held), strict=True):
                 yield self.postprocess((text, words, tagged), **group_options)

@@ -10,7 +10,8 @@ from transformers import GenerationConfig, Pipeline
 from hf_reprlearn.data.parallel.languages import Languages
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.options import convert_all
-from hf_reprlearn.pipelines.texts import check_text, is_many
+from hf_reprlearn.pipelines.texts import is_many
+from hf_reprlearn.runtime.texts import check_text
 from hf_reprlearn.tasks.direction import Direction, direction_of
 from hf_reprlearn.tasks.translator import TEXTS_AT_ONCE, Translator
 

@@ -13,7 +13,8 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from hf_reprlearn.data.documents.denoising import DenoisingCollator
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.chain import IGNORE_INDEX
-from hf_reprlearn.tasks.classifier import evaluating, warn_of_cuts
+from hf_reprlearn.runtime.classes import warn_of_cuts
+from hf_reprlearn.tasks.classifier import evaluating
 from hf_reprlearn.text.windows import batches_by_length
 
 Batch = dict[str, Tensor]

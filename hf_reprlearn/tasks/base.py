@@ -117,6 +117,10 @@ class Task(ABC, Generic[SplitsT]):
         """Record in a trained model's config what is chosen on the validation split, such as a threshold."""
         return
 
+    def more_results(self, model: PreTrainedModel, tokenizer: WordTokenizer, splits: SplitsT) -> dict[str, Any]:
+        """Return what else `results.json` is to say about a trained model."""
+        return {}
+
     @abstractmethod
     def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> SplitsT:
         """Read and check the data of a training run. `datasets` are splits that the caller holds in memory."""

@@ -1,6 +1,5 @@
 """Scoring any number of texts, pairs or multiple choices, with our models or a stock one."""
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -10,23 +9,13 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.dense import fast_linear
+from hf_reprlearn.runtime.classes import warn_of_cuts
+from hf_reprlearn.runtime.texts import BATCH_TOKENS
+from hf_reprlearn.tasks.exported_model import ExportedModel
 from hf_reprlearn.text.windows import batches_by_length
-from hf_reprlearn.tokenization.texts import Example, count_tokens, encode_texts
-
-logger = logging.getLogger(__name__)
-
-BATCH_TOKENS = 4096
-
-
-def warn_of_cuts(cut: int, total: int, window: int, source: str = "") -> None:
-    if cut:
-        logger.warning(
-            "%s%d of %d examples are longer than the model's window of %d tokens, and are cut.",
-            source and f"{source}: ",
-            cut,
-            total,
-            window,
-        )
+from hf_reprlearn.tokenization import WordTokenizer
+from hf_reprlearn.tokenization.encoded_texts import EncodedTexts
+from hf_reprlearn.tokenization.texts import Example, as_tensors, count_tokens, encode_texts
 
 
 @contextmanager
@@ -60,18 +49,33 @@ class TextRunner:
 
     def __call__(self, examples: Sequence[Example]) -> Tensor:
         """Return float32 rows on the CPU. All examples must be of one kind, and have equally many choices."""
-        window, lengths = self.tokenizer.model_max_length, count_tokens(self.tokenizer, examples)
-        self.seen, self.cut = self.seen + len(lengths), self.cut + sum(length > window for length in lengths)
-        order, rows, slots = [], [], BATCH_TOKENS // len(examples[0].get("choices", [0]))
+        self.seen += len(examples)
+        if isinstance(self.model, ExportedModel):
+            rows, cut = self.model.exported.rows(examples)
+            self.cut += cut
+            return torch.from_numpy(rows)
+        lengths, encode = self._encode(examples)
+        order, read, slots = [], [], BATCH_TOKENS // len(examples[0].get("choices", [0]))
         with evaluating(self.model):
-            for batch in batches_by_length([min(max(length, 1), window) for length in lengths], slots):
-                inputs = encode_texts(self.tokenizer, [examples[index] for index in batch])
-                rows.append(self.read({name: values.to(self.model.device) for name, values in inputs.items()}))
+            for batch in batches_by_length([max(length, 1) for length in lengths], slots):
+                read.append(self.read({name: values.to(self.model.device) for name, values in encode(batch).items()}))
                 order += batch
-        result = torch.cat(rows).float().cpu()[torch.tensor(order).argsort()]
+        result = torch.cat(read).float().cpu()[torch.tensor(order).argsort()]
         if result.isnan().any():
             raise UserError("The model gives NaN scores. Its training diverged, or it overflows in half precision.")
         return result
+
+    def _encode(self, examples: Sequence[Example]) -> tuple[list[int], Callable[[list[int]], dict[str, Tensor]]]:
+        """Count the cuts. Return each example's length, and what makes a batch of those at some places."""
+        tokenizer, window = self.tokenizer, self.tokenizer.model_max_length
+        if isinstance(tokenizer, WordTokenizer) and "choices" not in examples[0]:
+            encoded = EncodedTexts(tokenizer, examples)
+            self.cut += encoded.cut
+            return encoded.lengths, lambda batch: as_tensors(encoded.batch(batch))
+        lengths = count_tokens(tokenizer, examples)
+        self.cut += sum(length > window for length in lengths)
+        lengths = [min(length, window) for length in lengths]
+        return lengths, lambda batch: encode_texts(tokenizer, [examples[index] for index in batch])
 
     def warn(self) -> None:
         """Say how many examples were cut since the last call."""

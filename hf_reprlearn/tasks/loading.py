@@ -29,10 +29,12 @@ from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX
 from hf_reprlearn.modeling.sentence_modules import read_pooling, read_window
 from hf_reprlearn.models.composite import CompositeModel
 from hf_reprlearn.models.mlp import MlpConfig
+from hf_reprlearn.runtime.exported import is_exported
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.exported_model import ExportedModel
 from hf_reprlearn.tasks.multi_task import MultiTask
 from hf_reprlearn.tasks.pretraining import Pretraining
-from hf_reprlearn.tasks.registry import task_name, task_of
+from hf_reprlearn.tasks.registry import task_name, task_named, task_of
 from hf_reprlearn.tasks.sentence_similarity import SentenceSimilarity, has_no_classes
 from hf_reprlearn.tokenization.word_tokenizer import DEFAULT_WINDOW, WordTokenizer
 
@@ -74,6 +76,8 @@ def load_config(source: str | os.PathLike[str], **hub_options: Any) -> PreTraine
     path = Path(source)
     if path.is_file():
         raise UserError(f"{source} is a file, not a model's folder. `reprlearn convert` makes one from word vectors.")
+    if is_exported(path):
+        raise UserError(f"{source} is an exported model, for `predict`, `evaluate` and `embed`. Name its original.")
     if path.exists() and not (path / "config.json").is_file():
         is_elmo = any(path.glob("*.hdf5"))
         way = "`reprlearn convert` makes one from ELMo's files" if is_elmo else "Name the --output_dir of a run"
@@ -138,6 +142,10 @@ def load_model(
     `hub_options`, such as `revision` and `token`, go to every `from_pretrained`, and `model_options` to the model's.
     `head_name` picks one head of a multi-task model, as an ordinary model.
     """
+    if is_exported(model) and head_name is None:
+        if tokenizer is not None or model_options or str(device) not in ("None", "cpu", "-1"):
+            raise UserError(f"{model} is an exported model. It runs as it is, on the CPU, with its own tokenizer.")
+        return _load_exported(os.fspath(model), task)
     if head_name is not None:
         own, whole, words = load_model(model, tokenizer, device, None, model_options, **hub_options)
         if own is not MultiTask:
@@ -186,6 +194,16 @@ def load_model(
         window = read_window(source, hub_options.get("revision"), hub_options.get("token"))
         loaded.model_max_length = min(loaded.model_max_length, window or LARGE_INTEGER)
     return Loaded(task, model, loaded)
+
+
+def _load_exported(folder: str, wanted: type[Task] | None) -> Loaded:
+    model = ExportedModel(folder)
+    task = task_named(model.exported.task)
+    if wanted not in (None, task):
+        hint = " Export its original with --task sentence-similarity." * (wanted is SentenceSimilarity)
+        raise UserError(f"{folder} was exported for {task.name}, and can do nothing else.{hint}")
+    with loading(folder, "The tokenizer of "):
+        return Loaded(task, model, AutoTokenizer.from_pretrained(folder, trust_remote_code=False))
 
 
 def _check_task(own: type[Task], wanted: type[Task] | None, source: str) -> type[Task]:

@@ -14,7 +14,8 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.ops.spans import best_spans
-from hf_reprlearn.tasks.classifier import BATCH_TOKENS, evaluating
+from hf_reprlearn.runtime.texts import BATCH_TOKENS
+from hf_reprlearn.tasks.classifier import evaluating
 from hf_reprlearn.text.windows import batches_by_length
 from hf_reprlearn.tokenization.passages import Tokens, Window, Windowing, pad_windows, with_tokens
 

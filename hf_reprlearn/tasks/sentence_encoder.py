@@ -1,6 +1,6 @@
 """One vector for each text, from any encoder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,9 @@ from hf_reprlearn.modeling.text_autoencoding import TextAutoencodingMixin
 from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.models.composite import CompositeModel
 from hf_reprlearn.nn.pooling import POOLINGS, Pooling
+from hf_reprlearn.runtime.classes import unit_rows
 from hf_reprlearn.tasks.classifier import TextRunner
+from hf_reprlearn.tasks.exported_model import ExportedModel
 
 
 class SentenceEncoder:
@@ -27,10 +29,19 @@ class SentenceEncoder:
         if isinstance(config, BowConfig):
             raise UserError("A bag of words has a weight for each word, but no vector for a text.")
         self.encoder = model.base_model
-        self.runner = TextRunner(model, tokenizer, self._pool)
+        self.runner = TextRunner(model, tokenizer, self._read)
+        reads_spelling = {"char_ids", "piece_ids"}.intersection(tokenizer.model_input_names)
+        lists_words = getattr(tokenizer, "is_word_level", False) and not reads_spelling
+        self.unknown_id = tokenizer.unk_token_id if lists_words else None
+        self.vectors_of: Callable[[dict[str, Tensor]], Tensor] = self._pool
+        if isinstance(model, ExportedModel):
+            if pooling is not None:
+                raise UserError("An exported model's pooling is in its graph. Give --pooling to `reprlearn export`.")
+            self.size: int = config.vector_size
+            return
         if isinstance(model, TextAutoencodingMixin) and pooling is None:
-            self.runner.read = lambda inputs: model.encode(inputs["input_ids"], inputs["attention_mask"])
-            self.size: int = model.code_size
+            self.vectors_of = lambda inputs: model.encode(inputs["input_ids"], inputs["attention_mask"])
+            self.size = model.code_size
             return
         if isinstance(model, ScoringMixin) and config.head == "pooled" and pooling in (None, config.pooling):
             self.pooling: Pooling = model.get_submodule("classifier.summary" + ".pooling" * config.is_pair)
@@ -44,6 +55,13 @@ class SentenceEncoder:
             )
         self.size = self.pooling.output_size
 
+    def _read(self, inputs: dict[str, Tensor]) -> Tensor:
+        vectors = self.vectors_of(inputs)
+        if self.unknown_id is None:
+            return vectors
+        is_known = (inputs["input_ids"] != self.unknown_id) & inputs["attention_mask"].bool()
+        return vectors.masked_fill(~is_known.any(1, keepdim=True), 0)
+
     def _pool(self, inputs: dict[str, Tensor]) -> Tensor:
         inputs = token_inputs(**inputs)
         return self.pooling(self.encoder(**inputs).last_hidden_state, inputs["attention_mask"].bool())
@@ -51,11 +69,6 @@ class SentenceEncoder:
     def embed(self, texts: Sequence[str]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         """Return `(texts, size)` vectors, and which texts have one. A text with no known word gets zeros."""
         vectors = self.runner([{"text": text} for text in texts]).numpy()
-        tokenizer = self.runner.tokenizer
-        reads_spelling = {"char_ids", "piece_ids"}.intersection(tokenizer.model_input_names)
-        if getattr(tokenizer, "is_word_level", False) and not reads_spelling:
-            encoded = tokenizer(list(texts), truncation=True)["input_ids"]
-            vectors[[set(ids) <= {tokenizer.unk_token_id} for ids in encoded]] = 0
         return vectors, np.abs(vectors).max(axis=1) > 0
 
     def cosines(self, firsts: Sequence[str], seconds: Sequence[str]) -> NDArray[np.float32]:
@@ -64,5 +77,4 @@ class SentenceEncoder:
         return (first * second).sum(1)
 
     def units(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        vectors = self.embed(texts)[0]
-        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.finfo(np.float32).tiny)
+        return unit_rows(self.embed(texts)[0])

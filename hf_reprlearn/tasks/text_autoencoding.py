@@ -15,6 +15,7 @@ from hf_reprlearn.metrics.translation import bleu_of
 from hf_reprlearn.modeling.autoencoding import TEXT_AUTOENCODING
 from hf_reprlearn.modeling.base import AUTOENCODER_KEYS
 from hf_reprlearn.options import field_types, require_at_least
+from hf_reprlearn.runtime.classes import warn_of_cuts
 from hf_reprlearn.tasks.autoencoder import Batch, TextAutoencoder
 from hf_reprlearn.tasks.autoencoder_scores import (
     GAP_EXAMPLES,
@@ -23,7 +24,6 @@ from hf_reprlearn.tasks.autoencoder_scores import (
     objective_scores,
     validation_scores,
 )
-from hf_reprlearn.tasks.classifier import warn_of_cuts
 from hf_reprlearn.tasks.objectives import CausalArguments
 from hf_reprlearn.tasks.pretraining import Pretraining
 from hf_reprlearn.text.windows import batches_by_length

@@ -38,8 +38,9 @@ from hf_reprlearn.modeling.base import DECODER_KEYS, IN_BATCH_KEYS, ReprlearnCon
 from hf_reprlearn.modeling.sequence_classification import MULTIPLE_CHOICE, TASK, problem_type_of
 from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.nn.classification import MULTI_LABEL, REGRESSION, SINGLE_LABEL, classification_loss
+from hf_reprlearn.runtime.classes import warn_of_cuts
 from hf_reprlearn.tasks.base import Task
-from hf_reprlearn.tasks.classifier import TextRunner, warn_of_cuts
+from hf_reprlearn.tasks.classifier import TextRunner
 from hf_reprlearn.text.words import count_words
 from hf_reprlearn.tokenization.texts import count_tokens
 
@@ -107,11 +108,7 @@ class TextClassification(Task[LabelledSplits]):
                 f"The model reads {shapes[config.is_pair]}, but the data has {shapes[problem.is_pair]}. Check "
                 "--text_column_names."
             )
-        names = match_labels(problem.labels, label_names(config))
-        if all(name == label for label, name in names.items()):
-            return dataset
-        renamed = (lambda labels: [names[label] for label in labels]) if kind == MULTI_LABEL else names.__getitem__
-        return write_dataset((row | {"label": renamed(row["label"])} for row in iter_rows(dataset)), dataset.features)
+        return renamed(dataset, match_labels(problem.labels, label_names(config)))
 
     def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
         return count_words(
@@ -236,6 +233,17 @@ def _stock_loss(kind: str, outputs: Any, labels: Tensor, num_items_in_batch: Ten
 def _paraphrase_label(labels: Sequence[str]) -> str:
     """The class whose F1 is reported for MRPC and QQP."""
     return next((label for label in labels if label.lower() in ("equivalent", "duplicate")), labels[-1])
+
+
+def renamed(dataset: Dataset, names: Mapping[str, str]) -> Dataset:
+    """Give each class, whether it stands alone or in a list, its new name."""
+    if all(name == label for label, name in names.items()):
+        return dataset
+
+    def rename(label: str | list[str]) -> str | list[str]:
+        return names[label] if isinstance(label, str) else [names[each] for each in label]
+
+    return write_dataset((row | {"label": rename(row["label"])} for row in iter_rows(dataset)), dataset.features)
 
 
 def match_labels(found: Sequence[str], known: Sequence[str]) -> dict[str, str]:

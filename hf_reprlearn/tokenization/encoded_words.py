@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.tokenization.word_tokenizer import NO_WORD, WordTokenizer
+from hf_reprlearn.tokenization.word_rules import NO_WORD, WordRules
 
 
 class EncodedWords:
@@ -18,10 +16,10 @@ class EncodedWords:
     and a batch is a selection of that text's tokens: its opening special tokens, some words, and its closing ones.
     """
 
-    def __init__(self, tokenizer: WordTokenizer, words: Sequence[str]) -> None:
+    def __init__(self, tokenizer: WordRules, words: Sequence[str]) -> None:
         places = {word: place for place, word in enumerate(dict.fromkeys(words))}
-        table = tokenizer([list(places)], is_split_into_words=True, return_tensors="np", verbose=False).data
-        owners = table.pop("word_ids")[0].astype(np.int64)
+        (encoding,) = tokenizer.encodings([tokenizer.visible(list(places))], is_split=True, truncate=False)
+        owners = np.array([NO_WORD if word is None else word for word in encoding.word_ids], np.int64)
         counts = np.bincount(owners[owners != NO_WORD], minlength=len(places))
         if not counts.all():
             word = list(places)[counts.argmin()]
@@ -29,10 +27,12 @@ class EncodedWords:
         self.capacity = tokenizer.word_capacity
         self.opening = int((owners != NO_WORD).argmax()) if places else len(owners)
         self.words_end, self.padding = self.opening + int(counts.sum()), len(owners)
-        self.table = {
-            name: np.insert(rows[0].astype(np.int64), self.padding, 0, axis=0) for name, rows in table.items()
-        }
-        self.table["input_ids"][self.padding] = tokenizer.pad_token_id
+        columns = {"input_ids": [*encoding.ids, tokenizer.pad_token_id], "attention_mask": [1] * len(owners) + [0]}
+        if "token_type_ids" in tokenizer.model_input_names:
+            columns["token_type_ids"] = [*encoding.type_ids, 0]
+        self.table = {name: np.array(values, np.int64) for name, values in columns.items()}
+        spelt = np.append(owners, NO_WORD)
+        self.table |= {name: rows[spelt] for name, rows in tokenizer.spelling_tables(list(places)).items()}
 
         kinds = np.fromiter(map(places.__getitem__, words), np.int64, len(words))
         self.sizes = counts[kinds]
@@ -41,7 +41,7 @@ class EncodedWords:
         first_rows = (self.opening + counts.cumsum() - counts)[kinds]
         self.row_of = np.arange(len(self.word_of)) + (first_rows - self.before[:-1])[self.word_of]  # (tokens,)
 
-    def batch(self, starts: NDArray[np.int64], ends: NDArray[np.int64]) -> dict[str, Tensor]:
+    def batch(self, starts: NDArray[np.int64], ends: NDArray[np.int64]) -> dict[str, NDArray[np.int64]]:
         """Return what the tokenizer would for each `words[start:end]`, truncated and padded on the right."""
         first, closing = self.before[starts, None], self.padding - self.words_end
         lengths = np.minimum(self.before[ends, None] - first, self.capacity)  # (batch, 1)
@@ -52,5 +52,4 @@ class EncodedWords:
         rows[in_word] = self.row_of[tokens]
         word_ids = np.full_like(rows, NO_WORD)
         word_ids[in_word] = self.word_of[tokens] - starts.repeat(lengths[:, 0])
-        batch = {name: values[rows] for name, values in self.table.items()} | {"word_ids": word_ids}
-        return {name: torch.from_numpy(values) for name, values in batch.items()}
+        return {name: values[rows] for name, values in self.table.items()} | {"word_ids": word_ids}

@@ -1,31 +1,33 @@
 """Encoding whole texts, pairs and multiple choices with any tokenizer."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from itertools import chain
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
+from hf_reprlearn.tokenization.encoded_texts import EncodedTexts, sides_of
+from hf_reprlearn.tokenization.encoded_texts import Example as Example
+from hf_reprlearn.tokenization.encoded_words import EncodedWords
 from hf_reprlearn.tokenization.word_tokenizer import WordTokenizer
 
-Example = Mapping[str, Any]
-"""It has `text`, and perhaps `text_pair` or a list of `choices`."""
+
+def as_tensors(arrays: Mapping[str, NDArray[np.int64]]) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(values) for name, values in arrays.items()}
 
 
-def _sides(examples: Sequence[Example]) -> list[list[str]]:
-    if "choices" in examples[0]:
-        return [
-            [row["text"] for row in examples for _ in row["choices"]],
-            [c for row in examples for c in row["choices"]],
-        ]
-    return [[row[name] for row in examples] for name in ("text", "text_pair") if name in examples[0]]
+def words_batch(tokenizer: WordTokenizer, texts: Sequence[Sequence[str]]) -> dict[str, Tensor]:
+    """Return what the tokenizer would for texts that are split into words, truncated and padded on the right."""
+    edges = np.cumsum([0, *map(len, texts)])
+    return as_tensors(EncodedWords(tokenizer, list(chain.from_iterable(texts))).batch(edges[:-1], edges[1:]))
 
 
 def count_tokens(tokenizer: PreTrainedTokenizerBase, examples: Sequence[Example]) -> list[int]:
     """Count each example's tokens before any cut. Of its choices, the longest counts."""
-    sides = _sides(examples)
+    sides = sides_of(examples)
     if isinstance(tokenizer, WordTokenizer) and tokenizer.is_word_level:
         counts = (
             np.sum([[len(tokenizer.split(text).words) for text in side] for side in sides], axis=0) + len(sides) - 1
@@ -38,10 +40,10 @@ def count_tokens(tokenizer: PreTrainedTokenizerBase, examples: Sequence[Example]
 def encode_texts(tokenizer: PreTrainedTokenizerBase, examples: Sequence[Example]) -> dict[str, Tensor]:
     """Return padded inputs, cut to the tokenizer's window: `(batch, length)`, or `(batch, choices, length)`."""
     if isinstance(tokenizer, WordTokenizer):
-        encoded = tokenizer(*_sides(examples), padding=True, truncation=True, return_tensors="pt").data
-        del encoded["word_ids"]
+        texts = EncodedTexts(tokenizer, examples)
+        encoded = as_tensors(texts.batch(range(len(texts.lengths))))
     else:  # through NumPy, which is several times faster than the stock conversion
-        lists = tokenizer(*_sides(examples), padding=True, truncation=True).data
+        lists = tokenizer(*sides_of(examples), padding=True, truncation=True).data
         encoded = {name: torch.from_numpy(np.array(rows, dtype=np.int64)) for name, rows in lists.items()}
     if "choices" in examples[0]:
         return {name: values.unflatten(0, (len(examples), -1)) for name, values in encoded.items()}

@@ -6,28 +6,25 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from tokenizers import Encoding, models, normalizers, pre_tokenizers
+from tokenizers import normalizers, pre_tokenizers
 from transformers import AutoTokenizer, BatchEncoding, PreTrainedTokenizerBase, TokenizersBackend
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.shim import TOKENIZER_SHIM, LoadedThroughShim, write_shim
-from hf_reprlearn.text.characters import WORD_WIDTH, character_ids
+from hf_reprlearn.text.characters import WORD_WIDTH
 from hf_reprlearn.text.ngrams import NgramRule
-from hf_reprlearn.text.templates import Templates, attribute_ids
-from hf_reprlearn.text.words import SPACE_PATTERN, WORD_PATTERN, Words, case_variants, count_words, split_words
-from hf_reprlearn.tokenization.pieces import PIECE_WIDTH, piece_ids
+from hf_reprlearn.text.templates import Templates
+from hf_reprlearn.text.words import SPACE_PATTERN, WORD_PATTERN, count_words
+from hf_reprlearn.tokenization.pieces import PIECE_WIDTH
 from hf_reprlearn.tokenization.raw_text_encoding import RawTextEncoding
 from hf_reprlearn.tokenization.vocabulary import SPECIAL_TOKENS, frequent_words, word_level_backend, word_normalizer
+from hf_reprlearn.tokenization.word_rules import NO_WORD, WordRules
 
-NO_WORD = -1
 DEFAULT_WINDOW = 512
 
-_LONGEST_HASHED_WORD = 200  # in characters; every token of a batch pays for the longest word's n-grams
 
-
-class WordTokenizer(LoadedThroughShim, TokenizersBackend):
+class WordTokenizer(LoadedThroughShim, WordRules, TokenizersBackend):
     """A tokenizer that knows where words are, over a vocabulary of whole words (`train`) or a Hub one (`from_hub`).
 
     Raw text is split into words by the saved `word_pattern`, and from there on is encoded exactly like words that
@@ -41,8 +38,6 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
     - `word_numbers`, with `special_tokens_mask`: `word_ids` counted from 1. The stock tagging pipeline, which asks for
       that mask, withholds `word_ids` from the model and pads every other input with zeros.
     """
-
-    model_input_names: list[str]
 
     # There is no __init__ on purpose: with one, transformers rebuilds the saved backend wrongly on loading.
 
@@ -178,46 +173,9 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
         write_shim(save_directory, TOKENIZER_SHIM, [type(self)])
         return super().save_pretrained(save_directory, *args, **kwargs)
 
-    @property
-    def is_word_level(self) -> bool:
-        """Whether the vocabulary lists whole words, each of which is one token."""
-        return (
-            isinstance(self.backend_tokenizer.model, models.WordPiece) and self.backend_tokenizer.pre_tokenizer is None
-        )
-
-    @property
-    def ngram_rule(self) -> NgramRule | None:
-        return NgramRule(**rule) if (rule := self.init_kwargs.get("ngrams")) else None
-
     def tokens(self) -> list[str]:
         """List the vocabulary by id, special tokens included."""
         return [self.backend_tokenizer.id_to_token(index) or "" for index in range(len(self))]
-
-    def normalize(self, word: str) -> str:
-        """Return the spelling under which the vocabulary would list a word."""
-        normalizer = self.backend_tokenizer.normalizer
-        return word if normalizer is None else normalizer.normalize_str(word)
-
-    def listed_as(self, word: str) -> str:
-        """Return a word's entry in the vocabulary, if it has one, after any fallback to another case."""
-        return self.normalize(self._in_known_case(word))
-
-    def _in_known_case(self, word: str) -> str:
-        if not self.init_kwargs.get("case_fallback") or self._knows(word):
-            return word
-        return next(filter(self._knows, case_variants(word)), word)
-
-    def _knows(self, word: str) -> bool:
-        return self.backend_tokenizer.token_to_id(self.normalize(word)) is not None
-
-    @property
-    def word_capacity(self) -> int:
-        """How many tokens of words fit in one window, beside the special tokens."""
-        return self.model_max_length - self.num_special_tokens_to_add()
-
-    def split(self, text: str) -> Words:
-        """Split raw text into words by the saved rule."""
-        return split_words(text, self.init_kwargs["word_pattern"])
 
     def count_tokens(self, texts: Sequence[Sequence[str]]) -> list[list[int]]:
         """Count the tokens of every word of every text."""
@@ -244,7 +202,7 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
             examples = [[part.words for part in example] for example in split]
             offsets = [[part.offsets for part in example] for example in split]
 
-        sides = [[self._visible(words) for words in side] for side in zip(*examples, strict=True)]
+        sides = [[self.visible(words) for words in side] for side in zip(*examples, strict=True)]
         stock = super()._encode_plus(*sides, is_split_into_words=True, **kwargs)
         data, encodings = stock.data, stock.encodings
         sources = data.get("overflow_to_sample_mapping", range(len(examples)))
@@ -255,63 +213,15 @@ class WordTokenizer(LoadedThroughShim, TokenizersBackend):
             encodings = [RawTextEncoding(row, offsets[source]) for row, source in zip(encodings, sources, strict=True)]
             if "offset_mapping" in data:
                 data["offset_mapping"] = [row.offsets for row in encodings]
-        for name, rows in self._spell(encodings, [examples[source] for source in sources]).items():
-            data[name] = rows if return_tensors else [row.tolist() for row in rows]
+        places, tables = self.spell(encodings, [examples[source] for source in sources])
+        for name, table in tables.items():
+            data[name] = [table[row] if return_tensors else table[row].tolist() for row in places]
 
         if return_tensors == "pt" and len({len(row) for row in encodings}) == 1:  # through numpy, for speed
             data = {name: torch.from_numpy(np.array(rows, dtype=np.int64)) for name, rows in data.items()}
         elif not is_batch and return_tensors is None and "overflow_to_sample_mapping" not in data:
             data = {name: rows[0] if isinstance(rows[0], list) else rows for name, rows in data.items()}
         return BatchEncoding(data, encodings, tensor_type=return_tensors)
-
-    def _visible(self, words: Sequence[str]) -> list[str]:
-        """Put the unknown token for words that would leave no token, as BERT's does for a zero-width space."""
-        if self.init_kwargs.get("case_fallback"):
-            words = [self._in_known_case(word) for word in words]
-        joined = "".join(words)
-        if joined.isascii() and joined.isprintable() and " " not in joined and all(words):
-            return list(words)
-        unknown, whole = self.unk_token or self.pad_token, self.is_word_level
-        return [word if self.normalize(word).strip() or (whole and self._knows(word)) else unknown for word in words]
-
-    def _spell(
-        self, encodings: Sequence[Encoding], examples: Sequence[Sequence[Sequence[str]]]
-    ) -> dict[str, list[NDArray[np.int64]]]:
-        """Return the `spelling_tables` of each encoding's tokens, `(length, width)`."""
-        if not self.spells:
-            return {}
-        places: dict[str, int] = {}
-        rows = [
-            [
-                NO_WORD if word is None else places.setdefault(example[sequence or 0][word], len(places))
-                for word, sequence in zip(encoding.word_ids, encoding.sequence_ids, strict=True)
-            ]
-            for encoding, example in zip(encodings, examples, strict=True)
-        ]
-        return {name: [table[row] for row in rows] for name, table in self.spelling_tables(list(places)).items()}
-
-    @property
-    def spells(self) -> bool:
-        """Whether some output follows from a word's spelling, and not from its id."""
-        return bool({"char_ids", "piece_ids", "attribute_ids"}.intersection(self.model_input_names) or self.ngram_rule)
-
-    def spelling_tables(self, words: Sequence[str]) -> dict[str, NDArray[np.int64]]:
-        """Return each such output with a row for each word, and a last one of zeros, for `NO_WORD`."""
-        tables = {}
-        if "char_ids" in self.model_input_names:
-            tables["char_ids"] = character_ids(words, self.init_kwargs["word_width"])
-        if "piece_ids" in self.model_input_names:
-            tables["piece_ids"] = piece_ids(words, **self.init_kwargs["pieces"])
-        if "attribute_ids" in self.model_input_names:
-            tables["attribute_ids"] = attribute_ids(words, **self.init_kwargs["attributes"])
-        if (rule := self.ngram_rule) is not None:
-            unknown = [
-                at for at, word in enumerate(words) if not self._knows(word) and 0 < len(word) <= _LONGEST_HASHED_WORD
-            ]
-            ids = rule.ids([self.normalize(words[at]) for at in unknown])
-            tables["ngram_ids"] = np.zeros((len(words), ids.shape[1]), dtype=np.int64)
-            tables["ngram_ids"][unknown] = ids
-        return {name: np.pad(table, ((0, 1), (0, 0))) for name, table in tables.items()}
 
     def pad(self, encoded_inputs: Any, *args: Any, **kwargs: Any) -> BatchEncoding:
         """Pad a batch. Examples that were encoded apart also get `ngram_ids` of one width."""

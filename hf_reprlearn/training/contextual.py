@@ -3,16 +3,15 @@
 import json
 import logging
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from huggingface_hub.constants import HF_HOME
 from transformers import AutoModel, PreTrainedModel
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.contextual import FrozenEncoder, Source
+from hf_reprlearn.modeling.feature_cache import cache_folder
 from hf_reprlearn.modeling.word_vectors import VectorsConfig
 from hf_reprlearn.models.bidaf import BidafConfig
 from hf_reprlearn.models.bow import BowConfig
@@ -68,7 +67,7 @@ def frozen_encoders(model: PreTrainedModel) -> Iterator[FrozenEncoder]:
 
 
 def attach_cache(model: PreTrainedModel, recipe: Recipe) -> None:
-    folder, gigabytes = recipe.run.feature_cache_dir or Path(HF_HOME, "reprlearn"), recipe.run.feature_cache_gb
+    folder, gigabytes = cache_folder(recipe.run.feature_cache_dir), recipe.run.feature_cache_gb
     for frozen in frozen_encoders(model) if gigabytes else ():
         frozen.cache_in(folder, int(gigabytes * 1e9))
         logger.info(

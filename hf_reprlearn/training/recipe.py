@@ -15,11 +15,12 @@ from hf_reprlearn.modeling.base import AUTOENCODER_KEYS, HEAD_KEYS
 from hf_reprlearn.modeling.registry import ARCHITECTURES
 from hf_reprlearn.options import convert_all, field_types, fill
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.distillation import DISTILLED, DistillationArguments
 from hf_reprlearn.tasks.multi_task import MultiTask
 from hf_reprlearn.tasks.registry import TASKS, task_named
 from hf_reprlearn.tasks.structured import StructuredTask
 from hf_reprlearn.training.arguments import ModelArguments, RunArguments
-from hf_reprlearn.training.catalogue import read_recipe
+from hf_reprlearn.training.catalogue import bundled_recipes, read_recipe
 from hf_reprlearn.training.stock_heads import attention_dropout_field
 
 _DATA_KEYS = (
@@ -115,8 +116,15 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
     name, source, written = read_recipe(recipe)
     usual = MultiTask.name if "tasks" in written or "tasks" in overrides else RunArguments.task
     task_class = task_named(str(overrides.get("task", written.get("task", usual))))
+    if overrides.get("teacher", written.get("teacher")) in (None, "null"):
+        written = _without_teacher(written, overrides, task_class)
+    elif task_class.name in DISTILLED:
+        task_class = DISTILLED[task_class.name]
+    else:
+        raise UserError(f"--teacher is for {' and '.join(DISTILLED)}, and this recipe's task is {task_class.name}.")
     training_keys = field_types(training_class(task_class)) | {"resume_from_checkpoint": bool | str | None}
     known = training_keys | config_keys() | field_types(ModelArguments, RunArguments, task_class.arguments_class)
+    known |= {"teacher": str | None}
     for key in (overrides.keys() - known) & field_types(*(task.arguments_class for task in TASKS.values())).keys():
         hint = " A key of one task goes in its entry of `tasks`." if task_class is MultiTask else suggestion(key, known)
         raise UserError(f"--{key} is not a known key of {task_class.name}, this recipe's task.{hint}")
@@ -129,6 +137,7 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
     if (
         own_data
         or overrides.get("train_file")
+        or (source in bundled_recipes() and _has_only_a_teacher(written, overrides))
         or overrides.get("dataset_name") not in (None, written.get("dataset_name"))
     ):
         written = {key: value for key, value in written.items() if key not in _DATA_KEYS}
@@ -163,3 +172,17 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
         training={key: value for key, value in (defaults | values).items() if key in training_keys},
         token=token,
     )
+
+
+def _without_teacher(written: dict[str, Any], overrides: Mapping[str, Any], task: type[Task]) -> dict[str, Any]:
+    """With `--teacher null`, a student's recipe learns from its gold labels alone."""
+    keys = field_types(DistillationArguments).keys() - field_types(RunArguments, task.arguments_class).keys()
+    for key in sorted(keys.intersection(overrides) - {"teacher"}):
+        raise UserError(f"--{key} is for a run that learns from a --teacher.")
+    return {key: value for key, value in written.items() if key not in keys} if "teacher" in overrides else written
+
+
+def _has_only_a_teacher(written: Mapping[str, Any], overrides: Mapping[str, Any]) -> bool:
+    """Whether the flags bring their own teacher and text, whose labels need not be those of the recipe's benchmark."""
+    is_own = overrides.get("teacher") not in (None, written.get("teacher")) and overrides.get("unlabeled_file")
+    return bool(is_own) and not overrides.keys() & {"dataset_name", "data_dir", "task_name"}

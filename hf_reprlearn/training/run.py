@@ -22,6 +22,7 @@ from hf_reprlearn.hub.publish import check_repo_id, open_repo, push, require_tok
 from hf_reprlearn.tasks.loading import load_model
 from hf_reprlearn.tasks.multi_task import MultiTask
 from hf_reprlearn.training.batches import task_steps, token_steps
+from hf_reprlearn.training.catalogue import read_recipe
 from hf_reprlearn.training.checkpoints import remove_checkpoints
 from hf_reprlearn.training.contextual import attach_cache, frozen_encoders
 from hf_reprlearn.training.defaults import choose_metric, lengthen_short_run, training_arguments
@@ -34,7 +35,7 @@ from hf_reprlearn.training.pretraining import PretrainingTrainer
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.progress import show_progress
 from hf_reprlearn.training.recipe import Recipe, load_recipe
-from hf_reprlearn.training.results import describe_run, run_checksum
+from hf_reprlearn.training.results import describe_run, portable, run_checksum
 from hf_reprlearn.training.resume import identify_run
 from hf_reprlearn.training.schedules import SLANTED, GradualUnfreezing
 from hf_reprlearn.training.trainer import RecipeTrainer
@@ -94,6 +95,16 @@ def train(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
     if publishes:
         on_first(lambda: _publish(plan, arguments))
     return trained
+
+
+def distill(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
+    """Train a recipe as the student of a `teacher`, which the recipe or `overrides` name. Otherwise this is `train`.
+
+    The results compare the two models, under "distillation".
+    """
+    if not overrides.get("teacher", read_recipe(recipe).values.get("teacher")):
+        raise UserError("Name the model to learn from with --teacher, a folder or a Hub id.")
+    return train(recipe, **overrides)
 
 
 def build_trainer(recipe: str | os.PathLike[str], **overrides: Any) -> Trainer:
@@ -186,7 +197,8 @@ def _finish(recipe: Recipe, splits: Splits, trainer: RecipeTrainer, model: PreTr
     replace_model(recipe.output_dir, model, tokenizer, recipe)
     scored = {"validation": splits.validation, "test": splits.test, **getattr(splits, "more_tests", {})}
     metrics = {split: recipe.task.score(model, tokenizer, data) for split, data in scored.items() if data is not None}
-    results = describe_run(recipe, trainer, metrics, splits, seconds)
+    more = portable(recipe.task.more_results(model, tokenizer, splits))
+    results = describe_run(recipe, trainer, metrics, splits, seconds) | more
     save_results(recipe, model, results)
     if not recipe.run.keep_checkpoints:
         remove_checkpoints(recipe.output_dir)

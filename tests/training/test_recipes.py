@@ -21,7 +21,7 @@ VARIED = {
     "ptb/vae": {"kl_annealing", "free_bits", "num_train_epochs", "max_eval_samples", "num_importance_samples"},
 }
 
-TAGGERS = [name for name in bundled_recipes() if not read_recipe(name).values.keys() & {"task", "tasks"}]
+TAGGERS = [name for name in bundled_recipes() if not read_recipe(name).values.keys() & {"task", "tasks", "teacher"}]
 
 
 def shrunken(name, stock_folders):

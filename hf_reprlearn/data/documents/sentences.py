@@ -5,7 +5,6 @@ from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
 
-import numpy as np
 from datasets import Dataset, Features, List, Value
 from torch import Tensor
 
@@ -14,7 +13,7 @@ from hf_reprlearn.data.parallel.examples import padded
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.tokenization import WordTokenizer
-from hf_reprlearn.tokenization.encoded_words import EncodedWords
+from hf_reprlearn.tokenization.texts import words_batch
 
 _SENTENCES = Features(tokens=List(Value("string")), length=Value("int32"))
 _NEIGHBOURS = Features(_SENTENCES, previous=List(Value("string")), next=List(Value("string")))
@@ -53,8 +52,7 @@ def neighbour_examples(dataset: Dataset, tokenizer: WordTokenizer, block_size: i
 
 
 def _encoded(tokenizer: WordTokenizer, sentences: Sequence[Sequence[str]]) -> dict[str, Tensor]:
-    edges = np.cumsum([0, *map(len, sentences)])
-    batch = EncodedWords(tokenizer, list(chain.from_iterable(sentences))).batch(edges[:-1], edges[1:])
+    batch = words_batch(tokenizer, sentences)
     return {name: values for name, values in batch.items() if name != "word_ids"}
 
 

@@ -8,22 +8,29 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from datasets import Dataset
+from datasets import Dataset, Features, List, Value
 
 from hf_reprlearn.data.arrow import iter_rows, storing, write_dataset
 from hf_reprlearn.data.labelled import columns
 from hf_reprlearn.data.labelled.arguments import LabelledArguments, column_names
 from hf_reprlearn.data.labelled.benchmarks import SICK, LabelledBenchmark
 from hf_reprlearn.data.labelled.columns import NO_PREFERENCE, Preferred
-from hf_reprlearn.data.labelled.delimited import QUOTING_ADVICE
 from hf_reprlearn.data.labelled.formats import open_table
 from hf_reprlearn.data.labelled.labels import Labels, Meaning, listed
 from hf_reprlearn.data.labelled.layout import Layout, find_layout
-from hf_reprlearn.data.labelled.problems import MULTIPLE_CHOICE, PAIRS, REGRESSION, SINGLE_LABEL, Problem
+from hf_reprlearn.data.labelled.problems import MULTI_LABEL, MULTIPLE_CHOICE, PAIRS, REGRESSION, SINGLE_LABEL, Problem
 from hf_reprlearn.data.labelled.table import Row, Table, empty
+from hf_reprlearn.data.labelled.texts import joined_rows, warn_if_joined
 from hf_reprlearn.errors import UserError
 
 logger = logging.getLogger(__name__)
+
+_LABEL_FEATURES = {
+    SINGLE_LABEL: Value("string"),
+    MULTI_LABEL: List(Value("string")),
+    REGRESSION: Value("float64"),
+    MULTIPLE_CHOICE: Value("int64"),
+}
 
 _POSITIVE_CLASSES = ("entailment", "equivalent", "duplicate")
 
@@ -96,23 +103,15 @@ def load_labelled_file(
     return read_examples(reading.open(path), replace(reading, labelled=False)).dataset
 
 
-def read_texts(
-    path: str | os.PathLike[str],
-    encoding: str | None = None,
-    text_column_names: str | Sequence[str] | None = None,
-    preferred: Preferred = NO_PREFERENCE,
-) -> Iterator[str | tuple[str, str] | dict[str, Any]]:
-    """Stream the text, the pair, or the `text` and `choices` of every row that is not wholly empty."""
-    names = column_names(text_column_names)
-    table = open_table(path, encoding, names or preferred.names)
-    layout = find_layout(table, names or preferred.within(table).texts, None)
-    for row in table.read(layout.columns):
-        warn_if_joined(table, row)
-        example = layout.example(row)
-        if layout.choices:
-            yield example
-        else:
-            yield (example["text"], example["text_pair"]) if layout.is_pair else example["text"]
+def example_features(is_pair: bool, has_choices: bool, problem_type: str | None = None) -> Features:
+    features = Features(text=Value("string"))
+    if is_pair:
+        features["text_pair"] = Value("string")
+    if has_choices:
+        features["choices"] = List(Value("string"))
+    if problem_type in _LABEL_FEATURES:
+        features["label"] = _LABEL_FEATURES[problem_type]
+    return features
 
 
 def read_examples(table: Table, reading: Reading) -> Examples:
@@ -131,7 +130,9 @@ def read_examples(table: Table, reading: Reading) -> Examples:
         return _read_labelled(table, layout, reading)
     problem_type = reading.problem_type or (benchmark.type if benchmark else SINGLE_LABEL)
     classes = list(benchmark.labels) if benchmark and problem_type == SINGLE_LABEL else []
-    dataset = write_dataset(map(layout.example, table.read(layout.columns)), layout.features())
+    dataset = write_dataset(
+        map(layout.example, table.read(layout.columns)), example_features(layout.is_pair, bool(layout.choices))
+    )
     if not len(dataset):
         raise empty(table.source)
     return Examples(dataset, Problem(problem_type, classes, layout.is_pair))
@@ -193,7 +194,10 @@ def _read_pairs(table: Table, layout: Layout, reading: Reading) -> Examples:
     if positive := next((name for name in _POSITIVE_CLASSES if name in classes), None):
         labelled = _read_labelled(table, layout, replace(reading, problem_type=SINGLE_LABEL, like=None))
         kept = (row for row in iter_rows(labelled.dataset) if row["label"] == positive)
-        dataset, total = write_dataset(kept, layout.features()), len(labelled.dataset)
+        dataset, total = (
+            write_dataset(kept, example_features(layout.is_pair, bool(layout.choices))),
+            len(labelled.dataset),
+        )
         if not len(dataset):
             raise UserError(f"{table.source} has no pair labelled {positive}. Check that it is the data you meant.")
         logger.info("%s: kept the %d of %d pairs labelled %s.", table.source, len(dataset), total, positive)
@@ -208,7 +212,7 @@ def _read_pairs(table: Table, layout: Layout, reading: Reading) -> Examples:
             warn_if_joined(table, row)
             yield example
 
-    return Examples(write_dataset(examples(), layout.features()), problem)
+    return Examples(write_dataset(examples(), example_features(layout.is_pair, bool(layout.choices))), problem)
 
 
 def _read_labelled(table: Table, layout: Layout, reading: Reading) -> Examples:
@@ -230,7 +234,9 @@ def _read_labelled(table: Table, layout: Layout, reading: Reading) -> Examples:
         meaning = _meaning(labels, reading)
         for number, lines in doubtful:
             if all(any(labels.could_hold(cell, meaning) for cell in cells) for cells in lines):
-                raise UserError(f"{_joined(table, number, len(lines))} If they are one text, remove its line breaks.")
+                raise UserError(
+                    f"{joined_rows(table, number, len(lines))} If they are one text, remove its line breaks."
+                )
 
         def rows() -> Iterator[dict[str, Any]]:
             for number, example, cell in map(json.loads, spool):
@@ -245,7 +251,7 @@ def _read_labelled(table: Table, layout: Layout, reading: Reading) -> Examples:
                 yield example | {"label": label}
 
         spool.seek(0)
-        dataset = write_dataset(rows(), layout.features(meaning.type))
+        dataset = write_dataset(rows(), example_features(layout.is_pair, bool(layout.choices), meaning.type))
 
     total = labels.counts.total()
     if len(dataset) < total:
@@ -284,16 +290,3 @@ def _meaning(labels: Labels, reading: Reading) -> Meaning:
                 "--task_name and --data_dir, or pass your own data with --train_file."
             )
     return meaning
-
-
-def _joined(table: Table, number: int, lines: int) -> str:
-    return (
-        f"{table.place(number)}: a quotation mark joins {lines} lines that each look like a row. If it belongs to the "
-        f"text, it has to be quoted. {QUOTING_ADVICE}"
-    )
-
-
-def warn_if_joined(table: Table, row: Row) -> None:
-    """Without labels to compare, a stray quotation mark cannot be told from a quoted line break."""
-    if row.lines and all(len(line) == len(table.columns) for line in row.lines):
-        logger.warning("%s", _joined(table, row.number, len(row.lines)))

@@ -1,5 +1,6 @@
 """Opening a file of any format as a `Table`."""
 
+import importlib
 import json
 import os
 import re
@@ -8,16 +9,11 @@ from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-from datasets import Features
-
-from hf_reprlearn.data.arrow import BLOCK_ROWS
-from hf_reprlearn.data.files import display_name, open_binary, read_blocks, read_lines
+from hf_reprlearn.data.files import display_name, read_blocks, read_lines
 from hf_reprlearn.data.jsonl import read_jsonl
 from hf_reprlearn.data.labelled.benchmarks import GLUE, OTHERS, is_original_header, recognise
 from hf_reprlearn.data.labelled.delimited import quoted_table, unquoted_table, without_quoting
-from hf_reprlearn.data.labelled.table import Row, Table, class_names, empty, record_table
+from hf_reprlearn.data.labelled.table import Table, empty, record_table
 from hf_reprlearn.errors import UserError
 
 HEAD_LINES = 50
@@ -36,7 +32,11 @@ def open_table(
     if suffix in _WORKBOOKS:
         raise UserError(f"{source} is a spreadsheet's own format. Save the sheet as CSV (UTF-8).")
     if suffix in (".parquet", ".pq"):
-        return _parquet_table(path)
+        try:  # an exported model takes the other readers along, but not pyarrow
+            parquet = importlib.import_module(f"{__package__}.parquet")
+        except ImportError as error:
+            raise UserError(f"{source} is Parquet, which `reprlearn predict` reads. Here, save it as CSV.") from error
+        return parquet.parquet_table(path)
     if suffix == ".json" and (document := _json_document(path, encoding)) is not None:
         return record_table(_items(document, source), source, "item")
 
@@ -88,27 +88,3 @@ def _items(document: Any, source: str) -> Iterator[tuple[int, dict[str, Any]]]:
                 f'{source}, item {number} is {item!r:.60}. Make it an object such as {{"text": "...", "label": "..."}}.'
             )
         yield number, item
-
-
-def _parquet_table(path: str | os.PathLike[str]) -> Table:
-    source = display_name(path)
-
-    def damaged(error: Exception) -> UserError:
-        return UserError(f"{source} is not a complete Parquet file ({str(error).strip()}). Write or fetch it again.")
-
-    def read(columns: list[str]) -> Iterator[Row]:
-        with open_binary(path) as file:
-            try:
-                blocks = pq.ParquetFile(file).iter_batches(BLOCK_ROWS, columns=columns, use_threads=False)
-                for number, cells in enumerate(chain.from_iterable(block.to_pylist() for block in blocks)):
-                    yield Row(number, cells)
-            except (pa.ArrowException, OSError) as error:
-                raise damaged(error) from error
-
-    with open_binary(path) as file:
-        try:
-            schema = pq.ParquetFile(file).schema_arrow
-        except (pa.ArrowException, OSError) as error:
-            raise damaged(error) from error
-    names = class_names(Features.from_arrow_schema(schema)) if b"huggingface" in (schema.metadata or {}) else {}
-    return Table(source=source, columns=schema.names, read=read, unit="row", class_names=names)

@@ -6,22 +6,14 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from datasets import Features, List, Value
-
 from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS
 from hf_reprlearn.data.labelled import columns
 from hf_reprlearn.data.labelled.labels import listed
-from hf_reprlearn.data.labelled.problems import MULTI_LABEL, MULTIPLE_CHOICE, PAIRS, REGRESSION, SINGLE_LABEL
+from hf_reprlearn.data.labelled.problems import MULTIPLE_CHOICE, PAIRS
 from hf_reprlearn.data.labelled.table import Row, Table
 from hf_reprlearn.errors import UserError
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_LABEL_FEATURES = {
-    SINGLE_LABEL: Value("string"),
-    MULTI_LABEL: List(Value("string")),
-    REGRESSION: Value("float64"),
-    MULTIPLE_CHOICE: Value("int64"),
-}
 
 
 @dataclass(frozen=True)
@@ -40,16 +32,6 @@ class Layout:
     @property
     def columns(self) -> list[str]:
         return [*self.texts, *self.choices, *filter(None, [self.stem])]
-
-    def features(self, problem_type: str | None = None) -> Features:
-        features = Features(text=Value("string"))
-        if self.is_pair:
-            features["text_pair"] = Value("string")
-        if self.choices:
-            features["choices"] = List(Value("string"))
-        if problem_type in _LABEL_FEATURES:
-            features["label"] = _LABEL_FEATURES[problem_type]
-        return features
 
     def example(self, row: Row) -> dict[str, Any]:
         for column in self.columns:

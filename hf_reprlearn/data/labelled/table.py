@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from itertools import chain, islice, starmap
 from typing import Any, NamedTuple
 
-from datasets import Dataset, Features, IterableDataset
-
-from hf_reprlearn.data.arrow import BLOCK_ROWS
 from hf_reprlearn.data.labelled.benchmarks import LabelledBenchmark, recognise
 from hf_reprlearn.errors import UserError
+
+_ROWS_AT_ONCE = 1000
 
 
 class Row(NamedTuple):
@@ -47,7 +46,7 @@ def empty(source: str) -> UserError:
 
 def record_table(records: Iterator[tuple[int, dict[str, Any]]], source: str, unit: str = "line") -> Table:
     """A table of numbered objects, whose columns are the keys of those in the first block."""
-    head = list(islice(records, BLOCK_ROWS))
+    head = list(islice(records, _ROWS_AT_ONCE))
     if not head:
         raise empty(source)
     columns = list(dict.fromkeys(key for _, record in head for key in record))
@@ -55,13 +54,14 @@ def record_table(records: Iterator[tuple[int, dict[str, Any]]], source: str, uni
     return Table(source=source, columns=columns, read=lambda _: rows, unit=unit, benchmark=recognise(columns))
 
 
-def dataset_table(dataset: Dataset | IterableDataset, source: str) -> Table:
+def dataset_table(dataset: Any, source: str) -> Table:
+    """A table of a `Dataset` or an `IterableDataset`."""
     if dataset.features is None:  # a stream whose columns are known only from its rows
         return record_table(enumerate(dataset), source, "row")
 
     def read(columns: list[str]) -> Iterator[Row]:
         number = 0
-        for block in dataset.with_format(None).select_columns(columns).iter(BLOCK_ROWS):
+        for block in dataset.with_format(None).select_columns(columns).iter(_ROWS_AT_ONCE):
             for values in zip(*block.values(), strict=True):
                 yield Row(number, dict(zip(block, values, strict=True)))
                 number += 1
@@ -70,7 +70,7 @@ def dataset_table(dataset: Dataset | IterableDataset, source: str) -> Table:
     return Table(source=source, columns=list(dataset.column_names), read=read, unit="row", class_names=names)
 
 
-def class_names(features: Features) -> dict[str, Sequence[str]]:
+def class_names(features: Mapping[str, Any]) -> dict[str, Sequence[str]]:
     """The names of each column that holds a `ClassLabel` or a list of them."""
     items = {column: getattr(feature, "feature", feature) for column, feature in features.items()}
     return {column: item.names for column, item in items.items() if hasattr(item, "names")}

@@ -14,16 +14,15 @@ from hf_reprlearn.ops.chain import IGNORE_INDEX, UNKNOWN_INDEX
 from hf_reprlearn.ops.masking import word_starts
 from hf_reprlearn.text.windows import cut_windows
 from hf_reprlearn.tokenization import WordTokenizer
-from hf_reprlearn.tokenization.encoded_words import EncodedWords
+from hf_reprlearn.tokenization.texts import words_batch
 
 Row = Mapping[str, Any]
 
 
 def encode_words(tokenizer: WordTokenizer, texts: Sequence[Sequence[str]]) -> tuple[dict[str, Tensor], Tensor]:
     """Return a batch of lists of words, and the mask of each word's first token."""
-    edges = np.cumsum([0, *map(len, texts)])
-    batch = EncodedWords(tokenizer, list(chain.from_iterable(texts))).batch(edges[:-1], edges[1:])
-    if (starts := word_starts(batch["word_ids"])).sum() != edges[-1]:
+    batch = words_batch(tokenizer, texts)
+    if (starts := word_starts(batch["word_ids"])).sum() != sum(map(len, texts)):
         raise UserError(f"A sentence is longer than the window of {tokenizer.model_max_length} tokens. Split it.")
     return batch, starts
 

@@ -84,11 +84,12 @@ class BowModel(BowPreTrainedModel):
         inputs, size = token_inputs(input_ids, attention_mask, token_type_ids=token_type_ids), self.config.num_features
         masks = split_pairs(self.config, inputs) if self.config.is_pair else [inputs["attention_mask"].bool()]
         texts = [self.features(inputs["input_ids"], mask) for mask in masks]
-        rows = size * torch.arange(len(input_ids), device=input_ids.device)[:, None, None]
+        rows = size * torch.arange(input_ids.size(0), device=input_ids.device)[:, None, None]
         keys = [torch.where(features >= 0, features + rows, -1) for features in texts]  # distinct from row to row
         counted = [_first_occurrences(each) & (each >= 0) for each in keys]
         if self.config.is_pair:
-            texts, counted = [*texts, texts[0]], [*counted, counted[0] & torch.isin(keys[0], keys[1])]
+            is_in_second = ~_first_occurrences(torch.stack([keys[1], keys[0]]))[1]
+            texts, counted = [*texts, texts[0]], [*counted, counted[0] & is_in_second]
         ids = torch.cat([features.clamp(min=0) + block * size for block, features in enumerate(texts)], dim=-1)
         scores = (self.weights(ids) * torch.cat(counted, dim=-1)[..., None]).sum(2)
         wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states

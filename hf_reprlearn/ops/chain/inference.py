@@ -13,11 +13,10 @@ from torch import Tensor
 
 from hf_reprlearn.ops.chain import batched
 from hf_reprlearn.ops.chain.scores import IGNORE_INDEX, UNKNOWN_INDEX, NBest, Scores
+from hf_reprlearn.ops.tracing import is_exporting
 
 Backend = Literal["auto", "numba", "torch"]
 """Which implementation runs. "auto" means numba for CPU tensors and torch for the rest. Export always takes torch."""
-
-_is_exporting = getattr(torch.compiler, "is_exporting", lambda: False)  # New in torch 2.7.
 
 
 def check_backend(backend: str) -> None:
@@ -88,7 +87,7 @@ def _implementation(name: str, backend: Backend, mask: Tensor) -> Callable[..., 
 
 
 def _is_recording() -> bool:
-    return _is_exporting() or torch.jit.is_tracing()
+    return is_exporting() or torch.jit.is_tracing()
 
 
 def _result_dtype(scores: Scores) -> torch.dtype:

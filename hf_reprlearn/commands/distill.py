@@ -1,0 +1,37 @@
+"""`reprlearn distill`."""
+
+import sys
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.table import Table
+
+from hf_reprlearn.commands.flags import describe_flags, wants_help
+from hf_reprlearn.commands.train import run_recipe
+from hf_reprlearn.hub.distillation_card import comparison
+from hf_reprlearn.tasks.distillation import DistillationArguments
+from hf_reprlearn.training.run import distill
+
+USAGE = "reprlearn distill RECIPE --teacher MODEL [--unlabeled_file FILE ...] [--output_dir FOLDER] [--key value ...]"
+
+
+def main(argv: Sequence[str]) -> None:
+    if wants_help(argv):
+        print(
+            f"usage: {USAGE}",
+            "Train RECIPE on what a tagger or a classifier predicts, and print a table that compares the two.\n"
+            "Gold labels, as from --train_file, are mixed in where there are any.",
+            describe_flags("teaching", DistillationArguments),
+            "A tagger splits raw text into sentences and words, unless --is_split_into_words says that this is done.\n"
+            "Every flag of `reprlearn train` is one here too.",
+            sep="\n\n",
+        )
+        return
+    if results := run_recipe(distill, argv, USAGE):
+        header, rows = comparison(results)
+        table = Table(*header, box=None, pad_edge=False)
+        for column in table.columns[1:]:
+            column.justify = "right"
+        for row in rows:
+            table.add_row(*row)
+        Console(markup=False, width=None if sys.stdout.isatty() else 200).print(table)

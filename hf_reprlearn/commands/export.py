@@ -1,0 +1,27 @@
+"""`reprlearn export`."""
+
+import argparse
+import json
+from collections.abc import Sequence
+
+from hf_reprlearn.exporting.folder import export
+
+
+def main(argv: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(
+        prog="reprlearn export",
+        description="Write a tagger, a classifier or a sentence encoder as ONNX, with a predict.py that needs no "
+        "torch. Print how closely it matches the original.",
+        allow_abbrev=False,
+        argument_default=argparse.SUPPRESS,
+    )
+    parser.add_argument("model", metavar="MODEL", help="a folder or a Hub id, ours or stock")
+    parser.add_argument("--output_dir", required=True, help="a new or empty folder")
+    parser.add_argument("--int8", action="store_true", help="store the weights in 8 bits")
+    parser.add_argument("--task", help="by default the model's; sentence-similarity takes any encoder's vectors")
+    parser.add_argument("--pooling", help="for those: max, mean, first or last (default: its own, or mean)")
+    parser.add_argument("--head_name", help="the head of a multi-task model")
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier export")
+    parser.add_argument("--model_revision", dest="revision", help="the branch, tag or commit of a model on the Hub")
+    parser.add_argument("--trust_remote_code", action="store_true", help="run code that comes with the model")
+    print(json.dumps(export(**vars(parser.parse_args(argv)))))

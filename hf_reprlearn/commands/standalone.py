@@ -1,0 +1,130 @@
+"""Runs the exported model in this file's folder. It needs only onnxruntime, tokenizers and numpy.
+
+    python predict.py "Angela Merkel visited Lisbon."
+
+It reads and prints what `reprlearn predict` does. `reprlearn export` copies it beside each model.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from hf_reprlearn.commands.inputs import check_inputs, checked_lines, input_groups, is_table, numbered_example
+from hf_reprlearn.commands.output import json_line, vector_lines
+from hf_reprlearn.data.labelled.columns import Preferred
+from hf_reprlearn.data.labelled.texts import read_texts
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.runtime.classes import best_labels, check_parameters, example_of, unit_rows, warn_of_cuts
+from hf_reprlearn.runtime.entities import EntityFormat, words_of
+from hf_reprlearn.runtime.exported import SIMILARITY, TAGGING, Exported
+from hf_reprlearn.runtime.texts import in_buffers
+
+
+def tag(model: Exported, texts: Iterable[str], **options: Any) -> Iterator[Any]:
+    """Stream the entities of each text."""
+    entities = EntityFormat(model.labels)
+    entities.check(options)
+    split = partial(words_of, tokenizer=model.tokenizer, is_split_into_words=options.pop("is_split_into_words", False))
+    for held in in_buffers(map(split, texts), lambda each: len(each[0])):
+        for (text, words), tagged in zip(held, model.tag([words.words for _, words in held]), strict=True):
+            yield entities(text, words, tagged, **options)
+
+
+def rows(model: Exported, items: Iterable[Any], is_pair: bool | None) -> Iterator[Any]:
+    """Stream the logits or the vector of each text or pair."""
+    seen = cuts = 0
+    for held in in_buffers((example_of(item, is_pair) for item in items), lambda example: len(str(example))):
+        for _, alike in groupby(held, len):
+            found, cut = model.rows(list(alike))
+            seen, cuts = seen + len(found), cuts + cut
+            yield from found
+    warn_of_cuts(cuts, seen, model.tokenizer.model_max_length)
+
+
+def classify(model: Exported, items: Iterable[Any], **options: Any) -> Iterator[Any]:
+    """Stream the best label of each text or pair, or for a sentence encoder the cosine of each pair."""
+    check_parameters(options)
+    if model.task == SIMILARITY:
+        vectors = rows(model, (text for item in items for text in example_of(item, True).values()), False)
+        units = (unit_rows(vector[None])[0] for vector in vectors)
+        return ({"score": float(first @ second)} for first, second in zip(units, units, strict=True))
+    logits = rows(model, items, model.config.get("is_pair"))
+    return (best_labels(each, model.labels, model.config["problem_type"], **options) for each in logits)
+
+
+def run(
+    model: Exported,
+    texts: list[str],
+    input_file: str | None = None,
+    encoding: str | None = None,
+    text_column_names: list[str] | None = None,
+    text_pair: str | None = None,
+    embed: bool = False,
+    **options: Any,
+) -> None:
+    check_inputs(texts, input_file)
+    if embed and (model.task != SIMILARITY or options):
+        raise UserError("--embed is for a sentence encoder, and takes no option of a tagger or a classifier.")
+    is_pair = not embed if model.task == SIMILARITY else model.config.get("is_pair")
+    groups: Iterable[Iterable[Any]] = input_groups(texts, input_file, encoding)
+    if model.task != TAGGING and input_file is not None and is_table(input_file, text_column_names):
+        preferred = Preferred(model.config.get("text_column_names"), model.config.get("label_column_name"))
+        groups = [read_texts(input_file, encoding, text_column_names, preferred)]
+    elif text_column_names:
+        raise UserError("--text_column_names is for a classifier's --input_file.")
+    elif text_pair is not None:
+        if len(texts) != 1:
+            raise UserError("--text_pair goes with exactly one TEXT.")
+        groups = [[{"text": texts[0], "text_pair": text_pair}]]
+    elif is_pair and len(texts) == 2 and "\t" not in "".join(texts):
+        groups = [[texts]]
+    elif model.task != TAGGING and not texts:
+        groups = checked_lines(groups, partial(numbered_example, partial(example_of, is_pair=is_pair)))
+    predict = tag if model.task == TAGGING else classify
+    for group in groups:
+        for line in (
+            vector_lines(rows(model, group, False)) if embed else map(json_line, predict(model, group, **options))
+        ):
+            print(line)
+        print(end="", flush=True)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        description="Print one line of JSON for each text, in order. With no TEXT and no file, read standard input.",
+        allow_abbrev=False,
+        argument_default=argparse.SUPPRESS,
+    )
+    parser.add_argument("texts", metavar="TEXT", nargs="*", default=[])
+    parser.add_argument("--input_file", help="one text a line, or a classifier's table; plain or gzipped")
+    parser.add_argument("--encoding", help="the input's encoding, if it is not UTF-8")
+    parser.add_argument("--text_column_names", nargs="+", metavar="NAME", help="the table's one or two columns of text")
+    parser.add_argument(
+        "--text_pair", help="the second text, for one TEXT; a pair may also have a tab between its texts"
+    )
+    parser.add_argument("--top_k", type=int, help="give so many labels")
+    parser.add_argument("--aggregation_strategy", help="'none' gives every word's tag instead of spans")
+    parser.add_argument("--ignore_labels", nargs="*", metavar="LABEL", help="labels to leave out (default: O)")
+    parser.add_argument("--is_split_into_words", action="store_true", help="split words only at spaces")
+    parser.add_argument("--embed", action="store_true", help="print a sentence encoder's vectors, not cosines of pairs")
+    options = vars(parser.parse_intermixed_args(argv))
+    try:
+        run(Exported(Path(__file__).resolve().parent), **options)
+    except UserError as error:
+        print(f"{parser.prog}: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,244 @@
+"""`export`: choosing what to trace, and writing the folder."""
+
+import copy
+import json
+import logging
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedConfig, PreTrainedModel
+
+from hf_reprlearn.errors import UserError, needing_extra
+from hf_reprlearn.exporting.bundle import PACKAGE, write_script
+from hf_reprlearn.exporting.check import compare_rows, compare_tags, fault_in, probe_texts
+from hf_reprlearn.modeling.base import label_names
+from hf_reprlearn.modeling.contextual import FrozenEncoder
+from hf_reprlearn.modeling.sequence_classification import problem_type_of
+from hf_reprlearn.modeling.word_vectors import VectorsConfig
+from hf_reprlearn.nn.projected_lstm import TwoTowers
+from hf_reprlearn.ops.masking import word_starts
+from hf_reprlearn.runtime.exported import (
+    CLASSIFICATION,
+    DECODER,
+    FORMAT_VERSION,
+    MODEL,
+    SETTINGS,
+    SIMILARITY,
+    TAGGING,
+    TASKS,
+    Exported,
+    is_exported,
+    saved_attributes,
+)
+from hf_reprlearn.tasks.classifier import TextRunner
+from hf_reprlearn.tasks.loading import Loaded, ModelSource, TokenizerSource, load_config, load_model
+from hf_reprlearn.tasks.registry import task_name, task_named
+from hf_reprlearn.tasks.sentence_encoder import SentenceEncoder
+from hf_reprlearn.tasks.tagger import Tagger
+from hf_reprlearn.tokenization.texts import encode_texts, words_batch
+from hf_reprlearn.training.outputs import check_writable
+from hf_reprlearn.training.results import portable
+
+logger = logging.getLogger(__name__)
+
+_MAX_BYTES = 2 * 10**9  # of one ONNX file
+_KEPT_FIELDS = (
+    *("is_pair", "text_column_names", "label_column_name"),
+    *("document_context", "split_characters", "feature_column_names"),
+)
+_NO_OPERATOR = {TwoTowers: "ELMo's clipped LSTM", FrozenEncoder: "a frozen contextual model"}
+
+
+class Plan(NamedTuple):
+    """What is traced, on which batch, and how the result is compared with it."""
+
+    read: Callable[[dict[str, Tensor]], Any]
+    example: dict[str, Tensor]
+    outputs: list[str]
+    compare: Callable[[Exported], dict[str, Any]]
+    config: dict[str, Any]
+
+
+def export(
+    model: ModelSource,
+    output_dir: str | os.PathLike[str],
+    *,
+    int8: bool = False,
+    tokenizer: TokenizerSource | None = None,
+    task: str | None = None,
+    head_name: str | None = None,
+    pooling: str | None = None,
+    overwrite: bool = False,
+    **hub_options: Any,
+) -> dict[str, Any]:
+    """Write a tagger, a classifier or a sentence encoder as ONNX, check it against the original, and describe it.
+
+    Args:
+        model: A folder, a Hub id or a loaded model, ours or stock.
+        output_dir: It appears only when the check has passed.
+        int8: Store the weights in 8 bits.
+        tokenizer: By default the one saved with the model.
+        task: By default the model's. "sentence-similarity" takes any encoder's vector of a text.
+        head_name: The head of a multi-task model.
+        pooling: How that vector is made, as in `embed`.
+        overwrite: Replace an earlier export.
+        hub_options: Such as `revision` and `token`.
+    """
+    with needing_extra("onnx", "Export"):
+        import onnx
+
+        from hf_reprlearn.exporting import decoders, graph
+    folder = Path(output_dir).expanduser()
+    _check_folder(folder, overwrite)
+    name = os.fspath(model) if isinstance(model, str | os.PathLike) else type(model).__name__
+    loaded = _load(model, name, tokenizer, task, head_name, hub_options)
+    if pooling is not None and loaded.task.name != SIMILARITY:
+        raise UserError(f"--pooling is for the vectors of texts. Leave it out, or add --task {SIMILARITY}.")
+    tagger = Tagger(*loaded[1:]) if loaded.task.name == TAGGING else None
+    saved = tagger.tokenizer if tagger else loaded.tokenizer
+    texts = probe_texts(sorted(vocabulary := saved.get_vocab(), key=vocabulary.get), saved.model_max_length)
+    plan = _tagging_plan(tagger, texts) if tagger else _text_plan(loaded, pooling, texts)
+
+    logger.info("Tracing %s.", name)
+    try:
+        traced = graph.trace(loaded.model, plan.read, plan.example, plan.outputs)
+    except torch.onnx.OnnxExporterError as error:
+        reason = str(error.__cause__ or error).strip().partition("\n")[0][:200]
+        raise UserError(
+            f"{_called(loaded.model, name)} cannot be exported: torch cannot trace it ({reason})."
+        ) from error
+    kept = {key: value for key in _KEPT_FIELDS if (value := getattr(loaded.model.config, key, None)) is not None}
+    settings = {
+        "format_version": FORMAT_VERSION,
+        "source": portable(name),
+        "int8": int8,
+        "labels": [] if loaded.task.name == SIMILARITY else label_names(loaded.model.config),
+        "config": {"task": loaded.task.name} | kept | plan.config,
+        "tokenizer": saved_attributes(saved),
+        "versions": {package: version(package) for package in ("hf_reprlearn", "torch", "onnxruntime", "tokenizers")},
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".export-", dir=folder) as temporary:
+        draft = Path(temporary)
+        if tagger:
+            decoder = decoders.decoder_graph(tagger.decoder, len(tagger.labels))
+            onnx.save(decoder, draft / DECODER)
+            traced = graph.with_decoder(traced, decoder)
+        onnx.save(traced, draft / MODEL)
+        saved.save_pretrained(draft)
+        write_script(draft)
+        (draft / SETTINGS).write_text(json.dumps(settings), encoding="utf-8")
+        settings["check"] = _checked(draft, plan, _called(loaded.model, name), False)
+        if int8:
+            graph.quantize(draft / MODEL)
+            settings["check"] = _checked(draft, plan, _called(loaded.model, name), True)
+        settings["files"] = sorted(path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file())
+        (draft / SETTINGS).write_text(f"{json.dumps(settings, indent=2)}\n", encoding="utf-8")
+        _move_into_place(draft, folder)
+    megabytes = round(sum((folder / file).stat().st_size for file in settings["files"]) / 1e6, 2)
+    return {"task": loaded.task.name, "int8": int8, "megabytes": megabytes, "check": settings["check"]}
+
+
+def _check_folder(folder: Path, overwrite: bool) -> None:
+    check_writable(folder)
+    if any(not path.name.startswith(".export-") for path in folder.glob("*")) and not (
+        overwrite and is_exported(folder)
+    ):
+        way = ", or pass --overwrite to replace the export in it" * is_exported(folder)
+        raise UserError(f"--output_dir {folder} is not empty. Name another folder{way}.")
+
+
+def _move_into_place(draft: Path, folder: Path) -> None:
+    """Without its settings, which come last, a mix of two exports cannot be loaded."""
+    for name in (SETTINGS, DECODER):
+        (folder / name).unlink(missing_ok=True)
+    shutil.rmtree(folder / PACKAGE, ignore_errors=True)
+    for path in sorted(draft.iterdir(), key=lambda path: path.name == SETTINGS):
+        path.replace(folder / path.name)
+
+
+def _called(model: PreTrainedModel, name: str) -> str:
+    return f"{name}, a {model.config.get_text_config().model_type} model,"
+
+
+def _load(
+    model: ModelSource,
+    name: str,
+    tokenizer: TokenizerSource | None,
+    task: str | None,
+    head_name: str | None,
+    hub_options: dict[str, Any],
+) -> Loaded:
+    """Load a model in float32 on the CPU, or refuse it by name. One that has no head is a sentence encoder."""
+    is_name = isinstance(model, str | os.PathLike)
+    config = load_config(model, **hub_options) if is_name else model.config  # type: ignore[union-attr]
+    own = task_name(config) or ("" if is_name else task_name(PreTrainedConfig(architectures=[name])))
+    wanted = task_named(task).name if task else None if head_name else own or SIMILARITY
+    if wanted not in (None, *TASKS) or isinstance(config, VectorsConfig):
+        way = "choose a head with --head_name" if own == "multi-task" else f"add --task {SIMILARITY} for its encoder"
+        raise UserError(
+            f"{name}, a {config.model_type} model for {wanted}, cannot be exported. Taggers, classifiers and sentence "
+            f"encoders can{'' if isinstance(config, VectorsConfig) else f': {way}'}."
+        )
+    if not is_name:
+        model = copy.deepcopy(model)
+    loaded = load_model(
+        model, tokenizer, "cpu", task_named(wanted) if wanted else None, head_name=head_name, **hub_options
+    )
+    called = _called(loaded.model.float().eval(), name)
+    for block in loaded.model.modules():
+        if reason := _NO_OPERATOR.get(type(block)):
+            raise UserError(f"{called} cannot be exported: it holds {reason}. Distil it into a model that does not.")
+    if not hasattr(loaded.tokenizer, "backend_tokenizer"):
+        raise UserError(f"{called} cannot be exported: its tokenizer has no tokenizer.json.")
+    if loaded.model.get_memory_footprint() > _MAX_BYTES:
+        raise UserError(f"{called} cannot be exported: it is larger than ONNX's limit of 2 GB. Distil it first.")
+    return loaded
+
+
+def _tagging_plan(tagger: Tagger, texts: list[str]) -> Plan:
+    def read(inputs: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+        return tagger.emit(**inputs), word_starts(inputs["word_ids"])
+
+    example = words_batch(tagger.tokenizer, [tagger.tokenizer.split(text).words for text in texts[:4]])
+    return Plan(read, example, ["emissions", "chain"], partial(compare_tags, tagger, texts=texts), {})
+
+
+def _text_plan(loaded: Loaded, pooling: str | None, texts: list[str]) -> Plan:
+    """A stock classifier does not say whether it reads pairs, so it is checked on them too."""
+    _, model, tokenizer = loaded
+    singles = [{"text": text} for text in texts]
+    pairs = [{"text": text, "text_pair": other} for text, other in zip(texts, texts[1:] + texts[:1], strict=True)]
+    if loaded.task.name == CLASSIFICATION:
+        runner, output = TextRunner(model, tokenizer), "logits"
+        config: dict[str, Any] = {"problem_type": problem_type_of(model.config)}
+        kinds = {None: [singles, pairs], False: [singles], True: [pairs]}[getattr(model.config, "is_pair", None)]
+    else:
+        encoder = SentenceEncoder(model, tokenizer, pooling)
+        runner, output, config, kinds = encoder.runner, "vectors", {"vector_size": encoder.size}, [singles]
+
+    def compare(exported: Exported) -> dict[str, Any]:
+        reports = [compare_rows(runner, exported, examples) for examples in kinds]
+        return max(reports, key=lambda report: report["largest_difference"])
+
+    return Plan(runner.read, encode_texts(tokenizer, kinds[0][:4]), [output], compare, config)
+
+
+def _checked(draft: Path, plan: Plan, called: str, is_int8: bool) -> dict[str, Any]:
+    way = " Leave --int8 out." * is_int8
+    try:
+        report = plan.compare(Exported(draft))
+    except Exception as error:  # onnxruntime raises nothing narrower
+        reason = " ".join(str(error.__cause__ or error).split())[:300]
+        raise UserError(f"{called} cannot be exported: its check failed ({reason}).{way}") from error
+    if fault := fault_in(report, is_int8):
+        raise UserError(f"{called} cannot be exported: the graph differs from it, in that {fault}.{way}")
+    return report

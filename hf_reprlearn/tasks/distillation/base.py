@@ -1,0 +1,251 @@
+"""What distilling a tagger and a classifier share: gathering the texts, and comparing student and teacher."""
+
+import dataclasses
+import hashlib
+import json
+import logging
+import random
+import time
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import chain, islice, product
+from pathlib import Path
+from typing import Any
+
+from datasets import Dataset, Features, Value
+from tqdm.auto import tqdm
+from transformers import PreTrainedModel
+
+from hf_reprlearn.data.arrow import count_blocks, iter_rows, read_block, write_dataset
+from hf_reprlearn.data.augmentation import MASK, Augmenter
+from hf_reprlearn.data.files import display_name
+from hf_reprlearn.data.holdout import hold_out
+from hf_reprlearn.data.running_text import files_in
+from hf_reprlearn.data.sources import digest_of, first_rows
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.feature_cache import FeatureCache
+from hf_reprlearn.options import option, require_at_least, require_probabilities
+from hf_reprlearn.tasks.base import SplitsT, Task
+from hf_reprlearn.tasks.distillation.teacher import Rows, Teacher
+from hf_reprlearn.tasks.loading import load_config, load_model
+from hf_reprlearn.tasks.registry import task_named
+
+logger = logging.getLogger(__name__)
+
+Row = dict[str, Any]
+
+_SECONDS_BETWEEN_REPORTS = 60
+
+
+@dataclass(kw_only=True)
+class DistillationArguments:
+    """Whom a student learns from, and on what."""
+
+    teacher: str = option("The tagger or classifier to learn from: a folder or a Hub id, ours or stock.", "")
+    teacher_revision: str | None = option("Its branch, tag or commit on the Hub.")
+    teacher_device: str | None = option("Where it runs, such as cpu or cuda:1. By default the best there is.")
+    unlabeled_file: list[str] | None = option("Files or folders of text for the teacher to label.")
+    max_unlabeled_samples: int | None = option("Use only the first so many sentences or texts of those.")
+    teacher_weight: float = option("The teacher's share of a target where there is a gold label too.", 0.5)
+    teacher_temperature: float = option("Above 1, the teacher's probabilities are made more even.", 1.0)
+    augmented_copies: int = option("Also learn from so many changed copies of each text.", 0)
+    mask_probability: float = option("The chance that a word of a copy is masked.", 0.1)
+    replace_probability: float = option("The chance that it is replaced by another.", 0.1)
+    feature_cache_dir: str | None = option("Where the teacher's answers are kept. By default reprlearn/ in HF_HOME.")
+    feature_cache_gb: float = option("The most that they may take. With 0 every run computes them.", 10.0)
+
+    def __post_init__(self) -> None:
+        require_at_least(self, max_unlabeled_samples=1, teacher_temperature=0.01, augmented_copies=0)
+        require_probabilities(self, "teacher_weight", "mask_probability", "replace_probability")
+        if self.mask_probability + self.replace_probability > 1:
+            raise UserError("--mask_probability and --replace_probability add up to more than 1. Lower one.")
+
+
+class Distilled(Task[SplitsT]):
+    """Gives every training row the `targets` that the student is to predict, as the bytes of float32 numbers.
+
+    A row without a gold label gets the teacher's best one too, for whatever reads labels. The class that uses this has
+    the task itself as its other base.
+    """
+
+    @abstractmethod
+    def gold_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> SplitsT:
+        """Read the labelled data, with the student's labels."""
+
+    @abstractmethod
+    def empty_splits(self, unlabeled: Dataset) -> SplitsT:
+        """Describe the student's labels where there is no labelled data. The caller fills in the splits."""
+
+    @abstractmethod
+    def gold_split(self, split: str, splits: SplitsT, dataset: Dataset | None) -> Dataset:
+        """Read a validation or test split that comes without training data."""
+
+    @abstractmethod
+    def unlabeled_rows(self, files: list[Path]) -> Iterator[Row]:
+        """Stream rows whose labels are unknown."""
+
+    @abstractmethod
+    def features(self, row: Row) -> Features:
+        """Return the columns of such rows."""
+
+    @abstractmethod
+    def words(self, row: Row) -> list[list[str]]:
+        """Return the words of each of a row's texts."""
+
+    @abstractmethod
+    def with_words(self, row: Row, texts: list[list[str]]) -> Row:
+        """Return a row that has these words, and no label."""
+
+    @abstractmethod
+    def taught(self, rows: list[Row], splits: SplitsT) -> Iterator[Row]:
+        """Add `targets`, and fill in unknown labels."""
+
+    @abstractmethod
+    def teacher_scores(self, dataset: Dataset) -> dict[str, Any]:
+        """Score the teacher on a split that has the student's labels."""
+
+    @cached_property
+    def teacher(self) -> Teacher:
+        arguments = self.arguments
+        load_config(arguments.teacher, revision=arguments.teacher_revision)  # which refuses an exported model
+        options = {"device": arguments.teacher_device, "revision": arguments.teacher_revision}
+        teacher = Teacher(*load_model(arguments.teacher, task=task_named(self.name), **options)[1:])
+        if gigabytes := arguments.feature_cache_gb:
+            teacher.cache = FeatureCache(arguments.feature_cache_dir, teacher.checksum, int(gigabytes * 1e9))
+            logger.info("The teacher's answers are kept in %s. It may be deleted at any time.", teacher.cache.path)
+        return teacher
+
+    def for_teacher(self, text: str) -> str:
+        return text.replace(MASK, self.teacher.tokenizer.mask_token or MASK)
+
+    def softened(self, probabilities: Rows) -> Rows:
+        """What the softmax over the last axis would give if its logits were divided by the temperature."""
+        powers = (probabilities / probabilities.max(-1, keepdims=True)) ** (1 / self.arguments.teacher_temperature)
+        return powers / powers.sum(-1, keepdims=True)
+
+    def mixed(self, of_teacher: Rows, gold: Rows) -> Rows:
+        """Cross-entropy is linear in its target, so this equals the weighted sum of two losses."""
+        return self.arguments.teacher_weight * of_teacher + (1 - self.arguments.teacher_weight) * gold
+
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> SplitsT:
+        arguments = self.arguments
+        files = [file for path in arguments.unlabeled_file or () for file in files_in(path)]
+        names = ", ".join(Path(display_name(path)).resolve().name for path in arguments.unlabeled_file or ())
+        has_gold = "train" in datasets or arguments.train_file or arguments.data_dir or arguments.dataset_name
+        if not (has_gold or files):
+            raise UserError("There is no text to learn from. Pass --unlabeled_file, --train_file or both.")
+        gold = self.gold_splits(seed, datasets) if has_gold else None
+        unlabeled = self._unlabeled(files, names, gold)
+        splits, unlabeled = (gold, unlabeled) if gold else self._without_gold(unlabeled, names, seed, datasets)
+
+        counts = Counter({"labelled": len(splits.train) if gold else 0, "unlabeled": 0, "augmented": 0, "left_out": 0})
+        scored = [splits.validation, splits.test, *getattr(splits, "more_tests", {}).values()]
+        reserved = {self._identity(row) for split in scored if split is not None for row in iter_rows(split)}
+
+        def unseen(kind: str, rows: Iterator[Row]) -> Iterator[Row]:
+            for row in rows:
+                counts["left_out" if (is_reserved := self._identity(row) in reserved) else kind] += 1
+                if not is_reserved:
+                    yield row
+
+        features = (splits.train if gold else unlabeled).features
+        given = chain(iter_rows(splits.train) if gold else (), unseen("unlabeled", iter_rows(unlabeled)))
+        originals = write_dataset(given, features)
+        if not len(originals):
+            raise UserError(f"Every text of {names} is also in the validation or test data. Add other text.")
+        texts = write_dataset(chain(iter_rows(originals), unseen("augmented", self._copies(originals, seed))), features)
+        train = write_dataset(self._teach(texts, splits), Features(features | {"targets": Value("binary")}))
+
+        source = " and ".join(filter(None, [splits.sources["train"] if gold else "", names]))
+        description = splits.description | {"train": self._size(train, source), "teaching": dict(counts)}
+        settings = [getattr(arguments, key) for key in ("teacher_weight", "teacher_temperature")]
+        digest = json.dumps([digest_of(texts, texts.column_names), self.teacher.checksum, settings])
+        digest = hashlib.sha256(digest.encode()).hexdigest()[:12]
+        return dataclasses.replace(splits, train=train, description=description, digest=digest)
+
+    def _unlabeled(self, files: list[Path], names: str, gold: SplitsT | None) -> Dataset:
+        rows = self.unlabeled_rows(files)
+        if (first := next(rows, None)) is None and (files or gold is None):
+            raise UserError(f"{names} has no text. Check --unlabeled_file.")
+        features = self.features(first) if first else gold.train.features  # type: ignore[union-attr]
+        if gold and features.keys() != gold.train.features.keys():
+            raise UserError(f"Only one of {names} and {gold.sources['train']} has pairs of texts. Give both the same.")
+        return write_dataset(
+            islice(chain([first] if first else [], rows), self.arguments.max_unlabeled_samples), features
+        )
+
+    def _without_gold(
+        self, unlabeled: Dataset, names: str, seed: int, datasets: Mapping[str, Dataset]
+    ) -> tuple[SplitsT, Dataset]:
+        """With no validation data either, some of the text is held out, with the teacher's best labels."""
+        logger.info("No labelled training data is named, so the student learns from the teacher alone.")
+        splits, arguments = self.empty_splits(unlabeled), self.arguments
+        loaded, sources = {}, {"train": names}
+        for split in ("validation", "test"):
+            if (path := getattr(arguments, f"{split}_file")) or split in datasets:
+                loaded[split] = self.gold_split(split, splits, datasets.get(split))
+                sources[split] = f"the {split} Dataset" if split in datasets else Path(display_name(path)).name
+        if held_out := "validation" not in loaded:
+            unlabeled, held = hold_out(unlabeled, arguments.validation_fraction, seed, names)
+            rows = self._teach(first_rows(held, "validation", arguments), splits)
+            loaded["validation"], sources["validation"] = write_dataset(rows, unlabeled.features), names
+        description: dict[str, Any] = {"name": names, "train": None}
+        description |= {split: self._size(loaded[split], sources[split]) for split in sorted(loaded, reverse=True)}
+        description["validation"] |= {"held_out": held_out} | ({"labels": "teacher"} if held_out else {})
+        return dataclasses.replace(splits, **loaded, sources=sources, description=description), unlabeled
+
+    def _identity(self, row: Row) -> int:
+        """Equal for rows that differ only in case, and in how they are split into words."""
+        return hash(tuple("".join(words).casefold() for words in self.words(row)))
+
+    def _size(self, dataset: Dataset, source: str) -> dict[str, Any]:
+        words = sum(len(words) for row in iter_rows(dataset) for words in self.words(row))
+        return {"source": source, "sentences": len(dataset), "words": words}
+
+    def _copies(self, dataset: Dataset, seed: int) -> Iterator[Row]:
+        """New words come from the same block of rows. A copy in which nothing changed is left out."""
+        arguments = self.arguments
+        for copy, number in product(range(arguments.augmented_copies), range(count_blocks(dataset))):
+            rows, draws = read_block(dataset, number).to_pylist(), random.Random(f"{seed} {copy} {number}")
+            texts = [self.words(row) for row in rows]
+            change = Augmenter(chain(*texts), arguments.mask_probability, arguments.replace_probability, draws)
+            for row, own in zip(rows, texts, strict=True):
+                if (changed := list(map(change, own))) != own:
+                    yield self.with_words(row, changed)
+
+    def _teach(self, dataset: Dataset, splits: SplitsT) -> Iterator[Row]:
+        """The cache is written after each block, so an interruption loses one at most."""
+        blocks, reported = count_blocks(dataset), time.perf_counter()
+        for number in (bar := tqdm(range(blocks), "Labelling", unit=" thousand texts", leave=False, disable=None)):
+            yield from self.taught(read_block(dataset, number).to_pylist(), splits)
+            if bar.disable and time.perf_counter() - reported > _SECONDS_BETWEEN_REPORTS:
+                logger.info("The teacher has labelled %d of %d thousand texts.", number + 1, blocks)
+                reported = time.perf_counter()
+
+    def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
+        """A masked word is to be an unknown one."""
+        counts = super().word_counts(dataset)  # type: ignore[safe-super]
+        return {word: count for word, count in counts.items() if word != MASK}
+
+    def more_results(self, model: PreTrainedModel, tokenizer: Any, splits: SplitsT) -> dict[str, Any]:
+        """Score and time both models on the test split, or else on the validation split."""
+        split, teacher = "validation" if splits.test is None else "test", self.teacher
+        dataset, metric = getattr(splits, split), self.metric_names(splits)[0]
+        record: dict[str, Any] = {"split": split, "metric": metric, "labelling_seconds": round(teacher.seconds, 1)}
+        for name, own, score in (
+            ("teacher", teacher.model, self.teacher_scores),
+            ("student", model, partial(self.score, model, tokenizer)),
+        ):
+            started = time.perf_counter()
+            value = score(dataset)[metric]
+            record[name] = {
+                "score": value,
+                "words_per_second": round(splits.description[split]["words"] / (time.perf_counter() - started)),
+                "parameters": own.num_parameters(),
+                "megabytes": round(own.get_memory_footprint() / 1e6, 2),
+            }
+        record["teacher"]["name"] = self.arguments.teacher
+        return {"distillation": record | {"answers": teacher.answers}}

@@ -1,0 +1,52 @@
+"""The model that a student learns from, and the cache of what it has predicted."""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from hf_reprlearn.modeling.base import label_names
+from hf_reprlearn.modeling.feature_cache import FeatureCache, checksum_of
+
+Rows = NDArray[np.float32]
+
+_OF_ONE_COPY = ("_name_or_path", "transformers_version")
+
+
+class Teacher:
+    """`answers` counts what it has computed and what the cache already had, and `seconds` is the time of both."""
+
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+        self.model = model
+        self.tokenizer = tokenizer
+        self.labels = label_names(model.config)
+        backend = getattr(tokenizer, "backend_tokenizer", None)
+        vocabulary = backend.to_str() if backend else tokenizer.get_vocab()
+        settings = {key: value for key, value in model.config.to_dict().items() if key not in _OF_ONE_COPY}
+        splitting = [tokenizer.model_max_length, tokenizer.init_kwargs.get("word_pattern")]
+        self.checksum = checksum_of(model, json.dumps([settings, vocabulary, splitting], sort_keys=True, default=str))
+        self.cache: FeatureCache | None = None
+        self.answers = {"computed": 0, "cached": 0}
+        self.seconds = 0.0
+
+    def answer(self, questions: Sequence[Any], compute: Callable[[list[Any]], Sequence[Rows]]) -> list[Rows]:
+        """Return a flat array for each question, which is any JSON. Only those that the cache lacks are computed."""
+        started = time.perf_counter()
+        keys = [hashlib.sha256(json.dumps(question).encode()).digest() for question in questions]
+        distinct = dict(zip(keys, questions, strict=True))
+        found = self.cache.get(list(distinct)) if self.cache else {}
+        self.answers["cached"] += len(found)
+        if missing := [key for key in distinct if key not in found]:
+            computed = compute([distinct[key] for key in missing])
+            new = {key: rows.astype("<f4").tobytes() for key, rows in zip(missing, computed, strict=True)}
+            if self.cache:
+                self.cache.put(new)
+            found |= new
+        self.answers["computed"] += len(missing)
+        self.seconds += time.perf_counter() - started
+        return [np.frombuffer(found[key], "<f4") for key in keys]

@@ -1,0 +1,59 @@
+"""Encoding texts or pairs once, to cut many batches from them."""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hf_reprlearn.tokenization.word_rules import NO_WORD, WordRules
+
+Example = Mapping[str, Any]
+"""It has `text`, and perhaps `text_pair` or a list of `choices`."""
+
+
+def sides_of(examples: Sequence[Example]) -> list[list[str]]:
+    """Return the first texts, and any second ones. Each choice makes a pair with its question."""
+    if "choices" in examples[0]:
+        return [
+            [row["text"] for row in examples for _ in row["choices"]],
+            [c for row in examples for c in row["choices"]],
+        ]
+    return [[row[name] for row in examples] for name in ("text", "text_pair") if name in examples[0]]
+
+
+class EncodedTexts:
+    """`lengths` has the tokens of each text or pair, after any cut to the window, and `cut` counts the cuts."""
+
+    def __init__(self, tokenizer: WordRules, examples: Sequence[Example]) -> None:
+        sides: list[list[Any]] = sides_of(examples)
+        spelt: list[Any] = []
+        if is_split := "word_pattern" in tokenizer.init_kwargs:  # a stock tokenizer reads raw text
+            sides = [[tokenizer.split(text).words for text in side] for side in sides]
+            spelt, sides = list(zip(*sides, strict=True)), [list(map(tokenizer.visible, side)) for side in sides]
+        inputs = list(zip(*sides, strict=True)) if len(sides) > 1 else sides[0]
+        encodings = tokenizer.encodings(inputs, is_split, truncate=True)
+        self.lengths = list(map(len, encodings))
+        self.cut = sum(len(each) >= tokenizer.model_max_length and bool(each.overflowing) for each in encodings)
+        self.starts = np.cumsum([0, *self.lengths])
+        self.pads_left = tokenizer.padding_side == "left"
+
+        # Each column has the tokens of all the texts, and then padding.
+        columns = {"input_ids": chain(*(each.ids for each in encodings), [tokenizer.pad_token_id])}
+        if "token_type_ids" in tokenizer.model_input_names:
+            columns["token_type_ids"] = chain(*(each.type_ids for each in encodings), [0])
+        self.columns = {name: np.fromiter(values, np.int64) for name, values in columns.items()}
+        places, self.tables = tokenizer.spell(encodings, spelt)
+        self.places = np.fromiter(chain(*places, [NO_WORD]), np.int64)
+
+    def batch(self, rows: Sequence[int]) -> dict[str, NDArray[np.int64]]:
+        """Return what the tokenizer would for these texts, padded to one token or more, and without `word_ids`."""
+        starts, ends = self.starts[:-1][rows, None], self.starts[1:][rows, None]
+        width = max((ends - starts).max(), 1)
+        tokens = (ends - width if self.pads_left else starts) + np.arange(width)  # (batch, length)
+        is_real = (starts <= tokens) & (tokens < ends)
+        tokens[~is_real] = -1
+        batch = {name: column[tokens] for name, column in self.columns.items()}
+        batch["attention_mask"] = is_real.astype(np.int64)
+        return batch | {name: table[self.places[tokens]] for name, table in self.tables.items()}

@@ -1,0 +1,168 @@
+"""The exported folder: its script, the commands that take it, and what is refused."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import onnx
+import pytest
+from transformers import AutoModelForTokenClassification
+
+import hf_reprlearn
+from hf_reprlearn import UserError
+from hf_reprlearn.commands import standalone
+from hf_reprlearn.exporting import decoders
+from hf_reprlearn.nn import CRF
+from hf_reprlearn.runtime.exported import Exported
+from tests.exporting.test_graphs import BUILDERS, TAGS, assert_alike, texts
+from tests.support import LABELS, ROWS, SENTENCES, write_conll
+from tests.text_support import labelled_rows, learn, write_table
+from tests.workers import command
+
+TEXT = "Angela Merkel visited Lisbon."
+# Runs a script as if nothing else were installed.
+ALONE = """
+import runpy, sys
+known = {*sys.stdlib_module_names, "numpy", "onnxruntime", "tokenizers", "reprlearn_runtime"}
+class Only:
+    def find_spec(self, name, path=None, target=None):
+        if name.partition(".")[0] not in known:
+            raise ImportError(name)
+sys.meta_path.insert(0, Only())
+sys.argv = sys.argv[1:]
+sys.path.insert(0, sys.argv[0].removesuffix("predict.py"))
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+@pytest.fixture(scope="module")
+def tagger(trained, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tagger")
+    status, out, err = command("export", trained[0], "--output_dir", folder)
+    assert (status, json.loads(out)["check"]["same_tags"]) == (0, 1), err
+    return folder
+
+
+@pytest.fixture(scope="module")
+def classifier(tmp_path_factory):
+    root = tmp_path_factory.mktemp("classifier")
+    learn("glue/dan", "single", root / "torch", embedding_size=16, word_vectors=None)
+    hf_reprlearn.export(root / "torch", root / "onnx")
+    return root
+
+
+def script(folder, *argv, status=0, stdin=""):
+    arguments = [sys.executable, "-c", ALONE, folder / "predict.py", *argv]
+    done = subprocess.run(arguments, input=stdin, capture_output=True, encoding="utf-8", check=False)
+    assert done.returncode == status, done.stderr
+    return done.stderr if status else lines(done.stdout)
+
+
+def lines(output):
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def test_the_script_tags_as_the_command_does_without_torch(tagger, trained, tmp_path):
+    (path := tmp_path / "in.txt").write_text("\r\n".join([TEXT, *texts()]), encoding="utf-8-sig")
+    for flags in (["--input_file", path], [TEXT, "", "--aggregation_strategy", "none", "--ignore_labels"]):
+        expected = lines(command("predict", trained[0], *flags)[1])
+        assert expected[0]
+        assert_alike(script(tagger, *flags), expected)
+        assert_alike(lines(command("predict", tagger, *flags)[1]), expected)
+    assert script(tagger, stdin="Paris thanked Ada\n")[0][1]["word"] == "Ada"
+    assert "takes aggregation_strategy" in script(tagger, TEXT, "--top_k", "2", status=2)
+
+
+def test_the_script_reads_a_classifiers_table(classifier, tmp_path):
+    table = write_table(tmp_path / "in.csv", labelled_rows("single", 9))
+    expected = lines(command("predict", classifier / "torch", "--input_file", table, "--top_k", 2)[1])
+    assert len(expected) == 9
+    assert_alike(script(classifier / "onnx", "--input_file", table, "--top_k", "2"), expected)
+    assert "save it as CSV" in script(classifier / "onnx", "--input_file", tmp_path / "in.parquet", status=2)
+    assert hf_reprlearn.evaluate(classifier / "onnx", test_file=table) == hf_reprlearn.evaluate(
+        classifier / "torch", test_file=table
+    )
+    with pytest.raises(UserError, match="Export its original with --task sentence-similarity"):
+        hf_reprlearn.embed(classifier / "onnx", "cat")
+
+
+def test_an_encoder_in_eight_bits_gives_cosines_and_vectors(classifier, tmp_path, capsys):
+    hf_reprlearn.export(classifier / "torch", tmp_path, task="sentence-similarity", int8=True)
+    assert onnx.TensorProto.UINT8 in {each.data_type for each in onnx.load(tmp_path / "model.onnx").graph.initializer}
+    pair = [row["text"] for row in labelled_rows("single", 2)]
+    standalone.run(Exported(tmp_path), pair)
+    standalone.run(Exported(tmp_path), pair[:1], embed=True)
+    cosine, vector = lines(capsys.readouterr().out)
+    original = hf_reprlearn.pipeline("sentence-similarity", classifier / "torch")
+    assert cosine == pytest.approx(original([pair])[0], abs=0.03)
+    assert vector == pytest.approx(hf_reprlearn.embed(classifier / "torch", pair[0]).tolist(), abs=0.03)
+
+
+def test_evaluation_agrees_with_and_without_the_document(tagger, trained, tmp_path):
+    data = write_conll(tmp_path / "test.conll", ROWS * 40)
+    for context in (False, True):
+        found, expected = (
+            hf_reprlearn.evaluate(model, test_file=data, document_context=context) for model in (tagger, trained[0])
+        )
+        assert found == expected
+    long = " ".join(map(" ".join, SENTENCES * 60))
+    assert_alike(hf_reprlearn.pipeline(model=tagger)(long), hf_reprlearn.pipeline(model=trained[0])(long))
+
+
+def test_the_folder_is_valid_and_names_no_path(tagger, trained):
+    onnx.checker.check_model(tagger / "model.onnx", full_check=True)
+    for path in filter(lambda path: path.is_file() and path.suffix != ".pyc", tagger.rglob("*")):
+        for place in (trained[0].parent, sys.prefix, hf_reprlearn.__path__[0]):
+            assert str(place).encode() not in path.read_bytes(), path
+
+
+def test_a_graph_that_differs_is_not_kept(tmp_path, monkeypatch):
+    config, tokenizer = BUILDERS["elman-on-words"]()
+    config.update(TAGS)
+    unconstrained = decoders.decoder_graph(CRF(len(LABELS)), len(LABELS))
+    monkeypatch.setattr(decoders, "decoder_graph", lambda *_: unconstrained)
+    with pytest.raises(UserError, match="the graph differs from it"):
+        hf_reprlearn.export(AutoModelForTokenClassification.from_config(config), tmp_path, tokenizer=tokenizer)
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("variant", "message"), [("elmo", "reprlearn-elmo model.*ELMo"), ("on-bert", "frozen")])
+def test_an_encoder_without_operators_is_refused_by_name(variant, message, tmp_path):
+    config, tokenizer = BUILDERS[variant]()
+    config.update(TAGS)
+    with pytest.raises(UserError, match=message):
+        hf_reprlearn.export(AutoModelForTokenClassification.from_config(config), tmp_path / "out", tokenizer=tokenizer)
+    assert not (tmp_path / "out").exists()
+
+
+def test_mistakes_are_named(tagger, trained, translator, tmp_path):
+    with pytest.raises(UserError, match="a reprlearn-seq2seq model for translation, cannot be exported"):
+        hf_reprlearn.export(translator[0], tmp_path)
+    with pytest.raises(UserError, match="pass --overwrite"):
+        hf_reprlearn.export(trained[0], tagger)
+    with pytest.raises(UserError, match=r"not empty. Name another folder\.$"):
+        hf_reprlearn.export(trained[0], trained[0], overwrite=True)
+    with pytest.raises(UserError, match="is an exported model"):
+        hf_reprlearn.distill("quickstart", teacher=tagger, output_dir=tmp_path)
+    for name in ("model.onnx", "tokenizer.json", "export.json"):
+        broken = shutil.copytree(tagger, tmp_path / name)
+        (broken / name).write_bytes((tagger / name).read_bytes()[:100])
+        with pytest.raises(UserError, match=f"{name} is missing or damaged"):
+            hf_reprlearn.pipeline(model=broken)
+
+
+def test_push_puts_an_export_beside_its_model(tagger, trained, loopback_hub, tmp_path):
+    folder = shutil.copytree(tagger, tmp_path / "export")
+    (folder / "private.txt").write_text("private")
+    for source in (trained[0], folder):
+        status, _, err = loopback_hub.client(command, "push", source, "ner")
+        assert status == 0, err
+    files = loopback_hub.repos["tester/ner"].branches["main"]
+    assert {"model.safetensors", "README.md", "onnx/model.onnx", "onnx/predict.py"} <= files.keys()
+    assert "onnx/private.txt" not in files
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    assert script(tmp_path / "onnx", TEXT)[0][0]["word"] == "Angela Merkel"
+    assert "onnx/ is left as it is" in loopback_hub.client(command, "push", trained[0], "ner")[2]
