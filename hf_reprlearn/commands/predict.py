@@ -115,7 +115,8 @@ def main(argv: Sequence[str]) -> None:
         classifiers = (
             each for each in getattr(model, "heads", {}).values() if isinstance(each, ClassificationPipeline)
         )
-        groups = [read_texts(path, encoding, columns, columns_of(next(classifiers, model).model.config))]
+        rows = read_texts(path, encoding, columns, columns_of(next(classifiers, model).model.config))
+        groups = [({"text": row[0], "text_pair": row[1]} if isinstance(row, tuple) else row for row in rows)]
     elif columns:
         raise UserError("--text_column_names is for a classifier's --input_file.")
     elif second is not None:

@@ -5,7 +5,7 @@ from typing import Any
 from transformers import PreTrainedConfig
 
 from hf_reprlearn.hub.markdown import code, table
-from hf_reprlearn.hub.origin import origin
+from hf_reprlearn.hub.origin import one_run, origin, untested
 from hf_reprlearn.modeling.autoencoding import NUMERIC_AUTOENCODING, PLAIN, TEXT_AUTOENCODING
 from hf_reprlearn.models.mlp.configuration_mlp import NUMERIC_CLASSIFICATION
 
@@ -59,7 +59,7 @@ def scores(results: dict[str, Any]) -> list[str]:
         for name, (title, style) in _SCORES.items()
         if name in first
     ]
-    note = "The scores are those of one run. The checkpoint was chosen on the validation data alone."
+    note = one_run(results)
     if "kl" in first:
         note += (
             f" Losses are in nats for an example, with the KL at full weight and {first['importance_samples']} draws. "
@@ -72,6 +72,4 @@ def limits(config: PreTrainedConfig, results: dict[str, Any]) -> list[str]:
     found = ["Expect worse results on data of another kind than it learnt from."]
     if results["metrics"]["validation"].get("collapsed"):
         found.append("**Its posterior has collapsed:** the code says next to nothing about the input.")
-    if "test" not in results["metrics"]:
-        found.append("There was no test data. The validation scores chose the checkpoint, so they are optimistic.")
-    return found
+    return found + untested(results)

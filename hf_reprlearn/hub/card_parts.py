@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from hf_reprlearn.hub import autoencoder_card, pretraining_card, structure_card, translation_card
 from hf_reprlearn.hub.markdown import code, table
-from hf_reprlearn.hub.origin import origin
+from hf_reprlearn.hub.origin import one_run, origin, untested
 from hf_reprlearn.modeling import (
     multi_task,
     question_answering,
@@ -70,7 +70,7 @@ def _tagger_scores(results: dict[str, Any]) -> list[str]:
     split, last = list(results["metrics"].items())[-1]
     names = [name for name in SCORES if name in last]
     rows = [[name, *(f"{scores[score]:.4f}" for score in names)] for name, scores in results["metrics"].items()]
-    notes = ["The scores are those of one run. The checkpoint was chosen without the test data."]
+    notes = [one_run(results)]
     if "mode" in last:
         notes.append(f"Spans are counted in {last['mode']} mode.")
     if "document_context" in last:
@@ -87,8 +87,7 @@ def _tagger_scores(results: dict[str, Any]) -> list[str]:
 
 def _tagger_limits(config: ReprlearnConfig, results: dict[str, Any]) -> list[str]:
     limits = ["Expect lower scores on text of another kind, period or language, and on names that are new to it."]
-    if "test" not in results["metrics"]:
-        limits.append("There was no test data. The validation scores chose the checkpoint, so they are optimistic.")
+    limits += untested(results)
     if not config.document_context:
         limits.append("It was trained on single sentences, and is at its best when given those.")
     return limits
@@ -141,7 +140,7 @@ def _text_scores(results: dict[str, Any]) -> list[str]:
         ]
         for split, s in metrics.items()
     ]
-    note = "The scores are those of one run. The checkpoint was chosen on the validation data alone."
+    note = one_run(results)
     sections, split = [table(["Split", "Source", *names], rows), note], "test" if "test" in metrics else "validation"
     if 0 < len(labels := metrics[split].get("labels", ())) <= 12:
         rows = [
@@ -153,9 +152,7 @@ def _text_scores(results: dict[str, Any]) -> list[str]:
 
 def _text_limits(config: ReprlearnConfig, results: dict[str, Any]) -> list[str]:
     limits = ["Expect lower scores on text of another kind, period or language. Text past the window is cut."]
-    if "test" not in results["metrics"]:
-        limits.append("There was no test data. The validation scores chose the checkpoint, so they are optimistic.")
-    return limits
+    return limits + untested(results)
 
 
 def _reader_summary(config: ReprlearnConfig, results: dict[str, Any]) -> list[str]:
@@ -183,7 +180,7 @@ def _reader_limits(config: ReprlearnConfig, results: dict[str, Any]) -> list[str
     limits = ["An answer is always a piece of the passage. Expect lower scores on text of another kind or language."]
     if not config.answer_settings.get("handle_impossible_answer"):
         limits.append("It saw no question without an answer, and so answers even where the passage has none.")
-    return limits + _text_limits(config, results)[1:]
+    return limits + untested(results)
 
 
 def _text_parts(task: str, pipeline_tag: str, example: str, pair_example: str | None = None) -> CardParts:

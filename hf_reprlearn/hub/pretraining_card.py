@@ -6,7 +6,7 @@ from typing import Any
 from transformers import PreTrainedConfig
 
 from hf_reprlearn.hub.markdown import code, table
-from hf_reprlearn.hub.origin import origin
+from hf_reprlearn.hub.origin import origin, untested
 from hf_reprlearn.modeling.language_modeling import BIDIRECTIONAL, CAUSAL, MASKED, SKIP_THOUGHT
 
 PREDICTS = {
@@ -57,6 +57,4 @@ def scores(results: dict[str, Any]) -> list[str]:
 
 def limits(config: PreTrainedConfig, results: dict[str, Any]) -> list[str]:
     found = ["It takes on the wording and the biases of its text, and may repeat parts of it."]
-    if "test" not in results["metrics"]:
-        found.append("There was no test data. The validation scores chose the checkpoint, so they are optimistic.")
-    return found
+    return found + untested(results)

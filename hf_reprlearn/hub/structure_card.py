@@ -5,7 +5,7 @@ from typing import Any
 from transformers import PreTrainedConfig
 
 from hf_reprlearn.hub.markdown import code, table
-from hf_reprlearn.hub.origin import origin
+from hf_reprlearn.hub.origin import one_run, origin, untested
 from hf_reprlearn.modeling import coreference, multi_task, semantic_roles
 
 USAGES = {
@@ -16,7 +16,6 @@ USAGES = {
         coreference.TASK: "Alice met her sister by the river. She had brought a book.",
     }.items()
 }
-_ONE_RUN = "The scores are those of one run. The checkpoint was chosen on the validation data alone."
 _PARTS = ("precision", "recall", "f1")
 
 
@@ -55,7 +54,7 @@ def scores(results: dict[str, Any]) -> list[str]:
             for name, own in heads.items()
             for score in [next(each for each in ("f1", "spearmanr", "accuracy") if each in own)]
         ]
-        return [table(["Head", "Split", "Score", "Value"], sorted(rows, key=lambda row: row[0])), _ONE_RUN]
+        return [table(["Head", "Split", "Score", "Value"], sorted(rows, key=lambda row: row[0])), one_run(results)]
     if results["task"] == semantic_roles.TASK:
         kinds = {"Arguments of given predicates": "", "Predicates": "predicates", "Both, end to end": "end_to_end"}
         rows = [
@@ -63,7 +62,10 @@ def scores(results: dict[str, Any]) -> list[str]:
             for title, key in kinds.items()
             for split, own in metrics.items()
         ]
-        return [table(["What", "Split", *_PARTS], rows), f"{_ONE_RUN} Neither V nor a predicate's sense is scored."]
+        return [
+            table(["What", "Split", *_PARTS], rows),
+            f"{one_run(results)} Neither V nor a predicate's sense is scored.",
+        ]
     kinds = {"The model": "", "Without singletons": "without_singletons", "Joining equal strings": "same_string"}
     rows = [
         [
@@ -77,7 +79,7 @@ def scores(results: dict[str, Any]) -> list[str]:
         for each in [own.get(key, own)]
     ]
     note = (
-        f"{_ONE_RUN} All are F1. Singletons count wherever the data or the model has them, but for the rows that leave "
+        f"{one_run(results)} All are F1. Singletons count wherever the data or the model has them, but for the rows that leave "
         "them out of both. The baseline of equal strings takes the model's mentions."
     )
     return [table(["Clusters", "Split", "Mentions", "MUC", "B-cubed", "CEAF-e", "Mean"], rows), note]
@@ -93,6 +95,4 @@ def limits(config: PreTrainedConfig, results: dict[str, Any]) -> list[str]:
             f"A mention has at most {settings['max_span_width']} words, and is linked over at most about "
             f"{settings['max_antecedents'] / settings['mentions_per_word']:,.0f} words at a time."
         )
-    if "test" not in results["metrics"]:
-        found.append("There was no test data. The validation scores chose the checkpoint, so they are optimistic.")
-    return found
+    return found + untested(results)

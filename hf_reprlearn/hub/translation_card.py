@@ -5,7 +5,7 @@ from typing import Any
 from transformers import PreTrainedConfig
 
 from hf_reprlearn.hub.markdown import code, table
-from hf_reprlearn.hub.origin import origin
+from hf_reprlearn.hub.origin import checkpoint, origin, untested
 from hf_reprlearn.tasks.direction import Direction, saved_direction
 
 
@@ -38,7 +38,7 @@ def scores(results: dict[str, Any]) -> list[str]:
     ]
     note = (
         f"The scores are those of one run, with {last['num_beams']} beams and a length penalty of "
-        f"{last['length_penalty']:g}. The checkpoint was chosen on the validation data alone. sacreBLEU's signatures "
+        f"{last['length_penalty']:g}. {checkpoint(results)} sacreBLEU's signatures "
         f"are {code(last['bleu_signature'])} and {code(last['chrf_signature'])}."
     )
     lengths = [
@@ -56,6 +56,4 @@ def limits(config: PreTrainedConfig, results: dict[str, Any]) -> list[str]:
         "It translates one sentence at a time. Text past the window is cut.",
         "Expect lower scores on text of another kind. A fluent translation may still leave out or invent words.",
     ]
-    if "test" not in results["metrics"]:
-        found.append("There was no test data. The validation scores chose the checkpoint, so they are optimistic.")
-    return found
+    return found + untested(results)

@@ -78,6 +78,10 @@ class Task(ABC, Generic[SplitsT]):
             for key, value in self.config_settings(splits).items()
         }
 
+    def saved_keys(self, config: PreTrainedConfig) -> dict[str, Any]:
+        """Return those of this task's keys whose values a model's config holds."""
+        return {}
+
     def take_heads(self, model: PreTrainedModel, saved: Mapping[str, Any], load: Callable[[], Any]) -> list[str]:
         """Copy the heads that fit from a saved model that does not fit as a whole, and name them."""
         return []

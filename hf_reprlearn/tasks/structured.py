@@ -41,6 +41,9 @@ class StructuredTask(Task[Splits]):
         settings[self.settings_field] |= {key: before[key] for key in before.keys() & self.shaping_keys & {*yielding}}
         return settings
 
+    def saved_keys(self, config: PreTrainedConfig) -> dict[str, Any]:
+        return getattr(config, self.settings_field)
+
     def head_shape(self, config: Mapping[str, Any]) -> object:
         return [(config.get(self.settings_field) or {}).get(key) for key in self.shaping_keys]
 

@@ -18,7 +18,6 @@ from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.distillation import DISTILLED, DistillationArguments
 from hf_reprlearn.tasks.multi_task import MultiTask
 from hf_reprlearn.tasks.registry import TASKS, task_named
-from hf_reprlearn.tasks.structured import StructuredTask
 from hf_reprlearn.training.arguments import ModelArguments, RunArguments
 from hf_reprlearn.training.catalogue import bundled_recipes, read_recipe
 from hf_reprlearn.training.stock_heads import attention_dropout_field
@@ -86,8 +85,7 @@ class Recipe:
         values |= {key: getattr(model_config, key) for key in shape}
         values |= {key: value for key, value in self.values.items() if key in shape or key not in self.config}
         values |= {key: getattr(model_config, key) for key in self.config if key in usable}
-        if isinstance(self.task, StructuredTask):
-            values |= getattr(model_config, self.task.settings_field)
+        values |= self.task.saved_keys(model_config)
         if "attention_dropout" in self.config and (name := attention_dropout_field(model_config.get_text_config())):
             values["attention_dropout"] = getattr(model_config.get_text_config(), name)
         return {

@@ -41,3 +41,12 @@ def test_a_users_text_stays_text(trained, text):
     assert card.data.pipeline_tag == "token-classification"
     (command,) = [token.content for token in parse(card) if token.info == "sh"]
     assert shlex.split(command) == ["reprlearn", "train", "recipe.yaml", "--train_file", text]
+
+
+def test_a_card_says_that_validation_chose_only_if_it_did(trained):
+    config, results = copy.deepcopy((trained[1].model.config, trained[1].results))
+    del results["metrics"]["test"]
+    assert "chosen on the validation data" in build_card(config, results).text
+    last = build_card(config, results | {"best_step": None}).text
+    assert "those of the last step" in last
+    assert "chose" not in last

@@ -25,7 +25,7 @@ from hf_reprlearn.modeling.auto import OwnAutoModel
 from hf_reprlearn.modeling.base import FORMAT_VERSION
 from tests.conformance.batches import FEATURES
 from tests.conformance.cases import CASES
-from tests.support import ROWS, scramble, write_conll
+from tests.support import ROWS, recurrent_tagger, scramble, write_conll
 
 STORED = Path(__file__).parent
 TEXTS = ["Zoë Okafor didn't visit Lisbon in 1999.", "Rain"]
@@ -110,6 +110,17 @@ def store_run(folder):
         shutil.rmtree("out")
 
 
+def store_export(folder):
+    """What the library reads of an exported tagger, and the original's predictions."""
+    model, tokenizer = recurrent_tagger()
+    hf_reprlearn.export(model, folder, tokenizer=tokenizer)
+    shutil.rmtree(folder / "reprlearn_runtime")
+    (folder / "predict.py").unlink()
+    texts = [" ".join(row["tokens"]) for row in ROWS]
+    tagged = hf_reprlearn.pipeline(model=model, tokenizer=tokenizer, ignore_labels=[])(texts)
+    (folder / "predictions.json").write_text(json.dumps(dict(zip(texts, tagged, strict=True))))
+
+
 if __name__ == "__main__":
     root = STORED / f"format-{FORMAT_VERSION}"
     for case in STORED_CASES:
@@ -117,3 +128,5 @@ if __name__ == "__main__":
             store_model(case, folder)
     if not (root / "run").exists():
         store_run(root / "run")
+    if not (root / "export").exists():
+        store_export(root / "export")

@@ -35,3 +35,10 @@ def test_a_stored_recipe_resumes_from_its_stored_checkpoint(folder, tmp_path, mo
     shutil.copytree("checkpoint-2", "out/checkpoint-2")
     model = hf_reprlearn.train("recipe.yaml", output_dir="out", resume_from_checkpoint=True).model
     torch.testing.assert_close(model.state_dict(), load_file("model.safetensors"), rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("*/export")), ids=name)
+def test_a_stored_export_gives_its_predictions(folder):
+    tagger = hf_reprlearn.pipeline(model=folder, ignore_labels=[])
+    for text, expected in json.loads((folder / "predictions.json").read_text()).items():
+        assert tagger(text) == [pytest.approx(entity, abs=1e-4) for entity in expected]

@@ -83,6 +83,13 @@ def test_heads_go_on_by_name_and_read_tables_and_lists_of_words(tmp_path):
     assert "--head_name" in command("convert", out, "--output_dir", tmp_path / "vectors")[2]
 
 
+def test_a_tables_pair_is_not_taken_for_two_words(tmp_path):
+    mixed(tmp_path, **SHAPE | {"max_steps": 1})
+    (tmp_path / "pairs.csv").write_text("text,text_pair\nAda,left\n")
+    flags = ["--input_file", tmp_path / "pairs.csv", "--text_column_names", "text", "text_pair"]
+    assert "heads read single texts" in command("predict", tmp_path / "out", *flags, "--is_split_into_words")[2]
+
+
 def test_a_tag_that_training_lacks_can_be_allowed_for_all_tasks(tmp_path):
     (odd := tmp_path / "odd.conll").write_text("Acme B-FIRM\n")
     tasks = [{"name": "a", "train_file": str(write_conll(tmp_path / "a.conll", ROWS)), "validation_file": str(odd)}]

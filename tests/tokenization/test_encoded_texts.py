@@ -1,0 +1,34 @@
+import itertools
+import random
+
+import numpy as np
+import pytest
+
+from hf_reprlearn import WordTokenizer
+from hf_reprlearn.runtime.exported import SavedTokenizer, saved_attributes
+from hf_reprlearn.tokenization.encoded_texts import EncodedTexts, sides_of
+from tests.support import SENTENCES, stock_tokenizer
+
+TOKENIZERS = {
+    "words": lambda: WordTokenizer.train(SENTENCES),
+    "pieces of words": lambda: WordTokenizer.from_hub(stock_tokenizer("bert"), characters=True),
+    "stock": lambda: stock_tokenizer("roberta"),
+}
+
+
+@pytest.mark.parametrize("kind", TOKENIZERS)
+@pytest.mark.parametrize("names", [["text"], ["text", "text_pair"]])
+@pytest.mark.parametrize("side", ["right", "left"])
+def test_batches_are_those_of_the_tokenizer(kind, names, side):
+    tokenizer, draws = TOKENIZERS[kind](), random.Random(0)
+    tokenizer.model_max_length, tokenizer.padding_side, tokenizer.truncation_side = 13, side, side
+    words = [*itertools.chain(*SENTENCES), "\u200b", "[SEP]", "東京", "didn't"]
+    examples = [{name: " ".join(draws.choices(words, k=draws.randrange(16))) for name in names} for _ in range(40)]
+    saved = SavedTokenizer(tokenizer.backend_tokenizer, saved_attributes(tokenizer))
+    encoded = EncodedTexts(saved if kind == "stock" else tokenizer, examples)
+    whole = tokenizer(*sides_of(examples), verbose=False)["input_ids"]
+    assert 0 < encoded.cut == sum(len(ids) > 13 for ids in whole)
+    for rows in (range(40), [7, 3, 9]):
+        expected = tokenizer(*sides_of([examples[row] for row in rows]), padding=True, truncation=True).data
+        expected.pop("word_ids", None)
+        np.testing.assert_equal(encoded.batch(rows), expected)
