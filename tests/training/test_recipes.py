@@ -11,6 +11,7 @@ from tests.support import POSITIONS, ROWS, SENTENCES, write_conll
 
 FOLDERS = {"conll2003": "conll2003", "conll2000": "conll2000", "ud-ewt": "ud_english_ewt", "weibo": "weibo_ner"}
 
+SCORING = {"max_eval_samples", "max_predict_samples", "num_importance_samples", "num_gap_steps"}
 # What the recorded variants of a recipe differ in.
 VARIED = {
     "multi30k/sutskever": {"reverse_source"},
@@ -18,7 +19,8 @@ VARIED = {
     "ulmfit/adapt": {"model_name_or_path", "max_train_samples"},
     "ulmfit/classify": {"model_name_or_path", "max_train_samples"},
     "ulmfit/scratch": {"tokenizer_name", "max_train_samples"},
-    "ptb/vae": {"kl_annealing", "free_bits", "num_train_epochs", "max_eval_samples", "num_importance_samples"},
+    "ptb/vae": {"kl_annealing", "free_bits", "num_train_epochs", *SCORING},
+    "ptb/denoising": SCORING,
 }
 
 TAGGERS = [name for name in bundled_recipes() if not read_recipe(name).values.keys() & {"task", "tasks", "teacher"}]
