@@ -23,6 +23,7 @@ def main(argv: Sequence[str]) -> None:
             "Gold labels, as from --train_file, are mixed in where there are any.",
             describe_flags("teaching", DistillationArguments),
             "A tagger splits raw text into sentences and words, unless --is_split_into_words says that this is done.\n"
+            "--unlabeled_column_name names its table's column of text.\n"
             "Every flag of `reprlearn train` is one here too.",
             sep="\n\n",
         )

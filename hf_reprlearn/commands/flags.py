@@ -9,6 +9,8 @@ from typing import Any
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.training.catalogue import normal_key
 
+_ADDING_UP = ("unlabeled_file",)  # of any other flag the last wins, as with argparse
+
 
 def wants_help(argv: Sequence[str]) -> bool:
     return "--help" in argv or "-h" in argv
@@ -23,7 +25,9 @@ def parse_flags(argv: Sequence[str], usage: str) -> tuple[str, dict[str, Any]]:
     for argument in argv[1:]:
         if argument.startswith("--"):
             key, equals, value = argument[2:].partition("=")
-            values = flags[normal_key(key)] = [value] if equals else []
+            if (key := normal_key(key)) in flags and key in _ADDING_UP:
+                raise UserError(f"--{key} is given twice. Give it once, with all its values after it.")
+            values = flags[key] = [value] if equals else []
         elif values is None:
             raise UserError(f"{argument!r} follows no flag. Usage: {usage}")
         else:

@@ -18,7 +18,7 @@ _GRAPH = """
 <ir_version: 10, opset_import: ["" : {opset}]>
 decoder (float[batch, length, {tags}] emissions, bool[batch, length] chain)
     => (int64[batch, length] tags, float[batch, length] probabilities)
-    <int64[1] second = {{1}}, int64[1] last = {{-1}}, int64 no_tag = {{-100}}, float nothing = {{0}}>
+    <int64[1] last = {{-1}}, int64 no_tag = {{-100}}, float nothing = {{0}}>
 {{
     {body}
     chosen = GatherElements <axis = -1> (marginals, path)
@@ -37,6 +37,7 @@ _SOFTMAX = """
 # One more state stands for both ends of the sentence. A token outside the chain leaves the state as it was. Each step
 # is normalised, so that float32 keeps its precision in a text of any length.
 _CRF = """
+    second = Constant <value_ints = [1]> ()
     one_more = Constant <value_ints = [0, 0, 0, 0, 0, 1]> ()
     scores = Pad (emissions, one_more)
     in_chain = Unsqueeze (chain, last)

@@ -36,8 +36,9 @@ from hf_reprlearn.runtime.exported import (
     TASKS,
     Exported,
     is_exported,
-    saved_attributes,
+    token_probes,
 )
+from hf_reprlearn.runtime.saved_tokenizer import SavedTokenizer, saved_attributes
 from hf_reprlearn.tasks.classifier import TextRunner
 from hf_reprlearn.tasks.loading import Loaded, ModelSource, TokenizerSource, load_config, load_model
 from hf_reprlearn.tasks.registry import task_name, task_named
@@ -122,7 +123,8 @@ def export(
         "int8": int8,
         "labels": [] if loaded.task.name == SIMILARITY else label_names(loaded.model.config),
         "config": {"task": loaded.task.name} | kept | plan.config,
-        "tokenizer": saved_attributes(saved),
+        "tokenizer": (attributes := saved_attributes(saved)),
+        "token_probes": token_probes(SavedTokenizer(saved.backend_tokenizer, attributes)),
         "versions": {package: version(package) for package in ("hf_reprlearn", "torch", "onnxruntime", "tokenizers")},
     }
     folder.mkdir(parents=True, exist_ok=True)
@@ -183,6 +185,8 @@ def _load(
     own = task_name(config) or ("" if is_name else task_name(PreTrainedConfig(architectures=[name])))
     wanted = task_named(task).name if task else None if head_name else own or SIMILARITY
     if wanted not in (None, *TASKS) or isinstance(config, VectorsConfig):
+        if task and task_named(task).name not in TASKS:
+            raise UserError(f"--task {task} cannot be exported. Choose from {', '.join(TASKS)}.")
         way = "choose a head with --head_name" if own == "multi-task" else f"add --task {SIMILARITY} for its encoder"
         raise UserError(
             f"{name}, a {config.model_type} model for {wanted}, cannot be exported. Taggers, classifiers and sentence "

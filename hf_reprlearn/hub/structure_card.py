@@ -79,8 +79,8 @@ def scores(results: dict[str, Any]) -> list[str]:
         for each in [own.get(key, own)]
     ]
     note = (
-        f"{one_run(results)} All are F1. Singletons count wherever the data or the model has them, but for the rows that leave "
-        "them out of both. The baseline of equal strings takes the model's mentions."
+        f"{one_run(results)} All are F1. Singletons count wherever the data or the model has them, but for the "
+        "rows that leave them out of both. The baseline of equal strings takes the model's mentions."
     )
     return [table(["Clusters", "Split", "Mentions", "MUC", "B-cubed", "CEAF-e", "Mean"], rows), note]
 

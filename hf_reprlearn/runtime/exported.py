@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
 
 from hf_reprlearn.errors import UserError, needing_extra
 from hf_reprlearn.runtime.entities import Tagged
+from hf_reprlearn.runtime.saved_tokenizer import open_tokenizer
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
 from hf_reprlearn.runtime.windows import Sentences, Windows, by_sentence, passages_of, sentence_batches
 from hf_reprlearn.text.windows import batches_by_length
@@ -24,25 +24,16 @@ FORMAT_VERSION = 1
 SETTINGS, MODEL, DECODER, TOKENIZER = "export.json", "model.onnx", "decoder.onnx", "tokenizer.json"
 TAGGING, CLASSIFICATION, SIMILARITY = TASKS = ("token-classification", "text-classification", "sentence-similarity")
 
-_WORD_SETTINGS = ("word_pattern", "word_width", "case_fallback", "ngrams", "attributes")
-
 
 def is_exported(source: object) -> bool:
     return isinstance(source, str | os.PathLike) and os.path.isfile(Path(source, SETTINGS))  # noqa: PTH113 - never raises
 
 
-def saved_attributes(tokenizer: Any) -> dict[str, Any]:
-    """Gather what `SavedTokenizer` needs of any tokenizer of transformers that has a tokenizer.json."""
-    names = WordRules.__annotations__.keys() - {"backend_tokenizer", "init_kwargs"}
-    rules = {key: value for key, value in tokenizer.init_kwargs.items() if key in _WORD_SETTINGS}
-    return {name: getattr(tokenizer, name) for name in sorted(names)} | {"init_kwargs": rules}
-
-
-class SavedTokenizer(WordRules):
-    """A tokenizer without transformers. `attributes` are those that `WordRules` names."""
-
-    def __init__(self, backend: Tokenizer, attributes: dict[str, Any]) -> None:
-        vars(self).update(attributes, backend_tokenizer=backend)
+def token_probes(tokenizer: WordRules) -> list[list[int]]:
+    """Encode a fixed text and a pair, by which another release of tokenizers can be told to read alike."""
+    text = "The U.S. envoy, Zoë O'Neil, didn't pay $3.50 in 北京 \N{GRINNING FACE}"
+    examples = [{"text": text}, {"text": "Why?", "text_pair": text}]
+    return [EncodedTexts(tokenizer, [example]).batch([0])["input_ids"][0].tolist() for example in examples]
 
 
 class Exported:
@@ -59,7 +50,12 @@ class Exported:
             self.config, attributes = self.settings["config"], self.settings["tokenizer"]
             self.task, self.labels = self.config["task"], self.settings["labels"]
         with self._reading(TOKENIZER) as path:
-            self.tokenizer = SavedTokenizer(Tokenizer.from_file(str(path)), attributes)
+            self.tokenizer = open_tokenizer(path, attributes)
+            if token_probes(self.tokenizer) != self.settings["token_probes"]:
+                release = self.settings["versions"]["tokenizers"]
+                raise UserError(
+                    f"{path} gives other tokens than at its export. Restore it, or install tokenizers=={release}."
+                )
         self.session = self._open(MODEL)
         self.input_names = [each.name for each in self.session.get_inputs()]
 

@@ -3,11 +3,13 @@
 import functools
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from tokenizers import Regex
 from tokenizers.pre_tokenizers import Split
+
+from hf_reprlearn.text.compiled_split import compiled_splitter
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _LETTER = rf"[[\w&&[^{_UNSPACED}]]\x{{200C}}\x{{200D}}]"  # also digits, marks, and the joiners inside Persian words
@@ -48,13 +50,15 @@ class Words(NamedTuple):
 
 
 @functools.lru_cache(maxsize=16)
-def _splitter(pattern: str) -> Split:
-    return Split(Regex(pattern), behavior="removed", invert=True)
+def _splitter(pattern: str) -> Callable[[str], list[tuple[str, tuple[int, int]]]]:
+    if not hasattr(Split, "pre_tokenize_str"):
+        return compiled_splitter(pattern)
+    return Split(Regex(pattern), behavior="removed", invert=True).pre_tokenize_str
 
 
 def split_words(text: str, pattern: str = WORD_PATTERN) -> Words:
     """Find the words of a text."""
-    matches = _splitter(pattern).pre_tokenize_str(text)
+    matches = _splitter(pattern)(text)
     return Words([word for word, _ in matches], [offsets for _, offsets in matches])
 
 

@@ -28,6 +28,8 @@ def check_output_dir(recipe: Recipe) -> None:
     """Refuse a folder that cannot be written, or that holds something, unless the run may overwrite or resumes."""
     folder, resume = recipe.output_dir, recipe.training.get("resume_from_checkpoint")
     check_writable(folder)
+    if (teacher := recipe.values.get("teacher")) and Path(teacher).expanduser().resolve() == folder.resolve():
+        raise UserError(f"--output_dir {folder} is the teacher's own folder. Name another.")
     names = {path.name for path in folder.glob("*")}
     unfinished = (
         bool(checkpoints(folder))

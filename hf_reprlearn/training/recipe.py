@@ -135,7 +135,7 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
     if (
         own_data
         or overrides.get("train_file")
-        or (source in bundled_recipes() and _has_only_a_teacher(written, overrides))
+        or (source in bundled_recipes() and _has_only_a_teacher(overrides))
         or overrides.get("dataset_name") not in (None, written.get("dataset_name"))
     ):
         written = {key: value for key, value in written.items() if key not in _DATA_KEYS}
@@ -180,7 +180,7 @@ def _without_teacher(written: dict[str, Any], overrides: Mapping[str, Any], task
     return {key: value for key, value in written.items() if key not in keys} if "teacher" in overrides else written
 
 
-def _has_only_a_teacher(written: Mapping[str, Any], overrides: Mapping[str, Any]) -> bool:
+def _has_only_a_teacher(overrides: Mapping[str, Any]) -> bool:
     """Whether the flags bring their own teacher and text, whose labels need not be those of the recipe's benchmark."""
-    is_own = overrides.get("teacher") not in (None, written.get("teacher")) and overrides.get("unlabeled_file")
+    is_own = overrides.get("teacher") and overrides.get("unlabeled_file")
     return bool(is_own) and not overrides.keys() & {"dataset_name", "data_dir", "task_name"}

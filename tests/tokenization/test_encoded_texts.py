@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from hf_reprlearn import WordTokenizer
-from hf_reprlearn.runtime.exported import SavedTokenizer, saved_attributes
+from hf_reprlearn.runtime.saved_tokenizer import SavedTokenizer, saved_attributes
 from hf_reprlearn.tokenization.encoded_texts import EncodedTexts, sides_of
 from tests.support import SENTENCES, stock_tokenizer
 

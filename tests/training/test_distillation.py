@@ -207,11 +207,12 @@ def test_the_bundled_tagger_runs_with_and_without_its_teacher(stock_tagger, stoc
     [
         ("quickstart", {"teacher": None}, "Name the model to learn from"),
         ("ptb/lstm", {}, "--teacher is for token-classification and text-classification"),
-        ("glue/bow", {"unlabeled_file": "a.txt"}, "is a model for token-classification, not for text-classification"),
+        ("glue/bow", {"unlabeled_file": "a.txt"}, "is a model for token-classification, not for text"),
         ("quickstart", {}, "which the teacher cannot predict"),
         ("quickstart", {"unlabeled_file": "missing.txt"}, "missing.txt does not exist"),
         ("quickstart", {"unlabeled_file": "empty.txt"}, "empty.txt has no text"),
         ("quickstart", {"unlabeled_file": "a.txt", "split_characters": True}, "Pass --split_characters false"),
+        ("quickstart", {"unlabeled_file": "a.txt", "max_train_samples": 1}, "Use --max_unlabeled_samples"),
         ("quickstart", {"teacher_weight": 2}, "not a probability"),
         ("quickstart", {"dataset_name": None}, "There is no text to learn from"),
     ],
@@ -223,6 +224,22 @@ def test_mistakes_are_named(recipe, options, message, trained, run, tmp_path, mo
     with pytest.raises(UserError, match=message):
         hf_reprlearn.distill(recipe, **{"teacher": trained[0]} | options | run)
     assert not run["output_dir"].exists()
+
+
+def test_the_teachers_folder_and_a_repeated_file_are_not_lost(trained, text):
+    flags = ["distill", "quickstart", "--teacher", trained[0], "--unlabeled_file", text]
+    assert "the teacher's own folder" in command(*flags, "--output_dir", trained[0], "--overwrite")[2]
+    assert "is given twice" in command(*flags, "--unlabeled_file", text)[2]
+
+
+def test_unlabelled_files_are_read_by_their_kind(trained, run, tmp_path):
+    table = write_table(tmp_path / "a.csv", [{"text": "no", "body": f"Ada met {number}"} for number in range(9)])
+    options = {"unlabeled_file": table, "text_column_name": "body", "teacher": trained[0]}
+    assert hf_reprlearn.build_trainer("quickstart", **options, **run).train_dataset[0]["tokens"][:2] == ["Ada", "met"]
+    learn("glue/bow", "single", tmp_path / "bow", num_buckets=50, max_steps=1)
+    options = {"unlabeled_file": write_conll(tmp_path / "a.conll"), "teacher": tmp_path / "bow", "num_buckets": 50}
+    texts = hf_reprlearn.build_trainer("glue/bow", **options, **run).train_dataset["text"]
+    assert set(texts) < set(map(" ".join, SENTENCES))
 
 
 def test_a_key_of_teaching_needs_a_teacher():

@@ -27,6 +27,10 @@ _NOT_TEXT = {".xml", ".html", ".htm", ".sgm"}
 _TAGGED_LINE = re.compile(r"\S+(\s\S+){0,3}\s(O|[BI]-\S+)")
 
 
+def has_tagged_columns(file: Path) -> bool:
+    return Path(file.name.lower().removesuffix(".gz")).suffix in (".conll", ".conllu")
+
+
 def units_of_path(path: str | os.PathLike[str], encoding: str | None, column: str | None) -> Iterator[Lines]:
     """Stream the text of a file, or of every file under a folder. Labels and tags are left behind."""
     for file in files_in(path):
@@ -37,7 +41,7 @@ def units_of_path(path: str | os.PathLike[str], encoding: str | None, column: st
             for found in read_texts(file, encoding, column):
                 texts = [found["text"], *found["choices"]] if isinstance(found, dict) else found
                 yield (texts if isinstance(texts, str) else "\n".join(texts)).splitlines()
-        elif suffix in (".conll", ".conllu"):
+        elif has_tagged_columns(file):
             for _, sentences in groupby(read_file(file, encoding, column, None), lambda each: each.document):
                 yield (" ".join(sentence.tokens) for sentence in sentences)
         else:

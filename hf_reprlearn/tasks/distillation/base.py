@@ -31,7 +31,8 @@ from hf_reprlearn.options import option, require_at_least, require_probabilities
 from hf_reprlearn.tasks.base import SplitsT, Task
 from hf_reprlearn.tasks.distillation.teacher import Rows, Teacher
 from hf_reprlearn.tasks.loading import load_config, load_model
-from hf_reprlearn.tasks.registry import task_named
+from hf_reprlearn.tasks.multi_task import MultiTask
+from hf_reprlearn.tasks.registry import task_name
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ _SECONDS_BETWEEN_REPORTS = 60
 class DistillationArguments:
     """Whom a student learns from, and on what."""
 
-    teacher: str = option("The tagger or classifier to learn from: a folder or a Hub id, ours or stock.", "")
+    teacher: str = option("The tagger or classifier to learn from: a folder or a Hub id, ours or stock.")
     teacher_revision: str | None = option("Its branch, tag or commit on the Hub.")
     teacher_device: str | None = option("Where it runs, such as cpu or cuda:1. By default the best there is.")
     unlabeled_file: list[str] | None = option("Files or folders of text for the teacher to label.")
@@ -110,9 +111,15 @@ class Distilled(Task[SplitsT]):
     @cached_property
     def teacher(self) -> Teacher:
         arguments = self.arguments
-        load_config(arguments.teacher, revision=arguments.teacher_revision)  # which refuses an exported model
-        options = {"device": arguments.teacher_device, "revision": arguments.teacher_revision}
-        teacher = Teacher(*load_model(arguments.teacher, task=task_named(self.name), **options)[1:])
+        try:
+            own = task_name(load_config(arguments.teacher, revision=arguments.teacher_revision))
+            if own != self.name:
+                way = " `reprlearn convert --head_name` saves one head as a model." * (own == MultiTask.name)
+                raise UserError(f"{arguments.teacher} is a model for {own or 'no task'}, not for {self.name}.{way}")
+            options = {"device": arguments.teacher_device, "revision": arguments.teacher_revision}
+            teacher = Teacher(*load_model(arguments.teacher, **options)[1:])
+        except UserError as error:
+            raise UserError(f"--teacher: {str(error).replace('--device', '--teacher_device')}") from error
         if gigabytes := arguments.feature_cache_gb:
             teacher.cache = FeatureCache(arguments.feature_cache_dir, teacher.checksum, int(gigabytes * 1e9))
             logger.info("The teacher's answers are kept in %s. It may be deleted at any time.", teacher.cache.path)
@@ -182,6 +189,8 @@ class Distilled(Task[SplitsT]):
     ) -> tuple[SplitsT, Dataset]:
         """With no validation data either, some of the text is held out, with the teacher's best labels."""
         logger.info("No labelled training data is named, so the student learns from the teacher alone.")
+        if self.arguments.max_train_samples:
+            raise UserError("--max_train_samples counts labelled examples. Use --max_unlabeled_samples.")
         splits, arguments = self.empty_splits(unlabeled), self.arguments
         loaded, sources = {}, {"train": names}
         for split in ("validation", "test"):

@@ -13,16 +13,18 @@ from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
 from hf_reprlearn.data.collators import ClassificationCollator
-from hf_reprlearn.data.files import is_table_name, read_lines
-from hf_reprlearn.data.labelled import LabelledArguments, LabelledSplits, Preferred, Problem, read_texts
+from hf_reprlearn.data.documents.reading import units_of_path
+from hf_reprlearn.data.files import is_table_name
+from hf_reprlearn.data.labelled import LabelledArguments, LabelledSplits, Problem, read_texts
 from hf_reprlearn.data.labelled.examples import example_features
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.nn.classification import MULTI_LABEL, REGRESSION, SINGLE_LABEL
+from hf_reprlearn.runtime.classes import example_of
 from hf_reprlearn.tasks.classifier import TextRunner
 from hf_reprlearn.tasks.distillation.base import DistillationArguments, Distilled, Row
 from hf_reprlearn.tasks.distillation.teacher import Rows
-from hf_reprlearn.tasks.text_classification import TextClassification, match_labels, renamed
+from hf_reprlearn.tasks.text_classification import TextClassification, columns_of, match_labels, renamed
 
 _TEXTS = ("text", "text_pair")
 
@@ -61,7 +63,10 @@ class DistilledClassification(Distilled[LabelledSplits], TextClassification):
         problem = self._problem(splits.problem.is_pair, splits.sources["train"])
         if problem.type != splits.problem.type:
             raise UserError(f"The teacher is for {problem.type}, but the data is for {splits.problem.type}.")
-        names = match_labels(splits.problem.labels, self.teacher.labels)
+        try:
+            names = match_labels(splits.problem.labels, self.teacher.labels)
+        except UserError as error:
+            raise UserError(f"{splits.sources['train']} does not fit the teacher. {error}") from error
         roles = [role for role in ("train", "validation", "test") if getattr(splits, role) is not None]
         return dataclasses.replace(
             splits,
@@ -82,16 +87,9 @@ class DistilledClassification(Distilled[LabelledSplits], TextClassification):
         return dataset
 
     def unlabeled_rows(self, files: list[Path]) -> Iterator[Row]:
-        """A table gives its texts or pairs, and any other file a text a line."""
-        arguments, widths = self.arguments, set()
-        preferred = Preferred(arguments.text_column_names, arguments.label_column_name)
+        widths = set()
         for file in files:
-            found = (
-                read_texts(file, arguments.encoding, None, preferred)
-                if is_table_name(file)
-                else _lines(file, arguments.encoding)
-            )
-            for item in found:
+            for item in self._texts(file):
                 if isinstance(item, dict):
                     raise UserError(f"{file} has multiple-choice questions, which a classifier does not read.")
                 texts = [item] if isinstance(item, str) else item
@@ -100,6 +98,18 @@ class DistilledClassification(Distilled[LabelledSplits], TextClassification):
                     raise UserError(f"Only some of the unlabelled files have pairs of texts. Check {file}.")
                 if any(map(str.strip, texts)):
                     yield dict(zip(_TEXTS, texts, strict=False)) | {"label": None}
+
+    def _texts(self, file: Path) -> Iterator[Any]:
+        """A table gives its texts or pairs, and any other file a text a line, or a pair with a tab between."""
+        arguments = self.arguments
+        if is_table_name(file):
+            return read_texts(
+                file, arguments.encoding, arguments.text_column_names, columns_of(self.teacher.model.config)
+            )
+        lines = (line for unit in units_of_path(file, arguments.encoding, None) for line in unit if line.strip())
+        if not getattr(self.teacher.model.config, "is_pair", False):
+            return lines
+        return (list(example_of(line, True).values()) for line in lines)
 
     def features(self, row: Row) -> Features:
         return example_features("text_pair" in row, False, self.problem_type(self.teacher.model.config))
@@ -146,7 +156,3 @@ class DistilledClassification(Distilled[LabelledSplits], TextClassification):
 
     def teacher_scores(self, dataset: Dataset) -> dict[str, Any]:
         return self.score(self.teacher.model, self.teacher.tokenizer, dataset)
-
-
-def _lines(file: Path, encoding: str | None) -> Iterator[str]:
-    return (line for _, line in read_lines(file, encoding))

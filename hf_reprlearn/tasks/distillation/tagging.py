@@ -14,7 +14,8 @@ from transformers import PreTrainedConfig
 
 from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
 from hf_reprlearn.data.corpus import FEATURES
-from hf_reprlearn.data.documents.reading import document_rows, units_of_path
+from hf_reprlearn.data.documents.reading import document_rows, has_tagged_columns, units_of_path
+from hf_reprlearn.data.files import is_table_name
 from hf_reprlearn.data.sources import Splits, load_split
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
@@ -41,6 +42,7 @@ class DistilledTaggingArguments(DistillationArguments, TaggingArguments):
     """The keys of tagging and of distillation."""
 
     is_split_into_words: bool = option("For a tagger: the unlabelled text has a tokenised sentence a line.", False)
+    unlabeled_column_name: str | None = option("For a tagger: its column, if that is not the --text_column_name.")
 
     def __post_init__(self) -> None:
         for base in (TaggingArguments, DistillationArguments):
@@ -78,7 +80,9 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
         return scheme_of(self.teacher.labels) is not None and self.teacher.labels != SEGMENTATION_LABELS
 
     def gold_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
-        splits = TokenClassification.load_splits(self, seed, datasets)
+        scheme = self.arguments.tag_scheme if self._rewrites else "auto"  # word classes have none
+        task = TokenClassification(arguments=dataclasses.replace(self.arguments, tag_scheme=scheme))
+        splits = task.load_splits(seed, datasets)
         tags = self._student_tags(scheme_of(splits.tags))
         for tag in sorted(splits.tags - tags):
             raise UserError(
@@ -108,8 +112,9 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
         """Raw text is cut into sentences, and those into words by the teacher's rule. Documents count down from -1."""
         arguments, document = self.arguments, 0
         for file in files:
-            is_split = arguments.is_split_into_words or {".conll", ".conllu"} & set(Path(file.name.lower()).suffixes)
-            lines = document_rows(units_of_path(file, arguments.encoding, None), str(file), False, not is_split)
+            column = arguments.unlabeled_column_name or (arguments.text_column_name if is_table_name(file) else None)
+            is_split = arguments.is_split_into_words or has_tagged_columns(file)
+            lines = document_rows(units_of_path(file, arguments.encoding, column), str(file), False, not is_split)
             for _, rows in groupby(lines, lambda row: row["document_id"]):
                 document -= 1
                 for row in rows:
