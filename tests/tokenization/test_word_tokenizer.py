@@ -7,6 +7,7 @@ from transformers import AutoTokenizer, DataCollatorForTokenClassification, Data
 from hf_reprlearn import UserError, WordTokenizer
 from hf_reprlearn.text.characters import character_ids
 from hf_reprlearn.tokenization.encoded_words import EncodedWords
+from hf_reprlearn.tokenization.texts import as_tensors
 from tests.support import SENTENCES, STOCK_ENCODERS, stock_tokenizer
 
 TEXT = "The U.S. envoy didn't see Zoë, 東京 or 1999."
@@ -78,7 +79,7 @@ def test_batches_cut_from_encoded_words_equal_the_tokenizers(tokenizer, window):
     ends = starts + random.integers(1, 11, size=20)
     texts = [words[start:end] for start, end in zip(starts, ends, strict=True)]
     expected = tokenizer(texts, is_split_into_words=True, padding=True, truncation=True, return_tensors="pt")
-    torch.testing.assert_close(EncodedWords(tokenizer, words).batch(starts, ends), expected.data)
+    torch.testing.assert_close(as_tensors(EncodedWords(tokenizer, words).batch(starts, ends)), expected.data)
 
 
 def test_split_words_are_never_split_again():
