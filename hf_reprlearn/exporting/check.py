@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 
 from hf_reprlearn.runtime.exported import Exported
-from hf_reprlearn.tasks.classifier import TextRunner
+from hf_reprlearn.runtime.texts import BATCH_TOKENS
+from hf_reprlearn.runtime.windows import sentence_batches
+from hf_reprlearn.tasks.classifier import TextRunner, evaluating
 from hf_reprlearn.tasks.tagger import Tagger
 from hf_reprlearn.tokenization.encoded_texts import Example
 
-_TOLERANCE = 2e-3  # of a probability, or of an output's share of the largest
+_TOLERANCE = 2e-3  # of a probability, a path's log-probability, or an output's share of the largest
+_IMPOSSIBLE = 1e9  # stands for the loss of an ill-formed path, since JSON has no infinity
 _INT8_AGREEMENT, _INT8_DIFFERENCE = 0.8, 0.2
 
 _TEXTS = (
@@ -32,29 +36,39 @@ def probe_texts(vocabulary: Sequence[str], window: int) -> list[str]:
 
 
 def compare_tags(original: Tagger, exported: Exported, texts: Sequence[str]) -> dict[str, Any]:
-    """Where two paths tie, rounding chooses between them, so each chosen tag is also looked up among the original's."""
+    """Where two paths tie, rounding chooses between them, so each chosen path is scored by the original."""
     sentences = [original.tokenizer.split(text).words for text in texts]
     best, marginals = original.distributions(sentences)
     found = exported.tag(sentences[:-1]) + exported.tag(sentences[-1:])
     tags = np.array([original.labels.index(tag) for each in found for tag in each.tags])
     probabilities = np.concatenate([each.probabilities or [] for each in found])
     differences = np.abs(marginals[range(len(tags)), tags] - probabilities)
-    return _report(len(texts), differences, tags == best)
+    with evaluating(original.model):
+        emissions = original.emissions(sentences).double()
+        losses = [0.0]
+        for places, mask in sentence_batches(list(map(len, sentences)), BATCH_TOKENS):
+            of_best, of_found = (
+                original.decoder.log_likelihood(
+                    emissions[places], torch.from_numpy(path[places]), torch.from_numpy(mask)
+                )
+                for path in (best, tags)
+            )
+            losses += (of_best - of_found).clamp(max=_IMPOSSIBLE).tolist()
+    return _report(len(texts), differences) | {"same_tags": float((tags == best).mean()), "path_loss": max(losses)}
 
 
 def compare_rows(original: TextRunner, exported: Exported, examples: Sequence[Example]) -> dict[str, Any]:
     expected = original(examples).numpy()
     found = np.concatenate([exported.rows(part)[0] for part in (examples[:-2], examples[-2:-1], examples[-1:])])
-    return _report(len(examples), np.abs(found - expected) / max(np.abs(expected).max(), 1e-6), None)
+    return _report(len(examples), np.abs(found - expected) / max(np.abs(expected).max(), 1e-6))
 
 
-def _report(count: int, differences: Any, same_tags: Any) -> dict[str, Any]:
-    report = {
+def _report(count: int, differences: Any) -> dict[str, Any]:
+    return {
         "texts": count,
         "largest_difference": float(differences.max()),
         "mean_difference": float(differences.mean()),
     }
-    return report if same_tags is None else report | {"same_tags": float(same_tags.mean())}
 
 
 def fault_in(report: dict[str, Any], is_int8: bool) -> str | None:
@@ -62,6 +76,8 @@ def fault_in(report: dict[str, Any], is_int8: bool) -> str | None:
     name, limit = ("mean_difference", _INT8_DIFFERENCE) if is_int8 else ("largest_difference", _TOLERANCE)
     if not report[name] <= limit:
         return f"the {name.replace('_', ' ')} of their outputs is {report[name]:.2g}"
-    if report.get("same_tags", 1) < (_INT8_AGREEMENT if is_int8 else 0.99):
+    if not is_int8 and report.get("path_loss", 0) > _TOLERANCE:
+        return "it does not find the best path of tags"
+    if is_int8 and report.get("same_tags", 1) < _INT8_AGREEMENT:
         return f"only {report['same_tags']:.0%} of their tags are the same"
     return None

@@ -74,7 +74,7 @@ class CompiledTokenizer(SavedTokenizer):
     def visible(self, words: Sequence[str]) -> list[str]:
         return list(map(self._in_known_case, words))
 
-    def encodings(self, inputs: Sequence[Any], is_split: bool, truncate: bool) -> list[_Encoding]:
+    def encodings(self, inputs: Sequence[Any], is_split: bool, truncate: bool) -> list[Any]:
         examples = [each if isinstance(each, tuple) else (each,) for each in inputs]
         examples = examples if is_split else [tuple([text] for text in example) for example in examples]
         distinct = list({word: None for example in examples for words in example for word in words})

@@ -70,7 +70,7 @@ class Tagger:
         """Score every tag at every token of a batch, `(batch, length, tags)`."""
         return self.model.emissions(word_ids, **inputs) if self.is_ours else self.model(**inputs).logits
 
-    def _emissions(self, passages: Sentences) -> Tensor:
+    def emissions(self, passages: Sentences) -> Tensor:
         """Score every tag for all the words, one passage after another: `(words, tags)`."""
         emissions = torch.empty(sum(map(len, passages)), len(self.labels), device=self.model.device)
         for inputs, kept, places in Windows(self.tokenizer, passages).batches(self.batch_tokens):
@@ -84,7 +84,7 @@ class Tagger:
         self, sentences: Sentences, document_ids: Sequence[Hashable] | None, with_marginals: bool
     ) -> tuple[Tensor, Tensor]:
         with evaluating(self.model):
-            emissions = self._emissions(passages_of(sentences, document_ids))
+            emissions = self.emissions(passages_of(sentences, document_ids))
             tags, marginals = emissions.new_empty(len(emissions), dtype=torch.long), torch.empty_like(emissions)
             for batch in sentence_batches(list(map(len, sentences)), 4 * self.batch_tokens):
                 places, mask = map(self._tensor, batch)

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 
-import tokenizers
+import tokenizers as _tokenizers
+
+tokenizers: Any = _tokenizers  # whose installed types are those of the earlier release
 
 # Its engine has no \X. This is the grapheme cluster of Unicode's annex 29, table 1b.
 _GRAPHEME = re.sub(

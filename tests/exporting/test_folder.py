@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import onnx
 import pytest
@@ -12,11 +13,12 @@ from transformers import AutoModelForTokenClassification
 import hf_reprlearn
 from hf_reprlearn import UserError
 from hf_reprlearn.commands import standalone
-from hf_reprlearn.exporting import decoders
+from hf_reprlearn.exporting import check, decoders
 from hf_reprlearn.nn import CRF
+from hf_reprlearn.runtime.entities import Tagged
 from hf_reprlearn.runtime.exported import Exported
 from tests.exporting.test_graphs import BUILDERS, TAGS, assert_alike, texts
-from tests.support import LABELS, ROWS, SENTENCES, write_conll
+from tests.support import LABELS, ROWS, SENTENCES, recurrent_tagger, write_conll
 from tests.text_support import labelled_rows, learn, write_table
 from tests.workers import command
 
@@ -115,6 +117,22 @@ def test_the_folder_is_valid_and_names_no_path(tagger, trained):
     for path in filter(lambda path: path.is_file() and path.suffix != ".pyc", tagger.rglob("*")):
         for place in (trained[0].parent, sys.prefix, hf_reprlearn.__path__[0]):
             assert str(place).encode() not in path.read_bytes(), path
+
+
+@pytest.mark.parametrize(("tag", "is_well_formed"), [("B-PER", True), ("I-PER", False)])
+def test_the_check_takes_any_of_the_paths_that_tie(tag, is_well_formed):
+    model, tokenizer = recurrent_tagger()
+    for weights in model.parameters():
+        weights.data.zero_()
+    original = hf_reprlearn.Tagger(model, tokenizer)
+
+    def tag_all(sentences):
+        marginals = (original.distributions([words])[1][:, LABELS.index(tag)] for words in sentences)
+        return [Tagged([tag] * len(own), own.tolist()) for own in marginals]
+
+    report = check.compare_tags(original, mock.Mock(tag=tag_all), [TEXT, "Rain"])
+    assert report["same_tags"] == 0
+    assert (check.fault_in(report, is_int8=False) is None) == is_well_formed
 
 
 def test_a_graph_that_differs_is_not_kept(tmp_path, monkeypatch):

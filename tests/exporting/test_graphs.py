@@ -74,10 +74,7 @@ def test_our_models_predict_as_before(name, tmp_path):
 
 def test_the_traditional_crf_predicts_as_before(tmp_path):
     tokenizer = hf_reprlearn.WordTokenizer.train(SENTENCES, characters=False)
-    templates = ["bias", "shape[-1]", "word[0]|word[1]"]  # tracing takes a while for each
-    model = hf_reprlearn.FeatureCrfForTokenClassification.for_corpus(
-        tokenizer, ROWS, LABELS, feature_templates=templates
-    )
+    model = hf_reprlearn.FeatureCrfForTokenClassification.for_corpus(tokenizer, ROWS, LABELS)
     assert_exports(scramble(model), tmp_path, tokenizer=tokenizer)
 
 
