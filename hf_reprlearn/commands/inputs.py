@@ -1,5 +1,6 @@
 """The texts of a command: its arguments, a file's lines, or standard input."""
 
+import argparse
 import logging
 import os
 import queue
@@ -15,6 +16,19 @@ logger = logging.getLogger(__name__)
 
 _LINES_AT_ONCE = 2000
 _LONG_LINE = 10_000
+
+
+def add_text_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add what `reprlearn predict` and an exported model's predict.py both take."""
+    parser.add_argument("texts", metavar="TEXT", nargs="*", default=[])
+    parser.add_argument("--encoding", help="the input's encoding, if it is not UTF-8")
+    parser.add_argument("--text_column_names", nargs="+", metavar="NAME", help="the table's one or two columns of text")
+    parser.add_argument(
+        "--text_pair", help="the second text, for one TEXT; a pair may also have a tab between its texts"
+    )
+    parser.add_argument("--aggregation_strategy", help="'none' gives every word's tag instead of spans")
+    parser.add_argument("--ignore_labels", nargs="*", metavar="LABEL", help="labels to leave out (default: O)")
+    parser.add_argument("--is_split_into_words", action="store_true", help="split words only at spaces")
 
 
 def is_table(path: str | None, columns: list[str] | None) -> bool:

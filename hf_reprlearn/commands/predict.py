@@ -10,7 +10,14 @@ from typing import Any
 import torch
 
 from hf_reprlearn.commands.flags import add_drawing_flags, add_loading_flags
-from hf_reprlearn.commands.inputs import check_inputs, checked_lines, input_groups, is_table, numbered_example
+from hf_reprlearn.commands.inputs import (
+    add_text_arguments,
+    check_inputs,
+    checked_lines,
+    input_groups,
+    is_table,
+    numbered_example,
+)
 from hf_reprlearn.commands.numeric import numeric_groups
 from hf_reprlearn.commands.output import json_line
 from hf_reprlearn.commands.translating import OWN_FLAGS, add_translation_flags, print_translations
@@ -51,13 +58,8 @@ def main(argv: Sequence[str]) -> None:
         argument_default=argparse.SUPPRESS,
     )
     parser.add_argument("model", metavar="MODEL", help="a folder or a Hub id, ours or stock")
-    parser.add_argument("texts", metavar="TEXT", nargs="*", default=[])
+    add_text_arguments(parser)
     parser.add_argument("--input_file", help="one text a line, or a classifier's or reader's table; plain or gzipped")
-    parser.add_argument("--encoding", help="the input's encoding, if it is not UTF-8")
-    parser.add_argument("--text_column_names", nargs="+", metavar="NAME", help="the table's one or two columns of text")
-    parser.add_argument(
-        "--text_pair", help="the second text, for one TEXT; a pair may also have a tab between its texts"
-    )
     parser.add_argument("--task", help="by default the model's; sentence-similarity gives any encoder's cosines")
     parser.add_argument("--head_name", help="run only this head of a multi-task model")
     parser.add_argument("--singletons", action=argparse.BooleanOptionalAction, help="give clusters of one mention")
@@ -71,9 +73,6 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--submission_dir", help="write GLUE's submission file for --task_name there instead")
     parser.add_argument("--task_name", help="that GLUE task")
     parser.add_argument("--data_dir", help="its original files, if they are not to come from the Hub")
-    parser.add_argument("--aggregation_strategy", help="'none' gives every word's tag instead of spans")
-    parser.add_argument("--ignore_labels", nargs="*", metavar="LABEL", help="labels to leave out (default: O)")
-    parser.add_argument("--is_split_into_words", action="store_true", help="split words only at spaces")
     add_drawing_flags(parser)
     add_loading_flags(parser)
     add_translation_flags(parser)

@@ -14,7 +14,14 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from hf_reprlearn.commands.inputs import check_inputs, checked_lines, input_groups, is_table, numbered_example
+from hf_reprlearn.commands.inputs import (
+    add_text_arguments,
+    check_inputs,
+    checked_lines,
+    input_groups,
+    is_table,
+    numbered_example,
+)
 from hf_reprlearn.commands.output import json_line, vector_lines
 from hf_reprlearn.data.labelled.columns import Preferred
 from hf_reprlearn.data.labelled.texts import read_texts
@@ -100,17 +107,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         allow_abbrev=False,
         argument_default=argparse.SUPPRESS,
     )
-    parser.add_argument("texts", metavar="TEXT", nargs="*", default=[])
+    add_text_arguments(parser)
     parser.add_argument("--input_file", help="one text a line, or a classifier's table; plain or gzipped")
-    parser.add_argument("--encoding", help="the input's encoding, if it is not UTF-8")
-    parser.add_argument("--text_column_names", nargs="+", metavar="NAME", help="the table's one or two columns of text")
-    parser.add_argument(
-        "--text_pair", help="the second text, for one TEXT; a pair may also have a tab between its texts"
-    )
     parser.add_argument("--top_k", type=int, help="give so many labels")
-    parser.add_argument("--aggregation_strategy", help="'none' gives every word's tag instead of spans")
-    parser.add_argument("--ignore_labels", nargs="*", metavar="LABEL", help="labels to leave out (default: O)")
-    parser.add_argument("--is_split_into_words", action="store_true", help="split words only at spaces")
     parser.add_argument("--embed", action="store_true", help="print a sentence encoder's vectors, not cosines of pairs")
     options = vars(parser.parse_intermixed_args(argv))
     try:

@@ -104,7 +104,7 @@ def export(
     if pooling is not None and loaded.task.name != SIMILARITY:
         raise UserError(f"--pooling is for the vectors of texts. Leave it out, or add --task {SIMILARITY}.")
     tagger = Tagger(*loaded[1:]) if loaded.task.name == TAGGING else None
-    saved = tagger.tokenizer if tagger else loaded.tokenizer
+    saved = loaded.tokenizer
     texts = probe_texts(sorted(vocabulary := saved.get_vocab(), key=vocabulary.get), saved.model_max_length)
     plan = _tagging_plan(tagger, texts) if tagger else _text_plan(loaded, pooling, texts)
 
@@ -184,9 +184,9 @@ def _load(
     config = load_config(model, **hub_options) if is_name else model.config  # type: ignore[union-attr]
     own = task_name(config) or ("" if is_name else task_name(PreTrainedConfig(architectures=[name])))
     wanted = task_named(task).name if task else None if head_name else own or SIMILARITY
+    if task and wanted not in TASKS:
+        raise UserError(f"--task {task} cannot be exported. Choose from {', '.join(TASKS)}.")
     if wanted not in (None, *TASKS) or isinstance(config, VectorsConfig):
-        if task and task_named(task).name not in TASKS:
-            raise UserError(f"--task {task} cannot be exported. Choose from {', '.join(TASKS)}.")
         way = "choose a head with --head_name" if own == "multi-task" else f"add --task {SIMILARITY} for its encoder"
         raise UserError(
             f"{name}, a {config.model_type} model for {wanted}, cannot be exported. Taggers, classifiers and sentence "

@@ -9,7 +9,7 @@ import torch
 from huggingface_hub.errors import StrictDataclassError
 from torch import Tensor
 
-from hf_reprlearn.errors import UserError
+from hf_reprlearn.errors import UserError, needing_extra
 from hf_reprlearn.models.elmo.configuration_elmo import ElmoConfig
 from hf_reprlearn.models.elmo.modeling_elmo import ElmoModel
 
@@ -41,10 +41,8 @@ def read_options(path: Path) -> tuple[dict[str, Any], int]:
 
 def read_weights(path: Path, config: ElmoConfig) -> ElmoModel:
     """The file has no softmax, so the result is an encoder."""
-    try:
+    with needing_extra("elmo", "Reading ELMo's weights"):
         import h5py
-    except ImportError as error:
-        raise UserError("Reading ELMo's weights needs h5py: pip install 'hf_reprlearn[elmo]'.") from error
     model = ElmoModel(config)
     try:
         with h5py.File(path, "r") as file:

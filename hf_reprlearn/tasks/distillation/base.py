@@ -175,7 +175,7 @@ class Distilled(Task[SplitsT]):
 
     def _unlabeled(self, files: list[Path], names: str, gold: SplitsT | None) -> Dataset:
         rows = self.unlabeled_rows(files)
-        if (first := next(rows, None)) is None and (files or gold is None):
+        if (first := next(rows, None)) is None and files:
             raise UserError(f"{names} has no text. Check --unlabeled_file.")
         features = self.features(first) if first else gold.train.features  # type: ignore[union-attr]
         if gold and features.keys() != gold.train.features.keys():
