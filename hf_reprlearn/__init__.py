@@ -108,6 +108,9 @@ from hf_reprlearn.models.transformer import (
 from hf_reprlearn.tokenization import WordTokenizer, train_subword_tokenizer
 
 if TYPE_CHECKING:
+    from hf_reprlearn.analysis.comparison import compare
+    from hf_reprlearn.analysis.plots import plot
+    from hf_reprlearn.analysis.probing import probe
     from hf_reprlearn.conversion import convert
     from hf_reprlearn.corpora import load_corpus
     from hf_reprlearn.data.collators import ClassificationCollator, TaggingCollator
@@ -169,6 +172,7 @@ _LAZY = {
     "WindowCollator": "data.questions.windows",
     "WordVectors": "tasks.vector_space",
     "build_trainer": "training.run",
+    "compare": "analysis.comparison",
     "convert": "conversion",
     "distill": "training.run",
     "embed": "embedding",
@@ -180,7 +184,9 @@ _LAZY = {
     "most_similar": "embedding",
     "parameter_groups": "training.parameters",
     "pipeline": "pipelines",
+    "plot": "analysis.plots",
     "predict": "pipelines",
+    "probe": "analysis.probing",
     "push": "hub.publish",
     "recipes": "training.catalogue",
     "rerank": "reranking",
@@ -320,6 +326,7 @@ __all__ = [
     "WordTokenizer",
     "WordVectors",
     "build_trainer",
+    "compare",
     "convert",
     "distill",
     "embed",
@@ -333,7 +340,9 @@ __all__ = [
     "nn",
     "parameter_groups",
     "pipeline",
+    "plot",
     "predict",
+    "probe",
     "push",
     "recipes",
     "rerank",

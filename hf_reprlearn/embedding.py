@@ -32,7 +32,7 @@ Vectors = WordVectors | SentenceEncoder | NumericEncoder
 
 
 def embed(
-    model: ModelSource | WordVectors,
+    model: ModelSource | Vectors,
     texts: str | Iterable[Any],
     tokenizer: TokenizerSource | None = None,
     **options: Any,
@@ -67,12 +67,14 @@ def most_similar(
 
 
 def open_vectors(
-    model: ModelSource | WordVectors,
+    model: ModelSource | Vectors,
     tokenizer: TokenizerSource | None = None,
     pooling: str | None = None,
     **options: Any,
 ) -> Vectors:
     """Load word vectors, or an encoder with its pooling."""
+    if isinstance(model, SentenceEncoder | NumericEncoder):
+        return model
     if is_exported(model):
         return SentenceEncoder(*load_model(model, tokenizer, task=SentenceSimilarity)[1:], pooling)
     if not isinstance(model, WordVectors) and not is_vector_file(model):

@@ -1,12 +1,9 @@
 """`reprlearn distill`."""
 
-import sys
 from collections.abc import Sequence
 
-from rich.console import Console
-from rich.table import Table
-
 from hf_reprlearn.commands.flags import describe_flags, wants_help
+from hf_reprlearn.commands.tables import print_table
 from hf_reprlearn.commands.train import run_recipe
 from hf_reprlearn.hub.distillation_card import comparison
 from hf_reprlearn.tasks.distillation import DistillationArguments
@@ -29,10 +26,4 @@ def main(argv: Sequence[str]) -> None:
         )
         return
     if results := run_recipe(distill, argv, USAGE):
-        header, rows = comparison(results)
-        table = Table(*header, box=None, pad_edge=False)
-        for column in table.columns[1:]:
-            column.justify = "right"
-        for row in rows:
-            table.add_row(*row)
-        Console(markup=False, width=None if sys.stdout.isatty() else 200).print(table)
+        print_table(*comparison(results))

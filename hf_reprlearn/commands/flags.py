@@ -17,12 +17,17 @@ def wants_help(argv: Sequence[str]) -> bool:
 
 
 def parse_flags(argv: Sequence[str], usage: str) -> tuple[str, dict[str, Any]]:
-    """Return the leading argument and the flags. A flag without a value is true, and one with several is a list."""
+    """Return the leading argument and the flags."""
     if not argv or argv[0].startswith("--"):
         raise UserError(f"The first argument is missing. Usage: {usage}")
+    return argv[0], read_flags(argv[1:], usage)
+
+
+def read_flags(argv: Sequence[str], usage: str) -> dict[str, Any]:
+    """A flag without a value is true, and one with several is a list."""
     flags: dict[str, list[str]] = {}
     values = None
-    for argument in argv[1:]:
+    for argument in argv:
         if argument.startswith("--"):
             key, equals, value = argument[2:].partition("=")
             if (key := normal_key(key)) in flags and key in _ADDING_UP:
@@ -32,7 +37,7 @@ def parse_flags(argv: Sequence[str], usage: str) -> tuple[str, dict[str, Any]]:
             raise UserError(f"{argument!r} follows no flag. Usage: {usage}")
         else:
             values.append(argument)
-    return argv[0], {key: given if len(given) > 1 else given[0] if given else True for key, given in flags.items()}
+    return {key: given if len(given) > 1 else given[0] if given else True for key, given in flags.items()}
 
 
 def add_loading_flags(parser: argparse.ArgumentParser) -> None:

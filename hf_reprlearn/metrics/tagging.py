@@ -48,11 +48,9 @@ def score_tags(
         telling = reference_tags - {OUTSIDE, UNKNOWN_TAG} or predicted_tags - {OUTSIDE, UNKNOWN_TAG}
         spans = not telling or scheme_of(telling) is not None
     if spans:
-        predicted_scheme, reference_scheme = _scheme(predicted_tags | reference_tags), _scheme(reference_tags)
+        predicted_scheme = _scheme(predicted_tags | reference_tags)
         found, expected, correct = Counter[str](), Counter[str](), Counter[str]()
-        for predicted, reference in zip(predictions, references, strict=True):
-            predicted_spans = set(_labelled_parts(_spans(predicted, predicted_scheme, strict), reference))
-            reference_spans = set(_spans(reference, reference_scheme, strict))
+        for predicted_spans, reference_spans in paired_spans(predictions, references, strict):
             found.update(span.type for span in predicted_spans)
             expected.update(span.type for span in reference_spans)
             correct.update(span.type for span in predicted_spans & reference_spans)
@@ -66,6 +64,17 @@ def score_tags(
     if unlabelled:
         scores["unlabelled_words"] = unlabelled
     return scores
+
+
+def paired_spans(
+    predictions: Sequence[Sequence[str]], references: Sequence[Sequence[str]], strict: bool
+) -> Iterator[tuple[set[Span], set[Span]]]:
+    """Yield each sentence's predicted spans and its reference spans, as `score_tags` counts them."""
+    predicted_tags, reference_tags = set(chain.from_iterable(predictions)), set(chain.from_iterable(references))
+    predicted_scheme, reference_scheme = _scheme(predicted_tags | reference_tags), _scheme(reference_tags)
+    for predicted, reference in zip(predictions, references, strict=True):
+        found = _labelled_parts(_spans(predicted, predicted_scheme, strict), reference)
+        yield set(found), set(_spans(reference, reference_scheme, strict))
 
 
 def _check(predictions: Sequence[Sequence[str]], references: Sequence[Sequence[str]]) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -185,21 +185,26 @@ class Translator:
 
     @contextmanager
     def _showing_attention(self, wanted: bool) -> Iterator[None]:
-        """A stock model returns its weights only from its plain attention."""
-        config = self.model.config
-        if wanted and getattr(config, "attention_score", None) == "none":
+        if wanted and getattr(self.model.config, "attention_score", None) == "none":
             raise UserError("This model has no attention, so it aligns nothing.")
         if wanted and not self.tokenizer.is_fast:
             raise UserError("An alignment needs the places of tokens, which this model's tokenizer does not give.")
-        if not wanted or isinstance(config, ReprlearnConfig):
+        with showing_attention(self.model) if wanted else nullcontext():
             yield
-            return
-        before = config._attn_implementation
-        self.model.set_attn_implementation("eager")
-        try:
-            yield
-        finally:
-            self.model.set_attn_implementation(before)
+
+
+@contextmanager
+def showing_attention(model: PreTrainedModel) -> Iterator[None]:
+    """A stock model returns its weights only from its plain attention."""
+    if isinstance(model.config, ReprlearnConfig):
+        yield
+        return
+    before = model.config._attn_implementation
+    model.set_attn_implementation("eager")
+    try:
+        yield
+    finally:
+        model.set_attn_implementation(before)
 
 
 def _attention(outputs: Any, row: int) -> Tensor:

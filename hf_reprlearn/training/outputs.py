@@ -15,7 +15,7 @@ from hf_reprlearn.training.checkpoints import DRAFT, checkpoints, drafting, move
 from hf_reprlearn.training.recipe import Recipe
 from hf_reprlearn.training.results import portable
 
-RESULTS = "results.json"
+RESULTS, HISTORY = "results.json", "history.json"
 
 
 def check_writable(folder: Path) -> None:
@@ -63,15 +63,16 @@ def replace_model(
         if recipe is not None:
             resolved = yaml.safe_dump(portable(recipe.resolved(model.config)), sort_keys=False, allow_unicode=True)
             (draft / "recipe.yaml").write_text(resolved, encoding="utf-8")
-        records = ["README.md", RESULTS, "recipe.yaml"] if (folder / RESULTS).is_file() else []
+        records = ["README.md", RESULTS, HISTORY, "recipe.yaml"] if (folder / RESULTS).is_file() else []
         for name in ("config.json", MODULES, POOLING, *records):  # with no config, a mix of two models cannot be loaded
             (folder / name).unlink(missing_ok=True)
         move_into_place(draft, folder, last="config.json")
 
 
-def save_results(recipe: Recipe, model: PreTrainedModel, results: dict[str, Any]) -> None:
-    """Write the model card and `results.json`, which marks the run as finished."""
+def save_results(recipe: Recipe, model: PreTrainedModel, results: dict[str, Any], logs: list[dict[str, Any]]) -> None:
+    """Write the model card, what training logged, and `results.json`, which marks the run as finished."""
     with drafting(recipe.output_dir) as draft:
+        (draft / HISTORY).write_text(f"{json.dumps({'log_history': logs})}\n", encoding="utf-8")
         (draft / RESULTS).write_text(f"{json.dumps(results, indent=2, ensure_ascii=False)}\n", encoding="utf-8")
         build_card(model.config, results, recipe.run.license, recipe.run.language).save(draft / "README.md")
         move_into_place(draft, recipe.output_dir, last=RESULTS)

@@ -199,7 +199,7 @@ def _finish(recipe: Recipe, splits: Splits, trainer: RecipeTrainer, model: PreTr
     metrics = {split: recipe.task.score(model, tokenizer, data) for split, data in scored.items() if data is not None}
     more = portable(recipe.task.more_results(model, tokenizer, splits))
     results = describe_run(recipe, trainer, metrics, splits, seconds) | more
-    save_results(recipe, model, results)
+    save_results(recipe, model, results, trainer.state.log_history)
     if not recipe.run.keep_checkpoints:
         remove_checkpoints(recipe.output_dir)
     logger.info("The model is in %s.", recipe.output_dir)

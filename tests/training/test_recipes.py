@@ -12,22 +12,26 @@ from tests.support import POSITIONS, ROWS, SENTENCES, write_conll
 FOLDERS = {"conll2003": "conll2003", "conll2000": "conll2000", "ud-ewt": "ud_english_ewt", "weibo": "weibo_ner"}
 
 SCORING = {"max_eval_samples", "max_predict_samples", "num_importance_samples", "num_gap_steps"}
+CONTEXTUAL = {"contextual_model", "contextual_dropout"}
 # What the recorded variants of a recipe differ in.
 VARIED = {
     "multi30k/sutskever": {"reverse_source"},
-    "conll2003/bilstm-crf": {"max_train_samples", "contextual_model", "contextual_dropout"},
+    "conll2003/bilstm-crf": {"max_train_samples", *CONTEXTUAL},
     "ulmfit/adapt": {"model_name_or_path", "max_train_samples"},
     "ulmfit/classify": {"model_name_or_path", "max_train_samples"},
     "ulmfit/scratch": {"tokenizer_name", "max_train_samples"},
     "ptb/vae": {"kl_annealing", "free_bits", "num_train_epochs", *SCORING},
+    "ptb/autoencoder": SCORING,
     "ptb/denoising": SCORING,
+    "squad/bidaf": {*CONTEXTUAL, "num_train_epochs"},
+    **dict.fromkeys(("weibo/joint", "up-ewt/srl", "litbank/coref", "sst5/bilstm", "sick/esim"), CONTEXTUAL),
 }
 
 TAGGERS = [name for name in bundled_recipes() if not read_recipe(name).values.keys() & {"task", "tasks", "teacher"}]
 
 
 def shrunken(name, stock_folders):
-    if name.endswith("feature-crf"):
+    if read_recipe(name).values.get("model_type") == "feature-crf":
         return {}
     if "word_vectors" in read_recipe(name).values:
         return {"word_vectors": stock_folders["bert"], "hidden_size": 8}
@@ -46,7 +50,7 @@ def test_every_recipe_runs_on_a_users_file(name, small, stock_folders):
     assert results["data"]["train"] == {"source": "data.conll", "sentences": 16, "words": words}
 
 
-@pytest.mark.parametrize("name", [name for name in TAGGERS if "/" in name])
+@pytest.mark.parametrize("name", [name for name in TAGGERS if name.split("/")[0] in FOLDERS])
 def test_every_benchmark_recipe_runs_on_its_corpus(name, data_dir, stock_folders, tmp_path):
     limits = {"max_steps": 2, "max_train_samples": 50, "max_eval_samples": 20, "max_predict_samples": 20}
     limits |= shrunken(name, stock_folders)

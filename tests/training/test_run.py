@@ -13,7 +13,7 @@ from transformers import AutoModel, AutoModelForTokenClassification
 import hf_reprlearn
 from tests.support import LABELS, ROWS, SAMPLE, STOCK_ENCODERS, write_conll
 
-FILES = {"README.md", "config.json", "model.safetensors", "recipe.yaml", "results.json"}
+FILES = {"README.md", "config.json", "history.json", "model.safetensors", "recipe.yaml", "results.json"}
 FILES |= {"tokenizer.json", "tokenizer_config.json", "modeling_reprlearn.py", "tokenization_reprlearn.py"}
 
 

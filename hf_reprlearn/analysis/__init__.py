@@ -1,0 +1,1 @@
+"""Looking into representations: comparing models, probing their layers, and plots."""

@@ -1,0 +1,151 @@
+"""`compare`: from data to a recommendation."""
+
+import json
+import logging
+import shlex
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from transformers import TrainingArguments
+
+from hf_reprlearn.analysis.comparison.arguments import ComparisonArguments
+from hf_reprlearn.analysis.comparison.report import render_report
+from hf_reprlearn.analysis.comparison.rungs import (
+    LADDERS,
+    OutOfTime,
+    Run,
+    forget,
+    outcome_of,
+    plan_runs,
+    recipe_flags,
+    stopping_at,
+)
+from hf_reprlearn.analysis.comparison.splits import OTHER, judges_of
+from hf_reprlearn.analysis.comparison.summary import summarise
+from hf_reprlearn.analysis.recognition import DATA_KEYS, DATASET_KEYS, load_labelled, recognise_task
+from hf_reprlearn.data.files import write_atomically
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.options import check_keys, convert_all, field_types, fill
+from hf_reprlearn.training.arguments import ModelArguments, RunArguments
+from hf_reprlearn.training.outputs import check_writable
+from hf_reprlearn.training.recipe import ONE_RUN_ONLY, config_keys
+
+logger = logging.getLogger(__name__)
+
+COMPARISON, REPORT = "comparison.json", "report.html"
+
+_HELD_OUT = 0.2  # twice a run's usual share, since a test on few examples finds no difference
+_NOT_HERE = {
+    **dict.fromkeys(ONE_RUN_ONLY, "Use it with `reprlearn train`."),
+    "metric_for_best_model": "Use --metric.",
+    "model_name_or_path": "Use --encoder.",
+    "feature_column_names": "Only a feature CRF reads such columns.",
+    "segmentation": "Use it with `reprlearn train`.",
+}
+
+
+def compare(**options: Any) -> dict[str, Any]:
+    """Train a ladder of models on one split, and recommend the cheapest that is not significantly worse than the best.
+
+    Return the content of `comparison.json`, which is written with `report.html` after every recipe. Calling this
+    again with the same `output_dir` goes on where it stopped.
+
+    Args:
+        options: The flags of `reprlearn compare`. Data in memory goes in `train_dataset`, `eval_dataset` and
+            `test_dataset`. Any other recipe key goes to every recipe.
+    """
+    started = time.monotonic()
+    arguments, of_data, training = _sorted(options)
+    folder, task = Path(arguments.output_dir).expanduser(), recognise_task(arguments.task, of_data)
+    for recipe in arguments.recipes or LADDERS[task.name]:
+        recipe_flags(recipe, arguments.encoder, training, task.name)
+    check_writable(folder)
+    if any(folder.glob("*")) and not (folder / COMPARISON).is_file() and not arguments.overwrite:
+        raise UserError(f"--output_dir {folder} is not empty. Name another folder, or pass --overwrite.")
+    data = load_labelled(task, {"validation_fraction": _HELD_OUT} | of_data, (arguments.seeds or [0])[0])
+    judges, size = judges_of(data, arguments), len(data.splits.train)
+    metric, description = judges["validation"].metric, data.splits.description
+    if OTHER in judges:
+        source = {"source": Path(str(arguments.other_test_file)).name, "sentences": len(judges[OTHER].gold)}
+        description[OTHER] = source | description.get(OTHER, {})
+    if any(each >= size for each in arguments.train_sizes or ()):
+        logger.warning("There are %d training examples, so the curves end there.", size)
+    runs = plan_runs(arguments, data, training, metric)
+    if arguments.overwrite:
+        forget(runs)
+    for run in (run for run in runs if (stored := run.stored()) and stored["key"] != run.key):
+        raise UserError(
+            f"--output_dir {folder} has {run.recipe} with other data or settings. Name another folder, or pass "
+            "--overwrite to train it all again."
+        )
+
+    finished: list[tuple[Run, dict[str, Any]]] = []
+    skipped: list[dict[str, Any]] = []
+
+    def save(waiting: list[Run]) -> dict[str, Any]:
+        result = {"task": task.name, "metric": metric} | summarise(finished, judges, size)
+        chosen = next((run for run, _ in finished if run.recipe == result["recommended"]), None)
+        result["command"] = chosen and _command(chosen, of_data, arguments)
+        result |= {"skipped": skipped + [_skipped(run, "waiting", "It has not run yet.") for run in waiting]}
+        result["data"] = description
+        for name, text in ((COMPARISON, f"{json.dumps(result, indent=2)}\n"), (REPORT, render_report(result))):
+            with write_atomically(folder / name) as stream:
+                stream.write(text.encode(errors="backslashreplace"))
+        return result
+
+    if not (folder / COMPARISON).is_file():
+        save(runs)
+    deadline = None if arguments.time_budget is None else started + 60 * arguments.time_budget
+    token = {key: training[key] for key in training.keys() & {"hub_token"}}
+    for number, run in enumerate(runs, 1):
+        logger.info("Run %d of %d: %s.", number, len(runs), run)
+        is_new = run.stored() is None
+        try:
+            with stopping_at(deadline if is_new else None):
+                finished.append((run, outcome_of(run, data, judges, token)))
+        except OutOfTime:
+            skipped.append(_skipped(run, "skipped", f"The time budget of {arguments.time_budget:g} min ran out."))
+        except Exception as error:  # whatever ends one run, such as a lack of memory, must spare the others
+            reason = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+            logger.warning("%s failed: %s", run, reason)
+            skipped.append(_skipped(run, "failed", " ".join(reason.split())[:600]))
+        else:
+            if is_new and number < len(runs):
+                save(runs[number:])
+    result = save([])
+    if not result["models"]:
+        raise UserError(f"No model was trained. {skipped[0]['recipe']}: {skipped[0]['reason']}")
+    logger.info("The report is %s.", folder / REPORT)
+    return result
+
+
+def _sorted(options: Mapping[str, Any]) -> tuple[ComparisonArguments, dict[str, Any], dict[str, Any]]:
+    """Part the options into those of the comparison, of the data, and of training."""
+    options = {key: value for key, value in options.items() if value is not None}
+    if "seed" in options and options.setdefault("seeds", seed := options.pop("seed")) is not seed:
+        raise UserError("--seed and --seeds are both given. Leave one out.")
+    own = field_types(ComparisonArguments)
+    for key in sorted((options.keys() - own) & _NOT_HERE.keys()):
+        raise UserError(f"--{key} is not for a comparison. {_NOT_HERE[key]}")
+    of_training = field_types(TrainingArguments, ModelArguments, RunArguments) | config_keys()
+    check_keys(options, own | DATA_KEYS | DATASET_KEYS | of_training)
+    values = convert_all({"seeds": TrainingArguments.seed} | {k: v for k, v in options.items() if k in own}, own)
+    of_data = {key: value for key, value in options.items() if key in DATA_KEYS | DATASET_KEYS and key not in own}
+    return fill(ComparisonArguments, values), of_data, {k: v for k, v in options.items() if k not in own | of_data}
+
+
+def _skipped(run: Run, status: str, reason: str) -> dict[str, Any]:
+    return {"recipe": run.recipe, "seed": run.seed, "examples": run.size, "status": status, "reason": reason}
+
+
+def _command(run: Run, of_data: Mapping[str, Any], arguments: ComparisonArguments) -> str:
+    """The command that trains a recipe on this data. It holds out less, unless the share was given."""
+    flags = {"train_file": "FILE"} if "train_dataset" in of_data else {}
+    flags |= {key: value for key, value in of_data.items() if key not in DATASET_KEYS} | run.flags
+    flags |= {"metric_for_best_model": arguments.metric} if arguments.metric else {}
+    words = ["reprlearn", "train", run.recipe]
+    for key, value in flags.items():
+        words += [f"--{key}", *map(str, value if isinstance(value, list | tuple) else [value])]
+    return shlex.join([*words, "--output_dir", str(Path(arguments.output_dir, "recommended"))])

@@ -1,0 +1,167 @@
+"""The runs of a comparison: planning them, training one, and keeping its outcome."""
+
+import hashlib
+import json
+import re
+import shutil
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from torch.nn.modules.module import register_module_forward_pre_hook
+
+from hf_reprlearn.analysis.comparison.arguments import ComparisonArguments
+from hf_reprlearn.analysis.comparison.judges import Answers, Judge
+from hf_reprlearn.analysis.recognition import TEXTS, WORDS, Labelled
+from hf_reprlearn.data.arrow import iter_rows
+from hf_reprlearn.data.files import write_atomically
+from hf_reprlearn.data.sources import digest_of
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.training.catalogue import read_recipe
+from hf_reprlearn.training.checkpoints import checkpoints, remove_checkpoints
+from hf_reprlearn.training.outputs import RESULTS
+from hf_reprlearn.training.recipe import load_recipe
+from hf_reprlearn.training.results import portable
+from hf_reprlearn.training.run import train
+
+LADDERS = {
+    TEXTS.name: [f"ladder/text-{name}" for name in ("words", "vectors", "bilstm", "frozen", "tuned")],
+    WORDS.name: [f"ladder/tagger-{name}" for name in ("features", "bilstm", "frozen", "tuned")],
+}
+
+_PRETRAINED_KEYS = ("model_name_or_path", "word_vectors", "contextual_model")
+_OUTCOME = "outcome.json"
+_LEAST_TIMED_SECONDS = 0.2
+
+
+class OutOfTime(BaseException):
+    """The budget is spent. Like an interrupt, it must pass through whatever catches errors."""
+
+
+@contextmanager
+def stopping_at(deadline: float | None) -> Iterator[None]:
+    """Raise `OutOfTime` from any torch module that is called later, in training or in scoring."""
+
+    def check(*_: Any) -> None:
+        if deadline is not None and time.monotonic() >= deadline:
+            raise OutOfTime
+
+    check()
+    with register_module_forward_pre_hook(check):
+        yield
+
+
+@dataclass(frozen=True)
+class Run:
+    """One recipe with one seed, on all the training data or on `size` examples.
+
+    `flags` are the overrides that a user would type. `key` changes with the settings and the data that is learnt from.
+    """
+
+    recipe: str
+    flags: dict[str, Any]
+    seed: int
+    size: int | None
+    folder: Path
+    key: str
+
+    def __str__(self) -> str:
+        return f"{self.recipe}, seed {self.seed}" + (f", {self.size:,} examples" if self.size else "")
+
+    def stored(self) -> dict[str, Any] | None:
+        """What an earlier call found, even with other settings."""
+        path = self.folder / _OUTCOME
+        try:
+            return json.loads(path.read_bytes()) if path.is_file() else None
+        except ValueError as error:
+            raise UserError(f"{path} is damaged. Delete it, and that model is scored again.") from error
+
+
+def plan_runs(arguments: ComparisonArguments, data: Labelled, training: Mapping[str, Any], metric: str) -> list[Run]:
+    """Order the runs by their worth under a budget: each recipe once, then further seeds, then the curves."""
+    seeds, splits = arguments.seeds or [], data.splits
+    sizes = sorted(size for size in arguments.train_sizes or () if size < len(splits.train))
+    digests = [splits.digest, digest_of(splits.validation, splits.validation.column_names), metric]
+    recipes = arguments.recipes or LADDERS[data.task.name]
+    slugs = [re.sub(r"[^\w.]+", "-", read_recipe(recipe).name.removesuffix(".yaml")).casefold() for recipe in recipes]
+    runs = []
+    for seed, size in [*((seed, None) for seed in seeds), *((seeds[0], size) for size in sizes)]:
+        for number, (recipe, slug) in enumerate(zip(recipes, slugs, strict=True), 1):
+            flags = recipe_flags(recipe, arguments.encoder, training, data.task.name)
+            settings = json.dumps([read_recipe(recipe).values, portable(flags), digests], sort_keys=True, default=str)
+            name = slug if slugs.count(slug) == 1 else f"{slug}-{number}"
+            folder = Path(arguments.output_dir, name, f"seed-{seed}" + (f"-size-{size}" if size else "")).expanduser()
+            runs.append(Run(recipe, flags, seed, size, folder, hashlib.sha256(settings.encode()).hexdigest()[:12]))
+    return runs
+
+
+def recipe_flags(recipe: str, encoder: str | None, training: Mapping[str, Any], task: str) -> dict[str, Any]:
+    """Return a recipe's overrides, having checked that it can take them and is for this task."""
+    written = read_recipe(recipe).values
+    flags = {key: encoder for key in _PRETRAINED_KEYS if encoder and written.get(key)} | dict(training)
+    if (own := load_recipe(recipe, flags, own_data=True).task.name) != task:
+        raise UserError(f"{recipe} is a recipe for {own}, and the data is for {task}. Leave it out of --recipes.")
+    return {key: value for key, value in flags.items() if key != "hub_token"}
+
+
+def outcome_of(run: Run, data: Labelled, judges: Mapping[str, Judge], more: dict[str, Any]) -> dict[str, Any]:
+    """Return a run's costs, and its `answers` to each split. What is stored is not done again.
+
+    A run that was interrupted goes on from its checkpoint. One on part of the data answers only the validation split,
+    and its model is not kept. `more` are overrides that do not change the result.
+    """
+    judges = {"validation": judges["validation"]} if run.size else judges
+    digests = {name: digest_of(judge.dataset, judge.dataset.column_names) for name, judge in judges.items()}
+    outcome = run.stored() or {"key": run.key, "answers": {}}
+    if missing := [name for name in judges if digests[name] not in outcome["answers"]]:
+        model, tokenizer, results = train(run.recipe, **_overrides(run, data, judges["validation"].metric) | more)
+        for name in missing:
+            outcome["answers"][digests[name]] = judges[name].ask(model, tokenizer)
+        if "validation" in missing:
+            outcome |= {key: results[key] for key in ("train_seconds", "parameters")}
+            outcome["size_mb"] = round(sum(file.stat().st_size for file in run.folder.glob("*.*")) / 1e6, 2)
+        if "validation" in missing and not run.size:
+            outcome["words_per_second"] = _speed(judges["validation"], model, tokenizer)
+        if run.size:
+            shutil.rmtree(run.folder)
+        with write_atomically(run.folder / _OUTCOME) as stream:
+            stream.write(json.dumps(outcome).encode())
+    return outcome | {"answers": {name: Answers(*outcome["answers"][digests[name]]) for name in judges}}
+
+
+def forget(runs: Sequence[Run]) -> None:
+    """Make these runs start again."""
+    for run in runs:
+        remove_checkpoints(run.folder)
+        for name in (_OUTCOME, RESULTS):
+            (run.folder / name).unlink(missing_ok=True)
+
+
+def _overrides(run: Run, data: Labelled, metric: str) -> dict[str, Any]:
+    splits = data.splits
+    values = {"train_dataset": splits.train, "eval_dataset": splits.validation, "output_dir": run.folder}
+    values |= {"seed": run.seed, "metric_for_best_model": metric}
+    values |= {"max_train_samples": run.size} if run.size else {}
+    if data.tags_words:
+        keys = ("strict", "document_context", "split_characters")
+        values |= {key: value for key in keys if (value := getattr(data.task.arguments, key))}
+        values |= {"tag_scheme": scheme} if (scheme := data.task.arguments.tag_scheme) != "auto" else {}
+        values["allow_unseen_tags"] = True  # they were checked against all the training data
+    else:
+        values["problem_type"] = splits.problem.type
+    goes_on = checkpoints(run.folder) or (run.folder / RESULTS).is_file()
+    return run.flags | values | {"resume_from_checkpoint" if goes_on else "overwrite": True}
+
+
+def _speed(judge: Judge, model: Any, tokenizer: Any) -> int:
+    """Time the validation split again, now that the model is warm, and several times if it is quick."""
+    rows = iter_rows(judge.dataset)
+    words = sum(len(row.get("tokens") or f"{row['text']} {row.get('text_pair', '')}".split()) for row in rows)
+    start, rounds = time.perf_counter(), 0
+    while (seconds := time.perf_counter() - start) < _LEAST_TIMED_SECONDS or not rounds:
+        judge.ask(model, tokenizer)
+        rounds += 1
+    return max(round(rounds * words / seconds), 1)

@@ -1,0 +1,94 @@
+"""The splits on which the models of a comparison are judged."""
+
+import dataclasses
+import logging
+from collections.abc import Collection, Mapping
+
+from hf_reprlearn.analysis.comparison.arguments import ComparisonArguments
+from hf_reprlearn.analysis.comparison.judges import Judge, Spans, WordClasses, judge_of_texts
+from hf_reprlearn.analysis.recognition import Labelled
+from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
+from hf_reprlearn.data.labelled import load_labelled_split
+from hf_reprlearn.data.labelled.labels import listed
+from hf_reprlearn.data.sources import load_split
+from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.tasks.text_classification import match_labels, renamed
+from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, scheme_of, split_tag
+
+logger = logging.getLogger(__name__)
+
+OTHER = "other_test"
+
+
+def judges_of(data: Labelled, arguments: ComparisonArguments) -> dict[str, Judge]:
+    """Return a judge for "validation", and for "test" and "other_test" if there are such."""
+    splits, metric = data.splits, arguments.metric
+    named = {"validation": splits.validation, "test": splits.test}
+    judges: dict[str, Judge] = {}
+    for name, dataset in ((name, dataset) for name, dataset in named.items() if dataset is not None):
+        if not data.tags_words:
+            judges[name] = judge_of_texts(dataset, metric, splits.problem.type, splits.problem.labels)
+        elif scheme_of(splits.tags):
+            judges[name] = Spans(dataset, metric, data.task.arguments.strict)
+        else:
+            judges[name] = WordClasses(dataset, metric)
+    if arguments.other_test_file is not None:
+        judges[OTHER] = (_other_tags if data.tags_words else _other_texts)(data, arguments)
+    return judges
+
+
+def _other_texts(data: Labelled, arguments: ComparisonArguments) -> Judge:
+    own, reading = data.splits.problem, dataclasses.replace(data.task.arguments, test_file=arguments.other_test_file)
+    dataset, problem = load_labelled_split(reading, "test", own.type)
+    if problem.is_pair != own.is_pair:
+        raise UserError(f"Of {arguments.other_test_file} and the training data, only one has pairs of texts.")
+    names = _checked(arguments.other_names, problem.labels, own.labels)
+    rest = [label for label in problem.labels if label not in names]
+    names |= match_labels(rest, own.labels)
+    return judge_of_texts(renamed(dataset, names), arguments.metric, own.type, own.labels)
+
+
+def _other_tags(data: Labelled, arguments: ComparisonArguments) -> Judge:
+    """Only the types that both sides have are scored. Words of another class are unlabelled, and spans are dropped."""
+    path, scheme = arguments.other_test_file, scheme_of(data.splits.tags)
+    reading = dataclasses.replace(data.task.arguments, test_file=path)
+    dataset = load_split(dataclasses.replace(reading, tag_scheme=scheme or "auto"), "test")
+
+    def kind(tag: str) -> str:
+        return split_tag(tag)[1] if scheme else tag
+
+    found = {kind(tag) for tags in iter_column(dataset, "tags") for tag in tags} - {"", UNKNOWN_TAG}
+    known = {kind(tag) for tag in data.splits.tags} - {""}
+    by_case = {name.casefold(): name for name in known}
+    names = {name: name if name in known else by_case.get(name.casefold(), "") for name in found}
+    names = {old: new for old, new in (names | _checked(arguments.other_names, found, known)).items() if new}
+    if not names:
+        raise UserError(
+            f"{path} has {listed(sorted(found))}, and the training data has {listed(sorted(known))}. Say which are "
+            f"the same, as in --other_labels {min(found, default='A')}={min(known)}."
+        )
+    shared = sorted(set(names.values()))
+    logger.info("%s is scored on %s.", path, listed(shared))
+    data.splits.description[OTHER] = {"types": shared, "types_left_out": sorted(found - names.keys())}
+
+    def rewritten(tag: str) -> str:
+        if kind(tag) in names:
+            return tag[: -len(kind(tag))] + names[kind(tag)]
+        return OUTSIDE if scheme and tag != UNKNOWN_TAG else UNKNOWN_TAG
+
+    rows = (row | {"tags": list(map(rewritten, row["tags"]))} for row in iter_rows(dataset))
+    dataset = write_dataset(rows, dataset.features)
+    if scheme is None:
+        return WordClasses(dataset, arguments.metric)
+    return Spans(dataset, arguments.metric, data.task.arguments.strict, shared)
+
+
+def _checked(names: Mapping[str, str], found: Collection[str], known: Collection[str]) -> dict[str, str]:
+    for old, new in names.items():
+        for name, among, owner in ((old, found, "--other_test_file"), (new, known, "training data")):
+            if name not in among:
+                raise UserError(
+                    f"--other_labels names {name!r}, but the {owner} has only {listed(sorted(among))}."
+                    f"{suggestion(name, among)}"
+                )
+    return dict(names)

@@ -1,0 +1,55 @@
+"""Pictures of models. Each function returns a matplotlib `Figure`, and `plot` finds one by its kind."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from hf_reprlearn.errors import UserError, needing_extra, suggestion
+
+with needing_extra("plots", "A plot"):
+    from matplotlib.figure import Figure
+
+from hf_reprlearn.analysis.plots.attention import alignment, attention, similarity
+from hf_reprlearn.analysis.plots.curves import probe, training
+from hf_reprlearn.analysis.plots.recurrence import gates, gradients, unit
+from hf_reprlearn.analysis.plots.spaces import projection
+from hf_reprlearn.analysis.plots.weights import hidden_units, layer_weights, positions, transitions
+
+_FUNCTIONS: tuple[Callable[..., Figure], ...] = (
+    *(training, attention, alignment, similarity, transitions, projection, probe),
+    *(layer_weights, hidden_units, gradients, positions, unit, gates),
+)
+KINDS = {function.__name__.replace("_", "-"): function for function in _FUNCTIONS}
+LOADING = ("tokenizer", "device", "revision", "trust_remote_code")
+
+
+def options_of(kind: str) -> list[str]:
+    """Name the keyword arguments of a kind's own."""
+    parameters = inspect.signature(KINDS[kind]).parameters.values()
+    return [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
+
+
+def plot(kind: str, /, *inputs: Any, **options: Any) -> Figure:
+    """Call the function of this `kind`, such as "attention", with a model and then any texts or further models."""
+    if (kind := kind.lower().replace("_", "-")) not in KINDS:
+        raise UserError(f"{kind!r:.40} is not a kind of plot.{suggestion(kind, KINDS)} Choose from {', '.join(KINDS)}.")
+    signature = inspect.signature(KINDS[kind])
+    known = [*options_of(kind), *LOADING * ("loading" in signature.parameters)]
+    for key in sorted(options.keys() - known):
+        raise UserError(f"--{key} is not for the plot {kind}. It takes {', '.join(options_of(kind)) or 'no option'}.")
+    try:
+        signature.bind(*inputs, **options)
+    except TypeError as error:
+        raise UserError(f"The plot {kind} takes {usage_of(kind)}. Put a text of several words in quotes.") from error
+    return KINDS[kind](*inputs, **options)
+
+
+def usage_of(kind: str) -> str:
+    """Write a kind's positional arguments as a command line does."""
+    words = []
+    for each in inspect.signature(KINDS[kind]).parameters.values():
+        if each.kind is each.VAR_POSITIONAL:
+            words.append(f"[{each.name.upper().removesuffix('S')} ...]")
+        elif each.kind is each.POSITIONAL_OR_KEYWORD:
+            words.append(each.name.upper() if each.default is each.empty else f"[{each.name.upper()}]")
+    return " ".join(words)

@@ -1,0 +1,113 @@
+"""Which token looks at which."""
+
+import math
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from hf_reprlearn.analysis.layers import Layers
+from hf_reprlearn.analysis.plots.drawing import (
+    as_array,
+    heat_map,
+    new_figure,
+    require_index,
+    require_length,
+    table_size,
+    watching,
+)
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.question_answering import question_and_passage
+from hf_reprlearn.models.bidaf import BidafModel
+from hf_reprlearn.pipelines import pipeline
+from hf_reprlearn.tasks.classifier import evaluating
+from hf_reprlearn.tasks.loading import ModelSource
+from hf_reprlearn.tasks.translator import showing_attention
+
+_MOST_TOKENS_OF_HEADS = 40
+
+
+def attention(
+    model: ModelSource,
+    text: str,
+    text_pair: str | None = None,
+    *,
+    layer: int | None = None,
+    head: int | None = None,
+    **loading: Any,
+) -> Figure:
+    """The self-attention of every head of one layer, or of one head."""
+    layers = Layers.load(model, **loading)
+    encoder, tokenizer = layers.encoder, layers.tokenizer
+    inputs = tokenizer(text, text_pair, return_tensors="pt", verbose=False).to(encoder.device)
+    require_length(length := inputs["input_ids"].size(1))
+    require_length(length, tokenizer.model_max_length)
+    with evaluating(encoder), showing_attention(getattr(encoder, "backbone", encoder)):
+        weights = encoder(**inputs, output_attentions=True, return_dict=True).get("attentions")
+    if not weights or weights[0].ndim != 4:
+        raise UserError("This encoder has no self-attention. Try the plot `alignment`, or for BiDAF `similarity`.")
+    layer = len(weights) if layer is None else layer + (len(weights) + 1) * (layer < 0)
+    require_index("layer", layer, len(weights), first=1)
+    heads = dict(enumerate(as_array(weights[layer - 1][0])))
+    if head is not None:
+        require_index("head", head, len(heads))
+        heads = {head: heads[head]}
+    elif length > _MOST_TOKENS_OF_HEADS:
+        raise UserError(f"{length} tokens are too many to show all the heads. Choose one with --head.")
+    tokens = [tokenizer.decode([each]).strip() for each in inputs["input_ids"][0].tolist()]
+    columns = math.ceil(math.sqrt(len(heads)))
+    size = table_size(length, length) if len(heads) == 1 else (1 + 0.15 * length,) * 2
+    figure, panels = new_figure(math.ceil(len(heads) / columns), columns, size)
+    for number, (axes, (name, values)) in enumerate(zip(panels, heads.items(), strict=False)):
+        image = heat_map(axes, values, tokens, tokens)
+        axes.set_title(f"Layer {layer}, head {name}", fontsize=10)
+        axes.tick_params(labelleft=number % columns == 0, labelbottom=number + columns >= len(heads))
+    for axes in panels[len(heads) :]:
+        axes.set_axis_off()
+    figure.colorbar(image, ax=panels, label="Weight that a row's token gives to a column's", aspect=40)
+    return figure
+
+
+def alignment(
+    model: ModelSource,
+    source: str,
+    target: str | None = None,
+    *,
+    source_lang: str | None = None,
+    target_lang: str | None = None,
+    **loading: Any,
+) -> Figure:
+    """The source words that a translator attends to, for each word of a translation or of its own."""
+    require_length(len(source.split()))
+    languages = {key: value for key, value in (("source_lang", source_lang), ("target_lang", target_lang)) if value}
+    translator = pipeline("translation", model, **languages, **loading)
+    target = translator(source)[0]["translation_text"] if target is None else target
+    require_length(len(target.split()))
+    found = next(iter(translator.score([(source, target)], return_alignment=True)))["alignment"]
+    rows, columns = found["target_words"], found["source_words"]
+    figure, (axes,) = new_figure(size=table_size(len(rows), len(columns)))
+    figure.colorbar(heat_map(axes, found["weights"], rows, columns), label="Attention")
+    axes.set(xlabel="Source", ylabel="Translation")
+    return figure
+
+
+def similarity(model: ModelSource, question: str, passage: str, **loading: Any) -> Figure:
+    """BiDAF's matrix S, of how alike each word of a question is to each word of a passage."""
+    layers = Layers.load(model, **loading)
+    if not isinstance(encoder := layers.encoder, BidafModel):
+        raise UserError("This model is not a BiDAF. For a Transformer, try the plot `attention`.")
+    rows, columns = (layers.words.split(text).words for text in (question, passage))
+    inputs = layers.words(question, passage, return_tensors="pt", verbose=False).to(encoder.device)
+    in_question, in_passage = (mask[0] for mask in question_and_passage(encoder.config, inputs))
+    owners = inputs["word_ids"][0]
+    rows, columns = [rows[at] for at in owners[in_question]], [columns[at] for at in owners[in_passage]]
+    require_length(len(rows))
+    require_length(len(columns))
+    with evaluating(encoder), watching(encoder.attention.similarity) as calls:
+        encoder(**inputs)
+    values = as_array(calls[0][1][0, in_passage]).T
+    figure, (axes,) = new_figure(size=table_size(len(rows), len(columns)))
+    image = heat_map(axes, values, rows, columns)
+    image.set_clim(values.min(), values.max())
+    figure.colorbar(image, label="Similarity")
+    axes.set(xlabel="Passage", ylabel="Question")
+    return figure

@@ -1,0 +1,138 @@
+"""Words, texts or codes on a plane."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from sklearn.decomposition import PCA
+from sklearn.manifold import TSNE
+
+from hf_reprlearn.analysis.plots.drawing import COLOURS, new_figure, shown
+from hf_reprlearn.analysis.texts import sample, texts_of
+from hf_reprlearn.data.arrow import iter_rows
+from hf_reprlearn.data.files import is_table_name
+from hf_reprlearn.data.labelled import load_labelled_file
+from hf_reprlearn.data.labelled.columns import NoLabels
+from hf_reprlearn.data.numeric import Wanted, read_numeric
+from hf_reprlearn.data.numeric.arrays import is_array_file, labels_beside
+from hf_reprlearn.embedding import Vectors, embed, open_vectors
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.tasks.loading import ModelSource
+from hf_reprlearn.tasks.numeric import known_of
+from hf_reprlearn.tasks.numeric_encoder import NumericEncoder
+from hf_reprlearn.tasks.vector_space import WordVectors
+
+logger = logging.getLogger(__name__)
+
+_MOST_POINTS = 20_000
+_MOST_WORDS_NAMED, _MOST_TEXTS_NAMED = 150, 30
+
+
+def projection(
+    model: ModelSource,
+    *texts: str,
+    input_file: str | None = None,
+    text_column_names: list[str] | None = None,
+    label_column_name: str | None = None,
+    labels_file: str | None = None,
+    encoding: str | None = None,
+    method: str = "pca",
+    pooling: str | None = None,
+    max_items: int | None = None,
+    **loading: Any,
+) -> Figure:
+    """The vectors of words, texts or numeric examples in two dimensions, coloured by any labels."""
+    if method not in ("pca", "tsne"):
+        raise UserError(f"--method {method} is not pca or tsne.")
+    if max_items is not None and not 3 <= max_items <= _MOST_POINTS:
+        raise UserError(f"--max_items {max_items} must be from 3 to {_MOST_POINTS:,}.")
+    if texts and input_file is not None:
+        raise UserError("Texts and --input_file are both given. Leave one out.")
+    loading.pop("device", None)
+    space = open_vectors(model, pooling=pooling, **loading)
+    found: Iterable[tuple[Any, Any]] = zip(texts, repeat(None))
+    if input_file is not None and isinstance(space, NumericEncoder):
+        found = _numeric_items(space, input_file, encoding, label_column_name, labels_file)
+    elif input_file is not None:
+        found = _text_items(input_file, encoding, text_column_names, label_column_name)
+    elif not texts and isinstance(space, WordVectors):
+        found = zip(space.words[: max_items or 100], repeat(None))
+    pairs, total = sample(found, max_items or 2000, 0)
+    if len(pairs) < total:
+        logger.info("%d of the %d examples are drawn. --max_items sets that.", len(pairs), total)
+    items, labels, vectors = _embedded(space, pairs)
+    points, titles = _flattened(vectors, method)
+    figure, (axes,) = new_figure(size=(8, 6.4))
+    size = 28 if len(points) <= 200 else 9
+    if labels[0] is None or isinstance(labels[0], float):
+        dots = axes.scatter(
+            points[:, 0], points[:, 1], size, c=COLOURS[0] if labels[0] is None else labels, linewidths=0
+        )
+        if labels[0] is not None:
+            figure.colorbar(dots, label="Label")
+    else:
+        classes = sorted(name for name, _ in Counter(labels).most_common(len(COLOURS)))
+        groups = {shown(name): (np.equal(labels, name), colour) for name, colour in zip(classes, COLOURS, strict=False)}
+        if (rest := ~np.isin(labels, classes)).any():
+            groups = {"(others)": (rest, "#cccccc")} | groups
+        series = [axes.scatter(points[own, 0], points[own, 1], size, colour, lw=0) for own, colour in groups.values()]
+        figure.legend(series, list(groups), loc="outside right upper", markerscale=1.5)
+    are_words = all(isinstance(item, str) and len(item.split()) == 1 for item in items)
+    if not isinstance(space, NumericEncoder) and len(items) <= (_MOST_WORDS_NAMED if are_words else _MOST_TEXTS_NAMED):
+        middle = (points[:, 0].min() + points[:, 0].max()) / 2
+        for item, point in zip(items, points, strict=True):
+            side, shift = ("right", -4) if point[0] > middle else ("left", 4)
+            axes.annotate(shown(item, 60), point, (shift, 3), textcoords="offset points", ha=side, fontsize=9)
+    axes.set(xlabel=titles[0], ylabel=titles[1])
+    return figure
+
+
+def _text_items(
+    path: str, encoding: str | None, columns: list[str] | None, label_column: str | None
+) -> Iterable[tuple[str, Any]]:
+    if columns or label_column or is_table_name(path):
+        try:
+            rows = load_labelled_file(
+                path, encoding=encoding, text_column_names=columns, label_column_name=label_column
+            )
+        except NoLabels:
+            if label_column:
+                raise
+        else:
+            if "label" in rows.column_names and len(rows.column_names) == 2:
+                labelled = ((row["text"], row["label"]) for row in iter_rows(rows))
+                return ((text, ", ".join(label) if isinstance(label, list) else label) for text, label in labelled)
+    return zip(texts_of(path, encoding, columns), repeat(None))
+
+
+def _numeric_items(
+    space: NumericEncoder, path: str, encoding: str | None, label_column: str | None, labels_file: str | None
+) -> Iterable[tuple[Any, Any]]:
+    has_labels = bool(label_column or labels_file or (is_array_file(path) and labels_beside(path)))
+    wanted = Wanted(has_labels, label_column, encoding=encoding, known=known_of(space.model.config))
+    rows = read_numeric(path, wanted, labels_file)
+    return zip(rows.features, repeat(None) if rows.labels is None else map(str, rows.labels), strict=False)
+
+
+def _embedded(space: Vectors, pairs: Sequence[tuple[Any, Any]]) -> tuple[list[Any], list[Any], Any]:
+    """Leave out what the model has no vector for, of which `embed` warns."""
+    vectors = embed(space, [item for item, _ in pairs])
+    known = np.flatnonzero(vectors.any(1) | isinstance(space, NumericEncoder)).tolist()
+    if len(known) < 3 or vectors.shape[1] < 2:
+        raise UserError("A projection needs 3 or more vectors, of 2 or more dimensions. Give texts or --input_file.")
+    return [pairs[at][0] for at in known], [pairs[at][1] for at in known], vectors[known]
+
+
+def _flattened(vectors: Any, method: str) -> tuple[Any, list[str]]:
+    if not np.ptp(vectors, axis=0).any():
+        raise UserError("All the vectors are the same, so there is nothing to project.")
+    if method == "tsne":
+        points = TSNE(perplexity=min(30, max((len(vectors) - 1) / 3, 1)), random_state=0).fit_transform(vectors)
+        return points, ["t-SNE 1", "t-SNE 2"]
+    pca = PCA(2, random_state=0).fit(vectors)
+    shares = enumerate(pca.explained_variance_ratio_, 1)
+    return pca.transform(vectors), [f"Component {number}, {share:.0%} of the variance" for number, share in shares]

@@ -1,0 +1,159 @@
+"""`probe`."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hf_reprlearn.analysis.layers import POOLINGS, Layers, Vectors
+from hf_reprlearn.analysis.probing.clusters import cluster
+from hf_reprlearn.analysis.probing.items import PAIR_PARTS, Items, draw_items, features_of
+from hf_reprlearn.analysis.probing.linear import are_numbers, baseline, best_unit, fit_probe
+from hf_reprlearn.analysis.probing.senses import study_word
+from hf_reprlearn.analysis.recognition import DATA_KEYS, DATASET_KEYS, Labelled, load_labelled, recognise_task
+from hf_reprlearn.analysis.texts import sample, texts_of
+from hf_reprlearn.data.arrow import iter_rows
+from hf_reprlearn.data.labelled.arguments import column_names
+from hf_reprlearn.data.labelled.problems import MULTI_LABEL
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.options import check_keys, convert_all, field_types, fill, option, require_at_least
+from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource
+from hf_reprlearn.training.results import portable
+
+logger = logging.getLogger(__name__)
+
+_CLUSTERS, _SENSES = 8, 3
+_MOST_USES = 2000
+
+
+@dataclass(kw_only=True)
+class ProbeArguments:
+    """The keys of `probe`, beside those of the data."""
+
+    task: str | None = option("text-classification or token-classification. By default the data shows which.")
+    input_file: str | None = option("Text without labels, in place of --train_file: lines, or a table.")
+    pooling: str = option("How a text's tokens become one vector: mean, max, first or last.", "mean")
+    max_vectors: int = option("Draw at most so many words or texts from each split.", 20_000)
+    control: bool = option("Also probe the same architecture with random weights.", True)
+    layer: int | None = option("The layer to cluster. By default the best, or without a probe the top one.")
+    num_clusters: int | None = option(f"By default one for each class, {_CLUSTERS} without any, or {_SENSES} senses.")
+    word: str | None = option("In place of the probes, study this word's uses in the text.")
+    contexts: list[str] | None = option("Texts that have that word. For each, its nearest uses are listed.")
+    neighbors: int = option("How many.", 5)
+    seed: int = option("Draws the held-out part, the samples and the random weights.", 42)
+    device: str | None = option("Where the model runs, such as cpu or cuda:1. By default the best there is.")
+    model_revision: str | None = option("The branch, tag or commit of a model on the Hub.")
+    trust_remote_code: bool = option("Run code that comes with a model from the Hub.", False)
+
+    def __post_init__(self) -> None:
+        require_at_least(self, max_vectors=2, num_clusters=1, neighbors=1, seed=0)
+        if self.pooling not in POOLINGS:
+            raise UserError(f"--pooling {self.pooling} is not one of {', '.join(POOLINGS)}.")
+        if self.contexts and self.word is None:
+            raise UserError("--contexts are texts with one --word. Name it.")
+
+
+def probe(model: ModelSource, *, tokenizer: TokenizerSource | None = None, **options: Any) -> dict[str, Any]:
+    """Probe every layer of a frozen encoder with a linear model, find its most telling unit, and cluster its vectors.
+
+    Text without labels is only clustered. With `word`, that word's uses are compared instead.
+
+    Args:
+        model: Any model that reads text, ours or stock: a folder, a Hub id, or loaded.
+        tokenizer: By default the one saved with the model.
+        options: The flags of `reprlearn probe`. Data in memory goes in `train_dataset`, `eval_dataset` and
+            `test_dataset`.
+    """
+    own, options = field_types(ProbeArguments), {key: value for key, value in options.items() if value is not None}
+    check_keys(options, own | DATA_KEYS | DATASET_KEYS)
+    arguments: ProbeArguments = fill(ProbeArguments, convert_all({k: options[k] for k in options if k in own}, own))
+    of_data, data = {key: value for key, value in options.items() if key not in own}, None
+    if arguments.input_file is None:
+        data = _labelled(arguments, of_data)
+    elif others := sorted(of_data.keys() - {"encoding", "text_column_names"}):
+        raise UserError(f"--input_file is text without labels, so leave --{others[0]} out.")
+    loading = {"revision": arguments.model_revision, "trust_remote_code": arguments.trust_remote_code}
+    layers = Layers.load(model, tokenizer, device=arguments.device, **loading)
+    layer = layers.number(arguments.layer)
+    result = {"model": portable(str(getattr(model, "name_or_path", model)))}
+    if data is not None and arguments.word is None:
+        return result | _probes(layers, data, arguments)
+
+    texts: Iterable[str | Sequence[str]]
+    if data is None:
+        columns = column_names(of_data.get("text_column_names"))
+        texts = texts_of(str(arguments.input_file), of_data.get("encoding"), columns)
+    else:
+        texts = _all_texts(data)
+    if arguments.word is not None:
+        sentences = (layers.words.split(text).words if isinstance(text, str) else text for text in texts)
+        settings = {"num_senses": arguments.num_clusters or _SENSES, "num_neighbors": arguments.neighbors}
+        settings |= {"most_uses": min(_MOST_USES, arguments.max_vectors), "seed": arguments.seed}
+        return result | study_word(layers, layer, arguments.word, sentences, arguments.contexts or [], **settings)
+    drawn, total = sample(map(str, texts), arguments.max_vectors, arguments.seed)
+    if not drawn:
+        raise UserError(f"{arguments.input_file} has no text.")
+    vectors = layers.of_texts(drawn, arguments.pooling, layer)
+    clusters = {"layer": layer} | cluster(vectors, drawn, arguments.num_clusters or _CLUSTERS, arguments.seed)
+    return result | {"texts": total, "texts_read": len(drawn), "clusters": clusters}
+
+
+def _labelled(arguments: ProbeArguments, of_data: Mapping[str, Any]) -> Labelled:
+    try:
+        data = load_labelled(recognise_task(arguments.task, of_data), of_data, arguments.seed)
+    except UserError as error:
+        raise UserError(f"{error} Text without labels goes in --input_file.") from error
+    if not data.tags_words and data.splits.problem.type == MULTI_LABEL and arguments.word is None:
+        raise UserError("A probe takes one label for each text, and this data has several. Probe one at a time.")
+    return data
+
+
+def _all_texts(data: Labelled) -> Iterator[str | Sequence[str]]:
+    for dataset in (data.splits.train, data.splits.validation):
+        yield from (row[key] for row in iter_rows(dataset) for key in ("tokens", "text", "text_pair") if key in row)
+
+
+def _probes(layers: Layers, data: Labelled, arguments: ProbeArguments) -> dict[str, Any]:
+    named = {split: getattr(data.splits, split) for split in ("train", "validation", "test")}
+    items = {split: draw_items(rows, arguments.max_vectors, arguments.seed) for split, rows in named.items() if rows}
+    labels, training = {split: each.labels for split, each in items.items()}, items["train"]
+    if len(set(training.labels.tolist())) < 2 or not all(map(len, labels.values())):
+        raise UserError("The sample has a single label, or a split has none. Add data, or raise --max_vectors.")
+    rows, units, vectors = [], [], _read(layers, items, arguments.pooling)
+    for number, features in enumerate(_by_layer(vectors)):
+        rows.append({"layer": number, "width": layers.widths[number]} | fit_probe(features, labels))
+        units.append({"layer": number} | best_unit(features, labels))
+        logger.info("Layer %d: %.3f on the validation data.", number, rows[-1]["validation"])
+    best, unit = max(rows, key=lambda row: row["validation"])["layer"], max(units, key=lambda each: each["train"])
+    if training.is_pair:
+        part, unit["unit"] = divmod(unit["unit"], layers.widths[unit["layer"]])
+        unit["part"] = PAIR_PARTS[part]
+    layer = int(best) if arguments.layer is None else layers.number(arguments.layer)
+    classes = None if are_numbers(labels) else training.labels
+    count = arguments.num_clusters or (_CLUSTERS if classes is None else len(set(classes.tolist())))
+    clusters = cluster(features_of(vectors["train"][layer]), training.shown, count, arguments.seed, classes)
+    del vectors, features
+    if arguments.control:
+        logger.info("The same again, with random weights.")
+        control = _read(layers.with_random_weights(arguments.seed), items, arguments.pooling)
+        for row, features in zip(rows, _by_layer(control), strict=True):
+            row["random"] = fit_probe(features, labels)  # type: ignore[assignment]
+    return {
+        "labelled": "words" if data.tags_words else "pairs" if training.is_pair else "texts",
+        "metric": "pearson" if classes is None else "accuracy",
+        "baseline": baseline(labels),
+        "best_layer": best,
+        "layers": rows,
+        "best_unit": unit,
+        "clusters": {"layer": layer} | clusters,
+        "vectors": {split: len(each) for split, each in labels.items()},
+        "data": data.splits.description,
+    } | ({} if data.tags_words else {"pooling": arguments.pooling})
+
+
+def _read(layers: Layers, items: Mapping[str, Items], pooling: str) -> dict[str, list[Vectors]]:
+    return {split: each.read(layers, pooling) for split, each in items.items()}
+
+
+def _by_layer(vectors: Mapping[str, list[Vectors]]) -> Iterator[dict[str, Vectors]]:
+    return (dict(zip(vectors, map(features_of, layer), strict=True)) for layer in zip(*vectors.values(), strict=True))

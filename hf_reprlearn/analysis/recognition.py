@@ -1,0 +1,118 @@
+"""Telling whether data has a label for each text or for each word, and loading it as `train` would."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Collection, Mapping
+from itertools import dropwhile, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hf_reprlearn.data.benchmarks import BENCHMARKS
+from hf_reprlearn.data.corpus import format_of
+from hf_reprlearn.data.files import STDIN, read_lines
+from hf_reprlearn.data.labelled.benchmarks import OTHERS
+from hf_reprlearn.data.labelled.columns import USUAL_NAMES, folded
+from hf_reprlearn.data.labelled.formats import open_table
+from hf_reprlearn.data.locations import find_file
+from hf_reprlearn.data.sources import Splits
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.options import convert_all, field_types, fill
+from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.registry import task_named
+from hf_reprlearn.tasks.text_classification import TextClassification
+from hf_reprlearn.tasks.token_classification import TokenClassification
+from hf_reprlearn.text.schemes import split_tag
+
+logger = logging.getLogger(__name__)
+
+TEXTS, WORDS = TextClassification, TokenClassification
+DATA_KEYS = field_types(TEXTS.arguments_class, WORDS.arguments_class)
+DATASET_KEYS = {"train_dataset": "train", "eval_dataset": "validation", "test_dataset": "test"}
+
+_ADVICE = f"Pass --task {TEXTS.name} for a label on each text, or --task {WORDS.name} for a tag on each word."
+_TABLES = (".csv", ".parquet", ".pq", ".xlsx", ".xls", ".ods", ".numbers")
+_HEAD_LINES = 500
+
+
+class Labelled(NamedTuple):
+    """Data that has been read, and the task that read it."""
+
+    task: Any
+    splits: Any
+
+    @property
+    def tags_words(self) -> bool:
+        return isinstance(self.task, WORDS)
+
+
+def recognise_task(name: str | None, options: Mapping[str, Any]) -> type[Task]:
+    """Return the task with this `name`, or without one that of the data which `options` name."""
+    if name is None:
+        task = WORDS if _has_tags(options) else TEXTS
+        logger.info("The data is taken to be for %s. --task says otherwise.", task.name)
+        return task
+    if task_named(name) in (TEXTS, WORDS):
+        return task_named(name)
+    raise UserError(f"--task {name} is for `reprlearn train` only. {_ADVICE}")
+
+
+def load_labelled(task_class: type[Task], options: Mapping[str, Any], seed: int) -> Labelled:
+    """Read the splits that data keys name. `options` may also hold the `DATASET_KEYS`."""
+    known = field_types(task_class.arguments_class)
+    values = {key: value for key, value in options.items() if key not in DATASET_KEYS}
+    for key in sorted(values.keys() - known):
+        raise UserError(f"--{key} is not a key of {task_class.name}. {_ADVICE}")
+    if "train_file" in options or "train_dataset" in options:
+        for key in sorted(options.keys() & {"dataset_name", "data_dir"}):
+            raise UserError(f"--{key} and your own training data are both given. Leave one out.")
+    task = task_class(arguments=fill(task_class.arguments_class, convert_all(values, known)))
+    splits: Splits = task.load_splits(seed, {split: options.get(key) for key, split in DATASET_KEYS.items()})
+    return Labelled(task, splits)
+
+
+def _has_tags(options: Mapping[str, Any]) -> bool:
+    own = [field_types(task.arguments_class).keys() for task in (TEXTS, WORDS)]
+    if options.keys() & (own[0] - own[1]) or options.keys() & (own[1] - own[0]):
+        return not options.keys() & (own[0] - own[1])
+    if (dataset := options.get("train_dataset")) is not None:
+        return _are_tagged(getattr(dataset, "column_names", None) or ())
+    path, name = options.get("train_file"), str(options.get("dataset_name", ""))
+    if path is None and (name in BENCHMARKS or name.lower() in ("glue", "sick", *OTHERS)):
+        return name in BENCHMARKS
+    if path is None and "data_dir" in options:
+        path = find_file(str(options["data_dir"]), "train", None)
+    if path is None and not options.keys() & {"data_dir", "dataset_name"}:
+        raise UserError("There is no training data. Pass --train_file, --data_dir or --dataset_name.")
+    if not isinstance(path, str | os.PathLike) or str(path) == STDIN or Path(path).is_fifo():
+        raise UserError(f"The kind of this data cannot be seen beforehand. {_ADVICE}")
+    return _file_has_tags(path, options.get("encoding"))
+
+
+def _are_tagged(columns: Collection[str]) -> bool:
+    """A table of texts may carry their tokens along."""
+    return "tokens" in columns and not {"text", "label"}.issubset(columns)
+
+
+def _file_has_tags(path: str | os.PathLike[str], encoding: str | None) -> bool:
+    """Judge by the layout alone. Trying each reader in turn would take a damaged table for CoNLL columns."""
+    suffix = Path(str(path).lower().removesuffix(".gz")).suffix
+    if suffix in _TABLES:
+        return False
+    head: list[tuple[int, str]] = []
+    if suffix != ".json":  # which may be one long line
+        head = list(islice(dropwhile(lambda line: not line[1].strip(), read_lines(path, encoding)), _HEAD_LINES))
+    if (kind := format_of(path, head)) != "conll":
+        return kind == "conllu" or _are_tagged(open_table(path, encoding).columns)
+    lines = [line.strip() for _, line in head if not line.startswith(("# ", "-DOCSTART-"))]
+    rows = [line.split("\t") if "\t" in line else line.split() for line in lines if line]
+    widths = Counter(len(row) for row in rows if not any(" " in cell.strip() for cell in row))
+    width, count = max(widths.items(), key=lambda item: item[1], default=(0, 0))
+    if width < 2 or count < 0.8 * len(rows):  # so a row is not one word and its tags
+        return False
+    if any(split_tag(cell.upper())[1] for row in rows for cell in row[1:]):
+        return True
+    has_sentences = "" in "\n".join(lines).strip().split("\n")
+    if has_sentences and USUAL_NAMES.issuperset(map(folded, rows[0])):
+        raise UserError(f"{path} has the header of a table, but single words and empty lines. {_ADVICE}")
+    return has_sentences

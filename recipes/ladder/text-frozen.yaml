@@ -1,0 +1,18 @@
+# Texts and pairs: a linear head on the mean vector of a frozen Hub encoder.
+#
+#   reprlearn train ladder/text-frozen --train_file my.csv --output_dir out
+
+task: text-classification
+
+# Model
+model_name_or_path: sentence-transformers/all-MiniLM-L6-v2
+freeze_encoder: true
+head: pooled
+pooling: mean
+
+# Training
+learning_rate: 1.5e-2
+warmup_steps: 0.05
+per_device_train_batch_size: 16
+num_train_epochs: 3
+min_steps: 200
