@@ -2,15 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install quickstart test lint check-wheel
+.PHONY: install quickstart test pytest lint check-wheel
 
 install: $(INSTALLED)
 
 # torch goes first and alone, so that a build you have already put in .venv (CPU only, or another CUDA) is kept.
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile torch==2.13.0
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -qq -j 0 .venv/lib || true  # on all cores; a few of torch's files are for a newer Python
 	touch $@
 
 quickstart: install
@@ -25,18 +26,20 @@ lint: install
 	$(BIN)/lint-imports
 
 # The wheel, with only the dependencies that it declares, in a new venv outside the checkout.
-check-wheel:
+check-wheel: install
 	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
 	$(PYTHON) -m venv "$$scratch/venv"; \
-	cd "$$scratch"; unset PYTHONDONTWRITEBYTECODE; \
+	$(BIN)/python tests/link_dependencies.py "$$scratch"/venv/lib/python*/site-packages; \
+	cd "$$scratch"; \
 	venv/bin/pip wheel --quiet --no-deps "$(CURDIR)"; \
-	venv/bin/pip install --quiet --no-compile torch==2.13.0; \
-	venv/bin/pip install --quiet --no-compile --constraint "$(CURDIR)/constraints.txt" ./*.whl; \
+	venv/bin/pip install --quiet --no-index ./*.whl; \
 	venv/bin/reprlearn recipes; \
-	venv/bin/reprlearn train quickstart --num_train_epochs 1 > /dev/null; \
-	venv/bin/reprlearn predict out/quickstart "Maria Keller flew to Tokyo."
+	venv/bin/reprlearn compare --dataset_name sample-ner --recipes quickstart --num_train_epochs 1; \
+	venv/bin/reprlearn predict out/comparison/quickstart/seed-42 "Maria Keller flew to Tokyo."
 
-test:
-	$(MAKE) --jobs 2 lint check-wheel
+test: install
+	$(MAKE) --jobs 3 lint check-wheel pytest
+
+pytest: install
 	$(BIN)/python -m compileall -q hf_reprlearn  # the tests start many interpreters
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal

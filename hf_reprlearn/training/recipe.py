@@ -101,12 +101,11 @@ def training_class(task: Task | type[Task]) -> type[TrainingArguments]:
 
 def config_keys() -> dict[str, Any]:
     """The config fields of all architectures that a recipe may set, with their types."""
-    return {
-        key: kind
-        for architecture in ARCHITECTURES.values()
-        for key, kind in field_types(architecture.config_class).items()
-        if key in architecture.config_class.recipe_keys()
-    }
+    keys: dict[str, Any] = {}
+    for architecture in ARCHITECTURES.values():
+        kinds = field_types(architecture.config_class)
+        keys |= {key: kinds[key] for key in architecture.config_class.recipe_keys()}
+    return keys
 
 
 def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], own_data: bool = False) -> Recipe:

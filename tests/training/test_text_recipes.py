@@ -20,7 +20,7 @@ from tests.workers import command, in_processes
 
 KINDS = {"text-classification": "pair", "multiple-choice": "choices", "sentence-similarity": "pair"}
 RECIPES = [name for name in bundled_recipes() if read_recipe(name).values.get("task") in KINDS]
-RECIPES.remove("sst2/distilled")  # see test_distillation.py
+RECIPES = [name for name in RECIPES if not name.startswith(("sst2/", "ladder/"))]  # see distillation and comparison
 FEW = {"max_steps": 2, "max_train_samples": 40, "max_eval_samples": 12, "max_predict_samples": 12}
 
 
