@@ -76,7 +76,9 @@ def test_a_recorded_run_is_of_the_recipe_as_it_stands():
         if name.startswith("glue/"):  # which serve any language, and so name no vectors
             allowed |= {"word_vectors", "embedding_size", "word_vector_length", "freeze_word_vectors"}
         allowed |= VARIED.get(name, set())
-        assert run["overrides"].keys() <= {"output_dir", "overwrite", *allowed}  # those two are no settings
+        written = load_recipe(name, {}).values
+        changed = {key for key, value in run["overrides"].items() if written.get(key) != value}
+        assert changed <= {"output_dir", "overwrite", *allowed}  # those two are no settings
 
 
 def test_a_flag_wins_and_values_are_read_as_people_type_them(tmp_path):

@@ -120,7 +120,7 @@ def gradients(
     for number, (name, norms) in enumerate(curves):
         lines += axes.semilogy(norms.numpy(), color=COLOURS[number % len(COLOURS)])
         names.append(f"{name}: ×{norms[-1] ** (1 / (len(norms) - 1)):.2f} a step")
-    axes.set(xlabel="Tokens back in time", ylabel="Norm of the gradient, over that at the last token")
+    axes.set(xlabel="Tokens back in time", ylabel="Relative norm of the gradient")
     axes.set_title("Trained models" if models else "Untrained cells, on random inputs")
     axes.legend(lines, names)
     axes.grid(color="#e4e4e4")
