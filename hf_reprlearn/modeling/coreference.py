@@ -32,6 +32,8 @@ class CoreferenceSettings(NamedTuple):
         mentions_per_word: How many spans are kept for each word of a segment.
         max_antecedents: How many kept spans a mention looks back over.
         singletons: Whether a mention that is linked to no other is a cluster.
+        keep_likely_spans: Whether a segment also keeps every span that is more likely a mention than not, up to one
+            for each word. Otherwise a short text that is full of mentions loses some.
     """
 
     max_span_width: int = 10
@@ -40,6 +42,7 @@ class CoreferenceSettings(NamedTuple):
     mentions_per_word: float = 0.4
     max_antecedents: int = 250
     singletons: bool = False
+    keep_likely_spans: bool = False
 
 
 @dataclass
@@ -129,6 +132,9 @@ class CoreferenceMixin(WordHeadMixin):
         logits = self.finder(vectors)[..., 0].float() + _PRIOR
 
         counts = [math.ceil(settings.mentions_per_word * size) for size in words.mask.sum(1).tolist()]
+        if settings.keep_likely_spans:
+            likely = (is_span & (logits > 0)).sum((1, 2)).minimum(words.mask.sum(1))
+            counts = list(map(max, counts, likely.tolist()))
         kept = prune(logits.detach(), is_span, counts)
         at = (kept[:, 0], kept[:, 1], kept[:, 2] - kept[:, 1])
         opens = torch.ones_like(words.mask[:, 0]) if continues is None else ~continues.bool()

@@ -77,6 +77,7 @@ class CoreferenceArguments(SourceArguments):
     mentions_per_word: float | None = option("How many spans are kept for each word (0.4).")
     max_antecedents: int | None = option("How many kept spans a mention looks back over (250).")
     singletons: bool | None = option("Give clusters of one mention. By default, if the training data has many.")
+    keep_likely_spans: bool | None = option("Beyond --mentions_per_word, keep spans that are likely to be mentions.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -23,6 +23,7 @@ max_span_width: 12
 span_size: 128
 scorer_size: 100
 mentions_per_word: 0.2
+keep_likely_spans: true  # dialogue has more
 max_antecedents: 200
 
 # Training

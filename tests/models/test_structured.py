@@ -152,6 +152,15 @@ def test_a_document_read_in_parts_has_the_clusters_of_the_whole(monkeypatch):
     assert max(cluster[-1][0] - cluster[0][0] for cluster in whole) > 10
 
 
+@pytest.mark.parametrize(("keeps", "score", "count"), [(False, 9, 2), (True, 9, 5), (True, -9, 2)])
+def test_likely_spans_are_kept_beyond_the_share(keeps, score, count):
+    tokenizer = WordTokenizer.train(SENTENCES)
+    settings = {"span_size": 8, "scorer_size": 8, "keep_likely_spans": keeps}
+    model = RecurrentForCoreference(RecurrentConfig.for_tokenizer(tokenizer, coreference_settings=settings, **SHAPE))
+    model.finder[-1][-1].bias.data.fill_(score)
+    assert len(model(**CoreferenceCollator(tokenizer, 10).encode([SENTENCES[:1]])).mentions) == count
+
+
 def test_the_joint_loss_is_the_weighted_sum_of_the_single_models():
     torch.manual_seed(0)
     tokenizer = WordTokenizer.train(SENTENCES)
