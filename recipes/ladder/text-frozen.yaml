@@ -14,5 +14,5 @@ pooling: mean
 learning_rate: 1.5e-2
 warmup_steps: 0.05
 per_device_train_batch_size: 16
-num_train_epochs: 3
+num_train_epochs: 2
 min_steps: 200

@@ -118,13 +118,13 @@ def outcome_of(run: Run, data: Labelled, judges: Mapping[str, Judge], more: dict
     outcome = run.stored() or {"key": run.key, "answers": {}}
     if missing := [name for name in judges if digests[name] not in outcome["answers"]]:
         model, tokenizer, results = train(run.recipe, **_overrides(run, data, judges["validation"].metric) | more)
-        for name in missing:
-            outcome["answers"][digests[name]] = judges[name].ask(model, tokenizer)
         if "validation" in missing:
+            outcome["answers"][digests["validation"]], speed = _timed(judges["validation"], model, tokenizer)
+            outcome["words_per_second"] = speed
             outcome |= {key: results[key] for key in ("train_seconds", "parameters")}
             outcome["size_mb"] = round(sum(file.stat().st_size for file in run.folder.glob("*.*")) / 1e6, 2)
-        if "validation" in missing and not run.size:
-            outcome["words_per_second"] = _speed(judges["validation"], model, tokenizer)
+        for name in (name for name in missing if digests[name] not in outcome["answers"]):
+            outcome["answers"][digests[name]] = judges[name].ask(model, tokenizer)
         if run.size:
             shutil.rmtree(run.folder)
         with write_atomically(run.folder / _OUTCOME) as stream:
@@ -156,12 +156,12 @@ def _overrides(run: Run, data: Labelled, metric: str) -> dict[str, Any]:
     return run.flags | values | {"resume_from_checkpoint" if goes_on else "overwrite": True}
 
 
-def _speed(judge: Judge, model: Any, tokenizer: Any) -> int:
-    """Time the validation split again, now that the model is warm, and several times if it is quick."""
+def _timed(judge: Judge, model: Any, tokenizer: Any) -> tuple[Answers, int]:
+    """Return the answers, and the words in a second. Training has warmed the model up. A quick one is asked again."""
     rows = iter_rows(judge.dataset)
     words = sum(len(row.get("tokens") or f"{row['text']} {row.get('text_pair', '')}".split()) for row in rows)
     start, rounds = time.perf_counter(), 0
     while (seconds := time.perf_counter() - start) < _LEAST_TIMED_SECONDS or not rounds:
-        judge.ask(model, tokenizer)
+        answers = judge.ask(model, tokenizer)
         rounds += 1
-    return max(round(rounds * words / seconds), 1)
+    return answers, max(round(rounds * words / seconds), 1)

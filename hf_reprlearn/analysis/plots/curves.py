@@ -47,7 +47,9 @@ def _curves(folder: Path) -> dict[str, dict[int, float]]:
     """A checkpoint is of a run that goes on, and so is newer than any history beside it."""
     files = [*(each / STATE for each in checkpoints(folder)[-1:]), folder / HISTORY, folder / STATE]
     if (path := next(filter(Path.is_file, files), None)) is None:
-        raise UserError(f"{folder} has no {HISTORY}, {STATE} or checkpoint. Name the --output_dir of a run of this release.")
+        raise UserError(
+            f"{folder} has no {HISTORY}, {STATE} or checkpoint. Name the --output_dir of a run of this release."
+        )
     curves: dict[str, dict[int, float]] = {}
     try:
         for log in json.loads(path.read_bytes())["log_history"]:
