@@ -6,7 +6,7 @@
 # Data
 task: coreference
 dataset_name: litbank
-max_document_words: 600
+max_document_words: 1100  # about half of one
 max_seq_length: 96  # a segment; short ones make a wide batch, which an LSTM reads faster
 
 # Model
@@ -27,8 +27,9 @@ keep_likely_spans: true  # dialogue has more
 max_antecedents: 200
 
 # Training
-learning_rate: 2.0e-3
+learning_rate: 3.0e-3
 warmup_steps: 0.03
 per_device_train_batch_size: 1
-num_train_epochs: 15
+num_train_epochs: 11
 min_steps: 300
+ema_decay: 0.994
