@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.modeling.auto import AutoModelForSemanticRoles
@@ -30,12 +31,15 @@ class RoleSettings(NamedTuple):
         num_role_layers: How many there are. Two make one BiLSTM.
         role_dropout: Dropout on each one's output.
         unique_core_roles: Whether decoding gives a predicate each of ARG0 to ARG5 at most once.
+        role_pair_size: The width of a product of each word's vector with the predicate's, which the layers then also
+            read, as Marcheggiani et al. 2017 join the two. With 0 they know the predicate only by its flag.
     """
 
     role_hidden_size: int = 300
     num_role_layers: int = 8
     role_dropout: float = 0.1
     unique_core_roles: bool = True
+    role_pair_size: int = 0
 
 
 @dataclass
@@ -79,7 +83,8 @@ class SemanticRolesMixin(WordHeadMixin):
         self.dropout = nn.Dropout(config.classifier_dropout)
         self.finder = TaggingHead(size, ["other", "predicate"], "softmax")
         self.flag = nn.Embedding(2, _FLAG_SIZE)
-        self.reader = AlternatingLstm(size + _FLAG_SIZE, *settings[:3])
+        self.pairs = nn.Linear(size, 2 * settings.role_pair_size) if settings.role_pair_size else None
+        self.reader = AlternatingLstm(size + _FLAG_SIZE + settings.role_pair_size, *settings[:3])
         self.tagger = TaggingHead(settings.role_hidden_size, config.labels, "crf")
 
     @can_return_tuple
@@ -114,7 +119,11 @@ class SemanticRolesMixin(WordHeadMixin):
 
         mask = words.mask[rows]  # (propositions, words)
         flags = self.flag((torch.arange(mask.size(1), device=mask.device) == places[:, None]).long())
-        states = self.reader(torch.cat([vectors.index_select(0, rows), flags.to(vectors.dtype)], dim=2), mask)
+        parts = [vectors.index_select(0, rows), flags]
+        if self.pairs is not None:
+            as_argument, as_predicate = self.pairs(functional.layer_norm(vectors, vectors.shape[2:])).chunk(2, dim=2)
+            parts.append(as_argument.index_select(0, rows) * as_predicate[rows, places, None])
+        states = self.reader(torch.cat([part.to(vectors.dtype) for part in parts], dim=2), mask)
         emissions, loss, tags = self.tagger(states), None, None
         if labels is not None:
             columns = words.gather(labels)

@@ -74,10 +74,11 @@ class RolesArguments(SourceArguments):
     num_role_layers: int | None = option("How many there are (8).")
     role_dropout: float | None = option("Dropout on each one's output (0.1).")
     unique_core_roles: bool | None = option("Give a predicate each of ARG0 to ARG5 at most once (true).")
+    role_pair_size: int | None = option("The width of a product of each word's vector with the predicate's (0).")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_at_least(self, role_hidden_size=1, num_role_layers=2)
+        require_at_least(self, role_hidden_size=1, num_role_layers=2, role_pair_size=0)
         require_probabilities(self, *["role_dropout"] * (self.role_dropout is not None))
 
 
@@ -90,7 +91,7 @@ class SemanticRoles(StructuredTask):
     kind = PROPOSITIONS
     settings_field = "role_settings"
     settings_keys = RoleSettings._fields
-    shaping_keys = ("role_hidden_size", "num_role_layers")
+    shaping_keys = ("role_hidden_size", "num_role_layers", "role_pair_size")
 
     def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
         return count_words(iter_column(dataset, "tokens"))

@@ -45,7 +45,7 @@ class StructuredTask(Task[Splits]):
         return getattr(config, self.settings_field)
 
     def head_shape(self, config: Mapping[str, Any]) -> object:
-        return [(config.get(self.settings_field) or {}).get(key) for key in self.shaping_keys]
+        return [(config.get(self.settings_field) or {}).get(key) or 0 for key in self.shaping_keys]
 
     def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
         return load_splits(self.kind, self.arguments, seed, datasets)
