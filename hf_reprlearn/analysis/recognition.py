@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from itertools import dropwhile, islice
@@ -22,7 +23,7 @@ from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.registry import task_named
 from hf_reprlearn.tasks.text_classification import TextClassification
 from hf_reprlearn.tasks.token_classification import TokenClassification
-from hf_reprlearn.text.schemes import split_tag
+from hf_reprlearn.text.schemes import OUTSIDE, split_tag
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ DATA_KEYS = field_types(TEXTS.arguments_class, WORDS.arguments_class)
 DATASET_KEYS = {"train_dataset": "train", "eval_dataset": "validation", "test_dataset": "test"}
 
 _ADVICE = f"Pass --task {TEXTS.name} for a label on each text, or --task {WORDS.name} for a tag on each word."
-_TABLES = (".csv", ".parquet", ".pq", ".xlsx", ".xls", ".ods", ".numbers")
+_TABLES = (".parquet", ".pq", ".xlsx", ".xls", ".ods", ".numbers")
 _HEAD_LINES = 500
 
 
@@ -104,15 +105,24 @@ def _file_has_tags(path: str | os.PathLike[str], encoding: str | None) -> bool:
         head = list(islice(dropwhile(lambda line: not line[1].strip(), read_lines(path, encoding)), _HEAD_LINES))
     if (kind := format_of(path, head)) != "conll":
         return kind == "conllu" or _are_tagged(open_table(path, encoding).columns)
-    lines = [line.strip() for _, line in head if not line.startswith(("# ", "-DOCSTART-"))]
-    rows = [line.split("\t") if "\t" in line else line.split() for line in lines if line]
+    lines = [
+        line.strip() if line.strip(" \t,;") else "" for _, line in head if not line.startswith(("# ", "-DOCSTART-"))
+    ]
+    rows = [_cells(line, suffix == ".csv") for line in lines if line]
     widths = Counter(len(row) for row in rows if not any(" " in cell.strip() for cell in row))
     width, count = max(widths.items(), key=lambda item: item[1], default=(0, 0))
     if width < 2 or count < 0.8 * len(rows):  # so a row is not one word and its tags
         return False
-    if any(split_tag(cell.upper())[1] for row in rows for cell in row[1:]):
+    tags = {cell.strip().upper() for row in rows for cell in row[1:]}
+    if OUTSIDE in tags and any(split_tag(tag)[1] for tag in tags):
         return True
     has_sentences = "" in "\n".join(lines).strip().split("\n")
     if has_sentences and USUAL_NAMES.issuperset(map(folded, rows[0])):
         raise UserError(f"{path} has the header of a table, but single words and empty lines. {_ADVICE}")
     return has_sentences
+
+
+def _cells(line: str, is_csv: bool) -> list[str]:
+    if "\t" in line:
+        return line.split("\t")
+    return re.split("[,;]", line) if is_csv or " " not in line else line.split()

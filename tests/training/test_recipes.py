@@ -13,6 +13,7 @@ FOLDERS = {"conll2003": "conll2003", "conll2000": "conll2000", "ud-ewt": "ud_eng
 
 SCORING = {"max_eval_samples", "max_predict_samples", "num_importance_samples", "num_gap_steps"}
 CONTEXTUAL = {"contextual_model", "contextual_dropout"}
+SCHEDULE = {"learning_rate", "num_train_epochs", "ema_decay"}
 # What the recorded variants of a recipe differ in.
 VARIED = {
     "multi30k/sutskever": {"reverse_source"},
@@ -24,7 +25,9 @@ VARIED = {
     "ptb/autoencoder": SCORING,
     "ptb/denoising": SCORING,
     "squad/bidaf": {*CONTEXTUAL, "num_train_epochs"},
-    **dict.fromkeys(("weibo/joint", "up-ewt/srl", "litbank/coref", "sst5/bilstm", "sick/esim"), CONTEXTUAL),
+    "up-ewt/srl": {*CONTEXTUAL, *SCHEDULE, "role_pair_size"},
+    "weibo/joint": {*CONTEXTUAL, *SCHEDULE, "freeze_word_vectors", "bigram_embedding_size"},
+    **dict.fromkeys(("litbank/coref", "sst5/bilstm", "sick/esim"), CONTEXTUAL),
 }
 
 TAGGERS = [name for name in bundled_recipes() if not read_recipe(name).values.keys() & {"task", "tasks", "teacher"}]
