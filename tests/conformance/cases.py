@@ -234,7 +234,7 @@ OBJECTIVES = dict.fromkeys([CbowConfig, SkipGramConfig, FastTextConfig], word2ve
 
 _TAGS = {"id2label": dict(enumerate(LABELS)), "label2id": {label: index for index, label in enumerate(LABELS)}}
 _CLASSES = {"id2label": dict(enumerate(CLASSES)), "label2id": {label: index for index, label in enumerate(CLASSES)}}
-_ROLE_SETTINGS = {"role_hidden_size": 16, "num_role_layers": 2, "role_dropout": 0}
+_ROLE_SETTINGS = {"role_hidden_size": 16, "num_role_layers": 2, "role_dropout": 0, "role_pair_size": 4}
 _SPAN_SETTINGS = {"max_span_width": SPAN_WIDTH, "span_size": 16, "scorer_size": 16, "max_antecedents": 4}
 
 # For each Auto class: how rows become a batch, the outputs that padding must not change, and the config's settings.
