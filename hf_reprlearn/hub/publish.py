@@ -28,7 +28,7 @@ _PUBLISHED = (
     *("config.json", "generation_config.json", "model.safetensors", _INDEX, f"{MODEL_SHIM}.py"),
     *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
     *("vocab.txt", "vocab.json", "merges.txt", f"{TOKENIZER_SHIM}.py", "recipe.yaml", "results.json"),
-    *(MODULES, POOLING),
+    *("history.json", MODULES, POOLING),
 )
 _EXPORT_FOLDERS = ("onnx", "onnx-int8")
 _LOG_IN = "Run `hf auth login`, or set HF_TOKEN to a token with write access."
