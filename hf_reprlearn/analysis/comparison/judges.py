@@ -9,6 +9,7 @@ import numpy as np
 from datasets import Dataset
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from hf_reprlearn.analysis.texts import example_text, shortened
 from hf_reprlearn.data.arrow import iter_blocks, iter_column
 from hf_reprlearn.data.labelled.problems import MULTI_LABEL, REGRESSION, SINGLE_LABEL
 from hf_reprlearn.errors import UserError
@@ -66,7 +67,7 @@ class Judge(ABC):
 
     def shown(self, row: dict[str, Any], given: Any) -> tuple[str, object, object]:
         """Return an example's text, its expected answer and the given one."""
-        return " | ".join(row[key] for key in ("text", "text_pair") if key in row), row["label"], given
+        return example_text(row), row["label"], given
 
     def worst(self, answers: Answers) -> list[dict[str, Any]]:
         harms = np.array([self.harm(*each) for each in zip(self.gold, *answers, strict=True)])
@@ -87,7 +88,7 @@ class Judge(ABC):
 
 def _cut(value: object) -> str:
     text = ", ".join(value) if isinstance(value, list) else f"{value:.4g}" if isinstance(value, float) else str(value)
-    return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}…"
+    return shortened(text, _MOST_CHARACTERS)
 
 
 class Classes(Judge):

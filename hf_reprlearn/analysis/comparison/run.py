@@ -59,8 +59,8 @@ def compare(**options: Any) -> dict[str, Any]:
     started = time.monotonic()
     arguments, of_data, training = _sorted(options)
     folder, task = Path(arguments.output_dir).expanduser(), recognise_task(arguments.task, of_data)
-    for recipe in arguments.recipes or LADDERS[task.name]:
-        recipe_flags(recipe, arguments.encoder, training, task.name)
+    names = arguments.recipes or LADDERS[task.name]
+    recipes = {name: recipe_flags(name, arguments.encoder, training, task.name) for name in names}
     check_writable(folder)
     if any(folder.glob("*")) and not (folder / COMPARISON).is_file() and not arguments.overwrite:
         raise UserError(f"--output_dir {folder} is not empty. Name another folder, or pass --overwrite.")
@@ -72,7 +72,7 @@ def compare(**options: Any) -> dict[str, Any]:
         description[OTHER] = source | description.get(OTHER, {})
     if any(each >= size for each in arguments.train_sizes or ()):
         logger.warning("There are %d training examples, so the curves end there.", size)
-    runs = plan_runs(arguments, data, training, metric)
+    runs = plan_runs(arguments, data, recipes, metric)
     if arguments.overwrite:
         forget(runs)
     for run in (run for run in runs if (stored := run.stored()) and stored["key"] != run.key):

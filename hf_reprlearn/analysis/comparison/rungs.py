@@ -80,18 +80,22 @@ class Run:
             raise UserError(f"{path} is damaged. Delete it, and that model is scored again.") from error
 
 
-def plan_runs(arguments: ComparisonArguments, data: Labelled, training: Mapping[str, Any], metric: str) -> list[Run]:
-    """Order the runs by their worth under a budget: each recipe once, then further seeds, then the curves."""
+def plan_runs(
+    arguments: ComparisonArguments, data: Labelled, recipes: Mapping[str, dict[str, Any]], metric: str
+) -> list[Run]:
+    """Order the runs by their worth under a budget: each recipe once, then further seeds, then the curves.
+
+    `recipes` has the `recipe_flags` of each.
+    """
     seeds, splits = arguments.seeds or [], data.splits
     sizes = sorted(size for size in arguments.train_sizes or () if size < len(splits.train))
     digests = [splits.digest, digest_of(splits.validation, splits.validation.column_names), metric]
-    recipes = arguments.recipes or LADDERS[data.task.name]
-    slugs = [re.sub(r"[^\w.]+", "-", read_recipe(recipe).name.removesuffix(".yaml")).casefold() for recipe in recipes]
+    files = [read_recipe(recipe) for recipe in recipes]
+    slugs = [re.sub(r"[^\w.]+", "-", file.name.removesuffix(".yaml")).casefold() for file in files]
     runs = []
     for seed, size in [*((seed, None) for seed in seeds), *((seeds[0], size) for size in sizes)]:
-        for number, (recipe, slug) in enumerate(zip(recipes, slugs, strict=True), 1):
-            flags = recipe_flags(recipe, arguments.encoder, training, data.task.name)
-            settings = json.dumps([read_recipe(recipe).values, portable(flags), digests], sort_keys=True, default=str)
+        for number, ((recipe, flags), file, slug) in enumerate(zip(recipes.items(), files, slugs, strict=True), 1):
+            settings = json.dumps([file.values, portable(flags), digests], sort_keys=True, default=str)
             name = slug if slugs.count(slug) == 1 else f"{slug}-{number}"
             folder = Path(arguments.output_dir, name, f"seed-{seed}" + (f"-size-{size}" if size else "")).expanduser()
             runs.append(Run(recipe, flags, seed, size, folder, hashlib.sha256(settings.encode()).hexdigest()[:12]))

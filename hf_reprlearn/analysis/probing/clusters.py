@@ -12,14 +12,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from hf_reprlearn.analysis.layers import Vectors
+from hf_reprlearn.analysis.texts import shortened
 from hf_reprlearn.runtime.classes import unit_rows
 
 _EXAMPLES = 5
 _MOST_CHARACTERS = 300
-
-
-def short(text: str) -> str:
-    return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}…"
 
 
 def cluster(
@@ -40,7 +37,7 @@ def cluster(
         if labels is not None:
             label, times = Counter(labels[members].tolist()).most_common(1)[0]
             group, agreeing = group | {"label": label, "share": times / size}, agreeing + times
-        groups.append(group | {"examples": list(map(short, list(central)[:_EXAMPLES]))})
+        groups.append(group | {"examples": [shortened(text, _MOST_CHARACTERS) for text in list(central)[:_EXAMPLES]]})
     if labels is None:
         return {"groups": groups}
     return {

@@ -7,7 +7,7 @@ from datasets import Dataset
 from numpy.typing import NDArray
 
 from hf_reprlearn.analysis.layers import Layers, Vectors
-from hf_reprlearn.analysis.texts import sample
+from hf_reprlearn.analysis.texts import example_text, sample
 from hf_reprlearn.data.arrow import iter_rows
 from hf_reprlearn.text.schemes import UNKNOWN_TAG
 
@@ -48,7 +48,7 @@ def draw_items(dataset: Dataset, most: int, seed: int) -> Items:
     """Take at most so many items at random. Words come in whole sentences, without the unlabelled ones."""
     if "tokens" not in dataset.column_names:
         rows = sample(iter_rows(dataset), most, seed)[0]
-        shown = [" | ".join(row[key] for key in ("text", "text_pair") if key in row) for row in rows]
+        shown = list(map(example_text, rows))
         return Items(rows, None, shown, np.array([row["label"] for row in rows]))
     sizes = np.array([sum(tag != UNKNOWN_TAG for tag in row["tags"]) for row in iter_rows(dataset)])
     order = np.random.default_rng(seed).permutation(np.flatnonzero(sizes))
