@@ -48,6 +48,7 @@ class DistillationArguments:
     teacher: str = option("The tagger or classifier to learn from: a folder or a Hub id, ours or stock.")
     teacher_revision: str | None = option("Its branch, tag or commit on the Hub.")
     teacher_device: str | None = option("Where it runs, such as cpu or cuda:1. By default the best there is.")
+    teacher_bf16: bool = option("It labels the text in bfloat16, which is faster where the hardware has that.", False)
     unlabeled_file: list[str] | None = option("Files or folders of text for the teacher to label.")
     max_unlabeled_samples: int | None = option("Use only the first so many sentences or texts of those.")
     teacher_weight: float = option("The teacher's share of a target where there is a gold label too.", 0.5)
@@ -117,7 +118,7 @@ class Distilled(Task[SplitsT]):
                 way = " `reprlearn convert --head_name` saves one head as a model." * (own == MultiTask.name)
                 raise UserError(f"{arguments.teacher} is a model for {own or 'no task'}, not for {self.name}.{way}")
             options = {"device": arguments.teacher_device, "revision": arguments.teacher_revision}
-            teacher = Teacher(*load_model(arguments.teacher, **options)[1:])
+            teacher = Teacher(*load_model(arguments.teacher, **options)[1:], bf16=arguments.teacher_bf16)
         except UserError as error:
             raise UserError(f"--teacher: {str(error).replace('--device', '--teacher_device')}") from error
         if gigabytes := arguments.feature_cache_gb:

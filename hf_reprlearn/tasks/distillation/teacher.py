@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
@@ -19,17 +20,22 @@ _OF_ONE_COPY = ("_name_or_path", "transformers_version")
 
 
 class Teacher:
-    """`answers` counts what it has computed and what the cache already had, and `seconds` is the time of both."""
+    """`answers` counts what it has computed and what the cache already had, and `seconds` is the time of both.
 
-    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+    With `bf16`, it answers under autocast.
+    """
+
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, bf16: bool = False) -> None:
         self.model = model
+        self.bf16 = bf16
         self.tokenizer = tokenizer
         self.labels = label_names(model.config)
         backend = getattr(tokenizer, "backend_tokenizer", None)
         vocabulary = backend.to_str() if backend else tokenizer.get_vocab()
         settings = {key: value for key, value in model.config.to_dict().items() if key not in _OF_ONE_COPY}
         splitting = [tokenizer.model_max_length, tokenizer.init_kwargs.get("word_pattern")]
-        self.checksum = checksum_of(model, json.dumps([settings, vocabulary, splitting], sort_keys=True, default=str))
+        identity = [settings, vocabulary, splitting, *["bf16"] * bf16]
+        self.checksum = checksum_of(model, json.dumps(identity, sort_keys=True, default=str))
         self.cache: FeatureCache | None = None
         self.answers = {"computed": 0, "cached": 0}
         self.seconds = 0.0
@@ -42,7 +48,8 @@ class Teacher:
         found = self.cache.get(list(distinct)) if self.cache else {}
         self.answers["cached"] += len(found)
         if missing := [key for key in distinct if key not in found]:
-            computed = compute([distinct[key] for key in missing])
+            with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.bf16):
+                computed = compute([distinct[key] for key in missing])
             new = {key: rows.astype("<f4").tobytes() for key, rows in zip(missing, computed, strict=True)}
             if self.cache:
                 self.cache.put(new)
