@@ -132,6 +132,8 @@ if TYPE_CHECKING:
     from hf_reprlearn.metrics.trainer import TaggingMetrics
     from hf_reprlearn.metrics.translation import TranslationMetrics
     from hf_reprlearn.pipelines import pipeline, predict
+    from hf_reprlearn.pipelines.display import highlight
+    from hf_reprlearn.preannotation import write_predictions
     from hf_reprlearn.reranking import rerank, score_translations
     from hf_reprlearn.sampling import sample
     from hf_reprlearn.submission import write_glue_submission
@@ -145,6 +147,7 @@ if TYPE_CHECKING:
     from hf_reprlearn.training.parameters import parameter_groups
     from hf_reprlearn.training.run import build_trainer, distill, train
     from hf_reprlearn.training.schedules import GradualUnfreezing, slanted_triangular
+    from hf_reprlearn.training.sweep import sweep
 
 __version__ = version("hf_reprlearn")
 
@@ -178,6 +181,7 @@ _LAZY = {
     "embed": "embedding",
     "evaluate": "evaluation",
     "export": "exporting.folder",
+    "highlight": "pipelines.display",
     "label_set": "text.schemes",
     "load_corpus": "corpora",
     "load_vectors": "tasks.vector_sources",
@@ -193,10 +197,12 @@ _LAZY = {
     "sample": "sampling",
     "score_translations": "reranking",
     "slanted_triangular": "training.schedules",
+    "sweep": "training.sweep",
     "train": "training.run",
     "window_corpus": "data.windowing",
     "window_questions": "tasks.question_answering",
     "write_glue_submission": "submission",
+    "write_predictions": "preannotation",
 }
 
 __all__ = [
@@ -332,6 +338,7 @@ __all__ = [
     "embed",
     "evaluate",
     "export",
+    "highlight",
     "label_set",
     "load_corpus",
     "load_vectors",
@@ -349,11 +356,13 @@ __all__ = [
     "sample",
     "score_translations",
     "slanted_triangular",
+    "sweep",
     "train",
     "train_subword_tokenizer",
     "window_corpus",
     "window_questions",
     "write_glue_submission",
+    "write_predictions",
 ]
 
 

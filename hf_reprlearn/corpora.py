@@ -33,7 +33,8 @@ def load_corpus(path: str | os.PathLike[str], task: str = "token-classification"
     if task == "token-classification":
         return _load_tagged(path, **options)
     if task in ("text-classification", "multiple-choice"):
-        return load_labelled_file(path, **({"problem_type": "multiple_choice"} if "choice" in task else {}) | options)
+        options = ({"problem_type": "multiple_choice"} if "choice" in task else {}) | options
+        return load_labelled_file(path, **options)
     if task == "question-answering":
         return load_question_file(path, **options)
     if task == "semantic-role-labeling":

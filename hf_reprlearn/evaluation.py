@@ -5,12 +5,17 @@ from typing import Any
 
 from datasets import Dataset
 
+from hf_reprlearn.data.files import check_distinct
 from hf_reprlearn.data.locations import canonical_split
+from hf_reprlearn.data.spreadsheets import write_records
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.options import check_keys, convert_all, field_types, fill, option
+from hf_reprlearn.tasks.judges import ERROR_COLUMNS, judge_of_model
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_model
 from hf_reprlearn.tasks.registry import TASKS, task_named
 from hf_reprlearn.tasks.vector_sources import is_vector_file, load_vectors
+
+_SPLITS = ("train", "validation", "test")
 
 
 @dataclass(kw_only=True)
@@ -22,6 +27,7 @@ class EvaluationArguments:
     )
     task: str | None = option("By default the model's. sentence-similarity scores any encoder's cosines.")
     head_name: str | None = option("Score only this head of a multi-task model, with the flags of its task.")
+    errors_file: str | None = option("Write the wrong answers there, the surest first: a .csv file, or JSON lines.")
     device: str | None = option("Where the model runs, such as cpu or cuda:1. By default the best there is.")
     model_revision: str | None = option("The branch, tag or commit of a model on the Hub.")
     trust_remote_code: bool = option("Run code that comes with a model from the Hub.", False)
@@ -62,7 +68,13 @@ def evaluate(
     if (limit := values.get("max_eval_samples")) is not None:  # whichever split is scored
         values = {"max_train_samples": limit, "max_predict_samples": limit} | values
     task = task_class(arguments=fill(task_class.arguments_class, values))
-    return task.score(loaded, its_tokenizer, task.load_split(split or task.default_split, loaded, dataset))
+    data = task.load_split(split or task.default_split, loaded, dataset)
+    if own.errors_file is not None:
+        check_distinct("errors_file", own.errors_file, (options.get(f"{name}_file") for name in _SPLITS))
+        if (judge := judge_of_model(task, loaded, data)) is None:
+            raise UserError(f"--errors_file is for taggers and text classifiers, and this model's task is {task.name}.")
+        write_records(own.errors_file, ERROR_COLUMNS, judge.errors(judge.ask(loaded, its_tokenizer)))
+    return task.score(loaded, its_tokenizer, data)
 
 
 def evaluation_keys() -> dict[str, Any]:
@@ -75,7 +87,7 @@ def _only(options: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
 
 
 def _split_of_file(options: dict[str, Any]) -> str | None:
-    given = [split for split in ("train", "validation", "test") if options.get(f"{split}_file")]
+    given = [split for split in _SPLITS if options.get(f"{split}_file")]
     if len(given) > 1:
         raise UserError(f"--{given[0]}_file and --{given[1]}_file are both given. Give one, or choose with --split.")
     return given[0] if given else None

@@ -5,16 +5,18 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from itertools import dropwhile, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hf_reprlearn.data.annotations.label_studio import is_task, read_export
+from hf_reprlearn.data.annotations.repairs import Repairs
+from hf_reprlearn.data.annotations.spans import HEAD_RECORDS, has_spans
 from hf_reprlearn.data.benchmarks import BENCHMARKS
-from hf_reprlearn.data.corpus import format_of
+from hf_reprlearn.data.corpus import format_of, open_rows
 from hf_reprlearn.data.files import STDIN, read_lines
 from hf_reprlearn.data.labelled.benchmarks import OTHERS
 from hf_reprlearn.data.labelled.columns import USUAL_NAMES, folded
-from hf_reprlearn.data.labelled.formats import open_table
 from hf_reprlearn.data.locations import find_file
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
@@ -104,7 +106,7 @@ def _file_has_tags(path: str | os.PathLike[str], encoding: str | None) -> bool:
     if suffix != ".json":  # which may be one long line
         head = list(islice(dropwhile(lambda line: not line[1].strip(), read_lines(path, encoding)), _HEAD_LINES))
     if (kind := format_of(path, head)) != "conll":
-        return kind == "conllu" or _are_tagged(open_table(path, encoding).columns)
+        return kind == "conllu" or _json_has_tags(path, encoding)
     lines = [
         line.strip() if line.strip(" \t,;") else "" for _, line in head if not line.startswith(("# ", "-DOCSTART-"))
     ]
@@ -120,6 +122,15 @@ def _file_has_tags(path: str | os.PathLike[str], encoding: str | None) -> bool:
     if has_sentences and USUAL_NAMES.issuperset(map(folded, rows[0])):
         raise UserError(f"{path} has the header of a table, but single words and empty lines. {_ADVICE}")
     return has_sentences
+
+
+def _json_has_tags(path: str | os.PathLike[str], encoding: str | None) -> bool:
+    _, unit, rows = open_rows(path, encoding)
+    head = list(islice(rows, HEAD_RECORDS))
+    records = [record for _, record in head]
+    if records and is_task(records[0]):
+        return bool(read_export(chain(head, rows), str(path), unit, Repairs()).span_controls)
+    return has_spans(records) or _are_tagged(set(chain.from_iterable(records)))
 
 
 def _cells(line: str, is_csv: bool) -> list[str]:

@@ -1,9 +1,9 @@
-"""Reading texts that need not have labels, drawing some, and quoting them."""
+"""Reading texts that need not have labels, and drawing some."""
 
 import os
 import random
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 from hf_reprlearn.data.files import is_table_name, read_lines
 from hf_reprlearn.data.labelled import read_texts
@@ -20,15 +20,6 @@ def texts_of(path: str | os.PathLike[str], encoding: str | None, columns: list[s
             raise UserError(f"{path} has several texts in a row. Name one column with --text_column_names.")
         if text.strip():
             yield text.strip()
-
-
-def example_text(row: Mapping[str, Any]) -> str:
-    """A text, or a pair as one line."""
-    return " | ".join(row[key] for key in ("text", "text_pair") if key in row)
-
-
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most]}…"
 
 
 def sample(items: Iterable[T], size: int, seed: int) -> tuple[list[T], int]:

@@ -6,10 +6,13 @@ import os
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import count
 from typing import Any
 
 from hf_reprlearn.data.files import STDIN, is_table_name, read_lines
+from hf_reprlearn.data.labelled.columns import Preferred
+from hf_reprlearn.data.labelled.texts import read_text_rows, read_texts
 from hf_reprlearn.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -36,7 +39,9 @@ def is_table(path: str | None, columns: list[str] | None) -> bool:
     return path is not None and bool(columns or is_table_name(path))
 
 
-def check_inputs(texts: list[str], path: str | None) -> None:
+def check_inputs(texts: list[str], path: str | None, second: str | None = None) -> None:
+    if second is not None and len(texts) != 1:
+        raise UserError("--text_pair goes with exactly one TEXT.")
     if texts and path is not None:
         raise UserError("Texts and --input_file are both given. Leave one out.")
     if len(texts) == 1 and os.path.isfile(texts[0]):  # noqa: PTH113 - `Path` raises for a long text
@@ -52,6 +57,44 @@ def input_groups(
 ) -> Iterable[list[str]]:
     """Return the texts in groups. Nothing is read until the first group is asked for."""
     return [texts] if texts else _as_they_come(read(STDIN if path is None else path, encoding))
+
+
+def groups_to_tag(
+    texts: list[str], path: str | None, encoding: str | None, columns: list[str] | None
+) -> Iterable[Iterable[str]]:
+    if path is not None and is_table(path, columns):
+        return [(row.example for row in read_text_rows(path, encoding, columns, to_tag=True))]
+    _refuse_columns(columns)
+    return input_groups(texts, path, encoding)
+
+
+def example_groups(
+    texts: list[str],
+    path: str | None,
+    encoding: str | None,
+    columns: list[str] | None,
+    second: str | None,
+    *,
+    is_pair: bool | None,
+    preferred: Preferred | None,
+    check: Callable[[str], Any] | None,
+) -> Iterable[Iterable[Any]]:
+    """Return texts or pairs in groups. A model that reads tables has `preferred` columns. `check` reads a line."""
+    if preferred is not None and path is not None and is_table(path, columns):
+        rows = read_texts(path, encoding, columns, preferred)
+        return [({"text": row[0], "text_pair": row[1]} if isinstance(row, tuple) else row for row in rows)]
+    _refuse_columns(columns)
+    if second is not None:
+        return [[{"text": texts[0], "text_pair": second}]]
+    if is_pair and len(texts) == 2 and "\t" not in "".join(texts):
+        return [[texts]]
+    groups = input_groups(texts, path, encoding)
+    return groups if texts or check is None else checked_lines(groups, partial(numbered_example, check))
+
+
+def _refuse_columns(columns: list[str] | None) -> None:
+    if columns:
+        raise UserError("--text_column_names is for a tagger's or a classifier's --input_file.")
 
 
 def _as_they_come(lines: Iterable[str]) -> Iterator[list[str]]:

@@ -3,8 +3,8 @@
 import argparse
 import json
 import os
+import sys
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import Any
 
 import torch
@@ -14,16 +14,16 @@ from hf_reprlearn.commands.inputs import (
     add_text_arguments,
     check_inputs,
     checked_lines,
+    example_groups,
+    groups_to_tag,
     input_groups,
     is_table,
-    numbered_example,
 )
 from hf_reprlearn.commands.numeric import numeric_groups
-from hf_reprlearn.commands.output import json_line
+from hf_reprlearn.commands.output import json_line, printing_to
 from hf_reprlearn.commands.translating import OWN_FLAGS, add_translation_flags, print_translations
 from hf_reprlearn.data.files import STDIN, display_name
 from hf_reprlearn.data.jsonl import read_jsonl
-from hf_reprlearn.data.labelled import read_texts
 from hf_reprlearn.data.questions import questions_of, read_questions
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.pipelines import (
@@ -31,10 +31,12 @@ from hf_reprlearn.pipelines import (
     ClassificationPipeline,
     GenerationPipeline,
     QuestionAnsweringPipeline,
+    TaggingPipeline,
     TranslationPipeline,
     pipeline,
 )
 from hf_reprlearn.pipelines.structured import TextsPipeline
+from hf_reprlearn.preannotation import FORMATS, OutputForm, input_rows, written_predictions
 from hf_reprlearn.submission import write_glue_submission
 from hf_reprlearn.tasks.text_classification import columns_of
 from hf_reprlearn.tasks.translator import one_line
@@ -47,6 +49,7 @@ _READING = {
 }
 _TABLE_READERS = ClassificationPipeline | AutoencodingPipeline | TextsPipeline
 _SUBMISSION = {"submission_dir", "task_name", "data_dir"}
+_FORM = ("output_format", "least_confident_first", "from_name", "to_name")
 _LOADING = {"model", "device", "revision", "trust_remote_code"}
 
 
@@ -59,7 +62,12 @@ def main(argv: Sequence[str]) -> None:
     )
     parser.add_argument("model", metavar="MODEL", help="a folder or a Hub id, ours or stock")
     add_text_arguments(parser)
-    parser.add_argument("--input_file", help="one text a line, or a classifier's or reader's table; plain or gzipped")
+    parser.add_argument("--input_file", help="one text a line, a table, or Label Studio's tasks; plain or gzipped")
+    parser.add_argument("--output_file", help="write there; a name that ends in .csv or .conll sets the format")
+    parser.add_argument("--output_format", choices=FORMATS, help="json, or for a tagger or a classifier one of these")
+    parser.add_argument("--least_confident_first", action="store_true", help="order the texts, for annotators")
+    parser.add_argument("--from_name", help="the name of Label Studio's <Labels>, <Choices> or <Number>")
+    parser.add_argument("--to_name", help="the name of its <Text> (default: text)")
     parser.add_argument("--task", help="by default the model's; sentence-similarity gives any encoder's cosines")
     parser.add_argument("--head_name", help="run only this head of a multi-task model")
     parser.add_argument("--singletons", action=argparse.BooleanOptionalAction, help="give clusters of one mention")
@@ -84,14 +92,35 @@ def main(argv: Sequence[str]) -> None:
         print(json.dumps([str(file) for file in write_glue_submission(**options)]))
         return
     second, columns = options.pop("text_pair", None), options.pop("text_column_names", None)
-    if second is not None and len(texts) != 1:
-        raise UserError("--text_pair goes with exactly one TEXT.")
-    check_inputs(texts, path)
+    check_inputs(texts, path, second)
     # torch keeps the CPU code that it generates for each shape of batch. Its default of 1,024 shapes takes 400 MB.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
-    context = options.pop("context", None)
+    output_file = options.pop("output_file", None)
+    form = OutputForm.for_file(output_file, **{name: options.pop(name) for name in _FORM if name in options})
+    with printing_to(output_file, path, form.encoding):
+        if form.is_plain:
+            _predict(texts, path, encoding, columns, second, options)
+            return
+        for name in options.keys() & {"context", "seed", "top_k", *OWN_FLAGS}:
+            raise UserError(f"--{name} does not go with {form}. Leave one out.")
+        model = pipeline(**options)
+        if second is not None or (getattr(model, "is_pair", None) and len(texts) == 2 and "\t" not in "".join(texts)):
+            texts = [texts if second is None else [*texts, second]]
+        rows = input_rows(model, texts or None, None if texts else path or STDIN, encoding, columns)
+        sys.stdout.writelines(written_predictions(model, rows, form))
+
+
+def _predict(
+    texts: list[str],
+    path: str | None,
+    encoding: str | None,
+    columns: list[str] | None,
+    second: str | None,
+    options: dict[str, Any],
+) -> None:
+    """Print what the pipeline returns."""
+    context, seed = options.pop("context", None), options.pop("seed", None)
     of_translators = {name: options.pop(name) for name in OWN_FLAGS if name in options}
-    seed = options.pop("seed", None)
     model = pipeline(**options)
     if seed is not None:
         torch.manual_seed(seed % 2**63)
@@ -103,27 +132,23 @@ def main(argv: Sequence[str]) -> None:
     is_plain = isinstance(model, GenerationPipeline) and of_translators.pop("plain", False)
     for name in of_translators:
         raise UserError(f"--{name} is for a model that translates.")
-    groups: Iterable[Iterable[Any]] = input_groups(texts, path, encoding)
+    groups: Iterable[Iterable[Any]]
     if model.tokenizer is None and context is None and second is None and not columns:
         groups = numeric_groups(model.model, texts, path, encoding)
     elif isinstance(model, QuestionAnsweringPipeline) and second is None and not columns:
         groups = _questions(texts, context, path, encoding)
     elif context is not None:
         raise UserError("--context is for a model that answers questions.")
-    elif isinstance(model, _TABLE_READERS) and path is not None and is_table(path, columns):
-        classifiers = (
-            each for each in getattr(model, "heads", {}).values() if isinstance(each, ClassificationPipeline)
+    elif isinstance(model, TaggingPipeline) and second is None:
+        groups = groups_to_tag(texts, path, encoding, columns)
+    else:
+        heads = (each for each in getattr(model, "heads", {}).values() if isinstance(each, ClassificationPipeline))
+        groups = example_groups(
+            *(texts, path, encoding, columns, second),
+            is_pair=getattr(model, "is_pair", None),
+            preferred=columns_of(next(heads, model).model.config) if isinstance(model, _TABLE_READERS) else None,
+            check=model.preprocess if isinstance(model, ClassificationPipeline) else None,
         )
-        rows = read_texts(path, encoding, columns, columns_of(next(classifiers, model).model.config))
-        groups = [({"text": row[0], "text_pair": row[1]} if isinstance(row, tuple) else row for row in rows)]
-    elif columns:
-        raise UserError("--text_column_names is for a classifier's --input_file.")
-    elif second is not None:
-        groups = [[{"text": texts[0], "text_pair": second}]]
-    elif getattr(model, "is_pair", None) and len(texts) == 2 and "\t" not in "".join(texts):
-        groups = [[texts]]
-    elif isinstance(model, ClassificationPipeline) and not texts:
-        groups = checked_lines(groups, partial(numbered_example, model.preprocess))
     for group in groups:
         for prediction in model(iter(group)):
             print(_written(prediction) if is_plain else json_line(prediction))

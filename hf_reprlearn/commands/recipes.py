@@ -8,7 +8,7 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
-from hf_reprlearn.hub.card_parts import SCORES, scored_sets
+from hf_reprlearn.hub.card_parts import main_score, scored_sets
 from hf_reprlearn.training.catalogue import recipes
 
 
@@ -32,8 +32,7 @@ def _recorded(results: dict[str, Any] | None) -> list[str]:
         return ["not recorded", "", ""]
     split, file, scores = max(scored_sets(results), key=lambda scored: scored[0] == "test")
     file = file if split == "test" else split
-    known = ("importance_weighted_nll", *SCORES, *["mse"] * ("corrupted_mse" in scores))
-    name = "f1" if "per_type" in scores else next(name for name in scores if name in known)
+    name = main_score(scores)
     minutes, gigabytes = results["train_seconds"] / 60, results["peak_memory_mb"] / 1000
-    score = f"{name} {scores[name]:.{2 if name in ('bleu', 'perplexity', known[0]) else 4}f}"
+    score = f"{name} {scores[name]:.{2 if name in ('bleu', 'perplexity', 'importance_weighted_nll') else 4}f}"
     return [score + (f" ({file})" if file else ""), f"{minutes:.1f} min", f"{gigabytes:.1f} GB"]

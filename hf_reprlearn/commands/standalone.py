@@ -14,17 +14,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from hf_reprlearn.commands.inputs import (
-    add_text_arguments,
-    check_inputs,
-    checked_lines,
-    input_groups,
-    is_table,
-    numbered_example,
-)
+from hf_reprlearn.commands.inputs import add_text_arguments, check_inputs, example_groups, groups_to_tag
 from hf_reprlearn.commands.output import json_line, vector_lines
 from hf_reprlearn.data.labelled.columns import Preferred
-from hf_reprlearn.data.labelled.texts import read_texts
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.runtime.classes import best_labels, check_parameters, example_of, unit_rows, warn_of_cuts
 from hf_reprlearn.runtime.entities import EntityFormat, words_of
@@ -74,24 +66,16 @@ def run(
     embed: bool = False,
     **options: Any,
 ) -> None:
-    check_inputs(texts, input_file)
+    check_inputs(texts, input_file, text_pair)
     if embed and (model.task != SIMILARITY or options):
         raise UserError("--embed is for a sentence encoder, and takes no option of a tagger or a classifier.")
     is_pair = not embed if model.task == SIMILARITY else model.config.get("is_pair")
-    groups: Iterable[Iterable[Any]] = input_groups(texts, input_file, encoding)
-    if model.task != TAGGING and input_file is not None and is_table(input_file, text_column_names):
+    if model.task == TAGGING and text_pair is None:
+        groups = groups_to_tag(texts, input_file, encoding, text_column_names)
+    else:
         preferred = Preferred(model.config.get("text_column_names"), model.config.get("label_column_name"))
-        groups = [read_texts(input_file, encoding, text_column_names, preferred)]
-    elif text_column_names:
-        raise UserError("--text_column_names is for a classifier's --input_file.")
-    elif text_pair is not None:
-        if len(texts) != 1:
-            raise UserError("--text_pair goes with exactly one TEXT.")
-        groups = [[{"text": texts[0], "text_pair": text_pair}]]
-    elif is_pair and len(texts) == 2 and "\t" not in "".join(texts):
-        groups = [[texts]]
-    elif model.task != TAGGING and not texts:
-        groups = checked_lines(groups, partial(numbered_example, partial(example_of, is_pair=is_pair)))
+        given, check = (texts, input_file, encoding, text_column_names, text_pair), partial(example_of, is_pair=is_pair)
+        groups = example_groups(*given, is_pair=is_pair, preferred=preferred, check=check)
     predict = tag if model.task == TAGGING else classify
     for group in groups:
         for line in (
@@ -108,7 +92,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         argument_default=argparse.SUPPRESS,
     )
     add_text_arguments(parser)
-    parser.add_argument("--input_file", help="one text a line, or a classifier's table; plain or gzipped")
+    parser.add_argument("--input_file", help="one text a line, or a table; plain or gzipped")
     parser.add_argument("--top_k", type=int, help="give so many labels")
     parser.add_argument("--embed", action="store_true", help="print a sentence encoder's vectors, not cosines of pairs")
     options = vars(parser.parse_intermixed_args(argv))

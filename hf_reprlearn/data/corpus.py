@@ -6,17 +6,20 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, compress, islice, tee
 from pathlib import Path
 from typing import Any
 
 from datasets import Dataset, Features, List, Value
 
+from hf_reprlearn.data.annotations.repairs import Repairs
+from hf_reprlearn.data.annotations.spans import HEAD_RECORDS, SpanReading, has_spans, read_spans
 from hf_reprlearn.data.arrow import storing, write_dataset
 from hf_reprlearn.data.conll import read_conll
 from hf_reprlearn.data.conllu import is_conllu_row, read_conllu
 from hf_reprlearn.data.files import display_name, read_lines
-from hf_reprlearn.data.jsonl import read_jsonl
+from hf_reprlearn.data.jsonl import read_json_array, read_jsonl
 from hf_reprlearn.data.records import read_records
 from hf_reprlearn.data.sentences import Sentence
 from hf_reprlearn.data.tagset import TagSet
@@ -41,15 +44,22 @@ def load_tagged_file(
     label_column_name: str | int | None = None,
     tag_scheme: str = "auto",
     feature_column_names: Sequence[str | int] = (),
+    split_at_spaces: bool | None = None,
+    skip_empty: bool = False,
+    list_repairs: bool = False,
 ) -> Dataset:
-    """Read CoNLL columns, CoNLL-U or JSON lines, plain or gzipped, into `tokens`, `tags` and `document_id`.
+    """Read CoNLL columns, CoNLL-U, JSON or an annotation tool's export into `tokens`, `tags` and `document_id`.
 
     Columns go by name, or in CoNLL files by number (from 1, or from -1 at the end). `tag_scheme` is "auto" (IOB1 and
     BIO become well-formed BIO, BIOES and its aliases become BIOES, word classes stay), "bio", "bioes" or "keep".
     """
     check_tag_scheme(tag_scheme)
-    sentences = read_file(path, encoding, text_column_name, label_column_name, list(map(str, feature_column_names)))
-    return build_corpus(sentences, display_name(path), tag_scheme)
+    columns, spans = (
+        list(map(str, feature_column_names)),
+        SpanReading(split_at_spaces, skip_empty, Repairs(list_repairs)),
+    )
+    sentences, unit = read_file(path, encoding, text_column_name, label_column_name, columns, spans)
+    return build_corpus(sentences, display_name(path), tag_scheme, unit)
 
 
 def check_tag_scheme(tag_scheme: str) -> None:
@@ -73,18 +83,35 @@ def read_file(
     text_column: str | int | None,
     label_column: str | int | None,
     feature_columns: Sequence[str] = (),
-) -> Iterator[Sentence]:
-    """Stream a file's sentences. Each word is followed by its values of the `feature_columns`."""
-    source, lines = display_name(path), read_lines(path, encoding)
-    head = list(islice(lines, 50))
-    kind, copies = format_of(path, head), iter(tee(chain(head, lines), 1 + len(feature_columns)))
+    spans: SpanReading | None = None,
+) -> tuple[Iterator[Sentence], str]:
+    """Return a stream of a file's sentences, and what messages call a place in it.
+
+    Each word is followed by its values of the `feature_columns`.
+    """
+    source, (kind, unit, rows) = display_name(path), open_rows(path, encoding)
+    if kind == "json":
+        head = list(islice(rows, HEAD_RECORDS))
+        rows = chain(head, rows)
+        if not feature_columns and has_spans([record for _, record in head], text_column, label_column):
+            return read_spans(rows, source, unit, text_column, label_column, spans or SpanReading()), unit
+    reader = {"json": partial(read_records, unit=unit), "conllu": read_conllu, "conll": read_conll}[kind]
+    copies = iter(tee(rows, 1 + len(feature_columns)))
 
     def read(column: str | int | None) -> Iterator[Sentence]:
-        if kind == "json":
-            return read_records(read_jsonl(next(copies), source), source, text_column, column)
-        return (read_conllu if kind == "conllu" else read_conll)(next(copies), source, text_column, column)
+        return reader(next(copies), source, text_column, column)  # type: ignore[operator]
 
-    return join_columns(read, label_column, feature_columns, source)
+    return join_columns(read, label_column, feature_columns, source), unit
+
+
+def open_rows(path: str | os.PathLike[str], encoding: str | None) -> tuple[str, str, Iterator[tuple[int, Any]]]:
+    """Return a file's format, what its rows are called, and those with their numbers: JSON objects, or else lines."""
+    if (items := read_json_array(path, encoding)) is not None:
+        return "json", "item", items
+    rest = read_lines(path, encoding)
+    head = list(islice(rest, 50))
+    kind, lines = format_of(path, head), chain(head, rest)
+    return kind, "line", read_jsonl(lines, display_name(path)) if kind == "json" else lines
 
 
 def join_columns(

@@ -7,16 +7,18 @@ import re
 import sys
 import uuid
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, TextIO, cast
+from typing import Any, BinaryIO, TextIO, cast
 
 from hf_reprlearn.errors import UserError
 
 MAX_EXAMPLE_CHARACTERS = 1_000_000
 STDIN = "-"
+SURROGATE = re.compile("[\ud800-\udfff]")
+"""Half of a UTF-16 pair, which JSON can hold, and no tokenizer can."""
 
 _TABLE = re.compile(r".*\.(csv|tsv|jsonl?|ndjson|parquet)(\.gz)?", re.IGNORECASE)
 _ENCODING_ADVICE = (
@@ -131,6 +133,23 @@ def write_atomically(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+@contextmanager
+def write_text_atomically(path: str | os.PathLike[str], encoding: str = "utf-8") -> Iterator[TextIO]:
+    with write_atomically(path) as binary:
+        stream = io.TextIOWrapper(binary, encoding, newline="")
+        try:
+            yield stream
+        finally:
+            stream.detach()  # which flushes, and leaves the file open
+
+
+def check_distinct(flag: str, output: str | os.PathLike[str], inputs: Iterable[Any]) -> None:
+    """Refuse to write over a file that is read."""
+    read = [Path(path).expanduser().resolve() for path in inputs if isinstance(path, str | os.PathLike)]
+    if Path(output).expanduser().resolve() in read:
+        raise UserError(f"--{flag} {output} is also the input. Name another file.")
 
 
 def _is_gzipped(file: Path) -> bool:

@@ -1,20 +1,17 @@
 """Tagged sentences from records with named fields: JSON objects, or the rows of a `Dataset`."""
 
 import logging
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from datasets import Dataset, IterableDataset
 
-from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS
+from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS, SURROGATE
 from hf_reprlearn.data.sentences import Sentence
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.text.schemes import UNKNOWN_TAG
 
 logger = logging.getLogger(__name__)
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def read_records(
@@ -88,7 +85,7 @@ def _keys(
 
 def _check_words(words: list[Any], place: str) -> None:
     for word in words:
-        if not isinstance(word, str) or not word or _SURROGATE.search(word):
+        if not isinstance(word, str) or not word or SURROGATE.search(word):
             raise UserError(f"{place} has the word {word!r:.60}. Make every word a non-empty string of valid Unicode.")
     if sum(map(len, words)) + len(words) - 1 > MAX_EXAMPLE_CHARACTERS:
         raise UserError(
@@ -99,7 +96,7 @@ def _check_words(words: list[Any], place: str) -> None:
 def _tag_name(tag: Any, names: Sequence[str], place: str) -> str:
     if tag is None:
         return UNKNOWN_TAG
-    if isinstance(tag, str) and tag.strip() and not _SURROGATE.search(tag):
+    if isinstance(tag, str) and tag.strip() and not SURROGATE.search(tag):
         return tag.strip()
     if type(tag) is not int:
         raise UserError(f"{place} has the tag {tag!r:.60}. Write a name such as 'B-PER', or null for no tag.")

@@ -12,6 +12,8 @@ from typing import Any
 
 from datasets import Dataset, IterableDataset
 
+from hf_reprlearn.data.annotations.repairs import Repairs
+from hf_reprlearn.data.annotations.spans import SpanReading
 from hf_reprlearn.data.arguments import LIMITS, SourceArguments
 from hf_reprlearn.data.arrow import iter_blocks, iter_column
 from hf_reprlearn.data.benchmarks import BENCHMARKS
@@ -40,6 +42,9 @@ class DataArguments(SourceArguments):
     feature_column_names: list[str] | None = option("More columns of each word, for the templates of a feature-crf.")
     split_characters: bool | None = option("Tag each character, as in Chinese. Position digits are dropped.")
     segmentation: bool = option("Learn where words end, from segmented text. It implies --split_characters.", False)
+    split_at_spaces: bool | None = option("Whether texts with spans are tokenised already. By default they show it.")
+    skip_empty: bool = option("Leave out texts without a span, as not yet annotated.", False)
+    list_repairs: bool = option("Name each span or text of an export that is mended or left out.", False)
 
     def __post_init__(self) -> None:
         check_tag_scheme(self.tag_scheme)
@@ -95,6 +100,7 @@ def load_splits(arguments: DataArguments, seed: int, datasets: Mapping[str, Data
     for split, dataset in loaded.items():
         words = sum(map(len, iter_column(dataset, "tokens")))
         description[split] = {"source": sources[split], "sentences": len(dataset), "words": words}
+        description[split] |= loader.repairs.get(split, Repairs()).record()
     description["validation"]["held_out"] = held_out
     if "train" in loader.word_marks:
         description["segmentation"] = loader.word_marks["train"]
@@ -137,6 +143,7 @@ class _Loader:
         if self.name and not self.benchmark and Path(self.name).exists():
             self.name = Path(self.name).resolve().name
         self.sources: dict[str, str] = {}
+        self.repairs: dict[str, Repairs] = {}
         self.word_marks: dict[str, str] = {}  # how each split of segmented text shows its words
 
     def require(self, split: str) -> Dataset:
@@ -174,12 +181,14 @@ class _Loader:
                 path = find_file(self.folder, split, benchmark.files if benchmark else None)
             if path is None:
                 return None
-            self.sources[split] = Path(display_name(path)).name
+            self.sources[split], unit = Path(display_name(path)).name, "line"
             if arguments.segmentation:
                 self.word_marks[split], sentences = read_segmented(path, arguments.encoding, text_column)
             else:
-                sentences = read_file(path, arguments.encoding, text_column, label_column, columns)
-            return sentences, display_name(path), "line"
+                self.repairs[split] = Repairs(arguments.list_repairs)
+                spans = SpanReading(arguments.split_at_spaces, arguments.skip_empty, self.repairs[split])
+                sentences, unit = read_file(path, arguments.encoding, text_column, label_column, columns, spans)
+            return sentences, display_name(path), unit
         elif self.dataset_name and split in self._hub_splits:
             dataset = self._hub_splits[split]
             self.sources[split] = str(benchmark.hub_id if benchmark else self.name)

@@ -56,6 +56,12 @@ def scored_sets(results: dict[str, Any]) -> Iterator[tuple[str, str | None, dict
             yield from ((split, name, of_file) for name, of_file in scores.items())
 
 
+def main_score(scores: dict[str, Any]) -> str:
+    """Name the one score that stands for a split."""
+    known = ("importance_weighted_nll", *SCORES, *["mse"] * ("corrupted_mse" in scores))
+    return "f1" if "per_type" in scores else next(name for name in scores if name in known)
+
+
 def _tagger_summary(config: ReprlearnConfig, results: dict[str, Any]) -> list[str]:
     marks = results["data"].get("segmentation")
     return [

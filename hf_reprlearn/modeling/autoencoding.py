@@ -210,7 +210,12 @@ class AutoencodingMixin(ReprlearnPreTrainedModel):
         return max(self.config.num_latent_samples, 2 if self._estimator == "score_function" else 1)
 
     def negative_elbo(self, parameters: Tensor, labels: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the batch's sum of E_q[-log p(x | z)] + KL(q || p), and each example's two terms.
+        """Return the batch's sum of E_q[-log p(x | z)] + KL(q || p), and each example's two terms."""
+        total, charged, each, kl = self._elbo_terms(parameters, labels, noise)
+        return total + charged, each, kl
+
+    def _elbo_terms(self, parameters: Tensor, labels: Tensor, noise: Tensor) -> tuple[Tensor, ...]:
+        """Return the batch's two sums apart, and then each example's two terms.
 
         Training weighs the KL and grants free bits. Kingma et al. 2016 grant them to a batch's mean. Here each example
         has its own (Li et al. 2019), so that the loss does not depend on how a batch is divided.
@@ -220,7 +225,7 @@ class AutoencodingMixin(ReprlearnPreTrainedModel):
         charged = kl = posterior.kl(posterior.prior)[:, 0]
         if self.training:
             charged = self.kl_share * self.config.kl_weight * kl.clamp(min=self.config.free_bits)
-        return total + charged[has_labels(labels)].sum(), each.mean(1), kl.sum(1).detach()
+        return total, charged[has_labels(labels)].sum(), each.mean(1), kl.sum(1).detach()
 
     def objective(
         self, summary: Tensor, labels: Tensor, noise: Tensor | None, count: Tensor | int
@@ -236,11 +241,12 @@ class AutoencodingMixin(ReprlearnPreTrainedModel):
             return {"loss": total / count, "codes": guess, "reconstruction_loss": each[:, 0]}
         parameters = self.infer(guess, labels, repeatable=noise is not None or not self.training)
         noise = self.noise(len(guess), self._samples) if noise is None else noise
-        total, each, kl = self.negative_elbo(parameters, labels, noise)
+        total, charged, each, kl = self._elbo_terms(parameters, labels, noise)
         if parameters is not guess:
             distances = self.posterior(parameters).kl(self.posterior(guess))
             total = total + gradient_only(distances[has_labels(labels)].sum())
-        return {"loss": total / count, "codes": self.mode(parameters), "reconstruction_loss": each, "kl": kl}
+        loss = self.sum_terms(reconstruction=total / count, kl=charged / count)
+        return {"loss": loss, "codes": self.mode(parameters), "reconstruction_loss": each, "kl": kl}
 
 
 def has_labels(labels: Tensor) -> Tensor:

@@ -3,7 +3,9 @@
 import copy
 import dataclasses
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import reduce
+from operator import add
 from typing import Any, ClassVar, Self
 
 from huggingface_hub.dataclasses import strict
@@ -39,6 +41,10 @@ def label_names(config: PreTrainedConfig) -> list[str]:
     return [config.id2label[index] for index in range(config.num_labels)]
 
 
+def weights_of_classes(weights: Mapping[str, float] | None, labels: Sequence[str]) -> list[float] | None:
+    return [weights.get(label, 1.0) for label in labels] if weights else None
+
+
 @strict
 class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
     """What every config records beside its encoder's shape.
@@ -55,6 +61,7 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
         classifier_activation: Their activation: "relu", "tanh", "gelu" or "sigmoid".
         in_batch_weight: The weight of the loss for finding a text's mate among the second texts of its batch.
         in_batch_scale: What the cosines are multiplied by before that softmax.
+        class_weights: What the loss of each class's examples is multiplied by, by its name. Any other has 1.
         sep_token_id: The id that ends the first text of a pair.
         cls_token_id: The id that opens every text, if one does.
         text_column_names: The columns that were named in training, which are read again in any table that has them.
@@ -79,6 +86,7 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
     classifier_activation: str = "relu"
     in_batch_weight: float | int = 0.0
     in_batch_scale: float | int = 20.0
+    class_weights: dict | None = None
     sep_token_id: int | None = None
     cls_token_id: int | None = None
     text_column_names: list[str] | None = None
@@ -95,6 +103,7 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
     not_in_recipes: ClassVar[set[str]] = {
         "task",
         "is_pair",
+        "class_weights",
         "text_column_names",
         "label_column_name",
         "document_context",
@@ -217,6 +226,7 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PreTrainedModel):
     base_model_prefix = "encoder"
     accepts_loss_kwargs = False
     model_tags = ["hf_reprlearn"]
+    on_term: Callable[[str, Tensor], None] | None = None  # told each term of a loss that has several
 
     @classmethod
     def from_pretrained(
@@ -278,7 +288,14 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PreTrainedModel):
     def with_penalty(self, loss: Tensor, labels: Tensor, count: Tensor | int | None) -> Tensor:
         """Add the L2 term of any contextual features, in shares by which accumulated batches add up to it once."""
         penalty = getattr(getattr(self.base_model, "features", None), "penalty", None)
-        return loss if penalty is None else loss + per_label(penalty(), labels, count)
+        return loss if penalty is None else self.sum_terms(data=loss, l2=per_label(penalty(), labels, count))
+
+    def sum_terms(self, /, **terms: Tensor) -> Tensor:
+        """Add up the terms of a loss, and report each by its name."""
+        if self.on_term is not None:
+            for name, term in terms.items():
+                self.on_term(name, term.detach())
+        return reduce(add, terms.values())
 
     def freeze_encoder(self) -> None:
         """Train only the head from now on. This is not saved with the model."""

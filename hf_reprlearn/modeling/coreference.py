@@ -149,8 +149,8 @@ class CoreferenceMixin(WordHeadMixin):
         if labels is not None:
             clusters = words.gather(labels).masked_fill(~is_span, IGNORE_INDEX)
             found = functional.binary_cross_entropy_with_logits(logits, (clusters > 0).float(), reduction="none")
-            total = found[clusters != IGNORE_INDEX].sum() + _link_losses(scores, clusters[at]).sum()
-            loss = self.per_label(total, labels, num_items_in_batch)
+            of_spans, of_links = found[clusters != IGNORE_INDEX].sum(), _link_losses(scores, clusters[at]).sum()
+            loss = self.per_label(labels, num_items_in_batch, mentions=of_spans, links=of_links)
         after = None
         if use_cache:
             recent = (mentions.documents == opens.sum()).nonzero()[-settings.max_antecedents :, 0]

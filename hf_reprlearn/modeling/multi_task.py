@@ -11,6 +11,7 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.auto import AutoModelForMultiTask
+from hf_reprlearn.modeling.base import weights_of_classes
 from hf_reprlearn.modeling.registry import ARCHITECTURES
 from hf_reprlearn.modeling.word_heads import WordHeadMixin, token_mask
 from hf_reprlearn.nn.classification import MULTI_LABEL, SINGLE_LABEL, classification_loss
@@ -132,20 +133,21 @@ class MultiTaskMixin(WordHeadMixin):
             else:
                 logits[name] = module(states, token_mask(input_ids, attention_mask))
                 if labels is not None:
-                    losses.append(_text_loss(logits[name], labels[..., columns], problem_type(head)))
+                    losses.append(_text_loss(logits[name], labels[..., columns], head))
         loss = None
         if labels is not None:
             counts = num_items_in_batch if task_counts is None else task_counts
             counts = self.count_labels(labels) if counts is None else counts
             means = torch.stack(losses) / torch.as_tensor(counts, device=labels.device).clamp(min=1)
-            weighted = (means * means.new_tensor([head.get("weight", 1) for head in heads])).sum()
-            loss = self.with_penalty(weighted, labels, num_items_in_batch)
+            terms = {head["name"]: head.get("weight", 1) * mean for head, mean in zip(heads, means, strict=True)}
+            loss = self.with_penalty(self.sum_terms(**terms), labels, num_items_in_batch)
         return MultiTaskOutput(loss, logits, tags or None, encoded.hidden_states, encoded.get("attentions"))
 
 
-def _text_loss(logits: Tensor, labels: Tensor, kind: str) -> Tensor:
+def _text_loss(logits: Tensor, labels: Tensor, head: Head) -> Tensor:
     """Sum the losses of the rows that have a label somewhere in `(batch, length, columns)`."""
+    kind, weights = problem_type(head), weights_of_classes(head.get("class_weights"), head["labels"])
     places = (labels != IGNORE_INDEX).int().argmax(1, keepdim=True)
     targets = labels.take_along_dim(places, dim=1)[:, 0]
     targets = targets if kind == MULTI_LABEL else targets[:, 0]
-    return classification_loss(logits, targets.long() if kind == SINGLE_LABEL else targets, kind, 1)
+    return classification_loss(logits, targets.long() if kind == SINGLE_LABEL else targets, kind, 1, weights)

@@ -128,8 +128,10 @@ class SemanticRolesMixin(WordHeadMixin):
         if labels is not None:
             columns = words.gather(labels)
             roles = columns[rows, :, chosen.cumsum(1)[rows, places]].masked_fill(~chosen.any(), IGNORE_INDEX)
-            total = self.finder.loss(logits, columns[..., 0], words.mask) + self.tagger.loss(emissions, roles, mask)
-            loss = self.per_label(total, labels, num_items_in_batch)
+            found = self.finder.loss(logits, columns[..., 0], words.mask)
+            loss = self.per_label(
+                labels, num_items_in_batch, predicates=found, roles=self.tagger.loss(emissions, roles, mask)
+            )
         if not self.training:
             tags = words.spread(self._decode(emissions, mask), IGNORE_INDEX, rows)[: len(predicates)]
         emissions = words.spread(emissions, rows=rows)[: len(predicates)]

@@ -9,7 +9,7 @@ from transformers import AutoModelForMultipleChoice, AutoModelForSequenceClassif
 from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel, weights_of_classes
 from hf_reprlearn.nn.classification import (
     MULTI_LABEL,
     REGRESSION,
@@ -122,7 +122,8 @@ class ScoringMixin(ReprlearnPreTrainedModel):
         return self.classifier(vectors, mask), mask, encoded
 
     def loss(self, logits: Tensor, labels: Tensor, problem_type: str, count: Tensor | int | None) -> Tensor:
-        return self.with_penalty(classification_loss(logits, labels, problem_type, count), labels, count)
+        weights = weights_of_classes(self.config.class_weights, self.config.labels) if self.task == TASK else None
+        return self.with_penalty(classification_loss(logits, labels, problem_type, count, weights), labels, count)
 
 
 class SequenceClassificationMixin(ScoringMixin):
@@ -158,11 +159,11 @@ class SequenceClassificationMixin(ScoringMixin):
             self.config.problem_type = problem_type_of(self.config, labels)  # as the stock heads record it
             loss = self.loss(logits, labels, self.config.problem_type, num_items_in_batch)
             if together is not None and self.config.in_batch_weight:
-                first, second = self.get_submodule("classifier.summary.pooling")(encoded.last_hidden_state, mask).chunk(
-                    2
-                )
+                pooling = self.get_submodule("classifier.summary.pooling")
+                first, second = pooling(encoded.last_hidden_state, mask).chunk(2)
                 losses = in_batch_losses(first, second, self.config.in_batch_scale) * together
-                loss = loss + self.config.in_batch_weight * per_label(losses, labels, num_items_in_batch)
+                in_batch = self.config.in_batch_weight * per_label(losses, labels, num_items_in_batch)
+                loss = self.sum_terms(classes=loss, in_batch=in_batch)
         return ClassifierOutput(loss, logits, encoded.hidden_states, encoded.get("attentions"))
 
 

@@ -34,10 +34,11 @@ class WordHeadMixin(ReprlearnPreTrainedModel):
         encoded = self.encoder(input_ids=input_ids, attention_mask=attention_mask, **inputs, return_dict=True)
         return encoded, WordPlaces(token_mask(input_ids, attention_mask), word_ids, self.config.tags_last_token)
 
-    def per_label(self, total: Tensor, labels: Tensor, count: Tensor | int | None) -> Tensor:
-        """Turn a summed loss into the loss for each label of the step, with any penalty."""
-        count = (labels != IGNORE_INDEX).sum() if count is None else torch.as_tensor(count, device=total.device)
-        return self.with_penalty(total / count.clamp(min=1), labels, count)
+    def per_label(self, labels: Tensor, count: Tensor | int | None, **totals: Tensor) -> Tensor:
+        """Turn the summed terms of a loss into the loss for each label of the step, with any penalty."""
+        count = (labels != IGNORE_INDEX).sum() if count is None else torch.as_tensor(count, device=labels.device)
+        loss = self.sum_terms(**{name: total / count.clamp(min=1) for name, total in totals.items()})
+        return self.with_penalty(loss, labels, count)
 
 
 def token_mask(input_ids: Tensor, attention_mask: Tensor | None) -> Tensor:

@@ -65,19 +65,29 @@ class ClassificationHead(nn.Module):
         return states
 
 
-def classification_loss(logits: Tensor, labels: Tensor, problem_type: str, count: Tensor | int | None = None) -> Tensor:
+def classification_loss(
+    logits: Tensor,
+    labels: Tensor,
+    problem_type: str,
+    count: Tensor | int | None = None,
+    class_weights: Sequence[float] | None = None,
+) -> Tensor:
     """The cross-entropy, binary cross-entropy or squared error for each label. An unknown class, -1, has none.
 
     In place of a class there may be a probability for each. `count` then counts each of those, as `Trainer` does.
+    A class's weight multiplies the loss of the examples that have it. Unlike torch's, the sum is still divided by
+    their number, so that it does not depend on how a batch is cut.
     """
     logits = logits.float()
+    weights = None if class_weights is None else logits.new_tensor(class_weights)
     if problem_type == SINGLE_LABEL and labels.is_floating_point() and labels.shape == logits.shape:
-        losses = -labels * logits.log_softmax(-1) * logits.size(-1)
+        losses = -labels * logits.log_softmax(-1) * logits.size(-1) * (1 if weights is None else weights)
     elif problem_type == SINGLE_LABEL:
         classes = labels.masked_fill(labels == UNKNOWN_INDEX, IGNORE_INDEX).view(-1)
-        losses = functional.cross_entropy(logits, classes, reduction="none").view_as(labels)
+        losses = functional.cross_entropy(logits, classes, weights, reduction="none").view_as(labels)
     elif problem_type == MULTI_LABEL:
-        losses = functional.binary_cross_entropy_with_logits(logits, labels.float().clamp(min=0), reduction="none")
+        targets = labels.float().clamp(min=0)
+        losses = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none", pos_weight=weights)
     else:
         losses = (logits.view_as(labels) - labels).square()
     return per_label(losses, labels, count)

@@ -10,6 +10,7 @@ import torch
 from transformers import Pipeline
 
 from hf_reprlearn.data.files import read_lines
+from hf_reprlearn.data.labelled.texts import read_text_rows
 from hf_reprlearn.data.numeric import Wanted, read_numeric
 from hf_reprlearn.data.parallel.aligned import read_side
 from hf_reprlearn.data.questions import read_questions
@@ -37,6 +38,7 @@ from hf_reprlearn.tasks.numeric_inputs import in_groups, is_one
 from hf_reprlearn.tasks.question_answering import QuestionAnswering
 from hf_reprlearn.tasks.registry import task_named
 from hf_reprlearn.tasks.semantic_roles import SemanticRoles
+from hf_reprlearn.tasks.text_classification import columns_of
 from hf_reprlearn.tasks.token_classification import TokenClassification
 from hf_reprlearn.tasks.translation import Translation
 
@@ -131,7 +133,7 @@ def predict(
     encoding: str | None = None,
     **options: Any,
 ) -> Iterator[Any]:
-    """Stream one prediction for each of `texts`, or for each line of `input_file`. `options` go to `pipeline`."""
+    """Stream one prediction for each of `texts`, or each line or row of `input_file`. `options` go to `pipeline`."""
     if (texts is None) == (input_file is None):
         raise UserError("Give either texts or an input_file.")
     run = pipeline(model=model, **options)
@@ -146,4 +148,9 @@ def predict(
         return run.each(read_side(input_file, encoding))
     if isinstance(run, QuestionAnsweringPipeline):
         return run(read_questions(input_file, encoding))
+    if isinstance(run, TaggingPipeline | ClassificationPipeline):
+        rows = read_text_rows(
+            input_file, encoding, None, columns_of(run.model.config), isinstance(run, TaggingPipeline)
+        )
+        return run(row.example for row in rows)
     return run(line for _, line in read_lines(input_file, encoding))

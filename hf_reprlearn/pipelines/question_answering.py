@@ -1,12 +1,14 @@
 """The question-answering pipeline, which transformers 5 no longer has."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import tee
 from typing import Any
 
 from transformers import Pipeline
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.options import convert_all, field_types
+from hf_reprlearn.pipelines.display import Answer, Results
 from hf_reprlearn.pipelines.texts import is_many
 from hf_reprlearn.runtime.texts import check_text
 from hf_reprlearn.tasks.reader import Findings, Settings, read, saved_settings
@@ -50,7 +52,7 @@ class QuestionAnsweringPipeline(Pipeline):
         results = self._stream(items, settings)
         if not isinstance(items, list | tuple):
             return results
-        return next(results) if len(items) == 1 else list(results)
+        return next(results) if len(items) == 1 else Results(results)
 
     def _sanitize_parameters(self, **parameters: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         given = {name: value for name, value in parameters.items() if name not in _OF_NO_EFFECT and value is not None}
@@ -70,12 +72,14 @@ class QuestionAnsweringPipeline(Pipeline):
     def _forward(self, examples: Iterable[dict[str, str]], settings: Settings) -> Iterator[Findings]:
         return read(self.model, self.tokenizer, examples, settings)
 
-    def postprocess(self, findings: Findings, settings: Settings) -> Any:
-        answers = [answer._asdict() for answer in findings.answers(settings)]
+    def postprocess(self, findings: Findings, settings: Settings, asked: Mapping[str, str] | None = None) -> Any:
+        answers = Results(Answer(answer._asdict(), asked) for answer in findings.answers(settings))
         return answers[0] if settings.top_k == 1 else answers
 
     def _stream(self, items: Iterable[Any], settings: Settings) -> Iterator[Any]:
-        return (self.postprocess(found, settings) for found in self._forward(map(self.preprocess, items), settings))
+        examples, copies = tee(map(self.preprocess, items))
+        for found, asked in zip(self._forward(examples, settings), copies, strict=True):
+            yield self.postprocess(found, settings, asked)
 
 
 def _paired(question: Any, context: Any) -> list[dict[str, Any]]:

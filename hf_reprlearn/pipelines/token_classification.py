@@ -6,6 +6,7 @@ from typing import Any
 from transformers import Pipeline, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.pipelines.display import Results, TextEntities
 from hf_reprlearn.runtime.entities import Entities, EntityFormat, Tagged, Text, words_of
 from hf_reprlearn.runtime.texts import BATCH_TOKENS, in_buffers
 from hf_reprlearn.tasks.tagger import Tagger
@@ -55,7 +56,7 @@ class TaggingPipeline(Pipeline):
             return results
         if split_options.get("is_split_into_words") and inputs and isinstance(inputs[0], str):  # one text's words
             return next(self._stream([inputs], split_options, group_options))
-        return list(results)
+        return Results(results)
 
     def _sanitize_parameters(
         self, batch_size: int | None = None, **parameters: Any
@@ -81,6 +82,15 @@ class TaggingPipeline(Pipeline):
     def _stream(
         self, texts: Iterable[Text], split_options: dict[str, Any], group_options: dict[str, Any]
     ) -> Iterator[Entities]:
+        for output in self._tagged(texts, split_options):
+            yield TextEntities(self.postprocess(output, **group_options), output[0])
+
+    def _tagged(self, texts: Iterable[Text], split_options: dict[str, Any]) -> Iterator[tuple[str, Words, Tagged]]:
         for held in in_buffers((self.preprocess(text, **split_options) for text in texts), lambda each: len(each[0])):
             for (text, words), tagged in zip(held, self._forward(held), strict=True):
-                yield self.postprocess((text, words, tagged), **group_options)
+                yield text, words, tagged
+
+    def with_tags(self, texts: Iterable[Text]) -> Iterator[tuple[Words, Tagged, Entities]]:
+        """Stream each text's words and their tags, beside its entities."""
+        for output in self._tagged(texts, self._preprocess_params):
+            yield output[1], output[2], self.postprocess(output, **self._postprocess_params)

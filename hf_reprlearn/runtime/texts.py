@@ -1,11 +1,10 @@
 """What every pipeline asks of a text, and holding enough texts to batch them."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any, TypeVar
 
-from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS
+from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS, SURROGATE
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.text.words import Words
 
@@ -14,7 +13,6 @@ Item = TypeVar("Item")
 BATCH_TOKENS = 4096
 
 _CHARACTERS_AT_ONCE = 200_000
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def is_words(given: Any) -> bool:
@@ -33,7 +31,7 @@ def check_text(text: object) -> str:
         raise UserError(f"The pipeline got {text!r:.60}. Give it text.")
     if len(text) > MAX_EXAMPLE_CHARACTERS:
         raise UserError(f"A text is longer than the limit of {MAX_EXAMPLE_CHARACTERS:,} characters. Split it.")
-    if _SURROGATE.search(text):
+    if SURROGATE.search(text):
         raise UserError(f"The text {text!r:.60} is not valid Unicode. Check the encoding that it was read with.")
     return text
 

@@ -33,6 +33,7 @@ class Task(ABC, Generic[SplitsT]):
     reads_text: ClassVar[bool] = True  # or numbers, and then the tokenizer is None
     scores_itself: ClassVar[bool] = False  # whether it validates by its `own_scores`, and not from gathered logits
     validates_as_read: ClassVar[bool] = False  # whether those take the split itself, and so give no loss
+    grows: ClassVar[bool] = True  # whether a saved model may gain the data's labels
     autoencodes: ClassVar[bool] = False
     generates: ClassVar[bool] = False  # whether a decoder writes its predictions
     subword_style: ClassVar[str] = "translation"  # the special tokens of a vocabulary learnt from `subword_texts`
@@ -81,6 +82,14 @@ class Task(ABC, Generic[SplitsT]):
     def saved_keys(self, config: PreTrainedConfig) -> dict[str, Any]:
         """Return those of this task's keys whose values a model's config holds."""
         return {}
+
+    def like_saved(self, splits: SplitsT, saved: PreTrainedConfig, grow: bool) -> SplitsT:
+        """Return the data in the form in which a saved model's head can go on with it."""
+        return splits
+
+    def grown_settings(self, saved: PreTrainedConfig, settings: dict[str, Any]) -> dict[str, Any]:
+        """Return `settings_after` for heads that keep their labels beside the data's, if those are in the settings."""
+        return settings
 
     def take_heads(self, model: PreTrainedModel, saved: Mapping[str, Any], load: Callable[[], Any]) -> list[str]:
         """Copy the heads that fit from a saved model that does not fit as a whole, and name them."""

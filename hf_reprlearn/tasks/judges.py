@@ -3,23 +3,28 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from datasets import Dataset
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from hf_reprlearn.analysis.texts import example_text, shortened
 from hf_reprlearn.data.arrow import iter_blocks, iter_column
 from hf_reprlearn.data.labelled.problems import MULTI_LABEL, REGRESSION, SINGLE_LABEL
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.significance import Counts, Score, macro_f1, pearson, share
 from hf_reprlearn.metrics.tagging import paired_spans
 from hf_reprlearn.modeling.base import label_names
+from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.classifier import TextRunner
 from hf_reprlearn.tasks.tagger import Tagger
-from hf_reprlearn.tasks.text_classification import run_on
-from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, spans_from_tags, split_tag
+from hf_reprlearn.tasks.text_classification import TextClassification, run_on
+from hf_reprlearn.tasks.token_classification import TokenClassification
+from hf_reprlearn.text.quoting import example_text, shortened
+from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, scheme_of, spans_from_tags, split_tag
+
+ERROR_COLUMNS = ("example", "text", "expected", "given")
 
 _MOST_ERRORS = 10
 _MOST_CLASSES = 25
@@ -69,11 +74,16 @@ class Judge(ABC):
         """Return an example's text, its expected answer and the given one."""
         return example_text(row), row["label"], given
 
-    def worst(self, answers: Answers) -> list[dict[str, Any]]:
+    def errors(self, answers: Answers) -> Iterator[dict[str, Any]]:
+        """Stream the wrong answers from the worst on, each with its example's number from 1."""
         harms = np.array([self.harm(*each) for each in zip(self.gold, *answers, strict=True)])
-        places = [place for place in np.argsort(-harms, kind="stable")[:_MOST_ERRORS].tolist() if harms[place] > 0]
-        rows = (self.shown(self.dataset[place], answers.given[place]) for place in places)
-        return [dict(zip(("text", "expected", "given"), map(_cut, row), strict=True)) for row in rows]
+        for place in np.argsort(-harms, kind="stable")[: np.count_nonzero(harms)].tolist():
+            values = place + 1, *self.shown(self.dataset[place], answers.given[place])
+            yield dict(zip(ERROR_COLUMNS, values, strict=True))
+
+    def worst(self, answers: Answers) -> list[dict[str, Any]]:
+        errors = islice(self.errors(answers), _MOST_ERRORS)
+        return [{key: _cut(error[key]) for key in ERROR_COLUMNS[1:]} for error in errors]
 
     def confusion(self, answers: Answers) -> dict[str, Any] | None:
         """Rows are the expected classes, and columns the given ones. Of very many, the most frequent are kept."""
@@ -213,6 +223,16 @@ class Spans(WordClasses):
             return [f"{' '.join(row['tokens'][start:end])} ({name})" for start, end, name in spans_from_tags(tags)]
 
         return " ".join(row["tokens"]), listed(row["tags"]), listed(given)
+
+
+def judge_of_model(task: Task, model: PreTrainedModel, dataset: Dataset) -> Judge | None:
+    """Return None for a model that is no tagger and no classifier."""
+    labels = label_names(model.config)
+    if isinstance(task, TokenClassification):
+        return Spans(dataset, None, task.arguments.strict) if scheme_of(labels) else WordClasses(dataset, None)
+    if isinstance(task, TextClassification) and task.name == TextClassification.name:
+        return judge_of_texts(dataset, None, task.problem_type(model.config), labels)
+    return None
 
 
 def judge_of_texts(dataset: Dataset, metric: str | None, problem_type: str, labels: Sequence[str]) -> Judge:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from huggingface_hub.errors import StrictDataclassError
@@ -15,6 +16,7 @@ from hf_reprlearn.data.task_mix import MultiTaskCollator, TaskRows
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.auto import AutoModelForMultiTask
 from hf_reprlearn.modeling.base import DECODER_KEYS, IN_BATCH_KEYS, ReprlearnConfig
+from hf_reprlearn.modeling.growing import grown_labels, inherit_labels
 from hf_reprlearn.modeling.multi_task import TASK
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.task_list import SAMPLINGS, Member, MultiTaskArguments, members_of
@@ -24,7 +26,10 @@ from hf_reprlearn.tokenization import WordTokenizer
 MEAN = "mean"
 
 _VALIDATED = ("f1", "accuracy", "spearmanr", "matthews_correlation", "macro_f1", "pearson")  # higher is better
-_NO_SHAPE = ("weight", "classifier_dropout", "text_column_names", "label_column_name", "document_context")
+_NO_SHAPE = (
+    *("weight", "class_weights", "classifier_dropout"),
+    *("text_column_names", "label_column_name", "document_context"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,23 +111,23 @@ class MultiTask(Task[TaskSplits]):
 
     def settings_after(self, saved: PreTrainedConfig, splits: TaskSplits, yielding: Collection[str]) -> dict[str, Any]:
         """A head keeps its labels if the data has no others."""
-        settings = self.config_settings(splits)
-        labels = {head["name"]: head["labels"] for head in getattr(saved, "task_heads", None) or ()}
-        for head in settings["task_heads"]:
-            if set(head["labels"]) <= set(labels.get(head["name"], ())):
-                head["labels"] = labels[head["name"]]
-        return settings
+        return _with_saved_labels(saved, self.config_settings(splits), grow=False)
+
+    def grown_settings(self, saved: PreTrainedConfig, settings: dict[str, Any]) -> dict[str, Any]:
+        return _with_saved_labels(saved, settings, grow=True)
 
     def head_shape(self, config: Mapping[str, Any]) -> list[dict[str, Any]]:
         return [{key: head[key] for key in head.keys() - _NO_SHAPE} for head in config.get("task_heads") or ()]
 
     def take_heads(self, model: PreTrainedModel, saved: Mapping[str, Any], load: Callable[[], Any]) -> list[str]:
-        before = self.head_shape(saved)
-        if fitting := {at: own for at, own in enumerate(self.head_shape(model.config.to_dict())) if own in before}:
-            heads = load().heads
-            for at, own in fitting.items():
-                model.heads[at].load_state_dict(heads[before.index(own)].state_dict())
-        return [own["name"] for own in fitting.values()]
+        taken, load_once = [], cache(load)
+        for own, module in zip(self.head_shape(model.config.to_dict()), model.heads, strict=True):
+            for at, old in enumerate(self.head_shape(saved)):
+                if old == own | {"labels": own["labels"][: len(old["labels"])]}:
+                    weights = load_once().heads[at].state_dict()
+                    inherit_labels(module, weights, old["labels"], own["labels"], own.get("problem_type"))
+                    taken.append(own["name"])
+        return taken
 
     def prepare(self, model: PreTrainedModel, tokenizer: WordTokenizer) -> None:
         for name, task, *_ in self.members():
@@ -168,6 +173,15 @@ class MultiTask(Task[TaskSplits]):
             for name, task, *_ in self.members(model)
             if name in dataset.datasets
         }
+
+
+def _with_saved_labels(saved: PreTrainedConfig, settings: dict[str, Any], grow: bool) -> dict[str, Any]:
+    known = {head["name"]: head["labels"] for head in getattr(saved, "task_heads", None) or ()}
+    heads = [
+        head | {"labels": grown_labels(known.get(head["name"], ()), head["labels"], grow) or head["labels"]}
+        for head in settings["task_heads"]
+    ]
+    return settings | {"task_heads": heads}
 
 
 @contextmanager

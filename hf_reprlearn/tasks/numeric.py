@@ -17,6 +17,7 @@ from transformers import (
     PreTrainedModel,
 )
 
+from hf_reprlearn.data.class_weights import WEIGHTS_HELP, class_weights
 from hf_reprlearn.data.labelled.labels import listed
 from hf_reprlearn.data.numeric import Known, NumericData, NumericRows, load_numeric_split, load_numeric_splits
 from hf_reprlearn.data.numeric.collator import FeatureNoise, NumericCollator
@@ -120,6 +121,7 @@ class NumericClassificationArguments(NumericArguments):
     train_labels_file: str | None = option("One label a line, a flat array, or a table with a column of them.")
     validation_labels_file: str | None = option("Likewise for --validation_file.")
     test_labels_file: str | None = option("Likewise for --test_file.")
+    class_weights: dict | list[str] | None = option(WEIGHTS_HELP)
 
 
 class NumericClassification(NumericTask):
@@ -129,6 +131,11 @@ class NumericClassification(NumericTask):
     auto_class = AutoModelForSequenceClassification
     arguments_class = NumericClassificationArguments
     has_classes = True
+
+    def config_settings(self, splits: Splits) -> dict[str, Any]:
+        given = self.arguments.class_weights
+        weights = class_weights(given, self.labels(splits), splits.train.labels) if given else None
+        return super().config_settings(splits) | {"class_weights": weights}
 
     def labels(self, splits: Splits) -> list[str]:
         if len(classes := splits.train.classes) < 2:

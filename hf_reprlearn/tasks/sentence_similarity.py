@@ -59,6 +59,8 @@ class SentenceSimilarity(TextClassification):
             raise UserError("Sentence embeddings need an encoder under the head 'pooled'.")
         if values.get("pairs_file") and not values.get("in_batch_weight"):
             raise UserError("--pairs_file is learnt through in-batch negatives. Add --in_batch_weight 1.")
+        if values.get("class_weights"):
+            raise UserError("--class_weights are for a classifier, and this recipe learns sentence embeddings.")
         sampling = {"train_sampling_strategy": "random"} if values.get("in_batch_weight") else {}
         return super().defaults(values) | sampling
 
@@ -115,7 +117,7 @@ class SentenceSimilarity(TextClassification):
         return _scored_pairs(arguments, split, dataset, columns.texts)
 
     def config_settings(self, splits: LabelledSplits) -> dict[str, Any]:
-        return {"task": self.name, "problem_type": SINGLE_LABEL, "is_pair": True} | self._named_columns()
+        return {"task": self.name, "problem_type": SINGLE_LABEL, "is_pair": True} | self._of_data(splits)
 
     def labels(self, splits: LabelledSplits) -> list[str]:
         return splits.problem.labels or _NO_CLASSES

@@ -22,6 +22,7 @@ from transformers import (
 )
 
 from hf_reprlearn.data.arrow import count_blocks, iter_column, iter_rows, read_block, write_dataset
+from hf_reprlearn.data.class_weights import class_weights
 from hf_reprlearn.data.collators import ClassificationCollator
 from hf_reprlearn.data.labelled import (
     LabelledArguments,
@@ -34,7 +35,7 @@ from hf_reprlearn.data.labelled import (
 from hf_reprlearn.data.labelled.benchmarks import find_benchmark
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.metrics.classification import GLUE_SCORES, score_classes, score_label_sets, score_numbers
-from hf_reprlearn.modeling.base import DECODER_KEYS, IN_BATCH_KEYS, ReprlearnConfig, label_names
+from hf_reprlearn.modeling.base import DECODER_KEYS, IN_BATCH_KEYS, ReprlearnConfig, label_names, weights_of_classes
 from hf_reprlearn.modeling.sequence_classification import MULTIPLE_CHOICE, TASK, problem_type_of
 from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.nn.classification import MULTI_LABEL, REGRESSION, SINGLE_LABEL, classification_loss
@@ -70,7 +71,8 @@ class TextClassification(Task[LabelledSplits]):
 
     @classmethod
     def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        return {"normalize_digits": False}  # "1 star" is not "5 stars"
+        by_class = {"metric_for_best_model": "macro_f1"} if values.get("class_weights") else {}
+        return {"normalize_digits": False} | by_class  # "1 star" is not "5 stars"
 
     def problem_type(self, config: PreTrainedConfig) -> str:
         return problem_type_of(config)
@@ -94,7 +96,13 @@ class TextClassification(Task[LabelledSplits]):
             raise UserError(f"{splits.sources['train']} has multiple-choice questions. Add --task {MULTIPLE_CHOICE}.")
         if splits.problem.type not in _SCORES:
             raise UserError(f"{splits.sources['train']} has no labels. Check --label_column_name.")
+        self._weights(splits)
         return splits
+
+    def _weights(self, splits: LabelledSplits) -> dict[str, float] | None:
+        if (given := self.arguments.class_weights) and splits.problem.type not in (SINGLE_LABEL, MULTI_LABEL):
+            raise UserError(f"--class_weights are for classes, and this data is for {splits.problem.type}.")
+        return class_weights(given, splits.problem.labels, iter_column(splits.train, "label")) if given else None
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
         """Read a split, with its labels under the model's names for them."""
@@ -121,10 +129,10 @@ class TextClassification(Task[LabelledSplits]):
         return splits.problem.labels or ["score"]
 
     def config_settings(self, splits: LabelledSplits) -> dict[str, Any]:
-        return {"problem_type": splits.problem.type, "is_pair": splits.problem.is_pair} | self._named_columns()
+        return {"problem_type": splits.problem.type, "is_pair": splits.problem.is_pair} | self._of_data(splits)
 
-    def _named_columns(self) -> dict[str, Any]:
-        return {key: getattr(self.arguments, key) for key in _COLUMN_KEYS}
+    def _of_data(self, splits: LabelledSplits) -> dict[str, Any]:
+        return {key: getattr(self.arguments, key) for key in _COLUMN_KEYS} | {"class_weights": self._weights(splits)}
 
     def examples(
         self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
@@ -149,7 +157,8 @@ class TextClassification(Task[LabelledSplits]):
             "compute_metrics": partial(self._while_training, kind, labels),
         }
         if not isinstance(model.config, ReprlearnConfig):  # a stock head takes each batch's mean, however steps are cut
-            parts["compute_loss_func"] = partial(_stock_loss, SINGLE_LABEL if kind == _CHOICES else kind)
+            weights = weights_of_classes(getattr(model.config, "class_weights", None), labels)
+            parts["compute_loss_func"] = partial(_stock_loss, SINGLE_LABEL if kind == _CHOICES else kind, weights)
         return parts
 
     def metric_names(self, splits: LabelledSplits) -> list[str]:
@@ -203,10 +212,12 @@ class MultipleChoice(TextClassification):
         return _CHOICES
 
     def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> LabelledSplits:
-        return load_labelled_splits(dataclasses.replace(self.arguments, problem_type=_CHOICES), seed, datasets)
+        splits = load_labelled_splits(dataclasses.replace(self.arguments, problem_type=_CHOICES), seed, datasets)
+        self._weights(splits)
+        return splits
 
     def config_settings(self, splits: LabelledSplits) -> dict[str, Any]:
-        return {"is_pair": True} | self._named_columns()
+        return {"is_pair": True} | self._of_data(splits)
 
 
 def columns_of(config: PreTrainedConfig) -> Preferred:
@@ -226,8 +237,10 @@ def _blocks(dataset: Dataset) -> Iterator[list[dict[str, Any]]]:
     return (read_block(dataset, number).to_pylist() for number in range(count_blocks(dataset)))
 
 
-def _stock_loss(kind: str, outputs: Any, labels: Tensor, num_items_in_batch: Tensor | None = None) -> Tensor:
-    return classification_loss(outputs.logits, labels, kind, num_items_in_batch)
+def _stock_loss(
+    kind: str, weights: list[float] | None, outputs: Any, labels: Tensor, num_items_in_batch: Tensor | None = None
+) -> Tensor:
+    return classification_loss(outputs.logits, labels, kind, num_items_in_batch, weights)
 
 
 def _paraphrase_label(labels: Sequence[str]) -> str:

@@ -11,25 +11,36 @@ from datasets import Dataset
 from tqdm.auto import tqdm
 from transformers import AutoModelForTokenClassification, PreTrainedConfig, PreTrainedModel
 
-from hf_reprlearn.data.arrow import iter_column, iter_rows
+from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
 from hf_reprlearn.data.collators import TaggingCollator
 from hf_reprlearn.data.sources import DataArguments, Splits, load_split, load_splits
 from hf_reprlearn.data.windowing import window_corpus
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.metrics.tagging import score_tags
 from hf_reprlearn.metrics.trainer import TaggingMetrics
+from hf_reprlearn.modeling.base import label_names
+from hf_reprlearn.modeling.growing import grown_labels
 from hf_reprlearn.modeling.token_classification import TASK
 from hf_reprlearn.models.feature_crf import FeatureCrfConfig
 from hf_reprlearn.options import option
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.tagger import Tagger
-from hf_reprlearn.text.schemes import OUTSIDE, SEGMENTATION_LABELS, UNKNOWN_TAG, label_set, scheme_of, split_tag
+from hf_reprlearn.text.schemes import (
+    OUTSIDE,
+    SEGMENTATION_LABELS,
+    UNKNOWN_TAG,
+    convert_tags,
+    label_set,
+    scheme_of,
+    split_tag,
+)
 from hf_reprlearn.text.words import CHARACTER_PATTERN, count_words
 from hf_reprlearn.tokenization import WordTokenizer
 
 logger = logging.getLogger(__name__)
 
 _SENTENCES_AT_ONCE = 1000
+_PREFIXES: dict[str | None, str] = {"bio": "BI", "bioes": "BIES"}
 
 
 @dataclass(kw_only=True)
@@ -93,6 +104,23 @@ class TokenClassification(Task[Splits]):
         arguments = dataclasses.replace(self.arguments, segmentation=labels == SEGMENTATION_LABELS, **saved)
         _check_columns(arguments, config)
         return arguments
+
+    def like_saved(self, splits: Splits, saved: PreTrainedConfig, grow: bool) -> Splits:
+        """Spans are rewritten in the saved tagger's scheme. With unlabelled words they cannot be, into BIOES."""
+        known, own = label_names(saved), scheme_of(splits.tags)
+        if (scheme := scheme_of(known)) in (None, own) or own is None or self.arguments.tag_scheme == "keep":
+            return splits
+        named = {name: data for name in ("train", "validation", "test") if (data := getattr(splits, name)) is not None}
+        is_partial = any(UNKNOWN_TAG in tags for data in named.values() for tags in iter_column(data, "tags"))
+        tags = {f"{prefix}-{name}" for _, name in map(split_tag, splits.tags) if name for prefix in _PREFIXES[scheme]}
+        fits = grown_labels(known, label_set(tags)) is not None if grow else tags <= set(known)
+        if not fits or self.arguments.segmentation or (is_partial and scheme == "bioes"):
+            return splits
+        logger.info("The tags are read as %s, which the model predicts.", scheme.upper())
+        for name, data in named.items():
+            rows = (row | {"tags": convert_tags(row["tags"], scheme)} for row in iter_rows(data))
+            named[name] = write_dataset(rows, data.features)
+        return dataclasses.replace(splits, tags=tags | {OUTSIDE}, **named)
 
     def new_model(
         self, model_class: Any, tokenizer: WordTokenizer, splits: Splits, settings: dict[str, Any]

@@ -21,16 +21,26 @@ def word_normalizer(lowercase: bool, normalize_digits: bool) -> normalizers.Norm
 
 
 def frequent_words(
-    word_counts: Mapping[str, int], normalizer: normalizers.Normalizer, min_count: int, max_size: int | None
+    word_counts: Mapping[str, int], normalizer: normalizers.Normalizer | None, min_count: int, max_size: int | None
 ) -> dict[str, int]:
     """Count normalised words, by falling frequency and then by spelling, so that the corpus's order does not matter."""
     counts: Counter[str] = Counter()
     for word, count in word_counts.items():
-        counts[normalizer.normalize_str(word)] += count
+        counts[word if normalizer is None else normalizer.normalize_str(word)] += count
     specials = list(SPECIAL_TOKENS.values())
     kept = [word for word, count in counts.items() if count >= min_count and word not in specials]
     kept = [word for word in kept if len(word) <= _LONGEST_WORD and _NEVER_IN_A_WORD not in word]
     return {word: counts[word] for word in sorted(kept, key=lambda word: (-counts[word], word))[:max_size]}
+
+
+def word_level_model(ids: dict[str, int], unknown: str) -> models.WordPiece:
+    """WordPiece with no pieces to continue a word gives the ids of `WordLevel`.
+
+    With that model the stock pipeline would take a comma for the rest of the word before it.
+    """
+    longest = max(_LONGEST_WORD, max(map(len, ids)))
+    options = {"continuing_subword_prefix": _NEVER_IN_A_WORD, "max_input_chars_per_word": longest}
+    return models.WordPiece(ids, unk_token=unknown, **options)
 
 
 def word_level_backend(
@@ -42,12 +52,7 @@ def word_level_backend(
         while specials[role] in taken:  # a file of vectors may have a word "[UNK]"
             specials[role] += "_"
     ids = {word: index for index, word in enumerate([*specials.values(), *words])}
-
-    # WordPiece with no pieces to continue a word gives the ids of `WordLevel`. With that model the stock pipeline would
-    # take a comma for the rest of the word before it.
-    longest = max(_LONGEST_WORD, max(map(len, ids)))
-    options = {"continuing_subword_prefix": _NEVER_IN_A_WORD, "max_input_chars_per_word": longest}
-    backend = Tokenizer(models.WordPiece(ids, unk_token=specials["unk_token"], **options))
+    backend = Tokenizer(word_level_model(ids, specials["unk_token"]))
     backend.normalizer = normalizer
     separator = specials["sep_token"]
     backend.post_processor = processors.TemplateProcessing(

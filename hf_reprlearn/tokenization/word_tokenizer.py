@@ -18,7 +18,13 @@ from hf_reprlearn.text.templates import Templates
 from hf_reprlearn.text.words import SPACE_PATTERN, WORD_PATTERN, count_words
 from hf_reprlearn.tokenization.pieces import PIECE_WIDTH
 from hf_reprlearn.tokenization.raw_text_encoding import RawTextEncoding
-from hf_reprlearn.tokenization.vocabulary import SPECIAL_TOKENS, frequent_words, word_level_backend, word_normalizer
+from hf_reprlearn.tokenization.vocabulary import (
+    SPECIAL_TOKENS,
+    frequent_words,
+    word_level_backend,
+    word_level_model,
+    word_normalizer,
+)
 from hf_reprlearn.tokenization.word_rules import NO_WORD, WordRules
 
 DEFAULT_WINDOW = 512
@@ -143,6 +149,19 @@ class WordTokenizer(LoadedThroughShim, WordRules, TokenizersBackend):
             pre_tokenizer.add_prefix_space = True  # to RoBERTa and GPT-2, a word begins with a space
             tokenizer.add_prefix_space = tokenizer.init_kwargs["add_prefix_space"] = True
         return tokenizer
+
+    def add_words(self, counts: Mapping[str, int], min_count: int = 1, max_size: int | None = None) -> int:
+        """Append the frequent words of a text that a vocabulary of whole words lacks, and return how many they are.
+
+        `add_tokens` would also find them inside other words.
+        """
+        if not self.is_word_level:
+            raise UserError("This tokenizer has subwords, with which it can spell any word. Leave it as it is.")
+        backend, tokens = self.backend_tokenizer, self.tokens()
+        frequent = frequent_words(counts, backend.normalizer, min_count, max_size)
+        new = [word for word in frequent if backend.token_to_id(self.listed_as(word)) is None]
+        backend.model = word_level_model({word: at for at, word in enumerate(tokens + new)}, str(self.unk_token))
+        return len(new)
 
     def add_pieces(self, other: "WordTokenizer") -> None:
         """Also emit what the model of another tokenizer reads. That vocabulary is saved with this one."""

@@ -39,6 +39,7 @@ class RunArguments:
 
     task: str = option("What is predicted.", "token-classification")
     head_learning_rate: float | None = option("The learning rate of everything above the encoder, if it differs.")
+    grow: bool = option("Add the data's new labels and words to the model that the run starts from.", True)
     freeze_encoder: bool = option("Train only the head.", False)
     layer_lr_decay: float | None = option(
         "Each layer of the encoder learns at this share of the rate of the one above."
@@ -54,6 +55,7 @@ class RunArguments:
     license: str | None = option("The licence that the model card names, such as apache-2.0.")
     language: str | None = option("The language that the model card names, such as de. A benchmark has its own.")
     keep_checkpoints: bool = option("Keep the checkpoint folders after a finished run.", False)
+    dry_run: bool = option("Describe the data and estimate the time, but train and write nothing.", False)
     overwrite: bool = option("Replace the model and the checkpoints in an output folder that is not empty.", False)
 
     def __post_init__(self) -> None:

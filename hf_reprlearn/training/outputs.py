@@ -17,6 +17,8 @@ from hf_reprlearn.training.results import portable
 
 RESULTS, HISTORY = "results.json", "history.json"
 
+_TENSORBOARD = "runs"  # where each run adds a folder of its own
+
 
 def check_writable(folder: Path) -> None:
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
@@ -36,12 +38,17 @@ def check_output_dir(recipe: Recipe) -> None:
         or DRAFT in names
         or ({"recipe.yaml", "model.safetensors"} <= names and RESULTS not in names)
     )
-    if names - {DRAFT} and not recipe.run.overwrite and not (resume and unfinished):
+    if names - {DRAFT, _TENSORBOARD} and not recipe.run.overwrite and not (resume and unfinished):
         way_on = " --resume_from_checkpoint true to go on, or" if unfinished else ""
         raise UserError(
             f"--output_dir {folder} is not empty{', and has no checkpoint' if resume else ''}. Name another folder, or "
             f"pass{way_on} --overwrite to replace the model in it."
         )
+
+
+def has_begun(folder: Path) -> bool:
+    """Whether a folder holds a run to go on with, or a finished one."""
+    return bool(checkpoints(folder)) or (folder / RESULTS).is_file()
 
 
 def finished_results(recipe: Recipe) -> dict[str, Any] | None:

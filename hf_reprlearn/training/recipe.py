@@ -32,6 +32,7 @@ _BATCH_SIZES = ("max_tokens_per_batch", "per_device_train_batch_size")
 ONE_RUN_ONLY = (
     "output_dir",
     "overwrite",
+    "dry_run",
     "resume_from_checkpoint",
     "push_to_hub",
     "hub_model_id",
@@ -64,6 +65,11 @@ class Recipe:
     @property
     def hub_options(self) -> dict[str, Any]:
         return {"token": self.token, "trust_remote_code": self.model.trust_remote_code}
+
+    @property
+    def grows(self) -> bool:
+        """Whether a saved head gains the labels that it lacks."""
+        return self.run.grow and self.task.grows
 
     @property
     def output_dir(self) -> Path:

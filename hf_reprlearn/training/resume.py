@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ _FREE = (
     *ONE_RUN_ONLY,
     *("num_train_epochs", "max_steps", "early_stopping_patience", "keep_checkpoints", "license", "language"),
     *("save_", "eval_", "log", "report_to", "run_name", "disable_tqdm", "dataloader_", "ddp_", "use_cpu"),
-    *("num_threads", "min_steps", "max_tokens_per_batch", "feature_cache_"),
+    *("num_threads", "min_steps", "max_tokens_per_batch", "feature_cache_", "list_repairs"),
     *("per_device_", "gradient_accumulation_steps", "data_dir", "train_file", "validation_file", "test_file"),
     *("train_labels_file", "validation_labels_file", "test_labels_file", "num_importance_samples", "num_gap_steps"),
 )
@@ -75,6 +76,16 @@ def find_checkpoint(folder: Path, wanted: bool | str | None) -> Path | None:
             )
         logger.warning("%s has no checkpoint, so training starts from the beginning.", folder)
     return checkpoint
+
+
+def as_begun(recipe: Recipe) -> Recipe:
+    """A run that is resumed grows its model only if it did at first. Early releases did not, and have no such key."""
+    wanted = recipe.training.get("resume_from_checkpoint")
+    folders = [Path(wanted)] if isinstance(wanted, str) else checkpoints(recipe.output_dir) if wanted else []
+    if "grow" in recipe.values or not folders or not (folders[0] / RUN_RECORD).is_file():
+        return recipe
+    grow = json.loads((folders[0] / RUN_RECORD).read_bytes())["run"].get("--grow", False)
+    return replace(recipe, run=replace(recipe.run, grow=grow))
 
 
 def seconds_so_far(checkpoint: Path, identity: dict[str, Any]) -> float:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,16 +20,18 @@ from transformers import (
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.publish import check_repo_id, open_repo, push, require_token
-from hf_reprlearn.tasks.loading import load_model
+from hf_reprlearn.tasks.loading import load_config, load_model
 from hf_reprlearn.tasks.multi_task import MultiTask
 from hf_reprlearn.training.batches import task_steps, token_steps
 from hf_reprlearn.training.catalogue import read_recipe
 from hf_reprlearn.training.checkpoints import remove_checkpoints
 from hf_reprlearn.training.contextual import attach_cache, frozen_encoders
 from hf_reprlearn.training.defaults import choose_metric, lengthen_short_run, training_arguments
+from hf_reprlearn.training.dry_run import dry_run
 from hf_reprlearn.training.generating import GeneratingTrainer
 from hf_reprlearn.training.label_scale import label_scale
-from hf_reprlearn.training.models import build_model, check_model
+from hf_reprlearn.training.model_keys import check_model
+from hf_reprlearn.training.models import build_model
 from hf_reprlearn.training.multi_task import MultiTaskTrainer
 from hf_reprlearn.training.outputs import check_output_dir, finished_results, replace_model, save_results
 from hf_reprlearn.training.pretraining import PretrainingTrainer
@@ -36,7 +39,7 @@ from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.progress import show_progress
 from hf_reprlearn.training.recipe import Recipe, load_recipe
 from hf_reprlearn.training.results import describe_run, portable, run_checksum
-from hf_reprlearn.training.resume import identify_run
+from hf_reprlearn.training.resume import as_begun, identify_run
 from hf_reprlearn.training.schedules import SLANTED, GradualUnfreezing
 from hf_reprlearn.training.trainer import RecipeTrainer
 
@@ -61,6 +64,7 @@ class Trained(NamedTuple):
 def train(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
     """Train a recipe, score the best checkpoint, and write it to `output_dir` with its card and results.
 
+    With `dry_run` nothing is trained or written, and the results describe the data and the time that training needs.
     Under `torchrun` or `accelerate launch` every process calls this, and only the first writes.
 
     Args:
@@ -69,6 +73,8 @@ def train(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
             and `test_dataset`.
     """
     plan, arguments, datasets = _read(recipe, overrides)
+    if plan.run.dry_run:
+        return Trained(*dry_run(plan, lambda rehearsal: _set_up(rehearsal, training_arguments(rehearsal), datasets)))
     publishes = plan.training.get("push_to_hub", False)
     if (results := on_first(lambda: finished_results(plan))) is not None:
         if results.get("checksum") != run_checksum(plan, plan.task.load_splits(arguments.seed, datasets)):
@@ -109,12 +115,24 @@ def distill(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
 
 def build_trainer(recipe: str | os.PathLike[str], **overrides: Any) -> Trainer:
     """Do all that `train` does before training, and return the `Trainer`."""
-    plan, arguments, datasets = _read(recipe, overrides)
+    plan, arguments, datasets = _read(recipe, dict(overrides))
+    if plan.run.dry_run:
+        raise UserError("dry_run is for `train`. `build_trainer` trains nothing by itself.")
     if plan.training.get("push_to_hub"):
         raise UserError(
             "push_to_hub is for `train`. With `build_trainer`, call `trainer.push_to_hub()` after training."
         )
-    return _set_up(plan, arguments, datasets)[1]
+    trainer = _set_up(plan, arguments, datasets)[1]
+    trainer.rebuild = partial(_rebuild, recipe, overrides)
+    return trainer
+
+
+def _rebuild(recipe: str | os.PathLike[str], overrides: dict[str, Any], changes: dict[str, Any]) -> Trainer:
+    return build_trainer(recipe, **overrides | changes)
+
+
+def is_sweep(overrides: Mapping[str, Any]) -> bool:
+    return "seeds" in overrides or isinstance(overrides.get("task_name"), list | tuple)
 
 
 def _read(name: str | os.PathLike[str], overrides: dict[str, Any]) -> tuple[Recipe, TrainingArguments, dict[str, Any]]:
@@ -123,7 +141,11 @@ def _read(name: str | os.PathLike[str], overrides: dict[str, Any]) -> tuple[Reci
     for split in ("train", "validation", "test"):
         if isinstance(overrides.get(f"{split}_file"), Dataset | IterableDataset):
             datasets[split] = overrides.pop(f"{split}_file")
-    recipe = load_recipe(name, overrides, own_data=datasets.get("train") is not None)
+    if is_sweep(overrides):
+        raise UserError(
+            "Several seeds or tasks make several runs. `reprlearn train` and `hf_reprlearn.sweep` do those."
+        )
+    recipe = as_begun(load_recipe(name, overrides, own_data=datasets.get("train") is not None))
     check_model(recipe)
     return recipe, training_arguments(recipe), datasets
 
@@ -133,6 +155,9 @@ def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, An
     on_first(lambda: check_output_dir(recipe))
     task = recipe.task
     splits = task.load_splits(arguments.seed, datasets)
+    if (source := recipe.model.model_name_or_path) is not None and task.grows:
+        saved = load_config(source, **recipe.hub_options, revision=recipe.model.model_revision)
+        splits = task.like_saved(splits, saved, recipe.run.grow)
     choose_metric(arguments, recipe, task.metric_names(splits))
     set_seed(arguments.seed)
     model, tokenizer = build_model(recipe, splits)

@@ -17,6 +17,7 @@ from transformers import (
 )
 
 from hf_reprlearn.modeling.base import label_names
+from hf_reprlearn.modeling.growing import grown_labels, inherit_labels, label_settings, report_labels
 from hf_reprlearn.modeling.language_modeling import CAUSAL, MASKED
 from hf_reprlearn.tasks.loading import quiet_loading
 
@@ -37,6 +38,10 @@ def stock_objective(config: PreTrainedConfig) -> str | None:
     return CAUSAL if type(config) in MODEL_FOR_CAUSAL_LM_MAPPING and config.model_type != "xlnet" else None
 
 
+def has_head(config: PreTrainedConfig, auto_class: Any) -> bool:
+    return any(name.endswith(auto_class.__name__.removeprefix("AutoModel")) for name in config.architectures or ())
+
+
 def load_with_stock_head(
     source: str,
     auto_class: Any,
@@ -45,17 +50,15 @@ def load_with_stock_head(
     labels: Sequence[str],
     settings: dict[str, Any],
     hub_options: dict[str, Any],
+    grow: bool,
 ) -> tuple[PreTrainedModel, bool]:
-    """Keep a head that has all these labels, and say if it did. Any other is replaced, even if its shape would fit."""
-    had_head = any(name.endswith(auto_class.__name__.removeprefix("AutoModel")) for name in config.architectures or ())
-    keeps = (
-        had_head
-        and set(labels) <= set(label_names(config))
-        and config.problem_type in (None, settings.get("problem_type"))
-    )
+    """Keep a head that has or can gain these labels, and say if it did. Any other is replaced, even if it would fit."""
+    had_head, known = has_head(config, auto_class), label_names(config)
+    grown = grown_labels(known, labels, grow)
+    keeps = had_head and grown is not None and config.problem_type in (None, settings.get("problem_type"))
     config.update(settings | {"pad_token_id": tokenizer.pad_token_id})
     if not keeps:
-        config.update({"id2label": dict(enumerate(labels)), "label2id": {name: i for i, name in enumerate(labels)}})
+        config.update(label_settings(labels))
     options = {"dtype": torch.float32, "use_safetensors": True, "ignore_mismatched_sizes": True, **hub_options}
     with quiet_loading():
         model, report = auto_class.from_pretrained(source, config=config, output_loading_info=True, **options)
@@ -70,6 +73,12 @@ def load_with_stock_head(
         fresh = auto_class.from_config(config, trust_remote_code=hub_options["trust_remote_code"])
         fresh.base_model.load_state_dict(model.base_model.state_dict())
         model = fresh
+    elif keeps and grown and grown != known:
+        model.config.update(label_settings(grown))
+        weights = model.state_dict()
+        model = auto_class.from_config(model.config, trust_remote_code=hub_options["trust_remote_code"])
+        inherit_labels(model, weights, known, grown, config.problem_type)
+        report_labels(source, known, labels)
     if Path(source).is_dir():
         model.config.name_or_path = ""
     return model, keeps

@@ -32,15 +32,17 @@ from hf_reprlearn.training.checkpoints import (
     remove_checkpoints,
 )
 from hf_reprlearn.training.heap import keeping_freed_memory
+from hf_reprlearn.training.loss_terms import LossTerms
 from hf_reprlearn.training.moving_average import MovingAverage
 from hf_reprlearn.training.parameters import parameter_groups, with_faster_output
 from hf_reprlearn.training.processes import highest, on_first
 from hf_reprlearn.training.resume import RUN_RECORD, find_checkpoint, seconds_so_far
 from hf_reprlearn.training.safeguards import SaveOnSignal, SaveWithEvaluations
 from hf_reprlearn.training.schedules import slanted_triangular, with_layer_rates
+from hf_reprlearn.training.search import SearchingTrainer
 
 
-class RecipeTrainer(Trainer):
+class RecipeTrainer(SearchingTrainer):
     """A `Trainer` with a rate for the head, tight length buckets, atomic checkpoints and an exact resume.
 
     Args:
@@ -92,6 +94,7 @@ class RecipeTrainer(Trainer):
         self.average = MovingAverage(ema_decay) if ema_decay else None
         if self.average:
             self.add_callback(self.average)
+        self.terms = LossTerms()
         self._started = time.perf_counter()
         self._drafting = False
 
@@ -126,6 +129,8 @@ class RecipeTrainer(Trainer):
         return None if self.evaluates_in_order else super()._get_eval_sampler(eval_dataset)
 
     def train(self, resume_from_checkpoint: bool | str | os.PathLike[str] | None = None, **kwargs: Any) -> TrainOutput:
+        if self.searches:
+            return self.train_trial(kwargs["trial"])
         wanted = self.args.resume_from_checkpoint if resume_from_checkpoint is None else resume_from_checkpoint
         wanted = os.fspath(wanted) if isinstance(wanted, os.PathLike) else wanted
         checkpoint = on_first(lambda: find_checkpoint(self.folder, wanted))
@@ -154,7 +159,8 @@ class RecipeTrainer(Trainer):
 
     def training_step(self, model: nn.Module, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Tensor:
         if self.own_step is None:
-            loss = super().training_step(model, inputs, *args, **kwargs)
+            with self.terms.gathering(self):
+                loss = super().training_step(model, inputs, *args, **kwargs)
         else:
             step, schedule = self.state.global_step, self.lr_scheduler
             rates = [schedule.base_lrs[0] * schedule.lr_lambdas[0](step + done) for done in (0, 1)]
@@ -162,6 +168,11 @@ class RecipeTrainer(Trainer):
         if highest(not loss.isfinite().all(), self.args.device):
             raise self._diverged(f"The loss is NaN or infinite at step {self.state.global_step + 1}")
         return loss
+
+    def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
+        if "loss" in logs:
+            logs |= {name: mean / self.label_spread**2 for name, mean in self.terms.take_means().items()}
+        super().log(logs, *args, **kwargs)
 
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
         if self.average:

@@ -62,8 +62,7 @@ def warn_of_new_words(recipe: Recipe, tokenizer: WordTokenizer, splits: Splits, 
         uses = token_uses(tokenizer, recipe.task.word_counts(splits.train))
         if (share := uses[tokenizer.unk_token_id] / max(uses.sum(), 1)) > _USUAL_UNKNOWN_SHARE:
             logger.warning(
-                "%s has no vector for %.0f%% of the running words of this data, and its vocabulary does not grow. To "
-                "learn them, train a new model on the old and the new data together.",
+                "%s has no vector for %.0f%% of the running words of this data, and does not gain them in this run.",
                 recipe.model.model_name_or_path,
                 100 * share,
             )

@@ -14,15 +14,15 @@ from typing import Any
 from torch.nn.modules.module import register_module_forward_pre_hook
 
 from hf_reprlearn.analysis.comparison.arguments import ComparisonArguments
-from hf_reprlearn.analysis.comparison.judges import Answers, Judge
 from hf_reprlearn.analysis.recognition import TEXTS, WORDS, Labelled
 from hf_reprlearn.data.arrow import iter_rows
 from hf_reprlearn.data.files import write_atomically
 from hf_reprlearn.data.sources import digest_of
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.tasks.judges import Answers, Judge
 from hf_reprlearn.training.catalogue import read_recipe
-from hf_reprlearn.training.checkpoints import checkpoints, remove_checkpoints
-from hf_reprlearn.training.outputs import RESULTS
+from hf_reprlearn.training.checkpoints import remove_checkpoints
+from hf_reprlearn.training.outputs import RESULTS, has_begun
 from hf_reprlearn.training.recipe import load_recipe
 from hf_reprlearn.training.results import portable
 from hf_reprlearn.training.run import train
@@ -90,6 +90,7 @@ def plan_runs(
     seeds, splits = arguments.seeds or [], data.splits
     sizes = sorted(size for size in arguments.train_sizes or () if size < len(splits.train))
     digests = [splits.digest, digest_of(splits.validation, splits.validation.column_names), metric]
+    digests += filter(None, [getattr(data.task.arguments, "class_weights", None)])
     files = [read_recipe(recipe) for recipe in recipes]
     slugs = [re.sub(r"[^\w.]+", "-", file.name.removesuffix(".yaml")).casefold() for file in files]
     runs = []
@@ -156,8 +157,8 @@ def _overrides(run: Run, data: Labelled, metric: str) -> dict[str, Any]:
         values["allow_unseen_tags"] = True  # they were checked against all the training data
     else:
         values["problem_type"] = splits.problem.type
-    goes_on = checkpoints(run.folder) or (run.folder / RESULTS).is_file()
-    return run.flags | values | {"resume_from_checkpoint" if goes_on else "overwrite": True}
+        values |= {"class_weights": weights} if (weights := data.task.arguments.class_weights) else {}
+    return run.flags | values | {"resume_from_checkpoint" if has_begun(run.folder) else "overwrite": True}
 
 
 def _timed(judge: Judge, model: Any, tokenizer: Any) -> tuple[Answers, int]:

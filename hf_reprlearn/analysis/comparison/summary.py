@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from hf_reprlearn.analysis.comparison.judges import Judge
 from hf_reprlearn.analysis.comparison.rungs import Run
 from hf_reprlearn.metrics.significance import Counts, bootstrap_interval, paired_p_value
+from hf_reprlearn.tasks.judges import Judge
 
 LEVEL = 0.05
 

@@ -136,7 +136,7 @@ def _stack(layers: Layers) -> RecurrentStack:
 
 def _inputs(layers: Layers, path: str | None, encoding: str | None) -> Tensor:
     """What the recurrent layers get from the start of a text, or of the bundled sample, in rows of one length."""
-    sentences: Any = (each.tokens for each in read_file(RECIPES_DIR / "samples/ner/train.conll", None, None, None))
+    sentences: Any = (each.tokens for each in read_file(RECIPES_DIR / "samples/ner/train.conll", None, None, None)[0])
     if path is not None:
         sentences = (layers.words.split(text).words for text in texts_of(path, encoding, None))
     length = _DISTANCE + 1

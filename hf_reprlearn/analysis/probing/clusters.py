@@ -12,8 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from hf_reprlearn.analysis.layers import Vectors
-from hf_reprlearn.analysis.texts import shortened
 from hf_reprlearn.runtime.classes import unit_rows
+from hf_reprlearn.text.quoting import shortened
 
 _EXAMPLES = 5
 _MOST_CHARACTERS = 300

@@ -7,8 +7,9 @@ from datasets import Dataset
 from numpy.typing import NDArray
 
 from hf_reprlearn.analysis.layers import Layers, Vectors
-from hf_reprlearn.analysis.texts import example_text, sample
+from hf_reprlearn.analysis.texts import sample
 from hf_reprlearn.data.arrow import iter_rows
+from hf_reprlearn.text.quoting import example_text
 from hf_reprlearn.text.schemes import UNKNOWN_TAG
 
 PAIR_PARTS = ("first", "second", "difference", "product")

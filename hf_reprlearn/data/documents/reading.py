@@ -42,7 +42,7 @@ def units_of_path(path: str | os.PathLike[str], encoding: str | None, column: st
                 texts = [found["text"], *found["choices"]] if isinstance(found, dict) else found
                 yield (texts if isinstance(texts, str) else "\n".join(texts)).splitlines()
         elif has_tagged_columns(file):
-            for _, sentences in groupby(read_file(file, encoding, column, None), lambda each: each.document):
+            for _, sentences in groupby(read_file(file, encoding, column, None)[0], lambda each: each.document):
                 yield (" ".join(sentence.tokens) for sentence in sentences)
         else:
             yield _plain_lines(file, encoding)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hf_reprlearn.data.arguments import SourceArguments
+from hf_reprlearn.data.class_weights import WEIGHTS_HELP
 from hf_reprlearn.data.labelled.problems import MULTI_LABEL, long_name
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
@@ -22,6 +23,8 @@ class LabelledArguments(SourceArguments):
         "By default it is inferred from the labels."
     )
     label_separator: str | None = option("What separates several labels in one cell, such as '|'.")
+    list_repairs: bool = option("Name each text of an annotation tool's export that is left out.", False)
+    class_weights: dict | list[str] | None = option(WEIGHTS_HELP)
     max_train_samples: int | None = option("Use only so many training examples, in the labels' proportions.")
     max_eval_samples: int | None = option("Use only so many validation examples, in the labels' proportions.")
     max_predict_samples: int | None = option("Use only so many test examples, in the labels' proportions.")

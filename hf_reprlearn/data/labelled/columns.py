@@ -126,7 +126,10 @@ def choice_columns(table: Table) -> list[str]:
 
 
 def label_column(table: Table, name: str | None, texts: Sequence[str]) -> str:
-    """The column named, or else `label`, or else the only one with a usual name."""
+    """The column named, or else the annotators', or else `label`, or else the only one with a usual name."""
+    if name is None and len(table.label_columns) > 1:
+        raise UserError(f"{table.source} has answers for {', '.join(table.label_columns)}. Choose --label_column_name.")
+    name = table.label_columns[0] if name is None and table.label_columns else name
     if name is not None:
         column = _named(table, name, "label_column_name")
         if column in texts:

@@ -10,6 +10,7 @@ from typing import Any
 
 from datasets import Dataset, Features, List, Value
 
+from hf_reprlearn.data.annotations.repairs import Repairs
 from hf_reprlearn.data.arrow import iter_rows, storing, write_dataset
 from hf_reprlearn.data.labelled import columns
 from hf_reprlearn.data.labelled.arguments import LabelledArguments, column_names
@@ -47,6 +48,7 @@ class Examples:
     places: dict[str, str] = field(default_factory=dict)
     declared: bool = False
     origin: tuple[LabelledBenchmark, int] | None = None
+    record: dict[str, Any] = field(default_factory=dict)  # for the split's description
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,10 +68,12 @@ class Reading:
     by_id: bool = True
     like: Examples | None = None
     preferred: Preferred = NO_PREFERENCE
+    repairs: Repairs = field(default_factory=Repairs)
 
     def open(self, path: str | os.PathLike[str]) -> Table:
         named = Preferred(self.arguments.text_column_names, self.arguments.label_column_name)
-        return open_table(path, self.arguments.encoding, named.names + self.preferred.names, self.official)
+        wanted, repairs = named.names + self.preferred.names, self.repairs if self.labelled else None
+        return open_table(path, self.arguments.encoding, wanted, self.official, repairs)
 
     def with_preferred_columns(self, table: Table) -> "Reading":
         found, given = self.preferred.within(table), self.arguments
@@ -85,6 +89,7 @@ def load_labelled_file(
     label_column_name: str | None = None,
     problem_type: str | None = None,
     label_separator: str | None = None,
+    list_repairs: bool = False,
 ) -> Dataset:
     """Read one file. The result has no `label` if the file holds only texts, or withholds its labels."""
     arguments = LabelledArguments(
@@ -94,7 +99,9 @@ def load_labelled_file(
         problem_type=problem_type,
         label_separator=label_separator,
     )
-    reading = Reading(arguments=arguments, problem_type=arguments.problem_type, training=True)
+    reading = Reading(
+        arguments=arguments, problem_type=arguments.problem_type, training=True, repairs=Repairs(list_repairs)
+    )
     try:
         return read_examples(reading.open(path), reading).dataset
     except columns.NoLabels as error:
@@ -225,11 +232,13 @@ def _read_labelled(table: Table, layout: Layout, reading: Reading) -> Examples:
     doubtful: list[tuple[int, list[set[str]]]] = []
     with storing(), tempfile.TemporaryFile("w+", encoding="ascii") as spool:
         for row, example in _complete(table, layout, reading, [column]):
-            print(json.dumps([row.number, example, labels.add(row.cells.get(column), row.number)]), file=spool)
+            cell = row.cells.get(column, [] if table.tool else None)
+            print(json.dumps([row.number, example, labels.add(cell, row.number)]), file=spool)
             if row.lines:
                 at = table.columns.index(column)
                 ends = (at, at - len(table.columns))
                 doubtful.append((row.number, [{line[end].strip(' "') for end in ends} for line in row.lines]))
+        unannotated = labels.settle_export(reading.problem_type)
         labels.check_complete()
         meaning = _meaning(labels, reading)
         for number, lines in doubtful:
@@ -240,8 +249,9 @@ def _read_labelled(table: Table, layout: Layout, reading: Reading) -> Examples:
 
         def rows() -> Iterator[dict[str, Any]]:
             for number, example, cell in map(json.loads, spool):
-                label = meaning.values.get(tuple(cell) if isinstance(cell, list) else cell)
-                if label is None:
+                if (cell := tuple(cell) if isinstance(cell, list) else cell) in unannotated:
+                    reading.repairs.add("unannotated", table.place(number))
+                if (label := meaning.values.get(cell)) is None:
                     continue
                 if layout.choices and label >= len(example["choices"]):
                     raise UserError(
@@ -253,6 +263,7 @@ def _read_labelled(table: Table, layout: Layout, reading: Reading) -> Examples:
         spool.seek(0)
         dataset = write_dataset(rows(), example_features(layout.is_pair, bool(layout.choices), meaning.type))
 
+    reading.repairs.report()
     total = labels.counts.total()
     if len(dataset) < total:
         logger.warning(
@@ -266,7 +277,8 @@ def _read_labelled(table: Table, layout: Layout, reading: Reading) -> Examples:
         for label in value if isinstance(value, list) else [value]:
             places.setdefault(label, labels.place(cell))
     origin = (benchmark, len(dataset)) if benchmark and (reading.official or table.benchmark) else None
-    return Examples(dataset, Problem(meaning.type, meaning.classes, layout.is_pair), places, meaning.declared, origin)
+    problem = Problem(meaning.type, meaning.classes, layout.is_pair)
+    return Examples(dataset, problem, places, meaning.declared, origin, reading.repairs.record())
 
 
 def _meaning(labels: Labels, reading: Reading) -> Meaning:

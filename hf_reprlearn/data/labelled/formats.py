@@ -1,33 +1,40 @@
 """Opening a file of any format as a `Table`."""
 
 import importlib
-import json
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from dataclasses import replace
 from itertools import chain, dropwhile, islice
 from pathlib import Path
-from typing import Any
 
-from hf_reprlearn.data.files import display_name, read_blocks, read_lines
-from hf_reprlearn.data.jsonl import read_jsonl
+from hf_reprlearn.data.annotations.label_studio import is_task, read_export, task_data
+from hf_reprlearn.data.annotations.repairs import Repairs
+from hf_reprlearn.data.files import display_name, read_lines
+from hf_reprlearn.data.jsonl import JSON_OBJECT, Records, read_json_array, read_jsonl
 from hf_reprlearn.data.labelled.benchmarks import GLUE, OTHERS, is_original_header, recognise
 from hf_reprlearn.data.labelled.delimited import quoted_table, unquoted_table, without_quoting
-from hf_reprlearn.data.labelled.table import Table, empty, record_table
+from hf_reprlearn.data.labelled.table import DOCCANO, LABEL_STUDIO, Table, empty, record_table
 from hf_reprlearn.errors import UserError
 
 HEAD_LINES = 50
 """The header is looked for among this many lines."""
 
-JSON_OBJECT = re.compile(r'\s*\{\s*"[^"]*"\s*:')
 _COLA_ROW = re.compile(r"[\w-]+\t[01]\t[*?]*\t[^\t]+")
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
 def open_table(
-    path: str | os.PathLike[str], encoding: str | None, wanted: Collection[str] = (), original: bool = False
+    path: str | os.PathLike[str],
+    encoding: str | None,
+    wanted: Collection[str] = (),
+    original: bool = False,
+    repairs: Repairs | None = None,
 ) -> Table:
-    """`wanted` are columns that the user named. `original` says that the file is a benchmark's, whatever its header."""
+    """`wanted` are columns that the user named. `original` says that the file is a benchmark's, whatever its header.
+
+    `repairs` are given where the labels are wanted.
+    """
     source, suffix = display_name(path), Path(str(path).lower().removesuffix(".gz")).suffix
     if suffix in _WORKBOOKS:
         raise UserError(f"{source} is a spreadsheet's own format. Save the sheet as CSV (UTF-8).")
@@ -37,8 +44,8 @@ def open_table(
         except ImportError as error:
             raise UserError(f"{source} is Parquet, which `reprlearn predict` reads. Here, save it as CSV.") from error
         return parquet.parquet_table(path)
-    if suffix == ".json" and (document := _json_document(path, encoding)) is not None:
-        return record_table(_items(document, source), source, "item")
+    if (items := read_json_array(path, encoding)) is not None:
+        return _json_table(items, source, "item", repairs)
 
     rest = read_lines(path, encoding)
     head = list(islice(dropwhile(lambda line: not line[1].strip(), rest), HEAD_LINES))
@@ -46,7 +53,7 @@ def open_table(
         raise empty(source)
     first, lines = head[0][1], chain(head, rest)
     if suffix in (".json", ".jsonl", ".ndjson") or JSON_OBJECT.match(first):
-        return record_table(read_jsonl(lines, source), source)
+        return _json_table(read_jsonl(lines, source), source, "line", repairs)
     if _COLA_ROW.fullmatch(first):
         return unquoted_table(lines, source, ["source", "label", "mark", "sentence"], GLUE["cola"])
     if Path(path).name.startswith("stsa.fine.") and suffix not in (".csv", ".tsv"):
@@ -58,33 +65,19 @@ def open_table(
     return quoted_table(head, rest, source, "," if suffix == ".csv" else "\t", wanted)
 
 
-def _json_document(path: str | os.PathLike[str], encoding: str | None) -> Any:
-    """Parse a file that is one JSON value. Return None for JSON lines, which are often named *.json too."""
-    blocks = read_blocks(path, encoding)
-    start = "".join(islice(blocks, 2))
-    first, _, others = start.lstrip().partition("\n")
-    if not first or (JSON_OBJECT.match(first) and first.rstrip().endswith("}") and others.lstrip().startswith("{")):
-        return None
-    try:
-        return json.loads(start + "".join(blocks))
-    except json.JSONDecodeError as error:
-        raise UserError(
-            f"{display_name(path)}, line {error.lineno} is not valid JSON ({error.msg}, column {error.colno}). Write "
-            "an array of objects, or one whole object a line."
-        ) from error
-    except RecursionError as error:
-        raise UserError(f"{display_name(path)} is nested too deeply. Write an array of flat objects.") from error
-
-
-def _items(document: Any, source: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    """The objects of an array, of {"0": {...}, "1": {...}} or of {"data": [...]}. Any other object is one example."""
-    if isinstance(document, dict) and all(isinstance(value, dict) for value in document.values()):
-        document = list(document.values())
-    elif isinstance(document, dict) and isinstance(document.get("data"), list):
-        document = document["data"]
-    for number, item in enumerate(document if isinstance(document, list) else [document]):
-        if not isinstance(item, dict):
-            raise UserError(
-                f'{source}, item {number} is {item!r:.60}. Make it an object such as {{"text": "...", "label": "..."}}.'
-            )
-        yield number, item
+def _json_table(records: Records, source: str, unit: str, repairs: Repairs | None) -> Table:
+    """Label Studio's tasks become flat rows: all of them, or for `repairs` to be counted those with an annotation."""
+    head = list(islice(records, 1))
+    first, records = head[0][1] if head else {}, chain(head, records)
+    if not is_task(first):
+        table = record_table(records, source, unit)
+        if "Comments" in first or first.keys() >= {"cats", "entities"}:  # doccano's
+            return replace(table, tool=DOCCANO, label_columns=[name for name in ("cats", "label") if name in first][:1])
+        return table
+    if repairs is None:
+        return record_table(((number, task_data(task)) for number, task in records), source, unit)
+    export = read_export(records, source, unit, repairs)
+    if export.span_controls and not export.text_controls and "data" in first:
+        raise UserError(f"{source} has spans, which a recipe such as conll2003/bilstm-crf learns, and no choices.")
+    table = record_table(iter(export.records), source, unit)
+    return replace(table, tool=LABEL_STUDIO, label_columns=export.text_controls)

@@ -15,7 +15,7 @@ from typing import Any
 from hf_reprlearn.data.labelled.benchmarks import NLI_LABELS
 from hf_reprlearn.data.labelled.columns import NoLabels
 from hf_reprlearn.data.labelled.problems import MULTI_LABEL, REGRESSION, SINGLE_LABEL
-from hf_reprlearn.data.labelled.table import Table
+from hf_reprlearn.data.labelled.table import LABEL_STUDIO, Table
 from hf_reprlearn.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -54,6 +54,7 @@ class Labels:
         self.table, self.column, self.separator, self.official = table, column, separator, official
         self.counts: Counter[Cell] = Counter()
         self.first: dict[Cell, int] = {}
+        self.are_single = False  # whether a list is only how a tool writes one class
 
     def add(self, value: Any, number: int) -> Cell:
         if isinstance(value, str) and value.startswith("[") and value.endswith("]") and self.table.unit == "line":
@@ -72,6 +73,23 @@ class Labels:
     def place(self, cell: Cell) -> str:
         return self.table.place(self.first[cell])
 
+    def settle_export(self, problem_type: str | None) -> set[Cell]:
+        """If these are an annotation tool's labels, forget those cells that nobody has filled in, and return them.
+
+        Tools write a list even where one class is chosen. So lists of one at most are single labels, also under the
+        bare `label` of doccano's early releases. An empty answer means "none" only where it was submitted, to a
+        question that has several.
+        """
+        are_single = problem_type != MULTI_LABEL and all(len(_parts(cell)) < 2 for cell in self.counts)
+        are_lists = self.column == "label" and not self.separator and all(type(cell) is tuple for cell in self.counts)
+        if not (self.table.tool or (are_single and are_lists and self.table.unit != "row")):
+            return set()
+        self.are_single = are_single
+        missing: set[Cell] = {"", ()} if are_single or self.table.tool != LABEL_STUDIO else set()
+        for cell in missing:
+            self.counts.pop(cell, None)
+        return missing
+
     def check_complete(self) -> None:
         if all(cell in ("", (), "-", "-1", "-1.0") for cell in self.counts):
             raise NoLabels(f"{self.table.source} has no labels: {self.column!r} is empty or -1 in every row.")
@@ -85,7 +103,7 @@ class Labels:
     def infer_type(self, training: bool) -> str:
         """Lists are multi-label, numbers with fractions are scores, and anything else is a class, if not in doubt."""
         if any(isinstance(cell, tuple) for cell in self.counts):
-            return MULTI_LABEL
+            return SINGLE_LABEL if self.are_single else MULTI_LABEL
         if self.column in self.table.class_names:
             return SINGLE_LABEL
         numbers = [number for cell in self.counts if (number := self._number(cell)) is not None]

@@ -1,19 +1,16 @@
 """The inputs of an example: one text, a pair of texts, or a text with choices."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS
+from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS, SURROGATE
 from hf_reprlearn.data.labelled import columns
 from hf_reprlearn.data.labelled.labels import listed
 from hf_reprlearn.data.labelled.problems import MULTIPLE_CHOICE, PAIRS
 from hf_reprlearn.data.labelled.table import Row, Table
 from hf_reprlearn.errors import UserError
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -62,7 +59,7 @@ class Layout:
     def _text(self, row: Row, value: Any) -> str:
         if value is None or value != value:  # a data frame's empty cell is NaN
             return ""
-        if not isinstance(value, str | int | float | Decimal) or _SURROGATE.search(text := str(value)):
+        if not isinstance(value, str | int | float | Decimal) or SURROGATE.search(text := str(value)):
             raise UserError(
                 f"{self.table.place(row.number)} has the text {value!r:.60}. Make it a string of valid Unicode, or "
                 "name another column with --text_column_names."

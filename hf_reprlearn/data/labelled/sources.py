@@ -10,6 +10,7 @@ from typing import Any
 
 from datasets import Dataset, IterableDataset
 
+from hf_reprlearn.data.annotations.repairs import Repairs
 from hf_reprlearn.data.arrow import iter_blocks, iter_column, iter_rows
 from hf_reprlearn.data.files import display_name
 from hf_reprlearn.data.labelled.arguments import LabelledArguments
@@ -78,6 +79,7 @@ def load_labelled_splits(
     description = loader.describe()
     for role, dataset in loaded.items():
         description[role] = {"source": sources[role], "sentences": len(dataset), "words": _count_words(dataset)}
+        description[role] |= read[role].record if role in read else {}
         if role in read and (size := _sample_of(read[role], role, sources[role])):
             description[role]["sample_of"] = size
     description["validation"]["held_out"] = held_out
@@ -210,9 +212,8 @@ class _Loader:
     def _reading(self, problem_type: str | None, **settings: Any) -> Reading:
         # A recipe's benchmark says nothing about the numbers in a user's own training file, unless the task is named.
         by_id = not self.replaced or glue_task(self.arguments) is not None
-        return Reading(
-            arguments=self.arguments, problem_type=problem_type, benchmark=self.named, by_id=by_id, **settings
-        )
+        settings |= {"benchmark": self.named, "by_id": by_id, "repairs": Repairs(self.arguments.list_repairs)}
+        return Reading(arguments=self.arguments, problem_type=problem_type, **settings)
 
     def _is_own(self, split: str) -> bool:
         return split in self.given or getattr(self.arguments, f"{split}_file", None) is not None

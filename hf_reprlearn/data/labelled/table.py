@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from hf_reprlearn.data.labelled.benchmarks import LabelledBenchmark, recognise
 from hf_reprlearn.errors import UserError
 
+DOCCANO, LABEL_STUDIO = "doccano", "Label Studio"
+
 _ROWS_AT_ONCE = 1000
 
 
@@ -24,7 +26,8 @@ class Table:
     """`read` streams the rows, once, with at least the columns that it is asked for.
 
     `original` is true of a benchmark's own file, and `benchmark` is set if the layout also tells which one's.
-    `class_names` has the names of each `ClassLabel` column.
+    `class_names` has the names of each `ClassLabel` column. `tool` is the one that has exported it, and
+    `label_columns` are then those that the annotators have filled in.
     """
 
     source: str
@@ -35,6 +38,8 @@ class Table:
     decimal_comma: bool = False
     original: bool = False
     benchmark: LabelledBenchmark | None = None
+    tool: str | None = None
+    label_columns: Sequence[str] = ()
 
     def place(self, number: int) -> str:
         return f"{self.source}, {self.unit} {number}"

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from hf_reprlearn.data.files import display_name, read_lines
+from hf_reprlearn.data.jsonl import JSON_OBJECT
 from hf_reprlearn.data.labelled.columns import USUAL_NAMES, folded
 from hf_reprlearn.data.labelled.delimited import DECLARATION, Lines, checked_rows, csv_records
-from hf_reprlearn.data.labelled.formats import HEAD_LINES, JSON_OBJECT, open_table
+from hf_reprlearn.data.labelled.formats import HEAD_LINES, open_table
 from hf_reprlearn.data.labelled.table import Table, empty
 from hf_reprlearn.errors import UserError
 

@@ -9,10 +9,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS, STDIN, display_name, read_aligned_lines
+from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS, STDIN, SURROGATE, display_name, read_aligned_lines
+from hf_reprlearn.data.jsonl import JSON_OBJECT
 from hf_reprlearn.data.labelled.columns import folded
 from hf_reprlearn.data.labelled.delimited import DECLARATION, csv_records
-from hf_reprlearn.data.labelled.formats import HEAD_LINES, JSON_OBJECT, open_table
+from hf_reprlearn.data.labelled.formats import HEAD_LINES, open_table
 from hf_reprlearn.data.labelled.table import Table, empty
 from hf_reprlearn.data.parallel.languages import Languages, is_language, language_code, language_in
 from hf_reprlearn.errors import UserError
@@ -23,7 +24,6 @@ _SOURCES = {"source", "src", "sourcetext", "sourcesentence", "srctext", "input",
 _TARGETS = {"target", "tgt", "trg", "targettext", "targetsentence", "tgttext", "output", "translation", "reference"}
 _NOT_DELIMITED = (".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx", ".xls", ".ods", ".numbers")
 _QUOTED = re.compile(r'"[^"]*(""[^"]*)*"')
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _NAME = re.compile(r"[\w-]+")
 
 Rows = Iterator[tuple[int, list[str]]]
@@ -63,7 +63,7 @@ def _text(cells: Mapping[str, Any], column: str, place: str) -> str:
     value = cells[column]
     if value is None or value != value:  # a data frame's empty cell is NaN
         return ""
-    if not isinstance(value, str | int | float) or _SURROGATE.search(text := str(value)):
+    if not isinstance(value, str | int | float) or SURROGATE.search(text := str(value)):
         raise UserError(f"{place} has the text {value!r:.60}. Make it one string of valid Unicode.")
     if len(text) > MAX_EXAMPLE_CHARACTERS:
         raise UserError(f"{place} is longer than the limit of {MAX_EXAMPLE_CHARACTERS:,} characters. Split it.")

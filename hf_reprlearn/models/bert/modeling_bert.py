@@ -90,7 +90,7 @@ class PackedBertForMaskedLM(PackedBertPreTrainedModel, WordPredictionMixin):
             relation = self.next_sentence(encoded.last_hidden_state, mask.bool())
             if loss is not None and labels is not None and is_random_next is not None:
                 losses = functional.cross_entropy(relation.float(), is_random_next, reduction="none")
-                loss = loss + per_label(losses[:, None], labels, num_items_in_batch)
+                loss = self.sum_terms(words=loss, next_sentence=per_label(losses[:, None], labels, num_items_in_batch))
         return PackedBertOutput(loss, logits, relation, encoded.hidden_states, encoded.attentions)
 
 

@@ -116,7 +116,8 @@ class BowScoring(BowPreTrainedModel, ScoringMixin):
 
     def loss(self, logits: Tensor, labels: Tensor, problem_type: str, count: Tensor | int | None) -> Tensor:
         penalty = self.config.l2_penalty / 2 * self.encoder.weights.weight.float().square().sum()
-        return super().loss(logits, labels, problem_type, count) + per_label(penalty, labels, count)
+        loss = super().loss(logits, labels, problem_type, count)
+        return self.sum_terms(data=loss, l2=per_label(penalty, labels, count))
 
 
 class BowForSequenceClassification(BowScoring, SequenceClassificationMixin):

@@ -13,7 +13,7 @@ from transformers.utils import can_return_tuple
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.autoencoding import NUMERIC_AUTOENCODING, AutoencoderOutput, AutoencodingMixin, has_labels
-from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel, weights_of_classes
 from hf_reprlearn.models.mlp.configuration_mlp import (
     CROSS_ENTROPY,
     NUMERIC_CLASSIFICATION,
@@ -48,7 +48,7 @@ class MlpPreTrainedModel(ReprlearnPreTrainedModel):
         if not (self.training and self.config.l2_penalty):
             return loss
         squares = sum(weights.float().square().sum() for weights in self.parameters() if weights.ndim > 1)
-        return loss + per_label(self.config.l2_penalty / 2 * squares, labels, count)
+        return self.sum_terms(data=loss, l2=per_label(self.config.l2_penalty / 2 * squares, labels, count))
 
 
 class MlpModel(MlpPreTrainedModel):
@@ -97,12 +97,14 @@ class MlpForClassification(MlpPreTrainedModel):
         encoded = self.encoder(features, output_hidden_states, return_dict=True)
         logits, loss = self.classifier(encoded.last_hidden_state), None
         if labels is not None:
+            weights = weights_of_classes(self.config.class_weights, self.config.labels)
             if self.config.head == ONE_VS_ALL:
                 is_class = labels[:, None] == torch.arange(logits.size(1), device=labels.device)
                 losses = functional.binary_cross_entropy_with_logits(logits.float(), is_class.float(), reduction="none")
-                loss = per_label(losses.sum(1), labels, num_items_in_batch)
+                losses = losses.sum(1) * (1 if weights is None else losses.new_tensor(weights)[labels.clamp(min=0)])
+                loss = per_label(losses, labels, num_items_in_batch)
             else:
-                loss = classification_loss(logits, labels, SINGLE_LABEL, num_items_in_batch)
+                loss = classification_loss(logits, labels, SINGLE_LABEL, num_items_in_batch, weights)
             loss = self.with_penalty(loss, labels, num_items_in_batch)
         return SequenceClassifierOutput(loss, logits, encoded.hidden_states)
 

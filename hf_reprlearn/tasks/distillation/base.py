@@ -73,6 +73,8 @@ class Distilled(Task[SplitsT]):
     the task itself as its other base.
     """
 
+    grows = False  # the teacher's answers are for its own labels
+
     @abstractmethod
     def gold_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> SplitsT:
         """Read the labelled data, with the student's labels."""

@@ -34,6 +34,10 @@ class DistilledClassificationArguments(DistillationArguments, LabelledArguments)
     """The keys of classification and of distillation."""
 
     def __post_init__(self) -> None:
+        if self.class_weights:
+            raise UserError(
+                "--class_weights would pull the student away from its teacher. Train the teacher with them."
+            )
         for base in (LabelledArguments, DistillationArguments):
             base.__post_init__(self)
 

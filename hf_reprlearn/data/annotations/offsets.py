@@ -1,0 +1,93 @@
+"""Finding the characters that a span's offsets mean, whichever unit a tool has counted in."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from hf_reprlearn.text.words import split_words
+
+Edges = tuple[int, int]
+
+CODE_POINTS, UTF_16, GLYPHS = "code points", "UTF-16 units", "glyphs"
+UNITS = (CODE_POINTS, UTF_16, GLYPHS)
+
+
+class Mark(NamedTuple):
+    """A span as a file has it. `text` is what the tool recorded as its content, if it did."""
+
+    start: int
+    end: int
+    label: str
+    text: str | None = None
+
+
+class Ruler:
+    """Measures one text. JavaScript counts an emoji twice, and some editors count a glyph or a CR LF once."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._indices: dict[str, Callable[[int], int | None]] = {CODE_POINTS: self._within}
+        if not text.isascii() or "\r\n" in text:
+            starts = accumulate((1 + (character > "\uffff") for character in text), initial=0)
+            self._indices[UTF_16] = {offset: index for index, offset in enumerate(starts)}.get
+            ends = [0, *(end for _, end in split_words(text, r"\X").offsets)]
+            self._indices[GLYPHS] = dict(enumerate(ends)).get
+
+    def _within(self, offset: int) -> int | None:
+        return offset if 0 <= offset <= len(self.text) else None
+
+    def edges(self, mark: Mark, unit: str) -> Edges | None:
+        index = self._indices.get(unit, self._within)
+        start, end = index(mark.start), index(mark.end)
+        return None if start is None or end is None or start > end else (start, end)
+
+    def fits(self, mark: Mark, unit: str) -> bool:
+        """Whether a span then has its recorded text. Without one, whether it has some text and cuts no word."""
+        if (edges := self.edges(mark, unit)) is None:
+            return False
+        content = self.text[slice(*edges)]
+        if mark.text is not None:
+            return _plain(content) == _plain(mark.text)
+        return bool(content.strip()) and not any(map(self._cuts_word, edges))
+
+    def _cuts_word(self, index: int) -> bool:
+        return 0 < index < len(self.text) and self.text[index - 1 : index + 1].isalnum()
+
+    def count_fits(self, marks: Iterable[Mark], unit: str) -> int:
+        return sum(self.fits(mark, unit) for mark in marks)
+
+    def unit_of(self, marks: Collection[Mark], usual: str) -> str:
+        """Return the file's `usual` unit, unless more of this text's spans fit another.
+
+        Glyphs are not tried, since in some scripts a span that ends inside a word would often fit them by chance.
+        """
+        return max((usual, CODE_POINTS, UTF_16), key=lambda unit: self.count_fits(marks, unit))
+
+    def find(self, mark: Mark, unit: str) -> tuple[Edges | None, str | None]:
+        """Return a span's edges if they are certain, and the kind of repair that this took."""
+        if mark.text is None or self.fits(mark, unit):
+            places = {self.edges(mark, unit)}
+        else:
+            places = {self.edges(mark, other) for other in UNITS if self.fits(mark, other)}
+        if places:
+            edges = places.pop() if len(places) == 1 else None
+            return edges, "recounted" if edges != (mark.start, mark.end) else None
+        content = str(mark.text).strip()
+        if (start := self.text.find(content)) < 0 or start != self.text.rfind(content):
+            return None, None
+        return (start, start + len(content)), "moved"
+
+
+def usual_unit(texts: Sequence[tuple[str, Sequence[Mark]]], expected: str) -> str:
+    """Return the unit in which most spans of a file fit, and in a tie the one that its tool is known to use."""
+    fits = dict.fromkeys((expected, *UNITS), 0)
+    for text, marks in texts:
+        ruler = Ruler(text)
+        for unit in fits:
+            fits[unit] += ruler.count_fits(marks, unit)
+    return max(fits, key=fits.__getitem__)
+
+
+def _plain(content: str) -> list[str]:
+    """Label Studio records a span as the browser shows it, with a backslash and an n for each line break."""
+    return content.replace("\\n", " ").split()

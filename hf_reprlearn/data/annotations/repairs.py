@@ -1,0 +1,46 @@
+"""The account of what was mended or left out in reading an export."""
+
+import logging
+from collections import Counter
+
+logger = logging.getLogger(__name__)
+
+KINDS = {
+    "cancelled": "texts were cancelled or rejected, and are left out",
+    "unannotated": "texts have no annotation, and are left out",
+    "empty": "texts have no words, and are left out",
+    "disagreed": "texts have annotations that differ, of which the ground truth or else the latest is used",
+    "trimmed": "spans had white space at an edge, and are trimmed",
+    "recounted": "spans counted UTF-16 units or whole glyphs, and are recounted",
+    "moved": "spans did not point at their recorded text, and are moved to its only place",
+    "split": "words are split where a span starts or ends",
+    "repeated": "spans repeat another, and are dropped",
+    "overlapping": "spans overlap a longer or an earlier one, and are dropped",
+    "misplaced": "spans cannot be placed in their text, and are dropped",
+    "blank": "spans have no word or no label, and are dropped",
+}
+
+
+class Repairs:
+    """Counts repairs by their kind. With `is_listed`, each is also logged as it is made."""
+
+    def __init__(self, is_listed: bool = False) -> None:
+        self.is_listed = is_listed
+        self.counts: Counter[str] = Counter()
+        self._first: dict[str, str] = {}
+
+    def add(self, kind: str, place: str, detail: str = "") -> None:
+        self.counts[kind] += 1
+        self._first.setdefault(kind, place)
+        if self.is_listed:
+            logger.warning("%s: %s%s", place, kind, detail and f": {detail}")
+
+    def report(self) -> None:
+        for kind in filter(self.counts.get, KINDS):
+            logger.warning("%d %s. The first is at %s.", self.counts[kind], KINDS[kind], self._first[kind])
+        if self.counts and not self.is_listed:
+            logger.warning("--list_repairs shows each of these.")
+
+    def record(self) -> dict[str, dict[str, int]]:
+        """What a split's description says."""
+        return {"repairs": dict(self.counts)} if self.counts else {}

@@ -1,0 +1,107 @@
+"""What a user should know about their data before training on it."""
+
+import hashlib
+import json
+from array import array
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from datasets import Dataset
+from transformers import PreTrainedTokenizerBase
+
+from hf_reprlearn.data.arrow import count_blocks, read_block
+from hf_reprlearn.text.quoting import shortened
+from hf_reprlearn.text.schemes import UNKNOWN_TAG, spans_from_tags
+
+_TEXT_COLUMNS = (("tokens",), ("text", "text_pair"), ("question", "context"), ("source",))
+_MOST_SHOWN = 5
+_MOST_CHARACTERS = 200
+
+
+class Audit:
+    """Describes one split after another, and so knows which examples an earlier one has had.
+
+    Args:
+        tokenizer: The model's, whose window and vocabulary the texts are held against.
+        marks_spans: Whether tags are counted as spans, or word by word.
+    """
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase | None, marks_spans: bool) -> None:
+        self.tokenizer = tokenizer
+        self.marks_spans = marks_spans
+        self.first_labels: dict[bytes, bytes] = {}
+        self.seen: dict[str, set[bytes]] = {}
+        self.conflicts: dict[bytes, str | None] = {}
+
+    def describe(self, name: str, data: Any) -> dict[str, Any]:
+        """Return what can be said of a split. Of running text that is nothing, and of numbers the labels' counts."""
+        if not isinstance(data, Dataset):
+            labels = getattr(data, "labels", None)
+            return {} if labels is None else {"labels": dict(Counter(labels).most_common())}
+        present = ([column for column in columns if column in data.column_names] for columns in _TEXT_COLUMNS)
+        if not (columns := next(filter(None, present), None)) or self.tokenizer is None:
+            return {}
+        return self._lengths(data, columns, self.tokenizer) | self._labels(data) | self._repeats(name, data, columns)
+
+    def conflicting_labels(self) -> dict[str, Any]:
+        """The texts that occur with different labels, in one split or in several."""
+        return {"texts": len(self.conflicts), "examples": list(filter(None, self.conflicts.values()))}
+
+    def _lengths(self, data: Dataset, columns: list[str], tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
+        lengths, unknown = array("q"), 0
+        for block in _blocks(data):
+            sides = [[row[column] for row in block] for column in columns]
+            for ids in tokenizer(*sides, is_split_into_words=columns == ["tokens"], verbose=False)["input_ids"]:
+                lengths.append(len(ids))
+                unknown += ids.count(tokenizer.unk_token_id)
+        shape = np.percentile(lengths, [0, 50, 95, 100], method="nearest").tolist()
+        return {
+            "tokens_per_example": dict(zip(("least", "median", "95_percent", "most"), shape, strict=True)),
+            "longer_than_window": int((np.asarray(lengths) > tokenizer.model_max_length).sum()),
+            "unknown_rate": round(unknown / max(sum(lengths), 1), 4),
+        }
+
+    def _labels(self, data: Dataset) -> dict[str, Any]:
+        counts, numbers, bare = Counter[str](), array("d"), 0
+        if not {"tags", "label"}.intersection(data.column_names):
+            return {}
+        for row in (row for block in _blocks(data) for row in block):
+            label = row.get("tags", row.get("label"))
+            if isinstance(label, float):
+                numbers.append(label)
+            elif isinstance(label, list):
+                found = [span.type for span in spans_from_tags(label)] if self.marks_spans else label
+                counts.update(found)
+                bare += not found
+            elif label is not None:
+                counts[str(label)] += 1
+        if numbers:
+            return {"labels": {"least": min(numbers), "mean": float(np.mean(numbers)), "most": max(numbers)}}
+        return {"labels": dict(counts.most_common())} | ({"without_a_label": bare} if bare else {})
+
+    def _repeats(self, name: str, data: Dataset, columns: list[str]) -> dict[str, Any]:
+        own, shared = set[bytes](), dict.fromkeys(self.seen, 0)
+        for row in (row for block in _blocks(data) for row in block):
+            texts = [row[column] if column == "tokens" else row[column].split() for column in columns]
+            own.add(key := _digest([texts, row.get("choices")]))
+            for other, keys in self.seen.items():
+                shared[other] += key in keys
+            label = row.get("tags", row.get("label"))
+            if label is None or ("tags" in row and UNKNOWN_TAG in label):
+                continue
+            meaning = _digest(sorted(label) if "tags" not in row and isinstance(label, list) else label)
+            if self.first_labels.setdefault(key, meaning) != meaning and key not in self.conflicts:
+                text = shortened(" | ".join(map(" ".join, texts)), _MOST_CHARACTERS)
+                self.conflicts[key] = text if len(self.conflicts) < _MOST_SHOWN else None
+        self.seen[name] = own
+        return {"duplicates": len(data) - len(own)} | {f"also_in_{other}": count for other, count in shared.items()}
+
+
+def _blocks(data: Dataset) -> Iterator[list[Mapping[str, Any]]]:
+    return (read_block(data, number).to_pylist() for number in range(count_blocks(data)))
+
+
+def _digest(value: Any) -> bytes:
+    return hashlib.blake2b(json.dumps(value).encode(), digest_size=8).digest()

@@ -1,0 +1,47 @@
+"""Writing CSV whose cells a spreadsheet shows as the text that they are."""
+
+import csv
+import io
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+from hf_reprlearn.data.files import write_text_atomically
+
+CSV_ENCODING = "utf-8-sig"
+"""Without the byte-order mark, Excel reads a file in the system's own encoding."""
+
+_FORMULA = re.compile(r"\s*[-=+@＝＋－＠]|[\t\r]")
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
+
+
+def is_csv_name(path: str | os.PathLike[str]) -> bool:
+    return os.fspath(path).lower().removesuffix(".gz").endswith(".csv")
+
+
+def csv_lines(columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    """Stream the header and the rows. Text is quoted, so that a semicolon in it starts no cell in any locale."""
+    for row in chain([columns], ([record.get(column) for column in columns] for record in records)):
+        csv.writer(line := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerow(map(_cell, row))
+        yield line.getvalue()
+
+
+def write_records(path: str | os.PathLike[str], columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> None:
+    """Write CSV if the file is named so, and otherwise JSON lines."""
+    lines = (f"{json.dumps(record, ensure_ascii=False)}\n" for record in records)
+    with write_text_atomically(path, CSV_ENCODING if is_csv_name(path) else "utf-8") as stream:
+        stream.writelines(csv_lines(columns, records) if is_csv_name(path) else lines)
+
+
+def _cell(value: Any) -> str | float:
+    """A list of names is joined by bars. What would be taken for a formula gets an apostrophe before it."""
+    if value is None or isinstance(value, int | float):
+        return "" if value is None else value
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        value = "|".join(value)
+    text = json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict) else str(value)
+    text = text.encode(errors="replace").decode()
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

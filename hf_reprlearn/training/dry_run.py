@@ -1,0 +1,102 @@
+"""A run that reads its data and times a few steps, but changes no weight and leaves no file."""
+
+import logging
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
+
+from hf_reprlearn.data.audit import Audit
+from hf_reprlearn.data.sources import Splits
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.text.schemes import scheme_of
+from hf_reprlearn.training.progress import Progress
+from hf_reprlearn.training.recipe import Recipe
+from hf_reprlearn.training.trainer import RecipeTrainer
+
+logger = logging.getLogger(__name__)
+
+_WARM_UP_STEPS, _LEAST_STEPS, _MOST_STEPS = 2, 4, 100
+_TIMED_SECONDS = 5
+_SPLITS = ("train", "validation", "test")
+_SILENT = {"eval_strategy": "no", "save_strategy": "no", "logging_strategy": "no", "report_to": "none"}
+
+
+def dry_run(
+    recipe: Recipe, set_up: Callable[[Recipe], tuple[Splits, RecipeTrainer]]
+) -> tuple[Any, Any, dict[str, Any]]:
+    """Return the model and the tokenizer that training would start with, and the report."""
+    if recipe.values.get("teacher"):
+        raise UserError(
+            "A teacher would first label all the text. For a --dry_run of the gold data, add --teacher null."
+        )
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise UserError("--dry_run is for one process. Run it without a launcher.")
+    with tempfile.TemporaryDirectory() as folder:
+        training = recipe.training | _SILENT | {"output_dir": folder, "resume_from_checkpoint": None}
+        run = replace(recipe.run, head_learning_rate=None, average_checkpoints=None, ema_decay=None)
+        splits, trainer = set_up(replace(recipe, training=training, run=run))
+        tokenizer = trainer.processing_class
+        parts = {name: _audited(own, tokenizer) for name, own in getattr(splits, "parts", {}).items()}
+        data = splits.description | {"tasks": parts} if parts else _audited(splits, tokenizer)
+        report: dict[str, Any] = {"recipe": recipe.name, "task": recipe.task.name, "data": data}
+        report["model"] = {"parameters": trainer.model.num_parameters()}
+        if tokenizer is not None:
+            report["model"] |= {"vocabulary": len(tokenizer), "window": tokenizer.model_max_length}
+        report["training"] = _timed(trainer)
+    logger.info(
+        "Nothing was trained. The %(steps)d steps would take about %(estimated_seconds)g s.", report["training"]
+    )
+    return trainer.model.eval(), tokenizer, report
+
+
+def _audited(splits: Splits, tokenizer: Any) -> dict[str, Any]:
+    audit, data = Audit(tokenizer, scheme_of(splits.tags) is not None), dict(splits.description)
+    for name in (name for name in _SPLITS if name in data):
+        data[name] = data[name] | audit.describe(name, getattr(splits, name))
+        if shared := data[name].get("also_in_train"):
+            logger.warning("%d %s examples are also in the training data, which flatters their scores.", shared, name)
+    if audit.first_labels:
+        data["conflicting_labels"] = audit.conflicting_labels()
+    if audit.conflicts:
+        logger.warning("%d texts occur more than once, with different labels.", len(audit.conflicts))
+    return data
+
+
+class _Stopwatch(TrainerCallback):
+    """Notes when each step ends, and stops training once enough have."""
+
+    def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: Any, **kwargs: Any) -> None:
+        self.times = [time.perf_counter()]
+
+    def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        self.times.append(time.perf_counter())
+        warm = self.times[_WARM_UP_STEPS:]
+        if len(warm) > _MOST_STEPS or (len(warm) > _LEAST_STEPS and warm[-1] - warm[0] > _TIMED_SECONDS):
+            control.should_training_stop = True
+
+    @property
+    def pace(self) -> float:
+        """The seconds of a step, without the first ones, which compile and allocate."""
+        times = self.times[min(_WARM_UP_STEPS, len(self.times) - 2) :]
+        return (times[-1] - times[0]) / (len(times) - 1)
+
+
+def _timed(trainer: RecipeTrainer) -> dict[str, Any]:
+    """Take real steps, at a learning rate of 0."""
+    trainer.args.learning_rate, stopwatch = 0.0, _Stopwatch()
+    trainer.pop_callback(Progress)
+    trainer.add_callback(stopwatch)
+    trainer.train()
+    steps, pace = trainer.state.max_steps, stopwatch.pace
+    return {
+        "epochs": trainer.state.num_train_epochs,
+        "steps": steps,
+        "seconds_per_step": round(pace, 4),
+        "estimated_seconds": round(steps * pace, 1),
+        "device": trainer.args.device.type,
+    }

@@ -1,0 +1,123 @@
+"""One recipe with several seeds, or on several of a benchmark's tasks."""
+
+import json
+import logging
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+from hf_reprlearn.data.files import write_text_atomically
+from hf_reprlearn.data.labelled.benchmarks import glue_name, names_glue, unknown_task
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.hub.card_parts import SCORES, main_score, scored_sets
+from hf_reprlearn.metrics.classification import GLUE_SCORES
+from hf_reprlearn.options import convert
+from hf_reprlearn.training.outputs import RESULTS, check_writable, has_begun
+from hf_reprlearn.training.processes import on_first
+from hf_reprlearn.training.recipe import load_recipe
+from hf_reprlearn.training.run import train
+
+logger = logging.getLogger(__name__)
+
+SUMMARY = "summary.json"
+
+_OF_ONE_RUN = ("dry_run", "push_to_hub", "hub_model_id")
+
+
+def sweep(
+    recipe: str | os.PathLike[str],
+    seeds: int | Sequence[int] | None = None,
+    task_name: str | Sequence[str] | None = None,
+    **overrides: Any,
+) -> dict[str, Any]:
+    """Train a recipe for each task and seed, in `output_dir/TASK/seed-N`, and return what `summary.json` then holds.
+
+    A run that has finished is not trained again, and one that was interrupted goes on. `overrides` are `train`'s.
+    """
+    if seeds is not None and "seed" in overrides:
+        raise UserError("--seed and --seeds are both given. Leave one out.")
+    for key in filter(overrides.get, _OF_ONE_RUN):
+        raise UserError(f"--{key} is for one run. Leave it out, or give one seed and one task.")
+    own_data = overrides.get("train_dataset") is not None
+    keys = {key: value for key, value in overrides.items() if not key.endswith("_dataset")}
+    plan = load_recipe(recipe, keys, own_data)
+    numbers = [plan.training.get("seed", 42)] if seeds is None else convert(seeds, list[int], "--seeds")
+    if not numbers or not 0 <= min(numbers) <= max(numbers) < 2**32:
+        raise UserError("--seeds needs one or more whole numbers from 0, such as --seeds 1 2 3.")
+    tasks = [""] if task_name is None else convert(task_name, list[str], "--task_name")
+    if len(tasks) > 1 and (own_data or plan.values.get("train_file")):
+        raise UserError("Several --task_name values name a benchmark's tasks. Leave your own training data out.")
+    for task in filter(None, tasks):
+        if names_glue(load_recipe(recipe, keys | {"task_name": task}, own_data).task.arguments) and not glue_name(task):
+            raise unknown_task(task)
+    tasks, numbers = list(dict.fromkeys(glue_name(task) or task for task in tasks)), list(dict.fromkeys(numbers))
+    check_writable(plan.output_dir)
+    if (plan.output_dir / RESULTS).is_file():
+        raise UserError(f"--output_dir {plan.output_dir} holds the model of one run. Name another folder.")
+
+    runs: dict[str, list[dict[str, Any]]] = {task: [] for task in tasks}
+    for task, seed in ((task, seed) for task in tasks for seed in numbers):
+        folder = plan.output_dir / Path(task).name / f"seed-{seed}"
+        logger.info("Run %d of %d: %s", sum(map(len, runs.values())) + 1, len(tasks) * len(numbers), folder)
+        goes_on = on_first(lambda folder=folder: has_begun(folder)) and not plan.run.overwrite  # type: ignore[misc]
+        own = {"output_dir": folder, "seed": seed, "resume_from_checkpoint": True if goes_on else None}
+        runs[task].append(train(recipe, **overrides | own | ({"task_name": task} if task else {})).results)
+    summary: dict[str, Any] = {
+        "recipe": plan.name,
+        "seeds": numbers,
+        "scores": [row for task in runs for row in _rows(task, runs[task])],
+    }
+    if len(tasks) > 1 and runs.keys() <= GLUE_SCORES.keys():
+        summary["glue_average"] = _glue_average(runs)
+    on_first(lambda: _save(summary, plan.output_dir / SUMMARY))
+    return summary
+
+
+def _spread(values: list[float]) -> dict[str, Any]:
+    return {"mean": fmean(values), "std": stdev(values) if len(values) > 1 else None, "values": values}
+
+
+def _rows(task: str, runs: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """A row for each score of each split. `part` is the head or the file that it is of, if there are several."""
+    for scored in zip(*map(scored_sets, runs), strict=True):
+        split, part, first = scored[0]
+        shown = GLUE_SCORES.get(task) or [main_score(first)]
+        for name in dict.fromkeys([*shown, *SCORES, "mse"]):
+            if None not in (values := [scores.get(name) for *_, scores in scored]):
+                row = {"task": task or None, "split": split, "part": part, "metric": name, "is_main": name in shown}
+                yield row | _spread(values)
+
+
+def _glue_average(runs: Mapping[str, Sequence[dict[str, Any]]]) -> dict[str, Any]:
+    """Each task counts once, with the mean of its official scores and for MNLI of both sets (Wang et al. 2019)."""
+
+    def of_task(task: str, results: dict[str, Any]) -> list[float | None]:
+        sets = [scores for split, scores in results["metrics"].items() if split != "validation"]
+        return [scores[name] for scores in sets or results["metrics"].values() for name in GLUE_SCORES[task]]
+
+    by_task = [[fmean(score or 0 for score in of_task(task, each)) for each in runs[task]] for task in runs]
+    return {"tasks": list(runs)} | _spread([fmean(of_seed) for of_seed in zip(*by_task, strict=True)])
+
+
+def _save(summary: dict[str, Any], path: Path) -> None:
+    with write_text_atomically(path) as stream:
+        print(json.dumps(summary, indent=2, ensure_ascii=False), file=stream)
+
+
+def summary_table(summary: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
+    """Return the header and the rows that show the main scores."""
+
+    def figures(row: dict[str, Any]) -> list[str]:
+        spread = "" if row["std"] is None else f"{row['std']:.4f}"
+        return [f"{row['mean']:.4f}", spread, *(f"{value:.4f}" for value in row["values"])]
+
+    rows = [
+        [" ".join(filter(None, (row["task"], row["part"], row["split"]))), row["metric"], *figures(row)]
+        for row in summary["scores"]
+        if row["is_main"]
+    ]
+    if average := summary.get("glue_average"):
+        rows.append([f"GLUE average of {len(average['tasks'])} tasks", "", *figures(average)])
+    return ["data", "score", "mean", "std", *(f"seed {seed}" for seed in summary["seeds"])], rows
