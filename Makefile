@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install quickstart test pytest lint check-wheel
+.PHONY: install quickstart docs test pytest lint check-wheel
 
 install: $(INSTALLED)
 
@@ -19,7 +19,11 @@ quickstart: install
 	$(BIN)/reprlearn evaluate out/quickstart --dataset_name sample-ner --split test
 	$(BIN)/reprlearn predict out/quickstart "Maria Keller flew from Lisbon to Tokyo." "The German team met Dr. Okafor in Paris."
 
+docs: install
+	$(BIN)/python docs/templates/render.py
+
 lint: install
+	$(BIN)/python docs/templates/render.py --check
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -18,6 +18,7 @@ _KINDS: dict[Any, str] = {
     float: "a number",
     str: "text",
     list: "a list, such as [3, 5]",
+    list[int]: "a list of whole numbers, such as 3 5 after a flag, or [3, 5]",
     list[dict]: "a list of entries, each with its own keys",
     dict: "JSON",
 }

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import tee
 from pathlib import Path
@@ -55,7 +55,15 @@ class OutputForm:
     @classmethod
     def for_file(cls, path: str | os.PathLike[str] | None, output_format: str | None = None, **others: Any) -> Self:
         suffix = Path(os.fspath(path or "").lower().removesuffix(".gz")).suffix[1:]
+        if output_format is None and suffix in ("tsv", "xlsx", "xls", "ods", "parquet", "conllu"):
+            raise UserError(f"--output_file {path}: there is no such format. Name a .csv, .conll or .jsonl file.")
         return cls(output_format or (suffix if suffix in (CSV, CONLL) else JSON), **others)
+
+    def check(self, options: Collection[str]) -> None:
+        """Refuse those options of a pipeline that change what this form is made from."""
+        unfit = ["top_k", *["aggregation_strategy", "ignore_labels"] * (self.output_format != JSON)]
+        for name in (name for name in unfit if name in options):
+            raise UserError(f"--{name} does not go with {self}. Leave one out.")
 
     @property
     def is_plain(self) -> bool:
@@ -67,7 +75,8 @@ class OutputForm:
         return CSV_ENCODING if self.output_format == CSV else "utf-8"
 
     def __str__(self) -> str:
-        return "--least_confident_first" if self.least_confident_first else f"--output_format {self.output_format}"
+        is_ordered = self.least_confident_first and self.output_format == JSON
+        return "--least_confident_first" if is_ordered else f"--output_format {self.output_format}"
 
 
 def write_predictions(
@@ -98,6 +107,7 @@ def write_predictions(
     check_distinct("output_file", output_file, [input_file])
     names = {"from_name": from_name, "to_name": to_name}
     form = OutputForm.for_file(output_file, output_format, least_confident_first=least_confident_first, **names)
+    form.check(options)
     with write_text_atomically(output_file, form.encoding) as stream:
         run = pipeline(model=model, **options)
         rows = input_rows(run, texts, input_file, encoding, text_column_names)

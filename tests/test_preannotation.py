@@ -94,6 +94,7 @@ def test_a_tagger_reads_tables_and_tasks_as_it_reads_lines(trained, tmp_path, ca
         assert list(map(json.loads, capsys.readouterr().out.splitlines())) == expected
         assert list(hf_reprlearn.predict(trained[0], input_file=path)) == expected
     assert "each line is tagged whole" in caplog.text
+    assert main(["predict", str(trained[0]), "--input_file", str(write_conll(tmp_path / "a.conll"))]) == 2
     (padded,) = hf_reprlearn.predict(trained[0], input_file=write_json(tasks, [task(f"  {TEXTS[2]}")]))
     assert [each["start"] for each in padded] == [2, 16]
 
@@ -104,6 +105,7 @@ def test_a_tagger_reads_tables_and_tasks_as_it_reads_lines(trained, tmp_path, ca
         ("single", {"output_format": "conll"}, "labels whole texts"),
         ("single", {"output_format": "cvs"}, "Did you mean 'csv'"),
         ("single", {"from_name": "topic"}, "are for --output_format label-studio"),
+        ("single", {"top_k": 2}, "does not go with --output_format csv"),
         ("number", {"least_confident_first": True}, "no confidence"),
     ],
 )

@@ -118,6 +118,9 @@ def _file_has_tags(path: str | os.PathLike[str], encoding: str | None) -> bool:
     tags = {cell.strip().upper() for row in rows for cell in row[1:]}
     if OUTSIDE in tags and any(split_tag(tag)[1] for tag in tags):
         return True
+    header = set(map(folded, rows[0]))
+    if header & {"word", "token"} and header & {"sentence", "sentenceid", "sentid", "sentence#"}:
+        return True
     has_sentences = "" in "\n".join(lines).strip().split("\n")
     if has_sentences and USUAL_NAMES.issuperset(map(folded, rows[0])):
         raise UserError(f"{path} has the header of a table, but single words and empty lines. {_ADVICE}")

@@ -5,7 +5,8 @@ import random
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from hf_reprlearn.data.files import is_table_name, read_lines
+from hf_reprlearn.data.corpus import read_file
+from hf_reprlearn.data.files import has_tagged_columns, is_table_name, read_lines
 from hf_reprlearn.data.labelled import read_texts
 from hf_reprlearn.errors import UserError
 
@@ -13,7 +14,10 @@ T = TypeVar("T")
 
 
 def texts_of(path: str | os.PathLike[str], encoding: str | None, columns: list[str] | None) -> Iterator[str]:
-    """Stream a table's column of text, or else the lines that are not empty."""
+    """Stream a table's column of text, the sentences of a CoNLL file, or else the lines that are not empty."""
+    if has_tagged_columns(path):
+        yield from (" ".join(sentence.tokens) for sentence in read_file(path, encoding, None, None)[0])
+        return
     is_table = columns or is_table_name(path)
     for text in read_texts(path, encoding, columns) if is_table else (line for _, line in read_lines(path, encoding)):
         if not isinstance(text, str):

@@ -10,9 +10,9 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from hf_reprlearn.data.files import STDIN, is_table_name, read_lines
+from hf_reprlearn.data.files import STDIN, is_table_name
 from hf_reprlearn.data.labelled.columns import Preferred
-from hf_reprlearn.data.labelled.texts import read_text_rows, read_texts
+from hf_reprlearn.data.labelled.texts import read_text_rows, read_texts, text_lines
 from hf_reprlearn.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -48,12 +48,11 @@ def check_inputs(texts: list[str], path: str | None, second: str | None = None) 
         logger.warning("%s is taken as the text itself. To read that file, use --input_file.", texts[0])
 
 
-def _lines(path: str, encoding: str | None) -> Iterator[str]:
-    return (line for _, line in read_lines(path, encoding))
-
-
 def input_groups(
-    texts: list[str], path: str | None, encoding: str | None, read: Callable[[str, str | None], Iterable[str]] = _lines
+    texts: list[str],
+    path: str | None,
+    encoding: str | None,
+    read: Callable[[str, str | None], Iterable[str]] = text_lines,
 ) -> Iterable[list[str]]:
     """Return the texts in groups. Nothing is read until the first group is asked for."""
     return [texts] if texts else _as_they_come(read(STDIN if path is None else path, encoding))

@@ -101,8 +101,9 @@ def main(argv: Sequence[str]) -> None:
         if form.is_plain:
             _predict(texts, path, encoding, columns, second, options)
             return
-        for name in options.keys() & {"context", "seed", "top_k", *OWN_FLAGS}:
+        for name in options.keys() & {"context", "seed", *OWN_FLAGS}:
             raise UserError(f"--{name} does not go with {form}. Leave one out.")
+        form.check(options)
         model = pipeline(**options)
         if second is not None or (getattr(model, "is_pair", None) and len(texts) == 2 and "\t" not in "".join(texts)):
             texts = [texts if second is None else [*texts, second]]

@@ -55,6 +55,8 @@ def write_dataset(rows: Iterable[dict[str, Any]], features: Features) -> Dataset
             stored = draft.with_name(f"{hashlib.file_digest(written, 'sha256').hexdigest()}.arrow")
         if not stored.exists():
             draft.replace(stored)
+    except UnicodeEncodeError as error:  # JSON can hold half of a UTF-16 pair
+        raise UserError(f"The data has {error.object!r:.60}, which is not valid Unicode. Correct it.") from error
     finally:
         draft.unlink(missing_ok=True)
     dataset = Dataset(MemoryMappedTable(_mapped(stored), str(stored)), fingerprint=stored.stem[:16])

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,8 @@ from transformers import PreTrainedTokenizerBase
 from hf_reprlearn.data.arrow import count_blocks, read_block
 from hf_reprlearn.text.quoting import shortened
 from hf_reprlearn.text.schemes import UNKNOWN_TAG, spans_from_tags
+
+logger = logging.getLogger(__name__)
 
 _TEXT_COLUMNS = (("tokens",), ("text", "text_pair"), ("question", "context"), ("source",))
 _MOST_SHOWN = 5
@@ -28,7 +31,7 @@ class Audit:
         marks_spans: Whether tags are counted as spans, or word by word.
     """
 
-    def __init__(self, tokenizer: PreTrainedTokenizerBase | None, marks_spans: bool) -> None:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase | None = None, marks_spans: bool = False) -> None:
         self.tokenizer = tokenizer
         self.marks_spans = marks_spans
         self.first_labels: dict[bytes, bytes] = {}
@@ -40,10 +43,9 @@ class Audit:
         if not isinstance(data, Dataset):
             labels = getattr(data, "labels", None)
             return {} if labels is None else {"labels": dict(Counter(labels).most_common())}
-        present = ([column for column in columns if column in data.column_names] for columns in _TEXT_COLUMNS)
-        if not (columns := next(filter(None, present), None)) or self.tokenizer is None:
+        if not (columns := _text_columns(data)) or self.tokenizer is None:
             return {}
-        return self._lengths(data, columns, self.tokenizer) | self._labels(data) | self._repeats(name, data, columns)
+        return self._lengths(data, columns, self.tokenizer) | self._labels(data) | self.repeats(name, data)
 
     def conflicting_labels(self) -> dict[str, Any]:
         """The texts that occur with different labels, in one split or in several."""
@@ -81,8 +83,9 @@ class Audit:
             return {"labels": {"least": min(numbers), "mean": float(np.mean(numbers)), "most": max(numbers)}}
         return {"labels": dict(counts.most_common())} | ({"without_a_label": bare} if bare else {})
 
-    def _repeats(self, name: str, data: Dataset, columns: list[str]) -> dict[str, Any]:
-        own, shared = set[bytes](), dict.fromkeys(self.seen, 0)
+    def repeats(self, name: str, data: Dataset) -> dict[str, Any]:
+        """Count the examples that have been seen before, and warn of those that are trained on."""
+        own, shared, columns = set[bytes](), dict.fromkeys(self.seen, 0), _text_columns(data)
         for row in (row for block in _blocks(data) for row in block):
             texts = [row[column] if column == "tokens" else row[column].split() for column in columns]
             own.add(key := _digest([texts, row.get("choices")]))
@@ -96,7 +99,14 @@ class Audit:
                 text = shortened(" | ".join(map(" ".join, texts)), _MOST_CHARACTERS)
                 self.conflicts[key] = text if len(self.conflicts) < _MOST_SHOWN else None
         self.seen[name] = own
+        if count := shared.get("train"):
+            logger.warning("%d of %d %s examples are also in the training data.", count, len(data), name)
         return {"duplicates": len(data) - len(own)} | {f"also_in_{other}": count for other, count in shared.items()}
+
+
+def _text_columns(data: Dataset) -> list[str]:
+    present = ([column for column in columns if column in data.column_names] for columns in _TEXT_COLUMNS)
+    return next(filter(None, present), [])
 
 
 def _blocks(data: Dataset) -> Iterator[list[Mapping[str, Any]]]:

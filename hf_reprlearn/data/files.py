@@ -145,6 +145,10 @@ def write_text_atomically(path: str | os.PathLike[str], encoding: str = "utf-8")
             stream.detach()  # which flushes, and leaves the file open
 
 
+def has_tagged_columns(path: str | os.PathLike[str]) -> bool:
+    return os.fspath(path).lower().removesuffix(".gz").endswith((".conll", ".conllu"))
+
+
 def check_distinct(flag: str, output: str | os.PathLike[str], inputs: Iterable[Any]) -> None:
     """Refuse to write over a file that is read."""
     read = [Path(path).expanduser().resolve() for path in inputs if isinstance(path, str | os.PathLike)]

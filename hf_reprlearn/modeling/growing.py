@@ -77,7 +77,7 @@ def report_labels(source: object, known: Sequence[str], wanted: Sequence[str]) -
         logger.info("%s keeps its head, which gains %.300s.", source, ", ".join(sorted(own - old)))
     if old - own:
         logger.warning(
-            "The data has no %.300s, which the model will therefore unlearn. To keep them, add examples of them. For "
-            "a new head without them, pass --grow false.",
+            "The data has no %.300s, which the model will therefore unlearn. To keep that, add examples of it.%s",
             ", ".join(sorted(old - own)),
+            " For a new head without it, pass --grow false." * bool(own - old),
         )

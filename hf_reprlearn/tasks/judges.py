@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,6 +73,11 @@ class Judge(ABC):
     def shown(self, row: dict[str, Any], given: Any) -> tuple[str, object, object]:
         """Return an example's text, its expected answer and the given one."""
         return example_text(row), row["label"], given
+
+    def is_constant(self, answers: Answers) -> bool:
+        """Whether every example, or every word, has got the same answer."""
+        given = chain.from_iterable(answers.given) if self.column == "tags" else answers.given
+        return len(set(map(str, given))) == 1
 
     def errors(self, answers: Answers) -> Iterator[dict[str, Any]]:
         """Stream the wrong answers from the worst on, each with its example's number from 1."""

@@ -1,6 +1,6 @@
 """Encoding texts or pairs once, to cut many batches from them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -23,6 +23,24 @@ def sides_of(examples: Sequence[Example]) -> list[list[str]]:
     return [[row[name] for row in examples] for name in ("text", "text_pair") if name in examples[0]]
 
 
+def within_reach(sides: list[list[Any]], tokenizer: Any, count: Callable[[Any], int]) -> list[list[Any]]:
+    """Shorten the long texts of pairs to a few windows. `count` gives the tokens of a text, or of a list of words.
+
+    To truncate a pair, `tokenizers` joins each leftover part of one text with each of the other, which takes gigabytes.
+    """
+    window, keeps_end = tokenizer.model_max_length, tokenizer.truncation_side == "left"
+
+    def shortened(text: Any) -> Any:
+        size = 8 * window
+        while size < len(text):
+            if count(part := text[-size:] if keeps_end else text[:size]) >= 2 * window:
+                return part
+            size *= 2
+        return text
+
+    return [list(map(shortened, side)) for side in sides] if len(sides) > 1 else sides
+
+
 class EncodedTexts:
     """`lengths` has the tokens of each text or pair, after any cut to the window, and `cut` counts the cuts."""
 
@@ -30,8 +48,10 @@ class EncodedTexts:
         sides: list[list[Any]] = sides_of(examples)
         spelt: list[Any] = []
         if is_split := "word_pattern" in tokenizer.init_kwargs:  # a stock tokenizer reads raw text
-            sides = [[tokenizer.split(text).words for text in side] for side in sides]
+            sides = within_reach([[tokenizer.split(text).words for text in side] for side in sides], tokenizer, len)
             spelt, sides = list(zip(*sides, strict=True)), [list(map(tokenizer.visible, side)) for side in sides]
+        else:
+            sides = within_reach(sides, tokenizer, lambda text: len(tokenizer.encodings([text], False, False)[0]))
         inputs = list(zip(*sides, strict=True)) if len(sides) > 1 else sides[0]
         encodings = tokenizer.encodings(inputs, is_split, truncate=True)
         self.lengths = list(map(len, encodings))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
-from hf_reprlearn.tokenization.encoded_texts import EncodedTexts, sides_of
+from hf_reprlearn.tokenization.encoded_texts import EncodedTexts, sides_of, within_reach
 from hf_reprlearn.tokenization.encoded_texts import Example as Example
 from hf_reprlearn.tokenization.encoded_words import EncodedWords
 from hf_reprlearn.tokenization.word_tokenizer import WordTokenizer
@@ -43,7 +43,10 @@ def encode_texts(tokenizer: PreTrainedTokenizerBase, examples: Sequence[Example]
         texts = EncodedTexts(tokenizer, examples)
         encoded = as_tensors(texts.batch(range(len(texts.lengths))))
     else:  # through NumPy, which is several times faster than the stock conversion
-        lists = tokenizer(*sides_of(examples), padding=True, truncation=True).data
+        sides = within_reach(
+            sides_of(examples), tokenizer, lambda text: len(tokenizer(text, verbose=False)["input_ids"])
+        )
+        lists = tokenizer(*sides, padding=True, truncation=True).data
         encoded = {name: torch.from_numpy(np.array(rows, dtype=np.int64)) for name, rows in lists.items()}
     if "choices" in examples[0]:
         return {name: values.unflatten(0, (len(examples), -1)) for name, values in encoded.items()}

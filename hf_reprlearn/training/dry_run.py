@@ -14,6 +14,7 @@ from hf_reprlearn.data.audit import Audit
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.text.schemes import scheme_of
+from hf_reprlearn.training.outputs import check_output_dir
 from hf_reprlearn.training.progress import Progress
 from hf_reprlearn.training.recipe import Recipe
 from hf_reprlearn.training.trainer import RecipeTrainer
@@ -36,6 +37,10 @@ def dry_run(
         )
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise UserError("--dry_run is for one process. Run it without a launcher.")
+    try:
+        check_output_dir(recipe)
+    except UserError as error:
+        logger.warning("The real run would stop: %s", error)
     with tempfile.TemporaryDirectory() as folder:
         training = recipe.training | _SILENT | {"output_dir": folder, "resume_from_checkpoint": None}
         run = replace(recipe.run, head_learning_rate=None, average_checkpoints=None, ema_decay=None)
@@ -58,8 +63,6 @@ def _audited(splits: Splits, tokenizer: Any) -> dict[str, Any]:
     audit, data = Audit(tokenizer, scheme_of(splits.tags) is not None), dict(splits.description)
     for name in (name for name in _SPLITS if name in data):
         data[name] = data[name] | audit.describe(name, getattr(splits, name))
-        if shared := data[name].get("also_in_train"):
-            logger.warning("%d %s examples are also in the training data, which flatters their scores.", shared, name)
     if audit.first_labels:
         data["conflicting_labels"] = audit.conflicting_labels()
     if audit.conflicts:

@@ -211,6 +211,8 @@ def _from_ours(
     checked_config(type(config), settings)
     config.update(settings)
     load = partial(recipe.task.auto_class.from_pretrained, source, use_safetensors=True, **hub_options)
+    if grown is not None and labels:
+        report_labels(source, known, labels)
     if grown == known and not changed:
         return load(config=config), True
     if isinstance(config, FeatureCrfConfig) or (isinstance(config, BowConfig) and grown is None):
@@ -220,7 +222,6 @@ def _from_ours(
     if grown is not None:
         model = model_class(config)
         inherit_labels(model, load().state_dict(), known, grown, config.problem_type)
-        report_labels(source, known, labels)
         return model, True
     with quiet_loading():
         encoder = AutoModel.from_pretrained(source, config=config, use_safetensors=True, **hub_options)

@@ -123,12 +123,13 @@ def build_trainer(recipe: str | os.PathLike[str], **overrides: Any) -> Trainer:
             "push_to_hub is for `train`. With `build_trainer`, call `trainer.push_to_hub()` after training."
         )
     trainer = _set_up(plan, arguments, datasets)[1]
-    trainer.rebuild = partial(_rebuild, recipe, overrides)
+    trainer.rebuild = partial(_rebuild, recipe, overrides, arguments.seed)
     return trainer
 
 
-def _rebuild(recipe: str | os.PathLike[str], overrides: dict[str, Any], changes: dict[str, Any]) -> Trainer:
-    return build_trainer(recipe, **overrides | changes)
+def _rebuild(recipe: str | os.PathLike[str], overrides: dict[str, Any], seed: int, changes: dict[str, Any]) -> Trainer:
+    """A trial may change the seed, but not which examples are held out."""
+    return _set_up(*_read(recipe, overrides | changes), split_seed=seed)[1]
 
 
 def is_sweep(overrides: Mapping[str, Any]) -> bool:
@@ -150,14 +151,22 @@ def _read(name: str | os.PathLike[str], overrides: dict[str, Any]) -> tuple[Reci
     return recipe, training_arguments(recipe), datasets
 
 
-def _set_up(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, Any]) -> tuple[Splits, RecipeTrainer]:
+def _set_up(
+    recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, Any], split_seed: int | None = None
+) -> tuple[Splits, RecipeTrainer]:
     """Make the cheap checks first, then read the data, then download or build the model."""
     on_first(lambda: check_output_dir(recipe))
     task = recipe.task
-    splits = task.load_splits(arguments.seed, datasets)
+    splits = task.load_splits(arguments.seed if split_seed is None else split_seed, datasets)
     if (source := recipe.model.model_name_or_path) is not None and task.grows:
         saved = load_config(source, **recipe.hub_options, revision=recipe.model.model_revision)
         splits = task.like_saved(splits, saved, recipe.run.grow)
+        if getattr(saved, "task", None) == task.name and splits.description.get("validation", {}).get("held_out"):
+            logger.warning(
+                "If %s has learnt from some of this data, it knows examples that are now held out, and their score is "
+                "too high. Give a --validation_file that no run trains on.",
+                source,
+            )
     choose_metric(arguments, recipe, task.metric_names(splits))
     set_seed(arguments.seed)
     model, tokenizer = build_model(recipe, splits)

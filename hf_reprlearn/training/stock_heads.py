@@ -78,6 +78,7 @@ def load_with_stock_head(
         weights = model.state_dict()
         model = auto_class.from_config(model.config, trust_remote_code=hub_options["trust_remote_code"])
         inherit_labels(model, weights, known, grown, config.problem_type)
+    if keeps and labels:
         report_labels(source, known, labels)
     if Path(source).is_dir():
         model.config.name_or_path = ""

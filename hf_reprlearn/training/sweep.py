@@ -9,7 +9,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from hf_reprlearn.data.files import write_text_atomically
-from hf_reprlearn.data.labelled.benchmarks import glue_name, names_glue, unknown_task
+from hf_reprlearn.data.labelled.benchmarks import glue_name
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.card_parts import SCORES, main_score, scored_sets
 from hf_reprlearn.metrics.classification import GLUE_SCORES
@@ -50,8 +50,9 @@ def sweep(
     if len(tasks) > 1 and (own_data or plan.values.get("train_file")):
         raise UserError("Several --task_name values name a benchmark's tasks. Leave your own training data out.")
     for task in filter(None, tasks):
-        if names_glue(load_recipe(recipe, keys | {"task_name": task}, own_data).task.arguments) and not glue_name(task):
-            raise unknown_task(task)
+        of_task = load_recipe(recipe, keys | {"task_name": task}, own_data).task
+        if len(tasks) > 1:  # a task that cannot be read is to stop the first run, and not a later one
+            of_task.load_splits(numbers[0], {})
     tasks, numbers = list(dict.fromkeys(glue_name(task) or task for task in tasks)), list(dict.fromkeys(numbers))
     check_writable(plan.output_dir)
     if (plan.output_dir / RESULTS).is_file():

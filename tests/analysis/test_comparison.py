@@ -212,3 +212,10 @@ def test_a_mistake_is_explained_before_anything_is_written(options, message, tex
     with pytest.raises(UserError, match=message):
         hf_reprlearn.compare(**texts, **options, output_dir=tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_constant_model_and_a_leak_are_pointed_out(quick, texts, tmp_path, capsys, caplog):
+    flags = ["--train_file", texts["train_file"], "--validation_file", texts["train_file"], "--recipes", quick[0]]
+    assert main(["compare", *flags, "--output_dir", str(tmp_path)]) == 0
+    assert "always gives the same answer" in " ".join(capsys.readouterr().out.split())
+    assert "92 of 92 validation examples are also in the training data" in caplog.text

@@ -184,3 +184,14 @@ def test_the_command_writes_png_and_svg_in_which_text_stays_text(trained, tmp_pa
 def test_a_plot_that_does_not_fit_is_explained(kind, inputs, options, message, trained):
     with pytest.raises(UserError, match=message):
         plot(kind, trained[0], *inputs, **options)
+
+
+def test_probes_of_different_tasks_are_not_drawn_together():
+    def result(model, data):
+        shared = {"layers": [{"validation": 0.5}], "baseline": {"validation": 0.2}, "metric": "accuracy"}
+        return shared | {"model": model, "data": {"name": data}}
+
+    legend = hf_reprlearn.plot("probe", result("a/seed-1", "x"), result("b/seed-1", "x")).legends[0]
+    assert ticks(legend.get_texts())[:2] == ["a/seed-1", "b/seed-1"]
+    with pytest.raises(UserError, match="not of one task"):
+        hf_reprlearn.plot("probe", result("a", "x"), result("a", "y"))

@@ -118,6 +118,10 @@ def test_text_without_labels_is_clustered_and_a_word_has_neighbours_in_context(t
             hf_reprlearn.probe(trained[0], input_file=path, **options)
 
 
+def test_a_conll_file_is_read_as_its_sentences(trained):
+    assert hf_reprlearn.probe(trained[0], input_file=trained[0].parent / "data.conll", num_clusters=2)["texts"] == 32
+
+
 def test_what_cannot_be_probed_is_explained(trained):
     with pytest.raises(UserError, match="one label for each text"):
         hf_reprlearn.probe(trained[0], train_dataset=Dataset.from_list(labelled_rows("multi", 30)))

@@ -11,6 +11,7 @@ FILES = {
     "classes.txt": ("\n\nAda\tPROPN\r\nsang\tVERB\r\n\r\nRain\tNOUN\r\n", WORDS),
     "header.tsv": ("text\tlabel\nAda\tb-per\nsang\to\n\nRain\to\n", WORDS),
     "words.csv": ("word;tag\nAda;B-PER\nsang;O\n;\nRain;O\n", WORDS),
+    "numbered.csv": ("sentence,word,label\n1,Ada,PROPN\n1,sang,VERB\n2,Rain,NOUN\n", WORDS),
     "gaps.csv": ("text,label\na fine film,B-movie\n\nso very dull,O\n", TEXTS),
     "ud.txt": ("# text = Rain\n1\tRain\train\tNOUN\t_\t_\t0\troot\t_\t_\n", WORDS),
     "tags.jsonl": ("\n".join(map(json.dumps, ROWS)), WORDS),

@@ -107,6 +107,28 @@ def test_classes_come_from_either_tool_and_unannotated_texts_are_no_examples(tmp
         assert labelled(write_json(tmp_path / name, records)) == expected
 
 
+def test_what_the_annotators_saw_and_chose_counts_and_not_the_data_that_was_imported(tmp_path):
+    rows = [("good", "pos"), ("bad", "neg")]
+    minimal = [
+        {"text": t, "label": "old", "id": t, "mood": label, "annotator": 1, "annotation_id": 1} for t, label in rows
+    ]
+    full = [task("title", annotation([choice(label) | {"to_name": "body"}])) for _, label in rows]
+    full = [each | {"data": each["data"] | {"body": text}} for each, (text, _) in zip(full, rows, strict=True)]
+    assert labelled(write_json(tmp_path / "a.json", minimal)) == labelled(write_json(tmp_path / "b.json", full)) == rows
+
+
+def test_what_prodigys_annotator_rejected_is_no_example(tmp_path):
+    rows = [("good", "pos", "accept"), ("bad", "pos", "reject"), ("bad", "neg", "accept"), ("so", "neg", "ignore")]
+    for key, form in (("label", str), ("accept", str.split)):
+        records = [{"text": text, key: form(label), "answer": answer} for text, label, answer in rows]
+        assert labelled(write_json(tmp_path / "a.jsonl", records)) == [("good", "pos"), ("bad", "neg")]
+
+
+def test_offsets_that_mostly_cut_words_are_doubted(tmp_path, caplog):
+    tagged(write_json(tmp_path / "a.jsonl", [{"text": "Ann met Bob", "spans": [[0, 2, "P"], [8, 10, "P"]]}]))
+    assert "most spans cut a word" in caplog.text
+
+
 def test_a_submitted_empty_choice_among_several_means_none(tmp_path):
     tasks = [task("both", annotation([choice("a", "b")])), task("none", annotation([])), task("unread")]
     assert labelled(write_json(tmp_path / "a.json", tasks)) == [("both", ["a", "b"]), ("none", [])]

@@ -6,7 +6,8 @@ import pytest
 
 from hf_reprlearn import WordTokenizer
 from hf_reprlearn.runtime.saved_tokenizer import SavedTokenizer, saved_attributes
-from hf_reprlearn.tokenization.encoded_texts import EncodedTexts, sides_of
+from hf_reprlearn.tokenization.encoded_texts import EncodedTexts, sides_of, within_reach
+from hf_reprlearn.tokenization.texts import encode_texts
 from tests.support import SENTENCES, stock_tokenizer
 
 TOKENIZERS = {
@@ -32,3 +33,13 @@ def test_batches_are_those_of_the_tokenizer(kind, names, side):
         expected = tokenizer(*sides_of([examples[row] for row in rows]), padding=True, truncation=True).data
         expected.pop("word_ids", None)
         np.testing.assert_equal(encoded.batch(rows), expected)
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize("as_words", [False, True])
+def test_a_pair_of_long_texts_is_cut_as_the_tokenizer_would_but_from_short_ones(side, as_words):
+    tokenizer = WordTokenizer.from_hub(stock_tokenizer("bert")) if as_words else stock_tokenizer("bert")
+    tokenizer.truncation_side, tokenizer.model_max_length = side, 21
+    pair = {"text": "The envoy" + " " * 900 + "met The " * 100, "text_pair": "The met " * 200 + "Rain"}
+    assert encode_texts(tokenizer, [pair])["input_ids"].tolist() == [tokenizer(**pair, truncation=True)["input_ids"]]
+    assert all(len(text) < 1400 for (text,) in within_reach(sides_of([pair]), tokenizer, lambda t: len(t.split())))

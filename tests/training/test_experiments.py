@@ -146,6 +146,13 @@ def test_optuna_searches_any_key_and_each_trials_model_has_its_score(small):
     assert trainer.train().global_step == 32
 
 
+def test_trials_with_other_seeds_have_the_same_validation_data(tmp_path):
+    data = Dataset.from_list(labelled_rows("single"))
+    trainer = hf_reprlearn.build_trainer("glue/bow", train_dataset=data, num_buckets=9, output_dir=tmp_path)
+    other = trainer.rebuild({"seed": 1})
+    assert other.args.seed == 1 and other.eval_dataset["text"][:] == trainer.eval_dataset["text"][:]
+
+
 def test_a_search_can_prune_and_takes_the_callers_own_model(small):
     trainer = hf_reprlearn.build_trainer("quickstart", **small)
     pruner = optuna.pruners.ThresholdPruner(lower=2)

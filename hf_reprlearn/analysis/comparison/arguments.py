@@ -19,7 +19,7 @@ class ComparisonArguments:
     seeds: list[int] | None = option("Train each recipe with each of these. The first also splits the data.")
     train_sizes: list[int] | None = option("Also train on only so many examples, for learning curves.")
     other_test_file: str | None = option("A second test file, from another domain.")
-    other_labels: list[str] | None = option("Its names for the labels, as in PER=person LOC=location.")
+    other_labels: list[str] | None = option("Its labels under your names: THEIRS=YOURS, as in PER=person.")
     overwrite: bool = option("Train everything again, even in a folder that holds something else.", False)
 
     def __post_init__(self) -> None:

@@ -68,6 +68,11 @@ def verdict(result: Mapping[str, Any]) -> str:
     if not models:
         return "No model has finished."
     chosen, best = models[result["recommended"]], models[result["best"]]
+    if chosen["is_constant"]:
+        return (
+            f"No model is clearly better than {chosen['recipe']}, which always gives the same answer. Get more data, "
+            "or if some classes are rare, pass --metric macro_f1 --class_weights balanced."
+        )
     if len(models) == 1:
         return f"Recommended: {chosen['recipe']}, the only model that finished."
     if chosen is best:

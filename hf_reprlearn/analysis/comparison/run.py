@@ -25,6 +25,7 @@ from hf_reprlearn.analysis.comparison.rungs import (
 from hf_reprlearn.analysis.comparison.splits import OTHER, judges_of
 from hf_reprlearn.analysis.comparison.summary import summarise
 from hf_reprlearn.analysis.recognition import DATA_KEYS, DATASET_KEYS, load_labelled, recognise_task
+from hf_reprlearn.data.audit import Audit
 from hf_reprlearn.data.files import write_atomically
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import check_keys, convert_all, field_types, fill
@@ -66,6 +67,9 @@ def compare(**options: Any) -> dict[str, Any]:
         raise UserError(f"--output_dir {folder} is not empty. Name another folder, or pass --overwrite.")
     data = load_labelled(task, {"validation_fraction": _HELD_OUT} | of_data, (arguments.seeds or [0])[0])
     judges, size = judges_of(data, arguments), len(data.splits.train)
+    audit = Audit()
+    for name, split in ({"train": data.splits.train} | {name: judge.dataset for name, judge in judges.items()}).items():
+        audit.repeats(name, split)
     metric, description = judges["validation"].metric, data.splits.description
     if OTHER in judges:
         source = {"source": Path(str(arguments.other_test_file)).name, "sentences": len(judges[OTHER].gold)}
@@ -75,10 +79,10 @@ def compare(**options: Any) -> dict[str, Any]:
     runs = plan_runs(arguments, data, recipes, metric)
     if arguments.overwrite:
         forget(runs)
-    for run in (run for run in runs if (stored := run.stored()) and stored["key"] != run.key):
+    for run in (run for run in runs if run.begun_as() not in (None, run.key)):
         raise UserError(
-            f"--output_dir {folder} has {run.recipe} with other data or settings. Name another folder, or pass "
-            "--overwrite to train it all again."
+            f"--output_dir {folder} has {run.recipe} with other data, --metric or settings. Name another folder, or "
+            "pass --overwrite to train it all again."
         )
 
     finished: list[tuple[Run, dict[str, Any]]] = []

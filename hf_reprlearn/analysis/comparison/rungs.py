@@ -71,6 +71,16 @@ class Run:
     def __str__(self) -> str:
         return f"{self.recipe}, seed {self.seed}" + (f", {self.size:,} examples" if self.size else "")
 
+    def begun_as(self) -> str | None:
+        """The key under which an earlier call has begun or finished this run."""
+        if (stored := self.stored()) is not None:
+            return stored["key"]
+        return self.marker.read_text(encoding="utf-8") if self.marker.is_file() and has_begun(self.folder) else None
+
+    @property
+    def marker(self) -> Path:
+        return self.folder.with_name(f".{self.folder.name}.key")
+
     def stored(self) -> dict[str, Any] | None:
         """What an earlier call found, even with other settings."""
         path = self.folder / _OUTCOME
@@ -122,6 +132,8 @@ def outcome_of(run: Run, data: Labelled, judges: Mapping[str, Judge], more: dict
     digests = {name: digest_of(judge.dataset, judge.dataset.column_names) for name, judge in judges.items()}
     outcome = run.stored() or {"key": run.key, "answers": {}}
     if missing := [name for name in judges if digests[name] not in outcome["answers"]]:
+        with write_atomically(run.marker) as stream:
+            stream.write(run.key.encode())
         model, tokenizer, results = train(run.recipe, **_overrides(run, data, judges["validation"].metric) | more)
         if "validation" in missing:
             outcome["answers"][digests["validation"]], speed = _timed(judges["validation"], model, tokenizer)

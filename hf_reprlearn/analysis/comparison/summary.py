@@ -52,6 +52,7 @@ def summarise(finished: Finished, judges: Mapping[str, Judge], size: int) -> dic
             sizes = [*((each[0].size, each) for each in points), (size, runs[0])]
             entry["curve"] = [{"examples": n, "score": _score([each], "validation", judge)} for n, each in sizes]
         answers = outcome["answers"]["validation"]
+        entry["is_constant"] = judge.is_constant(answers)
         models.append(entry | {"confusion": judge.confusion(answers), "errors": judge.worst(answers)})
     enough = [model for model in models if model["p_value"] is None or model["p_value"] >= LEVEL]
     return {"models": models, "best": best, "recommended": min(enough, key=lambda m: m["train_seconds"])["recipe"]}

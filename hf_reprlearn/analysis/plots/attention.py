@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from hf_reprlearn.analysis.layers import Layers
@@ -24,6 +25,7 @@ from hf_reprlearn.tasks.loading import ModelSource
 from hf_reprlearn.tasks.translator import showing_attention
 
 _MOST_TOKENS_OF_HEADS = 40
+_WORDS_IN_A_LINE = 45
 
 
 def attention(
@@ -105,9 +107,12 @@ def similarity(model: ModelSource, question: str, passage: str, **loading: Any) 
     with evaluating(encoder), watching(encoder.attention.similarity) as calls:
         encoder(**inputs)
     values = as_array(calls[0][1][0, in_passage]).T
-    figure, (axes,) = new_figure(size=table_size(len(rows), len(columns)))
-    image = heat_map(axes, values, rows, columns)
-    image.set_clim(values.min(), values.max())
-    figure.colorbar(image, label="Similarity")
-    axes.set(xlabel="Passage", ylabel="Question")
+    parts = np.array_split(np.arange(len(columns)), math.ceil(len(columns) / _WORDS_IN_A_LINE))
+    figure, panels = new_figure(len(parts), size=table_size(len(rows), len(parts[0])))
+    for axes, part in zip(panels, parts, strict=True):
+        image = heat_map(axes, values[:, part], rows, [columns[at] for at in part])
+        image.set_clim(values.min(), values.max())
+        axes.set(ylabel="Question")
+    figure.colorbar(image, ax=panels, label="Similarity", aspect=20 * len(parts))
+    axes.set(xlabel="Passage")
     return figure

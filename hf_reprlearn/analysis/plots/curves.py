@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hf_reprlearn.analysis import probing
-from hf_reprlearn.analysis.plots.drawing import COLOURS, name_of, new_figure, shown
-from hf_reprlearn.data.files import read_blocks
+from hf_reprlearn.analysis.plots.drawing import COLOURS, names_of, new_figure, shown
+from hf_reprlearn.data.files import open_binary
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.training.checkpoints import STATE, checkpoints
 from hf_reprlearn.training.outputs import HISTORY
@@ -29,12 +29,12 @@ def training(model: str | os.PathLike[str], *models: str | os.PathLike[str]) -> 
     figure, panels = new_figure(math.ceil(len(names) / columns), columns, (3.8, 2.8))
     legend = {}
     for axes, name in zip(panels, names, strict=False):
-        for number, (run, folder) in enumerate(zip(runs, (model, *models), strict=True)):
+        for number, (run, folder) in enumerate(zip(runs, names_of((model, *models)), strict=True)):
             for key, split, style in ((name, "training", ".--"), (f"eval_{name}", "validation", ".-")):
                 if key in run:
                     colour = COLOURS[number % len(COLOURS)]
                     (line,) = axes.plot(list(run[key]), list(run[key].values()), style, color=colour)
-                    legend[number, split] = line, f"{name_of(folder)}, {split}" if models else split
+                    legend[number, split] = line, f"{folder}, {split}" if models else split
         axes.set(title=shown(name.replace("_", " ")), xlabel="Step")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     for axes in panels[len(names) :]:
@@ -75,11 +75,14 @@ def probe(
     data = {"train_file": train_file, "validation_file": validation_file, "test_file": test_file}
     loading["model_revision"] = loading.pop("revision", None)
     results = [_probed(each, data | loading) for each in (model, *models)]
+    if len(tasks := {f"{result['metric']} on {result['data']['name']}" for result in results}) > 1:
+        raise UserError(f"These probes are not of one task, but {' and '.join(sorted(tasks))}. Plot them apart.")
+    names = names_of([result["model"] for result in results])
     split = "test" if all("test" in result["baseline"] for result in results) else "validation"
     figure, (axes,) = new_figure()
     lines = []
     for number, result in enumerate(results):
-        rows, name, colour = result["layers"], name_of(result["model"]), COLOURS[number % len(COLOURS)]
+        rows, name, colour = result["layers"], names[number], COLOURS[number % len(COLOURS)]
         lines += axes.plot([row[split] for row in rows], "o-", color=colour, label=name)
         if "random" in rows[0]:
             scores = [row["random"][split] for row in rows]
@@ -88,15 +91,16 @@ def probe(
     axes.set(xlabel="Layer", ylabel=shown(f"{split.title()} {results[0]['metric']}"))
     axes.set_title(f"A linear probe on {shown(results[0]['data']['name'])}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.legend(lines, [str(line.get_label()) for line in lines])
+    figure.legend(lines, [str(line.get_label()) for line in lines], loc="outside lower center", ncols=2)
     return figure
 
 
 def _probed(source: Any, options: Mapping[str, Any]) -> Mapping[str, Any]:
     if str(source).lower().endswith(".json") and isinstance(source, str | os.PathLike):
         try:
-            source = json.loads("".join(read_blocks(path := source)))
-        except json.JSONDecodeError as error:
+            with open_binary(path := source) as stream:  # json also knows the UTF-16 that PowerShell's > writes
+                source = json.load(stream)
+        except ValueError as error:
             raise UserError(f"{path} is not the JSON that `reprlearn probe` prints.") from error
     elif not isinstance(source, Mapping):
         if options["train_file"] is None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -35,6 +36,13 @@ def name_of(model: object) -> str:
     return shown(Path(str(getattr(model, "name_or_path", model))).name or "model")
 
 
+def names_of(models: Sequence[object]) -> list[str]:
+    """Give models as much of the ends of their paths as tells them apart."""
+    paths = [Path(str(getattr(model, "name_or_path", model))).parts or ("model",) for model in models]
+    depth = next(n for n in count(1) if len({path[-n:] for path in paths}) == len(set(paths)))
+    return [shown("/".join(path[-depth:]), 60) for path in paths]
+
+
 def new_figure(
     rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 4.0), **sharing: bool
 ) -> tuple[Figure, list[Axes]]:
@@ -65,9 +73,9 @@ def require_length(tokens: int, most: int = MOST_TOKENS) -> None:
         raise UserError(f"The text has {tokens:,} tokens, and this plot takes from 1 to {most}.")
 
 
-def require_index(flag: str, index: int, count: int, first: int = 0) -> None:
-    if not first <= index < first + count:
-        raise UserError(f"--{flag} {index} does not exist. The model has {first} to {first + count - 1}.")
+def require_index(flag: str, index: int, size: int, first: int = 0) -> None:
+    if not first <= index < first + size:
+        raise UserError(f"--{flag} {index} does not exist. The model has {first} to {first + size - 1}.")
 
 
 def whole_model(model: ModelSource, **options: Any) -> PreTrainedModel:

@@ -59,9 +59,8 @@ def unit(model: ModelSource, text: str, *texts: str, unit: int = 0, layer: int |
     figure, (axes,) = new_figure(size=(8, 0.9 + 0.27 * (line + 1)))
     for word, value, (column, row, width) in zip(chain(*sentences), values, places, strict=True):
         axes.add_patch(Rectangle((column, row), width, 0.92, color=colours.to_rgba(value), linewidth=0))
-        axes.text(
-            column + width / 2, row + 0.48, shown(word, 30), family="monospace", size=10, ha="center", va="center"
-        )
+        ink, middle = "white" if abs(value) > 0.75 * most else "black", (column + width / 2, row + 0.48)
+        axes.text(*middle, shown(word, 30), color=ink, family="monospace", size=10, ha="center", va="center")
     axes.set(xlim=(0, _LINE), ylim=(line + 1, 0))
     axes.set_axis_off()
     figure.colorbar(colours, ax=axes, location="bottom", aspect=60, label=f"Unit {unit} of layer {layer}")

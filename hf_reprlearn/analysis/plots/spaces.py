@@ -29,7 +29,7 @@ from hf_reprlearn.tasks.vector_space import WordVectors
 logger = logging.getLogger(__name__)
 
 _MOST_POINTS = 20_000
-_MOST_WORDS_NAMED, _MOST_TEXTS_NAMED = 150, 30
+_MOST_WORDS_NAMED, _MOST_TEXTS_NAMED, _MOST_TEXTS_IN_PLACE = 150, 30, 8
 
 
 def projection(
@@ -84,6 +84,11 @@ def projection(
     are_words = all(isinstance(item, str) and len(item.split()) == 1 for item in items)
     if not isinstance(space, NumericEncoder) and len(items) <= (_MOST_WORDS_NAMED if are_words else _MOST_TEXTS_NAMED):
         middle = (points[:, 0].min() + points[:, 0].max()) / 2
+        if not are_words and len(items) > _MOST_TEXTS_IN_PLACE:  # they would cover each other
+            key = "\n".join(f"{number:>2}  {shown(item, 90)}" for number, item in enumerate(items, 1))
+            figure.set_figheight(6.4 + 0.15 * len(items))
+            axes.annotate(key, (0, 0), (0, -40), "axes fraction", "offset points", va="top", family="monospace", size=8)
+            items = list(range(1, len(items) + 1))
         for item, point in zip(items, points, strict=True):
             side, shift = ("right", -4) if point[0] > middle else ("left", 4)
             axes.annotate(shown(item, 60), point, (shift, 3), textcoords="offset points", ha=side, fontsize=9)

@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 _CLUSTERS, _SENSES = 8, 3
 _MOST_USES = 2000
+_NOT_SEARCHED = {"test_file", "test_dataset"}
 
 
 @dataclass(kw_only=True)
@@ -76,6 +77,8 @@ def probe(model: ModelSource, *, tokenizer: TokenizerSource | None = None, **opt
     layers = Layers.load(model, tokenizer, device=arguments.device, **loading)
     layer = layers.number(arguments.layer)
     result = {"model": portable(str(getattr(model, "name_or_path", model)))}
+    if arguments.word is not None and (idle := sorted(of_data.keys() & _NOT_SEARCHED)):
+        raise UserError(f"--word is looked for in one file, so leave --{idle[0]} out.")
     if data is not None and arguments.word is None:
         return result | _probes(layers, data, arguments)
 
@@ -102,6 +105,8 @@ def _labelled(arguments: ProbeArguments, of_data: Mapping[str, Any]) -> Labelled
     try:
         data = load_labelled(recognise_task(arguments.task, of_data), of_data, arguments.seed)
     except UserError as error:
+        if of_data.keys() - {"train_file", "encoding", "text_column_names"}:
+            raise
         raise UserError(f"{error} Text without labels goes in --input_file.") from error
     if not data.tags_words and data.splits.problem.type == MULTI_LABEL and arguments.word is None:
         raise UserError("A probe takes one label for each text, and this data has several. Probe one at a time.")

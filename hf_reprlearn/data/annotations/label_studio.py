@@ -16,11 +16,11 @@ _OTHER_SPANS = ("hypertextlabels", "paragraphlabels")
 
 
 class Export(NamedTuple):
-    """Numbered records. The controls that mark spans, each with the text that it is for, and those for whole texts."""
+    """Numbered records. The controls that mark spans, and those for whole texts, each with the text that it is for."""
 
     records: list[tuple[int, Record]]
     span_controls: dict[str, str | None]
-    text_controls: list[str]
+    text_controls: dict[str, str | None]
 
 
 def is_task(record: Mapping[str, Any]) -> bool:
@@ -38,7 +38,7 @@ def read_export(records: Iterable[tuple[int, Record]], source: str, unit: str, r
 
     A control that the annotation does not use has an empty list. Predictions and drafts are never read.
     """
-    export = Export([], {}, [])
+    export = Export([], {}, {})
     for _, rows in groupby(records, lambda row: (row[1].get("id", row[0]), _is_full(row[1]) and row[0])):
         numbers, tasks = zip(*rows, strict=True)
         place = f"{source}, {unit} {numbers[0]}"
@@ -76,23 +76,25 @@ def _full(task: Record, export: Export, place: str) -> tuple[Record, list[Record
     for annotation in reversed(done):
         answer: Record = {}
         for result in annotation["result"] or ():
-            kind, name = result.get("type"), result.get("from_name") or "label"
+            kind, name = result.get("type"), str(result.get("from_name") or "label")
+            shown = str(result.get("to_name") or "") or None
             if kind in _OTHER_SPANS:
                 raise UserError(f"{place} has {kind}, whose offsets are not those of plain text. Use <Text>, <Labels>.")
             if kind == "labels" or (kind is None and "labels" in result.get("value", ())):
                 answer.setdefault(name, []).append(result["value"])
-                export.span_controls.setdefault(name, result.get("to_name"))
+                export.span_controls.setdefault(name, shown)
             elif kind in _WHOLE_TEXT and "start" not in result["value"]:  # or it is about one span
                 answer[name] = result["value"][kind]
-                export.text_controls.extend({name}.difference(export.text_controls))
+                export.text_controls.setdefault(name, shown)
         answers.append(answer)
     return task["data"], answers
 
 
 def _minimal(rows: Iterable[Record], export: Export) -> tuple[Record, list[Record]]:
-    """A task has a row for each annotation, from the latest on. Nothing tells its data from a choice that was made."""
+    """A task has a row for each annotation, from the latest on. A row has the data, then `id`, and then the answers."""
     answers = [task_data(row) for row in rows if row["annotation_id"] not in (None, "")]
     for answer in answers:
+        names = list(answer)
         for name, value in answer.items():
             if isinstance(value, dict) and "choices" in value:
                 answer[name] = value["choices"]
@@ -101,6 +103,8 @@ def _minimal(rows: Iterable[Record], export: Export) -> tuple[Record, list[Recor
                     export.span_controls.setdefault(name, None)
                 elif "rating" in value[0] or "number" in value[0]:
                     answer[name] = value[0].get("rating", value[0].get("number"))
+            if "id" in names[1 : names.index(name)] and name not in export.span_controls:
+                export.text_controls.setdefault(name, None)
     return {}, answers
 
 

@@ -88,16 +88,22 @@ def read_spans(
     at_spaces = reading.split_at_spaces
     if at_spaces is None and (at_spaces := are_tokenised(text for _, text, _ in first)):
         logger.info("%s looks tokenised, so it is split at spaces. --split_at_spaces false says otherwise.", source)
-    pattern, bare = SPACE_PATTERN if at_spaces else WORD_PATTERN, 0
+    pattern, bare, count = SPACE_PATTERN if at_spaces else WORD_PATTERN, 0, 0
     for number, text, marks in chain(first, found):
         place = f"{source}, {unit} {number}"
         words, tags = tagged_words(text, marks, pattern, offset_unit, place, repairs)
         if words:
-            bare += not marks
+            bare, count = bare + (not marks), count + len(marks)
             yield Sentence(("alone", number), words, tags, [number] * len(words))
         else:
             repairs.add("empty", place)
     repairs.report()
+    if 2 * repairs.counts["split"] > count:
+        logger.warning(
+            "%s: most spans cut a word, so their offsets may mean something else. They must count characters, and not "
+            "words or bytes, and `end` is the first character after a span.",
+            source,
+        )
     if bare and is_doccano:
         logger.warning(
             "%s: %d texts have no span, and count as having no entity. doccano writes a text that nobody has read in "

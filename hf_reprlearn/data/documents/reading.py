@@ -11,7 +11,7 @@ from typing import Any
 from datasets import Features, Value
 
 from hf_reprlearn.data.corpus import read_file
-from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS, display_name, read_lines
+from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS, display_name, has_tagged_columns, read_lines
 from hf_reprlearn.data.labelled import read_texts
 from hf_reprlearn.data.running_text import files_in, text_of_rows
 from hf_reprlearn.errors import UserError
@@ -25,10 +25,6 @@ Lines = Iterable[str]
 _TABLES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"}
 _NOT_TEXT = {".xml", ".html", ".htm", ".sgm"}
 _TAGGED_LINE = re.compile(r"\S+(\s\S+){0,3}\s(O|[BI]-\S+)")
-
-
-def has_tagged_columns(file: Path) -> bool:
-    return Path(file.name.lower().removesuffix(".gz")).suffix in (".conll", ".conllu")
 
 
 def units_of_path(path: str | os.PathLike[str], encoding: str | None, column: str | None) -> Iterator[Lines]:

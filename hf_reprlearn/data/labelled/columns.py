@@ -105,6 +105,8 @@ def text_columns(table: Table, names: Sequence[str] | None, pairs: bool = True) 
         return [_named(table, name, "text_column_names") for name in names]
     present = set(map(folded, table.columns))
     found: list[Sequence[str]] = [pair for pair in _PAIRS if pairs and present.issuperset(map(folded, pair))]
+    if not found and table.shown_column in table.columns:
+        return [table.shown_column]
     paired = set(chain(*found))
     found += [[name] for name in _TEXTS if folded(name) in present and name not in paired]
     found = [candidate for candidate in found if "text" in candidate] or found

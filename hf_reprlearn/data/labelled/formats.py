@@ -14,13 +14,14 @@ from hf_reprlearn.data.files import display_name, read_lines
 from hf_reprlearn.data.jsonl import JSON_OBJECT, Records, read_json_array, read_jsonl
 from hf_reprlearn.data.labelled.benchmarks import GLUE, OTHERS, is_original_header, recognise
 from hf_reprlearn.data.labelled.delimited import quoted_table, unquoted_table, without_quoting
-from hf_reprlearn.data.labelled.table import DOCCANO, LABEL_STUDIO, Table, empty, record_table
+from hf_reprlearn.data.labelled.table import DOCCANO, LABEL_STUDIO, PRODIGY, Table, empty, record_table
 from hf_reprlearn.errors import UserError
 
 HEAD_LINES = 50
 """The header is looked for among this many lines."""
 
 _COLA_ROW = re.compile(r"[\w-]+\t[01]\t[*?]*\t[^\t]+")
+_VERDICTS = ("accept", "reject", "ignore")  # Prodigy's
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
@@ -45,7 +46,7 @@ def open_table(
             raise UserError(f"{source} is Parquet, which `reprlearn predict` reads. Here, save it as CSV.") from error
         return parquet.parquet_table(path)
     if (items := read_json_array(path, encoding)) is not None:
-        return _json_table(items, source, "item", repairs)
+        return _json_table(items, source, "item", repairs, wanted)
 
     rest = read_lines(path, encoding)
     head = list(islice(dropwhile(lambda line: not line[1].strip(), rest), HEAD_LINES))
@@ -53,7 +54,7 @@ def open_table(
         raise empty(source)
     first, lines = head[0][1], chain(head, rest)
     if suffix in (".json", ".jsonl", ".ndjson") or JSON_OBJECT.match(first):
-        return _json_table(read_jsonl(lines, source), source, "line", repairs)
+        return _json_table(read_jsonl(lines, source), source, "line", repairs, wanted)
     if _COLA_ROW.fullmatch(first):
         return unquoted_table(lines, source, ["source", "label", "mark", "sentence"], GLUE["cola"])
     if Path(path).name.startswith("stsa.fine.") and suffix not in (".csv", ".tsv"):
@@ -65,10 +66,14 @@ def open_table(
     return quoted_table(head, rest, source, "," if suffix == ".csv" else "\t", wanted)
 
 
-def _json_table(records: Records, source: str, unit: str, repairs: Repairs | None) -> Table:
+def _json_table(records: Records, source: str, unit: str, repairs: Repairs | None, wanted: Collection[str]) -> Table:
     """Label Studio's tasks become flat rows: all of them, or for `repairs` to be counted those with an annotation."""
     head = list(islice(records, 1))
     first, records = head[0][1] if head else {}, chain(head, records)
+    labelled_by = [name for name in ("accept", "label") if name in first][:1]
+    if repairs is not None and first.get("answer") in _VERDICTS and labelled_by and "answer" not in wanted:
+        table = record_table(_accepted(records, source, unit, repairs), source, unit)
+        return replace(table, tool=PRODIGY, label_columns=labelled_by)
     if not is_task(first):
         table = record_table(records, source, unit)
         if "Comments" in first or first.keys() >= {"cats", "entities"}:  # doccano's
@@ -80,4 +85,13 @@ def _json_table(records: Records, source: str, unit: str, repairs: Repairs | Non
     if export.span_controls and not export.text_controls and "data" in first:
         raise UserError(f"{source} has spans, which a recipe such as conll2003/bilstm-crf learns, and no choices.")
     table = record_table(iter(export.records), source, unit)
-    return replace(table, tool=LABEL_STUDIO, label_columns=export.text_controls)
+    shown = next(iter(export.text_controls.values()), None)
+    return replace(table, tool=LABEL_STUDIO, label_columns=list(export.text_controls), shown_column=shown)
+
+
+def _accepted(records: Records, source: str, unit: str, repairs: Repairs) -> Records:
+    for number, record in records:
+        if record.get("answer") in _VERDICTS[1:]:
+            repairs.add("cancelled", f"{source}, {unit} {number}")
+        else:
+            yield number, record

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from hf_reprlearn.data.labelled.benchmarks import LabelledBenchmark, recognise
 from hf_reprlearn.errors import UserError
 
-DOCCANO, LABEL_STUDIO = "doccano", "Label Studio"
+DOCCANO, LABEL_STUDIO, PRODIGY = "doccano", "Label Studio", "Prodigy"
 
 _ROWS_AT_ONCE = 1000
 
@@ -27,7 +27,7 @@ class Table:
 
     `original` is true of a benchmark's own file, and `benchmark` is set if the layout also tells which one's.
     `class_names` has the names of each `ClassLabel` column. `tool` is the one that has exported it, and
-    `label_columns` are then those that the annotators have filled in.
+    `label_columns` are then those that the annotators have filled in, and `shown_column` the text that they saw.
     """
 
     source: str
@@ -40,6 +40,7 @@ class Table:
     benchmark: LabelledBenchmark | None = None
     tool: str | None = None
     label_columns: Sequence[str] = ()
+    shown_column: str | None = None
 
     def place(self, number: int) -> str:
         return f"{self.source}, {self.unit} {number}"

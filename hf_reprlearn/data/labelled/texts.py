@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from hf_reprlearn.data.files import display_name, is_table_name, read_lines
+from hf_reprlearn.data.files import display_name, has_tagged_columns, is_table_name, read_lines
 from hf_reprlearn.data.labelled.arguments import column_names
 from hf_reprlearn.data.labelled.columns import NO_PREFERENCE, Preferred
 from hf_reprlearn.data.labelled.delimited import QUOTING_ADVICE
@@ -59,7 +59,7 @@ def read_text_rows(
                 raise
             logger.warning("%s Without one, each line is tagged whole.", error)
     if layout is None:
-        yield from (TextRow(line, {"text": line}) for _, line in read_lines(path, encoding))
+        yield from (TextRow(line, {"text": line}) for line in text_lines(path, encoding))
         return
     if to_tag and len(layout.columns) > 1:
         raise UserError(f"{display_name(path)} has several texts in a row. Name one column with --text_column_names.")
@@ -68,6 +68,15 @@ def read_text_rows(
         example, cell = layout.example(row), row.cells[layout.texts[0]]
         text = cell if isinstance(cell, str) else example["text"]
         yield TextRow(text if to_tag else example, {**dict.fromkeys(layout.table.columns), **row.cells}, layout.texts)
+
+
+def text_lines(path: str | os.PathLike[str], encoding: str | None) -> Iterator[str]:
+    if has_tagged_columns(path):
+        raise UserError(
+            f"{path} is named like columns of words and tags. Give a text on each line, or to see a tagger's mistakes "
+            "in this file, use `reprlearn evaluate --errors_file`."
+        )
+    yield from (line for _, line in read_lines(path, encoding))
 
 
 def _layout(

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import tokenize
 import zipfile
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,6 +15,10 @@ from hf_reprlearn.data.files import display_name, open_binary
 from hf_reprlearn.data.numeric.rows import NumericRows
 from hf_reprlearn.errors import UserError
 
+_OF_DAMAGE = (
+    *(ValueError, EOFError, KeyError, MemoryError, zipfile.BadZipFile, RuntimeError),
+    *(tokenize.TokenError, SyntaxError, TypeError),  # NumPy reads a header as Python
+)
 _NUMPY = re.compile(r".*\.np[yz](\.gz)?", re.IGNORECASE)
 _IDX = re.compile(r".*[.-]idx(\d[.-]\w+)?(\.gz)?", re.IGNORECASE)
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
@@ -39,7 +44,7 @@ def read_arrays(path: str | os.PathLike[str]) -> list[NDArray[Any]]:
             if isinstance(found, np.ndarray):
                 return [found]
             arrays = sorted(found.values(), key=lambda array: -array.ndim) if len(found) <= 2 else []
-        except (ValueError, EOFError, KeyError, MemoryError, zipfile.BadZipFile) as error:
+        except _OF_DAMAGE as error:
             raise UserError(
                 f"{source} is cut short, is not what its name says, or holds Python objects. Save an array of numbers "
                 "with numpy.save, or fetch the file again."

@@ -14,8 +14,8 @@ from transformers import PreTrainedConfig
 
 from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
 from hf_reprlearn.data.corpus import FEATURES
-from hf_reprlearn.data.documents.reading import document_rows, has_tagged_columns, units_of_path
-from hf_reprlearn.data.files import is_table_name
+from hf_reprlearn.data.documents.reading import document_rows, units_of_path
+from hf_reprlearn.data.files import has_tagged_columns, is_table_name
 from hf_reprlearn.data.sources import Splits, load_split
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option

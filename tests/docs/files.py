@@ -1,0 +1,154 @@
+"""What the files, the folders and the Hub models that the docs name hold in the tests."""
+
+import gzip
+import json
+import struct
+from functools import partial
+
+import numpy as np
+from transformers import (
+    AutoModel,
+    AutoModelForMaskedLM,
+    AutoModelForQuestionAnswering,
+    AutoModelForSequenceClassification,
+    AutoModelForTokenClassification,
+    BertTokenizer,
+)
+
+from tests.data.vector_samples import fasttext, glove
+from tests.document_support import documents, write_documents
+from tests.export_support import as_text, write_export, write_json
+from tests.question_support import question_rows
+from tests.structure_support import SEGMENTED, stories, write_weibo
+from tests.support import LABELS, ROWS, SENTENCES, save_stock, write_conll
+from tests.text_support import NAMES, labelled_rows, write_table
+from tests.translation_support import pair_rows, save_t5
+
+ROYALS = ["king", "queen", "man", "woman", "tea", "coffee"]
+LINES = [" ".join(np.random.default_rng(seed).permutation([*ROYALS, "a", "play", "Ada"])) + " ." for seed in range(40)]
+PAIRS, NUMBERS = pair_rows(40), np.random.default_rng(0).random((40, 4)).round(3)
+CONLLU = "".join(
+    "".join(
+        f"{at}\t{word}\t_\t{'NOUN' if word.istitle() else 'X'}" + "\t_" * 6 + "\n" for at, word in enumerate(words, 1)
+    )
+    + "\n"
+    for words in SENTENCES * 5
+)
+ROLES = "1\tAda\t_\t_\t_\t_\t2\t_\t_\t_\t_\tARG0\n2\tleft\t_\t_\t_\t_\t0\t_\t_\t_\tleave.01\tV\n\n"
+
+
+def text(content):
+    return lambda path: path.write_text(content if isinstance(content, str) else "\n".join(content) + "\n", "utf-8")
+
+
+def folder(**makers):
+    """A key's double underscore stands for a slash."""
+
+    def make(path):
+        for name, maker in makers.items():
+            (file := path / name.replace("__", "/")).parent.mkdir(parents=True, exist_ok=True)
+            maker(file)
+
+    return make
+
+
+def table(rows):
+    return partial(write_table, rows=rows)
+
+
+def parallel(path):
+    for language, side in (("en", "source"), ("fr", "target")):
+        text([row[side] for row in PAIRS])(path.with_suffix(f".{language}"))
+
+
+def idx(*shape):
+    values = np.random.default_rng(0).integers(10 if len(shape) == 1 else 256, size=shape, dtype=np.uint8)
+    return lambda path: path.write_bytes(struct.pack(f">2xBB{len(shape)}I", 8, len(shape), *shape) + values.tobytes())
+
+
+def squad(path):
+    def paragraph(row):
+        answer = {key: values[0] for key, values in row["answers"].items()}
+        return {"context": row["context"], "qas": [{"id": row["id"], "question": row["question"], "answers": [answer]}]}
+
+    path.write_text(json.dumps({"data": [{"title": "", "paragraphs": list(map(paragraph, question_rows(8)))}]}))
+
+
+def stock(auto_class=AutoModel, kind="bert", labels=(), **settings):
+    settings |= {"id2label": dict(enumerate(labels))} if labels else {}
+    return partial(save_stock, kind, auto_class=auto_class, max_position_embeddings=514, **settings)
+
+
+def chinese_bert(path):
+    stock()(path)
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(set("".join(SEGMENTED)) - {" "})]
+    BertTokenizer(vocab={token: at for at, token in enumerate(tokens)}).save_pretrained(path)
+
+
+def _glue_task(header, line, prefix=""):
+    rows = [line.format(at=at, label=at % 2, text=LINES[at], other=LINES[-at]) for at in range(30)]
+    return {f"{prefix}__{split}.tsv": text([header] * bool(header) + rows) for split in ("train", "dev")}
+
+
+_MRPC, _PAIR = "\t#1 ID\t#2 ID\t#1 String\t#2 String", "\t{at}\t{at}\t{text}\t{other}"
+_STSB = "index\tgenre\tfilename\tyear\told_index\tsource1\tsource2\tsentence1\tsentence2\tscore"
+GLUE = {
+    **_glue_task("", "gj04\t{label}\t\t{text}", "CoLA"),
+    **_glue_task("sentence\tlabel", "{text}\t{label}", "SST-2"),
+    **_glue_task(f"Quality{_MRPC}", "{label}" + _PAIR, "MRPC"),
+    **_glue_task(_STSB, "{at}\ta\ta\t1\t1\ta\ta\t{text}\t{other}\t{label}.5", "STS-B"),
+    "MRPC__test.tsv": text([f"index{_MRPC}", "0\t1\t2\tA man\tA king"]),
+}
+conll, reviews = partial(write_conll, rows=ROWS * 5), table(labelled_rows("single", 40))
+numbers = table([dict(zip("abcd", row, strict=True)) | {"label": NAMES[at % 3]} for at, row in enumerate(NUMBERS)])
+questions = partial(write_json, records=question_rows(20))
+tagger = stock(AutoModelForTokenClassification, labels=LABELS)
+
+FILES = {
+    **dict.fromkeys(("my.conll", "more.conll", "train.conll", "test.conll", "names.conll"), conll),
+    **dict.fromkeys(("reviews.csv", "more-reviews.csv", "test.csv", "new.csv", "labelled.csv", "more.csv"), reviews),
+    **dict.fromkeys(("new.txt", "lines.txt", "texts.txt", "other.txt"), text(LINES)),
+    **dict.fromkeys(("books/", "text/"), folder(a=lambda path: write_documents(path, [*documents(), LINES]))),
+    **dict.fromkeys(("train.conllu", "test.conllu"), text(CONLLU)),
+    **dict.fromkeys(("my.jsonl", "more.jsonl", "questions.jsonl"), questions),
+    **dict.fromkeys(("my/train", "my/test"), parallel),
+    "export.json": lambda path: write_export(
+        path.parent, "label-studio.json", [as_text(**row) for row in ROWS * 5]
+    ).rename(path),
+    "pairs.csv": table(labelled_rows("pair", 20)),
+    "question-and-answer.csv": table(labelled_rows("mates", 30)),
+    "SICK_test_annotated.txt": text(
+        ["pair_ID\tsentence_A\tsentence_B\trelatedness_score\tentailment_judgment"]
+        + [f"{at}\t{LINES[at]}\t{LINES[-at]}\t{at}.5\tNEUTRAL" for at in range(1, 5)]
+    ),
+    "pairs.tsv": text([f"{row['source']}\t{row['target']}" for row in PAIRS]),
+    "text.en": text(["cat sees dog"]),
+    "theirs.fr": text(["Hund sieht Katze"]),
+    "theirs.nbest": text(["0 ||| Hund sieht Katze ||| lm= 1 ||| -1.5", "0 ||| Katze ||| lm= 2 ||| -2"]),
+    "table.csv": numbers,
+    "images.npy": lambda path: np.save(path, np.zeros((3, 28, 28))),
+    "train-v1.1.json": squad,
+    "roles.conllu": text(ROLES * 12),
+    "documents/": folder(**{"a.jsonl": partial(write_json, records=stories(10).to_list())}),
+    "glove.6B.100d.txt": lambda path: path.write_bytes(glove(ROYALS, np.random.default_rng(0).random((6, 100)))),
+    "cc.de.300.bin.gz": lambda path: path.write_bytes(gzip.compress(fasttext())),
+    "wordsim353.tsv": text(["king\tqueen\t8.5", "tea\tcoffee\t7", "man\ttea\t1"]),
+    "conll2003": folder(**{f"eng.{split}": conll for split in ("train", "testa", "testb")}),
+    "weibo": folder(**{f"weiboNER_2nd_conll.{split}": write_weibo for split in ("train", "dev", "test")}),
+    "glue": folder(**GLUE),
+    "mnist": folder(
+        **{f"{split}-images-idx3-ubyte": idx(20, 28, 28) for split in ("train", "t10k")},
+        **{f"{split}-labels-idx1-ubyte": idx(20) for split in ("train", "t10k")},
+    ),
+    # A folder of a Hub model's name is found before the Hub is asked.
+    **dict.fromkeys(("google-bert/bert-base-cased", "google-bert/bert-base-uncased"), stock(AutoModelForMaskedLM)),
+    **dict.fromkeys(("sentence-transformers/all-MiniLM-L6-v2", "distilbert/distilbert-base-uncased"), stock()),
+    "google-bert/bert-base-chinese": chinese_bert,
+    "FacebookAI/roberta-base": stock(kind="roberta"),
+    "dslim/bert-base-NER": tagger,
+    "my-tagger": tagger,
+    "my-classifier": stock(AutoModelForSequenceClassification, labels=NAMES),
+    "distilbert/distilbert-base-cased-distilled-squad": stock(AutoModelForQuestionAnswering),
+    "google-t5/t5-small": save_t5,
+}
+NUMERIC_FILES = {"test.csv": numbers, "new.csv": numbers}

@@ -1,0 +1,66 @@
+import re
+
+import pytest
+
+import hf_reprlearn
+from hf_reprlearn.training import catalogue
+from tests.docs.examples import PAGES, ROOT, Files, blocks, run_page, write_tiny_recipes
+from tests.docs.files import FILES, LINES, NUMERIC_FILES, text
+from tests.workers import command, in_processes
+
+WITH_EXAMPLES = [name for name, path in PAGES.items() if blocks(path) and name != "adding-a-model"]
+TAGGER_AT_HAND = {"export": "out", "further-training": "out", "plots": "out", "publishing": "out"}
+
+
+@pytest.fixture(scope="module")
+def tiny_recipes(tmp_path_factory):
+    write_tiny_recipes(folder := tmp_path_factory.mktemp("recipes"))
+    return folder
+
+
+@pytest.mark.parametrize("name", WITH_EXAMPLES)
+def test_every_example_of_a_page_runs(name, tiny_recipes, tmp_path, monkeypatch, request):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(catalogue, "RECIPES_DIR", tiny_recipes)
+    makers = FILES | (NUMERIC_FILES if name == "numeric-data" else {})
+    if name in TAGGER_AT_HAND:
+        makers |= dict.fromkeys(("out", "your-name/ner"), request.getfixturevalue("trained")[0])
+    if name == "further-training":
+        makers["vectors"] = _vectors
+    if name == "pretraining":
+        makers["elmo-files"] = request.getfixturevalue("data_dir") / "elmo_fixture"
+    run_page(PAGES[name], Files(makers), lambda *argv: request.getfixturevalue("loopback_hub").client(command, *argv))
+
+
+def _vectors(path):
+    text(LINES)(lines := path.with_suffix(".txt"))
+    hf_reprlearn.train("vectors/skipgram", train_file=lines, output_dir=path)
+
+
+def _with_an_outside_encoder(recipes, folder):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.syspath_prepend(ROOT / "examples")
+        patch.setattr(catalogue, "RECIPES_DIR", recipes)
+        run_page(PAGES["adding-a-model"], Files(FILES), None)
+        tagger = hf_reprlearn.pipeline(model="tagger", ignore_labels=[], aggregation_strategy="none")
+        alone, beside = tagger("Ada left"), tagger(["Ada left", LINES[0]])[0]
+        assert [word["score"] for word in alone] == pytest.approx([word["score"] for word in beside], abs=1e-5)
+        assert type(hf_reprlearn.pipeline(model="reader").model).__name__ == "GatedForQuestionAnswering"
+        assert type(hf_reprlearn.pipeline(model="classifier").model).__name__ == "GatedForSequenceClassification"
+
+
+def test_an_outside_encoder_of_under_60_lines_trains_under_three_heads(tiny_recipes, tmp_path):
+    assert len((ROOT / "examples/gated_convolutions.py").read_text().splitlines()) < 60
+    assert in_processes(1, _with_an_outside_encoder, tiny_recipes, tmp_path) == [0]  # since it registers itself
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_every_link_leads_somewhere(name):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[name].read_text(encoding="utf-8")):
+        path = PAGES[name].parent / target if target else PAGES[name]
+        assert path.exists(), target
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], target
+    assert name == "README" or f"docs/{name}.md" in PAGES["README"].read_text(encoding="utf-8")
