@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from transformers import AutoModel
+from transformers import AutoModel, PreTrainedConfig
 
 from hf_reprlearn.data.labelled.labels import listed
 from hf_reprlearn.data.sources import Splits
@@ -62,54 +62,14 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
 
     The coverage of pretrained word vectors is added to the description of the splits.
     """
-    source, labels, kept_head = recipe.model.model_name_or_path, recipe.task.labels(splits), False
+    source, kept_head = recipe.model.model_name_or_path, False
     tokenizer: Any  # a model of numbers has none
     if source is None:
         model, tokenizer = _from_scratch(recipe, splits)
     elif not recipe.task.reads_text:
         (model, kept_head), tokenizer = _from_numeric(recipe, splits), None
     else:
-        hub_options = recipe.hub_options | {"revision": recipe.model.model_revision}
-        config = load_config(source, **hub_options)
-        check_start(recipe, config)
-        name = recipe.model.tokenizer_name
-        tokenizer = load_tokenizer(
-            name or source, config, recipe.task.needs_words, **(recipe.hub_options if name else hub_options)
-        )
-        yielding = recipe.values.keys() - recipe.overrides.keys() if recipe.name in bundled_recipes() else ()
-        of_data = recipe.task.settings_after(config, splits, yielding)
-        if recipe.task.name == BIDIRECTIONAL != config.task:  # it reads characters, and its softmax is new
-            width, (tokenizer, _) = tokenizer.init_kwargs["word_width"], new_vocabulary(recipe, splits, config)
-            tokenizer.init_kwargs["word_width"] = width
-            of_data |= config.tokenizer_settings(tokenizer)
-        elif idle := [key for key in _idle_keys(recipe, tokenizer) if key in recipe.overrides]:
-            logger.warning("%s has a vocabulary of its own, so --%s is not used.", source, idle[0])
-        with loading(source):
-            if isinstance(config, ReprlearnConfig):
-                of_data |= config.pair_settings(tokenizer)
-                model, kept_head = _from_ours(recipe, config, labels, of_data, hub_options)
-                if recipe.run.grow and name is None:
-                    model = with_new_words(recipe, model, tokenizer, splits, vectors_class(recipe, config))
-                warn_of_new_words(recipe, tokenizer, splits, config)
-            elif recipe.task.has_stock_head and recipe.config.get("head") is None:
-                of_data |= stock_settings(recipe, config, ["head"])[1]
-                model, kept_head = load_with_stock_head(
-                    source, recipe.task.auto_class, config, tokenizer, labels, of_data, hub_options, recipe.grows
-                )
-            else:
-                model_class = ARCHITECTURES[CompositeConfig.model_type].models[recipe.task.auto_class]
-                settings, of_encoder = stock_settings(recipe, config, recipe.config_keys(CompositeConfig))
-                settings |= of_data | CompositeConfig.pair_settings(tokenizer)
-                if stock_objective(config) == CAUSAL:
-                    settings["tags_last_token"] = True
-                is_tagger = recipe.task.name == TAGGING and has_head(config, recipe.task.auto_class)
-                grown = grown_labels(label_names(config), labels) if is_tagger and recipe.grows else None
-                options = hub_options | of_encoder
-                model = model_class.from_encoder_pretrained(source, grown or labels, options, **settings)
-                if grown:
-                    stock = recipe.task.auto_class.from_pretrained(source, use_safetensors=True, **hub_options)
-                    inherit_labels(model.tagger, stock.state_dict(), label_names(config), grown)
-                    report_labels(source, label_names(config), labels)
+        model, tokenizer, kept_head = _from_pretrained(recipe, source, splits)
     if (window := recipe.model.max_seq_length) is not None:
         positions = getattr(model.config.get_text_config(), "max_position_embeddings", None)
         if positions and window > max(tokenizer.model_max_length, positions - 2):  # RoBERTa counts positions from 2
@@ -129,9 +89,56 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
     return model, tokenizer
 
 
-def _idle_keys(recipe: Recipe, tokenizer: Any) -> list[str]:
-    """The keys of a vocabulary that a saved one has no use for."""
-    return ["max_vocab_size", "min_count"] * (not may_gain_words(recipe, tokenizer)) + ["lowercase", "normalize_digits"]
+def _from_pretrained(recipe: Recipe, source: str, splits: Splits) -> tuple[ReprlearnPreTrainedModel, Any, bool]:
+    """Return the model, its tokenizer, and whether it has kept its head."""
+    task, name, options = recipe.task, recipe.model.tokenizer_name, recipe.model_options
+    check_start(recipe, config := load_config(source, **options))
+    tokenizer = load_tokenizer(name or source, config, task.needs_words, **(recipe.hub_options if name else options))
+    yielding = recipe.values.keys() - recipe.overrides.keys() if recipe.name in bundled_recipes() else ()
+    labels, of_data = task.labels(splits), task.settings_after(config, splits, yielding)
+    fixed = ["max_vocab_size", "min_count"] * (not may_gain_words(recipe, tokenizer)) + [
+        "lowercase",
+        "normalize_digits",
+    ]
+    if task.name == BIDIRECTIONAL != config.task:  # it reads characters, and its softmax is new
+        width, (tokenizer, _) = tokenizer.init_kwargs["word_width"], new_vocabulary(recipe, splits, config)
+        tokenizer.init_kwargs["word_width"] = width
+        of_data |= config.tokenizer_settings(tokenizer)
+    elif idle := [key for key in fixed if key in recipe.overrides]:
+        logger.warning("%s has a vocabulary of its own, so --%s is not used.", source, idle[0])
+    with loading(source):
+        if isinstance(config, ReprlearnConfig):
+            model, kept_head = _from_ours(recipe, config, labels, of_data | config.pair_settings(tokenizer))
+            if recipe.run.grow and name is None:
+                model = with_new_words(recipe, model, tokenizer, splits, vectors_class(recipe, config))
+            warn_of_new_words(recipe, tokenizer, splits, config)
+        elif task.has_stock_head and recipe.config.get("head") is None:
+            of_data |= stock_settings(recipe, config, ["head"])[1]
+            model, kept_head = load_with_stock_head(
+                source, task.auto_class, config, tokenizer, labels, of_data, options, recipe.grows
+            )
+        else:
+            of_data |= CompositeConfig.pair_settings(tokenizer)
+            model, kept_head = _on_stock_encoder(recipe, config, labels, of_data), False
+    return model, tokenizer, kept_head
+
+
+def _on_stock_encoder(
+    recipe: Recipe, config: PreTrainedConfig, labels: Sequence[str], of_data: dict[str, Any]
+) -> ReprlearnPreTrainedModel:
+    """Put a head of ours on it, which starts from a stock tagger's if that can grow."""
+    source, auto_class, known = recipe.model.model_name_or_path, recipe.task.auto_class, label_names(config)
+    settings, of_encoder = stock_settings(recipe, config, recipe.config_keys(CompositeConfig))
+    settings |= of_data | ({"tags_last_token": True} if stock_objective(config) == CAUSAL else {})
+    is_tagger = recipe.task.name == TAGGING and has_head(config, auto_class)
+    grown = grown_labels(known, labels) if is_tagger and recipe.grows else None
+    model_class = ARCHITECTURES[CompositeConfig.model_type].models[auto_class]
+    model = model_class.from_encoder_pretrained(source, grown or labels, recipe.model_options | of_encoder, **settings)
+    if grown:
+        stock = auto_class.from_pretrained(source, use_safetensors=True, **recipe.model_options)
+        inherit_labels(model.tagger, stock.state_dict(), known, grown)
+        report_labels(source, known, labels)
+    return model
 
 
 def _from_scratch(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedModel, Any]:
@@ -160,11 +167,8 @@ def _from_scratch(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMo
 
 def _from_numeric(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedModel, bool]:
     """The model keeps its scaling, so the data must have its features."""
-    source, options = (
-        str(recipe.model.model_name_or_path),
-        recipe.hub_options | {"revision": recipe.model.model_revision},
-    )
-    check_start(recipe, config := load_config(source, **options))
+    source = str(recipe.model.model_name_or_path)
+    check_start(recipe, config := load_config(source, **recipe.model_options))
     of_data = recipe.task.config_settings(splits)
     names, own = of_data["feature_names"], config.feature_names
     if of_data["num_features"] != config.num_features or (names and own and names != own):
@@ -175,26 +179,26 @@ def _from_numeric(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMo
         )
     with loading(source):
         of_labels = {key: of_data.get(key) for key in ("label_column_name", "class_weights")}
-        return _from_ours(recipe, config, recipe.task.labels(splits), of_labels, options)
+        return _from_ours(recipe, config, recipe.task.labels(splits), of_labels)
+
+
+def _adjustable_keys(recipe: Recipe, config: ReprlearnConfig) -> list[str]:
+    """The keys of a head, and those that shape no weights."""
+    keys = [key for key in recipe.config_keys(type(config)) if key in HEAD_KEYS or key.endswith(_TRAINING_ONLY)]
+    if "performer" not in (getattr(config, "attention_type", "performer"), recipe.config.get("attention_type")):
+        keys += _WINDOW_KEYS
+    if isinstance(config, VectorsConfig):  # converted ones have no settings of their own
+        keys += _CONTEXT_KEYS & (recipe.config if vectors_class(recipe, config) else recipe.overrides).keys()
+    return keys
 
 
 def _from_ours(
-    recipe: Recipe, config: ReprlearnConfig, labels: Sequence[str], of_data: dict[str, Any], hub_options: dict[str, Any]
+    recipe: Recipe, config: ReprlearnConfig, labels: Sequence[str], of_data: dict[str, Any]
 ) -> tuple[ReprlearnPreTrainedModel, bool]:
     """Return the model, and whether it has kept its head."""
-    source = recipe.model.model_name_or_path
-    adjustable = [key for key in recipe.config_keys(type(config)) if key in HEAD_KEYS or key.endswith(_TRAINING_ONLY)]
-    if hasattr(config, "attention_type") and "performer" not in (
-        config.attention_type,
-        recipe.config.get("attention_type"),
-    ):
-        adjustable += _WINDOW_KEYS  # which shape no weights
-    if isinstance(config, VectorsConfig):  # converted ones have no settings of their own
-        adjustable += _CONTEXT_KEYS & (recipe.config if vectors_class(recipe, config) else recipe.overrides).keys()
-    settings, saved = (
-        usable_settings(recipe, adjustable, config.to_dict()) | of_data,
-        json.loads(config.to_json_string(False)),
-    )
+    source, hub_options = recipe.model.model_name_or_path, recipe.model_options
+    settings = usable_settings(recipe, _adjustable_keys(recipe, config), config.to_dict()) | of_data
+    saved = json.loads(config.to_json_string(False))
     settings = recipe.task.grown_settings(config, settings) if recipe.grows else settings
     goes_on = recipe.task.autoencodes and config.task == recipe.task.name
     if goes_on and recipe.name in bundled_recipes() and settings.get("latent_type") in (None, saved["latent_type"]):

@@ -67,6 +67,11 @@ class Recipe:
         return {"token": self.token, "trust_remote_code": self.model.trust_remote_code}
 
     @property
+    def model_options(self) -> dict[str, Any]:
+        """Those that load `model_name_or_path`."""
+        return self.hub_options | {"revision": self.model.model_revision}
+
+    @property
     def grows(self) -> bool:
         """Whether a saved head gains the labels that it lacks."""
         return self.run.grow and self.task.grows

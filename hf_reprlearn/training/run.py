@@ -159,7 +159,7 @@ def _set_up(
     task = recipe.task
     splits = task.load_splits(arguments.seed if split_seed is None else split_seed, datasets)
     if (source := recipe.model.model_name_or_path) is not None and task.grows:
-        saved = load_config(source, **recipe.hub_options, revision=recipe.model.model_revision)
+        saved = load_config(source, **recipe.model_options)
         splits = task.like_saved(splits, saved, recipe.run.grow)
         if getattr(saved, "task", None) == task.name and splits.description.get("validation", {}).get("held_out"):
             logger.warning(

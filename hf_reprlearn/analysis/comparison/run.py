@@ -81,8 +81,8 @@ def compare(**options: Any) -> dict[str, Any]:
         forget(runs)
     for run in (run for run in runs if run.begun_as() not in (None, run.key)):
         raise UserError(
-            f"--output_dir {folder} has {run.recipe} with other data, --metric or settings. Name another folder, or "
-            "pass --overwrite to train it all again."
+            f"--output_dir {folder} has {run.recipe} with other data or settings, of which --metric is one. Name "
+            "another folder, or pass --overwrite to train it all again."
         )
 
     finished: list[tuple[Run, dict[str, Any]]] = []
