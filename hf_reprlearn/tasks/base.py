@@ -61,6 +61,14 @@ class Task(ABC, Generic[SplitsT]):
         """What `evaluate` scores when no split and no file is named."""
         return "test"
 
+    def labels(self, splits: SplitsT) -> list[str]:
+        """Name the outputs of a new head. A task without classes has those of any config that names none."""
+        return ["LABEL_0", "LABEL_1"]
+
+    def config_settings(self, splits: SplitsT) -> dict[str, Any]:
+        """Return the config fields that follow from the task's arguments and data."""
+        return {}
+
     def config_defaults(self) -> dict[str, Any]:
         """Return the config fields in which a new model for this task differs from its class, if it has them."""
         return {}
@@ -145,14 +153,6 @@ class Task(ABC, Generic[SplitsT]):
     @abstractmethod
     def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
         """Count the words that a vocabulary is learnt from."""
-
-    @abstractmethod
-    def labels(self, splits: SplitsT) -> list[str]:
-        """Name the outputs of a new head."""
-
-    @abstractmethod
-    def config_settings(self, splits: SplitsT) -> dict[str, Any]:
-        """Return the config fields that follow from the task's arguments and data."""
 
     @abstractmethod
     def examples(self, dataset: Dataset, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int) -> Dataset:

@@ -104,9 +104,6 @@ class Coreference(StructuredTask):
     def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
         return count_words(chain.from_iterable(iter_column(dataset, "sentences")))
 
-    def labels(self, splits: Splits) -> list[str]:
-        return ["LABEL_0", "LABEL_1"]  # what any config has that names none
-
     def config_settings(self, splits: Splits) -> dict[str, Any]:
         """OntoNotes leaves singletons out, but for a few slips."""
         sizes = [len(cluster) for clusters in iter_column(splits.train, "clusters") for cluster in clusters]

@@ -97,9 +97,6 @@ class MultiTask(Task[TaskSplits]):
             counts |= Counter(task.word_counts(dataset.datasets[name]))
         return counts
 
-    def labels(self, splits: TaskSplits) -> list[str]:
-        return ["LABEL_0", "LABEL_1"]  # what any config has that names none
-
     def config_settings(self, splits: TaskSplits) -> dict[str, Any]:
         heads = []
         for name, task, weight, _, head in self.members():

@@ -186,9 +186,6 @@ class NumericAutoencoding(NumericTask):
     autoencodes = True
     unused_keys = {"head"}
 
-    def labels(self, splits: Splits) -> list[str]:
-        return ["LABEL_0", "LABEL_1"]  # what any config has that names none
-
     def trainer_parts(self, tokenizer: Any, model: PreTrainedModel) -> dict[str, Any]:
         """Validation has the corruption of training, and always the same draws."""
         collator = NumericCollator(model.scaling, binarize=model.config.binarize, **self.noise)

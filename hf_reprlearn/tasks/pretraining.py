@@ -115,12 +115,6 @@ class Pretraining(Task[Splits]):
     def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
         return count_words(iter_column(dataset, "text"), self.word_pattern)
 
-    def labels(self, splits: Splits) -> list[str]:
-        return ["LABEL_0", "LABEL_1"]  # what any config has that names none
-
-    def config_settings(self, splits: Splits) -> dict[str, Any]:
-        return {}
-
     def prepare(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
         of_lines = {name: bool(getattr(self.arguments, name)) for name in _OF_LINES}
         setattr(model.config, SAVED_AS, self.settings(tokenizer, model.config) | of_lines)

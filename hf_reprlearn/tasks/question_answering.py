@@ -126,9 +126,6 @@ class QuestionAnswering(Task[Splits]):
         passages = (context for context, _ in groupby(iter_column(dataset, "context")))
         return count_words(chain(passages, iter_column(dataset, "question")))
 
-    def labels(self, splits: Splits) -> list[str]:
-        return ["LABEL_0", "LABEL_1"]  # the two pointers, as the stock heads name them
-
     def config_settings(self, splits: Splits) -> dict[str, Any]:
         allowed = {"handle_impossible_answer": True} if splits.description["train"]["unanswerable"] else {}
         return {"is_pair": True, SAVED_AS: allowed | self._given}

@@ -132,9 +132,6 @@ class Translation(Task[Splits]):
     def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
         return count_words(self.subword_texts(dataset))
 
-    def labels(self, splits: Splits) -> list[str]:
-        return ["LABEL_0", "LABEL_1"]  # what any config has that names none
-
     def config_settings(self, splits: Splits) -> dict[str, Any]:
         return {"label_smoothing_factor": self.arguments.label_smoothing_factor}
 

@@ -177,9 +177,6 @@ class WordVectorsTask(Task[Splits]):
     def labels(self, splits: Splits) -> list[str]:
         return []
 
-    def config_settings(self, splits: Splits) -> dict[str, Any]:
-        return {}
-
     def new_model(
         self, model_class: Any, tokenizer: WordTokenizer, splits: Splits, settings: dict[str, Any]
     ) -> PreTrainedModel:
