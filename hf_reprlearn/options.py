@@ -6,7 +6,7 @@ import json
 import math
 import os
 import types
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Union, get_args, get_origin
 
 from hf_reprlearn.errors import UserError, suggestion
@@ -39,15 +39,31 @@ def fill(cls: type, values: Mapping[str, Any]) -> Any:
     return cls(**{key: values[key] for key in field_types(cls) if key in values})
 
 
+def given_values(arguments: object, keys: Iterable[str]) -> dict[str, Any]:
+    """Return those of these fields that are not None."""
+    return {key: value for key in keys if (value := getattr(arguments, key)) is not None}
+
+
+def normal_key(key: object) -> str:
+    return str(key).lower().replace("-", "_")
+
+
+def refuse_keys(values: Mapping[str, Any], reasons: Mapping[str, str]) -> None:
+    """Refuse any of these keys that is set. Each reason completes a sentence that begins with its key."""
+    for key, reason in reasons.items():
+        if values.get(key):
+            raise UserError(f"--{key} {reason}. Leave it out.")
+
+
 def require_at_least(arguments: object, **minimums: float) -> None:
-    for key, minimum in minimums.items():
-        if (value := getattr(arguments, key)) is not None and value < minimum:
-            raise UserError(f"--{key} {value} is too small. Give {minimum} or more.")
+    for key, value in given_values(arguments, minimums).items():
+        if value < minimums[key]:
+            raise UserError(f"--{key} {value} is too small. Give {minimums[key]} or more.")
 
 
 def require_probabilities(arguments: object, *keys: str) -> None:
-    for key in keys:
-        if not 0 <= (value := getattr(arguments, key)) <= 1:
+    for key, value in given_values(arguments, keys).items():
+        if not 0 <= value <= 1:
             raise UserError(f"--{key} {value} is not a probability. Give a number from 0 to 1.")
 
 

@@ -27,7 +27,7 @@ from hf_reprlearn.metrics.classification import score_classes
 from hf_reprlearn.metrics.pca import PcaBaseline
 from hf_reprlearn.modeling.autoencoding import NUMERIC_AUTOENCODING
 from hf_reprlearn.models.mlp.configuration_mlp import CROSS_ENTROPY, NUMERIC_CLASSIFICATION
-from hf_reprlearn.options import field_types, option
+from hf_reprlearn.options import field_types, option, refuse_keys
 from hf_reprlearn.tasks.autoencoder import Batch, NumericAutoencoder, groups_of_rows
 from hf_reprlearn.tasks.autoencoder_scores import (
     GAP_EXAMPLES,
@@ -71,8 +71,7 @@ class NumericTask(Task[Splits]):
 
     @classmethod
     def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        for key in filter(values.get, _OF_TEXT):
-            raise UserError(f"--{key} is for text, and {cls.name} reads numbers. Leave it out.")
+        refuse_keys(values, dict.fromkeys(_OF_TEXT, f"is for text, and {cls.name} reads numbers"))
         return {"model_type": "mlp", "label_names": ["labels"]}
 
     @classmethod

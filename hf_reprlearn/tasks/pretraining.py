@@ -23,7 +23,7 @@ from hf_reprlearn.modeling.contextual import CONTEXTUAL_KEYS
 from hf_reprlearn.nn.vocabulary import VocabularySoftmax
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
-from hf_reprlearn.options import option, require_at_least
+from hf_reprlearn.options import option, refuse_keys, require_at_least
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.carried_state import CarriedState
 from hf_reprlearn.tasks.classifier import evaluating
@@ -72,9 +72,7 @@ class Pretraining(Task[Splits]):
 
     @classmethod
     def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        for key, reason in _REFUSED.items():
-            if values.get(key):
-                raise UserError(f"--{key} {reason}. Leave it out.")
+        refuse_keys(values, _REFUSED)
         vocabulary = {"lowercase": False, "normalize_digits": False, "min_count": 2, "max_vocab_size": 30_000}
         return vocabulary | {"model_type": cls.model_type, "label_names": ["labels"]}
 

@@ -32,7 +32,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.answers import best_threshold, groups_of, score_answers
 from hf_reprlearn.modeling.question_answering import TASK
 from hf_reprlearn.nn.pointers import span_loss
-from hf_reprlearn.options import option
+from hf_reprlearn.options import given_values, option
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.reader import SAVED_AS, Findings, Settings, jobs_of, read, saved_settings, take_in
 from hf_reprlearn.text.words import count_words
@@ -91,7 +91,7 @@ class QuestionAnswering(Task[Splits]):
 
     @property
     def _given(self) -> dict[str, Any]:
-        return {key: value for key in _SETTINGS if (value := getattr(self.arguments, key)) is not None}
+        return given_values(self.arguments, _SETTINGS)
 
     def _settings(self, config: PreTrainedConfig, dataset: Dataset) -> Settings:
         has_impossible = not all(_references(dataset))

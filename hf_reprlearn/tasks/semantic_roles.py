@@ -79,7 +79,7 @@ class RolesArguments(SourceArguments):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_at_least(self, role_hidden_size=1, num_role_layers=2, role_pair_size=0)
-        require_probabilities(self, *["role_dropout"] * (self.role_dropout is not None))
+        require_probabilities(self, "role_dropout")
 
 
 class SemanticRoles(StructuredTask):

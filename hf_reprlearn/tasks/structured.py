@@ -9,6 +9,7 @@ from transformers import PreTrainedConfig, PreTrainedModel
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.data.structured.splits import Kind, load_split, load_splits
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.options import given_values
 from hf_reprlearn.tasks.base import Task
 
 
@@ -31,7 +32,7 @@ class StructuredTask(Task[Splits]):
 
     @property
     def given_settings(self) -> dict[str, Any]:
-        return {key: value for key in self.settings_keys if (value := getattr(self.arguments, key)) is not None}
+        return given_values(self.arguments, self.settings_keys)
 
     def config_settings(self, splits: Splits) -> dict[str, Any]:
         return {self.settings_field: self.given_settings}

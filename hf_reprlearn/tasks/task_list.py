@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.base import ReprlearnConfig
-from hf_reprlearn.options import convert_all, field_types, fill, option, require_at_least
+from hf_reprlearn.options import convert_all, field_types, fill, normal_key, option, require_at_least
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.text_classification import TextClassification
 from hf_reprlearn.tasks.token_classification import TokenClassification
@@ -66,7 +66,7 @@ def members_of(arguments: MultiTaskArguments, kinds: Mapping[str, str] | None = 
     entries = arguments.tasks or [{"name": name} for name in kinds or ()]
     if not entries:
         raise UserError("`tasks` must list at least one task, each with a `name` and its data keys.")
-    entries = [{str(key).lower().replace("-", "_"): value for key, value in entry.items()} for entry in entries]
+    entries = [{normal_key(key): value for key, value in entry.items()} for entry in entries]
     members = [_member(entry, number, arguments, kinds) for number, entry in enumerate(entries, 1)]
     names = [member.name for member in members]
     for name in (name for name in names if names.count(name) > 1):

@@ -22,7 +22,7 @@ from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.growing import grown_labels
 from hf_reprlearn.modeling.token_classification import TASK
 from hf_reprlearn.models.feature_crf import FeatureCrfConfig
-from hf_reprlearn.options import option
+from hf_reprlearn.options import given_values, option
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.tagger import Tagger
 from hf_reprlearn.text.schemes import (
@@ -148,8 +148,7 @@ class TokenClassification(Task[Splits]):
         return labels if splits.tags <= set(labels) else sorted(splits.tags | {OUTSIDE})
 
     def config_settings(self, splits: Splits) -> dict[str, Any]:
-        settings = {key: getattr(self.arguments, key) for key in ("document_context", "split_characters")}
-        return {key: value for key, value in settings.items() if value is not None}
+        return given_values(self.arguments, ("document_context", "split_characters"))
 
     def examples(self, dataset: Dataset, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int) -> Dataset:
         windows = window_corpus(dataset, tokenizer, bool(self.arguments.document_context))

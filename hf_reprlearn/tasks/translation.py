@@ -33,7 +33,7 @@ from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig
 from hf_reprlearn.modeling.translation import TASK
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
-from hf_reprlearn.options import option, require_at_least
+from hf_reprlearn.options import given_values, option, refuse_keys, require_at_least
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.direction import SAVED_AS, Direction, direction_of, saved_direction, set_languages
 from hf_reprlearn.tasks.translator import MAX_BEAMS, TEXTS_AT_ONCE, Translator, decoder_inputs, one_line, search_options
@@ -76,7 +76,7 @@ class TranslationArguments(ParallelData):
 
     @property
     def search(self) -> dict[str, Any]:
-        return {key: value for key in ("num_beams", "length_penalty") if (value := getattr(self, key)) is not None}
+        return given_values(self, ("num_beams", "length_penalty"))
 
 
 class Translation(Task[Splits]):
@@ -94,9 +94,7 @@ class Translation(Task[Splits]):
 
     @classmethod
     def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        for key, reason in _REFUSED.items():
-            if values.get(key):
-                raise UserError(f"--{key} {reason}. Leave it out.")
+        refuse_keys(values, _REFUSED)
         tokens = None if "per_device_train_batch_size" in values else 4096
         vocabulary = {"lowercase": False, "normalize_digits": False, "max_vocab_size": 8000, "min_count": 2}
         return {"model_type": "transformer", "max_tokens_per_batch": tokens, "label_names": ["labels"]} | vocabulary

@@ -10,6 +10,7 @@ import yaml
 
 from hf_reprlearn.data.files import read_lines
 from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.options import normal_key
 from hf_reprlearn.resources import MODEL_CARDS_DIR, RECIPES_DIR
 
 MAX_RECIPE_BYTES = 1_000_000
@@ -71,7 +72,3 @@ def read_recipe(recipe: str | os.PathLike[str]) -> RecipeFile:
             raise UserError(f"{source} sets {key!r} {count} times. Keep one.")
     name = source if source in bundled else path.name
     return RecipeFile(name, source, {normal_key(key): value for key, value in values.items()})
-
-
-def normal_key(key: object) -> str:
-    return str(key).lower().replace("-", "_")
