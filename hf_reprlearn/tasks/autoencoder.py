@@ -14,7 +14,7 @@ from hf_reprlearn.data.documents.denoising import DenoisingCollator
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.runtime.classes import warn_of_cuts
-from hf_reprlearn.tasks.classifier import evaluating
+from hf_reprlearn.tasks.classifier import evaluating, refuse_nan
 from hf_reprlearn.text.windows import batches_by_length
 
 Batch = dict[str, Tensor]
@@ -55,8 +55,7 @@ class Autoencoder(ABC):
                 found = self.model.encode(**without_labels(batch))
                 codes[places] = found.cpu()
                 errors[places] = self.errors(found, batch["labels"]).cpu() if with_errors else 0
-        if codes.isnan().any():
-            raise UserError("The model gives NaN codes. Its training diverged, or it overflows in half precision.")
+        refuse_nan(codes, "NaN codes")
         return codes, errors
 
 

@@ -29,6 +29,11 @@ def evaluating(model: PreTrainedModel) -> Iterator[None]:
         model.train(was_training)
 
 
+def refuse_nan(values: Tensor, what: str = "NaN scores") -> None:
+    if values.isnan().any():
+        raise UserError(f"The model gives {what}. Its training diverged, or it overflows in half precision.")
+
+
 class TextRunner:
     """Runs a model on examples in batches of similar length, and keeps their order.
 
@@ -61,8 +66,7 @@ class TextRunner:
                 read.append(self.read({name: values.to(self.model.device) for name, values in encode(batch).items()}))
                 order += batch
         result = torch.cat(read).float().cpu()[torch.tensor(order).argsort()]
-        if result.isnan().any():
-            raise UserError("The model gives NaN scores. Its training diverged, or it overflows in half precision.")
+        refuse_nan(result)
         return result
 
     def _encode(self, examples: Sequence[Example]) -> tuple[list[int], Callable[[list[int]], dict[str, Tensor]]]:

@@ -22,7 +22,7 @@ from hf_reprlearn.metrics.coreference import score_clusters
 from hf_reprlearn.modeling.auto import AutoModelForCoreference
 from hf_reprlearn.modeling.coreference import TASK, CoreferenceSettings
 from hf_reprlearn.options import option, require_at_least
-from hf_reprlearn.tasks.classifier import evaluating
+from hf_reprlearn.tasks.classifier import evaluating, refuse_nan
 from hf_reprlearn.tasks.structured import StructuredTask
 from hf_reprlearn.text.words import count_words
 from hf_reprlearn.tokenization import WordTokenizer
@@ -47,8 +47,7 @@ def find_clusters(model: PreTrainedModel, tokenizer: WordTokenizer, sentences: S
             batch = collator.encode(segments[start : start + step])
             batch["continues"] = torch.ones(len(batch["input_ids"]), dtype=torch.bool)
             output = model(**{key: each.to(model.device) for key, each in batch.items()}, cache=cache, use_cache=True)
-            if output.mention_scores.isnan().any():
-                raise UserError("The model gives NaN scores. Its training diverged, or it overflows in half precision.")
+            refuse_nan(output.mention_scores)
             cache, found = output.cache, (output.mentions, output.mention_scores, output.antecedent_scores.argmax(1))
             for (row, first, last), score, distance in zip(*(each.tolist() for each in found), strict=True):
                 own.append(own[-distance] if distance else len(own))

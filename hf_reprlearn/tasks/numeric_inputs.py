@@ -32,7 +32,8 @@ def is_one(inputs: Any, config: PreTrainedConfig) -> bool:
 
 
 def in_groups(inputs: Any, size: int = ITEMS_AT_ONCE) -> Iterator[list[Any]]:
-    waiting = iter(inputs.to_dict("records") if hasattr(inputs, "columns") else inputs)  # a data frame
+    """Yield lists of so many items, of any iterable or of a data frame's rows."""
+    waiting = iter(inputs.to_dict("records") if hasattr(inputs, "columns") else inputs)
     return iter(lambda: list(islice(waiting, size)), [])
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import torch
@@ -31,6 +30,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.language_modeling import BIDIRECTIONAL, CAUSAL, MASKED, SKIP_THOUGHT
 from hf_reprlearn.models.recurrent import RecurrentConfig
 from hf_reprlearn.options import option
+from hf_reprlearn.tasks.numeric_inputs import in_groups
 from hf_reprlearn.tasks.pretraining import Collator, Pretraining, PretrainingArguments
 from hf_reprlearn.tokenization import WordTokenizer
 
@@ -98,7 +98,7 @@ class CausalLM(Pretraining):
             return super().scoring_groups(examples, config, most)
         streams = max(min(most, len(examples) // _BLOCKS_IN_A_STREAM), 1)
         rows = map(sorted_by(examples, "place").__getitem__, stream_order(len(examples), streams))
-        return iter(lambda: list(islice(rows, streams)), [])
+        return in_groups(rows, streams)
 
     def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
         """Bits for each character compare vocabularies that can spell any text. A line's end is one character."""

@@ -2,9 +2,8 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
 from typing import Any, ClassVar
 
 import numpy as np
@@ -27,6 +26,7 @@ from hf_reprlearn.options import option, refuse_keys, require_at_least
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.carried_state import CarriedState
 from hf_reprlearn.tasks.classifier import evaluating
+from hf_reprlearn.tasks.numeric_inputs import in_groups
 from hf_reprlearn.text.words import LOCAL_WORD_PATTERN, SPACE_PATTERN, count_words
 
 SAVED_AS = "text_settings"
@@ -152,7 +152,7 @@ class Pretraining(Task[Splits]):
         self, examples: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig
     ) -> NDArray[np.int64]:
         counts = np.zeros(len(tokenizer), np.int64)
-        for batch in map(self.collator(tokenizer, config, True), _groups(iter_rows(examples), 200)):
+        for batch in map(self.collator(tokenizer, config, True), in_groups(iter_rows(examples), 200)):
             counts += np.bincount(batch["labels"][batch["labels"] != IGNORE_INDEX], minlength=len(counts))
         return counts
 
@@ -172,7 +172,7 @@ class Pretraining(Task[Splits]):
 
     def scoring_groups(self, examples: Dataset, config: PreTrainedConfig, most: int) -> Iterable[list[Any]]:
         """Return the rows of each batch, at `most` so many."""
-        return _groups(iter_rows(sorted_by(examples, "length")), most)
+        return in_groups(iter_rows(sorted_by(examples, "length")), most)
 
     def score_examples(
         self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, examples: Dataset
@@ -190,11 +190,6 @@ class Pretraining(Task[Splits]):
         scores = {"perplexity": math.exp(min(loss / tokens, 700)), "loss": loss / tokens, "tokens": int(tokens)}
         scores |= {"unknown_share": unknown / tokens} if getattr(tokenizer, "is_word_level", False) else {}
         return scores | ({"next_sentence_accuracy": right / pairs} if pairs else {}) | {"block_size": size}
-
-
-def _groups(rows: Iterable[Any], size: int) -> Iterator[list[Any]]:
-    waiting = iter(rows)
-    return (list(chain([first], islice(waiting, size - 1))) for first in waiting)
 
 
 def _batch_totals(model: PreTrainedModel, batch: Batch, carried: CarriedState, unknown_id: int | None) -> Tensor:

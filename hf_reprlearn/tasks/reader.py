@@ -15,7 +15,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.ops.spans import best_spans
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
-from hf_reprlearn.tasks.classifier import evaluating
+from hf_reprlearn.tasks.classifier import evaluating, refuse_nan
 from hf_reprlearn.text.windows import batches_by_length
 from hf_reprlearn.tokenization.passages import Tokens, Window, Windowing, pad_windows, with_tokens
 
@@ -130,8 +130,8 @@ def take_in(jobs: Sequence[Job], start_logits: Tensor, end_logits: Tensor, setti
     logits = (
         torch.stack([start_logits, end_logits]).float().cpu().masked_fill(~inside & (places != no_answer), -math.inf)
     )
-    if (log_probabilities := logits.log_softmax(2)).isnan().any():
-        raise UserError("The model gives NaN scores. Its training diverged, or it overflows in half precision.")
+    log_probabilities = logits.log_softmax(2)
+    refuse_nan(log_probabilities)
     log_nulls = log_probabilities.sum(0).gather(1, no_answer).squeeze(1).tolist()
     starts, ends = log_probabilities.masked_fill(~inside, -math.inf)
     spans = [part.tolist() for part in best_spans(starts, ends, settings.max_answer_len, 2 * settings.top_k + 10)]

@@ -20,6 +20,7 @@ from hf_reprlearn.data.labelled import (
     load_labelled_split,
     load_labelled_splits,
 )
+from hf_reprlearn.data.labelled.problems import PAIRS
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.metrics.classification import score_numbers
 from hf_reprlearn.modeling.base import DECODER_KEYS, label_names
@@ -29,7 +30,6 @@ from hf_reprlearn.options import field_types, fill, option
 from hf_reprlearn.tasks.sentence_encoder import SentenceEncoder
 from hf_reprlearn.tasks.text_classification import TextClassification, columns_of
 
-_PAIRS = "pairs"
 _NO_CLASSES = ["apart", "together"]  # the labels of a head that is never trained or used
 _FEATURES = Features(text=Value("string"), text_pair=Value("string"), label=Value("string"))
 
@@ -72,7 +72,7 @@ class SentenceSimilarity(TextClassification):
         tests = {"the test Dataset": self._scored(None, datasets["test"])} if datasets.get("test") else {}
         tests |= {Path(path).name: self._scored(path) for path in self._test_files()}
         splits = load_labelled_splits(self._labelled(), seed, datasets, with_tests=False)
-        if not splits.problem.is_pair or splits.problem.type not in (SINGLE_LABEL, _PAIRS):
+        if not splits.problem.is_pair or splits.problem.type not in (SINGLE_LABEL, PAIRS):
             raise UserError(
                 f"{splits.sources['train']} must have pairs of texts, either with classes such as entailment, or "
                 "without labels (--problem_type pairs). Pairs with scores go in --test_file."
@@ -80,10 +80,10 @@ class SentenceSimilarity(TextClassification):
         description = dict(splits.description)
         train, digest = splits.train, splits.digest
         if (path := self.arguments.pairs_file) is not None:
-            arguments = LabelledArguments(train_file=path, encoding=self.arguments.encoding, problem_type=_PAIRS)
+            arguments = LabelledArguments(train_file=path, encoding=self.arguments.encoding, problem_type=PAIRS)
             pairs = load_labelled_split(arguments, "train", preferred=Preferred(self.arguments.text_column_names))[0]
             more = load_labelled_splits(
-                LabelledArguments(problem_type=_PAIRS), seed, {"train": pairs, "validation": pairs}
+                LabelledArguments(problem_type=PAIRS), seed, {"train": pairs, "validation": pairs}
             )
             rows = ({"label": None} | row for row in chain(iter_rows(train), iter_rows(more.train)))
             train, digest, description["pairs"] = (
@@ -110,8 +110,8 @@ class SentenceSimilarity(TextClassification):
         if len(files := self._test_files()) > 1:
             raise UserError("`evaluate` scores one --test_file at a time.")
         arguments, columns = self._labelled(test_file=next(iter(files), None)), columns_of(model.config)
-        if arguments.problem_type == _PAIRS:
-            return load_labelled_split(arguments, split, _PAIRS, dataset, preferred=columns)[0]
+        if arguments.problem_type == PAIRS:
+            return load_labelled_split(arguments, split, PAIRS, dataset, preferred=columns)[0]
         if arguments.problem_type not in (None, REGRESSION):
             raise UserError("Sentence embeddings give no classes. To score the head, add --task text-classification.")
         return _scored_pairs(arguments, split, dataset, columns.texts)

@@ -15,7 +15,7 @@ from hf_reprlearn.nn import CRF, TokenSoftmax
 from hf_reprlearn.runtime.entities import Tagged
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
 from hf_reprlearn.runtime.windows import Sentences, Windows, by_sentence, passages_of, sentence_batches
-from hf_reprlearn.tasks.classifier import evaluating
+from hf_reprlearn.tasks.classifier import evaluating, refuse_nan
 from hf_reprlearn.tasks.exported_model import ExportedModel
 from hf_reprlearn.tokenization import WordTokenizer
 
@@ -76,8 +76,7 @@ class Tagger:
         for inputs, kept, places in Windows(self.tokenizer, passages).batches(self.batch_tokens):
             scores = self.emit(**{name: self._tensor(values) for name, values in inputs.items()})
             emissions[self._tensor(places)] = scores[self._tensor(kept)].float()
-        if emissions.isnan().any():
-            raise UserError("The model gives NaN scores. Its training diverged, or it overflows in half precision.")
+        refuse_nan(emissions)
         return emissions
 
     def _decode(

@@ -33,6 +33,7 @@ from hf_reprlearn.data.labelled import (
     load_labelled_splits,
 )
 from hf_reprlearn.data.labelled.benchmarks import find_benchmark
+from hf_reprlearn.data.labelled.problems import MULTIPLE_CHOICE as _CHOICES
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.metrics.classification import GLUE_SCORES, score_classes, score_label_sets, score_numbers
 from hf_reprlearn.modeling.base import DECODER_KEYS, IN_BATCH_KEYS, ReprlearnConfig, label_names, weights_of_classes
@@ -47,7 +48,6 @@ from hf_reprlearn.tokenization.texts import count_tokens
 
 logger = logging.getLogger(__name__)
 
-_CHOICES = "multiple_choice"
 _COLUMN_KEYS = ("text_column_names", "label_column_name")
 _SCORES = {
     SINGLE_LABEL: ["accuracy", "macro_f1", "matthews_correlation"],

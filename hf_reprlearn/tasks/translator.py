@@ -15,7 +15,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.translation import shift_right
 from hf_reprlearn.ops.chain import IGNORE_INDEX
-from hf_reprlearn.tasks.classifier import evaluating
+from hf_reprlearn.tasks.classifier import evaluating, refuse_nan
 from hf_reprlearn.tasks.direction import Direction, set_languages
 from hf_reprlearn.text.alignment import word_alignment
 from hf_reprlearn.text.windows import batches_by_length
@@ -133,8 +133,7 @@ class Translator:
                 losses = functional.cross_entropy(
                     outputs.logits.flatten(0, 1).float(), wanted.flatten(), reduction="none"
                 )
-                if losses.isnan().any():
-                    raise UserError("The model gives NaN. Its training diverged, or it overflows in half precision.")
+                refuse_nan(losses, "NaN")
                 for row, (index, loss) in enumerate(zip(batch, losses.view_as(wanted).sum(1).tolist(), strict=True)):
                     results[index] = {"score": -loss, "tokens": len(labels[index])}
                     if align:
