@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hf_reprlearn.metrics.tagging import precision_recall_f1
+
 GLUE_SCORES = {
     "cola": ("matthews_correlation",),
     "stsb": ("spearmanr", "pearson"),
@@ -64,14 +66,10 @@ def score_numbers(predictions: ArrayLike, references: ArrayLike) -> dict[str, An
 
 
 def _f1_scores(right: NDArray[Any], given: NDArray[Any], gold: NDArray[Any], labels: Sequence[str]) -> dict[str, Any]:
+    counts = np.stack([right, given, gold], axis=1).astype(int).tolist()
     per_class = {
-        label: {
-            "precision": float(right[index] / max(given[index], 1)),
-            "recall": float(right[index] / max(gold[index], 1)),
-            "f1": float(2 * right[index] / (given[index] + gold[index])),
-            "number": int(gold[index]),
-        }
-        for index, label in enumerate(labels)
-        if given[index] + gold[index]
+        label: precision_recall_f1(correct, found, expected) | {"number": expected}
+        for label, (correct, found, expected) in zip(labels, counts, strict=False)
+        if found + expected
     }
     return {"macro_f1": sum(row["f1"] for row in per_class.values()) / max(len(per_class), 1), "per_class": per_class}

@@ -55,10 +55,7 @@ def score_tags(
             expected.update(span.type for span in reference_spans)
             correct.update(span.type for span in predicted_spans & reference_spans)
         scores = precision_recall_f1(correct.total(), found.total(), expected.total()) | scores
-        scores["per_type"] = {
-            name: precision_recall_f1(correct[name], found[name], expected[name]) | {"number": expected[name]}
-            for name in sorted(found | expected)
-        }
+        scores["per_type"] = scores_by_type(correct, found, expected)
         scores["ill_formed"] = sum(not _is_well_formed(predicted, predicted_scheme) for predicted in predictions)
         scores["mode"] = "strict" if strict else "conlleval"
     if unlabelled:
@@ -120,6 +117,13 @@ def precision_recall_f1(correct: int, found: int, expected: int) -> dict[str, An
         "precision": _ratio(correct, found),
         "recall": _ratio(correct, expected),
         "f1": _ratio(2 * correct, found + expected),
+    }
+
+
+def scores_by_type(correct: Counter[str], found: Counter[str], expected: Counter[str]) -> dict[str, dict[str, Any]]:
+    return {
+        name: precision_recall_f1(correct[name], found[name], expected[name]) | {"number": expected[name]}
+        for name in sorted(found | expected)
     }
 
 

@@ -15,7 +15,7 @@ from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.data.structured.batches import RolesCollator, encode_words, sentence_pieces
 from hf_reprlearn.data.structured.propositions import FEATURES
 from hf_reprlearn.data.structured.splits import PROPOSITIONS
-from hf_reprlearn.metrics.tagging import precision_recall_f1
+from hf_reprlearn.metrics.tagging import precision_recall_f1, scores_by_type
 from hf_reprlearn.modeling.auto import AutoModelForSemanticRoles
 from hf_reprlearn.modeling.semantic_roles import TASK, RoleSettings
 from hf_reprlearn.options import option, require_at_least, require_probabilities
@@ -106,7 +106,7 @@ class SemanticRoles(StructuredTask):
 
     def trainer_parts(self, tokenizer: WordTokenizer, model: PreTrainedModel) -> dict[str, Any]:
         def own_scores(dataset: Dataset) -> dict[str, float]:
-            return precision_recall_f1(*_totals(_count(model, tokenizer, dataset, True)[1]))
+            return precision_recall_f1(*_totals(_count(model, tokenizer, dataset, are_given=True)[1]))
 
         return {"data_collator": RolesCollator(tokenizer, model.config.labels), "own_scores": own_scores}
 
@@ -115,16 +115,12 @@ class SemanticRoles(StructuredTask):
 
     def score(self, model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset) -> dict[str, Any]:
         """`f1` is that of the arguments of the given predicates. `end_to_end` takes the model's own."""
-        given, (predicates, own) = _count(model, tokenizer, dataset, True)[1], _count(model, tokenizer, dataset, False)
-        right, found, expected = given
-        per_type = {
-            role: precision_recall_f1(right[role], found[role], expected[role]) | {"number": expected[role]}
-            for role in sorted(found | expected)
-        }
+        _, given = _count(model, tokenizer, dataset, are_given=True)
+        predicates, own = _count(model, tokenizer, dataset, are_given=False)
         return precision_recall_f1(*_totals(given)) | {
             "predicates": precision_recall_f1(*_totals(predicates)) | {"number": predicates[2].total()},
             "end_to_end": precision_recall_f1(*_totals(own)),
-            "per_type": per_type,
+            "per_type": scores_by_type(*given),
             "sentences": len(dataset),
         }
 
