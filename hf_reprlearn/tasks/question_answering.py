@@ -34,8 +34,9 @@ from hf_reprlearn.modeling.question_answering import TASK
 from hf_reprlearn.nn.pointers import span_loss
 from hf_reprlearn.options import given_values, option
 from hf_reprlearn.tasks.base import Task
-from hf_reprlearn.tasks.reader import SAVED_AS, Findings, Settings, jobs_of, read, saved_settings, take_in
+from hf_reprlearn.tasks.reader import SAVED_AS, Findings, Settings, read, saved_settings, take_in
 from hf_reprlearn.text.words import count_words
+from hf_reprlearn.tokenization.passages import Tokens, Window, with_tokens
 
 logger = logging.getLogger(__name__)
 
@@ -141,8 +142,14 @@ class QuestionAnswering(Task[Splits]):
     def validation_parts(
         self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel, dataset: Dataset, order: NDArray[np.int64]
     ) -> dict[str, Any]:
+        """Where each window lies is kept for every validation, but not its tokens."""
         settings = self._settings(model.config, dataset)
-        score = partial(self._while_training, tokenizer, model.config, settings, dataset, order)
+        windowing = settings.windowing(tokenizer, model.config)
+        passages = [
+            (passage, [window._replace(row={}) for window in windowing.windows(question, passage)])
+            for _, question, passage in with_tokens(iter_rows(dataset), windowing)
+        ]
+        score = partial(self._while_training, settings, dataset, passages, order)
         return {"compute_metrics": score, "evaluates_in_order": True}
 
     def metric_names(self, splits: Splits) -> list[str]:
@@ -180,18 +187,18 @@ class QuestionAnswering(Task[Splits]):
 
     def _while_training(
         self,
-        tokenizer: PreTrainedTokenizerBase,
-        config: PreTrainedConfig,
         settings: Settings,
         dataset: Dataset,
+        passages: Sequence[tuple[Tokens, list[Window]]],
         order: NDArray[np.int64],
         prediction: EvalPrediction,
     ) -> dict[str, float]:
-        jobs = list(jobs_of(iter_rows(dataset), settings.windowing(tokenizer, config)))
+        findings = [Findings(passage) for passage, _ in passages]
+        jobs = [(own, window) for own, (_, windows) in zip(findings, passages, strict=True) for window in windows]
         starts, ends = (torch.from_numpy(logits) for logits in prediction.predictions[:2])
         for rows in torch.arange(len(order)).split(256):
             take_in([jobs[index] for index in order[rows.numpy()]], starts[rows], ends[rows], settings)
-        guesses, references = _guesses({id(each): each for each, _ in jobs}.values()), _references(dataset)
+        guesses, references = _guesses(findings), _references(dataset)
         if self._is_open(settings, dataset):
             settings = settings.updated({"null_threshold": _threshold(guesses, references)})
         scores = _scores(_decided(guesses, settings), references)
