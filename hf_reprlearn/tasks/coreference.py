@@ -52,7 +52,8 @@ def find_clusters(model: PreTrainedModel, tokenizer: WordTokenizer, sentences: S
             for (row, first, last), score, distance in zip(*(each.tolist() for each in found), strict=True):
                 own.append(own[-distance] if distance else len(own))
                 clusters[own[-1]].append((firsts[start + row] + first, firsts[start + row] + last))
-                likely.update([own[-1]] * (singletons and score > 0))
+                if singletons and score > 0:
+                    likely.add(own[-1])
     return [cluster for number, cluster in clusters.items() if len(cluster) > 1 or number in likely]
 
 
@@ -122,9 +123,8 @@ class Coreference(StructuredTask):
     def trainer_parts(self, tokenizer: WordTokenizer, model: PreTrainedModel) -> dict[str, Any]:
         def own_scores(dataset: Dataset) -> dict[str, float]:
             scores = self.score(model, tokenizer, dataset)
-            return {name: scores[name] for name in ("f1", "mention_f1")} | {
-                "same_string_f1": scores["same_string"]["f1"]
-            }
+            baseline = scores["same_string"]["f1"]
+            return {"f1": scores["f1"], "mention_f1": scores["mention_f1"], "same_string_f1": baseline}
 
         return {
             "data_collator": CoreferenceCollator(tokenizer, model.settings.max_span_width),

@@ -77,25 +77,28 @@ class SentenceSimilarity(TextClassification):
                 f"{splits.sources['train']} must have pairs of texts, either with classes such as entailment, or "
                 "without labels (--problem_type pairs). Pairs with scores go in --test_file."
             )
-        description = dict(splits.description)
-        train, digest = splits.train, splits.digest
-        if (path := self.arguments.pairs_file) is not None:
-            arguments = LabelledArguments(train_file=path, encoding=self.arguments.encoding, problem_type=PAIRS)
-            pairs = load_labelled_split(arguments, "train", preferred=Preferred(self.arguments.text_column_names))[0]
-            more = load_labelled_splits(
-                LabelledArguments(problem_type=PAIRS), seed, {"train": pairs, "validation": pairs}
-            )
-            rows = ({"label": None} | row for row in chain(iter_rows(train), iter_rows(more.train)))
-            train, digest, description["pairs"] = (
-                write_dataset(rows, _FEATURES),
-                digest + more.digest,
-                more.description["train"] | {"source": Path(path).name},
-            )
+        if self.arguments.pairs_file is not None:
+            splits = self._with_pairs(splits, self.arguments.pairs_file, seed)
         names = ["test", *(f"test_{number}" for number in range(2, len(tests) + 1))]
-        description |= {name: {"source": source} for name, source in zip(names, tests, strict=False)}
+        description = splits.description | {
+            name: {"source": source} for name, source in zip(names, tests, strict=False)
+        }
         named = dict(zip(names, tests.values(), strict=False))
-        changes = {"train": train, "test": named.pop("test", None), "description": description, "digest": digest}
-        return dataclasses.replace(splits, more_tests=named, **changes)
+        return dataclasses.replace(splits, test=named.pop("test", None), more_tests=named, description=description)
+
+    def _with_pairs(self, splits: LabelledSplits, path: str, seed: int) -> LabelledSplits:
+        """Add a file's pairs to the training data, without labels."""
+        arguments = LabelledArguments(train_file=path, encoding=self.arguments.encoding, problem_type=PAIRS)
+        pairs = load_labelled_split(arguments, "train", preferred=Preferred(self.arguments.text_column_names))[0]
+        # This gives their size and digest. With a validation split, none of them is held out.
+        more = load_labelled_splits(LabelledArguments(problem_type=PAIRS), seed, {"train": pairs, "validation": pairs})
+        rows = ({"label": None} | row for row in chain(iter_rows(splits.train), iter_rows(more.train)))
+        return dataclasses.replace(
+            splits,
+            train=write_dataset(rows, _FEATURES),
+            digest=splits.digest + more.digest,
+            description=splits.description | {"pairs": more.description["train"] | {"source": Path(path).name}},
+        )
 
     def _test_files(self) -> list[str]:
         files = self.arguments.test_file or []
