@@ -139,28 +139,7 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
     written, overrides = convert_all(written, known, source), convert_all(overrides, known)
     token = overrides.pop("hub_token", written.pop("hub_token", None))
 
-    if own_data or overrides.get("train_file"):
-        for key in overrides.keys() & {"dataset_name", "data_dir", *(["train_file"] if own_data else [])}:
-            raise UserError(f"--{key} and your own training data are both given. Leave one out.")
-    if (
-        own_data
-        or overrides.get("train_file")
-        or (source in bundled_recipes() and _has_only_a_teacher(overrides))
-        or overrides.get("dataset_name") not in (None, written.get("dataset_name"))
-    ):
-        written = {key: value for key, value in written.items() if key not in _DATA_KEYS}
-    elif overrides.get("data_dir"):
-        written = {key: value for key, value in written.items() if not key.endswith("_file")}
-    if "model_type" in overrides and "model_name_or_path" not in overrides:
-        written = {key: value for key, value in written.items() if key not in ("model_name_or_path", "model_revision")}
-    if "model_name_or_path" in overrides:
-        written.pop("model_revision", None)
-        written = {key: value for key, value in written.items() if key not in (*VECTOR_KEYS, "contextual_model")}
-    if "num_train_epochs" in overrides:
-        written.pop("min_steps", None)
-    for key, other in permutations(_BATCH_SIZES):
-        if overrides.get(key):
-            written.pop(other, None)
+    written = _not_replaced(written, overrides, own_data, is_bundled=source in bundled_recipes())
     values = written | overrides
     if values.get("max_tokens_per_batch") and not task_class.generates:
         raise UserError("--max_tokens_per_batch is for translation. Use --per_device_train_batch_size.")
@@ -180,6 +159,29 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
         training={key: value for key, value in (defaults | values).items() if key in training_keys},
         token=token,
     )
+
+
+def _not_replaced(
+    written: dict[str, Any], overrides: Mapping[str, Any], own_data: bool, is_bundled: bool
+) -> dict[str, Any]:
+    """Drop the keys of a recipe whose place other flags take, as a user's own data takes that of a benchmark."""
+    replaced: set[str] = set()
+    if has_own := own_data or overrides.get("train_file"):
+        for key in overrides.keys() & {"dataset_name", "data_dir", *(["train_file"] if own_data else [])}:
+            raise UserError(f"--{key} and your own training data are both given. Leave one out.")
+    names_other = overrides.get("dataset_name") not in (None, written.get("dataset_name"))
+    if has_own or names_other or (is_bundled and _has_only_a_teacher(overrides)):
+        replaced.update(_DATA_KEYS)
+    elif overrides.get("data_dir"):
+        replaced.update(key for key in written if key.endswith("_file"))
+    if "model_name_or_path" in overrides:
+        replaced.update(VECTOR_KEYS, ("model_revision", "contextual_model"))
+    elif "model_type" in overrides:
+        replaced.update(("model_name_or_path", "model_revision"))
+    if "num_train_epochs" in overrides:
+        replaced.add("min_steps")
+    replaced.update(other for key, other in permutations(_BATCH_SIZES) if overrides.get(key))
+    return {key: value for key, value in written.items() if key not in replaced}
 
 
 def _without_teacher(written: dict[str, Any], overrides: Mapping[str, Any], task: type[Task]) -> dict[str, Any]:
