@@ -8,10 +8,7 @@ from huggingface_hub.errors import StrictDataclassError
 from transformers import PreTrainedConfig
 
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.modeling.base import (
-    HEAD_KEYS,
-    ReprlearnConfig,
-)
+from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig
 from hf_reprlearn.modeling.contextual import CONTEXTUAL_KEYS, ContextualConfig
 from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX
 from hf_reprlearn.modeling.word_vectors import VectorsConfig
@@ -37,9 +34,7 @@ def check_model(recipe: Recipe) -> None:
         raise UserError("The head esim always takes the mean and the maximum, so leave --pooling out.")
     if arguments.model_name_or_path is None:
         config_class = class_of(recipe).config_class
-        checked_config(
-            config_class, {key: recipe.config[key] for key in recipe.config.keys() & recipe.config_keys(config_class)}
-        )
+        _check_values(recipe, config_class)
         _refuse_flags(recipe, [key for key in recipe.config if key not in recipe.config_keys(config_class)])
         if arguments.word_vectors is not None and "embedding_size" not in config_class.recipe_keys():
             kind = " of a width of its own" if hasattr(config_class, "embedding_size") else ""
@@ -47,10 +42,12 @@ def check_model(recipe: Recipe) -> None:
     elif arguments.word_vectors is not None:
         raise UserError("--word_vectors starts a new encoder, but --model_name_or_path has vectors. Leave one out.")
     else:
-        checked_config(
-            CompositeConfig,
-            {key: recipe.config[key] for key in recipe.config.keys() & recipe.config_keys(CompositeConfig)},
-        )
+        _check_values(recipe, CompositeConfig)
+
+
+def _check_values(recipe: Recipe, config_class: type[ReprlearnConfig]) -> None:
+    keys = recipe.config_keys(config_class)
+    checked_config(config_class, {key: value for key, value in recipe.config.items() if key in keys})
 
 
 def _check_contextual(recipe: Recipe) -> None:
@@ -141,7 +138,7 @@ def vectors_class(recipe: Recipe, config: PreTrainedConfig) -> Any:
 
 def class_of(recipe: Recipe) -> Any:
     classes = {name: recipe.task.model_class(architecture.models) for name, architecture in ARCHITECTURES.items()}
-    others = {CompositeConfig.model_type, *[MlpConfig.model_type] * recipe.task.reads_text}
+    others = {CompositeConfig.model_type} | ({MlpConfig.model_type} if recipe.task.reads_text else set())
     names = [name.removeprefix(PREFIX) for name in classes if classes[name] and name not in others]
     name = recipe.model.model_type.removeprefix(PREFIX)
     if name not in names:

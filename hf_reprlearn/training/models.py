@@ -54,13 +54,15 @@ logger = logging.getLogger(__name__)
 _TRAINING_ONLY = ("dropout", "l2_penalty", "num_sampled", "binarize", *IN_BATCH_KEYS, *VARIATIONAL_KEYS)
 _WINDOW_KEYS = ("attention_type", "attention_window", "num_global_tokens")
 _CONTEXT_KEYS = {"window", "subsample", "num_negatives", "noise_power", "x_max", "alpha", "random_pairs"}
+_SPELLING_KEYS = ("lowercase", "normalize_digits")
 _SLOWEST_HEAD_RATE = 2e-4
 
 
-def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedModel, WordTokenizer]:
+def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedModel, WordTokenizer, float]:
     """Return an untrained head on a new or a pretrained encoder, or the given model if its head fits the labels.
 
-    The coverage of pretrained word vectors is added to the description of the splits.
+    With it come its tokenizer, and the spread of the labels, which is 1 unless they are numbers. The coverage of
+    pretrained word vectors is added to the description of the splits.
     """
     source, kept_head = recipe.model.model_name_or_path, False
     tokenizer: Any  # a model of numbers has none
@@ -83,10 +85,10 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
         rate = recipe.run.head_learning_rate or recipe.training.get("learning_rate", 0)
         if 0 < rate < _SLOWEST_HEAD_RATE:
             logger.warning("A head alone learns slowly at a rate of %g. Try --head_learning_rate 1e-3.", rate)
-    if not kept_head and (scale := label_scale(model, splits.train)):
+    if (scale := label_scale(model, splits.train)) and not kept_head:
         start_at(model, scale)
     recipe.task.prepare(model, tokenizer)
-    return model, tokenizer
+    return model, tokenizer, scale.spread if scale else 1.0
 
 
 def _from_pretrained(recipe: Recipe, source: str, splits: Splits) -> tuple[ReprlearnPreTrainedModel, Any, bool]:
@@ -96,12 +98,10 @@ def _from_pretrained(recipe: Recipe, source: str, splits: Splits) -> tuple[Reprl
     tokenizer = load_tokenizer(name or source, config, task.needs_words, **(recipe.hub_options if name else options))
     yielding = recipe.values.keys() - recipe.overrides.keys() if recipe.name in bundled_recipes() else ()
     labels, of_data = task.labels(splits), task.settings_after(config, splits, yielding)
-    fixed = ["max_vocab_size", "min_count"] * (not may_gain_words(recipe, tokenizer)) + [
-        "lowercase",
-        "normalize_digits",
-    ]
-    if task.name == BIDIRECTIONAL != config.task:  # it reads characters, and its softmax is new
-        width, (tokenizer, _) = tokenizer.init_kwargs["word_width"], new_vocabulary(recipe, splits, config)
+    fixed = _SPELLING_KEYS if may_gain_words(recipe, tokenizer) else ("max_vocab_size", "min_count", *_SPELLING_KEYS)
+    if task.name == BIDIRECTIONAL and config.task != BIDIRECTIONAL:  # it reads characters, and its softmax is new
+        width = tokenizer.init_kwargs["word_width"]
+        tokenizer, _ = new_vocabulary(recipe, splits, config)
         tokenizer.init_kwargs["word_width"] = width
         of_data |= config.tokenizer_settings(tokenizer)
     elif idle := [key for key in fixed if key in recipe.overrides]:
@@ -192,6 +192,10 @@ def _adjustable_keys(recipe: Recipe, config: ReprlearnConfig) -> list[str]:
     return keys
 
 
+def _shapes_head(key: str) -> bool:
+    return key in {*HEAD_KEYS, "is_pair", "problem_type"} and not key.endswith(_TRAINING_ONLY)
+
+
 def _from_ours(
     recipe: Recipe, config: ReprlearnConfig, labels: Sequence[str], of_data: dict[str, Any]
 ) -> tuple[ReprlearnPreTrainedModel, bool]:
@@ -203,14 +207,10 @@ def _from_ours(
     goes_on = recipe.task.autoencodes and config.task == recipe.task.name
     if goes_on and recipe.name in bundled_recipes() and settings.get("latent_type") in (None, saved["latent_type"]):
         settings = {key: value for key, value in settings.items() if key not in CODE_KEYS - recipe.overrides.keys()}
-    shaping = [
-        key for key in settings if key in {*HEAD_KEYS, "is_pair", "problem_type"} and not key.endswith(_TRAINING_ONLY)
-    ]
-    changed = {key for key in shaping if settings[key] != saved[key]}
-    same_task = config.task == recipe.task.name
-    same_task = same_task and recipe.task.head_shape(saved | settings) == recipe.task.head_shape(saved)
+    changed = {key for key in settings if _shapes_head(key) and settings[key] != saved[key]}
+    fits = config.task == recipe.task.name and recipe.task.head_shape(saved | settings) == recipe.task.head_shape(saved)
     known, free = config.labels, {"head"} if recipe.task.name == TAGGING and recipe.grows else set()
-    grown = grown_labels(known, labels, recipe.grows) if same_task and changed <= free else None
+    grown = grown_labels(known, labels, recipe.grows) if fits and changed <= free else None
     had_head = goes_on or config.task not in (None, *PRETRAINING, *AUTOENCODING)
     checked_config(type(config), settings)
     config.update(settings)

@@ -13,6 +13,7 @@ from transformers import (
     PreTrainedModel,
     PreTrainedTokenizerBase,
     Trainer,
+    TrainerCallback,
     TrainingArguments,
     set_seed,
 )
@@ -20,6 +21,7 @@ from transformers import (
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.publish import check_repo_id, open_repo, push, require_token
+from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.loading import load_config, load_model
 from hf_reprlearn.tasks.multi_task import MultiTask
 from hf_reprlearn.training.batches import task_steps, token_steps
@@ -29,7 +31,6 @@ from hf_reprlearn.training.contextual import attach_cache, frozen_encoders
 from hf_reprlearn.training.defaults import choose_metric, lengthen_short_run, training_arguments
 from hf_reprlearn.training.dry_run import dry_run
 from hf_reprlearn.training.generating import GeneratingTrainer
-from hf_reprlearn.training.label_scale import label_scale
 from hf_reprlearn.training.model_keys import check_model
 from hf_reprlearn.training.models import build_model
 from hf_reprlearn.training.multi_task import MultiTaskTrainer
@@ -157,19 +158,10 @@ def _set_up(
     """Make the cheap checks first, then read the data, then download or build the model."""
     on_first(lambda: check_output_dir(recipe))
     task = recipe.task
-    splits = task.load_splits(arguments.seed if split_seed is None else split_seed, datasets)
-    if (source := recipe.model.model_name_or_path) is not None and task.grows:
-        saved = load_config(source, **recipe.model_options)
-        splits = task.like_saved(splits, saved, recipe.run.grow)
-        if getattr(saved, "task", None) == task.name and splits.description.get("validation", {}).get("held_out"):
-            logger.warning(
-                "If %s has learnt from some of this data, it knows examples that are now held out, and their score is "
-                "too high. Give a --validation_file that no run trains on.",
-                source,
-            )
+    splits = _load_splits(recipe, arguments.seed if split_seed is None else split_seed, datasets)
     choose_metric(arguments, recipe, task.metric_names(splits))
     set_seed(arguments.seed)
-    model, tokenizer = build_model(recipe, splits)
+    model, tokenizer, label_spread = build_model(recipe, splits)
     attach_cache(model, recipe)
     task.inspect(model, splits)
 
@@ -180,34 +172,30 @@ def _set_up(
         validation = task.examples(splits.validation, tokenizer, model.config, arguments.seed)
         validation = validation.select(order := np.argsort(validation["length"][:], kind="stable"))
         parts |= task.validation_parts(tokenizer, model, splits.validation, order)
-    stops_early = recipe.run.early_stopping_patience is not None and arguments.eval_strategy != "no"
-    scale = label_scale(model, splits.train)
     examples = task.training_examples(splits, tokenizer, model.config, arguments.seed)
     if recipe.model.model_name_or_path is None:
         task.start_new_model(model, tokenizer, examples)
+
     tokens = recipe.run.max_tokens_per_batch
     steps = len(token_steps(arguments, examples, tokens, task.arguments.streaming)) if tokens else None
-    trainer_class: type[RecipeTrainer]
-    trainer_class = PretrainingTrainer if task.scores_itself else GeneratingTrainer if task.generates else RecipeTrainer
     if isinstance(task, MultiTask):
         parts["steps"] = task_steps(arguments, examples, task.shares(examples), task.arguments.task_updates == "sum")
         parts["own_scores"] = partial(task.validation_scores, model, tokenizer, splits)
-        trainer_class, steps = MultiTaskTrainer, len(parts["steps"])
+        steps = len(parts["steps"])
     count = len(examples) if task.scores_itself else splits.description["train"]["sentences"]
     lengthen_short_run(arguments, recipe.run.min_steps, count, steps)
-    callbacks = [EarlyStoppingCallback(recipe.run.early_stopping_patience)] if stops_early else []
-    callbacks += [GradualUnfreezing(recipe.run.unfreeze_every)] if recipe.run.unfreeze_every else []
-    trainer = trainer_class(
+
+    trainer = _trainer_class(task)(
         model=model,
         args=arguments,
         processing_class=tokenizer,
         train_dataset=examples,
         eval_dataset=validation,
-        callbacks=callbacks + parts.pop("callbacks", []),
+        callbacks=_callbacks(recipe, arguments) + parts.pop("callbacks", []),
         layer_lr_decay=recipe.run.layer_lr_decay,
         is_slanted=recipe.training.get("lr_scheduler_type") == SLANTED,
         head_learning_rate=recipe.run.head_learning_rate,
-        label_spread=scale.spread if scale else 1.0,
+        label_spread=label_spread,
         streaming=task.arguments.streaming,
         identity=identify_run(recipe, arguments, splits, model.config, tokenizer),
         ema_decay=recipe.run.ema_decay,
@@ -216,12 +204,47 @@ def _set_up(
         **parts,
     )
     show_progress(trainer)
-    size = (
-        "a vocabulary of {:,}, {words:,} words" if task.reads_text else "{examples:,} examples of {features:,} numbers"
-    )
-    size = size.format(len(tokenizer or ()), **splits.description["train"])
+    sizes = splits.description["train"]
+    if task.reads_text:
+        size = f"a vocabulary of {len(tokenizer):,}, {sizes['words']:,} words"
+    else:
+        size = f"{sizes['examples']:,} examples of {sizes['features']:,} numbers"
     logger.info("%s: %s parameters to train, %s.", recipe.name, f"{model.num_parameters(only_trainable=True):,}", size)
     return splits, trainer
+
+
+def _load_splits(recipe: Recipe, seed: int, datasets: dict[str, Any]) -> Splits:
+    """Read the data, in the form that suits any saved model that the run starts from."""
+    task, source = recipe.task, recipe.model.model_name_or_path
+    splits = task.load_splits(seed, datasets)
+    if source is None or not task.grows:
+        return splits
+    saved = load_config(source, **recipe.model_options)
+    splits = task.like_saved(splits, saved, recipe.run.grow)
+    if getattr(saved, "task", None) == task.name and splits.description.get("validation", {}).get("held_out"):
+        logger.warning(
+            "If %s has learnt from some of this data, it knows examples that are now held out, and their score is "
+            "too high. Give a --validation_file that no run trains on.",
+            source,
+        )
+    return splits
+
+
+def _trainer_class(task: Task) -> type[RecipeTrainer]:
+    if isinstance(task, MultiTask):
+        return MultiTaskTrainer
+    if task.scores_itself:
+        return PretrainingTrainer
+    return GeneratingTrainer if task.generates else RecipeTrainer
+
+
+def _callbacks(recipe: Recipe, arguments: TrainingArguments) -> list[TrainerCallback]:
+    callbacks: list[TrainerCallback] = []
+    if recipe.run.early_stopping_patience is not None and arguments.eval_strategy != "no":
+        callbacks.append(EarlyStoppingCallback(recipe.run.early_stopping_patience))
+    if recipe.run.unfreeze_every:
+        callbacks.append(GradualUnfreezing(recipe.run.unfreeze_every))
+    return callbacks
 
 
 def _finish(recipe: Recipe, splits: Splits, trainer: RecipeTrainer, model: PreTrainedModel) -> dict[str, Any]:

@@ -18,6 +18,8 @@ logger = logging.getLogger(__name__)
 class SaveWithEvaluations(TrainerCallback):
     """Saves after every evaluation, since any may be the best, and never just before one, which a resume would skip."""
 
+    _deferred = False
+
     def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         epoch_ends = control.should_training_stop or float(state.epoch).is_integer()
         self._deferred = epoch_ends and args.eval_strategy == "epoch" and control.should_save
@@ -25,7 +27,7 @@ class SaveWithEvaluations(TrainerCallback):
         control.should_save |= control.should_evaluate and args.save_strategy != "no"
 
     def on_epoch_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kw: Any) -> None:
-        control.should_save |= getattr(self, "_deferred", False)
+        control.should_save |= self._deferred
         control.should_save |= control.should_evaluate and args.save_strategy != "no"
 
 

@@ -1,4 +1,4 @@
-"""The `Trainer` of recipes. Its private overrides, mostly of checkpoints, are the only ones of `Trainer`."""
+"""The `Trainer` of recipes. Most of the private methods that it overrides are those of checkpoints."""
 
 import json
 import math

@@ -43,7 +43,7 @@ class Pretrained(NamedTuple):
 def read_pretrained(recipe: Recipe) -> WordVectors:
     source = str(recipe.model.word_vectors)
     if not is_vector_file(source):
-        return load_vectors(source, token=recipe.token, trust_remote_code=recipe.model.trust_remote_code)
+        return load_vectors(source, **recipe.hub_options)
     try:
         return load_vectors(source, max_words=recipe.model.max_word_vectors)
     except UserError as error:
