@@ -13,6 +13,7 @@ from transformers.utils import ModelOutput
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
 from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.ops.masking import label_count
 from hf_reprlearn.ops.posteriors import Categorical, Gaussian, Posterior
 from hf_reprlearn.ops.variational import ESTIMATORS, Losses, gradient_only, optimize
 
@@ -228,14 +229,14 @@ class AutoencodingMixin(ReprlearnPreTrainedModel):
         return total, charged[has_labels(labels)].sum(), each.mean(1), kl.sum(1).detach()
 
     def objective(
-        self, summary: Tensor, labels: Tensor, noise: Tensor | None, count: Tensor | int
+        self, summary: Tensor, labels: Tensor, noise: Tensor | None, count: Tensor | int | None
     ) -> dict[str, Tensor]:
         """Return the fields of the output that follow from labels, of which the whole step has `count`.
 
         With optimised posteriors this is variational EM: the decoder learns under them, and the encoder learns to come
         near them (Hjelm et al. 2016). Unlike in Kim et al. 2018, no gradient passes through the optimisation.
         """
-        guess, count = self.bottleneck(summary).float(), torch.as_tensor(count, device=summary.device).clamp(min=1)
+        guess, count = self.bottleneck(summary).float(), label_count(labels, count)
         if not self.config.is_variational:
             total, each = self.losses(guess[:, None], labels)
             return {"loss": total / count, "codes": guess, "reconstruction_loss": each[:, 0]}

@@ -13,10 +13,11 @@ from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.auto import AutoModelForMultiTask
 from hf_reprlearn.modeling.base import weights_of_classes
 from hf_reprlearn.modeling.registry import ARCHITECTURES
-from hf_reprlearn.modeling.word_heads import WordHeadMixin, token_mask
+from hf_reprlearn.modeling.word_heads import WordHeadMixin
 from hf_reprlearn.nn.classification import MULTI_LABEL, SINGLE_LABEL, classification_loss
 from hf_reprlearn.nn.tagging import TaggingHead
 from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.ops.masking import label_count, token_mask
 from hf_reprlearn.text.heads import CLASSIFICATION, KINDS, TAGGING, Head, label_columns, problem_type
 
 TASK = "multi-task"
@@ -138,7 +139,7 @@ class MultiTaskMixin(WordHeadMixin):
         if labels is not None:
             counts = num_items_in_batch if task_counts is None else task_counts
             counts = self.count_labels(labels) if counts is None else counts
-            means = torch.stack(losses) / torch.as_tensor(counts, device=labels.device).clamp(min=1)
+            means = torch.stack(losses) / label_count(labels, counts)
             terms = {head["name"]: head.get("weight", 1) * mean for head, mean in zip(heads, means, strict=True)}
             loss = self.with_penalty(self.sum_terms(**terms), labels, num_items_in_batch)
         return MultiTaskOutput(loss, logits, tags or None, encoded.hidden_states, encoded.get("attentions"))

@@ -13,6 +13,7 @@ from hf_reprlearn.modeling.language_modeling import SKIP_THOUGHT, WordPrediction
 from hf_reprlearn.modeling.translation import shift_right
 from hf_reprlearn.nn.pooling import Pooling
 from hf_reprlearn.nn.recurrent import run_layer
+from hf_reprlearn.ops.masking import token_mask
 
 
 class SkipThoughtMixin(WordPredictionMixin):
@@ -53,9 +54,9 @@ class SkipThoughtMixin(WordPredictionMixin):
         Each ends with the separator, and is padded on the right with -100. Without labels, `logits` are those of the
         neighbours' first words.
         """
-        mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
+        mask = token_mask(input_ids, attention_mask)
         encoded = self.encoder(input_ids, mask, char_ids, output_hidden_states=output_hidden_states, return_dict=True)
-        thought = self.pooling(encoded.last_hidden_state, mask.bool())  # (batch, hidden)
+        thought = self.pooling(encoded.last_hidden_state, mask)  # (batch, hidden)
         neighbours = input_ids.new_zeros(len(input_ids), 2, 1) if labels is None else labels
         states = []
         for decoder, words in zip(self.decoders, neighbours.unbind(1), strict=True):

@@ -16,7 +16,7 @@ from hf_reprlearn.nn.decoding import Decoded, DecoderCache, Source
 from hf_reprlearn.nn.pooling import Pooling
 from hf_reprlearn.nn.vocabulary import VocabularySoftmax
 from hf_reprlearn.ops.chain import IGNORE_INDEX
-from hf_reprlearn.ops.masking import own_labels
+from hf_reprlearn.ops.masking import own_labels, token_mask, up_to_last
 from hf_reprlearn.ops.packing import Packing
 from hf_reprlearn.ops.variational import Losses
 
@@ -64,8 +64,7 @@ class TextAutoencodingMixin(AutoencodingMixin, GenerationMixin):
     ) -> tuple[Tensor, tuple[Tensor, ...] | None]:
         """Before a bottleneck the pooled vector is normalised. Left small, it is long ignored by the decoder."""
         encoded = self.encoder(input_ids, attention_mask, **inputs, output_final_states=False, return_dict=True)
-        mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
-        summary = self.pooling(encoded.last_hidden_state, mask.bool())
+        summary = self.pooling(encoded.last_hidden_state, token_mask(input_ids, attention_mask))
         if self.config.latent_size is not None:
             summary = nn.functional.layer_norm(summary, summary.shape[1:])
         return summary, encoded.hidden_states
@@ -84,8 +83,7 @@ class TextAutoencodingMixin(AutoencodingMixin, GenerationMixin):
     def _states(self, codes: Tensor, labels: Tensor) -> tuple[Tensor, Packing]:
         """Return the `(tokens, width)` from which the labels that are not -100 are predicted."""
         labelled = labels != IGNORE_INDEX
-        needed = labelled.flip(1).cumsum(1).flip(1) > 0
-        states = self._read(shift_right(labels, self.end_id, self.end_id), codes, needed).states
+        states = self._read(shift_right(labels, self.end_id, self.end_id), codes, up_to_last(labelled)).states
         packing = Packing(labels.size(0), labels.size(1), labelled)
         return packing.pack(states), packing
 
@@ -130,7 +128,7 @@ class TextAutoencodingMixin(AutoencodingMixin, GenerationMixin):
             labels, output_logits = self.labels_of(input_ids, attention_mask), True
             fields = {"codes": self.mode(self.infer(self.bottleneck(summary).float(), labels))}
         else:
-            fields = self.objective(summary, labels, noise, num_items_in_batch or (labels != IGNORE_INDEX).sum())
+            fields = self.objective(summary, labels, noise, num_items_in_batch)
         if output_logits or (output_logits is None and not self.training):
             states, packing = self._states(fields["codes"], labels)
             fields["logits"] = packing.unpack(self.lm_head(states, table))

@@ -12,7 +12,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
 from hf_reprlearn.nn.tagging import HEADS, TaggingHead
 from hf_reprlearn.ops.chain import IGNORE_INDEX
-from hf_reprlearn.ops.masking import reorder, word_starts
+from hf_reprlearn.ops.masking import label_count, reorder, token_mask, word_starts
 from hf_reprlearn.text.schemes import continuations
 
 TASK = "token-classification"
@@ -111,7 +111,7 @@ class TokenClassificationMixin(ReprlearnPreTrainedModel):
         )
         emissions = self._emit(encoded.last_hidden_state, word_ids)
 
-        chain = torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
+        chain = token_mask(input_ids, attention_mask)
         if word_ids is not None:
             chain = chain & word_starts(word_ids)
         elif labels is not None:
@@ -124,9 +124,7 @@ class TokenClassificationMixin(ReprlearnPreTrainedModel):
 
         loss = None
         if labels is not None:
-            if num_items_in_batch is None:
-                num_items_in_batch = (labels != IGNORE_INDEX).sum()
-            count = torch.as_tensor(num_items_in_batch, device=emissions.device).clamp(min=1)
+            count = label_count(labels, num_items_in_batch)
             if labels.ndim == 3:  # of which `count` has counted every number
                 total = self.tagger.soft_loss(emissions, labels, chain & _is_labelled(labels)) * labels.size(2)
             else:

@@ -16,6 +16,7 @@ from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.embedder import WordsConfig
 from hf_reprlearn.nn.decoding import DecoderCache, Source
 from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.ops.masking import token_mask, up_to_last
 from hf_reprlearn.ops.packing import Packing
 from hf_reprlearn.ops.shortlist import shortlist
 from hf_reprlearn.ops.vocabulary_loss import smoothed_loss, vocabulary_loss
@@ -148,10 +149,10 @@ class TranslationMixin(ReprlearnPreTrainedModel, GenerationMixin):
         wanted = {name: getattr(self.config, name) if value is None else value for name, value in wanted.items()}
         encoded = encoder_outputs or self.encoder(input_ids, attention_mask, **wanted, return_dict=True)
         states = encoded["last_hidden_state"]
-        mask = torch.ones_like(states[..., 0], dtype=torch.bool) if attention_mask is None else attention_mask.bool()
+        mask = token_mask(states[..., 0], attention_mask)
 
         labelled = None if labels is None else labels != IGNORE_INDEX
-        needed = None if labelled is None or cache is not None else labelled.flip(1).cumsum(1).flip(1) > 0
+        needed = None if labelled is None or cache is not None else up_to_last(labelled)
         embedding = self.get_input_embeddings()
         source = Source(states, mask, encoded.get("final_states"))
         decoded = self.decoder(embedding(decoder_input_ids), needed, source, cache, *wanted.values())

@@ -2,12 +2,11 @@
 
 from typing import Any, ClassVar
 
-import torch
 from torch import Tensor
 from transformers.utils import ModelOutput
 
 from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
-from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.ops.masking import label_count, token_mask
 from hf_reprlearn.ops.word_places import WordPlaces
 
 
@@ -36,10 +35,6 @@ class WordHeadMixin(ReprlearnPreTrainedModel):
 
     def per_label(self, labels: Tensor, count: Tensor | int | None, **totals: Tensor) -> Tensor:
         """Turn the summed terms of a loss into the loss for each label of the step, with any penalty."""
-        count = (labels != IGNORE_INDEX).sum() if count is None else torch.as_tensor(count, device=labels.device)
-        loss = self.sum_terms(**{name: total / count.clamp(min=1) for name, total in totals.items()})
+        count = label_count(labels, count)
+        loss = self.sum_terms(**{name: total / count for name, total in totals.items()})
         return self.with_penalty(loss, labels, count)
-
-
-def token_mask(input_ids: Tensor, attention_mask: Tensor | None) -> Tensor:
-    return torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()

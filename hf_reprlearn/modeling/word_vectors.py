@@ -12,7 +12,7 @@ from transformers.utils import ModelOutput
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig, ReprlearnPreTrainedModel
 from hf_reprlearn.nn.ngram_embedding import NgramEmbedding
-from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.ops.masking import label_count
 
 TASK = "word-vectors"
 
@@ -113,9 +113,7 @@ class VectorsPreTrainedModel(ReprlearnPreTrainedModel):
         if labels is not None:
             if total_loss is None:
                 raise UserError("Converted vectors have no loss. Leave `labels` out, or train with vectors/skipgram.")
-            count = options.get("num_items_in_batch")
-            count = (labels != IGNORE_INDEX).sum() if count is None else torch.as_tensor(count, device=labels.device)
-            loss = total_loss / count.clamp(min=1)
+            loss = total_loss / label_count(labels, options.get("num_items_in_batch"))
         wanted = options.get("output_hidden_states")
         wanted = self.config.output_hidden_states if wanted is None else wanted
         return VectorsOutput(loss=loss, last_hidden_state=vectors, hidden_states=(vectors,) if wanted else None)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from hf_reprlearn.nn.pooling import masked_softmax
+from hf_reprlearn.ops.masking import masked_softmax
 
 
 class TrilinearSimilarity(nn.Module):

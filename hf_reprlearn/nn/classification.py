@@ -11,6 +11,7 @@ from torch.nn import functional
 from hf_reprlearn.nn.esim import EsimComposition
 from hf_reprlearn.nn.pooling import Pooling
 from hf_reprlearn.ops.chain import IGNORE_INDEX, UNKNOWN_INDEX
+from hf_reprlearn.ops.masking import label_count
 from hf_reprlearn.text.heads import MULTI_LABEL as MULTI_LABEL
 from hf_reprlearn.text.heads import REGRESSION as REGRESSION
 from hf_reprlearn.text.heads import SINGLE_LABEL as SINGLE_LABEL
@@ -95,9 +96,7 @@ def classification_loss(
 
 def per_label(losses: Tensor, labels: Tensor, count: Tensor | int | None) -> Tensor:
     """Sum the losses of the labels that are not -100, and divide by `count`, which by default is their number."""
-    known = labels != IGNORE_INDEX
-    count = known.sum() if count is None else torch.as_tensor(count, device=labels.device)
-    return (losses * known).sum() / count.clamp(min=1)
+    return (losses * (labels != IGNORE_INDEX)).sum() / label_count(labels, count)
 
 
 def in_batch_losses(first: Tensor, second: Tensor, scale: float) -> Tensor:

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from hf_reprlearn.nn.pooling import Pooling, masked_softmax
+from hf_reprlearn.nn.pooling import Pooling
 from hf_reprlearn.nn.recurrent import RecurrentStack
+from hf_reprlearn.ops.masking import masked_softmax
 
 
 class EsimComposition(nn.Module):

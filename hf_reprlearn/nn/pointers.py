@@ -4,9 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hf_reprlearn.nn.pooling import Pooling, masked_softmax
+from hf_reprlearn.nn.pooling import Pooling
 from hf_reprlearn.nn.recurrent import RecurrentStack
 from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.ops.masking import label_count, masked_softmax
 
 OUT_OF_REACH = -1e4
 """The logit of a token that cannot be an answer. It is finite, also in half precision."""
@@ -57,5 +58,4 @@ def span_loss(
     """The mean cross-entropy of `(batch, 2)` start and end positions. One that is -100 or past the end adds nothing."""
     logits = torch.stack([start_logits, end_logits], dim=-1).float()
     positions = positions.masked_fill(positions >= logits.size(1), IGNORE_INDEX)
-    count = (positions != IGNORE_INDEX).sum() if count is None else torch.as_tensor(count, device=positions.device)
-    return functional.cross_entropy(logits, positions, reduction="sum") / count.clamp(min=1)
+    return functional.cross_entropy(logits, positions, reduction="sum") / label_count(positions, count)

@@ -3,12 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from hf_reprlearn.ops.masking import masked_softmax
+
 POOLINGS = ("max", "mean", "first", "last", "attention", "concat")
-
-
-def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
-    """A softmax over the last dimension's real places. It is all zeros where there are none."""
-    return scores.masked_fill(~mask, torch.finfo(scores.dtype).min).softmax(-1) * mask
 
 
 class Pooling(nn.Module):

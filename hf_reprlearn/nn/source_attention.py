@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from hf_reprlearn.nn.decoding import Source
-from hf_reprlearn.nn.pooling import masked_softmax
+from hf_reprlearn.ops.masking import masked_softmax
 
 
 class SourceAttention(nn.Module):

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hf_reprlearn.ops.masking import invert, left_align, reorder
+from hf_reprlearn.ops.masking import invert, left_align, masked_softmax, reorder
 from hf_reprlearn.ops.tracing import is_exporting
 
 _SMALLEST_BLOCK = 32
@@ -48,9 +48,7 @@ class Reach(NamedTuple):
 def attention_weights(queries: Tensor, keys: Tensor, allowed: Tensor | None) -> Tensor:
     """softmax(Q Kᵀ / √d) (Vaswani et al. 2017, eq. 1), where d is one head's width. Seeing nothing gives zeros."""
     scores = queries @ keys.transpose(-1, -2) / math.sqrt(keys.size(-1))  # (batch, heads, queries, keys)
-    if allowed is None:
-        return scores.softmax(-1)
-    return scores.masked_fill(~allowed, torch.finfo(scores.dtype).min).softmax(-1) * allowed
+    return scores.softmax(-1) if allowed is None else masked_softmax(scores, allowed)
 
 
 def window_attention(queries: Tensor, keys: Tensor, values: Tensor, reach: Reach, dropout: float = 0.0) -> Tensor:

@@ -1,10 +1,25 @@
-"""Moving the real tokens of a padded batch about. A mask is `(batch, length)`, boolean, and true on real tokens."""
+"""The real tokens and the labels of a padded batch. A mask is `(batch, length)`, boolean, and true on real tokens."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from hf_reprlearn.ops.chain import IGNORE_INDEX
+
+
+def token_mask(input_ids: Tensor, attention_mask: Tensor | None) -> Tensor:
+    """Return a tokenizer's mask as booleans. Without one, every token is real."""
+    return torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
+
+
+def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
+    """A softmax over the last dimension's real places. It is all zeros where there are none."""
+    return scores.masked_fill(~mask, torch.finfo(scores.dtype).min).softmax(-1) * mask
+
+
+def up_to_last(mask: Tensor) -> Tensor:
+    """Mark each row's last real token, and everything before it."""
+    return mask.flip(1).cumsum(1).flip(1) > 0
 
 
 def left_align(mask: Tensor) -> Tensor:
@@ -35,6 +50,12 @@ def reorder(values: Tensor, order: Tensor) -> Tensor:
 def word_starts(word_ids: Tensor) -> Tensor:
     """Mark the first token of every word. `word_ids` is `(batch, length)`, and negative outside words."""
     return (word_ids >= 0) & (word_ids != functional.pad(word_ids, (1, 0), value=-1)[:, :-1])
+
+
+def label_count(labels: Tensor, count: Tensor | float | None = None) -> Tensor:
+    """Return the divisor of a summed loss: a whole step's `count`, or else the labels that are not -100. Never 0."""
+    total = (labels != IGNORE_INDEX).sum() if count is None else torch.as_tensor(count, device=labels.device)
+    return total.clamp(min=1)
 
 
 def own_labels(ids: Tensor, attention_mask: Tensor | None, start_id: int | None, end_id: int) -> Tensor:

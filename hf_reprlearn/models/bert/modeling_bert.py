@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModelForMaskedLM
@@ -21,6 +20,7 @@ from hf_reprlearn.models.bert.configuration_bert import PackedBertConfig
 from hf_reprlearn.nn.classification import ACTIVATIONS, ClassificationHead, per_label
 from hf_reprlearn.nn.multi_head import XavierLinear
 from hf_reprlearn.nn.pooling import Pooling
+from hf_reprlearn.ops.masking import token_mask
 
 
 @dataclass
@@ -86,8 +86,7 @@ class PackedBertForMaskedLM(PackedBertPreTrainedModel, WordPredictionMixin):
         loss, logits = self.predict_words(encoded.last_hidden_state, labels, output_logits, num_items_in_batch)
         relation = None
         if self.next_sentence is not None:
-            mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
-            relation = self.next_sentence(encoded.last_hidden_state, mask.bool())
+            relation = self.next_sentence(encoded.last_hidden_state, token_mask(input_ids, attention_mask))
             if loss is not None and labels is not None and is_random_next is not None:
                 losses = functional.cross_entropy(relation.float(), is_random_next, reduction="none")
                 loss = self.sum_terms(words=loss, next_sentence=per_label(losses[:, None], labels, num_items_in_batch))

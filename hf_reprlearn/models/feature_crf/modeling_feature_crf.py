@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any, Self
 
-import torch
 from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import can_return_tuple
@@ -17,6 +16,7 @@ from hf_reprlearn.modeling.embedder import required
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.models.feature_crf.configuration_feature_crf import FeatureCrfConfig
 from hf_reprlearn.nn.sparse_features import SparseFeatures
+from hf_reprlearn.ops.masking import token_mask
 from hf_reprlearn.text.schemes import UNKNOWN_TAG
 from hf_reprlearn.text.templates import Feature
 from hf_reprlearn.tokenization import WordTokenizer
@@ -77,7 +77,7 @@ class FeatureCrfModel(FeatureCrfPreTrainedModel):
         **kwargs: Any,
     ) -> BaseModelOutput:
         """Map `(batch, length, attributes)` codes to `(batch, length, tags)`. `input_ids` give only the shape."""
-        mask = torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
+        mask = token_mask(input_ids, attention_mask)
         scores = self.features(required("attribute_ids", attribute_ids), mask)
         wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
         return BaseModelOutput(last_hidden_state=scores, hidden_states=(scores,) if wanted else None)

@@ -24,7 +24,6 @@ from hf_reprlearn.models.mlp.configuration_mlp import (
 from hf_reprlearn.nn.classification import SINGLE_LABEL, classification_loss, per_label
 from hf_reprlearn.nn.feed_forward import FeatureScaling, FeedForward
 from hf_reprlearn.nn.multi_head import XavierLinear
-from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.variational import Losses
 
 _LOWEST_LOG_STD = -6.0  # or data that can be copied exactly would have a likelihood without bound
@@ -184,7 +183,7 @@ class MlpForAutoencoding(MlpPreTrainedModel, AutoencodingMixin):
             fields = {"codes": self.mode(self.infer(self.bottleneck(summary).float(), self.labels_of(features)))}
         else:
             labels = labels.flatten(1)
-            fields = self.objective(summary, labels, noise, num_items_in_batch or (labels != IGNORE_INDEX).sum())
+            fields = self.objective(summary, labels, noise, num_items_in_batch)
             fields["loss"] = self.with_penalty(fields["loss"], labels, num_items_in_batch)
         if labels is None or not self.training:
             fields["reconstruction"] = self._expected(fields["codes"])

@@ -23,6 +23,7 @@ from hf_reprlearn.models.recurrent.configuration_recurrent import RecurrentConfi
 from hf_reprlearn.nn import RecurrentStack
 from hf_reprlearn.nn.bigrams import BigramEmbedding
 from hf_reprlearn.nn.decoding import Decoded, DecoderCache
+from hf_reprlearn.ops.masking import token_mask
 
 
 class RecurrentPreTrainedModel(ReprlearnPreTrainedModel):
@@ -66,7 +67,7 @@ class RecurrentModel(EmbedderMixin, RecurrentPreTrainedModel):
 
         `hidden_states` holds the embeddings, which have a width of their own, and then each layer's output.
         """
-        mask = torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
+        mask = token_mask(input_ids, attention_mask)
         embedded = self.embedder(input_ids=input_ids, char_ids=char_ids)
         if self.bigrams is not None:
             embedded = torch.cat([embedded, self.bigrams(input_ids, mask)], dim=2)

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import Tensor
 from transformers.utils import ModelOutput, can_return_tuple
 
@@ -22,6 +21,7 @@ from hf_reprlearn.models.seq2seq.configuration_seq2seq import Seq2SeqConfig
 from hf_reprlearn.nn import RecurrentStack
 from hf_reprlearn.nn.code_decoders import RecurrentCodeDecoder
 from hf_reprlearn.nn.recurrent_decoders import DECODERS, RecurrentDecoder
+from hf_reprlearn.ops.masking import token_mask
 
 
 @dataclass
@@ -71,7 +71,7 @@ class Seq2SeqModel(EmbedderMixin, Seq2SeqPreTrainedModel):
         **kwargs: Any,
     ) -> Seq2SeqEncoderOutput:
         """Read `(batch, length)` ids. A padded batch is read faster without its final states."""
-        mask = torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
+        mask = token_mask(input_ids, attention_mask)
         embedded = self.embedder(input_ids=input_ids) * math.sqrt(self.config.embedding_size)
         turned = self._turn(embedded), self._turn(mask)
         layers, final_states = (
