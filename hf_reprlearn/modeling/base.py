@@ -285,6 +285,14 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PreTrainedModel):
         if callable(reset := getattr(module, "reset_parameters", None)):
             reset()
 
+    def wants_hidden_states(self, asked: bool | None) -> bool:
+        """A call's `output_hidden_states`, or else the config's."""
+        return self.config.output_hidden_states if asked is None else asked
+
+    def wants_attentions(self, asked: bool | None) -> bool:
+        """A call's `output_attentions`, or else the config's."""
+        return self.config.output_attentions if asked is None else asked
+
     def with_penalty(self, loss: Tensor, labels: Tensor, count: Tensor | int | None) -> Tensor:
         """Add the L2 term of any contextual features, in shares by which accumulated batches add up to it once."""
         penalty = getattr(getattr(self.base_model, "features", None), "penalty", None)

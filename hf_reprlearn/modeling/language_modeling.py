@@ -131,8 +131,8 @@ class CausalLMMixin(WordPredictionMixin, GenerationMixin):
         """
         if attention_mask is not None and attention_mask.size(1) != input_ids.size(1) + (cache.length if cache else 0):
             raise UserError("attention_mask must cover the tokens of the cache, and then those of input_ids.")
-        need_weights = self.config.output_attentions if output_attentions is None else output_attentions
-        need_states = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        need_weights = self.wants_attentions(output_attentions)
+        need_states = self.wants_hidden_states(output_hidden_states)
         mask = None if attention_mask is None else attention_mask.bool()
         cache = DecoderCache() if use_cache and cache is None else cache
         read = self.encoder.advance(input_ids, mask, cache, need_weights, need_states)

@@ -128,8 +128,8 @@ class StackEncoder(EmbedderMixin, ReprlearnPreTrainedModel):
         **kwargs: Any,
     ) -> BaseModelOutput:
         """Map `(batch, length)` ids to `(batch, length, hidden_size)`, zero at padding."""
-        need_weights = self.config.output_attentions if output_attentions is None else output_attentions
-        need_states = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        need_weights = self.wants_attentions(output_attentions)
+        need_states = self.wants_hidden_states(output_hidden_states)
         mask, embedded = None if attention_mask is None else attention_mask.bool(), self.embedder(input_ids=input_ids)
         if self.segments is not None:
             embedded = embedded + self.segments(input_ids.new_zeros(1) if token_type_ids is None else token_type_ids)

@@ -145,8 +145,9 @@ class TranslationMixin(ReprlearnPreTrainedModel, GenerationMixin):
             decoder_input_ids = self.prepare_decoder_input_ids_from_labels(labels)
         if decoder_attention_mask is not None and (decoder_attention_mask.long().diff() > 0).any():
             raise UserError("The targets are padded on the left. Pad them on the right.")
-        wanted = {"output_attentions": output_attentions, "output_hidden_states": output_hidden_states}
-        wanted = {name: getattr(self.config, name) if value is None else value for name, value in wanted.items()}
+        need_weights = self.wants_attentions(output_attentions)
+        need_states = self.wants_hidden_states(output_hidden_states)
+        wanted = {"output_attentions": need_weights, "output_hidden_states": need_states}
         encoded = encoder_outputs or self.encoder(input_ids, attention_mask, **wanted, return_dict=True)
         states = encoded["last_hidden_state"]
         mask = token_mask(states[..., 0], attention_mask)
@@ -155,7 +156,7 @@ class TranslationMixin(ReprlearnPreTrainedModel, GenerationMixin):
         needed = None if labelled is None or cache is not None else up_to_last(labelled)
         embedding = self.get_input_embeddings()
         source = Source(states, mask, encoded.get("final_states"))
-        decoded = self.decoder(embedding(decoder_input_ids), needed, source, cache, *wanted.values())
+        decoded = self.decoder(embedding(decoder_input_ids), needed, source, cache, need_weights, need_states)
 
         packing, projection = (
             Packing(len(states), decoder_input_ids.size(1), labelled),
@@ -171,14 +172,13 @@ class TranslationMixin(ReprlearnPreTrainedModel, GenerationMixin):
             else:
                 loss = smoothed_loss(packing.pack(logits), targets, smoothing)
             loss = loss / torch.as_tensor(num_items_in_batch or len(targets) or 1, device=loss.device)
-        shows_weights, shows_states = wanted.values()
         return Seq2SeqLMOutput(
             loss=loss,
             logits=logits,
             cache=decoded.cache if use_cache and labels is None else None,
-            decoder_hidden_states=tuple(decoded.hidden_states) if shows_states else None,
-            decoder_attentions=tuple(decoded.attentions) if shows_weights else None,
-            cross_attentions=tuple(decoded.cross_attentions) if shows_weights else None,
+            decoder_hidden_states=tuple(decoded.hidden_states) if need_states else None,
+            decoder_attentions=tuple(decoded.attentions) if need_weights else None,
+            cross_attentions=tuple(decoded.cross_attentions) if need_weights else None,
             encoder_last_hidden_state=states,
             encoder_hidden_states=encoded.get("hidden_states"),
             encoder_attentions=encoded.get("attentions"),

@@ -114,6 +114,5 @@ class VectorsPreTrainedModel(ReprlearnPreTrainedModel):
             if total_loss is None:
                 raise UserError("Converted vectors have no loss. Leave `labels` out, or train with vectors/skipgram.")
             loss = total_loss / label_count(labels, options.get("num_items_in_batch"))
-        wanted = options.get("output_hidden_states")
-        wanted = self.config.output_hidden_states if wanted is None else wanted
+        wanted = self.wants_hidden_states(options.get("output_hidden_states"))
         return VectorsOutput(loss=loss, last_hidden_state=vectors, hidden_states=(vectors,) if wanted else None)

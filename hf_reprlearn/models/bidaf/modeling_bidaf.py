@@ -107,10 +107,10 @@ class BidafModel(EmbedderMixin, BidafPreTrainedModel):
             modelled, weights = self.self_attention(modelled, in_passage)
             attentions.append(weights)
 
-        wants_states = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
-        wants_attentions = self.config.output_attentions if output_attentions is None else output_attentions
-        states = (passage, flow, modelled) if wants_states else None
-        return BidafOutput(modelled, flow, states, tuple(attentions) if wants_attentions else None)
+        states = (passage, flow, modelled) if self.wants_hidden_states(output_hidden_states) else None
+        return BidafOutput(
+            modelled, flow, states, tuple(attentions) if self.wants_attentions(output_attentions) else None
+        )
 
     def _names(self, input_ids: Tensor, char_ids: Tensor | None) -> Tensor:
         """Give equal words equal numbers. Unknown ones are told apart by their spelling, or else match nothing."""

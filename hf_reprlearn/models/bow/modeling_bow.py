@@ -92,7 +92,7 @@ class BowModel(BowPreTrainedModel):
             texts, counted = [*texts, texts[0]], [*counted, counted[0] & is_in_second]
         ids = torch.cat([features.clamp(min=0) + block * size for block, features in enumerate(texts)], dim=-1)
         scores = (self.weights(ids) * torch.cat(counted, dim=-1)[..., None]).sum(2)
-        wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        wanted = self.wants_hidden_states(output_hidden_states)
         return BaseModelOutput(last_hidden_state=scores, hidden_states=(scores,) if wanted else None)
 
 

@@ -126,10 +126,8 @@ class CompositeModel(CompositePreTrainedModel):
                 for name, value in inputs.items()
                 if name in self.input_names and isinstance(value, Tensor)
             },
-            output_hidden_states=self.config.output_hidden_states
-            if output_hidden_states is None
-            else output_hidden_states,
-            output_attentions=self.config.output_attentions if output_attentions is None else output_attentions,
+            output_hidden_states=self.wants_hidden_states(output_hidden_states),
+            output_attentions=self.wants_attentions(output_attentions),
             return_dict=True,
         )
         back = invert(order)

@@ -39,7 +39,7 @@ class DanModel(EmbedderMixin, DanPreTrainedModel):
         vectors = self.embedder(input_ids=input_ids)
         if attention_mask is not None:
             vectors = vectors * attention_mask[..., None].bool()
-        wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        wanted = self.wants_hidden_states(output_hidden_states)
         return BaseModelOutput(last_hidden_state=vectors, hidden_states=(vectors,) if wanted else None)
 
 

@@ -88,7 +88,7 @@ class ElmoModel(ElmoPreTrainedModel):
     ) -> ElmoOutput:
         """Read `(batch, length, word_width)` characters, from zeros or from the `state` of an earlier output."""
         layers, _, state = self.read(char_ids, attention_mask, state)
-        wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        wanted = self.wants_hidden_states(output_hidden_states)
         return ElmoOutput(layers[-1], tuple(layers) if wanted else None, state if output_state else None)
 
     def read(
@@ -151,7 +151,7 @@ class ElmoForPreTraining(ElmoPreTrainedModel, WordPredictionMixin):
         targets = None if labels is None else labels.repeat_interleave(2, dim=1)
         count = None if num_items_in_batch is None else 2 * num_items_in_batch
         loss, logits = self.predict_words(before.unflatten(2, (2, -1)).flatten(1, 2), targets, output_logits, count)
-        wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        wanted = self.wants_hidden_states(output_hidden_states)
         logits = None if logits is None else logits.unflatten(1, (-1, 2))
         return MaskedLMOutput(loss, logits, tuple(layers) if wanted else None)
 

@@ -79,7 +79,7 @@ class FeatureCrfModel(FeatureCrfPreTrainedModel):
         """Map `(batch, length, attributes)` codes to `(batch, length, tags)`. `input_ids` give only the shape."""
         mask = token_mask(input_ids, attention_mask)
         scores = self.features(required("attribute_ids", attribute_ids), mask)
-        wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        wanted = self.wants_hidden_states(output_hidden_states)
         return BaseModelOutput(last_hidden_state=scores, hidden_states=(scores,) if wanted else None)
 
 

@@ -65,7 +65,7 @@ class MlpModel(MlpPreTrainedModel):
         if features.ndim < 2 or features.shape[1:].numel() != self.config.num_features:
             raise UserError(f"This model reads (batch, {self.config.num_features}), but got {tuple(features.shape)}.")
         states = self.layers(self.scaler(features.flatten(1)).to(self.scaler.scale.dtype))
-        wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        wanted = self.wants_hidden_states(output_hidden_states)
         return BaseModelOutput(states[-1], tuple(states) if wanted else None)
 
 

@@ -78,7 +78,7 @@ class RecurrentModel(EmbedderMixin, RecurrentPreTrainedModel):
         layers = self.recurrent(embedded, mask)
         if at_output is not None:
             layers[-1] = layers[-1] + at_output
-        wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        wanted = self.wants_hidden_states(output_hidden_states)
         return BaseModelOutput(last_hidden_state=layers[-1], hidden_states=(embedded, *layers) if wanted else None)
 
     def advance(

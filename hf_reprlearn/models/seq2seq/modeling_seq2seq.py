@@ -78,7 +78,7 @@ class Seq2SeqModel(EmbedderMixin, Seq2SeqPreTrainedModel):
             self.recurrent.with_final_states(*turned) if output_final_states else (self.recurrent(*turned), None)
         )
         layers = [self._turn(layer) for layer in layers]
-        wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        wanted = self.wants_hidden_states(output_hidden_states)
         return Seq2SeqEncoderOutput(layers[-1], final_states, (embedded, *layers) if wanted else None)
 
     def _turn(self, values: Tensor) -> Tensor:
