@@ -54,15 +54,9 @@ class LatentConfig(ReprlearnConfig):
     decoder_word_dropout: float | int = 0.0
 
     def validate_latent(self) -> None:
-        choices = {"latent_type": LATENT_TYPES, "inference": INFERENCES, "gradient_estimator": (*ESTIMATORS,)}
-        for name, known in choices.items():
-            if getattr(self, name) not in (*known, None):
-                raise ValueError(f"{name}={getattr(self, name)!r} is unknown; choose from {', '.join(known)}.")
-        least = dict.fromkeys(("latent_size", "num_latent_samples", "num_inference_steps"), 1)
-        least |= dict.fromkeys(("kl_weight", "free_bits", "inference_learning_rate"), 0) | {"num_latent_classes": 2}
-        for name, minimum in least.items():
-            if (value := getattr(self, name)) is not None and value < minimum:
-                raise ValueError(f"{name}={value} is too small; give {minimum} or more.")
+        self.check_choices(latent_type=LATENT_TYPES, inference=INFERENCES, gradient_estimator=ESTIMATORS)
+        self.check_minimums(latent_size=1, num_latent_samples=1, num_inference_steps=1)
+        self.check_minimums(kl_weight=0, free_bits=0, inference_learning_rate=0, num_latent_classes=2)
         if self.latent_type == CATEGORICAL and self.gradient_estimator == "reparameterization":
             raise ValueError("A categorical code cannot be reparameterised; give gradient_estimator=score_function.")
         if self.is_variational and self.latent_size is None:

@@ -45,6 +45,11 @@ def weights_of_classes(weights: Mapping[str, float] | None, labels: Sequence[str
     return [weights.get(label, 1.0) for label in labels] if weights else None
 
 
+def _check_choice(name: str, value: str | None, known: Collection[str]) -> None:
+    if value not in (*known, None):
+        raise ValueError(f"{name}={value!r} is unknown; choose from {', '.join(known)}.")
+
+
 @strict
 class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
     """What every config records beside its encoder's shape.
@@ -149,20 +154,24 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
             write_modules(save_directory, self.pooling if "pooling" in self.recipe_keys() else None, self.hidden_size)
         super(ReprlearnConfig, saved).save_pretrained(save_directory, *args, **kwargs)
 
+    def check_choices(self, **choices: Collection[str]) -> None:
+        """Raise unless each of these fields is None or one of its choices."""
+        for name, known in choices.items():
+            _check_choice(name, getattr(self, name), known)
+
+    def check_minimums(self, **minimums: float) -> None:
+        """Raise unless each of these fields is None or reaches its minimum."""
+        for name, minimum in minimums.items():
+            if (value := getattr(self, name)) is not None and value < minimum:
+                raise ValueError(f"{name}={value} is too small; give {minimum} or more.")
+
     def validate_minimums(self) -> None:
-        for name, minimum in (self.minimums | dict.fromkeys(IN_BATCH_KEYS, 0)).items():
-            if getattr(self, name) < minimum:
-                raise ValueError(f"{name}={getattr(self, name)} is too small; give {minimum} or more.")
+        self.check_minimums(**self.minimums | dict.fromkeys(IN_BATCH_KEYS, 0))
 
     def validate_head(self) -> None:
-        chosen: list[tuple[str, str, Collection[str]]] = [
-            ("pooling", self.pooling, POOLINGS),
-            ("classifier_activation", self.classifier_activation, ACTIVATIONS),
-        ]
-        chosen += [("pair_features", feature, PAIR_FEATURES) for feature in self.pair_features or [""]]
-        for name, value, known in chosen:
-            if value not in known:
-                raise ValueError(f"{name}={value!r} is unknown; choose from {', '.join(known)}.")
+        self.check_choices(pooling=POOLINGS, classifier_activation=ACTIVATIONS)
+        for feature in self.pair_features or [""]:
+            _check_choice("pair_features", feature, PAIR_FEATURES)
         if min(self.classifier_hidden_sizes, default=1) < 1:
             raise ValueError(
                 f"classifier_hidden_sizes={self.classifier_hidden_sizes} needs widths of 1 or more, or []."

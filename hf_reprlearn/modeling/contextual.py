@@ -48,10 +48,7 @@ class ContextualConfig(EmbedderConfig):
     contextual_output: bool = False
 
     def validate_layers(self) -> None:
-        if self.contextual_layers not in LAYERS:
-            raise ValueError(
-                f"contextual_layers={self.contextual_layers!r} is unknown; choose from {', '.join(LAYERS)}."
-            )
+        self.check_choices(contextual_layers=LAYERS)
 
 
 class Source(NamedTuple):

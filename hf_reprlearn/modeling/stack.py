@@ -71,9 +71,7 @@ class StackConfig(WordsConfig):
                 f"hidden_size={size} cannot be split across num_attention_heads={heads}; try {below or heads} or "
                 f"{(below or heads) + heads}."
             )
-        for name, known in (("positions", POSITIONS), ("hidden_act", (*ACTIVATIONS,)), ("attention_type", ATTENTIONS)):
-            if getattr(self, name) not in known:
-                raise ValueError(f"{name}={getattr(self, name)!r} is unknown; choose from {', '.join(known)}.")
+        self.check_choices(positions=POSITIONS, hidden_act=ACTIVATIONS, attention_type=ATTENTIONS)
 
     @property
     def embedding_size(self) -> int:

@@ -4,6 +4,7 @@ from huggingface_hub.dataclasses import strict
 
 from hf_reprlearn.modeling.base import TEXT_HEAD_KEYS
 from hf_reprlearn.modeling.contextual import ContextualConfig
+from hf_reprlearn.nn.recurrent import check_shape
 
 
 @strict
@@ -34,7 +35,4 @@ class BidafConfig(ContextualConfig):
     dropout: float | int = 0.2
 
     def validate_shape(self) -> None:
-        if self.hidden_size % 2:
-            raise ValueError(
-                f"hidden_size={self.hidden_size} cannot be split across two directions; try {self.hidden_size + 1}."
-            )
+        check_shape("lstm", self.hidden_size, bidirectional=True)

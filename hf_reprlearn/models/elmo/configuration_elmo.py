@@ -4,6 +4,7 @@ from huggingface_hub.dataclasses import strict
 
 from hf_reprlearn.modeling.language_modeling import LanguageModelConfig
 from hf_reprlearn.nn.classification import ACTIVATIONS
+from hf_reprlearn.nn.recurrent import check_shape
 from hf_reprlearn.text.characters import WORD_WIDTH
 
 
@@ -49,19 +50,13 @@ class ElmoConfig(LanguageModelConfig):
 
     def validate_shape(self) -> None:
         widths, counts = self.char_kernel_sizes, self.char_filter_counts
-        if self.hidden_size % 2:
-            raise ValueError(
-                f"hidden_size={self.hidden_size} cannot be split across two directions; try {self.hidden_size + 1}."
-            )
+        check_shape("lstm", self.hidden_size, bidirectional=True)
         if len(widths) != len(counts) or min([*widths, *counts], default=0) < 1 or max(widths) > WORD_WIDTH:
             raise ValueError(
                 f"char_kernel_sizes={widths} needs widths from 1 to {WORD_WIDTH}, and char_filter_counts={counts} a "
                 "count for each."
             )
-        if self.char_activation not in ACTIVATIONS:
-            raise ValueError(
-                f"char_activation={self.char_activation!r} is unknown; choose from {', '.join(ACTIVATIONS)}."
-            )
+        self.check_choices(char_activation=ACTIVATIONS)
         for name in ("cell_clip", "projection_clip"):
             if (limit := getattr(self, name)) is not None and limit <= 0:
                 raise ValueError(f"{name}={limit} would leave only zeros; give more than 0, or null.")

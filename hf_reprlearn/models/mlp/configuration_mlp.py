@@ -50,10 +50,9 @@ class MlpConfig(LatentConfig):
     binarize: bool = False
 
     def validate_shape(self) -> None:
-        choices = {"feature_scaling": SCALINGS, "hidden_act": (*ACTIVATIONS,), "head": HEADS}
-        for name, known in (choices | {"reconstruction_loss": RECONSTRUCTION_LOSSES}).items():
-            if getattr(self, name) not in (*known, None):
-                raise ValueError(f"{name}={getattr(self, name)!r} is unknown; choose from {', '.join(known)}.")
+        self.check_choices(
+            feature_scaling=SCALINGS, hidden_act=ACTIVATIONS, head=HEADS, reconstruction_loss=RECONSTRUCTION_LOSSES
+        )
         if min(self.hidden_sizes, default=1) < 1:
             raise ValueError(f"hidden_sizes={self.hidden_sizes} needs widths of 1 or more, or [].")
 

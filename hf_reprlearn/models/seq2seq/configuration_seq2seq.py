@@ -40,8 +40,7 @@ class Seq2SeqConfig(TranslatorConfig):
 
     def validate_shape(self) -> None:
         check_shape(self.cell, self.hidden_size, self.bidirectional)
-        if self.attention_score not in DECODERS:
-            raise ValueError(f"attention_score={self.attention_score!r} is unknown; choose from {', '.join(DECODERS)}.")
+        self.check_choices(attention_score=DECODERS)
 
     @property
     def decoder_shape(self) -> DecoderShape:
