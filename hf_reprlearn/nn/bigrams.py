@@ -1,14 +1,15 @@
 """Vectors of pairs of neighbouring tokens."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
+from hf_reprlearn.nn.embedding import ZeroEmbedding
 from hf_reprlearn.ops.hashing import extended
 from hf_reprlearn.ops.masking import invert, left_align, reorder
 
 
-class BigramEmbedding(nn.Embedding):
+class BigramEmbedding(ZeroEmbedding):
     """Gives a token the vectors of its bigrams with the one before and the one after (Peng & Dredze 2016, section 2.1).
 
     Bigrams are hashed into the table, so none is unknown. The table starts at zero, where the rows of unseen ones stay.
@@ -19,9 +20,6 @@ class BigramEmbedding(nn.Embedding):
         super().__init__(num_buckets, embedding_size)
         self.output_size = 2 * embedding_size
         self.dropout = dropout
-
-    def reset_parameters(self) -> None:
-        nn.init.zeros_(self.weight)
 
     def forward(self, input_ids: Tensor, mask: Tensor) -> Tensor:  # type: ignore[override]
         """Map `(batch, length)` ids to `(batch, length, output_size)`."""

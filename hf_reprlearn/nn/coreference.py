@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hf_reprlearn.nn.dropout import FastDropout
+from hf_reprlearn.nn.embedding import ZeroEmbedding
 from hf_reprlearn.ops.mentions import windows
 
 _DISTANCES = (1, 2, 3, 4, 7, 15, 31, 63)  # the last of each bucket
@@ -28,13 +29,6 @@ class Mentions(NamedTuple):
     scores: Tensor
     spellings: Tensor
     documents: Tensor
-
-
-class FeatureEmbedding(nn.Embedding):
-    """A feature's vectors start at zero, since they are added to those of the words."""
-
-    def reset_parameters(self) -> None:
-        nn.init.zeros_(self.weight)
 
 
 class Scorer(nn.Sequential):
@@ -58,7 +52,7 @@ class SpanEncoder(nn.Module):
         super().__init__()
         self.parts = nn.Linear(hidden_size, 3 * span_size)
         self.headness = nn.Linear(hidden_size, 1, bias=False)
-        self.width = FeatureEmbedding(max_width, span_size)
+        self.width = ZeroEmbedding(max_width, span_size)
 
     def forward(self, words: Tensor) -> Tensor:
         """Map `(batch, words, hidden)` to `(batch, words, widths, span_size)`: the spans that start at each word."""
@@ -82,7 +76,7 @@ class AntecedentScorer(nn.Module):
         super().__init__()
         self.alone = nn.Linear(span_size, 2 * size)
         self.product = nn.Linear(span_size, size, bias=False)
-        self.distance = FeatureEmbedding(len(_DISTANCES) + 1, size)
+        self.distance = ZeroEmbedding(len(_DISTANCES) + 1, size)
         self.matches = nn.Linear(_SPELLINGS, size, bias=False)
         self.scorer = Scorer(size, dropout)
 

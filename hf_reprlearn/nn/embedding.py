@@ -1,10 +1,17 @@
-"""The table of word vectors."""
+"""Tables of vectors."""
 
 import math
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+
+
+class ZeroEmbedding(nn.Embedding):
+    """A table that starts at zero, for vectors or scores that are added to others."""
+
+    def reset_parameters(self) -> None:
+        nn.init.zeros_(self.weight)
 
 
 class WordEmbedding(nn.Embedding):

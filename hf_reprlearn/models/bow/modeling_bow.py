@@ -17,13 +17,9 @@ from hf_reprlearn.modeling.sequence_classification import (
 )
 from hf_reprlearn.models.bow.configuration_bow import BowConfig
 from hf_reprlearn.nn.classification import per_label
+from hf_reprlearn.nn.embedding import ZeroEmbedding
 from hf_reprlearn.ops.hashing import extended
 from hf_reprlearn.ops.masking import invert, left_align, reorder
-
-
-class Weights(nn.Embedding):
-    def reset_parameters(self) -> None:
-        nn.init.zeros_(self.weight)
 
 
 class Biases(nn.Module):
@@ -53,7 +49,7 @@ class BowModel(BowPreTrainedModel):
 
     def __init__(self, config: BowConfig) -> None:
         super().__init__(config)
-        self.weights = Weights(config.num_features * (3 if config.is_pair else 1), config.num_labels)
+        self.weights = ZeroEmbedding(config.num_features * (3 if config.is_pair else 1), config.num_labels)
         self.post_init()
 
     def get_input_embeddings(self) -> nn.Module:

@@ -5,19 +5,15 @@ from typing import Any, Self
 
 import torch
 from numpy.typing import ArrayLike
-from torch import Tensor, nn
+from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 from transformers.utils import can_return_tuple
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.word_vectors import InputVectors, VectorsOutput, VectorsPreTrainedModel
 from hf_reprlearn.models.glove.configuration_glove import GloveConfig
+from hf_reprlearn.nn.embedding import ZeroEmbedding
 from hf_reprlearn.ops.vectors.subsampling import keep_probabilities
-
-
-class Biases(nn.Embedding):
-    def reset_parameters(self) -> None:
-        nn.init.zeros_(self.weight)
 
 
 class GloveModel(VectorsPreTrainedModel):
@@ -31,8 +27,8 @@ class GloveModel(VectorsPreTrainedModel):
     def __init__(self, config: GloveConfig) -> None:
         super().__init__(config)
         self.contexts = InputVectors(config.vocab_size, config.embedding_size)
-        self.word_biases = Biases(config.vocab_size, 1)
-        self.context_biases = Biases(config.vocab_size, 1)
+        self.word_biases = ZeroEmbedding(config.vocab_size, 1)
+        self.context_biases = ZeroEmbedding(config.vocab_size, 1)
         self.post_init()
 
     @classmethod
