@@ -182,9 +182,8 @@ class ContextualFeatures(nn.Module):
         self.projection = nn.Linear(self.output_size, config.hidden_size, False) if config.contextual_output else None
 
     def penalty(self) -> Tensor:
-        return (
-            self.l2_penalty * torch.stack([mix.get_parameter("weights") for mix in self.mixes]).float().square().sum()
-        )
+        weights = torch.stack([mix.get_parameter("weights") for mix in self.mixes])
+        return self.l2_penalty * weights.float().square().sum()
 
     def forward(self, piece_ids: Tensor | None, char_ids: Tensor | None, mask: Tensor) -> tuple[Tensor, Tensor | None]:
         """Return `(batch, length, output_size)`, and any `(batch, length, hidden_size)`. Both are zero outside words.

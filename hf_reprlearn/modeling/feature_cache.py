@@ -66,9 +66,8 @@ class FeatureCache:
                     database.execute("DELETE FROM sources WHERE source = ?", (oldest,))
                 if own + len(vectors) <= self.max_bytes:
                     row = (self.source, text, vectors)
-                    own += (
-                        len(vectors) * database.execute("INSERT OR IGNORE INTO features VALUES (?, ?, ?)", row).rowcount
-                    )
+                    inserted = database.execute("INSERT OR IGNORE INTO features VALUES (?, ?, ?)", row).rowcount
+                    own += inserted * len(vectors)
             database.execute("REPLACE INTO sources VALUES (?, ?)", (self.source, own))
             database.execute("COMMIT")
 

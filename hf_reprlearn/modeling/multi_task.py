@@ -12,6 +12,7 @@ from transformers.utils import ModelOutput, can_return_tuple
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.auto import AutoModelForMultiTask
 from hf_reprlearn.modeling.base import weights_of_classes
+from hf_reprlearn.modeling.growing import label_settings
 from hf_reprlearn.modeling.registry import ARCHITECTURES
 from hf_reprlearn.modeling.word_heads import WordHeadMixin
 from hf_reprlearn.nn.classification import MULTI_LABEL, SINGLE_LABEL, classification_loss
@@ -81,9 +82,8 @@ class MultiTaskMixin(WordHeadMixin):
         return model
 
     def _without_encoder(self, head: Head) -> PreTrainedModel:
-        config, labels = copy.copy(self.config), head["labels"]
-        config.update({"task": None, "task_heads": None, "architectures": None})
-        config.update({"id2label": dict(enumerate(labels)), "label2id": {name: at for at, name in enumerate(labels)}})
+        config = copy.copy(self.config)
+        config.update({"task": None, "task_heads": None, "architectures": None, **label_settings(head["labels"])})
         config.update({key: value for key, value in head.items() if key not in ("name", "task", "labels", "weight")})
         if head["task"] == CLASSIFICATION:
             shared = "joint" if config.is_pair else "pooled"

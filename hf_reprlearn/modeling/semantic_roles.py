@@ -84,7 +84,8 @@ class SemanticRolesMixin(WordHeadMixin):
         self.finder = TaggingHead(size, ["other", "predicate"], "softmax")
         self.flag = nn.Embedding(2, _FLAG_SIZE)
         self.pairs = nn.Linear(size, 2 * settings.role_pair_size) if settings.role_pair_size else None
-        self.reader = AlternatingLstm(size + _FLAG_SIZE + settings.role_pair_size, *settings[:3])
+        width = size + _FLAG_SIZE + settings.role_pair_size
+        self.reader = AlternatingLstm(width, settings.role_hidden_size, settings.num_role_layers, settings.role_dropout)
         self.tagger = TaggingHead(settings.role_hidden_size, config.labels, "crf")
 
     @can_return_tuple

@@ -107,7 +107,7 @@ class ScoringMixin(ReprlearnPreTrainedModel):
         else:
             summary = Pooling(config.pooling, size, getattr(config, "bidirectional", False))
             summary = Siamese(summary, summary.output_size, config.pair_features) if self.splits_pairs else summary
-        sizes = [getattr(summary, "output_size", size), *config.classifier_hidden_sizes, config.num_labels]
+        sizes = [summary.output_size, *config.classifier_hidden_sizes, config.num_labels]
         return ClassificationHead(summary, sizes, config.classifier_activation, config.classifier_dropout)
 
     def score(self, inputs: dict[str, Tensor], **kwargs: Any) -> tuple[Tensor, Tensor, ModelOutput]:

@@ -58,11 +58,9 @@ class SkipThoughtMixin(WordPredictionMixin):
         encoded = self.encoder(input_ids, mask, char_ids, output_hidden_states=output_hidden_states, return_dict=True)
         thought = self.pooling(encoded.last_hidden_state, mask)  # (batch, hidden)
         neighbours = input_ids.new_zeros(len(input_ids), 2, 1) if labels is None else labels
-        states = []
+        states, separator = [], self.config.sep_token_id
         for decoder, words in zip(self.decoders, neighbours.unbind(1), strict=True):
-            vectors = self.get_input_embeddings()(
-                shift_right(words, self.config.sep_token_id, self.config.sep_token_id)
-            )
+            vectors = self.get_input_embeddings()(shift_right(words, separator, separator))
             inputs = torch.cat([vectors, thought[:, None].expand(-1, words.size(1), -1)], dim=2)
             states.append(run_layer(decoder, inputs)[0])
         targets = None if labels is None else labels.flatten(1)

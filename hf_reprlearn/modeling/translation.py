@@ -90,9 +90,8 @@ class TranslationMixin(ReprlearnPreTrainedModel, GenerationMixin):
         self.decoder = self.build_decoder()
         width = self.decoder.output_size
         self.lm_head = None if config.tie_word_embeddings else nn.Linear(width, config.vocab_size, bias=False)
-        self.generation_config.max_length = min(
-            _MAX_LENGTH, getattr(config, "max_position_embeddings", 0) or _MAX_LENGTH
-        )
+        positions = getattr(config, "max_position_embeddings", 0)
+        self.generation_config.max_length = min(_MAX_LENGTH, positions or _MAX_LENGTH)
         self.post_init()
 
     def build_decoder(self) -> Any:
@@ -158,10 +157,8 @@ class TranslationMixin(ReprlearnPreTrainedModel, GenerationMixin):
         source = Source(states, mask, encoded.get("final_states"))
         decoded = self.decoder(embedding(decoder_input_ids), needed, source, cache, need_weights, need_states)
 
-        packing, projection = (
-            Packing(len(states), decoder_input_ids.size(1), labelled),
-            (self.lm_head or embedding).weight,
-        )
+        packing = Packing(len(states), decoder_input_ids.size(1), labelled)
+        projection = (self.lm_head or embedding).weight
         tokens, loss, logits = packing.pack(decoded.states), None, None
         if output_logits or labels is None or (output_logits is None and not self.training):
             logits = packing.unpack(functional.linear(tokens, projection, None))

@@ -43,15 +43,8 @@ class CRF(nn.Module):
         self.backend = backend
         # An array, because `from_pretrained` would leave a buffer that is not saved uninitialised.
         self.allowed = None if labels is None else chain.allowed_transitions(labels)
-        if (
-            labels is not None
-            and self.allowed is None
-            and {"B-", "I-"} <= {x[:2].upper().replace("_", "-") for x in labels}
-        ):
-            odd = [label for label in labels if label != OUTSIDE and not split_tag(label)[1]]
-            warnings.warn(
-                f"No path is ruled out, because the labels {odd} are not O, B-X, I-X, E-X or S-X.", stacklevel=2
-            )
+        if labels is not None and self.allowed is None:
+            _warn_of_odd_span_tags(labels)
         self.transitions = nn.Parameter(torch.empty(num_tags, num_tags))
         self.start_transitions = nn.Parameter(torch.empty(num_tags))
         self.end_transitions = nn.Parameter(torch.empty(num_tags))
@@ -110,3 +103,10 @@ class CRF(nn.Module):
             self.start_transitions.masked_fill(forbidden[-1, :-1], -math.inf),
             self.end_transitions.masked_fill(forbidden[:-1, -1], -math.inf),
         )
+
+
+def _warn_of_odd_span_tags(labels: Sequence[str]) -> None:
+    """Labels that follow no scheme, but have B and I tags among them, were probably meant to follow one."""
+    if {"B-", "I-"} <= {label[:2].upper().replace("_", "-") for label in labels}:
+        odd = [label for label in labels if label != OUTSIDE and not split_tag(label)[1]]
+        warnings.warn(f"No path is ruled out, because the labels {odd} are not O, B-X, I-X, E-X or S-X.", stacklevel=3)

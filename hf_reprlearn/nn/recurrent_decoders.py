@@ -162,7 +162,11 @@ class LuongDecoder(AttentiveDecoder):
         return outputs, states, weights
 
 
-DECODERS = {"none": SutskeverDecoder, "additive": BahdanauDecoder} | dict.fromkeys(
-    ("dot", "general", "concat"), LuongDecoder
-)
+DECODERS: dict[str, type[RecurrentDecoder]] = {
+    "none": SutskeverDecoder,
+    "additive": BahdanauDecoder,
+    "dot": LuongDecoder,
+    "general": LuongDecoder,
+    "concat": LuongDecoder,
+}
 """The decoder for each `attention_score`."""

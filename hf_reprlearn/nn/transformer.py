@@ -156,22 +156,26 @@ class TransformerStack(nn.Module):
         positions = self.positions(packing.pack(places)).to(embedded.dtype)
         tokens = self.dropout(self.input_norm(packing.pack(embedded) * self.scale + positions))  # (tokens, hidden)
 
-        after = DecoderCache(
-            cache.length + length, [], cache.of_source or self._project(source, length == 1 and mask is None)
-        )
-        copies = batch_size // len(after.of_source[0]) if source else 1
-        hidden_states, attentions, cross_attentions = [tokens], [], []
+        projected = cache.of_source or self._project(source, is_step=length == 1 and mask is None)
+        copies = batch_size // len(projected[0]) if source else 1  # beams that share a source
+        after = DecoderCache(cache.length + length, [], projected)
+        hidden_states, attentions, cross_attentions = [], [], []
         for number, layer in enumerate(self.layers):
-            own = slice(2 * number, 2 * number + 2)
-            of_source = source and Attended(after.of_source[own], source.mask[::copies, None, None])
+            if need_hidden_states:
+                hidden_states.append(packing.unpack(tokens))
+            own = slice(2 * number, 2 * number + 2)  # its keys and its values
             past = Attended(cache.of_target[own], reach)
+            of_source = None if source is None else Attended(projected[own], source.mask[::copies, None, None])
             tokens, seen, weights, cross_weights = layer(tokens, packing, past, of_source, need_weights)
-            after.of_target += seen * self.causal
-            hidden_states += [tokens] * need_hidden_states
-            attentions += [weights] * need_weights
-            cross_attentions += [cross_weights] * (cross_weights is not None)
+            if self.causal:
+                after.of_target += seen
+            if need_weights:
+                attentions.append(weights)
+            if cross_weights is not None:
+                cross_attentions.append(cross_weights)
         states = packing.unpack(self.norm(tokens))
-        hidden_states = [*map(packing.unpack, hidden_states[:-1]), states] * need_hidden_states
+        if need_hidden_states:
+            hidden_states.append(states)
         return Decoded(states, after, hidden_states, attentions, cross_attentions)
 
     def _project(self, source: Source | None, is_step: bool) -> list[Tensor]:

@@ -120,26 +120,20 @@ class CompositeModel(CompositePreTrainedModel):
             attention_mask = torch.ones_like(input_ids)
         order = left_align(attention_mask.bool())
         inputs = {"input_ids": input_ids, "attention_mask": attention_mask, "token_type_ids": token_type_ids} | kwargs
+        used = {name: value for name, value in inputs.items() if name in self.input_names and isinstance(value, Tensor)}
         outputs = self.backbone(
-            **{
-                name: reorder(value, order)
-                for name, value in inputs.items()
-                if name in self.input_names and isinstance(value, Tensor)
-            },
+            **{name: reorder(value, order) for name, value in used.items()},
             output_hidden_states=self.wants_hidden_states(output_hidden_states),
             output_attentions=self.wants_attentions(output_attentions),
             return_dict=True,
         )
         back = invert(order)
-        return BaseModelOutput(
-            last_hidden_state=reorder(outputs.last_hidden_state, back),
-            hidden_states=tuple(reorder(states, back) for states in outputs.get("hidden_states", ())) or None,
-            attentions=tuple(
-                weights.take_along_dim(back[:, None, :, None], 2).take_along_dim(back[:, None, None, :], 3)
-                for weights in outputs.get("attentions", ())
-            )
-            or None,
+        hidden_states = tuple(reorder(states, back) for states in outputs.get("hidden_states", ()))
+        attentions = tuple(
+            weights.take_along_dim(back[:, None, :, None], 2).take_along_dim(back[:, None, None, :], 3)
+            for weights in outputs.get("attentions", ())
         )
+        return BaseModelOutput(reorder(outputs.last_hidden_state, back), hidden_states or None, attentions or None)
 
 
 class CompositeForTokenClassification(CompositePreTrainedModel, TokenClassificationMixin):

@@ -23,8 +23,7 @@ class DanModel(EmbedderMixin, DanPreTrainedModel):
 
     def __init__(self, config: DanConfig) -> None:
         super().__init__(config)
-        self.embedder = Embedder()
-        self.embedder["input_ids"] = word_embedding(config)
+        self.embedder = Embedder({"input_ids": word_embedding(config)})
         self.post_init()
 
     @can_return_tuple

@@ -159,8 +159,10 @@ class MlpForAutoencoding(MlpPreTrainedModel, AutoencodingMixin):
     @torch.no_grad()
     def decode(self, codes: Tensor, **options: Any) -> Tensor:
         """Return the expected features, `(batch, num_features)`, in the data's own unit."""
-        for name in options:
-            raise UserError(f"--{name} is for writing text, and this model decodes numbers. Leave it out.")
+        if options:
+            raise UserError(
+                f"--{next(iter(options))} is for writing text, and this model decodes numbers. Leave it out."
+            )
         return self._expected(codes)
 
     @can_return_tuple

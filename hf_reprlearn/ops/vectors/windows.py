@@ -21,6 +21,5 @@ def context_windows(kept: Tensor, breaks: Tensor, sizes: Tensor, window: int) ->
     offsets = torch.cat([-distances, distances])
     wanted = torch.arange(len(sentences), device=kept.device)[:, None] + offsets
     places = wanted.clamp(min=0, max=max(len(sentences) - 1, 0))
-    return places, (places == wanted) & (sentences[places] == sentences[:, None]) & (
-        offsets.abs() <= sizes[kept][:, None]
-    )
+    in_sentence = (places == wanted) & (sentences[places] == sentences[:, None])
+    return places, in_sentence & (offsets.abs() <= sizes[kept][:, None])
