@@ -69,7 +69,7 @@ def _f1_scores(right: NDArray[Any], given: NDArray[Any], gold: NDArray[Any], lab
     counts = np.stack([right, given, gold], axis=1).astype(int).tolist()
     per_class = {
         label: precision_recall_f1(correct, found, expected) | {"number": expected}
-        for label, (correct, found, expected) in zip(labels, counts, strict=False)
+        for label, (correct, found, expected) in zip(labels, counts, strict=True)
         if found + expected
     }
     return {"macro_f1": sum(row["f1"] for row in per_class.values()) / max(len(per_class), 1), "per_class": per_class}

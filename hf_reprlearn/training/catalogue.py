@@ -48,6 +48,11 @@ def recipes() -> list[dict[str, Any]]:
 
 def read_recipe(recipe: str | os.PathLike[str]) -> RecipeFile:
     """Read a bundled recipe by its name, or a YAML file."""
+    if not isinstance(recipe, str | os.PathLike):
+        raise UserError(
+            f"A recipe is a name or a YAML file's path, but got {recipe!r:.60}. Give its keys as keyword arguments, as "
+            "in train('quickstart', **keys)."
+        )
     source, bundled = os.fspath(recipe), bundled_recipes()
     path = bundled.get(source, Path(source).expanduser())
     if not path.is_file():

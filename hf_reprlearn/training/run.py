@@ -137,17 +137,23 @@ def is_sweep(overrides: Mapping[str, Any]) -> bool:
     return "seeds" in overrides or isinstance(overrides.get("task_name"), list | tuple)
 
 
-def _read(name: str | os.PathLike[str], overrides: dict[str, Any]) -> tuple[Recipe, TrainingArguments, dict[str, Any]]:
-    """Check the recipe, join the other processes if there are any, and pick out the data that is in memory."""
+def pop_datasets(overrides: dict[str, Any]) -> dict[str, Any]:
+    """Take out the data that is in memory, and return it by split."""
     datasets = {split: overrides.pop(key) for key, split in _DATASET_KEYS.items() if key in overrides}
     for split in ("train", "validation", "test"):
         if isinstance(overrides.get(f"{split}_file"), Dataset | IterableDataset):
             datasets[split] = overrides.pop(f"{split}_file")
+    return {split: data for split, data in datasets.items() if data is not None}
+
+
+def _read(name: str | os.PathLike[str], overrides: dict[str, Any]) -> tuple[Recipe, TrainingArguments, dict[str, Any]]:
+    """Check the recipe, join the other processes if there are any, and pick out the data that is in memory."""
+    datasets = pop_datasets(overrides)
     if is_sweep(overrides):
         raise UserError(
             "Several seeds or tasks make several runs. `reprlearn train` and `hf_reprlearn.sweep` do those."
         )
-    recipe = as_begun(load_recipe(name, overrides, own_data=datasets.get("train") is not None))
+    recipe = as_begun(load_recipe(name, overrides, own_data="train" in datasets))
     check_model(recipe)
     return recipe, training_arguments(recipe), datasets
 

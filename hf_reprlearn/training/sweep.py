@@ -17,7 +17,7 @@ from hf_reprlearn.options import convert
 from hf_reprlearn.training.outputs import RESULTS, check_writable, has_begun
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.recipe import load_recipe
-from hf_reprlearn.training.run import train
+from hf_reprlearn.training.run import pop_datasets, train
 
 logger = logging.getLogger(__name__)
 
@@ -40,8 +40,8 @@ def sweep(
         raise UserError("--seed and --seeds are both given. Leave one out.")
     for key in filter(overrides.get, _OF_ONE_RUN):
         raise UserError(f"--{key} is for one run. Leave it out, or give one seed and one task.")
-    own_data = overrides.get("train_dataset") is not None
-    keys = {key: value for key, value in overrides.items() if not key.endswith("_dataset")}
+    keys = dict(overrides)
+    own_data = "train" in pop_datasets(keys)
     plan = load_recipe(recipe, keys, own_data)
     numbers = [plan.training.get("seed", 42)] if seeds is None else convert(seeds, list[int], "--seeds")
     if not numbers or not 0 <= min(numbers) <= max(numbers) < 2**32:

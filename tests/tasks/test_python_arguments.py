@@ -1,0 +1,33 @@
+"""What only a caller in Python can give: a recipe of another type, and data in memory."""
+
+import pytest
+from datasets import Dataset
+
+import hf_reprlearn
+from hf_reprlearn import UserError
+from tests.text_support import labelled_rows, learn, write_table
+
+BOW = {"num_buckets": 9, "max_steps": 1}
+
+
+@pytest.mark.parametrize("name", ["train", "build_trainer", "distill", "sweep"])
+def test_a_dict_in_place_of_a_recipe_is_explained(name):
+    with pytest.raises(UserError, match=r"a name or a YAML file's path, but got \{'seed': 1\}.*keyword arguments"):
+        getattr(hf_reprlearn, name)({"seed": 1})
+
+
+def test_a_sweep_takes_a_dataset_for_a_file_as_train_does(tmp_path):
+    data = {f"{split}_file": Dataset.from_list(labelled_rows("single", 30)) for split in ("train", "test")}
+    summary = hf_reprlearn.sweep("glue/bow", seeds=[1], output_dir=tmp_path / "sweep", **data, **BOW)
+    alone = hf_reprlearn.train("glue/bow", seed=1, output_dir=tmp_path / "alone", **data, **BOW)
+    (row,) = (row for row in summary["scores"] if (row["split"], row["metric"]) == ("test", "accuracy"))
+    assert row["values"] == [alone.results["metrics"]["test"]["accuracy"]]
+
+
+def test_a_student_takes_none_for_data_that_is_not_given(tmp_path):
+    learn("glue/bow", "single", tmp_path / "teacher", **BOW)
+    texts = write_table(tmp_path / "texts.csv", [{"text": row["text"]} for row in labelled_rows("single", 40)])
+    teaching = {"teacher": tmp_path / "teacher", "unlabeled_file": texts, "feature_cache_gb": 0}
+    absent = dict.fromkeys(["train_dataset", "eval_dataset", "test_dataset"])
+    results = hf_reprlearn.distill("glue/bow", output_dir=tmp_path / "student", **teaching, **absent, **BOW).results
+    assert list(results["metrics"]) == ["validation"] and results["data"]["teaching"]["labelled"] == 0
