@@ -111,6 +111,15 @@ def test_targets_follow_words_through_two_tokenizers_and_windows(stock_folders, 
     np.testing.assert_allclose(np.concatenate(targets(trainer)), np.concatenate(expected).ravel(), atol=1e-5)
 
 
+def test_a_teacher_in_bfloat16_gives_nearly_the_same_targets_and_has_its_own_cache(stock_tagger, text, run, tmp_path):
+    options = {"teacher": stock_tagger, "unlabeled_file": text, "validation_file": write_conll(tmp_path / "data.conll")}
+    full, half = (
+        np.concatenate(targets(hf_reprlearn.build_trainer("quickstart", teacher_bf16=bf16, **options, **run)))
+        for bf16 in (False, True)
+    )
+    assert 1e-5 < np.abs(full - half).mean() < 1e-2
+
+
 def test_a_crf_is_compiled_into_a_softmax_without_gold_labels(trained, text, run):
     flags = ["--hidden_size", 32, "--max_steps", 60, "--learning_rate", 0.02, "--dropout", 0, "--augmented_copies", 1]
     flags += [part for key, value in run.items() for part in (f"--{key}", value)]

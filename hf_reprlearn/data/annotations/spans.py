@@ -157,8 +157,8 @@ def _text_key(record: Record, named: object, shown: str | None, span_keys: Seque
             return name if name in strings else by_case[name.lower()]
     name = str(named or "text")
     raise UserError(
-        f"{source} has no text in {name!r}, only {strings!r:.200}. Name it with --text_column_name."
-        f"{suggestion(name, strings)}"
+        f"The first record of {source} has no text in {name!r}, only in {strings!r:.200}. Name the key with "
+        f"--text_column_name.{suggestion(name, strings)}"
     )
 
 
