@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from datasets import Dataset, IterableDataset
 
 from hf_reprlearn.data.arguments import SourceArguments
-from hf_reprlearn.data.locations import load_hub_splits
+from hf_reprlearn.data.locations import load_hub_splits, require_dataset, short_name
 from hf_reprlearn.errors import UserError
 
 ArgumentsT = TypeVar("ArgumentsT", bound=SourceArguments)
@@ -52,8 +52,7 @@ class SplitFinder(ABC, Generic[ArgumentsT]):
     def own(self, split: str) -> Found | None:
         """The split that the caller holds in memory, or has named a file for."""
         if (dataset := self.given.get(split)) is not None:
-            if not isinstance(dataset, Dataset | IterableDataset):
-                raise UserError(f"The {split} data is a {type(dataset).__name__}. Pass a datasets.Dataset.")
+            require_dataset(dataset, split)
             return self.of_dataset(dataset, f"the {split} Dataset", split)
         path = getattr(self.arguments, f"{split}_file")
         return None if path is None else self.of_file(path, split)
@@ -80,8 +79,7 @@ class SplitFinder(ABC, Generic[ArgumentsT]):
 
     @property
     def _hub_name(self) -> str:
-        """The Hub id, or only the last part of a local folder's path."""
-        return path.resolve().name if (path := Path(str(self.hub_id))).exists() else str(self.hub_id)
+        return short_name(str(self.hub_id))
 
     @cached_property
     def _hub_splits(self) -> dict[str, Dataset]:

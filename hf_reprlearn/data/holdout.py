@@ -18,6 +18,10 @@ MAX_HELD_OUT = 10_000
 """More examples would slow every evaluation, and choose no better checkpoint."""
 
 
+def held_out_size(total: int, fraction: float) -> int:
+    return min(max(1, round(fraction * total)), total - 1, MAX_HELD_OUT)
+
+
 def hold_out(dataset: Dataset, fraction: float, seed: int, source: str) -> tuple[Dataset, Dataset]:
     """Split rows into (train, validation), each in its original order, by whole runs of any `document_id`.
 
@@ -28,7 +32,7 @@ def hold_out(dataset: Dataset, fraction: float, seed: int, source: str) -> tuple
     if total < 2:
         more = "documents" if "sentences" in dataset.column_names else "examples"
         raise UserError(f"{source} has too little data to hold some out. Add {more}, or pass --validation_file.")
-    wanted = min(max(1, round(fraction * total)), total - 1, MAX_HELD_OUT)
+    wanted = held_out_size(total, fraction)
     ids = iter_column(dataset, "document_id") if "document_id" in dataset.column_names else range(total)
     edges = array("q", accumulate((sum(1 for _ in rows) for _, rows in groupby(ids)), initial=0))
     order = array("q", range(len(edges) - 1))

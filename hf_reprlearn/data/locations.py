@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import datasets
 
@@ -19,11 +20,32 @@ def canonical_split(name: str) -> str:
     raise UserError(f"There is no split {name!r}. Use train, validation or test.{suggestion(str(name), SPLIT_NAMES)}")
 
 
-def find_file(data_dir: str | Path, split: str, original_files: Mapping[str, str] | None) -> Path | None:
-    """Find a split's file, plain or gzipped: a benchmark's original, or without a benchmark one named for the split."""
+def given_splits(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The splits that a caller holds in memory, by their canonical names."""
+    return {canonical_split(name): data for name, data in given.items() if data is not None}
+
+
+def require_dataset(data: object, split: str) -> None:
+    if not isinstance(data, datasets.Dataset | datasets.IterableDataset):
+        raise UserError(f"The {split} data is a {type(data).__name__}. Pass a datasets.Dataset.")
+
+
+def short_name(dataset_name: str) -> str:
+    """A Hub id as it is, or only the last part of a local folder's path."""
+    path = Path(dataset_name)
+    return path.resolve().name if path.exists() else dataset_name
+
+
+def data_folder(data_dir: str | Path, split: str) -> Path:
     folder = Path(data_dir).expanduser()
     if not folder.is_dir():
         raise UserError(f"--data_dir {data_dir} is not a folder. Check the path, or name a file with --{split}_file.")
+    return folder
+
+
+def find_file(data_dir: str | Path, split: str, original_files: Mapping[str, str] | None) -> Path | None:
+    """Find a split's file, plain or gzipped: a benchmark's original, or without a benchmark one named for the split."""
+    folder = data_folder(data_dir, split)
     if original_files is not None:
         if split not in original_files:
             return None
@@ -35,9 +57,8 @@ def find_file(data_dir: str | Path, split: str, original_files: Mapping[str, str
             f"{', '.join(original_files.values())}, or name other files with --{split}_file."
         )
     files = {path.name for path in folder.iterdir() if path.name.split(".")[0].lower() in SPLIT_NAMES[split]}
-    names = sorted(
-        name for name in files if (folder / name).is_file() and not (name[-3:] == ".gz" and name[:-3] in files)
-    )
+    gzipped_copies = {f"{name}.gz" for name in files}
+    names = sorted(name for name in files - gzipped_copies if (folder / name).is_file())
     if len(names) > 1:
         raise UserError(f"--data_dir {data_dir} has both {names[0]} and {names[1]}. Choose with --{split}_file.")
     return folder / names[0] if names else None

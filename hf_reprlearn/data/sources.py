@@ -3,14 +3,14 @@
 import hashlib
 import json
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from datasets import Dataset, IterableDataset
+from datasets import Dataset
 
 from hf_reprlearn.data.annotations.repairs import Repairs
 from hf_reprlearn.data.annotations.spans import SpanReading
@@ -20,7 +20,14 @@ from hf_reprlearn.data.benchmarks import BENCHMARKS
 from hf_reprlearn.data.corpus import build_corpus, check_tag_scheme, join_columns, read_file
 from hf_reprlearn.data.files import display_name
 from hf_reprlearn.data.holdout import hold_out
-from hf_reprlearn.data.locations import canonical_split, find_file, load_hub_splits
+from hf_reprlearn.data.locations import (
+    canonical_split,
+    find_file,
+    given_splits,
+    load_hub_splits,
+    require_dataset,
+    short_name,
+)
 from hf_reprlearn.data.records import read_dataset
 from hf_reprlearn.data.segmented import read_segmented, split_into_characters, tag_words
 from hf_reprlearn.data.sentences import Sentence
@@ -78,6 +85,42 @@ class Splits:
     digest: str
 
 
+def build_splits(
+    found: Mapping[str, Dataset],
+    sources: Mapping[str, str],
+    about: Mapping[str, Any],
+    arguments: SourceArguments,
+    seed: int,
+    count_words: Callable[[Dataset], int],
+    digest_columns: Sequence[str] | None = None,
+    notes: Mapping[str, dict[str, Any]] | None = None,
+) -> Splits:
+    """Hold out validation data if none was found, cut each split to its limit, and describe the result.
+
+    The description begins with what is known `about` the data as a whole. `notes` add to that of a split.
+    """
+    loaded, sources = dict(found), {split: sources[split] for split in found}
+    if held_out := "validation" not in found:
+        source = sources["validation"] = sources["train"]
+        loaded["train"], loaded["validation"] = hold_out(found["train"], arguments.validation_fraction, seed, source)
+    loaded = {split: first_rows(loaded[split], split, arguments) for split in LIMITS if split in loaded}
+
+    description = dict(about)
+    for split, dataset in loaded.items():
+        description[split] = {"source": sources[split], "sentences": len(dataset), "words": count_words(dataset)}
+        description[split] |= (notes or {}).get(split, {})
+    description["validation"]["held_out"] = held_out
+    return Splits(
+        train=loaded["train"],
+        validation=loaded["validation"],
+        test=loaded.get("test"),
+        tags=set(),
+        sources=sources,
+        description=description,
+        digest=digest_of(loaded["train"], digest_columns),
+    )
+
+
 def load_splits(arguments: DataArguments, seed: int, datasets: Mapping[str, Dataset] | None = None) -> Splits:
     """Load every split in the training split's tag scheme. `datasets` are splits that the caller holds in memory."""
     loader = _Loader(arguments, datasets or {})
@@ -86,33 +129,17 @@ def load_splits(arguments: DataArguments, seed: int, datasets: Mapping[str, Data
     for split in ("validation", "test"):
         if (dataset := _load_like_training(loader, split, tags)) is not None:
             loaded[split] = dataset
-    sources = {split: loader.sources[split] for split in loaded}
-    if held_out := "validation" not in loaded:
-        source = sources["validation"] = sources["train"]
-        loaded["train"], loaded["validation"] = hold_out(loaded["train"], arguments.validation_fraction, seed, source)
-    loaded = {split: first_rows(loaded[split], split, arguments) for split in LIMITS if split in loaded}
-
-    description: dict[str, Any] = {"name": loader.name or sources["train"]}
+    source = loader.sources["train"]
+    about: dict[str, Any] = {"name": loader.name or source}
     if loader.benchmark:
-        description |= {"credit": loader.benchmark.credit, "licence": loader.benchmark.licence}
-    elif loader.dataset_name == sources["train"] and not Path(sources["train"]).exists():
-        description["hub_id"] = loader.dataset_name
-    for split, dataset in loaded.items():
-        words = sum(map(len, iter_column(dataset, "tokens")))
-        description[split] = {"source": sources[split], "sentences": len(dataset), "words": words}
-        description[split] |= loader.repairs.get(split, Repairs()).record()
-    description["validation"]["held_out"] = held_out
+        about |= {"credit": loader.benchmark.credit, "licence": loader.benchmark.licence}
+    elif loader.dataset_name == source and not Path(source).exists():
+        about["hub_id"] = loader.dataset_name
+    notes = {split: repairs.record() for split, repairs in loader.repairs.items()}
+    splits = build_splits(loaded, loader.sources, about, arguments, seed, count_tokens, ["tokens", "tags"], notes)
     if "train" in loader.word_marks:
-        description["segmentation"] = loader.word_marks["train"]
-    return Splits(
-        train=loaded["train"],
-        validation=loaded["validation"],
-        test=loaded.get("test"),
-        tags=tags,
-        sources=sources,
-        description=description,
-        digest=digest_of(loaded["train"], ["tokens", "tags"]),
-    )
+        splits.description["segmentation"] = loader.word_marks["train"]
+    return replace(splits, tags=tags)
 
 
 def load_split(arguments: DataArguments, split: str, dataset: Dataset | None = None) -> Dataset:
@@ -126,10 +153,9 @@ class _Loader:
 
     def __init__(self, arguments: DataArguments, given: Mapping[str, Dataset]) -> None:
         self.arguments = arguments
-        self.given = {canonical_split(name): dataset for name, dataset in given.items() if dataset is not None}
+        self.given = given_splits(given)
         for split, dataset in self.given.items():
-            if not isinstance(dataset, Dataset | IterableDataset):
-                raise UserError(f"The {split} data is a {type(dataset).__name__}. Pass a datasets.Dataset.")
+            require_dataset(dataset, split)
         replaced = "train" in self.given or arguments.train_file is not None
         self.dataset_name = None if replaced else arguments.dataset_name
         self.folder: str | Path | None = None if replaced else arguments.data_dir
@@ -140,8 +166,8 @@ class _Loader:
             else:  # another folder holds the user's data, not a copy of a bundled sample
                 self.benchmark = self.dataset_name = None
         self.name = self.dataset_name
-        if self.name and not self.benchmark and Path(self.name).exists():
-            self.name = Path(self.name).resolve().name
+        if self.name and not self.benchmark:
+            self.name = short_name(self.name)
         self.sources: dict[str, str] = {}
         self.repairs: dict[str, Repairs] = {}
         self.word_marks: dict[str, str] = {}  # how each split of segmented text shows its words
@@ -238,12 +264,16 @@ def _load_like_training(loader: _Loader, split: str, training_tags: set[str]) ->
     return dataset
 
 
-def digest_of(dataset: Dataset, columns: Sequence[str]) -> str:
-    """A short checksum of these columns."""
-    digest = hashlib.sha256()
+def digest_of(dataset: Dataset, columns: Sequence[str] | None = None, prefix: str = "") -> str:
+    """A short checksum of the `prefix`, and of these columns or else of all."""
+    digest = hashlib.sha256(prefix.encode())
     for block in iter_blocks(dataset, columns):
         digest.update(json.dumps(block).encode())
     return digest.hexdigest()[:12]
+
+
+def count_tokens(dataset: Dataset) -> int:
+    return sum(map(len, iter_column(dataset, "tokens")))
 
 
 def _tags(dataset: Dataset) -> set[str]:

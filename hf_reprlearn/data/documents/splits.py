@@ -5,17 +5,22 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
-from datasets import Dataset, IterableDataset
+from datasets import Dataset
 
 from hf_reprlearn.data.arguments import LIMITS, SourceArguments
 from hf_reprlearn.data.arrow import iter_column, write_dataset
 from hf_reprlearn.data.benchmarks import Benchmark
 from hf_reprlearn.data.documents.reading import FEATURES, Lines, document_rows, units_of_path, units_of_rows
-from hf_reprlearn.data.holdout import hold_out
-from hf_reprlearn.data.locations import canonical_split, find_file, load_hub_splits
-from hf_reprlearn.data.sources import Splits, digest_of, first_rows
+from hf_reprlearn.data.locations import (
+    canonical_split,
+    find_file,
+    given_splits,
+    load_hub_splits,
+    require_dataset,
+    short_name,
+)
+from hf_reprlearn.data.sources import Splits, build_splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
 
@@ -64,35 +69,18 @@ def load_document_splits(arguments: DocumentData, seed: int, datasets: Mapping[s
     loader = _Loader(arguments, datasets)
     loaded = {"train": loader.require("train")}
     loaded |= {split: found for split in ("validation", "test") if (found := loader.load(split)) is not None}
-    sources = loader.sources
-    if held_out := "validation" not in loaded:
-        source = sources["validation"] = sources["train"]
-        if len(loaded["train"]) == 1:
-            raise UserError(
-                f"{source} is one line, so none can be held out. Pass --split_sentences, break it into lines, or "
-                "pass --validation_file."
-            )
-        loaded["train"], validation = hold_out(loaded["train"], arguments.validation_fraction, seed, source)
-        loaded["validation"] = first_rows(validation, "validation", arguments)
-
-    description: dict[str, Any] = {"name": loader.name or sources["train"]}
+    source = loader.sources["train"]
+    if "validation" not in loaded and len(loaded["train"]) == 1:
+        raise UserError(
+            f"{source} is one line, so none can be held out. Pass --split_sentences, break it into lines, or "
+            "pass --validation_file."
+        )
+    about = {"name": loader.name or source}
     if benchmark := loader.benchmark:
-        description |= {"credit": benchmark.credit, "licence": benchmark.licence, "language": benchmark.language}
-    if hub_id := loader.hub_id:
-        description |= {} if Path(hub_id).exists() else {"hub_id": hub_id}
-    for split in filter(loaded.__contains__, LIMITS):
-        words = sum(len(text.split()) for text in iter_column(loaded[split], "text"))
-        description[split] = {"source": sources[split], "sentences": len(loaded[split]), "words": words}
-    description["validation"]["held_out"] = held_out
-    return Splits(
-        train=loaded["train"],
-        validation=loaded["validation"],
-        test=loaded.get("test"),
-        tags=set(),
-        sources=sources,
-        description=description,
-        digest=digest_of(loaded["train"], list(FEATURES)),
-    )
+        about |= {"credit": benchmark.credit, "licence": benchmark.licence, "language": benchmark.language}
+    if loader.hub_id and not Path(loader.hub_id).exists():
+        about["hub_id"] = loader.hub_id
+    return build_splits(loaded, loader.sources, about, arguments, seed, _count_words)
 
 
 def load_document_split(arguments: DocumentData, split: str, dataset: Dataset | None = None) -> Dataset:
@@ -101,17 +89,24 @@ def load_document_split(arguments: DocumentData, split: str, dataset: Dataset | 
     return _Loader(arguments, {split: dataset}).require(split)
 
 
+def _count_words(dataset: Dataset) -> int:
+    return sum(len(text.split()) for text in iter_column(dataset, "text"))
+
+
 class _Loader:
     """Takes each split from the first that has it: the caller's data sets, its own file, the folder, the Hub."""
 
     def __init__(self, arguments: DocumentData, given: Mapping[str, Dataset]) -> None:
         self.arguments = arguments
-        self.given = {canonical_split(name): dataset for name, dataset in given.items() if dataset is not None}
+        self.given = given_splits(given)
         replaced = "train" in self.given or arguments.train_file is not None
         name, self.folder = (None, None) if replaced else (arguments.dataset_name, arguments.data_dir)
         self.benchmark = BENCHMARKS.get(name or "")
-        self.hub_id = self.benchmark.hub_id if self.benchmark else None if self.folder else name
-        self.name = Path(name).resolve().name if name and not self.benchmark and Path(name).exists() else name
+        if self.benchmark:
+            self.name, self.hub_id = name, self.benchmark.hub_id
+        else:
+            self.name = name and short_name(name)
+            self.hub_id = None if self.folder else name
         self.sources: dict[str, str] = {}
 
     def require(self, split: str) -> Dataset:
@@ -135,10 +130,9 @@ class _Loader:
         arguments, column = self.arguments, self.arguments.text_column_name
         path = getattr(arguments, f"{split}_file")
         if split in self.given:
-            if not isinstance(dataset := self.given[split], Dataset | IterableDataset):
-                raise UserError(f"The {split} data is a {type(dataset).__name__}. Pass a datasets.Dataset.")
+            require_dataset(self.given[split], split)
             self.sources[split] = f"the {split} Dataset"
-            return units_of_rows(dataset, column, self.sources[split])
+            return units_of_rows(self.given[split], column, self.sources[split])
         if path is None and self.folder is not None:
             path = find_file(self.folder, split, self.benchmark.files if self.benchmark else None)
         if path is not None:

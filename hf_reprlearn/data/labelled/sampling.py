@@ -10,7 +10,7 @@ import numpy as np
 from datasets import Dataset
 
 from hf_reprlearn.data.arrow import iter_blocks, iter_column, iter_rows, write_dataset
-from hf_reprlearn.data.holdout import MAX_HELD_OUT
+from hf_reprlearn.data.holdout import held_out_size
 from hf_reprlearn.data.labelled.problems import MULTI_LABEL, REGRESSION
 from hf_reprlearn.errors import UserError
 
@@ -25,7 +25,7 @@ def hold_out(dataset: Dataset, problem_type: str, fraction: float, seed: int, so
     Examples with the same text stay on one side, and every class keeps an example on the training side.
     """
     total = len(dataset)
-    wanted = min(max(1, round(fraction * total)), total - 1, MAX_HELD_OUT)
+    wanted = held_out_size(total, fraction)
     strata, kinds, classes = _strata(dataset, problem_type, wanted)
     room = _shares(np.bincount(strata), wanted)
     left: Counter[Any] = Counter()

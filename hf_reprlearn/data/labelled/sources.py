@@ -1,6 +1,5 @@
 """From a recipe's data keys to the splits of a run."""
 
-import hashlib
 import json
 import logging
 from collections.abc import Mapping
@@ -8,10 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from datasets import Dataset, IterableDataset
+from datasets import Dataset
 
 from hf_reprlearn.data.annotations.repairs import Repairs
-from hf_reprlearn.data.arrow import iter_blocks, iter_column, iter_rows
+from hf_reprlearn.data.arguments import LIMITS
+from hf_reprlearn.data.arrow import iter_column, iter_rows
 from hf_reprlearn.data.files import display_name
 from hf_reprlearn.data.labelled.arguments import LabelledArguments
 from hf_reprlearn.data.labelled.benchmarks import (
@@ -28,8 +28,8 @@ from hf_reprlearn.data.labelled.labels import listed
 from hf_reprlearn.data.labelled.problems import SINGLE_LABEL, Problem, long_name
 from hf_reprlearn.data.labelled.sampling import cut, hold_out
 from hf_reprlearn.data.labelled.table import dataset_table
-from hf_reprlearn.data.locations import canonical_split, find_file, load_hub_splits
-from hf_reprlearn.data.sources import LIMITS, Splits
+from hf_reprlearn.data.locations import canonical_split, find_file, load_hub_splits, require_dataset, short_name
+from hf_reprlearn.data.sources import Splits, digest_of
 from hf_reprlearn.errors import UserError, suggestion
 
 logger = logging.getLogger(__name__)
@@ -79,9 +79,10 @@ def load_labelled_splits(
     description = loader.describe()
     for role, dataset in loaded.items():
         description[role] = {"source": sources[role], "sentences": len(dataset), "words": _count_words(dataset)}
-        description[role] |= read[role].record if role in read else {}
-        if role in read and (size := _sample_of(read[role], role, sources[role])):
-            description[role]["sample_of"] = size
+        if role in read:
+            description[role] |= read[role].record
+            if size := _sample_of(read[role], role, sources[role]):
+                description[role]["sample_of"] = size
     description["validation"]["held_out"] = held_out
     return LabelledSplits(
         train=loaded["train"],
@@ -90,7 +91,7 @@ def load_labelled_splits(
         tags=set(),
         sources=sources,
         description=description,
-        digest=_digest(loaded["train"], problem),
+        digest=digest_of(loaded["train"], prefix=json.dumps(problem)),
         problem=problem,
         more_tests={role: dataset for role, dataset in loaded.items() if role not in LIMITS},
     )
@@ -133,14 +134,16 @@ class _Loader:
         self.arguments = arguments
         self.given = {_canonical(name): dataset for name, dataset in given.items() if dataset is not None}
         for split, dataset in self.given.items():
-            if not isinstance(dataset, Dataset | IterableDataset):
-                raise UserError(f"The {split} data is a {type(dataset).__name__}. Pass a datasets.Dataset.")
+            require_dataset(dataset, split)
         self.replaced = "train" in self.given or arguments.train_file is not None
         self.named = find_benchmark(arguments, problem_type)
         self.benchmark = None if self.replaced else self.named
         self.folder = None if self.replaced else arguments.data_dir
-        self.hub_id = None if self.replaced else self.benchmark.hub_id if self.benchmark else arguments.dataset_name
-        self.hub_config = self.benchmark.hub_config if self.benchmark else arguments.dataset_config_name
+        if self.benchmark:
+            self.hub_id, self.hub_config = self.benchmark.hub_id, self.benchmark.hub_config
+        else:
+            self.hub_id = None if self.replaced else arguments.dataset_name
+            self.hub_config = arguments.dataset_config_name
         self.hub_splits: dict[str | None, dict[str, Dataset]] = {}
         self.sources: dict[str, str] = {}
 
@@ -196,17 +199,19 @@ class _Loader:
         return examples
 
     def describe(self) -> dict[str, Any]:
-        benchmark, hub_id = self.benchmark, self.hub_id if self.benchmark or not self.folder else None
-        description: dict[str, Any] = {"name": self._hub_name() if hub_id else self.sources["train"]}
-        if benchmark:
+        hub_id = self.hub_id if self.benchmark or not self.folder else None
+        description = {"name": short_name(hub_id) if hub_id else self.sources["train"]}
+        if benchmark := self.benchmark:
             description = {
                 "name": benchmark.name,
                 "credit": benchmark.credit,
                 "licence": benchmark.licence,
                 "language": "en",
             }
-        if hub_id and not self._is_local():
-            description |= {"hub_id": hub_id} | ({"hub_config": self.hub_config} if self.hub_config else {})
+        if hub_id and not Path(hub_id).exists():
+            description["hub_id"] = hub_id
+            if self.hub_config:
+                description["hub_config"] = self.hub_config
         return description
 
     def _reading(self, problem_type: str | None, **settings: Any) -> Reading:
@@ -280,15 +285,8 @@ class _Loader:
         dataset = self.hub_splits[config].get(split.removesuffix(_MISMATCHED))
         if dataset is None:
             return None
-        self.sources[name] = f"{self._hub_name()} ({split})"
+        self.sources[name] = f"{short_name(self.hub_id)} ({split})"
         return read_examples(dataset_table(dataset, self.sources[name]), reading)
-
-    def _is_local(self) -> bool:
-        return Path(str(self.hub_id)).exists()
-
-    def _hub_name(self) -> str:
-        """The Hub id, or only the last part of a local folder's path."""
-        return Path(str(self.hub_id)).resolve().name if self._is_local() else str(self.hub_id)
 
 
 def _sample_of(examples: Examples, split: str, source: str) -> int | None:
@@ -316,10 +314,3 @@ def _count_words(dataset: Dataset) -> int:
         text for row in iter_rows(dataset) for text in (row["text"], row.get("text_pair", ""), *row.get("choices", ()))
     )
     return sum(len(text.split()) for text in texts)
-
-
-def _digest(dataset: Dataset, problem: Problem) -> str:
-    digest = hashlib.sha256(json.dumps(problem).encode())
-    for block in iter_blocks(dataset):
-        digest.update(json.dumps(block).encode())
-    return digest.hexdigest()[:12]

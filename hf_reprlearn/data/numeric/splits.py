@@ -12,8 +12,8 @@ import numpy as np
 from datasets import Dataset
 
 from hf_reprlearn.data.arguments import LIMITS, SourceArguments
-from hf_reprlearn.data.holdout import MAX_HELD_OUT
-from hf_reprlearn.data.locations import canonical_split, find_file, load_hub_splits
+from hf_reprlearn.data.holdout import held_out_size
+from hf_reprlearn.data.locations import canonical_split, find_file, given_splits, load_hub_splits
 from hf_reprlearn.data.numeric.reading import read_numeric
 from hf_reprlearn.data.numeric.rows import Known, NumericRows, Wanted
 from hf_reprlearn.data.sources import Splits
@@ -61,8 +61,6 @@ def load_numeric_splits(arguments: NumericData, seed: int, datasets: Mapping[str
     description["validation"]["held_out"] = held_out
     if loader.is_mnist and sources["train"].startswith(_MNIST_SAMPLE):
         description["train"]["sample_of"] = 60_000
-    digest = hashlib.sha256(np.ascontiguousarray(loaded["train"].features).data)
-    digest.update(str(None if (names := loaded["train"].labels) is None else names.tolist()).encode())
     return Splits(
         train=loaded["train"],
         validation=loaded["validation"],
@@ -70,7 +68,7 @@ def load_numeric_splits(arguments: NumericData, seed: int, datasets: Mapping[str
         tags=set(train.classes),
         sources=sources,
         description=description,
-        digest=digest.hexdigest()[:12],
+        digest=_digest(loaded["train"]),
     )
 
 
@@ -80,10 +78,16 @@ def load_numeric_split(arguments: NumericData, split: str, given: Any, known: Kn
     return _limited(_Loader(arguments, {split: given}, labels).require(split, known), split, arguments)
 
 
+def _digest(rows: NumericRows) -> str:
+    digest = hashlib.sha256(np.ascontiguousarray(rows.features).data)
+    digest.update(str(None if rows.labels is None else rows.labels.tolist()).encode())
+    return digest.hexdigest()[:12]
+
+
 def _hold_out(rows: NumericRows, fraction: float, seed: int) -> tuple[NumericRows, NumericRows]:
     if len(rows) < 2:
         raise UserError(f"{rows.source} has too little data to hold some out. Add examples, or pass --validation_file.")
-    count = min(max(1, round(fraction * len(rows))), len(rows) - 1, MAX_HELD_OUT)
+    count = held_out_size(len(rows), fraction)
     logger.info("No validation data: held out %d of the %d examples of %s (at random).", count, len(rows), rows.source)
     order = np.random.default_rng(seed).permutation(len(rows))
     return rows.select(np.sort(order[count:])), rows.select(np.sort(order[:count]))
@@ -101,7 +105,7 @@ class _Loader:
 
     def __init__(self, arguments: NumericData, given: Mapping[str, Any], labels: bool) -> None:
         self.arguments = arguments
-        self.given = {canonical_split(name): data for name, data in given.items() if data is not None}
+        self.given = given_splits(given)
         replaced = "train" in self.given or arguments.train_file is not None
         self.name, self.folder = (None, None) if replaced else (arguments.dataset_name, arguments.data_dir)
         self.is_mnist = self.name == "mnist"
@@ -131,11 +135,9 @@ class _Loader:
 
     def _mnist_sample(self) -> Path | None:
         folder = Path(self.folder or "").expanduser()
-        return (
-            None
-            if any(folder.glob(f"{_MNIST_FILES['train']}*"))
-            else min(folder.glob(f"{_MNIST_SAMPLE}*"), default=None)
-        )
+        if any(folder.glob(f"{_MNIST_FILES['train']}*")):
+            return None
+        return min(folder.glob(f"{_MNIST_SAMPLE}*"), default=None)
 
     @cached_property
     def _hub_splits(self) -> dict[str, Dataset]:

@@ -14,7 +14,7 @@ from hf_reprlearn.data.arrow import iter_rows
 from hf_reprlearn.data.finder import Found, SplitFinder
 from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.labelled.table import dataset_table
-from hf_reprlearn.data.locations import SPLIT_NAMES, canonical_split, find_file
+from hf_reprlearn.data.locations import SPLIT_NAMES, canonical_split, data_folder, find_file
 from hf_reprlearn.data.parallel.aligned import files_of_prefix, read_two_files
 from hf_reprlearn.data.parallel.benchmarks import BENCHMARKS, ParallelBenchmark
 from hf_reprlearn.data.parallel.languages import Languages
@@ -101,7 +101,8 @@ class _Loader(SplitFinder[ParallelData]):
         super().__init__(arguments, given)
         self.languages = arguments.languages
         self.benchmark = None if self.replaced else arguments.benchmark
-        self.other = str(self.languages[self.languages.source == "en"])  # the language that is not English
+        source, target = self.languages
+        self.other = str(target if source == "en" else source)  # the language that is not English
         if benchmark := self.benchmark:
             self.hub_id = benchmark.hub_id
             if "en" not in self.languages or self.other not in benchmark.sizes:
@@ -151,9 +152,7 @@ class _Loader(SplitFinder[ParallelData]):
         return self._store(pairs, source, split, of_files=True)
 
     def in_folder(self, folder: str, split: str) -> Found | None:
-        root = Path(folder).expanduser()
-        if not root.is_dir():
-            raise UserError(f"--data_dir {folder} is not a folder. Check the path, or name a file with --{split}_file.")
+        root = data_folder(folder, split)
         if self.benchmark:
             return self._original(root, split, self.benchmark)
         for prefix in (str(root / name) for name in SPLIT_NAMES[split]):
@@ -190,6 +189,7 @@ class _Loader(SplitFinder[ParallelData]):
         """Files are read to their end even under a limit, since only there does it show that two are uneven."""
         pairs = iter(pairs)
         found = store_pairs(pairs, source, split == "train", getattr(self.arguments, LIMITS[split]))
-        for _ in pairs if of_files else ():
-            pass
+        if of_files:
+            for _ in pairs:
+                pass
         return found

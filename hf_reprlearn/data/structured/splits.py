@@ -6,14 +6,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from datasets import Dataset, IterableDataset
+from datasets import Dataset
 
-from hf_reprlearn.data.arguments import LIMITS, SourceArguments
+from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.data.benchmarks import Benchmark
-from hf_reprlearn.data.holdout import hold_out
-from hf_reprlearn.data.locations import SPLIT_NAMES, canonical_split, find_file, load_hub_splits
-from hf_reprlearn.data.sources import Splits, digest_of, first_rows
+from hf_reprlearn.data.locations import (
+    SPLIT_NAMES,
+    canonical_split,
+    find_file,
+    given_splits,
+    load_hub_splits,
+    require_dataset,
+)
+from hf_reprlearn.data.sources import Splits, build_splits, count_tokens, first_rows
 from hf_reprlearn.data.structured.blocks import Records, files_in
 from hf_reprlearn.data.structured.clusters import load_cluster_file, load_cluster_files, load_cluster_records
 from hf_reprlearn.data.structured.propositions import load_proposition_file, load_proposition_records
@@ -37,7 +43,7 @@ class Kind:
 PROPOSITIONS = Kind(
     load_proposition_file,
     load_proposition_records,
-    lambda dataset: sum(map(len, iter_column(dataset, "tokens"))),
+    count_tokens,
     {
         "up-ewt": Benchmark(files={"train": _UP_TRAIN, "validation": _UP_DEV, "test": _UP_TEST}, **_UP),
         "up-ewt-dev": Benchmark(files={"train": _UP_DEV, "test": _UP_TEST}, **_UP),
@@ -56,29 +62,12 @@ def load_splits(kind: Kind, arguments: SourceArguments, seed: int, datasets: Map
     loader = _Loader(kind, arguments, datasets)
     loaded = {"train": loader.require("train")}
     loaded |= {split: found for split in ("validation", "test") if (found := loader.load(split)) is not None}
-    sources = loader.sources
-    if held_out := "validation" not in loaded:
-        source = sources["validation"] = sources["train"]
-        loaded["train"], loaded["validation"] = hold_out(loaded["train"], arguments.validation_fraction, seed, source)
-    loaded = {split: first_rows(loaded[split], split, arguments) for split in LIMITS if split in loaded}
-
-    description: dict[str, Any] = {"name": Path(loader.name or sources["train"]).name}
+    about = {"name": Path(loader.name or loader.sources["train"]).name}
     if benchmark := loader.benchmark:
-        description |= {"credit": benchmark.credit, "licence": benchmark.licence, "language": benchmark.language}
+        about |= {"credit": benchmark.credit, "licence": benchmark.licence, "language": benchmark.language}
     elif loader.name and not loader.folder and not Path(loader.name).exists():
-        description |= {"name": loader.name, "hub_id": loader.name}
-    for split, dataset in loaded.items():
-        description[split] = {"source": sources[split], "sentences": len(dataset), "words": kind.count_words(dataset)}
-    description["validation"]["held_out"] = held_out
-    return Splits(
-        train=loaded["train"],
-        validation=loaded["validation"],
-        test=loaded.get("test"),
-        tags=set(),
-        sources=sources,
-        description=description,
-        digest=digest_of(loaded["train"], loaded["train"].column_names),
-    )
+        about = {"name": loader.name, "hub_id": loader.name}
+    return build_splits(loaded, loader.sources, about, arguments, seed, kind.count_words)
 
 
 def load_split(kind: Kind, arguments: SourceArguments, split: str, dataset: Dataset | None) -> Dataset:
@@ -92,7 +81,7 @@ class _Loader:
 
     def __init__(self, kind: Kind, arguments: SourceArguments, given: Mapping[str, Dataset]) -> None:
         self.kind, self.arguments = kind, arguments
-        self.given = {canonical_split(name): dataset for name, dataset in given.items() if dataset is not None}
+        self.given = given_splits(given)
         replaced = "train" in self.given or arguments.train_file is not None
         self.name, self.folder = (None, None) if replaced else (arguments.dataset_name, arguments.data_dir)
         self.benchmark = kind.benchmarks.get(self.name or "")
@@ -111,8 +100,9 @@ class _Loader:
             if self.benchmark and self.name == LITBANK:
                 return self._of_litbank(Path(self.folder).expanduser(), split)
             path = find_file(self.folder, split, self.benchmark.files if self.benchmark else None)
-            folders = (Path(self.folder, name).expanduser() for name in SPLIT_NAMES[split] if not self.benchmark)
-            path = path or next(filter(Path.is_dir, folders), None)
+            if path is None and not self.benchmark:
+                folders = (Path(self.folder, name).expanduser() for name in SPLIT_NAMES[split])
+                path = next(filter(Path.is_dir, folders), None)
         if path is not None:
             self.sources[split] = Path(path).name
             return self.kind.read_file(path, encoding=self.arguments.encoding)
@@ -121,8 +111,7 @@ class _Loader:
         return None
 
     def _of_rows(self, dataset: Any, split: str, source: str) -> Dataset:
-        if not isinstance(dataset, Dataset | IterableDataset):
-            raise UserError(f"The {split} data is a {type(dataset).__name__}. Pass a datasets.Dataset.")
+        require_dataset(dataset, split)
         self.sources[split] = source
         rows = enumerate(dataset.with_format(None))
         return self.kind.read_records(((f"{source}, row {number}", row) for number, row in rows), source)
