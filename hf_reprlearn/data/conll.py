@@ -14,6 +14,7 @@ from functools import partial
 from itertools import chain, islice, product
 
 from hf_reprlearn.data.sentences import Sentence
+from hf_reprlearn.data.wording import counted
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, split_tag
 
@@ -123,7 +124,7 @@ def _word_and_tag(cells: list[str], line: str, layout: _Layout, place: str) -> t
     # Under a header, a row may leave out trailing columns that are not read, such as one for notes.
     if not (needed if layout.header else layout.width) <= len(cells) <= layout.width:
         raise UserError(
-            f"{place} has {len(cells)} column{'s' * (len(cells) > 1)} where {layout.width} are expected: "
+            f"{place} has {counted(len(cells), 'column')} where {layout.width} are expected: "
             f"{line[:60]!r}. Give each word a line with its tag ({UNKNOWN_TAG!r} if it has none), and separate the "
             "columns of all lines alike. Start a title or a comment with '# '."
         )

@@ -8,7 +8,6 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, compress, islice, tee
-from pathlib import Path
 from typing import Any
 
 from datasets import Dataset, Features, List, Value
@@ -18,7 +17,12 @@ from hf_reprlearn.data.annotations.spans import HEAD_RECORDS, SpanReading, has_s
 from hf_reprlearn.data.arrow import storing, write_dataset
 from hf_reprlearn.data.conll import read_conll
 from hf_reprlearn.data.conllu import is_conllu_row, read_conllu
-from hf_reprlearn.data.files import display_name, read_lines
+from hf_reprlearn.data.files import (
+    JSON_SUFFIXES,
+    display_name,
+    read_lines,
+    suffix_of,
+)
 from hf_reprlearn.data.jsonl import read_json_array, read_jsonl
 from hf_reprlearn.data.records import read_records
 from hf_reprlearn.data.sentences import Sentence
@@ -32,7 +36,6 @@ logger = logging.getLogger(__name__)
 FEATURES = Features(tokens=List(Value("string")), tags=List(Value("string")), document_id=Value("int64"))
 TAG_SCHEMES = ("auto", "bio", "bioes", "keep")
 
-_JSON_SUFFIXES = (".jsonl", ".json", ".ndjson")
 _JSON_START = re.compile(r"""\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*[\[{]\s*$""")
 
 
@@ -71,8 +74,8 @@ def check_tag_scheme(tag_scheme: str) -> None:
 def format_of(path: str | os.PathLike[str], head: Iterable[tuple[int, str]]) -> str:
     """Return "json", "conllu" or "conll". The suffix says which, unless the first row is plainly JSON or CoNLL-U."""
     first = next((line for _, line in head if line.strip() and not line.startswith("#")), "")
-    suffix = Path(str(path).lower().removesuffix(".gz")).suffix
-    if suffix in _JSON_SUFFIXES or _JSON_START.match(first):
+    suffix = suffix_of(path)
+    if suffix in JSON_SUFFIXES or _JSON_START.match(first):
         return "json"
     return "conllu" if suffix == ".conllu" or is_conllu_row(first) else "conll"
 

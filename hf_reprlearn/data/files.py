@@ -20,6 +20,10 @@ STDIN = "-"
 SURROGATE = re.compile("[\ud800-\udfff]")
 """Half of a UTF-16 pair, which JSON can hold, and no tokenizer can."""
 
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
+
 _TABLE = re.compile(r".*\.(csv|tsv|jsonl?|ndjson|parquet)(\.gz)?", re.IGNORECASE)
 _ENCODING_ADVICE = (
     "Save it as UTF-8, or name its encoding with --encoding (such as cp1252 or utf-16). "
@@ -30,6 +34,11 @@ _ENCODING_ADVICE = (
 def display_name(path: str | os.PathLike[str]) -> str:
     """What messages call this path."""
     return "standard input" if str(path) == STDIN else str(path)
+
+
+def suffix_of(path: str | os.PathLike[str]) -> str:
+    """Return ".csv" for both "a.CSV" and "a.csv.gz"."""
+    return Path(str(path).lower().removesuffix(".gz")).suffix
 
 
 def is_table_name(path: str | os.PathLike[str]) -> bool:

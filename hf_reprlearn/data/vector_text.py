@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hf_reprlearn.data.vector_rows import MAX_SIZE, Rows, check_header
+from hf_reprlearn.data.wording import counted
 from hf_reprlearn.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -206,7 +207,7 @@ def _split_row(line: _Line, size: int, source: str) -> tuple[str, list[str]]:
     if found > size:
         advice = "Remove what is too many. If the word ends in a number, join its parts with '_'."
     raise UserError(
-        f"{place} has {found} number{'s' * (found != 1)} after its word, but the vectors have size {size}: "
+        f"{place} has {counted(found, 'number')} after its word, but the vectors have size {size}: "
         f"{text.strip()[:60]!r}. {advice}"
     )
 

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from hf_reprlearn.data.files import display_name, read_lines
+from hf_reprlearn.data.wording import counted
 from hf_reprlearn.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -177,8 +178,7 @@ def _skip_titles(titles: list[_Row], source: str) -> None:
 def _pick(row: _Row, columns: tuple[int, ...], header: _Row | None, width: int, source: str) -> list[str]:
     """Return the cells of `columns`. Below a header, a row may leave out later ones, such as one for notes."""
     if not (max(columns) + 1 if header else width) <= len(row.cells) <= width:
-        found = f"{len(row.cells)} column{'s' * (len(row.cells) != 1)}"
-        raise row.mistake(source, f"has {found} where {width} are expected")
+        raise row.mistake(source, f"has {counted(len(row.cells), 'column')} where {width} are expected")
     cells = [row.cells[column] for column in columns]
     if not all(cells):
         raise row.mistake(source, "has an empty cell", "Fill it in, or delete the row.")

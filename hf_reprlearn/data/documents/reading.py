@@ -11,7 +11,14 @@ from typing import Any
 from datasets import Features, Value
 
 from hf_reprlearn.data.corpus import read_file
-from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS, display_name, has_tagged_columns, read_lines
+from hf_reprlearn.data.files import (
+    JSON_SUFFIXES,
+    MAX_EXAMPLE_CHARACTERS,
+    display_name,
+    has_tagged_columns,
+    read_lines,
+    suffix_of,
+)
 from hf_reprlearn.data.labelled import read_texts
 from hf_reprlearn.data.running_text import files_in, text_of_rows
 from hf_reprlearn.errors import UserError
@@ -22,7 +29,7 @@ FEATURES = Features(text=Value("string"), document_id=Value("int64"))
 Lines = Iterable[str]
 """The lines of a file, or of one row of a table."""
 
-_TABLES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"}
+_TABLES = {".csv", ".tsv", *JSON_SUFFIXES, ".parquet"}
 _NOT_TEXT = {".xml", ".html", ".htm", ".sgm"}
 _TAGGED_LINE = re.compile(r"\S+(\s\S+){0,3}\s(O|[BI]-\S+)")
 
@@ -30,7 +37,7 @@ _TAGGED_LINE = re.compile(r"\S+(\s\S+){0,3}\s(O|[BI]-\S+)")
 def units_of_path(path: str | os.PathLike[str], encoding: str | None, column: str | None) -> Iterator[Lines]:
     """Stream the text of a file, or of every file under a folder. Labels and tags are left behind."""
     for file in files_in(path):
-        suffix = Path(file.name.lower().removesuffix(".gz")).suffix
+        suffix = suffix_of(file)
         if suffix in _NOT_TEXT:
             raise UserError(f"{file} is named like markup, whose tags would be learnt as words. Give plain text.")
         if suffix in _TABLES:

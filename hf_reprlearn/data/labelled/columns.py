@@ -6,6 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from hf_reprlearn.data.labelled.table import Table
+from hf_reprlearn.data.wording import abridged
 from hf_reprlearn.errors import UserError, suggestion
 
 _TEXTS = (
@@ -165,4 +166,4 @@ def _named(table: Table, name: str, flag: str) -> str:
 
 
 def _listed(table: Table) -> str:
-    return ", ".join(repr(column[:40]) for column in table.columns[:30]) + ", ..." * (len(table.columns) > 30)
+    return abridged([repr(column[:40]) for column in table.columns], 30)

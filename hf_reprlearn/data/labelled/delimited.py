@@ -10,6 +10,7 @@ from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS
 from hf_reprlearn.data.labelled.benchmarks import LabelledBenchmark, recognise
 from hf_reprlearn.data.labelled.columns import USUAL_NAMES, folded
 from hf_reprlearn.data.labelled.table import Row, Table, empty
+from hf_reprlearn.data.wording import counted
 from hf_reprlearn.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -162,7 +163,7 @@ def checked_rows(
 
 
 def _ragged(place: str, cells: list[str], width: int, delimiter: str, lines: int) -> UserError:
-    found = f"{place} has {len(cells)} cell{'s' * (len(cells) > 1)}, but the header names {width}."
+    found = f"{place} has {counted(len(cells), 'cell')}, but the header names {width}."
     if lines > 1:
         return UserError(f"{found} A quotation mark there joins {lines} lines. {QUOTING_ADVICE}")
     if len(cells) > width:

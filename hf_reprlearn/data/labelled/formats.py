@@ -10,7 +10,14 @@ from pathlib import Path
 
 from hf_reprlearn.data.annotations.label_studio import is_task, read_export, task_data
 from hf_reprlearn.data.annotations.repairs import Repairs
-from hf_reprlearn.data.files import display_name, read_lines
+from hf_reprlearn.data.files import (
+    JSON_SUFFIXES,
+    PARQUET_SUFFIXES,
+    WORKBOOK_SUFFIXES,
+    display_name,
+    read_lines,
+    suffix_of,
+)
 from hf_reprlearn.data.jsonl import JSON_OBJECT, Records, read_json_array, read_jsonl
 from hf_reprlearn.data.labelled.benchmarks import GLUE, OTHERS, is_original_header, recognise
 from hf_reprlearn.data.labelled.delimited import quoted_table, unquoted_table, without_quoting
@@ -22,7 +29,6 @@ HEAD_LINES = 50
 
 _COLA_ROW = re.compile(r"[\w-]+\t[01]\t[*?]*\t[^\t]+")
 _VERDICTS = ("accept", "reject", "ignore")  # Prodigy's
-_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
 def open_table(
@@ -36,10 +42,10 @@ def open_table(
 
     `repairs` are given where the labels are wanted.
     """
-    source, suffix = display_name(path), Path(str(path).lower().removesuffix(".gz")).suffix
-    if suffix in _WORKBOOKS:
+    source, suffix = display_name(path), suffix_of(path)
+    if suffix in WORKBOOK_SUFFIXES:
         raise UserError(f"{source} is a spreadsheet's own format. Save the sheet as CSV (UTF-8).")
-    if suffix in (".parquet", ".pq"):
+    if suffix in PARQUET_SUFFIXES:
         try:  # an exported model takes the other readers along, but not pyarrow
             parquet = importlib.import_module(f"{__package__}.parquet")
         except ImportError as error:
@@ -53,7 +59,7 @@ def open_table(
     if not head:
         raise empty(source)
     first, lines = head[0][1], chain(head, rest)
-    if suffix in (".json", ".jsonl", ".ndjson") or JSON_OBJECT.match(first):
+    if suffix in JSON_SUFFIXES or JSON_OBJECT.match(first):
         return _json_table(read_jsonl(lines, source), source, "line", repairs, wanted)
     if _COLA_ROW.fullmatch(first):
         return unquoted_table(lines, source, ["source", "label", "mark", "sentence"], GLUE["cola"])

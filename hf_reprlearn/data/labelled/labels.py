@@ -16,6 +16,7 @@ from hf_reprlearn.data.labelled.benchmarks import NLI_LABELS
 from hf_reprlearn.data.labelled.columns import NoLabels
 from hf_reprlearn.data.labelled.problems import MULTI_LABEL, REGRESSION, SINGLE_LABEL
 from hf_reprlearn.data.labelled.table import LABEL_STUDIO, Table
+from hf_reprlearn.data.wording import abridged
 from hf_reprlearn.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -317,4 +318,4 @@ def _in_order(names: Iterable[str]) -> list[str]:
 
 
 def listed(names: Collection[str]) -> str:
-    return ", ".join(repr(name[:40]) for name in list(names)[:10]) + ", ..." * (len(names) > 10)
+    return abridged([repr(name[:40]) for name in names], 10)

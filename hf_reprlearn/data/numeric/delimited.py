@@ -7,12 +7,18 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hf_reprlearn.data.files import display_name, read_lines
+from hf_reprlearn.data.files import (
+    JSON_SUFFIXES,
+    PARQUET_SUFFIXES,
+    WORKBOOK_SUFFIXES,
+    display_name,
+    read_lines,
+    suffix_of,
+)
 from hf_reprlearn.data.jsonl import JSON_OBJECT
 from hf_reprlearn.data.labelled.columns import USUAL_NAMES, folded
 from hf_reprlearn.data.labelled.delimited import DECLARATION, Lines, checked_rows, csv_records
@@ -25,7 +31,7 @@ logger = logging.getLogger(__name__)
 NUMBER = re.compile(r"[+-]?(\d+([.,]\d+|\.)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 _LIST = re.compile(r"\s*\[([^\[\]{}]*)\]\s*")
-_NOT_LINES = (".parquet", ".pq", ".xlsx", ".xls", ".ods", ".numbers")
+_NOT_LINES = (*PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES)
 _DELIMITERS = "\t;|, "
 _ROWS_FOR_A_RANGE = 10
 _SHORTEST_COUNT = 4  # a first line of 0, 1, 2, 3 is the header that pandas writes
@@ -35,7 +41,7 @@ def open_numeric_table(
     path: str | os.PathLike[str], encoding: str | None, named: Collection[str]
 ) -> tuple[Table, bool]:
     """Return the table, and whether its columns have names. If not, they are numbered from 1."""
-    source, suffix = display_name(path), Path(str(path).lower().removesuffix(".gz")).suffix
+    source, suffix = display_name(path), suffix_of(path)
     if suffix in _NOT_LINES:
         return open_table(path, encoding), True
     lines: Lines = ((number, line) for number, line in read_lines(path, encoding) if line.strip(_DELIMITERS))
@@ -44,7 +50,7 @@ def open_numeric_table(
     if _LIST.fullmatch(head[0][1]):
         lines = ((number, _LIST.sub(r"\1", line)) for number, line in chain(head, lines))
         head = list(islice(lines, HEAD_LINES))
-    elif suffix in (".json", ".jsonl", ".ndjson") or JSON_OBJECT.match(head[0][1]):
+    elif suffix in JSON_SUFFIXES or JSON_OBJECT.match(head[0][1]):
         return open_table(path, encoding), True
     if declared := DECLARATION.fullmatch(head[0][1]):
         head, delimiter = head[1:], declared[1]

@@ -2,13 +2,17 @@
 
 import os
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from datasets import Dataset, IterableDataset
 
-from hf_reprlearn.data.files import display_name, read_lines
+from hf_reprlearn.data.files import (
+    JSON_SUFFIXES,
+    display_name,
+    read_lines,
+    suffix_of,
+)
 from hf_reprlearn.data.labelled import columns
 from hf_reprlearn.data.labelled.formats import open_table
 from hf_reprlearn.data.labelled.labels import Labels
@@ -19,7 +23,7 @@ from hf_reprlearn.data.numeric.rows import NumericRows, Wanted, class_names
 from hf_reprlearn.data.numeric.tables import table_rows
 from hf_reprlearn.errors import UserError
 
-_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
+_TABLES = (".csv", ".tsv", *JSON_SUFFIXES, ".parquet")
 
 
 def read_numeric(given: Any, wanted: Wanted, labels: Any = None, name: str = "The data") -> NumericRows:
@@ -68,7 +72,7 @@ def _label_table(given: Any, wanted: Wanted) -> tuple[Table, str]:
     """Labels are a table's column, a flat array, or the lines of a file."""
     is_file = isinstance(given, str | os.PathLike)
     source, unit = display_name(given) if is_file else "The array of labels", "row"
-    if is_file and Path(str(given).lower().removesuffix(".gz")).suffix in _TABLES:
+    if is_file and suffix_of(given) in _TABLES:
         table = open_table(given, wanted.encoding, [wanted.label_column or "label"])
         return table, columns.label_column(table, wanted.label_column, [])
     if is_file and not is_array_file(given):

@@ -9,20 +9,31 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS, STDIN, SURROGATE, display_name, read_aligned_lines
+from hf_reprlearn.data.files import (
+    JSON_SUFFIXES,
+    MAX_EXAMPLE_CHARACTERS,
+    PARQUET_SUFFIXES,
+    STDIN,
+    SURROGATE,
+    WORKBOOK_SUFFIXES,
+    display_name,
+    read_aligned_lines,
+    suffix_of,
+)
 from hf_reprlearn.data.jsonl import JSON_OBJECT
 from hf_reprlearn.data.labelled.columns import folded
 from hf_reprlearn.data.labelled.delimited import DECLARATION, csv_records
 from hf_reprlearn.data.labelled.formats import HEAD_LINES, open_table
 from hf_reprlearn.data.labelled.table import Table, empty
 from hf_reprlearn.data.parallel.languages import Languages, is_language, language_code, language_in
+from hf_reprlearn.data.wording import counted
 from hf_reprlearn.errors import UserError
 
 logger = logging.getLogger(__name__)
 
 _SOURCES = {"source", "src", "sourcetext", "sourcesentence", "srctext", "input", "original", "text", "sentence"}
 _TARGETS = {"target", "tgt", "trg", "targettext", "targetsentence", "tgttext", "output", "translation", "reference"}
-_NOT_DELIMITED = (".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx", ".xls", ".ods", ".numbers")
+_NOT_DELIMITED = (*JSON_SUFFIXES, *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES)
 _QUOTED = re.compile(r'"[^"]*(""[^"]*)*"')
 _NAME = re.compile(r"[\w-]+")
 
@@ -33,7 +44,7 @@ def read_table(
     path: str | os.PathLike[str], languages: Languages, names: Sequence[str] | None, encoding: str | None
 ) -> Iterator[tuple[str, str]]:
     """Stream (source, target). `names` are the two columns, by name or from 1 by number, if the user has named them."""
-    suffix = Path(str(path).lower().removesuffix(".gz")).suffix
+    suffix = suffix_of(path)
     if str(path) == STDIN or Path(path).is_fifo():
         raise UserError(f"{display_name(path)} is a pipe, which can be read only once. Save it to a file first.")
     head = [] if suffix in _NOT_DELIMITED else list(islice(_lines(path, encoding), HEAD_LINES))
@@ -168,7 +179,7 @@ def _delimited_pairs(
     for number, cells in chain(head[start:], rows):
         if len(cells) <= max(places) or any(cells[width:]):
             raise UserError(
-                f"{source}, line {number} has {len(cells)} cell{'s' * (len(cells) > 1)}, where {width} are expected. "
+                f"{source}, line {number} has {counted(len(cells), 'cell')}, where {width} are expected. "
                 "Repair the line, or remove it if it is a note."
             )
         if cells == header:

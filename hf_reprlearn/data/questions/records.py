@@ -8,12 +8,13 @@ from typing import Any
 from datasets import Dataset, Features, List, Value
 
 from hf_reprlearn.data.arrow import write_dataset
-from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS
+from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS, SURROGATE
 from hf_reprlearn.data.labelled.columns import folded
-from hf_reprlearn.data.labelled.examples import warn_if_joined
 from hf_reprlearn.data.labelled.formats import open_table
 from hf_reprlearn.data.labelled.table import Table, empty
+from hf_reprlearn.data.labelled.texts import warn_if_joined
 from hf_reprlearn.data.questions.answers import locate, read_answers
+from hf_reprlearn.data.wording import abridged
 from hf_reprlearn.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -73,7 +74,7 @@ def read_answered(table: Table) -> Dataset:
     if not len(dataset):
         raise empty(table.source)
     for fault, names in faults.items():
-        shown = ", ".join(f"{name:.40}" for name in names[:_IDS_SHOWN]) + ", ..." * (len(names) > _IDS_SHOWN)
+        shown = abridged([name[:40] for name in names], _IDS_SHOWN)
         logger.warning(
             "%s: in %d of %d questions an answer %s. Ids: %s", table.source, len(names), len(dataset), fault, shown
         )
@@ -114,7 +115,7 @@ def _flattened(place: str, given: Any, outer: dict[str, Any]) -> Iterator[tuple[
 def _texts(place: str, record: dict[str, Any]) -> dict[str, str]:
     texts = {role: record[role] for role in ("context", "question")}
     for role, text in texts.items():
-        if not isinstance(text, str) or not text.strip() or text.encode(errors="replace").decode() != text:
+        if not isinstance(text, str) or not text.strip() or SURROGATE.search(text):
             raise UserError(f"{place} has the {role} {text!r:.60}. Make it text that is valid Unicode and not empty.")
         if len(text) > MAX_EXAMPLE_CHARACTERS:
             raise UserError(f"{place} has a {role} past the limit of {MAX_EXAMPLE_CHARACTERS:,} characters. Split it.")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from hf_reprlearn.data.conll import row_splitter
 from hf_reprlearn.data.corpus import format_of
-from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS, display_name, read_lines
+from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS, SURROGATE, display_name, read_lines
 from hf_reprlearn.errors import UserError
 
 Lines = Iterable[tuple[int, str]]
@@ -79,6 +79,6 @@ def words_of(value: Any, place: str, key: str) -> list[str]:
         raise UserError(f"{place}: {key!r} has {value!r:.60}. Make each sentence a list of words.")
     if (size := sum(map(len, value)) + len(value)) > MAX_EXAMPLE_CHARACTERS:
         raise UserError(f"{place} has a sentence of {size:,} characters. The limit is {MAX_EXAMPLE_CHARACTERS:,}.")
-    if re.search("[\ud800-\udfff]", "".join(value)):
+    if SURROGATE.search("".join(value)):
         raise UserError(f"{place} has a word that is not valid Unicode. Check the encoding that it was written with.")
     return value
