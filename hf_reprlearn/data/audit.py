@@ -5,14 +5,13 @@ import json
 import logging
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from datasets import Dataset
 from transformers import PreTrainedTokenizerBase
 
-from hf_reprlearn.data.arrow import count_blocks, read_block
+from hf_reprlearn.data.arrow import iter_blocks, iter_rows
 from hf_reprlearn.text.quoting import shortened
 from hf_reprlearn.text.schemes import UNKNOWN_TAG, spans_from_tags
 
@@ -53,8 +52,8 @@ class Audit:
 
     def _lengths(self, data: Dataset, columns: list[str], tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
         lengths, unknown = array("q"), 0
-        for block in _blocks(data):
-            sides = [[row[column] for row in block] for column in columns]
+        for block in iter_blocks(data, columns):
+            sides = [block[column] for column in columns]
             for ids in tokenizer(*sides, is_split_into_words=columns == ["tokens"], verbose=False)["input_ids"]:
                 lengths.append(len(ids))
                 unknown += ids.count(tokenizer.unk_token_id)
@@ -69,7 +68,7 @@ class Audit:
         counts, numbers, bare = Counter[str](), array("d"), 0
         if not {"tags", "label"}.intersection(data.column_names):
             return {}
-        for row in (row for block in _blocks(data) for row in block):
+        for row in iter_rows(data):
             label = row.get("tags", row.get("label"))
             if isinstance(label, float):
                 numbers.append(label)
@@ -86,7 +85,7 @@ class Audit:
     def repeats(self, name: str, data: Dataset) -> dict[str, Any]:
         """Count the examples that have been seen before, and warn of those that are trained on."""
         own, shared, columns = set[bytes](), dict.fromkeys(self.seen, 0), _text_columns(data)
-        for row in (row for block in _blocks(data) for row in block):
+        for row in iter_rows(data):
             texts = [row[column] if column == "tokens" else row[column].split() for column in columns]
             own.add(key := _digest([texts, row.get("choices")]))
             for other, keys in self.seen.items():
@@ -107,10 +106,6 @@ class Audit:
 def _text_columns(data: Dataset) -> list[str]:
     present = ([column for column in columns if column in data.column_names] for columns in _TEXT_COLUMNS)
     return next(filter(None, present), [])
-
-
-def _blocks(data: Dataset) -> Iterator[list[Mapping[str, Any]]]:
-    return (read_block(data, number).to_pylist() for number in range(count_blocks(data)))
 
 
 def _digest(value: Any) -> bytes:

@@ -7,7 +7,7 @@ import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, compress, islice, tee
+from itertools import chain, islice, tee
 from typing import Any
 
 from datasets import Dataset, Features, List, Value
@@ -57,10 +57,8 @@ def load_tagged_file(
     BIO become well-formed BIO, BIOES and its aliases become BIOES, word classes stay), "bio", "bioes" or "keep".
     """
     check_tag_scheme(tag_scheme)
-    columns, spans = (
-        list(map(str, feature_column_names)),
-        SpanReading(split_at_spaces, skip_empty, Repairs(list_repairs)),
-    )
+    columns = list(map(str, feature_column_names))
+    spans = SpanReading(split_at_spaces, skip_empty, Repairs(list_repairs))
     sentences, unit = read_file(path, encoding, text_column_name, label_column_name, columns, spans)
     return build_corpus(sentences, display_name(path), tag_scheme, unit)
 
@@ -92,7 +90,8 @@ def read_file(
 
     Each word is followed by its values of the `feature_columns`.
     """
-    source, (kind, unit, rows) = display_name(path), open_rows(path, encoding)
+    source = display_name(path)
+    kind, unit, rows = open_rows(path, encoding)
     if kind == "json":
         head = list(islice(rows, HEAD_RECORDS))
         rows = chain(head, rows)
@@ -138,7 +137,8 @@ def join_columns(
             sentence.tokens = [with_columns(word, rest) for word, *rest in rows]
             are_tags = [so and each.tags == sentence.tags for so, each in zip(are_tags, others, strict=True)]
             yield sentence
-        for column in compress(columns, are_tags):
+        if any(are_tags):
+            column = columns[are_tags.index(True)]
             raise UserError(
                 f"Column {column} of {source} holds the very tags, but is one of feature_column_names. Add the missing "
                 "column, or name another."

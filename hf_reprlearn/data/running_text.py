@@ -81,9 +81,8 @@ class _Numbering(dict[str, bytes]):
         words = [chunk] if plain else split_words(chunk, self.word_pattern).words
         if len(self) >= _CHUNKS_REMEMBERED:
             self.clear()
-        self[chunk] = packed = array(
-            "i", [self.numbers.setdefault(word, len(self.numbers)) for word in words]
-        ).tobytes()
+        numbers = [self.numbers.setdefault(word, len(self.numbers)) for word in words]
+        self[chunk] = packed = array("i", numbers).tobytes()
         return packed
 
 

@@ -28,6 +28,7 @@ _POSITIONED = re.compile(r"(.[^0-9]?)([0-9]{1,4})")  # the revised Weibo files h
 _BOUNDARY_TAG = re.compile(r"([BMIES])(?:[-_](?:word|seg|cws))?", re.IGNORECASE)
 _WITH_CLASS = re.compile(r"\[?(.+?)[/_][A-Za-z]\w*(?:\]/?\w*)?", re.ASCII)  # People's Daily has [中国/ns 政府/n]nt
 _TAG = re.compile(r"[A-Za-z?][\w.$+-]*", re.ASCII)
+_PREFIXES = {(True, True): "S", (True, False): "B", (False, True): "E", (False, False): "I"}  # by (opens, closes)
 
 
 def read_segmented(
@@ -150,5 +151,5 @@ def _from_boundary_tags(sentence: Sentence, source: str) -> Sentence:
 
 def _with_starts(sentence: Sentence, characters: list[str], starts: list[bool]) -> Sentence:
     edges = zip([True, *starts[1:]], [*starts[1:], True], strict=True)
-    tags = [f"{'IBES'[opens + 2 * closes]}-{WORD}" for opens, closes in edges]
+    tags = [f"{_PREFIXES[opens, closes]}-{WORD}" for opens, closes in edges]
     return Sentence(sentence.document, characters, tags, sentence.lines)

@@ -103,7 +103,8 @@ class TagSet:
             )
 
     def _check_types(self, types: dict[str, str]) -> None:
-        for tag, other in self._lookalikes(types):
+        if pair := next(self._lookalikes(types), None):
+            tag, other = pair
             raise UserError(
                 f"{self.place(tag)}: the type of {tag!r} differs only in case, width or a final mark from that of "
                 f"{other!r} ({self.unit} {self._first_lines[other]}). Spell it one way throughout."

@@ -81,9 +81,8 @@ class TaskSteps:
         first, done = divmod(self.epoch * self.counts[task], math.ceil(len(sampler) / sampler.batch_size))
         for turn in count(first):
             sampler.set_epoch(turn)
-            rows = (
-                self.starts[task] + row for row in islice(sampler, done * sampler.batch_size * (turn == first), None)
-            )
+            skipped = done * sampler.batch_size if turn == first else 0
+            rows = (self.starts[task] + row for row in islice(sampler, skipped, None))
             while batch := list(islice(rows, sampler.batch_size)):
                 yield batch
 
@@ -102,8 +101,9 @@ class MultiTaskCollator:
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
         names, columns, parts = [head["name"] for head in self.heads], label_columns(self.heads), []
-        for name in {row.get("task") for row in rows} - set(names):
-            raise UserError(f"A row's `task` is {name!r:.60}. Make it one of {', '.join(names)}.")
+        for row in rows:
+            if row.get("task") not in names:
+                raise UserError(f"A row's `task` is {row.get('task')!r:.60}. Make it one of {', '.join(names)}.")
         for head, own in zip(self.heads, columns, strict=True):
             if some := [row for row in rows if row["task"] == head["name"]]:
                 part, labels = self._collate(head, some)

@@ -88,7 +88,8 @@ def read_spans(
     at_spaces = reading.split_at_spaces
     if at_spaces is None and (at_spaces := are_tokenised(text for _, text, _ in first)):
         logger.info("%s looks tokenised, so it is split at spaces. --split_at_spaces false says otherwise.", source)
-    pattern, bare, count = SPACE_PATTERN if at_spaces else WORD_PATTERN, 0, 0
+    pattern = SPACE_PATTERN if at_spaces else WORD_PATTERN
+    bare = count = 0
     for number, text, marks in chain(first, found):
         place = f"{source}, {unit} {number}"
         words, tags = tagged_words(text, marks, pattern, offset_unit, place, repairs)
@@ -140,7 +141,9 @@ def _controls(export: Export, named: object, source: str) -> tuple[list[str], st
     """Return the controls whose spans are read, and the name of the text that they mark."""
     controls = export.span_controls
     if not controls:
-        way = " Its labels are for whole texts, which a recipe such as glue/bow learns." * bool(export.text_controls)
+        way = ""
+        if export.text_controls:
+            way = " Its labels are for whole texts, which a recipe such as glue/bow learns."
         raise UserError(f"No annotation of {source} has a span.{way}")
     keys = [name for name in controls if named in (None, name)]
     if len({controls[name] for name in keys}) != 1:
@@ -151,7 +154,8 @@ def _controls(export: Export, named: object, source: str) -> tuple[list[str], st
 def _text_key(record: Record, named: object, shown: str | None, span_keys: Sequence[str], source: str) -> str:
     strings = [key for key, value in record.items() if isinstance(value, str) and key not in span_keys]
     by_case = {key.lower(): key for key in strings}
-    wanted = [shown, *_TEXT_KEYS, *strings * (len(strings) == 1)] if named is None else [str(named)]
+    only = strings[0] if len(strings) == 1 else None
+    wanted = [shown, *_TEXT_KEYS, only] if named is None else [str(named)]
     for name in filter(None, wanted):
         if name.lower() in by_case:
             return name if name in strings else by_case[name.lower()]

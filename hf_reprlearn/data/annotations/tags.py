@@ -29,7 +29,8 @@ def tagged_words(
     offsets: list[tuple[int, int]] = []
     for start, end in split_words(text, pattern).offsets:
         inner = edges[bisect_right(edges, start) : bisect_left(edges, end)]
-        offsets += (pieces := list(pairwise([start, *inner, end])))
+        pieces = list(pairwise([start, *inner, end]))
+        offsets += pieces
         if inner:
             repairs.add("split", place, f"{[text[slice(*piece)] for piece in pieces]!r:.80}")
     starts = [start for start, _ in offsets]
@@ -41,7 +42,9 @@ def _placed(text: str, marks: Sequence[Mark], unit: str, place: str, repairs: Re
     ruler = Ruler(text)
     unit = ruler.unit_of(marks, unit)
     for mark in marks:
-        given = f"{mark.label!r:.40} at {mark.start}-{mark.end}" + f", recorded as {mark.text!r:.60}" * bool(mark.text)
+        given = f"{mark.label!r:.40} at {mark.start}-{mark.end}"
+        if mark.text:
+            given += f", recorded as {mark.text!r:.60}"
         edges, repair = ruler.find(mark, unit)
         if edges is None:
             repairs.add("misplaced", place, given)
@@ -52,8 +55,11 @@ def _placed(text: str, marks: Sequence[Mark], unit: str, place: str, repairs: Re
             continue
         start = edges[1] - len(content.lstrip())
         span = Span(start, start + len(content.strip()), mark.label)
-        for kind in filter(None, (repair, "trimmed" * (span[:2] != edges))):
-            repairs.add(kind, place, f"{given} is now {_quoted(text, span)}")
+        change = f"{given} is now {_quoted(text, span)}"
+        if repair:
+            repairs.add(repair, place, change)
+        if span[:2] != edges:
+            repairs.add("trimmed", place, change)
         yield span
 
 

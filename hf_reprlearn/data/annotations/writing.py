@@ -69,12 +69,10 @@ def _passed_on(prediction: Prediction, found: dict[str, Any], kind: str) -> dict
     """A long text is cut to the entity's surroundings, or the file would grow with the square of its length."""
     cells = dict(prediction.row.cells)
     if kind == LABELS and found["word"] is not None:
-        text, start, end = (
-            prediction.row.example,
-            found["start"] - _CONTEXT_CHARACTERS,
-            found["end"] + _CONTEXT_CHARACTERS,
-        )
-        cells[prediction.row.text_columns[0]] = "…" * (start > 0) + text[max(start, 0) : end] + "…" * (end < len(text))
+        text = prediction.row.example
+        start, end = max(found["start"] - _CONTEXT_CHARACTERS, 0), found["end"] + _CONTEXT_CHARACTERS
+        before, after = "…" if start else "", "…" if end < len(text) else ""
+        cells[prediction.row.text_columns[0]] = before + text[start:end] + after
     return cells
 
 
@@ -90,10 +88,12 @@ def label_studio_lines(predictions: Iterable[Prediction], kind: str, names: dict
             ]
         else:
             value = result["score"] if kind == NUMBER else _chosen(result)
-            results = [control | {"value": {kind: value}}] * (value != [])
+            results = [] if value == [] else [control | {"value": {kind: value}}]
         prediction: dict[str, Any] = {"model_version": names["model_version"], "result": results}
-        prediction |= {} if confidence is None else {"score": confidence}
-        yield "," * bool(index) + "\n" + json.dumps({"data": row.cells, "predictions": [prediction]}, default=str)
+        if confidence is not None:
+            prediction["score"] = confidence
+        separator = ",\n" if index else "\n"
+        yield separator + json.dumps({"data": row.cells, "predictions": [prediction]}, default=str)
     yield "\n]\n"
 
 

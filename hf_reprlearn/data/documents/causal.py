@@ -28,13 +28,15 @@ def _running_ids(dataset: Dataset, tokenizer: PreTrainedTokenizerBase) -> Iterat
     def lines() -> Iterator[dict[str, Any]]:
         for row, following in pairwise(chain(iter_rows(dataset), [{"document_id": None}])):
             ends = by_line or row["document_id"] != following["document_id"]
-            yield {"text": row["text"] + "\n" * (not ends), "ends": ends}
+            yield {"text": row["text"] if ends else row["text"] + "\n", "ends": ends}
 
+    if not opening:
+        yield [tokenizer.eos_token_id]  # from which the very first token is predicted
     has_ended = True
-    yield [] if opening else [tokenizer.eos_token_id]  # from which the very first token is predicted
     for row, ids, _ in encoded_rows(lines(), tokenizer):
-        yield opening * has_ended + ids + [tokenizer.eos_token_id] * row["ends"]
+        before = opening if has_ended else []
         has_ended = row["ends"]
+        yield [*before, *ids, tokenizer.eos_token_id] if has_ended else before + ids
 
 
 def causal_blocks(dataset: Dataset, tokenizer: PreTrainedTokenizerBase, block_size: int) -> Dataset:
@@ -49,7 +51,8 @@ def causal_blocks(dataset: Dataset, tokenizer: PreTrainedTokenizerBase, block_si
             starts = range(0, len(waiting) - block_size, block_size)
             yield from (waiting[start : start + block_size + 1] for start in starts)
             del waiting[: len(starts) * block_size]
-        yield from [waiting] * (len(waiting) > 1)
+        if len(waiting) > 1:
+            yield waiting
 
     rows = ({"input_ids": ids, "place": place, "length": len(ids) - 1} for place, ids in enumerate(blocks()))
     return write_dataset(rows, _FEATURES)

@@ -36,8 +36,10 @@ class WordNoise:
             deleted[draws.integers(len(words))] = False
         result = []
         for at, (before, instead) in enumerate(draws.integers(max(len(others), 1), size=(len(words), 2))):
-            result += [others[before]] if inserted[at] else []
-            result += [] if deleted[at] else [others[instead] if substituted[at] else words[at]]
+            if inserted[at]:
+                result.append(others[before])
+            if not deleted[at]:
+                result.append(others[instead] if substituted[at] else words[at])
         places = np.arange(len(result)) + draws.random(len(result)) * (self.shuffle_distance + 1)
         return [result[at] for at in places.argsort()]
 

@@ -26,4 +26,5 @@ def _groups(rows: Iterable[Mapping[str, Any]]) -> Iterator[list[Mapping[str, Any
         if (size := size + 100 + len(row["text"])) >= _CHARACTERS_AT_ONCE:
             yield group
             group, size = [], 0
-    yield from [group] * bool(group)
+    if group:
+        yield group

@@ -39,7 +39,7 @@ def _documents(dataset: Dataset, tokenizer: PreTrainedTokenizerBase) -> Iterator
         return list(zip(ids, (before != word for before, word in pairwise([None, *words])), strict=True))
 
     rows = (  # a vocabulary over bytes spells the space between two lines
-        row | {"text": " " * (place > 0) + row["text"]}
+        row | {"text": " " + row["text"]} if place else row
         for _, document in groupby(iter_rows(dataset), itemgetter("document_id"))
         for place, row in enumerate(document)
     )
@@ -57,7 +57,8 @@ def _segments(lines: Iterable[Tokens], room: int) -> Iterator[list[Tokens]]:
             segment, size = [], 0
         segment.append(piece)
         size += len(piece)
-    yield from [segment] * bool(segment)
+    if segment:
+        yield segment
 
 
 def _pairs(lines: Iterable[Tokens], room: int) -> Iterator[tuple[list[Tokens], list[Tokens]]]:
@@ -91,8 +92,8 @@ def masked_examples(
         templates[len(sides)] = list(zip(found["input_ids"], found["token_type_ids"], strict=True))
 
     def row(first: list[Tokens], second: list[Tokens], is_random: int) -> dict[str, Any]:
-        texts, entries = [first, second][: 1 + bool(second)], []
-        waiting = iter(texts)
+        texts = [first, second] if second else [first]
+        waiting, entries = iter(texts), []
         for special, kind in templates[len(texts)]:
             lines = next(waiting) if special == tokenizer.mask_token_id else [[(special, True)]]
             entries += [(token, starts, kind) for line in lines for token, starts in line]

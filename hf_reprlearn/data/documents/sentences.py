@@ -73,7 +73,6 @@ class NeighbourCollator(SentenceCollator):
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
         neighbours = _encoded(self.tokenizer, [row[side] for row in rows for side in ("previous", "next")])
         counted = zip(neighbours["input_ids"].tolist(), neighbours["attention_mask"].sum(1).tolist(), strict=True)
-        labels = padded(
-            [ids[:count] + [self.tokenizer.sep_token_id] * (count > 0) for ids, count in counted], IGNORE_INDEX
-        )
+        ended = [[*ids[:count], self.tokenizer.sep_token_id] if count else [] for ids, count in counted]
+        labels = padded(ended, IGNORE_INDEX)
         return _encoded(self.tokenizer, [row["tokens"] for row in rows]) | {"labels": labels.unflatten(0, (-1, 2))}

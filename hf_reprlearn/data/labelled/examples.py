@@ -110,6 +110,10 @@ def load_labelled_file(
     return read_examples(reading.open(path), replace(reading, labelled=False)).dataset
 
 
+def _features(layout: Layout, problem_type: str | None = None) -> Features:
+    return example_features(layout.is_pair, bool(layout.choices), problem_type)
+
+
 def example_features(is_pair: bool, has_choices: bool, problem_type: str | None = None) -> Features:
     features = Features(text=Value("string"))
     if is_pair:
@@ -137,9 +141,7 @@ def read_examples(table: Table, reading: Reading) -> Examples:
         return _read_labelled(table, layout, reading)
     problem_type = reading.problem_type or (benchmark.type if benchmark else SINGLE_LABEL)
     classes = list(benchmark.labels) if benchmark and problem_type == SINGLE_LABEL else []
-    dataset = write_dataset(
-        map(layout.example, table.read(layout.columns)), example_features(layout.is_pair, bool(layout.choices))
-    )
+    dataset = write_dataset(map(layout.example, table.read(layout.columns)), _features(layout))
     if not len(dataset):
         raise empty(table.source)
     return Examples(dataset, Problem(problem_type, classes, layout.is_pair))
@@ -201,10 +203,7 @@ def _read_pairs(table: Table, layout: Layout, reading: Reading) -> Examples:
     if positive := next((name for name in _POSITIVE_CLASSES if name in classes), None):
         labelled = _read_labelled(table, layout, replace(reading, problem_type=SINGLE_LABEL, like=None))
         kept = (row for row in iter_rows(labelled.dataset) if row["label"] == positive)
-        dataset, total = (
-            write_dataset(kept, example_features(layout.is_pair, bool(layout.choices))),
-            len(labelled.dataset),
-        )
+        dataset, total = write_dataset(kept, _features(layout)), len(labelled.dataset)
         if not len(dataset):
             raise UserError(f"{table.source} has no pair labelled {positive}. Check that it is the data you meant.")
         logger.info("%s: kept the %d of %d pairs labelled %s.", table.source, len(dataset), total, positive)
@@ -219,7 +218,7 @@ def _read_pairs(table: Table, layout: Layout, reading: Reading) -> Examples:
             warn_if_joined(table, row)
             yield example
 
-    return Examples(write_dataset(examples(), example_features(layout.is_pair, bool(layout.choices))), problem)
+    return Examples(write_dataset(examples(), _features(layout)), problem)
 
 
 def _read_labelled(table: Table, layout: Layout, reading: Reading) -> Examples:
@@ -261,7 +260,7 @@ def _read_labelled(table: Table, layout: Layout, reading: Reading) -> Examples:
                 yield example | {"label": label}
 
         spool.seek(0)
-        dataset = write_dataset(rows(), example_features(layout.is_pair, bool(layout.choices), meaning.type))
+        dataset = write_dataset(rows(), _features(layout, meaning.type))
 
     reading.repairs.report()
     total = labels.counts.total()
@@ -272,13 +271,20 @@ def _read_labelled(table: Table, layout: Layout, reading: Reading) -> Examples:
     if reading.problem_type is None:
         classes = f" with the classes {listed(meaning.classes)}" if meaning.classes else ""
         logger.info("%s: reading %s -> %r as %s%s.", table.source, listed(layout.texts), column, meaning.type, classes)
-    places: dict[str, str] = {}
-    for cell, value in meaning.values.items() if meaning.classes else ():
-        for label in value if isinstance(value, list) else [value]:
-            places.setdefault(label, labels.place(cell))
     origin = (benchmark, len(dataset)) if benchmark and (reading.official or table.benchmark) else None
     problem = Problem(meaning.type, meaning.classes, layout.is_pair)
-    return Examples(dataset, problem, places, meaning.declared, origin, reading.repairs.record())
+    return Examples(dataset, problem, _places(labels, meaning), meaning.declared, origin, reading.repairs.record())
+
+
+def _places(labels: Labels, meaning: Meaning) -> dict[str, str]:
+    """Where each class is first seen."""
+    if not meaning.classes:
+        return {}
+    places: dict[str, str] = {}
+    for cell, value in meaning.values.items():
+        for label in value if isinstance(value, list) else [value]:
+            places.setdefault(label, labels.place(cell))
+    return places
 
 
 def _meaning(labels: Labels, reading: Reading) -> Meaning:
@@ -295,8 +301,8 @@ def _meaning(labels: Labels, reading: Reading) -> Meaning:
         return labels.as_classes(problem_type, like.problem.labels, like.declared, binding=True)
     known = benchmark.labels if benchmark and problem_type == SINGLE_LABEL else ()
     meaning = labels.as_classes(problem_type, known, reading.by_id, binding=official)
-    for cell, name in meaning.values.items() if known and official else ():
-        if name not in known:
+    for cell, name in meaning.values.items():
+        if official and known and name not in known:
             raise UserError(
                 f"{labels.place(cell)} has the label {name!r:.60}, but the benchmark's are {listed(known)}. Check "
                 "--task_name and --data_dir, or pass your own data with --train_file."

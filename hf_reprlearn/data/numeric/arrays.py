@@ -87,4 +87,6 @@ def array_rows(values: ArrayLike, source: str) -> NumericRows:
 
 def image_shape(shape: tuple[int, ...]) -> list[int] | None:
     """Return the shape of one example if that is (height, width), or (height, width, 3) for colours."""
-    return list(shape[:2]) if shape[2:] in ((), (1,)) and len(shape) > 1 else list(shape) if shape[2:] == (3,) else None
+    if len(shape) == 2 or shape[2:] == (1,):
+        return list(shape[:2])
+    return list(shape) if shape[2:] == (3,) else None

@@ -71,6 +71,7 @@ def class_names(column: Labels, cells: Sequence[Cell], known: Sequence[str]) -> 
                     "Check --label_column_name."
                 )
     meaning = column.as_classes(SINGLE_LABEL, known, by_id=False, binding=bool(known))
-    for cell in column.counts.keys() - meaning.values.keys():
-        raise UserError(f"{column.place(cell)} has {cell!r}, which stands for no label. Label or remove it.")
+    for cell in column.counts:
+        if cell not in meaning.values:
+            raise UserError(f"{column.place(cell)} has {cell!r}, which stands for no label. Label or remove it.")
     return {"labels": np.array([meaning.values[cell] for cell in cells], object), "classes": meaning.classes}

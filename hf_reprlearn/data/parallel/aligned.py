@@ -49,7 +49,7 @@ def two_files(path: str | os.PathLike[str], languages: Languages) -> tuple[Path,
     source, target = files_of_prefix(prefix, languages)
     if source is None or target is None:
         if source or target:
-            missing = languages[target is None]
+            missing = languages.target if source else languages.source
             raise UserError(f"{source or target} has no file in {missing!r} beside it, such as {prefix}.{missing}.")
         raise UserError(f"Neither {name} nor {prefix}.{languages.source} exists. Check the path and --source_lang.")
     return source, target

@@ -23,11 +23,13 @@ def encode_pairs(
     `length` is that of the longer side.
     """
 
+    spare = 1 if drops else 0  # one token more shows that a side is too long
+
     def rows() -> Iterator[dict[str, Any]]:
         for block in iter_blocks(dataset, ["source", "target"]):
             sides = {"text": [prefix + text for text in block["source"]], "text_target": block["target"]}
             encoded = [
-                tokenizer(**{name: texts}, truncation=True, max_length=limit + drops)["input_ids"]
+                tokenizer(**{name: texts}, truncation=True, max_length=limit + spare)["input_ids"]
                 for (name, texts), limit in zip(sides.items(), limits, strict=True)
             ]
             for source, target in zip(*encoded, strict=True):

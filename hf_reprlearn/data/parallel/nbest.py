@@ -38,7 +38,8 @@ def read_nbest(
     path: str | os.PathLike[str], sources: Sequence[str], encoding: str | None = None
 ) -> list[list[Candidate]]:
     """Return the candidates of each source. Moses numbers sources from 0, and may add fields after the score."""
-    name, lists, is_json = display_name(path), dict[int, list[tuple[str, Any]]](), None
+    name, is_json = display_name(path), None
+    lists: dict[int, list[Candidate]] = {}
     for number, line in read_aligned_lines(path, encoding):
         if not line.strip():
             continue
@@ -46,22 +47,31 @@ def read_nbest(
         is_json = line.lstrip().startswith(("[", "{")) if is_json is None else is_json
         if is_json:
             try:
-                lists[len(lists)] = [*candidates_of(json.loads(line), place)]
+                lists[len(lists)] = candidates_of(json.loads(line), place)
             except (json.JSONDecodeError, RecursionError) as error:
                 raise UserError(f"{place} is not JSON. {_FORMATS}") from error
             continue
-        fields = [field.strip() for field in line.split("|||")]
-        if not 2 <= len(fields) <= 6 or not fields[0].isdecimal() or len(fields[0]) > 12:
-            raise UserError(f"{place} is not a candidate. {_FORMATS}")
-        lists.setdefault(int(fields[0]), []).append((fields[1], _number(fields[:4][-1], place) if fields[2:] else None))
+        index, candidate = _moses_line(line, place)
+        lists.setdefault(index, []).append(candidate)
     if (count := max(lists, default=-1) + 1) > len(sources) or any(text.strip() for text in sources[count:]):
         counted = "" if is_json else ", counted from 0"
         raise UserError(
             f"{name} has candidates for {count:,} sentences{counted}, but there are {len(sources):,} sources."
         )
-    for index in (index for index, text in enumerate(sources) if text.strip() and not lists.get(index)):
-        raise UserError(f"{name} has no candidate for source line {index + 1}, whose number in it would be {index}.")
+    for index, text in enumerate(sources):
+        if text.strip() and not lists.get(index):
+            raise UserError(
+                f"{name} has no candidate for source line {index + 1}, whose number in it would be {index}."
+            )
     return [candidates_of(lists.get(index, []), f"{name}, sentence {index}") for index in range(len(sources))]
+
+
+def _moses_line(line: str, place: str) -> tuple[int, Candidate]:
+    fields = [field.strip() for field in line.split("|||")]
+    if not 2 <= len(fields) <= 6 or not fields[0].isdecimal() or len(fields[0]) > 12:
+        raise UserError(f"{place} is not a candidate. {_FORMATS}")
+    index, text, *rest = fields[:4]  # the score comes after any features
+    return int(index), Candidate(text, _number(rest[-1], place) if rest else None)
 
 
 def _number(score: Any, place: str) -> float:

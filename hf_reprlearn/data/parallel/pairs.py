@@ -37,9 +37,8 @@ def load_parallel_file(
 
 
 def two_columns(given: str | Sequence[str] | None) -> list[str] | None:
-    if (names := column_names(given if given is None or isinstance(given, str) else list(map(str, given)))) and len(
-        names
-    ) != 2:
+    names = column_names(given if given is None or isinstance(given, str) else list(map(str, given)))
+    if names and len(names) != 2:
         raise UserError(f"--text_column_names {names[0]} must name two columns, the source's and then the target's.")
     return names
 

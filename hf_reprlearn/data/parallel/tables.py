@@ -125,7 +125,7 @@ def _rows(path: str | os.PathLike[str], encoding: str | None, head: list[tuple[i
     """Split each line. Only a file named *.csv has a delimiter other than the tab, since sentences hold commas."""
     declared = DECLARATION.fullmatch(head[0][1])
     delimiter = declared[1] if declared else _delimiter(head, is_csv, str(path))
-    lines = islice(_lines(path, encoding), bool(declared), None)
+    lines = islice(_lines(path, encoding), 1 if declared else 0, None)
     if delimiter == "\t" and not _has_quoting(path, encoding):
         rows: Rows = ((number, [cell.strip() for cell in line.split("\t")]) for number, line in lines)
     else:

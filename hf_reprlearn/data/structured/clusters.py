@@ -37,7 +37,8 @@ class _Document:
     characters: int = 0
 
     def add(self, sentence: list[str]) -> None:
-        self.sentences += [sentence] * bool(sentence)
+        if sentence:
+            self.sentences.append(sentence)
         self.words += len(sentence)
         self.characters += sum(map(len, sentence)) + len(sentence)
         if self.characters > MAX_EXAMPLE_CHARACTERS + 1:
@@ -66,9 +67,12 @@ def _build(documents: Iterable[_Document], source: str) -> Dataset:
 
     def rows() -> Iterator[dict[str, Any]]:
         nonlocal total, repeated
-        for document in (document for document in documents if document.words):
+        for document in documents:
+            if not document.words:
+                continue
             owners = {span: key for key, spans in reversed(document.clusters.items()) for span in spans}
-            total, repeated = total + len(owners), repeated + sum(map(len, document.clusters.values())) - len(owners)
+            total += len(owners)
+            repeated += sum(map(len, document.clusters.values())) - len(owners)
             clusters = defaultdict(list)
             for span in sorted(owners):
                 clusters[owners[span]].append(span)
@@ -105,11 +109,13 @@ def _of_blocks(blocks: Iterable[Block], source: str) -> Iterator[_Document]:
             document, name = _Document(f"{source}, line {lines[0]}"), rows[0][:2]
         for at, (line, row) in enumerate(zip(lines, rows, strict=True), document.words):
             for key, opens, closes in _marks(row[-1] if len(row) > _WORD + 1 else "", f"{source}, line {line}"):
-                opened[key] += [(at, line)] * opens
-                if closes and not opened[key]:
+                starts = opened[key]
+                if opens:
+                    starts.append((at, line))
+                if closes and not starts:
                     raise UserError(f"{source}, line {line} closes a mention of {key!r:.60}, but none is open.")
                 if closes:
-                    document.clusters[key].append((opened[key].pop()[0], at))
+                    document.clusters[key].append((starts.pop()[0], at))
         document.add([row[_WORD] for row in rows])
     _require_closed(opened, source)
     yield document

@@ -63,7 +63,9 @@ def _build(sentences: Iterable[_Sentence], source: str) -> Dataset:
         nonlocal total
         number, last = -1, None
         for tokens, propositions, document in sentences:
-            number, last = number + (document is None or document != last), document
+            if document is None or document != last:
+                number += 1
+            last = document
             ordered = sorted(dict(propositions).items())
             roles = [[span for span in spans if span.type != VERB] for _, spans in ordered]
             total += sum(map(len, roles))
@@ -179,15 +181,17 @@ def _of_record(place: str, record: Any) -> _Sentence:
 
 def _merged(sentences: Iterable[_Sentence]) -> Iterator[_Sentence]:
     """Join neighbours that are one sentence with different predicates."""
-    for _, alike in groupby(sentences, lambda sentence: sentence.tokens):
+    for tokens, alike in groupby(sentences, lambda sentence: sentence.tokens):
+        if not tokens:
+            continue
         first, *others = alike
         for other in others:
             if not other.propositions or dict(first.propositions).keys() & dict(other.propositions).keys():
-                yield from [first] * bool(first.tokens)
+                yield first
                 first = other
             else:
                 first.propositions.extend(other.propositions)
-        yield from [first] * bool(first.tokens)
+        yield first
 
 
 def _columns(rows: list[list[str]], place: str) -> list[tuple[str, ...]]:
