@@ -184,3 +184,8 @@ def test_the_labels_of_a_corrupted_text_are_its_clean_tokens_and_the_end():
     a, b, c, end = tokenizer.convert_tokens_to_ids(["a", "b", "c", "[SEP]"])
     assert batch["labels"].tolist() == [[a, b, c, end], [c, end, -100, -100], [end, -100, -100, -100]]
     assert batch["input_ids"].shape == (3, 1)
+
+
+def test_a_row_may_be_longer_than_the_csv_modules_own_limit(tmp_path, default_csv_limit):
+    path = write(tmp_path, "wide.csv", (",".join(["0.123456789"] * 12_000) + "\n") * 2)
+    assert read_numeric(path, Wanted()).features.shape == (2, 12_000)

@@ -166,3 +166,9 @@ def test_token_batches_are_full_within_their_limit_and_hold_each_example_once(in
         assert np.array_equal(np.sort(np.concatenate(batches)), np.arange(len(lengths)))
         assert all(len(batch) * lengths[batch].max() <= 500 or len(batch) == 1 for batch in batches)
     assert epochs[0] == epochs[2] != epochs[1]
+
+
+def test_a_pair_may_be_longer_than_the_csv_modules_own_limit(tmp_path, default_csv_limit):
+    text = "word " * 30_000 + "end"
+    (tmp_path / "long.csv").write_text(f"source,target\n{text},Ende\n")
+    assert read(tmp_path / "long.csv") == [(text, "Ende")]

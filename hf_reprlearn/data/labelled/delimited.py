@@ -62,12 +62,17 @@ def without_quoting(lines: Lines, source: str, is_certain: bool) -> Lines:
     yield from lines
 
 
+def allow_long_cells() -> None:
+    """Call this before trying delimiters: with a wrong one, a whole line is a single cell."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_EXAMPLE_CHARACTERS))
+
+
 def quoted_table(head: list[tuple[int, str]], rest: Lines, source: str, usual: str, wanted: Collection[str]) -> Table:
     """Read a table whose header is among the lines of `head`, and likely names one of the `wanted` columns.
 
     `usual` is the delimiter that the file's name suggests.
     """
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_EXAMPLE_CHARACTERS))
+    allow_long_cells()
     delimiters = usual + _DELIMITERS.replace(usual, "")
     if head and (declared := DECLARATION.fullmatch(head[0][1])):
         head, delimiters = head[1:], declared[1]

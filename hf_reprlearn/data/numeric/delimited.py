@@ -21,7 +21,7 @@ from hf_reprlearn.data.files import (
 )
 from hf_reprlearn.data.jsonl import JSON_OBJECT
 from hf_reprlearn.data.labelled.columns import USUAL_NAMES, folded
-from hf_reprlearn.data.labelled.delimited import DECLARATION, Lines, checked_rows, csv_records
+from hf_reprlearn.data.labelled.delimited import DECLARATION, Lines, allow_long_cells, checked_rows, csv_records
 from hf_reprlearn.data.labelled.formats import HEAD_LINES, open_table
 from hf_reprlearn.data.labelled.table import Table, empty
 from hf_reprlearn.errors import UserError
@@ -52,6 +52,7 @@ def open_numeric_table(
         head = list(islice(lines, HEAD_LINES))
     elif suffix in JSON_SUFFIXES or JSON_OBJECT.match(head[0][1]):
         return open_table(path, encoding), True
+    allow_long_cells()
     if declared := DECLARATION.fullmatch(head[0][1]):
         head, delimiter = head[1:], declared[1]
     else:

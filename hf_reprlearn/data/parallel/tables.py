@@ -22,7 +22,7 @@ from hf_reprlearn.data.files import (
 )
 from hf_reprlearn.data.jsonl import JSON_OBJECT
 from hf_reprlearn.data.labelled.columns import folded
-from hf_reprlearn.data.labelled.delimited import DECLARATION, csv_records
+from hf_reprlearn.data.labelled.delimited import DECLARATION, allow_long_cells, csv_records
 from hf_reprlearn.data.labelled.formats import HEAD_LINES, open_table
 from hf_reprlearn.data.labelled.table import Table, empty
 from hf_reprlearn.data.parallel.languages import Languages, is_language, language_code, language_in
@@ -123,13 +123,13 @@ def _lines(path: str | os.PathLike[str], encoding: str | None) -> Iterator[tuple
 
 def _rows(path: str | os.PathLike[str], encoding: str | None, head: list[tuple[int, str]], is_csv: bool) -> Rows:
     """Split each line. Only a file named *.csv has a delimiter other than the tab, since sentences hold commas."""
+    allow_long_cells()
     declared = DECLARATION.fullmatch(head[0][1])
     delimiter = declared[1] if declared else _delimiter(head, is_csv, str(path))
     lines = islice(_lines(path, encoding), 1 if declared else 0, None)
     if delimiter == "\t" and not _has_quoting(path, encoding):
         rows: Rows = ((number, [cell.strip() for cell in line.split("\t")]) for number, line in lines)
     else:
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_EXAMPLE_CHARACTERS))
         rows = ((number, cells) for number, cells, _ in csv_records(lines, str(path), delimiter))
     return (row for row in rows if any(row[1]))
 
