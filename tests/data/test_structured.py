@@ -94,6 +94,8 @@ def test_each_file_of_a_folder_and_each_part_is_a_document(tmp_path):
         (ROLES, "Ada B-PER\nran O\n", "no predicate with a role"),
         (ROLES, '{"tokens": ["a"], "predicates": [1], "roles": [["B-ARG0"]]}', "word's number, from 0"),
         (ROLES, "2 Anna saw Carl ||| B-ARG0 B-V B-ARG1\n", "V is on word 1"),
+        (ROLES, "0 Run home ||| B-V B-ARG4\n ||| B-V\n", "line 2 does not begin with the number"),
+        (ROLES, "1-2\tcan't" + "\t_" * 8 + "\n", "line 1: this sentence is not CoNLL-U"),
         (COREFERENCE, MARKED.replace("son 3)", "son -"), "line 3 opens a mention of '3' that is never closed"),
         (COREFERENCE, MARKED.replace("(3|", ""), "line 4 closes a mention"),
         (COREFERENCE, MARKED.replace("Ada (7)", "Ada 7"), r"as \(7\)"),

@@ -103,7 +103,8 @@ def _of_conllu(blocks: Iterable[Block], source: str) -> Iterator[_Sentence]:
         place = f"{source}, line {lines[0]}"
         document = place if any(re.match(r"#\s*newdoc\b", line) for line in comments) else document
         rows = [row for row in rows if not re.fullmatch(r"[0-9]+[-.][0-9]+", row[0])]
-        if [row[0] for row in rows] != [str(number + 1) for number in range(len(rows))] or min(map(len, rows)) < _SENSE:
+        is_numbered = all(row[0] == str(number) for number, row in enumerate(rows, 1))
+        if not is_numbered or min(map(len, rows), default=0) < _SENSE:
             raise UserError(f"{place}: this sentence is not CoNLL-U. Number its words from 1, in ten columns or more.")
         if max(map(len, rows)) == _SENSE:
             skipped += 1
@@ -153,10 +154,10 @@ def _has_roles(cells: Sequence[str]) -> bool:
 def _of_line(line: str, place: str) -> _Sentence:
     """The lines of He et al. 2017: the predicate's number from 0, the words, "|||", and the tags."""
     left, _, right = line.partition(" ||| ")
-    (number, *words), tags = left.split(), right.split()
+    number, *words = left.split() or [""]
     if not re.fullmatch("[0-9]{1,9}", number):
         raise UserError(f"{place} does not begin with the number of its predicate.")
-    return _of_record(place, {"tokens": words, "predicates": [int(number)], "roles": [tags]})
+    return _of_record(place, {"tokens": words, "predicates": [int(number)], "roles": [right.split()]})
 
 
 def _of_record(place: str, record: Any) -> _Sentence:
