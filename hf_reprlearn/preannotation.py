@@ -59,11 +59,13 @@ class OutputForm:
             raise UserError(f"--output_file {path}: there is no such format. Name a .csv, .conll or .jsonl file.")
         return cls(output_format or (suffix if suffix in (CSV, CONLL) else JSON), **others)
 
-    def check(self, options: Collection[str]) -> None:
+    def check(self, options: Collection[str], *also_unfit: str) -> None:
         """Refuse those options of a pipeline that change what this form is made from."""
-        unfit = ["top_k", *["aggregation_strategy", "ignore_labels"] * (self.output_format != JSON)]
-        for name in (name for name in unfit if name in options):
-            raise UserError(f"--{name} does not go with {self}. Leave one out.")
+        unfit = [*also_unfit, "top_k"]
+        if self.output_format != JSON:
+            unfit += ["aggregation_strategy", "ignore_labels"]
+        if given := [name for name in unfit if name in options]:
+            raise UserError(f"--{given[0]} does not go with {self}. Leave one out.")
 
     @property
     def is_plain(self) -> bool:

@@ -2,23 +2,25 @@
 
 import argparse
 import logging
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
-from hf_reprlearn.commands.inputs import check_inputs, input_groups, is_table
+from hf_reprlearn.commands.inputs import Inputs
 from hf_reprlearn.commands.numeric import check_output_file, numeric_groups
-from hf_reprlearn.commands.output import json_line, vector_lines
+from hf_reprlearn.commands.output import json_line, print_group, vector_lines
 from hf_reprlearn.data.labelled import read_texts
 from hf_reprlearn.embedding import TEXTS_AT_ONCE, embed_groups, open_vectors, require_words, save_blocks
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import require_at_least
 from hf_reprlearn.tasks.numeric_encoder import NumericEncoder
+from hf_reprlearn.tasks.numeric_inputs import in_groups
 from hf_reprlearn.tasks.vector_sources import is_vector_file
+from hf_reprlearn.tasks.vector_space import WordVectors
 
 logger = logging.getLogger(__name__)
 
 
-def main(argv: Sequence[str]) -> None:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="reprlearn embed",
         description="Print one line of JSON for each word or text, in order: its vector, or its nearest words. With no "
@@ -38,41 +40,47 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--pooling", help="for an encoder: max, mean, first or last (default: its own, or mean)")
     parser.add_argument("--overwrite", action="store_true", help="replace the output file")
     parser.add_argument("--model_revision", help="the branch, tag or commit of a model on the Hub")
-    arguments = parser.parse_intermixed_args(argv)
+    return parser
+
+
+def main(argv: Sequence[str]) -> None:
+    arguments = _parser().parse_intermixed_args(argv)
     require_at_least(arguments, neighbors=1)
     if (target := arguments.output_file) is not None:
         check_output_file(target, arguments.overwrite, (".npy",))
-    check_inputs(arguments.texts, arguments.input_file)
-    groups = input_groups(arguments.texts, arguments.input_file, arguments.encoding)
-    if is_table(arguments.input_file, arguments.text_column_names):
-        groups = _column(arguments.input_file, arguments.encoding, arguments.text_column_names)
-    elif arguments.text_column_names:
+    inputs = Inputs(arguments.texts, arguments.input_file, arguments.encoding, arguments.text_column_names)
+    groups = inputs.lines()
+    if inputs.table is not None:
+        groups = _column(inputs.table, inputs.encoding, inputs.columns)
+    elif inputs.columns:
         raise UserError("--text_column_names is for an --input_file.")
     options = {} if is_vector_file(arguments.model) else {"revision": arguments.model_revision}
     vectors = open_vectors(arguments.model, pooling=arguments.pooling, **options)
     if isinstance(vectors, NumericEncoder):
-        groups = numeric_groups(vectors.model, arguments.texts, arguments.input_file, arguments.encoding)
+        groups = numeric_groups(vectors.model, inputs)
 
     if target is not None:
         rows = save_blocks(target, embed_groups(vectors, groups), vectors.size)
         logger.info("%s has %d vectors of %d dimensions.", target, rows, vectors.size)
     elif arguments.neighbors is not None:
-        words = require_words(vectors)
-        for number, text in enumerate((text for group in groups for text in group), 1):
-            if arguments.texts or words.embed([text])[1][0]:
-                nearest = words.most_similar(text, topn=arguments.neighbors)
-            else:  # one line must not end a stream
-                logger.warning("Line %d, %.40r, has no vector, and so no neighbours.", number, text)
-                nearest = []
-            print(json_line([{"word": word, "score": round(score, 6)} for word, score in nearest]), flush=True)
+        _print_neighbors(require_words(vectors), chain.from_iterable(groups), arguments.neighbors, not inputs.texts)
     else:
         for block in embed_groups(vectors, groups):
-            print("\n".join(vector_lines(block)), flush=True)
+            print_group(vector_lines(block))
+
+
+def _print_neighbors(words: WordVectors, texts: Iterable[str], count: int, is_stream: bool) -> None:
+    for number, text in enumerate(texts, 1):
+        if is_stream and not words.embed([text])[1][0]:  # one line must not end a stream
+            logger.warning("Line %d, %.40r, has no vector, and so no neighbours.", number, text)
+            nearest = []
+        else:
+            nearest = words.most_similar(text, topn=count)
+        print(json_line([{"word": word, "score": round(score, 6)} for word, score in nearest]), flush=True)
 
 
 def _column(path: str, encoding: str | None, names: list[str] | None) -> Iterator[list[str]]:
-    rows = read_texts(path, encoding, names)
-    while group := list(islice(rows, TEXTS_AT_ONCE)):
+    for group in in_groups(read_texts(path, encoding, names), TEXTS_AT_ONCE):
         if not isinstance(group[0], str):
             raise UserError(f"{path} has several texts in a row. Name one column with --text_column_names.")
         yield list(map(str, group))

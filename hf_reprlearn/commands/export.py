@@ -4,6 +4,7 @@ import argparse
 import json
 from collections.abc import Sequence
 
+from hf_reprlearn.commands.flags import add_hub_flags
 from hf_reprlearn.exporting.folder import export
 
 
@@ -22,6 +23,5 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--pooling", help="for those: max, mean, first or last (default: its own, or mean)")
     parser.add_argument("--head_name", help="the head of a multi-task model")
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier export")
-    parser.add_argument("--model_revision", dest="revision", help="the branch, tag or commit of a model on the Hub")
-    parser.add_argument("--trust_remote_code", action="store_true", help="run code that comes with the model")
+    add_hub_flags(parser)
     print(json.dumps(export(**vars(parser.parse_args(argv)))))

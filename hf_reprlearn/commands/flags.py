@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.training.catalogue import normal_key
+from hf_reprlearn.options import normal_key
 
 _ADDING_UP = ("unlabeled_file",)  # of any other flag the last wins, as with argparse
 
@@ -37,11 +37,21 @@ def read_flags(argv: Sequence[str], usage: str) -> dict[str, Any]:
             raise UserError(f"{argument!r} follows no flag. Usage: {usage}")
         else:
             values.append(argument)
-    return {key: given if len(given) > 1 else given[0] if given else True for key, given in flags.items()}
+    return {key: _value_of(given) for key, given in flags.items()}
+
+
+def _value_of(given: list[str]) -> bool | str | list[str]:
+    if not given:
+        return True
+    return given if len(given) > 1 else given[0]
 
 
 def add_loading_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: the best there is)")
+    add_hub_flags(parser)
+
+
+def add_hub_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model_revision", dest="revision", help="the branch, tag or commit of a model on the Hub")
     parser.add_argument("--trust_remote_code", action="store_true", help="run code that comes with the model")
 

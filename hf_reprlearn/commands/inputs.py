@@ -6,6 +6,7 @@ import os
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import Any
@@ -16,6 +17,8 @@ from hf_reprlearn.data.labelled.texts import read_text_rows, read_texts, text_li
 from hf_reprlearn.errors import UserError
 
 logger = logging.getLogger(__name__)
+
+PREDICTS = "Print one line of JSON for each text, in order. With no TEXT and no file, read standard input."
 
 _LINES_AT_ONCE = 2000
 _LONG_LINE = 10_000
@@ -34,66 +37,63 @@ def add_text_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--is_split_into_words", action="store_true", help="split words only at spaces")
 
 
-def is_table(path: str | None, columns: list[str] | None) -> bool:
-    """Whether an input file is named like a table, or its columns are named."""
-    return path is not None and bool(columns or is_table_name(path))
+@dataclass(frozen=True)
+class Inputs:
+    """The texts of a command line, or else its file, or else standard input. `second` is the --text_pair."""
 
+    texts: list[str]
+    path: str | None = None
+    encoding: str | None = None
+    columns: list[str] | None = None
+    second: str | None = None
 
-def check_inputs(texts: list[str], path: str | None, second: str | None = None) -> None:
-    if second is not None and len(texts) != 1:
-        raise UserError("--text_pair goes with exactly one TEXT.")
-    if texts and path is not None:
-        raise UserError("Texts and --input_file are both given. Leave one out.")
-    if len(texts) == 1 and os.path.isfile(texts[0]):  # noqa: PTH113 - `Path` raises for a long text
-        logger.warning("%s is taken as the text itself. To read that file, use --input_file.", texts[0])
+    def __post_init__(self) -> None:
+        if self.second is not None and len(self.texts) != 1:
+            raise UserError("--text_pair goes with exactly one TEXT.")
+        if self.texts and self.path is not None:
+            raise UserError("Texts and --input_file are both given. Leave one out.")
+        if len(self.texts) == 1 and os.path.isfile(self.texts[0]):  # noqa: PTH113 - `Path` raises for a long text
+            logger.warning("%s is taken as the text itself. To read that file, use --input_file.", self.texts[0])
 
+    @property
+    def table(self) -> str | None:
+        """The file, if it is named like a table or its columns are named."""
+        return self.path if self.path is not None and (self.columns or is_table_name(self.path)) else None
 
-def input_groups(
-    texts: list[str],
-    path: str | None,
-    encoding: str | None,
-    read: Callable[[str, str | None], Iterable[str]] = text_lines,
-) -> Iterable[list[str]]:
-    """Return the texts in groups. Nothing is read until the first group is asked for."""
-    return [texts] if texts else _as_they_come(read(STDIN if path is None else path, encoding))
+    def pair(self, is_pair: bool | None) -> dict[str, str] | list[str] | None:
+        """Return the one pair that the arguments make, if they do."""
+        if self.second is not None:
+            return {"text": self.texts[0], "text_pair": self.second}
+        if is_pair and len(self.texts) == 2 and "\t" not in "".join(self.texts):
+            return self.texts
+        return None
 
+    def lines(self, read: Callable[[str, str | None], Iterable[str]] = text_lines) -> Iterable[list[str]]:
+        """Return the texts in groups. Nothing is read until the first group is asked for."""
+        if self.texts:
+            return [self.texts]
+        return _as_they_come(read(STDIN if self.path is None else self.path, self.encoding))
 
-def groups_to_tag(
-    texts: list[str], path: str | None, encoding: str | None, columns: list[str] | None
-) -> Iterable[Iterable[str]]:
-    if path is not None and is_table(path, columns):
-        return [(row.example for row in read_text_rows(path, encoding, columns, to_tag=True))]
-    _refuse_columns(columns)
-    return input_groups(texts, path, encoding)
+    def to_tag(self) -> Iterable[Iterable[Any]]:
+        """Return a tagger's texts in groups."""
+        if self.table is None:
+            return self.examples()
+        return [(row.example for row in read_text_rows(self.table, self.encoding, self.columns, to_tag=True))]
 
-
-def example_groups(
-    texts: list[str],
-    path: str | None,
-    encoding: str | None,
-    columns: list[str] | None,
-    second: str | None,
-    *,
-    is_pair: bool | None,
-    preferred: Preferred | None,
-    check: Callable[[str], Any] | None,
-) -> Iterable[Iterable[Any]]:
-    """Return texts or pairs in groups. A model that reads tables has `preferred` columns. `check` reads a line."""
-    if preferred is not None and path is not None and is_table(path, columns):
-        rows = read_texts(path, encoding, columns, preferred)
-        return [({"text": row[0], "text_pair": row[1]} if isinstance(row, tuple) else row for row in rows)]
-    _refuse_columns(columns)
-    if second is not None:
-        return [[{"text": texts[0], "text_pair": second}]]
-    if is_pair and len(texts) == 2 and "\t" not in "".join(texts):
-        return [[texts]]
-    groups = input_groups(texts, path, encoding)
-    return groups if texts or check is None else checked_lines(groups, partial(numbered_example, check))
-
-
-def _refuse_columns(columns: list[str] | None) -> None:
-    if columns:
-        raise UserError("--text_column_names is for a tagger's or a classifier's --input_file.")
+    def examples(
+        self, is_pair: bool | None = None, preferred: Preferred | None = None, check: Callable[[str], Any] | None = None
+    ) -> Iterable[Iterable[Any]]:
+        """Return texts or pairs in groups. A model that reads tables has `preferred` columns. `check` reads a line."""
+        if preferred is not None and self.table is not None:
+            rows = read_texts(self.table, self.encoding, self.columns, preferred)
+            return [({"text": row[0], "text_pair": row[1]} if isinstance(row, tuple) else row for row in rows)]
+        if self.columns:
+            raise UserError("--text_column_names is for a tagger's or a classifier's --input_file.")
+        if pair := self.pair(is_pair):
+            return [[pair]]
+        if self.texts or check is None:
+            return self.lines()
+        return checked_lines(self.lines(), partial(_numbered_example, check))
 
 
 def _as_they_come(lines: Iterable[str]) -> Iterator[list[str]]:
@@ -122,7 +122,7 @@ def _as_they_come(lines: Iterable[str]) -> Iterator[list[str]]:
             return
 
 
-def numbered_example(read: Callable[[str], Any], number: int, line: str) -> list[Any]:
+def _numbered_example(read: Callable[[str], Any], number: int, line: str) -> list[Any]:
     try:
         return [read(line)]
     except UserError as error:

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from transformers import PreTrainedModel
 
-from hf_reprlearn.commands.inputs import input_groups
+from hf_reprlearn.commands.inputs import Inputs
 from hf_reprlearn.data.files import STDIN
 from hf_reprlearn.data.numeric import Wanted, read_numeric
 from hf_reprlearn.data.numeric.pictures import MOST_PICTURES, save_pictures
@@ -19,11 +19,11 @@ from hf_reprlearn.tasks.numeric import known_of
 from hf_reprlearn.tasks.numeric_inputs import ITEMS_AT_ONCE
 
 
-def numeric_groups(model: PreTrainedModel, texts: list[str], path: str | None, encoding: str | None) -> Iterable[Any]:
+def numeric_groups(model: PreTrainedModel, inputs: Inputs) -> Iterable[Any]:
     """A file is read as in training. An argument, or a line of standard input, is one vector."""
-    if texts or path in (None, STDIN):
-        return input_groups(texts, path, encoding)
-    features = read_numeric(path, Wanted(encoding=encoding, known=known_of(model.config))).features
+    if inputs.path is None or inputs.path == STDIN:
+        return inputs.lines()
+    features = read_numeric(inputs.path, Wanted(encoding=inputs.encoding, known=known_of(model.config))).features
     return np.split(features, range(ITEMS_AT_ONCE, len(features), ITEMS_AT_ONCE))
 
 

@@ -19,6 +19,13 @@ def json_line(result: Any) -> str:
     return line if line.isprintable() else json.dumps(result)
 
 
+def print_group(lines: Iterable[str]) -> None:
+    """Flush at the end, since a program may await these answers before it sends more."""
+    for line in lines:
+        print(line)
+    print(end="", flush=True)
+
+
 @contextmanager
 def printing_to(output_file: str | None, input_file: str | None, encoding: str) -> Iterator[None]:
     """Send what is printed to a file, if one is named. It appears only if all goes well."""

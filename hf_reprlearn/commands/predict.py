@@ -8,19 +8,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
+from transformers import Pipeline
 
 from hf_reprlearn.commands.flags import add_drawing_flags, add_loading_flags
-from hf_reprlearn.commands.inputs import (
-    add_text_arguments,
-    check_inputs,
-    checked_lines,
-    example_groups,
-    groups_to_tag,
-    input_groups,
-    is_table,
-)
+from hf_reprlearn.commands.inputs import PREDICTS, Inputs, add_text_arguments, checked_lines
 from hf_reprlearn.commands.numeric import numeric_groups
-from hf_reprlearn.commands.output import json_line, printing_to
+from hf_reprlearn.commands.output import json_line, print_group, printing_to
 from hf_reprlearn.commands.translating import OWN_FLAGS, add_translation_flags, print_translations
 from hf_reprlearn.data.files import STDIN, display_name
 from hf_reprlearn.data.jsonl import read_jsonl
@@ -53,10 +46,10 @@ _FORM = ("output_format", "least_confident_first", "from_name", "to_name")
 _LOADING = {"model", "device", "revision", "trust_remote_code"}
 
 
-def main(argv: Sequence[str]) -> None:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="reprlearn predict",
-        description="Print one line of JSON for each text, in order. With no TEXT and no file, read standard input.",
+        description=PREDICTS,
         allow_abbrev=False,
         argument_default=argparse.SUPPRESS,
     )
@@ -84,41 +77,30 @@ def main(argv: Sequence[str]) -> None:
     add_drawing_flags(parser)
     add_loading_flags(parser)
     add_translation_flags(parser)
-    options = vars(parser.parse_intermixed_args(argv))
+    return parser
+
+
+def main(argv: Sequence[str]) -> None:
+    options = vars(_parser().parse_intermixed_args(argv))
     texts, path, encoding = options.pop("texts"), options.pop("input_file", None), options.pop("encoding", None)
     if options.keys() & _SUBMISSION:
-        if texts or path or options.keys() - _SUBMISSION - _LOADING or not options.keys() >= _SUBMISSION - {"data_dir"}:
+        if texts or path or not {"submission_dir", "task_name"} <= options.keys() <= _SUBMISSION | _LOADING:
             raise UserError("A submission takes --submission_dir, --task_name and perhaps --data_dir, and no texts.")
         print(json.dumps([str(file) for file in write_glue_submission(**options)]))
         return
-    second, columns = options.pop("text_pair", None), options.pop("text_column_names", None)
-    check_inputs(texts, path, second)
+    inputs = Inputs(texts, path, encoding, options.pop("text_column_names", None), options.pop("text_pair", None))
     # torch keeps the CPU code that it generates for each shape of batch. Its default of 1,024 shapes takes 400 MB.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
     output_file = options.pop("output_file", None)
     form = OutputForm.for_file(output_file, **{name: options.pop(name) for name in _FORM if name in options})
     with printing_to(output_file, path, form.encoding):
         if form.is_plain:
-            _predict(texts, path, encoding, columns, second, options)
-            return
-        for name in options.keys() & {"context", "seed", *OWN_FLAGS}:
-            raise UserError(f"--{name} does not go with {form}. Leave one out.")
-        form.check(options)
-        model = pipeline(**options)
-        if second is not None or (getattr(model, "is_pair", None) and len(texts) == 2 and "\t" not in "".join(texts)):
-            texts = [texts if second is None else [*texts, second]]
-        rows = input_rows(model, texts or None, None if texts else path or STDIN, encoding, columns)
-        sys.stdout.writelines(written_predictions(model, rows, form))
+            _predict(inputs, options)
+        else:
+            _preannotate(inputs, form, options)
 
 
-def _predict(
-    texts: list[str],
-    path: str | None,
-    encoding: str | None,
-    columns: list[str] | None,
-    second: str | None,
-    options: dict[str, Any],
-) -> None:
+def _predict(inputs: Inputs, options: dict[str, Any]) -> None:
     """Print what the pipeline returns."""
     context, seed = options.pop("context", None), options.pop("seed", None)
     of_translators = {name: options.pop(name) for name in OWN_FLAGS if name in options}
@@ -126,50 +108,58 @@ def _predict(
     if seed is not None:
         torch.manual_seed(seed % 2**63)
     if isinstance(model, TranslationPipeline) and context is None:
-        if columns or is_table(path, None):
-            raise UserError("A translator reads one text a line, and no table. Save the column of texts alone.")
-        print_translations(model, texts, path, encoding, second, **of_translators)
+        print_translations(model, inputs, **of_translators)
         return
     is_plain = isinstance(model, GenerationPipeline) and of_translators.pop("plain", False)
-    for name in of_translators:
-        raise UserError(f"--{name} is for a model that translates.")
-    groups: Iterable[Iterable[Any]]
-    if model.tokenizer is None and context is None and second is None and not columns:
-        groups = numeric_groups(model.model, texts, path, encoding)
-    elif isinstance(model, QuestionAnsweringPipeline) and second is None and not columns:
-        groups = _questions(texts, context, path, encoding)
-    elif context is not None:
+    if of_translators:
+        raise UserError(f"--{min(of_translators)} is for a model that translates.")
+    for group in _groups(model, inputs, context):
+        print_group(map(_written if is_plain else json_line, model(iter(group))))
+
+
+def _preannotate(inputs: Inputs, form: OutputForm, options: dict[str, Any]) -> None:
+    form.check(options, "context", "seed", *OWN_FLAGS)
+    model = pipeline(**options)
+    texts: list[Any] = inputs.texts
+    if inputs.pair(getattr(model, "is_pair", None)):
+        texts = [texts if inputs.second is None else [*texts, inputs.second]]
+    path = None if texts else inputs.path or STDIN
+    rows = input_rows(model, texts, path, inputs.encoding, inputs.columns)
+    sys.stdout.writelines(written_predictions(model, rows, form))
+
+
+def _groups(model: Pipeline, inputs: Inputs, context: str | None) -> Iterable[Iterable[Any]]:
+    """Read the inputs as this kind of model takes them."""
+    if inputs.second is None and not inputs.columns:
+        if model.tokenizer is None and context is None:
+            return numeric_groups(model.model, inputs)
+        if isinstance(model, QuestionAnsweringPipeline):
+            return _questions(inputs, context)
+    if context is not None:
         raise UserError("--context is for a model that answers questions.")
-    elif isinstance(model, TaggingPipeline) and second is None:
-        groups = groups_to_tag(texts, path, encoding, columns)
-    else:
-        heads = (each for each in getattr(model, "heads", {}).values() if isinstance(each, ClassificationPipeline))
-        groups = example_groups(
-            *(texts, path, encoding, columns, second),
-            is_pair=getattr(model, "is_pair", None),
-            preferred=columns_of(next(heads, model).model.config) if isinstance(model, _TABLE_READERS) else None,
-            check=model.preprocess if isinstance(model, ClassificationPipeline) else None,
-        )
-    for group in groups:
-        for prediction in model(iter(group)):
-            print(_written(prediction) if is_plain else json_line(prediction))
-        print(end="", flush=True)
+    if isinstance(model, TaggingPipeline):
+        return inputs.to_tag()
+    heads = (each for each in getattr(model, "heads", {}).values() if isinstance(each, ClassificationPipeline))
+    return inputs.examples(
+        is_pair=getattr(model, "is_pair", None),
+        preferred=columns_of(next(heads, model).model.config) if isinstance(model, _TABLE_READERS) else None,
+        check=model.preprocess if isinstance(model, ClassificationPipeline) else None,
+    )
 
 
 def _written(found: list[dict[str, str]]) -> str:
     return "\n".join(one_line(each["generated_text"]) for each in found)
 
 
-def _questions(
-    texts: list[str], context: str | None, path: str | None, encoding: str | None
-) -> Iterable[Iterable[Any]]:
+def _questions(inputs: Inputs, context: str | None) -> Iterable[Iterable[Any]]:
     """With a context, each text or line is a question. Without one, standard input has lines of JSON."""
-    groups = input_groups(texts, path, encoding)
     if context is not None:
-        return ([{"question": text, "context": context} for text in group] for group in groups)
-    if texts:
+        return ([{"question": text, "context": context} for text in group] for group in inputs.lines())
+    if inputs.texts:
         raise UserError("Give questions with a --context, or JSON lines with `question` and `context`.")
-    return checked_lines(groups, _json_questions) if path in (None, STDIN) else [read_questions(str(path), encoding)]
+    if inputs.path is None or inputs.path == STDIN:
+        return checked_lines(inputs.lines(), _json_questions)
+    return [read_questions(inputs.path, inputs.encoding)]
 
 
 def _json_questions(number: int, line: str) -> list[Any]:

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import Any
 
 from hf_reprlearn.commands.flags import add_drawing_flags, add_loading_flags
-from hf_reprlearn.commands.inputs import check_inputs, input_groups
+from hf_reprlearn.commands.inputs import Inputs
 from hf_reprlearn.commands.numeric import check_output_file, numeric_groups, save_vectors
 from hf_reprlearn.commands.output import json_line
 from hf_reprlearn.errors import UserError
@@ -14,7 +14,7 @@ from hf_reprlearn.pipelines import AutoencodingPipeline
 from hf_reprlearn.sampling import open_autoencoder, sample
 
 
-def main(argv: Sequence[str]) -> None:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="reprlearn sample",
         description="Print one line of JSON for each draw from a VAE, or for each point between two inputs.",
@@ -34,31 +34,32 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--top_k", type=int, help="draw only from so many likeliest tokens")
     add_drawing_flags(parser)
     add_loading_flags(parser)
-    options = vars(parser.parse_intermixed_args(argv))
-    texts, count, overwrite = options.pop("texts"), options.pop("num_samples"), options.pop("overwrite", False)
-    path, rows, encoding, target, seed = (
-        options.pop(name, None) for name in ("input_file", "rows", "encoding", "output_file", "seed")
-    )
-    check_inputs(texts, path)
-    if rows and path is None:
+    return parser
+
+
+def main(argv: Sequence[str]) -> None:
+    options = vars(_parser().parse_intermixed_args(argv))
+    inputs = Inputs(options.pop("texts"), options.pop("input_file", None), options.pop("encoding", None))
+    count, rows, seed = options.pop("num_samples"), options.pop("rows", None), options.pop("seed", None)
+    target, overwrite = options.pop("output_file", None), options.pop("overwrite", False)
+    if rows and inputs.path is None:
         raise UserError("--rows are those of an --input_file.")
     if target is not None:
         check_output_file(target, overwrite)
     run = open_autoencoder(**options)
     if target is not None and run.tokenizer is not None:
         raise UserError("--output_file is for vectors and images. To keep texts, redirect the output.")
-    between = texts or None if path is None else _picked(run, path, encoding, rows or [1, 2])
-    found = sample(run, count, between=between, seed=seed)
+    ends = inputs.texts if inputs.path is None else _picked(run, inputs, rows or [1, 2])
+    found = sample(run, count, between=ends or None, seed=seed)
     if target is not None:
         save_vectors(target, found, run.model)
     else:
         print("\n".join(map(json_line, found if isinstance(found, list) else found.tolist())))
 
 
-def _picked(run: AutoencodingPipeline, path: str, encoding: str | None, rows: list[int]) -> list[Any]:
-    is_text = run.tokenizer is not None
-    groups = input_groups([], path, encoding) if is_text else numeric_groups(run.model, [], path, encoding)
+def _picked(run: AutoencodingPipeline, inputs: Inputs, rows: list[int]) -> list[Any]:
+    groups = numeric_groups(run.model, inputs) if run.tokenizer is None else inputs.lines()
     items = list(islice(chain.from_iterable(groups), max(*rows, 0)))
     if not all(1 <= row <= len(items) for row in rows):
-        raise UserError(f"{path} has no rows {rows[0]} and {rows[1]}. They count from 1.")
+        raise UserError(f"{inputs.path} has no rows {rows[0]} and {rows[1]}. They count from 1.")
     return [items[row - 1] for row in rows]

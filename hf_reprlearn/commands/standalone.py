@@ -14,12 +14,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from hf_reprlearn.commands.inputs import add_text_arguments, check_inputs, example_groups, groups_to_tag
-from hf_reprlearn.commands.output import json_line, vector_lines
+from hf_reprlearn.commands.inputs import PREDICTS, Inputs, add_text_arguments
+from hf_reprlearn.commands.output import json_line, print_group, vector_lines
 from hf_reprlearn.data.labelled.columns import Preferred
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.runtime.classes import best_labels, check_parameters, example_of, unit_rows, warn_of_cuts
-from hf_reprlearn.runtime.entities import EntityFormat, words_of
+from hf_reprlearn.runtime.entities import EntityFormat, tag_in_buffers, words_of
 from hf_reprlearn.runtime.exported import SIMILARITY, TAGGING, Exported
 from hf_reprlearn.runtime.texts import in_buffers
 
@@ -29,9 +29,8 @@ def tag(model: Exported, texts: Iterable[str], **options: Any) -> Iterator[Any]:
     entities = EntityFormat(model.labels)
     entities.check(options)
     split = partial(words_of, tokenizer=model.tokenizer, is_split_into_words=options.pop("is_split_into_words", False))
-    for held in in_buffers(map(split, texts), lambda each: len(each[0])):
-        for (text, words), tagged in zip(held, model.tag([words.words for _, words in held]), strict=True):
-            yield entities(text, words, tagged, **options)
+    for found in tag_in_buffers(map(split, texts), lambda held: model.tag([words.words for _, words in held])):
+        yield entities(*found, **options)
 
 
 def rows(model: Exported, items: Iterable[Any], is_pair: bool | None) -> Iterator[Any]:
@@ -66,31 +65,24 @@ def run(
     embed: bool = False,
     **options: Any,
 ) -> None:
-    check_inputs(texts, input_file, text_pair)
+    inputs = Inputs(texts, input_file, encoding, text_column_names, text_pair)
     if embed and (model.task != SIMILARITY or options):
         raise UserError("--embed is for a sentence encoder, and takes no option of a tagger or a classifier.")
+    if model.task == TAGGING:
+        for group in inputs.to_tag():
+            print_group(map(json_line, tag(model, group, **options)))
+        return
     is_pair = not embed if model.task == SIMILARITY else model.config.get("is_pair")
-    if model.task == TAGGING and text_pair is None:
-        groups = groups_to_tag(texts, input_file, encoding, text_column_names)
-    else:
-        preferred = Preferred(model.config.get("text_column_names"), model.config.get("label_column_name"))
-        given, check = (texts, input_file, encoding, text_column_names, text_pair), partial(example_of, is_pair=is_pair)
-        groups = example_groups(*given, is_pair=is_pair, preferred=preferred, check=check)
-    predict = tag if model.task == TAGGING else classify
-    for group in groups:
-        for line in (
-            vector_lines(rows(model, group, False)) if embed else map(json_line, predict(model, group, **options))
-        ):
-            print(line)
-        print(end="", flush=True)
+    preferred = Preferred(model.config.get("text_column_names"), model.config.get("label_column_name"))
+    for group in inputs.examples(is_pair, preferred, partial(example_of, is_pair=is_pair)):
+        if embed:
+            print_group(vector_lines(rows(model, group, False)))
+        else:
+            print_group(map(json_line, classify(model, group, **options)))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        description="Print one line of JSON for each text, in order. With no TEXT and no file, read standard input.",
-        allow_abbrev=False,
-        argument_default=argparse.SUPPRESS,
-    )
+    parser = argparse.ArgumentParser(description=PREDICTS, allow_abbrev=False, argument_default=argparse.SUPPRESS)
     add_text_arguments(parser)
     parser.add_argument("--input_file", help="one text a line, or a table; plain or gzipped")
     parser.add_argument("--top_k", type=int, help="give so many labels")

@@ -37,11 +37,11 @@ def main(argv: Sequence[str]) -> None:
             sep="\n\n",
         )
         return
-    if not is_sweep(parse_flags(argv, USAGE)[1]):
-        if results := run_recipe(train, argv, USAGE):
-            print(json.dumps(results, indent=2))
-    elif summary := _run(sweep, argv, USAGE):
-        print_table(*summary_table(summary))
+    if is_sweep(parse_flags(argv, USAGE)[1]):
+        if summary := _run(sweep, argv, USAGE):
+            print_table(*summary_table(summary))
+    elif results := run_recipe(train, argv, USAGE):
+        print(json.dumps(results, indent=2))
 
 
 def run_recipe(function: Callable[..., Trained], argv: Sequence[str], usage: str) -> dict[str, Any] | None:

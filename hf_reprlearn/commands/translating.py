@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from hf_reprlearn.commands.inputs import input_groups
-from hf_reprlearn.commands.output import json_line
+from hf_reprlearn.commands.inputs import Inputs
+from hf_reprlearn.commands.output import json_line, print_group
 from hf_reprlearn.data.parallel.aligned import read_side, read_two_files
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.pipelines import TranslationPipeline
@@ -36,28 +36,22 @@ def add_translation_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def print_translations(
-    model: TranslationPipeline,
-    texts: list[str],
-    path: str | None,
-    encoding: str | None,
-    second: str | None,
-    plain: bool = False,
-    target_file: str | None = None,
+    model: TranslationPipeline, inputs: Inputs, plain: bool = False, target_file: str | None = None
 ) -> None:
     """Print one line for each input line, empty ones too."""
+    if inputs.columns or inputs.table is not None:
+        raise UserError("A translator reads one text a line, and no table. Save the column of texts alone.")
     groups: Iterable[Iterable[Any]]
     if target_file is not None:
-        if path is None or texts:
+        if inputs.path is None:
             raise UserError("--target_file has the translations of an --input_file. Name that too, and give no TEXT.")
-        groups = [model.score(list(read_two_files(Path(path), Path(target_file), encoding)))]
-    elif second is not None:
-        groups = [model.score([(texts[0], second)])]
+        groups = [model.score(list(read_two_files(Path(inputs.path), Path(target_file), inputs.encoding)))]
+    elif inputs.second is not None:
+        groups = [model.score([(inputs.texts[0], inputs.second)])]
     else:
-        groups = map(model.each, input_groups(texts, path, encoding, read_side))
+        groups = map(model.each, inputs.lines(read_side))
     for group in groups:
-        for found in group:
-            print(_plain(found) if plain else json_line(found))
-        print(end="", flush=True)
+        print_group(map(_plain if plain else json_line, group))
 
 
 def _plain(found: Any) -> str:

@@ -7,8 +7,8 @@ from transformers import Pipeline, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.pipelines.display import Results, TextEntities
-from hf_reprlearn.runtime.entities import Entities, EntityFormat, Tagged, Text, words_of
-from hf_reprlearn.runtime.texts import BATCH_TOKENS, in_buffers
+from hf_reprlearn.runtime.entities import Entities, EntityFormat, Tagged, Text, tag_in_buffers, words_of
+from hf_reprlearn.runtime.texts import BATCH_TOKENS
 from hf_reprlearn.tasks.tagger import Tagger
 from hf_reprlearn.text.schemes import OUTSIDE
 from hf_reprlearn.text.words import Words
@@ -86,9 +86,7 @@ class TaggingPipeline(Pipeline):
             yield TextEntities(self.postprocess(output, **group_options), output[0])
 
     def _tagged(self, texts: Iterable[Text], split_options: dict[str, Any]) -> Iterator[tuple[str, Words, Tagged]]:
-        for held in in_buffers((self.preprocess(text, **split_options) for text in texts), lambda each: len(each[0])):
-            for (text, words), tagged in zip(held, self._forward(held), strict=True):
-                yield text, words, tagged
+        return tag_in_buffers((self.preprocess(text, **split_options) for text in texts), self._forward)
 
     def with_tags(self, texts: Iterable[Text]) -> Iterator[tuple[Words, Tagged, Entities]]:
         """Stream each text's words and their tags, beside its entities."""

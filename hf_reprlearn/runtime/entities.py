@@ -1,12 +1,12 @@
 """From a text to its words, and from their tags to what the tagging pipeline returns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.runtime.texts import check_text, is_words, join_words
+from hf_reprlearn.runtime.texts import check_text, in_buffers, is_words, join_words
 from hf_reprlearn.text.schemes import OUTSIDE, SEGMENTATION_LABELS, WORD, Span, scheme_of, spans_from_tags, split_tag
 from hf_reprlearn.text.words import SPACE_PATTERN, Words, split_words
 from hf_reprlearn.tokenization.word_rules import WordRules
@@ -32,6 +32,15 @@ def words_of(text: Text, tokenizer: WordRules, is_split_into_words: bool = False
         raise UserError(f"The pipeline got {text!r:.60}. Give it text, or words with is_split_into_words=True.")
     check_text(text)
     return text, split_words(text, SPACE_PATTERN) if is_split_into_words else tokenizer.split(text)
+
+
+def tag_in_buffers(
+    texts: Iterable[tuple[str, Words]], tag: Callable[[list[tuple[str, Words]]], list[Tagged]]
+) -> Iterator[tuple[str, Words, Tagged]]:
+    """Stream texts with their words and tags. `tag` gets enough of them at once to batch them."""
+    for held in in_buffers(texts, lambda each: len(each[0])):
+        for (text, words), tagged in zip(held, tag(held), strict=True):
+            yield text, words, tagged
 
 
 class EntityFormat:
