@@ -67,8 +67,8 @@ def convert(source: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
     target = Path(arguments.output_dir or arguments.output_file).expanduser()
     _check_target(target, arguments)
     if arguments.head_name is not None:
-        for key in options.keys() - {"output_dir", "overwrite", "head_name", "model_revision"}:
-            raise UserError(f"--{key} does not go with --head_name. One head goes into an --output_dir.")
+        if unfit := options.keys() - {"output_dir", "overwrite", "head_name", "model_revision"}:
+            raise UserError(f"--{min(unfit)} does not go with --head_name. One head goes into an --output_dir.")
         task, alone, own = load_model(
             source, device="cpu", head_name=arguments.head_name, revision=arguments.model_revision
         )
@@ -80,8 +80,8 @@ def convert(source: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
             "output_dir": str(target),
         }
     if model_type := arguments.model_type or ("elmo" if is_elmo_folder(os.fspath(source)) else None):
-        for key in options.keys() - {"output_dir", "overwrite", "model_type", "model_revision"}:
-            raise UserError(f"--{key} is for word vectors. A whole encoder goes into an --output_dir.")
+        if unfit := options.keys() - {"output_dir", "overwrite", "model_type", "model_revision"}:
+            raise UserError(f"--{min(unfit)} is for word vectors. A whole encoder goes into an --output_dir.")
         kind, model, tokenizer = convert_model(os.fspath(source), model_type, arguments.model_revision)
         replace_model(target, model, tokenizer, recipe=None)
         made = {"class": type(model).__name__, "parameters": model.num_parameters(), "output_dir": str(target)}

@@ -62,7 +62,8 @@ def evaluate(
         trust_remote_code=own.trust_remote_code,
     )
     known |= field_types(task_class.arguments_class)
-    for key in sorted(options.keys() - known):
+    if unknown := options.keys() - known:
+        key = min(unknown)
         raise UserError(f"--{key} is not a known key of {task_class.name}, this model's task.{suggestion(key, known)}")
     values = convert_all(options, known)
     if (limit := values.get("max_eval_samples")) is not None:  # whichever split is scored

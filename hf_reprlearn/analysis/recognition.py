@@ -64,11 +64,10 @@ def load_labelled(task_class: type[Task], options: Mapping[str, Any], seed: int)
     """Read the splits that data keys name. `options` may also hold the `DATASET_KEYS`."""
     known = field_types(task_class.arguments_class)
     values = {key: value for key, value in options.items() if key not in DATASET_KEYS}
-    for key in sorted(values.keys() - known):
-        raise UserError(f"--{key} is not a key of {task_class.name}. {_ADVICE}")
-    if "train_file" in options or "train_dataset" in options:
-        for key in sorted(options.keys() & {"dataset_name", "data_dir"}):
-            raise UserError(f"--{key} and your own training data are both given. Leave one out.")
+    if unknown := values.keys() - known:
+        raise UserError(f"--{min(unknown)} is not a key of {task_class.name}. {_ADVICE}")
+    if options.keys() & {"train_file", "train_dataset"} and (named := options.keys() & {"dataset_name", "data_dir"}):
+        raise UserError(f"--{min(named)} and your own training data are both given. Leave one out.")
     task = task_class(arguments=fill(task_class.arguments_class, convert_all(values, known)))
     splits: Splits = task.load_splits(seed, {split: options.get(key) for key, split in DATASET_KEYS.items()})
     return Labelled(task, splits)

@@ -105,8 +105,8 @@ def _push_export(
 ) -> str:
     exported = Exported(folder)
     present = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
-    for name in sorted(set(exported.settings["files"]) - present):
-        raise UserError(f"{folder} lacks {name}. Export the model again.")
+    if missing := set(exported.settings["files"]) - present:
+        raise UserError(f"{folder} lacks {min(missing)}. Export the model again.")
     place = _EXPORT_FOLDERS[exported.settings["int8"]]
     files = {f"{place}/{name}": folder / name for name in exported.settings["files"]}
     shown = [name for name in files if name.count("/") == 1] + ["and what predict.py imports"]

@@ -39,7 +39,8 @@ class AutoencodingPipeline(GroupedPipeline):
 
     def _sanitize_parameters(self, **search: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         known = _SEARCH if isinstance(self.runner, TextAutoencoder) else ()
-        for name in search.keys() - known:
+        if unknown := search.keys() - known:
+            name = min(unknown)
             raise UserError(f"This model's pipeline has no {name!r}.{suggestion(name, known)}")
         check_ranges(search)
         draws = {"do_sample": True} if search.keys() & {"temperature", "top_k", "top_p"} else {}

@@ -42,7 +42,8 @@ class GenerationPipeline(TextGenerationPipeline):
 
     def _sanitize_parameters(self, **parameters: Any) -> Any:
         before, search, after = super()._sanitize_parameters(**parameters)
-        for name in search.keys() - _OF_GENERATE:
+        if unknown := search.keys() - _OF_GENERATE:
+            name = min(unknown)
             raise UserError(f"This pipeline has no {name!r}.{suggestion(name, _OF_GENERATE)}")
         check_ranges(self._generate_kwargs | search)  # the first were given when the pipeline was made
         return before, search, after
@@ -76,8 +77,8 @@ class MaskPipeline(FillMaskPipeline):
         return super().__call__(texts, **parameters)
 
     def _sanitize_parameters(self, top_k: int | None = None, targets: Any = None, **others: Any) -> Any:
-        for name in others.keys() - {"tokenizer_kwargs"}:
-            raise UserError(f"This pipeline has no {name!r}. It takes top_k and targets.")
+        if unknown := others.keys() - {"tokenizer_kwargs"}:
+            raise UserError(f"This pipeline has no {min(unknown)!r}. It takes top_k and targets.")
         if top_k is not None and not 1 <= top_k <= len(self.tokenizer):
             raise UserError(f"--top_k {top_k} must be from 1 to {len(self.tokenizer):,}.")
         return super()._sanitize_parameters(top_k, targets, **others)

@@ -8,6 +8,7 @@ from torch import Tensor
 from transformers import Pipeline
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.runtime.classes import check_top_k
 from hf_reprlearn.tasks.classifier import evaluating
 from hf_reprlearn.tasks.numeric_inputs import feature_rows, in_groups, is_one
 
@@ -36,10 +37,9 @@ class NumericClassificationPipeline(GroupedPipeline):
     """
 
     def _sanitize_parameters(self, **parameters: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        for name in parameters.keys() - {"top_k"}:
-            raise UserError(f"This model's pipeline takes top_k, but no {name!r}.")
-        if (top_k := parameters.get("top_k")) is not None and top_k < 1:
-            raise UserError(f"top_k={top_k} would give nothing. Give 1 or more.")
+        if unknown := parameters.keys() - {"top_k"}:
+            raise UserError(f"This model's pipeline takes top_k, but no {min(unknown)!r}.")
+        check_top_k(parameters.get("top_k"))
         return {}, {}, parameters
 
     def preprocess(self, items: list[Any]) -> Tensor:

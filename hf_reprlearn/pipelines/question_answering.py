@@ -57,7 +57,8 @@ class QuestionAnsweringPipeline(Pipeline):
     def _sanitize_parameters(self, **parameters: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         given = {name: value for name, value in parameters.items() if name not in _OF_NO_EFFECT and value is not None}
         known = field_types(Settings)
-        for name in given.keys() - known.keys():
+        if unknown := given.keys() - known.keys():
+            name = min(unknown)
             raise UserError(f"This pipeline has no {name!r}.{suggestion(name, known)} It takes {', '.join(known)}.")
         return {}, {}, convert_all(given, known, "The pipeline")
 

@@ -6,11 +6,11 @@ from typing import Any, ClassVar, NamedTuple
 
 from transformers import Pipeline, PreTrainedModel
 
-from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.errors import UserError
 from hf_reprlearn.pipelines.text_classification import ClassificationPipeline
 from hf_reprlearn.pipelines.texts import is_many
 from hf_reprlearn.pipelines.token_classification import TaggingPipeline
-from hf_reprlearn.runtime.texts import check_text, in_buffers, is_words, join_words
+from hf_reprlearn.runtime.texts import check_names, check_text, in_buffers, is_words, join_words
 from hf_reprlearn.tasks.coreference import Clusters, find_clusters
 from hf_reprlearn.tasks.semantic_roles import Frame, find_frames
 from hf_reprlearn.text.heads import TAGGING
@@ -36,10 +36,7 @@ class TextsPipeline(Pipeline):
         return list(results) if isinstance(inputs, list | tuple) else results
 
     def _sanitize_parameters(self, batch_size: int | None = None, **parameters: Any) -> tuple[dict[str, Any], ...]:
-        for name in parameters.keys() - self.known:
-            raise UserError(
-                f"The pipeline takes {', '.join(self.known)}, but no {name!r}.{suggestion(name, self.known)}"
-            )
+        check_names(parameters, self.known)
         return {}, parameters, {}
 
     def _stream(self, items: Iterable[Any], options: dict[str, Any]) -> Iterator[Any]:

@@ -92,7 +92,8 @@ class TranslationPipeline(Pipeline):
             for name, value in parameters.items()
             if name not in _OF_NO_EFFECT and value is not None
         }
-        for name in given.keys() - _OWN - _SEARCH:
+        if unknown := given.keys() - _OWN - _SEARCH:
+            name = min(unknown)
             raise UserError(f"This pipeline has no {name!r}.{suggestion(name, [*_OWN, *_SEARCH])}")
         typed = _OWN | _COUNTS | {"length_penalty": float}
         given |= convert_all({name: given[name] for name in given.keys() & typed}, typed, "The pipeline")

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.runtime.texts import check_text
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.runtime.texts import check_names, check_text
 from hf_reprlearn.text.heads import MULTI_LABEL, REGRESSION
 from hf_reprlearn.tokenization.encoded_texts import Example
 
@@ -16,9 +16,12 @@ logger = logging.getLogger(__name__)
 
 
 def check_parameters(parameters: Mapping[str, Any]) -> None:
-    for name in parameters.keys() - {"top_k"}:
-        raise UserError(f"This model's pipeline takes top_k, but no {name!r}.{suggestion(name, ['top_k'])}")
-    if (top_k := parameters.get("top_k")) is not None and top_k < 1:
+    check_names(parameters, ["top_k"], "This model's pipeline")
+    check_top_k(parameters.get("top_k"))
+
+
+def check_top_k(top_k: int | None) -> None:
+    if top_k is not None and top_k < 1:
         raise UserError(f"top_k={top_k} would give nothing. Give 1 or more.")
 
 

@@ -5,8 +5,8 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.runtime.texts import check_text, in_buffers, is_words, join_words
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.runtime.texts import check_names, check_text, in_buffers, is_words, join_words
 from hf_reprlearn.text.schemes import OUTSIDE, SEGMENTATION_LABELS, WORD, Span, scheme_of, spans_from_tags, split_tag
 from hf_reprlearn.text.words import SPACE_PATTERN, Words, split_words
 from hf_reprlearn.tokenization.word_rules import WordRules
@@ -43,6 +43,10 @@ def tag_in_buffers(
             yield text, words, tagged
 
 
+def _as_set(labels: str | Iterable[str]) -> set[str]:
+    return {labels} if isinstance(labels, str) else set(labels)
+
+
 class EntityFormat:
     """Groups the tags of a model that has these labels."""
 
@@ -52,14 +56,12 @@ class EntityFormat:
         self.label_names = {OUTSIDE, *labels, *(split_tag(label)[1] for label in labels)} - {""}
 
     def check(self, parameters: Mapping[str, Any]) -> None:
-        for name in parameters.keys() - _PARAMETERS:
-            known = ", ".join(_PARAMETERS)
-            raise UserError(f"The pipeline takes {known}, but no {name!r}.{suggestion(name, _PARAMETERS)}")
+        check_names(parameters, _PARAMETERS)
         if (strategy := parameters.get("aggregation_strategy", "first")) not in _STRATEGIES:
             raise UserError(f"aggregation_strategy={strategy!r} is not one of {', '.join(_STRATEGIES)}.")
-        ignored, names = parameters.get("ignore_labels", ()), self.label_names
-        for label in {ignored} - names if isinstance(ignored, str) else set(ignored) - names:
-            raise UserError(f"ignore_labels: the model has no label {label!r:.60}. It has {', '.join(sorted(names))}.")
+        if unknown := _as_set(parameters.get("ignore_labels", ())) - self.label_names:
+            label, names = min(unknown, key=str), ", ".join(sorted(self.label_names))
+            raise UserError(f"ignore_labels: the model has no label {label!r:.60}. It has {names}.")
 
     def __call__(
         self,
@@ -70,7 +72,7 @@ class EntityFormat:
         ignore_labels: Sequence[str] = (OUTSIDE,),
     ) -> Entities:
         offsets, (tags, probabilities), grouped = words.offsets, tagged, aggregation_strategy != "none"
-        ignored = {ignore_labels} if isinstance(ignore_labels, str) else set(ignore_labels)
+        ignored = _as_set(ignore_labels)
         entities = []
         for first, stop, label in self._spans(tags, offsets, grouped, OUTSIDE not in ignored):
             if label not in ignored:

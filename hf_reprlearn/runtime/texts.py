@@ -1,11 +1,11 @@
 """What every pipeline asks of a text, and holding enough texts to batch them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any, TypeVar
 
 from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS, SURROGATE
-from hf_reprlearn.errors import UserError
+from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.text.words import Words
 
 Item = TypeVar("Item")
@@ -34,6 +34,12 @@ def check_text(text: object) -> str:
     if SURROGATE.search(text):
         raise UserError(f"The text {text!r:.60} is not valid Unicode. Check the encoding that it was read with.")
     return text
+
+
+def check_names(parameters: Mapping[str, Any], known: Sequence[str], pipeline: str = "The pipeline") -> None:
+    if unknown := parameters.keys() - known:
+        name = min(unknown)
+        raise UserError(f"{pipeline} takes {', '.join(known)}, but no {name!r}.{suggestion(name, known)}")
 
 
 def in_buffers(items: Iterable[Item], characters: Callable[[Item], int]) -> Iterator[list[Item]]:

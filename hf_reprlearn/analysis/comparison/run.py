@@ -79,10 +79,10 @@ def compare(**options: Any) -> dict[str, Any]:
     runs = plan_runs(arguments, data, recipes, metric)
     if arguments.overwrite:
         forget(runs)
-    for run in (run for run in runs if run.begun_as() not in (None, run.key)):
+    if changed := next((run for run in runs if run.begun_as() not in (None, run.key)), None):
         raise UserError(
-            f"--output_dir {folder} has {run.recipe} with other data or settings, of which --metric is one. Name "
-            "another folder, or pass --overwrite to train it all again."
+            f"--output_dir {folder} has {changed.recipe} with other data or settings, of which --metric is one. "
+            "Name another folder, or pass --overwrite to train it all again."
         )
 
     finished: list[tuple[Run, dict[str, Any]]] = []
@@ -131,7 +131,8 @@ def _sorted(options: Mapping[str, Any]) -> tuple[ComparisonArguments, dict[str, 
     if "seed" in options and options.setdefault("seeds", seed := options.pop("seed")) is not seed:
         raise UserError("--seed and --seeds are both given. Leave one out.")
     own = field_types(ComparisonArguments)
-    for key in sorted((options.keys() - own) & _NOT_HERE.keys()):
+    if unfit := (options.keys() - own) & _NOT_HERE.keys():
+        key = min(unfit)
         raise UserError(f"--{key} is not for a comparison. {_NOT_HERE[key]}")
     of_training = field_types(TrainingArguments, ModelArguments, RunArguments) | config_keys()
     check_keys(options, own | DATA_KEYS | DATASET_KEYS | of_training)

@@ -34,9 +34,10 @@ def plot(kind: str, /, *inputs: Any, **options: Any) -> Figure:
     if (kind := kind.lower().replace("_", "-")) not in KINDS:
         raise UserError(f"{kind!r:.40} is not a kind of plot.{suggestion(kind, KINDS)} Choose from {', '.join(KINDS)}.")
     signature = inspect.signature(KINDS[kind])
-    known = [*options_of(kind), *LOADING * ("loading" in signature.parameters)]
-    for key in sorted(options.keys() - known):
-        raise UserError(f"--{key} is not for the plot {kind}. It takes {', '.join(options_of(kind)) or 'no option'}.")
+    own = options_of(kind)
+    known = [*own, *LOADING] if "loading" in signature.parameters else own
+    if unknown := options.keys() - known:
+        raise UserError(f"--{min(unknown)} is not for the plot {kind}. It takes {', '.join(own) or 'no option'}.")
     try:
         signature.bind(*inputs, **options)
     except TypeError as error:

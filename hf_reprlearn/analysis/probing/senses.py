@@ -49,7 +49,8 @@ def study_word(
 ) -> dict[str, Any]:
     """Cluster a word's uses, find those nearest to its use in each of `contexts`, and list its static neighbours."""
     asked = [next(uses_of(word, layers.words.split(context).words), None) for context in contexts]
-    for context in (context for context, use in zip(contexts, asked, strict=True) if use is None):
+    if None in asked:
+        context = contexts[asked.index(None)]
         raise UserError(f"--contexts has {context!r:.80}, which lacks the word {word!r}. Put each text in quotes.")
     counts = Counter[str]()
 
