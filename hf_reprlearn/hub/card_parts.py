@@ -58,18 +58,21 @@ def scored_sets(results: dict[str, Any]) -> Iterator[tuple[str, str | None, dict
 
 def main_score(scores: dict[str, Any]) -> str:
     """Name the one score that stands for a split."""
-    known = ("importance_weighted_nll", *SCORES, *["mse"] * ("corrupted_mse" in scores))
+    known = {"importance_weighted_nll", *SCORES}
+    if "corrupted_mse" in scores:
+        known.add("mse")
     return "f1" if "per_type" in scores else next(name for name in scores if name in known)
 
 
 def _tagger_summary(config: ReprlearnConfig, results: dict[str, Any]) -> list[str]:
-    marks = results["data"].get("segmentation")
-    return [
+    summary = [
         f"A {code(config.model_type)} model with a {code(config.head)} head for {code(config.task)}, trained "
         f"{origin(results)} with hf_reprlearn. It has {results['parameters']:,} parameters.",
         f"Labels: {', '.join(map(code, config.labels))}.",
-        *[f"It tags characters with the words of its data, which came from {marks}."] * bool(marks),
     ]
+    if marks := results["data"].get("segmentation"):
+        summary.append(f"It tags characters with the words of its data, which came from {marks}.")
+    return summary
 
 
 def _tagger_scores(results: dict[str, Any]) -> list[str]:
@@ -129,8 +132,9 @@ def _text_summary(config: ReprlearnConfig, results: dict[str, Any]) -> list[str]
         f"hf_reprlearn. It reads {'pairs of texts' if config.is_pair else 'single texts'}, and has "
         f"{results['parameters']:,} parameters."
     ]
-    has_classes = results["task"] == sequence_classification.TASK and config.num_labels > 1
-    return summary + [f"Labels: {', '.join(map(code, label_names(config)))}."] * has_classes
+    if results["task"] == sequence_classification.TASK and config.num_labels > 1:
+        summary.append(f"Labels: {', '.join(map(code, label_names(config)))}.")
+    return summary
 
 
 def _text_scores(results: dict[str, Any]) -> list[str]:
@@ -138,16 +142,12 @@ def _text_scores(results: dict[str, Any]) -> list[str]:
     names = [
         name for name in (*SCORES, "mse", "majority_baseline") if any(name in scores for scores in metrics.values())
     ]
-    rows = [
-        [
-            split,
-            code(results["data"].get(split, {}).get("source", "")),
-            *(f"{s[n]:.4f}" if n in s else "" for n in names),
-        ]
-        for split, s in metrics.items()
-    ]
-    note = one_run(results)
-    sections, split = [table(["Split", "Source", *names], rows), note], "test" if "test" in metrics else "validation"
+    rows = []
+    for split, scores in metrics.items():
+        source = results["data"].get(split, {}).get("source", "")
+        rows.append([split, code(source), *(f"{scores[name]:.4f}" if name in scores else "" for name in names)])
+    sections = [table(["Split", "Source", *names], rows), one_run(results)]
+    split = "test" if "test" in metrics else "validation"
     if 0 < len(labels := metrics[split].get("labels", ())) <= 12:
         rows = [
             [code(name), *map(str, row)] for name, row in zip(labels, metrics[split]["confusion_matrix"], strict=True)
@@ -174,7 +174,7 @@ def _reader_summary(config: ReprlearnConfig, results: dict[str, Any]) -> list[st
         summary.append(f"Its weights are a moving average, with `ema_decay` {decay:g}.")
     train, validation = results["data"]["train"], results["data"]["validation"]
     if published := train.get("sample_of"):
-        count = train["sentences"] + validation["sentences"] * validation["held_out"]
+        count = train["sentences"] + (validation["sentences"] if validation["held_out"] else 0)
         summary.append(
             f"The run had {count:,} training questions, which is **{count / published:.0%} of the training set**. "
             "Published scores come from all of it."

@@ -170,25 +170,32 @@ def _source(split: dict[str, Any]) -> str:
 
 
 def _training(results: dict[str, Any]) -> list[str]:
+    epochs, seconds = results["epochs"], results["train_seconds"]
+    time = f"{seconds:.1f} seconds" if seconds < 6 else f"{seconds / 60:.1f} minutes"
+    paragraphs = [
+        block(_command(results), "sh"),
+        f"{epochs:g} {'epoch' if epochs == 1 else 'epochs'} took {time} on {_machine(results['hardware'])}, with seed "
+        f"{results['seed']}. `results.json` has the full record.",
+    ]
+    if (averaging := results.get("averaging")) and averaging["used"]:
+        paragraphs.append(f"The weights are the mean of the last {len(averaging['steps'])} checkpoints.")
+    return paragraphs
+
+
+def _command(results: dict[str, Any]) -> str:
+    processes = results["hardware"]["processes"]
+    words = ["torchrun", "--nproc_per_node", str(processes), "-m", "hf_reprlearn"] if processes > 1 else ["reprlearn"]
     bundled = RECIPES_DIR / f"{results['recipe']}.yaml" in RECIPES_DIR.rglob("*.yaml")
     verb = "distill" if "distillation" in results else "train"
-    command = ["reprlearn", verb, results["recipe"] if bundled else "recipe.yaml"]  # the one beside the model
+    words += [verb, results["recipe"] if bundled else "recipe.yaml"]  # the one beside the model
     for key, value in results["overrides"].items():
         if not key.startswith(_NOT_PART_OF_THE_RUN):
-            command += [f"--{key}", value if isinstance(value, str) else json.dumps(value)]
-    hardware = results["hardware"]
-    threads = f"{hardware['threads']} CPU thread{'s' * (hardware['threads'] > 1)} ({hardware['cpu']})"
-    machine = threads if hardware["device"] == "cpu" else hardware["device"]
-    if hardware["processes"] > 1:
-        command[:1] = ["torchrun", "--nproc_per_node", str(hardware["processes"]), "-m", "hf_reprlearn"]
-        machine = f"{hardware['processes']} processes, each with {machine}"
-    epochs, seconds, averaged = results["epochs"], results["train_seconds"], []
-    time = f"{seconds:.1f} seconds" if seconds < 6 else f"{seconds / 60:.1f} minutes"
-    if (averaging := results.get("averaging")) and averaging["used"]:
-        averaged = [f"The weights are the mean of the last {len(averaging['steps'])} checkpoints."]
-    return [
-        block(shlex.join(command), "sh"),
-        f"{epochs:g} epoch{'s' * (epochs != 1)} took {time} on {machine}, with seed {results['seed']}. `results.json` "
-        "has the full record.",
-        *averaged,
-    ]
+            words += [f"--{key}", value if isinstance(value, str) else json.dumps(value)]
+    return shlex.join(words)
+
+
+def _machine(hardware: dict[str, Any]) -> str:
+    machine, threads, processes = hardware["device"], hardware["threads"], hardware["processes"]
+    if machine == "cpu":
+        machine = f"{threads} CPU {'threads' if threads > 1 else 'thread'} ({hardware['cpu']})"
+    return f"{processes} processes, each with {machine}" if processes > 1 else machine

@@ -12,9 +12,10 @@ def origin(results: dict[str, Any]) -> str:
 
 def _start(results: dict[str, Any]) -> str:
     if vectors := results["data"].get("word_vectors"):
+        kind = "frozen word vectors" if vectors["frozen"] else "word vectors"
         return (
-            f"starting from the {'frozen ' * vectors['frozen']}word vectors of {code(vectors['source'])}, which cover "
-            f"{vectors['coverage']:.1%} of the training text,"
+            f"starting from the {kind} of {code(vectors['source'])}, which cover {vectors['coverage']:.1%} of the "
+            "training text,"
         )
     return f"starting from {code(results['base_model'])}" if results["base_model"] else "from scratch"
 
@@ -35,5 +36,7 @@ def one_run(results: dict[str, Any]) -> str:
 
 def untested(results: dict[str, Any]) -> list[str]:
     """Return the limit of a run without test data."""
-    optimistic = " The validation scores chose the checkpoint, so they are optimistic." * _was_chosen(results)
-    return [] if "test" in results["metrics"] else [f"There was no test data.{optimistic}"]
+    if "test" in results["metrics"]:
+        return []
+    optimistic = " The validation scores chose the checkpoint, so they are optimistic." if _was_chosen(results) else ""
+    return [f"There was no test data.{optimistic}"]

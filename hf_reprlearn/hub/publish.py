@@ -30,7 +30,7 @@ _PUBLISHED = (
     *("vocab.txt", "vocab.json", "merges.txt", f"{TOKENIZER_SHIM}.py", "recipe.yaml", "results.json"),
     *("history.json", MODULES, POOLING),
 )
-_EXPORT_FOLDERS = ("onnx", "onnx-int8")
+_FLOAT_FOLDER, _INT8_FOLDER = _EXPORT_FOLDERS = ("onnx", "onnx-int8")
 _LOG_IN = "Run `hf auth login`, or set HF_TOKEN to a token with write access."
 
 
@@ -75,11 +75,10 @@ def push(
             raise UserError("An export has no card of its own. Give --license when you push the model.")
         return _push_export(folder, repo_id, private, revision, dry_run, token)
     config, tokenizer = check_saved_model(folder)
-    shims = [f"{MODEL_SHIM}.py", *[f"{TOKENIZER_SHIM}.py"] * (tokenizer is not None)]
-    for name in shims if isinstance(config, ReprlearnConfig) else ():
-        named_in = folder / ("config.json" if name.startswith(MODEL_SHIM) else "tokenizer_config.json")
-        if name.removesuffix(".py").encode() in named_in.read_bytes() and not (folder / name).is_file():
-            raise UserError(f"{model} lacks {name}. Load the model and its tokenizer, and save them again.")
+    if isinstance(config, ReprlearnConfig):
+        _check_shim(model, MODEL_SHIM, folder / "config.json")
+        if tokenizer is not None:
+            _check_shim(model, TOKENIZER_SHIM, folder / "tokenizer_config.json")
     card = read_card(folder / "README.md", config)
     names = _published_files(folder)
     if (repo := _begin(repo_id, ["README.md", *names], tokenizer, private, dry_run, token)) is None:
@@ -100,6 +99,11 @@ def push(
     return _address(repo.id, revision)
 
 
+def _check_shim(model: str | os.PathLike[str], shim: str, named_in: Path) -> None:
+    if shim.encode() in named_in.read_bytes() and not named_in.with_name(f"{shim}.py").is_file():
+        raise UserError(f"{model} lacks {shim}.py. Load the model and its tokenizer, and save them again.")
+
+
 def _push_export(
     folder: Path, repo_id: str, private: bool | None, revision: str | None, dry_run: bool, token: str | None
 ) -> str:
@@ -107,7 +111,7 @@ def _push_export(
     present = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
     if missing := set(exported.settings["files"]) - present:
         raise UserError(f"{folder} lacks {min(missing)}. Export the model again.")
-    place = _EXPORT_FOLDERS[exported.settings["int8"]]
+    place = _INT8_FOLDER if exported.settings["int8"] else _FLOAT_FOLDER
     files = {f"{place}/{name}": folder / name for name in exported.settings["files"]}
     shown = [name for name in files if name.count("/") == 1] + ["and what predict.py imports"]
     if (repo := _begin(repo_id, shown, exported.tokenizer, private, dry_run, token)) is None:

@@ -46,38 +46,38 @@ def _data(data: dict[str, Any]) -> str:
 
 
 def scores(results: dict[str, Any]) -> list[str]:
-    metrics = results["metrics"]
     if results["task"] == multi_task.TASK:
-        rows = [
-            [code(name), split, score, f"{own[score]:.4f}"]
-            for split, heads in metrics.items()
-            for name, own in heads.items()
-            for score in [next(each for each in ("f1", "spearmanr", "accuracy") if each in own)]
-        ]
-        return [table(["Head", "Split", "Score", "Value"], sorted(rows, key=lambda row: row[0])), one_run(results)]
-    if results["task"] == semantic_roles.TASK:
-        kinds = {"Arguments of given predicates": "", "Predicates": "predicates", "Both, end to end": "end_to_end"}
-        rows = [
-            [title, split, *(f"{own.get(key, own)[part]:.4f}" for part in _PARTS)]
-            for title, key in kinds.items()
-            for split, own in metrics.items()
-        ]
-        return [
-            table(["What", "Split", *_PARTS], rows),
-            f"{one_run(results)} Neither V nor a predicate's sense is scored.",
-        ]
-    kinds = {"The model": "", "Without singletons": "without_singletons", "Joining equal strings": "same_string"}
+        return _scores_of_heads(results)
+    return _scores_of_roles(results) if results["task"] == semantic_roles.TASK else _scores_of_clusters(results)
+
+
+def _scores_of_heads(results: dict[str, Any]) -> list[str]:
+    rows = []
+    for split, heads in results["metrics"].items():
+        for name, own in heads.items():
+            score = next(each for each in ("f1", "spearmanr", "accuracy") if each in own)
+            rows.append([code(name), split, score, f"{own[score]:.4f}"])
+    return [table(["Head", "Split", "Score", "Value"], sorted(rows, key=lambda row: row[0])), one_run(results)]
+
+
+def _scores_of_roles(results: dict[str, Any]) -> list[str]:
+    kinds = {"Arguments of given predicates": "", "Predicates": "predicates", "Both, end to end": "end_to_end"}
     rows = [
-        [
-            title,
-            split,
-            *(f"{each[name]['f1']:.4f}" for name in ("mentions", "muc", "b_cubed", "ceaf_e")),
-            f"{each['f1']:.4f}",
-        ]
+        [title, split, *(f"{own.get(key, own)[part]:.4f}" for part in _PARTS)]
         for title, key in kinds.items()
-        for split, own in metrics.items()
-        for each in [own.get(key, own)]
+        for split, own in results["metrics"].items()
     ]
+    return [table(["What", "Split", *_PARTS], rows), f"{one_run(results)} Neither V nor a predicate's sense is scored."]
+
+
+def _scores_of_clusters(results: dict[str, Any]) -> list[str]:
+    kinds = {"The model": "", "Without singletons": "without_singletons", "Joining equal strings": "same_string"}
+    rows = []
+    for title, key in kinds.items():
+        for split, own in results["metrics"].items():
+            found = own.get(key, own)
+            parts = [f"{found[name]['f1']:.4f}" for name in ("mentions", "muc", "b_cubed", "ceaf_e")]
+            rows.append([title, split, *parts, f"{found['f1']:.4f}"])
     note = (
         f"{one_run(results)} All are F1. Singletons count wherever the data or the model has them, but for the "
         "rows that leave them out of both. The baseline of equal strings takes the model's mentions."
