@@ -25,6 +25,7 @@ from hf_reprlearn.training.outputs import check_writable, replace_model
 logger = logging.getLogger(__name__)
 
 _FORMATS = ("word2vec-text", "word2vec-binary")
+_OF_ANY_MODEL = ("output_dir", "overwrite", "model_revision")
 
 
 @dataclass(kw_only=True)
@@ -66,35 +67,43 @@ def convert(source: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
     arguments = fill(ConversionArguments, convert_all(options, field_types(ConversionArguments)))
     target = Path(arguments.output_dir or arguments.output_file).expanduser()
     _check_target(target, arguments)
+    source = os.fspath(source)
     if arguments.head_name is not None:
-        if unfit := options.keys() - {"output_dir", "overwrite", "head_name", "model_revision"}:
+        if unfit := options.keys() - {*_OF_ANY_MODEL, "head_name"}:
             raise UserError(f"--{min(unfit)} does not go with --head_name. One head goes into an --output_dir.")
-        task, alone, own = load_model(
-            source, device="cpu", head_name=arguments.head_name, revision=arguments.model_revision
-        )
-        replace_model(target, alone, own, recipe=None)
-        return {
-            "source": os.fspath(source),
-            "task": task.name,
-            "class": type(alone).__name__,
-            "output_dir": str(target),
-        }
-    if model_type := arguments.model_type or ("elmo" if is_elmo_folder(os.fspath(source)) else None):
-        if unfit := options.keys() - {"output_dir", "overwrite", "model_type", "model_revision"}:
+        return _convert_head(source, target, arguments)
+    if model_type := arguments.model_type or ("elmo" if is_elmo_folder(source) else None):
+        if unfit := options.keys() - {*_OF_ANY_MODEL, "model_type"}:
             raise UserError(f"--{min(unfit)} is for word vectors. A whole encoder goes into an --output_dir.")
-        kind, model, tokenizer = convert_model(os.fspath(source), model_type, arguments.model_revision)
-        replace_model(target, model, tokenizer, recipe=None)
-        made = {"class": type(model).__name__, "parameters": model.num_parameters(), "output_dir": str(target)}
-        return {"source": os.fspath(source), "format": kind} | made
+        return _convert_encoder(source, target, model_type, arguments.model_revision)
+    return _convert_vectors(source, target, arguments)
+
+
+def _convert_head(source: str, target: Path, arguments: ConversionArguments) -> dict[str, Any]:
+    task, model, tokenizer = load_model(
+        source, device="cpu", head_name=arguments.head_name, revision=arguments.model_revision
+    )
+    replace_model(target, model, tokenizer, recipe=None)
+    return {"source": source, "task": task.name, "class": type(model).__name__, "output_dir": str(target)}
+
+
+def _convert_encoder(source: str, target: Path, model_type: str, revision: str | None) -> dict[str, Any]:
+    kind, model, tokenizer = convert_model(source, model_type, revision)
+    replace_model(target, model, tokenizer, recipe=None)
+    made = {"class": type(model).__name__, "parameters": model.num_parameters(), "output_dir": str(target)}
+    return {"source": source, "format": kind} | made
+
+
+def _convert_vectors(source: str, target: Path, arguments: ConversionArguments) -> dict[str, Any]:
     if is_vector_file(source):
         kind, vectors = read_vector_file(source, arguments)
         _explain(source, kind, vectors, arguments)
     else:
         kind, vectors = "model", load_vectors(source, revision=arguments.model_revision)
-        if load_config(os.fspath(source), revision=arguments.model_revision).to_dict().get("task_heads"):
+        if load_config(source, revision=arguments.model_revision).to_dict().get("task_heads"):
             logger.warning("These are the word vectors of %s. To save one of its heads, add --head_name.", source)
     words, has_ngrams = vectors.words[: arguments.max_words], vectors.model.ngrams is not None
-    summary = {"source": os.fspath(source), "format": kind, "words": len(words), "dimensions": vectors.size}
+    summary = {"source": source, "format": kind, "words": len(words), "dimensions": vectors.size}
 
     if arguments.output_file is not None:
         if has_ngrams:
@@ -116,8 +125,8 @@ def _check_target(target: Path, arguments: ConversionArguments) -> None:
         raise UserError(f"{target} {state}. Choose another name, or pass --overwrite to replace it.")
 
 
-def _explain(source: object, kind: str, vectors: WordVectors, arguments: ConversionArguments) -> None:
-    if vectors.model.ngrams is None and (kind == "fasttext-bin" or ".vec" in Path(str(source)).suffixes):
+def _explain(source: str, kind: str, vectors: WordVectors, arguments: ConversionArguments) -> None:
+    if vectors.model.ngrams is None and (kind == "fasttext-bin" or ".vec" in Path(source).suffixes):
         advice = "" if kind == "fasttext-bin" else " fastText keeps those in its .bin file."
         logger.warning("%s has no subword n-grams, so unseen words get no vector.%s", source, advice)
     elif vectors.model.ngrams is not None and lookup(arguments.encoding or "utf-8") != lookup(arguments.ngram_encoding):

@@ -29,9 +29,10 @@ def sample(
     """
     if between is not None and (isinstance(between, str) or len(between) != 2):
         raise UserError("Interpolation takes two inputs: where it starts, and where it ends.")
-    run, search = (
-        (model, options) if isinstance(model, AutoencodingPipeline) else (open_autoencoder(model, **options), {})
-    )
+    if isinstance(model, AutoencodingPipeline):
+        run, search = model, options
+    else:
+        run, search = open_autoencoder(model, **options), {}
     if seed is not None:
         torch.manual_seed(seed % 2**63)
     if between is None:

@@ -31,7 +31,7 @@ def write_glue_submission(
     if task is None or kind is not TextClassification:
         raise UserError("A submission needs a text classifier, and a --task_name of GLUE.")
     files, known = [], label_names(loaded.config)
-    for split in ("test", "test_mismatched")[: 2 if task == "mnli" else 1]:
+    for split in ["test", "test_mismatched"] if task == "mnli" else ["test"]:
         dataset, problem = load_labelled_split(arguments, split, labelled=False)
         same_input = getattr(loaded.config, "is_pair", problem.is_pair) == problem.is_pair
         if problem_type_of(loaded.config) != problem.type or not same_input or len(known) != (len(problem.labels) or 1):

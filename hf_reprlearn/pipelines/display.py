@@ -45,7 +45,7 @@ def highlight(text: str, spans: Mapping[str, Any] | Iterable[Mapping[str, Any]])
 
 def _marked(text: str, spans: Iterable[Mapping[str, Any]], start: int, end: int) -> str:
     """Return the part of a text from `start` to `end`."""
-    parts = ["…" * (start > 0)]
+    parts = ["…"] if start > 0 else []
     for span in sorted(spans, key=lambda span: (span["start"], -span["end"])):
         if start <= span["start"] < span["end"] <= end:
             label = str(span.get("entity_group") or span.get("entity") or span.get("label") or "")
@@ -54,7 +54,7 @@ def _marked(text: str, spans: Iterable[Mapping[str, Any]], start: int, end: int)
             parts.append(_text(text[start : span["start"]]))
             parts.append(_MARK.format(title=score, hue=hue, text=words, label=_text(label) or score))
             start = span["end"]
-    return "".join([*parts, _text(text[start:end]), "…" * (end < len(text))])
+    return "".join([*parts, _text(text[start:end]), "…" if end < len(text) else ""])
 
 
 def _text(text: str) -> str:
@@ -67,8 +67,10 @@ class Results(list[Any]):
     def _repr_html_(self) -> str | None:
         if not self or not all(hasattr(each, "_repr_html_") for each in self[:_MOST_RESULTS]):
             return None
-        more = _BLOCK.format(f"… and {len(self) - _MOST_RESULTS:,} more") * (len(self) > _MOST_RESULTS)
-        return "".join(each._repr_html_() or "" for each in self[:_MOST_RESULTS]) + more
+        parts = [each._repr_html_() or "" for each in self[:_MOST_RESULTS]]
+        if len(self) > _MOST_RESULTS:
+            parts.append(_BLOCK.format(f"… and {len(self) - _MOST_RESULTS:,} more"))
+        return "".join(parts)
 
     def __reduce__(self) -> Any:
         return list, (list(self),)

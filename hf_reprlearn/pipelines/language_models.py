@@ -55,7 +55,7 @@ class GenerationPipeline(TextGenerationPipeline):
         if positions := getattr(self.model.config, "max_position_embeddings", None):
             length, asked = max(inputs["input_ids"].size(1), 1), self._generate_kwargs | search
             if length + (asked.get("max_new_tokens") or 1) > positions:
-                fewer = f", or give a --max_new_tokens of at most {positions - length}" * (length < positions)
+                fewer = f", or give a --max_new_tokens of at most {positions - length}" if length < positions else ""
                 raise UserError(
                     f"The model has {positions} positions, and a text has {length} tokens. Shorten it{fewer}."
                 )

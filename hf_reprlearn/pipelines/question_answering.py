@@ -44,7 +44,9 @@ class QuestionAnsweringPipeline(Pipeline):
             (question, context), inputs = inputs, ()
         if bool(inputs) == (question is not None or context is not None):
             raise UserError("Give either `question` and `context`, or dicts of the two.")
-        items = _paired(question, context) if not inputs else list(inputs) if len(inputs) > 1 else inputs[0]
+        items: Any = list(inputs) if inputs else _paired(question, context)
+        if len(inputs) == 1:
+            items = inputs[0]
         if isinstance(items, Mapping) and isinstance(items.get("question"), list):  # as `Dataset.map` gives a batch
             items = _paired(items["question"], items.get("context"))
         if not is_many(items):
@@ -83,16 +85,17 @@ class QuestionAnsweringPipeline(Pipeline):
             yield self.postprocess(found, settings, asked)
 
 
+def _listed(side: Any) -> list[Any]:
+    return list(side) if isinstance(side, Iterable) and not isinstance(side, str) else [side]
+
+
 def _paired(question: Any, context: Any) -> list[dict[str, Any]]:
     """A single text goes with each of a list."""
-    sides = [
-        [side] if isinstance(side, str) or not isinstance(side, Iterable) else list(side)
-        for side in (question, context)
-    ]
-    count = len(sides[isinstance(question, str)])
-    questions, contexts = (
-        each * count if isinstance(side, str) else each for each, side in zip(sides, (question, context), strict=True)
-    )
+    questions, contexts = _listed(question), _listed(context)
+    if isinstance(question, str):
+        questions *= len(contexts)
+    elif isinstance(context, str):
+        contexts *= len(questions)
     if len(questions) != len(contexts):
         raise UserError(f"There are {len(questions)} questions, but {len(contexts)} contexts.")
     return [{"question": asked, "context": passage} for asked, passage in zip(questions, contexts, strict=True)]

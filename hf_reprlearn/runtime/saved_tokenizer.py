@@ -78,7 +78,7 @@ class CompiledTokenizer(SavedTokenizer):
         examples = [each if isinstance(each, tuple) else (each,) for each in inputs]
         examples = examples if is_split else [tuple([text] for text in example) for example in examples]
         distinct = list({word: None for example in examples for words in example for word in words})
-        unknown = [self.backend_tokenizer.token_to_id(self.unk_token or self.pad_token)] * is_split
+        unknown = [self.backend_tokenizer.token_to_id(self.unk_token or self.pad_token)] if is_split else []
         ids = {word: own or unknown for word, own in zip(distinct, self._ids(distinct), strict=True)}
         template, encodings = self._template(len(examples[0])), []
         room = self.model_max_length - len(template) + len(examples[0])
@@ -96,14 +96,13 @@ class CompiledTokenizer(SavedTokenizer):
 
     def _cut(self, texts: list[list[Any]], room: int) -> list[list[Any]]:
         """The longer text of a pair is cut first. An odd token goes to it, or between equals to the second."""
-        shorter = min(*map(len, texts), room // 2) if len(texts) > 1 else 0
-        sizes = (
-            [shorter, room - shorter]
-            if len(texts) > 1 and len(texts[0]) <= len(texts[1])
-            else [room - shorter, shorter]
-        )
+        sizes = [room]
+        if len(texts) > 1:
+            first, second = map(len, texts)
+            shorter = min(first, second, room // 2)
+            sizes = [shorter, room - shorter] if first <= second else [room - shorter, shorter]
         is_left = self.truncation_side == "left"
         return [
             text[max(len(text) - size, 0) :] if is_left else text[:size]
-            for text, size in zip(texts, sizes, strict=False)
+            for text, size in zip(texts, sizes, strict=True)
         ]

@@ -30,11 +30,9 @@ def cut_windows(sizes: Sequence[int], capacity: int, margin: int = 0) -> list[Wi
         earliest = max(before[keep_start] - margin, before[keep_start + 1] - capacity)
         start = bisect_left(before, earliest, hi=keep_start)
         end = max(bisect_right(before, before[start] + capacity) - 1, keep_start + 1)
-        keep_end = (
-            end
-            if end == len(sizes)
-            else max(bisect_right(before, before[end] - margin, hi=end + 1) - 1, keep_start + 1)
-        )
+        keep_end = end
+        if end < len(sizes):
+            keep_end = max(bisect_right(before, before[end] - margin, hi=end + 1) - 1, keep_start + 1)
         windows.append(Window(start, end, keep_start, keep_end))
         keep_start = keep_end
     return windows

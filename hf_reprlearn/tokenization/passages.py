@@ -73,9 +73,12 @@ class Windowing:
     @cached_property
     def columns(self) -> list[str]:
         """What a window's row holds. Each token's word stands in for its `char_ids`, which take much more room."""
-        names = self.tokenizer.model_input_names
-        spells = "char_ids" in names or "piece_ids" in names
-        return ["input_ids", *["token_type_ids"] * ("token_type_ids" in names), *["spellings"] * spells]
+        names, columns = self.tokenizer.model_input_names, ["input_ids"]
+        if "token_type_ids" in names:
+            columns.append("token_type_ids")
+        if "char_ids" in names or "piece_ids" in names:
+            columns.append("spellings")
+        return columns
 
     @property
     def room(self) -> int:

@@ -9,7 +9,6 @@ from transformers import TokenizersBackend
 from hf_reprlearn.errors import UserError
 
 SPECIAL_TOKENS = {"pad_token": "<pad>", "bos_token": "<s>", "eos_token": "</s>"}
-SMALLEST_VOCABULARY = 256 + len(SPECIAL_TOKENS)
 
 
 class _Style(NamedTuple):
@@ -82,9 +81,10 @@ def train_subword_tokenizer(
     backend.train_from_iterator(texts, trainer)
     used = [(token, backend.token_to_id(token)) for token in specials if token in pair]
     backend.post_processor = processors.TemplateProcessing(single=single, pair=pair, special_tokens=used)
+    types = ["token_type_ids"] if style == "masked" else []
     return TokenizersBackend(
         tokenizer_object=backend,
-        model_input_names=["input_ids", *["token_type_ids"] * (style == "masked"), "attention_mask"],
+        model_input_names=["input_ids", *types, "attention_mask"],
         model_max_length=model_max_length,
         split_special_tokens=style != "masked",  # whose users write [MASK]
         clean_up_tokenization_spaces=False,

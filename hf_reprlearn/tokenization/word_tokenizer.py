@@ -106,7 +106,9 @@ class WordTokenizer(LoadedThroughShim, WordRules, TokenizersBackend):
         With `case_fallback`, a word that it lacks is tried in lower case, and then with a capital.
         """
         backend, special_tokens = word_level_backend(words, normalizer)
-        optional = ["char_ids"] * characters + ["ngram_ids"] * (ngrams is not None)
+        optional = ["char_ids"] if characters else []
+        if ngrams is not None:
+            optional.append("ngram_ids")
         return cls(
             tokenizer_object=backend,
             model_input_names=["input_ids", "attention_mask", "word_ids", *optional],
@@ -137,9 +139,10 @@ class WordTokenizer(LoadedThroughShim, WordRules, TokenizersBackend):
             raise UserError(f"{type(stock).__name__} cannot tell words apart; use a model that has a tokenizer.json.")
         special_tokens = stock.special_tokens_map
         special_tokens.setdefault("pad_token", stock.eos_token)  # GPT-2 has none
+        added = ["word_ids", "char_ids"] if characters else ["word_ids"]
         tokenizer = cls(
             tokenizer_object=stock.backend_tokenizer,
-            model_input_names=[*stock.model_input_names, "word_ids"] + ["char_ids"] * characters,
+            model_input_names=[*stock.model_input_names, *added],
             model_max_length=stock.model_max_length if stock.model_max_length < LARGE_INTEGER else DEFAULT_WINDOW,
             word_pattern=word_pattern,
             word_width=WORD_WIDTH,
@@ -171,10 +174,10 @@ class WordTokenizer(LoadedThroughShim, WordRules, TokenizersBackend):
             "case_fallback": bool(other.init_kwargs.get("case_fallback")),
             "width": 1 if other.is_word_level else PIECE_WIDTH,
         }
+        self._add_input("piece_ids")
         if "char_ids" in other.model_input_names:
             self.init_kwargs["word_width"] = other.init_kwargs["word_width"]
-        names = [*self.model_input_names, "piece_ids", *{"char_ids"}.intersection(other.model_input_names)]
-        self.model_input_names = self.init_kwargs["model_input_names"] = list(dict.fromkeys(names))
+            self._add_input("char_ids")
 
     def add_attributes(self, templates: Templates) -> None:
         """Also emit what a traditional CRF reads. Words that come with extra columns are split only at spaces."""
@@ -183,7 +186,10 @@ class WordTokenizer(LoadedThroughShim, WordRules, TokenizersBackend):
         self.init_kwargs["attributes"] = templates.settings()
         if templates.num_columns:
             self.init_kwargs["word_pattern"] = SPACE_PATTERN
-        names = list(dict.fromkeys([*self.model_input_names, "attribute_ids"]))
+        self._add_input("attribute_ids")
+
+    def _add_input(self, name: str) -> None:
+        names = list(dict.fromkeys([*self.model_input_names, name]))
         self.model_input_names = self.init_kwargs["model_input_names"] = names
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any:
