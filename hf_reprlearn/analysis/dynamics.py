@@ -28,7 +28,8 @@ def gradient_norms(stack: RecurrentStack, inputs: Tensor) -> Tensor:
     with torch.inference_mode(False), torch.enable_grad():
         stack, inputs = copy.deepcopy(stack).cpu().double().eval(), inputs.cpu().double().clone().requires_grad_()
         last = stack(inputs, torch.ones(inputs.shape[:2], dtype=torch.bool))[-1][:, -1]
-        last = last[:, : last.size(1) // (1 + stack.bidirectional)]  # the other half has read one word only
+        if stack.bidirectional:
+            last = last[:, : last.size(1) // 2]  # the other half has read one word only
         directions = torch.randn(last.shape, generator=torch.Generator().manual_seed(0), dtype=last.dtype)
         (gradient,) = torch.autograd.grad(last, inputs, directions)
     logs = gradient.norm(dim=2).clamp(min=1e-300).log().mean(0).flip(0)

@@ -96,7 +96,8 @@ class Layers:
                 pieces = (owners[:, :, None] == owners[:, None]).float()  # (batch, length, length)
                 joined = torch.cat(list(states) if layer is None else [states[layer]], dim=2).float()
                 means = (pieces / pieces.sum(2, keepdim=True) @ joined).cpu().numpy()[kept]
-                vectors[rows[places][rows[places] >= 0]] = means[rows[places] >= 0]
+                is_wanted = rows[places] >= 0
+                vectors[rows[places[is_wanted]]] = means[is_wanted]
                 progress.update(len(places))
         return vectors
 

@@ -74,9 +74,11 @@ def load_labelled(task_class: type[Task], options: Mapping[str, Any], seed: int)
 
 
 def _has_tags(options: Mapping[str, Any]) -> bool:
-    own = [field_types(task.arguments_class).keys() for task in (TEXTS, WORDS)]
-    if options.keys() & (own[0] - own[1]) or options.keys() & (own[1] - own[0]):
-        return not options.keys() & (own[0] - own[1])
+    of_texts, of_words = (field_types(task.arguments_class).keys() for task in (TEXTS, WORDS))
+    if options.keys() & (of_texts - of_words):
+        return False
+    if options.keys() & (of_words - of_texts):
+        return True
     if (dataset := options.get("train_dataset")) is not None:
         return _are_tagged(getattr(dataset, "column_names", None) or ())
     path, name = options.get("train_file"), str(options.get("dataset_name", ""))

@@ -43,19 +43,25 @@ def table_of(result: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
     """Return the header, and a row for each model."""
     models, splits = result["models"], [name for name in _SPLITS if name in result["data"]]
     has_seeds = any(len(model["by_seed"]) > 1 for model in models)
-    header = ["Recipe", f"Validation {result['metric']}", *["Seeds' s.d."] * has_seeds, "p against best"]
-    header += [*map(_SPLITS.__getitem__, splits), "Training, s", "Words a second", "MB"]
+    spread = ["Seeds' s.d."] if has_seeds else []
+    header = ["Recipe", f"Validation {result['metric']}", *spread, "p against best"]
+    header += [*(_SPLITS[name] for name in splits), "Training, s", "Words a second", "MB"]
     rows = []
     for model in models:
-        by_seed, p_value = list(model["by_seed"].values()), model["p_value"]
         row = [model["recipe"], _with_interval(model)]
-        row += [f"{stdev(by_seed):.3f} of {len(by_seed)}" if len(by_seed) > 1 else ""] * has_seeds
-        row += ["best" if p_value is None else f"{p_value:.3f}" if p_value >= 0.001 else "<0.001"]
-        row += [_with_interval(model[name]) for name in splits]
-        rows.append(
-            [*row, f"{model['train_seconds']:,.0f}", f"{model['words_per_second']:,}", f"{model['size_mb']:.1f}"]
-        )
+        if has_seeds:
+            by_seed = list(model["by_seed"].values())
+            row.append(f"{stdev(by_seed):.3f} of {len(by_seed)}" if len(by_seed) > 1 else "")
+        row += [_against_best(model["p_value"]), *(_with_interval(model[name]) for name in splits)]
+        row += [f"{model['train_seconds']:,.0f}", f"{model['words_per_second']:,}", f"{model['size_mb']:.1f}"]
+        rows.append(row)
     return header, rows
+
+
+def _against_best(p_value: float | None) -> str:
+    if p_value is None:
+        return "best"
+    return f"{p_value:.3f}" if p_value >= 0.001 else "<0.001"
 
 
 def _with_interval(scored: Mapping[str, Any]) -> str:

@@ -68,8 +68,9 @@ def compare(**options: Any) -> dict[str, Any]:
     data = load_labelled(task, {"validation_fraction": _HELD_OUT} | of_data, (arguments.seeds or [0])[0])
     judges, size = judges_of(data, arguments), len(data.splits.train)
     audit = Audit()
-    for name, split in ({"train": data.splits.train} | {name: judge.dataset for name, judge in judges.items()}).items():
-        audit.repeats(name, split)
+    audit.repeats("train", data.splits.train)
+    for name, judge in judges.items():
+        audit.repeats(name, judge.dataset)
     metric, description = judges["validation"].metric, data.splits.description
     if OTHER in judges:
         source = {"source": Path(str(arguments.other_test_file)).name, "sentences": len(judges[OTHER].gold)}
@@ -149,7 +150,8 @@ def _command(run: Run, of_data: Mapping[str, Any], arguments: ComparisonArgument
     """The command that trains a recipe on this data. It holds out less, unless the share was given."""
     flags = {"train_file": "FILE"} if "train_dataset" in of_data else {}
     flags |= {key: value for key, value in of_data.items() if key not in DATASET_KEYS} | run.flags
-    flags |= {"metric_for_best_model": arguments.metric} if arguments.metric else {}
+    if arguments.metric:
+        flags["metric_for_best_model"] = arguments.metric
     words = ["reprlearn", "train", run.recipe]
     for key, value in flags.items():
         words += [f"--{key}", *map(str, value if isinstance(value, list | tuple) else [value])]

@@ -100,7 +100,8 @@ def plan_runs(
     seeds, splits = arguments.seeds or [], data.splits
     sizes = sorted(size for size in arguments.train_sizes or () if size < len(splits.train))
     digests = [splits.digest, digest_of(splits.validation, splits.validation.column_names), metric]
-    digests += filter(None, [getattr(data.task.arguments, "class_weights", None)])
+    if weights := getattr(data.task.arguments, "class_weights", None):
+        digests.append(weights)
     files = [read_recipe(recipe) for recipe in recipes]
     slugs = [re.sub(r"[^\w.]+", "-", file.name.removesuffix(".yaml")).casefold() for file in files]
     runs = []
@@ -161,15 +162,18 @@ def _overrides(run: Run, data: Labelled, metric: str) -> dict[str, Any]:
     splits = data.splits
     values = {"train_dataset": splits.train, "eval_dataset": splits.validation, "output_dir": run.folder}
     values |= {"seed": run.seed, "metric_for_best_model": metric}
-    values |= {"max_train_samples": run.size} if run.size else {}
+    if run.size:
+        values["max_train_samples"] = run.size
     if data.tags_words:
         keys = ("strict", "document_context", "split_characters")
         values |= {key: value for key in keys if (value := getattr(data.task.arguments, key))}
-        values |= {"tag_scheme": scheme} if (scheme := data.task.arguments.tag_scheme) != "auto" else {}
+        if (scheme := data.task.arguments.tag_scheme) != "auto":
+            values["tag_scheme"] = scheme
         values["allow_unseen_tags"] = True  # they were checked against all the training data
     else:
         values["problem_type"] = splits.problem.type
-        values |= {"class_weights": weights} if (weights := data.task.arguments.class_weights) else {}
+        if weights := data.task.arguments.class_weights:
+            values["class_weights"] = weights
     return run.flags | values | {"resume_from_checkpoint" if has_begun(run.folder) else "overwrite": True}
 
 

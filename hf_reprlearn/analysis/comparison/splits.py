@@ -25,7 +25,9 @@ def judges_of(data: Labelled, arguments: ComparisonArguments) -> dict[str, Judge
     splits, metric = data.splits, arguments.metric
     named = {"validation": splits.validation, "test": splits.test}
     judges: dict[str, Judge] = {}
-    for name, dataset in ((name, dataset) for name, dataset in named.items() if dataset is not None):
+    for name, dataset in named.items():
+        if dataset is None:
+            continue
         if not data.tags_words:
             judges[name] = judge_of_texts(dataset, metric, splits.problem.type, splits.problem.labels)
         elif scheme_of(splits.tags):

@@ -47,7 +47,10 @@ def attention(
         weights = encoder(**inputs, output_attentions=True, return_dict=True).get("attentions")
     if not weights or weights[0].ndim != 4:
         raise UserError("This encoder has no self-attention. Try the plot `alignment`, or for BiDAF `similarity`.")
-    layer = len(weights) if layer is None else layer + (len(weights) + 1) * (layer < 0)
+    if layer is None:
+        layer = len(weights)
+    elif layer < 0:
+        layer += len(weights) + 1
     require_index("layer", layer, len(weights), first=1)
     heads = dict(enumerate(as_array(weights[layer - 1][0])))
     if head is not None:

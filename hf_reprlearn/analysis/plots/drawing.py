@@ -60,8 +60,9 @@ def heat_map(
 ) -> Any:
     """Draw a table of weights from 0 to 1, or of numbers of either sign. NaN is grey."""
     most = float(np.nanmax(np.abs(values), initial=1e-9)) if is_signed else 1.0
+    least = -most if is_signed else 0.0
     colours = colormaps["RdBu_r" if is_signed else "Blues"].with_extremes(bad="#999999")
-    image = axes.imshow(values, cmap=colours, vmin=-most * is_signed, vmax=most, aspect="auto", interpolation="nearest")
+    image = axes.imshow(values, cmap=colours, vmin=least, vmax=most, aspect="auto", interpolation="nearest")
     axes.set_xticks(range(len(columns)), [shown(each, 20) for each in columns], rotation=90)
     axes.set_yticks(range(len(rows)), [shown(each, 20) for each in rows])
     axes.tick_params(length=0, labelsize=9)

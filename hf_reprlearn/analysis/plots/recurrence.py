@@ -95,7 +95,9 @@ def gates(
         curve = as_array(values.abs().mean(1) if unit is None else values[:, own])
         (lower if name == "cell" else upper).plot(curve[::-1] if is_turned else curve, "o-", color=colour, label=name)
     which = "the mean of the units" if unit is None else f"unit {unit}"
-    upper.set(ylim=(-0.03, 1.03), ylabel="Gate", title=f"Layer {layer}, {which}{', read backward' * is_turned}")
+    if is_turned:
+        which += ", read backward"
+    upper.set(ylim=(-0.03, 1.03), ylabel="Gate", title=f"Layer {layer}, {which}")
     upper.legend(loc="upper left", bbox_to_anchor=(1, 1))
     lower.set_ylabel("Size of the cell" if unit is None else "Cell")
     lower.set_xticks(range(len(tokens)), [shown(token, 20) for token in tokens], rotation=90)

@@ -7,6 +7,7 @@ from itertools import repeat
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
@@ -67,13 +68,19 @@ def projection(
     items, labels, vectors = _embedded(space, pairs)
     points, titles = _flattened(vectors, method)
     figure, (axes,) = new_figure(size=(8, 6.4))
+    _draw_points(figure, axes, points, labels)
+    if not isinstance(space, NumericEncoder):
+        _name_points(figure, axes, points, items)
+    axes.set(xlabel=titles[0], ylabel=titles[1])
+    return figure
+
+
+def _draw_points(figure: Figure, axes: Axes, points: Any, labels: list[Any]) -> None:
     size = 28 if len(points) <= 200 else 9
-    if labels[0] is None or isinstance(labels[0], float):
-        dots = axes.scatter(
-            points[:, 0], points[:, 1], size, c=COLOURS[0] if labels[0] is None else labels, linewidths=0
-        )
-        if labels[0] is not None:
-            figure.colorbar(dots, label="Label")
+    if labels[0] is None:
+        axes.scatter(points[:, 0], points[:, 1], size, c=COLOURS[0], linewidths=0)
+    elif isinstance(labels[0], float):
+        figure.colorbar(axes.scatter(points[:, 0], points[:, 1], size, c=labels, linewidths=0), label="Label")
     else:
         classes = sorted(name for name, _ in Counter(labels).most_common(len(COLOURS)))
         groups = {shown(name): (np.equal(labels, name), colour) for name, colour in zip(classes, COLOURS, strict=False)}
@@ -81,19 +88,21 @@ def projection(
             groups = {"(others)": (rest, "#cccccc")} | groups
         series = [axes.scatter(points[own, 0], points[own, 1], size, colour, lw=0) for own, colour in groups.values()]
         figure.legend(series, list(groups), loc="outside right upper", markerscale=1.5)
+
+
+def _name_points(figure: Figure, axes: Axes, points: Any, items: list[Any]) -> None:
     are_words = all(isinstance(item, str) and len(item.split()) == 1 for item in items)
-    if not isinstance(space, NumericEncoder) and len(items) <= (_MOST_WORDS_NAMED if are_words else _MOST_TEXTS_NAMED):
-        middle = (points[:, 0].min() + points[:, 0].max()) / 2
-        if not are_words and len(items) > _MOST_TEXTS_IN_PLACE:  # they would cover each other
-            key = "\n".join(f"{number:>2}  {shown(item, 90)}" for number, item in enumerate(items, 1))
-            figure.set_figheight(6.4 + 0.15 * len(items))
-            axes.annotate(key, (0, 0), (0, -40), "axes fraction", "offset points", va="top", family="monospace", size=8)
-            items = list(range(1, len(items) + 1))
-        for item, point in zip(items, points, strict=True):
-            side, shift = ("right", -4) if point[0] > middle else ("left", 4)
-            axes.annotate(shown(item, 60), point, (shift, 3), textcoords="offset points", ha=side, fontsize=9)
-    axes.set(xlabel=titles[0], ylabel=titles[1])
-    return figure
+    if len(items) > (_MOST_WORDS_NAMED if are_words else _MOST_TEXTS_NAMED):
+        return
+    if not are_words and len(items) > _MOST_TEXTS_IN_PLACE:  # they would cover each other
+        key = "\n".join(f"{number:>2}  {shown(item, 90)}" for number, item in enumerate(items, 1))
+        figure.set_figheight(figure.get_figheight() + 0.15 * len(items))
+        axes.annotate(key, (0, 0), (0, -40), "axes fraction", "offset points", va="top", family="monospace", size=8)
+        items = list(range(1, len(items) + 1))
+    middle = (points[:, 0].min() + points[:, 0].max()) / 2
+    for item, point in zip(items, points, strict=True):
+        side, shift = ("right", -4) if point[0] > middle else ("left", 4)
+        axes.annotate(shown(item, 60), point, (shift, 3), textcoords="offset points", ha=side, fontsize=9)
 
 
 def _text_items(

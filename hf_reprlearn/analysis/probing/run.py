@@ -88,17 +88,29 @@ def probe(model: ModelSource, *, tokenizer: TokenizerSource | None = None, **opt
         texts = texts_of(str(arguments.input_file), of_data.get("encoding"), columns)
     else:
         texts = _all_texts(data)
-    if arguments.word is not None:
-        sentences = (layers.words.split(text).words if isinstance(text, str) else text for text in texts)
-        settings = {"num_senses": arguments.num_clusters or _SENSES, "num_neighbors": arguments.neighbors}
-        settings |= {"most_uses": min(_MOST_USES, arguments.max_vectors), "seed": arguments.seed}
-        return result | study_word(layers, layer, arguments.word, sentences, arguments.contexts or [], **settings)
-    drawn, total = sample(map(str, texts), arguments.max_vectors, arguments.seed)
+    if arguments.word is None:
+        return result | _clusters(layers, layer, map(str, texts), arguments)
+    sentences = (layers.words.split(text).words if isinstance(text, str) else text for text in texts)
+    return result | study_word(
+        layers,
+        layer,
+        arguments.word,
+        sentences,
+        arguments.contexts or [],
+        most_uses=min(_MOST_USES, arguments.max_vectors),
+        num_senses=arguments.num_clusters or _SENSES,
+        num_neighbors=arguments.neighbors,
+        seed=arguments.seed,
+    )
+
+
+def _clusters(layers: Layers, layer: int, texts: Iterable[str], arguments: ProbeArguments) -> dict[str, Any]:
+    drawn, total = sample(texts, arguments.max_vectors, arguments.seed)
     if not drawn:
         raise UserError(f"{arguments.input_file} has no text.")
     vectors = layers.of_texts(drawn, arguments.pooling, layer)
     clusters = {"layer": layer} | cluster(vectors, drawn, arguments.num_clusters or _CLUSTERS, arguments.seed)
-    return result | {"texts": total, "texts_read": len(drawn), "clusters": clusters}
+    return {"texts": total, "texts_read": len(drawn), "clusters": clusters}
 
 
 def _labelled(arguments: ProbeArguments, of_data: Mapping[str, Any]) -> Labelled:
