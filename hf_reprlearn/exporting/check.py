@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from hf_reprlearn.runtime.exported import Exported
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
-from hf_reprlearn.runtime.windows import sentence_batches
+from hf_reprlearn.runtime.windows import Sentences, sentence_batches
 from hf_reprlearn.tasks.classifier import TextRunner, evaluating
 from hf_reprlearn.tasks.tagger import Tagger
 from hf_reprlearn.tokenization.encoded_texts import Example
@@ -43,18 +44,24 @@ def compare_tags(original: Tagger, exported: Exported, texts: Sequence[str]) -> 
     tags = np.array([original.labels.index(tag) for each in found for tag in each.tags])
     probabilities = np.concatenate([each.probabilities or [] for each in found])
     differences = np.abs(marginals[range(len(tags)), tags] - probabilities)
+    of_paths = {"same_tags": float((tags == best).mean()), "path_loss": _path_loss(original, sentences, best, tags)}
+    return _report(len(texts), differences) | of_paths
+
+
+def _path_loss(original: Tagger, sentences: Sentences, best: NDArray[np.int64], found: NDArray[np.int64]) -> float:
+    """Return the most log-probability that any sentence loses by taking the tags that were found."""
+    losses = [0.0]
     with evaluating(original.model):
         emissions = original.emissions(sentences).double()
-        losses = [0.0]
         for places, mask in sentence_batches(list(map(len, sentences)), BATCH_TOKENS):
             of_best, of_found = (
                 original.decoder.log_likelihood(
                     emissions[places], torch.from_numpy(path[places]), torch.from_numpy(mask)
                 )
-                for path in (best, tags)
+                for path in (best, found)
             )
             losses += (of_best - of_found).clamp(max=_IMPOSSIBLE).tolist()
-    return _report(len(texts), differences) | {"same_tags": float((tags == best).mean()), "path_loss": max(losses)}
+    return max(losses)
 
 
 def compare_rows(original: TextRunner, exported: Exported, examples: Sequence[Example]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from transformers import PreTrainedConfig, PreTrainedModel
+from transformers import PreTrainedConfig
 
 from hf_reprlearn.errors import UserError, needing_extra
 from hf_reprlearn.exporting.bundle import PACKAGE, write_script
@@ -101,6 +101,8 @@ def export(
     _check_folder(folder, overwrite)
     name = os.fspath(model) if isinstance(model, str | os.PathLike) else type(model).__name__
     loaded = _load(model, name, tokenizer, task, head_name, hub_options)
+    called = f"{name}, a {loaded.model.config.get_text_config().model_type} model,"
+    _check_model(loaded, called)
     if pooling is not None and loaded.task.name != SIMILARITY:
         raise UserError(f"--pooling is for the vectors of texts. Leave it out, or add --task {SIMILARITY}.")
     tagger = Tagger(*loaded[1:]) if loaded.task.name == TAGGING else None
@@ -113,20 +115,8 @@ def export(
         traced = graph.trace(loaded.model, plan.read, plan.example, plan.outputs)
     except torch.onnx.OnnxExporterError as error:
         reason = str(error.__cause__ or error).strip().partition("\n")[0][:200]
-        raise UserError(
-            f"{_called(loaded.model, name)} cannot be exported: torch cannot trace it ({reason})."
-        ) from error
-    kept = {key: value for key in _KEPT_FIELDS if (value := getattr(loaded.model.config, key, None)) is not None}
-    settings = {
-        "format_version": FORMAT_VERSION,
-        "source": portable(name),
-        "int8": int8,
-        "labels": [] if loaded.task.name == SIMILARITY else label_names(loaded.model.config),
-        "config": {"task": loaded.task.name} | kept | plan.config,
-        "tokenizer": (attributes := saved_attributes(saved)),
-        "token_probes": token_probes(SavedTokenizer(saved.backend_tokenizer, attributes)),
-        "versions": {package: version(package) for package in ("hf_reprlearn", "torch", "onnxruntime", "tokenizers")},
-    }
+        raise UserError(f"{called} cannot be exported: torch cannot trace it ({reason}).") from error
+    settings = _settings(loaded, plan, name, int8)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=folder) as temporary:
         draft = Path(temporary)
@@ -138,10 +128,10 @@ def export(
         saved.save_pretrained(draft)
         write_script(draft)
         (draft / SETTINGS).write_text(json.dumps(settings), encoding="utf-8")
-        settings["check"] = _checked(draft, plan, _called(loaded.model, name), False)
+        settings["check"] = _checked(draft, plan, called, is_int8=False)
         if int8:
             graph.quantize(draft / MODEL)
-            settings["check"] = _checked(draft, plan, _called(loaded.model, name), True)
+            settings["check"] = _checked(draft, plan, called, is_int8=True)
         settings["files"] = sorted(path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file())
         (draft / SETTINGS).write_text(f"{json.dumps(settings, indent=2)}\n", encoding="utf-8")
         _move_into_place(draft, folder)
@@ -151,10 +141,9 @@ def export(
 
 def _check_folder(folder: Path, overwrite: bool) -> None:
     check_writable(folder)
-    if any(not path.name.startswith(".export-") for path in folder.glob("*")) and not (
-        overwrite and is_exported(folder)
-    ):
-        way = ", or pass --overwrite to replace the export in it" * is_exported(folder)
+    is_taken = any(not path.name.startswith(".export-") for path in folder.glob("*"))
+    if is_taken and not (overwrite and is_exported(folder)):
+        way = ", or pass --overwrite to replace the export in it" if is_exported(folder) else ""
         raise UserError(f"--output_dir {folder} is not empty. Name another folder{way}.")
 
 
@@ -167,8 +156,20 @@ def _move_into_place(draft: Path, folder: Path) -> None:
         path.replace(folder / path.name)
 
 
-def _called(model: PreTrainedModel, name: str) -> str:
-    return f"{name}, a {model.config.get_text_config().model_type} model,"
+def _settings(loaded: Loaded, plan: Plan, name: str, int8: bool) -> dict[str, Any]:
+    """What `Exported` reads."""
+    config, attributes = loaded.model.config, saved_attributes(loaded.tokenizer)
+    kept = {key: value for key in _KEPT_FIELDS if (value := getattr(config, key, None)) is not None}
+    return {
+        "format_version": FORMAT_VERSION,
+        "source": portable(name),
+        "int8": int8,
+        "labels": [] if loaded.task.name == SIMILARITY else label_names(config),
+        "config": {"task": loaded.task.name} | kept | plan.config,
+        "tokenizer": attributes,
+        "token_probes": token_probes(SavedTokenizer(loaded.tokenizer.backend_tokenizer, attributes)),
+        "versions": {package: version(package) for package in ("hf_reprlearn", "torch", "onnxruntime", "tokenizers")},
+    }
 
 
 def _load(
@@ -183,21 +184,30 @@ def _load(
     is_name = isinstance(model, str | os.PathLike)
     config = load_config(model, **hub_options) if is_name else model.config  # type: ignore[union-attr]
     own = task_name(config) or ("" if is_name else task_name(PreTrainedConfig(architectures=[name])))
-    wanted = task_named(task).name if task else None if head_name else own or SIMILARITY
+    wanted: str | None = own or SIMILARITY
+    if task:
+        wanted = task_named(task).name
+    elif head_name:
+        wanted = None  # that of the head
     if task and wanted not in TASKS:
         raise UserError(f"--task {task} cannot be exported. Choose from {', '.join(TASKS)}.")
     if wanted not in (None, *TASKS) or isinstance(config, VectorsConfig):
         way = "choose a head with --head_name" if own == "multi-task" else f"add --task {SIMILARITY} for its encoder"
+        advice = "" if isinstance(config, VectorsConfig) else f": {way}"
         raise UserError(
             f"{name}, a {config.model_type} model for {wanted}, cannot be exported. Taggers, classifiers and sentence "
-            f"encoders can{'' if isinstance(config, VectorsConfig) else f': {way}'}."
+            f"encoders can{advice}."
         )
     if not is_name:
         model = copy.deepcopy(model)
     loaded = load_model(
         model, tokenizer, "cpu", task_named(wanted) if wanted else None, head_name=head_name, **hub_options
     )
-    called = _called(loaded.model.float().eval(), name)
+    loaded.model.float().eval()
+    return loaded
+
+
+def _check_model(loaded: Loaded, called: str) -> None:
     for block in loaded.model.modules():
         if reason := _NO_OPERATOR.get(type(block)):
             raise UserError(f"{called} cannot be exported: it holds {reason}. Distil it into a model that does not.")
@@ -205,7 +215,6 @@ def _load(
         raise UserError(f"{called} cannot be exported: its tokenizer has no tokenizer.json.")
     if loaded.model.get_memory_footprint() > _MAX_BYTES:
         raise UserError(f"{called} cannot be exported: it is larger than ONNX's limit of 2 GB. Distil it first.")
-    return loaded
 
 
 def _tagging_plan(tagger: Tagger, texts: list[str]) -> Plan:
@@ -237,7 +246,7 @@ def _text_plan(loaded: Loaded, pooling: str | None, texts: list[str]) -> Plan:
 
 
 def _checked(draft: Path, plan: Plan, called: str, is_int8: bool) -> dict[str, Any]:
-    way = " Leave --int8 out." * is_int8
+    way = " Leave --int8 out." if is_int8 else ""
     try:
         report = plan.compare(Exported(draft))
     except Exception as error:  # onnxruntime raises nothing narrower
