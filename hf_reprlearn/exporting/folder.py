@@ -5,7 +5,6 @@ import json
 import logging
 import os
 import shutil
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
@@ -45,6 +44,7 @@ from hf_reprlearn.tasks.registry import task_name, task_named
 from hf_reprlearn.tasks.sentence_encoder import SentenceEncoder
 from hf_reprlearn.tasks.tagger import Tagger
 from hf_reprlearn.tokenization.texts import encode_texts, words_batch
+from hf_reprlearn.training.checkpoints import DRAFT, drafting, move_into_place
 from hf_reprlearn.training.outputs import check_writable
 from hf_reprlearn.training.results import portable
 
@@ -117,9 +117,7 @@ def export(
         reason = str(error.__cause__ or error).strip().partition("\n")[0][:200]
         raise UserError(f"{called} cannot be exported: torch cannot trace it ({reason}).") from error
     settings = _settings(loaded, plan, name, int8)
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".export-", dir=folder) as temporary:
-        draft = Path(temporary)
+    with drafting(folder, resumable=False) as draft:
         if tagger:
             decoder = decoders.decoder_graph(tagger.decoder, len(tagger.labels))
             onnx.save(decoder, draft / DECODER)
@@ -134,26 +132,25 @@ def export(
             settings["check"] = _checked(draft, plan, called, is_int8=True)
         settings["files"] = sorted(path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file())
         (draft / SETTINGS).write_text(f"{json.dumps(settings, indent=2)}\n", encoding="utf-8")
-        _move_into_place(draft, folder)
+        _remove_earlier(folder)
+        move_into_place(draft, folder, last=SETTINGS)
     megabytes = round(sum((folder / file).stat().st_size for file in settings["files"]) / 1e6, 2)
     return {"task": loaded.task.name, "int8": int8, "megabytes": megabytes, "check": settings["check"]}
 
 
 def _check_folder(folder: Path, overwrite: bool) -> None:
     check_writable(folder)
-    is_taken = any(not path.name.startswith(".export-") for path in folder.glob("*"))
+    is_taken = any(path.name != DRAFT for path in folder.glob("*"))
     if is_taken and not (overwrite and is_exported(folder)):
         way = ", or pass --overwrite to replace the export in it" if is_exported(folder) else ""
         raise UserError(f"--output_dir {folder} is not empty. Name another folder{way}.")
 
 
-def _move_into_place(draft: Path, folder: Path) -> None:
+def _remove_earlier(folder: Path) -> None:
     """Without its settings, which come last, a mix of two exports cannot be loaded."""
     for name in (SETTINGS, DECODER):
         (folder / name).unlink(missing_ok=True)
     shutil.rmtree(folder / PACKAGE, ignore_errors=True)
-    for path in sorted(draft.iterdir(), key=lambda path: path.name == SETTINGS):
-        path.replace(folder / path.name)
 
 
 def _settings(loaded: Loaded, plan: Plan, name: str, int8: bool) -> dict[str, Any]:
