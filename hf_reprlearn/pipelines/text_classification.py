@@ -10,6 +10,7 @@ from transformers import Pipeline, PreTrainedModel, PreTrainedTokenizerBase
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.sequence_classification import problem_type_of
+from hf_reprlearn.pipelines.texts import is_many
 from hf_reprlearn.runtime.classes import best_labels, check_parameters, example_of
 from hf_reprlearn.runtime.texts import check_text, in_buffers
 from hf_reprlearn.tasks.classifier import TextRunner
@@ -36,7 +37,7 @@ class ClassificationPipeline(Pipeline):
 
     def __call__(self, inputs: str | Mapping[str, Any] | Iterable[Any], **parameters: Any) -> Any:
         options = self._postprocess_params | self._sanitize_parameters(**parameters)[2]
-        if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
+        if not is_many(inputs):
             (result,) = self._stream([inputs], options)
             return [result] if isinstance(inputs, str) and isinstance(result, dict) else result
         results = self._stream(inputs, options)

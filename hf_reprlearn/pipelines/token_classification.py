@@ -1,12 +1,13 @@
 """The tagging pipeline."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from transformers import Pipeline, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.pipelines.display import Results, TextEntities
+from hf_reprlearn.pipelines.texts import is_many
 from hf_reprlearn.runtime.entities import Entities, EntityFormat, Tagged, Text, tag_in_buffers, words_of
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
 from hf_reprlearn.tasks.tagger import Tagger
@@ -47,7 +48,7 @@ class TaggingPipeline(Pipeline):
     def __call__(self, inputs: Text | Iterable[Text], **parameters: Any) -> Any:
         split_options, _, group_options = self._sanitize_parameters(**parameters)
         split_options, group_options = self._preprocess_params | split_options, self._postprocess_params | group_options
-        if not isinstance(inputs, Iterable) or isinstance(inputs, bytes | Mapping):
+        if not (isinstance(inputs, str) or is_many(inputs)):
             raise UserError(f"The pipeline got {inputs!r:.60}. Give it a text, or a list of texts.")
         results = self._stream([inputs] if isinstance(inputs, str) else inputs, split_options, group_options)
         if isinstance(inputs, str):
