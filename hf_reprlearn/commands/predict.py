@@ -120,9 +120,8 @@ def _predict(inputs: Inputs, options: dict[str, Any]) -> None:
 def _preannotate(inputs: Inputs, form: OutputForm, options: dict[str, Any]) -> None:
     form.check(options, "context", "seed", *OWN_FLAGS)
     model = pipeline(**options)
-    texts: list[Any] = inputs.texts
-    if inputs.pair(getattr(model, "is_pair", None)):
-        texts = [texts if inputs.second is None else [*texts, inputs.second]]
+    pair = inputs.pair(getattr(model, "is_pair", None))
+    texts = inputs.texts if pair is None else [pair]
     path = None if texts else inputs.path or STDIN
     rows = input_rows(model, texts, path, inputs.encoding, inputs.columns)
     sys.stdout.writelines(written_predictions(model, rows, form))
