@@ -219,7 +219,7 @@ def _set_up(
     return splits, trainer
 
 
-def _load_splits(recipe: Recipe, seed: int, datasets: dict[str, Any]) -> Splits:
+def _load_splits(recipe: Recipe, seed: int, datasets: dict[str, Any]) -> Any:
     """Read the data, in the form that suits any saved model that the run starts from."""
     task, source = recipe.task, recipe.model.model_name_or_path
     splits = task.load_splits(seed, datasets)

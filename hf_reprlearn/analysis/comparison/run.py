@@ -129,8 +129,10 @@ def compare(**options: Any) -> dict[str, Any]:
 def _sorted(options: Mapping[str, Any]) -> tuple[ComparisonArguments, dict[str, Any], dict[str, Any]]:
     """Part the options into those of the comparison, of the data, and of training."""
     options = {key: value for key, value in options.items() if value is not None}
-    if "seed" in options and options.setdefault("seeds", seed := options.pop("seed")) is not seed:
-        raise UserError("--seed and --seeds are both given. Leave one out.")
+    if "seed" in options:
+        if "seeds" in options:
+            raise UserError("--seed and --seeds are both given. Leave one out.")
+        options["seeds"] = options.pop("seed")
     own = field_types(ComparisonArguments)
     if unfit := (options.keys() - own) & _NOT_HERE.keys():
         key = min(unfit)
