@@ -9,6 +9,7 @@ dataset_name: glue
 
 # Model
 model_name_or_path: adapted  # the output of ulmfit/adapt
+grow: false  # as in the paper, it keeps the language model's words
 pooling: concat
 classifier_hidden_sizes: [50]
 dropout: 0.2

@@ -74,7 +74,10 @@ def test_digits_are_told_apart_and_new_words_are_pointed_out(tmp_path, caplog):
     assert run.results["metrics"]["validation"]["accuracy"] == 1
     rows = Dataset.from_list([row | {"text": row["text"].replace("stars", "points")} for row in rows])
     data |= {"train_dataset": rows, "max_steps": 1}
-    learn("glue/bow", "single", tmp_path / "points", **data, model_name_or_path=tmp_path / "stars")
+    data["model_name_or_path"] = tmp_path / "stars"
+    assert "points" in learn("glue/bow", "single", tmp_path / "grown", **data).tokenizer.get_vocab()
+    assert "no vector for" not in caplog.text
+    learn("glue/bow", "single", tmp_path / "points", **data, grow=False)
     assert "no vector for 50% of the running words" in caplog.text
 
 

@@ -100,7 +100,10 @@ def test_predict_fills_a_mask_and_explains_a_text_without_one(pretrained):
 def test_a_pretrained_encoder_goes_whole_under_a_new_head(name, pretrained, small):
     folder, run = pretrained(name)
     trainer = hf_reprlearn.build_trainer("quickstart", model_name_or_path=folder, **small)
-    torch.testing.assert_close(trainer.model.base_model.state_dict(), run.model.base_model.state_dict())
+    weights, before = trainer.model.base_model.state_dict(), run.model.base_model.state_dict()
+    if new_words := len(trainer.processing_class) - len(run.tokenizer):  # their vectors come last
+        weights["embedder.input_ids.weight"] = weights["embedder.input_ids.weight"][:-new_words]
+    torch.testing.assert_close(weights, before)
     assert math.isfinite(trainer.train().training_loss)
 
 

@@ -95,7 +95,9 @@ def test_a_model_of_ours_keeps_its_head_unless_the_labels_change(trained, small,
     small |= {"train_file": other, "validation_file": other}
     model = hf_reprlearn.build_trainer("quickstart", model_name_or_path=trained[0], **small).model.cpu()
     assert model.config.labels == ["NOUN", "VERB"]
-    assert_same_weights(model.encoder.state_dict(), saved.encoder.state_dict())
+    weights = model.encoder.state_dict()
+    weights["embedder.input_ids.weight"] = weights["embedder.input_ids.weight"][:-1]  # without the one new word
+    assert_same_weights(weights, saved.encoder.state_dict())
 
 
 def test_data_in_memory_with_unknown_tags_and_no_validation_split(tmp_path):
