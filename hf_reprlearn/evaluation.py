@@ -9,7 +9,7 @@ from hf_reprlearn.data.files import check_distinct
 from hf_reprlearn.data.locations import canonical_split
 from hf_reprlearn.data.spreadsheets import write_records
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.options import check_keys, convert_all, field_types, fill, option
+from hf_reprlearn.options import check_keys, convert_all, field_types, fill, option, under_known_names
 from hf_reprlearn.tasks.judges import ERROR_COLUMNS, judge_of_model
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_model
 from hf_reprlearn.tasks.registry import TASKS, task_named
@@ -62,6 +62,7 @@ def evaluate(
         trust_remote_code=own.trust_remote_code,
     )
     known |= field_types(task_class.arguments_class)
+    options = under_known_names(options, known)
     if unknown := options.keys() - known:
         key = min(unknown)
         raise UserError(f"--{key} is not a known key of {task_class.name}, this model's task.{suggestion(key, known)}")

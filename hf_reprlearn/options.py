@@ -7,6 +7,7 @@ import math
 import os
 import types
 from collections.abc import Collection, Iterable, Mapping
+from itertools import permutations
 from typing import Any, Union, get_args, get_origin
 
 from hf_reprlearn.errors import UserError, suggestion
@@ -71,6 +72,16 @@ def convert_all(values: Mapping[str, Any], known: Mapping[str, Any], source: str
     """Convert the values of flags, or of the file `source`, and refuse any key that is not `known`."""
     check_keys(values, known, source)
     return {key: convert(value, known[key], _place(key, source)) for key, value in values.items()}
+
+
+def under_known_names(values: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
+    """Tasks that can read pairs say `text_column_names`, and the others `text_column_name`. Each takes the other's."""
+    values = dict(values)
+    for given, own in permutations(("text_column_name", "text_column_names")):
+        if given in values and given not in known and own in known and own not in values:
+            value = values.pop(given)
+            values[own] = value[0] if isinstance(value, list | tuple) and len(value) == 1 else value
+    return values
 
 
 def check_keys(keys: Collection[str], known: Collection[str], source: str | None = None) -> None:

@@ -13,7 +13,7 @@ from transformers import PreTrainedConfig, Seq2SeqTrainingArguments, TrainingArg
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.base import AUTOENCODER_KEYS, HEAD_KEYS
 from hf_reprlearn.modeling.registry import ARCHITECTURES
-from hf_reprlearn.options import convert_all, field_types, fill
+from hf_reprlearn.options import convert_all, field_types, fill, under_known_names
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.distillation import DISTILLED, DistillationArguments
 from hf_reprlearn.tasks.multi_task import MultiTask
@@ -133,7 +133,9 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
     training_keys = field_types(training_class(task_class)) | {"resume_from_checkpoint": bool | str | None}
     known = training_keys | config_keys() | field_types(ModelArguments, RunArguments, task_class.arguments_class)
     known |= {"teacher": str | None}
-    for key in (overrides.keys() - known) & field_types(*(task.arguments_class for task in TASKS.values())).keys():
+    written, overrides = under_known_names(written, known), under_known_names(overrides, known)
+    if of_others := (overrides.keys() - known) & field_types(*(task.arguments_class for task in TASKS.values())).keys():
+        key = min(of_others)
         hint = " A key of one task goes in its entry of `tasks`." if task_class is MultiTask else suggestion(key, known)
         raise UserError(f"--{key} is not a known key of {task_class.name}, this recipe's task.{hint}")
     written, overrides = convert_all(written, known, source), convert_all(overrides, known)
@@ -166,9 +168,10 @@ def _not_replaced(
 ) -> dict[str, Any]:
     """Drop the keys of a recipe whose place other flags take, as a user's own data takes that of a benchmark."""
     replaced: set[str] = set()
-    if has_own := own_data or overrides.get("train_file"):
-        for key in overrides.keys() & {"dataset_name", "data_dir", *(["train_file"] if own_data else [])}:
-            raise UserError(f"--{key} and your own training data are both given. Leave one out.")
+    has_own = own_data or overrides.get("train_file")
+    others = overrides.keys() & {"dataset_name", "data_dir", *(["train_file"] if own_data else [])}
+    if has_own and others:
+        raise UserError(f"--{min(others)} and your own training data are both given. Leave one out.")
     names_other = overrides.get("dataset_name") not in (None, written.get("dataset_name"))
     if has_own or names_other or (is_bundled and _has_only_a_teacher(overrides)):
         replaced.update(_DATA_KEYS)
@@ -187,8 +190,8 @@ def _not_replaced(
 def _without_teacher(written: dict[str, Any], overrides: Mapping[str, Any], task: type[Task]) -> dict[str, Any]:
     """With `--teacher null`, a student's recipe learns from its gold labels alone."""
     keys = field_types(DistillationArguments).keys() - field_types(RunArguments, task.arguments_class).keys()
-    for key in sorted(keys.intersection(overrides) - {"teacher"}):
-        raise UserError(f"--{key} is for a run that learns from a --teacher.")
+    if given := keys.intersection(overrides) - {"teacher"}:
+        raise UserError(f"--{min(given)} is for a run that learns from a --teacher.")
     return {key: value for key, value in written.items() if key not in keys} if "teacher" in overrides else written
 
 

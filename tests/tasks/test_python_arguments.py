@@ -1,4 +1,6 @@
-"""What only a caller in Python can give: a recipe of another type, and data in memory."""
+"""Arguments that every entry point takes alike: the recipe, data in memory, and the column of text."""
+
+import json
 
 import pytest
 from datasets import Dataset
@@ -31,3 +33,20 @@ def test_a_student_takes_none_for_data_that_is_not_given(tmp_path):
     absent = dict.fromkeys(["train_dataset", "eval_dataset", "test_dataset"])
     results = hf_reprlearn.distill("glue/bow", output_dir=tmp_path / "student", **teaching, **absent, **BOW).results
     assert list(results["metrics"]) == ["validation"] and results["data"]["teaching"]["labelled"] == 0
+
+
+@pytest.mark.parametrize("key", ["text_column_name", "text_column_names"])
+@pytest.mark.parametrize("recipe", ["glue/bow", "quickstart"])
+def test_either_name_of_the_text_column_serves_any_task(recipe, key, tmp_path):
+    rows = [{"text": "no", "body": "Ada left", "label": label} for label in "ab"]
+    if recipe == "quickstart":
+        rows = [{"tokens": ["no"], "body": ["Ada", "left"], "tags": ["B-PER", "O"]}] * 2
+    (path := tmp_path / "data.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows * 2))
+    data, small = (
+        {"train_file": path, "validation_file": path, key: "body"},
+        BOW if recipe == "glue/bow" else {"max_steps": 1},
+    )
+    run = hf_reprlearn.train(recipe, output_dir=tmp_path / "out", **data, **small)
+    assert run.results["data"]["train"]["words"] == 8
+    scores = hf_reprlearn.evaluate(tmp_path / "out", test_file=path, **{key: "body"})
+    assert scores["accuracy"] == run.results["metrics"]["validation"]["accuracy"]
