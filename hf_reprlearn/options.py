@@ -99,8 +99,9 @@ def convert(value: Any, annotation: Any, place: str) -> Any:
         value = value.value
     if type(None) in kinds and (value is None or value == "null" or (value in ("none", "None") and str not in kinds)):
         return None
-    # Text holds anything and a list holds any single item, so they come last.
-    for kind in sorted(kinds, key=lambda kind: (get_origin(kind) is list, kind is str)):
+    # Text holds anything and a list holds any single item, so they come last. A list in JSON, as on a card, is no text.
+    is_json_list = isinstance(value, str) and value.startswith('["')
+    for kind in sorted(kinds, key=lambda kind: (get_origin(kind) is list and not is_json_list, kind is str)):
         try:
             return _as(kind, value, place)
         except (ValueError, KeyError, TypeError, OverflowError):

@@ -7,6 +7,7 @@ from datasets import Dataset
 
 import hf_reprlearn
 from hf_reprlearn import UserError
+from hf_reprlearn.training.recipe import load_recipe
 from tests.text_support import labelled_rows, learn, write_table
 
 BOW = {"num_buckets": 9, "max_steps": 1}
@@ -50,3 +51,11 @@ def test_either_name_of_the_text_column_serves_any_task(recipe, key, tmp_path):
     assert run.results["data"]["train"]["words"] == 8
     scores = hf_reprlearn.evaluate(tmp_path / "out", test_file=path, **{key: "body"})
     assert scores["accuracy"] == run.results["metrics"]["validation"]["accuracy"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [('["a.tsv", "b c.tsv"]', ["a.tsv", "b c.tsv"]), ("[1].tsv", "[1].tsv"), ('["a].tsv', '["a].tsv')],
+)
+def test_a_key_of_one_file_or_several_takes_them_as_a_card_writes_them(typed, meant):
+    assert load_recipe("sentence/use", {"test_file": typed}).values["test_file"] == meant
