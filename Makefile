@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PEERS := .venv-peers
+DATA ?= data
 
-.PHONY: install quickstart docs test pytest lint check-wheel
+.PHONY: install quickstart docs benchmark test pytest lint check-wheel
 
 install: $(INSTALLED)
 
@@ -21,6 +23,18 @@ quickstart: install
 
 docs: install
 	$(BIN)/python docs/templates/render.py
+
+# flair and the old question-answering pipeline need transformers 4.
+$(PEERS)/installed:
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet torch==2.13.0
+	$(PEERS)/bin/pip install --quiet flair==0.15.1 transformers==4.57.6
+	touch $@
+
+benchmark: install $(PEERS)/installed
+	$(BIN)/pip install --quiet --constraint constraints.txt ctranslate2==4.9.4
+	$(BIN)/python -m benchmarks $(DATA) --peer_python $(PEERS)/bin/python
+	$(MAKE) docs
 
 lint: install
 	$(BIN)/python docs/templates/render.py --check

@@ -1,91 +1,88 @@
-"""Time our BERT beside the stock one, with the same weights and batches, and print a Markdown table.
-
-    python benchmarks/bert.py CONLL_FILE [--model google-bert/bert-base-cased] [--batches 4] [--rounds 3]
+"""Our BERT beside the stock one, with the same weights, batches and dense kernels.
 
 Tagging takes random batches of 32 sentences, each padded to its longest. Masked language modelling takes 16 full blocks
-of 128 random tokens, 15% of them masked, with 4 layers of 256 and 30,000 words. A step is forward, backward and
-AdamW. Both sides have the same dense kernels. They take turns, and the figures are medians.
+of 128 random tokens, 15% of them masked, with 4 layers of 256 and 30,000 words. A step is forward, backward and AdamW.
 """
 
-import argparse
-import statistics
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import torch
-from transformers import AutoModelForTokenClassification, BertConfig, BertForMaskedLM, PreTrainedModel
+from transformers import AutoModelForMaskedLM, AutoModelForTokenClassification, BertConfig, BertForMaskedLM
 
 import hf_reprlearn
+from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn, alike
 from hf_reprlearn import PackedBertForTokenClassification, TaggingCollator, WordTokenizer
 from hf_reprlearn.models.bert.convert_bert import from_stock
 
-Batches = Sequence[dict[str, torch.Tensor]]
+MODEL, PEER, BATCHES = "google-bert/bert-base-cased", "Stock BERT", 2
+SMALL = {"hidden_size": 256, "num_hidden_layers": 4, "num_attention_heads": 4, "intermediate_size": 1024}
+
+Batch = dict[str, torch.Tensor]
 
 
-def training(model: PreTrainedModel, batches: Batches) -> Callable[[], None]:
+def real_tokens(batches: list[Batch]) -> int:
+    return sum(int(batch["attention_mask"].sum()) for batch in batches)
+
+
+def training(auto_class: type, folder: Path, batches: list[Batch]) -> Turn:
+    model = auto_class.from_pretrained(folder).train()
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, fused=True)
 
-    def run() -> None:
+    def turn(batches: list[Batch]) -> Done:
         for batch in batches:
-            model.train()(**batch).loss.backward()
+            model(**batch).loss.backward()
             optimizer.step()
             optimizer.zero_grad()
+        return Done(real_tokens(batches))
 
-    return run
+    turn([{name: values[:2] for name, values in batches[0].items()}])
+    return partial(turn, batches)
 
 
-def inference(model: PreTrainedModel, batches: Batches) -> Callable[[], None]:
+def inference(auto_class: type, folder: Path, batches: list[Batch]) -> Turn:
+    model = auto_class.from_pretrained(folder)
+
     @torch.inference_mode()
-    def run() -> None:
+    def turn(batches: list[Batch]) -> Done:
+        tags = []
         for batch in batches:
-            model.eval()(batch["input_ids"], attention_mask=batch["attention_mask"])
+            logits = model(batch["input_ids"], attention_mask=batch["attention_mask"]).logits
+            tags += logits.argmax(2)[batch["labels"] >= 0].tolist()
+        return Done(real_tokens(batches), answer=tags)
 
-    return run
-
-
-def compare(job: str, kind: Callable, models: Sequence[PreTrainedModel], batches: Batches, rounds: int) -> None:
-    runs, seconds = [kind(model, batches) for model in models], [[], []]
-    for model in models:
-        kind(model, batches[:1])()
-    for _ in range(rounds):
-        for run, times in zip(runs, seconds, strict=True):
-            start = time.perf_counter()
-            run()
-            times.append((time.perf_counter() - start) / len(batches))
-    stock, ours = map(statistics.median, seconds)
-    print(f"| {job} | {1000 * stock:,.0f} | {1000 * ours:,.0f} | {stock / ours:.2f}x |", flush=True)
+    turn([{name: values[:2] for name, values in batches[0].items()}])
+    return partial(turn, batches)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Time our BERT beside the stock one.")
-    parser.add_argument("conll", type=Path, help="CoNLL-2003's eng.train")
-    parser.add_argument("--model", default="google-bert/bert-base-cased")
-    parser.add_argument("--batches", type=int, default=4)
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
+def comparisons(setting: Setting) -> Iterator[Comparison]:
+    def sides(job: Callable[..., Turn], auto_class: type, batches: list[Batch]) -> dict[str, Side]:
+        return {side: Side(partial(job, auto_class, setting.folder / side, batches)) for side in (OURS, PEER)}
+
     torch.manual_seed(0)
-    rows = hf_reprlearn.load_corpus(arguments.conll).shuffle(seed=0).take(32 * arguments.batches).to_list()
+    corpus = hf_reprlearn.load_corpus(setting.file("conll2003/eng.train*"))
+    rows = corpus.shuffle(seed=0).take(setting.size(32 * BATCHES)).to_list()
     tags = sorted({tag for row in rows for tag in row["tags"]})
-    collate = TaggingCollator(WordTokenizer.from_hub(arguments.model), tags)
+    collate = TaggingCollator(WordTokenizer.from_hub(MODEL), tags)
     batches = [collate(rows[start : start + 32]) for start in range(0, len(rows), 32)]
     batches = [{name: batch[name] for name in ("input_ids", "attention_mask", "labels")} for batch in batches]
-    stock = AutoModelForTokenClassification.from_pretrained(arguments.model, id2label=dict(enumerate(tags)))
+    stock = AutoModelForTokenClassification.from_pretrained(MODEL, id2label=dict(enumerate(tags)))
     encoder = from_stock(stock, id2label=dict(enumerate(tags)), head="softmax")
-    taggers = stock, PackedBertForTokenClassification(encoder.config, encoder)
-    real = torch.cat([batch["attention_mask"].flatten() for batch in batches]).float().mean()
+    ours = PackedBertForTokenClassification(encoder.config, encoder)
+    ours.tagger.classifier.load_state_dict(stock.classifier.state_dict())
+    ours.save_pretrained(setting.folder / OURS)
+    stock.save_pretrained(setting.folder / PEER)
+    yield Comparison("BERT tagger, training", "tokens", sides(training, AutoModelForTokenClassification, batches), 2)
+    yield Comparison(
+        "BERT tagger, inference", "tokens", sides(inference, AutoModelForTokenClassification, batches), check=alike
+    )
 
-    print(f"{1 - real:.0%} of the tagging batches is padding.\n")
-    print("| Job | Stock, ms a batch | Ours | Ratio |\n|---|---:|---:|---:|")
-    compare("Tagging, training", training, taggers, batches, arguments.rounds)
-    compare("Tagging, inference", inference, taggers, batches, arguments.rounds)
-
-    shape = {"hidden_size": 256, "num_hidden_layers": 4, "num_attention_heads": 4, "intermediate_size": 1024}
-    stock = BertForMaskedLM(BertConfig(vocab_size=30_000, **shape))
-    blocks = torch.randint(5, 30_000, (arguments.batches, 16, 128))
-    batches = [{"input_ids": ids, "labels": ids.masked_fill(torch.rand(ids.shape) > 0.15, -100)} for ids in blocks]
-    compare("Masked language model, training", training, (stock, from_stock(stock)), batches, arguments.rounds)
-
-
-if __name__ == "__main__":
-    main()
+    stock = BertForMaskedLM(BertConfig(vocab_size=30_000, **SMALL))
+    from_stock(stock).save_pretrained(setting.folder / OURS)
+    stock.save_pretrained(setting.folder / PEER)
+    batches = []
+    for ids in torch.randint(5, 30_000, (setting.size(BATCHES), 16, 128)):
+        labels = ids.masked_fill(torch.rand(ids.shape) > 0.15, -100)
+        batches.append({"input_ids": ids, "attention_mask": torch.ones_like(ids), "labels": labels})
+    yield Comparison("Masked language model, training", "tokens", sides(training, AutoModelForMaskedLM, batches))

@@ -1,53 +1,52 @@
-"""Time a student beside its teacher in the stock pipeline, from raw text to answers, and print a Markdown table.
+"""The student of each distilling recipe beside its teacher in the stock pipeline, from raw text to answers.
 
-    python benchmarks/distilled.py STUDENT TEACHER TEST_FILE
-
-The teacher's batch size is the fastest of several on a part of the texts. Both sides then take turns on the same texts,
-which are spread evenly over the file, and the figures are medians.
+Speed follows from a student's shape, so these learn briefly, from gold labels. The teacher's batch size is the fastest
+of several on a part of the texts. The texts are spread evenly over the test file.
 """
 
-import argparse
-import time
-from collections.abc import Callable
+import sys
+from collections.abc import Iterator
 from functools import partial
-from statistics import median
+from pathlib import Path
 
 import transformers
 
 import hf_reprlearn
+from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn, timed
+from hf_reprlearn.training.catalogue import read_recipe
 
-BATCH_SIZES, ROUNDS, TEXTS, TRIAL_TEXTS = (1, 4, 8, 16, 32, 64), 2, 800, 128
-
-
-def seconds(run: Callable[[list[str]], object], texts: list[str]) -> float:
-    start = time.perf_counter()
-    run(texts)
-    return time.perf_counter() - start
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("student", "teacher", "test_file"):
-        parser.add_argument(name)
-    arguments = parser.parse_args()
-    student = hf_reprlearn.pipeline(model=arguments.student, device="cpu")
-    corpus, tags = hf_reprlearn.load_corpus(arguments.test_file, task=student.task), "token" in student.task
-    texts = list(map(" ".join, corpus["tokens"])) if tags else list(corpus["text"])
-    texts = texts[:: len(texts) // TEXTS or 1]
-    options = {"aggregation_strategy": "first"} if tags else {}
-    stock = transformers.pipeline(student.task, arguments.teacher, device="cpu", **options)
-    trial = texts[:: len(texts) // TRIAL_TEXTS or 1]
-    for warmed in (stock, student):
-        warmed(trial[:8])
-    size = min(BATCH_SIZES, key=lambda size: seconds(partial(stock, batch_size=size), trial))
-
-    sides = {f"Teacher, in batches of {size}": partial(stock, batch_size=size), "Student": student}
-    rounds = [[seconds(run, texts) for run in sides.values()] for _ in range(ROUNDS)]
-    speeds = [sum(len(text.split()) for text in texts) / median(times) for times in zip(*rounds, strict=True)]
-    print("| Model | Words a second | Ratio |\n|---|---:|---:|")
-    for name, speed in zip(sides, speeds, strict=True):
-        print(f"| {name} | {speed:,.0f} | {speed / speeds[0]:.1f}x |")
+BATCH_SIZES, TEXTS, TRIAL_TEXTS, STEPS = (1, 4, 8, 16, 32), 600, 96, 300
+TAGGING, CLASSIFYING = "token-classification", "text-classification"
+JOBS = {
+    "Distilled tagger": ("conll2003/distilled", TAGGING, "conll2003", "eng.testb*"),
+    "Distilled classifier": ("sst2/distilled", CLASSIFYING, "glue", "SST-2/dev.tsv*"),
+}
 
 
-if __name__ == "__main__":
-    main()
+def spread(texts: list[str], count: int) -> list[str]:
+    return texts[:: len(texts) // count or 1]
+
+
+def student(folder: Path, texts: list[str]) -> Turn:
+    pipeline = hf_reprlearn.pipeline(model=folder)
+    pipeline(texts[:8])
+    return lambda: Done(sum(len(text.split()) for text in texts), timed(partial(pipeline, texts)))
+
+
+def teacher(model: str, task: str, texts: list[str]) -> Turn:
+    pipeline = transformers.pipeline(task, model, **{"aggregation_strategy": "first"} if task == TAGGING else {})
+    pipeline(texts[:8])
+    size = min(BATCH_SIZES, key=lambda size: timed(partial(pipeline, spread(texts, TRIAL_TEXTS), batch_size=size)))
+    print(f"{model} is fastest in batches of {size}.", file=sys.stderr)
+    return lambda: Done(sum(len(text.split()) for text in texts), timed(partial(pipeline, texts, batch_size=size)))
+
+
+def comparisons(setting: Setting) -> Iterator[Comparison]:
+    for job, (recipe, task, data, test_file) in JOBS.items():
+        folder, few = setting.folder / task, {"max_steps": setting.size(STEPS), "eval_strategy": "no"}
+        hf_reprlearn.train(recipe, teacher=None, data_dir=setting.data / data, output_dir=folder, **few)
+        corpus = hf_reprlearn.load_corpus(setting.file(f"{data}/{test_file}"), task=task)
+        texts = list(map(" ".join, corpus["tokens"])) if task == TAGGING else list(corpus["text"])
+        texts = spread(texts, setting.size(TEXTS))
+        theirs = partial(teacher, read_recipe(recipe).values["teacher"], task, texts)
+        yield Comparison(job, "words", {OURS: Side(partial(student, folder, texts)), "Its teacher": Side(theirs)})

@@ -1,53 +1,50 @@
-"""Train `conll2000/feature-crf` beside python-crfsuite with the same features, and print a Markdown table.
+"""`conll2000/feature-crf` beside python-crfsuite.
 
-    python benchmarks/feature_crf.py CONLL2000_FOLDER
-
-Both sides get the same training sentences, tag scheme and features, and a Gaussian prior of variance 1. CRFsuite runs
-L-BFGS until its own test of convergence stops it. "Whole" includes listing the features, and for ours also reading the
-files, scoring and saving. Both use one thread.
+Both get the same sentences, tag scheme and features, and a Gaussian prior of variance 1. CRFsuite runs L-BFGS until its
+own test of convergence stops it, and ours runs the recipe. Only training counts, and both use one thread.
 """
 
-import argparse
-import tempfile
-import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 
-import pycrfsuite
 import torch
+from datasets import Dataset
 
 import hf_reprlearn
+from benchmarks import peers
+from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn
 from hf_reprlearn.metrics.tagging import score_tags
 from hf_reprlearn.training.recipe import load_recipe
 
-RECIPE = "conll2000/feature-crf"
+RECIPE, SENTENCES = "conll2000/feature-crf", 2000
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data_dir")
-    data = vars(parser.parse_args())
+def training(data: dict[str, Dataset], test: list[list[str]], folder: Path) -> Turn:
     torch.set_num_threads(1)
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        model, _, results = hf_reprlearn.train(RECIPE, output_dir=folder, **data)
-        ours = (results["metrics"]["test"]["f1"], results["train_seconds"], time.perf_counter() - start)
+    run, words = {"output_dir": folder, "overwrite": True, **data}, sum(map(len, data["train_dataset"]["tokens"]))
+    hf_reprlearn.train(RECIPE, max_steps=1, **run)
 
-        splits, templates = load_recipe(RECIPE, data).task.load_splits(results["seed"], {}), model.config.templates
+    def turn() -> Done:
+        model, tokenizer, results = hf_reprlearn.train(RECIPE, **run)
+        tags = [each.tags for each in hf_reprlearn.Tagger(model, tokenizer)(test)]
+        return Done(words, results["train_seconds"], tags)
 
-        def features(row: dict) -> list[list[str]]:
-            return [list(map(str, own)) for own in templates.features(row["tokens"])]
-
-        start, trainer = time.perf_counter(), pycrfsuite.Trainer(params={"c2": 0.5}, verbose=False)
-        for row in splits.train:
-            trainer.append(features(row), row["tags"])
-        listed = time.perf_counter()
-        trainer.train(f"{folder}/crfsuite")
-        end, tagger = time.perf_counter(), pycrfsuite.Tagger()
-        tagger.open(f"{folder}/crfsuite")
-        f1 = score_tags([tagger.tag(features(row)) for row in splits.test], list(splits.test["tags"]))["f1"]
-    print("| Model | Test F1 | Training, s | Whole, s |\n|---|---:|---:|---:|")
-    for name, (score, training, whole) in {"python-crfsuite": (f1, end - listed, end - start), "Ours": ours}.items():
-        print(f"| {name} | {100 * score:.2f} | {training:.0f} | {whole:.0f} |")
+    return turn
 
 
-if __name__ == "__main__":
-    main()
+def comparisons(setting: Setting) -> Iterator[Comparison]:
+    splits = load_recipe(RECIPE, {"data_dir": setting.data / "conll2000"}).task.load_splits(42, {})
+    train, test = splits.train.to_list()[: setting.size(SENTENCES)], splits.test.to_list()
+    data = {"train_dataset": Dataset.from_list(train), "eval_dataset": Dataset.from_list(splits.validation.to_list())}
+    templates = hf_reprlearn.build_trainer(RECIPE, **data, output_dir=setting.folder / "ours").model.config.templates
+
+    def features(rows: list[dict[str, list[str]]]) -> list[list[list[str]]]:
+        return [[list(map(str, word)) for word in templates.features(row["tokens"])] for row in rows]
+
+    def score(tags: list[list[str]], _: object) -> str:
+        return f"test F1 {100 * score_tags(tags, [row['tags'] for row in test])['f1']:.2f}"
+
+    theirs = partial(peers.crfsuite, features(train), [row["tags"] for row in train], features(test), setting.folder)
+    ours = partial(training, data, [row["tokens"] for row in test], setting.folder / "ours")
+    yield Comparison("Traditional CRF, training", "words", {OURS: Side(ours), "CRFsuite": Side(theirs)}, 2, score)

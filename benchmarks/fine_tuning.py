@@ -1,70 +1,55 @@
-"""Time fine-tuning a Hub encoder beside a stock `Trainer` script, and print a Markdown table.
+"""`glue/encoder` beside a stock `Trainer` script, for an epoch on the same random sample of SST-2.
 
-    python benchmarks/fine_tuning.py GLUE_FOLDER [--model distilbert/distilbert-base-uncased] [--examples 1600]
-
-Each side trains one epoch on the same random sample of SST-2, with the batch size, optimizer and precision of
-`glue/encoder`. The stock script pads each batch only to its longest text. The sides take turns, and the figures are
-medians.
+The script has the recipe's model, batch size, optimizer and precision, and pads each batch only to its longest text.
+The sample is one whole group of the stock length sampler.
 """
 
-import argparse
-import statistics
-import tempfile
-import time
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from datasets import Dataset
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, PrinterCallback, Trainer, TrainingArguments
 
 import hf_reprlearn
+from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn, timed
 
+MODEL, EXAMPLES = "distilbert/distilbert-base-uncased", 800
 QUIET = {"num_train_epochs": 1, "eval_strategy": "no", "save_strategy": "no", "disable_tqdm": True}
 
 
-def ours(name: str, sample: Dataset, folder: str) -> Trainer:
+def ours(sample: Dataset, folder: Path) -> Trainer:
     data = {"train_dataset": sample, "eval_dataset": sample.take(8)}
-    return hf_reprlearn.build_trainer("glue/encoder", model_name_or_path=name, output_dir=folder, **data, **QUIET)
+    return hf_reprlearn.build_trainer("glue/encoder", model_name_or_path=MODEL, output_dir=folder, **data, **QUIET)
 
 
-def stock(name: str, sample: Dataset, folder: str, **settings: object) -> Trainer:
-    tokenizer = AutoTokenizer.from_pretrained(name)
+def stock(sample: Dataset, folder: Path, **settings: Any) -> Trainer:
+    tokenizer = AutoTokenizer.from_pretrained(MODEL)
     rows = sample.class_encode_column("label").map(lambda rows: tokenizer(rows["text"], truncation=True), batched=True)
-    arguments = TrainingArguments(folder, dataloader_pin_memory=False, **QUIET, **settings)
-    model = AutoModelForSequenceClassification.from_pretrained(name)
+    arguments = TrainingArguments(str(folder), dataloader_pin_memory=False, **QUIET, **settings)
+    model = AutoModelForSequenceClassification.from_pretrained(MODEL)
     return Trainer(model, arguments, train_dataset=rows, processing_class=tokenizer)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Time fine-tuning beside a stock Trainer script.")
-    parser.add_argument("glue", type=Path, help="the folder that holds SST-2/train.tsv")
-    parser.add_argument("--model", default="distilbert/distilbert-base-uncased")
-    parser.add_argument("--examples", type=int, default=1600)
-    parser.add_argument("--rounds", type=int, default=2)
-    arguments = parser.parse_args()
-    corpus = hf_reprlearn.load_corpus(next(arguments.glue.glob("SST-2/train.tsv*")), task="text-classification")
-    sample = Dataset.from_list(corpus.shuffle(seed=0).take(arguments.examples).to_list())
-    with tempfile.TemporaryDirectory() as folder:
-        recipe = ours(arguments.model, sample, folder).args
-        same = {key: getattr(recipe, key) for key in ("per_device_train_batch_size", "weight_decay", "optim", "bf16")}
-        sides = {
-            "Ours": ours,
-            "Stock": partial(stock, **same),
-            "Stock, with length grouping": partial(stock, train_sampling_strategy="group_by_length", **same),
-        }
-        speeds = {side: [] for side in sides}
-        for _ in range(arguments.rounds):
-            for side, build in sides.items():
-                trainer = build(arguments.model, sample, folder)
-                trainer.remove_callback(PrinterCallback)
-                start = time.perf_counter()
-                trainer.train()
-                speeds[side].append(len(sample) / (time.perf_counter() - start))
-    print("| Script | Examples a second | Ours, as a ratio |\n|---|---:|---:|")
-    for side, values in speeds.items():
-        speed = statistics.median(values)
-        print(f"| {side} | {speed:.1f} | {statistics.median(speeds['Ours']) / speed:.2f}x |")
+def training(build: Callable[..., Trainer], sample: Dataset, folder: Path, **settings: Any) -> Turn:
+    def turn() -> Done:
+        trainer = build(sample, folder, **settings)
+        trainer.remove_callback(PrinterCallback)
+        return Done(len(sample), timed(trainer.train))
+
+    return turn
 
 
-if __name__ == "__main__":
-    main()
+def comparisons(setting: Setting) -> Iterator[Comparison]:
+    corpus = hf_reprlearn.load_corpus(setting.file("glue/SST-2/train.tsv*"), task="text-classification")
+    data = Dataset.from_list(corpus.shuffle(seed=0).take(setting.size(EXAMPLES)).to_list()), setting.folder
+    recipe = ours(*data).args
+    same = {key: getattr(recipe, key) for key in ("per_device_train_batch_size", "weight_decay", "optim", "bf16")}
+    theirs = partial(training, stock, *data, **same)
+    sides = {
+        OURS: Side(partial(training, ours, *data)),
+        "Stock `Trainer`": Side(theirs),
+        "The same, grouped by length": Side(partial(theirs, train_sampling_strategy="group_by_length")),
+    }
+    yield Comparison("Fine-tuning DistilBERT", "texts", sides, rounds=2)

@@ -1,40 +1,35 @@
-"""Time our BiLSTM-CRF against flair's of the same shape, and print a Markdown table.
+"""Our BiLSTM-CRF beside flair's of the same shape.
 
-    python -m venv .venv-flair && .venv-flair/bin/pip install torch==2.13.0 flair==0.15.1
-    python benchmarks/tagger.py eng.train --flair_python .venv-flair/bin/python [--rounds 3]
-
-flair needs transformers 4, so it runs in a process of its own. The two take turns, and each round gives one ratio.
-Training is one epoch under each library's own trainer and default optimizer, with no evaluation and no saving. Tagging
-is of the same sentences, from lists of words, by the models so trained. A first round warms both up and is
-not counted.
+Training is an epoch under each library's own trainer and default optimizer, with no evaluation. The models so trained
+then find the entities in the same sentences, as raw text, with each library's default batches.
 """
 
-import argparse
-import json
-import statistics
-import subprocess
-import tempfile
-import time
-from collections.abc import Callable
-from importlib.metadata import version
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import torch
 from datasets import Dataset
+from torch import nn
 
 import hf_reprlearn
+from benchmarks import peers
+from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn, timed
 
 SHAPE = {"embedding_size": 100, "direction_size": 256, "batch_size": 32}
-JOBS = ("training", "tagging")
+SENTENCES = 5000
 
 
-def our_jobs(corpus: Dataset, folder: str) -> tuple[dict[str, Callable[[], object]], int]:
-    """Return each job, and the number of parameters."""
-    trainer = hf_reprlearn.build_trainer(
+def flops_of_a_word(model: nn.Module) -> int:
+    layers = [layer for layer in model.modules() if isinstance(layer, nn.LSTM | nn.Linear)]
+    return 2 * sum(weight.numel() for layer in layers for weight in layer.parameters() if weight.ndim == 2)
+
+
+def training(rows: list[dict[str, list[str]]], folder: Path) -> Turn:
+    corpus, words = Dataset.from_list(rows), sum(len(row["tokens"]) for row in rows)
+    build = partial(
+        hf_reprlearn.build_trainer,
         "conll2003/bilstm-crf",
-        train_dataset=corpus,
-        eval_dataset=corpus.select([0]),
+        eval_dataset=corpus.take(1),
         tag_scheme="bioes",
         lowercase=False,
         normalize_digits=False,
@@ -46,62 +41,36 @@ def our_jobs(corpus: Dataset, folder: str) -> tuple[dict[str, Callable[[], objec
         eval_strategy="no",
         save_strategy="no",
         logging_strategy="no",
-        use_cpu=True,
         output_dir=folder,
     )
-    tagger, sentences = hf_reprlearn.Tagger(trainer.model, trainer.processing_class), corpus["tokens"][:]
-    return {"training": trainer.train, "tagging": lambda: tagger(sentences)}, trainer.model.num_parameters()
+    build(train_dataset=corpus, max_steps=1).train()
+    trainer = build(train_dataset=corpus)
+
+    def turn() -> Done:
+        seconds = timed(trainer.train)
+        trainer.save_model(folder)
+        return Done(words, seconds, trainer.model.num_parameters(), 3 * words * flops_of_a_word(trainer.model))
+
+    return turn
 
 
-def ask(flair: subprocess.Popen[str], request: object) -> Any:
-    print(json.dumps(request), file=flair.stdin, flush=True)
-    if flair.stdout is None or not (answer := flair.stdout.readline()):
-        raise SystemExit("flair's process stopped. Is flair installed for --flair_python?")
-    return json.loads(answer)
+def tagging(texts: list[str], folder: Path) -> Turn:
+    tagger, words = hf_reprlearn.pipeline(model=folder), sum(len(text.split()) for text in texts)
+    tagger(texts[:8])
+    return lambda: Done(words, timed(partial(tagger, texts)), flops=words * flops_of_a_word(tagger.model))
 
 
-def seconds(job: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Time our BiLSTM-CRF against flair's.")
-    parser.add_argument("train_file", help="a tagged corpus, such as CoNLL-2003's eng.train")
-    parser.add_argument("--flair_python", required=True, help="the Python of a venv that has flair")
-    parser.add_argument("--flair_tagging_batch", type=int, default=32, help="flair's own default is 32")
-    parser.add_argument("--sentences", type=int, help="use only so many of the first sentences")
-    parser.add_argument("--rounds", type=int, default=3, help="turns that each library gets at each job")
-    arguments = parser.parse_args()
-
-    corpus = hf_reprlearn.load_corpus(arguments.train_file, tag_scheme="bioes")
-    corpus = corpus.take(min(arguments.sentences or len(corpus), len(corpus)))
-    words = sum(map(len, corpus["tokens"]))
-    command = [arguments.flair_python, str(Path(__file__).with_name("tagger_flair.py"))]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as flair,
-    ):
-        ours, parameters = our_jobs(corpus, folder)
-        settings = {"threads": torch.get_num_threads(), "tagging_batch": arguments.flair_tagging_batch}
-        peer = ask(flair, SHAPE | settings | corpus.select_columns(["tokens", "tags"])[:])
-        rounds = [{job: (ask(flair, job), seconds(ours[job])) for job in JOBS} for _ in range(arguments.rounds + 1)]
-
-    print(f"{len(corpus):,} sentences, {words:,} words; medians of {arguments.rounds} rounds.")
-    print(f"{torch.get_num_threads()} threads; torch {version('torch')}, flair {peer['version']}.")
-    print(f"Parameters: flair {peer['parameters']:,}, ours {parameters:,}.\n")
-    print("| Job | flair, words/s | Ours, words/s | Speed-up | Range of the speed-up |")
-    print("|---|---:|---:|---:|---:|")
-    for job in JOBS:
-        times = [each[job] for each in rounds[1:]]
-        their_time, our_time = map(statistics.median, zip(*times, strict=True))
-        ratios = [slow / fast for slow, fast in times]
-        print(
-            f"| {job} | {words / their_time:,.0f} | {words / our_time:,.0f} | {statistics.median(ratios):.1f}x "
-            f"| {min(ratios):.1f}-{max(ratios):.1f}x |"
-        )
-
-
-if __name__ == "__main__":
-    main()
+def comparisons(setting: Setting) -> Iterator[Comparison]:
+    corpus = hf_reprlearn.load_corpus(setting.file("conll2003/eng.train*"), tag_scheme="bioes")
+    rows = corpus.select_columns(["tokens", "tags"]).to_list()[: setting.size(SENTENCES)]
+    texts, ours, theirs = [" ".join(row["tokens"]) for row in rows], setting.folder / "ours", setting.folder / "flair"
+    sides = {
+        OURS: Side(partial(training, rows, ours)),
+        "flair": Side(partial(peers.flair_training, rows, SHAPE, theirs), setting.peer_python),
+    }
+    yield Comparison("BiLSTM-CRF, training", "words", sides, check=lambda count, _: f"{count:,} parameters")
+    sides = {
+        OURS: Side(partial(tagging, texts, ours)),
+        "flair": Side(partial(peers.flair_tagging, texts, theirs), setting.peer_python),
+    }
+    yield Comparison("BiLSTM-CRF, raw text", "words", sides)

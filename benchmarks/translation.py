@@ -1,19 +1,13 @@
-"""Time our Transformer beside a stock `MarianMTModel` of the same shape, and print Markdown tables.
+"""Our Transformer beside a stock `MarianMTModel` of the same shape, and beside CTranslate2.
 
-    python benchmarks/translation.py MULTI30K_FOLDER [--rounds 3]
-
-Both have 3 + 3 layers of width 256 and 8,000 subwords. Training takes 50 steps from all of Multi30k en-de, which is one
-whole group of the stock length sampler, and only real target tokens count. Decoding has random weights, so every side
-gets the same batches of similar length, and must write as many tokens as a batch's longest source has. CTranslate2 is
-timed if it is installed. The sides take turns, and the figures are medians.
+Training takes 50 steps from all of Multi30k en-de, which is one whole group of the stock length sampler, and only real
+target tokens count. Decoding has random weights, so every side gets the same batches of similar length, and must write
+as many tokens as a batch's longest source has.
 """
 
-import argparse
-import importlib.util
 import statistics
-import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +15,7 @@ from typing import Any
 import torch
 from datasets import Dataset
 from transformers import (
+    AutoModelForSeq2SeqLM,
     DataCollatorForSeq2Seq,
     MarianConfig,
     MarianMTModel,
@@ -30,17 +25,27 @@ from transformers import (
 )
 
 import hf_reprlearn
+from benchmarks import peers
+from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn
 from hf_reprlearn.tasks.classifier import evaluating
 
 WIDTH, LAYERS, HEADS, INNER, VOCABULARY, BEAMS = 256, 3, 4, 1024, 8000, 5
-QUIET = {"max_steps": 50, "eval_strategy": "no", "save_strategy": "no", "disable_tqdm": True, "logging_strategy": "no"}
+STEPS, STOCK_BATCH, DECODED, DECODED_AT_ONCE = 50, 64, 320, 32
+QUIET = {"eval_strategy": "no", "save_strategy": "no", "disable_tqdm": True, "logging_strategy": "no"}
 
 
-def ours(pairs: Dataset, folder: str, tokens: int) -> Seq2SeqTrainer:
+def flops(source_tokens: int, target_tokens: int) -> int:
+    """A source token passes the encoder and gives the decoder keys and values. A target token passes the rest."""
+    of_layers = LAYERS * (6 * WIDTH**2 + 2 * WIDTH * INNER)
+    return 2 * (source_tokens * of_layers + target_tokens * (of_layers + VOCABULARY * WIDTH))
+
+
+def ours(pairs: Dataset, folder: Path, tokens: int, steps: int) -> Seq2SeqTrainer:
     shape = {"hidden_size": WIDTH, "num_hidden_layers": LAYERS, "num_decoder_layers": LAYERS, "norm_first": False}
     shape |= {"num_attention_heads": HEADS, "intermediate_size": INNER, "max_vocab_size": VOCABULARY}
     run = {"train_dataset": pairs, "eval_dataset": pairs.take(8), "output_dir": folder, "average_checkpoints": None}
-    return hf_reprlearn.build_trainer("multi30k/transformer", max_tokens_per_batch=tokens, **shape, **run, **QUIET)
+    run |= {"max_tokens_per_batch": tokens, "max_steps": steps}
+    return hf_reprlearn.build_trainer("multi30k/transformer", **shape, **run, **QUIET)
 
 
 def marian(tokenizer: Any) -> MarianMTModel:
@@ -51,105 +56,86 @@ def marian(tokenizer: Any) -> MarianMTModel:
     return MarianMTModel(MarianConfig(d_model=WIDTH, activation_function="relu", scale_embedding=True, **shape, **ids))
 
 
-def stock(rows: Dataset, tokenizer: Any, folder: str, **settings: Any) -> Seq2SeqTrainer:
-    model, arguments = (
-        marian(tokenizer),
-        Seq2SeqTrainingArguments(folder, dataloader_pin_memory=False, **QUIET, **settings),
-    )
+def stock(rows: Dataset, tokenizer: Any, folder: Path, steps: int, **settings: Any) -> Seq2SeqTrainer:
+    settings |= {"max_steps": steps, "per_device_train_batch_size": STOCK_BATCH, "dataloader_pin_memory": False}
+    model, arguments = marian(tokenizer), Seq2SeqTrainingArguments(str(folder), **QUIET, **settings)
     return Seq2SeqTrainer(model, arguments, DataCollatorForSeq2Seq(tokenizer, model), rows)
 
 
-def training_speed(build: Callable[[], Seq2SeqTrainer]) -> float:
+def training(build: Callable[[], Seq2SeqTrainer]) -> Turn:
     """The clock starts with the first batch, so that no side pays for sorting the corpus."""
-    trainer, steps = build(), []
-    trainer.remove_callback(PrinterCallback)
-    trainer.model.register_forward_pre_hook(
-        lambda _, __, inputs: steps.append((time.perf_counter(), int((inputs["labels"] >= 0).sum()))), with_kwargs=True
+
+    def turn() -> Done:
+        trainer, steps = build(), []
+
+        def count(_: object, __: object, batch: dict[str, torch.Tensor]) -> None:
+            steps.append((time.perf_counter(), int(batch["attention_mask"].sum()), int((batch["labels"] >= 0).sum())))
+
+        trainer.remove_callback(PrinterCallback)
+        trainer.model.register_forward_pre_hook(count, with_kwargs=True)
+        trainer.train()
+        starts, sources, targets = zip(*steps, strict=True)
+        return Done(sum(targets), time.perf_counter() - starts[0], flops=3 * flops(sum(sources), sum(targets)))
+
+    return turn
+
+
+def decoding(folder: Path, batches: list[dict[str, torch.Tensor]]) -> Turn:
+    model, sources = (
+        AutoModelForSeq2SeqLM.from_pretrained(folder),
+        sum(each["attention_mask"].sum() for each in batches),
     )
-    trainer.train()
-    return sum(tokens for _, tokens in steps) / (time.perf_counter() - steps[0][0])
+
+    def search(batch: dict[str, torch.Tensor]) -> int:
+        with torch.inference_mode() if isinstance(model, MarianMTModel) else evaluating(model):  # as our pipeline does
+            limit = batch["input_ids"].size(1) + 1
+            return model.generate(**batch, num_beams=BEAMS, eos_token_id=None, max_length=limit)[:, 1:].numel()
+
+    def turn() -> Done:
+        written = sum(map(search, batches))
+        return Done(written, flops=flops(int(sources), BEAMS * written))
+
+    search(batches[0])
+    return turn
 
 
-def generate(model: Any, batch: Any) -> None:
-    length = batch["input_ids"].size(1)
-    with torch.inference_mode() if isinstance(model, MarianMTModel) else evaluating(model):  # as our pipeline runs it
-        found = model.generate(**batch, num_beams=BEAMS, eos_token_id=None, max_length=length + 1)
-    assert found.size(1) == length + 1
-
-
-def ctranslate2_search(model: MarianMTModel, tokenizer: Any, folder: str) -> Callable[[Any], None]:
-    import ctranslate2
-    from ctranslate2.converters.transformers import BartLoader
+def save_for_ctranslate2(model: MarianMTModel, tokenizer: Any, folder: Path) -> None:
+    from ctranslate2.converters.transformers import BartLoader  # here, so that the other sides' memory is without it
 
     model.config.update({"normalize_before": False, "normalize_embedding": False})
     tokenizer.unk_token = tokenizer.pad_token
     spec = BartLoader()(model, tokenizer)
     spec.validate()
     spec.optimize()
-    spec.save(folder)
-    translator = ctranslate2.Translator(folder, compute_type="float32", intra_threads=torch.get_num_threads())
-
-    def search(batch: Any) -> None:
-        length = batch["input_ids"].size(1)
-        rows = [ids[mask > 0].tolist() for ids, mask in zip(batch["input_ids"], batch["attention_mask"], strict=True)]
-        limits = {"min_decoding_length": length, "max_decoding_length": length}
-        found = translator.translate_batch(list(map(tokenizer.convert_ids_to_tokens, rows)), beam_size=BEAMS, **limits)
-        assert len(found[0].hypotheses[0]) == length
-
-    return search
+    spec.save(str(folder))
 
 
-def decoding_speed(search: Callable[[Any], None], batches: list[Any]) -> float:
-    search(batches[0])
-    started = time.perf_counter()
-    for batch in batches:
-        search(batch)
-    return sum(batch["input_ids"].numel() for batch in batches) / (time.perf_counter() - started)
+def comparisons(setting: Setting) -> Iterator[Comparison]:
+    folder, steps = setting.folder, setting.size(STEPS)
+    corpus = hf_reprlearn.load_corpus(
+        setting.data / "multi30k/train", "translation", source_lang="en", target_lang="de"
+    )
+    pairs = Dataset.from_dict(corpus[:])
+    first = ours(pairs, folder / "run", 1, 1)
+    tokenizer, rows = first.processing_class, first.train_dataset
+    tokens = round(STOCK_BATCH * statistics.mean(rows["length"]))
+    plain = Dataset.from_dict({name: rows[name][:] for name in ("input_ids", "labels")})
+    theirs = partial(stock, plain, tokenizer, folder / "run", steps)
+    builders = {
+        OURS: partial(ours, pairs, folder / "run", tokens, steps),
+        "Marian, stock `Trainer`": theirs,
+        "The same, grouped by length": partial(theirs, train_sampling_strategy="group_by_length"),
+    }
+    sides = {name: Side(partial(training, build)) for name, build in builders.items()}
+    yield Comparison("Transformer, training", "target tokens", sides, rounds=2)
 
-
-def compare(title: str, sides: dict[str, Callable[[], float]], rounds: int) -> None:
-    turns = [[measure() for measure in sides.values()] for _ in range(rounds)]
-    speeds = [statistics.median(each) for each in zip(*turns, strict=True)]
-    print(f"\n| {title} | Target tokens a second | Ours, as a ratio |\n|---|---:|---:|")
-    for side, speed in zip(sides, speeds, strict=True):
-        print(f"| {side} | {speed:,.0f} | {speeds[0] / speed:.2f}x |", flush=True)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("multi30k", type=Path, help="the folder that holds train.en and train.de")
-    parser.add_argument("--batch_size", type=int, default=64, help="the stock side's; ours has as many tokens")
-    parser.add_argument("--sentences", type=int, default=320, help="how many are decoded")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", choices=["training", "decoding"])
-    arguments = parser.parse_args()
-    pairs = hf_reprlearn.load_corpus(arguments.multi30k / "train", "translation", source_lang="en", target_lang="de")
-    with tempfile.TemporaryDirectory() as folder:
-        first = ours(pairs, folder, 1)
-        model, tokenizer, rows = first.model.eval(), first.processing_class, first.train_dataset
-        if arguments.only != "decoding":
-            tokens = round(arguments.batch_size * statistics.mean(rows["length"]))
-            plain = Dataset.from_dict({name: rows[name][:] for name in ("input_ids", "labels")})
-            peer = partial(stock, plain, tokenizer, folder, per_device_train_batch_size=arguments.batch_size)
-            builders = {
-                "Ours": partial(ours, pairs, folder, tokens),
-                "Marian under a default `Seq2SeqTrainer`": peer,
-                "The same with length grouping": partial(peer, train_sampling_strategy="group_by_length"),
-            }
-            compare(
-                "Training", {side: partial(training_speed, each) for side, each in builders.items()}, arguments.rounds
-            )
-        if arguments.only != "training":
-            texts = sorted(pairs["source"][: arguments.sentences], key=lambda text: len(tokenizer.tokenize(text)))
-            batches = [
-                tokenizer(texts[at : at + 32], padding=True, return_tensors="pt") for at in range(0, len(texts), 32)
-            ]
-            searches = {"Ours": partial(generate, model), "Marian": partial(generate, marian(tokenizer).eval())}
-            if importlib.util.find_spec("ctranslate2"):
-                searches["CTranslate2, float32"] = ctranslate2_search(marian(tokenizer), tokenizer, folder)
-            sides = {side: partial(decoding_speed, search, batches) for side, search in searches.items()}
-            compare(f"Decoding with {BEAMS} beams", sides, arguments.rounds)
-
-
-if __name__ == "__main__":
-    main()
+    texts = sorted(pairs["source"][: setting.size(DECODED)], key=lambda text: len(tokenizer.tokenize(text)))
+    groups = [texts[at : at + DECODED_AT_ONCE] for at in range(0, len(texts), DECODED_AT_ONCE)]
+    batches = [dict(tokenizer(group, padding=True, return_tensors="pt")) for group in groups]
+    pieces = [list(map(tokenizer.convert_ids_to_tokens, tokenizer(group)["input_ids"])) for group in groups]
+    first.model.save_pretrained(folder / OURS)
+    marian(tokenizer).save_pretrained(folder / "Marian")
+    save_for_ctranslate2(marian(tokenizer), tokenizer, folder)
+    sides = {name: Side(partial(decoding, folder / name, batches)) for name in (OURS, "Marian")}
+    sides["CTranslate2"] = Side(partial(peers.ctranslate2_search, folder, pieces, BEAMS, torch.get_num_threads()))
+    yield Comparison("Transformer, beam search", "target tokens", sides)

@@ -1,52 +1,38 @@
-"""Time `reprlearn convert` beside gensim's loading of the same text file, and print a Markdown table.
+"""Reading a generated text file of vectors, with five decimals as in GloVe's, beside gensim."""
 
-    python benchmarks/vector_files.py [--words 400000] [--size 300]
-
-The file is generated, with five decimals as in GloVe's. Ours is the whole command in a new process, with its imports
-and the saving of the model. gensim's time is that of `load_word2vec_format` alone. The two results are compared.
-"""
-
-import argparse
-import subprocess
-import sys
-import tempfile
-import time
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from gensim.models import KeyedVectors
 
-import hf_reprlearn
+from benchmarks import peers
+from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn, alike
+from hf_reprlearn.data.vector_files import read_vectors
+
+WORDS, SIZE, CHECKED = 100_000, 300, 100
 
 
-def write_file(path: Path, words: int, size: int) -> None:
+def write_file(path: Path, words: int) -> None:
     random, numbers = np.random.default_rng(0), [f"{number / 100_000:.5f}" for number in range(-100_000, 100_000)]
     with path.open("w", encoding="utf-8") as file:
-        print(words, size, file=file)
+        print(words, SIZE, file=file)
         for number in range(words):
-            print(
-                f"word{number}", " ".join(map(numbers.__getitem__, random.integers(len(numbers), size=size))), file=file
-            )
+            print(f"word{number}", " ".join(numbers[at] for at in random.integers(len(numbers), size=SIZE)), file=file)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Time the conversion of a text file of vectors beside gensim.")
-    parser.add_argument("--words", type=int, default=400_000)
-    parser.add_argument("--size", type=int, default=300)
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        path, model = Path(name, "vectors.txt"), Path(name, "model")
-        write_file(path, arguments.words, arguments.size)
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "hf_reprlearn", "convert", path, "--output_dir", model]
-        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-        middle = time.perf_counter()
-        expected = KeyedVectors.load_word2vec_format(path)
-        ours, theirs = middle - start, time.perf_counter() - middle
-        np.testing.assert_allclose(hf_reprlearn.embed(model, expected.index_to_key), expected.vectors, atol=1e-5)
-    print("| File | gensim, s | Ours, s | Ratio |\n|---|---:|---:|---:|")
-    print(f"| {arguments.words:,} x {arguments.size} | {theirs:.1f} | {ours:.1f} | {theirs / ours:.1f}x |")
+def reading(path: Path, checked: list[str]) -> Turn:
+    def turn() -> Done:
+        found = read_vectors(path)
+        rows = {word: row for row, word in enumerate(found.words)}
+        return Done(len(rows), answer=found.vectors[[rows[word] for word in checked]].tolist())
+
+    return turn
 
 
-if __name__ == "__main__":
-    main()
+def comparisons(setting: Setting) -> Iterator[Comparison]:
+    path, words = setting.folder / "vectors.txt", setting.size(WORDS)
+    write_file(path, words)
+    checked = [f"word{number}" for number in range(0, words, words // CHECKED or 1)]
+    sides = {OURS: Side(partial(reading, path, checked)), "gensim": Side(partial(peers.gensim_reading, path, checked))}
+    yield Comparison("Reading a text file of vectors", "words", sides, 2, alike)

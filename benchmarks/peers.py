@@ -1,0 +1,112 @@
+"""The sides that run without our package. Each imports its own library, in its own process."""
+
+import logging
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks.turns import Done, Turn, timed
+
+
+def flair_training(rows: list[dict[str, list[str]]], shape: dict[str, int], folder: Path) -> Turn:
+    from flair.data import Corpus, Sentence, get_spans_from_bio
+    from flair.embeddings import OneHotEmbeddings
+    from flair.models import SequenceTagger
+    from flair.trainers import ModelTrainer
+
+    logging.getLogger("flair").setLevel(logging.ERROR)
+    sentences = [Sentence(row["tokens"]) for row in rows]
+    for sentence, row in zip(sentences, rows, strict=True):
+        for positions, _, label in get_spans_from_bio(row["tags"]):
+            sentence[positions[0] : positions[-1] + 1].add_label("ner", label)
+    corpus = Corpus(sentences, sample_missing_splits=False)
+    vectors = OneHotEmbeddings.from_corpus(corpus, min_freq=1, embedding_length=shape["embedding_size"])
+    labels = corpus.make_label_dictionary("ner")
+    tagger = SequenceTagger(vectors, labels, "ner", hidden_size=shape["direction_size"], reproject_embeddings=False)
+    settings = {"max_epochs": 1, "mini_batch_size": shape["batch_size"], "embeddings_storage_mode": "none"}
+    ModelTrainer(tagger, Corpus(sentences[:32], sample_missing_splits=False)).train(folder, **settings)
+
+    def turn() -> Done:
+        seconds = timed(partial(ModelTrainer(tagger, corpus).train, folder, save_final_model=False, **settings))
+        tagger.save(folder / "tagger.pt")
+        return Done(sum(map(len, sentences)), seconds, sum(each.numel() for each in tagger.parameters()))
+
+    return turn
+
+
+def flair_tagging(texts: list[str], folder: Path) -> Turn:
+    from flair.data import Sentence
+    from flair.models import SequenceTagger
+
+    tagger = SequenceTagger.load(folder / "tagger.pt")
+    tagger.predict(Sentence(texts[0]))
+
+    def turn() -> Done:
+        tagger.predict([Sentence(text) for text in texts])
+        return Done(sum(len(text.split()) for text in texts))
+
+    return turn
+
+
+def crfsuite(train: list[Any], tags: list[list[str]], test: list[Any], folder: Path) -> Turn:
+    """`train` and `test` list the features of each word of each sentence."""
+    import pycrfsuite
+
+    def turn() -> Done:
+        trainer, tagger = pycrfsuite.Trainer(params={"c2": 0.5}, verbose=False), pycrfsuite.Tagger()
+        for sentence in zip(train, tags, strict=True):
+            trainer.append(*sentence)
+        seconds = timed(partial(trainer.train, str(folder / "crfsuite")))
+        tagger.open(str(folder / "crfsuite"))
+        return Done(sum(map(len, train)), seconds, list(map(tagger.tag, test)))
+
+    return turn
+
+
+def gensim_training(kind: str, corpus: Path, words: int, settings: dict[str, Any], output: Path) -> Turn:
+    from gensim.models import FastText, Word2Vec
+
+    def turn() -> Done:
+        model = (FastText if kind == "fasttext" else Word2Vec)(sg=kind != "cbow", **settings)
+        model.build_vocab(corpus_file=str(corpus))
+        totals = {"total_words": model.corpus_total_words, "epochs": model.epochs}
+        seconds = timed(partial(model.train, corpus_file=str(corpus), **totals))
+        model.wv.save_word2vec_format(output, binary=True)
+        return Done(words * model.epochs, seconds, output)
+
+    return turn
+
+
+def gensim_reading(path: Path, checked: list[str]) -> Turn:
+    from gensim.models import KeyedVectors
+
+    def turn() -> Done:
+        vectors = KeyedVectors.load_word2vec_format(path)
+        return Done(len(vectors), answer=vectors[checked].tolist())
+
+    return turn
+
+
+def old_reader(model: str, questions: list[dict[str, str]], batch_size: int) -> Turn:
+    """The question-answering pipeline of transformers 4."""
+    from transformers import pipeline
+
+    reader = pipeline("question-answering", model=model, device="cpu", batch_size=batch_size)
+    reader(questions[:2])
+    return lambda: Done(len(questions), answer=[each["answer"] for each in reader(questions)])
+
+
+def ctranslate2_search(folder: Path, batches: list[list[list[str]]], beams: int, threads: int) -> Turn:
+    import ctranslate2
+
+    translator = ctranslate2.Translator(str(folder), compute_type="float32", intra_threads=threads)
+
+    def search(batch: list[list[str]]) -> int:
+        length = max(map(len, batch))
+        found = translator.translate_batch(
+            batch, beam_size=beams, min_decoding_length=length, max_decoding_length=length
+        )
+        return sum(len(each.hypotheses[0]) for each in found)
+
+    search(batches[0])
+    return lambda: Done(sum(map(search, batches)))
