@@ -1,6 +1,6 @@
-"""Write the pages whose figures come from `model_cards/`:  python docs/templates/render.py [--check]
+"""Write the pages whose figures come from records:  python docs/templates/render.py [--check]
 
-docs/results.md is results.md.jinja. The README's table of architectures is architectures.md.jinja.
+The records are in `model_cards/` and `benchmarks/records/`. Each template is a page of docs/, or a table of the README.
 """
 
 import json
@@ -17,7 +17,7 @@ HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 CARDS = ROOT / "model_cards"
 
-_IN_README = re.compile(r"(?<=<!-- architectures: `make docs` writes this -->\n).*?(?=<!-- end -->)", re.DOTALL)
+_IN_README = re.compile(r"(<!-- (\w+): `make docs` writes this -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
 
 class Records:
@@ -48,8 +48,35 @@ class Records:
         return sorted(set(recipes) - recorded)
 
 
+class Benchmarks:
+    """The comparisons by their job, each with the machine that it ran on."""
+
+    def __init__(self) -> None:
+        self.by_job: dict[str, dict[str, Any]] = {}
+        for path in sorted(ROOT.glob("benchmarks/records/*.json")):
+            record = json.loads(path.read_bytes()) | {"module": path.stem}
+            if (record["scale"], record["device"]) != (1, "cpu"):
+                raise SystemExit(f"{path.name} is not of the usual size on the CPU, which the pages describe.")
+            self.by_job |= {each["job"]: record | each for each in record["comparisons"]}
+
+    def ratios(self, job: str, peer: str) -> list[float]:
+        sides = self.by_job[job]["sides"]
+        return [ours / theirs for ours, theirs in zip(sides["Ours"]["speeds"], sides[peer]["speeds"], strict=True)]
+
+    def machines(self) -> list[dict[str, Any]]:
+        each = [
+            {key: own[key] for key in ("cpu", "threads", "versions", "peer_versions")} for own in self.by_job.values()
+        ]
+        return [machine for number, machine in enumerate(each) if machine not in each[:number]]
+
+
+def rounded(number: float) -> str:
+    """Three digits, or all before the point."""
+    return f"{number:,.{0 if number >= 100 else 1 if number >= 10 else 2}f}"
+
+
 def pages() -> dict[Path, str]:
-    records = Records()
+    records, benchmarks = Records(), Benchmarks()
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(HERE),
         undefined=jinja2.StrictUndefined,
@@ -58,14 +85,24 @@ def pages() -> dict[Path, str]:
     )
     environment.globals |= {name: getattr(records, name) for name in ("run", "score", "cost", "not_run")}
     environment.globals["record"] = lambda name: json.loads((CARDS / f"{name}.json").read_bytes())
-    environment.filters |= {"mean": statistics.fmean, "std": statistics.stdev}
+    environment.globals |= {
+        "benchmarks": benchmarks.by_job,
+        "ratios": benchmarks.ratios,
+        "machines": benchmarks.machines,
+    }
+    environment.filters |= {"mean": statistics.fmean, "median": statistics.median, "std": statistics.stdev}
+    environment.filters["rounded"] = rounded
     environment.filters["percent"] = lambda share, digits=2: f"{100 * share:.{digits}f}"
     environment.filters["fixed"] = lambda number, digits=2: f"{number:,.{digits}f}"
-    results = environment.get_template("results.md.jinja").render()
+
+    def render(name: str) -> str:
+        return environment.get_template(f"{name}.md.jinja").render()
+
+    written = {ROOT / f"docs/{name}.md": render(name) for name in ("results", "performance")}
     if missing := sorted(records.runs.keys() - records.shown):
         raise SystemExit(f"results.md.jinja does not show {', '.join(missing)}.")
-    table, readme = environment.get_template("architectures.md.jinja").render(), ROOT / "README.md"
-    return {ROOT / "docs/results.md": results, readme: _IN_README.sub(lambda _: table, readme.read_text("utf-8"))}
+    readme = ROOT / "README.md"
+    return written | {readme: _IN_README.sub(lambda found: found[1] + render(found[2]), readme.read_text("utf-8"))}
 
 
 def main() -> None:
@@ -73,7 +110,7 @@ def main() -> None:
         if sys.argv[1:] != ["--check"]:
             path.write_text(text, encoding="utf-8")
         elif path.read_text("utf-8") != text:
-            raise SystemExit(f"{path.name} is not what model_cards/ and docs/templates/ give. Run `make docs`.")
+            raise SystemExit(f"{path.name} is not what the records and docs/templates/ give. Run `make docs`.")
 
 
 if __name__ == "__main__":
