@@ -7,6 +7,7 @@ own test of convergence stops it, and ours runs the recipe. Only training counts
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from datasets import Dataset
@@ -20,7 +21,7 @@ from hf_reprlearn.training.recipe import load_recipe
 RECIPE, SENTENCES = "conll2000/feature-crf", 2000
 
 
-def training(data: dict[str, Dataset], test: list[list[str]], folder: Path) -> Turn:
+def training(data: dict[str, Any], test: list[list[str]], folder: Path) -> Turn:
     torch.set_num_threads(1)
     run, words = {"output_dir": folder, "overwrite": True, **data}, sum(map(len, data["train_dataset"]["tokens"]))
     hf_reprlearn.train(RECIPE, max_steps=1, **run)
@@ -37,6 +38,7 @@ def comparisons(setting: Setting) -> Iterator[Comparison]:
     splits = load_recipe(RECIPE, {"data_dir": setting.data / "conll2000"}).task.load_splits(42, {})
     train, test = splits.train.to_list()[: setting.size(SENTENCES)], splits.test.to_list()
     data = {"train_dataset": Dataset.from_list(train), "eval_dataset": Dataset.from_list(splits.validation.to_list())}
+    data["allow_unseen_tags"] = True
     templates = hf_reprlearn.build_trainer(RECIPE, **data, output_dir=setting.folder / "ours").model.config.templates
 
     def features(rows: list[dict[str, list[str]]]) -> list[list[list[str]]]:
