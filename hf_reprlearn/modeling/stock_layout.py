@@ -29,4 +29,6 @@ def built_with(build: Callable[[], PreTrainedModel], weights: Mapping[str, Tenso
         model = build()
     model.tie_weights()
     model.load_state_dict({name: weights[name] for name in model.state_dict()})
+    for module in model.modules():
+        module._is_hf_initialized = True  # or a head that is put on this model would draw its weights anew
     return model.eval()

@@ -58,6 +58,13 @@ def test_bert_converts_there_and_back(auto_class, tmp_path):
         torch.testing.assert_close(ours.train()(**inputs, labels=labels).loss, stock(**inputs, labels=labels).loss)
 
 
+def test_a_converted_encoder_keeps_its_weights_under_a_new_head(stock_folders):
+    stock, ids = scramble(AutoModel.from_pretrained(stock_folders["bert"])), torch.arange(9)[None]
+    encoder = convert_bert.from_stock(stock)
+    tagger = hf_reprlearn.PackedBertForTokenClassification(encoder.config, encoder).eval()
+    torch.testing.assert_close(tagger.encoder(ids)[0], stock(ids)[0], rtol=0, atol=1e-4)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_batch_that_is_mostly_padding_gives_the_stock_states_and_gradients(seed, stock_folders):
     stock = scramble(AutoModel.from_pretrained(stock_folders["bert"]))
