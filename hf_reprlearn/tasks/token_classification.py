@@ -4,7 +4,7 @@ import dataclasses
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 from datasets import Dataset
@@ -180,6 +180,8 @@ class TokenClassification(Task[Splits]):
                 predictions += [tagged.tags for tagged in tagger(rows["tokens"], documents)]
                 progress.update(len(rows["tokens"]))
         references = list(iter_column(dataset, "tags"))
+        if len(given := set(chain.from_iterable(predictions))) == 1 < len(set(chain.from_iterable(references))):
+            logger.warning("The model tags every word %s. It may need more data, more epochs or another rate.", *given)
         spans = scheme_of(tagger.labels) is not None or None
         scores = score_tags(predictions, references, strict=self.arguments.strict, spans=spans)
         return scores | {"document_context": context, "sentences": len(references), "words": sum(map(len, references))}

@@ -69,7 +69,9 @@ def usable_settings(recipe: Recipe, adjustable: Collection[str], saved: dict[str
     idle = [key for key, value in recipe.config.items() if key not in adjustable and saved.get(key) != value]
     _refuse_flags(recipe, idle)
     if idle:
-        logger.warning("%s has a shape of its own, so the recipe's %s are not used.", source, ", ".join(idle))
+        logger.warning(
+            "%s has a shape of its own, so these keys of the recipe are not used: %s.", source, ", ".join(idle)
+        )
     return {key: value for key, value in recipe.config.items() if key in adjustable}
 
 

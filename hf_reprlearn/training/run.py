@@ -212,7 +212,7 @@ def _set_up(
     show_progress(trainer)
     sizes = splits.description["train"]
     if task.reads_text:
-        size = f"a vocabulary of {len(tokenizer):,}, {sizes['words']:,} words"
+        size = f"a vocabulary of {len(tokenizer):,}, and {sizes['words']:,} words to learn from"
     else:
         size = f"{sizes['examples']:,} examples of {sizes['features']:,} numbers"
     logger.info("%s: %s parameters to train, %s.", recipe.name, f"{model.num_parameters(only_trainable=True):,}", size)
@@ -265,6 +265,8 @@ def _finish(recipe: Recipe, splits: Splits, trainer: RecipeTrainer, model: PreTr
     save_results(recipe, model, results, trainer.state.log_history)
     if not recipe.run.keep_checkpoints:
         remove_checkpoints(recipe.output_dir)
+    if results["best_step"] not in (None, results["steps"]) and not results.get("averaging"):
+        logger.info("The checkpoint of step %d is kept, as the best on the validation data.", results["best_step"])
     logger.info("The model is in %s.", recipe.output_dir)
     return results
 

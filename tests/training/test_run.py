@@ -122,3 +122,12 @@ def test_the_stock_trainer_example_learns_the_sample(tmp_path):
     assert len(script.read_text().splitlines()) <= 25
     subprocess.run([sys.executable, script, SAMPLE / "train.conll", SAMPLE / "validation.conll", tmp_path], check=True)
     assert hf_reprlearn.evaluate(tmp_path, test_file=SAMPLE / "validation.conll")["f1"] > 0.5
+
+
+def test_a_tagger_that_finds_nothing_is_pointed_out(trained, tmp_path, caplog):
+    model, data = AutoModelForTokenClassification.from_pretrained(trained[0]), write_conll(tmp_path / "data.conll")
+    hf_reprlearn.evaluate(model, tokenizer=trained[1].tokenizer, test_file=data)
+    assert "tags every word" not in caplog.text
+    model.tagger.classifier.bias.data[model.config.labels.index("O")] = 100
+    hf_reprlearn.evaluate(model, tokenizer=trained[1].tokenizer, test_file=data)
+    assert "tags every word O." in caplog.text
