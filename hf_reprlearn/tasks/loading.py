@@ -89,8 +89,8 @@ def load_config(source: str | os.PathLike[str], **hub_options: Any) -> PreTraine
         kind = str(PreTrainedConfig.get_config_dict(source, **hub_options)[0].get("model_type"))
         if kind.startswith(PREFIX) and kind not in ARCHITECTURES:
             raise UserError(
-                f"{source} is a {kind!r:.60} model, which this release lacks. Upgrade hf_reprlearn. If the type is your "
-                "own, import its module first, and use the Python functions."
+                f"{source} is a {kind!r:.60} model, which this release lacks. Upgrade hf_reprlearn. If the type is "
+                "your own, import its module first, and use the Python functions."
             )
         return AutoConfig.from_pretrained(source, **hub_options)
 

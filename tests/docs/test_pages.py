@@ -19,12 +19,12 @@ def tiny_recipes(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", WITH_EXAMPLES)
-def test_every_example_of_a_page_runs(name, tiny_recipes, tmp_path, monkeypatch, request):
+def test_every_example_of_a_page_runs(name, tiny_recipes, trained, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(catalogue, "RECIPES_DIR", tiny_recipes)
     makers = FILES | (NUMERIC_FILES if name == "numeric-data" else {})
     if name in TAGGER_AT_HAND:
-        makers |= dict.fromkeys(("out", "your-name/ner"), request.getfixturevalue("trained")[0])
+        makers |= dict.fromkeys(("out", "your-name/ner"), trained[0])
     if name == "further-training":
         makers["vectors"] = _vectors
     if name == "pretraining":
