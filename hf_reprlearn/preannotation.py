@@ -20,7 +20,7 @@ from hf_reprlearn.data.annotations.writing import (
     label_studio_lines,
     table_lines,
 )
-from hf_reprlearn.data.files import check_distinct, write_text_atomically
+from hf_reprlearn.data.files import check_distinct, suffix_of, write_text_atomically
 from hf_reprlearn.data.labelled.texts import TextRow, read_text_rows
 from hf_reprlearn.data.spreadsheets import CSV_ENCODING
 from hf_reprlearn.errors import UserError, suggestion
@@ -54,7 +54,7 @@ class OutputForm:
 
     @classmethod
     def for_file(cls, path: str | os.PathLike[str] | None, output_format: str | None = None, **others: Any) -> Self:
-        suffix = Path(os.fspath(path or "").lower().removesuffix(".gz")).suffix[1:]
+        suffix = suffix_of(path or "")[1:]
         if output_format is None and suffix in ("tsv", "xlsx", "xls", "ods", "parquet", "conllu"):
             raise UserError(f"--output_file {path}: there is no such format. Name a .csv, .conll or .jsonl file.")
         return cls(output_format or (suffix if suffix in (CSV, CONLL) else JSON), **others)

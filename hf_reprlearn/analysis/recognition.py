@@ -14,7 +14,7 @@ from hf_reprlearn.data.annotations.repairs import Repairs
 from hf_reprlearn.data.annotations.spans import HEAD_RECORDS, has_spans
 from hf_reprlearn.data.benchmarks import BENCHMARKS
 from hf_reprlearn.data.corpus import format_of, open_rows
-from hf_reprlearn.data.files import STDIN, read_lines
+from hf_reprlearn.data.files import STDIN, read_lines, suffix_of
 from hf_reprlearn.data.labelled.benchmarks import OTHERS
 from hf_reprlearn.data.labelled.columns import USUAL_NAMES, folded
 from hf_reprlearn.data.locations import find_file
@@ -100,7 +100,7 @@ def _are_tagged(columns: Collection[str]) -> bool:
 
 def _file_has_tags(path: str | os.PathLike[str], encoding: str | None) -> bool:
     """Judge by the layout alone. Trying each reader in turn would take a damaged table for CoNLL columns."""
-    suffix = Path(str(path).lower().removesuffix(".gz")).suffix
+    suffix = suffix_of(path)
     if suffix in _TABLES:
         return False
     head: list[tuple[int, str]] = []

@@ -18,7 +18,7 @@ from hf_reprlearn.data.jsonl import read_jsonl
 from hf_reprlearn.data.records import read_records
 from hf_reprlearn.data.sentences import Sentence
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.text.schemes import WORD, split_tag
+from hf_reprlearn.text.schemes import PREFIX_OF_OPENS_AND_CLOSES, WORD, split_tag
 from hf_reprlearn.text.words import CHARACTER_PATTERN, split_words
 
 logger = logging.getLogger(__name__)
@@ -28,7 +28,6 @@ _POSITIONED = re.compile(r"(.[^0-9]?)([0-9]{1,4})")  # the revised Weibo files h
 _BOUNDARY_TAG = re.compile(r"([BMIES])(?:[-_](?:word|seg|cws))?", re.IGNORECASE)
 _WITH_CLASS = re.compile(r"\[?(.+?)[/_][A-Za-z]\w*(?:\]/?\w*)?", re.ASCII)  # People's Daily has [中国/ns 政府/n]nt
 _TAG = re.compile(r"[A-Za-z?][\w.$+-]*", re.ASCII)
-_PREFIXES = {(True, True): "S", (True, False): "B", (False, True): "E", (False, False): "I"}  # by (opens, closes)
 
 
 def read_segmented(
@@ -151,5 +150,5 @@ def _from_boundary_tags(sentence: Sentence, source: str) -> Sentence:
 
 def _with_starts(sentence: Sentence, characters: list[str], starts: list[bool]) -> Sentence:
     edges = zip([True, *starts[1:]], [*starts[1:], True], strict=True)
-    tags = [f"{_PREFIXES[opens, closes]}-{WORD}" for opens, closes in edges]
+    tags = [f"{PREFIX_OF_OPENS_AND_CLOSES[opens, closes]}-{WORD}" for opens, closes in edges]
     return Sentence(sentence.document, characters, tags, sentence.lines)

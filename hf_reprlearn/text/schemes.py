@@ -17,7 +17,7 @@ SEGMENTATION_LABELS = [f"{prefix}-{WORD}" for prefix in "BIES"]
 """The tags of characters in word segmentation, where every one lies in a span."""
 
 _PREFIXES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
-_PREFIX_OF_OPENS_AND_CLOSES = {(True, False): "B", (False, False): "I", (False, True): "E", (True, True): "S"}
+PREFIX_OF_OPENS_AND_CLOSES = {(True, False): "B", (False, False): "I", (False, True): "E", (True, True): "S"}
 
 
 class Span(NamedTuple):
@@ -90,7 +90,7 @@ def convert_tags(tags: Sequence[str], scheme: Scheme) -> list[str]:
             opens = prefix in "BS"
         if position + 1 < len(tags) and tags[position + 1] == UNKNOWN_TAG:
             closes = scheme == "bioes" and prefix in "ES"
-        converted[position] = f"{_PREFIX_OF_OPENS_AND_CLOSES[opens, closes]}-{tag_type}"
+        converted[position] = f"{PREFIX_OF_OPENS_AND_CLOSES[opens, closes]}-{tag_type}"
     return converted
 
 
