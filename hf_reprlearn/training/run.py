@@ -20,7 +20,6 @@ from transformers import (
 
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.hub.publish import check_repo_id, open_repo, push, require_token
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.loading import load_config, load_model
 from hf_reprlearn.tasks.multi_task import MultiTask
@@ -38,6 +37,7 @@ from hf_reprlearn.training.outputs import check_output_dir, finished_results, re
 from hf_reprlearn.training.pretraining import PretrainingTrainer
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.progress import show_progress
+from hf_reprlearn.training.publishing import check_publishing, open_target_repo, publish
 from hf_reprlearn.training.recipe import Recipe, load_recipe
 from hf_reprlearn.training.results import describe_run, portable, run_checksum
 from hf_reprlearn.training.resume import as_begun, identify_run
@@ -74,9 +74,9 @@ def train(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
             and `test_dataset`.
     """
     plan, arguments, datasets = _read(recipe, overrides)
+    check_publishing(plan)
     if plan.run.dry_run:
         return Trained(*dry_run(plan, lambda rehearsal: _set_up(rehearsal, training_arguments(rehearsal), datasets)))
-    publishes = plan.training.get("push_to_hub", False)
     if (results := on_first(lambda: finished_results(plan))) is not None:
         if results.get("checksum") != run_checksum(plan, plan.task.load_splits(arguments.seed, datasets)):
             raise UserError(
@@ -86,12 +86,8 @@ def train(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
         logger.warning("The run in %s has already finished.", plan.output_dir)
         trained = Trained(*load_model(plan.output_dir, device=arguments.device)[1:], results)
     else:
-        if publishes:
-            check_repo_id(_repo_id(plan))
-            on_first(lambda: require_token(plan.token))
         splits, trainer = _set_up(plan, arguments, datasets)
-        if publishes:
-            on_first(lambda: open_repo(_repo_id(plan), arguments.hub_private_repo, plan.token))
+        open_target_repo(plan, trainer)
         trainer.train()
         model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False).eval()
         if plan.model.word_vectors is not None:
@@ -99,8 +95,7 @@ def train(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
         trained = Trained(model, trainer.processing_class, on_first(lambda: _finish(plan, splits, trainer, model)))
         for frozen in frozen_encoders(model):
             frozen.cache = None
-    if publishes:
-        on_first(lambda: _publish(plan, arguments))
+    publish(plan, arguments)
     return trained
 
 
@@ -269,15 +264,3 @@ def _finish(recipe: Recipe, splits: Splits, trainer: RecipeTrainer, model: PreTr
         logger.info("The checkpoint of step %d is kept, as the best on the validation data.", results["best_step"])
     logger.info("The model is in %s.", recipe.output_dir)
     return results
-
-
-def _repo_id(recipe: Recipe) -> str:
-    return recipe.training.get("hub_model_id") or recipe.output_dir.resolve().name
-
-
-def _publish(recipe: Recipe, arguments: TrainingArguments) -> None:
-    options = {"private": arguments.hub_private_repo, "revision": arguments.hub_revision, "token": recipe.token}
-    try:
-        push(recipe.output_dir, _repo_id(recipe), **options)
-    except UserError as error:
-        raise UserError(f"{error} The model is whole in {recipe.output_dir}; `reprlearn push` uploads it.") from error
