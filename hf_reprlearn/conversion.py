@@ -15,12 +15,14 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.model_conversion import MODEL_TYPES, convert_model, is_elmo_folder
 from hf_reprlearn.models.static import StaticVectorsModel
 from hf_reprlearn.options import convert_all, field_types, fill, option, require_at_least
+from hf_reprlearn.storage.contents import model_files, own_files
+from hf_reprlearn.storage.files import output_files
+from hf_reprlearn.storage.folders import check_not_in_the_way, check_not_source, entries, locked
 from hf_reprlearn.tasks.loading import load_config, load_model
 from hf_reprlearn.tasks.vector_sources import FileOptions, is_vector_file, load_vectors, read_vector_file
 from hf_reprlearn.tasks.vector_space import WordVectors
 from hf_reprlearn.tokenization import WordTokenizer
-from hf_reprlearn.training.checkpoints import DRAFT
-from hf_reprlearn.training.outputs import check_writable, replace_model
+from hf_reprlearn.training.outputs import replace_model
 
 logger = logging.getLogger(__name__)
 
@@ -66,8 +68,16 @@ def convert(source: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
     """
     arguments = fill(ConversionArguments, convert_all(options, field_types(ConversionArguments)))
     target = Path(arguments.output_dir or arguments.output_file).expanduser()
-    _check_target(target, arguments)
     source = os.fspath(source)
+    if arguments.output_file is not None:
+        with output_files({"output_file": arguments.output_file}, arguments.overwrite, [source]):
+            return _convert(source, target, arguments, options)
+    with locked(target):
+        _check_folder(source, target, arguments.overwrite)
+        return _convert(source, target, arguments, options)
+
+
+def _convert(source: str, target: Path, arguments: ConversionArguments, options: dict[str, Any]) -> dict[str, Any]:
     if arguments.head_name is not None:
         if unfit := options.keys() - {*_OF_ANY_MODEL, "head_name"}:
             raise UserError(f"--{min(unfit)} does not go with --head_name. One head goes into an --output_dir.")
@@ -83,13 +93,13 @@ def _convert_head(source: str, target: Path, arguments: ConversionArguments) -> 
     task, model, tokenizer = load_model(
         source, device="cpu", head_name=arguments.head_name, revision=arguments.model_revision
     )
-    replace_model(target, model, tokenizer, recipe=None)
+    replace_model(target, model, tokenizer)
     return {"source": source, "task": task.name, "class": type(model).__name__, "output_dir": str(target)}
 
 
 def _convert_encoder(source: str, target: Path, model_type: str, revision: str | None) -> dict[str, Any]:
     kind, model, tokenizer = convert_model(source, model_type, revision)
-    replace_model(target, model, tokenizer, recipe=None)
+    replace_model(target, model, tokenizer)
     made = {"class": type(model).__name__, "parameters": model.num_parameters(), "output_dir": str(target)}
     return {"source": source, "format": kind} | made
 
@@ -112,17 +122,15 @@ def _convert_vectors(source: str, target: Path, arguments: ConversionArguments) 
         write_vectors(target, words, vectors.blocks(arguments.max_words), vectors.size, binary=binary)
         return summary | {"subwords": False, "output_file": str(target), "output_format": arguments.output_format}
     static = _finished(vectors, words) if kind == "model" else vectors
-    replace_model(target, static.model, static.tokenizer, recipe=None)
+    replace_model(target, static.model, static.tokenizer)
     return summary | {"subwords": has_ngrams, "output_dir": str(target)}
 
 
-def _check_target(target: Path, arguments: ConversionArguments) -> None:
-    if arguments.output_dir is not None:
-        check_writable(target)
-    taken = any(path.name != DRAFT for path in target.iterdir()) if target.is_dir() else target.exists()
-    if taken and not arguments.overwrite:
-        state = "is not empty" if target.is_dir() else "exists"
-        raise UserError(f"{target} {state}. Choose another name, or pass --overwrite to replace it.")
+def _check_folder(source: str, folder: Path, overwrite: bool) -> None:
+    check_not_source(folder, "the source,", source, (folder / name for name in own_files(folder)))
+    check_not_in_the_way(folder, model_files(folder))
+    if entries(folder) and not overwrite:
+        raise UserError(f"{folder} is not empty. Choose another name, or pass --overwrite to replace the model in it.")
 
 
 def _explain(source: str, kind: str, vectors: WordVectors, arguments: ConversionArguments) -> None:

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_reprlearn.data.arrow import storing
-from hf_reprlearn.data.files import write_atomically
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.word_vectors import VectorsConfig
 from hf_reprlearn.models.mlp import MlpConfig
 from hf_reprlearn.runtime.exported import is_exported
+from hf_reprlearn.storage.files import write_atomically
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_config, load_model
 from hf_reprlearn.tasks.numeric_encoder import NumericEncoder
 from hf_reprlearn.tasks.numeric_inputs import in_groups, is_one

@@ -5,11 +5,20 @@ from typing import Any
 
 from datasets import Dataset
 
-from hf_reprlearn.data.files import check_distinct
 from hf_reprlearn.data.locations import canonical_split
 from hf_reprlearn.data.spreadsheets import write_records
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.options import check_keys, convert_all, field_types, fill, option, under_known_names
+from hf_reprlearn.options import (
+    check_keys,
+    convert_all,
+    field_types,
+    fill,
+    option,
+    output_option,
+    output_paths,
+    under_known_names,
+)
+from hf_reprlearn.storage.files import output_files
 from hf_reprlearn.tasks.judges import ERROR_COLUMNS, judge_of_model
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_model
 from hf_reprlearn.tasks.registry import TASKS, task_named
@@ -27,7 +36,8 @@ class EvaluationArguments:
     )
     task: str | None = option("By default the model's. sentence-similarity scores any encoder's cosines.")
     head_name: str | None = option("Score only this head of a multi-task model, with the flags of its task.")
-    errors_file: str | None = option("Write the wrong answers there, the surest first: a .csv file, or JSON lines.")
+    errors_file: str | None = output_option("Write the wrong answers there, the surest first: .csv, or JSON lines.")
+    overwrite: bool = option("Replace the files to write, if they exist.", False)
     device: str | None = option("Where the model runs, such as cpu or cuda:1. By default the best there is.")
     model_revision: str | None = option("The branch, tag or commit of a model on the Hub.")
     trust_remote_code: bool = option("Run code that comes with a model from the Hub.", False)
@@ -47,6 +57,18 @@ def evaluate(
     check_keys(options, evaluation_keys())
     known = field_types(EvaluationArguments)
     own: EvaluationArguments = fill(EvaluationArguments, convert_all(_only(options, known), known))
+    outputs = output_paths(options, EvaluationArguments, *(task.arguments_class for task in TASKS.values()))
+    with output_files(outputs, own.overwrite, [model, tokenizer, *(options.get(f"{name}_file") for name in _SPLITS)]):
+        return _evaluate(model, dataset, tokenizer, own, options)
+
+
+def _evaluate(
+    model: ModelSource,
+    dataset: Dataset | None,
+    tokenizer: TokenizerSource | None,
+    own: EvaluationArguments,
+    options: dict[str, Any],
+) -> dict[str, Any]:
     split = own.split or _split_of_file(options)
     split = split and (split if split.endswith("_mismatched") else canonical_split(split))
     if is_vector_file(model):
@@ -61,7 +83,7 @@ def evaluate(
         revision=own.model_revision,
         trust_remote_code=own.trust_remote_code,
     )
-    known |= field_types(task_class.arguments_class)
+    known = field_types(EvaluationArguments, task_class.arguments_class)
     options = under_known_names(options, known)
     if unknown := options.keys() - known:
         key = min(unknown)
@@ -72,7 +94,6 @@ def evaluate(
     task = task_class(arguments=fill(task_class.arguments_class, values))
     data = task.load_split(split or task.default_split, loaded, dataset)
     if own.errors_file is not None:
-        check_distinct("errors_file", own.errors_file, (options.get(f"{name}_file") for name in _SPLITS))
         if (judge := judge_of_model(task, loaded, data)) is None:
             raise UserError(f"--errors_file is for taggers and text classifiers, and this model's task is {task.name}.")
         write_records(own.errors_file, ERROR_COLUMNS, judge.errors(judge.ask(loaded, its_tokenizer)))

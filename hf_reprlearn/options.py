@@ -30,6 +30,17 @@ def option(description: str, default: Any = None) -> Any:
     return dataclasses.field(default=default, metadata={"help": description})
 
 
+def output_option(description: str) -> Any:
+    """Declare a field that names a file to write. `output_paths` finds such fields."""
+    return dataclasses.field(default=None, metadata={"help": description, "is_output": True})
+
+
+def output_paths(values: Mapping[str, Any], *classes: type) -> dict[str, str | None]:
+    """Pick out the files to write, as these dataclasses declare them."""
+    keys = (field.name for cls in classes for field in dataclasses.fields(cls) if field.metadata.get("is_output"))
+    return {key: convert(values.get(key), str | None, f"--{key}") for key in keys}
+
+
 def field_types(*classes: type) -> dict[str, Any]:
     """Map each field of these dataclasses to its annotation."""
     return {field.name: field.type for cls in classes for field in dataclasses.fields(cls) if field.init}

@@ -20,11 +20,12 @@ from hf_reprlearn.data.annotations.writing import (
     label_studio_lines,
     table_lines,
 )
-from hf_reprlearn.data.files import check_distinct, suffix_of, write_text_atomically
+from hf_reprlearn.data.files import suffix_of
 from hf_reprlearn.data.labelled.texts import TextRow, read_text_rows
 from hf_reprlearn.data.spreadsheets import CSV_ENCODING
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.pipelines import ClassificationPipeline, TaggingPipeline, pipeline
+from hf_reprlearn.storage.files import output_files, write_text_atomically
 from hf_reprlearn.tasks.loading import ModelSource
 from hf_reprlearn.tasks.text_classification import columns_of
 from hf_reprlearn.text.heads import MULTI_LABEL, REGRESSION
@@ -93,6 +94,7 @@ def write_predictions(
     to_name: str | None = None,
     encoding: str | None = None,
     text_column_names: list[str] | None = None,
+    overwrite: bool = False,
     **options: Any,
 ) -> None:
     """Write what a tagger or a classifier predicts for `texts`, or for the lines or rows of `input_file`.
@@ -102,15 +104,18 @@ def write_predictions(
         least_confident_first: Order the texts so that those which most need a person's eye come first.
         from_name: The name of Label Studio's control for the labels.
         to_name: The name of its <Text>.
+        overwrite: Replace the output file if it exists.
         options: These go to `pipeline`.
     """
     if (texts is None) == (input_file is None):
         raise UserError("Give either texts or an input_file.")
-    check_distinct("output_file", output_file, [input_file])
     names = {"from_name": from_name, "to_name": to_name}
     form = OutputForm.for_file(output_file, output_format, least_confident_first=least_confident_first, **names)
     form.check(options)
-    with write_text_atomically(output_file, form.encoding) as stream:
+    with (
+        output_files({"output_file": output_file}, overwrite, [model, options.get("tokenizer"), input_file]),
+        write_text_atomically(output_file, form.encoding) as stream,
+    ):
         run = pipeline(model=model, **options)
         rows = input_rows(run, texts, input_file, encoding, text_column_names)
         stream.writelines(written_predictions(run, rows, form))

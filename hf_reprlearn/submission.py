@@ -1,16 +1,19 @@
 """Writing a model's predictions as GLUE's leaderboard takes them."""
 
 import os
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from hf_reprlearn.data.labelled import LabelledArguments, glue_task, load_labelled_split, write_submission
+from hf_reprlearn.data.labelled.submission import submission_path
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.sequence_classification import problem_type_of
 from hf_reprlearn.nn.classification import REGRESSION
+from hf_reprlearn.storage.files import output_files
 from hf_reprlearn.tasks.classifier import TextRunner
-from hf_reprlearn.tasks.loading import ModelSource, load_model
+from hf_reprlearn.tasks.loading import Loaded, ModelSource, load_model
 from hf_reprlearn.tasks.text_classification import TextClassification, match_labels, run_on
 
 
@@ -19,19 +22,34 @@ def write_glue_submission(
     task_name: str,
     submission_dir: str | os.PathLike[str],
     data_dir: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
     **options: Any,
 ) -> list[Path]:
     """Predict a task's test set, or both of MNLI's, and return the files that were written.
 
     The data comes from the Hub, or from the original files in `data_dir`. `options` are for loading the model.
+    Files that exist are replaced only with `overwrite`.
     """
     folder = None if data_dir is None else os.fspath(data_dir)
     arguments = LabelledArguments(dataset_name="glue", task_name=task_name, data_dir=folder)
-    task, (kind, loaded, tokenizer) = glue_task(arguments), load_model(model, **options)
-    if task is None or kind is not TextClassification:
-        raise UserError("A submission needs a text classifier, and a --task_name of GLUE.")
+    if (task := glue_task(arguments)) is None:
+        raise UserError("A submission needs a --task_name of GLUE.")
+    splits = ["test", "test_mismatched"] if task == "mnli" else ["test"]
+    with ExitStack() as guards:
+        for split in splits:
+            path = submission_path(task, split, submission_dir)
+            guards.enter_context(output_files({"submission_dir": path}, overwrite, [model]))
+        return _predict(load_model(model, **options), arguments, task, splits, submission_dir)
+
+
+def _predict(
+    model: Loaded, arguments: LabelledArguments, task: str, splits: list[str], submission_dir: str | os.PathLike[str]
+) -> list[Path]:
+    kind, loaded, tokenizer = model
+    if kind is not TextClassification:
+        raise UserError("A submission needs a text classifier.")
     files, known = [], label_names(loaded.config)
-    for split in ["test", "test_mismatched"] if task == "mnli" else ["test"]:
+    for split in splits:
         dataset, problem = load_labelled_split(arguments, split, labelled=False)
         same_input = getattr(loaded.config, "is_pair", problem.is_pair) == problem.is_pair
         if problem_type_of(loaded.config) != problem.type or not same_input or len(known) != (len(problem.labels) or 1):

@@ -112,7 +112,7 @@ def test_a_tagger_reads_tables_and_tasks_as_it_reads_lines(trained, tmp_path, ca
 def test_a_refusal_leaves_the_earlier_file(kind, options, message, classifiers, tmp_path):
     (path := tmp_path / "a.csv").write_text("earlier")
     with pytest.raises(UserError, match=message):
-        write_predictions(classifiers / kind, path, ["cat"], **options)
+        write_predictions(classifiers / kind, path, ["cat"], overwrite=True, **options)
     with pytest.raises(UserError, match="also the input"):
         write_predictions(classifiers / kind, path, input_file=path)
     assert path.read_text() == "earlier" and list(tmp_path.iterdir()) == [path]

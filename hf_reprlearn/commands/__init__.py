@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import transformers
 
+from hf_reprlearn.commands.output import explaining_full_disk
 from hf_reprlearn.errors import UserError
 
 
@@ -22,7 +23,8 @@ def run(command: str, argv: Sequence[str]) -> int:
     # argparse would take a vector such as -1,2 for a flag, unless it has a space
     argv = [f"{each} " if re.fullmatch(r"-[0-9.]+(,[-+0-9.eE]+)+", each) else each for each in argv]
     try:
-        importlib.import_module(f"{__name__}.{command}").main(argv)
+        with explaining_full_disk():
+            importlib.import_module(f"{__name__}.{command}").main(argv)
     except UserError as error:
         print(f"reprlearn {command}: {error}", file=sys.stderr)
         return 2

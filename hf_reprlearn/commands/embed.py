@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from hf_reprlearn.commands.inputs import Inputs
-from hf_reprlearn.commands.numeric import check_output_file, numeric_groups
+from hf_reprlearn.commands.numeric import check_suffix, numeric_groups
 from hf_reprlearn.commands.output import json_line, print_group, vector_lines
 from hf_reprlearn.data.labelled import read_texts
 from hf_reprlearn.embedding import TEXTS_AT_ONCE, embed_groups, open_vectors, require_words, save_blocks
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import require_at_least
+from hf_reprlearn.storage.files import output_files
 from hf_reprlearn.tasks.numeric_encoder import NumericEncoder
 from hf_reprlearn.tasks.numeric_inputs import in_groups
 from hf_reprlearn.tasks.vector_sources import is_vector_file
@@ -46,8 +47,12 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str]) -> None:
     arguments = _parser().parse_intermixed_args(argv)
     require_at_least(arguments, neighbors=1)
-    if (target := arguments.output_file) is not None:
-        check_output_file(target, arguments.overwrite, (".npy",))
+    check_suffix(target := arguments.output_file, ".npy")
+    with output_files({"output_file": target}, arguments.overwrite, [arguments.model, arguments.input_file]):
+        _embed(arguments, target)
+
+
+def _embed(arguments: argparse.Namespace, target: str | None) -> None:
     inputs = Inputs(arguments.texts, arguments.input_file, arguments.encoding, arguments.text_column_names)
     groups = inputs.lines()
     if inputs.table is not None:

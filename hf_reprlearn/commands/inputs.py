@@ -6,6 +6,7 @@ import os
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -110,7 +111,7 @@ def _as_they_come(lines: Iterable[str]) -> Iterator[list[str]]:
         except Exception as error:
             waiting.put(error)
 
-    threading.Thread(target=read, daemon=True).start()
+    threading.Thread(target=copy_context().run, args=[read], daemon=True).start()
     while True:
         items = [waiting.get(), *(waiting.get() for _ in range(waiting.qsize()))]
         for _ in items:

@@ -1,7 +1,6 @@
 """What the commands read and write for a model of numbers."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,13 +26,11 @@ def numeric_groups(model: PreTrainedModel, inputs: Inputs) -> Iterable[Any]:
     return np.split(features, range(ITEMS_AT_ONCE, len(features), ITEMS_AT_ONCE))
 
 
-def check_output_file(target: str, overwrite: bool, suffixes: tuple[str, ...] = (".npy", ".png")) -> None:
-    if not target.lower().endswith(suffixes):
+def check_suffix(target: str | None, *suffixes: str) -> None:
+    if target is not None and not target.lower().endswith(suffixes):
         raise UserError(
             f"--output_file {target} is of no kind that is written here, so end its name in {' or '.join(suffixes)}."
         )
-    if Path(target).expanduser().exists() and not overwrite:
-        raise UserError(f"{target} exists. Choose another name, or pass --overwrite to replace it.")
 
 
 def save_vectors(target: str, vectors: NDArray[np.float32], model: PreTrainedModel) -> None:

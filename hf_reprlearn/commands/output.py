@@ -1,15 +1,17 @@
 """Printing results that hold a user's text."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_reprlearn.data.files import check_distinct, write_text_atomically
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.storage.claims import FULL_DISK
 
 
 def json_line(result: Any) -> str:
@@ -27,14 +29,18 @@ def print_group(lines: Iterable[str]) -> None:
 
 
 @contextmanager
-def printing_to(output_file: str | None, input_file: str | None, encoding: str) -> Iterator[None]:
-    """Send what is printed to a file, if one is named. It appears only if all goes well."""
-    if output_file is None:
+def explaining_full_disk() -> Iterator[None]:
+    """Turn a write that finds no room, such as one to redirected standard output, into a message."""
+    try:
         yield
-        return
-    check_distinct("output_file", output_file, [input_file])
-    with write_text_atomically(output_file, encoding) as stream, redirect_stdout(stream):
-        yield
+        sys.stdout.flush()
+    except OSError as error:
+        if error.errno not in FULL_DISK:
+            raise
+        with suppress(OSError):  # the stream is no file
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would flush it again at exit
+        place = error.filename or "The output"
+        raise UserError(f"{place} could not be written whole ({error.strerror}). Make room on the disk.") from error
 
 
 def vector_lines(vectors: Iterable[NDArray[np.float32]]) -> Iterator[str]:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from hf_reprlearn.analysis.plots import KINDS, options_of, plot, usage_of
 from hf_reprlearn.commands.flags import add_loading_flags
-from hf_reprlearn.commands.numeric import check_output_file
-from hf_reprlearn.data.files import write_atomically
+from hf_reprlearn.commands.numeric import check_suffix
+from hf_reprlearn.storage.files import output_files, write_atomically
 
 
 def main(argv: Sequence[str]) -> None:
@@ -47,10 +47,10 @@ def main(argv: Sequence[str]) -> None:
     given = vars(parser.parse_intermixed_args(argv))
     kind, inputs, overwrite = given.pop("kind"), given.pop("inputs"), given.pop("overwrite")
     target = given.pop("output_file") or f"{kind}.png"
-    check_output_file(target, overwrite, (".png", ".svg"))
-    figure = plot(
-        kind, *inputs, **{key: value for key, value in given.items() if value is not None and value is not False}
-    )
-    with write_atomically(target) as stream:
-        figure.savefig(stream, format=target[-3:].lower())
+    check_suffix(target, ".png", ".svg")
+    options = {key: value for key, value in given.items() if value is not None and value is not False}
+    with output_files({"output_file": target}, overwrite):
+        figure = plot(kind, *inputs, **options)
+        with write_atomically(target) as stream:
+            figure.savefig(stream, format=target[-3:].lower())
     print(json.dumps({"kind": kind, "output_file": target}))

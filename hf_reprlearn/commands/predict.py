@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, redirect_stdout
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ from transformers import Pipeline
 from hf_reprlearn.commands.flags import add_drawing_flags, add_loading_flags
 from hf_reprlearn.commands.inputs import PREDICTS, Inputs, add_text_arguments, checked_lines
 from hf_reprlearn.commands.numeric import numeric_groups
-from hf_reprlearn.commands.output import json_line, print_group, printing_to
+from hf_reprlearn.commands.output import json_line, print_group
 from hf_reprlearn.commands.translating import OWN_FLAGS, add_translation_flags, print_translations
 from hf_reprlearn.data.files import STDIN, display_name
 from hf_reprlearn.data.jsonl import read_jsonl
@@ -30,6 +31,7 @@ from hf_reprlearn.pipelines import (
 )
 from hf_reprlearn.pipelines.structured import TextsPipeline
 from hf_reprlearn.preannotation import FORMATS, OutputForm, input_rows, written_predictions
+from hf_reprlearn.storage.files import output_files, write_text_atomically
 from hf_reprlearn.submission import write_glue_submission
 from hf_reprlearn.tasks.text_classification import columns_of
 from hf_reprlearn.tasks.translator import one_line
@@ -57,6 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     add_text_arguments(parser)
     parser.add_argument("--input_file", help="one text a line, a table, or Label Studio's tasks; plain or gzipped")
     parser.add_argument("--output_file", help="write there; a name that ends in .csv or .conll sets the format")
+    parser.add_argument("--overwrite", action="store_true", help="replace the output file, or the submission's")
     parser.add_argument("--output_format", choices=FORMATS, help="json, or for a tagger or a classifier one of these")
     parser.add_argument("--least_confident_first", action="store_true", help="order the texts, for annotators")
     parser.add_argument("--from_name", help="the name of Label Studio's <Labels>, <Choices> or <Number>")
@@ -83,17 +86,21 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str]) -> None:
     options = vars(_parser().parse_intermixed_args(argv))
     texts, path, encoding = options.pop("texts"), options.pop("input_file", None), options.pop("encoding", None)
+    overwrite = options.pop("overwrite", False)
     if options.keys() & _SUBMISSION:
         if texts or path or not {"submission_dir", "task_name"} <= options.keys() <= _SUBMISSION | _LOADING:
             raise UserError("A submission takes --submission_dir, --task_name and perhaps --data_dir, and no texts.")
-        print(json.dumps([str(file) for file in write_glue_submission(**options)]))
+        print(json.dumps([str(file) for file in write_glue_submission(overwrite=overwrite, **options)]))
         return
     inputs = Inputs(texts, path, encoding, options.pop("text_column_names", None), options.pop("text_pair", None))
     # torch keeps the CPU code that it generates for each shape of batch. Its default of 1,024 shapes takes 400 MB.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
     output_file = options.pop("output_file", None)
     form = OutputForm.for_file(output_file, **{name: options.pop(name) for name in _FORM if name in options})
-    with printing_to(output_file, path, form.encoding):
+    with output_files({"output_file": output_file}, overwrite, [options["model"], path]), ExitStack() as printing:
+        if output_file is not None:
+            stream = printing.enter_context(write_text_atomically(output_file, form.encoding))
+            printing.enter_context(redirect_stdout(stream))
         if form.is_plain:
             _predict(inputs, options)
         else:

@@ -7,11 +7,12 @@ from typing import Any
 
 from hf_reprlearn.commands.flags import add_drawing_flags, add_loading_flags
 from hf_reprlearn.commands.inputs import Inputs
-from hf_reprlearn.commands.numeric import check_output_file, numeric_groups, save_vectors
+from hf_reprlearn.commands.numeric import check_suffix, numeric_groups, save_vectors
 from hf_reprlearn.commands.output import json_line
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.pipelines import AutoencodingPipeline
 from hf_reprlearn.sampling import open_autoencoder, sample
+from hf_reprlearn.storage.files import output_files
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -39,13 +40,17 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str]) -> None:
     options = vars(_parser().parse_intermixed_args(argv))
+    target, overwrite = options.pop("output_file", None), options.pop("overwrite", False)
+    check_suffix(target, ".npy", ".png")
+    with output_files({"output_file": target}, overwrite, [options["model"], options.get("input_file")]):
+        _sample(options, target)
+
+
+def _sample(options: dict[str, Any], target: str | None) -> None:
     inputs = Inputs(options.pop("texts"), options.pop("input_file", None), options.pop("encoding", None))
     count, rows, seed = options.pop("num_samples"), options.pop("rows", None), options.pop("seed", None)
-    target, overwrite = options.pop("output_file", None), options.pop("overwrite", False)
     if rows and inputs.path is None:
         raise UserError("--rows are those of an --input_file.")
-    if target is not None:
-        check_output_file(target, overwrite)
     run = open_autoencoder(**options)
     if target is not None and run.tokenizer is not None:
         raise UserError("--output_file is for vectors and images. To keep texts, redirect the output.")

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from hf_reprlearn.commands.inputs import PREDICTS, Inputs, add_text_arguments
-from hf_reprlearn.commands.output import json_line, print_group, vector_lines
+from hf_reprlearn.commands.output import explaining_full_disk, json_line, print_group, vector_lines
 from hf_reprlearn.data.labelled.columns import Preferred
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.runtime.classes import best_labels, check_parameters, example_of, unit_rows, warn_of_cuts
@@ -89,7 +89,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--embed", action="store_true", help="print a sentence encoder's vectors, not cosines of pairs")
     options = vars(parser.parse_intermixed_args(argv))
     try:
-        run(Exported(Path(__file__).resolve().parent), **options)
+        with explaining_full_disk():
+            run(Exported(Path(__file__).resolve().parent), **options)
     except UserError as error:
         print(f"{parser.prog}: {error}", file=sys.stderr)
         return 2

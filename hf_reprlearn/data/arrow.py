@@ -5,7 +5,6 @@ reader's errors. Here the source is always read, and the Arrow files live in a f
 along with whatever `Dataset.map` has cached beside them.
 """
 
-import errno
 import hashlib
 import mmap
 import sys
@@ -13,7 +12,6 @@ import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -25,6 +23,8 @@ from datasets import Dataset, Features
 from datasets.table import MemoryMappedTable
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.storage.claims import FULL_DISK
+from hf_reprlearn.storage.scratch import scratch_folder
 
 BLOCK_ROWS = 1000
 
@@ -32,19 +32,11 @@ BLOCK_ROWS = 1000
 _stored: WeakKeyDictionary[Dataset, tuple[Path, list[int]]] = WeakKeyDictionary()
 
 
-@cache
-def _scratch() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="reprlearn-data-", ignore_cleanup_errors=True)
-
-
-def scratch_folder() -> Path:
-    return Path(_scratch().name)
-
-
 def write_dataset(rows: Iterable[dict[str, Any]], features: Features) -> Dataset:
     """Store rows on disk. Files are named for their content, so loading the same data again takes no more room."""
     rows, schema, offsets = iter(rows), features.arrow_schema, []
-    draft = scratch_folder() / uuid.uuid4().hex
+    with storing():
+        draft = scratch_folder() / uuid.uuid4().hex
     try:
         with storing(), draft.open("wb") as file:
             file.write(schema.serialize())
@@ -82,7 +74,7 @@ def storing() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno not in FULL_DISK:
             raise
         raise UserError(
             f"The data could not be stored in {tempfile.gettempdir()} ({error.strerror}). Set TMPDIR to a folder with "

@@ -5,15 +5,15 @@ import io
 import os
 import re
 import sys
-import uuid
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO, cast
+from typing import BinaryIO, TextIO, cast
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.storage.claims import check_not_output
 
 MAX_EXAMPLE_CHARACTERS = 1_000_000
 STDIN = "-"
@@ -117,52 +117,8 @@ def open_binary(path: str | os.PathLike[str], encoding: str | None = None) -> It
             yield cast(BinaryIO, stream)
 
 
-@contextmanager
-def write_atomically(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Write a file that appears whole or not at all, and is gzipped if it is named *.gz."""
-    file = Path(path).expanduser()
-    draft = file.parent / f".{uuid.uuid4().hex}.part"
-    try:
-        if file.exists() and not file.is_file():
-            raise UserError(f"{path} is a folder or a device. Name a file to write.")
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("xb") as stream:
-            if _is_gzipped(file):
-                with gzip.GzipFile("", "wb", compresslevel=3, fileobj=stream, mtime=0) as gzipped:
-                    yield cast(BinaryIO, gzipped)
-            else:
-                yield stream
-            stream.flush()
-            os.fsync(stream.fileno())  # some file systems report a full disk only now
-        draft.replace(file)
-    except OSError as error:
-        raise UserError(
-            f"{path} cannot be written ({error.strerror}). Choose a folder that has room and that you may write to."
-        ) from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()
-
-
-@contextmanager
-def write_text_atomically(path: str | os.PathLike[str], encoding: str = "utf-8") -> Iterator[TextIO]:
-    with write_atomically(path) as binary:
-        stream = io.TextIOWrapper(binary, encoding, newline="")
-        try:
-            yield stream
-        finally:
-            stream.detach()  # which flushes, and leaves the file open
-
-
 def has_tagged_columns(path: str | os.PathLike[str]) -> bool:
     return os.fspath(path).lower().removesuffix(".gz").endswith((".conll", ".conllu"))
-
-
-def check_distinct(flag: str, output: str | os.PathLike[str], inputs: Iterable[Any]) -> None:
-    """Refuse to write over a file that is read."""
-    read = [Path(path).expanduser().resolve() for path in inputs if isinstance(path, str | os.PathLike)]
-    if Path(output).expanduser().resolve() in read:
-        raise UserError(f"--{flag} {output} is also the input. Name another file.")
 
 
 def _is_gzipped(file: Path) -> bool:
@@ -181,8 +137,9 @@ def _holds_nul(path: str | os.PathLike[str], line: int, encoding: str | None) ->
 def explained(
     path: str | os.PathLike[str], encoding: str | None = None, lines_read: Callable[[], int] = int
 ) -> Iterator[None]:
-    """Turn what goes wrong in reading a file into one message."""
+    """Turn what goes wrong in reading a file into one message, and refuse a file that is also an output."""
     name, not_text = display_name(path), _not_text(encoding)
+    check_not_output(0 if str(path) == STDIN else Path(path).expanduser())
     try:
         yield
     except UnicodeDecodeError as error:

@@ -8,6 +8,8 @@ import datasets
 
 from hf_reprlearn.data.benchmarks import BENCHMARKS
 from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.storage.claims import check_not_output
+from hf_reprlearn.storage.scratch import scratch_folder
 
 SPLIT_NAMES = {"train": ("train",), "validation": ("validation", "dev", "valid", "val"), "test": ("test",)}
 
@@ -68,8 +70,13 @@ def load_hub_splits(
     hub_id: str, config: str | None, revision: str | None, streaming: bool = False
 ) -> dict[str, datasets.Dataset | datasets.IterableDataset]:
     """Load a Hub data set, or a local folder laid out like one, and key its splits by their canonical names."""
+    cache_dir = None
+    if (folder := Path(hub_id)).is_dir():
+        cache_dir = str(scratch_folder())  # the usual cache would keep a copy of the user's text, open to all
+        for path in folder.rglob("*"):
+            check_not_output(path)
     try:
-        loaded = datasets.load_dataset(hub_id, config, revision=revision, streaming=streaming)
+        loaded = datasets.load_dataset(hub_id, config, revision=revision, streaming=streaming, cache_dir=cache_dir)
     except Exception as error:  # the network, the Hub client, Arrow and `datasets` each have their own exceptions
         reason = " ".join(str(error).split())[:300] or type(error).__name__
         raise UserError(

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-from hf_reprlearn.data.files import write_text_atomically
+from hf_reprlearn.storage.files import write_text_atomically
 
 CSV_ENCODING = "utf-8-sig"
 """Without the byte-order mark, Excel reads a file in the system's own encoding."""

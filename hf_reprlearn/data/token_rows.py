@@ -1,5 +1,6 @@
 """Training data for word vectors, as fixed records in a temporary file that is read a row at a time."""
 
+import os
 import uuid
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,8 +11,9 @@ import torch
 from numpy.typing import DTypeLike, NDArray
 from torch import Tensor
 
-from hf_reprlearn.data.arrow import scratch_folder, storing
+from hf_reprlearn.data.arrow import storing
 from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.storage.scratch import remove_own_file, scratch_folder
 
 
 class RecordFile:
@@ -21,7 +23,7 @@ class RecordFile:
         self.dtype = np.dtype(dtype)
         self.path = scratch_folder() / uuid.uuid4().hex
         self.size = 0
-        weakref.finalize(self, self.path.unlink, missing_ok=True)
+        weakref.finalize(self, remove_own_file, self.path, os.getpid())
 
     def __len__(self) -> int:
         return self.size

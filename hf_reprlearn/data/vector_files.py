@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_reprlearn.data.fasttext_file import is_fasttext, read_fasttext
-from hf_reprlearn.data.files import display_name, open_binary, write_atomically
+from hf_reprlearn.data.files import display_name, open_binary
 from hf_reprlearn.data.vector_binary import format_binary, is_word2vec_binary, read_word2vec_binary
 from hf_reprlearn.data.vector_rows import BLOCK_VALUES, NgramTable, Rows, require_finite
 from hf_reprlearn.data.vector_text import format_text, read_vector_text
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.storage.files import write_atomically
 
 __all__ = ["ENCODING_ERRORS", "NgramTable", "VectorFile", "read_vectors", "write_vectors"]
 
@@ -89,11 +90,15 @@ def write_vectors(
     size: int,
     *,
     binary: bool,
+    overwrite: bool = False,
 ) -> None:
-    """Write word2vec's text or binary format in UTF-8, from consecutive blocks of shape `(rows, size)`."""
+    """Write word2vec's text or binary format in UTF-8, from consecutive blocks of shape `(rows, size)`.
+
+    A file that exists is replaced only with `overwrite`.
+    """
     names, done = _storable(words, path), 0
     format_rows, step = format_binary if binary else format_text, max(BLOCK_VALUES // size, 1)
-    with write_atomically(path) as stream:
+    with write_atomically(path, overwrite) as stream:
         stream.write(f"{len(names)} {size}\n".encode())
         for block in blocks:
             if block.shape[1:] != (size,) or done + len(block) > len(names):

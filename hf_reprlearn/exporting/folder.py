@@ -4,7 +4,6 @@ import copy
 import json
 import logging
 import os
-import shutil
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
@@ -16,7 +15,7 @@ from torch import Tensor
 from transformers import PreTrainedConfig
 
 from hf_reprlearn.errors import UserError, needing_extra
-from hf_reprlearn.exporting.bundle import PACKAGE, write_script
+from hf_reprlearn.exporting.bundle import write_script
 from hf_reprlearn.exporting.check import compare_rows, compare_tags, fault_in, probe_texts
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.contextual import FrozenEncoder
@@ -38,14 +37,13 @@ from hf_reprlearn.runtime.exported import (
     token_probes,
 )
 from hf_reprlearn.runtime.saved_tokenizer import SavedTokenizer, saved_attributes
+from hf_reprlearn.storage.folders import entries, locked, writing
 from hf_reprlearn.tasks.classifier import TextRunner
 from hf_reprlearn.tasks.loading import Loaded, ModelSource, TokenizerSource, load_config, load_model
 from hf_reprlearn.tasks.registry import task_name, task_named
 from hf_reprlearn.tasks.sentence_encoder import SentenceEncoder
 from hf_reprlearn.tasks.tagger import Tagger
 from hf_reprlearn.tokenization.texts import encode_texts, words_batch
-from hf_reprlearn.training.checkpoints import DRAFT, drafting, move_into_place
-from hf_reprlearn.training.outputs import check_writable
 from hf_reprlearn.training.results import portable
 
 logger = logging.getLogger(__name__)
@@ -94,13 +92,18 @@ def export(
         hub_options: Such as `revision` and `token`.
     """
     with needing_extra("onnx", "Export"):
-        import onnx
-
-        from hf_reprlearn.exporting import decoders, graph
-    folder = Path(output_dir).expanduser()
-    _check_folder(folder, overwrite)
+        from hf_reprlearn.exporting import graph  # noqa: F401 - a missing package is named before anything is loaded
     name = os.fspath(model) if isinstance(model, str | os.PathLike) else type(model).__name__
-    loaded = _load(model, name, tokenizer, task, head_name, hub_options)
+    with locked(folder := Path(output_dir).expanduser()):
+        _check_folder(folder, overwrite)
+        return _export(_load(model, name, tokenizer, task, head_name, hub_options), name, folder, int8, pooling)
+
+
+def _export(loaded: Loaded, name: str, folder: Path, int8: bool, pooling: str | None) -> dict[str, Any]:
+    import onnx
+
+    from hf_reprlearn.exporting import decoders, graph
+
     called = f"{name}, a {loaded.model.config.get_text_config().model_type} model,"
     _check_model(loaded, called)
     if pooling is not None and loaded.task.name != SIMILARITY:
@@ -117,7 +120,7 @@ def export(
         reason = str(error.__cause__ or error).strip().partition("\n")[0][:200]
         raise UserError(f"{called} cannot be exported: torch cannot trace it ({reason}).") from error
     settings = _settings(loaded, plan, name, int8)
-    with drafting(folder, resumable=False) as draft:
+    with writing(folder, last=SETTINGS) as draft:
         if tagger:
             decoder = decoders.decoder_graph(tagger.decoder, len(tagger.labels))
             onnx.save(decoder, draft / DECODER)
@@ -132,25 +135,14 @@ def export(
             settings["check"] = _checked(draft, plan, called, is_int8=True)
         settings["files"] = sorted(path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file())
         (draft / SETTINGS).write_text(f"{json.dumps(settings, indent=2)}\n", encoding="utf-8")
-        _remove_earlier(folder)
-        move_into_place(draft, folder, last=SETTINGS)
     megabytes = round(sum((folder / file).stat().st_size for file in settings["files"]) / 1e6, 2)
     return {"task": loaded.task.name, "int8": int8, "megabytes": megabytes, "check": settings["check"]}
 
 
 def _check_folder(folder: Path, overwrite: bool) -> None:
-    check_writable(folder)
-    is_taken = any(path.name != DRAFT for path in folder.glob("*"))
-    if is_taken and not (overwrite and is_exported(folder)):
+    if entries(folder) and not (overwrite and is_exported(folder)):
         way = ", or pass --overwrite to replace the export in it" if is_exported(folder) else ""
         raise UserError(f"--output_dir {folder} is not empty. Name another folder{way}.")
-
-
-def _remove_earlier(folder: Path) -> None:
-    """Without its settings, which come last, a mix of two exports cannot be loaded."""
-    for name in (SETTINGS, DECODER):
-        (folder / name).unlink(missing_ok=True)
-    shutil.rmtree(folder / PACKAGE, ignore_errors=True)
 
 
 def _settings(loaded: Loaded, plan: Plan, name: str, int8: bool) -> dict[str, Any]:

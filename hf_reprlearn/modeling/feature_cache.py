@@ -33,10 +33,11 @@ def checksum_of(model: nn.Module, settings: str) -> str:
 
 
 class FeatureCache:
-    """A SQLite file that any number of runs and processes share. It holds checksums of texts, and no text.
+    """A SQLite file that any number of one user's runs and processes share.
 
-    When it is full, the features of other sources go, the oldest first. After that nothing more is stored: epochs go
-    round in circles, so putting out a text to take in another would only ever miss.
+    It holds checksums of texts, and no text. When it is full, the features of other sources go, the oldest first.
+    After that nothing more is stored: epochs go round in circles, so putting out a text to take in another would only
+    ever miss.
 
     Args:
         folder: By default reprlearn/ in HF_HOME.
@@ -75,7 +76,7 @@ class FeatureCache:
     def _open(self) -> Iterator[sqlite3.Connection]:
         """Each use connects anew, so the file may be deleted between two."""
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._make_private()
             with closing(sqlite3.connect(self.path, _WAIT_SECONDS, isolation_level=None)) as database:
                 database.executescript(_TABLES)
                 yield database
@@ -84,3 +85,11 @@ class FeatureCache:
                 f"The cache of features, {self.path}, cannot be used ({error}). Delete it, name another folder with "
                 "--feature_cache_dir, or do without by --feature_cache_gb 0."
             ) from error
+
+    def _make_private(self) -> None:
+        """Vectors give their texts away, so only the owner may read the file. SQLite's journal copies its mode."""
+        self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        if not self.path.exists():
+            self.path.touch(0o600)
+        elif self.path.stat().st_mode & 0o077:
+            self.path.chmod(0o600)

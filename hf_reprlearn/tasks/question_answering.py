@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,6 @@ from transformers import (
 )
 
 from hf_reprlearn.data.arrow import iter_column, iter_rows
-from hf_reprlearn.data.files import write_atomically
 from hf_reprlearn.data.questions import QuestionData, load_question_split, load_question_splits
 from hf_reprlearn.data.questions.windows import WindowCollator, labelled_windows
 from hf_reprlearn.data.sources import Splits
@@ -32,7 +30,8 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.answers import best_threshold, groups_of, score_answers
 from hf_reprlearn.modeling.question_answering import TASK
 from hf_reprlearn.nn.pointers import span_loss
-from hf_reprlearn.options import given_values, option
+from hf_reprlearn.options import given_values, option, output_option
+from hf_reprlearn.storage.files import write_atomically
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.reader import SAVED_AS, Findings, Settings, read, saved_settings, take_in
 from hf_reprlearn.text.words import count_words
@@ -64,8 +63,10 @@ class QuestionArguments(QuestionData):
     max_answer_len: int | None = option("The most tokens in an answer (30).")
     handle_impossible_answer: bool | None = option("Allow giving no answer. By default, if a question has none.")
     null_threshold: float | None = option("By how much no answer must lead. Training chooses it on validation data.")
-    predictions_file: str | None = option("In `evaluate`, write each id's answer there, for the official script.")
-    null_odds_file: str | None = option("In `evaluate`, write by how much no answer leads for each id.")
+    predictions_file: str | None = output_option(
+        "In `evaluate`, write each id's answer there, for the official script."
+    )
+    null_odds_file: str | None = output_option("In `evaluate`, write by how much no answer leads for each id.")
 
 
 class QuestionAnswering(Task[Splits]):
@@ -115,11 +116,6 @@ class QuestionAnswering(Task[Splits]):
         return splits
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
-        for key in _FILES:
-            if (path := getattr(self.arguments, key)) is not None and Path(path).expanduser().exists():
-                raise UserError(f"--{key} {path} exists. Remove it, or choose another name.")
-        if self.arguments.predictions_file and self.arguments.predictions_file == self.arguments.null_odds_file:
-            raise UserError("--predictions_file and --null_odds_file name the same file. Name two.")
         return load_question_split(self.arguments, split, dataset)
 
     def word_counts(self, dataset: Dataset) -> Mapping[str, int]:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,6 @@ from transformers import (
 )
 
 from hf_reprlearn.data.arrow import iter_column
-from hf_reprlearn.data.files import write_atomically
 from hf_reprlearn.data.parallel import ParallelData, load_parallel_split, load_parallel_splits
 from hf_reprlearn.data.parallel.examples import TranslationCollator, encode_pairs
 from hf_reprlearn.data.parallel.languages import Languages, language_code
@@ -33,7 +31,8 @@ from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig
 from hf_reprlearn.modeling.translation import TASK
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
-from hf_reprlearn.options import given_values, option, refuse_keys, require_at_least
+from hf_reprlearn.options import given_values, option, output_option, refuse_keys, require_at_least
+from hf_reprlearn.storage.files import write_atomically
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.direction import SAVED_AS, Direction, direction_of, saved_direction, set_languages
 from hf_reprlearn.tasks.translator import MAX_BEAMS, TEXTS_AT_ONCE, Translator, decoder_inputs, one_line, search_options
@@ -63,7 +62,7 @@ class TranslationArguments(ParallelData):
     num_beams: int | None = option("The width of the search (4). Validation during training is greedy.")
     length_penalty: float | None = option("Beam search divides a log-probability by the length to this power (1).")
     bleu_tokenize: str | None = option("sacreBLEU's tokenizer: 13a, but zh for Chinese and char for Japanese.")
-    predictions_file: str | None = option("In `evaluate`, write the translations there, one a line.")
+    predictions_file: str | None = output_option("In `evaluate`, write the translations there, one a line.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -120,8 +119,6 @@ class Translation(Task[Splits]):
         return load_parallel_splits(self.arguments, seed, datasets)
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
-        if (path := self.arguments.predictions_file) is not None and Path(path).expanduser().exists():
-            raise UserError(f"--predictions_file {path} exists. Remove it, or choose another name.")
         return load_parallel_split(self._for(model.config), split, dataset)
 
     def subword_texts(self, dataset: Dataset) -> Iterable[str]:

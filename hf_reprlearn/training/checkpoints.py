@@ -2,24 +2,23 @@
 
 import json
 import logging
-import os
 import re
-import shutil
 import zipfile
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Sequence
+from itertools import count
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
-from hf_reprlearn.errors import UserError
+from hf_reprlearn.storage.folders import drafting, flush_to_disk
 
 logger = logging.getLogger(__name__)
 
-DRAFT = ".unfinished"
-STATE = "trainer_state.json"
+STATE, RUN_RECORD = "trainer_state.json", "run.json"
 RESUME_ADVICE = "run the same command with --resume_from_checkpoint true"
+AFTER_FAILED_SAVE = f"Earlier checkpoints are whole: {RESUME_ADVICE}."
 
+_SET_ASIDE = "checkpoint-earlier-"
 _CHECKPOINT = re.compile(r"checkpoint-\d+")
 
 
@@ -50,42 +49,50 @@ def last_whole(folder: Path) -> Path | None:
     return None
 
 
-@contextmanager
-def drafting(folder: Path, resumable: bool = True) -> Iterator[Path]:
-    """Yield an empty draft folder inside `folder`, and remove what is left in it. A failed write is explained."""
-    draft = folder / DRAFT
-    shutil.rmtree(draft, ignore_errors=True)
-    try:
-        draft.mkdir(parents=True)
-        yield draft
-    except (OSError, RuntimeError, SafetensorError) as error:  # torch.save reports a full disk as a RuntimeError
-        reason = " ".join(str(error).split())[:200]
-        way_on = f" Earlier checkpoints are whole: {RESUME_ADVICE}." if resumable else ""
-        raise UserError(f"Saving to {folder} failed ({reason}). If the disk is full, make room.{way_on}") from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+def is_ours(checkpoint: Path) -> bool:
+    """Whether a recipe saved this checkpoint. Those of the stock `Trainer` can be resumed, but are never removed."""
+    return (checkpoint / RUN_RECORD).is_file()
 
 
-def move_into_place(source: Path, target: Path, last: str) -> None:
-    """Make a drafted folder's files those of `target`: at once if that is new, else one by one, ending with `last`."""
-    files = sorted((path for path in source.rglob("*") if path.is_file()), key=lambda path: path == source / last)
-    for path in files:
-        if path.suffix == ".safetensors":  # which are written so that only their owner can read them
-            shutil.copymode(source / last, path)
-        with path.open("rb+") as file:
-            os.fsync(file.fileno())
+def move_into_place(draft: Path, target: Path) -> None:
+    """Give a drafted checkpoint its name. If the same step has been saved before, its files are replaced one by one."""
+    flush_to_disk(draft)
     if not target.exists():
-        source.rename(target)
+        draft.rename(target)
         return
-    for path in files:
-        (target / path.relative_to(source)).parent.mkdir(exist_ok=True)
-        path.replace(target / path.relative_to(source))
+    for path in sorted((path for path in draft.rglob("*") if path.is_file()), key=lambda path: path.name == STATE):
+        (moved := target / path.relative_to(draft)).parent.mkdir(exist_ok=True)
+        path.replace(moved)
 
 
 def remove_checkpoints(folder: Path, keep: int = 0, needed: Collection[Path] = ()) -> None:
-    """Remove the earliest checkpoints until `keep` are left, but none that is `needed`."""
-    found = checkpoints(folder)
+    """Remove our earliest checkpoints until `keep` are left, but none that is `needed`."""
+    found = list(filter(is_ours, checkpoints(folder)))
     # The latest goes first, so that whatever a kill leaves still has its best predecessor beside it.
-    for checkpoint in reversed([path for path in found if path not in needed][: max(len(found) - keep, 0)]):
-        with drafting(folder) as draft:
-            checkpoint.rename(draft / checkpoint.name)
+    _remove(folder, reversed([path for path in found if path not in needed][: max(len(found) - keep, 0)]))
+
+
+def set_aside(folder: Path, earlier: Sequence[Path]) -> None:
+    """Move an earlier run's checkpoints to where they cannot pass for the new run's. `remove_set_aside` ends them."""
+    if not earlier:
+        return
+    aside = next(path for number in count(1) if not (path := folder / f"{_SET_ASIDE}{number}").exists())
+    aside.mkdir()
+    for checkpoint in earlier:
+        checkpoint.rename(aside / checkpoint.name)
+    logger.info("The earlier run's checkpoints are in %s until the new model is saved.", aside)
+
+
+def set_aside_folders(folder: Path) -> list[Path]:
+    return [path for path in folder.glob(f"{_SET_ASIDE}*") if all(map(is_ours, path.glob("*"))) and path.is_dir()]
+
+
+def remove_set_aside(folder: Path) -> None:
+    _remove(folder, set_aside_folders(folder))
+
+
+def _remove(folder: Path, doomed: Iterable[Path]) -> None:
+    """Each is renamed first, so that a kill leaves no half of one."""
+    for path in doomed:
+        with drafting(folder, AFTER_FAILED_SAVE) as draft:
+            path.rename(draft / path.name)

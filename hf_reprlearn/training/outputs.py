@@ -1,7 +1,8 @@
-"""The output folder. Only the files that a run writes itself are ever replaced or deleted."""
+"""The output folder of a run: what it may hold at the start, and what is written to it at the end."""
 
 import json
-import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,76 +11,98 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.model_card import build_card
-from hf_reprlearn.modeling.sentence_modules import MODULES, POOLING
-from hf_reprlearn.training.checkpoints import DRAFT, checkpoints, drafting, move_into_place
+from hf_reprlearn.storage.contents import CARD, HISTORY, RECIPE, RESULTS, RUN_RECORDS, model_files, own_files
+from hf_reprlearn.storage.folders import (
+    check_not_in_the_way,
+    check_not_source,
+    check_writable,
+    entries,
+    locked,
+    writing,
+)
+from hf_reprlearn.training.checkpoints import AFTER_FAILED_SAVE, checkpoints, is_ours, set_aside_folders
+from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.recipe import Recipe
 from hf_reprlearn.training.results import portable
 
-RESULTS, HISTORY = "results.json", "history.json"
-
 _TENSORBOARD = "runs"  # where each run adds a folder of its own
+_MODEL_KEYS = ("model_name_or_path", "tokenizer_name", "word_vectors", "contextual_model", "teacher")
 
 
-def check_writable(folder: Path) -> None:
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise UserError(f"--output_dir {folder} cannot be written: {existing} is a file or is read-only.")
+@contextmanager
+def holding(folder: Path) -> Iterator[None]:
+    """Lock an output folder for all the processes of a run. The first holds the lock, since it alone writes."""
+    with ExitStack() as lock:
+        on_first(lambda: lock.enter_context(locked(folder)))
+        yield
 
 
 def check_output_dir(recipe: Recipe) -> None:
-    """Refuse a folder that cannot be written, or that holds something, unless the run may overwrite or resumes."""
+    """Refuse a folder in which the run would replace a source or a user's file, or an earlier run without leave."""
     folder, resume = recipe.output_dir, recipe.training.get("resume_from_checkpoint")
     check_writable(folder)
-    if (teacher := recipe.values.get("teacher")) and Path(teacher).expanduser().resolve() == folder.resolve():
-        raise UserError(f"--output_dir {folder} is the teacher's own folder. Name another.")
-    names = {path.name for path in folder.glob("*")}
-    unfinished = (
-        bool(checkpoints(folder))
-        or DRAFT in names
-        or ({"recipe.yaml", "model.safetensors"} <= names and RESULTS not in names)
-    )
-    if names - {DRAFT, _TENSORBOARD} and not recipe.run.overwrite and not (resume and unfinished):
-        way_on = " --resume_from_checkpoint true to go on, or" if unfinished else ""
+    _check_sources(recipe)
+    saved = checkpoints(folder)
+    is_unfinished = bool(saved) or (RECIPE in own_files(folder) and not (folder / RESULTS).exists())
+    goes_on = is_unfinished and resumes_in(folder, resume)
+    if entries(folder) - {_TENSORBOARD} and not recipe.run.overwrite and not goes_on:
+        way_on = " --resume_from_checkpoint true to go on, or" if is_unfinished else ""
+        lacks = ", and has no checkpoint" if resume and not is_unfinished else ""
         raise UserError(
-            f"--output_dir {folder} is not empty{', and has no checkpoint' if resume else ''}. Name another folder, or "
-            f"pass{way_on} --overwrite to replace the model in it."
+            f"--output_dir {folder} is not empty{lacks}. Name another folder, or pass{way_on} --overwrite to replace "
+            "the model in it."
         )
+    theirs = [] if goes_on else [path.name for path in saved if not is_ours(path)]
+    check_not_in_the_way(folder, [*model_files(folder), *RUN_RECORDS, *theirs])
+
+
+def resumes_in(folder: Path, resume: bool | str | Path | None) -> bool:
+    """Whether this value of `resume_from_checkpoint` goes on with the run in `folder`, and not with one elsewhere."""
+    return (
+        Path(resume).absolute().parent.resolve() == folder.resolve() if isinstance(resume, str | Path) else bool(resume)
+    )
+
+
+def _check_sources(recipe: Recipe) -> None:
+    folder = recipe.output_dir
+    replaced = [*(folder / name for name in own_files(folder)), *checkpoints(folder), *set_aside_folders(folder)]
+    for key in _MODEL_KEYS:
+        if source := recipe.values.get(key):
+            check_not_source(folder, f"--{key}", source, replaced)
 
 
 def has_begun(folder: Path) -> bool:
     """Whether a folder holds a run to go on with, or a finished one."""
-    return bool(checkpoints(folder)) or (folder / RESULTS).is_file()
+    return bool(checkpoints(folder)) or (folder / RESULTS).is_file() or RECIPE in own_files(folder)
 
 
 def finished_results(recipe: Recipe) -> dict[str, Any] | None:
     """Return the results of the run that is to be resumed, if it has ended and has no checkpoint to go on from."""
-    path = recipe.output_dir / RESULTS
-    if recipe.training.get("resume_from_checkpoint") is not True or recipe.run.overwrite or not path.is_file():
+    folder = recipe.output_dir
+    if recipe.training.get("resume_from_checkpoint") is not True or recipe.run.overwrite:
         return None
-    return None if checkpoints(recipe.output_dir) else json.loads(path.read_bytes())
+    if RESULTS not in own_files(folder) or any(map(is_ours, checkpoints(folder))):
+        return None
+    return json.loads((folder / RESULTS).read_bytes())
 
 
 def replace_model(
-    folder: Path, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase | None, recipe: Recipe | None
+    folder: Path, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase | None, recipe: Recipe | None = None
 ) -> None:
-    """Write the model, its tokenizer and any recipe that made them, and drop the record of any earlier model."""
-    with drafting(folder, resumable=recipe is not None) as draft:
+    """Write the model, its tokenizer and any recipe that made them, in place of an earlier model and its record."""
+    with writing(folder, last="config.json", advice=AFTER_FAILED_SAVE if recipe else "") as draft:
         model.save_pretrained(draft)
         if tokenizer is not None:
             tokenizer.save_pretrained(draft)
         if recipe is not None:
             resolved = yaml.safe_dump(portable(recipe.resolved(model.config)), sort_keys=False, allow_unicode=True)
-            (draft / "recipe.yaml").write_text(resolved, encoding="utf-8")
-        records = ["README.md", RESULTS, HISTORY, "recipe.yaml"] if (folder / RESULTS).is_file() else []
-        for name in ("config.json", MODULES, POOLING, *records):  # with no config, a mix of two models cannot be loaded
-            (folder / name).unlink(missing_ok=True)
-        move_into_place(draft, folder, last="config.json")
+            (draft / RECIPE).write_text(resolved, encoding="utf-8")
 
 
 def save_results(recipe: Recipe, model: PreTrainedModel, results: dict[str, Any], logs: list[dict[str, Any]]) -> None:
     """Write the model card, what training logged, and `results.json`, which marks the run as finished."""
-    with drafting(recipe.output_dir) as draft:
+    folder = recipe.output_dir
+    with writing(folder, last=RESULTS, keep=own_files(folder), advice=AFTER_FAILED_SAVE) as draft:
         (draft / HISTORY).write_text(f"{json.dumps({'log_history': logs})}\n", encoding="utf-8")
         (draft / RESULTS).write_text(f"{json.dumps(results, indent=2, ensure_ascii=False)}\n", encoding="utf-8")
-        build_card(model.config, results, recipe.run.license, recipe.run.language).save(draft / "README.md")
-        move_into_place(draft, recipe.output_dir, last=RESULTS)
+        build_card(model.config, results, recipe.run.license, recipe.run.language).save(draft / CARD)

@@ -13,13 +13,11 @@ from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import field_types
 from hf_reprlearn.training.batches import examples_per_step, tokens_per_step
-from hf_reprlearn.training.checkpoints import checkpoints, is_whole, last_whole
+from hf_reprlearn.training.checkpoints import RUN_RECORD, checkpoints, is_whole, last_whole
 from hf_reprlearn.training.recipe import ONE_RUN_ONLY, Recipe
 from hf_reprlearn.training.results import portable
 
 logger = logging.getLogger(__name__)
-
-RUN_RECORD = "run.json"
 
 # Keys that may change on a resume, by their starts. The data and the batch size are compared by what they come to.
 _FREE = (

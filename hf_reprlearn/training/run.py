@@ -25,7 +25,7 @@ from hf_reprlearn.tasks.loading import load_config, load_model
 from hf_reprlearn.tasks.multi_task import MultiTask
 from hf_reprlearn.training.batches import task_steps, token_steps
 from hf_reprlearn.training.catalogue import read_recipe
-from hf_reprlearn.training.checkpoints import remove_checkpoints
+from hf_reprlearn.training.checkpoints import remove_checkpoints, remove_set_aside
 from hf_reprlearn.training.contextual import attach_cache, frozen_encoders
 from hf_reprlearn.training.defaults import choose_metric, lengthen_short_run, training_arguments
 from hf_reprlearn.training.dry_run import dry_run
@@ -33,7 +33,7 @@ from hf_reprlearn.training.generating import GeneratingTrainer
 from hf_reprlearn.training.model_keys import check_model
 from hf_reprlearn.training.models import build_model
 from hf_reprlearn.training.multi_task import MultiTaskTrainer
-from hf_reprlearn.training.outputs import check_output_dir, finished_results, replace_model, save_results
+from hf_reprlearn.training.outputs import check_output_dir, finished_results, holding, replace_model, save_results
 from hf_reprlearn.training.pretraining import PretrainingTrainer
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.progress import show_progress
@@ -77,26 +77,37 @@ def train(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
     check_publishing(plan)
     if plan.run.dry_run:
         return Trained(*dry_run(plan, lambda rehearsal: _set_up(rehearsal, training_arguments(rehearsal), datasets)))
-    if (results := on_first(lambda: finished_results(plan))) is not None:
-        if results.get("checksum") != run_checksum(plan, plan.task.load_splits(arguments.seed, datasets)):
-            raise UserError(
-                f"--output_dir {plan.output_dir} is not empty, and has no checkpoint: it holds a finished run with "
-                "other settings or data. Name another folder, or pass --overwrite to replace the model in it."
-            )
-        logger.warning("The run in %s has already finished.", plan.output_dir)
-        trained = Trained(*load_model(plan.output_dir, device=arguments.device)[1:], results)
-    else:
-        splits, trainer = _set_up(plan, arguments, datasets)
-        open_target_repo(plan, trainer)
-        trainer.train()
-        model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False).eval()
-        if plan.model.word_vectors is not None:
-            model.get_input_embeddings().train_only(None)
-        trained = Trained(model, trainer.processing_class, on_first(lambda: _finish(plan, splits, trainer, model)))
-        for frozen in frozen_encoders(model):
-            frozen.cache = None
-    publish(plan, arguments)
+    with holding(plan.output_dir):
+        results = on_first(lambda: finished_results(plan))
+        trained = _run(plan, arguments, datasets) if results is None else _finished(plan, arguments, datasets, results)
+        publish(plan, arguments)
     return trained
+
+
+def _run(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, Any]) -> Trained:
+    splits, trainer = _set_up(recipe, arguments, datasets)
+    open_target_repo(recipe, trainer)
+    trainer.train()
+    model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False).eval()
+    if recipe.model.word_vectors is not None:
+        model.get_input_embeddings().train_only(None)
+    results = on_first(lambda: _finish(recipe, splits, trainer, model))
+    for frozen in frozen_encoders(model):
+        frozen.cache = None
+    return Trained(model, trainer.processing_class, results)
+
+
+def _finished(
+    recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, Any], results: dict[str, Any]
+) -> Trained:
+    """Return the model in the output folder, if the finished run that made it is this one."""
+    if results.get("checksum") != run_checksum(recipe, _load_splits(recipe, arguments.seed, datasets)):
+        raise UserError(
+            f"--output_dir {recipe.output_dir} is not empty, and has no checkpoint: it holds a finished run with "
+            "other settings or data. Name another folder, or pass --overwrite to replace the model in it."
+        )
+    logger.warning("The run in %s has already finished.", recipe.output_dir)
+    return Trained(*load_model(recipe.output_dir, device=arguments.device)[1:], results)
 
 
 def distill(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
@@ -118,7 +129,8 @@ def build_trainer(recipe: str | os.PathLike[str], **overrides: Any) -> Trainer:
         raise UserError(
             "push_to_hub is for `train`. With `build_trainer`, call `trainer.push_to_hub()` after training."
         )
-    trainer = _set_up(plan, arguments, datasets)[1]
+    with holding(plan.output_dir):
+        trainer = _set_up(plan, arguments, datasets)[1]
     trainer.rebuild = partial(_rebuild, recipe, overrides, arguments.seed)
     return trainer
 
@@ -253,6 +265,7 @@ def _finish(recipe: Recipe, splits: Splits, trainer: RecipeTrainer, model: PreTr
     seconds, tokenizer = trainer.train_seconds, trainer.processing_class
     recipe.task.calibrate(model, tokenizer, splits.validation)
     replace_model(recipe.output_dir, model, tokenizer, recipe)
+    remove_set_aside(recipe.output_dir)
     scored = {"validation": splits.validation, "test": splits.test, **getattr(splits, "more_tests", {})}
     metrics = {split: recipe.task.score(model, tokenizer, data) for split, data in scored.items() if data is not None}
     more = portable(recipe.task.more_results(model, tokenizer, splits))

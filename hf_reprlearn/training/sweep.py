@@ -8,15 +8,17 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from hf_reprlearn.data.files import write_text_atomically
 from hf_reprlearn.data.labelled.benchmarks import glue_name
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.card_parts import SCORES, main_score, scored_sets
 from hf_reprlearn.metrics.classification import GLUE_SCORES
 from hf_reprlearn.options import convert
-from hf_reprlearn.training.outputs import RESULTS, check_writable, has_begun
+from hf_reprlearn.storage.contents import RESULTS, json_object
+from hf_reprlearn.storage.files import write_text_atomically
+from hf_reprlearn.storage.folders import check_not_in_the_way
+from hf_reprlearn.training.outputs import has_begun, holding
 from hf_reprlearn.training.processes import on_first
-from hf_reprlearn.training.recipe import load_recipe
+from hf_reprlearn.training.recipe import Recipe, load_recipe
 from hf_reprlearn.training.run import pop_datasets, train
 
 logger = logging.getLogger(__name__)
@@ -54,10 +56,21 @@ def sweep(
         if len(tasks) > 1:  # a task that cannot be read is to stop the first run, and not a later one
             of_task.load_splits(numbers[0], {})
     tasks, numbers = list(dict.fromkeys(glue_name(task) or task for task in tasks)), list(dict.fromkeys(numbers))
-    check_writable(plan.output_dir)
-    if (plan.output_dir / RESULTS).is_file():
-        raise UserError(f"--output_dir {plan.output_dir} holds the model of one run. Name another folder.")
+    with holding(plan.output_dir):
+        on_first(lambda: _check_folder(plan.output_dir))
+        return _run_all(recipe, plan, tasks, numbers, overrides)
 
+
+def _check_folder(folder: Path) -> None:
+    if (folder / RESULTS).is_file():
+        raise UserError(f"--output_dir {folder} holds the model of one run. Name another folder.")
+    if not {"recipe", "seeds", "scores"} <= json_object(folder / SUMMARY).keys():
+        check_not_in_the_way(folder, [SUMMARY])
+
+
+def _run_all(
+    recipe: str | os.PathLike[str], plan: Recipe, tasks: list[str], numbers: list[int], overrides: dict[str, Any]
+) -> dict[str, Any]:
     runs: dict[str, list[dict[str, Any]]] = {task: [] for task in tasks}
     for task, seed in ((task, seed) for task in tasks for seed in numbers):
         folder = plan.output_dir / Path(task).name / f"seed-{seed}"
@@ -103,7 +116,7 @@ def _glue_average(runs: Mapping[str, Sequence[dict[str, Any]]]) -> dict[str, Any
 
 
 def _save(summary: dict[str, Any], path: Path) -> None:
-    with write_text_atomically(path) as stream:
+    with write_text_atomically(path, overwrite=True) as stream:
         print(json.dumps(summary, indent=2, ensure_ascii=False), file=stream)
 
 

@@ -21,22 +21,27 @@ from hf_reprlearn.data.numeric import NumericRows
 from hf_reprlearn.data.token_rows import TokenRows
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.dense import fast_linear
+from hf_reprlearn.storage.folders import DRAFT, drafting, writing
 from hf_reprlearn.training.averaging import average_last
 from hf_reprlearn.training.batches import training_loader
 from hf_reprlearn.training.checkpoints import (
-    DRAFT,
+    AFTER_FAILED_SAVE,
+    RUN_RECORD,
     STATE,
-    drafting,
+    checkpoints,
     last_whole,
     move_into_place,
     remove_checkpoints,
+    remove_set_aside,
+    set_aside,
 )
 from hf_reprlearn.training.heap import keeping_freed_memory
 from hf_reprlearn.training.loss_terms import LossTerms
 from hf_reprlearn.training.moving_average import MovingAverage
+from hf_reprlearn.training.outputs import holding, resumes_in
 from hf_reprlearn.training.parameters import parameter_groups, with_faster_output
 from hf_reprlearn.training.processes import highest, on_first
-from hf_reprlearn.training.resume import RUN_RECORD, find_checkpoint, seconds_so_far
+from hf_reprlearn.training.resume import find_checkpoint, seconds_so_far
 from hf_reprlearn.training.safeguards import SaveOnSignal, SaveWithEvaluations
 from hf_reprlearn.training.schedules import slanted_triangular, with_layer_rates
 from hf_reprlearn.training.search import SearchingTrainer
@@ -97,6 +102,8 @@ class RecipeTrainer(SearchingTrainer):
         self.terms = LossTerms()
         self._started = time.perf_counter()
         self._drafting = False
+        self._known_checkpoints = set(checkpoints(self.folder))  # any others are of a run that came in between
+        self._earlier_checkpoints: list[Path] = []  # those of the run that this one overwrites
 
     @property
     def train_seconds(self) -> float:
@@ -132,13 +139,15 @@ class RecipeTrainer(SearchingTrainer):
         if self.searches:
             return self.train_trial(kwargs["trial"])
         wanted = self.args.resume_from_checkpoint if resume_from_checkpoint is None else resume_from_checkpoint
-        wanted = os.fspath(wanted) if isinstance(wanted, os.PathLike) else wanted
+        with holding(self.folder):
+            return self._train(os.fspath(wanted) if isinstance(wanted, os.PathLike) else wanted, **kwargs)
+
+    def _train(self, wanted: bool | str | None, **kwargs: Any) -> TrainOutput:
         checkpoint = on_first(lambda: find_checkpoint(self.folder, wanted))
         if highest(checkpoint is not None and not checkpoint.is_dir(), self.args.device):
             raise UserError(f"Some machine cannot see {checkpoint}. To resume, --output_dir must be a shared folder.")
         self._started = time.perf_counter() - (seconds_so_far(checkpoint, self.identity) if checkpoint else 0)
-        if checkpoint is None:
-            on_first(lambda: remove_checkpoints(self.folder))  # another run's, which must not pass for this one's
+        self._earlier_checkpoints = [] if resumes_in(self.folder, checkpoint) else on_first(self._to_overwrite)
         if checkpoint is not None and self._finish_from(checkpoint):
             output = TrainOutput(self.state.global_step, 0.0, {})
         else:
@@ -147,9 +156,28 @@ class RecipeTrainer(SearchingTrainer):
             with self.signals.listening(), keeping_freed_memory():
                 output = super().train(checkpoint and str(checkpoint), **kwargs)
             self._require_finite_weights()
+        on_first(self._set_earlier_aside)
         if self.average_checkpoints:
             self.averaging = average_last(self, self.average_checkpoints)
         return output
+
+    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
+        """Save as the stock method does. In the run's own folder, the model takes the place of the earlier one."""
+        if not self.args.should_save or Path(output_dir or self.folder).resolve() != self.folder.resolve():
+            super().save_model(output_dir, _internal_call)
+            return
+        with writing(self.folder, last="config.json") as draft:
+            super().save_model(str(draft), _internal_call)
+        remove_set_aside(self.folder)
+
+    def _to_overwrite(self) -> list[Path]:
+        if not self._known_checkpoints.issuperset(found := checkpoints(self.folder)):
+            raise UserError(f"Another run has written to --output_dir {self.folder} meanwhile. Name another folder.")
+        return found
+
+    def _set_earlier_aside(self) -> None:
+        set_aside(self.folder, self._earlier_checkpoints)
+        self._earlier_checkpoints = []
 
     def compute_loss(self, *args: Any, **kwargs: Any) -> Any:
         with nullcontext() if self.args.torch_compile else fast_linear(self.model):
@@ -198,8 +226,11 @@ class RecipeTrainer(SearchingTrainer):
 
     def _diverged(self, what: str) -> UserError:
         advice = "Start a new run with a lower --learning_rate, or without --fp16."
-        if checkpoint := last_whole(self.folder):
-            advice += f" The last checkpoint with finite weights is {checkpoint}. --model_name_or_path starts from it."
+        if (checkpoint := last_whole(self.folder)) and not self._earlier_checkpoints:
+            advice += (
+                f" The last checkpoint with finite weights is {checkpoint}. To start from it, give it as "
+                "--model_name_or_path, with a new --output_dir."
+            )
         return UserError(f"{what}, so training has stopped. {advice}")
 
     def _finish_from(self, checkpoint: Path) -> bool:
@@ -247,7 +278,7 @@ class RecipeTrainer(SearchingTrainer):
 
     def _write_checkpoint(self, model: nn.Module) -> None:
         target = self.folder / f"checkpoint-{self.state.global_step}"
-        with drafting(self.folder) as draft:
+        with drafting(self.folder, AFTER_FAILED_SAVE) as draft:
             super()._save_checkpoint(model, None)
             self._point_to_best(self.folder)
             self.state.save_to_json(str(draft / target.name / STATE))
@@ -255,7 +286,9 @@ class RecipeTrainer(SearchingTrainer):
                 self.average.save_trained(draft / target.name)
             record = json.dumps({"run": self.identity, "seconds": self.train_seconds}, indent=2)
             (draft / target.name / RUN_RECORD).write_text(record, encoding="utf-8")
-            move_into_place(draft / target.name, target, last=STATE)
+            self._set_earlier_aside()
+            move_into_place(draft / target.name, target)
+        self._known_checkpoints.add(target)
         if (limit := self.args.save_total_limit or 0) > 0:
             remove_checkpoints(self.folder, limit, needed=[target, Path(self.state.best_model_checkpoint or target)])
 

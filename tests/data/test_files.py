@@ -11,7 +11,6 @@ from hf_reprlearn.data.files import (
     open_binary,
     read_blocks,
     read_lines,
-    write_atomically,
 )
 from hf_reprlearn.errors import UserError
 
@@ -156,23 +155,3 @@ def test_bytes_are_not_read_from_a_pipe(tmp_path):
     for path in ("-", tmp_path / "pipe"):
         with pytest.raises(UserError, match=r"is a pipe.*Save it to a file"), open_binary(path):
             pass
-
-
-@pytest.mark.parametrize("name", ["a", "a.gz"])
-def test_a_written_file_appears_only_when_whole(tmp_path, name):
-    with write_atomically(tmp_path / name) as stream:
-        stream.write(b"new")
-        assert not (tmp_path / name).exists()
-    with pytest.raises(KeyboardInterrupt), write_atomically(tmp_path / name) as stream:
-        stream.write(b"half")
-        raise KeyboardInterrupt
-    assert list(tmp_path.iterdir()) == [tmp_path / name]
-    with open_binary(tmp_path / name) as stream:
-        assert stream.read() == b"new"
-
-
-@pytest.mark.parametrize(("name", "message"), [(".", "is a folder"), ("file/a", "cannot be written")])
-def test_a_place_that_cannot_be_written_is_refused(tmp_path, name, message):
-    (tmp_path / "file").touch()
-    with pytest.raises(UserError, match=message), write_atomically(tmp_path / name):
-        pass

@@ -367,5 +367,5 @@ def test_words_that_the_format_cannot_hold_are_renamed(tmp_path, caplog, as_bina
 def test_a_failed_write_leaves_the_old_file(tmp_path, blocks, message):
     (tmp_path / "a").write_text("old")
     with pytest.raises(ValueError, match=message):
-        write_vectors(tmp_path / "a", WORDS, blocks, 3, binary=False)
+        write_vectors(tmp_path / "a", WORDS, blocks, 3, binary=False, overwrite=True)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

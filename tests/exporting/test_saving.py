@@ -9,7 +9,8 @@ import hf_reprlearn
 from hf_reprlearn import UserError
 from hf_reprlearn.exporting import graph
 from hf_reprlearn.runtime.exported import Exported
-from hf_reprlearn.training.checkpoints import DRAFT
+from hf_reprlearn.storage.contents import MANIFEST
+from hf_reprlearn.storage.folders import DRAFT
 from tests.support import recurrent_tagger
 
 
@@ -26,7 +27,7 @@ def test_a_full_disk_is_explained_and_spares_the_earlier_export(tmp_path, monkey
     (tmp_path / DRAFT / "left_by_a_kill").touch()
     hf_reprlearn.export(model, tmp_path, tokenizer=tokenizer)
     earlier = files_in(tmp_path)
-    assert sorted(earlier) == Exported(tmp_path).settings["files"]
+    assert sorted(earlier) == [MANIFEST, *Exported(tmp_path).settings["files"]]
 
     monkeypatch.setattr(graph, "trace", lambda *_: onnx.ModelProto())
     monkeypatch.setattr(onnx, "save", fill_the_disk)

@@ -213,7 +213,7 @@ def test_a_hub_encoder_is_adapted_and_its_code_is_its_pooled_vector(stock_folder
     np.testing.assert_allclose(codes, hf_reprlearn.embed(tmp_path / "out", SENTENCES, pooling="mean"), atol=1e-5)
     assert np.abs(codes - before).max() > 0.01
     tagger = hf_reprlearn.build_trainer(
-        "quickstart", model_name_or_path=tmp_path / "out", **small | {"overwrite": True}
+        "quickstart", model_name_or_path=tmp_path / "out", **small | {"output_dir": tmp_path / "tagger"}
     ).model
     torch.testing.assert_close(tagger.base_model.state_dict(), run.model.base_model.state_dict())
 

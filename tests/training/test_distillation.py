@@ -237,7 +237,7 @@ def test_mistakes_are_named(recipe, options, message, trained, run, tmp_path, mo
 
 def test_the_teachers_folder_and_a_repeated_file_are_not_lost(trained, text):
     flags = ["distill", "quickstart", "--teacher", trained[0], "--unlabeled_file", text]
-    assert "the teacher's own folder" in command(*flags, "--output_dir", trained[0], "--overwrite")[2]
+    assert "would replace --teacher" in command(*flags, "--output_dir", trained[0], "--overwrite")[2]
     assert "is given twice" in command(*flags, "--unlabeled_file", text)[2]
 
 

@@ -42,13 +42,13 @@ def test_a_dry_run_describes_the_data_and_leaves_nothing(small, tmp_path, capsys
 
 
 def test_a_dry_run_changes_no_weight_and_no_earlier_model(trained, small):
-    files = {path: path.read_bytes() for path in trained[0].iterdir()}
+    files = {path: path.read_bytes() for path in trained[0].rglob("*") if path.is_file()}
     flags = small | {"output_dir": trained[0], "model_name_or_path": trained[0], "head_learning_rate": 0.1}
     weights = hf_reprlearn.train(
         "quickstart", **flags, dry_run=True, overwrite=True, weight_decay=0.1
     ).model.state_dict()
     torch.testing.assert_close(weights, trained[1].model.state_dict(), rtol=0, atol=0)
-    assert files == {path: path.read_bytes() for path in trained[0].iterdir()}
+    assert files == {path: path.read_bytes() for path in trained[0].rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize("kind", ["multi", "scored"])

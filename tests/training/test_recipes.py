@@ -151,18 +151,19 @@ def test_a_tag_unseen_in_training_stops_the_run_unless_it_is_allowed(small, tmp_
 
 def test_a_folder_in_use_is_refused_and_overwriting_spares_other_files(small):
     folder = small["output_dir"]
-    (folder / "checkpoint-99").mkdir(parents=True)
-    for name in ("notes.txt", "config.json"):
-        (folder / name).write_text("mine")
+    hf_reprlearn.train("quickstart", **small, keep_checkpoints=True)
+    next(folder.glob("checkpoint-*")).rename(folder / "checkpoint-99")
+    (folder / "notes.txt").write_text("mine")
+    earlier = (folder / "config.json").read_text()
     with pytest.raises(UserError, match=r"not empty.*--overwrite"):
         hf_reprlearn.train("quickstart", **small)
     with pytest.raises(UserError, match="does not exist"):
         hf_reprlearn.train("quickstart", **small, overwrite=True, test_file="absent.conll")
-    assert (folder / "config.json").read_text() == "mine"
+    assert (folder / "config.json").read_text() == earlier
     assert (folder / "checkpoint-99").exists()
-    hf_reprlearn.train("quickstart", **small, overwrite=True)
+    hf_reprlearn.train("quickstart", **small, overwrite=True, hidden_size=6)
     assert (folder / "notes.txt").read_text() == "mine"
-    assert (folder / "config.json").read_text() != "mine"
+    assert (folder / "config.json").read_text() != earlier
     assert not (folder / "checkpoint-99").exists()
 
 

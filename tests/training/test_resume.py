@@ -1,6 +1,7 @@
 import json
 import os
 import resource
+import shutil
 import signal
 import sys
 
@@ -42,7 +43,7 @@ PLACES = {
     "evaluating": (RecipeTrainer, "prediction_step"),
     "saving-the-model": (run, "replace_model"),
     "recording": (run, "save_results"),
-    "clearing": (checkpoints.shutil, "rmtree"),
+    "clearing": (shutil, "rmtree"),
     "publishing": (run.logger, "info"),
 }
 

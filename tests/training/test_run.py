@@ -27,7 +27,7 @@ def assert_same_weights(actual, expected):
 
 def test_the_output_folder_holds_the_model_and_its_record(trained):
     folder, (model, _, results) = trained
-    assert {path.name for path in folder.iterdir()} == FILES
+    assert {path.name for path in folder.iterdir()} == FILES | {".reprlearn"}
     assert json.loads((folder / "results.json").read_text()) == results
     assert {"recipe", "overrides", "metrics", "train_seconds", "seed", "data", "hardware", "versions"} <= results.keys()
     assert_same_weights(weights(folder), model.state_dict())
@@ -42,7 +42,7 @@ def test_a_hub_encoder_trains_and_no_file_holds_a_path_or_a_token(kind, stock_fo
     assert (scores["document_context"], scores["ill_formed"]) == (True, 0)
     for name in FILES:
         assert str(tmp_path.parent).encode() not in (small["output_dir"] / name).read_bytes(), name
-    assert not any(b"hf_secret" in path.read_bytes() for path in small["output_dir"].rglob("*.*"))
+    assert not any(b"hf_secret" in path.read_bytes() for path in small["output_dir"].rglob("*") if path.is_file())
     assert "hf_secret" not in "".join(capfd.readouterr())
 
 

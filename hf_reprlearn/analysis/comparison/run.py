@@ -26,11 +26,12 @@ from hf_reprlearn.analysis.comparison.splits import OTHER, judges_of
 from hf_reprlearn.analysis.comparison.summary import summarise
 from hf_reprlearn.analysis.recognition import DATA_KEYS, DATASET_KEYS, load_labelled, recognise_task
 from hf_reprlearn.data.audit import Audit
-from hf_reprlearn.data.files import write_atomically
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import check_keys, convert_all, field_types, fill
+from hf_reprlearn.storage.contents import json_object
+from hf_reprlearn.storage.files import write_atomically
+from hf_reprlearn.storage.folders import check_not_in_the_way, entries, locked
 from hf_reprlearn.training.arguments import ModelArguments, RunArguments
-from hf_reprlearn.training.outputs import check_writable
 from hf_reprlearn.training.recipe import ONE_RUN_ONLY, config_keys
 
 logger = logging.getLogger(__name__)
@@ -59,12 +60,25 @@ def compare(**options: Any) -> dict[str, Any]:
     """
     started = time.monotonic()
     arguments, of_data, training = _sorted(options)
-    folder, task = Path(arguments.output_dir).expanduser(), recognise_task(arguments.task, of_data)
+    with locked(folder := Path(arguments.output_dir).expanduser()):
+        _check_folder(folder, arguments.overwrite)
+        return _compare(folder, arguments, of_data, training, started)
+
+
+def _check_folder(folder: Path, overwrite: bool) -> None:
+    if {"models", "recommended", "skipped"} <= json_object(folder / COMPARISON).keys():
+        return
+    check_not_in_the_way(folder, [COMPARISON, REPORT])
+    if entries(folder) and not overwrite:
+        raise UserError(f"--output_dir {folder} is not empty. Name another folder, or pass --overwrite.")
+
+
+def _compare(
+    folder: Path, arguments: ComparisonArguments, of_data: dict[str, Any], training: dict[str, Any], started: float
+) -> dict[str, Any]:
+    task = recognise_task(arguments.task, of_data)
     names = arguments.recipes or LADDERS[task.name]
     recipes = {name: recipe_flags(name, arguments.encoder, training, task.name) for name in names}
-    check_writable(folder)
-    if any(folder.glob("*")) and not (folder / COMPARISON).is_file() and not arguments.overwrite:
-        raise UserError(f"--output_dir {folder} is not empty. Name another folder, or pass --overwrite.")
     data = load_labelled(task, {"validation_fraction": _HELD_OUT} | of_data, (arguments.seeds or [0])[0])
     judges, size = judges_of(data, arguments), len(data.splits.train)
     audit = Audit()
@@ -96,7 +110,7 @@ def compare(**options: Any) -> dict[str, Any]:
         result |= {"skipped": skipped + [_skipped(run, "waiting", "It has not run yet.") for run in waiting]}
         result["data"] = description
         for name, text in ((COMPARISON, f"{json.dumps(result, indent=2)}\n"), (REPORT, render_report(result))):
-            with write_atomically(folder / name) as stream:
+            with write_atomically(folder / name, overwrite=True) as stream:
                 stream.write(text.encode(errors="backslashreplace"))
         return result
 
@@ -119,8 +133,9 @@ def compare(**options: Any) -> dict[str, Any]:
         else:
             if is_new and number < len(runs):
                 save(runs[number:])
-    result = save([])
-    if not result["models"]:
+    if finished or not json_object(folder / COMPARISON).get("models"):  # a failure does not replace a whole report
+        result = save([])
+    if not finished or not result["models"]:
         raise UserError(f"No model was trained. {skipped[0]['recipe']}: {skipped[0]['reason']}")
     logger.info("The report is %s.", folder / REPORT)
     return result

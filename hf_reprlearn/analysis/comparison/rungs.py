@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,13 +15,15 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 from hf_reprlearn.analysis.comparison.arguments import ComparisonArguments
 from hf_reprlearn.analysis.recognition import TEXTS, WORDS, Labelled
 from hf_reprlearn.data.arrow import iter_rows
-from hf_reprlearn.data.files import write_atomically
 from hf_reprlearn.data.sources import digest_of
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.storage.contents import own_files
+from hf_reprlearn.storage.files import write_atomically
+from hf_reprlearn.storage.folders import remove_own_files
 from hf_reprlearn.tasks.judges import Answers, Judge
 from hf_reprlearn.training.catalogue import read_recipe
 from hf_reprlearn.training.checkpoints import remove_checkpoints
-from hf_reprlearn.training.outputs import RESULTS, has_begun
+from hf_reprlearn.training.outputs import has_begun
 from hf_reprlearn.training.recipe import load_recipe
 from hf_reprlearn.training.results import portable
 from hf_reprlearn.training.run import train
@@ -34,6 +35,7 @@ LADDERS = {
 
 _PRETRAINED_KEYS = ("model_name_or_path", "word_vectors", "contextual_model")
 _OUTCOME = "outcome.json"
+_OUTDATED = "outdated"  # in a marker, in place of a key
 _LEAST_TIMED_SECONDS = 0.2
 
 
@@ -75,7 +77,19 @@ class Run:
         """The key under which an earlier call has begun or finished this run."""
         if (stored := self.stored()) is not None:
             return stored["key"]
-        return self.marker.read_text(encoding="utf-8") if self.marker.is_file() and has_begun(self.folder) else None
+        return self._marked() if has_begun(self.folder) and not self.is_outdated else None
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the folder holds an earlier run, which stays only until this one has replaced it."""
+        return self._marked() == _OUTDATED
+
+    def mark(self, key: str) -> None:
+        with write_atomically(self.marker, overwrite=True) as stream:
+            stream.write(key.encode())
+
+    def _marked(self) -> str | None:
+        return self.marker.read_text(encoding="utf-8") if self.marker.is_file() else None
 
     @property
     def marker(self) -> Path:
@@ -85,7 +99,7 @@ class Run:
         """What an earlier call found, even with other settings."""
         path = self.folder / _OUTCOME
         try:
-            return json.loads(path.read_bytes()) if path.is_file() else None
+            return json.loads(path.read_bytes()) if path.is_file() and not self.is_outdated else None
         except ValueError as error:
             raise UserError(f"{path} is damaged. Delete it, and that model is scored again.") from error
 
@@ -133,29 +147,32 @@ def outcome_of(run: Run, data: Labelled, judges: Mapping[str, Judge], more: dict
     digests = {name: digest_of(judge.dataset, judge.dataset.column_names) for name, judge in judges.items()}
     outcome = run.stored() or {"key": run.key, "answers": {}}
     if missing := [name for name in judges if digests[name] not in outcome["answers"]]:
-        with write_atomically(run.marker) as stream:
-            stream.write(run.key.encode())
+        if not run.is_outdated:
+            run.mark(run.key)
         model, tokenizer, results = train(run.recipe, **_overrides(run, data, judges["validation"].metric) | more)
         if "validation" in missing:
             outcome["answers"][digests["validation"]], speed = _timed(judges["validation"], model, tokenizer)
             outcome["words_per_second"] = speed
             outcome |= {key: results[key] for key in ("train_seconds", "parameters")}
-            outcome["size_mb"] = round(sum(file.stat().st_size for file in run.folder.glob("*.*")) / 1e6, 2)
+            outcome["size_mb"] = round(
+                sum((run.folder / name).stat().st_size for name in own_files(run.folder)) / 1e6, 2
+            )
         for name in (name for name in missing if digests[name] not in outcome["answers"]):
             outcome["answers"][digests[name]] = judges[name].ask(model, tokenizer)
         if run.size:
-            shutil.rmtree(run.folder)
-        with write_atomically(run.folder / _OUTCOME) as stream:
+            remove_checkpoints(run.folder)
+            remove_own_files(run.folder)
+        with write_atomically(run.folder / _OUTCOME, overwrite=True) as stream:
             stream.write(json.dumps(outcome).encode())
+        run.mark(run.key)
     return outcome | {"answers": {name: Answers(*outcome["answers"][digests[name]]) for name in judges}}
 
 
 def forget(runs: Sequence[Run]) -> None:
-    """Make these runs start again."""
+    """Make these runs start again. Nothing of theirs is deleted yet."""
     for run in runs:
-        remove_checkpoints(run.folder)
-        for name in (_OUTCOME, RESULTS):
-            (run.folder / name).unlink(missing_ok=True)
+        if run.folder.exists():
+            run.mark(_OUTDATED)
 
 
 def _overrides(run: Run, data: Labelled, metric: str) -> dict[str, Any]:
@@ -174,7 +191,8 @@ def _overrides(run: Run, data: Labelled, metric: str) -> dict[str, Any]:
         values["problem_type"] = splits.problem.type
         if weights := data.task.arguments.class_weights:
             values["class_weights"] = weights
-    return run.flags | values | {"resume_from_checkpoint" if has_begun(run.folder) else "overwrite": True}
+    goes_on = has_begun(run.folder) and not run.is_outdated
+    return run.flags | values | {"resume_from_checkpoint" if goes_on else "overwrite": True}
 
 
 def _timed(judge: Judge, model: Any, tokenizer: Any) -> tuple[Answers, int]:

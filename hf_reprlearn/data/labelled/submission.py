@@ -5,23 +5,28 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from hf_reprlearn.data.files import write_atomically
 from hf_reprlearn.data.labelled.benchmarks import GLUE, glue_name, unknown_task
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.storage.files import write_atomically
 
 _SPELLED_OUT = ("mnli", "qnli", "rte")  # the other tasks' classes are submitted as their ids
 _MNLI_FILES = {"test": "MNLI-m", "test_matched": "MNLI-m", "test_mismatched": "MNLI-mm"}
 
 
-def write_submission(task: str, split: str, predictions: Iterable[str | float], folder: str | os.PathLike[str]) -> Path:
-    """Write one task's predictions, which are class names or STS-B's scores in the order of the test split."""
+def submission_path(task: str, split: str, folder: str | os.PathLike[str]) -> Path:
+    """Return the file in `folder` under which GLUE expects the predictions for a split."""
     name = glue_name(task)
     if name is None:
         raise unknown_task(task)
     stems = _MNLI_FILES if name == "mnli" else {"test": GLUE[name].folder}
     if split not in stems:
         raise UserError(f"GLUE takes no predictions for the {split} split of {name}. Use --split {' or '.join(stems)}.")
-    path = Path(folder).expanduser() / f"{stems[split]}.tsv"
+    return Path(folder).expanduser() / f"{stems[split]}.tsv"
+
+
+def write_submission(task: str, split: str, predictions: Iterable[str | float], folder: str | os.PathLike[str]) -> Path:
+    """Write one task's predictions, which are class names or STS-B's scores in the order of the test split."""
+    path, name = submission_path(task, split, folder), str(glue_name(task))
     with write_atomically(path) as file:
         file.write(b"index\tprediction\n")
         for index, prediction in enumerate(predictions):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_reprlearn.data.files import write_atomically
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.storage.files import write_atomically
 
 MOST_PICTURES = 1000
 _IN_A_ROW = 10

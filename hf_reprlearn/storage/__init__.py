@@ -1,0 +1,1 @@
+"""Writing to the disk without losing anything: output files, output folders and scratch data."""
