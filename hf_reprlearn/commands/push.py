@@ -15,8 +15,13 @@ def main(argv: Sequence[str]) -> None:
         argument_default=argparse.SUPPRESS,
     )
     parser.add_argument("model", metavar="MODEL", help="the model's folder, or an exported one, which goes beside it")
-    parser.add_argument("repo_id", metavar="REPO_ID", help="owner/name; it is created if need be")
-    parser.add_argument("--private", action="store_true", help="create the repo private, and refuse a public one")
+    parser.add_argument("repo_id", metavar="REPO_ID", help="owner/name; a new repo is private")
+    parser.add_argument(
+        "--public",
+        action="store_true",
+        help="create the repo public, and let a public one have the vocabulary and the names of your files",
+    )
+    parser.add_argument("--private", action="store_true", help="refuse a repo that exists and is public")
     parser.add_argument("--license", help="the licence that the card names, such as apache-2.0")
     parser.add_argument("--revision", help="the branch to commit to; it is created if need be")
     parser.add_argument("--dry_run", action="store_true", help="say what would be uploaded, and stop")

@@ -7,22 +7,24 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from huggingface_hub import EvalResult, ModelCard, ModelCardData
+from huggingface_hub import ModelCard, ModelCardData
 from transformers import PreTrainedConfig
 
 from hf_reprlearn.data.benchmarks import BENCHMARKS
-from hf_reprlearn.data.files import read_lines
-from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub import distillation_card
-from hf_reprlearn.hub.card_parts import PARTS, SCORES, scored_sets
+from hf_reprlearn.hub.card_parts import PARTS
 from hf_reprlearn.hub.markdown import block, code, table
+from hf_reprlearn.hub.metadata import is_hub_id, languages_among, require_language, require_license
+from hf_reprlearn.hub.model_index import eval_results, hub_dataset, split_notes
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.multi_task import TASK as MULTI_TASK
 from hf_reprlearn.resources import RECIPES_DIR
 from hf_reprlearn.tasks.registry import task_name
 from hf_reprlearn.text.templates import with_columns
 
-_LOCATION = 'MODEL = "."  # this folder, or its id on the Hub'
+INSTALL = "First install `hf_reprlearn`, which is not on PyPI: run `pip install .` in a clone of its repository."
+NOT_RECORDED = "Its training was not recorded."
+LOCATION = 'MODEL = "."  # this folder, or its id on the Hub'
 _ENCODER_USAGE = """import hf_reprlearn
 from transformers import AutoModel, AutoTokenizer
 
@@ -32,48 +34,22 @@ print(model(**tokenizer("Angela Merkel visited Lisbon.", return_tensors="pt")).l
 _FEATURE_USAGE = """model = hf_reprlearn.pipeline("token-classification", model=MODEL)
 print(model("{text}"))  # in place of each ?, write the word's value in one of the data's extra columns
 print(model.model.heaviest_features(5), model.model.heaviest_transitions(5))"""
-_NOT_PART_OF_THE_RUN = ("overwrite", "resume_from_checkpoint", "push_to_hub", "hub_")
+_NOT_PART_OF_THE_RUN = ("overwrite", "resume_from_checkpoint", "push_to_hub", "public", "hub_")
 
 
 def build_card(
     config: ReprlearnConfig, results: dict[str, Any], license: str | None = None, language: str | None = None
 ) -> ModelCard:
     """Describe a model: what it is, how to use it, its scores, how it was made, and its limits."""
-    name, base, data = results["recipe"].removesuffix(".yaml"), results["base_model"], results["data"]
-    encoder, benchmark = config.get_text_config(), BENCHMARKS.get(data["name"]) if "credit" in data else None
-    dataset = benchmark.hub_id if benchmark else data.get("hub_id")
-    task = results.get("task") or str(config.task)
-    parts, is_ours = PARTS[task], isinstance(config, ReprlearnConfig)
-    metadata = ModelCardData(
-        model_name=name,
-        library_name="transformers",
-        pipeline_tag=parts.pipeline_tag,
-        base_model=base if (encoder is not config or not is_ours) and base == encoder.name_or_path else None,
-        datasets=[dataset] if dataset else None,
-        language=language or (benchmark.language if benchmark else data.get("language")),
-        license=license,
-        tags=["hf_reprlearn", config.model_type, getattr(config, "head", None) or task],
-        eval_results=[
-            EvalResult(
-                task_type=parts.pipeline_tag,
-                dataset_type=file or _own_source(results, split) or dataset or data["name"],
-                dataset_name=file or _own_source(results, split) or data["name"],
-                dataset_split=split,
-                metric_type=metric,
-                metric_value=round(scores[metric], 4),
-            )
-            for split, file, scores in scored_sets(results)
-            for metric in SCORES
-            if scores.get(metric) is not None
-        ]
-        or None,
-    )
+    name, task = results["recipe"].removesuffix(".yaml"), results.get("task") or str(config.task)
+    parts, data = PARTS[task], results["data"]
     sections = [
         f"# {code(name)}",
         *parts.summary(config, results),
         *_use(task, config),
         "## Scores",
         *parts.scores(results),
+        *split_notes(results),
         *distillation_card.section(results),
         "## Data",
         *_data(data),
@@ -82,33 +58,47 @@ def build_card(
         "## Limits",
         _limits(parts.limits(config, results), results),
     ]
-    return _card(metadata.to_dict(), "\n" + "\n\n".join(sections) + "\n")
+    return _card(card_metadata(config, results, license, language), "\n" + "\n\n".join(sections) + "\n")
 
 
-def _own_source(results: dict[str, Any], split: str) -> str | None:
-    """The file or data in memory that a split came from, unless that is the run's benchmark or Hub data set."""
-    data, overrides = results["data"], results["overrides"]
-    is_own = f"{split.partition('_')[0]}_file" in overrides or not data.keys() & {"credit", "hub_id"}
-    return data.get(split, {}).get("source") if is_own else None
+def card_metadata(
+    config: ReprlearnConfig, results: dict[str, Any], license: str | None = None, language: str | None = None
+) -> dict[str, Any]:
+    """Return the YAML header of a run's card, in values that the Hub accepts."""
+    data, task = results["data"], results.get("task") or str(config.task)
+    benchmark, tag = BENCHMARKS.get(data["name"]) if "credit" in data else None, PARTS[task].pipeline_tag
+    datasets = map(hub_dataset, data.get("tasks", {"": data}).values())
+    of_data = benchmark.language if benchmark else languages_among(data.get("language"))
+    scores = eval_results(results, tag)
+    return ModelCardData(
+        model_name=results["recipe"].removesuffix(".yaml") if scores else None,
+        library_name="transformers",
+        pipeline_tag=tag,
+        base_model=_base_model(config, results),
+        datasets=list(dict.fromkeys(filter(None, datasets))) or None,
+        language=require_language(language) if language else of_data,
+        license=require_license(license) if license else None,
+        tags=["hf_reprlearn", config.model_type, getattr(config, "head", None) or task],
+        eval_results=scores or None,
+    ).to_dict()
 
 
-def read_card(path: Path, config: PreTrainedConfig) -> ModelCard:
-    """Read a folder's card. A model that was saved without one gets a short one."""
-    if not path.is_file():
-        parts = PARTS.get(task := task_name(config))
-        metadata = {"library_name": "transformers", "pipeline_tag": parts and parts.pipeline_tag}
-        sections = [f"A {code(config.model_type)} model. Its training was not recorded.", *_use(task, config)]
-        return _card(metadata | {"tags": ["hf_reprlearn"]}, "\n" + "\n\n".join(sections) + "\n")
-    try:
-        return ModelCard("".join(f"{line}\n" for _, line in read_lines(path)))
-    except (ValueError, yaml.YAMLError) as error:
-        raise UserError(f"{path} is not a model card: {' '.join(str(error).split())[:300]}") from error
+def _base_model(config: PreTrainedConfig, results: dict[str, Any]) -> str | None:
+    """The model that the run started from, if that is on the Hub. A folder's path may look like an id."""
+    if not is_hub_id(name := results["base_model"]):
+        return None
+    if "provenance" in results:
+        return name if name in results["provenance"]["hub_models"] else None
+    is_stock = config.get_text_config() is not config or not isinstance(config, ReprlearnConfig)
+    return name if is_stock and "/" in name and not Path(name).exists() else None
 
 
-def card_for_repo(card: ModelCard, repo_id: str, license: str | None) -> ModelCard:
-    """Return a card whose example loads from this repo, with this licence if one is given."""
-    metadata = card.data.to_dict() | ({"license": license.lower()} if license else {})
-    return _card(metadata, card.text.replace(_LOCATION, f"MODEL = {json.dumps(repo_id)}"))
+def short_card(config: PreTrainedConfig) -> ModelCard:
+    """Describe a model that has no record of its training."""
+    parts = PARTS.get(task := task_name(config))
+    metadata = {"library_name": "transformers", "pipeline_tag": parts and parts.pipeline_tag, "tags": ["hf_reprlearn"]}
+    sections = [f"A {code(config.model_type)} model. {NOT_RECORDED}", *_use(task, config)]
+    return _card(metadata, "\n" + "\n\n".join(sections) + "\n")
 
 
 def _card(metadata: dict[str, Any], text: str) -> ModelCard:
@@ -127,7 +117,7 @@ def _on_one_line(value: Any) -> Any:
 
 def _use(task: str, config: PreTrainedConfig) -> list[str]:
     parts = PARTS.get(task)
-    snippet = _ENCODER_USAGE.format(location=_LOCATION)
+    snippet = _ENCODER_USAGE.format(location=LOCATION)
     if parts:
         usage = (getattr(config, "is_pair", False) and parts.pair_usage) or parts.usage
         if columns := getattr(config, "feature_column_names", None):
@@ -138,12 +128,13 @@ def _use(task: str, config: PreTrainedConfig) -> list[str]:
             usage = usage.replace(
                 '"Angela Merkel visited Lisbon."', '{"text": "It rained.", "text_pair": "It is wet."}'
             )
-        snippet = f"import hf_reprlearn\n\n{_LOCATION}\n{usage}"
-    return ["## Use", "Install the `hf_reprlearn` package first.", block(snippet, "python")]
+        snippet = f"import hf_reprlearn\n\n{LOCATION}\n{usage}"
+    return ["## Use", INSTALL, block(snippet, "python")]
 
 
 def _limits(limits: list[str], results: dict[str, Any]) -> str:
-    if results["base_model"] is None and "words" in results["data"]["train"]:
+    data = results["data"]
+    if (results["base_model"] is None and "words" in data["train"]) or "new_words" in data:
         limits.append("A vocabulary that was learnt in training lists words of the training text.")
     return "\n".join(f"- {limit}" for limit in limits)
 

@@ -1,50 +1,36 @@
-"""Uploading a model folder to the Hub."""
+"""Uploading a model folder or an export to the Hub."""
 
 import json
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
-from urllib.parse import quote
+from typing import Any
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, constants, get_token
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError
-from huggingface_hub.utils import httpx, validate_repo_id
+from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, RepoFile
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.hub.model_card import card_for_repo, read_card
+from hf_reprlearn.hub.files import RESULTS, Files, export_files, model_files, replaces_weights, superseded
+from hf_reprlearn.hub.metadata import require_license
+from hf_reprlearn.hub.provenance import Exposure
+from hf_reprlearn.hub.repo_card import CARD, Card, read_card
+from hf_reprlearn.hub.repos import Repo, Target, address, explained, open_repo, visibility
 from hf_reprlearn.modeling.base import ReprlearnConfig
-from hf_reprlearn.modeling.sentence_modules import MODULES, POOLING
 from hf_reprlearn.runtime.exported import SETTINGS, Exported, is_exported
 from hf_reprlearn.shim import MODEL_SHIM, TOKENIZER_SHIM
-from hf_reprlearn.tasks.loading import check_saved_model
+from hf_reprlearn.tasks.loading import check_saved_model, load_tokenizer
 
 logger = logging.getLogger(__name__)
 
-_INDEX = "model.safetensors.index.json"
-_PUBLISHED = (
-    *("config.json", "generation_config.json", "model.safetensors", _INDEX, f"{MODEL_SHIM}.py"),
-    *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
-    *("vocab.txt", "vocab.json", "merges.txt", f"{TOKENIZER_SHIM}.py", "recipe.yaml", "results.json"),
-    *("history.json", MODULES, POOLING),
-)
 _FLOAT_FOLDER, _INT8_FOLDER = _EXPORT_FOLDERS = ("onnx", "onnx-int8")
-_LOG_IN = "Run `hf auth login`, or set HF_TOKEN to a token with write access."
-
-
-class Repo(NamedTuple):
-    """A repo that may be written to. `id` has its owner, even if the name that was given had none."""
-
-    id: str
-    private: bool
 
 
 def push(
     model: str | os.PathLike[str],
     repo_id: str,
     *,
+    public: bool = False,
     private: bool | None = None,
     license: str | None = None,
     revision: str | None = None,
@@ -57,154 +43,130 @@ def push(
 
     Args:
         model: The model's folder. One that `export` wrote goes beside the repo's model, into onnx/ or onnx-int8/.
-        repo_id: "owner/name", or a name under your own account. The repo is created if need be.
-        private: Create it private, and refuse one that exists and is public.
+        repo_id: "owner/name", or a name under your own account. A new repo is private, unless `public`.
+        public: Create the repo public. Without it, a repo that is public already gets no vocabulary that may come from
+            your own text, and no names of your files.
+        private: True refuses a repo that exists and is public. False is the same as `public`.
         license: The licence that the uploaded card names, such as "apache-2.0".
         revision: The branch to commit to, which is created if need be.
-        dry_run: Check the model and log what would be uploaded, without a token or a connection.
+        dry_run: Check the model and its card, and log what would be uploaded, without a token or a connection.
         token: By default that of `hf auth login` or HF_TOKEN.
     """
     folder = Path(model).expanduser()
-    check_repo_id(repo_id)
+    target = Target(repo_id=repo_id, private=visibility(private, public), revision=revision, token=token)
     if not folder.is_dir():
         raise UserError(f"{model} is not a folder. Name the --output_dir of a run.")
     if not dry_run:
-        require_token(token)
-    if is_exported(folder):
-        if license is not None:
-            raise UserError("An export has no card of its own. Give --license when you push the model.")
-        return _push_export(folder, repo_id, private, revision, dry_run, token)
-    config, tokenizer = check_saved_model(folder)
-    if isinstance(config, ReprlearnConfig):
-        _check_shim(model, MODEL_SHIM, folder / "config.json")
-        if tokenizer is not None:
-            _check_shim(model, TOKENIZER_SHIM, folder / "tokenizer_config.json")
-    card = read_card(folder / "README.md", config)
-    names = _published_files(folder)
-    if (repo := _begin(repo_id, ["README.md", *names], tokenizer, private, dry_run, token)) is None:
-        return _address(repo_id, revision)
-    api = HfApi(token=token)
-    operations = [CommitOperationAdd("README.md", str(card_for_repo(card, repo.id, license)).encode())]
-    operations += [CommitOperationAdd(name, folder / name) for name in names]
-    with _explained(repo.id):
-        there = _files_on_branch(api, repo.id, revision)
-        if exports := [name for name in _EXPORT_FOLDERS if f"{name}/{SETTINGS}" in there]:
-            logger.warning("The repo's %s/ is left as it is. If the model has changed, export it again.", exports[0])
-        if stale := sorted(there.intersection(_PUBLISHED).difference(names)):
-            logger.warning("The repo's %s belong to the earlier model, and are removed.", ", ".join(stale))
-        if "README.md" in there and not (folder / "README.md").is_file():
-            logger.warning("%s has no card, so the repo's is replaced by a short one.", model)
-        deletions = [CommitOperationDelete(name) for name in stale]
-        api.create_commit(repo.id, [*operations, *deletions], commit_message="Upload the model", revision=revision)
-    return _address(repo.id, revision)
-
-
-def _check_shim(model: str | os.PathLike[str], shim: str, named_in: Path) -> None:
-    if shim.encode() in named_in.read_bytes() and not named_in.with_name(f"{shim}.py").is_file():
-        raise UserError(f"{model} lacks {shim}.py. Load the model and its tokenizer, and save them again.")
-
-
-def _push_export(
-    folder: Path, repo_id: str, private: bool | None, revision: str | None, dry_run: bool, token: str | None
-) -> str:
-    exported = Exported(folder)
-    present = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
-    if missing := set(exported.settings["files"]) - present:
-        raise UserError(f"{folder} lacks {min(missing)}. Export the model again.")
-    place = _INT8_FOLDER if exported.settings["int8"] else _FLOAT_FOLDER
-    files = {f"{place}/{name}": folder / name for name in exported.settings["files"]}
-    shown = [name for name in files if name.count("/") == 1] + ["and what predict.py imports"]
-    if (repo := _begin(repo_id, shown, exported.tokenizer, private, dry_run, token)) is None:
-        return _address(repo_id, revision)
-    api = HfApi(token=token)
-    with _explained(repo.id):
-        earlier = {name for name in _files_on_branch(api, repo.id, revision) if name.startswith(f"{place}/")}
-        if earlier and f"{place}/{SETTINGS}" not in earlier:
-            raise UserError(f"{repo.id} has another program's {place}/, so nothing was uploaded. Name another repo.")
-        operations = [CommitOperationAdd(name, path) for name, path in files.items()]
-        deletions = [CommitOperationDelete(name) for name in sorted(earlier - files.keys())]
-        api.create_commit(repo.id, [*operations, *deletions], commit_message="Upload the export", revision=revision)
-    return _address(repo.id, revision)
-
-
-def _begin(
-    repo_id: str, names: list[str], tokenizer: object, private: bool | None, dry_run: bool, token: str | None
-) -> Repo | None:
-    """Say what is about to be published, and unless this is a dry run open the repo."""
-    logger.info("%s: %s.", "Would upload" if dry_run else "Uploading", ", ".join(names))
-    if getattr(tokenizer, "is_word_level", False):
-        logger.warning("The tokenizer's vocabulary lists words of the training text, names included.")
+        target.require_token()
+    if not is_exported(folder):
+        upload: ModelUpload | _ExportUpload = ModelUpload(folder, license and require_license(license))
+    elif license is None:
+        upload = _ExportUpload(folder)
+    else:
+        raise UserError("An export has no card of its own. Give --license when you push the model.")
+    logger.info("%s: %s.", "Would upload" if dry_run else "Uploading", ", ".join(upload.shown))
     if dry_run:
-        logger.warning("If %s is new, it will be %s.", repo_id, "private" if private else "public")
-        return None
-    repo = open_repo(repo_id, private, token)
-    logger.warning("%s is %s.", repo.id, "private" if repo.private else "public: anyone can download it")
-    return repo
+        logger.warning("If %s is new, it will be %s.", repo_id, "public" if target.private is False else "private")
+        if target.private is None and (risk := upload.exposure.risk()):
+            logger.warning("If it exists and is public, it may be refused without --public: %s.", risk)
+        return address(repo_id, revision)
+    repo = open_repo(target)
+    upload.exposure_in(repo).check(repo, target)
+    upload.send(repo)
+    if not repo.private:
+        logger.warning("%s is public: anyone can download it.", repo.id)
+    else:
+        logger.warning("%s is private. To share it, make it public in its settings on the Hub.", repo.id)
+    return address(repo.id, revision)
 
 
-def _files_on_branch(api: HfApi, repo_id: str, revision: str | None) -> set[str]:
-    """The branch is created if need be."""
-    if revision not in (None, constants.DEFAULT_REVISION) and not revision.startswith("refs/pr/"):
-        api.create_branch(repo_id, branch=revision, exist_ok=True)
-    return set(api.list_repo_files(repo_id, revision=revision))
+class ModelUpload:
+    """A model's folder that has been found whole, with a card that the Hub accepts."""
+
+    def __init__(self, folder: Path, license: str | None = None) -> None:
+        config, tokenizer = check_saved_model(folder)
+        if isinstance(config, ReprlearnConfig):
+            _check_shim(MODEL_SHIM, folder / "config.json")
+            if tokenizer is not None:
+                _check_shim(TOKENIZER_SHIM, folder / "tokenizer_config.json")
+        results = _record((folder / RESULTS).read_bytes()) if (folder / RESULTS).is_file() else None
+        provenance = results and results.get("provenance")
+        self.exposure = Exposure(tokenizer, provenance, provenance["names_own_files"] if provenance else bool(results))
+        self.license, self.has_card = license, (folder / CARD).is_file()
+        self.card = read_card(folder, config, results, license)
+        self.files = model_files(folder, tokenizer)
+        self.shown = [CARD, *self.files]
+
+    def exposure_in(self, repo: Repo) -> Exposure:
+        return self.exposure
+
+    def send(self, repo: Repo, message: str = "Upload the model") -> CommitInfo:
+        """Commit the files, and remove what belongs to the repo's earlier model."""
+        with explained(repo.id):
+            there = repo.files()
+            if stale := superseded(repo, there, self.files, self.exposure.tokenizer):
+                logger.warning("The repo's %s belong to the earlier model, and are removed.", ", ".join(stale))
+            exports = [place for place in _EXPORT_FOLDERS if f"{place}/{SETTINGS}" in there]
+            for place in exports if exports and replaces_weights(there, self.files) else ():
+                logger.warning("The repo's %s/ is of the earlier weights, and is removed. Push a new export.", place)
+                stale += [name for name in there if name.startswith(f"{place}/")]
+            return _commit(repo, self._card(repo, there) | self.files, stale, message)
+
+    def _card(self, repo: Repo, there: Mapping[str, RepoFile]) -> Files:
+        """A folder without a card leaves the repo's, but for what that says of earlier weights."""
+        if self.has_card or CARD not in there:
+            return {CARD: self.card.for_repo(repo.id)}
+        card = earlier = Card.parse(repo.read(CARD).decode(errors="replace"), f"The {CARD} of {repo.id}")
+        if replaces_weights(there, self.files):
+            card = Card({key: value for key, value in card.metadata.items() if key != "model-index"}, card.text)
+            if RESULTS in there or earlier.is_of_another_model(self.card):
+                logger.warning("The repo's card was generated for the earlier model, and stays only in its history.")
+                terms = {key: value for key, value in earlier.metadata.items() if str(key).startswith("license")}
+                card = Card(self.card.metadata | terms, self.card.text)
+        card = card.with_license(self.license)
+        return {} if card == earlier else {CARD: card.for_repo(repo.id)}
 
 
-def check_repo_id(repo_id: str) -> None:
-    try:
-        validate_repo_id(repo_id)
-    except HFValidationError as error:
-        raise UserError(f"{repo_id!r} cannot name a repo; write owner/name. {error}") from error
+class _ExportUpload:
+    """An export that has been found whole."""
+
+    def __init__(self, folder: Path) -> None:
+        settings = Exported(folder).settings
+        self.place = _INT8_FOLDER if settings["int8"] else _FLOAT_FOLDER
+        self.files = export_files(folder, settings["files"], self.place)
+        self.shown = [*(name for name in self.files if name.count("/") == 1), "and what predict.py imports"]
+        self.exposure = Exposure(load_tokenizer(folder, needs_words=False), None)
+
+    def exposure_in(self, repo: Repo) -> Exposure:
+        """An export has no record of its own. That of the repo's model holds for it, if they share the vocabulary."""
+        with explained(repo.id):
+            results = _record(repo.read(RESULTS)) if not repo.private and repo.has(RESULTS) else None
+        return self.exposure._replace(provenance=results and results.get("provenance"))
+
+    def send(self, repo: Repo) -> CommitInfo:
+        with explained(repo.id):
+            earlier = {name for name in repo.files() if name.startswith(f"{self.place}/")}
+            if earlier and f"{self.place}/{SETTINGS}" not in earlier:
+                raise UserError(
+                    f"{repo.id} has another program's {self.place}/, so nothing was uploaded. Name another repo."
+                )
+            return _commit(repo, self.files, sorted(earlier - self.files.keys()), "Upload the export")
 
 
-def require_token(token: str | None = None) -> None:
-    if not (token or get_token()):
-        raise UserError(f"There is no Hub token. {_LOG_IN}")
+def _record(content: bytes) -> dict[str, Any] | None:
+    """Read a results.json, unless it is damaged or another program's."""
+    with suppress(ValueError):
+        if isinstance(results := json.loads(content), dict) and {"recipe", "data", "metrics"} <= results.keys():
+            return results
+    return None
 
 
-def open_repo(repo_id: str, private: bool | None = None, token: str | None = None) -> Repo:
-    """Create a repo unless it exists, and make sure that the token may write to it."""
-    api = HfApi(token=token)
-    with _explained(repo_id):
-        repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
-        try:
-            api.auth_check(repo_id, write=True)  # `create_repo` accepts anyone's repo, if it exists
-        except HfHubHTTPError as error:
-            if error.response.status_code in (401, 403):  # a mirror may not answer this question at all
-                raise
-        is_private = api.model_info(repo_id).private
-    if private and is_private is False:
-        raise UserError(f"{repo_id} exists and is public, so nothing was uploaded. Make it private, or name another.")
-    return Repo(repo_id, bool(private if is_private is None else is_private))
+def _check_shim(shim: str, named_in: Path) -> None:
+    if shim.encode() in named_in.read_bytes() and not named_in.with_name(f"{shim}.py").is_file():
+        raise UserError(f"{named_in.parent} lacks {shim}.py. Load the model and its tokenizer, and save them again.")
 
 
-@contextmanager
-def _explained(repo_id: str) -> Iterator[None]:
-    try:
-        yield
-    except UserError:
-        raise
-    except HfHubHTTPError as error:
-        status, said = error.response.status_code, " ".join((error.server_message or "").split())[:300]
-        advice = {
-            401: f"The token is not valid. {_LOG_IN}",
-            403: f"The token may not write there. Check the owner's name. {_LOG_IN}",
-        }.get(status, "Try again later." if status >= 500 or status == 429 else "")
-        raise UserError(f"The Hub refused {repo_id} (HTTP {status}{said and f': {said}'}). {advice}".strip()) from error
-    except (httpx.HTTPError, ConnectionError) as error:
-        raise UserError(
-            f"The Hub could not be reached ({type(error).__name__}). Check the connection, HF_ENDPOINT and "
-            "HF_HUB_OFFLINE."
-        ) from error
-    except (ValueError, RuntimeError) as error:  # a card that the Hub rejects, or a large file that did not arrive
-        raise UserError(f"The upload to {repo_id} failed: {' '.join(str(error).split())[:400]}") from error
-
-
-def _published_files(folder: Path) -> list[str]:
-    names = set(_PUBLISHED)
-    if (folder / _INDEX).is_file():
-        names.update(json.loads((folder / _INDEX).read_bytes())["weight_map"].values())
-    return sorted(name for name in names if (name == POOLING or name == Path(name).name) and (folder / name).is_file())
-
-
-def _address(repo_id: str, revision: str | None) -> str:
-    return f"{constants.ENDPOINT}/{repo_id}" + (f"/tree/{quote(revision, safe='')}" if revision else "")
+def _commit(repo: Repo, files: Files, removed: list[str], message: str) -> CommitInfo:
+    additions = [CommitOperationAdd(name, content) for name, content in files.items()]
+    deletions = [CommitOperationDelete(name) for name in removed]
+    return repo.api.create_commit(repo.id, [*additions, *deletions], commit_message=message, revision=repo.revision)

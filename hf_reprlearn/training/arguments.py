@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.hub.metadata import require_language, require_license
 from hf_reprlearn.options import option, require_at_least
 
 
@@ -54,6 +55,7 @@ class RunArguments:
     early_stopping_patience: int | None = option("Stop after so many evaluations without a better score.")
     license: str | None = option("The licence that the model card names, such as apache-2.0.")
     language: str | None = option("The language that the model card names, such as de. A benchmark has its own.")
+    public: bool = option("Let --push_to_hub create a public repo, or send your own vocabulary to one.", False)
     keep_checkpoints: bool = option("Keep the checkpoint folders after a finished run.", False)
     dry_run: bool = option("Describe the data and estimate the time, but train and write nothing.", False)
     overwrite: bool = option("Replace the model and the checkpoints in an output folder that is not empty.", False)
@@ -69,6 +71,10 @@ class RunArguments:
             average_checkpoints=2,
             max_tokens_per_batch=1,
         )
+        if self.license:
+            require_license(self.license)
+        if self.language:
+            require_language(self.language)
         if self.layer_lr_decay is not None and not 0 < self.layer_lr_decay <= 1:
             raise UserError(f"--layer_lr_decay {self.layer_lr_decay} must be above 0 and at most 1. ULMFiT's is 0.385.")
         if self.freeze_encoder and self.unfreeze_every:

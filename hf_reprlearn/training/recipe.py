@@ -35,6 +35,7 @@ ONE_RUN_ONLY = (
     "dry_run",
     "resume_from_checkpoint",
     "push_to_hub",
+    "public",
     "hub_model_id",
     "hub_private_repo",
     "hub_revision",
