@@ -216,6 +216,7 @@ def _set_up(
         max_tokens_per_batch=tokens,
         **parts,
     )
+    trainer.note_origin(recipe, splits)
     show_progress(trainer)
     sizes = splits.description["train"]
     if task.reads_text:

@@ -41,13 +41,14 @@ from hf_reprlearn.training.moving_average import MovingAverage
 from hf_reprlearn.training.outputs import holding, resumes_in
 from hf_reprlearn.training.parameters import parameter_groups, with_faster_output
 from hf_reprlearn.training.processes import highest, on_first
+from hf_reprlearn.training.publishing import PublishingTrainer
 from hf_reprlearn.training.resume import find_checkpoint, seconds_so_far
 from hf_reprlearn.training.safeguards import SaveOnSignal, SaveWithEvaluations
 from hf_reprlearn.training.schedules import slanted_triangular, with_layer_rates
 from hf_reprlearn.training.search import SearchingTrainer
 
 
-class RecipeTrainer(SearchingTrainer):
+class RecipeTrainer(SearchingTrainer, PublishingTrainer):
     """A `Trainer` with a rate for the head, tight length buckets, atomic checkpoints and an exact resume.
 
     Args:
