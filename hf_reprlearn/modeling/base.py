@@ -19,6 +19,7 @@ from hf_reprlearn.nn.classification import ACTIVATIONS, PAIR_FEATURES, per_label
 from hf_reprlearn.nn.negative_sampling import NegativeSampling
 from hf_reprlearn.nn.ngram_embedding import NgramEmbedding
 from hf_reprlearn.nn.pooling import POOLINGS
+from hf_reprlearn.private_repos import PrivateByDefault
 from hf_reprlearn.shim import MODEL_SHIM, LoadedThroughShim, write_shim
 from hf_reprlearn.text.ngrams import NgramRule
 
@@ -51,7 +52,7 @@ def _check_choice(name: str, value: str | None, known: Collection[str]) -> None:
 
 
 @strict
-class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
+class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
     """What every config records beside its encoder's shape.
 
     Args:
@@ -229,7 +230,7 @@ class ReprlearnConfig(LoadedThroughShim, PreTrainedConfig):
         return label_names(self)
 
 
-class ReprlearnPreTrainedModel(LoadedThroughShim, PreTrainedModel):
+class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, PreTrainedModel):
     """The base of encoders and of models with a head, which keep their encoder as `self.encoder`."""
 
     base_model_prefix = "encoder"

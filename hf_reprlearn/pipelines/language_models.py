@@ -6,6 +6,7 @@ from typing import Any
 from transformers import FillMaskPipeline, GenerationConfig, TextGenerationPipeline
 
 from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.private_repos import PrivateByDefault
 from hf_reprlearn.runtime.texts import check_text
 from hf_reprlearn.tasks.translator import MAX_BEAMS
 
@@ -32,7 +33,7 @@ def check_ranges(search: dict[str, Any]) -> None:
             raise UserError(f"--{name} {value} must be from {least:g} to {most:g}.")
 
 
-class GenerationPipeline(TextGenerationPipeline):
+class GenerationPipeline(PrivateByDefault, TextGenerationPipeline):
     """Continues each text. Unless it is told how far, it stops where the model's positions end."""
 
     def __call__(self, texts: Any, **parameters: Any) -> Any:
@@ -68,7 +69,7 @@ class GenerationPipeline(TextGenerationPipeline):
             raise UserError(" ".join(str(error).split())) from error
 
 
-class MaskPipeline(FillMaskPipeline):
+class MaskPipeline(PrivateByDefault, FillMaskPipeline):
     """Gives the likeliest tokens for each mask token of a text."""
 
     def __call__(self, texts: Any, **parameters: Any) -> Any:

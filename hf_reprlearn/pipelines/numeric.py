@@ -8,12 +8,13 @@ from torch import Tensor
 from transformers import Pipeline
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.private_repos import PrivateByDefault
 from hf_reprlearn.runtime.classes import check_top_k
 from hf_reprlearn.tasks.classifier import evaluating
 from hf_reprlearn.tasks.numeric_inputs import feature_rows, in_groups, is_one
 
 
-class GroupedPipeline(Pipeline):
+class GroupedPipeline(PrivateByDefault, Pipeline):
     """Takes one input, a list of them, or any other iterable, which is streamed. Each step works on a whole group."""
 
     def __call__(self, inputs: Any, batch_size: int | None = None, **parameters: Any) -> Any:

@@ -10,13 +10,14 @@ from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.options import convert_all, field_types
 from hf_reprlearn.pipelines.display import Answer, Results
 from hf_reprlearn.pipelines.texts import is_many
+from hf_reprlearn.private_repos import PrivateByDefault
 from hf_reprlearn.runtime.texts import check_text
 from hf_reprlearn.tasks.reader import Findings, Settings, read, saved_settings
 
 _OF_NO_EFFECT = ("batch_size", "num_workers", "padding", "truncation", "framework", "use_fast")
 
 
-class QuestionAnsweringPipeline(Pipeline):
+class QuestionAnsweringPipeline(PrivateByDefault, Pipeline):
     """Gives a `question` about a `context` its answer as `{"score", "start", "end", "answer"}`.
 
     It is called as in transformers 4: with the two texts, with lists of them, or with one or many dicts of them. One

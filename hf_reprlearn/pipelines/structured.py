@@ -10,6 +10,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.pipelines.text_classification import ClassificationPipeline
 from hf_reprlearn.pipelines.texts import is_many
 from hf_reprlearn.pipelines.token_classification import TaggingPipeline
+from hf_reprlearn.private_repos import PrivateByDefault
 from hf_reprlearn.runtime.texts import check_names, check_text, in_buffers, is_words, join_words
 from hf_reprlearn.tasks.coreference import Clusters, find_clusters
 from hf_reprlearn.tasks.semantic_roles import Frame, find_frames
@@ -19,7 +20,7 @@ from hf_reprlearn.text.words import SPACE_PATTERN, split_words
 from hf_reprlearn.tokenization import WordTokenizer
 
 
-class TextsPipeline(Pipeline):
+class TextsPipeline(PrivateByDefault, Pipeline):
     """Takes a text, a list of texts, or any other iterable, which is streamed. It has the parameters in `known`.
 
     With `is_split_into_words` a list of strings is one text, as it is for a tagger.

@@ -11,6 +11,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.sequence_classification import problem_type_of
 from hf_reprlearn.pipelines.texts import is_many
+from hf_reprlearn.private_repos import PrivateByDefault
 from hf_reprlearn.runtime.classes import best_labels, check_parameters, example_of
 from hf_reprlearn.runtime.texts import check_text, in_buffers
 from hf_reprlearn.tasks.classifier import TextRunner
@@ -18,7 +19,7 @@ from hf_reprlearn.tasks.sentence_encoder import SentenceEncoder
 from hf_reprlearn.tokenization.texts import Example
 
 
-class ClassificationPipeline(Pipeline):
+class ClassificationPipeline(PrivateByDefault, Pipeline):
     """Gives a text, or a pair as `{"text", "text_pair"}`, its best `{"label", "score"}`, as the stock pipeline does.
 
     One string gives a list of one result, a list gives a list, and any other iterable is streamed. In regression the

@@ -8,6 +8,7 @@ from transformers import Pipeline, PreTrainedModel, PreTrainedTokenizerBase
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.pipelines.display import Results, TextEntities
 from hf_reprlearn.pipelines.texts import is_many
+from hf_reprlearn.private_repos import PrivateByDefault
 from hf_reprlearn.runtime.entities import Entities, EntityFormat, Tagged, Text, tag_in_buffers, words_of
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
 from hf_reprlearn.tasks.tagger import Tagger
@@ -15,7 +16,7 @@ from hf_reprlearn.text.schemes import OUTSIDE
 from hf_reprlearn.text.words import Words
 
 
-class TaggingPipeline(Pipeline):
+class TaggingPipeline(PrivateByDefault, Pipeline):
     """Finds entities, chunks or word classes in raw text of any length. A CRF is decoded with Viterbi.
 
     A text gives a list of `{"entity_group", "score", "word", "start", "end"}`, where `word` is `text[start:end]` and

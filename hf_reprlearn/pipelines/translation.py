@@ -11,6 +11,7 @@ from hf_reprlearn.data.parallel.languages import Languages
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.options import convert_all
 from hf_reprlearn.pipelines.texts import is_many
+from hf_reprlearn.private_repos import PrivateByDefault
 from hf_reprlearn.runtime.texts import check_text
 from hf_reprlearn.tasks.direction import Direction, direction_of
 from hf_reprlearn.tasks.translator import TEXTS_AT_ONCE, Translator
@@ -39,7 +40,7 @@ _SEARCH = {
 }
 
 
-class TranslationPipeline(Pipeline):
+class TranslationPipeline(PrivateByDefault, Pipeline):
     """Gives `{"translation_text"}`, as in transformers 4.
 
     One text gives a list of its translations. A list of texts gives a translation for each, or with

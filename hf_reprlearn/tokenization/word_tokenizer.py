@@ -11,6 +11,7 @@ from transformers import AutoTokenizer, BatchEncoding, PreTrainedTokenizerBase, 
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.private_repos import PrivateByDefault
 from hf_reprlearn.shim import TOKENIZER_SHIM, LoadedThroughShim, write_shim
 from hf_reprlearn.text.characters import WORD_WIDTH
 from hf_reprlearn.text.ngrams import NgramRule
@@ -30,7 +31,7 @@ from hf_reprlearn.tokenization.word_rules import NO_WORD, WordRules
 DEFAULT_WINDOW = 512
 
 
-class WordTokenizer(LoadedThroughShim, WordRules, TokenizersBackend):
+class WordTokenizer(LoadedThroughShim, PrivateByDefault, WordRules, TokenizersBackend):
     """A tokenizer that knows where words are, over a vocabulary of whole words (`train`) or a Hub one (`from_hub`).
 
     Raw text is split into words by the saved `word_pattern`, and from there on is encoded exactly like words that
