@@ -9,8 +9,42 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
+import yaml
+
 WRITE_TOKEN, READ_TOKEN, USER = "hf_loopback_write", "hf_loopback_read", "tester"
 _REPO = r"([^/]+/[^/]+)"
+_LARGE = (".safetensors", ".bin")
+
+# The Hub's lists are longer. These are the members that a test may use.
+_LICENSES = {"apache-2.0", "mit", "bsd-3-clause", "cc-by-4.0", "cc-by-sa-4.0", "cc-by-nc-4.0", "other", "unknown"}
+_LANGUAGES = {"cs", "de", "en", "es", "fr", "no", "pt", "zh", "deu", "eng", "yue", "code", "multilingual"}
+_ID = r"^(?:[A-Za-z0-9_-]+/)?[A-Za-z0-9_.-]+$"
+
+
+def card_errors(content):
+    """Yield what the Hub says against the metadata of a README.md. This shares no code with the package."""
+    header = yaml.safe_load(content.split("\n---", 1)[0].removeprefix("---")) if content.startswith("---") else None
+    rules = {
+        "license": _LICENSES.__contains__,
+        "license_name": re.compile("^[a-z0-9-.]+$").match,
+        "language": _LANGUAGES.__contains__,
+        "base_model": lambda value: re.match(_ID, value) and value[0] != ".",
+        "datasets": re.compile(_ID).match,
+        "tags": bool,
+    }
+    for key, value in (header or {}).items():
+        for item in (value if isinstance(value, list) else [value]) if key in rules else ():
+            if not (isinstance(item, str) and rules[key](item)):
+                yield f'"{key}" with value "{item}" is not valid'
+    for model in (header or {}).get("model-index", ()):
+        for result in model["results"]:
+            dataset = result.get("dataset", {})
+            if not ("type" in result.get("task", {}) and {"name", "type"} <= dataset.keys() and "metrics" in result):
+                yield '"model-index" has a result that lacks a required field'
+            elif not all(isinstance(value, str) for key, value in dataset.items() if key != "args"):
+                yield '"dataset" has a field that must be a string'
+            elif not re.match(_ID, dataset["type"]):
+                yield f'"dataset.type" with value "{dataset["type"]}" fails to match the required pattern'
 
 
 @dataclass
@@ -75,7 +109,7 @@ class _Handler(BaseHTTPRequestHandler):
             content = handler(self, *map(unquote, match.groups("") if match else ()))
         except Refusal as refusal:
             status, message, *code = refusal.args
-            content = {"error": message, "url": getattr(self, "repo_url", None)}
+            content = {"error": message, "errors": [{"message": message}], "url": getattr(self, "repo_url", None)}
             self.extra_headers |= {"X-Error-Code": code[0]} if code else {}
         if not isinstance(content, bytes):
             content, self.extra_headers["Content-Type"] = json.dumps(content).encode(), "application/json"
@@ -126,12 +160,23 @@ class _Handler(BaseHTTPRequestHandler):
         siblings = [{"rfilename": path} for path in repo.branches[branch]]
         return {"id": name, "sha": repo.sha(branch), "private": repo.private, "siblings": siblings}
 
-    def tree(self, name, revision):
+    def tree(self, name, revision, folder):
         repo, branch = self.find(name, revision)
-        return [
-            {"type": "file", "path": path, "size": len(content), "oid": hashlib.sha1(content).hexdigest()}
-            for path, content in repo.branches[branch].items()
-        ]
+        entries = []
+        for path, content in repo.branches[branch].items():
+            if not path.startswith(folder):
+                continue
+            entries.append(entry := {"type": "file", "path": path, "size": len(content)})
+            if path.endswith(_LARGE):  # git holds only a pointer
+                entry["lfs"] = {"oid": hashlib.sha256(content).hexdigest(), "size": len(content), "pointerSize": 130}
+                content = entry["lfs"]["oid"].encode()
+            entry["oid"] = hashlib.sha1(f"blob {len(content)}\0".encode() + content).hexdigest()
+        return entries
+
+    def validate(self, content=None):
+        if errors := list(card_errors(json.loads(self.body)["content"] if content is None else content)):
+            raise Refusal(400, "; ".join(errors))
+        return {}
 
     def download(self, name, revision, path):
         repo, branch = self.find(name, revision)
@@ -145,7 +190,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.may_write(name)
         self.find(name, revision)
         paths = [file["path"] for file in json.loads(self.body)["files"]]
-        modes = {path: "lfs" if path.endswith((".safetensors", ".bin")) else "regular" for path in paths}
+        modes = {path: "lfs" if path.endswith(_LARGE) else "regular" for path in paths}
         return {"files": [{"path": path, "uploadMode": mode, "shouldIgnore": False} for path, mode in modes.items()]}
 
     def plan_large_files(self, name):
@@ -163,7 +208,11 @@ class _Handler(BaseHTTPRequestHandler):
     def commit(self, name, revision):
         self.may_write(name)
         repo, branch = self.find(name, revision)
-        for line in map(json.loads, self.body.splitlines()):
+        lines = list(map(json.loads, self.body.splitlines()))
+        for line in lines:
+            if line["key"] == "file" and line["value"]["path"] == "README.md":
+                self.validate(base64.b64decode(line["value"]["content"]).decode())
+        for line in lines:
             if line["key"] == "file":
                 repo.branches[branch][line["value"]["path"]] = base64.b64decode(line["value"]["content"])
             elif line["key"] == "lfsFile":
@@ -176,10 +225,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 _ROUTES = [
     ("POST /api/repos/create", _Handler.create),
-    ("POST /api/validate-yaml", lambda handler: {}),
+    ("POST /api/validate-yaml", _Handler.validate),
     (f"GET /api/models/{_REPO}/auth-check/write", _Handler.may_write),
     (f"GET /api/models/{_REPO}(?:/revision/([^/]+))?", _Handler.info),
-    (f"GET /api/models/{_REPO}/tree/([^/]+)/?", _Handler.tree),
+    (f"GET /api/models/{_REPO}/tree/([^/]+)/?(.*)", _Handler.tree),
     (f"POST /api/models/{_REPO}/branch/(.+)", _Handler.create_branch),
     (f"POST /api/models/{_REPO}/preupload/(.+)", _Handler.preupload),
     (f"POST /api/models/{_REPO}/commit/(.+)", _Handler.commit),

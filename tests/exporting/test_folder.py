@@ -18,6 +18,7 @@ from hf_reprlearn.nn import CRF
 from hf_reprlearn.runtime.entities import Tagged
 from hf_reprlearn.runtime.exported import Exported
 from tests.exporting.test_graphs import BUILDERS, TAGS, assert_alike, texts
+from tests.loopback_hub import Repo
 from tests.support import LABELS, ROWS, SENTENCES, recurrent_tagger, write_conll
 from tests.text_support import labelled_rows, learn, write_table
 from tests.workers import command
@@ -183,4 +184,35 @@ def test_push_puts_an_export_beside_its_model(tagger, trained, loopback_hub, tmp
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(content)
     assert script(tmp_path / "onnx", TEXT)[0][0]["word"] == "Angela Merkel"
-    assert "onnx/ is left as it is" in loopback_hub.client(command, "push", trained[0], "ner")[2]
+    assert loopback_hub.client(command, "push", trained[0], "ner")[0] == 0
+    assert "onnx/model.onnx" in files
+    for part in recurrent_tagger():
+        part.save_pretrained(tmp_path / "other")
+    assert "onnx/ is of the earlier weights" in loopback_hub.client(command, "push", tmp_path / "other", "ner")[2]
+    assert not any(name.startswith("onnx/") for name in files)
+
+
+def test_an_export_goes_to_a_public_repo_as_its_model_would(tagger, loopback_hub, tmp_path):
+    def push(source, *flags):
+        return loopback_hub.client(command, "push", source, "tester/open", *flags)
+
+    loopback_hub.repos["tester/open"] = repo = Repo()
+    assert "Pass --public" in push(tagger)[2]
+    hf_reprlearn.train("quickstart", output_dir=tmp_path / "model", max_steps=2)
+    hf_reprlearn.export(tmp_path / "model", tmp_path / "export")
+    assert push(tmp_path / "model")[0] == push(tmp_path / "export")[0] == 0
+    assert "Pass --public" in push(tagger)[2]
+    assert repo.commits == 2
+    assert push(tagger, "--public")[0] == 0
+
+
+def test_an_export_is_pushed_privately_and_without_bookkeeping(tagger, loopback_hub, tmp_path):
+    folder = shutil.copytree(tagger, tmp_path / "export")
+    (folder / ".reprlearn").mkdir(exist_ok=True)
+    (folder / ".reprlearn/seen").write_text("private")
+    settings = json.loads((folder / "export.json").read_bytes())
+    (folder / "export.json").write_text(json.dumps(settings | {"files": [*settings["files"], ".reprlearn/seen"]}))
+    assert loopback_hub.client(command, "push", folder, "ner")[0] == 0
+    repo = loopback_hub.repos["tester/ner"]
+    assert repo.private
+    assert not any(".reprlearn" in name for name in repo.branches["main"])

@@ -6,6 +6,7 @@ from huggingface_hub import ModelCard
 from markdown_it import MarkdownIt
 
 from hf_reprlearn.hub.model_card import build_card
+from tests.loopback_hub import card_errors
 
 
 def test_the_metadata_holds_the_runs_scores(trained):
@@ -39,6 +40,7 @@ def test_a_users_text_stays_text(trained, text):
     card = card_with(text)
     assert structure(card) == structure(card_with("plain"))
     assert card.data.pipeline_tag == "token-classification"
+    assert list(card_errors(str(card))) == []
     (command,) = [token.content for token in parse(card) if token.info == "sh"]
     assert shlex.split(command) == ["reprlearn", "train", "recipe.yaml", "--train_file", text]
 
@@ -50,3 +52,9 @@ def test_a_card_says_that_validation_chose_only_if_it_did(trained):
     last = build_card(config, results | {"best_step": None}).text
     assert "those of the last step" in last
     assert "chose" not in last
+
+
+def test_the_card_gives_an_install_line_that_works(trained):
+    text = (trained[0] / "README.md").read_text(encoding="utf-8")
+    assert "run `pip install .` in a clone" in text
+    assert text.count("pip install") == 1

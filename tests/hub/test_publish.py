@@ -9,32 +9,15 @@ from unittest import mock
 
 import pytest
 from huggingface_hub import ModelCard, constants
-from transformers import AutoModelForTokenClassification
+from transformers import AutoModelForTokenClassification, AutoTokenizer, PhobertTokenizer
 
 import hf_reprlearn
 from hf_reprlearn import UserError, WordTokenizer
 from tests.loopback_hub import READ_TOKEN, WRITE_TOKEN, Repo
-from tests.support import LABELS, ROWS, recurrent_tagger, save_stock, write_conll
+from tests.support import LABELS, recurrent_tagger, save_stock
 from tests.workers import command, free_port
 
 TEXT = "Angela Merkel visited Lisbon."
-
-
-@pytest.fixture
-def reprlearn(loopback_hub):
-    def run(*argv, status=0, **variables):
-        code, out, err = loopback_hub.client(command, *argv, **variables)
-        assert code == status, err
-        assert "hf_loopback" not in out + err
-        return out, err
-
-    return run
-
-
-@pytest.fixture
-def training(tmp_path):
-    data = write_conll(tmp_path / "data.conll", ROWS * 5)
-    return ["train", "quickstart", "--train_file", data, "--max_steps", 2, "--output_dir", tmp_path / "mine"]
 
 
 def contents(folder):
@@ -51,10 +34,9 @@ def test_push_uploads_the_model_in_one_commit_and_nothing_else(reprlearn, loopba
     for name in ("train.conll", ".env", "training_args.bin", "notes.json"):
         (folder / name).write_text("private")
     before = contents(folder)
-    out, err = reprlearn("push", folder, "ner", "--license", "MIT")
+    out, err = reprlearn("push", folder, "ner", "--license", "MIT", "--public")
     assert out == f"{loopback_hub.url}/tester/ner\n"
     assert "tester/ner is public" in err
-    assert "lists words of the training text" in err
     assert contents(folder) == before
 
     repo = loopback_hub.repos["tester/ner"]
@@ -66,7 +48,7 @@ def test_push_uploads_the_model_in_one_commit_and_nothing_else(reprlearn, loopba
 
 
 def test_a_stranger_runs_the_cards_example_and_gets_equal_predictions(reprlearn, loopback_hub, trained, tmp_path):
-    reprlearn("push", trained[0], "tester/ner")
+    reprlearn("push", trained[0], "tester/ner", "--public")
     card = ModelCard(loopback_hub.repos["tester/ner"].branches["main"]["README.md"].decode())
     variables = os.environ | loopback_hub.environment(tmp_path) | {"HF_TOKEN": ""}
     options = {"cwd": tmp_path, "env": variables, "stdin": subprocess.DEVNULL, "text": True}
@@ -99,7 +81,7 @@ def test_private_never_uploads_to_a_public_repo(reprlearn, loopback_hub, trained
 
 def test_a_dry_run_needs_no_token_and_sends_nothing(reprlearn, loopback_hub, trained):
     _, err = reprlearn("push", trained[0], "tester/ner", "--dry_run", HF_TOKEN="")
-    assert all(name in err for name in (*contents(trained[0]), "will be public"))
+    assert all(name in err for name in (*contents(trained[0]), "will be private", "lists words of the training text"))
     assert loopback_hub.requests == []
 
 
@@ -219,3 +201,89 @@ def test_a_folder_that_is_not_whole_is_not_pushed(trained, tmp_path, damage, mes
     damage(folder := shutil.copytree(trained[0], tmp_path / "model"))
     with pytest.raises(UserError, match=message):
         hf_reprlearn.push(folder, "tester/ner", dry_run=True)
+
+
+def published(loopback_hub, name="tester/ner"):
+    return loopback_hub.repos[name].branches["main"]
+
+
+def save_with_rare_tokenizer_files(folder):
+    """PhoBERT's tokenizer keeps its merges in bpe.codes."""
+    save_stock("roberta", folder, AutoModelForTokenClassification)
+    for path in folder.glob("tokenizer*"):
+        path.unlink()
+    (folder / "vocab.txt").write_text("lo@@ 1\nw 1\nlow 1\n")
+    (folder / "bpe.codes").write_text("l o 2\nlo w</w> 1\n")
+    tokenizer = PhobertTokenizer(str(folder / "vocab.txt"), str(folder / "bpe.codes"))
+    tokenizer.chat_template = {"default": "{{ messages[0].content }}", "loud": "{{ messages[0].content }}!"}
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def read_with_tokenizer(source):
+    tokenizer = AutoTokenizer.from_pretrained(source)
+    return tokenizer.tokenize("low"), tokenizer.chat_template["loud"]
+
+
+def test_a_tokenizer_goes_with_all_its_files_and_leaves_with_them(reprlearn, loopback_hub, trained, tmp_path):
+    folder = save_with_rare_tokenizer_files(tmp_path)
+    (folder / "notes.txt").write_text("private")
+    reprlearn("push", folder, "tester/ner")
+    rare = {"bpe.codes", "vocab.txt", "chat_template.jinja", "additional_chat_templates/loud.jinja"}
+    assert rare <= published(loopback_hub).keys()
+    assert "notes.txt" not in published(loopback_hub)
+    assert loopback_hub.client(read_with_tokenizer, "tester/ner") == (["low"], "{{ messages[0].content }}!")
+    reprlearn("push", trained[0], "tester/ner")
+    assert published(loopback_hub).keys() == contents(trained[0]).keys()
+
+
+def test_a_token_that_was_saved_in_a_config_is_not_uploaded(reprlearn, loopback_hub, tmp_path):
+    save_stock(
+        "bert", tmp_path, AutoModelForTokenClassification, id2label={0: "O", 1: "token"}, label2id={"O": 0, "token": 1}
+    )
+    config = json.loads((tmp_path / "config.json").read_bytes()) | {"extra": {"parts": [{"size": 1}]}}
+    secrets = {
+        "token": "hf_secret",
+        "extra": {"use_auth_token": "hf_secret", "parts": [{"size": 1, "token": "hf_secret"}]},
+    }
+    (tmp_path / "config.json").write_text(json.dumps(config | secrets))
+    of_tokenizer = json.loads((tmp_path / "tokenizer_config.json").read_bytes())
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(of_tokenizer | {"token": "hf_secret"}))
+    reprlearn("push", tmp_path, "tester/ner")
+    assert not any(b"hf_secret" in content for content in published(loopback_hub).values())
+    assert json.loads(published(loopback_hub)["config.json"]) == config
+
+
+@pytest.fixture
+def without_card(tmp_path):
+    for part in recurrent_tagger():
+        part.save_pretrained(tmp_path / "bare")
+    return tmp_path / "bare"
+
+
+def test_a_card_that_was_written_on_the_hub_stays_but_for_its_scores(reprlearn, loopback_hub, without_card):
+    reprlearn("push", without_card, "tester/ner")
+    files = published(loopback_hub)
+    files["README.md"] = written = b"---\nlanguage: de # mine\nmodel-index: []\n---\nMy own words.\n"
+    reprlearn("push", without_card, "tester/ner")
+    assert files["README.md"] == written
+    recurrent_tagger(hidden_size=4)[0].save_pretrained(without_card)
+    reprlearn("push", without_card, "tester/ner", "--license", "mit")
+    assert files["README.md"] == b"---\nlanguage: de\nlicense: mit\n---\nMy own words.\n"
+
+
+def test_the_card_of_an_earlier_run_goes_but_its_licence_stays(reprlearn, loopback_hub, trained, without_card):
+    reprlearn("push", trained[0], "tester/ner", "--license", "mit")
+    reprlearn("push", without_card, "tester/ner")
+    card = ModelCard(published(loopback_hub)["README.md"].decode())
+    assert (card.data.license, card.data.eval_results) == ("mit", None)
+    assert "## Scores" not in card.text
+
+
+def test_the_shards_of_earlier_weights_are_removed(reprlearn, loopback_hub, trained, tmp_path):
+    model, tokenizer = recurrent_tagger()
+    model.save_pretrained(tmp_path, max_shard_size="2KB")
+    tokenizer.save_pretrained(tmp_path)
+    reprlearn("push", tmp_path, "tester/ner")
+    reprlearn("push", trained[0], "tester/ner")
+    assert published(loopback_hub).keys() == contents(trained[0]).keys()

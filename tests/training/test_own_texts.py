@@ -102,9 +102,9 @@ def test_the_columns_of_training_are_read_again_where_a_table_has_them(titles, t
     assert named["accuracy"] < 0.5
 
 
-def test_the_card_credits_each_score_to_its_own_file(titles):
+def test_the_card_credits_a_score_to_its_own_file_and_leaves_out_the_held_out_slice(titles):
     results = ModelCard.load(titles[0] / "out/README.md").data.eval_results
-    assert {(r.dataset_split, r.dataset_name) for r in results} == {("validation", "train.csv"), ("test", "test.csv")}
+    assert {(r.dataset_split, r.dataset_name) for r in results} == {("test", "test.csv")}
 
 
 def test_embed_reads_a_tables_column_and_gives_unknown_words_zeros(titles, tmp_path):
