@@ -23,6 +23,7 @@ quickstart: install
 
 docs: install
 	$(BIN)/python docs/templates/render.py
+	$(BIN)/python docs/templates/cards.py
 
 # flair and the old question-answering pipeline need transformers 4.
 $(PEERS)/installed:
@@ -38,6 +39,7 @@ benchmark: install $(PEERS)/installed
 
 lint: install
 	$(BIN)/python docs/templates/render.py --check
+	$(BIN)/python docs/templates/cards.py --check
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
