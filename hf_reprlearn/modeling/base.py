@@ -13,7 +13,9 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
+from hf_reprlearn.credentials import remove_credentials
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.keywords import config_fields, refuse_unknown
 from hf_reprlearn.modeling.sentence_modules import write_modules
 from hf_reprlearn.nn.classification import ACTIVATIONS, PAIR_FEATURES, per_label
 from hf_reprlearn.nn.negative_sampling import NegativeSampling
@@ -126,6 +128,7 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
+        remove_credentials(vars(self))
         if self.id2label is not None and self.label2id is None:
             self.label2id: dict[str, int] | None = {label: index for index, label in self.id2label.items()}
 
@@ -143,6 +146,12 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
         (built[0] if isinstance(built, tuple) else built).validate()
         return built
 
+    def to_dict(self) -> dict[str, Any]:
+        """Return what is saved and printed, which never holds a credential."""
+        settings = super().to_dict()
+        remove_credentials(settings)
+        return settings
+
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
         """Save the config, with the shim that its `auto_map` names."""
         saved = copy.copy(self)
@@ -154,6 +163,11 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
         if saved.task is not None and self.head == "pooled":
             write_modules(save_directory, self.pooling if "pooling" in self.recipe_keys() else None, self.hidden_size)
         super(ReprlearnConfig, saved).save_pretrained(save_directory, *args, **kwargs)
+
+    @classmethod
+    def check_fields(cls, keywords: Collection[str]) -> None:
+        """Refuse a keyword that is no field. The constructor would keep it, and it would be saved with the model."""
+        refuse_unknown(keywords, config_fields(cls), f"a field of {cls.__name__}")
 
     def check_choices(self, **choices: Collection[str]) -> None:
         """Raise unless each of these fields is None or one of its choices."""
@@ -188,6 +202,7 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
         cls, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str] | None = None, **kwargs: Any
     ) -> Self:
         """Build a config whose vocabulary is the tokenizer's, with these tags or classes if there is to be a head."""
+        cls.check_fields(kwargs)
         if labels is not None:
             kwargs["id2label"] = dict(enumerate(labels))
         return cls(**(cls.tokenizer_settings(tokenizer) | kwargs))

@@ -9,6 +9,7 @@ from typing import Any, cast
 import torch
 from transformers import Pipeline
 
+from hf_reprlearn.credentials import refuse_misnamed_token
 from hf_reprlearn.data.files import read_lines
 from hf_reprlearn.data.labelled.texts import read_text_rows
 from hf_reprlearn.data.numeric import Wanted, read_numeric
@@ -100,6 +101,7 @@ def pipeline(
         options: `revision`, `token`, `trust_remote_code`, `cache_dir`, `local_files_only`, `dtype`, `config`,
             `device_map` and `model_kwargs` for loading, and the pipeline's own parameters.
     """
+    refuse_misnamed_token(options)
     if languages := re.fullmatch(r"translation_(\w+)_to_(\w+)", task or ""):
         task, options = Translation.name, {"src_lang": languages[1], "tgt_lang": languages[2]} | options
         model = _USUAL_TRANSLATOR if model is None else model

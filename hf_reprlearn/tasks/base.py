@@ -108,7 +108,9 @@ class Task(ABC, Generic[SplitsT]):
 
     def new_model(self, model_class: Any, tokenizer: Any, splits: SplitsT, settings: dict[str, Any]) -> PreTrainedModel:
         """Build an untrained model, with these fields in its config."""
-        return model_class(model_class.config_class.for_tokenizer(tokenizer, self.labels(splits), **settings))
+        config_class = model_class.config_class  # not `for_tokenizer`: a task also saves settings that are no fields
+        settings = config_class.tokenizer_settings(tokenizer) | settings
+        return model_class(config_class(id2label=dict(enumerate(self.labels(splits))), **settings))
 
     def subword_texts(self, dataset: Dataset) -> Iterable[str] | None:
         """Return the texts that a vocabulary of subwords is learnt from, if the task has one in place of words."""

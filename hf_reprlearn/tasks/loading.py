@@ -22,6 +22,7 @@ from transformers import (
 )
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
+from hf_reprlearn.credentials import refuse_misnamed_token, remove_credentials
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.autoencoding import TEXT_AUTOENCODING
 from hf_reprlearn.modeling.base import ReprlearnConfig
@@ -92,7 +93,9 @@ def load_config(source: str | os.PathLike[str], **hub_options: Any) -> PreTraine
                 f"{source} is a {kind!r:.60} model, which this release lacks. Upgrade hf_reprlearn. If the type is "
                 "your own, import its module first, and use the Python functions."
             )
-        return AutoConfig.from_pretrained(source, **hub_options)
+        config = AutoConfig.from_pretrained(source, **hub_options)
+    remove_credentials(vars(config))
+    return config
 
 
 def load_tokenizer(
@@ -102,6 +105,7 @@ def load_tokenizer(
 
     Unless it `needs_words`, a stock tokenizer stays what it is, and reads raw text as its model was trained to.
     """
+    refuse_misnamed_token(hub_options)
     hub_options.setdefault("trust_remote_code", False)
     if isinstance(config, ReprlearnConfig) and isinstance(source, str | os.PathLike) and Path(source).is_dir():
         for name in ("tokenizer.json", "tokenizer_config.json"):
@@ -118,6 +122,7 @@ def load_tokenizer(
             tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token  # GPT-2 has none
             if tokenizer.model_max_length >= LARGE_INTEGER:
                 tokenizer.model_max_length = DEFAULT_WINDOW
+    remove_credentials(tokenizer.init_kwargs)
     if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers builds when the files are missing
         raise UserError(f"{source} has no tokenizer. Save it there with `tokenizer.save_pretrained`.")
     size = getattr(config.get_text_config(), "vocab_size", len(tokenizer)) if config else len(tokenizer)
@@ -145,6 +150,7 @@ def load_model(
     `hub_options`, such as `revision` and `token`, go to every `from_pretrained`, and `model_options` to the model's.
     `head_name` picks one head of a multi-task model, as an ordinary model.
     """
+    refuse_misnamed_token([*hub_options, *(model_options or ())])
     if is_exported(model) and head_name is None:
         if tokenizer is not None or model_options or str(device) not in ("None", "cpu", "-1"):
             raise UserError(f"{model} is an exported model. It runs as it is, on the CPU, with its own tokenizer.")
@@ -245,6 +251,7 @@ def _load_whole(auto_class: Any, source: str, **hub_options: Any) -> PreTrainedM
         model, report = auto_class.from_pretrained(
             source, **{"use_safetensors": True} | hub_options, output_loading_info=True, ignore_mismatched_sizes=True
         )
+    remove_credentials(vars(model.config))
     unfit = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
     if isinstance(model.config, ReprlearnConfig):  # a stock checkpoint often holds a pooler that nothing uses
         unfit.update(report["unexpected_keys"])

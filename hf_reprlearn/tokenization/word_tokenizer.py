@@ -10,6 +10,7 @@ from tokenizers import normalizers, pre_tokenizers
 from transformers import AutoTokenizer, BatchEncoding, PreTrainedTokenizerBase, TokenizersBackend
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
+from hf_reprlearn.credentials import refuse_misnamed_token, remove_credentials
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.private_repos import PrivateByDefault
 from hf_reprlearn.shim import TOKENIZER_SHIM, LoadedThroughShim, write_shim
@@ -133,6 +134,7 @@ class WordTokenizer(LoadedThroughShim, PrivateByDefault, WordRules, TokenizersBa
         **kwargs: Any,
     ) -> Self:
         """Take over a stock tokenizer's vocabulary. `source` is the tokenizer, its folder or its Hub id."""
+        refuse_misnamed_token(kwargs)
         stock = AutoTokenizer.from_pretrained(source, **kwargs) if isinstance(source, str | os.PathLike) else source
         if isinstance(stock, cls):
             return stock
@@ -193,8 +195,15 @@ class WordTokenizer(LoadedThroughShim, PrivateByDefault, WordRules, TokenizersBa
         names = list(dict.fromkeys([*self.model_input_names, name]))
         self.model_input_names = self.init_kwargs["model_input_names"] = names
 
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Self:
+        """Load a saved tokenizer. A Hub access token goes in `token`, and is refused under any other name."""
+        refuse_misnamed_token(kwargs)
+        return super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
+
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any:
         """Save the tokenizer, with the shim that its `auto_map` names."""
+        remove_credentials(self.init_kwargs)
         self.init_kwargs["auto_map"] = {"AutoTokenizer": [None, f"{TOKENIZER_SHIM}.{type(self).__name__}"]}
         write_shim(save_directory, TOKENIZER_SHIM, [type(self)])
         return super().save_pretrained(save_directory, *args, **kwargs)

@@ -51,6 +51,7 @@ def _modules(layers: int, has_head: bool) -> dict[str, str]:
 
 def from_stock(stock: PreTrainedModel, **settings: Any) -> PackedBertForMaskedLM | PackedBertModel:
     """Take over a stock BERT's encoder, and any heads of pretraining. `settings` are further config fields."""
+    PackedBertConfig.check_fields(settings)
     require_stock_shape(stock.config, "Our BERT", is_decoder=False, add_cross_attention=False)
     require_stock_shape(stock.config, "Our BERT", position_embedding_type="absolute")
     has_head = isinstance(stock, BertForMaskedLM | BertForPreTraining)

@@ -21,8 +21,10 @@ from transformers import (
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import can_return_tuple
 
+from hf_reprlearn.credentials import refuse_misnamed_token, remove_credentials
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.coreference import CoreferenceMixin
+from hf_reprlearn.modeling.keywords import LOADING_OPTIONS, config_fields, refuse_unknown
 from hf_reprlearn.modeling.multi_task import MultiTaskMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
 from hf_reprlearn.modeling.semantic_roles import SemanticRolesMixin
@@ -45,6 +47,24 @@ def _backbone_builder(config: PreTrainedConfig) -> tuple[Any, dict[str, Any]]:
     return auto_class, {"add_pooling_layer": False} if has_pooler else {}
 
 
+def _load_backbone(
+    source: str | os.PathLike[str], options: dict[str, Any], encoder_kwargs: dict[str, Any], own_fields: set[str]
+) -> PreTrainedModel:
+    """Load a stock encoder. An unknown name among `options` is refused before the weights are fetched."""
+    arguments = options | encoder_kwargs
+    dtype = arguments.pop("torch_dtype", torch.float32)
+    arguments = {"dtype": dtype, "use_safetensors": True} | arguments
+    config = AutoConfig.from_pretrained(source, **arguments)
+    known = {*LOADING_OPTIONS, *own_fields, *config.to_dict(), *config.attribute_map}
+    refuse_unknown(options, known, f"a loading option, or a field of CompositeConfig or {type(config).__name__}")
+    auto_class, shape = _backbone_builder(config)
+    backbone = auto_class.from_pretrained(source, **shape, **arguments)
+    remove_credentials(vars(backbone.config))
+    if Path(source).is_dir():
+        backbone.config.name_or_path = ""  # saved with the config, where a path has no business
+    return backbone
+
+
 class CompositePreTrainedModel(ReprlearnPreTrainedModel):
     """What the composite models share."""
 
@@ -59,28 +79,39 @@ class CompositePreTrainedModel(ReprlearnPreTrainedModel):
         name_or_path: str | os.PathLike[str],
         labels: Sequence[str] | None = None,
         encoder_kwargs: dict[str, Any] | None = None,
-        **settings: Any,
+        **options: Any,
     ) -> Self:
         """Load a stock encoder's weights, and put a fresh head on it if this class has one.
 
         Args:
             name_or_path: A Hub id or a folder.
             labels: The tags or classes of the head.
-            encoder_kwargs: Arguments for the encoder's `from_pretrained`, such as `revision`. Weights load in float32
-                unless `dtype` is among them.
-            settings: Fields of `CompositeConfig`, such as `head="softmax"`.
+            encoder_kwargs: Arguments for the encoder's `from_pretrained` alone, such as a field that both configs have.
+            options: Loading options, such as `token`, `revision`, `dtype` (float32 by default), `attn_implementation`
+                and `device_map`; fields of `CompositeConfig`, such as `head="softmax"`; and fields of the encoder's
+                config, such as `hidden_dropout_prob`. Any other is refused.
+
+        Returns:
+            The model in evaluation mode. Its head has the encoder's dtype and device.
         """
-        encoder_kwargs = {"dtype": torch.float32, "use_safetensors": True} | (encoder_kwargs or {})
-        auto_class, options = _backbone_builder(AutoConfig.from_pretrained(name_or_path, **encoder_kwargs))
-        backbone = auto_class.from_pretrained(name_or_path, **options, **encoder_kwargs)
-        if Path(name_or_path).is_dir():
-            backbone.config.name_or_path = ""  # saved with the config, where a path has no business
+        refuse_misnamed_token(options)
+        own_fields = config_fields(CompositeConfig) - LOADING_OPTIONS
+        settings = {name: value for name, value in options.items() if name in own_fields}
+        of_encoder = {name: value for name, value in options.items() if name not in own_fields}
+        backbone = _load_backbone(name_or_path, of_encoder, encoder_kwargs or {}, own_fields)
         if labels is not None:
             settings["id2label"] = dict(enumerate(labels))
         config = CompositeConfig(encoder_config=backbone.config, **settings)
         config.encoder_config = backbone.config  # from here on, what changes in one changes in the other
         encoder = CompositeModel(config, backbone)
-        return (encoder if cls is CompositeModel else cls(config, encoder)).eval()
+        model = encoder if cls is CompositeModel else cls(config, encoder)
+        device = "cpu" if backbone.device.type == "meta" else backbone.device  # offloaded weights are on "meta"
+        for part in model.children():
+            if part not in (encoder, backbone):
+                part.to(device, backbone.dtype)
+        if hasattr(backbone, "hf_device_map"):  # by which pipelines and the Trainer know not to move the model
+            model.hf_device_map = backbone.hf_device_map
+        return model.eval()
 
 
 class CompositeModel(CompositePreTrainedModel):

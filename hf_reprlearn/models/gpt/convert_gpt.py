@@ -50,6 +50,7 @@ def _turned(weights: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
 
 def from_stock(stock: PreTrainedModel, **settings: Any) -> PackedGptForCausalLM | PackedGptModel:
     """Take over a stock GPT-2's layers, and any language model head. `settings` are further config fields."""
+    PackedGptConfig.check_fields(settings)
     usual = {"scale_attn_weights": True, "scale_attn_by_inverse_layer_idx": False, "add_cross_attention": False}
     require_stock_shape(stock.config, "Our GPT", **usual)
     has_head = isinstance(stock, GPT2LMHeadModel)

@@ -1,0 +1,38 @@
+"""Telling apart the keywords that set a config's fields and those that say how a checkpoint is loaded."""
+
+import dataclasses
+from collections.abc import Collection
+
+from hf_reprlearn.credentials import refuse_misnamed_token
+from hf_reprlearn.errors import UserError, suggestion
+
+LOADING_OPTIONS = frozenset(
+    {
+        *("token", "revision", "subfolder", "variant", "cache_dir", "force_download", "local_files_only", "proxies"),
+        *("trust_remote_code", "code_revision", "use_safetensors", "weights_only", "ignore_mismatched_sizes"),
+        *("dtype", "torch_dtype", "attn_implementation", "quantization_config", "key_mapping", "low_cpu_mem_usage"),
+        *("device_map", "max_memory", "offload_folder", "offload_buffers"),
+    }
+)
+"""The arguments of transformers' `from_pretrained` that choose the files, and how their weights are held."""
+
+_UNDECLARED_FIELDS = ("num_labels", "output_attentions", "attn_implementation", "torch_dtype", "name_or_path")
+
+
+def config_fields(config_class: type) -> set[str]:
+    """Name the keywords that a config class has a use for."""
+    return {*(field.name for field in dataclasses.fields(config_class)), *_UNDECLARED_FIELDS}
+
+
+def refuse_unknown(keywords: Collection[str], known: Collection[str], expected: str) -> None:
+    """Refuse a keyword that is not `known`. The message leaves out its value, which may be a secret.
+
+    Args:
+        keywords: The names that a caller passed.
+        known: The names that have a use.
+        expected: What those are, to complete the sentence "`name` is not ...".
+    """
+    refuse_misnamed_token(keywords)
+    for name in keywords:
+        if name not in known:
+            raise UserError(f"`{name}` is not {expected}.{suggestion(name, known) or ' Leave it out.'}")
