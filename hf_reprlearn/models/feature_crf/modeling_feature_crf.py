@@ -36,6 +36,7 @@ class FeatureCrfPreTrainedModel(ReprlearnPreTrainedModel):
         As in CRFsuite, a feature gets a weight for each tag that it is seen with. Without an `l2_penalty` among the
         settings, the weights get a Gaussian prior of variance 1.
         """
+        FeatureCrfConfig.check_fields(settings)
         config = FeatureCrfConfig(id2label=dict(enumerate(labels)), pad_token_id=tokenizer.pad_token_id, **settings)
         templates, seen, words = config.templates, {label: Counter[Feature]() for label in labels}, 0
         for row in rows:
