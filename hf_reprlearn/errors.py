@@ -1,8 +1,22 @@
-"""The one exception for a user's mistakes."""
+"""The one exception for a user's mistakes, and the advice that its messages share."""
 
 import difflib
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+INSTALL = "run `pip install .` in a clone of its repository"
+"""How to get this package. The project does not hold its name on PyPI, so no message may send people there."""
+
+UPGRADE = f"Upgrade hf_reprlearn: {INSTALL}, at a later release"
+
+EXTRAS = {
+    "elmo": ["h5py>=3.8"],
+    "images": ["pillow>=10"],
+    "onnx": ["onnx>=1.18", "onnxruntime>=1.22", "onnxscript>=0.5", "torch>=2.9"],
+    "plots": ["matplotlib>=3.10"],
+}
+"""The packages of each extra, as in pyproject.toml."""
 
 
 class UserError(ValueError):
@@ -16,9 +30,16 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 @contextmanager
-def needing_extra(extra: str, job: str) -> Iterator[None]:
-    """Explain an import that only one of the package's extras provides."""
+def needing_extra(extra: str, job: str, only: str = "") -> Iterator[None]:
+    """Explain an import that only one of the package's extras provides, by naming the packages to install.
+
+    Args:
+        extra: A key of `EXTRAS`.
+        job: What needs it, as the subject of a sentence.
+        only: The one package of the extra that the job needs, if it does not need all.
+    """
     try:
         yield
     except ImportError as error:
-        raise UserError(f"{job} needs {error.name}: pip install 'hf_reprlearn[{extra}]'.") from error
+        packages = [package for package in EXTRAS[extra] if only in ("", package.partition(">")[0])]
+        raise UserError(f"{job} needs {error.name}: pip install {shlex.join(packages)}") from error

@@ -1,4 +1,4 @@
-"""The one-line modules that are saved beside a model, for `trust_remote_code=True` in a program that never imports us.
+"""The small modules that are saved beside a model, for `trust_remote_code=True` in a program that never imports us.
 
 A shim only imports the installed classes. The stock way, copying their source, cannot follow our imports.
 """
@@ -8,8 +8,20 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from hf_reprlearn.errors import INSTALL
+
 MODEL_SHIM = "modeling_reprlearn"
 TOKENIZER_SHIM = "tokenization_reprlearn"
+
+# transformers checks the imports that are outside a `try`, and would tell people to install each by its name from PyPI.
+_IMPORT = """\
+try:
+    from {package} import {names}
+except ModuleNotFoundError as error:
+    if error.name != "{package}":
+        raise
+    raise ModuleNotFoundError("{advice}") from None
+"""
 
 
 class LoadedThroughShim:
@@ -25,6 +37,15 @@ def write_shim(folder: str | os.PathLike[str], module: str, classes: Iterable[ty
     packages: dict[str, list[str]] = {}
     for cls in classes:
         packages.setdefault(cls.__module__.partition(".")[0], []).append(cls.__name__)
-    lines = [f"from {package} import {', '.join(names)}\n" for package, names in packages.items()]
+    imports = [
+        _IMPORT.format(package=package, names=", ".join(names), advice=_advice(package))
+        for package, names in packages.items()
+    ]
     Path(folder).mkdir(parents=True, exist_ok=True)
-    Path(folder, f"{module}.py").write_text("".join(lines), encoding="utf-8")
+    Path(folder, f"{module}.py").write_text("".join(imports), encoding="utf-8")
+
+
+def _advice(package: str) -> str:
+    if package == "hf_reprlearn":
+        return f"This model needs hf_reprlearn, which is not on PyPI: {INSTALL}."
+    return f"This model needs the module {package}, which defines its classes. Get it from the model's author."

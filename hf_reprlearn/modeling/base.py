@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.credentials import remove_credentials
-from hf_reprlearn.errors import UserError
+from hf_reprlearn.errors import UPGRADE, UserError
 from hf_reprlearn.modeling.keywords import config_fields, refuse_unknown
 from hf_reprlearn.modeling.sentence_modules import write_modules
 from hf_reprlearn.nn.classification import ACTIVATIONS, PAIR_FEATURES, per_label
@@ -138,7 +138,7 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
         if (version := config_dict.get("format_version", FORMAT_VERSION)) not in range(1, FORMAT_VERSION + 1):
             raise UserError(
                 f"This model was saved in format {version}, and this release reads up to format {FORMAT_VERSION}. "
-                "Upgrade hf_reprlearn."
+                f"{UPGRADE}."
             )
         for key in kwargs.keys() & {"role_settings", "coreference_settings"}:  # it may name only some
             kwargs[key] = (config_dict.get(key) or {}) | (kwargs[key] or {})

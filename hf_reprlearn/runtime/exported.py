@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_reprlearn.errors import UserError, needing_extra
+from hf_reprlearn.errors import UPGRADE, UserError, needing_extra
 from hf_reprlearn.runtime.entities import Tagged
 from hf_reprlearn.runtime.saved_tokenizer import open_tokenizer
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
@@ -44,9 +44,7 @@ class Exported:
         with self._reading(SETTINGS) as path:
             self.settings = json.loads(path.read_bytes())
             if self.settings["format_version"] > FORMAT_VERSION:
-                raise UserError(
-                    f"{folder} was exported by a later release. Upgrade hf_reprlearn, or use its predict.py."
-                )
+                raise UserError(f"{folder} was exported by a later release. Use its predict.py. {UPGRADE}.")
             self.config, attributes = self.settings["config"], self.settings["tokenizer"]
             self.task, self.labels = self.config["task"], self.settings["labels"]
         with self._reading(TOKENIZER) as path:
@@ -72,7 +70,7 @@ class Exported:
             ) from error
 
     def _open(self, name: str) -> Any:
-        with needing_extra("onnx", "An exported model"):
+        with needing_extra("onnx", "An exported model", only="onnxruntime"):
             import onnxruntime
         options = onnxruntime.SessionOptions()
         if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():  # as torch does

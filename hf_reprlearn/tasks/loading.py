@@ -23,7 +23,7 @@ from transformers import (
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
 from hf_reprlearn.credentials import refuse_misnamed_token, remove_credentials
-from hf_reprlearn.errors import UserError
+from hf_reprlearn.errors import UPGRADE, UserError
 from hf_reprlearn.modeling.autoencoding import TEXT_AUTOENCODING
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX
@@ -90,7 +90,7 @@ def load_config(source: str | os.PathLike[str], **hub_options: Any) -> PreTraine
         kind = str(PreTrainedConfig.get_config_dict(source, **hub_options)[0].get("model_type"))
         if kind.startswith(PREFIX) and kind not in ARCHITECTURES:
             raise UserError(
-                f"{source} is a {kind!r:.60} model, which this release lacks. Upgrade hf_reprlearn. If the type is "
+                f"{source} is a {kind!r:.60} model, which this release lacks. {UPGRADE}. If the type is "
                 "your own, import its module first, and use the Python functions."
             )
         config = AutoConfig.from_pretrained(source, **hub_options)

@@ -1,7 +1,9 @@
 """What every model promises to other processes, other people and later releases."""
 
+import ast
 import json
 import os
+import shutil
 import subprocess
 import sys
 from functools import partial
@@ -16,6 +18,7 @@ from transformers import AutoModelForMultipleChoice, Trainer, TrainingArguments
 from hf_reprlearn import UserError
 from tests.conformance.batches import FEATURES
 from tests.conformance.cases import CASES, WITH_LOSS
+from tests.stored.store import STORED
 from tests.support import scramble
 from tests.workers import in_processes
 
@@ -66,7 +69,7 @@ import sys
 class Hiding:
     def find_spec(name, *args):
         if name == "hf_reprlearn":
-            raise ModuleNotFoundError(f"No module named {name!r}")
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
 sys.meta_path.insert(0, Hiding)
 """
 
@@ -96,14 +99,29 @@ def test_without_our_import_every_model_loads_through_its_shim_and_saves_again(t
         of_tokenizer = "generation_config.json" if "translation" in name else "tokenization_reprlearn.py"
         for file in ("model.safetensors", "modeling_reprlearn.py", *[of_tokenizer] * reads_text):
             assert first[file] == again[file], (name, file)
-        assert first["modeling_reprlearn.py"].count(b"\n") == 1
+        shim = ast.parse(first["modeling_reprlearn.py"])
+        imports = [node for node in ast.walk(shim) if isinstance(node, ast.Import | ast.ImportFrom)]
+        assert len(shim.body) == 1 and [node.module for node in imports] == ["hf_reprlearn"]
 
 
-def test_without_the_package_the_shim_says_what_to_install(tmp_path):
+@pytest.mark.parametrize("auto_class", ["AutoModel", "AutoTokenizer"])
+def test_without_the_package_the_shim_says_what_to_install(auto_class, tmp_path):
     save(ON_CPU[0], tmp_path / "model")
-    result = stranger([(str(tmp_path / "model"), "AutoModel")], tmp_path / "modules", NOT_INSTALLED)
-    assert "pip install hf_reprlearn" in result.stderr.splitlines()[-1]
+    result = stranger([(str(tmp_path / "model"), auto_class)], tmp_path / "modules", NOT_INSTALLED)
+    assert "not on PyPI: run `pip install .` in a clone" in result.stderr.splitlines()[-1]
+    assert "pip install hf_reprlearn" not in result.stderr
     assert result.returncode == 1
+
+
+def test_a_stored_shim_still_loads_and_is_replaced_on_saving(tmp_path):
+    folder = shutil.copytree(STORED / "format-1" / "CompositeForTokenClassification", tmp_path / "old")
+    result = stranger([(str(folder), "AutoModelForTokenClassification")], tmp_path / "modules")
+    assert result.returncode == 0, result.stderr
+    for name in ("modeling_reprlearn.py", "tokenization_reprlearn.py"):
+        assert ["pip install ." in (tmp_path / each / name).read_text() for each in ("old", "old-again")] == [
+            False,
+            True,
+        ]
 
 
 def damaged(content):

@@ -1,0 +1,51 @@
+"""Every install line works. The project does not hold its name on PyPI."""
+
+import re
+import runpy
+import sys
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import hf_reprlearn
+from hf_reprlearn import UserError
+from hf_reprlearn.data.numeric.pictures import save_pictures
+from hf_reprlearn.errors import EXTRAS
+from hf_reprlearn.shim import write_shim
+from tests.stored.store import STORED
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_no_message_or_page_installs_the_package_by_its_name():
+    patterns = ("README.md", "docs/**/*.md*", "hf_reprlearn/**/*.py", "examples/*.py", "notebooks/*", "recipes/**/*.*")
+    by_name = re.compile(r"pip install[^`\n#]*hf.reprlearn|hf.reprlearn\[")
+    paths = [path for pattern in patterns for path in ROOT.glob(pattern)]
+    assert len(paths) > 100
+    assert [path.name for path in paths if by_name.search(path.read_text(encoding="utf-8"))] == []
+
+
+def test_messages_name_the_packages_that_the_extras_have():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    assert {name: packages for name, packages in extras.items() if name != "dev"} == EXTRAS
+
+
+def test_a_missing_extra_is_named_by_its_packages(tmp_path, monkeypatch):
+    for module in ("PIL", "onnxruntime"):
+        monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(UserError, match=r"needs PIL: pip install 'pillow>=10'$"):
+        save_pictures(tmp_path / "a.png", np.zeros((1, 4)), [2, 2])
+    with pytest.raises(UserError, match=r"needs onnxruntime: pip install 'onnxruntime>=1.22'$"):
+        hf_reprlearn.pipeline(model=STORED / "format-1" / "export")("Ada left.")
+
+
+def test_a_shim_names_a_users_module_and_hides_no_other_missing_import(tmp_path, monkeypatch):
+    write_shim(tmp_path, "shim", [type("Mine", (), {"__module__": "my_encoder"})])
+    with pytest.raises(ModuleNotFoundError, match="needs the module my_encoder"):
+        runpy.run_path(str(tmp_path / "shim.py"))
+    (tmp_path / "my_encoder.py").write_text("import its_dependency")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(ModuleNotFoundError, match="No module named 'its_dependency'"):
+        runpy.run_path(str(tmp_path / "shim.py"))
