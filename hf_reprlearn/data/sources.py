@@ -20,6 +20,7 @@ from hf_reprlearn.data.benchmarks import BENCHMARKS
 from hf_reprlearn.data.corpus import build_corpus, check_tag_scheme, join_columns, read_file
 from hf_reprlearn.data.files import display_name
 from hf_reprlearn.data.holdout import hold_out
+from hf_reprlearn.data.known_documents import with_known_documents
 from hf_reprlearn.data.locations import (
     canonical_split,
     find_file,
@@ -52,6 +53,7 @@ class DataArguments(SourceArguments):
     split_at_spaces: bool | None = option("Whether texts with spans are tokenised already. By default they show it.")
     skip_empty: bool = option("Leave out texts without a span, as not yet annotated.", False)
     list_repairs: bool = option("Name each span or text of an export that is mended or left out.", False)
+    restore_documents: bool = option("Give a Hub copy of CoNLL-2003 the documents of the original files.", True)
 
     def __post_init__(self) -> None:
         check_tag_scheme(self.tag_scheme)
@@ -169,6 +171,7 @@ class _Loader:
         if self.name and not self.benchmark:
             self.name = short_name(self.name)
         self.sources: dict[str, str] = {}
+        self.from_hub: set[str] = set()
         self.repairs: dict[str, Repairs] = {}
         self.word_marks: dict[str, str] = {}  # how each split of segmented text shows its words
 
@@ -191,6 +194,8 @@ class _Loader:
             logger.info("%s: words are read from %s.", source, self.word_marks[split])
             return build_corpus(sentences, source, "bioes", unit)
         corpus = build_corpus(sentences, source, tag_scheme, unit)
+        if split in self.from_hub and self.arguments.restore_documents:
+            corpus = with_known_documents(corpus)
         return split_into_characters(corpus, source) if self.arguments.split_characters else corpus
 
     def _find(self, split: str) -> tuple[Iterator[Sentence], str, str] | None:
@@ -217,6 +222,7 @@ class _Loader:
             return sentences, display_name(path), unit
         elif self.dataset_name and split in self._hub_splits:
             dataset = self._hub_splits[split]
+            self.from_hub.add(split)
             self.sources[split] = str(benchmark.hub_id if benchmark else self.name)
             source = f"{self.sources[split]} ({split})"
             if benchmark and label_column in (None, benchmark.hub_label_column):

@@ -1,13 +1,13 @@
 """Cutting a tagged corpus into training examples that fit a model."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import Any
 
 from datasets import Dataset, Features, Value
 
-from hf_reprlearn.data.arrow import iter_blocks, write_dataset
+from hf_reprlearn.data.arrow import iter_blocks, iter_column, iter_rows, write_dataset
 from hf_reprlearn.data.corpus import FEATURES
 from hf_reprlearn.text.windows import cut_windows
 from hf_reprlearn.tokenization import WordTokenizer
@@ -30,6 +30,17 @@ def window_corpus(corpus: Dataset, tokenizer: WordTokenizer, document_context: b
             yield from _joined(document, capacity)
 
     return write_dataset(rows(), Features(FEATURES | {"length": Value("int64")}))
+
+
+def has_context(corpus: Dataset) -> bool:
+    """Whether any sentence has a neighbour in its document. None has in a corpus without document markers."""
+    return any(one == other for one, other in pairwise(iter_column(corpus, "document_id")))
+
+
+def without_context(corpus: Dataset) -> Dataset:
+    """Make each sentence a document of its own."""
+    rows = (row | {"document_id": number} for number, row in enumerate(iter_rows(corpus)))
+    return write_dataset(rows, corpus.features)
 
 
 def _joined(pieces: Iterator[dict[str, Any]], capacity: int) -> Iterator[dict[str, Any]]:

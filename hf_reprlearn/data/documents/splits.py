@@ -20,12 +20,14 @@ from hf_reprlearn.data.locations import (
     require_dataset,
     short_name,
 )
+from hf_reprlearn.data.running_text import text_of_rows
 from hf_reprlearn.data.sources import Splits, build_splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
 
 _ORIGINAL_NAMES = {"train": "train", "validation": "valid", "test": "test"}
 _HUB_CONFIGS = {"wikitext-2": "wikitext-2-v1", "wikitext-103": "wikitext-103-v1"}
+_ROWS_ARE_LINES = ("salesforce/wikitext", "wikitext")  # Hub copies of plain files, empty lines included
 BENCHMARKS = {
     "ptb": Benchmark(
         files={split: f"ptb.{name}.txt" for split, name in _ORIGINAL_NAMES.items()},
@@ -56,6 +58,7 @@ class DocumentData(SourceArguments):
     max_train_samples: int | None = option("Read only the first so many training lines.")
     join_lines: bool | None = option("Take each hard-wrapped paragraph as one line. `evaluate` does if training did.")
     split_sentences: bool | None = option("Make a line of each sentence. Likewise.")
+    restore_documents: bool = option("Read the rows of the Hub's WikiText as the lines of its original files.", True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -140,7 +143,10 @@ class _Loader:
             return units_of_path(path, arguments.encoding, column)
         if self.folder is None and self.name and split in self._hub_splits:
             self.sources[split] = self.name
-            return units_of_rows(self._hub_splits[split], column, f"{self.name} ({split})")
+            rows, source = self._hub_splits[split], f"{self.name} ({split})"
+            if arguments.restore_documents and short_name(str(self.hub_id)).lower() in _ROWS_ARE_LINES:
+                return [text_of_rows(rows, column, source)]
+            return units_of_rows(rows, column, source)
         return None
 
     @cached_property
