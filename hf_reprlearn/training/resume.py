@@ -77,13 +77,21 @@ def find_checkpoint(folder: Path, wanted: bool | str | None) -> Path | None:
 
 
 def as_begun(recipe: Recipe) -> Recipe:
-    """A run that is resumed grows its model only if it did at first. Early releases did not, and have no such key."""
+    """A run that is resumed grows its model, and restores documents, only if it did at first.
+
+    Early releases did neither, and their records have no such keys.
+    """
     wanted = recipe.training.get("resume_from_checkpoint")
     folders = [Path(wanted)] if isinstance(wanted, str) else checkpoints(recipe.output_dir) if wanted else []
-    if "grow" in recipe.values or not folders or not (folders[0] / RUN_RECORD).is_file():
+    if not folders or not (folders[0] / RUN_RECORD).is_file():
         return recipe
-    grow = json.loads((folders[0] / RUN_RECORD).read_bytes())["run"].get("--grow", False)
-    return replace(recipe, run=replace(recipe.run, grow=grow))
+    begun, task = json.loads((folders[0] / RUN_RECORD).read_bytes())["run"], recipe.task
+    if "grow" not in recipe.values:
+        recipe = replace(recipe, run=replace(recipe.run, grow=begun.get("--grow", False)))
+    if "restore_documents" not in recipe.values and hasattr(task.arguments, "restore_documents"):
+        arguments = replace(task.arguments, restore_documents=begun.get("--restore_documents", False))
+        recipe = replace(recipe, task=replace(task, arguments=arguments))
+    return recipe
 
 
 def seconds_so_far(checkpoint: Path, identity: dict[str, Any]) -> float:
@@ -91,6 +99,8 @@ def seconds_so_far(checkpoint: Path, identity: dict[str, Any]) -> float:
     if not (checkpoint / RUN_RECORD).is_file():  # the stock Trainer saved it
         return 0.0
     record = json.loads((checkpoint / RUN_RECORD).read_bytes())
+    if "--restore_documents" not in record["run"] and identity.get("--document_context") is False:
+        record["run"].pop("--document_context", None)  # early records have it as true even if no document was marked
     for name, then in record["run"].items():
         if then != (now := identity.get(name)):
             raise UserError(
