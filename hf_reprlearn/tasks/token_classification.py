@@ -14,7 +14,7 @@ from transformers import AutoModelForTokenClassification, PreTrainedConfig, PreT
 from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
 from hf_reprlearn.data.collators import TaggingCollator
 from hf_reprlearn.data.sources import DataArguments, Splits, load_split, load_splits
-from hf_reprlearn.data.windowing import window_corpus
+from hf_reprlearn.data.windowing import has_context, window_corpus, without_context
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.metrics.tagging import score_tags
 from hf_reprlearn.metrics.trainer import TaggingMetrics
@@ -79,7 +79,15 @@ class TokenClassification(Task[Splits]):
         for split, dataset in (("validation", splits.validation), ("test", splits.test)):
             if dataset is not None:
                 self._check_tags(dataset, labels, splits.sources[split], "the training data")
-        return splits
+        return self._scored_as_trained(splits)
+
+    def _scored_as_trained(self, splits: Splits) -> Splits:
+        """A model whose training data has no documents learns from single sentences, and is scored on those."""
+        if not self.arguments.document_context or has_context(splits.train):
+            return splits
+        logger.info("%s marks no documents, so sentences are read one at a time.", splits.sources["train"])
+        scored = {name: data for name in ("validation", "test") if (data := getattr(splits, name)) is not None}
+        return dataclasses.replace(splits, **{name: without_context(data) for name, data in scored.items()})
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
         labels = list(model.config.id2label.values())
@@ -148,7 +156,11 @@ class TokenClassification(Task[Splits]):
         return labels if splits.tags <= set(labels) else sorted(splits.tags | {OUTSIDE})
 
     def config_settings(self, splits: Splits) -> dict[str, Any]:
-        return given_values(self.arguments, ("document_context", "split_characters"))
+        in_context = bool(self.arguments.document_context) and has_context(splits.train)
+        return {"document_context": in_context} | given_values(self.arguments, ["split_characters"])
+
+    def saved_keys(self, config: PreTrainedConfig) -> dict[str, Any]:
+        return {"document_context": config.document_context} if self.arguments.document_context else {}
 
     def examples(self, dataset: Dataset, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int) -> Dataset:
         windows = window_corpus(dataset, tokenizer, bool(self.arguments.document_context))
@@ -172,6 +184,7 @@ class TokenClassification(Task[Splits]):
         context = self.arguments.document_context
         if context is None:
             context = getattr(model.config, "document_context", False)
+        context = context and has_context(dataset)
         tagger = Tagger(model, tokenizer)
         predictions: list[list[str]] = []
         with tqdm(total=len(dataset), desc="Scoring", unit=" sentences", leave=False, disable=None) as progress:

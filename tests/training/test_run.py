@@ -36,6 +36,8 @@ def test_the_output_folder_holds_the_model_and_its_record(trained):
 @pytest.mark.parametrize("kind", STOCK_ENCODERS)
 def test_a_hub_encoder_trains_and_no_file_holds_a_path_or_a_token(kind, stock_folders, small, tmp_path, capfd):
     encoder = {"model_name_or_path": stock_folders[kind], "max_seq_length": 16, "hub_token": "hf_secret"}
+    data = small["train_file"]
+    data.write_text(f"-DOCSTART- O\n\n{data.read_text(encoding='utf-8')}", encoding="utf-8")
     results = hf_reprlearn.train("conll2003/bert-crf", **encoder, **small, keep_checkpoints=True).results
     scores = hf_reprlearn.evaluate(small["output_dir"], test_file=small["validation_file"])
     assert scores == results["metrics"]["validation"]

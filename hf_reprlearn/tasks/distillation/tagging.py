@@ -79,10 +79,14 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
     def _rewrites(self) -> bool:
         return scheme_of(self.teacher.labels) is not None and self.teacher.labels != SEGMENTATION_LABELS
 
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
+        """The documents that the student learns from may be those of the unlabelled text alone."""
+        return self._scored_as_trained(super().load_splits(seed, datasets))
+
     def gold_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
         scheme = self.arguments.tag_scheme if self._rewrites else "auto"  # word classes have none
-        task = TokenClassification(arguments=dataclasses.replace(self.arguments, tag_scheme=scheme))
-        splits = task.load_splits(seed, datasets)
+        arguments = dataclasses.replace(self.arguments, tag_scheme=scheme, document_context=None)
+        splits = TokenClassification(arguments=arguments).load_splits(seed, datasets)
         tags = self._student_tags(scheme_of(splits.tags))
         for tag in sorted(splits.tags - tags):
             raise UserError(
