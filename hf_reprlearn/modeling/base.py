@@ -128,7 +128,7 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
-        remove_credentials(vars(self))
+        remove_credentials(self.__dict__)
         if self.id2label is not None and self.label2id is None:
             self.label2id: dict[str, int] | None = {label: index for index, label in self.id2label.items()}
 
