@@ -18,9 +18,9 @@ from transformers import (
 )
 
 from hf_reprlearn.data.class_weights import WEIGHTS_HELP, class_weights
-from hf_reprlearn.data.labelled.labels import listed
 from hf_reprlearn.data.numeric import Known, NumericData, NumericRows, load_numeric_split, load_numeric_splits
 from hf_reprlearn.data.numeric.collator import FeatureNoise, NumericCollator
+from hf_reprlearn.data.renaming import RENAME_HELP
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.classification import score_classes
@@ -84,11 +84,6 @@ class NumericTask(Task[Splits]):
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Any = None) -> NumericRows:
         rows = load_numeric_split(self.arguments, split, dataset, known_of(model.config), self.has_classes)
-        if rows.labels is not None and (found := set(rows.labels)).isdisjoint(model.config.labels):
-            raise UserError(
-                f"{rows.source} has the labels {listed(sorted(found))}, and the model {listed(model.config.labels)}. "
-                "Give the labels the model's names."
-            )
         warn_of_range(rows.features, model)
         return rows
 
@@ -120,6 +115,7 @@ class NumericClassificationArguments(NumericArguments):
     train_labels_file: str | None = option("One label a line, a flat array, or a table with a column of them.")
     validation_labels_file: str | None = option("Likewise for --validation_file.")
     test_labels_file: str | None = option("Likewise for --test_file.")
+    rename_labels: list[str] | None = option(RENAME_HELP)
     class_weights: dict | list[str] | None = option(WEIGHTS_HELP)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.data.class_weights import WEIGHTS_HELP
 from hf_reprlearn.data.labelled.problems import MULTI_LABEL, long_name
+from hf_reprlearn.data.renaming import RENAME_HELP, Renaming
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
 
@@ -23,6 +24,7 @@ class LabelledArguments(SourceArguments):
         "By default it is inferred from the labels."
     )
     label_separator: str | None = option("What separates several labels in one cell, such as '|'.")
+    rename_labels: list[str] | None = option(RENAME_HELP)
     list_repairs: bool = option("Name each text of an annotation tool's export that is left out.", False)
     class_weights: dict | list[str] | None = option(WEIGHTS_HELP)
     max_train_samples: int | None = option("Use only so many training examples, in the labels' proportions.")
@@ -32,6 +34,7 @@ class LabelledArguments(SourceArguments):
     def __post_init__(self) -> None:
         self.problem_type = long_name(self.problem_type)
         self.text_column_names = column_names(self.text_column_names)
+        Renaming(self.rename_labels)
         if self.label_separator == "":
             raise UserError("--label_separator is empty. Give what stands between two labels, such as '|'.")
         if self.label_separator and self.problem_type not in (None, MULTI_LABEL):

@@ -22,6 +22,7 @@ from hf_reprlearn.data.labelled.layout import Layout, find_layout
 from hf_reprlearn.data.labelled.problems import MULTI_LABEL, MULTIPLE_CHOICE, PAIRS, REGRESSION, SINGLE_LABEL, Problem
 from hf_reprlearn.data.labelled.table import Row, Table, empty
 from hf_reprlearn.data.labelled.texts import joined_rows, warn_if_joined
+from hf_reprlearn.data.renaming import Renaming
 from hf_reprlearn.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ _POSITIVE_CLASSES = ("entailment", "equivalent", "duplicate")
 
 @dataclass(frozen=True)
 class Examples:
-    """`places` says where each class that occurs is first seen. `declared` classes have ids that a file may use.
+    """`places` says where each class that occurs is first seen. `ids` are those of its `Meaning`.
 
     `origin` is the benchmark that the rows are known to be from, with the number of labelled examples that were read.
     """
@@ -46,7 +47,7 @@ class Examples:
     dataset: Dataset
     problem: Problem
     places: dict[str, str] = field(default_factory=dict)
-    declared: bool = False
+    ids: list[str] = field(default_factory=list)
     origin: tuple[LabelledBenchmark, int] | None = None
     record: dict[str, Any] = field(default_factory=dict)  # for the split's description
 
@@ -69,6 +70,7 @@ class Reading:
     like: Examples | None = None
     preferred: Preferred = NO_PREFERENCE
     repairs: Repairs = field(default_factory=Repairs)
+    rename: Renaming = field(default_factory=Renaming)
 
     def open(self, path: str | os.PathLike[str]) -> Table:
         named = Preferred(self.arguments.text_column_names, self.arguments.label_column_name)
@@ -140,11 +142,11 @@ def read_examples(table: Table, reading: Reading) -> Examples:
     if reading.labelled:
         return _read_labelled(table, layout, reading)
     problem_type = reading.problem_type or (benchmark.type if benchmark else SINGLE_LABEL)
-    classes = list(benchmark.labels) if benchmark and problem_type == SINGLE_LABEL else []
+    ids = list(map(reading.rename, benchmark.labels)) if benchmark and problem_type == SINGLE_LABEL else []
     dataset = write_dataset(map(layout.example, table.read(layout.columns)), _features(layout))
     if not len(dataset):
         raise empty(table.source)
-    return Examples(dataset, Problem(problem_type, classes, layout.is_pair))
+    return Examples(dataset, Problem(problem_type, list(dict.fromkeys(ids)), layout.is_pair), ids=ids)
 
 
 def _check_official(table: Table, reading: Reading) -> None:
@@ -201,7 +203,9 @@ def _read_pairs(table: Table, layout: Layout, reading: Reading) -> Examples:
     classes = reading.benchmark.labels if reading.benchmark and (reading.official or table.benchmark) else ()
     problem = Problem(PAIRS, [], True)
     if positive := next((name for name in _POSITIVE_CLASSES if name in classes), None):
-        labelled = _read_labelled(table, layout, replace(reading, problem_type=SINGLE_LABEL, like=None))
+        labelled = _read_labelled(
+            table, layout, replace(reading, problem_type=SINGLE_LABEL, like=None, rename=Renaming())
+        )
         kept = (row for row in iter_rows(labelled.dataset) if row["label"] == positive)
         dataset, total = write_dataset(kept, _features(layout)), len(labelled.dataset)
         if not len(dataset):
@@ -273,7 +277,7 @@ def _read_labelled(table: Table, layout: Layout, reading: Reading) -> Examples:
         logger.info("%s: reading %s -> %r as %s%s.", table.source, listed(layout.texts), column, meaning.type, classes)
     origin = (benchmark, len(dataset)) if benchmark and (reading.official or table.benchmark) else None
     problem = Problem(meaning.type, meaning.classes, layout.is_pair)
-    return Examples(dataset, problem, _places(labels, meaning), meaning.declared, origin, reading.repairs.record())
+    return Examples(dataset, problem, _places(labels, meaning), meaning.ids, origin, reading.repairs.record())
 
 
 def _places(labels: Labels, meaning: Meaning) -> dict[str, str]:
@@ -298,9 +302,9 @@ def _meaning(labels: Labels, reading: Reading) -> Meaning:
     if problem_type == MULTIPLE_CHOICE:
         return labels.as_positions(problem_type)
     if like:
-        return labels.as_classes(problem_type, like.problem.labels, like.declared, binding=True)
-    known = benchmark.labels if benchmark and problem_type == SINGLE_LABEL else ()
-    meaning = labels.as_classes(problem_type, known, reading.by_id, binding=official)
+        return labels.as_classes(problem_type, like.problem.labels, like.ids, True, reading.rename)
+    known = list(map(reading.rename, benchmark.labels)) if benchmark and problem_type == SINGLE_LABEL else []
+    meaning = labels.as_classes(problem_type, known, known if reading.by_id else (), official, reading.rename)
     for cell, name in meaning.values.items():
         if official and known and name not in known:
             raise UserError(

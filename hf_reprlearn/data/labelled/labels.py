@@ -16,6 +16,7 @@ from hf_reprlearn.data.labelled.benchmarks import NLI_LABELS
 from hf_reprlearn.data.labelled.columns import NoLabels
 from hf_reprlearn.data.labelled.problems import MULTI_LABEL, REGRESSION, SINGLE_LABEL
 from hf_reprlearn.data.labelled.table import LABEL_STUDIO, Table
+from hf_reprlearn.data.renaming import Renaming
 from hf_reprlearn.data.wording import abridged
 from hf_reprlearn.errors import UserError
 
@@ -35,13 +36,13 @@ _UNPRINTABLE = re.compile("[\n\ud800-\udfff]")
 class Meaning:
     """`values` has the value of each distinct cell, but for those whose rows are dropped.
 
-    `declared` says that the classes and their ids are a benchmark's or a `ClassLabel`'s.
+    `ids` has the class that each number stands for, if a benchmark or a `ClassLabel` says so.
     """
 
     type: str
     values: dict[Cell, Any]
     classes: list[str] = field(default_factory=list)
-    declared: bool = False
+    ids: list[str] = field(default_factory=list)
 
 
 class Labels:
@@ -163,10 +164,12 @@ class Labels:
             values[cell] = int(number)
         return Meaning(problem_type, values)
 
-    def as_classes(self, problem_type: str, known: Sequence[str], by_id: bool, binding: bool) -> Meaning:
+    def as_classes(
+        self, problem_type: str, known: Sequence[str], ids: Sequence[str], binding: bool, rename: Renaming
+    ) -> Meaning:
         """Name the classes. Labels take the `known` names if all of them can, or if those are `binding`.
 
-        A label finds its known name in any letter case, or with `by_id` by its position.
+        A label that `rename` leaves alone may be a position in `ids`. Otherwise it is a name, in any letter case.
         """
         parts = self._parts_of_cells(problem_type)
         names = {part: self._class_name(part) for part in chain.from_iterable(parts.values())}
@@ -176,24 +179,28 @@ class Labels:
         is_nli = set(NLI_LABELS) <= {name.casefold() for name in (*known, *names.values())}
         withheld = {"-": is_nli and "-" not in known, "-1": self.official}
         names = {part: name for part, name in names.items() if not withheld.get(name)}
+        by_id = {} if declared else {str(position): name for position, name in enumerate(ids)}
+        matched = {part: by_id.get(name) for part, name in names.items() if not rename.names(name)}
+        names = {part: rename(name) for part, name in names.items()}
         lookup = {name.casefold(): name for name in known} | {name: name for name in known}
-        if by_id and not declared and not any(map(_WHOLE.fullmatch, known)):
-            lookup |= {str(position): name for position, name in enumerate(known)}
-        matched = {part: lookup.get(name) or lookup.get(name.casefold()) for part, name in names.items()}
+        matched = {
+            part: matched.get(part) or lookup.get(name) or lookup.get(name.casefold()) for part, name in names.items()
+        }
+        own_ids = [] if any(map(_WHOLE.fullmatch, declared)) else list(map(rename, declared))
+        declared = list(map(rename, declared))
         if known and (binding or all(matched.values())):
             names, declared = {part: name or names[part] for part, name in matched.items()}, list(known)
+            own_ids = list(ids) or [lookup.get(name) or lookup.get(name.casefold(), name) for name in own_ids]
         kept = {cell: items for cell, items in parts.items() if all(item in names for item in items)}
         if not declared:
             self._refuse_near_twins(kept, names)
-        classes = declared or _in_order(set(names.values()))
+        classes = list(dict.fromkeys(declared)) or _in_order(set(names.values()))
         if problem_type == SINGLE_LABEL:
-            return Meaning(
-                problem_type, {cell: names[items[0]] for cell, items in kept.items()}, classes, bool(declared)
-            )
+            return Meaning(problem_type, {cell: names[items[0]] for cell, items in kept.items()}, classes, own_ids)
         values: dict[Cell, Any] = {
             cell: list(dict.fromkeys(names[item] for item in items)) for cell, items in kept.items()
         }
-        return Meaning(problem_type, values, classes, bool(declared))
+        return Meaning(problem_type, values, classes, own_ids)
 
     def _spelling(self, value: Any, number: int) -> str:
         if value is None or (isinstance(value, float) and math.isnan(value)):

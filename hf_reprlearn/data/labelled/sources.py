@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -25,10 +25,12 @@ from hf_reprlearn.data.labelled.benchmarks import (
 from hf_reprlearn.data.labelled.columns import NO_PREFERENCE, NoLabels, Preferred
 from hf_reprlearn.data.labelled.examples import Examples, Reading, read_examples
 from hf_reprlearn.data.labelled.labels import listed
+from hf_reprlearn.data.labelled.matching import how_to_rename
 from hf_reprlearn.data.labelled.problems import SINGLE_LABEL, Problem, long_name
 from hf_reprlearn.data.labelled.sampling import cut, hold_out
 from hf_reprlearn.data.labelled.table import dataset_table
 from hf_reprlearn.data.locations import canonical_split, find_file, load_hub_splits, require_dataset, short_name
+from hf_reprlearn.data.renaming import Renaming
 from hf_reprlearn.data.sources import Splits, digest_of
 from hf_reprlearn.errors import UserError, suggestion
 
@@ -40,10 +42,14 @@ _SAMPLE = "train_sample.*"  # stands in for a benchmark's training file
 
 @dataclass(frozen=True, kw_only=True)
 class LabelledSplits(Splits):
-    """The data of one run. `more_tests` are reported beside `test`, as MNLI's mismatched dev set is."""
+    """The data of one run. `more_tests` are reported beside `test`, as MNLI's mismatched dev set is.
+
+    `ids` has the class that each number stands for, if a benchmark or a `ClassLabel` says so.
+    """
 
     problem: Problem
     more_tests: dict[str, Dataset]
+    ids: Sequence[str] = ()
 
 
 def load_labelled_splits(
@@ -65,6 +71,7 @@ def load_labelled_splits(
     for role, split in loader.roles().items():
         if (with_tests or role == "validation") and (examples := loader.load_like(training, split)) is not None:
             read[role], sources[role] = examples, loader.sources[split]
+    loader.rename.refuse_unused(problem.labels)
     loaded = {role: examples.dataset for role, examples in read.items()}
     if held_out := "validation" not in loaded:
         sources["validation"] = source
@@ -93,6 +100,7 @@ def load_labelled_splits(
         description=description,
         digest=digest_of(loaded["train"], prefix=json.dumps(problem)),
         problem=problem,
+        ids=training.ids,
         more_tests={role: dataset for role, dataset in loaded.items() if role not in LIMITS},
     )
 
@@ -105,6 +113,19 @@ def load_labelled_split(
     labelled: bool = True,
     preferred: Preferred = NO_PREFERENCE,
 ) -> tuple[Dataset, Problem]:
+    """Return the rows and the problem of `load_labelled_examples`."""
+    examples = load_labelled_examples(arguments, split, problem_type, dataset, labelled, preferred)
+    return examples.dataset, examples.problem
+
+
+def load_labelled_examples(
+    arguments: LabelledArguments,
+    split: str,
+    problem_type: str | None = None,
+    dataset: Dataset | None = None,
+    labelled: bool = True,
+    preferred: Preferred = NO_PREFERENCE,
+) -> Examples:
     """Load one split under its own name, for evaluating or, without `labelled`, for predicting.
 
     Nothing is held out, and the other splits need not exist. `problem_type` is the model's, if that is known.
@@ -122,7 +143,9 @@ def load_labelled_split(
             f"{dev} or as the --test_file."
         ) from error
     _sample_of(examples, split, f"The {split} split")
-    return cut(examples.dataset, examples.problem.type, _limit(arguments, split)), examples.problem
+    if not loader.rename.used:  # one split need not have every class
+        loader.rename.refuse_unused(examples.problem.labels)
+    return replace(examples, dataset=cut(examples.dataset, examples.problem.type, _limit(arguments, split)))
 
 
 class _Loader:
@@ -146,6 +169,7 @@ class _Loader:
             self.hub_config = arguments.dataset_config_name
         self.hub_splits: dict[str | None, dict[str, Dataset]] = {}
         self.sources: dict[str, str] = {}
+        self.rename = Renaming(arguments.rename_labels)
 
     def roles(self) -> dict[str, str]:
         """Map each part of a run but training to the split that plays it."""
@@ -190,12 +214,13 @@ class _Loader:
                 "the same columns, or name those with --text_column_names."
             )
         known = training.problem.labels
-        for label, place in examples.places.items():
-            if label not in known:
-                raise UserError(
-                    f"{place} has the label {label!r:.60}, which the training data lacks: {self.sources['train']} has "
-                    f"{listed(known)}. Correct it, or add training examples.{suggestion(label, known)}"
-                )
+        if unknown := [label for label in examples.places if label not in known]:
+            label = unknown[0]
+            advice = f"Correct it, or add training examples.{suggestion(label, known)}"
+            raise UserError(
+                f"{examples.places[label]} has the label {label!r:.60}, which the training data lacks: "
+                f"{self.sources['train']} has {listed(known)}. {advice} {how_to_rename(sorted(unknown))}"
+            )
         return examples
 
     def describe(self) -> dict[str, Any]:
@@ -218,7 +243,7 @@ class _Loader:
         # A recipe's benchmark says nothing about the numbers in a user's own training file, unless the task is named.
         by_id = not self.replaced or glue_task(self.arguments) is not None
         settings |= {"benchmark": self.named, "by_id": by_id, "repairs": Repairs(self.arguments.list_repairs)}
-        return Reading(arguments=self.arguments, problem_type=problem_type, **settings)
+        return Reading(arguments=self.arguments, problem_type=problem_type, rename=self.rename, **settings)
 
     def _is_own(self, split: str) -> bool:
         return split in self.given or getattr(self.arguments, f"{split}_file", None) is not None

@@ -65,7 +65,7 @@ def _with_labels(rows: NumericRows, given: Any, wanted: Wanted) -> NumericRows:
             f"{rows.source} has {len(rows):,} examples, but {table.source} has {len(cells):,} labels. Give one for "
             "each, in the same order."
         )
-    return replace(rows, **class_names(labels, cells, wanted.known.classes))
+    return replace(rows, **class_names(labels, cells, wanted))
 
 
 def _label_table(given: Any, wanted: Wanted) -> tuple[Table, str]:

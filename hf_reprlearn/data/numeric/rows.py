@@ -7,8 +7,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_reprlearn.data.labelled.labels import Cell, Labels
+from hf_reprlearn.data.labelled.labels import Cell, Labels, listed
+from hf_reprlearn.data.labelled.matching import how_to_rename
 from hf_reprlearn.data.labelled.problems import SINGLE_LABEL
+from hf_reprlearn.data.renaming import Renaming
 from hf_reprlearn.errors import UserError
 
 
@@ -56,10 +58,11 @@ class Wanted(NamedTuple):
     feature_columns: Sequence[str] | None = None
     encoding: str | None = None
     known: Known = Known()
+    rename: Renaming | None = None
 
 
-def class_names(column: Labels, cells: Sequence[Cell], known: Sequence[str]) -> dict[str, Any]:
-    """Return the `labels` and `classes` of `NumericRows`."""
+def class_names(column: Labels, cells: Sequence[Cell], wanted: Wanted) -> dict[str, Any]:
+    """Return the `labels` and `classes` of `NumericRows`. Refuse labels that share no name with the known classes."""
     for cell in column.counts:
         if not cell or not isinstance(cell, str):
             raise UserError(f"{column.place(cell)} needs one label, but has {cell or 'none'}. Label or remove it.")
@@ -70,8 +73,14 @@ def class_names(column: Labels, cells: Sequence[Cell], known: Sequence[str]) -> 
                     f"{column.place(cell)} has the label {cell}, but this network learns classes, and not scores. "
                     "Check --label_column_name."
                 )
-    meaning = column.as_classes(SINGLE_LABEL, known, by_id=False, binding=bool(known))
+    known = wanted.known.classes
+    meaning = column.as_classes(SINGLE_LABEL, known, (), bool(known), wanted.rename or Renaming())
     for cell in column.counts:
         if cell not in meaning.values:
             raise UserError(f"{column.place(cell)} has {cell!r}, which stands for no label. Label or remove it.")
+    if known and (found := set(meaning.values.values())).isdisjoint(known):
+        raise UserError(
+            f"{column.table.source} has the labels {listed(sorted(found))}, and the model {listed(known)}. "
+            f"{how_to_rename(sorted(found))}"
+        )
     return {"labels": np.array([meaning.values[cell] for cell in cells], object), "classes": meaning.classes}

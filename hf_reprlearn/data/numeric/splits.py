@@ -16,6 +16,7 @@ from hf_reprlearn.data.holdout import held_out_size
 from hf_reprlearn.data.locations import canonical_split, find_file, given_splits, load_hub_splits
 from hf_reprlearn.data.numeric.reading import read_numeric
 from hf_reprlearn.data.numeric.rows import Known, NumericRows, Wanted
+from hf_reprlearn.data.renaming import Renaming
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
@@ -46,6 +47,7 @@ def load_numeric_splits(arguments: NumericData, seed: int, datasets: Mapping[str
     loaded = {"train": (train := loader.require("train", Known()))}
     known = Known(train.features.shape[1], train.names, train.label_column, train.classes)
     loaded |= {split: found for split in ("validation", "test") if (found := loader.load(split, known)) is not None}
+    loader.rename.refuse_unused(train.classes)
     if held_out := "validation" not in loaded:
         loaded["train"], loaded["validation"] = _hold_out(train, arguments.validation_fraction, seed)
     loaded = {split: _limited(loaded[split], split, arguments) for split in LIMITS if split in loaded}
@@ -75,7 +77,11 @@ def load_numeric_splits(arguments: NumericData, seed: int, datasets: Mapping[str
 def load_numeric_split(arguments: NumericData, split: str, given: Any, known: Known, labels: bool) -> NumericRows:
     """Load one split, for evaluation."""
     split = canonical_split(split)
-    return _limited(_Loader(arguments, {split: given}, labels).require(split, known), split, arguments)
+    loader = _Loader(arguments, {split: given}, labels)
+    rows = loader.require(split, known)
+    if not loader.rename.used:  # one split need not have every class
+        loader.rename.refuse_unused(rows.classes)
+    return _limited(rows, split, arguments)
 
 
 def _digest(rows: NumericRows) -> str:
@@ -109,7 +115,9 @@ class _Loader:
         replaced = "train" in self.given or arguments.train_file is not None
         self.name, self.folder = (None, None) if replaced else (arguments.dataset_name, arguments.data_dir)
         self.is_mnist = self.name == "mnist"
-        self.wanted = Wanted(labels, arguments.label_column_name, arguments.feature_column_names, arguments.encoding)
+        self.rename = Renaming(getattr(arguments, "rename_labels", None))
+        columns = (arguments.label_column_name, arguments.feature_column_names)
+        self.wanted = Wanted(labels, *columns, arguments.encoding, rename=self.rename)
 
     def require(self, split: str, known: Known) -> NumericRows:
         if (rows := self.load(split, known)) is None:

@@ -48,7 +48,7 @@ def table_rows(table: Table, has_header: bool, wanted: Wanted) -> NumericRows:
         names=names if has_header else None,
         label_column=label,
         image_shape=image_shape(np.shape(first.cells[names[0]])) if len(names) == 1 else None,
-        **class_names(labels, cells, wanted.known.classes) if wanted.labels else {},
+        **class_names(labels, cells, wanted) if wanted.labels else {},
     )
 
 
