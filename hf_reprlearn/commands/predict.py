@@ -43,7 +43,7 @@ _READING = {
     "null_threshold": "by how much no answer must lead",
 }
 _TABLE_READERS = ClassificationPipeline | AutoencodingPipeline | TextsPipeline
-_SUBMISSION = {"submission_dir", "task_name", "data_dir"}
+_SUBMISSION = {"submission_dir", "task_name", "data_dir", "rename_labels"}
 _FORM = ("output_format", "least_confident_first", "from_name", "to_name")
 _LOADING = {"model", "device", "revision", "trust_remote_code"}
 
@@ -77,6 +77,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--submission_dir", help="write GLUE's submission file for --task_name there instead")
     parser.add_argument("--task_name", help="that GLUE task")
     parser.add_argument("--data_dir", help="its original files, if they are not to come from the Hub")
+    parser.add_argument("--rename_labels", nargs="+", help="the model's name for its classes: entailment=LABEL_2 ...")
     add_drawing_flags(parser)
     add_loading_flags(parser)
     add_translation_flags(parser)

@@ -29,12 +29,14 @@ from hf_reprlearn.data.labelled import (
     LabelledSplits,
     Preferred,
     glue_task,
-    load_labelled_split,
     load_labelled_splits,
 )
 from hf_reprlearn.data.labelled.benchmarks import find_benchmark
+from hf_reprlearn.data.labelled.matching import match_labels, renamed
 from hf_reprlearn.data.labelled.problems import MULTIPLE_CHOICE as _CHOICES
-from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.data.labelled.sources import load_labelled_examples
+from hf_reprlearn.data.renaming import Renaming
+from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.classification import GLUE_SCORES, score_classes, score_label_sets, score_numbers
 from hf_reprlearn.modeling.base import DECODER_KEYS, IN_BATCH_KEYS, ReprlearnConfig, label_names, weights_of_classes
 from hf_reprlearn.modeling.sequence_classification import MULTIPLE_CHOICE, TASK, problem_type_of
@@ -107,7 +109,8 @@ class TextClassification(Task[LabelledSplits]):
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
         """Read a split, with its labels under the model's names for them."""
         config, kind = model.config, self.problem_type(model.config)
-        dataset, problem = load_labelled_split(self.arguments, split, kind, dataset, preferred=columns_of(config))
+        examples = load_labelled_examples(self.arguments, split, kind, dataset, preferred=columns_of(config))
+        problem = examples.problem
         if problem.type != kind:
             raise UserError(f"The model is for {kind}, but the data is for {problem.type}.")
         if kind != _CHOICES and getattr(config, "is_pair", problem.is_pair) != problem.is_pair:
@@ -116,7 +119,7 @@ class TextClassification(Task[LabelledSplits]):
                 f"The model reads {shapes[config.is_pair]}, but the data has {shapes[problem.is_pair]}. Check "
                 "--text_column_names."
             )
-        return renamed(dataset, match_labels(problem.labels, label_names(config)))
+        return renamed(examples.dataset, match_labels(problem.labels, label_names(config), examples.ids))
 
     def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
         return count_words(
@@ -193,7 +196,8 @@ class TextClassification(Task[LabelledSplits]):
         else:
             scores = score_classes(logits.argmax(1), gold, labels)
             if "f1" in self._names(kind):
-                scores["f1"] = scores["per_class"].get(_paraphrase_label(labels), {"f1": 0.0})["f1"]
+                paraphrase = _paraphrase_label(labels, Renaming(self.arguments.rename_labels))
+                scores["f1"] = scores["per_class"].get(paraphrase, {"f1": 0.0})["f1"]
         return {name: scores[name] for name in self._names(kind)} | scores
 
     def _while_training(self, kind: str, labels: Sequence[str], prediction: EvalPrediction) -> dict[str, float]:
@@ -243,38 +247,8 @@ def _stock_loss(
     return classification_loss(outputs.logits, labels, kind, num_items_in_batch, weights)
 
 
-def _paraphrase_label(labels: Sequence[str]) -> str:
+def _paraphrase_label(labels: Sequence[str], rename: Renaming) -> str:
     """The class whose F1 is reported for MRPC and QQP."""
-    return next((label for label in labels if label.lower() in ("equivalent", "duplicate")), labels[-1])
-
-
-def renamed(dataset: Dataset, names: Mapping[str, str]) -> Dataset:
-    """Give each class, whether it stands alone or in a list, its new name."""
-    if all(name == label for label, name in names.items()):
-        return dataset
-
-    def rename(label: str | list[str]) -> str | list[str]:
-        return names[label] if isinstance(label, str) else [names[each] for each in label]
-
-    return write_dataset((row | {"label": rename(row["label"])} for row in iter_rows(dataset)), dataset.features)
-
-
-def match_labels(found: Sequence[str], known: Sequence[str]) -> dict[str, str]:
-    """Match the data's classes to the model's: by name in any case, or else by number if one side has only numbers."""
-    by_case = {name.casefold(): name for name in known} | {name: name for name in known}
-    names = {label: by_case.get(label, by_case.get(label.casefold(), "")) for label in found}
-    if all(names.values()):
-        return names
-    numbered = {str(index): name for index, name in enumerate(known)}
-    if not any(names.values()) and set(found) <= set(numbered):
-        names = {label: numbered[label] for label in found}
-    elif list(known) == [f"LABEL_{index}" for index in range(len(found))]:
-        names = dict(zip(found, known, strict=True))
-    else:
-        label = next(label for label in found if not names[label])
-        raise UserError(
-            f"The data has the label {label!r:.60}, which the model lacks.{suggestion(label, known)} It has: "
-            f"{', '.join(known)!s:.300}."
-        )
-    logger.warning("The labels are matched by number: %s.", ", ".join(f"{a} is {b}" for a, b in names.items()))
-    return names
+    names = {rename(name).lower() for name in ("equivalent", "duplicate")}
+    names |= {f"label_{name}" for name in names}
+    return next((label for label in labels if label.lower() in names), labels[-1])

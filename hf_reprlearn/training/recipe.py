@@ -25,7 +25,7 @@ from hf_reprlearn.training.stock_heads import attention_dropout_field
 _DATA_KEYS = (
     *("dataset_name", "dataset_config_name", "dataset_revision", "data_dir"),
     *("train_file", "validation_file", "test_file", "encoding", "text_column_name", "label_column_name"),
-    *("task_name", "text_column_names", "source_lang", "target_lang"),
+    *("task_name", "text_column_names", "source_lang", "target_lang", "rename_labels"),
     *("feature_column_names", "train_labels_file", "validation_labels_file", "test_labels_file"),
 )
 _BATCH_SIZES = ("max_tokens_per_batch", "per_device_train_batch_size")

@@ -9,10 +9,10 @@ from hf_reprlearn.analysis.recognition import Labelled
 from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
 from hf_reprlearn.data.labelled import load_labelled_split
 from hf_reprlearn.data.labelled.labels import listed
+from hf_reprlearn.data.labelled.matching import match_labels, renamed
 from hf_reprlearn.data.sources import load_split
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.tasks.judges import Judge, Spans, WordClasses, judge_of_texts
-from hf_reprlearn.tasks.text_classification import match_labels, renamed
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, scheme_of, split_tag
 
 logger = logging.getLogger(__name__)
@@ -40,13 +40,14 @@ def judges_of(data: Labelled, arguments: ComparisonArguments) -> dict[str, Judge
 
 
 def _other_texts(data: Labelled, arguments: ComparisonArguments) -> Judge:
-    own, reading = data.splits.problem, dataclasses.replace(data.task.arguments, test_file=arguments.other_test_file)
+    own = data.splits.problem
+    reading = dataclasses.replace(data.task.arguments, test_file=arguments.other_test_file, rename_labels=None)
     dataset, problem = load_labelled_split(reading, "test", own.type)
     if problem.is_pair != own.is_pair:
         raise UserError(f"Of {arguments.other_test_file} and the training data, only one has pairs of texts.")
     names = _checked(arguments.other_names, problem.labels, own.labels)
     rest = [label for label in problem.labels if label not in names]
-    names |= match_labels(rest, own.labels)
+    names |= match_labels(rest, own.labels, flag="other_labels")
     return judge_of_texts(renamed(dataset, names), arguments.metric, own.type, own.labels)
 
 

@@ -17,6 +17,7 @@ from hf_reprlearn.data.documents.reading import units_of_path
 from hf_reprlearn.data.files import is_table_name
 from hf_reprlearn.data.labelled import LabelledArguments, LabelledSplits, Problem, read_texts
 from hf_reprlearn.data.labelled.examples import example_features
+from hf_reprlearn.data.labelled.matching import match_labels, renamed
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.nn.classification import MULTI_LABEL, REGRESSION, SINGLE_LABEL
@@ -24,7 +25,7 @@ from hf_reprlearn.runtime.classes import example_of
 from hf_reprlearn.tasks.classifier import TextRunner
 from hf_reprlearn.tasks.distillation.base import DistillationArguments, Distilled, Row
 from hf_reprlearn.tasks.distillation.teacher import Rows
-from hf_reprlearn.tasks.text_classification import TextClassification, columns_of, match_labels, renamed
+from hf_reprlearn.tasks.text_classification import TextClassification, columns_of
 
 _TEXTS = ("text", "text_pair")
 
@@ -68,7 +69,7 @@ class DistilledClassification(Distilled[LabelledSplits], TextClassification):
         if problem.type != splits.problem.type:
             raise UserError(f"The teacher is for {problem.type}, but the data is for {splits.problem.type}.")
         try:
-            names = match_labels(splits.problem.labels, self.teacher.labels)
+            names = match_labels(splits.problem.labels, self.teacher.labels, splits.ids)
         except UserError as error:
             raise UserError(f"{splits.sources['train']} does not fit the teacher. {error}") from error
         roles = [role for role in ("train", "validation", "test") if getattr(splits, role) is not None]
