@@ -22,6 +22,7 @@ from hf_reprlearn.modeling.base import (
     label_names,
 )
 from hf_reprlearn.modeling.growing import grown_labels, inherit_labels, label_settings, report_labels
+from hf_reprlearn.modeling.keywords import config_fields
 from hf_reprlearn.modeling.language_modeling import BIDIRECTIONAL, CAUSAL, PRETRAINING
 from hf_reprlearn.modeling.registry import ARCHITECTURES
 from hf_reprlearn.modeling.word_vectors import VectorsConfig
@@ -133,7 +134,9 @@ def _on_stock_encoder(
     is_tagger = recipe.task.name == TAGGING and has_head(config, auto_class)
     grown = grown_labels(known, labels) if is_tagger and recipe.grows else None
     model_class = ARCHITECTURES[CompositeConfig.model_type].models[auto_class]
+    of_task = {key: settings.pop(key) for key in sorted(settings.keys() - config_fields(CompositeConfig))}
     model = model_class.from_encoder_pretrained(source, grown or labels, recipe.model_options | of_encoder, **settings)
+    model.config.update(of_task)  # what a task saves beside the config's fields
     if grown:
         stock = auto_class.from_pretrained(source, use_safetensors=True, **recipe.model_options)
         inherit_labels(model.tagger, stock.state_dict(), known, grown)
