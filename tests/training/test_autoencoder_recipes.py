@@ -77,7 +77,7 @@ def test_a_network_learns_classes_and_is_used_in_every_way(tmp_path, monkeypatch
     np.testing.assert_allclose(hf_reprlearn.embed(out, pictures), hidden, atol=1e-5)
     assert "reads 16 finite numbers, but got 2" in command("predict", out, "1 2")[2]
     np.savez(tmp_path / "named.npz", pictures / 255, np.array(list("abcd"))[rows])
-    with pytest.raises(UserError, match="Give the labels the model's names"):
+    with pytest.raises(UserError, match="pass --rename_labels a=CLASS"):
         hf_reprlearn.evaluate(out, test_file=tmp_path / "named.npz")
     assert "in the same unit" not in caplog.text
     hf_reprlearn.pipeline(model=out)(pictures / 255, batch_size=8)
