@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from hf_reprlearn.data.seen import SeenExamples
 from hf_reprlearn.data.vector_files import write_vectors
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.model_conversion import MODEL_TYPES, convert_model, is_elmo_folder
@@ -93,13 +94,13 @@ def _convert_head(source: str, target: Path, arguments: ConversionArguments) -> 
     task, model, tokenizer = load_model(
         source, device="cpu", head_name=arguments.head_name, revision=arguments.model_revision
     )
-    replace_model(target, model, tokenizer)
+    replace_model(target, model, tokenizer, SeenExamples.load(source))
     return {"source": source, "task": task.name, "class": type(model).__name__, "output_dir": str(target)}
 
 
 def _convert_encoder(source: str, target: Path, model_type: str, revision: str | None) -> dict[str, Any]:
     kind, model, tokenizer = convert_model(source, model_type, revision)
-    replace_model(target, model, tokenizer)
+    replace_model(target, model, tokenizer, SeenExamples.load(source))
     made = {"class": type(model).__name__, "parameters": model.num_parameters(), "output_dir": str(target)}
     return {"source": source, "format": kind} | made
 

@@ -25,6 +25,9 @@ def remove_credentials(settings: MutableMapping[str, Any]) -> None:
             del settings[key]
         elif isinstance(value, dict):
             remove_credentials(value)
+        elif isinstance(value, list):
+            for item in (item for item in value if isinstance(item, dict)):
+                remove_credentials(item)
         elif hasattr(value, "model_type"):  # a config inside a config
             remove_credentials(vars(value))
 

@@ -4,6 +4,7 @@ A shim only imports the installed classes. The stock way, copying their source, 
 """
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from hf_reprlearn.errors import INSTALL
 MODEL_SHIM = "modeling_reprlearn"
 TOKENIZER_SHIM = "tokenization_reprlearn"
 
+_BARE_IMPORT = re.compile(r"^from (?P<package>\w+) import (?P<names>[\w, ]+)\n", re.MULTILINE)
 # transformers checks the imports that are outside a `try`, and would tell people to install each by its name from PyPI.
 _IMPORT = """\
 try:
@@ -37,12 +39,14 @@ def write_shim(folder: str | os.PathLike[str], module: str, classes: Iterable[ty
     packages: dict[str, list[str]] = {}
     for cls in classes:
         packages.setdefault(cls.__module__.partition(".")[0], []).append(cls.__name__)
-    imports = [
-        _IMPORT.format(package=package, names=", ".join(names), advice=_advice(package))
-        for package, names in packages.items()
-    ]
+    imports = "".join(f"from {package} import {', '.join(names)}\n" for package, names in packages.items())
     Path(folder).mkdir(parents=True, exist_ok=True)
-    Path(folder, f"{module}.py").write_text("".join(imports), encoding="utf-8")
+    Path(folder, f"{module}.py").write_text(with_install_advice(imports), encoding="utf-8")
+
+
+def with_install_advice(shim: str) -> str:
+    """Make each bare import of a shim say how to get its package."""
+    return _BARE_IMPORT.sub(lambda line: _IMPORT.format(**line.groupdict(), advice=_advice(line["package"])), shim)
 
 
 def _advice(package: str) -> str:

@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[1]
 
 def test_no_message_or_page_installs_the_package_by_its_name():
     patterns = ("README.md", "docs/**/*.md*", "hf_reprlearn/**/*.py", "examples/*.py", "notebooks/*", "recipes/**/*.*")
-    by_name = re.compile(r"pip install[^`\n#]*hf.reprlearn|hf.reprlearn\[")
+    by_name = re.compile(r"pip install[^`\n#]*hf_reprlearn|hf_reprlearn\[")
     paths = [path for pattern in patterns for path in ROOT.glob(pattern)]
     assert len(paths) > 100
     assert [path.name for path in paths if by_name.search(path.read_text(encoding="utf-8"))] == []

@@ -18,6 +18,7 @@ from hf_reprlearn.data.files import STDIN, read_lines, suffix_of
 from hf_reprlearn.data.labelled.benchmarks import OTHERS
 from hf_reprlearn.data.labelled.columns import USUAL_NAMES, folded
 from hf_reprlearn.data.locations import find_file
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import convert_all, field_types, fill
@@ -60,7 +61,9 @@ def recognise_task(name: str | None, options: Mapping[str, Any]) -> type[Task]:
     raise UserError(f"--task {name} is for `reprlearn train` only. {_ADVICE}")
 
 
-def load_labelled(task_class: type[Task], options: Mapping[str, Any], seed: int) -> Labelled:
+def load_labelled(
+    task_class: type[Task], options: Mapping[str, Any], seed: int, seen: SeenExamples = NOTHING_SEEN
+) -> Labelled:
     """Read the splits that data keys name. `options` may also hold the `DATASET_KEYS`."""
     known = field_types(task_class.arguments_class)
     values = {key: value for key, value in options.items() if key not in DATASET_KEYS}
@@ -69,7 +72,7 @@ def load_labelled(task_class: type[Task], options: Mapping[str, Any], seed: int)
     if options.keys() & {"train_file", "train_dataset"} and (named := options.keys() & {"dataset_name", "data_dir"}):
         raise UserError(f"--{min(named)} and your own training data are both given. Leave one out.")
     task = task_class(arguments=fill(task_class.arguments_class, convert_all(values, known)))
-    splits: Splits = task.load_splits(seed, {split: options.get(key) for key, split in DATASET_KEYS.items()})
+    splits: Splits = task.load_splits(seed, {split: options.get(key) for key, split in DATASET_KEYS.items()}, seen)
     return Labelled(task, splits)
 
 

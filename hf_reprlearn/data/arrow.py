@@ -12,7 +12,7 @@ import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -21,6 +21,7 @@ import numpy as np
 import pyarrow as pa
 from datasets import Dataset, Features
 from datasets.table import MemoryMappedTable
+from numpy.typing import NDArray
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.storage.claims import FULL_DISK
@@ -110,6 +111,11 @@ def iter_rows(dataset: Dataset) -> Iterator[dict[str, Any]]:
 def iter_column(dataset: Dataset, column: str) -> Iterator[Any]:
     for block in iter_blocks(dataset, [column]):
         yield from block[column]
+
+
+def select_rows(dataset: Dataset, kept: NDArray[np.bool_]) -> Dataset:
+    """Store the rows at which `kept` is true as a data set of their own."""
+    return write_dataset(compress(iter_rows(dataset), kept), dataset.features)
 
 
 def sorted_by(dataset: Dataset, column: str) -> Dataset:

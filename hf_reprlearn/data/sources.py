@@ -30,6 +30,7 @@ from hf_reprlearn.data.locations import (
     short_name,
 )
 from hf_reprlearn.data.records import read_dataset
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.segmented import read_segmented, split_into_characters, tag_words
 from hf_reprlearn.data.sentences import Sentence
 from hf_reprlearn.errors import UserError
@@ -93,6 +94,7 @@ def build_splits(
     about: Mapping[str, Any],
     arguments: SourceArguments,
     seed: int,
+    seen: SeenExamples,
     count_words: Callable[[Dataset], int],
     digest_columns: Sequence[str] | None = None,
     notes: Mapping[str, dict[str, Any]] | None = None,
@@ -104,7 +106,9 @@ def build_splits(
     loaded, sources = dict(found), {split: sources[split] for split in found}
     if held_out := "validation" not in found:
         source = sources["validation"] = sources["train"]
-        loaded["train"], loaded["validation"] = hold_out(found["train"], arguments.validation_fraction, seed, source)
+        loaded["train"], loaded["validation"] = hold_out(
+            found["train"], arguments.validation_fraction, seed, source, seen
+        )
     loaded = {split: first_rows(loaded[split], split, arguments) for split in LIMITS if split in loaded}
 
     description = dict(about)
@@ -123,7 +127,12 @@ def build_splits(
     )
 
 
-def load_splits(arguments: DataArguments, seed: int, datasets: Mapping[str, Dataset] | None = None) -> Splits:
+def load_splits(
+    arguments: DataArguments,
+    seed: int,
+    datasets: Mapping[str, Dataset] | None = None,
+    seen: SeenExamples = NOTHING_SEEN,
+) -> Splits:
     """Load every split in the training split's tag scheme. `datasets` are splits that the caller holds in memory."""
     loader = _Loader(arguments, datasets or {})
     loaded = {"train": loader.require("train")}
@@ -138,7 +147,7 @@ def load_splits(arguments: DataArguments, seed: int, datasets: Mapping[str, Data
     elif loader.dataset_name == source and not Path(source).exists():
         about["hub_id"] = loader.dataset_name
     notes = {split: repairs.record() for split, repairs in loader.repairs.items()}
-    splits = build_splits(loaded, loader.sources, about, arguments, seed, count_tokens, ["tokens", "tags"], notes)
+    splits = build_splits(loaded, loader.sources, about, arguments, seed, seen, count_tokens, ["tokens", "tags"], notes)
     if "train" in loader.word_marks:
         splits.description["segmentation"] = loader.word_marks["train"]
     return replace(splits, tags=tags)

@@ -7,7 +7,6 @@ import tempfile
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from huggingface_hub import RepoFile
 from transformers import PreTrainedTokenizerBase
@@ -20,23 +19,23 @@ from transformers.tokenization_utils_base import (
 )
 from transformers.utils import CHAT_TEMPLATE_DIR, CHAT_TEMPLATE_FILE
 
+from hf_reprlearn.credentials import remove_credentials
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.repos import Repo
 from hf_reprlearn.modeling.sentence_modules import MODULES, POOLING
-from hf_reprlearn.shim import MODEL_SHIM, TOKENIZER_SHIM
+from hf_reprlearn.shim import MODEL_SHIM, TOKENIZER_SHIM, with_install_advice
+from hf_reprlearn.storage.contents import BOOKKEEPING, HISTORY, RECIPE, RESULTS
 
 Files = dict[str, Path | bytes]
 """The content of each file, by its path in the repo."""
 
-RESULTS, RECIPE = "results.json", "recipe.yaml"
 _INDEX = "model.safetensors.index.json"
 _WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
 _OF_ANY_MODEL = (
     *("config.json", "generation_config.json", "model.safetensors", _INDEX, MODULES, POOLING),
-    *(f"{MODEL_SHIM}.py", f"{TOKENIZER_SHIM}.py", RECIPE, RESULTS, "history.json"),
+    *(f"{MODEL_SHIM}.py", f"{TOKENIZER_SHIM}.py", RECIPE, RESULTS, HISTORY),
     *(TOKENIZER_CONFIG_FILE, FULL_TOKENIZER_FILE, SPECIAL_TOKENS_MAP_FILE, ADDED_TOKENS_FILE, CHAT_TEMPLATE_FILE),
 )
-_TOKEN_FIELDS = ("token", "use_auth_token")
 
 
 def model_files(folder: Path, tokenizer: PreTrainedTokenizerBase | None) -> Files:
@@ -97,31 +96,20 @@ def _tokenizer_files(folder: Path, tokenizer: PreTrainedTokenizerBase) -> set[st
 
 
 def _is_visible(name: str) -> bool:
-    """Whether a path stays inside its folder and out of hidden ones, such as .reprlearn/ with a run's bookkeeping."""
+    """Whether a path stays inside its folder and out of hidden folders and a run's bookkeeping."""
     path = PurePosixPath(name)
-    return not path.is_absolute() and not any(part.startswith(".") for part in path.parts)
+    return not path.is_absolute() and not any(part.startswith(".") or part == BOOKKEEPING for part in path.parts)
 
 
 def _content(path: Path) -> Path | bytes:
-    """Return the file as it is, or a config without the access token that was saved in it."""
+    """Return the file as it is, but a config without any access token, and a shim with the advice on installing."""
+    if path.name in (f"{MODEL_SHIM}.py", f"{TOKENIZER_SHIM}.py"):
+        return with_install_advice(path.read_text(encoding="utf-8")).encode()
     if not path.name.endswith("config.json"):
         return path
     try:
-        config = json.loads(path.read_bytes())
+        saved, cleaned = (json.loads(path.read_bytes()) for _ in range(2))
     except ValueError as error:
         raise UserError(f"{path} is damaged: {error}.") from error
-    cleaned = _without_tokens(config)
-    return path if json.dumps(cleaned) == json.dumps(config) else f"{json.dumps(cleaned, indent=2)}\n".encode()
-
-
-def _without_tokens(value: Any) -> Any:
-    """A label may be called "token" too. Its value is a number, where that of an access token is text."""
-    if isinstance(value, list):
-        return [_without_tokens(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {
-        key: _without_tokens(item)
-        for key, item in value.items()
-        if not (key in _TOKEN_FIELDS and isinstance(item, str | bool))
-    }
+    remove_credentials(cleaned)
+    return path if json.dumps(cleaned) == json.dumps(saved) else f"{json.dumps(cleaned, indent=2)}\n".encode()

@@ -10,6 +10,7 @@ import yaml
 from huggingface_hub import ModelCard, ModelCardData
 from transformers import PreTrainedConfig
 
+from hf_reprlearn import errors
 from hf_reprlearn.data.benchmarks import BENCHMARKS
 from hf_reprlearn.hub import distillation_card
 from hf_reprlearn.hub.card_parts import PARTS
@@ -22,7 +23,7 @@ from hf_reprlearn.resources import RECIPES_DIR
 from hf_reprlearn.tasks.registry import task_name
 from hf_reprlearn.text.templates import with_columns
 
-INSTALL = "First install `hf_reprlearn`, which is not on PyPI: run `pip install .` in a clone of its repository."
+INSTALL = f"First install `hf_reprlearn`, which is not on PyPI: {errors.INSTALL}."
 NOT_RECORDED = "Its training was not recorded."
 LOCATION = 'MODEL = "."  # this folder, or its id on the Hub'
 _ENCODER_USAGE = """import hf_reprlearn
@@ -154,6 +155,8 @@ def _data(data: dict[str, Any]) -> list[str]:
 
 
 def _source(split: dict[str, Any]) -> str:
+    if split.get("may_be_learnt"):
+        return f"{code(split['source'])}, held out from this run; the starting model may have learnt it"
     if split.get("held_out"):
         return f"{code(split['source'])}, held out from training"
     sample = f", a sample of the {split['sample_of']:,} published" if "sample_of" in split else ""

@@ -11,14 +11,15 @@ from typing import Any
 from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, RepoFile
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.hub.files import RESULTS, Files, export_files, model_files, replaces_weights, superseded
+from hf_reprlearn.hub.files import Files, export_files, model_files, replaces_weights, superseded
 from hf_reprlearn.hub.metadata import require_license
 from hf_reprlearn.hub.provenance import Exposure
-from hf_reprlearn.hub.repo_card import CARD, Card, read_card
+from hf_reprlearn.hub.repo_card import Card, read_card
 from hf_reprlearn.hub.repos import Repo, Target, address, explained, open_repo, visibility
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.runtime.exported import SETTINGS, Exported, is_exported
 from hf_reprlearn.shim import MODEL_SHIM, TOKENIZER_SHIM
+from hf_reprlearn.storage.contents import CARD, RESULTS
 from hf_reprlearn.tasks.loading import check_saved_model, load_tokenizer
 
 logger = logging.getLogger(__name__)

@@ -15,14 +15,13 @@ from transformers import PreTrainedConfig
 from hf_reprlearn.data.files import read_lines
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.card_parts import SCORES, scored_sets
-from hf_reprlearn.hub.files import RECIPE
 from hf_reprlearn.hub.metadata import as_list, faults, known_language, known_license, languages_among
 from hf_reprlearn.hub.model_card import INSTALL, LOCATION, NOT_RECORDED, card_metadata, short_card
 from hf_reprlearn.hub.model_index import data_settings
+from hf_reprlearn.storage.contents import CARD, RECIPE
 
 logger = logging.getLogger(__name__)
 
-CARD = "README.md"
 _EARLIER_INSTALL = "Install the `hf_reprlearn` package first."
 
 

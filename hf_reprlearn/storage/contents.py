@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-BOOKKEEPING = ".reprlearn"
-"""A hidden folder inside an output folder, which is never published."""
+BOOKKEEPING = "_reprlearn"
+"""A folder inside an output folder, which is never published. The stock `Trainer` uploads no name like it."""
 
 MANIFEST = f"{BOOKKEEPING}/files.json"
 CARD, RECIPE, RESULTS, HISTORY = RUN_RECORDS = ("README.md", "recipe.yaml", "results.json", "history.json")

@@ -1,7 +1,7 @@
 """Output folders. One run at a time writes to one, and it replaces only files that this library wrote.
 
 New files are written into the hidden folder `.unfinished`, which may be thrown away at any time. Once they are all on
-the disk, that folder is renamed to `.reprlearn/ready`, and they are moved into place. If the process is killed during
+the disk, that folder is renamed to `_reprlearn/ready`, and they are moved into place. If the process is killed during
 the move, the next one to lock the folder completes it. So the earlier model or its successor is always whole.
 """
 

@@ -10,6 +10,7 @@ from datasets import Dataset
 from numpy.typing import NDArray
 from transformers import PreTrainedConfig, PreTrainedModel
 
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.modeling.base import DECODER_KEYS, TEXT_HEAD_KEYS
 from hf_reprlearn.text.words import WORD_PATTERN
@@ -145,8 +146,14 @@ class Task(ABC, Generic[SplitsT]):
         return {}
 
     @abstractmethod
-    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> SplitsT:
-        """Read and check the data of a training run. `datasets` are splits that the caller holds in memory."""
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> SplitsT:
+        """Read and check the data of a training run.
+
+        Args:
+            seed: Chooses the examples that are held out, if there is no validation split.
+            datasets: The splits that the caller holds in memory.
+            seen: What the model that the run starts from was trained on. None of that is held out.
+        """
 
     @abstractmethod
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:

@@ -11,6 +11,7 @@ from typing import Any
 from huggingface_hub.errors import StrictDataclassError
 from transformers import PreTrainedConfig, PreTrainedModel
 
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.data.task_mix import MultiTaskCollator, TaskRows
 from hf_reprlearn.errors import UserError
@@ -57,7 +58,7 @@ class MultiTask(Task[TaskSplits]):
     def members(self, model: PreTrainedModel | None = None) -> list[Member]:
         return members_of(self.arguments, model and {head["name"]: head["task"] for head in model.config.task_heads})
 
-    def load_splits(self, seed: int, datasets: Mapping[str, Any]) -> TaskSplits:
+    def load_splits(self, seed: int, datasets: Mapping[str, Any], seen: SeenExamples = NOTHING_SEEN) -> TaskSplits:
         """Data in memory is a dictionary with a `Dataset` for each task that has one."""
         members, parts = self.members(), {}
         given = {split: _by_name(data, members) for split, data in datasets.items() if data is not None}
@@ -65,7 +66,8 @@ class MultiTask(Task[TaskSplits]):
             raise UserError("Some tasks tag characters, and others words. Set split_characters for all of them.")
         for name, task, *_ in members:
             with _of_task(name, _advice(task)):
-                parts[name] = task.load_splits(seed, {split: own[name] for split, own in given.items() if name in own})
+                of_task = {split: own[name] for split, own in given.items() if name in own}
+                parts[name] = task.load_splits(seed, of_task, seen)
         rows = {
             split: TaskRows({name: data for name, own in parts.items() if (data := getattr(own, split)) is not None})
             for split in ("train", "validation", "test")

@@ -21,6 +21,7 @@ from hf_reprlearn.data.class_weights import WEIGHTS_HELP, class_weights
 from hf_reprlearn.data.numeric import Known, NumericData, NumericRows, load_numeric_split, load_numeric_splits
 from hf_reprlearn.data.numeric.collator import FeatureNoise, NumericCollator
 from hf_reprlearn.data.renaming import RENAME_HELP
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.classification import score_classes
@@ -79,8 +80,8 @@ class NumericTask(Task[Splits]):
         found = models.get(cls.auto_class)
         return found if getattr(found, "task", None) == cls.name else None
 
-    def load_splits(self, seed: int, datasets: Mapping[str, Any]) -> Splits:
-        return load_numeric_splits(self.arguments, seed, datasets, self.has_classes)
+    def load_splits(self, seed: int, datasets: Mapping[str, Any], seen: SeenExamples = NOTHING_SEEN) -> Splits:
+        return load_numeric_splits(self.arguments, seed, datasets, self.has_classes, seen)
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Any = None) -> NumericRows:
         rows = load_numeric_split(self.arguments, split, dataset, known_of(model.config), self.has_classes)

@@ -15,6 +15,7 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 
 from hf_reprlearn.data.arrow import iter_column, iter_rows, sorted_by
 from hf_reprlearn.data.documents import DocumentData, load_document_split, load_document_splits
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig
@@ -103,8 +104,8 @@ class Pretraining(Task[Splits]):
             raise UserError(f"--block_size {size} is more than the model's window of {window}. Lower it, or {wider}.")
         return size
 
-    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
-        return load_document_splits(self.arguments, seed, datasets)
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
+        return load_document_splits(self.arguments, seed, datasets, seen)
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
         arguments = replace(self.arguments, **{name: self.setting(name, model.config) for name in _OF_LINES})

@@ -25,6 +25,7 @@ from transformers import (
 from hf_reprlearn.data.arrow import iter_column, iter_rows
 from hf_reprlearn.data.questions import QuestionData, load_question_split, load_question_splits
 from hf_reprlearn.data.questions.windows import WindowCollator, labelled_windows
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.answers import best_threshold, groups_of, score_answers
@@ -101,9 +102,9 @@ class QuestionAnswering(Task[Splits]):
         allowed = {"handle_impossible_answer": has_impossible or saved.get("handle_impossible_answer")}
         return Settings().updated(_SCORED_LENGTH, saved, allowed, self._given)
 
-    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
         Settings().updated(self._given)
-        splits = load_question_splits(self.arguments, seed, datasets)
+        splits = load_question_splits(self.arguments, seed, datasets, seen)
         sizes = splits.description["train"]
         if sizes["unanswerable"] + sizes["answers_not_found"] == sizes["sentences"]:
             raise UserError(f"No question of {sizes['source']} has an answer that is a piece of its passage.")

@@ -21,6 +21,7 @@ from hf_reprlearn.data.labelled import (
     load_labelled_splits,
 )
 from hf_reprlearn.data.labelled.problems import PAIRS
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.metrics.classification import score_numbers
 from hf_reprlearn.modeling.base import DECODER_KEYS, label_names
@@ -68,10 +69,12 @@ class SentenceSimilarity(TextClassification):
         values = {key: getattr(self.arguments, key) for key in field_types(LabelledArguments)}
         return fill(LabelledArguments, values | {"test_file": None} | changes)
 
-    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> LabelledSplits:
+    def load_splits(
+        self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN
+    ) -> LabelledSplits:
         tests = {"the test Dataset": self._scored(None, datasets["test"])} if datasets.get("test") else {}
         tests |= {Path(path).name: self._scored(path) for path in self._test_files()}
-        splits = load_labelled_splits(self._labelled(), seed, datasets, with_tests=False)
+        splits = load_labelled_splits(self._labelled(), seed, datasets, with_tests=False, seen=seen)
         if not splits.problem.is_pair or splits.problem.type not in (SINGLE_LABEL, PAIRS):
             raise UserError(
                 f"{splits.sources['train']} must have pairs of texts, either with classes such as entailment, or "

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from datasets import Dataset
 from transformers import PreTrainedConfig, PreTrainedModel
 
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.data.structured.splits import Kind, load_split, load_splits
 from hf_reprlearn.errors import UserError
@@ -48,8 +49,8 @@ class StructuredTask(Task[Splits]):
     def head_shape(self, config: Mapping[str, Any]) -> object:
         return [(config.get(self.settings_field) or {}).get(key) or 0 for key in self.shaping_keys]
 
-    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
-        return load_splits(self.kind, self.arguments, seed, datasets)
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
+        return load_splits(self.kind, self.arguments, seed, datasets, seen)
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
         for key in self.given_settings:

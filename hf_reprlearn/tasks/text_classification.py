@@ -36,6 +36,7 @@ from hf_reprlearn.data.labelled.matching import match_labels, renamed
 from hf_reprlearn.data.labelled.problems import MULTIPLE_CHOICE as _CHOICES
 from hf_reprlearn.data.labelled.sources import load_labelled_examples
 from hf_reprlearn.data.renaming import Renaming
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.classification import GLUE_SCORES, score_classes, score_label_sets, score_numbers
 from hf_reprlearn.modeling.base import DECODER_KEYS, IN_BATCH_KEYS, ReprlearnConfig, label_names, weights_of_classes
@@ -92,8 +93,10 @@ class TextClassification(Task[LabelledSplits]):
             settings = {"l2_penalty": 1 / terms} | settings
         return super().new_model(model_class, tokenizer, splits, settings)
 
-    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> LabelledSplits:
-        splits = load_labelled_splits(self.arguments, seed, datasets)
+    def load_splits(
+        self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN
+    ) -> LabelledSplits:
+        splits = load_labelled_splits(self.arguments, seed, datasets, seen=seen)
         if splits.problem.type == _CHOICES and self.name != MULTIPLE_CHOICE:
             raise UserError(f"{splits.sources['train']} has multiple-choice questions. Add --task {MULTIPLE_CHOICE}.")
         if splits.problem.type not in _SCORES:
@@ -215,8 +218,12 @@ class MultipleChoice(TextClassification):
     def problem_type(self, config: PreTrainedConfig) -> str:
         return _CHOICES
 
-    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> LabelledSplits:
-        splits = load_labelled_splits(dataclasses.replace(self.arguments, problem_type=_CHOICES), seed, datasets)
+    def load_splits(
+        self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN
+    ) -> LabelledSplits:
+        splits = load_labelled_splits(
+            dataclasses.replace(self.arguments, problem_type=_CHOICES), seed, datasets, seen=seen
+        )
         self._weights(splits)
         return splits
 

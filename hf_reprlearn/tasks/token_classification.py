@@ -13,6 +13,7 @@ from transformers import AutoModelForTokenClassification, PreTrainedConfig, PreT
 
 from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
 from hf_reprlearn.data.collators import TaggingCollator
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.sources import DataArguments, Splits, load_split, load_splits
 from hf_reprlearn.data.windowing import has_context, window_corpus, without_context
 from hf_reprlearn.errors import UserError, suggestion
@@ -63,8 +64,8 @@ class TokenClassification(Task[Splits]):
 
     arguments: TaggingArguments
 
-    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
-        splits = load_splits(self.arguments, seed, datasets)
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
+        splits = load_splits(self.arguments, seed, datasets, seen)
         if len(labels := self.labels(splits)) < 2:
             raise UserError(
                 f"Every word of {splits.sources['train']} has the tag {labels[0]!r}, so there is nothing to learn. "

@@ -24,6 +24,7 @@ from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.data.parallel import ParallelData, load_parallel_split, load_parallel_splits
 from hf_reprlearn.data.parallel.examples import TranslationCollator, encode_pairs
 from hf_reprlearn.data.parallel.languages import Languages, language_code
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.translation import TranslationMetrics, bleu_of, corpus_scores, decode
@@ -115,8 +116,8 @@ class Translation(Task[Splits]):
             language_code(direction.target_lang or "") or "", "13a"
         )
 
-    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
-        return load_parallel_splits(self.arguments, seed, datasets)
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
+        return load_parallel_splits(self.arguments, seed, datasets, seen)
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
         return load_parallel_split(self._for(model.config), split, dataset)

@@ -16,6 +16,7 @@ from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
 from hf_reprlearn.data.cooccurrences import RandomPairs, count_cooccurrences
 from hf_reprlearn.data.locations import load_hub_splits
 from hf_reprlearn.data.running_text import RunningText, files_in, text_of_files, text_of_rows
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.data.token_rows import TokenRows, VectorsCollator
 from hf_reprlearn.data.word_tests import Analogies, Similarities, read_word_test
@@ -116,7 +117,7 @@ class WordVectorsTask(Task[Splits]):
     def model_class(cls, models: Mapping[type, Any]) -> Any:
         return models[AutoModel] if hasattr(models[AutoModel], "for_tokenizer") else None
 
-    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
         tests = {
             split: self.load_split(split, None, datasets.get(split))
             for split in ("validation", "test")

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from hf_reprlearn.data.seen import SeenExamples
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.model_card import build_card
 from hf_reprlearn.storage.contents import CARD, HISTORY, RECIPE, RESULTS, RUN_RECORDS, model_files, own_files
@@ -87,13 +88,19 @@ def finished_results(recipe: Recipe) -> dict[str, Any] | None:
 
 
 def replace_model(
-    folder: Path, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase | None, recipe: Recipe | None = None
+    folder: Path,
+    model: PreTrainedModel,
+    tokenizer: PreTrainedTokenizerBase | None,
+    seen: SeenExamples | None = None,
+    recipe: Recipe | None = None,
 ) -> None:
-    """Write the model, its tokenizer and any recipe that made them, in place of an earlier model and its record."""
+    """Write a model and its tokenizer, with what is known of its training, in place of any earlier model."""
     with writing(folder, last="config.json", advice=AFTER_FAILED_SAVE if recipe else "") as draft:
         model.save_pretrained(draft)
         if tokenizer is not None:
             tokenizer.save_pretrained(draft)
+        if seen is not None:
+            seen.save(draft)
         if recipe is not None:
             resolved = yaml.safe_dump(portable(recipe.resolved(model.config)), sort_keys=False, allow_unicode=True)
             (draft / RECIPE).write_text(resolved, encoding="utf-8")

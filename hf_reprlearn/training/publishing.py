@@ -14,8 +14,8 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.metadata import as_list, require_language, require_license
 from hf_reprlearn.hub.provenance import Exposure, describe_provenance
 from hf_reprlearn.hub.publish import ModelUpload, push
-from hf_reprlearn.hub.repo_card import CARD
 from hf_reprlearn.hub.repos import Target, open_repo, visibility
+from hf_reprlearn.storage.contents import CARD
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.recipe import Recipe
 

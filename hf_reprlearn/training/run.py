@@ -18,6 +18,7 @@ from transformers import (
     set_seed,
 )
 
+from hf_reprlearn.data.seen import SeenExamples
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.tasks.base import Task
@@ -29,6 +30,7 @@ from hf_reprlearn.training.checkpoints import remove_checkpoints, remove_set_asi
 from hf_reprlearn.training.contextual import attach_cache, frozen_encoders
 from hf_reprlearn.training.defaults import choose_metric, lengthen_short_run, training_arguments
 from hf_reprlearn.training.dry_run import dry_run
+from hf_reprlearn.training.earlier_rounds import note_unknown_rounds, seen_after, seen_before
 from hf_reprlearn.training.generating import GeneratingTrainer
 from hf_reprlearn.training.model_keys import check_model
 from hf_reprlearn.training.models import build_model
@@ -101,7 +103,8 @@ def _finished(
     recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, Any], results: dict[str, Any]
 ) -> Trained:
     """Return the model in the output folder, if the finished run that made it is this one."""
-    if results.get("checksum") != run_checksum(recipe, _load_splits(recipe, arguments.seed, datasets)):
+    splits = _load_splits(recipe, arguments.seed, datasets, seen_before(recipe))
+    if results.get("checksum") != run_checksum(recipe, splits):
         raise UserError(
             f"--output_dir {recipe.output_dir} is not empty, and has no checkpoint: it holds a finished run with "
             "other settings or data. Name another folder, or pass --overwrite to replace the model in it."
@@ -170,8 +173,8 @@ def _set_up(
 ) -> tuple[Splits, RecipeTrainer]:
     """Make the cheap checks first, then read the data, then download or build the model."""
     on_first(lambda: check_output_dir(recipe))
-    task = recipe.task
-    splits = _load_splits(recipe, arguments.seed if split_seed is None else split_seed, datasets)
+    task, seen = recipe.task, seen_before(recipe)
+    splits = _load_splits(recipe, arguments.seed if split_seed is None else split_seed, datasets, seen)
     choose_metric(arguments, recipe, task.metric_names(splits))
     set_seed(arguments.seed)
     model, tokenizer, label_spread = build_model(recipe, splits)
@@ -211,6 +214,7 @@ def _set_up(
         label_spread=label_spread,
         streaming=task.arguments.streaming,
         identity=identify_run(recipe, arguments, splits, model.config, tokenizer),
+        seen=seen_after(seen, splits),
         ema_decay=recipe.run.ema_decay,
         average_checkpoints=recipe.run.average_checkpoints,
         max_tokens_per_batch=tokens,
@@ -227,21 +231,14 @@ def _set_up(
     return splits, trainer
 
 
-def _load_splits(recipe: Recipe, seed: int, datasets: dict[str, Any]) -> Any:
+def _load_splits(recipe: Recipe, seed: int, datasets: dict[str, Any], seen: SeenExamples) -> Any:
     """Read the data, in the form that suits any saved model that the run starts from."""
     task, source = recipe.task, recipe.model.model_name_or_path
-    splits = task.load_splits(seed, datasets)
+    splits = task.load_splits(seed, datasets, seen)
+    note_unknown_rounds(seen, splits, source)
     if source is None or not task.grows:
         return splits
-    saved = load_config(source, **recipe.model_options)
-    splits = task.like_saved(splits, saved, recipe.run.grow)
-    if getattr(saved, "task", None) == task.name and splits.description.get("validation", {}).get("held_out"):
-        logger.warning(
-            "If %s has learnt from some of this data, it knows examples that are now held out, and their score is "
-            "too high. Give a --validation_file that no run trains on.",
-            source,
-        )
-    return splits
+    return task.like_saved(splits, load_config(source, **recipe.model_options), recipe.run.grow)
 
 
 def _trainer_class(task: Task) -> type[RecipeTrainer]:
@@ -265,7 +262,7 @@ def _finish(recipe: Recipe, splits: Splits, trainer: RecipeTrainer, model: PreTr
     """Save, score and record the model. The checkpoints go last, so a run that is killed here can still be resumed."""
     seconds, tokenizer = trainer.train_seconds, trainer.processing_class
     recipe.task.calibrate(model, tokenizer, splits.validation)
-    replace_model(recipe.output_dir, model, tokenizer, recipe)
+    replace_model(recipe.output_dir, model, tokenizer, trainer.seen, recipe)
     remove_set_aside(recipe.output_dir)
     scored = {"validation": splits.validation, "test": splits.test, **getattr(splits, "more_tests", {})}
     metrics = {split: recipe.task.score(model, tokenizer, data) for split, data in scored.items() if data is not None}

@@ -18,6 +18,7 @@ from transformers import PreTrainedModel, Trainer, TrainerState, TrainingArgumen
 from transformers.trainer_utils import TrainOutput
 
 from hf_reprlearn.data.numeric import NumericRows
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.token_rows import TokenRows
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.dense import fast_linear
@@ -62,6 +63,7 @@ class RecipeTrainer(SearchingTrainer, PublishingTrainer):
         evaluates_in_order: Whether `compute_metrics` needs the data's order, which grouping by length would change.
         streaming: Whether to hold only a pool of the training data in memory.
         identity: What `identify_run` returns. A checkpoint that was saved with another is not resumed.
+        seen: The examples that the model will have learnt. They are recorded wherever it is saved.
         own_step: Changes the weights for a batch in place of torch's gradients, as `KernelStep` does.
     """
 
@@ -78,6 +80,7 @@ class RecipeTrainer(SearchingTrainer, PublishingTrainer):
         evaluates_in_order: bool = False,
         streaming: bool = False,
         identity: dict[str, Any] | None = None,
+        seen: SeenExamples = NOTHING_SEEN,
         own_step: Callable[..., float] | None = None,
         **kwargs: Any,
     ) -> None:
@@ -91,6 +94,7 @@ class RecipeTrainer(SearchingTrainer, PublishingTrainer):
         self.max_tokens_per_batch = max_tokens_per_batch
         self.streaming = streaming
         self.identity = identity or {}
+        self.seen = seen
         self.own_step = own_step
         super().__init__(*args, **kwargs)
         self.folder = Path(self.args.output_dir)
@@ -164,12 +168,15 @@ class RecipeTrainer(SearchingTrainer, PublishingTrainer):
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         """Save as the stock method does. In the run's own folder, the model takes the place of the earlier one."""
-        if not self.args.should_save or Path(output_dir or self.folder).resolve() != self.folder.resolve():
+        if not self.args.should_save:
             super().save_model(output_dir, _internal_call)
             return
-        with writing(self.folder, last="config.json") as draft:
-            super().save_model(str(draft), _internal_call)
-        remove_set_aside(self.folder)
+        is_own = (folder := Path(output_dir or self.folder)).resolve() == self.folder.resolve()
+        with writing(folder, last="config.json") if is_own else nullcontext(folder) as target:
+            super().save_model(str(target), _internal_call)
+            self.seen.save(target)
+        if is_own:
+            remove_set_aside(folder)
 
     def _to_overwrite(self) -> list[Path]:
         if not self._known_checkpoints.issuperset(found := checkpoints(self.folder)):

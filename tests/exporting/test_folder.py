@@ -208,11 +208,11 @@ def test_an_export_goes_to_a_public_repo_as_its_model_would(tagger, loopback_hub
 
 def test_an_export_is_pushed_privately_and_without_bookkeeping(tagger, loopback_hub, tmp_path):
     folder = shutil.copytree(tagger, tmp_path / "export")
-    (folder / ".reprlearn").mkdir(exist_ok=True)
-    (folder / ".reprlearn/seen").write_text("private")
+    (folder / "_reprlearn").mkdir(exist_ok=True)
+    (folder / "_reprlearn/seen").write_text("private")
     settings = json.loads((folder / "export.json").read_bytes())
-    (folder / "export.json").write_text(json.dumps(settings | {"files": [*settings["files"], ".reprlearn/seen"]}))
+    (folder / "export.json").write_text(json.dumps(settings | {"files": [*settings["files"], "_reprlearn/seen"]}))
     assert loopback_hub.client(command, "push", folder, "ner")[0] == 0
     repo = loopback_hub.repos["tester/ner"]
     assert repo.private
-    assert not any(".reprlearn" in name for name in repo.branches["main"])
+    assert not any("_reprlearn" in name for name in repo.branches["main"])

@@ -19,8 +19,8 @@ BOOKKEEPING = b"fingerprints of the training examples"
 
 
 def add_bookkeeping(folder):
-    (folder / ".reprlearn").mkdir(exist_ok=True)
-    (folder / ".reprlearn/seen").write_bytes(BOOKKEEPING)
+    (folder / "_reprlearn").mkdir(exist_ok=True)
+    (folder / "_reprlearn/seen").write_bytes(BOOKKEEPING)
 
 
 @pytest.fixture
@@ -163,7 +163,7 @@ def test_every_way_creates_a_private_repo_and_sends_no_bookkeeping(loopback_hub,
     loopback_hub.client(push_by, way, folder, "tester/ner")
     repo = loopback_hub.repos["tester/ner"]
     assert (repo.private, repo.commits) == (True, 1)
-    assert not any(".reprlearn" in name or content == BOOKKEEPING for name, content in repo.branches["main"].items())
+    assert not any("_reprlearn" in name or content == BOOKKEEPING for name, content in repo.branches["main"].items())
 
 
 @pytest.mark.parametrize("way", WITH_VOCABULARY)

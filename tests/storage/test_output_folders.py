@@ -158,7 +158,7 @@ def test_an_edited_card_and_a_stock_trainers_checkpoint_are_the_users(out):
 @pytest.mark.parametrize("stored", ["export", "RecurrentForCausalLM", "RecurrentForSequenceClassification", "run"])
 def test_nothing_is_left_of_an_earlier_model_that_has_no_manifest(stored, out, trained):
     if stored == "run":
-        shutil.copytree(trained[0], out, ignore=shutil.ignore_patterns(".reprlearn"))
+        shutil.copytree(trained[0], out, ignore=shutil.ignore_patterns("_reprlearn"))
     else:
         shutil.copytree(STORED / "format-1" / stored, out, ignore=shutil.ignore_patterns("expected.*", "predictions.*"))
     assert run("train", "--overwrite")[0] == 0
@@ -216,7 +216,7 @@ def test_a_kill_at_any_moment_leaves_the_old_files_or_the_new_and_no_lock(tmp_pa
         (status,) = in_processes(1, _write, folder, new, call)
 
         def visible(folder=folder):
-            return {name: content for name, content in files_in(folder).items() if not name.startswith(".")}
+            return {name: content for name, content in files_in(folder).items() if name[0] not in "._"}
 
         assert "config.json" not in visible() or visible() in (old, new)
         with folders.locked(folder):

@@ -27,7 +27,7 @@ def assert_same_weights(actual, expected):
 
 def test_the_output_folder_holds_the_model_and_its_record(trained):
     folder, (model, _, results) = trained
-    assert {path.name for path in folder.iterdir()} == FILES | {".reprlearn"}
+    assert {path.name for path in folder.iterdir()} == FILES | {"_reprlearn"}
     assert json.loads((folder / "results.json").read_text()) == results
     assert {"recipe", "overrides", "metrics", "train_seconds", "seed", "data", "hardware", "versions"} <= results.keys()
     assert_same_weights(weights(folder), model.state_dict())

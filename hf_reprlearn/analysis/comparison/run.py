@@ -26,6 +26,7 @@ from hf_reprlearn.analysis.comparison.splits import OTHER, judges_of
 from hf_reprlearn.analysis.comparison.summary import summarise
 from hf_reprlearn.analysis.recognition import DATA_KEYS, DATASET_KEYS, load_labelled, recognise_task
 from hf_reprlearn.data.audit import Audit
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import check_keys, convert_all, field_types, fill
 from hf_reprlearn.storage.contents import json_object
@@ -79,7 +80,8 @@ def _compare(
     task = recognise_task(arguments.task, of_data)
     names = arguments.recipes or LADDERS[task.name]
     recipes = {name: recipe_flags(name, arguments.encoder, training, task.name) for name in names}
-    data = load_labelled(task, {"validation_fraction": _HELD_OUT} | of_data, (arguments.seeds or [0])[0])
+    seen = (arguments.encoder and SeenExamples.load(arguments.encoder)) or NOTHING_SEEN
+    data = load_labelled(task, {"validation_fraction": _HELD_OUT} | of_data, (arguments.seeds or [0])[0], seen)
     judges, size = judges_of(data, arguments), len(data.splits.train)
     audit = Audit()
     audit.repeats("train", data.splits.train)

@@ -21,6 +21,7 @@ from hf_reprlearn.data.locations import (
     short_name,
 )
 from hf_reprlearn.data.running_text import text_of_rows
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.sources import Splits, build_splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
@@ -67,7 +68,9 @@ class DocumentData(SourceArguments):
         self.text_column_name = min(names, default=None)
 
 
-def load_document_splits(arguments: DocumentData, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
+def load_document_splits(
+    arguments: DocumentData, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN
+) -> Splits:
     """Load every split. `datasets` are those that the caller holds in memory."""
     loader = _Loader(arguments, datasets)
     loaded = {"train": loader.require("train")}
@@ -83,7 +86,7 @@ def load_document_splits(arguments: DocumentData, seed: int, datasets: Mapping[s
         about |= {"credit": benchmark.credit, "licence": benchmark.licence, "language": benchmark.language}
     if loader.hub_id and not Path(loader.hub_id).exists():
         about["hub_id"] = loader.hub_id
-    return build_splits(loaded, loader.sources, about, arguments, seed, _count_words)
+    return build_splits(loaded, loader.sources, about, arguments, seed, seen, _count_words)
 
 
 def load_document_split(arguments: DocumentData, split: str, dataset: Dataset | None = None) -> Dataset:

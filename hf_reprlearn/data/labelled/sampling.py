@@ -1,29 +1,35 @@
 """Taking part of the examples in the labels' proportions: the held-out slice, and the `max_*_samples` cuts."""
 
 import hashlib
-import logging
 from collections import Counter
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from datasets import Dataset
 
-from hf_reprlearn.data.arrow import iter_blocks, iter_column, iter_rows, write_dataset
-from hf_reprlearn.data.holdout import held_out_size
+from hf_reprlearn.data.arrow import iter_blocks, iter_column, select_rows
+from hf_reprlearn.data.holdout import Choice, choose_unseen, held_out_size
 from hf_reprlearn.data.labelled.problems import MULTI_LABEL, REGRESSION
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.errors import UserError
-
-logger = logging.getLogger(__name__)
 
 _QUANTILES = 10
 
 
-def hold_out(dataset: Dataset, problem_type: str, fraction: float, seed: int, source: str) -> tuple[Dataset, Dataset]:
+def hold_out(
+    dataset: Dataset, problem_type: str, fraction: float, seed: int, source: str, seen: SeenExamples = NOTHING_SEEN
+) -> tuple[Dataset, Dataset]:
     """Split rows into (train, validation), each in its original order.
 
     Examples with the same text stay on one side, and every class keeps an example on the training side.
     """
+    choose = partial(_stratified, problem_type=problem_type, fraction=fraction, seed=seed, source=source)
+    held = choose_unseen(dataset, choose, source, seen)
+    return select_rows(dataset, ~held), select_rows(dataset, held)
+
+
+def _stratified(dataset: Dataset, problem_type: str, fraction: float, seed: int, source: str) -> Choice:
     total = len(dataset)
     wanted = held_out_size(total, fraction)
     strata, kinds, classes = _strata(dataset, problem_type, wanted)
@@ -57,8 +63,7 @@ def hold_out(dataset: Dataset, problem_type: str, fraction: float, seed: int, so
             f"{source} has too little data to hold some out and still train on every class. Add examples with "
             "different texts, or pass --validation_file."
         )
-    logger.info("No validation data: held out %d of the %d examples of %s (stratified).", size, total, source)
-    return _select(dataset, ~held), _select(dataset, held)
+    return Choice(held, "stratified")
 
 
 def cut(dataset: Dataset, problem_type: str, limit: int | None) -> Dataset:
@@ -76,7 +81,7 @@ def cut(dataset: Dataset, problem_type: str, limit: int | None) -> Dataset:
     rank = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[strata[rows]]  # each row's position within its stratum
     kept = np.zeros(len(rows), dtype=bool)
     kept[rows] = rank < shares[strata[rows]]
-    return _select(dataset, kept)
+    return select_rows(dataset, kept)
 
 
 def _strata(dataset: Dataset, problem_type: str, wanted: int) -> tuple[np.ndarray, np.ndarray, list[tuple[Any, ...]]]:
@@ -130,8 +135,3 @@ def _numbered(dataset: Dataset, columns: list[str]) -> np.ndarray:
         for values in zip(*block.values(), strict=True)
     )
     return np.unique(np.fromiter(digests, "S8", len(dataset)), return_inverse=True)[1]
-
-
-def _select(dataset: Dataset, kept: np.ndarray) -> Dataset:
-    rows: Iterator[dict[str, Any]] = (row for row, keep in zip(iter_rows(dataset), kept, strict=True) if keep)
-    return write_dataset(rows, dataset.features)

@@ -31,6 +31,7 @@ from hf_reprlearn.data.labelled.sampling import cut, hold_out
 from hf_reprlearn.data.labelled.table import dataset_table
 from hf_reprlearn.data.locations import canonical_split, find_file, load_hub_splits, require_dataset, short_name
 from hf_reprlearn.data.renaming import Renaming
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.sources import Splits, digest_of
 from hf_reprlearn.errors import UserError, suggestion
 
@@ -53,7 +54,11 @@ class LabelledSplits(Splits):
 
 
 def load_labelled_splits(
-    arguments: LabelledArguments, seed: int, datasets: Mapping[str, Dataset] | None = None, with_tests: bool = True
+    arguments: LabelledArguments,
+    seed: int,
+    datasets: Mapping[str, Dataset] | None = None,
+    with_tests: bool = True,
+    seen: SeenExamples = NOTHING_SEEN,
 ) -> LabelledSplits:
     """Load every split with the training split's classes. `datasets` are splits that the caller holds in memory.
 
@@ -76,7 +81,7 @@ def load_labelled_splits(
     if held_out := "validation" not in loaded:
         sources["validation"] = source
         loaded["train"], loaded["validation"] = hold_out(
-            training.dataset, problem.type, arguments.validation_fraction, seed, source
+            training.dataset, problem.type, arguments.validation_fraction, seed, source, seen
         )
     order = [role for role in (*LIMITS, f"test{_MISMATCHED}") if role in loaded]
     loaded = {role: cut(loaded[role], problem.type, _limit(arguments, role)) for role in order}

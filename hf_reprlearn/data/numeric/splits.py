@@ -4,7 +4,7 @@ import hashlib
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,12 @@ import numpy as np
 from datasets import Dataset
 
 from hf_reprlearn.data.arguments import LIMITS, SourceArguments
-from hf_reprlearn.data.holdout import held_out_size
+from hf_reprlearn.data.holdout import Choice, choose_unseen, held_out_size
 from hf_reprlearn.data.locations import canonical_split, find_file, given_splits, load_hub_splits
 from hf_reprlearn.data.numeric.reading import read_numeric
 from hf_reprlearn.data.numeric.rows import Known, NumericRows, Wanted
 from hf_reprlearn.data.renaming import Renaming
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
@@ -41,7 +42,9 @@ class NumericData(SourceArguments):
     max_predict_samples: int | None = option("Likewise for the test.")
 
 
-def load_numeric_splits(arguments: NumericData, seed: int, datasets: Mapping[str, Any], labels: bool) -> Splits:
+def load_numeric_splits(
+    arguments: NumericData, seed: int, datasets: Mapping[str, Any], labels: bool, seen: SeenExamples = NOTHING_SEEN
+) -> Splits:
     """Load every split. `datasets` are those that the caller holds in memory. The `tags` are the classes."""
     loader = _Loader(arguments, datasets, labels)
     loaded = {"train": (train := loader.require("train", Known()))}
@@ -49,7 +52,9 @@ def load_numeric_splits(arguments: NumericData, seed: int, datasets: Mapping[str
     loaded |= {split: found for split in ("validation", "test") if (found := loader.load(split, known)) is not None}
     loader.rename.refuse_unused(train.classes)
     if held_out := "validation" not in loaded:
-        loaded["train"], loaded["validation"] = _hold_out(train, arguments.validation_fraction, seed)
+        choose = partial(_at_random, fraction=arguments.validation_fraction, seed=seed)
+        held = choose_unseen(train, choose, train.source, seen)
+        loaded["train"], loaded["validation"] = train.select(np.flatnonzero(~held)), train.select(np.flatnonzero(held))
     loaded = {split: _limited(loaded[split], split, arguments) for split in LIMITS if split in loaded}
 
     sources = {split: Path(rows.source).name for split, rows in loaded.items()}
@@ -90,13 +95,11 @@ def _digest(rows: NumericRows) -> str:
     return digest.hexdigest()[:12]
 
 
-def _hold_out(rows: NumericRows, fraction: float, seed: int) -> tuple[NumericRows, NumericRows]:
+def _at_random(rows: NumericRows, fraction: float, seed: int) -> Choice:
     if len(rows) < 2:
         raise UserError(f"{rows.source} has too little data to hold some out. Add examples, or pass --validation_file.")
-    count = held_out_size(len(rows), fraction)
-    logger.info("No validation data: held out %d of the %d examples of %s (at random).", count, len(rows), rows.source)
-    order = np.random.default_rng(seed).permutation(len(rows))
-    return rows.select(np.sort(order[count:])), rows.select(np.sort(order[:count]))
+    chosen = np.random.default_rng(seed).permutation(len(rows))[: held_out_size(len(rows), fraction)]
+    return Choice(np.isin(np.arange(len(rows)), chosen), "at random")
 
 
 def _limited(rows: NumericRows, split: str, arguments: NumericData) -> NumericRows:

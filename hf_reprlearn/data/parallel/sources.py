@@ -20,6 +20,7 @@ from hf_reprlearn.data.parallel.benchmarks import BENCHMARKS, ParallelBenchmark
 from hf_reprlearn.data.parallel.languages import Languages
 from hf_reprlearn.data.parallel.pairs import open_pairs, store_pairs, two_columns
 from hf_reprlearn.data.parallel.tables import table_pairs
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.sources import Splits, digest_of
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
@@ -60,7 +61,9 @@ class ParallelData(SourceArguments):
         return Languages(source, self.target_lang or ("de" if source == "en" else "en"))
 
 
-def load_parallel_splits(arguments: ParallelData, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
+def load_parallel_splits(
+    arguments: ParallelData, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN
+) -> Splits:
     """Training drops pairs with an empty side. The scored splits keep every line."""
     loader = _Loader(arguments, datasets)
     found = {"train": loader.require("train")}
@@ -68,7 +71,7 @@ def load_parallel_splits(arguments: ParallelData, seed: int, datasets: Mapping[s
     if held_out := "validation" not in found:
         (whole, about), size = found["train"], len(found["train"].dataset)
         fraction = min(arguments.validation_fraction, _MOST_HELD_OUT / size)
-        parts = hold_out(whole, fraction, seed, about["source"])
+        parts = hold_out(whole, fraction, seed, about["source"], seen)
         train, validation = (_pairs(part) for part in parts)
         rest = store_pairs(train, about["source"])
         found["train"] = Found(rest.dataset, about | rest.about)

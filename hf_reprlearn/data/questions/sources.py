@@ -18,6 +18,7 @@ from hf_reprlearn.data.labelled.table import dataset_table
 from hf_reprlearn.data.locations import canonical_split, find_file
 from hf_reprlearn.data.questions.answers import NOT_FOUND
 from hf_reprlearn.data.questions.records import load_question_file, read_answered
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.sources import Splits, digest_of, first_rows
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
@@ -54,7 +55,9 @@ class QuestionData(SourceArguments):
         return next(named, None)
 
 
-def load_question_splits(arguments: QuestionData, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
+def load_question_splits(
+    arguments: QuestionData, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN
+) -> Splits:
     """SQuAD's dev set is the test split here, and validation is held out of the training data."""
     loader = _Loader(arguments, datasets)
     found = {"train": loader.require("train"), "validation": loader.own("validation"), "test": loader.own("test")}
@@ -66,7 +69,7 @@ def load_question_splits(arguments: QuestionData, seed: int, datasets: Mapping[s
     about = {split: each.about for split, each in found.items() if each}
     if held_out := "validation" not in loaded:
         about["validation"] = {"source": (source := about["train"]["source"])}
-        parts = hold_out(_by_document(loaded["train"]), arguments.validation_fraction, seed, source)
+        parts = hold_out(_by_document(loaded["train"]), arguments.validation_fraction, seed, source, seen)
         loaded["train"], loaded["validation"] = parts
     about["validation"]["held_out"] = held_out
     loaded = {split: first_rows(loaded[split], split, arguments) for split in LIMITS if split in loaded}

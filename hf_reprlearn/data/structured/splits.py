@@ -19,6 +19,7 @@ from hf_reprlearn.data.locations import (
     load_hub_splits,
     require_dataset,
 )
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.sources import Splits, build_splits, count_tokens, first_rows
 from hf_reprlearn.data.structured.blocks import Records, files_in
 from hf_reprlearn.data.structured.clusters import load_cluster_file, load_cluster_files, load_cluster_records
@@ -57,7 +58,13 @@ CLUSTERS = Kind(
 )
 
 
-def load_splits(kind: Kind, arguments: SourceArguments, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
+def load_splits(
+    kind: Kind,
+    arguments: SourceArguments,
+    seed: int,
+    datasets: Mapping[str, Dataset],
+    seen: SeenExamples = NOTHING_SEEN,
+) -> Splits:
     """Load every split. `datasets` are those that the caller holds in memory."""
     loader = _Loader(kind, arguments, datasets)
     loaded = {"train": loader.require("train")}
@@ -67,7 +74,7 @@ def load_splits(kind: Kind, arguments: SourceArguments, seed: int, datasets: Map
         about |= {"credit": benchmark.credit, "licence": benchmark.licence, "language": benchmark.language}
     elif loader.name and not loader.folder and not Path(loader.name).exists():
         about = {"name": loader.name, "hub_id": loader.name}
-    return build_splits(loaded, loader.sources, about, arguments, seed, kind.count_words)
+    return build_splits(loaded, loader.sources, about, arguments, seed, seen, kind.count_words)
 
 
 def load_split(kind: Kind, arguments: SourceArguments, split: str, dataset: Dataset | None) -> Dataset:

@@ -24,6 +24,7 @@ from hf_reprlearn.data.augmentation import MASK, Augmenter
 from hf_reprlearn.data.files import display_name
 from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.running_text import files_in
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.sources import digest_of, first_rows
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.feature_cache import FeatureCache
@@ -76,7 +77,7 @@ class Distilled(Task[SplitsT]):
     grows = False  # the teacher's answers are for its own labels
 
     @abstractmethod
-    def gold_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> SplitsT:
+    def gold_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> SplitsT:
         """Read the labelled data, with the student's labels."""
 
     @abstractmethod
@@ -140,16 +141,16 @@ class Distilled(Task[SplitsT]):
         """Cross-entropy is linear in its target, so this equals the weighted sum of two losses."""
         return self.arguments.teacher_weight * of_teacher + (1 - self.arguments.teacher_weight) * gold
 
-    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> SplitsT:
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> SplitsT:
         arguments = self.arguments
         files = [file for path in arguments.unlabeled_file or () for file in files_in(path)]
         names = ", ".join(Path(display_name(path)).resolve().name for path in arguments.unlabeled_file or ())
         has_gold = "train" in datasets or arguments.train_file or arguments.data_dir or arguments.dataset_name
         if not (has_gold or files):
             raise UserError("There is no text to learn from. Pass --unlabeled_file, --train_file or both.")
-        gold = self.gold_splits(seed, datasets) if has_gold else None
+        gold = self.gold_splits(seed, datasets, seen) if has_gold else None
         unlabeled = self._unlabeled(files, names, gold)
-        splits, unlabeled = (gold, unlabeled) if gold else self._without_gold(unlabeled, names, seed, datasets)
+        splits, unlabeled = (gold, unlabeled) if gold else self._without_gold(unlabeled, names, seed, datasets, seen)
 
         counts = Counter({"labelled": len(splits.train) if gold else 0, "unlabeled": 0, "augmented": 0, "left_out": 0})
         scored = [splits.validation, splits.test, *getattr(splits, "more_tests", {}).values()]
@@ -188,7 +189,7 @@ class Distilled(Task[SplitsT]):
         )
 
     def _without_gold(
-        self, unlabeled: Dataset, names: str, seed: int, datasets: Mapping[str, Dataset]
+        self, unlabeled: Dataset, names: str, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples
     ) -> tuple[SplitsT, Dataset]:
         """With no validation data either, some of the text is held out, with the teacher's best labels."""
         logger.info("No labelled training data is named, so the student learns from the teacher alone.")
@@ -201,7 +202,7 @@ class Distilled(Task[SplitsT]):
                 loaded[split] = self.gold_split(split, splits, datasets.get(split))
                 sources[split] = f"the {split} Dataset" if split in datasets else Path(display_name(path)).name
         if held_out := "validation" not in loaded:
-            unlabeled, held = hold_out(unlabeled, arguments.validation_fraction, seed, names)
+            unlabeled, held = hold_out(unlabeled, arguments.validation_fraction, seed, names, seen)
             rows = self._teach(first_rows(held, "validation", arguments), splits)
             loaded["validation"], sources["validation"] = write_dataset(rows, unlabeled.features), names
         description: dict[str, Any] = {"name": names, "train": None}

@@ -18,6 +18,7 @@ from hf_reprlearn.data.files import is_table_name
 from hf_reprlearn.data.labelled import LabelledArguments, LabelledSplits, Problem, read_texts
 from hf_reprlearn.data.labelled.examples import example_features
 from hf_reprlearn.data.labelled.matching import match_labels, renamed
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.nn.classification import MULTI_LABEL, REGRESSION, SINGLE_LABEL
@@ -61,10 +62,12 @@ class DistilledClassification(Distilled[LabelledSplits], TextClassification):
         kind = self.problem_type(config)
         return Problem(kind, [] if kind == REGRESSION else self.teacher.labels, is_pair)
 
-    def gold_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> LabelledSplits:
+    def gold_splits(
+        self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN
+    ) -> LabelledSplits:
         kind = self.arguments.problem_type or self.problem_type(self.teacher.model.config)
         task = TextClassification(arguments=dataclasses.replace(self.arguments, problem_type=kind))
-        splits = task.load_splits(seed, datasets)
+        splits = task.load_splits(seed, datasets, seen)
         problem = self._problem(splits.problem.is_pair, splits.sources["train"])
         if problem.type != splits.problem.type:
             raise UserError(f"The teacher is for {problem.type}, but the data is for {splits.problem.type}.")

@@ -16,6 +16,7 @@ from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
 from hf_reprlearn.data.corpus import FEATURES
 from hf_reprlearn.data.documents.reading import document_rows, units_of_path
 from hf_reprlearn.data.files import has_tagged_columns, is_table_name
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.sources import Splits, load_split
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
@@ -79,14 +80,14 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
     def _rewrites(self) -> bool:
         return scheme_of(self.teacher.labels) is not None and self.teacher.labels != SEGMENTATION_LABELS
 
-    def load_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
         """The documents that the student learns from may be those of the unlabelled text alone."""
-        return self._scored_as_trained(super().load_splits(seed, datasets))
+        return self._scored_as_trained(super().load_splits(seed, datasets, seen))
 
-    def gold_splits(self, seed: int, datasets: Mapping[str, Dataset]) -> Splits:
+    def gold_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
         scheme = self.arguments.tag_scheme if self._rewrites else "auto"  # word classes have none
         arguments = dataclasses.replace(self.arguments, tag_scheme=scheme, document_context=None)
-        splits = TokenClassification(arguments=arguments).load_splits(seed, datasets)
+        splits = TokenClassification(arguments=arguments).load_splits(seed, datasets, seen)
         tags = self._student_tags(scheme_of(splits.tags))
         for tag in sorted(splits.tags - tags):
             raise UserError(

@@ -1,0 +1,96 @@
+"""Fingerprints of the examples that a model has learnt, so that further training validates only on others."""
+
+import hashlib
+import os
+import zipfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from datasets import Dataset
+from numpy.typing import NDArray
+
+from hf_reprlearn.data.arrow import iter_blocks
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.storage.contents import BOOKKEEPING
+
+FINGERPRINTS = f"{BOOKKEEPING}/fingerprints.npz"
+
+Fingerprints = NDArray[np.uint64]
+
+_INPUTS = ("tokens", "sentences", "text", "text_pair", "choices", "context", "question", "source")
+_ANSWERS = ("tags", "roles", "clusters", "label", "answers", "target")
+
+
+def fingerprints_of(examples: Any) -> Fingerprints:
+    """Hash each example of a `Dataset` or of `NumericRows` to 64 bits.
+
+    An example keeps its fingerprint when its answer is corrected, or when its case or its division into words changes.
+    It has another if it comes with another kind of answer: a language model has not learnt a text's class.
+    """
+    digests = (hashlib.blake2b(content, digest_size=8).digest() for content in _contents(examples))
+    return np.fromiter((int.from_bytes(digest) for digest in digests), np.uint64, len(examples))
+
+
+def _contents(examples: Any) -> Iterator[bytes]:
+    if not isinstance(examples, Dataset):
+        kind = b"" if examples.labels is None else b"label"
+        yield from (kind + row.astype("<f4").tobytes() for row in examples.features)
+        return
+    answers = [name for name in _ANSWERS if name in examples.column_names]
+    for block in iter_blocks(examples, [name for name in _INPUTS if name in examples.column_names]):
+        for values in zip(*block.values(), strict=True):
+            yield "\n".join([*answers, *("".join(_joined(value).split()).casefold() for value in values)]).encode()
+
+
+def _joined(value: str | list[Any] | None) -> str:
+    if isinstance(value, list):
+        return "".join(map(_joined, value) if value and isinstance(value[0], list) else value)
+    return value or ""
+
+
+def _union(parts: Iterable[Fingerprints] = ()) -> Fingerprints:
+    return np.unique(np.concatenate([np.empty(0, np.uint64), *parts]))
+
+
+@dataclass(frozen=True)
+class SeenExamples:
+    """What all the rounds of a model's training have used. It is saved in the model's folder, and never published.
+
+    Attributes:
+        learnt: The fingerprints of the training examples.
+        held_out: Those of the examples that were held out for validation.
+        is_complete: False if some round left no record, so that the model may have learnt any example.
+    """
+
+    learnt: Fingerprints = field(default_factory=_union)
+    held_out: Fingerprints = field(default_factory=_union)
+    is_complete: bool = True
+
+    @classmethod
+    def load(cls, model: str | os.PathLike[str]) -> Self | None:
+        """Read a model folder's record. A model from the Hub has none."""
+        if not (path := Path(model, FINGERPRINTS).expanduser()).is_file():
+            return None
+        try:
+            with np.load(path) as saved:
+                return cls(saved["learnt"], saved["held_out"], bool(saved["is_complete"]))
+        except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile) as error:
+            raise UserError(f"{path} cannot be read ({error}). Copy it again, or delete it.") from error
+
+    def save(self, folder: Path) -> None:
+        (folder / BOOKKEEPING).mkdir(exist_ok=True)
+        np.savez(folder / FINGERPRINTS, learnt=self.learnt, held_out=self.held_out, is_complete=self.is_complete)
+
+    def after(self, learnt: Iterable[Any], held_out: Iterable[Any]) -> Self:
+        """Return the record after one more round, which trains on the splits `learnt` and holds out the others."""
+        return type(self)(
+            _union([self.learnt, *map(fingerprints_of, learnt)]),
+            _union([self.held_out, *map(fingerprints_of, held_out)]),
+            self.is_complete,
+        )
+
+
+NOTHING_SEEN = SeenExamples()
