@@ -42,6 +42,16 @@ def labelled_rows(kind, count=240, seed=0):
     return rows
 
 
+def many_classes(count, classes, seed=0):
+    """Rows of two words of their class's own three, among six of a thousand that follow Zipf's law."""
+    generator, rows, weights = random.Random(seed), [], [1 / rank for rank in range(1, 1001)]
+    for number in range(count):
+        words = [f"word{rank}" for rank in generator.choices(range(1000), weights, k=6)]
+        words += [f"own{number % classes}x{generator.randrange(3)}" for _ in range(2)]
+        rows.append({"text": " ".join(generator.sample(words, 8)), "label": f"class{number % classes}"})
+    return rows
+
+
 def write_table(path, rows):
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]))

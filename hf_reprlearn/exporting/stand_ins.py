@@ -12,8 +12,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hf_reprlearn.nn import CharCNN, RecurrentStack
+from hf_reprlearn.nn.keyed_weights import SortedKeys
 from hf_reprlearn.nn.sparse_features import SparseFeatures
 from hf_reprlearn.ops.masking import invert, left_align, reorder
+from hf_reprlearn.ops.ragged import sum_sparse_rows
 from hf_reprlearn.text.characters import FILLER
 
 # ONNX's name for each cell, its attributes, and which of torch's gates stands at each of its places.
@@ -94,27 +96,48 @@ class OnnxCharCNN(nn.Module):
         return pooled[places].view(*char_ids.shape[:2], self.output_size)
 
 
+class OnnxSortedKeys(nn.Module):
+    """Finds each key in a hash table, since ONNX has no binary search."""
+
+    first: Tensor
+    counts: Tensor
+
+    def __init__(self, owner: SortedKeys | SparseFeatures) -> None:
+        super().__init__()
+        keys, counts = owner.keys.unique_consecutive(return_counts=True)
+        self.keys = keys.tolist()
+        self.register_buffer("first", functional.pad(counts.cumsum(0) - counts, (1, 0)).int())  # place 0 is for none
+        self.register_buffer("counts", functional.pad(counts, (1, 0)).int())
+
+    def forward(self, keys: Tensor) -> tuple[Tensor, Tensor]:
+        table = {"keys_int64s": self.keys, "values_int64s": list(range(1, len(self.keys) + 1)), "default_int64": 0}
+        options: dict[str, Any] = {"dtype": keys.dtype, "shape": keys.shape, "version": 2}
+        places = torch.onnx.ops.symbolic("ai.onnx.ml::LabelEncoder", (keys,), table, **options)
+        return self.first[places].long(), self.counts[places].long()
+
+
 class OnnxSparseFeatures(nn.Module):
-    """Finds each feature in a hash table, and then its weight for every tag in a dense one."""
+    """Adds the weights of each word's features one by one, without a table of the batch's distinct features."""
+
+    tags: Tensor
 
     def __init__(self, features: SparseFeatures) -> None:
         super().__init__()
-        keys = features.keys.unique()
-        self.keys, self.fire = keys.tolist(), features.fire
-        self.table = nn.Parameter(functional.pad(features.table(keys).detach(), (0, 0, 1, 0)))  # row 0 is for none
+        self.index, self.fire, self.num_tags = OnnxSortedKeys(features), features.fire, features.num_tags
+        self.weight = nn.Parameter(features.weight.detach())
+        self.register_buffer("tags", features.tags)
 
     def forward(self, attribute_ids: Tensor, mask: Tensor) -> Tensor:
         order = left_align(mask)
         keys, fired = self.fire(reorder(attribute_ids, order), reorder(mask, order))
-        table = {"keys_int64s": self.keys, "values_int64s": list(range(1, len(self.table))), "default_int64": 0}
-        options: dict[str, Any] = {"dtype": keys.dtype, "shape": keys.shape, "version": 2}
-        rows = torch.onnx.ops.symbolic("ai.onnx.ml::LabelEncoder", (keys,), table, **options)
-        return reorder(functional.embedding(rows * fired, self.table).sum(2), invert(order))
+        first, counts = self.index(keys)
+        return reorder(sum_sparse_rows(first, counts * fired, self.tags, self.weight, self.num_tags), invert(order))
 
 
 _STAND_INS: dict[type, Callable[[Any], nn.Module]] = {
     RecurrentStack: OnnxRecurrentStack,
     CharCNN: OnnxCharCNN,
+    SortedKeys: OnnxSortedKeys,
     SparseFeatures: OnnxSparseFeatures,
 }
 

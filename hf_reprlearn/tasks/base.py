@@ -113,6 +113,10 @@ class Task(ABC, Generic[SplitsT]):
         settings = config_class.tokenizer_settings(tokenizer) | settings
         return model_class(config_class(id2label=dict(enumerate(self.labels(splits))), **settings))
 
+    def sized_for(self, model: Any, tokenizer: Any, splits: SplitsT) -> Any:
+        """Return the model, new or saved, with any weights that exist only for what occurs in the training data."""
+        return model
+
     def subword_texts(self, dataset: Dataset) -> Iterable[str] | None:
         """Return the texts that a vocabulary of subwords is learnt from, if the task has one in place of words."""
         return None

@@ -47,7 +47,7 @@ from hf_reprlearn.runtime.classes import warn_of_cuts
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.classifier import TextRunner
 from hf_reprlearn.text.words import count_words
-from hf_reprlearn.tokenization.texts import count_tokens
+from hf_reprlearn.tokenization.texts import count_tokens, encode_texts
 
 logger = logging.getLogger(__name__)
 
@@ -88,10 +88,21 @@ class TextClassification(Task[LabelledSplits]):
     def new_model(
         self, model_class: Any, tokenizer: PreTrainedTokenizerBase, splits: LabelledSplits, settings: dict[str, Any]
     ) -> PreTrainedModel:
-        if model_class.config_class is BowConfig:  # a unit prior on each weight, against the summed loss
-            terms = len(splits.train) * (len(splits.problem.labels) if splits.problem.type == MULTI_LABEL else 1)
-            settings = {"l2_penalty": 1 / terms} | settings
-        return super().new_model(model_class, tokenizer, splits, settings)
+        if model_class.config_class is not BowConfig:
+            return super().new_model(model_class, tokenizer, splits, settings)
+        terms = len(splits.train) * (len(splits.problem.labels) if splits.problem.type == MULTI_LABEL else 1)
+        settings = {"l2_penalty": 1 / terms} | settings  # a unit prior on each weight, against the summed loss
+        return model_class.without_features(BowConfig.for_tokenizer(tokenizer, self.labels(splits), **settings))
+
+    def sized_for(self, model: Any, tokenizer: PreTrainedTokenizerBase, splits: LabelledSplits) -> Any:
+        """A student's features are seen with the gold label or the teacher's best, and not with all its `targets`."""
+        if not hasattr(model, "with_features"):
+            return model
+        collator = ClassificationCollator(tokenizer, label_names(model.config), self.problem_type(model.config))
+        return model.with_features(
+            encode_texts(tokenizer, rows) | {"labels": collator.targets([row["label"] for row in rows])}
+            for rows in _blocks(splits.train)
+        )
 
     def load_splits(
         self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN

@@ -1,9 +1,11 @@
 """Building the model and the tokenizer that a recipe asks for."""
 
+import copy
 import json
 import logging
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from transformers import AutoModel, PreTrainedConfig
@@ -33,6 +35,7 @@ from hf_reprlearn.tasks.loading import load_config, load_tokenizer, loading, qui
 from hf_reprlearn.text.heads import TAGGING
 from hf_reprlearn.tokenization import WordTokenizer
 from hf_reprlearn.training.catalogue import bundled_recipes
+from hf_reprlearn.training.checkpoints import checkpoints, is_whole
 from hf_reprlearn.training.contextual import frozen_encoders, load_frozen
 from hf_reprlearn.training.label_scale import label_scale, start_at
 from hf_reprlearn.training.model_keys import (
@@ -52,7 +55,15 @@ from hf_reprlearn.training.vocabulary import new_vocabulary, warn_of_new_words
 
 logger = logging.getLogger(__name__)
 
-_TRAINING_ONLY = ("dropout", "l2_penalty", "num_sampled", "binarize", *IN_BATCH_KEYS, *VARIATIONAL_KEYS)
+_TRAINING_ONLY = (
+    "dropout",
+    "l2_penalty",
+    "num_sampled",
+    "binarize",
+    "max_full_weights",
+    *IN_BATCH_KEYS,
+    *VARIATIONAL_KEYS,
+)
 _WINDOW_KEYS = ("attention_type", "attention_window", "num_global_tokens")
 _CONTEXT_KEYS = {"window", "subsample", "num_negatives", "noise_power", "x_max", "alpha", "random_pairs"}
 _SPELLING_KEYS = ("lowercase", "normalize_digits")
@@ -79,6 +90,7 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
             owner = source or "the new model. Raise --num_learned_positions"
             raise UserError(f"--max_seq_length {window} is more than the {positions} positions of {owner}.")
         tokenizer.model_max_length = window
+    model = _as_checkpointed(recipe, recipe.task.sized_for(model, tokenizer, splits))
     if recipe.run.freeze_encoder:
         if source is None:
             logger.warning("The frozen encoder is random. Name a pretrained one with --model_name_or_path.")
@@ -90,6 +102,20 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[ReprlearnPreTrainedMode
         start_at(model, scale)
     recipe.task.prepare(model, tokenizer)
     return model, tokenizer, scale.spread if scale else 1.0
+
+
+def _as_checkpointed(recipe: Recipe, model: ReprlearnPreTrainedModel) -> ReprlearnPreTrainedModel:
+    """Where the data decides which weights exist, a resumed run takes those that its optimizer has a state for."""
+    wanted, keys = recipe.training.get("resume_from_checkpoint"), getattr(model.config, "sized_by_data", ())
+    if not (wanted and keys):
+        return model
+    folders = [Path(wanted)] if isinstance(wanted, str) else checkpoints(recipe.output_dir)
+    if (folder := next(filter(is_whole, reversed(folders)), None)) is None:
+        return model
+    saved, config = load_config(str(folder)), copy.deepcopy(model.config)
+    sizes = {key: getattr(saved, key) for key in keys if hasattr(saved, key)}
+    config.update(sizes)
+    return type(model)(config)
 
 
 def _from_pretrained(recipe: Recipe, source: str, splits: Splits) -> tuple[ReprlearnPreTrainedModel, Any, bool]:
@@ -224,8 +250,10 @@ def _from_ours(
         return load(config=config), True
     if isinstance(config, FeatureCrfConfig) or (isinstance(config, BowConfig) and grown is None):
         raise UserError(f"{source} is all head, and its labels are not this run's. Leave --model_name_or_path out.")
-    config.update(label_settings(grown or labels))
     model_class = ARCHITECTURES[config.model_type].models[recipe.task.auto_class]
+    if grown is not None and hasattr(model_class, "with_labels"):
+        return load(config=config).with_labels(grown), True
+    config.update(label_settings(grown or labels))
     if grown is not None:
         model = model_class(config)
         inherit_labels(model, load().state_dict(), known, grown, config.problem_type)

@@ -11,7 +11,6 @@ from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.embedder import WordsConfig
 from hf_reprlearn.modeling.word_vectors import VectorsConfig
-from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.models.elmo import ElmoConfig
 from hf_reprlearn.tokenization import WordTokenizer
 from hf_reprlearn.training.recipe import Recipe
@@ -31,7 +30,8 @@ def with_new_words(
     A model that predicts words keeps its vocabulary, since its scores would mean something else with another.
     """
     config, is_vectors = model.config, isinstance(model.config, VectorsConfig)
-    reads_words = isinstance(config, WordsConfig | BowConfig) and not isinstance(config, ElmoConfig)
+    with_words = getattr(model, "with_words", None)
+    reads_words = with_words is not None or (isinstance(config, WordsConfig) and not isinstance(config, ElmoConfig))
     writes = getattr(model, "predicts_words", False) or recipe.task.autoencodes
     if not may_gain_words(recipe, tokenizer) or not (is_vectors or (reads_words and not writes)):
         return model
@@ -41,18 +41,15 @@ def with_new_words(
         splits.description["new_words"] = added
     if is_vectors:
         return _grown_vectors(recipe, model, tokenizer, splits, vectors_class or type(model))
-    return _grown_embedding(model, added) if added else model
+    if not added:
+        return model
+    return with_words(added) if with_words else _grown_embedding(model, added)
 
 
 def _grown_embedding(model: ReprlearnPreTrainedModel, added: int) -> ReprlearnPreTrainedModel:
-    """Each new word starts as what it was so far: the unknown word, which to a bag of words is no feature."""
-    table, config, known = model.get_input_embeddings().weight, copy.deepcopy(model.config), model.config.vocab_size
-    if isinstance(config, BowConfig):  # each of its blocks has the words, and then the n-grams
-        blocks = table.unflatten(0, (-1, config.num_features))
-        new = blocks.new_zeros(len(blocks), added, config.num_labels)
-        rows = torch.cat([blocks[:, :known], new, blocks[:, known:]], 1).flatten(0, 1)
-    else:
-        rows = torch.cat([table, table[config.unk_token_id].expand(added, -1)])
+    """Each new word starts as what it was so far: the unknown word."""
+    table, config = model.get_input_embeddings().weight, copy.deepcopy(model.config)
+    rows = torch.cat([table, table[config.unk_token_id].expand(added, -1)])
     config.vocab_size += added
     grown, saved = type(model)(config), model.state_dict(keep_vars=True)
     grown.load_state_dict({name: rows if weights is table else weights for name, weights in saved.items()})

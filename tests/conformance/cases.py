@@ -187,7 +187,10 @@ VARIANTS = {
         "bidaf-on-elmo": partial(contextual, BidafConfig, elmo, num_modeling_layers=1, contextual_output=True),
     },
     CompositeConfig.model_type: {kind: partial(composite, kind) for kind in STOCK_ENCODERS},
-    BowConfig.model_type: {"bow": partial(bag, BowConfig, num_buckets=50, id2label=dict(enumerate(CLASSES)))},
+    BowConfig.model_type: {
+        "bow": partial(bag, BowConfig, num_buckets=50, id2label=dict(enumerate(CLASSES))),
+        "sparse-bow": partial(bag, BowConfig, num_full_rows=1, max_full_weights=12),
+    },
     DanConfig.model_type: {
         "dan": partial(
             bag, DanConfig, embedding_size=8, word_dropout=0, rare_word_dropout=0, classifier_hidden_sizes=[8]
@@ -305,6 +308,7 @@ _ONLY = {
     "transformer": {"encoder", "crf", "siamese", "choices", "span", "translation", "autoencoding", *_STRUCTURED},
     "luong": {"softmax", "pooled", "choices", "span", "translation", "autoencoding", *_STRUCTURED},
     "bigrams": {"softmax"},
+    "sparse-bow": {"pooled", "siamese", "choices"},
     "features": {"encoder", "crf"},
     **dict.fromkeys(("categorical-transformer", "bowman", "mlp-vae", "mlp-em"), ("autoencoding",)),
     "sutskever": {"encoder", "translation"},
@@ -365,6 +369,8 @@ class Case:
             return model.to(self.device), tokenizer
         config.update(self.settings)
         model = self.auto_class.from_config(config)
+        if getattr(config, "num_full_rows", None):
+            model = model.with_features([self.collate(tokenizer, ROWS)])
         if not self.reads_text:
             model.fit_scaling(feature_batch(tokenizer, ROWS)["features"])
         return model.to(self.device), tokenizer

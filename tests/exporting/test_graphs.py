@@ -78,6 +78,28 @@ def test_the_traditional_crf_predicts_as_before(tmp_path):
     assert_exports(scramble(model), tmp_path, tokenizer=tokenizer)
 
 
+def test_an_exported_traditional_crf_holds_no_weight_for_a_feature_and_a_tag_that_never_met(tmp_path):
+    rows = [{"tokens": [f"w{row}x{at}" for at in range(5)], "tags": [f"T{row}"] * 5} for row in range(100)]
+    tokenizer = hf_reprlearn.WordTokenizer.train([row["tokens"] for row in rows], characters=False)
+    tags = [row["tags"][0] for row in rows]
+    model = hf_reprlearn.FeatureCrfForTokenClassification.for_corpus(tokenizer, rows, tags, head="softmax")
+    scramble(model).save_pretrained(tmp_path / "in")
+    hf_reprlearn.export(model, tmp_path / "out", tokenizer=tokenizer)
+    assert (tmp_path / "out/model.onnx").stat().st_size < 2 * (tmp_path / "in/model.safetensors").stat().st_size
+
+
+@pytest.mark.parametrize("is_pair", [False, True], ids=["single", "pair"])
+def test_a_bag_of_words_with_full_and_sparse_rows_predicts_as_before(is_pair, tmp_path):
+    config, tokenizer = BUILDERS["bow"]()
+    config.update(LABELLED | {"is_pair": is_pair, "num_buckets": 2**19, "max_full_weights": 30})
+    sides = [texts()[3:], texts()[:2:-1]][: 1 + is_pair]
+    batch = tokenizer(*sides, padding=True, return_tensors="pt").data | {"labels": torch.arange(12) % 3}
+    model = hf_reprlearn.BowForSequenceClassification.without_features(config).with_features([batch])
+    assert model.config.num_sparse_weights
+    assert_exports(scramble(model), tmp_path / "float", tokenizer=tokenizer)
+    hf_reprlearn.export(model, tmp_path / "int8", tokenizer=tokenizer, int8=True)
+
+
 @pytest.mark.parametrize(
     ("kind", "auto_class", "settings"),
     [("bert", AutoModelForTokenClassification, TAGS), ("distilbert", AutoModelForSequenceClassification, LABELLED)],
