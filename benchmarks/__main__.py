@@ -19,10 +19,10 @@ from benchmarks.turns import Setting, compare, timed
 from hf_reprlearn.ops.dense import fast_linear
 
 MODULES = (
-    *("crf", "tagger", "feature_crf", "word_vectors", "vector_files", "distilled"),
+    *("crf", "tagger", "feature_crf", "bow", "word_vectors", "vector_files", "distilled"),
     *("bert", "fine_tuning", "question_answering", "translation"),
 )
-_OWN = ("torch", "transformers", "numba", "pytorch-crf", "python-crfsuite", "gensim", "ctranslate2")
+_OWN = ("torch", "transformers", "numba", "pytorch-crf", "python-crfsuite", "scikit-learn", "gensim", "ctranslate2")
 _OF_PEERS = ("flair", "transformers")
 _SIZE = 2048
 
@@ -54,7 +54,8 @@ def machine(peer_python: str) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("data", type=Path, help="has conll2000, conll2003, glue, gutenberg, multi30k, squad, wordsim")
+    corpora = "banking77, conll2000, conll2003, glue, gutenberg, multi30k, squad, wordsim"
+    parser.add_argument("data", type=Path, help=f"has {corpora}")
     parser.add_argument("--only", nargs="+", choices=MODULES, default=MODULES)
     parser.add_argument("--peer_python", default=sys.executable, help="of a venv with flair and transformers 4")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the size of each job")

@@ -63,6 +63,23 @@ def crfsuite(train: list[Any], tags: list[list[str]], test: list[Any], folder: P
     return turn
 
 
+def logistic_regression(train: list[str], labels: list[str], test: list[str]) -> Turn:
+    """The texts have spaces between their words."""
+    from sklearn.feature_extraction.text import CountVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from threadpoolctl import threadpool_limits
+
+    def turn() -> Done:
+        features = CountVectorizer(token_pattern=r"\S+", ngram_range=(1, 2), binary=True)
+        model = make_pipeline(features, LogisticRegression(max_iter=1000))
+        with threadpool_limits(1):
+            seconds = timed(partial(model.fit, train, labels))
+        return Done(len(train), seconds, (model.predict(test).tolist(), model[-1].coef_.nbytes))
+
+    return turn
+
+
 def gensim_training(kind: str, corpus: Path, words: int, settings: dict[str, Any], output: Path) -> Turn:
     from gensim.models import FastText, Word2Vec
 
