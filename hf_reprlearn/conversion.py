@@ -23,6 +23,7 @@ from hf_reprlearn.tasks.loading import load_config, load_model
 from hf_reprlearn.tasks.vector_sources import FileOptions, is_vector_file, load_vectors, read_vector_file
 from hf_reprlearn.tasks.vector_space import WordVectors
 from hf_reprlearn.tokenization import WordTokenizer
+from hf_reprlearn.training.checkpoints import checkpoints, is_ours
 from hf_reprlearn.training.outputs import replace_model
 
 logger = logging.getLogger(__name__)
@@ -130,6 +131,8 @@ def _convert_vectors(source: str, target: Path, arguments: ConversionArguments) 
 def _check_folder(source: str, folder: Path, overwrite: bool) -> None:
     check_not_source(folder, "the source,", source, (folder / name for name in own_files(folder)))
     check_not_in_the_way(folder, model_files(folder))
+    if any(map(is_ours, checkpoints(folder))):
+        raise UserError(f"{folder} holds a run's checkpoints, which could still be resumed. Name another folder.")
     if entries(folder) and not overwrite:
         raise UserError(f"{folder} is not empty. Choose another name, or pass --overwrite to replace the model in it.")
 

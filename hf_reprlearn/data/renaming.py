@@ -7,6 +7,8 @@ from hf_reprlearn.errors import UserError
 
 RENAME_HELP = "The class that each of these labels in the data stands for, as in 0=negative 1=positive."
 
+RENAME_ADVICE = "If a classifier's labels differ only in name, --rename_labels OLD=NEW keeps its head."
+
 
 class Renaming:
     """Gives labels their new names, and remembers which of its pairs were used.

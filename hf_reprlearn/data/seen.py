@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from hf_reprlearn.data.arrow import iter_blocks
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.storage.contents import BOOKKEEPING
+from hf_reprlearn.storage.contents import BOOKKEEPING, has_other_weights
 
 FINGERPRINTS = f"{BOOKKEEPING}/fingerprints.npz"
 
@@ -74,15 +74,24 @@ class SeenExamples:
         """Read a model folder's record. A model from the Hub has none."""
         if not (path := Path(model, FINGERPRINTS).expanduser()).is_file():
             return None
+        is_current = not has_other_weights(Path(model).expanduser())
         try:
             with np.load(path) as saved:
-                return cls(saved["learnt"], saved["held_out"], bool(saved["is_complete"]))
+                return cls(saved["learnt"], saved["held_out"], bool(saved["is_complete"]) and is_current)
         except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile) as error:
             raise UserError(f"{path} cannot be read ({error}). Copy it again, or delete it.") from error
 
     def save(self, folder: Path) -> None:
         (folder / BOOKKEEPING).mkdir(exist_ok=True)
         np.savez(folder / FINGERPRINTS, learnt=self.learnt, held_out=self.held_out, is_complete=self.is_complete)
+
+    def __or__(self, other: Self) -> Self:
+        """Join the records of two models, such as a student's starting point and its teacher."""
+        joined = _union([self.learnt, other.learnt]), _union([self.held_out, other.held_out])
+        return type(self)(*joined, self.is_complete and other.is_complete)
+
+    def count_learnt(self, examples: Any) -> int:
+        return int(np.isin(fingerprints_of(examples), self.learnt).sum())
 
     def after(self, learnt: Iterable[Any], held_out: Iterable[Any]) -> Self:
         """Return the record after one more round, which trains on the splits `learnt` and holds out the others."""

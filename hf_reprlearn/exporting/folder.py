@@ -37,6 +37,7 @@ from hf_reprlearn.runtime.exported import (
     token_probes,
 )
 from hf_reprlearn.runtime.saved_tokenizer import SavedTokenizer, saved_attributes
+from hf_reprlearn.storage.contents import weights_checksum
 from hf_reprlearn.storage.folders import entries, locked, writing
 from hf_reprlearn.tasks.classifier import TextRunner
 from hf_reprlearn.tasks.loading import Loaded, ModelSource, TokenizerSource, load_config, load_model
@@ -152,6 +153,7 @@ def _settings(loaded: Loaded, plan: Plan, name: str, int8: bool) -> dict[str, An
     return {
         "format_version": FORMAT_VERSION,
         "source": portable(name),
+        "source_weights": weights_checksum(Path(name)),
         "int8": int8,
         "labels": [] if loaded.task.name == SIMILARITY else label_names(config),
         "config": {"task": loaded.task.name} | kept | plan.config,

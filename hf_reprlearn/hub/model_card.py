@@ -144,7 +144,7 @@ def _data(data: dict[str, Any]) -> list[str]:
     credit = f" ({data['credit']}; {data['licence']})" if "credit" in data else ""
     sizes = ("sentences", "words") if "sentences" in data["train"] else ("examples", "features")
     rows = [
-        [split, _source(data[split]), *(f"{data[split][size]:,}" for size in sizes)]
+        [split, _source(data[split]) + _overlap(data[split]), *(f"{data[split][size]:,}" for size in sizes)]
         for split in data
         if isinstance(data[split], dict) and sizes[0] in data[split]
     ]
@@ -156,11 +156,15 @@ def _data(data: dict[str, Any]) -> list[str]:
 
 def _source(split: dict[str, Any]) -> str:
     if split.get("may_be_learnt"):
-        return f"{code(split['source'])}, held out from this run; the starting model may have learnt it"
+        return f"{code(split['source'])}, held out from this run; an earlier model may have learnt it"
     if split.get("held_out"):
         return f"{code(split['source'])}, held out from training"
     sample = f", a sample of the {split['sample_of']:,} published" if "sample_of" in split else ""
     return code(split["source"]) + sample
+
+
+def _overlap(split: dict[str, Any]) -> str:
+    return f"; {split['learnt']:,} of its examples also occur in the training data" if "learnt" in split else ""
 
 
 def _training(results: dict[str, Any]) -> list[str]:

@@ -19,7 +19,7 @@ from hf_reprlearn.hub.repos import Repo, Target, address, explained, open_repo, 
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.runtime.exported import SETTINGS, Exported, is_exported
 from hf_reprlearn.shim import MODEL_SHIM, TOKENIZER_SHIM
-from hf_reprlearn.storage.contents import CARD, RESULTS
+from hf_reprlearn.storage.contents import CARD, RESULTS, WEIGHTS, has_other_weights
 from hf_reprlearn.tasks.loading import check_saved_model, load_tokenizer
 
 logger = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ def push(
         upload = _ExportUpload(folder)
     else:
         raise UserError("An export has no card of its own. Give --license when you push the model.")
-    logger.info("%s: %s.", "Would upload" if dry_run else "Uploading", ", ".join(upload.shown))
+    logger.info("%s: %s.", "Would upload" if dry_run else "To upload", ", ".join(upload.shown))
     if dry_run:
         logger.warning("If %s is new, it will be %s.", repo_id, "public" if target.private is False else "private")
         if target.private is None and (risk := upload.exposure.risk()):
@@ -91,6 +91,11 @@ class ModelUpload:
             if tokenizer is not None:
                 _check_shim(TOKENIZER_SHIM, folder / "tokenizer_config.json")
         results = _record((folder / RESULTS).read_bytes()) if (folder / RESULTS).is_file() else None
+        if results and has_other_weights(folder):
+            raise UserError(
+                f"The weights in {folder} were saved after the run that its card and {RESULTS} describe. Load the "
+                "model and its tokenizer, save them to a new folder, and push that."
+            )
         provenance = results and results.get("provenance")
         self.exposure = Exposure(tokenizer, provenance, provenance["names_own_files"] if provenance else bool(results))
         self.license, self.has_card = license, (folder / CARD).is_file()
@@ -133,6 +138,7 @@ class _ExportUpload:
 
     def __init__(self, folder: Path) -> None:
         settings = Exported(folder).settings
+        self.source_weights = settings.get("source_weights")
         self.place = _INT8_FOLDER if settings["int8"] else _FLOAT_FOLDER
         self.files = export_files(folder, settings["files"], self.place)
         self.shown = [*(name for name in self.files if name.count("/") == 1), "and what predict.py imports"]
@@ -146,7 +152,13 @@ class _ExportUpload:
 
     def send(self, repo: Repo) -> CommitInfo:
         with explained(repo.id):
-            earlier = {name for name in repo.files() if name.startswith(f"{self.place}/")}
+            weights = (there := repo.files()).get(WEIGHTS)
+            if self.source_weights and weights and weights.lfs and weights.lfs.sha256 != self.source_weights:
+                raise UserError(
+                    f"This export was made from other weights than those in {repo.id}, so nothing was uploaded. Push "
+                    "its model first, or export the repo's model."
+                )
+            earlier = {name for name in there if name.startswith(f"{self.place}/")}
             if earlier and f"{self.place}/{SETTINGS}" not in earlier:
                 raise UserError(
                     f"{repo.id} has another program's {self.place}/, so nothing was uploaded. Name another repo."

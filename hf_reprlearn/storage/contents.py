@@ -10,6 +10,7 @@ BOOKKEEPING = "_reprlearn"
 """A folder inside an output folder, which is never published. The stock `Trainer` uploads no name like it."""
 
 MANIFEST = f"{BOOKKEEPING}/files.json"
+WEIGHTS = "model.safetensors"
 CARD, RECIPE, RESULTS, HISTORY = RUN_RECORDS = ("README.md", "recipe.yaml", "results.json", "history.json")
 
 _OF_OUR_MODELS = (
@@ -36,7 +37,7 @@ def source_files(folder: Path) -> set[str]:
 
 
 def own_files(folder: Path) -> set[str]:
-    """Name the files that this library wrote into a folder. A model card that has been edited is the user's."""
+    """Name the files that this library wrote into a folder. A card or a recipe that was edited is the user's."""
     listed = json_object(folder / MANIFEST).get("files", {})
     names = {name for name in (*listed, *_recognised(folder, bool(listed))) if is_inside(folder, name)}
     return {name for name in names if (folder / name).is_file() and _is_ours(folder / name, listed.get(name))}
@@ -49,7 +50,21 @@ def is_inside(folder: Path, name: str) -> bool:
 
 def checksum_of(file: Path) -> str | None:
     """Return the checksum for the manifest, if this file has a name that users also give to files of their own."""
-    return hashlib.sha256(file.read_bytes()).hexdigest() if file.name in (CARD, "config.json") else None
+    return hashlib.sha256(file.read_bytes()).hexdigest() if file.name in (CARD, RECIPE, "config.json") else None
+
+
+def weights_checksum(folder: Path) -> str | None:
+    """Return the SHA-256 of a model's weights, as the Hub lists it. Weights in several shards have none."""
+    if not (file := folder / WEIGHTS).is_file():
+        return None
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def has_other_weights(folder: Path) -> bool:
+    """Whether weights were saved into a folder after its card and its other records, which are then not theirs."""
+    recorded = json_object(folder / MANIFEST).get("weights")
+    return recorded is not None and recorded != weights_checksum(folder)
 
 
 def json_object(path: Path) -> dict[str, Any]:

@@ -6,6 +6,7 @@ the move, the next one to lock the folder completes it. So the earlier model or 
 """
 
 import json
+import logging
 import os
 import shutil
 from collections.abc import Collection, Iterable, Iterator
@@ -19,8 +20,21 @@ from safetensors import SafetensorError
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.storage.claims import real_path
-from hf_reprlearn.storage.contents import BOOKKEEPING, CARD, MANIFEST, checksum_of, is_inside, json_object, own_files
+from hf_reprlearn.storage.contents import (
+    BOOKKEEPING,
+    CARD,
+    MANIFEST,
+    RECIPE,
+    WEIGHTS,
+    checksum_of,
+    is_inside,
+    json_object,
+    own_files,
+    weights_checksum,
+)
 from hf_reprlearn.storage.files import replace_file
+
+logger = logging.getLogger(__name__)
 
 DRAFT = ".unfinished"
 READY = f"{BOOKKEEPING}/ready"
@@ -36,14 +50,14 @@ def check_writable(folder: Path) -> None:
 
 
 def entries(folder: Path) -> set[str]:
-    """Name what a folder holds, apart from our drafts and bookkeeping."""
-    return {path.name for path in folder.glob("*")} - {DRAFT, BOOKKEEPING}
+    """Name what a folder holds, apart from our bookkeeping and hidden files such as .gitkeep."""
+    return {path.name for path in folder.glob("[!.]*")} - {BOOKKEEPING}
 
 
 def check_not_in_the_way(folder: Path, names: Iterable[str]) -> None:
     """Refuse to go on if any of these files exists and is not one that this library wrote."""
     if theirs := sorted(name for name in set(names) - own_files(folder) if os.path.lexists(folder / name)):
-        who = "you or another program wrote" + (" or edited" if CARD in theirs else "")
+        who = "you or another program wrote" + (" or edited" if {CARD, RECIPE}.intersection(theirs) else "")
         raise UserError(
             f"--output_dir {folder} holds {', '.join(theirs)}, which {who}. Such files are never replaced. Move them "
             "away, or name another folder."
@@ -119,12 +133,16 @@ def writing(folder: Path, last: str, keep: Collection[str] = (), advice: str = "
     """
     with drafting(folder, advice) as draft:
         yield draft
-        new, earlier = [name for name in _files_in(draft) if name != MANIFEST], own_files(folder)
+        new, earlier = _files_in(draft), own_files(folder)
         check_not_in_the_way(folder, (name for name in new if not name.startswith(BOOKKEEPING)))
         files = {name: checksum_of(folder / name) for name in earlier.intersection(keep)}
         files |= {name: checksum_of(draft / name) for name in new}
         manifest = {"files": dict(sorted(files.items())), "last": last, "outdated": sorted(earlier - files.keys())}
+        before = json_object(folder / MANIFEST)
+        manifest["weights"] = before.get("weights") if WEIGHTS in keep else weights_checksum(draft)
         (draft / BOOKKEEPING).mkdir(exist_ok=True)
+        if not before:
+            _keep_copies(folder, draft, earlier.intersection((CARD, RECIPE)).difference(keep))
         (draft / MANIFEST).write_text(f"{json.dumps(manifest, indent=2)}\n", encoding="utf-8")
         flush_to_disk(draft)
         draft.rename(folder / READY)
@@ -144,6 +162,13 @@ def flush_to_disk(draft: Path) -> None:
             path.chmod(draft.stat().st_mode & 0o666)
         with path.open("rb+") as file:
             os.fsync(file.fileno())
+
+
+def _keep_copies(folder: Path, draft: Path, names: Iterable[str]) -> None:
+    """Without a manifest nothing shows whether the user has edited these files, so they are not simply replaced."""
+    for name in sorted(names):
+        shutil.copy(folder / name, draft / (copy := f"{BOOKKEEPING}/earlier-{name}"))
+        logger.warning("The earlier %s is kept as %s, in case you had edited it.", name, folder / copy)
 
 
 def _complete_move(folder: Path) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 from transformers import AutoModel, PreTrainedConfig
 
 from hf_reprlearn.data.labelled.labels import listed
+from hf_reprlearn.data.renaming import RENAME_ADVICE
 from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.autoencoding import AUTOENCODING
@@ -249,7 +250,9 @@ def _from_ours(
     if grown == known and not changed:
         return load(config=config), True
     if isinstance(config, FeatureCrfConfig) or (isinstance(config, BowConfig) and grown is None):
-        raise UserError(f"{source} is all head, and its labels are not this run's. Leave --model_name_or_path out.")
+        raise UserError(
+            f"{source} is all head, and its labels are not this run's. Leave --model_name_or_path out. {RENAME_ADVICE}"
+        )
     model_class = ARCHITECTURES[config.model_type].models[recipe.task.auto_class]
     if grown is not None and hasattr(model_class, "with_labels"):
         return load(config=config).with_labels(grown), True
@@ -264,5 +267,7 @@ def _from_ours(
     if kept := recipe.task.take_heads(model, saved, load):
         logger.info("Of the heads of %s, %s go on. Any other starts anew.", source, ", ".join(kept))
     elif had_head:
-        logger.warning("The head of %s does not fit this run's head and labels, so a new one is trained.", source)
+        logger.warning(
+            "The head of %s does not fit this run's head and labels, so a new one is trained. %s", source, RENAME_ADVICE
+        )
     return model, False

@@ -30,7 +30,7 @@ from hf_reprlearn.training.checkpoints import remove_checkpoints, remove_set_asi
 from hf_reprlearn.training.contextual import attach_cache, frozen_encoders
 from hf_reprlearn.training.defaults import choose_metric, lengthen_short_run, training_arguments
 from hf_reprlearn.training.dry_run import dry_run
-from hf_reprlearn.training.earlier_rounds import note_unknown_rounds, seen_after, seen_before
+from hf_reprlearn.training.earlier_rounds import record_round, seen_before
 from hf_reprlearn.training.generating import GeneratingTrainer
 from hf_reprlearn.training.model_keys import check_model
 from hf_reprlearn.training.models import build_model
@@ -214,7 +214,7 @@ def _set_up(
         label_spread=label_spread,
         streaming=task.arguments.streaming,
         identity=identify_run(recipe, arguments, splits, model.config, tokenizer),
-        seen=seen_after(seen, splits),
+        seen=record_round(seen, splits),
         ema_decay=recipe.run.ema_decay,
         average_checkpoints=recipe.run.average_checkpoints,
         max_tokens_per_batch=tokens,
@@ -235,7 +235,6 @@ def _load_splits(recipe: Recipe, seed: int, datasets: dict[str, Any], seen: Seen
     """Read the data, in the form that suits any saved model that the run starts from."""
     task, source = recipe.task, recipe.model.model_name_or_path
     splits = task.load_splits(seed, datasets, seen)
-    note_unknown_rounds(seen, splits, source)
     if source is None or not task.grows:
         return splits
     return task.like_saved(splits, load_config(source, **recipe.model_options), recipe.run.grow)

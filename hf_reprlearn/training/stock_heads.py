@@ -16,6 +16,7 @@ from transformers import (
     PreTrainedTokenizerBase,
 )
 
+from hf_reprlearn.data.renaming import RENAME_ADVICE
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.growing import grown_labels, inherit_labels, label_settings, report_labels
 from hf_reprlearn.modeling.language_modeling import CAUSAL, MASKED
@@ -69,7 +70,9 @@ def load_with_stock_head(
     if report["missing_keys"] and auto_class in (AutoModelForCausalLM, AutoModelForMaskedLM):
         logger.warning("%s was saved without the head that predicts words, so that starts from scratch.", source)
     if had_head and not keeps:
-        logger.warning("The head of %s does not fit this run's labels, so a new one is trained.", source)
+        logger.warning(
+            "The head of %s does not fit this run's labels, so a new one is trained. %s", source, RENAME_ADVICE
+        )
         fresh = auto_class.from_config(config, trust_remote_code=hub_options["trust_remote_code"])
         fresh.base_model.load_state_dict(model.base_model.state_dict())
         model = fresh

@@ -192,7 +192,7 @@ def test_push_puts_an_export_beside_its_model(tagger, trained, loopback_hub, tmp
     assert not any(name.startswith("onnx/") for name in files)
 
 
-def test_an_export_goes_to_a_public_repo_as_its_model_would(tagger, loopback_hub, tmp_path):
+def test_an_export_goes_to_a_public_repo_as_its_model_would(tagger, trained, loopback_hub, tmp_path):
     def push(source, *flags):
         return loopback_hub.client(command, "push", source, "tester/open", *flags)
 
@@ -203,7 +203,8 @@ def test_an_export_goes_to_a_public_repo_as_its_model_would(tagger, loopback_hub
     assert push(tmp_path / "model")[0] == push(tmp_path / "export")[0] == 0
     assert "Pass --public" in push(tagger)[2]
     assert repo.commits == 2
-    assert push(tagger, "--public")[0] == 0
+    assert "other weights than those in tester/open" in push(tagger, "--public")[2]
+    assert push(trained[0], "--public")[0] == push(tagger, "--public")[0] == 0
 
 
 def test_an_export_is_pushed_privately_and_without_bookkeeping(tagger, loopback_hub, tmp_path):

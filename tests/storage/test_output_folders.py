@@ -162,7 +162,7 @@ def test_nothing_is_left_of_an_earlier_model_that_has_no_manifest(stored, out, t
     else:
         shutil.copytree(STORED / "format-1" / stored, out, ignore=shutil.ignore_patterns("expected.*", "predictions.*"))
     assert run("train", "--overwrite")[0] == 0
-    assert files_in(out).keys() == files_in(trained[0]).keys()
+    assert {name for name in files_in(out) if "earlier-" not in name} == files_in(trained[0]).keys()
 
 
 def test_a_manifest_leads_to_no_file_outside_its_folder(out):
@@ -264,3 +264,19 @@ def test_of_two_runs_that_start_together_one_is_refused(out):
     assert sorted(statuses) == [0, 2]
     assert "in use by another run" in Path(f"{statuses.index(2)}.mark").read_text()
     assert json.loads((out / "results.json").read_text())["seed"] == statuses.index(0)
+
+
+def test_a_card_that_may_have_been_edited_is_kept_where_no_manifest_can_tell(out, trained):
+    shutil.copytree(trained[0], out, ignore=shutil.ignore_patterns("_reprlearn"))
+    (out / "README.md").write_text("My own words.")
+    assert "is kept as out/_reprlearn/earlier-README.md" in run("train", "--overwrite")[2]
+    assert run("train", "--overwrite")[0] == 0
+    assert (out / "_reprlearn/earlier-README.md").read_text() == "My own words."
+
+
+def test_an_edited_recipe_and_checkpoints_that_can_be_resumed_are_in_the_way(out):
+    assert run("train", "--keep_checkpoints")[0] == 0
+    assert "could still be resumed" in run("convert-vectors", "--overwrite")[2]
+    with (out / "recipe.yaml").open("a") as recipe:
+        recipe.write("# mine\n")
+    assert "holds recipe.yaml" in command("train", "out/recipe.yaml", "--output_dir", "out", "--overwrite")[2]

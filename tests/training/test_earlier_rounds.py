@@ -13,6 +13,7 @@ from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.seen import FINGERPRINTS, NOTHING_SEEN, SeenExamples, fingerprints_of
 from hf_reprlearn.training import run
 from tests.question_support import TINY
+from tests.support import scramble
 
 ANSWER = {"text": ["Ada"], "answer_start": [0]}
 SMALL = {"hidden_size": 4}
@@ -113,3 +114,26 @@ def test_random_rounds_never_hold_out_a_learnt_text_or_lose_one(seed):
         assert sorted([*train["text"], *validation["text"]]) == sorted(texts)
         assert len(validation) and not learnt & set(validation["text"])
         seen, learnt = seen.after([train], [validation]), learnt | set(train["text"])
+
+
+def test_a_student_validates_on_nothing_that_its_teacher_has_learnt(rounds, tmp_path):
+    _, learnt, _ = rounds("glue/dan", 60, "teacher")
+    assert not learnt & rounds("glue/dan", 100, "student", teacher=tmp_path / "teacher", feature_cache_gb=0, seed=1)[2]
+
+
+def test_the_card_counts_test_examples_that_any_round_has_learnt(rounds, tmp_path):
+    _, learnt, held = rounds("glue/dan", 60, "first")
+    test = Dataset.from_list([{"text": text, "label": "a"} for text in (*sorted(learnt)[-5:], *held)])
+    assert rounds("glue/dan", 20, "second", "first", test_dataset=test)[0]["data"]["test"]["learnt"] == 5
+    assert "5 of its examples also occur in the training data" in (tmp_path / "second" / "README.md").read_text()
+
+
+def test_weights_that_are_saved_over_a_run_inherit_neither_its_record_nor_its_card(rounds, tmp_path):
+    rounds("glue/dan", 60, "first")
+    model = hf_reprlearn.pipeline(model=tmp_path / "first").model
+    model.save_pretrained(tmp_path / "first")
+    assert SeenExamples.load(tmp_path / "first").is_complete
+    scramble(model).save_pretrained(tmp_path / "first")
+    assert not SeenExamples.load(tmp_path / "first").is_complete
+    with pytest.raises(UserError, match="were saved after the run"):
+        hf_reprlearn.push(tmp_path / "first", "tester/model", dry_run=True)

@@ -98,7 +98,7 @@ def _compare(
         forget(runs)
     if changed := next((run for run in runs if run.begun_as() not in (None, run.key)), None):
         raise UserError(
-            f"--output_dir {folder} has {changed.recipe} with other data or settings, of which --metric is one. "
+            f"--output_dir {folder} has {changed.recipe} with other data or settings (which include --metric). "
             "Name another folder, or pass --overwrite to train it all again."
         )
 
