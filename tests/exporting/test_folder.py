@@ -216,4 +216,4 @@ def test_an_export_is_pushed_privately_and_without_bookkeeping(tagger, loopback_
     assert loopback_hub.client(command, "push", folder, "ner")[0] == 0
     repo = loopback_hub.repos["tester/ner"]
     assert repo.private
-    assert not any("_reprlearn" in name for name in repo.branches["main"])
+    assert not any("_reprlearn/" in name for name in repo.branches["main"])

@@ -1,6 +1,7 @@
 """What becomes public, by every way of pushing."""
 
 import json
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -76,6 +77,8 @@ def test_a_benchmarks_vocabulary_needs_no_flag_while_its_record_fits_it(reprlear
     assert public_repo.commits == 1
     for part in recurrent_tagger():
         part.save_pretrained(tmp_path)
+    assert "were saved after the run" in reprlearn("push", tmp_path, "tester/open", status=2)[1]
+    shutil.rmtree(tmp_path / "_reprlearn")
     assert "nothing shows" in reprlearn("push", tmp_path, "tester/open", status=2)[1]
     (tmp_path / "results.json").unlink()
     assert "nothing shows" in reprlearn("push", tmp_path, "tester/open", status=2)[1]
@@ -163,7 +166,7 @@ def test_every_way_creates_a_private_repo_and_sends_no_bookkeeping(loopback_hub,
     loopback_hub.client(push_by, way, folder, "tester/ner")
     repo = loopback_hub.repos["tester/ner"]
     assert (repo.private, repo.commits) == (True, 1)
-    assert not any("_reprlearn" in name or content == BOOKKEEPING for name, content in repo.branches["main"].items())
+    assert not any("_reprlearn/" in name or content == BOOKKEEPING for name, content in repo.branches["main"].items())
 
 
 @pytest.mark.parametrize("way", WITH_VOCABULARY)

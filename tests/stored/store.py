@@ -44,6 +44,7 @@ def stored_name(case):
         "bidaf-on-elmo",
         "performer",
         "bigrams",
+        "sparse-bow",
         "mlp-vae",
         "categorical-transformer",
     )
@@ -124,8 +125,11 @@ def store_export(folder):
 if __name__ == "__main__":
     root = STORED / f"format-{FORMAT_VERSION}"
     for case in STORED_CASES:
-        if not (folder := root / stored_name(case)).exists():
-            store_model(case, folder)
+        if not any(STORED.glob(f"{root.name}*/{stored_name(case)}")):
+            # A released format's folder is never edited, so a class or a layout that it lacks goes beside it.
+            store_model(
+                case, root.with_name(f"{root.name}-later" if (root / "run").exists() else root.name) / stored_name(case)
+            )
     if not (root / "run").exists():
         store_run(root / "run")
     if not (root / "export").exists():

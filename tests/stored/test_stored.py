@@ -16,7 +16,7 @@ def name(path):
 
 
 def test_every_class_has_a_stored_model():
-    stored = {path.parent.name for path in STORED.glob(f"format-{FORMAT_VERSION}/*/expected.json")}
+    stored = {path.parent.name for path in STORED.glob(f"format-{FORMAT_VERSION}*/*/expected.json")}
     assert stored >= set(map(stored_name, STORED_CASES)), "run `python -m tests.stored.store`"
 
 
