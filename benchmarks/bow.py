@@ -15,7 +15,7 @@ from datasets import Dataset
 import hf_reprlearn
 from benchmarks import peers
 from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn, timed
-from hf_reprlearn.training.recipe import load_recipe
+from hf_reprlearn.training.recipe.plan import load_recipe
 
 RECIPE = "glue/bow"
 

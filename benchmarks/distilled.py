@@ -13,7 +13,7 @@ import transformers
 
 import hf_reprlearn
 from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn, timed
-from hf_reprlearn.training.catalogue import read_recipe
+from hf_reprlearn.training.recipe.catalogue import read_recipe
 
 BATCH_SIZES, TEXTS, TRIAL_TEXTS, STEPS = (1, 4, 8, 16, 32), 600, 96, 300
 TAGGING, CLASSIFYING = "token-classification", "text-classification"

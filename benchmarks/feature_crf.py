@@ -16,7 +16,7 @@ import hf_reprlearn
 from benchmarks import peers
 from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn
 from hf_reprlearn.metrics.tagging import score_tags
-from hf_reprlearn.training.recipe import load_recipe
+from hf_reprlearn.training.recipe.plan import load_recipe
 
 RECIPE, SENTENCES = "conll2000/feature-crf", 2000
 

@@ -27,7 +27,7 @@ from transformers import (
 import hf_reprlearn
 from benchmarks import peers
 from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn
-from hf_reprlearn.tasks.classifier import evaluating
+from hf_reprlearn.tasks.text_runner import evaluating
 
 WIDTH, LAYERS, HEADS, INNER, VOCABULARY, BEAMS = 256, 3, 4, 1024, 8000, 5
 STEPS, STOCK_BATCH, DECODED, DECODED_AT_ONCE = 50, 64, 320, 32

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn, alike
-from hf_reprlearn.data.vector_files import read_vectors
+from hf_reprlearn.formats.vectors.files import read_vectors
 
 WORDS, SIZE, CHECKED = 100_000, 300, 100
 

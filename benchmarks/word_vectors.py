@@ -16,7 +16,7 @@ from benchmarks import peers
 from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn
 from hf_reprlearn.data.running_text import RunningText, files_in, text_of_files
 from hf_reprlearn.text.words import LOCAL_WORD_PATTERN
-from hf_reprlearn.training.recipe import load_recipe
+from hf_reprlearn.training.recipe.plan import load_recipe
 
 KINDS = {"skipgram": "Skip-gram", "cbow": "CBOW", "fasttext": "fastText"}
 NAMES = {"vector_size": "embedding_size", "window": "window", "negative": "num_negatives", "sample": "subsample"}

@@ -111,43 +111,43 @@ if TYPE_CHECKING:
     from hf_reprlearn.analysis.comparison import compare
     from hf_reprlearn.analysis.plots import plot
     from hf_reprlearn.analysis.probing import probe
-    from hf_reprlearn.conversion import convert
-    from hf_reprlearn.corpora import load_corpus
-    from hf_reprlearn.data.collators import ClassificationCollator, TaggingCollator
-    from hf_reprlearn.data.documents.denoising import DenoisingCollator
-    from hf_reprlearn.data.documents.masked import MaskingCollator
-    from hf_reprlearn.data.numeric.collator import NumericCollator
-    from hf_reprlearn.data.parallel.examples import TranslationCollator
-    from hf_reprlearn.data.questions.windows import WindowCollator
     from hf_reprlearn.data.samplers import LengthBucketSampler
-    from hf_reprlearn.data.structured.batches import CoreferenceCollator, RolesCollator
-    from hf_reprlearn.data.task_mix import MultiTaskCollator
     from hf_reprlearn.data.token_batches import TokenBatchSampler
-    from hf_reprlearn.data.token_rows import VectorsCollator
-    from hf_reprlearn.data.windowing import window_corpus
-    from hf_reprlearn.embedding import embed, most_similar
-    from hf_reprlearn.evaluation import evaluate
     from hf_reprlearn.exporting.folder import export
     from hf_reprlearn.hub.publish import push
     from hf_reprlearn.metrics.trainer import TaggingMetrics
     from hf_reprlearn.metrics.translation import TranslationMetrics
-    from hf_reprlearn.pipelines import pipeline, predict
-    from hf_reprlearn.pipelines.display import highlight
-    from hf_reprlearn.preannotation import write_predictions
-    from hf_reprlearn.reranking import rerank, score_translations
-    from hf_reprlearn.sampling import sample
-    from hf_reprlearn.submission import write_glue_submission
-    from hf_reprlearn.tasks.kl_annealing import KlAnnealing
-    from hf_reprlearn.tasks.question_answering import window_questions
-    from hf_reprlearn.tasks.tagger import Tagger
-    from hf_reprlearn.tasks.vector_sources import load_vectors
-    from hf_reprlearn.tasks.vector_space import WordVectors
+    from hf_reprlearn.tasks.autoencoding.collator import DenoisingCollator
+    from hf_reprlearn.tasks.autoencoding.kl_annealing import KlAnnealing
+    from hf_reprlearn.tasks.autoencoding.sampling import sample
+    from hf_reprlearn.tasks.classification.submission import write_glue_submission
+    from hf_reprlearn.tasks.display import highlight
+    from hf_reprlearn.tasks.language_modeling.masked import MaskingCollator
+    from hf_reprlearn.tasks.multi_task.collator import MultiTaskCollator
+    from hf_reprlearn.tasks.numeric.collator import NumericCollator
+    from hf_reprlearn.tasks.question_answering.task import window_questions
+    from hf_reprlearn.tasks.question_answering.windows import WindowCollator
+    from hf_reprlearn.tasks.semantic_roles.collator import CoreferenceCollator, RolesCollator
+    from hf_reprlearn.tasks.tagging.collator import ClassificationCollator, TaggingCollator
+    from hf_reprlearn.tasks.tagging.predictor import Tagger
+    from hf_reprlearn.tasks.tagging.windows import window_corpus
+    from hf_reprlearn.tasks.translation.collator import TranslationCollator
+    from hf_reprlearn.tasks.translation.reranking import rerank, score_translations
+    from hf_reprlearn.tasks.word_vectors.sources import load_vectors
+    from hf_reprlearn.tasks.word_vectors.space import WordVectors
+    from hf_reprlearn.tasks.word_vectors.token_rows import VectorsCollator
     from hf_reprlearn.text.schemes import label_set
-    from hf_reprlearn.training.catalogue import recipes
-    from hf_reprlearn.training.parameters import parameter_groups
+    from hf_reprlearn.training.loop.parameters import parameter_groups
+    from hf_reprlearn.training.loop.schedules import GradualUnfreezing, slanted_triangular
+    from hf_reprlearn.training.recipe.catalogue import recipes
     from hf_reprlearn.training.run import build_trainer, distill, train
-    from hf_reprlearn.training.schedules import GradualUnfreezing, slanted_triangular
     from hf_reprlearn.training.sweep import sweep
+    from hf_reprlearn.workflows.conversion import convert
+    from hf_reprlearn.workflows.corpora import load_corpus
+    from hf_reprlearn.workflows.embedding import embed, most_similar
+    from hf_reprlearn.workflows.evaluation import evaluate
+    from hf_reprlearn.workflows.preannotation import write_predictions
+    from hf_reprlearn.workflows.prediction import pipeline, predict
 
 __version__ = version("hf_reprlearn")
 
@@ -155,54 +155,54 @@ register_tokenizer(WordTokenizer)
 
 # Imported on first use, because `Trainer`, `datasets` and the pipelines each take seconds to import.
 _LAZY = {
-    "ClassificationCollator": "data.collators",
-    "CoreferenceCollator": "data.structured.batches",
-    "DenoisingCollator": "data.documents.denoising",
-    "GradualUnfreezing": "training.schedules",
-    "KlAnnealing": "tasks.kl_annealing",
+    "ClassificationCollator": "tasks.tagging.collator",
+    "CoreferenceCollator": "tasks.semantic_roles.collator",
+    "DenoisingCollator": "tasks.autoencoding.collator",
+    "GradualUnfreezing": "training.loop.schedules",
+    "KlAnnealing": "tasks.autoencoding.kl_annealing",
     "LengthBucketSampler": "data.samplers",
-    "MaskingCollator": "data.documents.masked",
-    "MultiTaskCollator": "data.task_mix",
-    "NumericCollator": "data.numeric.collator",
-    "RolesCollator": "data.structured.batches",
-    "Tagger": "tasks.tagger",
-    "TaggingCollator": "data.collators",
+    "MaskingCollator": "tasks.language_modeling.masked",
+    "MultiTaskCollator": "tasks.multi_task.collator",
+    "NumericCollator": "tasks.numeric.collator",
+    "RolesCollator": "tasks.semantic_roles.collator",
+    "Tagger": "tasks.tagging.predictor",
+    "TaggingCollator": "tasks.tagging.collator",
     "TaggingMetrics": "metrics.trainer",
     "TokenBatchSampler": "data.token_batches",
-    "TranslationCollator": "data.parallel.examples",
+    "TranslationCollator": "tasks.translation.collator",
     "TranslationMetrics": "metrics.translation",
-    "VectorsCollator": "data.token_rows",
-    "WindowCollator": "data.questions.windows",
-    "WordVectors": "tasks.vector_space",
+    "VectorsCollator": "tasks.word_vectors.token_rows",
+    "WindowCollator": "tasks.question_answering.windows",
+    "WordVectors": "tasks.word_vectors.space",
     "build_trainer": "training.run",
     "compare": "analysis.comparison",
-    "convert": "conversion",
+    "convert": "workflows.conversion",
     "distill": "training.run",
-    "embed": "embedding",
-    "evaluate": "evaluation",
+    "embed": "workflows.embedding",
+    "evaluate": "workflows.evaluation",
     "export": "exporting.folder",
-    "highlight": "pipelines.display",
+    "highlight": "tasks.display",
     "label_set": "text.schemes",
-    "load_corpus": "corpora",
-    "load_vectors": "tasks.vector_sources",
-    "most_similar": "embedding",
-    "parameter_groups": "training.parameters",
-    "pipeline": "pipelines",
+    "load_corpus": "workflows.corpora",
+    "load_vectors": "tasks.word_vectors.sources",
+    "most_similar": "workflows.embedding",
+    "parameter_groups": "training.loop.parameters",
+    "pipeline": "workflows.prediction",
     "plot": "analysis.plots",
-    "predict": "pipelines",
+    "predict": "workflows.prediction",
     "probe": "analysis.probing",
     "push": "hub.publish",
-    "recipes": "training.catalogue",
-    "rerank": "reranking",
-    "sample": "sampling",
-    "score_translations": "reranking",
-    "slanted_triangular": "training.schedules",
+    "recipes": "training.recipe.catalogue",
+    "rerank": "tasks.translation.reranking",
+    "sample": "tasks.autoencoding.sampling",
+    "score_translations": "tasks.translation.reranking",
+    "slanted_triangular": "training.loop.schedules",
     "sweep": "training.sweep",
     "train": "training.run",
-    "window_corpus": "data.windowing",
-    "window_questions": "tasks.question_answering",
-    "write_glue_submission": "submission",
-    "write_predictions": "preannotation",
+    "window_corpus": "tasks.tagging.windows",
+    "window_questions": "tasks.question_answering.task",
+    "write_glue_submission": "tasks.classification.submission",
+    "write_predictions": "workflows.preannotation",
 }
 
 __all__ = [

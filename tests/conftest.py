@@ -1,3 +1,4 @@
+import csv
 import functools
 import gc
 import os
@@ -94,3 +95,18 @@ def loopback_hub(_running_hub):
     """An empty Hub. Its `client` calls a function in a process whose `huggingface_hub` is logged in to it."""
     _running_hub.reset()
     return _running_hub
+
+
+@pytest.fixture
+def default_csv_limit():
+    """The limit belongs to the process, so an earlier test may have raised it."""
+    before = csv.field_size_limit(131_072)
+    yield
+    csv.field_size_limit(before)
+
+
+@pytest.fixture
+def small(tmp_path):
+    """Overrides that give any recipe a few sentences and a new output folder."""
+    data = write_conll(tmp_path / "data.conll", ROWS * 4)
+    return {"train_file": data, "validation_file": data, "output_dir": tmp_path / "out", "num_train_epochs": 1}

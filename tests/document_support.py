@@ -3,7 +3,7 @@
 import random
 
 import hf_reprlearn
-from hf_reprlearn.training.catalogue import read_recipe
+from hf_reprlearn.training.recipe.catalogue import read_recipe
 
 HOMES = {"Ada": "Lisbon", "Zoë": "Paris", "Omar": "Cairo", "Mei": "Tokyo"}
 _TINY = {"embedding_size": 16, "hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_sampled": 8}

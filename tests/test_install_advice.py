@@ -11,9 +11,9 @@ import pytest
 
 import hf_reprlearn
 from hf_reprlearn import UserError
-from hf_reprlearn.data.numeric.pictures import save_pictures
 from hf_reprlearn.errors import EXTRAS
-from hf_reprlearn.shim import write_shim
+from hf_reprlearn.sharing.shim import write_shim
+from hf_reprlearn.tasks.numeric.pictures import save_pictures
 from tests.stored.store import STORED
 
 ROOT = Path(__file__).parents[1]

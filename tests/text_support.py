@@ -6,7 +6,7 @@ import random
 from datasets import Dataset
 
 import hf_reprlearn
-from hf_reprlearn.training.catalogue import read_recipe
+from hf_reprlearn.training.recipe.catalogue import read_recipe
 from tests.support import POSITIONS
 from tests.vector_support import TOPICS
 

@@ -12,7 +12,7 @@ from transformers import AutoConfig
 
 from hf_reprlearn.hub.model_card import build_card
 from hf_reprlearn.hub.model_index import data_settings
-from hf_reprlearn.training.catalogue import read_recipe
+from hf_reprlearn.training.recipe.catalogue import read_recipe
 
 CARDS = Path(__file__).parents[2] / "model_cards"
 

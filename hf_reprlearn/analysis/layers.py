@@ -20,10 +20,10 @@ from hf_reprlearn.models.feature_crf import FeatureCrfConfig
 from hf_reprlearn.nn.pooling import Pooling
 from hf_reprlearn.runtime.exported import is_exported
 from hf_reprlearn.runtime.windows import Sentences, Windows
-from hf_reprlearn.tasks.classifier import TextRunner, evaluating
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_config, load_model
-from hf_reprlearn.tasks.sentence_similarity import SentenceSimilarity
-from hf_reprlearn.tasks.vector_sources import is_vector_file, load_vectors
+from hf_reprlearn.tasks.similarity.task import SentenceSimilarity
+from hf_reprlearn.tasks.text_runner import TextRunner, evaluating
+from hf_reprlearn.tasks.word_vectors.sources import is_vector_file, load_vectors
 from hf_reprlearn.tokenization import WordTokenizer
 
 Vectors = NDArray[np.float32]

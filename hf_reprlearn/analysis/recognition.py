@@ -9,23 +9,23 @@ from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hf_reprlearn.data.annotations.label_studio import is_task, read_export
-from hf_reprlearn.data.annotations.repairs import Repairs
-from hf_reprlearn.data.annotations.spans import HEAD_RECORDS, has_spans
-from hf_reprlearn.data.benchmarks import BENCHMARKS
-from hf_reprlearn.data.corpus import format_of, open_rows
-from hf_reprlearn.data.files import STDIN, read_lines, suffix_of
-from hf_reprlearn.data.labelled.benchmarks import OTHERS
-from hf_reprlearn.data.labelled.columns import USUAL_NAMES, folded
+from hf_reprlearn.data.benchmark import BENCHMARKS
 from hf_reprlearn.data.locations import find_file
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
-from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.annotations.label_studio import is_task, read_export
+from hf_reprlearn.formats.annotations.repairs import Repairs
+from hf_reprlearn.formats.annotations.spans import HEAD_RECORDS, has_spans
+from hf_reprlearn.formats.columns import USUAL_NAMES, folded
+from hf_reprlearn.formats.files import STDIN, read_lines, suffix_of
 from hf_reprlearn.options import convert_all, field_types, fill
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.classification.benchmarks import OTHERS
+from hf_reprlearn.tasks.classification.task import TextClassification
 from hf_reprlearn.tasks.registry import task_named
-from hf_reprlearn.tasks.text_classification import TextClassification
-from hf_reprlearn.tasks.token_classification import TokenClassification
+from hf_reprlearn.tasks.tagging.corpus import format_of, open_rows
+from hf_reprlearn.tasks.tagging.data import Splits
+from hf_reprlearn.tasks.tagging.task import TokenClassification
 from hf_reprlearn.text.schemes import OUTSIDE, split_tag
 
 logger = logging.getLogger(__name__)

@@ -5,10 +5,10 @@ import random
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from hf_reprlearn.data.corpus import read_file
-from hf_reprlearn.data.files import has_tagged_columns, is_table_name, read_lines
-from hf_reprlearn.data.labelled import read_texts
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.files import has_tagged_columns, is_table_name, read_lines
+from hf_reprlearn.formats.texts import read_texts
+from hf_reprlearn.tasks.tagging.corpus import read_file
 
 T = TypeVar("T")
 

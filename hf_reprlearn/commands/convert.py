@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 
 from hf_reprlearn.commands.flags import describe_flags, parse_flags, wants_help
-from hf_reprlearn.conversion import ConversionArguments, convert
 from hf_reprlearn.options import check_keys, field_types
+from hf_reprlearn.workflows.conversion import ConversionArguments, convert
 
 USAGE = "reprlearn convert SOURCE (--output_dir FOLDER | --output_file FILE) [--max_words N] [--model_type TYPE]"
 

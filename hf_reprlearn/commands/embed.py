@@ -8,15 +8,15 @@ from itertools import chain
 from hf_reprlearn.commands.inputs import Inputs
 from hf_reprlearn.commands.numeric import check_suffix, numeric_groups
 from hf_reprlearn.commands.output import json_line, print_group, vector_lines
-from hf_reprlearn.data.labelled import read_texts
-from hf_reprlearn.embedding import TEXTS_AT_ONCE, embed_groups, open_vectors, require_words, save_blocks
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.texts import read_texts
 from hf_reprlearn.options import require_at_least
 from hf_reprlearn.storage.files import output_files
-from hf_reprlearn.tasks.numeric_encoder import NumericEncoder
-from hf_reprlearn.tasks.numeric_inputs import in_groups
-from hf_reprlearn.tasks.vector_sources import is_vector_file
-from hf_reprlearn.tasks.vector_space import WordVectors
+from hf_reprlearn.tasks.numeric.encoder import NumericEncoder
+from hf_reprlearn.tasks.numeric.inputs import in_groups
+from hf_reprlearn.tasks.word_vectors.sources import is_vector_file
+from hf_reprlearn.tasks.word_vectors.space import WordVectors
+from hf_reprlearn.workflows.embedding import TEXTS_AT_ONCE, embed_groups, open_vectors, require_words, save_blocks
 
 logger = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 
 from hf_reprlearn.commands.flags import describe_flags, parse_flags, wants_help
-from hf_reprlearn.evaluation import EvaluationArguments, evaluate, evaluation_keys
 from hf_reprlearn.options import check_keys
 from hf_reprlearn.tasks.registry import TASKS
+from hf_reprlearn.workflows.evaluation import EvaluationArguments, evaluate, evaluation_keys
 
 USAGE = "reprlearn evaluate MODEL (--test_file FILE | --dataset_name NAME [--data_dir FOLDER] [--split SPLIT])"
 

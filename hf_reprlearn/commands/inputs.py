@@ -12,10 +12,10 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from hf_reprlearn.data.files import STDIN, is_table_name
-from hf_reprlearn.data.labelled.columns import Preferred
-from hf_reprlearn.data.labelled.texts import read_text_rows, read_texts, text_lines
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.columns import Preferred
+from hf_reprlearn.formats.files import STDIN, is_table_name
+from hf_reprlearn.formats.texts import read_text_rows, read_texts, text_lines
 
 logger = logging.getLogger(__name__)
 

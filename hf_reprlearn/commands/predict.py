@@ -16,25 +16,23 @@ from hf_reprlearn.commands.inputs import PREDICTS, Inputs, add_text_arguments, c
 from hf_reprlearn.commands.numeric import numeric_groups
 from hf_reprlearn.commands.output import json_line, print_group
 from hf_reprlearn.commands.translating import OWN_FLAGS, add_translation_flags, print_translations
-from hf_reprlearn.data.files import STDIN, display_name
-from hf_reprlearn.data.jsonl import read_jsonl
-from hf_reprlearn.data.questions import questions_of, read_questions
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.pipelines import (
-    AutoencodingPipeline,
-    ClassificationPipeline,
-    GenerationPipeline,
-    QuestionAnsweringPipeline,
-    TaggingPipeline,
-    TranslationPipeline,
-    pipeline,
-)
-from hf_reprlearn.pipelines.structured import TextsPipeline
-from hf_reprlearn.preannotation import FORMATS, OutputForm, input_rows, written_predictions
+from hf_reprlearn.formats.files import STDIN, display_name
+from hf_reprlearn.formats.json import read_jsonl
 from hf_reprlearn.storage.files import output_files, write_text_atomically
-from hf_reprlearn.submission import write_glue_submission
-from hf_reprlearn.tasks.text_classification import columns_of
-from hf_reprlearn.tasks.translator import one_line
+from hf_reprlearn.tasks.autoencoding.pipeline import AutoencodingPipeline
+from hf_reprlearn.tasks.classification.pipeline import ClassificationPipeline
+from hf_reprlearn.tasks.classification.submission import write_glue_submission
+from hf_reprlearn.tasks.classification.task import columns_of
+from hf_reprlearn.tasks.language_modeling.pipeline import GenerationPipeline
+from hf_reprlearn.tasks.multi_task.pipeline import TextsPipeline
+from hf_reprlearn.tasks.question_answering.pipeline import QuestionAnsweringPipeline
+from hf_reprlearn.tasks.question_answering.records import questions_of, read_questions
+from hf_reprlearn.tasks.tagging.pipeline import TaggingPipeline
+from hf_reprlearn.tasks.translation.pipeline import TranslationPipeline
+from hf_reprlearn.tasks.translation.predictor import one_line
+from hf_reprlearn.workflows.preannotation import FORMATS, OutputForm, input_rows, written_predictions
+from hf_reprlearn.workflows.prediction import pipeline
 
 _READING = {
     "max_answer_len": "the most tokens in an answer",

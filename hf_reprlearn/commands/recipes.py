@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from hf_reprlearn.hub.card_parts import main_score, scored_sets
-from hf_reprlearn.training.catalogue import recipes
+from hf_reprlearn.training.recipe.catalogue import recipes
 
 
 def main(argv: Sequence[str]) -> None:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from hf_reprlearn.commands.flags import add_loading_flags
 from hf_reprlearn.commands.output import json_line
 from hf_reprlearn.commands.translating import add_direction_flags
-from hf_reprlearn.data.parallel.aligned import read_side
-from hf_reprlearn.data.parallel.nbest import read_nbest
-from hf_reprlearn.reranking import rerank
-from hf_reprlearn.tasks.translator import one_line
+from hf_reprlearn.tasks.translation.aligned import read_side
+from hf_reprlearn.tasks.translation.nbest import read_nbest
+from hf_reprlearn.tasks.translation.predictor import one_line
+from hf_reprlearn.tasks.translation.reranking import rerank
 
 
 def main(argv: Sequence[str]) -> None:

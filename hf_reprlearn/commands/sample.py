@@ -10,9 +10,9 @@ from hf_reprlearn.commands.inputs import Inputs
 from hf_reprlearn.commands.numeric import check_suffix, numeric_groups, save_vectors
 from hf_reprlearn.commands.output import json_line
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.pipelines import AutoencodingPipeline
-from hf_reprlearn.sampling import open_autoencoder, sample
 from hf_reprlearn.storage.files import output_files
+from hf_reprlearn.tasks.autoencoding.pipeline import AutoencodingPipeline
+from hf_reprlearn.tasks.autoencoding.sampling import open_autoencoder, sample
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -16,8 +16,8 @@ from typing import Any
 
 from hf_reprlearn.commands.inputs import PREDICTS, Inputs, add_text_arguments
 from hf_reprlearn.commands.output import explaining_full_disk, json_line, print_group, vector_lines
-from hf_reprlearn.data.labelled.columns import Preferred
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.columns import Preferred
 from hf_reprlearn.runtime.classes import best_labels, check_parameters, example_of, unit_rows, warn_of_cuts
 from hf_reprlearn.runtime.entities import EntityFormat, tag_in_buffers, words_of
 from hf_reprlearn.runtime.exported import SIMILARITY, TAGGING, Exported

@@ -12,9 +12,9 @@ from hf_reprlearn.commands.flags import describe_flags, parse_flags, wants_help
 from hf_reprlearn.commands.tables import print_table
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.tasks.registry import TASKS
-from hf_reprlearn.training.arguments import ModelArguments, RunArguments
 from hf_reprlearn.training.processes import is_distributed, is_first
-from hf_reprlearn.training.recipe import config_keys
+from hf_reprlearn.training.recipe.arguments import ModelArguments, RunArguments
+from hf_reprlearn.training.recipe.plan import config_keys
 from hf_reprlearn.training.run import Trained, is_sweep, train
 from hf_reprlearn.training.sweep import summary_table, sweep
 

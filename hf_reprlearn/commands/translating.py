@@ -7,10 +7,10 @@ from typing import Any
 
 from hf_reprlearn.commands.inputs import Inputs
 from hf_reprlearn.commands.output import json_line, print_group
-from hf_reprlearn.data.parallel.aligned import read_side, read_two_files
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.pipelines import TranslationPipeline
-from hf_reprlearn.tasks.translator import one_line
+from hf_reprlearn.tasks.translation.aligned import read_side, read_two_files
+from hf_reprlearn.tasks.translation.pipeline import TranslationPipeline
+from hf_reprlearn.tasks.translation.predictor import one_line
 
 OWN_FLAGS = ("plain", "target_file")
 """Those that the pipeline does not take."""

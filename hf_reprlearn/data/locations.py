@@ -6,7 +6,7 @@ from typing import Any
 
 import datasets
 
-from hf_reprlearn.data.benchmarks import BENCHMARKS
+from hf_reprlearn.data.benchmark import BENCHMARKS
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.storage.claims import check_not_output
 from hf_reprlearn.storage.scratch import scratch_folder

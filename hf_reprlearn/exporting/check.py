@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from hf_reprlearn.runtime.exported import Exported
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
 from hf_reprlearn.runtime.windows import Sentences, sentence_batches
-from hf_reprlearn.tasks.classifier import TextRunner, evaluating
-from hf_reprlearn.tasks.tagger import Tagger
+from hf_reprlearn.tasks.tagging.predictor import Tagger
+from hf_reprlearn.tasks.text_runner import TextRunner, evaluating
 from hf_reprlearn.tokenization.encoded_texts import Example
 
 _TOLERANCE = 2e-3  # of a probability, a path's log-probability, or an output's share of the largest

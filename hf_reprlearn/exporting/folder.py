@@ -39,13 +39,13 @@ from hf_reprlearn.runtime.exported import (
 from hf_reprlearn.runtime.saved_tokenizer import SavedTokenizer, saved_attributes
 from hf_reprlearn.storage.contents import weights_checksum
 from hf_reprlearn.storage.folders import entries, locked, writing
-from hf_reprlearn.tasks.classifier import TextRunner
 from hf_reprlearn.tasks.loading import Loaded, ModelSource, TokenizerSource, load_config, load_model
 from hf_reprlearn.tasks.registry import task_name, task_named
-from hf_reprlearn.tasks.sentence_encoder import SentenceEncoder
-from hf_reprlearn.tasks.tagger import Tagger
+from hf_reprlearn.tasks.similarity.predictor import SentenceEncoder
+from hf_reprlearn.tasks.tagging.predictor import Tagger
+from hf_reprlearn.tasks.text_runner import TextRunner
 from hf_reprlearn.tokenization.texts import encode_texts, words_batch
-from hf_reprlearn.training.results import portable
+from hf_reprlearn.training.output.results import portable
 
 logger = logging.getLogger(__name__)
 

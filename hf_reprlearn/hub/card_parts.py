@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from hf_reprlearn.hub import autoencoder_card, pretraining_card, structure_card, translation_card
 from hf_reprlearn.hub.markdown import code, table
 from hf_reprlearn.hub.origin import one_run, origin, untested
 from hf_reprlearn.modeling import (
@@ -17,6 +16,10 @@ from hf_reprlearn.modeling import (
 from hf_reprlearn.modeling.base import ReprlearnConfig, label_names
 from hf_reprlearn.modeling.language_modeling import CAUSAL, MASKED
 from hf_reprlearn.models.mlp.configuration_mlp import NUMERIC_CLASSIFICATION
+from hf_reprlearn.tasks.autoencoding import card as autoencoder_card
+from hf_reprlearn.tasks.language_modeling import card as pretraining_card
+from hf_reprlearn.tasks.multi_task import card as structure_card
+from hf_reprlearn.tasks.translation import card as translation_card
 
 SCORES = (
     "f1",

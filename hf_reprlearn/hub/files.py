@@ -19,11 +19,11 @@ from transformers.tokenization_utils_base import (
 )
 from transformers.utils import CHAT_TEMPLATE_DIR, CHAT_TEMPLATE_FILE
 
-from hf_reprlearn.credentials import remove_credentials
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.repos import Repo
 from hf_reprlearn.modeling.sentence_modules import MODULES, POOLING
-from hf_reprlearn.shim import MODEL_SHIM, TOKENIZER_SHIM, with_install_advice
+from hf_reprlearn.sharing.credentials import remove_credentials
+from hf_reprlearn.sharing.shim import MODEL_SHIM, TOKENIZER_SHIM, with_install_advice
 from hf_reprlearn.storage.contents import BOOKKEEPING, HISTORY, RECIPE, RESULTS
 
 Files = dict[str, Path | bytes]

@@ -11,7 +11,7 @@ from huggingface_hub import ModelCard, ModelCardData
 from transformers import PreTrainedConfig
 
 from hf_reprlearn import errors
-from hf_reprlearn.data.benchmarks import BENCHMARKS
+from hf_reprlearn.data.benchmark import BENCHMARKS
 from hf_reprlearn.hub import distillation_card
 from hf_reprlearn.hub.card_parts import PARTS
 from hf_reprlearn.hub.markdown import block, code, table

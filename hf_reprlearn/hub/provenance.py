@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from transformers import PreTrainedTokenizerBase
 
-from hf_reprlearn.data.labelled.benchmarks import GLUE_HUB_ID
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.repos import Repo, Target, is_public_model
 from hf_reprlearn.options import normal_key
+from hf_reprlearn.tasks.classification.benchmarks import GLUE_HUB_ID
 
 _OWN_TEXT, _UNKNOWN, _PUBLIC = "own text", "unknown", "public"
 _MODEL_KEYS = ("model_name_or_path", "tokenizer_name", "word_vectors", "contextual_model")

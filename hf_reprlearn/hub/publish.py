@@ -18,7 +18,7 @@ from hf_reprlearn.hub.repo_card import Card, read_card
 from hf_reprlearn.hub.repos import Repo, Target, address, explained, open_repo, visibility
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.runtime.exported import SETTINGS, Exported, is_exported
-from hf_reprlearn.shim import MODEL_SHIM, TOKENIZER_SHIM
+from hf_reprlearn.sharing.shim import MODEL_SHIM, TOKENIZER_SHIM
 from hf_reprlearn.storage.contents import CARD, RESULTS, WEIGHTS, has_other_weights
 from hf_reprlearn.tasks.loading import check_saved_model, load_tokenizer
 

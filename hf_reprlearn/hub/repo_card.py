@@ -12,8 +12,8 @@ import yaml
 from huggingface_hub.repocard import REGEX_YAML_BLOCK
 from transformers import PreTrainedConfig
 
-from hf_reprlearn.data.files import read_lines
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.files import read_lines
 from hf_reprlearn.hub.card_parts import SCORES, scored_sets
 from hf_reprlearn.hub.metadata import as_list, faults, known_language, known_license, languages_among
 from hf_reprlearn.hub.model_card import INSTALL, LOCATION, NOT_RECORDED, card_metadata, short_card

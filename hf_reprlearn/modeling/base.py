@@ -13,7 +13,6 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
-from hf_reprlearn.credentials import remove_credentials
 from hf_reprlearn.errors import UPGRADE, UserError
 from hf_reprlearn.modeling.keywords import config_fields, refuse_unknown
 from hf_reprlearn.modeling.sentence_modules import write_modules
@@ -21,8 +20,9 @@ from hf_reprlearn.nn.classification import ACTIVATIONS, PAIR_FEATURES, per_label
 from hf_reprlearn.nn.negative_sampling import NegativeSampling
 from hf_reprlearn.nn.ngram_embedding import NgramEmbedding
 from hf_reprlearn.nn.pooling import POOLINGS
-from hf_reprlearn.private_repos import PrivateByDefault
-from hf_reprlearn.shim import MODEL_SHIM, LoadedThroughShim, write_shim
+from hf_reprlearn.sharing.credentials import remove_credentials
+from hf_reprlearn.sharing.private_repos import PrivateByDefault
+from hf_reprlearn.sharing.shim import MODEL_SHIM, LoadedThroughShim, write_shim
 from hf_reprlearn.text.ngrams import NgramRule
 
 FORMAT_VERSION = 1

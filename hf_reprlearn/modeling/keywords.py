@@ -3,8 +3,8 @@
 import dataclasses
 from collections.abc import Collection
 
-from hf_reprlearn.credentials import refuse_misnamed_token
 from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.sharing.credentials import refuse_misnamed_token
 
 LOADING_OPTIONS = frozenset(
     {

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any, TypeVar
 
-from hf_reprlearn.data.files import MAX_EXAMPLE_CHARACTERS, SURROGATE
 from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, SURROGATE
 from hf_reprlearn.text.words import Words
 
 Item = TypeVar("Item")

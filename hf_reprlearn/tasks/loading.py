@@ -22,7 +22,6 @@ from transformers import (
 )
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
-from hf_reprlearn.credentials import refuse_misnamed_token, remove_credentials
 from hf_reprlearn.errors import UPGRADE, UserError
 from hf_reprlearn.modeling.autoencoding import TEXT_AUTOENCODING
 from hf_reprlearn.modeling.base import ReprlearnConfig
@@ -31,12 +30,13 @@ from hf_reprlearn.modeling.sentence_modules import read_pooling, read_window
 from hf_reprlearn.models.composite import CompositeModel
 from hf_reprlearn.models.mlp import MlpConfig
 from hf_reprlearn.runtime.exported import is_exported
+from hf_reprlearn.sharing.credentials import refuse_misnamed_token, remove_credentials
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.exported_model import ExportedModel
-from hf_reprlearn.tasks.multi_task import MultiTask
-from hf_reprlearn.tasks.pretraining import Pretraining
+from hf_reprlearn.tasks.language_modeling.task import Pretraining
+from hf_reprlearn.tasks.multi_task.task import MultiTask
 from hf_reprlearn.tasks.registry import task_name, task_named, task_of
-from hf_reprlearn.tasks.sentence_similarity import SentenceSimilarity, has_no_classes
+from hf_reprlearn.tasks.similarity.task import SentenceSimilarity, has_no_classes
 from hf_reprlearn.tokenization.word_tokenizer import DEFAULT_WINDOW, WordTokenizer
 
 ModelSource: TypeAlias = str | os.PathLike[str] | PreTrainedModel

@@ -7,19 +7,19 @@ from transformers.models.auto.modeling_auto import (
 )
 
 from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.tasks.autoencoding.task import TextAutoencoding
 from hf_reprlearn.tasks.base import Task
-from hf_reprlearn.tasks.coreference import Coreference
-from hf_reprlearn.tasks.multi_task import MultiTask
-from hf_reprlearn.tasks.numeric import NumericAutoencoding, NumericClassification
-from hf_reprlearn.tasks.objectives import BidirectionalLM, CausalLM, MaskedLM, SkipThought
-from hf_reprlearn.tasks.question_answering import QuestionAnswering
-from hf_reprlearn.tasks.semantic_roles import SemanticRoles
-from hf_reprlearn.tasks.sentence_similarity import SentenceSimilarity
-from hf_reprlearn.tasks.text_autoencoding import TextAutoencoding
-from hf_reprlearn.tasks.text_classification import MultipleChoice, TextClassification
-from hf_reprlearn.tasks.token_classification import TokenClassification
-from hf_reprlearn.tasks.translation import Translation
-from hf_reprlearn.tasks.word_vectors import WordVectorsTask
+from hf_reprlearn.tasks.classification.task import MultipleChoice, TextClassification
+from hf_reprlearn.tasks.coreference.task import Coreference
+from hf_reprlearn.tasks.language_modeling.objectives import BidirectionalLM, CausalLM, MaskedLM, SkipThought
+from hf_reprlearn.tasks.multi_task.task import MultiTask
+from hf_reprlearn.tasks.numeric.task import NumericAutoencoding, NumericClassification
+from hf_reprlearn.tasks.question_answering.task import QuestionAnswering
+from hf_reprlearn.tasks.semantic_roles.task import SemanticRoles
+from hf_reprlearn.tasks.similarity.task import SentenceSimilarity
+from hf_reprlearn.tasks.tagging.task import TokenClassification
+from hf_reprlearn.tasks.translation.task import Translation
+from hf_reprlearn.tasks.word_vectors.task import WordVectorsTask
 
 TASKS: dict[str, type[Task]] = {
     task.name: task

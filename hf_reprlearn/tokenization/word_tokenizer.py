@@ -10,10 +10,10 @@ from tokenizers import normalizers, pre_tokenizers
 from transformers import AutoTokenizer, BatchEncoding, PreTrainedTokenizerBase, TokenizersBackend
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
-from hf_reprlearn.credentials import refuse_misnamed_token, remove_credentials
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.private_repos import PrivateByDefault
-from hf_reprlearn.shim import TOKENIZER_SHIM, LoadedThroughShim, write_shim
+from hf_reprlearn.sharing.credentials import refuse_misnamed_token, remove_credentials
+from hf_reprlearn.sharing.private_repos import PrivateByDefault
+from hf_reprlearn.sharing.shim import TOKENIZER_SHIM, LoadedThroughShim, write_shim
 from hf_reprlearn.text.characters import WORD_WIDTH
 from hf_reprlearn.text.ngrams import NgramRule
 from hf_reprlearn.text.templates import Templates

@@ -11,13 +11,13 @@ from typing import Any
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from hf_reprlearn.data.audit import Audit
-from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.tasks.tagging.data import Splits
 from hf_reprlearn.text.schemes import scheme_of
-from hf_reprlearn.training.outputs import check_output_dir
-from hf_reprlearn.training.progress import Progress
-from hf_reprlearn.training.recipe import Recipe
-from hf_reprlearn.training.trainer import RecipeTrainer
+from hf_reprlearn.training.loop.progress import Progress
+from hf_reprlearn.training.loop.trainer import RecipeTrainer
+from hf_reprlearn.training.output.folder import check_output_dir
+from hf_reprlearn.training.recipe.plan import Recipe
 
 logger = logging.getLogger(__name__)
 

@@ -19,32 +19,32 @@ from transformers import (
 )
 
 from hf_reprlearn.data.seen import SeenExamples
-from hf_reprlearn.data.sources import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.loading import load_config, load_model
-from hf_reprlearn.tasks.multi_task import MultiTask
-from hf_reprlearn.training.batches import task_steps, token_steps
-from hf_reprlearn.training.catalogue import read_recipe
-from hf_reprlearn.training.checkpoints import remove_checkpoints, remove_set_aside
-from hf_reprlearn.training.contextual import attach_cache, frozen_encoders
-from hf_reprlearn.training.defaults import choose_metric, lengthen_short_run, training_arguments
+from hf_reprlearn.tasks.multi_task.task import MultiTask
+from hf_reprlearn.tasks.tagging.data import Splits
 from hf_reprlearn.training.dry_run import dry_run
-from hf_reprlearn.training.earlier_rounds import record_round, seen_before
-from hf_reprlearn.training.generating import GeneratingTrainer
-from hf_reprlearn.training.model_keys import check_model
-from hf_reprlearn.training.models import build_model
-from hf_reprlearn.training.multi_task import MultiTaskTrainer
-from hf_reprlearn.training.outputs import check_output_dir, finished_results, holding, replace_model, save_results
-from hf_reprlearn.training.pretraining import PretrainingTrainer
+from hf_reprlearn.training.loop.batches import task_steps, token_steps
+from hf_reprlearn.training.loop.generating import GeneratingTrainer
+from hf_reprlearn.training.loop.multi_task import MultiTaskTrainer
+from hf_reprlearn.training.loop.pretraining import PretrainingTrainer
+from hf_reprlearn.training.loop.progress import show_progress
+from hf_reprlearn.training.loop.schedules import SLANTED, GradualUnfreezing
+from hf_reprlearn.training.loop.trainer import RecipeTrainer
+from hf_reprlearn.training.output.checkpoints import remove_checkpoints, remove_set_aside
+from hf_reprlearn.training.output.folder import check_output_dir, finished_results, holding, replace_model, save_results
+from hf_reprlearn.training.output.publishing import check_publishing, open_target_repo, publish
+from hf_reprlearn.training.output.results import describe_run, portable, run_checksum
+from hf_reprlearn.training.output.resume import as_begun, identify_run
 from hf_reprlearn.training.processes import on_first
-from hf_reprlearn.training.progress import show_progress
-from hf_reprlearn.training.publishing import check_publishing, open_target_repo, publish
-from hf_reprlearn.training.recipe import Recipe, load_recipe
-from hf_reprlearn.training.results import describe_run, portable, run_checksum
-from hf_reprlearn.training.resume import as_begun, identify_run
-from hf_reprlearn.training.schedules import SLANTED, GradualUnfreezing
-from hf_reprlearn.training.trainer import RecipeTrainer
+from hf_reprlearn.training.recipe.catalogue import read_recipe
+from hf_reprlearn.training.recipe.defaults import choose_metric, lengthen_short_run, training_arguments
+from hf_reprlearn.training.recipe.model_keys import check_model
+from hf_reprlearn.training.recipe.plan import Recipe, load_recipe
+from hf_reprlearn.training.start.contextual import attach_cache, frozen_encoders
+from hf_reprlearn.training.start.earlier_rounds import record_round, seen_before
+from hf_reprlearn.training.start.models import build_model
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from hf_reprlearn.data.labelled.benchmarks import glue_name
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.card_parts import SCORES, main_score, scored_sets
 from hf_reprlearn.metrics.classification import GLUE_SCORES
@@ -16,9 +15,10 @@ from hf_reprlearn.options import convert
 from hf_reprlearn.storage.contents import RESULTS, json_object
 from hf_reprlearn.storage.files import write_text_atomically
 from hf_reprlearn.storage.folders import check_not_in_the_way
-from hf_reprlearn.training.outputs import has_begun, holding
+from hf_reprlearn.tasks.classification.benchmarks import glue_name
+from hf_reprlearn.training.output.folder import has_begun, holding
 from hf_reprlearn.training.processes import on_first
-from hf_reprlearn.training.recipe import Recipe, load_recipe
+from hf_reprlearn.training.recipe.plan import Recipe, load_recipe
 from hf_reprlearn.training.run import pop_datasets, train
 
 logger = logging.getLogger(__name__)

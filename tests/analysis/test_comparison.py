@@ -16,7 +16,7 @@ import hf_reprlearn
 from hf_reprlearn import UserError
 from hf_reprlearn.analysis.comparison import rungs
 from hf_reprlearn.analysis.comparison.summary import summarise
-from hf_reprlearn.tasks.judges import Answers, Classes
+from hf_reprlearn.tasks.scoring import Answers, Classes
 from reprlearn_cli import main
 from tests.support import ROWS, write_conll
 from tests.text_support import labelled_rows, write_table

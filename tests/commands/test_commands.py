@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from hf_reprlearn.training.catalogue import bundled_recipes
+from hf_reprlearn.training.recipe.catalogue import bundled_recipes
 from reprlearn_cli import COMMANDS, main
 from tests.support import ROWS, write_conll
 

@@ -11,7 +11,7 @@ from hf_reprlearn import (
     TaggingCollator,
     TranslationCollator,
 )
-from hf_reprlearn.data.documents.sentences import NeighbourCollator, SentenceCollator
+from hf_reprlearn.tasks.language_modeling.sentences import NeighbourCollator, SentenceCollator
 from hf_reprlearn.text.schemes import spans_from_tags
 from tests.support import LABELS
 

@@ -7,8 +7,8 @@ from datasets import Dataset, Features, Value
 import hf_reprlearn
 from hf_reprlearn.data import streaming
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
-from hf_reprlearn.data.sources import DataArguments, load_splits
 from hf_reprlearn.data.streaming import BlockCache, PoolSampler
+from hf_reprlearn.tasks.tagging.data import DataArguments, load_splits
 from tests.support import ROWS
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import yaml
 
-from hf_reprlearn.training.catalogue import bundled_recipes, read_recipe
+from hf_reprlearn.training.recipe.catalogue import bundled_recipes, read_recipe
 from reprlearn_cli import main
 from tests.loopback_hub import USER
 

@@ -15,9 +15,9 @@ from transformers import (
     BertTokenizer,
 )
 
-from tests.data.vector_samples import fasttext, glove
 from tests.document_support import documents, write_documents
 from tests.export_support import as_text, write_export, write_json
+from tests.formats.vector_samples import fasttext, glove
 from tests.question_support import question_rows
 from tests.structure_support import SEGMENTED, stories, write_weibo
 from tests.support import LABELS, ROWS, SENTENCES, save_stock, write_conll

@@ -3,7 +3,7 @@ import re
 import pytest
 
 import hf_reprlearn
-from hf_reprlearn.training import catalogue
+from hf_reprlearn.training.recipe import catalogue
 from tests.docs.examples import PAGES, ROOT, Files, blocks, run_page, write_tiny_recipes
 from tests.docs.files import FILES, LINES, NUMERIC_FILES, text
 from tests.workers import command, in_processes

@@ -10,7 +10,7 @@ from torch.nn import functional
 from benchmarks.linear_gaussian import gradients, linear_gaussian
 from hf_reprlearn import MlpConfig, MlpForClassification, UserError
 from hf_reprlearn.ops.variational import importance_weighted_nll, log_weights
-from hf_reprlearn.tasks.autoencoder_scores import amortization_gap, objective_scores
+from hf_reprlearn.tasks.autoencoding.scores import amortization_gap, objective_scores
 from tests.conformance.cases import CASES
 from tests.support import scramble
 

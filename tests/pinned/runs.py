@@ -13,7 +13,7 @@ from pathlib import Path
 from unittest import mock
 
 import hf_reprlearn
-from hf_reprlearn.training import catalogue
+from hf_reprlearn.training.recipe import catalogue
 from tests.docs.examples import Files, write_tiny_recipes
 from tests.docs.files import FILES, LINES, stock, table, text
 from tests.structure_support import write_weibo

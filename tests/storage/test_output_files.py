@@ -12,8 +12,8 @@ from transformers import AutoModelForQuestionAnswering, AutoModelForSequenceClas
 
 import hf_reprlearn
 from hf_reprlearn import UserError
-from hf_reprlearn.data.files import open_binary
-from hf_reprlearn.data.vector_files import write_vectors
+from hf_reprlearn.formats.files import open_binary
+from hf_reprlearn.formats.vectors.files import write_vectors
 from hf_reprlearn.storage.files import write_atomically
 from tests.docs.files import FILES
 from tests.support import save_stock

@@ -16,7 +16,7 @@ import hf_reprlearn
 from hf_reprlearn import UserError
 from hf_reprlearn.storage import folders
 from hf_reprlearn.storage.contents import MANIFEST, own_files
-from hf_reprlearn.training.trainer import RecipeTrainer
+from hf_reprlearn.training.loop.trainer import RecipeTrainer
 from tests.docs.files import FILES
 from tests.stored.store import STORED
 from tests.support import ROWS, save_stock, write_conll

@@ -7,7 +7,7 @@ from datasets import Dataset
 
 import hf_reprlearn
 from hf_reprlearn import UserError
-from hf_reprlearn.training.recipe import load_recipe
+from hf_reprlearn.training.recipe.plan import load_recipe
 from tests.text_support import labelled_rows, learn, write_table
 
 BOW = {"num_buckets": 9, "max_steps": 1}

@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 import hf_reprlearn
 from hf_reprlearn import BowConfig
-from hf_reprlearn.tasks.text_classification import TextClassification
+from hf_reprlearn.tasks.classification.task import TextClassification
 from tests.text_support import labelled_rows, learn, many_classes
 from tests.workers import in_processes
 

@@ -10,7 +10,7 @@ from transformers import AutoConfig, AutoModel, TrainerCallback
 
 import hf_reprlearn
 from hf_reprlearn import slanted_triangular
-from hf_reprlearn.training.schedules import encoder_layers
+from hf_reprlearn.training.loop.schedules import encoder_layers
 from tests.document_support import HOMES, pretrain
 from tests.support import stock_tokenizer
 

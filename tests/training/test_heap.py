@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from hf_reprlearn.training import heap
+from hf_reprlearn.training.loop import heap
 
 PROGRAM = """
 import resource, runpy, sys

@@ -10,9 +10,10 @@ from transformers import AutoModelForSequenceClassification
 
 import hf_reprlearn
 from hf_reprlearn import UserError
-from hf_reprlearn.data.labelled import LabelledArguments, load_labelled_split, load_labelled_splits
-from hf_reprlearn.data.labelled.matching import match_labels
-from hf_reprlearn.submission import write_glue_submission
+from hf_reprlearn.data.labels.matching import match_labels
+from hf_reprlearn.tasks.classification.arguments import LabelledArguments
+from hf_reprlearn.tasks.classification.data import load_labelled_split, load_labelled_splits
+from hf_reprlearn.tasks.classification.submission import write_glue_submission
 from tests.support import ROWS, save_stock, write_conll
 from tests.text_support import NAMES, labelled_rows, learn, write_table
 from tests.workers import command

@@ -10,7 +10,7 @@ from transformers import AutoModel, AutoTokenizer
 
 import hf_reprlearn
 from hf_reprlearn import FastTextModel, UserError
-from tests.training.test_vector_recipes import train
+from tests.tasks.word_vectors.test_recipes import train
 from tests.vector_support import small_model
 from tests.workers import in_processes
 

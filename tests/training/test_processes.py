@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from transformers import TrainingArguments
 
 import hf_reprlearn
-from hf_reprlearn.training.batches import ProcessBatches
+from hf_reprlearn.training.loop.batches import ProcessBatches
 from tests.workers import free_port, in_processes
 
 CONFIGS = Path(__file__).parents[2] / "accelerate_configs"

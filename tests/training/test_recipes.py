@@ -5,8 +5,8 @@ import pytest
 import hf_reprlearn
 from hf_reprlearn import UserError
 from hf_reprlearn.resources import MODEL_CARDS_DIR
-from hf_reprlearn.training.catalogue import bundled_recipes, read_recipe
-from hf_reprlearn.training.recipe import load_recipe
+from hf_reprlearn.training.recipe.catalogue import bundled_recipes, read_recipe
+from hf_reprlearn.training.recipe.plan import load_recipe
 from tests.support import POSITIONS, ROWS, SENTENCES, write_conll
 
 FOLDERS = {"conll2003": "conll2003", "conll2000": "conll2000", "ud-ewt": "ud_english_ewt", "weibo": "weibo_ner"}

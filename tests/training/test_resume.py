@@ -11,8 +11,9 @@ from safetensors.torch import load_file
 
 import hf_reprlearn
 from hf_reprlearn import UserError
-from hf_reprlearn.training import checkpoints, run
-from hf_reprlearn.training.trainer import RecipeTrainer
+from hf_reprlearn.training import run
+from hf_reprlearn.training.loop.trainer import RecipeTrainer
+from hf_reprlearn.training.output import checkpoints
 from tests.support import SAMPLE
 from tests.workers import in_processes
 

@@ -32,8 +32,8 @@ from hf_reprlearn.options import check_keys, convert_all, field_types, fill
 from hf_reprlearn.storage.contents import json_object
 from hf_reprlearn.storage.files import write_atomically
 from hf_reprlearn.storage.folders import check_not_in_the_way, entries, locked
-from hf_reprlearn.training.arguments import ModelArguments, RunArguments
-from hf_reprlearn.training.recipe import ONE_RUN_ONLY, config_keys
+from hf_reprlearn.training.recipe.arguments import ModelArguments, RunArguments
+from hf_reprlearn.training.recipe.plan import ONE_RUN_ONLY, config_keys
 
 logger = logging.getLogger(__name__)
 

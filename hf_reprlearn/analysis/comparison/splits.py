@@ -7,12 +7,12 @@ from collections.abc import Collection, Mapping
 from hf_reprlearn.analysis.comparison.arguments import ComparisonArguments
 from hf_reprlearn.analysis.recognition import Labelled
 from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
-from hf_reprlearn.data.labelled import load_labelled_split
-from hf_reprlearn.data.labelled.labels import listed
-from hf_reprlearn.data.labelled.matching import match_labels, renamed
-from hf_reprlearn.data.sources import load_split
+from hf_reprlearn.data.labels.column import listed
+from hf_reprlearn.data.labels.matching import match_labels, renamed
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.tasks.judges import Judge, Spans, WordClasses, judge_of_texts
+from hf_reprlearn.tasks.classification.data import load_labelled_split
+from hf_reprlearn.tasks.scoring import Judge, Spans, WordClasses, judge_of_texts
+from hf_reprlearn.tasks.tagging.data import load_split
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, scheme_of, split_tag
 
 logger = logging.getLogger(__name__)

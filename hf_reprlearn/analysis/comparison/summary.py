@@ -8,7 +8,7 @@ import numpy as np
 
 from hf_reprlearn.analysis.comparison.rungs import Run
 from hf_reprlearn.metrics.significance import Counts, bootstrap_interval, paired_p_value
-from hf_reprlearn.tasks.judges import Judge
+from hf_reprlearn.tasks.scoring import Judge
 
 LEVEL = 0.05
 

@@ -12,10 +12,10 @@ from matplotlib.ticker import MaxNLocator
 
 from hf_reprlearn.analysis import probing
 from hf_reprlearn.analysis.plots.drawing import COLOURS, names_of, new_figure, shown
-from hf_reprlearn.data.files import open_binary
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.files import open_binary
 from hf_reprlearn.storage.contents import HISTORY
-from hf_reprlearn.training.checkpoints import STATE, checkpoints
+from hf_reprlearn.training.output.checkpoints import STATE, checkpoints
 
 _NOT_CURVES = ("runtime", "per_second", "preparation_time", "epoch", "step", "total_flos", "train_loss", "grad_norm")
 

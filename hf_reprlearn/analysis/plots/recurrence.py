@@ -27,13 +27,13 @@ from hf_reprlearn.analysis.plots.drawing import (
     watching,
 )
 from hf_reprlearn.analysis.texts import texts_of
-from hf_reprlearn.data.corpus import read_file
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.models.bidaf import BidafModel
 from hf_reprlearn.nn import RecurrentStack
 from hf_reprlearn.resources import RECIPES_DIR
-from hf_reprlearn.tasks.classifier import evaluating
 from hf_reprlearn.tasks.loading import ModelSource
+from hf_reprlearn.tasks.tagging.corpus import read_file
+from hf_reprlearn.tasks.text_runner import evaluating
 
 _DISTANCE, _ROWS, _UNTRAINED_SIZE = 40, 16, 128
 _LINE, _MOST_WORDS = 90, 1000

@@ -15,17 +15,18 @@ from sklearn.manifold import TSNE
 from hf_reprlearn.analysis.plots.drawing import COLOURS, new_figure, shown
 from hf_reprlearn.analysis.texts import sample, texts_of
 from hf_reprlearn.data.arrow import iter_rows
-from hf_reprlearn.data.files import is_table_name
-from hf_reprlearn.data.labelled import load_labelled_file
-from hf_reprlearn.data.labelled.columns import NoLabels
-from hf_reprlearn.data.numeric import Wanted, read_numeric
-from hf_reprlearn.data.numeric.arrays import is_array_file, labels_beside
-from hf_reprlearn.embedding import Vectors, embed, open_vectors
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.arrays import is_array_file, labels_beside
+from hf_reprlearn.formats.columns import NoLabels
+from hf_reprlearn.formats.files import is_table_name
+from hf_reprlearn.tasks.classification.examples import load_labelled_file
 from hf_reprlearn.tasks.loading import ModelSource
-from hf_reprlearn.tasks.numeric import known_of
-from hf_reprlearn.tasks.numeric_encoder import NumericEncoder
-from hf_reprlearn.tasks.vector_space import WordVectors
+from hf_reprlearn.tasks.numeric.encoder import NumericEncoder
+from hf_reprlearn.tasks.numeric.reading import read_numeric
+from hf_reprlearn.tasks.numeric.rows import Wanted
+from hf_reprlearn.tasks.numeric.task import known_of
+from hf_reprlearn.tasks.word_vectors.space import WordVectors
+from hf_reprlearn.workflows.embedding import Vectors, embed, open_vectors
 
 logger = logging.getLogger(__name__)
 

@@ -13,12 +13,12 @@ from hf_reprlearn.analysis.probing.senses import study_word
 from hf_reprlearn.analysis.recognition import DATA_KEYS, DATASET_KEYS, Labelled, load_labelled, recognise_task
 from hf_reprlearn.analysis.texts import sample, texts_of
 from hf_reprlearn.data.arrow import iter_rows
-from hf_reprlearn.data.labelled.arguments import column_names
-from hf_reprlearn.data.labelled.problems import MULTI_LABEL
+from hf_reprlearn.data.labels.problems import MULTI_LABEL
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import check_keys, convert_all, field_types, fill, option, require_at_least
+from hf_reprlearn.tasks.classification.arguments import column_names
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource
-from hf_reprlearn.training.results import portable
+from hf_reprlearn.training.output.results import portable
 
 logger = logging.getLogger(__name__)
 

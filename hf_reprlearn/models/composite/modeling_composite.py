@@ -21,7 +21,6 @@ from transformers import (
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import can_return_tuple
 
-from hf_reprlearn.credentials import refuse_misnamed_token, remove_credentials
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.coreference import CoreferenceMixin
 from hf_reprlearn.modeling.keywords import LOADING_OPTIONS, config_fields, refuse_unknown
@@ -35,6 +34,7 @@ from hf_reprlearn.models.composite.configuration_composite import CompositeConfi
 from hf_reprlearn.nn.code_decoders import TransformerCodeDecoder
 from hf_reprlearn.nn.transformer import TransformerShape
 from hf_reprlearn.ops.masking import invert, left_align, reorder
+from hf_reprlearn.sharing.credentials import refuse_misnamed_token, remove_credentials
 
 
 def _backbone_builder(config: PreTrainedConfig) -> tuple[Any, dict[str, Any]]:

@@ -20,20 +20,20 @@ from tqdm.auto import tqdm
 from transformers import PreTrainedModel
 
 from hf_reprlearn.data.arrow import count_blocks, iter_rows, read_block, write_dataset
-from hf_reprlearn.data.augmentation import MASK, Augmenter
-from hf_reprlearn.data.files import display_name
 from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.running_text import files_in
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
-from hf_reprlearn.data.sources import digest_of, first_rows
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.files import display_name
 from hf_reprlearn.modeling.feature_cache import FeatureCache
 from hf_reprlearn.options import option, require_at_least, require_probabilities
 from hf_reprlearn.tasks.base import SplitsT, Task
+from hf_reprlearn.tasks.distillation.augmentation import MASK, Augmenter
 from hf_reprlearn.tasks.distillation.teacher import Rows, Teacher
 from hf_reprlearn.tasks.loading import load_config, load_model
-from hf_reprlearn.tasks.multi_task import MultiTask
+from hf_reprlearn.tasks.multi_task.task import MultiTask
 from hf_reprlearn.tasks.registry import task_name
+from hf_reprlearn.tasks.tagging.data import digest_of, first_rows
 
 logger = logging.getLogger(__name__)
 

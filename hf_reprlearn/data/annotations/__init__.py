@@ -1,1 +1,0 @@
-"""The exports of annotation tools: Label Studio's JSON, doccano's JSON lines, and any texts with character spans."""

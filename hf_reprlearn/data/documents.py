@@ -1,0 +1,101 @@
+"""From files and data sets to rows of `text` and `document_id`. A row is a line, a paragraph or a sentence."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby, tee
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+from datasets import Features, Value
+
+from hf_reprlearn.data.running_text import files_in, text_of_rows
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.files import (
+    JSON_SUFFIXES,
+    MAX_EXAMPLE_CHARACTERS,
+    display_name,
+    has_tagged_columns,
+    read_lines,
+    suffix_of,
+)
+from hf_reprlearn.formats.texts import read_texts
+from hf_reprlearn.tasks.tagging.corpus import read_file
+from hf_reprlearn.text.sentences import split_sentences
+
+FEATURES = Features(text=Value("string"), document_id=Value("int64"))
+
+Lines = Iterable[str]
+"""The lines of a file, or of one row of a table."""
+
+_TABLES = {".csv", ".tsv", *JSON_SUFFIXES, ".parquet"}
+_NOT_TEXT = {".xml", ".html", ".htm", ".sgm"}
+_TAGGED_LINE = re.compile(r"\S+(\s\S+){0,3}\s(O|[BI]-\S+)")
+
+
+def units_of_path(path: str | os.PathLike[str], encoding: str | None, column: str | None) -> Iterator[Lines]:
+    """Stream the text of a file, or of every file under a folder. Labels and tags are left behind."""
+    for file in files_in(path):
+        suffix = suffix_of(file)
+        if suffix in _NOT_TEXT:
+            raise UserError(f"{file} is named like markup, whose tags would be learnt as words. Give plain text.")
+        if suffix in _TABLES:
+            for found in read_texts(file, encoding, column):
+                texts = [found["text"], *found["choices"]] if isinstance(found, dict) else found
+                yield (texts if isinstance(texts, str) else "\n".join(texts)).splitlines()
+        elif has_tagged_columns(file):
+            for _, sentences in groupby(read_file(file, encoding, column, None)[0], lambda each: each.document):
+                yield (" ".join(sentence.tokens) for sentence in sentences)
+        else:
+            yield _plain_lines(file, encoding)
+
+
+def _plain_lines(file: Path, encoding: str | None) -> Iterator[str]:
+    tagged = 0
+    for number, line in read_lines(file, encoding):
+        if number <= 100 and (tagged := tagged + bool(_TAGGED_LINE.fullmatch(line))) > 50:
+            raise UserError(
+                f"{display_name(file)} has columns of words and tags. Name it *.conll to learn from its words alone."
+            )
+        yield line
+
+
+def units_of_rows(rows: Iterable[Mapping[str, Any]], column: str | None, source: str) -> Iterator[Lines]:
+    """Stream the text of each row. Neighbours with the same `document_id` stay together."""
+    rows, again = tee(rows)
+    documents = (row.get("document_id", number) for number, row in enumerate(again))
+    for _, group in groupby(zip(documents, text_of_rows(rows, column, source), strict=True), itemgetter(0)):
+        yield (line for _, text in group for line in text.strip().splitlines())
+
+
+def document_rows(
+    units: Iterable[Lines], source: str, join_lines: bool, as_sentences: bool
+) -> Iterator[dict[str, Any]]:
+    """An empty line ends a document. With `join_lines` it ends a paragraph, and only a unit's end a document."""
+    document = 0
+    for lines in units:
+        for has_text, run in groupby(map(str.strip, lines), bool):
+            if not has_text:
+                document += not join_lines
+                continue
+            for text in _paragraph(run, source) if join_lines else run:
+                if len(text) > MAX_EXAMPLE_CHARACTERS:
+                    raise UserError(
+                        f"{source} has a line of more than {MAX_EXAMPLE_CHARACTERS:,} characters. Split it."
+                    )
+                for piece in split_sentences(text) if as_sentences else [text]:
+                    yield {"text": piece, "document_id": document}
+        document += 1
+
+
+def _paragraph(lines: Lines, source: str) -> list[str]:
+    kept, size = [], -1
+    for line in lines:
+        kept.append(line)
+        if (size := size + 1 + len(line)) > MAX_EXAMPLE_CHARACTERS:
+            raise UserError(
+                f"{source} has a paragraph of more than {MAX_EXAMPLE_CHARACTERS:,} characters. Put empty lines between "
+                "paragraphs, or leave --join_lines out."
+            )
+    return [" ".join(kept)]

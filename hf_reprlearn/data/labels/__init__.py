@@ -1,0 +1,1 @@
+"""What a column of labels means, and how its labels meet a model's classes."""

@@ -1,0 +1,328 @@
+"""What a column of labels means: the problem type, the classes, and the value of each cell."""
+
+import ast
+import logging
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from itertools import chain
+from typing import Any
+
+from hf_reprlearn.data.labels.problems import MULTI_LABEL, REGRESSION, SINGLE_LABEL
+from hf_reprlearn.data.labels.renaming import Renaming
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.columns import NoLabels
+from hf_reprlearn.formats.table import LABEL_STUDIO, Table
+from hf_reprlearn.tasks.classification.benchmarks import NLI_LABELS
+from hf_reprlearn.text.messages import abridged
+
+logger = logging.getLogger(__name__)
+
+Cell = str | tuple[str, ...]
+"""A label as it is written, or several. An empty string is a missing label."""
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_COMMA_NUMBER = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d+)?", re.ASCII)
+_WHOLE = re.compile(r"([+-]?\d+)(\.0*([eE]\+00)?)?", re.ASCII)
+_NOT_NUMBERS = ("na", "n/a", "#n/a", "nan", "null", "inf")
+_UNPRINTABLE = re.compile("[\n\ud800-\udfff]")
+
+
+@dataclass
+class Meaning:
+    """`values` has the value of each distinct cell, but for those whose rows are dropped.
+
+    `ids` has the class that each number stands for, if a benchmark or a `ClassLabel` says so.
+    """
+
+    type: str
+    values: dict[Cell, Any]
+    classes: list[str] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
+
+
+class Labels:
+    """Collects the distinct cells of a label column, whose meaning is known only once all have been seen.
+
+    Two marks stand for no label: "-" among NLI's classes, where the annotators disagreed, and -1 in a `ClassLabel`
+    column or in a benchmark's `official` data. Anywhere else they are classes like any other.
+    """
+
+    def __init__(self, table: Table, column: str, separator: str | None, official: bool) -> None:
+        self.table, self.column, self.separator, self.official = table, column, separator, official
+        self.counts: Counter[Cell] = Counter()
+        self.first: dict[Cell, int] = {}
+        self.are_single = False  # whether a list is only how a tool writes one class
+
+    def add(self, value: Any, number: int) -> Cell:
+        if isinstance(value, str) and value.startswith("[") and value.endswith("]") and self.table.unit == "line":
+            value = _written_list(value)
+        if isinstance(value, str) and self.separator:
+            value = [part for part in value.split(self.separator) if part.strip()]
+        cell: Cell
+        if isinstance(value, list):
+            cell = tuple(self._spelling(item, number) for item in value)
+        else:
+            cell = self._spelling(value, number)
+        self.counts[cell] += 1
+        self.first.setdefault(cell, number)
+        return cell
+
+    def place(self, cell: Cell) -> str:
+        return self.table.place(self.first[cell])
+
+    def settle_export(self, problem_type: str | None) -> set[Cell]:
+        """If these are an annotation tool's labels, forget those cells that nobody has filled in, and return them.
+
+        Tools write a list even where one class is chosen. So lists of one at most are single labels, also under the
+        bare `label` of doccano's early releases. An empty answer means "none" only where it was submitted, to a
+        question that has several.
+        """
+        are_single = problem_type != MULTI_LABEL and all(len(_parts(cell)) < 2 for cell in self.counts)
+        are_lists = self.column == "label" and not self.separator and all(type(cell) is tuple for cell in self.counts)
+        if not (self.table.tool or (are_single and are_lists and self.table.unit != "row")):
+            return set()
+        self.are_single = are_single
+        missing: set[Cell] = {"", ()} if are_single or self.table.tool != LABEL_STUDIO else set()
+        for cell in missing:
+            self.counts.pop(cell, None)
+        return missing
+
+    def check_complete(self) -> None:
+        if all(cell in ("", (), "-", "-1", "-1.0") for cell in self.counts):
+            raise NoLabels(f"{self.table.source} has no labels: {self.column!r} is empty or -1 in every row.")
+        if missing := [cell for cell in self.counts if "" in _parts(cell)]:
+            raise UserError(
+                f"{self.place(missing[0])} has no label in {self.column!r} (rows without one: "
+                f"{sum(self.counts[cell] for cell in missing)}). Label or remove them. If a row may have any number "
+                "of labels, write lists or pass --label_separator."
+            )
+
+    def infer_type(self, training: bool) -> str:
+        """Lists are multi-label, numbers with fractions are scores, and anything else is a class, if not in doubt."""
+        if any(isinstance(cell, tuple) for cell in self.counts):
+            return SINGLE_LABEL if self.are_single else MULTI_LABEL
+        if self.column in self.table.class_names:
+            return SINGLE_LABEL
+        numbers = [number for cell in self.counts if (number := self._number(cell)) is not None]
+        if 2 * len(numbers) > len(self.counts) and not all(number.is_integer() for number in numbers):
+            return REGRESSION  # which refuses any cell that is not a number
+        gaps = [cell for cell in self.counts if str(cell).lower() in _NOT_NUMBERS]
+        if gaps and len(numbers) + len(gaps) == len(self.counts) > len(gaps):
+            raise UserError(
+                f"{self.place(gaps[0])} has the label {gaps[0]!r} among numbers. Label or remove the row, or pass "
+                "--problem_type single_label if that is a class."
+            )
+        if len(numbers) < len(self.counts):
+            self._refuse_joined("For one class with this name, pass --problem_type single_label.")
+        rows = self.counts.total()
+        if training and rows >= 10 and len(self.counts) >= 0.7 * rows:
+            raise UserError(
+                f"{self.table.source} has {len(self.counts)} different labels in {rows} rows of {self.column!r}. Check "
+                "--label_column_name. Pass --problem_type regression if they are scores, or --problem_type "
+                "single_label if they are classes."
+            )
+        return SINGLE_LABEL
+
+    def are_numbers(self) -> bool:
+        return all(self._number(cell) is not None for cell in self.counts)
+
+    def could_hold(self, cell: str, meaning: Meaning) -> bool:
+        """Whether this cell would pass for one of the column's."""
+        return cell in self.counts or (meaning.type == REGRESSION and self._number(cell) is not None)
+
+    def as_scores(self) -> Meaning:
+        values: dict[Cell, Any] = {cell: self._number(cell) for cell in self.counts}
+        for cell, number in values.items():
+            if number is None:
+                comma = isinstance(cell, str) and _COMMA_NUMBER.fullmatch(cell)
+                advice = "Write a decimal point, and no separator of thousands" if comma else "Correct it"
+                raise UserError(
+                    f"{self.place(cell)}: the label {cell!r:.60} is not a number, as regression needs. {advice}, or "
+                    "pass another --problem_type."
+                )
+        commas, points = ([cell for cell in values if mark in cell] for mark in ",.")
+        if commas and points:
+            raise UserError(
+                f"{self.place(points[0])} has the label {points[0]!r}, but {self.table.unit} {self.first[commas[0]]} "
+                f"has {commas[0]!r}. Use one decimal mark throughout, and no separator of thousands."
+            )
+        return Meaning(REGRESSION, values)
+
+    def as_positions(self, problem_type: str) -> Meaning:
+        values: dict[Cell, Any] = {}
+        for cell in self.counts:
+            number = self._number(cell)
+            if number is None or not number.is_integer() or number < 0:
+                raise UserError(
+                    f"{self.place(cell)}: the label {cell!r:.60} is not the position of a choice. Count them from 0."
+                )
+            values[cell] = int(number)
+        return Meaning(problem_type, values)
+
+    def as_classes(
+        self, problem_type: str, known: Sequence[str], ids: Sequence[str], binding: bool, rename: Renaming
+    ) -> Meaning:
+        """Name the classes. Labels take the `known` names if all of them can, or if those are `binding`.
+
+        A label that `rename` leaves alone may be a position in `ids`. Otherwise it is a name, in any letter case.
+        """
+        parts = self._parts_of_cells(problem_type)
+        names = {part: self._class_name(part) for part in chain.from_iterable(parts.values())}
+        declared = list(self.table.class_names.get(self.column, ()))
+        if declared:
+            names = self._declared_names(names, declared)
+        is_nli = set(NLI_LABELS) <= {name.casefold() for name in (*known, *names.values())}
+        withheld = {"-": is_nli and "-" not in known, "-1": self.official}
+        names = {part: name for part, name in names.items() if not withheld.get(name)}
+        by_id = {} if declared else {str(position): name for position, name in enumerate(ids)}
+        matched = {part: by_id.get(name) for part, name in names.items() if not rename.names(name)}
+        names = {part: rename(name) for part, name in names.items()}
+        lookup = {name.casefold(): name for name in known} | {name: name for name in known}
+        matched = {
+            part: matched.get(part) or lookup.get(name) or lookup.get(name.casefold()) for part, name in names.items()
+        }
+        own_ids = [] if any(map(_WHOLE.fullmatch, declared)) else list(map(rename, declared))
+        declared = list(map(rename, declared))
+        if known and (binding or all(matched.values())):
+            names, declared = {part: name or names[part] for part, name in matched.items()}, list(known)
+            own_ids = list(ids) or [lookup.get(name) or lookup.get(name.casefold(), name) for name in own_ids]
+        kept = {cell: items for cell, items in parts.items() if all(item in names for item in items)}
+        if not declared:
+            self._refuse_near_twins(kept, names)
+        classes = list(dict.fromkeys(declared)) or _in_order(set(names.values()))
+        if problem_type == SINGLE_LABEL:
+            return Meaning(problem_type, {cell: names[items[0]] for cell, items in kept.items()}, classes, own_ids)
+        values: dict[Cell, Any] = {
+            cell: list(dict.fromkeys(names[item] for item in items)) for cell, items in kept.items()
+        }
+        return Meaning(problem_type, values, classes, own_ids)
+
+    def _spelling(self, value: Any, number: int) -> str:
+        if value is None or (isinstance(value, float) and math.isnan(value)):
+            return ""
+        if not isinstance(value, str | int | float | Decimal):
+            raise UserError(
+                f"{self.table.place(number)} has the label {value!r:.60}. Write a name, a number or a list of names."
+            )
+        if _UNPRINTABLE.search(spelling := str(value).strip()):
+            raise UserError(
+                f"{self.table.place(number)} has the label {value!r:.60}, with a line break or invalid Unicode in it. "
+                "Look there for a quotation mark that is not closed, and check --label_column_name."
+            )
+        return spelling
+
+    def _number(self, cell: Cell) -> float | None:
+        if isinstance(cell, tuple):
+            return None
+        if self.table.decimal_comma and _COMMA_NUMBER.fullmatch(cell):
+            cell = cell.replace(",", ".")
+        return float(cell) if _NUMBER.fullmatch(cell) and math.isfinite(float(cell)) else None
+
+    def _class_name(self, spelling: str) -> str:
+        """A spreadsheet or a data frame turns the class 1 into 1.0."""
+        whole = _WHOLE.fullmatch(spelling.replace(",", ".") if self.table.decimal_comma else spelling)
+        return whole[1] if whole else spelling
+
+    def _declared_names(self, names: dict[str, str], declared: Sequence[str]) -> dict[str, str]:
+        by_id = {str(position): name for position, name in enumerate(declared)}
+        if unknown := set(names.values()) - {*by_id, "-1"}:
+            raise UserError(
+                f"{self.table.source} has the label {min(unknown)}, but the ClassLabel of {self.column!r} names only "
+                f"{len(declared)} classes. Correct the label or the names."
+            )
+        return {part: by_id[name] for part, name in names.items() if name in by_id}
+
+    def _parts_of_cells(self, problem_type: str) -> dict[Cell, tuple[str, ...]]:
+        parts = {cell: _parts(cell) for cell in self.counts}
+        if problem_type == SINGLE_LABEL:
+            if (several := next((cell for cell in parts if len(parts[cell]) != 1), None)) is not None:
+                raise UserError(
+                    f"{self.place(several)} has {len(several)} labels, but the problem has one for each example. "
+                    "Keep one, or train with --problem_type multi_label."
+                )
+            return parts
+        if not any(isinstance(cell, tuple) for cell in parts):
+            self._refuse_joined("If each is one name, pass a --label_separator that none of them holds.")
+        if self.separator and self.counts[()]:
+            logger.warning(
+                "%s: %d rows have an empty %r, and count as having none of the labels; the first is %s.",
+                self.table.source,
+                self.counts[()],
+                self.column,
+                self.place(()),
+            )
+        flags = {cell: [self._class_name(item) for item in items] for cell, items in parts.items()}
+        widths = {len(items) for items in flags.values()}
+        if len(widths) == 1 and min(widths) > 1 and set(chain(*flags.values())) <= {"0", "1"}:
+            logger.info("%s: the lists in %r mark each class with 0 or 1.", self.table.source, self.column)
+            return {cell: tuple(str(at) for at, flag in enumerate(row) if flag == "1") for cell, row in flags.items()}
+        return parts
+
+    def _refuse_joined(self, otherwise: str) -> None:
+        """Labels look joined if they share parts. Names often hold spaces and slashes, so those need more evidence."""
+        cells = [cell for cell in self.counts if isinstance(cell, str)]
+        for separator in "|;,/+ ":
+            split = {cell: {part.strip() for part in cell.split(separator)} - {""} for cell in cells}
+            uses = Counter(chain.from_iterable(split.values()))
+            for cell, parts in split.items():
+                if len(parts) < 2:
+                    continue
+                if separator == "," and _COMMA_NUMBER.fullmatch(cell):
+                    otherwise = f"For a score, write a decimal point. {otherwise}"
+                elif not (
+                    separator == "|"
+                    or (separator in ";," and any(uses[part] > 1 for part in parts))
+                    or all(part in split for part in parts)
+                    or re.fullmatch(r"\[.* .*\]", cell)
+                ):
+                    continue
+                if cell.startswith("["):
+                    raise UserError(
+                        f'{self.place(cell)} has the label {cell!r:.60}. Write a list as ["a", "b"]. {otherwise}'
+                    )
+                raise UserError(
+                    f"{self.place(cell)}: the label {cell!r:.60} looks like several. If it is, pass --label_separator "
+                    f"'{separator}'. {otherwise}"
+                )
+
+    def _refuse_near_twins(self, parts: dict[Cell, tuple[str, ...]], names: dict[str, str]) -> None:
+        seen: dict[str | Decimal, tuple[str, Cell]] = {}
+        for cell, items in parts.items():
+            for name in map(names.__getitem__, items):
+                plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
+                key = Decimal(plain) if _WHOLE.fullmatch(plain) else plain
+                twin, other = seen.setdefault(key, (name, cell))
+                if twin != name:
+                    raise UserError(
+                        f"{self.place(cell)} has the label {name!r:.60}, but {self.table.unit} {self.first[other]} has "
+                        f"{twin!r:.60}. Spell one class in one way, and make two classes differ in more than letter "
+                        "case, spaces, a full stop or leading zeros."
+                    )
+
+
+def _parts(cell: Cell) -> tuple[str, ...]:
+    return cell if isinstance(cell, tuple) else (cell,)
+
+
+def _written_list(cell: str) -> Any:
+    """The list in a cell such as ["a", "b"], which is how a data frame writes one. Any other cell is unchanged."""
+    if "' '" in cell:  # NumPy's way, whose strings Python would join into one
+        return cell
+    try:
+        value = ast.literal_eval(cell)
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return cell
+    return value if isinstance(value, list) else cell
+
+
+def _in_order(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=lambda name: (0, float(name), name) if _NUMBER.fullmatch(name) else (1, 0.0, name))
+
+
+def listed(names: Collection[str]) -> str:
+    return abridged([repr(name[:40]) for name in names], 10)

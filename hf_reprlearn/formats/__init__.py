@@ -1,0 +1,1 @@
+"""File formats: from bytes to records, with no torch, no `datasets` and no task."""

@@ -1,0 +1,114 @@
+"""Label Studio's exports "JSON" and "JSON-MIN", as flat records: a task's data, and each control's answer."""
+
+import json
+from collections.abc import Iterable, Mapping
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.annotations.repairs import Repairs
+
+Record = dict[str, Any]
+
+_OF_AN_ANNOTATION = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
+_WHOLE_TEXT = ("choices", "rating", "number")
+_OTHER_SPANS = ("hypertextlabels", "paragraphlabels")
+
+
+class Export(NamedTuple):
+    """Numbered records. The controls that mark spans, and those for whole texts, each with the text that it is for."""
+
+    records: list[tuple[int, Record]]
+    span_controls: dict[str, str | None]
+    text_controls: dict[str, str | None]
+
+
+def is_task(record: Mapping[str, Any]) -> bool:
+    """Whether this is a task of either export, or one that is still to be imported."""
+    return _is_full(record) or record.keys() >= {"annotator", "annotation_id"}
+
+
+def task_data(record: Record) -> Record:
+    """Return a task without its annotations."""
+    return record["data"] if _is_full(record) else {key: record[key] for key in record if key not in _OF_AN_ANNOTATION}
+
+
+def read_export(records: Iterable[tuple[int, Record]], source: str, unit: str, repairs: Repairs) -> Export:
+    """Take one annotation of each task that has any. Spans are lists of {"start", "end", "text", "labels"}.
+
+    A control that the annotation does not use has an empty list. Predictions and drafts are never read.
+    """
+    export = Export([], {}, {})
+    for _, rows in groupby(records, lambda row: (row[1].get("id", row[0]), _is_full(row[1]) and row[0])):
+        numbers, tasks = zip(*rows, strict=True)
+        place = f"{source}, {unit} {numbers[0]}"
+        try:
+            data, answers = _full(tasks[0], export, place) if _is_full(tasks[0]) else _minimal(tasks, export)
+        except (LookupError, TypeError, AttributeError) as error:
+            found = f"{place} is not a task as Label Studio exports it ({error!r:.60})."
+            raise UserError(f"{found} Export again.") from error
+        if not answers:
+            repairs.add("cancelled" if _annotations(tasks[0]) else "unannotated", place)
+            continue
+        if len(set(map(_meaning, answers))) > 1:
+            repairs.add("disagreed", place)
+        export.records.append((numbers[0], {"data": data, "answer": answers[0]}))
+    if not export.records:
+        raise UserError(f"No task of {source} has an annotation. Submit some in Label Studio, and export again.")
+    unused = {name: list[Any]() for name in (*export.span_controls, *export.text_controls)}
+    return export._replace(records=[(at, each["data"] | unused | each["answer"]) for at, each in export.records])
+
+
+def _is_full(record: Mapping[str, Any]) -> bool:
+    has_results = record.keys() & {"annotations", "completions", "predictions"}
+    return isinstance(record.get("data"), dict) and bool(has_results or record.keys() <= {"id", "data", "meta"})
+
+
+def _annotations(task: Record) -> list[Record]:
+    return (task.get("annotations") or task.get("completions") or []) if _is_full(task) else []
+
+
+def _full(task: Record, export: Export, place: str) -> tuple[Record, list[Record]]:
+    """The answers come with any ground truth first, and then from the latest on."""
+    done = [each for each in _annotations(task) if not (each.get("was_cancelled") or each.get("skipped"))]
+    done.sort(key=lambda each: (bool(each.get("ground_truth")), str(each.get("updated_at") or each.get("created_at"))))
+    answers = []
+    for annotation in reversed(done):
+        answer: Record = {}
+        for result in annotation["result"] or ():
+            kind, name = result.get("type"), str(result.get("from_name") or "label")
+            shown = str(result.get("to_name") or "") or None
+            if kind in _OTHER_SPANS:
+                raise UserError(f"{place} has {kind}, whose offsets are not those of plain text. Use <Text>, <Labels>.")
+            if kind == "labels" or (kind is None and "labels" in result.get("value", ())):
+                answer.setdefault(name, []).append(result["value"])
+                export.span_controls.setdefault(name, shown)
+            elif kind in _WHOLE_TEXT and "start" not in result["value"]:  # or it is about one span
+                answer[name] = result["value"][kind]
+                export.text_controls.setdefault(name, shown)
+        answers.append(answer)
+    return task["data"], answers
+
+
+def _minimal(rows: Iterable[Record], export: Export) -> tuple[Record, list[Record]]:
+    """A task has a row for each annotation, from the latest on. A row has the data, then `id`, and then the answers."""
+    answers = [task_data(row) for row in rows if row["annotation_id"] not in (None, "")]
+    for answer in answers:
+        names = list(answer)
+        for name, value in answer.items():
+            if isinstance(value, dict) and "choices" in value:
+                answer[name] = value["choices"]
+            elif value and isinstance(value, list) and isinstance(value[0], dict):
+                if "labels" in value[0]:
+                    export.span_controls.setdefault(name, None)
+                elif "rating" in value[0] or "number" in value[0]:
+                    answer[name] = value[0].get("rating", value[0].get("number"))
+            if "id" in names[1 : names.index(name)] and name not in export.span_controls:
+                export.text_controls.setdefault(name, None)
+    return {}, answers
+
+
+def _meaning(answer: Record) -> str:
+    """Equal for answers that differ only in their order."""
+    items = {name: value if isinstance(value, list) else [value] for name, value in answer.items()}
+    return json.dumps({name: sorted(json.dumps(x, sort_keys=True) for x in own) for name, own in sorted(items.items())})

@@ -1,0 +1,169 @@
+"""Which columns of a table hold the texts, the choices and the label."""
+
+import re
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.formats.table import Table
+from hf_reprlearn.text.messages import abridged
+
+_TEXTS = (
+    "text",
+    "sentence",
+    "review",
+    "tweet",
+    "comment",
+    "comment_text",
+    "message",
+    "content",
+    "document",
+    "question",
+    "utterance",
+    "sent1",
+)
+_PAIRS = (
+    ("text", "text_pair"),
+    ("text_a", "text_b"),
+    ("text1", "text2"),
+    ("text", "hypothesis"),
+    ("sentence1", "sentence2"),
+    ("sentence_a", "sentence_b"),
+    ("premise", "hypothesis"),
+    ("question1", "question2"),
+    ("question", "sentence"),
+    ("question", "answer"),
+    ("query", "passage"),
+    ("anchor", "positive"),
+    ("#1 string", "#2 string"),
+)
+_LABELS = (
+    "label",
+    "labels",
+    "gold_label",
+    "class",
+    "category",
+    "target",
+    "sentiment",
+    "intent",
+    "topic",
+    "rating",
+    "score",
+    "is_duplicate",
+    "quality",
+)
+_ROW_NUMBERS = ("", "id", "idx", "index")
+_CHOICE = re.compile(r"(?:ending|choice)(\d+)")
+
+
+def folded(name: str) -> str:
+    """A column's name without its letter case, spaces, hyphens and underscores."""
+    return re.sub(r"[\s_-]", "", name.casefold())
+
+
+USUAL_NAMES = frozenset(map(folded, chain(_TEXTS, _LABELS, *_PAIRS)))
+
+
+class NoLabels(UserError):
+    """A table has no labels to be found. If `certain`, none of its columns could hold them."""
+
+    def __init__(self, message: str, certain: bool = True) -> None:
+        super().__init__(message)
+        self.certain = certain
+
+
+class Preferred(NamedTuple):
+    """The columns to read if a table has them and no others are named, such as those a model was trained on."""
+
+    texts: Sequence[str] | None = None
+    label: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [*(self.texts or ()), *filter(None, [self.label])]
+
+    def within(self, table: Table) -> "Preferred":
+        has_texts = self.texts and all(find(table, name) for name in self.texts)
+        return Preferred(self.texts if has_texts else None, self.label and find(table, self.label))
+
+
+NO_PREFERENCE = Preferred()
+
+
+def find(table: Table, name: str) -> str | None:
+    """The column with exactly this name, or else the one that is spelled like it."""
+    matches = [column for column in table.columns if column == name]
+    matches = matches or [column for column in table.columns if folded(column) == folded(name)]
+    if len(matches) > 1:
+        raise UserError(f"{table.source} has {len(matches)} columns called {name!r}: {_listed(table)}. Rename one.")
+    return matches[0] if matches else None
+
+
+def text_columns(table: Table, names: Sequence[str] | None, pairs: bool = True) -> list[str]:
+    """The one or two columns of text: those named, or else `text`, or else the only ones with usual names."""
+    if names:
+        return [_named(table, name, "text_column_names") for name in names]
+    present = set(map(folded, table.columns))
+    found: list[Sequence[str]] = [pair for pair in _PAIRS if pairs and present.issuperset(map(folded, pair))]
+    if not found and table.shown_column in table.columns:
+        return [table.shown_column]
+    paired = set(chain(*found))
+    found += [[name] for name in _TEXTS if folded(name) in present and name not in paired]
+    found = [candidate for candidate in found if "text" in candidate] or found
+    if len(found) != 1:
+        trouble = "more than one column that could be the text" if found else "no column called 'text'"
+        raise UserError(
+            f"{table.source} has {trouble}. Its columns are {_listed(table)}. Name one, or two for pairs, with "
+            "--text_column_names. If those are not names, add a header line such as text,label."
+        )
+    return [_named(table, name, "text_column_names") for name in found[0]]
+
+
+def choice_columns(table: Table) -> list[str]:
+    """`choices`, which holds lists, or the numbered columns `ending0`, `ending1`, ... in order."""
+    if column := find(table, "choices"):
+        return [column]
+    numbered = {int(match[1]): column for column in table.columns if (match := _CHOICE.fullmatch(folded(column)))}
+    return [numbered[number] for number in sorted(numbered)] if len(numbered) > 1 else []
+
+
+def label_column(table: Table, name: str | None, texts: Sequence[str]) -> str:
+    """The column named, or else the annotators', or else `label`, or else the only one with a usual name."""
+    if name is None and len(table.label_columns) > 1:
+        raise UserError(f"{table.source} has answers for {', '.join(table.label_columns)}. Choose --label_column_name.")
+    name = table.label_columns[0] if name is None and table.label_columns else name
+    if name is not None:
+        column = _named(table, name, "label_column_name")
+        if column in texts:
+            raise UserError(f"{column!r} cannot be both the text and the label. Change --label_column_name.")
+        return column
+    if (default := find(table, "label")) and default not in texts:
+        return default
+    found = [match for usual in _LABELS if (match := find(table, usual)) and match not in texts]
+    if len(found) == 1:
+        return found[0]
+    advice = f"Its columns are {_listed(table)}. Name one with --label_column_name"
+    if found:
+        raise UserError(f"{table.source} has more than one column that could be the label. {advice}.")
+    advice += ", or for pairs that all belong together pass --problem_type pairs." if len(texts) == 2 else "."
+    certain = table.original or all(column in texts or folded(column) in _ROW_NUMBERS for column in table.columns)
+    raise NoLabels(f"{table.source} has no column called 'label'. {advice}", certain)
+
+
+def is_usual_label(column: str) -> bool:
+    return folded(column) in map(folded, _LABELS)
+
+
+def _named(table: Table, name: str, flag: str) -> str:
+    column = find(table, name)
+    if column is None:
+        raise UserError(
+            f"{table.source} has no column {name!r}, only {_listed(table)}. Name one of them with --{flag}."
+            f"{suggestion(name, table.columns)}"
+        )
+    return column
+
+
+def _listed(table: Table) -> str:
+    return abridged([repr(column[:40]) for column in table.columns], 30)

@@ -1,0 +1,154 @@
+"""Learning to write each line of a text again from one vector."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from datasets import Dataset, Features, Value
+from transformers import AutoModelForPreTraining, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+
+from hf_reprlearn.data.arrow import iter_blocks, iter_column, write_dataset
+from hf_reprlearn.metrics.translation import bleu_of
+from hf_reprlearn.modeling.autoencoding import TEXT_AUTOENCODING
+from hf_reprlearn.modeling.base import AUTOENCODER_KEYS
+from hf_reprlearn.options import field_types, require_at_least
+from hf_reprlearn.runtime.classes import warn_of_cuts
+from hf_reprlearn.tasks.autoencoding.collator import DenoisingCollator, WordNoise
+from hf_reprlearn.tasks.autoencoding.predictor import Batch, TextAutoencoder
+from hf_reprlearn.tasks.autoencoding.scores import (
+    GAP_EXAMPLES,
+    VariationalArguments,
+    amortization_gap,
+    objective_scores,
+    validation_scores,
+)
+from hf_reprlearn.tasks.language_modeling.objectives import CausalArguments
+from hf_reprlearn.tasks.language_modeling.task import Pretraining
+from hf_reprlearn.tasks.tagging.data import Splits
+from hf_reprlearn.text.windows import batches_by_length
+
+SCORING_NOISE = WordNoise(
+    delete_probability=0.1, insert_probability=0.1, substitute_probability=0.1, shuffle_distance=2
+)
+"""What `corrupted_bleu` is measured under, whatever a model was trained with, so that models compare."""
+
+_FEATURES = Features(text=Value("string"), length=Value("int32"))
+_TOKENS_AT_ONCE = 2048
+
+
+@dataclass(kw_only=True)
+class TextAutoencodingArguments(VariationalArguments, WordNoise, CausalArguments):
+    """Beside the text: how it is corrupted, and how a VAE is trained and scored."""
+
+    def __post_init__(self) -> None:
+        for base in (CausalArguments, WordNoise, VariationalArguments):
+            base.__post_init__(self)
+        require_at_least(self, block_size=4)
+
+
+class TextAutoencoding(Pretraining):
+    """A line is an example."""
+
+    name = TEXT_AUTOENCODING
+    auto_class = AutoModelForPreTraining
+    arguments_class = TextAutoencodingArguments
+    model_type = "seq2seq"
+    autoencodes = True
+    unused_keys = Pretraining.unused_keys - {"pooling", *AUTOENCODER_KEYS} | {"attention_score", "input_feeding"}
+
+    arguments: TextAutoencodingArguments
+
+    @classmethod
+    def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        return super().defaults(values) | {"subwords": bool(values.get("tokenizer_name"))}
+
+    def config_defaults(self) -> dict[str, Any]:
+        return {"rare_word_dropout": 0.0}
+
+    def subword_texts(self, dataset: Dataset) -> Iterable[str] | None:
+        return iter_column(dataset, "text") if self.arguments.subwords else None
+
+    def runner(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> TextAutoencoder:
+        return TextAutoencoder(model, tokenizer, self.block_size(tokenizer, model.config))
+
+    def collator(
+        self, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, scoring: bool
+    ) -> DenoisingCollator:
+        noise = {} if scoring else {name: getattr(self.arguments, name) for name in field_types(WordNoise)}
+        return DenoisingCollator(tokenizer, self.block_size(tokenizer, config), **noise)
+
+    def examples(
+        self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
+    ) -> Dataset:
+        collator = self.collator(tokenizer, config, True)
+        rows = (
+            {"text": text, "length": length}
+            for block in iter_blocks(dataset, ["text"])
+            for text, length in zip(block["text"], collator.lengths(block["text"]), strict=True)
+        )
+        examples = write_dataset(rows, _FEATURES)
+        cut = sum(length > collator.longest for length in iter_column(examples, "length"))
+        warn_of_cuts(cut, len(examples), collator.longest, "See --block_size and --split_sentences")
+        return examples
+
+    def training_examples(
+        self, splits: Splits, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
+    ) -> Dataset:
+        return self.examples(splits.train, tokenizer, config, seed)
+
+    def trainer_parts(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> dict[str, Any]:
+        """Validation has the corruption of training, and always the same draws."""
+        collator = self.collator(tokenizer, model.config, False)
+        return {
+            "data_collator": collator,
+            "own_scores": lambda examples: validation_scores(model, _batches(examples, collator)),
+            "callbacks": self.arguments.callbacks(),
+        }
+
+    def metric_names(self, splits: Splits) -> list[str]:
+        return ["loss"]
+
+    def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
+        """A VAE's `perplexity` is that of its importance-weighted likelihood, for each token and end of a line."""
+        arguments, collator = self.arguments, self.collator(tokenizer, model.config, True)
+        examples = self.examples(dataset, tokenizer, model.config, 0)
+        scores = objective_scores(model, _batches(examples, collator), arguments.num_importance_samples)
+        scores["tokens"] = scores.pop("labels")
+        if model.config.is_variational:
+            for name, nats in (("perplexity", "importance_weighted_nll"), ("elbo_perplexity", "negative_elbo")):
+                scores[name] = math.exp(min(scores[nats] * scores["examples"] / scores["tokens"], 700))
+            if arguments.num_gap_steps:
+                some = examples.select(
+                    range(0, len(examples), math.ceil(len(examples) / GAP_EXAMPLES)), keep_in_memory=True
+                )
+                scores["amortization_gap"] = amortization_gap(model, _batches(some, collator), arguments.num_gap_steps)
+        return scores | self._bleu(self.runner(model, tokenizer), examples)
+
+    @staticmethod
+    def _bleu(runner: TextAutoencoder, examples: Dataset) -> dict[str, float]:
+        """The reference is a text as the vocabulary spells it. Whole words are not split again."""
+        corrupter = DenoisingCollator(runner.tokenizer, **asdict(SCORING_NOISE))
+        references, found = list[str](), {"bleu": list[str](), "corrupted_bleu": list[str]()}
+        for rows in _seeded(examples):
+            references += map(runner.spelt, runner.collator(rows)["labels"].tolist())
+            for written, texts in zip(
+                found.values(), ([row["text"] for row in rows], corrupter.corrupted(rows)), strict=True
+            ):
+                order = sorted(range(len(rows)), key=lambda at: rows[at]["length"])  # so that a batch ends together
+                decoded = dict(zip(order, runner.decode(runner.encode(texts)[0][order]), strict=True))
+                written += map(decoded.__getitem__, range(len(rows)))
+        bleu = bleu_of("none" if getattr(runner.tokenizer, "is_word_level", False) else "13a")
+        return {name: bleu.corpus_score(written, [references]).score for name, written in found.items()}
+
+
+def _seeded(examples: Dataset) -> Iterator[Sequence[dict[str, Any]]]:
+    for number, block in enumerate(iter_blocks(examples)):
+        pairs = enumerate(zip(block["text"], block["length"], strict=True))
+        yield [{"text": text, "length": length, "seed": (number, at)} for at, (text, length) in pairs]
+
+
+def _batches(examples: Dataset, collator: DenoisingCollator) -> Iterator[Batch]:
+    for rows in _seeded(examples):
+        for places in batches_by_length([row["length"] for row in rows], _TOKENS_AT_ONCE):
+            yield collator([rows[at] for at in places])

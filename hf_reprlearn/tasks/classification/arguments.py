@@ -1,0 +1,56 @@
+"""The recipe keys that say where labelled texts come from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hf_reprlearn.data.arguments import SourceArguments
+from hf_reprlearn.data.labels.problems import MULTI_LABEL, long_name
+from hf_reprlearn.data.labels.renaming import RENAME_HELP, Renaming
+from hf_reprlearn.data.labels.weights import WEIGHTS_HELP
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.options import option
+
+
+@dataclass(kw_only=True)
+class LabelledArguments(SourceArguments):
+    """Where the data comes from and how to read it. Each field is a recipe key and a flag."""
+
+    dataset_name: str | None = option("A benchmark (glue, snli, sick, sst5, swag) or the id of a Hub data set.")
+    task_name: str | None = option("The GLUE task, such as sst2; for sick, entailment or relatedness.")
+    text_column_names: list[str] | None = option("The column of texts, or the two of a pair: a,b.")
+    label_column_name: str | None = option("The column of labels.")
+    problem_type: str | None = option(
+        "single_label, multi_label, regression, multiple_choice, or pairs for unlabelled positive pairs. "
+        "By default it is inferred from the labels."
+    )
+    label_separator: str | None = option("What separates several labels in one cell, such as '|'.")
+    rename_labels: list[str] | None = option(RENAME_HELP)
+    list_repairs: bool = option("Name each text of an annotation tool's export that is left out.", False)
+    class_weights: dict | list[str] | None = option(WEIGHTS_HELP)
+    max_train_samples: int | None = option("Use only so many training examples, in the labels' proportions.")
+    max_eval_samples: int | None = option("Use only so many validation examples, in the labels' proportions.")
+    max_predict_samples: int | None = option("Use only so many test examples, in the labels' proportions.")
+
+    def __post_init__(self) -> None:
+        self.problem_type = long_name(self.problem_type)
+        self.text_column_names = column_names(self.text_column_names)
+        Renaming(self.rename_labels)
+        if self.label_separator == "":
+            raise UserError("--label_separator is empty. Give what stands between two labels, such as '|'.")
+        if self.label_separator and self.problem_type not in (None, MULTI_LABEL):
+            raise UserError(
+                f"--label_separator is for several labels in a cell, but the problem type is {self.problem_type}. "
+                "Leave it out, or pass --problem_type multi_label."
+            )
+        super().__post_init__()
+
+
+def column_names(given: str | Sequence[str] | None) -> list[str] | None:
+    """Bring "a", "a,b" or a list to a list of one or two names. Of two names given apart, either may hold a comma."""
+    if not given:
+        return None
+    items = [given] if isinstance(given, str) else list(given)
+    names = [name.strip() for name in (items[0].split(",") if len(items) == 1 else items)]
+    if len(names) > 2 or not all(names) or len(set(names)) < len(names):
+        raise UserError(f"--text_column_names {','.join(names)} must name one column, or two different ones for pairs.")
+    return names

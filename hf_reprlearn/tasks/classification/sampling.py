@@ -1,0 +1,137 @@
+"""Taking part of the examples in the labels' proportions: the held-out slice, and the `max_*_samples` cuts."""
+
+import hashlib
+from collections import Counter
+from functools import partial
+from typing import Any
+
+import numpy as np
+from datasets import Dataset
+
+from hf_reprlearn.data.arrow import iter_blocks, iter_column, select_rows
+from hf_reprlearn.data.holdout import Choice, choose_unseen, held_out_size
+from hf_reprlearn.data.labels.problems import MULTI_LABEL, REGRESSION
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.errors import UserError
+
+_QUANTILES = 10
+
+
+def hold_out(
+    dataset: Dataset, problem_type: str, fraction: float, seed: int, source: str, seen: SeenExamples = NOTHING_SEEN
+) -> tuple[Dataset, Dataset]:
+    """Split rows into (train, validation), each in its original order.
+
+    Examples with the same text stay on one side, and every class keeps an example on the training side.
+    """
+    choose = partial(_stratified, problem_type=problem_type, fraction=fraction, seed=seed, source=source)
+    held = choose_unseen(dataset, choose, source, seen)
+    return select_rows(dataset, ~held), select_rows(dataset, held)
+
+
+def _stratified(dataset: Dataset, problem_type: str, fraction: float, seed: int, source: str) -> Choice:
+    total = len(dataset)
+    wanted = held_out_size(total, fraction)
+    strata, kinds, classes = _strata(dataset, problem_type, wanted)
+    room = _shares(np.bincount(strata), wanted)
+    left: Counter[Any] = Counter()
+    for kind, count in enumerate(np.bincount(kinds)):
+        left.update(dict.fromkeys(classes[kind], int(count)))
+
+    groups = _groups(dataset, wanted)
+    rows = np.argsort(groups, kind="stable")
+    edges = np.concatenate([[0], np.cumsum(np.bincount(groups))])
+    order = np.random.default_rng(seed % 2**32).permutation(len(edges) - 1)
+    held, size = np.zeros(total, dtype=bool), 0
+    # Where repeated texts do not fit the shares, the second round gives up the proportions to reach half the size.
+    for exact, goal in ((True, wanted), (False, (wanted + 1) // 2)):
+        for group in order:
+            if size >= goal:
+                break
+            members = rows[edges[group] : edges[group + 1]]
+            needs = Counter(strata[members].tolist())
+            if held[members[0]] or (exact and any(room[stratum] < count for stratum, count in needs.items())):
+                continue
+            taken = Counter(name for kind in kinds[members] for name in classes[kind])
+            if 2 * len(members) > total or any(left[name] <= count for name, count in taken.items()):
+                continue
+            np.subtract.at(room, strata[members], 1)
+            left.subtract(taken)
+            held[members], size = True, size + len(members)
+    if not size:
+        raise UserError(
+            f"{source} has too little data to hold some out and still train on every class. Add examples with "
+            "different texts, or pass --validation_file."
+        )
+    return Choice(held, "stratified")
+
+
+def cut(dataset: Dataset, problem_type: str, limit: int | None) -> Dataset:
+    """Keep `limit` rows in their order: the first of each class, and one of every class if there is room."""
+    if limit is None or limit >= len(dataset):
+        return dataset
+    strata = _strata(dataset, problem_type, limit)[0]
+    sizes = np.bincount(strata)
+    shares = _shares(sizes, limit)
+    for stratum in np.argsort(-sizes, kind="stable"):
+        if sizes[stratum] and not shares[stratum] and shares.max() > 1:
+            shares[shares.argmax()] -= 1
+            shares[stratum] = 1
+    rows = np.argsort(strata, kind="stable")
+    rank = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[strata[rows]]  # each row's position within its stratum
+    kept = np.zeros(len(rows), dtype=bool)
+    kept[rows] = rank < shares[strata[rows]]
+    return select_rows(dataset, kept)
+
+
+def _strata(dataset: Dataset, problem_type: str, wanted: int) -> tuple[np.ndarray, np.ndarray, list[tuple[Any, ...]]]:
+    """Return each row's stratum, the number of each row's set of classes, and those sets.
+
+    A stratum is a class, the rarest of several, or a quantile of the scores.
+    """
+    zeros = np.zeros(len(dataset), dtype=np.int64)
+    if "label" not in dataset.column_names:
+        return zeros, zeros, [()]
+    labels = iter_column(dataset, "label")
+    if problem_type == REGRESSION:
+        scores = np.fromiter(labels, np.float64, len(dataset))
+        ranks = np.argsort(np.argsort(scores, kind="stable"))
+        return ranks * min(_QUANTILES, wanted) // len(scores), zeros, [()]
+    numbers: dict[tuple[Any, ...], int] = {}
+    sets = (tuple(label) if problem_type == MULTI_LABEL else (label,) for label in labels)
+    kinds = np.fromiter((numbers.setdefault(names, len(numbers)) for names in sets), np.int64, len(dataset))
+    counts: Counter[Any] = Counter()
+    for names, count in zip(numbers, np.bincount(kinds), strict=True):
+        counts.update(dict.fromkeys(names, count))
+    rank = {name: position for position, (name, _) in enumerate(counts.most_common(), 1)}
+    rarest = np.array([max((rank[name] for name in names), default=0) for names in numbers])
+    return rarest[kinds], kinds, list(numbers)
+
+
+def _shares(sizes: np.ndarray, wanted: int) -> np.ndarray:
+    """Divide `wanted` in proportion to `sizes`, by the largest remainders."""
+    shares, remainders = np.divmod(sizes * wanted, sizes.sum())
+    shares[np.argsort(-remainders, kind="stable")[: wanted - shares.sum()]] += 1
+    return shares
+
+
+def _groups(dataset: Dataset, wanted: int) -> np.ndarray:
+    """Number the rows so that equal texts share a number.
+
+    Pairs go by their first text, since one premise comes with several hypotheses. If most rows would then be in groups
+    too large to hold out, as when a few fixed questions are asked of many texts, they go by the whole example.
+    """
+    groups = _numbered(dataset, ["text"])
+    inputs = [column for column in dataset.column_names if column != "label"]
+    if len(inputs) > 1 and np.median(np.bincount(groups)[groups]) > wanted:
+        return _numbered(dataset, inputs)
+    return groups
+
+
+def _numbered(dataset: Dataset, columns: list[str]) -> np.ndarray:
+    digests = (
+        hashlib.blake2b(repr(values).encode(), digest_size=8).digest()
+        for block in iter_blocks(dataset, columns)
+        for values in zip(*block.values(), strict=True)
+    )
+    return np.unique(np.fromiter(digests, "S8", len(dataset)), return_inverse=True)[1]

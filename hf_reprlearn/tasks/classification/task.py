@@ -1,0 +1,267 @@
+"""Classes or a number for a text or a pair of texts, and multiple choice."""
+
+import dataclasses
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from datasets import Dataset, Features, Value
+from numpy.typing import NDArray
+from torch import Tensor
+from tqdm.auto import tqdm
+from transformers import (
+    AutoModelForMultipleChoice,
+    AutoModelForSequenceClassification,
+    EvalPrediction,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
+
+from hf_reprlearn.data.arrow import count_blocks, iter_column, iter_rows, read_block, write_dataset
+from hf_reprlearn.data.labels.matching import match_labels, renamed
+from hf_reprlearn.data.labels.problems import MULTIPLE_CHOICE as _CHOICES
+from hf_reprlearn.data.labels.renaming import Renaming
+from hf_reprlearn.data.labels.weights import class_weights
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.columns import Preferred
+from hf_reprlearn.metrics.classification import GLUE_SCORES, score_classes, score_label_sets, score_numbers
+from hf_reprlearn.modeling.base import DECODER_KEYS, IN_BATCH_KEYS, ReprlearnConfig, label_names, weights_of_classes
+from hf_reprlearn.modeling.sequence_classification import MULTIPLE_CHOICE, TASK, problem_type_of
+from hf_reprlearn.models.bow import BowConfig
+from hf_reprlearn.nn.classification import MULTI_LABEL, REGRESSION, SINGLE_LABEL, classification_loss
+from hf_reprlearn.runtime.classes import warn_of_cuts
+from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.classification.arguments import LabelledArguments
+from hf_reprlearn.tasks.classification.benchmarks import find_benchmark, glue_task
+from hf_reprlearn.tasks.classification.data import LabelledSplits, load_labelled_examples, load_labelled_splits
+from hf_reprlearn.tasks.tagging.collator import ClassificationCollator
+from hf_reprlearn.tasks.text_runner import TextRunner
+from hf_reprlearn.text.words import count_words
+from hf_reprlearn.tokenization.texts import count_tokens, encode_texts
+
+logger = logging.getLogger(__name__)
+
+_COLUMN_KEYS = ("text_column_names", "label_column_name")
+_SCORES = {
+    SINGLE_LABEL: ["accuracy", "macro_f1", "matthews_correlation"],
+    MULTI_LABEL: ["f1", "macro_f1", "accuracy"],
+    REGRESSION: ["mse", "spearmanr", "pearson"],
+    _CHOICES: ["accuracy"],
+}
+
+
+class TextClassification(Task[LabelledSplits]):
+    """Data has the columns `text` and `label`, and for pairs `text_pair`."""
+
+    name = TASK
+    auto_class = AutoModelForSequenceClassification
+    arguments_class = LabelledArguments
+    has_stock_head = True
+    needs_words = False
+    unused_keys = IN_BATCH_KEYS | DECODER_KEYS
+
+    arguments: LabelledArguments
+
+    @classmethod
+    def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        by_class = {"metric_for_best_model": "macro_f1"} if values.get("class_weights") else {}
+        return {"normalize_digits": False} | by_class  # "1 star" is not "5 stars"
+
+    def problem_type(self, config: PreTrainedConfig) -> str:
+        return problem_type_of(config)
+
+    @property
+    def default_split(self) -> str:
+        benchmark = find_benchmark(self.arguments, self.arguments.problem_type)
+        return "validation" if benchmark and benchmark.reports_dev else "test"
+
+    def new_model(
+        self, model_class: Any, tokenizer: PreTrainedTokenizerBase, splits: LabelledSplits, settings: dict[str, Any]
+    ) -> PreTrainedModel:
+        if model_class.config_class is not BowConfig:
+            return super().new_model(model_class, tokenizer, splits, settings)
+        terms = len(splits.train) * (len(splits.problem.labels) if splits.problem.type == MULTI_LABEL else 1)
+        settings = {"l2_penalty": 1 / terms} | settings  # a unit prior on each weight, against the summed loss
+        return model_class.without_features(BowConfig.for_tokenizer(tokenizer, self.labels(splits), **settings))
+
+    def sized_for(self, model: Any, tokenizer: PreTrainedTokenizerBase, splits: LabelledSplits) -> Any:
+        """A student's features are seen with the gold label or the teacher's best, and not with all its `targets`."""
+        if not hasattr(model, "with_features"):
+            return model
+        collator = ClassificationCollator(tokenizer, label_names(model.config), self.problem_type(model.config))
+        return model.with_features(
+            encode_texts(tokenizer, rows) | {"labels": collator.targets([row["label"] for row in rows])}
+            for rows in _blocks(splits.train)
+        )
+
+    def load_splits(
+        self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN
+    ) -> LabelledSplits:
+        splits = load_labelled_splits(self.arguments, seed, datasets, seen=seen)
+        if splits.problem.type == _CHOICES and self.name != MULTIPLE_CHOICE:
+            raise UserError(f"{splits.sources['train']} has multiple-choice questions. Add --task {MULTIPLE_CHOICE}.")
+        if splits.problem.type not in _SCORES:
+            raise UserError(f"{splits.sources['train']} has no labels. Check --label_column_name.")
+        self._weights(splits)
+        return splits
+
+    def _weights(self, splits: LabelledSplits) -> dict[str, float] | None:
+        if (given := self.arguments.class_weights) and splits.problem.type not in (SINGLE_LABEL, MULTI_LABEL):
+            raise UserError(f"--class_weights are for classes, and this data is for {splits.problem.type}.")
+        return class_weights(given, splits.problem.labels, iter_column(splits.train, "label")) if given else None
+
+    def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
+        """Read a split, with its labels under the model's names for them."""
+        config, kind = model.config, self.problem_type(model.config)
+        examples = load_labelled_examples(self.arguments, split, kind, dataset, preferred=columns_of(config))
+        problem = examples.problem
+        if problem.type != kind:
+            raise UserError(f"The model is for {kind}, but the data is for {problem.type}.")
+        if kind != _CHOICES and getattr(config, "is_pair", problem.is_pair) != problem.is_pair:
+            shapes = ("single texts", "pairs of texts")
+            raise UserError(
+                f"The model reads {shapes[config.is_pair]}, but the data has {shapes[problem.is_pair]}. Check "
+                "--text_column_names."
+            )
+        return renamed(examples.dataset, match_labels(problem.labels, label_names(config), examples.ids))
+
+    def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
+        return count_words(
+            text
+            for row in iter_rows(dataset)
+            for text in (row["text"], row.get("text_pair", ""), *row.get("choices", ()))
+        )
+
+    def labels(self, splits: LabelledSplits) -> list[str]:
+        return splits.problem.labels or ["score"]
+
+    def config_settings(self, splits: LabelledSplits) -> dict[str, Any]:
+        return {"problem_type": splits.problem.type, "is_pair": splits.problem.is_pair} | self._of_data(splits)
+
+    def _of_data(self, splits: LabelledSplits) -> dict[str, Any]:
+        return {key: getattr(self.arguments, key) for key in _COLUMN_KEYS} | {"class_weights": self._weights(splits)}
+
+    def examples(
+        self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
+    ) -> Dataset:
+        window, cut = tokenizer.model_max_length, 0
+
+        def rows() -> Iterator[dict[str, Any]]:
+            nonlocal cut
+            for block in _blocks(dataset):
+                for row, length in zip(block, count_tokens(tokenizer, block), strict=True):
+                    cut += length > window
+                    yield row | {"length": min(length, window)}
+
+        examples = write_dataset(rows(), Features(dataset.features | {"length": Value("int64")}))
+        warn_of_cuts(cut, len(dataset), window)
+        return examples
+
+    def trainer_parts(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> dict[str, Any]:
+        kind, labels = self.problem_type(model.config), label_names(model.config)
+        parts = {
+            "data_collator": ClassificationCollator(tokenizer, labels, kind),
+            "compute_metrics": partial(self._while_training, kind, labels),
+        }
+        if not isinstance(model.config, ReprlearnConfig):  # a stock head takes each batch's mean, however steps are cut
+            weights = weights_of_classes(getattr(model.config, "class_weights", None), labels)
+            parts["compute_loss_func"] = partial(_stock_loss, SINGLE_LABEL if kind == _CHOICES else kind, weights)
+        return parts
+
+    def metric_names(self, splits: LabelledSplits) -> list[str]:
+        return self._names(splits.problem.type)
+
+    def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
+        kind, labels = self.problem_type(model.config), label_names(model.config)
+        references = ClassificationCollator(tokenizer, labels, kind).targets(list(iter_column(dataset, "label")))
+        logits = run_on(TextRunner(model, tokenizer), dataset)
+        answers = logits if kind == REGRESSION else logits > 0 if kind == MULTI_LABEL else logits.argmax(1)
+        if (answers == answers[0]).all() and (references != references[0]).any():
+            logger.warning(
+                "The model gives all %d examples the same answer. It may need more data, more epochs or another rate.",
+                len(dataset),
+            )
+        return self._scores(kind, labels, logits.numpy(), references.numpy()) | {"examples": len(dataset)}
+
+    def _names(self, kind: str) -> list[str]:
+        official = GLUE_SCORES.get(glue_task(self.arguments) or "", ())
+        return list(dict.fromkeys([*official, *_SCORES[kind]]))
+
+    def _scores(self, kind: str, labels: Sequence[str], logits: NDArray[Any], gold: NDArray[Any]) -> dict[str, Any]:
+        if kind == REGRESSION:
+            scores = score_numbers(logits[:, 0], gold)
+        elif kind == MULTI_LABEL:
+            scores = score_label_sets(logits > 0, gold, labels)
+        elif kind == _CHOICES:
+            scores = {
+                "accuracy": float(np.mean(logits.argmax(1) == gold)),
+                "majority_baseline": float(np.bincount(gold).max() / len(gold)),
+            }
+        else:
+            scores = score_classes(logits.argmax(1), gold, labels)
+            if "f1" in self._names(kind):
+                paraphrase = _paraphrase_label(labels, Renaming(self.arguments.rename_labels))
+                scores["f1"] = scores["per_class"].get(paraphrase, {"f1": 0.0})["f1"]
+        return {name: scores[name] for name in self._names(kind)} | scores
+
+    def _while_training(self, kind: str, labels: Sequence[str], prediction: EvalPrediction) -> dict[str, float]:
+        logits = prediction.predictions[0] if isinstance(prediction.predictions, tuple) else prediction.predictions
+        scores = self._scores(kind, labels, logits, prediction.label_ids)
+        return {name: scores[name] for name in self._names(kind)}
+
+
+class MultipleChoice(TextClassification):
+    """Data has the columns `text`, `choices` and `label`, the index of the right choice."""
+
+    name = MULTIPLE_CHOICE
+    auto_class = AutoModelForMultipleChoice
+
+    def problem_type(self, config: PreTrainedConfig) -> str:
+        return _CHOICES
+
+    def load_splits(
+        self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN
+    ) -> LabelledSplits:
+        splits = load_labelled_splits(
+            dataclasses.replace(self.arguments, problem_type=_CHOICES), seed, datasets, seen=seen
+        )
+        self._weights(splits)
+        return splits
+
+    def config_settings(self, splits: LabelledSplits) -> dict[str, Any]:
+        return {"is_pair": True} | self._of_data(splits)
+
+
+def columns_of(config: PreTrainedConfig) -> Preferred:
+    """The columns that were named when a model was trained."""
+    return Preferred(*(getattr(config, key, None) for key in _COLUMN_KEYS))
+
+
+def run_on(runner: TextRunner, dataset: Dataset) -> Tensor:
+    """Return a runner's row for each example of a data set."""
+    blocks = tqdm(_blocks(dataset), "Scoring", count_blocks(dataset), leave=False, disable=None)
+    rows = torch.cat([runner(block) for block in blocks])
+    runner.warn()
+    return rows
+
+
+def _blocks(dataset: Dataset) -> Iterator[list[dict[str, Any]]]:
+    return (read_block(dataset, number).to_pylist() for number in range(count_blocks(dataset)))
+
+
+def _stock_loss(
+    kind: str, weights: list[float] | None, outputs: Any, labels: Tensor, num_items_in_batch: Tensor | None = None
+) -> Tensor:
+    return classification_loss(outputs.logits, labels, kind, num_items_in_batch, weights)
+
+
+def _paraphrase_label(labels: Sequence[str], rename: Renaming) -> str:
+    """The class whose F1 is reported for MRPC and QQP."""
+    names = {rename(name).lower() for name in ("equivalent", "duplicate")}
+    names |= {f"label_{name}" for name in names}
+    return next((label for label in labels if label.lower() in names), labels[-1])

@@ -1,0 +1,160 @@
+"""Documents with their coreference, as a `Dataset` of `sentences` and `clusters`.
+
+A mention is `[first, last]`: the numbers of its first and last word in the document, from 0.
+"""
+
+import logging
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from datasets import Dataset, Features, List, Value
+
+from hf_reprlearn.data.arrow import write_dataset
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.blocks import BEGIN, Block, Lines, Records, open_files, read_blocks, words_of
+from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS
+from hf_reprlearn.formats.json import read_jsonl
+
+logger = logging.getLogger(__name__)
+
+FEATURES = Features(sentences=List(List(Value("string"))), clusters=List(List(List(Value("int32")))))
+
+_WORD = 3
+_MARK = re.compile(r"\(([^()|\s]+)(\))?|([^()|\s]+)\)")
+_LAYOUT = "A row has the document, its part, the word's number, the word, any other columns, and last the mentions."
+
+
+@dataclass
+class _Document:
+    place: str
+    sentences: list[list[str]] = field(default_factory=list)
+    clusters: dict[object, list[tuple[int, int]]] = field(default_factory=lambda: defaultdict(list))
+    words: int = 0
+    characters: int = 0
+
+    def add(self, sentence: list[str]) -> None:
+        if sentence:
+            self.sentences.append(sentence)
+        self.words += len(sentence)
+        self.characters += sum(map(len, sentence)) + len(sentence)
+        if self.characters > MAX_EXAMPLE_CHARACTERS + 1:
+            raise UserError(
+                f"{self.place}: this document is longer than the limit of {MAX_EXAMPLE_CHARACTERS:,} characters. Split "
+                "it into parts."
+            )
+
+
+def load_cluster_file(path: str | os.PathLike[str], *, encoding: str | None = None) -> Dataset:
+    """Read a file or a folder in the layout of CoNLL-2012, or JSON lines of `sentences` and `clusters`."""
+    return load_cluster_files([path], str(path), encoding)
+
+
+def load_cluster_files(paths: Iterable[str | os.PathLike[str]], source: str, encoding: str | None) -> Dataset:
+    files = (file for path in paths for file in open_files(path, encoding))
+    return _build((document for name, kind, _, lines in files for document in _read(name, kind, lines)), source)
+
+
+def load_cluster_records(records: Records, source: str) -> Dataset:
+    return _build((_of_record(*each) for each in records), source)
+
+
+def _build(documents: Iterable[_Document], source: str) -> Dataset:
+    total = repeated = 0
+
+    def rows() -> Iterator[dict[str, Any]]:
+        nonlocal total, repeated
+        for document in documents:
+            if not document.words:
+                continue
+            owners = {span: key for key, spans in reversed(document.clusters.items()) for span in spans}
+            total += len(owners)
+            repeated += sum(map(len, document.clusters.values())) - len(owners)
+            clusters = defaultdict(list)
+            for span in sorted(owners):
+                clusters[owners[span]].append(span)
+            yield {"sentences": document.sentences, "clusters": list(clusters.values())}
+
+    dataset = write_dataset(rows(), FEATURES)
+    if not total:
+        raise UserError(
+            f"{source} has no mention. Check that it is the data you meant, with mentions such as (3) last."
+        )
+    if repeated:
+        logger.warning("%s lists %d mentions again. Each is kept in the first of its clusters.", source, repeated)
+    return dataset
+
+
+def _read(source: str, kind: str, lines: Lines) -> Iterator[_Document]:
+    if kind == "json":
+        return (_of_record(f"{source}, line {number}", record) for number, record in read_jsonl(lines, source))
+    if kind == "conllu":
+        raise UserError(f"{source} is CoNLL-U. Coreference is read in the layout of CoNLL-2012. {_LAYOUT}")
+    return _of_blocks(read_blocks(lines, source), source)
+
+
+def _of_blocks(blocks: Iterable[Block], source: str) -> Iterator[_Document]:
+    """A document begins at its comment, or where the first two columns change."""
+    document, name, opened = _Document(source), None, defaultdict[str, list[tuple[int, int]]](list)
+    for comments, lines, rows in blocks:
+        for line, row in zip(lines, rows, strict=True):
+            if len(row) <= _WORD or not row[2].isdigit() or not row[_WORD]:
+                raise UserError(f"{source}, line {line} is not a row of CoNLL-2012. {_LAYOUT} Start a title with '# '.")
+        if rows[0][:2] != name or any(map(BEGIN.match, comments)):
+            _require_closed(opened, source)
+            yield document
+            document, name = _Document(f"{source}, line {lines[0]}"), rows[0][:2]
+        for at, (line, row) in enumerate(zip(lines, rows, strict=True), document.words):
+            for key, opens, closes in _marks(row[-1] if len(row) > _WORD + 1 else "", f"{source}, line {line}"):
+                starts = opened[key]
+                if opens:
+                    starts.append((at, line))
+                if closes and not starts:
+                    raise UserError(f"{source}, line {line} closes a mention of {key!r:.60}, but none is open.")
+                if closes:
+                    document.clusters[key].append((starts.pop()[0], at))
+        document.add([row[_WORD] for row in rows])
+    _require_closed(opened, source)
+    yield document
+
+
+def _marks(cell: str, place: str) -> Iterator[tuple[str, bool, bool]]:
+    """Yield each cluster that a cell names, and whether a mention of it opens and closes there.
+
+    Where the last column is empty, as in LitBank, the one before it is read, which has no brackets.
+    """
+    if "*" in cell or not {"(", ")"}.intersection(cell):
+        if cell.isdigit():
+            raise UserError(f"{place} has {cell!r:.60} last. Write a mention of one word as ({cell:.60}).")
+        return
+    if _MARK.sub("", cell).strip("|"):
+        raise UserError(f"{place} has {cell!r:.60} last. Write mentions as (3, 3) or (3), with | between them.")
+    for match in _MARK.finditer(cell):
+        yield match[1] or match[3], bool(match[1]), bool(match[2] or match[3])
+
+
+def _require_closed(opened: dict[str, list[tuple[int, int]]], source: str) -> None:
+    for key, starts in opened.items():
+        if starts:
+            raise UserError(f"{source}, line {starts[0][1]} opens a mention of {key!r:.60} that is never closed.")
+
+
+def _of_record(place: str, record: Any) -> _Document:
+    document, sentences, clusters = _Document(place), record.get("sentences"), record.get("clusters")
+    if not isinstance(sentences, list) or not isinstance(clusters, list):
+        raise UserError(f"{place} needs `sentences`, which are lists of words, and `clusters`, lists of [first, last].")
+    for sentence in sentences:
+        document.add(words_of(sentence, place, "sentences"))
+    for key, cluster in enumerate(clusters):
+        for span in cluster if isinstance(cluster, list) else [cluster]:
+            is_pair = isinstance(span, list) and [type(end) for end in span] == [int, int]
+            if not is_pair or not 0 <= span[0] <= span[1] < document.words:
+                raise UserError(
+                    f"{place} has the mention {span!r:.60}. Write its first and last word as [first, last], counted "
+                    f"through the document from 0 to {document.words - 1}."
+                )
+            document.clusters[key].append((span[0], span[1]))
+    return document

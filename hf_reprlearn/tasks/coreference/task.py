@@ -1,0 +1,153 @@
+"""Coreference: finding a document's mentions, and which of them name the same thing."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, chain
+from typing import Any
+
+import torch
+from datasets import Dataset, Features, Value
+from transformers import PreTrainedConfig, PreTrainedModel
+
+from hf_reprlearn.data.arguments import SourceArguments
+from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.metrics.coreference import score_clusters
+from hf_reprlearn.modeling.auto import AutoModelForCoreference
+from hf_reprlearn.modeling.coreference import TASK, CoreferenceSettings
+from hf_reprlearn.options import option, require_at_least
+from hf_reprlearn.tasks.coreference.clusters import FEATURES
+from hf_reprlearn.tasks.semantic_roles.collator import CoreferenceCollator, document_parts, segments_of
+from hf_reprlearn.tasks.semantic_roles.data import CLUSTERS
+from hf_reprlearn.tasks.semantic_roles.structured import StructuredTask
+from hf_reprlearn.tasks.tagging.data import Splits
+from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
+from hf_reprlearn.text.words import count_words
+from hf_reprlearn.tokenization import WordTokenizer
+
+logger = logging.getLogger(__name__)
+
+Clusters = list[list[tuple[int, int]]]
+
+_TOKENS_AT_ONCE = 512
+_MOST = {"max_span_width": 100, "mentions_per_word": 2, "max_antecedents": 2000}
+
+
+def find_clusters(model: PreTrainedModel, tokenizer: WordTokenizer, sentences: Sequence[Sequence[str]]) -> Clusters:
+    """Return a document's clusters of (first word, last word), in order. It is read a few segments at a time."""
+    segments, cache = segments_of(tokenizer, sentences), None
+    collator = CoreferenceCollator(tokenizer, model.settings.max_span_width)
+    firsts = [0, *accumulate(sum(map(len, segment)) for segment in segments)]
+    step, singletons = max(_TOKENS_AT_ONCE // tokenizer.model_max_length, 1), model.settings.singletons
+    clusters, own, likely = defaultdict[int, list[tuple[int, int]]](list), list[int](), set[int]()
+    with evaluating(model):
+        for start in range(0, len(segments), step):
+            batch = collator.encode(segments[start : start + step])
+            batch["continues"] = torch.ones(len(batch["input_ids"]), dtype=torch.bool)
+            output = model(**{key: each.to(model.device) for key, each in batch.items()}, cache=cache, use_cache=True)
+            refuse_nan(output.mention_scores)
+            cache, found = output.cache, (output.mentions, output.mention_scores, output.antecedent_scores.argmax(1))
+            for (row, first, last), score, distance in zip(*(each.tolist() for each in found), strict=True):
+                own.append(own[-distance] if distance else len(own))
+                clusters[own[-1]].append((firsts[start + row] + first, firsts[start + row] + last))
+                if singletons and score > 0:
+                    likely.add(own[-1])
+    return [cluster for number, cluster in clusters.items() if len(cluster) > 1 or number in likely]
+
+
+def same_string_clusters(words: Sequence[str], mentions: Sequence[tuple[int, int]]) -> Clusters:
+    """The baseline that joins all mentions of the same words, in any case."""
+    clusters = defaultdict(list)
+    for first, last in mentions:
+        clusters[" ".join(words[first : last + 1]).casefold()].append((first, last))
+    return list(clusters.values())
+
+
+@dataclass(kw_only=True)
+class CoreferenceArguments(SourceArguments):
+    """Beside the data: the head. What is not given is as in the paper, or as in the model that a run starts from."""
+
+    dataset_name: str | None = option("A benchmark (litbank) or the id of a Hub data set.")
+    max_document_words: int = option("Training cuts a longer document into parts.", 1000)
+    max_span_width: int | None = option("The most words in a mention (10).")
+    span_size: int | None = option("The width of a span's vector (256).")
+    scorer_size: int | None = option("That of the layers that score spans and pairs (150).")
+    mentions_per_word: float | None = option("How many spans are kept for each word (0.4).")
+    max_antecedents: int | None = option("How many kept spans a mention looks back over (250).")
+    singletons: bool | None = option("Give clusters of one mention. By default, if the training data has many.")
+    keep_likely_spans: bool | None = option("Beyond --mentions_per_word, keep spans that are likely to be mentions.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        sizes = dict.fromkeys(
+            ("max_document_words", "max_span_width", "span_size", "scorer_size", "max_antecedents"), 1
+        )
+        require_at_least(self, mentions_per_word=0.01, **sizes)
+        for key, most in _MOST.items():
+            if (getattr(self, key) or 0) > most:
+                raise UserError(f"--{key} {getattr(self, key)} is too large. Give {most} or less.")
+
+
+class Coreference(StructuredTask):
+    """Data has the columns `sentences` and `clusters`. An example is a document."""
+
+    name = TASK
+    auto_class = AutoModelForCoreference
+    arguments_class = CoreferenceArguments
+    kind = CLUSTERS
+    settings_field = "coreference_settings"
+    settings_keys = CoreferenceSettings._fields
+    shaping_keys = ("max_span_width", "span_size", "scorer_size")
+
+    def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
+        return count_words(chain.from_iterable(iter_column(dataset, "sentences")))
+
+    def config_settings(self, splits: Splits) -> dict[str, Any]:
+        """OntoNotes leaves singletons out, but for a few slips."""
+        sizes = [len(cluster) for clusters in iter_column(splits.train, "clusters") for cluster in clusters]
+        return {self.settings_field: {"singletons": 20 * sizes.count(1) > len(sizes)} | self.given_settings}
+
+    def inspect(self, model: PreTrainedModel, splits: Splits) -> None:
+        spans = (span for clusters in iter_column(splits.train, "clusters") for cluster in clusters for span in cluster)
+        too_wide = [last - first >= model.settings.max_span_width for first, last in spans]
+        splits.description["train"] |= {"mentions": len(too_wide), "too_wide": sum(too_wide)}
+        if any(too_wide):
+            logger.info("%d of %d training mentions are over --max_span_width.", sum(too_wide), len(too_wide))
+
+    def examples(self, dataset: Dataset, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int) -> Dataset:
+        parts = (document_parts(tokenizer, row, self.arguments.max_document_words) for row in iter_rows(dataset))
+        return write_dataset(chain.from_iterable(parts), Features(FEATURES | {"length": Value("int64")}))
+
+    def trainer_parts(self, tokenizer: WordTokenizer, model: PreTrainedModel) -> dict[str, Any]:
+        def own_scores(dataset: Dataset) -> dict[str, float]:
+            scores = self.score(model, tokenizer, dataset)
+            baseline = scores["same_string"]["f1"]
+            return {"f1": scores["f1"], "mention_f1": scores["mention_f1"], "same_string_f1": baseline}
+
+        return {
+            "data_collator": CoreferenceCollator(tokenizer, model.settings.max_span_width),
+            "own_scores": own_scores,
+        }
+
+    def metric_names(self, splits: Splits) -> list[str]:
+        return ["f1", "mention_f1"]
+
+    def score(self, model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset) -> dict[str, Any]:
+        """Singletons count wherever the data or the model has them. `same_string` joins the model's own mentions."""
+        found, expected, baseline = [], [], []
+        for row in iter_rows(dataset):
+            found.append(clusters := find_clusters(model, tokenizer, row["sentences"]))
+            expected.append([list(map(tuple, cluster)) for cluster in row["clusters"]])
+            alike = same_string_clusters(list(chain(*row["sentences"])), list(chain(*clusters)))
+            baseline.append(alike if model.settings.singletons else _linked([alike])[0])
+        return score_clusters(found, expected) | {
+            "without_singletons": score_clusters(_linked(found), _linked(expected)),
+            "same_string": score_clusters(baseline, expected),
+            "documents": len(dataset),
+        }
+
+
+def _linked(documents: Sequence[Any]) -> list[Clusters]:
+    return [[cluster for cluster in clusters if len(cluster) > 1] for clusters in documents]

@@ -1,0 +1,1 @@
+"""Pretraining on unlabelled text by predicting its words."""

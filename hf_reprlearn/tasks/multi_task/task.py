@@ -1,0 +1,218 @@
+"""Several tagging and classification tasks on one encoder."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from huggingface_hub.errors import StrictDataclassError
+from transformers import PreTrainedConfig, PreTrainedModel
+
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.auto import AutoModelForMultiTask
+from hf_reprlearn.modeling.base import DECODER_KEYS, IN_BATCH_KEYS, ReprlearnConfig
+from hf_reprlearn.modeling.growing import grown_labels, inherit_labels
+from hf_reprlearn.modeling.multi_task import TASK
+from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.multi_task.collator import MultiTaskCollator, TaskRows
+from hf_reprlearn.tasks.multi_task.task_list import SAMPLINGS, Member, MultiTaskArguments, members_of
+from hf_reprlearn.tasks.tagging.data import Splits
+from hf_reprlearn.text.heads import TAGGING
+from hf_reprlearn.tokenization import WordTokenizer
+
+MEAN = "mean"
+
+_VALIDATED = ("f1", "accuracy", "spearmanr", "matthews_correlation", "macro_f1", "pearson")  # higher is better
+_NO_SHAPE = (
+    *("weight", "class_weights", "classifier_dropout"),
+    *("text_column_names", "label_column_name", "document_context"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskSplits(Splits):
+    """Each split is a `TaskRows`. `parts` has each task's own splits."""
+
+    parts: dict[str, Splits]
+
+
+class MultiTask(Task[TaskSplits]):
+    """Each task is read and scored as if it were alone, by its own `Task`."""
+
+    name = TASK
+    auto_class = AutoModelForMultiTask
+    arguments_class = MultiTaskArguments
+    scores_itself = validates_as_read = True
+    unused_keys = {"head", "pair_features", *IN_BATCH_KEYS, *DECODER_KEYS}
+
+    arguments: MultiTaskArguments
+
+    @classmethod
+    def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {"normalize_digits": False, "label_names": ["labels"]}
+
+    def members(self, model: PreTrainedModel | None = None) -> list[Member]:
+        return members_of(self.arguments, model and {head["name"]: head["task"] for head in model.config.task_heads})
+
+    def load_splits(self, seed: int, datasets: Mapping[str, Any], seen: SeenExamples = NOTHING_SEEN) -> TaskSplits:
+        """Data in memory is a dictionary with a `Dataset` for each task that has one."""
+        members, parts = self.members(), {}
+        given = {split: _by_name(data, members) for split, data in datasets.items() if data is not None}
+        if len({bool(each.task.arguments.split_characters) for each in members if each.task.name == TAGGING}) > 1:
+            raise UserError("Some tasks tag characters, and others words. Set split_characters for all of them.")
+        for name, task, *_ in members:
+            with _of_task(name, _advice(task)):
+                of_task = {split: own[name] for split, own in given.items() if name in own}
+                parts[name] = task.load_splits(seed, of_task, seen)
+        rows = {
+            split: TaskRows({name: data for name, own in parts.items() if (data := getattr(own, split)) is not None})
+            for split in ("train", "validation", "test")
+        }
+        return TaskSplits(
+            train=rows["train"],
+            validation=rows["validation"],
+            test=rows["test"] or None,
+            tags=set(),
+            sources={},
+            description=_description({name: own.description for name, own in parts.items()}),
+            digest=hashlib.sha256("".join(own.digest for own in parts.values()).encode()).hexdigest()[:12],
+            parts=parts,
+        )
+
+    def load_split(self, split: str, model: PreTrainedModel, dataset: Any = None) -> TaskRows:
+        members, loaded = self.members(model), {}
+        given = {} if dataset is None else _by_name(dataset, members)
+        for name, task, *_ in members:
+            if name in given or not given:
+                with _of_task(name, " To score one head, add --head_name."):
+                    loaded[name] = task.load_split(split, model.single_task(name), given.get(name))
+        return TaskRows(loaded)
+
+    def word_counts(self, dataset: TaskRows) -> Mapping[str, int]:
+        """A word has its highest count, so that a text in two tasks does not make its rare words common."""
+        counts = Counter[str]()
+        for name, task, *_ in self.members():
+            counts |= Counter(task.word_counts(dataset.datasets[name]))
+        return counts
+
+    def config_settings(self, splits: TaskSplits) -> dict[str, Any]:
+        heads = []
+        for name, task, weight, _, head in self.members():
+            with _of_task(name):
+                ReprlearnConfig(**head)
+            own = {"labels": task.labels(splits.parts[name]), **task.config_settings(splits.parts[name]), **head}
+            heads.append({"name": name, "task": task.name, "weight": weight} | own)
+        return {"task_heads": heads}
+
+    def settings_after(self, saved: PreTrainedConfig, splits: TaskSplits, yielding: Collection[str]) -> dict[str, Any]:
+        """A head keeps its labels if the data has no others."""
+        return _with_saved_labels(saved, self.config_settings(splits), grow=False)
+
+    def grown_settings(self, saved: PreTrainedConfig, settings: dict[str, Any]) -> dict[str, Any]:
+        return _with_saved_labels(saved, settings, grow=True)
+
+    def head_shape(self, config: Mapping[str, Any]) -> list[dict[str, Any]]:
+        return [{key: head[key] for key in head.keys() - _NO_SHAPE} for head in config.get("task_heads") or ()]
+
+    def take_heads(self, model: PreTrainedModel, saved: Mapping[str, Any], load: Callable[[], Any]) -> list[str]:
+        taken, load_once = [], cache(load)
+        for own, module in zip(self.head_shape(model.config.to_dict()), model.heads, strict=True):
+            for at, old in enumerate(self.head_shape(saved)):
+                if old == own | {"labels": own["labels"][: len(old["labels"])]}:
+                    weights = load_once().heads[at].state_dict()
+                    inherit_labels(module, weights, old["labels"], own["labels"], own.get("problem_type"))
+                    taken.append(own["name"])
+        return taken
+
+    def prepare(self, model: PreTrainedModel, tokenizer: WordTokenizer) -> None:
+        for name, task, *_ in self.members():
+            with _of_task(name):
+                task.prepare(model.single_task(name), tokenizer)
+
+    def examples(self, dataset: TaskRows, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int) -> TaskRows:
+        labels = {head["name"]: dict(enumerate(head["labels"])) for head in config.task_heads}
+        return TaskRows(
+            {
+                name: task.examples(dataset.datasets[name], tokenizer, ReprlearnConfig(id2label=labels[name]), seed)
+                for name, task, *_ in self.members()
+            }
+        )
+
+    def shares(self, examples: TaskRows) -> list[float]:
+        power = SAMPLINGS[self.arguments.task_sampling]
+        return [member.share * len(examples.datasets[member.name]) ** power for member in self.members()]
+
+    def trainer_parts(self, tokenizer: WordTokenizer, model: PreTrainedModel) -> dict[str, Any]:
+        return {"data_collator": MultiTaskCollator(tokenizer, model.config.task_heads)}
+
+    def validation_scores(
+        self, model: PreTrainedModel, tokenizer: WordTokenizer, splits: TaskSplits, dataset: TaskRows
+    ) -> dict[str, float]:
+        """Return each task's main score, as "entities_f1", and their mean."""
+        scores, names = self.score(model, tokenizer, dataset), self._main_scores(splits)
+        main = {f"{name}_{names[name]}": own[names[name]] for name, own in scores.items()}
+        return {MEAN: sum(main.values()) / len(main)} | main
+
+    def _main_scores(self, splits: TaskSplits) -> dict[str, str]:
+        return {
+            name: next(score for score in task.metric_names(splits.parts[name]) if score in _VALIDATED)
+            for name, task, *_ in self.members()
+        }
+
+    def metric_names(self, splits: TaskSplits) -> list[str]:
+        return [MEAN, *(f"{name}_{score}" for name, score in self._main_scores(splits).items())]
+
+    def score(self, model: PreTrainedModel, tokenizer: WordTokenizer, dataset: TaskRows) -> dict[str, Any]:
+        return {
+            name: task.score(model.single_task(name), tokenizer, dataset.datasets[name])
+            for name, task, *_ in self.members(model)
+            if name in dataset.datasets
+        }
+
+
+def _with_saved_labels(saved: PreTrainedConfig, settings: dict[str, Any], grow: bool) -> dict[str, Any]:
+    known = {head["name"]: head["labels"] for head in getattr(saved, "task_heads", None) or ()}
+    heads = [
+        head | {"labels": grown_labels(known.get(head["name"], ()), head["labels"], grow) or head["labels"]}
+        for head in settings["task_heads"]
+    ]
+    return settings | {"task_heads": heads}
+
+
+@contextmanager
+def _of_task(name: str, advice: str = "") -> Iterator[None]:
+    try:
+        yield
+    except (UserError, StrictDataclassError) as error:
+        reason = error.__cause__ if isinstance(error, StrictDataclassError) else error
+        raise UserError(f"The task {name}: {reason}{advice}") from error
+
+
+def _advice(task: Task) -> str:
+    """A task that does not say what it is, is taken for tagging."""
+    is_table = str(task.arguments.train_file).lower().endswith((".csv", ".tsv"))
+    return " If its rows are texts, add `task: text-classification`." if is_table and task.name == TAGGING else ""
+
+
+def _by_name(data: Any, members: list[Member]) -> Mapping[str, Any]:
+    names = [member.name for member in members]
+    if not isinstance(data, Mapping) or not data.keys() <= set(names):
+        raise UserError(f"For several tasks, data in memory is a dict of Datasets by the names {', '.join(names)}.")
+    return data
+
+
+def _description(parts: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Add up the tasks' sizes. A benchmark that all of them read keeps its name and credit."""
+    first = next(iter(parts.values()))
+    whole: dict[str, Any] = {"name": ", ".join(dict.fromkeys(own["name"] for own in parts.values()))}
+    if whole["name"] == first["name"]:
+        whole |= {key: first[key] for key in ("credit", "licence", "hub_id", "language") if key in first}
+    for split in ("train", "validation", "test"):
+        if found := [own[split] for own in parts.values() if split in own]:
+            whole[split] = {"source": ", ".join(dict.fromkeys(own["source"] for own in found))}
+            whole[split] |= {size: sum(own[size] for own in found) for size in ("sentences", "words")}
+    return whole | {"tasks": parts}

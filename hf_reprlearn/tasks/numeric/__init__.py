@@ -1,0 +1,1 @@
+"""Examples that are vectors of numbers."""

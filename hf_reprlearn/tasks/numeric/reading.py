@@ -1,0 +1,79 @@
+"""Reading numeric examples and their labels, from whatever holds them."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from datasets import Dataset, IterableDataset
+
+from hf_reprlearn.data.labels.column import Labels
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats import columns
+from hf_reprlearn.formats.arrays import array_rows, is_array_file, labels_beside, read_arrays
+from hf_reprlearn.formats.files import JSON_SUFFIXES, display_name, read_lines, suffix_of
+from hf_reprlearn.formats.registry import open_table
+from hf_reprlearn.formats.table import Row, Table, dataset_table
+from hf_reprlearn.tasks.numeric.delimited import open_numeric_table
+from hf_reprlearn.tasks.numeric.rows import NumericRows, Wanted, class_names
+from hf_reprlearn.tasks.numeric.tables import table_rows
+
+_TABLES = (".csv", ".tsv", *JSON_SUFFIXES, ".parquet")
+
+
+def read_numeric(given: Any, wanted: Wanted, labels: Any = None, name: str = "The data") -> NumericRows:
+    """Read a file, a `Dataset`, an array, or a tuple of an array and its labels. `labels` may come from elsewhere."""
+    if isinstance(given, tuple) and len(given) == 2 and np.ndim(given[1]) == 1 < np.ndim(given[0]):
+        given, labels = given
+    of_table = wanted._replace(labels=wanted.labels and labels is None)
+    if isinstance(given, Dataset | IterableDataset):
+        rows = table_rows(dataset_table(given, name), True, of_table)
+    elif hasattr(given, "columns"):  # a data frame
+        rows = table_rows(dataset_table(Dataset.from_pandas(given, preserve_index=False), name), True, of_table)
+    elif not isinstance(given, str | os.PathLike):
+        rows = array_rows(given, name)
+    elif is_array_file(given):
+        examples, *rest = read_arrays(given)
+        rows = array_rows(examples, display_name(given))
+        labels = next((each for each in (labels, *rest) if each is not None), labels_beside(given))
+    else:
+        named = [*filter(None, [wanted.label_column, wanted.known.label_column]), *(wanted.feature_columns or ())]
+        rows = table_rows(*open_numeric_table(given, wanted.encoding, named), of_table)
+    if (size := rows.features.shape[1]) != (expected := wanted.known.size or size):
+        raise UserError(
+            f"{rows.source} has {size} numbers in an example, but the model reads {expected}. If a column holds "
+            "labels, name it with --label_column_name."
+        )
+    return _with_labels(rows, labels, wanted) if wanted.labels and rows.labels is None else rows
+
+
+def _with_labels(rows: NumericRows, given: Any, wanted: Wanted) -> NumericRows:
+    if given is None:
+        raise UserError(
+            f"{rows.source} has no labels. Name a file of them, as in --train_labels_file or --test_labels_file."
+        )
+    table, column = _label_table(given, wanted)
+    labels = Labels(table, column, None, official=False)
+    cells = [labels.add(row.cells.get(column), row.number) for row in table.read([column])]
+    if len(cells) != len(rows):
+        raise UserError(
+            f"{rows.source} has {len(rows):,} examples, but {table.source} has {len(cells):,} labels. Give one for "
+            "each, in the same order."
+        )
+    return replace(rows, **class_names(labels, cells, wanted))
+
+
+def _label_table(given: Any, wanted: Wanted) -> tuple[Table, str]:
+    """Labels are a table's column, a flat array, or the lines of a file."""
+    is_file = isinstance(given, str | os.PathLike)
+    source, unit = display_name(given) if is_file else "The array of labels", "row"
+    if is_file and suffix_of(given) in _TABLES:
+        table = open_table(given, wanted.encoding, [wanted.label_column or "label"])
+        return table, columns.label_column(table, wanted.label_column, [])
+    if is_file and not is_array_file(given):
+        values, unit = [(number, line) for number, line in read_lines(given, wanted.encoding) if line.strip()], "line"
+    else:
+        array = np.asarray(read_arrays(given)[-1] if is_file else given)
+        values = list(enumerate((array.ravel() if array.shape[1:] in ((), (1,)) else array).tolist()))
+    rows = (Row(number, {"label": value}) for number, value in values)
+    return Table(source=source, columns=["label"], read=lambda _: rows, unit=unit), "label"

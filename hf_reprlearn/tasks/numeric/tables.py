@@ -1,0 +1,132 @@
+"""Picking the features and the labels out of a table."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hf_reprlearn.data.labels.column import Labels, listed
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats import columns
+from hf_reprlearn.formats.arrays import image_shape
+from hf_reprlearn.formats.table import Row, Table, empty
+from hf_reprlearn.tasks.numeric.delimited import NUMBER
+from hf_reprlearn.tasks.numeric.rows import NumericRows, Wanted, class_names
+
+logger = logging.getLogger(__name__)
+
+_ROW_NUMBER = re.compile(r"|id|idx|index|unnamed:\d+|indexlevel0")
+_TRUTH = dict.fromkeys(("True", "TRUE", "true"), "1") | dict.fromkeys(("False", "FALSE", "false"), "0")
+_NEVER_FEATURES = ("label", "labels", "class")
+
+
+def table_rows(table: Table, has_header: bool, wanted: Wanted) -> NumericRows:
+    """A cell may also hold a list of numbers or an image. Labels are left behind unless they are wanted."""
+    rows = table.read(table.columns)
+    if (first := next(rows, None)) is None:
+        raise empty(table.source)
+    label = _label_column(table, has_header, first, wanted)
+    names = _feature_columns(table, has_header, label, wanted)
+    labels, cells = Labels(table, label or "", None, official=False), []
+
+    def vectors() -> Iterator[NDArray[np.float32]]:
+        for row, vector in _vectors(table, names, chain([first], rows)):
+            if wanted.labels:
+                cells.append(labels.add(row.cells.get(labels.column), row.number))
+            yield vector
+
+    found = vectors()
+    opening = next(found)
+    features = np.fromiter(chain([opening], found), np.dtype((np.float32, (len(opening),))))
+    return NumericRows(
+        table.source,
+        features,
+        names=names if has_header else None,
+        label_column=label,
+        image_shape=image_shape(np.shape(first.cells[names[0]])) if len(names) == 1 else None,
+        **class_names(labels, cells, wanted) if wanted.labels else {},
+    )
+
+
+def _label_column(table: Table, has_header: bool, first: Row, wanted: Wanted) -> str | None:
+    known = wanted.known
+    if wanted.label_column is not None:
+        return columns.label_column(table, wanted.label_column, [])
+    if has_header:
+        if known.label_column and known.names and (found := columns.find(table, known.label_column)):
+            return found
+        if wanted.labels:
+            return columns.label_column(table, None, wanted.feature_columns or [])
+        return next(filter(None, (columns.find(table, name) for name in _NEVER_FEATURES)), None)
+    if known.label_column in table.columns and len(table.columns) - 1 == known.size:
+        return known.label_column
+    texts = [name for name in table.columns if not NUMBER.fullmatch(first.cells[name])]
+    if wanted.labels and len(texts) != 1:
+        raise UserError(
+            f"{table.source} has no header, so it is not clear where the labels are. Give their column's number, from "
+            f"1 to {len(table.columns)}, as --label_column_name, or a file of them, as in --train_labels_file."
+        )
+    return texts[0] if wanted.labels else None
+
+
+def _feature_columns(table: Table, has_header: bool, label: str | None, wanted: Wanted) -> list[str]:
+    if names := wanted.feature_columns or (has_header and wanted.known.names):
+        present = set(table.columns)
+        found = [name if name in present else columns.find(table, name) for name in names]
+        if missing := [name for name, column in zip(names, found, strict=True) if column is None]:
+            raise UserError(f"{table.source} lacks the features {listed(missing)}. It has {listed(table.columns)}.")
+        if wanted.labels and label in found:
+            raise UserError(f"{label!r} cannot be both a feature and the label. Change --feature_column_names.")
+        return list(map(str, found))
+    left_out = [name for name in table.columns if name == label or _ROW_NUMBER.fullmatch(columns.folded(name))]
+    if unused := [name for name in left_out if name != label or not wanted.labels]:
+        logger.info("%s: not taken as features: %s.", table.source, listed(unused))
+    if not (names := [name for name in table.columns if name not in left_out]):
+        raise UserError(f"{table.source} has no column of features, only {listed(table.columns)}.")
+    if has_header and len(names) > 1:
+        if wanted.known.size:
+            logger.warning("%s: the model has no names of features, so it reads the columns in order.", table.source)
+        else:
+            logger.info("%s: the features are %s.", table.source, listed(names))
+    return names
+
+
+def _vectors(table: Table, names: Sequence[str], rows: Iterable[Row]) -> Iterator[tuple[Row, NDArray[np.float32]]]:
+    size, marks = None, set[str]()
+    for row in rows:
+        values = [row.cells.get(name) for name in names]
+        values = [_TRUTH.get(value, value) if isinstance(value, str) else value for value in values]
+        if table.decimal_comma:
+            marks.update({",", "."}.intersection(joined := ";".join(map(str, values))))
+            values = [*joined.replace(",", ".").split(";")]
+        if (vector := as_numbers(values)) is None:
+            name = next(name for name, value in zip(names, values, strict=False) if as_numbers([value]) is None)
+            raise UserError(
+                f"{table.place(row.number)} has {row.cells.get(name)!r:.60} in column {name!r:.60}, which is not a "
+                "number. Mend it, or choose columns with --feature_column_names and --label_column_name."
+            )
+        if len(marks) > 1:
+            raise UserError(
+                f"{table.place(row.number)}: some numbers have a comma and some a point. Use one decimal mark "
+                "throughout, and no separator of thousands."
+            )
+        if len(vector) != (size := size or len(vector)):
+            raise UserError(f"{table.place(row.number)} has {len(vector)} numbers, but the first row has {size}.")
+        yield row, vector
+
+
+def as_numbers(values: Sequence[Any]) -> NDArray[np.float32] | None:
+    """Join numbers, their spellings and arrays of them into one vector. Return None unless all are finite."""
+    try:
+        with np.errstate(over="ignore"):
+            if all(isinstance(value, str | int | float) for value in values):
+                vector = np.array(values, np.float32)
+            else:
+                vector = np.concatenate([np.asarray(value, np.float32).ravel() for value in values])
+    except (ValueError, TypeError, OverflowError):
+        return None
+    return vector if vector.size and np.isfinite(vector).all() else None

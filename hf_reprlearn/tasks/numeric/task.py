@@ -1,0 +1,240 @@
+"""The tasks whose examples are vectors of numbers: telling their classes, and reconstructing them."""
+
+import logging
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from transformers import (
+    AutoModelForPreTraining,
+    AutoModelForSequenceClassification,
+    PreTrainedConfig,
+    PreTrainedModel,
+)
+
+from hf_reprlearn.data.labels.renaming import RENAME_HELP
+from hf_reprlearn.data.labels.weights import WEIGHTS_HELP, class_weights
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.metrics.classification import score_classes
+from hf_reprlearn.metrics.pca import PcaBaseline
+from hf_reprlearn.modeling.autoencoding import NUMERIC_AUTOENCODING
+from hf_reprlearn.models.mlp.configuration_mlp import CROSS_ENTROPY, NUMERIC_CLASSIFICATION
+from hf_reprlearn.options import field_types, option, refuse_keys
+from hf_reprlearn.tasks.autoencoding.predictor import Batch, NumericAutoencoder, groups_of_rows
+from hf_reprlearn.tasks.autoencoding.scores import (
+    GAP_EXAMPLES,
+    VariationalArguments,
+    amortization_gap,
+    objective_scores,
+    validation_scores,
+)
+from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.numeric.collator import FeatureNoise, NumericCollator
+from hf_reprlearn.tasks.numeric.data import NumericData, load_numeric_split, load_numeric_splits
+from hf_reprlearn.tasks.numeric.inputs import warn_of_range
+from hf_reprlearn.tasks.numeric.rows import Known, NumericRows
+from hf_reprlearn.tasks.tagging.data import Splits
+from hf_reprlearn.tasks.text_runner import evaluating
+
+logger = logging.getLogger(__name__)
+
+SCORING_NOISE: dict[str, Any] = {"mask_probability": 0.25}
+"""What `corrupted_mse` is measured under, whatever a model was trained with, so that models compare."""
+
+_OF_TEXT = ("tokenizer_name", "max_seq_length", "max_vocab_size", "word_vectors", "contextual_model", "streaming")
+
+
+@dataclass(kw_only=True)
+class NumericArguments(FeatureNoise, NumericData):
+    """Beside the data: how training corrupts it."""
+
+    def __post_init__(self) -> None:
+        NumericData.__post_init__(self)
+        FeatureNoise.__post_init__(self)
+
+
+def known_of(config: PreTrainedConfig) -> Known:
+    classes = config.labels if config.task == NUMERIC_CLASSIFICATION else ()
+    return Known(config.num_features, config.feature_names, config.label_column_name, classes)
+
+
+class NumericTask(Task[Splits]):
+    """Its splits are `NumericRows`, and its models have no tokenizer."""
+
+    reads_text = False
+    scores_itself = True
+    has_classes: ClassVar[bool] = False
+
+    @classmethod
+    def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        refuse_keys(values, dict.fromkeys(_OF_TEXT, f"is for text, and {cls.name} reads numbers"))
+        return {"model_type": "mlp", "label_names": ["labels"]}
+
+    @classmethod
+    def model_class(cls, models: Mapping[type, Any]) -> Any:
+        found = models.get(cls.auto_class)
+        return found if getattr(found, "task", None) == cls.name else None
+
+    def load_splits(self, seed: int, datasets: Mapping[str, Any], seen: SeenExamples = NOTHING_SEEN) -> Splits:
+        return load_numeric_splits(self.arguments, seed, datasets, self.has_classes, seen)
+
+    def load_split(self, split: str, model: PreTrainedModel, dataset: Any = None) -> NumericRows:
+        rows = load_numeric_split(self.arguments, split, dataset, known_of(model.config), self.has_classes)
+        warn_of_range(rows.features, model)
+        return rows
+
+    def word_counts(self, dataset: NumericRows) -> Mapping[str, int]:
+        return {}
+
+    def config_settings(self, splits: Splits) -> dict[str, Any]:
+        rows = splits.train
+        columns = {"feature_names": rows.names, "label_column_name": rows.label_column}
+        return columns | {"num_features": rows.features.shape[1], "image_shape": rows.image_shape}
+
+    def new_model(self, model_class: Any, tokenizer: Any, splits: Splits, settings: dict[str, Any]) -> PreTrainedModel:
+        model = model_class(model_class.config_class(id2label=dict(enumerate(self.labels(splits))), **settings))
+        model.fit_scaling(splits.train.features)
+        return model
+
+    def examples(self, dataset: NumericRows, tokenizer: Any, config: PreTrainedConfig, seed: int) -> NumericRows:
+        return dataset
+
+    @property
+    def noise(self) -> dict[str, Any]:
+        return {name: getattr(self.arguments, name) for name in field_types(FeatureNoise)}
+
+
+@dataclass(kw_only=True)
+class NumericClassificationArguments(NumericArguments):
+    """Beside the examples: their labels, if those are kept apart."""
+
+    train_labels_file: str | None = option("One label a line, a flat array, or a table with a column of them.")
+    validation_labels_file: str | None = option("Likewise for --validation_file.")
+    test_labels_file: str | None = option("Likewise for --test_file.")
+    rename_labels: list[str] | None = option(RENAME_HELP)
+    class_weights: dict | list[str] | None = option(WEIGHTS_HELP)
+
+
+class NumericClassification(NumericTask):
+    """One class for each vector."""
+
+    name = NUMERIC_CLASSIFICATION
+    auto_class = AutoModelForSequenceClassification
+    arguments_class = NumericClassificationArguments
+    has_classes = True
+
+    def config_settings(self, splits: Splits) -> dict[str, Any]:
+        given = self.arguments.class_weights
+        weights = class_weights(given, self.labels(splits), splits.train.labels) if given else None
+        return super().config_settings(splits) | {"class_weights": weights}
+
+    def labels(self, splits: Splits) -> list[str]:
+        if len(classes := splits.train.classes) < 2:
+            raise UserError(f"{splits.train.source} has one class, {classes[0]!r:.60}. A classifier needs two or more.")
+        return classes
+
+    def trainer_parts(self, tokenizer: Any, model: PreTrainedModel) -> dict[str, Any]:
+        def own_scores(rows: NumericRows) -> dict[str, float]:
+            scores = self.score(model, None, rows)
+            return {name: scores[name] for name in ("loss", "accuracy", "macro_f1")}
+
+        collator = NumericCollator(model.scaling, model.config.labels, **self.noise)
+        return {"data_collator": collator, "own_scores": own_scores}
+
+    def metric_names(self, splits: Splits) -> list[str]:
+        return ["accuracy", "macro_f1"]
+
+    def score(self, model: PreTrainedModel, tokenizer: Any, dataset: NumericRows) -> dict[str, Any]:
+        """A class that the model lacks counts as a mistake, and adds no loss."""
+        loss = 0.0
+        guesses: list[Tensor] = []
+        with evaluating(model):
+            for batch in _batches(dataset, NumericCollator(model.scaling, model.config.labels)):
+                output = model(**{name: each.to(model.device) for name, each in batch.items()}, num_items_in_batch=1)
+                loss += output.loss.item()
+                guesses.append(output.logits.argmax(1).cpu())
+        labels = [] if dataset.labels is None else dataset.labels.tolist()
+        ids = {name: index for index, name in enumerate(dict.fromkeys([*model.config.labels, *labels]))}
+        scores = score_classes(torch.cat(guesses).numpy(), [ids[name] for name in labels], list(ids))
+        return scores | {"loss": loss / len(dataset), "examples": len(dataset)}
+
+
+@dataclass(kw_only=True)
+class NumericAutoencodingArguments(VariationalArguments, NumericArguments):
+    """Beside the data and its corruption: how a VAE is trained and scored."""
+
+    def __post_init__(self) -> None:
+        NumericArguments.__post_init__(self)
+        VariationalArguments.__post_init__(self)
+
+
+class NumericAutoencoding(NumericTask):
+    """Each vector from its own code."""
+
+    name = NUMERIC_AUTOENCODING
+    auto_class = AutoModelForPreTraining
+    arguments_class = NumericAutoencodingArguments
+    autoencodes = True
+    unused_keys = {"head"}
+
+    def trainer_parts(self, tokenizer: Any, model: PreTrainedModel) -> dict[str, Any]:
+        """Validation has the corruption of training, and always the same draws."""
+        collator = NumericCollator(model.scaling, binarize=model.config.binarize, **self.noise)
+        return {
+            "data_collator": collator,
+            "own_scores": lambda rows: validation_scores(model, _batches(rows, collator)),
+            "callbacks": self.arguments.callbacks(),
+        }
+
+    def inspect(self, model: PreTrainedModel, splits: Splits) -> None:
+        """Refuse features that the loss cannot take, and record what PCA reaches with as many numbers as the code."""
+        config, train = model.config, splits.train.features
+        ends = _scaled(model, np.stack([train.min(0), train.max(0)]))
+        if (config.reconstruction_loss == CROSS_ENTROPY or config.binarize) and (ends.min() < 0 or ends.max() > 1):
+            raise UserError(
+                f"The scaled features run from {ends.min():.3g} to {ends.max():.3g}, but cross_entropy and binarize "
+                "need them from 0 to 1. Pass --feature_scaling unit, or --reconstruction_loss squared_error."
+            )
+        size = config.latent_size or config.hidden_size
+        if not config.is_variational and size >= config.num_features:
+            logger.warning("A code of %d numbers can copy %d features. Lower --latent_size.", size, config.num_features)
+        baseline = PcaBaseline.fit(lambda rows: _scaled(model, rows), train, size)
+        for split in ("validation", "test"):
+            if (rows := getattr(splits, split)) is not None:
+                errors = [baseline.errors(_scaled(model, rows.features[at])) for at in groups_of_rows(rows.features)]
+                splits.description[split]["pca_mse"] = float(np.concatenate(errors).mean())
+
+    def metric_names(self, splits: Splits) -> list[str]:
+        return ["loss"]
+
+    def score(self, model: PreTrainedModel, tokenizer: Any, dataset: NumericRows) -> dict[str, Any]:
+        arguments, collator = self.arguments, NumericCollator(model.scaling, binarize=model.config.binarize)
+        scores = objective_scores(model, _batches(dataset, collator), arguments.num_importance_samples)
+        del scores["labels"]
+        if model.config.is_variational and arguments.num_gap_steps:
+            some = dataset.select(np.arange(0, len(dataset), math.ceil(len(dataset) / GAP_EXAMPLES)))
+            scores["amortization_gap"] = amortization_gap(model, _batches(some, collator), arguments.num_gap_steps)
+        with evaluating(model):
+            for name, noise in (("mse", {}), ("corrupted_mse", SCORING_NOISE)):
+                errors = [_errors(model, batch) for batch in _batches(dataset, NumericCollator(model.scaling, **noise))]
+                scores[name] = torch.cat(errors).mean().item()
+        return scores
+
+
+def _errors(model: PreTrainedModel, batch: Batch) -> Tensor:
+    features, labels = (values.to(model.device) for values in batch.values())
+    return NumericAutoencoder(model).errors(model.encode(features), labels)
+
+
+def _scaled(model: PreTrainedModel, features: NDArray[Any]) -> NDArray[np.float32]:
+    return model.scaling(torch.tensor(features, device=model.device)).cpu().numpy()
+
+
+def _batches(rows: NumericRows, collator: NumericCollator) -> Iterator[Batch]:
+    return (collator([rows[at] | {"seed": at} for at in places]) for places in groups_of_rows(rows.features))

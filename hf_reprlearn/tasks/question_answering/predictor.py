@@ -1,0 +1,162 @@
+"""Finding the answers to any number of questions, in passages of any length, with our models or a stock one."""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, NamedTuple, Self
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.base import ReprlearnConfig
+from hf_reprlearn.ops.spans import best_spans
+from hf_reprlearn.runtime.texts import BATCH_TOKENS
+from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
+from hf_reprlearn.text.windows import batches_by_length
+from hf_reprlearn.tokenization.passages import Tokens, Window, Windowing, pad_windows, with_tokens
+
+SAVED_AS = "answer_settings"
+"""The config field in which a recipe leaves the `Settings` that it trained and validated with."""
+
+_WINDOWS_AT_ONCE = 512
+_CPU_BATCH_TOKENS = 1536  # more gains nothing there, and BERT-base's activations would get fresh pages in every layer
+_USUAL_WINDOW, _USUAL_OVERLAP = 384, 128
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """How passages are read. The names and defaults are those of the pipeline in transformers 4.
+
+    With `handle_impossible_answer`, no answer is given if its log-probability is more than `null_threshold` above the
+    best answer's.
+    """
+
+    max_seq_len: int | None = None
+    doc_stride: int | None = None
+    max_question_len: int = 64
+    max_answer_len: int = 15
+    top_k: int = 1
+    align_to_words: bool = True
+    handle_impossible_answer: bool = False
+    null_threshold: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name, least in {"doc_stride": 0, "max_question_len": 1, "max_answer_len": 1, "top_k": 1}.items():
+            if (value := getattr(self, name)) is not None and value < least:
+                raise UserError(f"{name}={value} is too small. Give {least} or more.")
+
+    def updated(self, *changes: Mapping[str, Any]) -> Self:
+        """Apply each of `changes` in turn. None changes nothing, and a threshold allows giving no answer."""
+        given = {key: value for each in changes for key, value in each.items() if value is not None}
+        implied: dict[str, Any] = {"handle_impossible_answer": True} if "null_threshold" in given else {}
+        return dataclasses.replace(self, **implied | given)
+
+    def windowing(self, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig | None = None) -> Windowing:
+        """A model that a recipe has trained reads its tokenizer's whole window, and any other at most 384 tokens."""
+        usual = tokenizer.model_max_length if hasattr(config, SAVED_AS) else _USUAL_WINDOW
+        length = min(tokenizer.model_max_length, usual) if self.max_seq_len is None else self.max_seq_len
+        overlap = min(length // 2, _USUAL_OVERLAP) if self.doc_stride is None else self.doc_stride
+        passage_first = tokenizer.padding_side == "left" and not isinstance(config, ReprlearnConfig | None)  # XLNet
+        return Windowing(tokenizer, length, overlap, self.max_question_len, passage_first)
+
+
+def saved_settings(config: PreTrainedConfig) -> dict[str, Any]:
+    return getattr(config, SAVED_AS, None) or {}
+
+
+class Answer(NamedTuple):
+    score: float
+    start: int
+    end: int
+    answer: str
+
+
+@dataclass
+class Findings:
+    """What the windows of one question have yielded so far.
+
+    A span scores the product of its start's and its end's probability in its window, against the other tokens of the
+    passage there and against no answer. No answer scores what it does in the window that likes it least.
+    """
+
+    passage: Tokens
+    spans: dict[tuple[int, int], float] = field(default_factory=dict)
+    log_null: float = 0.0
+
+    def add(self, window: Window, log_null: float, spans: Iterable[tuple[float, int, int]], to_words: bool) -> None:
+        offsets, text = self.passage.word_offsets if to_words else self.passage.offsets, self.passage.text
+        self.log_null, shift = min(self.log_null, log_null), window.first - window.at
+        for score, first, last in spans:
+            if score > -math.inf:
+                start, end = int(offsets[first + shift, 0]), int(offsets[last + shift, 1])
+                end = start + len(text[start:end].rstrip())
+                place = (end - len(text[start:end].lstrip()), end)
+                self.spans[place] = max(score, self.spans.get(place, -math.inf))
+
+    @property
+    def doubt(self) -> float:
+        """How far the log-probability of no answer is above the best answer's."""
+        return self.log_null - max(self.spans.values(), default=-1e4)
+
+    def answers(self, settings: Settings) -> list[Answer]:
+        """The best `top_k`, best first. No answer is among them if it is allowed, or if the passage has no token."""
+        if not (ranked := [(score, score, place) for place, score in self.spans.items()]):
+            return [Answer(0.0, 0, 0, "")]
+        if settings.handle_impossible_answer:
+            ranked.append((self.log_null - settings.null_threshold, self.log_null, (0, 0)))
+        best = sorted(ranked, key=lambda entry: -entry[0])[: settings.top_k]
+        return [Answer(math.exp(score), *place, self.passage.text[slice(*place)]) for _, score, place in best]
+
+
+Job = tuple[Findings, Window]
+
+
+def jobs_of(questions: Iterable[Mapping[str, Any]], windowing: Windowing) -> Iterator[Job]:
+    """Stream every window, each with the findings of its question."""
+    for _, question, passage in with_tokens(questions, windowing):
+        findings = Findings(passage)
+        yield from ((findings, window) for window in windowing.windows(question, passage))
+
+
+def take_in(jobs: Sequence[Job], start_logits: Tensor, end_logits: Tensor, settings: Settings) -> None:
+    """Add the best spans of `(windows, length)` logits to the findings."""
+    at, size, no_answer = torch.tensor([[w.at, w.size, w.no_answer] for _, w in jobs]).T[..., None]
+    places = torch.arange(start_logits.size(1))
+    inside = (places >= at) & (places < at + size)
+    logits = (
+        torch.stack([start_logits, end_logits]).float().cpu().masked_fill(~inside & (places != no_answer), -math.inf)
+    )
+    log_probabilities = logits.log_softmax(2)
+    refuse_nan(log_probabilities)
+    log_nulls = log_probabilities.sum(0).gather(1, no_answer).squeeze(1).tolist()
+    starts, ends = log_probabilities.masked_fill(~inside, -math.inf)
+    spans = [part.tolist() for part in best_spans(starts, ends, settings.max_answer_len, 2 * settings.top_k + 10)]
+    for (findings, window), log_null, *found in zip(jobs, log_nulls, *spans, strict=True):
+        findings.add(window, log_null, zip(*found, strict=True), settings.align_to_words)
+
+
+def read(
+    model: PreTrainedModel,
+    tokenizer: PreTrainedTokenizerBase,
+    questions: Iterable[Mapping[str, Any]],
+    settings: Settings,
+) -> Iterator[Findings]:
+    """Stream each question's findings in order. Windows of similar length share a batch, whatever their question."""
+    waiting, unfinished = jobs_of(questions, settings.windowing(tokenizer, model.config)), None
+    slots = _CPU_BATCH_TOKENS if model.device.type == "cpu" else BATCH_TOKENS
+    while jobs := list(islice(waiting, _WINDOWS_AT_ONCE)):
+        with evaluating(model):
+            for batch in batches_by_length([len(window.row["input_ids"]) for _, window in jobs], slots):
+                inputs = pad_windows(tokenizer, [jobs[index][1].row for index in batch])
+                output = model(**{name: values.to(model.device) for name, values in inputs.items()})
+                take_in([jobs[index] for index in batch], output.start_logits, output.end_logits, settings)
+        for findings, _ in jobs:
+            if unfinished is not None and findings is not unfinished:
+                yield unfinished
+            unfinished = findings
+    if unfinished is not None:
+        yield unfinished

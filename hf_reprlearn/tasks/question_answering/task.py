@@ -1,0 +1,258 @@
+"""Extractive question answering: the span of a passage that answers a question, or none."""
+
+import json
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, groupby
+from typing import Any
+
+import numpy as np
+import torch
+from datasets import Dataset
+from numpy.typing import NDArray
+from torch import Tensor
+from tqdm.auto import tqdm
+from transformers import (
+    AutoModelForQuestionAnswering,
+    EvalPrediction,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
+
+from hf_reprlearn.data.arrow import iter_column, iter_rows
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.metrics.answers import best_threshold, groups_of, score_answers
+from hf_reprlearn.modeling.question_answering import TASK
+from hf_reprlearn.nn.pointers import span_loss
+from hf_reprlearn.options import given_values, option, output_option
+from hf_reprlearn.storage.files import write_atomically
+from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.question_answering.data import QuestionData, load_question_split, load_question_splits
+from hf_reprlearn.tasks.question_answering.predictor import SAVED_AS, Findings, Settings, read, saved_settings, take_in
+from hf_reprlearn.tasks.question_answering.windows import WindowCollator, labelled_windows
+from hf_reprlearn.tasks.tagging.data import Splits
+from hf_reprlearn.text.words import count_words
+from hf_reprlearn.tokenization.passages import Tokens, Window, with_tokens
+
+logger = logging.getLogger(__name__)
+
+_SETTINGS = (
+    "max_seq_len",
+    "doc_stride",
+    "max_question_len",
+    "max_answer_len",
+    "handle_impossible_answer",
+    "null_threshold",
+)
+_SCORED_LENGTH = {"max_answer_len": 30}  # as in the example script of transformers; its pipeline had 15
+_FILES = ("predictions_file", "null_odds_file")
+
+
+@dataclass(kw_only=True)
+class QuestionArguments(QuestionData):
+    """Beside the data: how passages are read. What is not given is as the model was trained."""
+
+    max_seq_len: int | None = option("The tokens in one window, if fewer than the model takes.")
+    doc_stride: int | None = option(
+        "The tokens that neighbouring windows share: 128, or half a window if that is less."
+    )
+    max_question_len: int | None = option("A question is cut after so many tokens (64).")
+    max_answer_len: int | None = option("The most tokens in an answer (30).")
+    handle_impossible_answer: bool | None = option("Allow giving no answer. By default, if a question has none.")
+    null_threshold: float | None = option("By how much no answer must lead. Training chooses it on validation data.")
+    predictions_file: str | None = output_option(
+        "In `evaluate`, write each id's answer there, for the official script."
+    )
+    null_odds_file: str | None = output_option("In `evaluate`, write by how much no answer leads for each id.")
+
+
+class QuestionAnswering(Task[Splits]):
+    """Data has the columns of `rajpurkar/squad`."""
+
+    name = TASK
+    auto_class = AutoModelForQuestionAnswering
+    arguments_class = QuestionArguments
+    has_stock_head = True
+    needs_words = False
+
+    arguments: QuestionArguments
+
+    @classmethod
+    def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        for key in _FILES:
+            if values.get(key):
+                raise UserError(f"--{key} is for `reprlearn evaluate`. Leave it out, and run that after training.")
+        return {"normalize_digits": False, "label_names": ["labels"]}
+
+    @property
+    def default_split(self) -> str:
+        return "validation" if self.arguments.benchmark else "test"
+
+    @property
+    def _given(self) -> dict[str, Any]:
+        return given_values(self.arguments, _SETTINGS)
+
+    def _settings(self, config: PreTrainedConfig, dataset: Dataset) -> Settings:
+        has_impossible = not all(_references(dataset))
+        saved = saved_settings(config)
+        allowed = {"handle_impossible_answer": has_impossible or saved.get("handle_impossible_answer")}
+        return Settings().updated(_SCORED_LENGTH, saved, allowed, self._given)
+
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
+        Settings().updated(self._given)
+        splits = load_question_splits(self.arguments, seed, datasets, seen)
+        sizes = splits.description["train"]
+        if sizes["unanswerable"] + sizes["answers_not_found"] == sizes["sentences"]:
+            raise UserError(f"No question of {sizes['source']} has an answer that is a piece of its passage.")
+        if count := sizes["unanswerable"]:
+            logger.warning(
+                "%d of %d training questions have no answer, so the model learns to give none.",
+                count,
+                sizes["sentences"],
+            )
+        return splits
+
+    def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
+        return load_question_split(self.arguments, split, dataset)
+
+    def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
+        """A passage counts once, however many questions it has, so that its rare words stay rare."""
+        passages = (context for context, _ in groupby(iter_column(dataset, "context")))
+        return count_words(chain(passages, iter_column(dataset, "question")))
+
+    def config_settings(self, splits: Splits) -> dict[str, Any]:
+        allowed = {"handle_impossible_answer": True} if splits.description["train"]["unanswerable"] else {}
+        return {"is_pair": True, SAVED_AS: allowed | self._given}
+
+    def examples(
+        self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
+    ) -> Dataset:
+        return labelled_windows(dataset, self._settings(config, dataset).windowing(tokenizer, config))
+
+    def trainer_parts(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> dict[str, Any]:
+        return {"data_collator": _LabelCollator(tokenizer), "compute_loss_func": _loss}
+
+    def validation_parts(
+        self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel, dataset: Dataset, order: NDArray[np.int64]
+    ) -> dict[str, Any]:
+        """Where each window lies is kept for every validation, but not its tokens."""
+        settings = self._settings(model.config, dataset)
+        windowing = settings.windowing(tokenizer, model.config)
+        passages = [
+            (passage, [window._replace(row={}) for window in windowing.windows(question, passage)])
+            for _, question, passage in with_tokens(iter_rows(dataset), windowing)
+        ]
+        score = partial(self._while_training, settings, dataset, passages, order)
+        return {"compute_metrics": score, "evaluates_in_order": True}
+
+    def metric_names(self, splits: Splits) -> list[str]:
+        return ["f1", "exact_match"]
+
+    def calibrate(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> None:
+        settings, chosen = self._settings(model.config, dataset), {}
+        if self._is_open(settings, dataset):
+            guesses = _guesses(read(model, tokenizer, iter_rows(dataset), settings))
+            chosen = {"handle_impossible_answer": True, "null_threshold": _threshold(guesses, _references(dataset))}
+        elif settings.handle_impossible_answer and self.arguments.null_threshold is None:
+            logger.warning("Every validation question has an answer, so no threshold for giving none is chosen.")
+        setattr(model.config, SAVED_AS, _SCORED_LENGTH | saved_settings(model.config) | chosen)
+
+    def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
+        settings = self._settings(model.config, dataset)
+        findings = read(model, tokenizer, iter_rows(dataset), settings)
+        guesses = _guesses(tqdm(findings, "Scoring", len(dataset), leave=False, disable=None))
+        answers = _decided(guesses, settings)
+        columns: list[list[Any]] = [answers, [doubt for _, doubt in guesses]]
+        for key, values in zip(_FILES, columns, strict=True):
+            if (path := getattr(self.arguments, key)) is not None:
+                with write_atomically(path) as stream:
+                    stream.write(json.dumps(dict(zip(iter_column(dataset, "id"), values, strict=True))).encode())
+        threshold = {"null_threshold": settings.null_threshold} if settings.handle_impossible_answer else {}
+        return _scores(answers, _references(dataset)) | threshold | {"examples": len(dataset)}
+
+    def _is_open(self, settings: Settings, dataset: Dataset) -> bool:
+        """Whether the threshold is still to be chosen, and these questions can tell."""
+        return (
+            settings.handle_impossible_answer
+            and self.arguments.null_threshold is None
+            and not all(_references(dataset))
+        )
+
+    def _while_training(
+        self,
+        settings: Settings,
+        dataset: Dataset,
+        passages: Sequence[tuple[Tokens, list[Window]]],
+        order: NDArray[np.int64],
+        prediction: EvalPrediction,
+    ) -> dict[str, float]:
+        findings = [Findings(passage) for passage, _ in passages]
+        jobs = [(own, window) for own, (_, windows) in zip(findings, passages, strict=True) for window in windows]
+        starts, ends = (torch.from_numpy(logits) for logits in prediction.predictions[:2])
+        for rows in torch.arange(len(order)).split(256):
+            take_in([jobs[index] for index in order[rows.numpy()]], starts[rows], ends[rows], settings)
+        guesses, references = _guesses(findings), _references(dataset)
+        if self._is_open(settings, dataset):
+            settings = settings.updated({"null_threshold": _threshold(guesses, references)})
+        scores = _scores(_decided(guesses, settings), references)
+        return {name: scores[name] for name in ("f1", "exact_match")}
+
+
+class _LabelCollator(WindowCollator):
+    """Gives `labels` of start, end and length, so that the trainer counts them, and the loss can leave out padding."""
+
+    def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+        batch = super().__call__(rows)
+        starts, ends = batch.pop("start_positions"), batch.pop("end_positions")
+        lengths = torch.where(starts < 0, starts, batch["attention_mask"].sum(1))
+        return batch | {"labels": torch.stack([starts, ends, lengths], dim=1)}
+
+
+def _loss(outputs: Any, labels: Tensor, num_items_in_batch: Tensor | None = None) -> Tensor:
+    padding = torch.arange(outputs.start_logits.size(1), device=labels.device) >= labels[:, 2:].abs()
+    starts, ends = (logits.float().masked_fill(padding, -1e4) for logits in (outputs.start_logits, outputs.end_logits))
+    return span_loss(starts, ends, labels[:, :2], None if num_items_in_batch is None else num_items_in_batch * 2 / 3)
+
+
+def _references(dataset: Dataset) -> list[list[str]]:
+    return [answers["text"] for answers in iter_column(dataset, "answers")]
+
+
+def _guesses(findings: Iterable[Findings]) -> list[tuple[str, float]]:
+    """Each question's best span, and how far no answer leads it."""
+    return [(each.answers(Settings())[0].answer, each.doubt) for each in findings]
+
+
+def _decided(guesses: Sequence[tuple[str, float]], settings: Settings) -> list[str]:
+    limit = settings.null_threshold if settings.handle_impossible_answer else np.inf
+    return ["" if doubt > limit else text for text, doubt in guesses]
+
+
+def _threshold(guesses: Sequence[tuple[str, float]], references: Sequence[Sequence[str]]) -> float:
+    spoken, silent = (
+        score_answers([text * speaks for text, _ in guesses], references, version_2=True)[:, 1] for speaks in (1, 0)
+    )
+    return best_threshold([doubt for _, doubt in guesses], spoken - silent)
+
+
+def _scores(answers: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, Any]:
+    """Data that has a question without an answer is scored as SQuAD 2.0, and any other as 1.1."""
+    has_answer = np.array(list(map(bool, references)))
+    scores, result = score_answers(answers, references, version_2=not has_answer.all()), dict[str, float]()
+    for prefix, chosen in groups_of(has_answer):
+        if not (prefix and has_answer.all()):
+            exact, f1 = scores[chosen].mean(0).tolist()
+            result |= {f"{prefix}f1": f1, f"{prefix}exact_match": exact}
+    return result
+
+
+def window_questions(
+    dataset: Dataset, tokenizer: PreTrainedTokenizerBase, max_seq_len: int | None = None, doc_stride: int | None = None
+) -> Dataset:
+    """Turn questions in SQuAD's layout into the rows that `WindowCollator` takes, for a stock `Trainer`."""
+    questions = load_question_split(QuestionData(), "train", dataset)
+    return labelled_windows(questions, Settings(max_seq_len=max_seq_len, doc_stride=doc_stride).windowing(tokenizer))

@@ -1,0 +1,240 @@
+"""Sentences with their predicates and roles, as a `Dataset` of `tokens`, `predicates`, `roles` and `document_id`.
+
+`predicates` are numbers of words from 0, in order, and `roles` has a list of BIO tags for each. A predicate's own V is
+no role, and becomes O. A role that is marked on a head word is a span of that one word.
+"""
+
+import logging
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby
+from typing import Any, NamedTuple
+
+from datasets import Dataset, Features, List, Value
+
+from hf_reprlearn.data.arrow import write_dataset
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.blocks import BEGIN, Block, Lines, Records, open_files, read_blocks, words_of
+from hf_reprlearn.formats.json import read_jsonl
+from hf_reprlearn.text.schemes import OUTSIDE, Span, spans_from_tags, split_tag, tags_from_spans
+
+logger = logging.getLogger(__name__)
+
+FEATURES = Features(
+    tokens=List(Value("string")),
+    predicates=List(Value("int32")),
+    roles=List(List(Value("string"))),
+    document_id=Value("int64"),
+)
+VERB = "V"
+
+_NOTHING = ("_", "-", "", OUTSIDE)
+_BRACKETS = re.compile(r"(?:\(([^()*]+))?\*(\))?")
+_ROLE_LIKE = re.compile(r"\(?([BIES]-)?(V|([RC]-)?A(RG)?[0-5M](-[\w-]+)?)(\*\)?)?", re.IGNORECASE)
+_SENSE, _WORD_IN_2012, _FIRST_ROLE_IN_2012 = 10, 3, 11
+
+
+class Proposition(NamedTuple):
+    predicate: int
+    spans: list[Span]
+
+
+class _Sentence(NamedTuple):
+    tokens: list[str]
+    propositions: list[Proposition]
+    document: object = None
+
+
+def load_proposition_file(path: str | os.PathLike[str], *, encoding: str | None = None) -> Dataset:
+    """Read a file or a folder: CoNLL-U with roles, CoNLL-2012, columns of BIO tags, "|||" lines or JSON lines."""
+    files = open_files(path, encoding)
+    return _build((sentence for file in files for sentence in _read(*file)), str(path))
+
+
+def load_proposition_records(records: Records, source: str) -> Dataset:
+    return _build(_merged(_of_record(*each) for each in records), source)
+
+
+def _build(sentences: Iterable[_Sentence], source: str) -> Dataset:
+    total = 0
+
+    def rows() -> Iterator[dict[str, Any]]:
+        nonlocal total
+        number, last = -1, None
+        for tokens, propositions, document in sentences:
+            if document is None or document != last:
+                number += 1
+            last = document
+            ordered = sorted(dict(propositions).items())
+            roles = [[span for span in spans if span.type != VERB] for _, spans in ordered]
+            total += sum(map(len, roles))
+            yield {
+                "tokens": words_of(tokens, source, "tokens"),
+                "predicates": [predicate for predicate, _ in ordered],
+                "roles": [tags_from_spans(spans, len(tokens), "bio") for spans in roles],
+                "document_id": number,
+            }
+
+    dataset = write_dataset(rows(), FEATURES)
+    if not total:
+        raise UserError(
+            f"{source} has no predicate with a role. Check that it is the data you meant. In columns, the word comes "
+            "first, and then a column of roles for each predicate."
+        )
+    return dataset
+
+
+def _read(source: str, kind: str, head: list[str], lines: Lines) -> Iterator[_Sentence]:
+    if kind == "json":
+        return _merged(_of_record(f"{source}, line {number}", each) for number, each in read_jsonl(lines, source))
+    if kind == "conllu":
+        return _of_conllu(read_blocks(lines, source), source)
+    if any(" ||| " in line for line in head):
+        lines = ((number, line) for number, line in lines if line.strip() and not line.startswith("#"))
+        return _merged(_of_line(line, f"{source}, line {number}") for number, line in lines)
+    return _of_columns(read_blocks(lines, source), source, any(BEGIN.match(line.strip()) for line in head))
+
+
+def _of_conllu(blocks: Iterable[Block], source: str) -> Iterator[_Sentence]:
+    """Universal Propositions: the eleventh column has each predicate's sense, and then each has a column of roles."""
+    document, skipped = None, 0
+    for comments, lines, rows in blocks:
+        place = f"{source}, line {lines[0]}"
+        document = place if any(re.match(r"#\s*newdoc\b", line) for line in comments) else document
+        rows = [row for row in rows if not re.fullmatch(r"[0-9]+[-.][0-9]+", row[0])]
+        is_numbered = all(row[0] == str(number) for number, row in enumerate(rows, 1))
+        if not is_numbered or min(map(len, rows), default=0) < _SENSE:
+            raise UserError(f"{place}: this sentence is not CoNLL-U. Number its words from 1, in ten columns or more.")
+        if max(map(len, rows)) == _SENSE:
+            skipped += 1
+            continue
+        predicates = [at for at, row in enumerate(rows) if row[_SENSE:] and row[_SENSE] not in _NOTHING]
+        columns = _columns([row[_SENSE + 1 :] for row in rows], place)
+        if len(columns) != len(predicates) and (predicates or any(set(each) - {*_NOTHING} for each in columns)):
+            raise UserError(
+                f"{place}: this sentence has {len(predicates)} predicates, but {len(columns)} columns of roles."
+            )
+        propositions = [Proposition(at, _spans(cells, place)) for at, cells in zip(predicates, columns, strict=False)]
+        yield _Sentence([row[1] for row in rows], propositions, document)
+    if skipped:
+        logger.info("%s: passed over %d sentences that have no column for predicates.", source, skipped)
+
+
+def _of_columns(blocks: Iterable[Block], source: str, is_2012: bool) -> Iterator[_Sentence]:
+    """A word and a column for each predicate, in which V marks it. Other columns, such as lemmas, are left behind."""
+    document, title = None, None
+    for index, (comments, lines, rows) in enumerate(blocks):
+        place = f"{source}, line {lines[0]}"
+        document = place if any(map(BEGIN.match, comments)) else document
+        columns = _columns(rows, place)
+        if is_2012 and len(columns) > _FIRST_ROLE_IN_2012:
+            words, roles = columns[_WORD_IN_2012], columns[_FIRST_ROLE_IN_2012:-1]
+        elif is_2012:
+            raise UserError(f"{place} has {len(columns)} columns, where CoNLL-2012 has 12 or more.")
+        else:
+            words = columns[0]
+            roles = list(filter(_has_roles, columns[1:]))
+            if len(words) > 2 and all(map(str.isdigit, words)) and roles:
+                raise UserError(f"{place}: the first column holds numbers. Put the words first, or use CoNLL-U.")
+        if not index and not roles and len(rows) <= 2 and not {*_NOTHING, "*"}.intersection(chain(*rows)):
+            title = place
+        if title and roles:
+            raise UserError(
+                f"{title} looks like a title. Start it with '# ', or if it is a sentence, add a column of O."
+            )
+        yield _Sentence(list(words), [_marked(cells, place) for cells in roles], document)
+
+
+def _has_roles(cells: Sequence[str]) -> bool:
+    """A bare V may be a part of speech, and "am" a lemma."""
+    return any(cell.upper() not in (VERB, "AM") and _ROLE_LIKE.fullmatch(cell) for cell in cells)
+
+
+def _of_line(line: str, place: str) -> _Sentence:
+    """The lines of He et al. 2017: the predicate's number from 0, the words, "|||", and the tags."""
+    left, _, right = line.partition(" ||| ")
+    number, *words = left.split() or [""]
+    if not re.fullmatch("[0-9]{1,9}", number):
+        raise UserError(f"{place} does not begin with the number of its predicate.")
+    return _of_record(place, {"tokens": words, "predicates": [int(number)], "roles": [right.split()]})
+
+
+def _of_record(place: str, record: Any) -> _Sentence:
+    """A record has our columns, or `tokens` and the `tags` of one predicate."""
+    tokens, roles = words_of(record.get("tokens"), place, "tokens"), record.get("roles", [record.get("tags")])
+    if not isinstance(roles, list) or not all(isinstance(tags, list) and len(tags) == len(tokens) for tags in roles):
+        raise UserError(
+            f"{place} needs a tag for each of its {len(tokens)} words, in `tags` or in each list of `roles`."
+        )
+    roles = [list(map(str, tags)) for tags in roles]
+    if (predicates := record.get("predicates")) is None:
+        return _Sentence(tokens, [_marked(tags, place) for tags in roles], record.get("document_id"))
+    fits = isinstance(predicates, list) and all(type(at) is int and 0 <= at < len(tokens) for at in predicates)
+    if not fits or len(set(predicates)) != len(roles) or len(predicates) != len(roles):
+        raise UserError(f"{place}: `predicates` must have a different word's number, from 0, for each list of roles.")
+    propositions = [Proposition(at, _spans(tags, place)) for at, tags in zip(predicates, roles, strict=True)]
+    for at, spans in propositions:
+        if (verbs := [span for span in spans if span.type == VERB]) and not any(a <= at < b for a, b, _ in verbs):
+            raise UserError(f"{place}: the predicate is word {at}, but V is on word {verbs[0].start}. Count from 0.")
+    return _Sentence(tokens, propositions, record.get("document_id"))
+
+
+def _merged(sentences: Iterable[_Sentence]) -> Iterator[_Sentence]:
+    """Join neighbours that are one sentence with different predicates."""
+    for tokens, alike in groupby(sentences, lambda sentence: sentence.tokens):
+        if not tokens:
+            continue
+        first, *others = alike
+        for other in others:
+            if not other.propositions or dict(first.propositions).keys() & dict(other.propositions).keys():
+                yield first
+                first = other
+            else:
+                first.propositions.extend(other.propositions)
+        yield first
+
+
+def _columns(rows: list[list[str]], place: str) -> list[tuple[str, ...]]:
+    if len(widths := {len(row) for row in rows}) > 1:
+        raise UserError(
+            f"{place}: the rows of this sentence differ in length by {max(widths) - min(widths)} column(s). Fill every "
+            "cell, and start a title or a comment with '# '."
+        )
+    return list(zip(*rows, strict=True))
+
+
+def _marked(cells: Sequence[str], place: str) -> Proposition:
+    spans = _spans(cells, place)
+    if (verb := next((span for span in spans if span.type == VERB), None)) is None:
+        raise UserError(f"{place}: a column of roles does not mark its predicate. Tag that word B-V.")
+    return Proposition(verb.start, spans)
+
+
+def _spans(cells: Sequence[str], place: str) -> list[Span]:
+    """Read a column of roles: BIO tags, brackets such as "(ARG0*" and "*)", or roles on head words."""
+    cells = [cell.upper() for cell in cells]
+    if any("*" in cell for cell in cells):
+        return _bracketed(cells, place)
+    is_tag = [bool(split_tag(cell)[1]) for cell in cells if cell not in _NOTHING]
+    if all(is_tag):
+        return spans_from_tags(cells)
+    if any(is_tag) or any(re.search(r"[|:()\s]|^[0-9]+$", cell) for cell in cells):
+        odd = next(cell for cell in cells if cell not in _NOTHING and not split_tag(cell)[1])
+        raise UserError(f"{place}: a column has {odd!r:.60}. Write all its roles as B-ARG0, as (ARG0*), or as ARG0.")
+    return [Span(at, at + 1, cell) for at, cell in enumerate(cells) if cell not in _NOTHING]
+
+
+def _bracketed(cells: Sequence[str], place: str) -> list[Span]:
+    spans, start, role = [], 0, None
+    for at, cell in enumerate(cells):
+        match = _BRACKETS.fullmatch(cell)
+        if not match or (match[1] and role) or (match[2] and not (role or match[1])):
+            raise UserError(f"{place}: word {at + 1} has {cell!r:.60}. Roles open and close in turn, and do not nest.")
+        start, role = (at, match[1]) if match[1] else (start, role)
+        if match[2]:
+            spans.append(Span(start, at + 1, str(role)))
+            role = None
+    if role:
+        raise UserError(f"{place}: the role {role!r:.60} is never closed. End it with '*)'.")
+    return spans

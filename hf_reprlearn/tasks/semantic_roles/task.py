@@ -1,0 +1,154 @@
+"""Semantic role labelling: who did what to whom, for each predicate of a sentence."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from datasets import Dataset, Features, Value
+from transformers import PreTrainedConfig, PreTrainedModel
+
+from hf_reprlearn.data.arguments import SourceArguments
+from hf_reprlearn.data.arrow import count_blocks, iter_column, read_block, write_dataset
+from hf_reprlearn.metrics.tagging import precision_recall_f1, scores_by_type
+from hf_reprlearn.modeling.auto import AutoModelForSemanticRoles
+from hf_reprlearn.modeling.semantic_roles import TASK, RoleSettings
+from hf_reprlearn.options import option, require_at_least, require_probabilities
+from hf_reprlearn.tasks.semantic_roles.collator import RolesCollator, encode_words, sentence_pieces
+from hf_reprlearn.tasks.semantic_roles.data import PROPOSITIONS
+from hf_reprlearn.tasks.semantic_roles.propositions import FEATURES
+from hf_reprlearn.tasks.semantic_roles.structured import StructuredTask
+from hf_reprlearn.tasks.tagging.data import Splits
+from hf_reprlearn.tasks.text_runner import evaluating
+from hf_reprlearn.text.schemes import OUTSIDE, Span, spans_from_tags
+from hf_reprlearn.text.windows import batches_by_length
+from hf_reprlearn.text.words import count_words
+from hf_reprlearn.tokenization import WordTokenizer
+
+_TOKENS_AT_ONCE = 512  # each predicate then has a copy of its sentence
+_EXAMPLE = Features({name: FEATURES[name] for name in ("tokens", "predicates", "roles")} | {"length": Value("int64")})
+
+
+class Frame(NamedTuple):
+    """A predicate's word, the probability that it is one, and its arguments."""
+
+    predicate: int
+    score: float
+    arguments: list[Span]
+
+
+def find_frames(
+    model: PreTrainedModel, tokenizer: WordTokenizer, rows: Sequence[Mapping[str, Any]]
+) -> list[list[Frame]]:
+    """Label rows of `tokens`: at their `predicates` if they have those, and else at the model's own."""
+    pieces, labels = list(_pieces(rows, tokenizer)), model.config.labels
+    frames: list[list[Frame]] = [[] for _ in rows]
+    with evaluating(model):
+        for places in batches_by_length([piece["length"] for piece in pieces], _TOKENS_AT_ONCE):
+            some = [pieces[at] for at in places]
+            batch, starts = encode_words(tokenizer, [piece["tokens"] for piece in some])
+            if "predicates" in rows[0]:
+                flags = [at in piece["predicates"] for piece in some for at in range(len(piece["tokens"]))]
+                batch["is_predicate"] = starts.masked_scatter(starts, torch.tensor(flags))
+            output = model(**{name: values.to(model.device) for name, values in batch.items()})
+            chances = output.logits.float().softmax(2)[..., 1].cpu()
+            for (row, word), tags in zip(output.predicates.tolist(), output.tags.cpu(), strict=True):
+                first, spans = some[row]["start"], spans_from_tags([labels[tag] for tag in tags[starts[row]].tolist()])
+                arguments = [Span(first + start, first + end, role) for start, end, role in spans]
+                frames[some[row]["row"]].append(Frame(first + word, chances[row, starts[row]][word].item(), arguments))
+    return [sorted(own) for own in frames]
+
+
+def _pieces(rows: Sequence[Mapping[str, Any]], tokenizer: WordTokenizer) -> Iterator[dict[str, Any]]:
+    for number, sizes in enumerate(tokenizer.count_tokens([row["tokens"] for row in rows])):
+        yield from (each | {"row": number} for each in sentence_pieces(rows[number], sizes, tokenizer.word_capacity))
+
+
+@dataclass(kw_only=True)
+class RolesArguments(SourceArguments):
+    """Beside the data: the head. What is not given is as in the paper, or as in the model that a run starts from."""
+
+    dataset_name: str | None = option("A benchmark (up-ewt, up-ewt-dev) or the id of a Hub data set.")
+    role_hidden_size: int | None = option("The width of the alternating LSTM layers (300).")
+    num_role_layers: int | None = option("How many there are (8).")
+    role_dropout: float | None = option("Dropout on each one's output (0.1).")
+    unique_core_roles: bool | None = option("Give a predicate each of ARG0 to ARG5 at most once (true).")
+    role_pair_size: int | None = option("The width of a product of each word's vector with the predicate's (0).")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_at_least(self, role_hidden_size=1, num_role_layers=2, role_pair_size=0)
+        require_probabilities(self, "role_dropout")
+
+
+class SemanticRoles(StructuredTask):
+    """Data has the columns `tokens`, `predicates`, `roles` and `document_id`."""
+
+    name = TASK
+    auto_class = AutoModelForSemanticRoles
+    arguments_class = RolesArguments
+    kind = PROPOSITIONS
+    settings_field = "role_settings"
+    settings_keys = RoleSettings._fields
+    shaping_keys = ("role_hidden_size", "num_role_layers", "role_pair_size")
+
+    def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
+        return count_words(iter_column(dataset, "tokens"))
+
+    def labels(self, splits: Splits) -> list[str]:
+        """Roles that lie on head words have no I tags, so no span of theirs can be longer than a word."""
+        seen = {tag for roles in iter_column(splits.train, "roles") for tags in roles for tag in tags} - {OUTSIDE}
+        return [OUTSIDE, *sorted(seen, key=lambda tag: (tag[2:], tag))]
+
+    def examples(self, dataset: Dataset, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int) -> Dataset:
+        return write_dataset((piece for rows in _blocks(dataset) for piece in _pieces(rows, tokenizer)), _EXAMPLE)
+
+    def trainer_parts(self, tokenizer: WordTokenizer, model: PreTrainedModel) -> dict[str, Any]:
+        def own_scores(dataset: Dataset) -> dict[str, float]:
+            return precision_recall_f1(*_totals(_count(model, tokenizer, dataset, are_given=True)[1]))
+
+        return {"data_collator": RolesCollator(tokenizer, model.config.labels), "own_scores": own_scores}
+
+    def metric_names(self, splits: Splits) -> list[str]:
+        return ["f1", "precision", "recall"]
+
+    def score(self, model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset) -> dict[str, Any]:
+        """`f1` is that of the arguments of the given predicates. `end_to_end` takes the model's own."""
+        _, given = _count(model, tokenizer, dataset, are_given=True)
+        predicates, own = _count(model, tokenizer, dataset, are_given=False)
+        return precision_recall_f1(*_totals(given)) | {
+            "predicates": precision_recall_f1(*_totals(predicates)) | {"number": predicates[2].total()},
+            "end_to_end": precision_recall_f1(*_totals(own)),
+            "per_type": scores_by_type(*given),
+            "sentences": len(dataset),
+        }
+
+
+_Counts = list[Counter[str]]
+"""What is right, what was found and what was expected, by type."""
+
+
+def _count(model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset, are_given: bool) -> list[_Counts]:
+    """Count the predicates, and then the arguments."""
+    counts: list[_Counts] = [[Counter() for _ in range(3)] for _ in range(2)]
+    for rows in _blocks(dataset):
+        inputs = rows if are_given else [{"tokens": row["tokens"]} for row in rows]
+        for row, frames in zip(rows, find_frames(model, tokenizer, inputs), strict=True):
+            gold = [
+                Frame(at, 1, spans_from_tags(tags)) for at, tags in zip(row["predicates"], row["roles"], strict=True)
+            ]
+            predicates: list[set[Any]] = [{(frame.predicate, "") for frame in side} for side in (frames, gold)]
+            arguments = [{(at, *span) for at, _, spans in side for span in spans} for side in (frames, gold)]
+            for own, (found, expected) in zip(counts, (predicates, arguments), strict=True):
+                for counter, items in zip(own, (found & expected, found, expected), strict=True):
+                    counter.update(item[-1] for item in items)
+    return counts
+
+
+def _totals(counts: _Counts) -> list[int]:
+    return [counter.total() for counter in counts]
+
+
+def _blocks(dataset: Dataset) -> Iterator[list[dict[str, Any]]]:
+    return (read_block(dataset, number).to_pylist() for number in range(count_blocks(dataset)))

@@ -1,0 +1,185 @@
+"""Sentence embeddings: trained on pairs of texts, and scored by their cosines."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from datasets import Dataset, Features, Value
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+
+from hf_reprlearn.data.arrow import iter_blocks, iter_column, iter_rows, write_dataset
+from hf_reprlearn.data.labels.problems import PAIRS
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.formats.columns import Preferred
+from hf_reprlearn.metrics.classification import score_numbers
+from hf_reprlearn.modeling.base import DECODER_KEYS, label_names
+from hf_reprlearn.modeling.sequence_classification import SIMILARITY
+from hf_reprlearn.nn.classification import REGRESSION, SINGLE_LABEL
+from hf_reprlearn.options import field_types, fill, option
+from hf_reprlearn.tasks.classification.arguments import LabelledArguments
+from hf_reprlearn.tasks.classification.data import LabelledSplits, load_labelled_split, load_labelled_splits
+from hf_reprlearn.tasks.classification.task import TextClassification, columns_of
+from hf_reprlearn.tasks.similarity.predictor import SentenceEncoder
+from hf_reprlearn.tasks.tagging.collator import PairCollator
+
+_NO_CLASSES = ["apart", "together"]  # the labels of a head that is never trained or used
+_FEATURES = Features(text=Value("string"), text_pair=Value("string"), label=Value("string"))
+
+
+@dataclass(kw_only=True)
+class SimilarityArguments(LabelledArguments):
+    """The training data is labelled pairs, as in SNLI, or pairs of texts that belong together, or both."""
+
+    test_file: list[str] | str | None = option("Files of pairs with scores, as STS-B has.")  # type: ignore[assignment]
+    pairs_file: str | None = option("Pairs of texts that belong together, to train on beside labelled pairs.")
+    positive_label: str = option("The class whose pairs also count as belonging together.", "entailment")
+
+
+class SentenceSimilarity(TextClassification):
+    """A siamese classifier (Conneau et al. 2017), with in-batch negatives if `in_batch_weight` is set."""
+
+    name = SIMILARITY
+    arguments_class = SimilarityArguments
+    has_stock_head = False
+    unused_keys = DECODER_KEYS
+
+    arguments: SimilarityArguments
+
+    @classmethod
+    def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        if values.get("head", "pooled") != "pooled" or values.get("model_type") == "bow":
+            raise UserError("Sentence embeddings need an encoder under the head 'pooled'.")
+        if values.get("pairs_file") and not values.get("in_batch_weight"):
+            raise UserError("--pairs_file is learnt through in-batch negatives. Add --in_batch_weight 1.")
+        if values.get("class_weights"):
+            raise UserError("--class_weights are for a classifier, and this recipe learns sentence embeddings.")
+        sampling = {"train_sampling_strategy": "random"} if values.get("in_batch_weight") else {}
+        return super().defaults(values) | sampling
+
+    def _labelled(self, **changes: Any) -> LabelledArguments:
+        values = {key: getattr(self.arguments, key) for key in field_types(LabelledArguments)}
+        return fill(LabelledArguments, values | {"test_file": None} | changes)
+
+    def load_splits(
+        self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN
+    ) -> LabelledSplits:
+        tests = {"the test Dataset": self._scored(None, datasets["test"])} if datasets.get("test") else {}
+        tests |= {Path(path).name: self._scored(path) for path in self._test_files()}
+        splits = load_labelled_splits(self._labelled(), seed, datasets, with_tests=False, seen=seen)
+        if not splits.problem.is_pair or splits.problem.type not in (SINGLE_LABEL, PAIRS):
+            raise UserError(
+                f"{splits.sources['train']} must have pairs of texts, either with classes such as entailment, or "
+                "without labels (--problem_type pairs). Pairs with scores go in --test_file."
+            )
+        if self.arguments.pairs_file is not None:
+            splits = self._with_pairs(splits, self.arguments.pairs_file, seed)
+        names = ["test", *(f"test_{number}" for number in range(2, len(tests) + 1))]
+        description = splits.description | {
+            name: {"source": source} for name, source in zip(names, tests, strict=False)
+        }
+        named = dict(zip(names, tests.values(), strict=False))
+        return dataclasses.replace(splits, test=named.pop("test", None), more_tests=named, description=description)
+
+    def _with_pairs(self, splits: LabelledSplits, path: str, seed: int) -> LabelledSplits:
+        """Add a file's pairs to the training data, without labels."""
+        arguments = LabelledArguments(train_file=path, encoding=self.arguments.encoding, problem_type=PAIRS)
+        pairs = load_labelled_split(arguments, "train", preferred=Preferred(self.arguments.text_column_names))[0]
+        # This gives their size and digest. With a validation split, none of them is held out.
+        more = load_labelled_splits(LabelledArguments(problem_type=PAIRS), seed, {"train": pairs, "validation": pairs})
+        rows = ({"label": None} | row for row in chain(iter_rows(splits.train), iter_rows(more.train)))
+        return dataclasses.replace(
+            splits,
+            train=write_dataset(rows, _FEATURES),
+            digest=splits.digest + more.digest,
+            description=splits.description | {"pairs": more.description["train"] | {"source": Path(path).name}},
+        )
+
+    def _test_files(self) -> list[str]:
+        files = self.arguments.test_file or []
+        return [files] if isinstance(files, str) else files
+
+    def _scored(self, path: str | None, dataset: Dataset | None = None) -> Dataset:
+        limit = self.arguments.max_predict_samples
+        arguments = LabelledArguments(test_file=path, encoding=self.arguments.encoding, max_predict_samples=limit)
+        return _scored_pairs(arguments, "test", dataset, self.arguments.text_column_names)
+
+    def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
+        if len(files := self._test_files()) > 1:
+            raise UserError("`evaluate` scores one --test_file at a time.")
+        arguments, columns = self._labelled(test_file=next(iter(files), None)), columns_of(model.config)
+        if arguments.problem_type == PAIRS:
+            return load_labelled_split(arguments, split, PAIRS, dataset, preferred=columns)[0]
+        if arguments.problem_type not in (None, REGRESSION):
+            raise UserError("Sentence embeddings give no classes. To score the head, add --task text-classification.")
+        return _scored_pairs(arguments, split, dataset, columns.texts)
+
+    def config_settings(self, splits: LabelledSplits) -> dict[str, Any]:
+        return {"task": self.name, "problem_type": SINGLE_LABEL, "is_pair": True} | self._of_data(splits)
+
+    def labels(self, splits: LabelledSplits) -> list[str]:
+        return splits.problem.labels or _NO_CLASSES
+
+    def trainer_parts(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> dict[str, Any]:
+        labels, positive = label_names(model.config), self.arguments.positive_label
+        if labels == _NO_CLASSES and not model.config.in_batch_weight:
+            raise UserError("Pairs without labels are learnt through in-batch negatives. Add --in_batch_weight 1.")
+        if model.config.in_batch_weight and positive not in labels and labels != _NO_CLASSES:
+            raise UserError(
+                f"--positive_label {positive} is not a class of the data.{suggestion(positive, labels)} Name the one "
+                f"whose texts belong together: {', '.join(labels)!s:.200}."
+            )
+        return {"data_collator": PairCollator(tokenizer, labels, positive)}
+
+    def metric_names(self, splits: LabelledSplits) -> list[str]:
+        return ["loss"]
+
+    def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
+        """Scored pairs give correlations. Others give the accuracy of the classifier, or of finding a text's mate."""
+        if dataset.features.get("label") == Value("string"):
+            return super().score(model, tokenizer, dataset)
+        encoder = SentenceEncoder(model, tokenizer)
+        if "label" in dataset.features:
+            cosines = np.concatenate(
+                [encoder.cosines(rows["text"], rows["text_pair"]) for rows in iter_blocks(dataset)]
+            )
+            scores = score_numbers(cosines, list(iter_column(dataset, "label")))
+            del scores["mse"]  # a cosine is on another scale
+        else:
+            scores = {"accuracy": float(np.mean(list(_finds_its_mate(encoder, dataset))))}
+        encoder.runner.warn()
+        return scores | {"examples": len(dataset)}
+
+
+def has_no_classes(config: PreTrainedConfig) -> bool:
+    """Whether a model learnt from pairs without labels, and so has only its vectors to give."""
+    return getattr(config, "task", None) == SIMILARITY and label_names(config) == _NO_CLASSES
+
+
+def _scored_pairs(
+    arguments: LabelledArguments, split: str, dataset: Dataset | None, texts: Sequence[str] | None
+) -> Dataset:
+    need = "Sentence embeddings are scored on pairs of texts that each have a number, as STS-B has."
+    try:
+        dataset, problem = load_labelled_split(arguments, split, REGRESSION, dataset, preferred=Preferred(texts))
+    except UserError as error:
+        if isinstance(error.__cause__, OSError):
+            raise
+        raise UserError(
+            f"{error} {need} `evaluate` also takes classes with --task text-classification, and pairs that all belong "
+            "together with --problem_type pairs."
+        ) from error
+    if problem.type != REGRESSION or not problem.is_pair:
+        raise UserError(need)
+    return dataset
+
+
+def _finds_its_mate(encoder: SentenceEncoder, dataset: Dataset) -> Iterator[bool]:
+    """Whether each text is nearer to its own mate than to those of the others in its block of a thousand."""
+    for rows in iter_blocks(dataset):
+        nearest = (encoder.units(rows["text"]) @ encoder.units(rows["text_pair"]).T).argmax(1)
+        yield from (rows["text_pair"][found] == mate for found, mate in zip(nearest, rows["text_pair"], strict=True))

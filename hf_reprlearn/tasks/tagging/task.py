@@ -1,0 +1,237 @@
+"""Tagging: one tag for each word, as in named entities, chunks and parts of speech."""
+
+import dataclasses
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, groupby
+from typing import Any
+
+from datasets import Dataset
+from tqdm.auto import tqdm
+from transformers import AutoModelForTokenClassification, PreTrainedConfig, PreTrainedModel
+
+from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.metrics.tagging import score_tags
+from hf_reprlearn.metrics.trainer import TaggingMetrics
+from hf_reprlearn.modeling.base import label_names
+from hf_reprlearn.modeling.growing import grown_labels
+from hf_reprlearn.modeling.token_classification import TASK
+from hf_reprlearn.models.feature_crf import FeatureCrfConfig
+from hf_reprlearn.options import given_values, option
+from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.tagging.collator import TaggingCollator
+from hf_reprlearn.tasks.tagging.data import DataArguments, Splits, load_split, load_splits
+from hf_reprlearn.tasks.tagging.predictor import Tagger
+from hf_reprlearn.tasks.tagging.windows import has_context, window_corpus, without_context
+from hf_reprlearn.text.schemes import (
+    OUTSIDE,
+    SEGMENTATION_LABELS,
+    UNKNOWN_TAG,
+    convert_tags,
+    label_set,
+    scheme_of,
+    split_tag,
+)
+from hf_reprlearn.text.words import CHARACTER_PATTERN, count_words
+from hf_reprlearn.tokenization import WordTokenizer
+
+logger = logging.getLogger(__name__)
+
+_SENTENCES_AT_ONCE = 1000
+_PREFIXES: dict[str | None, str] = {"bio": "BI", "bioes": "BIES"}
+
+
+@dataclass(kw_only=True)
+class TaggingArguments(DataArguments):
+    """The data keys, and those of tagging alone."""
+
+    document_context: bool | None = option(
+        "Read the neighbouring sentences of a document together. By default a model is scored as it was trained."
+    )
+    strict: bool = option("Count only well-formed spans, instead of following conlleval.", False)
+    allow_unseen_tags: bool = option("Score tags that the model cannot predict as errors, instead of stopping.", False)
+
+
+class TokenClassification(Task[Splits]):
+    """Data has the columns `tokens`, `tags` and `document_id`."""
+
+    name = TASK
+    auto_class = AutoModelForTokenClassification
+    arguments_class = TaggingArguments
+
+    arguments: TaggingArguments
+
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
+        splits = load_splits(self.arguments, seed, datasets, seen)
+        if len(labels := self.labels(splits)) < 2:
+            raise UserError(
+                f"Every word of {splits.sources['train']} has the tag {labels[0]!r}, so there is nothing to learn. "
+                "Check --label_column_name."
+            )
+        if OUTSIDE in labels and scheme_of(labels) is None:
+            logger.warning(
+                "%s has the tag 'O', but not all others look like B-X or I-X, so they are word classes and are scored "
+                "by accuracy. If they mark spans, put 'I-' before each.",
+                splits.sources["train"],
+            )
+        for split, dataset in (("validation", splits.validation), ("test", splits.test)):
+            if dataset is not None:
+                self._check_tags(dataset, labels, splits.sources[split], "the training data")
+        return self._scored_as_trained(splits)
+
+    def _scored_as_trained(self, splits: Splits) -> Splits:
+        """A model whose training data has no documents learns from single sentences, and is scored on those."""
+        if not self.arguments.document_context or has_context(splits.train):
+            return splits
+        logger.info("%s marks no documents, so sentences are read one at a time.", splits.sources["train"])
+        scored = {name: data for name in ("validation", "test") if (data := getattr(splits, name)) is not None}
+        return dataclasses.replace(splits, **{name: without_context(data) for name, data in scored.items()})
+
+    def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
+        labels = list(model.config.id2label.values())
+        arguments = self._as_trained(model.config, labels)
+        if arguments.tag_scheme != "keep" and (scheme := scheme_of(labels)):
+            if arguments.tag_scheme not in ("auto", scheme):
+                raise UserError(
+                    f"The model predicts {scheme.upper()} tags, so --tag_scheme {arguments.tag_scheme} does not fit. "
+                    "Leave that out, and the data is converted."
+                )
+            arguments = dataclasses.replace(arguments, tag_scheme=scheme)
+        dataset = load_split(arguments, split, dataset)
+        self._check_tags(dataset, labels, getattr(arguments, f"{split}_file") or f"The {split} data", "the model")
+        return dataset
+
+    def _as_trained(self, config: PreTrainedConfig, labels: list[str]) -> TaggingArguments:
+        """Unless a flag says otherwise, data is read as the model's training data was."""
+        keys = ("split_characters", "feature_column_names")
+        saved: dict[str, Any] = {
+            key: getattr(config, key, None) for key in keys if getattr(self.arguments, key) is None
+        }
+        arguments = dataclasses.replace(self.arguments, segmentation=labels == SEGMENTATION_LABELS, **saved)
+        _check_columns(arguments, config)
+        return arguments
+
+    def like_saved(self, splits: Splits, saved: PreTrainedConfig, grow: bool) -> Splits:
+        """Spans are rewritten in the saved tagger's scheme. With unlabelled words they cannot be, into BIOES."""
+        known, own = label_names(saved), scheme_of(splits.tags)
+        if (scheme := scheme_of(known)) in (None, own) or own is None or self.arguments.tag_scheme == "keep":
+            return splits
+        named = {name: data for name in ("train", "validation", "test") if (data := getattr(splits, name)) is not None}
+        is_partial = any(UNKNOWN_TAG in tags for data in named.values() for tags in iter_column(data, "tags"))
+        tags = {f"{prefix}-{name}" for _, name in map(split_tag, splits.tags) if name for prefix in _PREFIXES[scheme]}
+        fits = grown_labels(known, label_set(tags)) is not None if grow else tags <= set(known)
+        if not fits or self.arguments.segmentation or (is_partial and scheme == "bioes"):
+            return splits
+        logger.info("The tags are read as %s, which the model predicts.", scheme.upper())
+        for name, data in named.items():
+            rows = (row | {"tags": convert_tags(row["tags"], scheme)} for row in iter_rows(data))
+            named[name] = write_dataset(rows, data.features)
+        return dataclasses.replace(splits, tags=tags | {OUTSIDE}, **named)
+
+    def new_model(
+        self, model_class: Any, tokenizer: WordTokenizer, splits: Splits, settings: dict[str, Any]
+    ) -> PreTrainedModel:
+        if model_class.config_class is not FeatureCrfConfig:
+            return super().new_model(model_class, tokenizer, splits, settings)
+        settings = settings | {"feature_column_names": self.arguments.feature_column_names}
+        return model_class.for_corpus(tokenizer, iter_rows(splits.train), self.labels(splits), **settings)
+
+    def prepare(self, model: PreTrainedModel, tokenizer: WordTokenizer) -> None:
+        _check_columns(self.arguments, model.config)
+        if self.arguments.split_characters:
+            tokenizer.init_kwargs["word_pattern"] = CHARACTER_PATTERN
+        elif model.config.split_characters or tokenizer.init_kwargs["word_pattern"] == CHARACTER_PATTERN:
+            raise UserError("The model that this run starts from tags characters. Pass --split_characters.")
+
+    def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
+        return count_words(iter_column(dataset, "tokens"))
+
+    def labels(self, splits: Splits) -> list[str]:
+        if self.arguments.segmentation:
+            return list(SEGMENTATION_LABELS)
+        # Tags that were kept as they are written may use other letters than the B, I, E and S of `label_set`.
+        labels = label_set(splits.tags)
+        return labels if splits.tags <= set(labels) else sorted(splits.tags | {OUTSIDE})
+
+    def config_settings(self, splits: Splits) -> dict[str, Any]:
+        in_context = bool(self.arguments.document_context) and has_context(splits.train)
+        return {"document_context": in_context} | given_values(self.arguments, ["split_characters"])
+
+    def saved_keys(self, config: PreTrainedConfig) -> dict[str, Any]:
+        return {"document_context": config.document_context} if self.arguments.document_context else {}
+
+    def examples(self, dataset: Dataset, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int) -> Dataset:
+        windows = window_corpus(dataset, tokenizer, bool(self.arguments.document_context))
+        known = {UNKNOWN_TAG, *config.labels}  # the loss cannot name the others; the final scores count them
+        if not self.arguments.allow_unseen_tags or all(map(known.issuperset, iter_column(windows, "tags"))):
+            return windows
+        return windows.map(lambda row: {"tags": [tag if tag in known else UNKNOWN_TAG for tag in row["tags"]]})
+
+    def trainer_parts(self, tokenizer: WordTokenizer, model: PreTrainedModel) -> dict[str, Any]:
+        labels = model.config.labels
+        return {
+            "data_collator": TaggingCollator(tokenizer, labels),
+            "compute_metrics": TaggingMetrics(labels, self.arguments.strict),
+            "preprocess_logits_for_metrics": TaggingMetrics.best_tags,
+        }
+
+    def metric_names(self, splits: Splits) -> list[str]:
+        return ["f1", "precision", "recall", "accuracy"] if scheme_of(self.labels(splits)) else ["accuracy"]
+
+    def score(self, model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset) -> dict[str, Any]:
+        context = self.arguments.document_context
+        if context is None:
+            context = getattr(model.config, "document_context", False)
+        context = context and has_context(dataset)
+        tagger = Tagger(model, tokenizer)
+        predictions: list[list[str]] = []
+        with tqdm(total=len(dataset), desc="Scoring", unit=" sentences", leave=False, disable=None) as progress:
+            for rows in _whole_documents(dataset):
+                documents = rows["document_id"] if context else None
+                predictions += [tagged.tags for tagged in tagger(rows["tokens"], documents)]
+                progress.update(len(rows["tokens"]))
+        references = list(iter_column(dataset, "tags"))
+        if len(given := set(chain.from_iterable(predictions))) == 1 < len(set(chain.from_iterable(references))):
+            logger.warning("The model tags every word %s. It may need more data, more epochs or another rate.", *given)
+        spans = scheme_of(tagger.labels) is not None or None
+        scores = score_tags(predictions, references, strict=self.arguments.strict, spans=spans)
+        return scores | {"document_context": context, "sentences": len(references), "words": sum(map(len, references))}
+
+    def _check_tags(self, dataset: Dataset, labels: Sequence[str], source: str, owner: str) -> None:
+        """Refuse a tag that can never be predicted. A span tag counts as known if its type is."""
+        known = {UNKNOWN_TAG, *labels}
+        types = {split_tag(label)[1] for label in labels} - {""} if self.arguments.tag_scheme != "keep" else set()
+        unseen: dict[str, int] = {}
+        for number, tags in enumerate(iter_column(dataset, "tags"), 1):
+            for tag in set(tags) - known:
+                if split_tag(tag)[1] not in types:
+                    unseen.setdefault(tag, number)
+        if not unseen:
+            return
+        tag = min(unseen, key=lambda tag: (unseen[tag], tag))
+        found = f"{source}, sentence {unseen[tag]}, has the tag {tag!r}, which {owner} does not have"
+        found += f" ({len(unseen)} such tags in all)." if len(unseen) > 1 else "."
+        if not self.arguments.allow_unseen_tags:
+            hint = suggestion(tag, labels)
+            raise UserError(f"{found}{hint} Correct it, or pass --allow_unseen_tags to score it as an error.")
+        logger.warning("%s It is scored as an error.", found)
+
+
+def _check_columns(arguments: TaggingArguments, config: PreTrainedConfig) -> None:
+    given, read = len(arguments.feature_column_names or ()), len(getattr(config, "feature_column_names", None) or ())
+    if given != read:
+        hint = "" if isinstance(config, FeatureCrfConfig) else " Only --model_type feature-crf reads any."
+        raise UserError(f"--feature_column_names has {given} column(s), and the model reads {read}.{hint}")
+
+
+def _whole_documents(dataset: Dataset) -> Iterator[dict[str, list[Any]]]:
+    """Stream runs of rows that are large enough to batch well, and split no document."""
+    start = end = 0
+    for _, document in groupby(iter_column(dataset, "document_id")):
+        end += sum(1 for _ in document)
+        if end - start >= _SENTENCES_AT_ONCE or end == len(dataset):
+            yield dataset[start:end]
+            start = end

@@ -1,0 +1,95 @@
+"""From which language into which a model translates, and how a multilingual one is told."""
+
+import logging
+from typing import Any, NamedTuple
+
+from transformers import PreTrainedConfig, PreTrainedTokenizerBase
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.tasks.translation.languages import Languages, english_name, identity
+
+logger = logging.getLogger(__name__)
+
+SAVED_AS = "translation_settings"
+
+
+class Direction(NamedTuple):
+    """The languages, if they are known, and the text before every source, such as T5's instruction."""
+
+    source_lang: str | None = None
+    target_lang: str | None = None
+    source_prefix: str = ""
+
+    @property
+    def languages(self) -> Languages:
+        return Languages(self.source_lang, self.target_lang)
+
+    def differs_from(self, asked: Languages) -> bool:
+        """A name need not be a language: files may call the sides of an en-de model `src` and `tgt`."""
+        codes = (map(identity, both) for both in zip(self.languages, asked, strict=True))
+        return any(own and other and own != other for own, other in codes)
+
+
+def saved_direction(config: PreTrainedConfig) -> Direction | None:
+    saved = getattr(config, SAVED_AS, None)
+    return Direction(**saved) if saved else None
+
+
+def direction_of(config: PreTrainedConfig, asked: Languages, prefix: str | None, retrains: bool = False) -> Direction:
+    """Fill in what was not asked for from the model's training, or else from T5's list of its tasks."""
+    saved = saved_direction(config)
+    if saved and saved.differs_from(asked):
+        if not retrains and prefix is None:
+            raise UserError(
+                f"This model translates {saved.source_lang} into {saved.target_lang}, and not "
+                f"{asked.source or saved.source_lang} into {asked.target or saved.target_lang}."
+            )
+        saved = None
+    if saved:
+        asked = Languages(asked.source or saved.source_lang, asked.target or saved.target_lang)
+    if prefix is None and saved is None:
+        return _instructed(config, asked, retrains)
+    return Direction(*asked, saved.source_prefix if saved and prefix is None else prefix or "")
+
+
+def _instructed(config: PreTrainedConfig, asked: Languages, retrains: bool) -> Direction:
+    known = [
+        Direction(name.split("_")[1], name.split("_")[3], task["prefix"])
+        for name, task in (getattr(config, "task_specific_params", None) or {}).items()
+        if name.startswith("translation_") and name.count("_") == 3 and "prefix" in task
+    ]
+    if not known:
+        return Direction(*asked)
+    names = [english_name(language or "") for language in asked]
+    fitting = [direction for direction in known if not direction.differs_from(asked)]
+    if fitting and (names[1] or not retrains):
+        source, target, prefix = fitting[0]
+        chosen, is_guess = Direction(asked.source or source, asked.target or target, prefix), not names[1]
+    elif all(names):
+        chosen, is_guess = Direction(*asked, f"translate {names[0]} to {names[1]}: "), not retrains
+    else:
+        raise UserError(
+            "This model needs an instruction. Give --source_lang and --target_lang, or for a language that it does not "
+            "know by its code, a --source_prefix such as 'translate English to Swahili: '."
+        )
+    if is_guess:
+        pairs = ", ".join(f"{each.source_lang}-{each.target_lang}" for each in known)
+        logger.warning("This model lists %s. It is told %r before each text.", pairs, chosen.source_prefix)
+    return chosen
+
+
+def set_languages(tokenizer: PreTrainedTokenizerBase, direction: Direction) -> dict[str, Any]:
+    """Tell a tokenizer that marks languages, as those of NLLB and mBART do. Return what `generate` needs for it."""
+    if not hasattr(tokenizer, "tgt_lang"):
+        return {}
+    advice = "Name both languages as its tokenizer does, such as eng_Latn for NLLB or en_XX for mBART."
+    try:
+        tokenizer.src_lang = direction.source_lang or tokenizer.src_lang
+        tokenizer.tgt_lang = direction.target_lang or tokenizer.tgt_lang
+        marks = tokenizer.tgt_lang and tokenizer("", text_target="")
+    except KeyError as error:
+        raise UserError(f"This model has no language {error}. {advice}") from error
+    if not marks or tokenizer.unk_token_id in (*marks["input_ids"], *marks["labels"]):
+        raise UserError(f"This model has many languages. {advice}")
+    first, last = marks["labels"][0], marks["labels"][-1]
+    return {"forced_bos_token_id": first} if last == tokenizer.eos_token_id else {"decoder_start_token_id": last}

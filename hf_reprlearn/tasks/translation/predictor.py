@@ -1,0 +1,211 @@
+"""Translating texts, and scoring and aligning given translations, with our models or a stock one."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from transformers import PreTrainedModel, PreTrainedTokenizerBase, StoppingCriteria, StoppingCriteriaList
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.base import ReprlearnConfig
+from hf_reprlearn.modeling.translation import shift_right
+from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
+from hf_reprlearn.tasks.translation.collator import padded, source_inputs
+from hf_reprlearn.tasks.translation.language_pair import Direction, set_languages
+from hf_reprlearn.text.alignment import word_alignment
+from hf_reprlearn.text.windows import batches_by_length
+
+logger = logging.getLogger(__name__)
+
+TEXTS_AT_ONCE = 1000
+MAX_BEAMS = 1000
+_MOST_TOKENS = 100_000
+_USUAL_BEAMS = 4  # as in Vaswani et al. 2017, and in the pipeline of transformers 4
+_SEARCHED_TOKENS = 4096  # source tokens times beams in a batch
+_SCORED_TOKENS = 1024
+
+
+class LengthLimits(StoppingCriteria):
+    """Ends each translation at its own limit, so that it does not depend on which others share its batch."""
+
+    def __init__(self, limits: Tensor) -> None:
+        self.limits = limits
+
+    def __call__(self, input_ids: Tensor, scores: Any, **kwargs: Any) -> Tensor:
+        return (input_ids.size(1) > self.limits).repeat_interleave(len(input_ids) // len(self.limits))
+
+
+def longest_output(model: PreTrainedModel, source_tokens: Any) -> Tensor:
+    """3n + 10 tokens for a source of n, or what the model's positions allow. Only a model that repeats gets there."""
+    return (3 * torch.as_tensor(source_tokens) + 10).clamp(max=_room(model) - 1)
+
+
+def _room(model: PreTrainedModel) -> int:
+    return getattr(model.config, "max_position_embeddings", 0) or _MOST_TOKENS
+
+
+def length_options(model: PreTrainedModel, attention_mask: Tensor) -> dict[str, Any]:
+    """Return the arguments of `generate` that hold a batch to `longest_output`."""
+    limits = longest_output(model, attention_mask.sum(1))
+    criteria = StoppingCriteriaList([LengthLimits(limits.to(model.device))])
+    return {"max_length": int(limits.max()) + 1, "max_new_tokens": None, "stopping_criteria": criteria}
+
+
+def search_options(model: PreTrainedModel, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Complete the arguments of `generate`: as many beams as the model was saved with, and none for sampling."""
+    for key in ("num_beams", "num_return_sequences"):
+        if not 1 <= given.get(key, 1) <= MAX_BEAMS:
+            raise UserError(f"--{key} {given[key]} must be from 1 to {MAX_BEAMS:,}.")
+    for key in given.keys() & {"max_length", "max_new_tokens"}:
+        if not 1 + (key == "max_length") <= given[key] <= _room(model):
+            raise UserError(f"--{key} {given[key]} must leave room for from 1 to {_room(model):,} tokens.")
+    saved, wanted = model.generation_config, given.get("num_return_sequences", 1)
+    samples = given.get("do_sample", saved.do_sample)
+    beams = given.get("num_beams", 1 if samples else max(saved.num_beams or _USUAL_BEAMS, wanted))
+    if wanted > beams and not (samples and beams == 1):
+        raise UserError(f"--num_return_sequences {wanted} needs at least as many beams, but --num_beams is {beams}.")
+    unused = {"length_penalty": 1.0, "early_stopping": False} if beams == 1 else {}  # or transformers warns of them
+    return {**given, "num_beams": beams, "num_return_sequences": wanted, "return_dict_in_generate": False} | unused
+
+
+def decoder_inputs(model: PreTrainedModel, labels: Tensor) -> Tensor:
+    if hasattr(model, "prepare_decoder_input_ids_from_labels"):
+        return model.prepare_decoder_input_ids_from_labels(labels=labels)
+    return shift_right(labels, model.config.decoder_start_token_id, model.config.pad_token_id)
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.splitlines())
+
+
+class Translator:
+    """Works in batches of similar length, and keeps the order. The result of a cut text has `"truncated": True`."""
+
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, direction: Direction) -> None:
+        self.model = model
+        self.tokenizer = tokenizer
+        self.prefix = direction.source_prefix
+        self.marks = set_languages(tokenizer, direction)
+        self.window = tokenizer.model_max_length
+        self.cut = self.unfinished = 0
+
+    def translate(
+        self, texts: Sequence[str], options: Mapping[str, Any], clean_up: bool = False
+    ) -> list[list[dict[str, Any]]]:
+        """Give each text its `translation_text` and `translation_token_ids`, best first. `options` go to `generate`."""
+        options = self.marks | search_options(self.model, options)
+        options |= {"tokenizer": self.tokenizer} if options.get("stop_strings") else {}
+        count, width = options["num_return_sequences"], max(options["num_beams"], options["num_return_sequences"])
+        ids, cut = self._encode("text", [self.prefix + text.strip() for text in texts], self.window)
+        lengths = [len(row) * bool(text.strip()) for row, text in zip(ids, texts, strict=True)]
+        results = [[{"translation_text": "", "translation_token_ids": []} for _ in range(count)] for _ in texts]
+        with evaluating(self.model):
+            for batch in batches_by_length(lengths, _SEARCHED_TOKENS // width):
+                inputs = self._inputs([ids[index] for index in batch])
+                has_limit = options.keys() & {"max_length", "max_new_tokens"}
+                limits = {"max_length": None} if has_limit else length_options(self.model, inputs["attention_mask"])
+                criteria = [each for given in (limits, options) for each in given.get("stopping_criteria") or ()]
+                merged = limits | options | {"stopping_criteria": StoppingCriteriaList(criteria)}
+                rows = self.model.generate(**inputs, **merged).unflatten(0, (-1, count)).tolist()
+                for index, found in zip(batch, rows, strict=True):
+                    end = None if has_limit else 1 + int(longest_output(self.model, lengths[index]))
+                    results[index] = [self._decoded(row[:end], cut[index], clean_up) for row in found]
+        return results
+
+    def score(self, sources: Sequence[str], targets: Sequence[str], align: bool = False) -> list[dict[str, Any]]:
+        """Give each pair the `score` log p(target | source), its `tokens` with the end token, and any `alignment`."""
+        sources, targets = ([text.strip() for text in side] for side in (sources, targets))
+        ids, cut = self._encode("text", [self.prefix + text for text in sources], self.window)
+        labels, cut_target = self._encode("text_target", targets, int(longest_output(self.model, self.window)))
+        lengths = [max(len(row), len(target)) for row, target in zip(ids, labels, strict=True)]
+        results: list[dict[str, Any]] = [{} for _ in sources]
+        with evaluating(self.model), self._showing_attention(align):
+            for batch in batches_by_length(lengths, _SCORED_TOKENS):
+                wanted = padded([labels[index] for index in batch], IGNORE_INDEX).to(self.model.device)
+                inputs = self._inputs([ids[index] for index in batch])
+                inputs["decoder_input_ids"] = decoder_inputs(self.model, wanted)
+                outputs = self.model(**inputs, use_cache=False, output_attentions=align)
+                losses = functional.cross_entropy(
+                    outputs.logits.flatten(0, 1).float(), wanted.flatten(), reduction="none"
+                )
+                refuse_nan(losses, "NaN")
+                for row, (index, loss) in enumerate(zip(batch, losses.view_as(wanted).sum(1).tolist(), strict=True)):
+                    results[index] = {"score": -loss, "tokens": len(labels[index])}
+                    if align:
+                        weights = _attention(outputs, row)[: len(labels[index]), : len(ids[index])]
+                        results[index]["alignment"] = self._align(sources[index], targets[index], weights)
+                    if cut[index] or cut_target[index]:
+                        results[index]["truncated"] = True
+        return results
+
+    def warn(self) -> None:
+        """Say how many texts were cut since the last call."""
+        if self.cut:
+            logger.warning(
+                "Texts that are cut to the model's window: %d. It has %d tokens, so give a sentence a line.",
+                self.cut,
+                self.window,
+            )
+        if self.unfinished:
+            logger.warning("Translations that stopped at their limit, --max_new_tokens: %d.", self.unfinished)
+        self.cut = self.unfinished = 0
+
+    def _encode(self, side: str, texts: list[str], limit: int) -> tuple[list[list[int]], list[bool]]:
+        """Return the ids, and which texts were cut."""
+        rows = self.tokenizer(**{side: texts}, truncation=True, max_length=limit + 1)["input_ids"] if texts else []
+        cut = [len(row) > limit for row in rows]
+        for index in (index for index, is_cut in enumerate(cut) if is_cut):
+            rows[index] = self.tokenizer(**{side: texts[index]}, truncation=True, max_length=limit)["input_ids"]
+        self.cut += sum(cut)
+        return rows, cut
+
+    def _inputs(self, rows: list[list[int]]) -> dict[str, Tensor]:
+        inputs = source_inputs(rows, self.tokenizer.pad_token_id)
+        return {name: values.to(self.model.device) for name, values in inputs.items()}
+
+    def _decoded(self, ids: list[int], is_cut: bool, clean_up: bool) -> dict[str, Any]:
+        if ended := self.tokenizer.eos_token_id in ids[1:]:
+            ids = ids[: ids.index(self.tokenizer.eos_token_id, 1) + 1]
+        self.unfinished += not ended
+        text = self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=clean_up).strip()
+        return {"translation_text": text, "translation_token_ids": ids} | ({"truncated": True} if is_cut else {})
+
+    def _align(self, source: str, target: str, weights: Tensor) -> dict[str, Any]:
+        options = {"truncation": True, "return_offsets_mapping": True}
+        of_source = self.tokenizer(self.prefix + source, max_length=weights.size(1), **options)["offset_mapping"]
+        of_target = self.tokenizer(text_target=target, max_length=len(weights), **options)["offset_mapping"]
+        of_source = [(start - len(self.prefix), end - len(self.prefix)) for start, end in of_source]
+        return word_alignment(source, target, of_source, of_target, weights.float().cpu().numpy())
+
+    @contextmanager
+    def _showing_attention(self, wanted: bool) -> Iterator[None]:
+        if wanted and getattr(self.model.config, "attention_score", None) == "none":
+            raise UserError("This model has no attention, so it aligns nothing.")
+        if wanted and not self.tokenizer.is_fast:
+            raise UserError("An alignment needs the places of tokens, which this model's tokenizer does not give.")
+        with showing_attention(self.model) if wanted else nullcontext():
+            yield
+
+
+@contextmanager
+def showing_attention(model: PreTrainedModel) -> Iterator[None]:
+    """A stock model returns its weights only from its plain attention."""
+    if isinstance(model.config, ReprlearnConfig):
+        yield
+        return
+    before = model.config._attn_implementation
+    model.set_attn_implementation("eager")
+    try:
+        yield
+    finally:
+        model.set_attn_implementation(before)
+
+
+def _attention(outputs: Any, row: int) -> Tensor:
+    """The mean over the heads of the last layer but one, which aligns best (Garg et al. 2019)."""
+    return outputs.cross_attentions[-2:][0][row].mean(0)

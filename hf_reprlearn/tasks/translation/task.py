@@ -1,0 +1,244 @@
+"""Translation: a text in one language, from a text in another."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from datasets import Dataset
+from numpy.typing import NDArray
+from torch import Tensor
+from tqdm.auto import tqdm
+from transformers import (
+    AutoModelForSeq2SeqLM,
+    EvalPrediction,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
+
+from hf_reprlearn.data.arrow import iter_column
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.metrics.translation import TranslationMetrics, bleu_of, corpus_scores, decode
+from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig
+from hf_reprlearn.modeling.translation import TASK
+from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
+from hf_reprlearn.options import given_values, option, output_option, refuse_keys, require_at_least
+from hf_reprlearn.storage.files import write_atomically
+from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.tagging.data import Splits
+from hf_reprlearn.tasks.translation.collator import TranslationCollator, encode_pairs
+from hf_reprlearn.tasks.translation.data import ParallelData, load_parallel_split, load_parallel_splits
+from hf_reprlearn.tasks.translation.language_pair import (
+    SAVED_AS,
+    Direction,
+    direction_of,
+    saved_direction,
+    set_languages,
+)
+from hf_reprlearn.tasks.translation.languages import Languages, language_code
+from hf_reprlearn.tasks.translation.predictor import (
+    MAX_BEAMS,
+    TEXTS_AT_ONCE,
+    Translator,
+    decoder_inputs,
+    one_line,
+    search_options,
+)
+from hf_reprlearn.text.words import count_words
+
+logger = logging.getLogger(__name__)
+
+_SAMPLES = 3
+_WITHOUT_SPACES = {"zh": "zh", "ja": "char"}  # sacreBLEU's own choice for Japanese needs MeCab
+_REFUSED = {
+    "predictions_file": "is for `reprlearn evaluate`",
+    "head": "is for encoders; a translator has a decoder",
+    "word_vectors": "needs a vocabulary of words; a translator's has subwords",
+    "lowercase": "would not let a translator write capitals",
+    "normalize_digits": "would not let a translator write numbers",
+}
+
+
+@dataclass(kw_only=True)
+class TranslationArguments(ParallelData):
+    """Beside the data: how it is learnt, and how beams search. What is not given is as the model was saved."""
+
+    source_prefix: str | None = option("Text before every source. T5 gets its instruction without this.")
+    max_source_length: int | None = option("Training drops a pair whose source has more tokens. By default the window.")
+    max_target_length: int | None = option("Likewise for the target.")
+    label_smoothing_factor: float = option("The share of each target that is spread over the vocabulary.", 0.0)
+    num_beams: int | None = option("The width of the search (4). Validation during training is greedy.")
+    length_penalty: float | None = option("Beam search divides a log-probability by the length to this power (1).")
+    bleu_tokenize: str | None = option("sacreBLEU's tokenizer: 13a, but zh for Chinese and char for Japanese.")
+    predictions_file: str | None = output_option("In `evaluate`, write the translations there, one a line.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_at_least(self, max_source_length=2, max_target_length=2)
+        if not 0 <= self.label_smoothing_factor < 1:
+            raise UserError(f"--label_smoothing_factor {self.label_smoothing_factor} must be from 0 to below 1.")
+        if self.num_beams is not None and not 1 <= self.num_beams <= MAX_BEAMS:
+            raise UserError(f"--num_beams {self.num_beams} must be from 1 to {MAX_BEAMS:,}.")
+        bleu_of(self.bleu_tokenize or "13a")
+
+    @property
+    def search(self) -> dict[str, Any]:
+        return given_values(self, ("num_beams", "length_penalty"))
+
+
+class Translation(Task[Splits]):
+    """Data has the columns `source` and `target`."""
+
+    name = TASK
+    auto_class = AutoModelForSeq2SeqLM
+    arguments_class = TranslationArguments
+    has_stock_head = True
+    needs_words = False
+    generates = True
+    unused_keys = HEAD_KEYS | {"num_sampled"}
+
+    arguments: TranslationArguments
+
+    @classmethod
+    def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        refuse_keys(values, _REFUSED)
+        tokens = None if "per_device_train_batch_size" in values else 4096
+        vocabulary = {"lowercase": False, "normalize_digits": False, "max_vocab_size": 8000, "min_count": 2}
+        return {"model_type": "transformer", "max_tokens_per_batch": tokens, "label_names": ["labels"]} | vocabulary
+
+    def _for(self, config: PreTrainedConfig) -> TranslationArguments:
+        """Languages that are not named are the model's."""
+        given = self.arguments
+        asked = Languages(given.source_lang, given.target_lang)
+        saved = saved_direction(config) or Direction()
+        if saved.differs_from(asked):
+            direction_of(config, asked, given.source_prefix)  # which refuses, unless the model is told what to do
+            return given
+        return replace(
+            given, source_lang=asked.source or saved.source_lang, target_lang=asked.target or saved.target_lang
+        )
+
+    def _tokenize(self, direction: Direction) -> str:
+        return self.arguments.bleu_tokenize or _WITHOUT_SPACES.get(
+            language_code(direction.target_lang or "") or "", "13a"
+        )
+
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
+        return load_parallel_splits(self.arguments, seed, datasets, seen)
+
+    def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
+        return load_parallel_split(self._for(model.config), split, dataset)
+
+    def subword_texts(self, dataset: Dataset) -> Iterable[str]:
+        return chain(iter_column(dataset, "source"), iter_column(dataset, "target"))
+
+    def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
+        return count_words(self.subword_texts(dataset))
+
+    def config_settings(self, splits: Splits) -> dict[str, Any]:
+        return {"label_smoothing_factor": self.arguments.label_smoothing_factor}
+
+    def prepare(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+        direction = direction_of(model.config, self.arguments.languages, self.arguments.source_prefix, retrains=True)
+        setattr(model.config, SAVED_AS, direction._asdict())
+        search = self.arguments.search | set_languages(tokenizer, direction)
+        if "length_penalty" in search:
+            search["num_beams"] = search_options(model, self.arguments.search)["num_beams"]
+        if search.get("num_beams") == 1:  # transformers would refuse to save these beside it
+            search |= {"length_penalty": None, "early_stopping": None}
+        model.generation_config.update(**search)
+
+    def training_examples(
+        self, splits: Splits, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
+    ) -> Dataset:
+        window, given = tokenizer.model_max_length, self.arguments
+        limits = min(given.max_source_length or window, window), min(given.max_target_length or window, window)
+        kept = encode_pairs(splits.train, tokenizer, getattr(config, SAVED_AS)["source_prefix"], limits, drops=True)
+        dropped = splits.description["train"]["too_long"] = len(splits.train) - len(kept)
+        over = f"more than {limits[0]} tokens in the source or {limits[1]} in the target"
+        if not len(kept):
+            raise UserError(
+                f"Every training pair has {over}. Give a sentence a line, or raise "
+                "--max_source_length, --max_target_length and the window, --max_seq_length."
+            )
+        if dropped:
+            logger.warning("Dropped %d training pairs with %s, and kept %d.", dropped, over, len(kept))
+        return kept
+
+    def examples(
+        self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
+    ) -> Dataset:
+        window = tokenizer.model_max_length
+        return encode_pairs(
+            dataset, tokenizer, getattr(config, SAVED_AS)["source_prefix"], (window, window), drops=False
+        )
+
+    def trainer_parts(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> dict[str, Any]:
+        if isinstance(model.config, ReprlearnConfig):
+            return {"data_collator": TranslationCollator(tokenizer)}
+        loss = partial(_stock_loss, self.arguments.label_smoothing_factor)
+        return {"data_collator": _StockCollator(tokenizer, model), "compute_loss_func": loss}
+
+    def validation_parts(
+        self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel, dataset: Dataset, order: NDArray[np.int64]
+    ) -> dict[str, Any]:
+        metrics = TranslationMetrics(tokenizer, self._tokenize(saved_direction(model.config) or Direction()))
+        return {"compute_metrics": partial(_while_training, metrics, dataset, order), "evaluates_in_order": True}
+
+    def metric_names(self, splits: Splits) -> list[str]:
+        return ["bleu", "chrf"]
+
+    def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
+        direction = direction_of(model.config, self._for(model.config).languages, self.arguments.source_prefix)
+        translator, search = Translator(model, tokenizer, direction), search_options(model, self.arguments.search)
+        sources, references = (list(iter_column(dataset, name)) for name in ("source", "target"))
+        translations = []
+        for start in tqdm(range(0, len(sources), TEXTS_AT_ONCE), "Translating", leave=False, disable=None):
+            found = translator.translate(sources[start : start + TEXTS_AT_ONCE], search)
+            translations += [one_line(best["translation_text"]) for (best,) in found]
+        translator.warn()
+        if self.arguments.predictions_file is not None:
+            with write_atomically(self.arguments.predictions_file) as stream:
+                stream.write("".join(f"{text}\n" for text in translations).encode())
+        penalty = search.get("length_penalty", model.generation_config.length_penalty)
+        how = {"num_beams": search["num_beams"], "length_penalty": 1.0 if penalty is None else penalty}
+        return (
+            corpus_scores(sources, translations, references, self._tokenize(direction))
+            | how
+            | {"examples": len(sources)}
+        )
+
+
+class _StockCollator(TranslationCollator):
+    """A trainer with a loss of its own keeps the labels from the model, which then needs its decoder's inputs."""
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> None:
+        super().__init__(tokenizer)
+        self.model = model
+
+    def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+        batch = super().__call__(rows)
+        return batch | {"decoder_input_ids": decoder_inputs(self.model, batch["labels"])}
+
+
+def _stock_loss(smoothing: float, outputs: Any, labels: Tensor, num_items_in_batch: Tensor | None = None) -> Tensor:
+    count = (labels != IGNORE_INDEX).sum() if num_items_in_batch is None else num_items_in_batch
+    return smoothed_loss(outputs.logits.flatten(0, 1), labels.flatten(), smoothing) / count
+
+
+def _while_training(
+    metrics: TranslationMetrics, dataset: Dataset, order: NDArray[np.int64], prediction: EvalPrediction
+) -> dict[str, float]:
+    """Score against the references as they were written, and show the same few translations each time."""
+    found = decode(metrics.tokenizer, prediction.predictions[: len(order)][np.argsort(order)])
+    sources, references = (list(iter_column(dataset, name)) for name in ("source", "target"))
+    translations = [one_line(text) if source else "" for source, text in zip(sources, found, strict=True)]
+    for source, text in zip(sources[:_SAMPLES], translations, strict=False):
+        logger.info("  %.100r -> %.120r", source, text)
+    return metrics.score(translations, references)

@@ -1,0 +1,1 @@
+"""Word vectors: training them, scoring them and looking words up."""

@@ -1,0 +1,1 @@
+"""The `Trainer` of recipes, with its batches, schedules and callbacks."""

@@ -1,0 +1,1 @@
+"""What a run writes: checkpoints, the model, its record and its upload."""

@@ -1,0 +1,110 @@
+"""Going on with an interrupted run, and making sure that it is the same run."""
+
+import hashlib
+import json
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from transformers import PreTrainedConfig, PreTrainedTokenizerBase, TrainingArguments
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.options import field_types
+from hf_reprlearn.tasks.tagging.data import Splits
+from hf_reprlearn.training.loop.batches import examples_per_step, tokens_per_step
+from hf_reprlearn.training.output.checkpoints import RUN_RECORD, checkpoints, is_whole, last_whole
+from hf_reprlearn.training.output.results import portable
+from hf_reprlearn.training.recipe.plan import ONE_RUN_ONLY, Recipe
+
+logger = logging.getLogger(__name__)
+
+# Keys that may change on a resume, by their starts. The data and the batch size are compared by what they come to.
+_FREE = (
+    *ONE_RUN_ONLY,
+    *("num_train_epochs", "max_steps", "early_stopping_patience", "keep_checkpoints", "license", "language"),
+    *("save_", "eval_", "log", "report_to", "run_name", "disable_tqdm", "dataloader_", "ddp_", "use_cpu"),
+    *("num_threads", "min_steps", "max_tokens_per_batch", "feature_cache_", "list_repairs"),
+    *("per_device_", "gradient_accumulation_steps", "data_dir", "train_file", "validation_file", "test_file"),
+    *("train_labels_file", "validation_labels_file", "test_labels_file", "num_importance_samples", "num_gap_steps"),
+)
+
+
+def identify_run(
+    recipe: Recipe,
+    arguments: TrainingArguments,
+    splits: Splits,
+    config: PreTrainedConfig,
+    tokenizer: PreTrainedTokenizerBase | None,
+) -> dict[str, Any]:
+    """Return what must not change while a run goes on, by the names that a message gives them."""
+    tokens_and_ids = [] if tokenizer is None else sorted(tokenizer.get_vocab().items())
+    vocabulary = hashlib.sha256(json.dumps(tokens_and_ids).encode()).hexdigest()
+    size = "{sentences} sentences of {words} words" if recipe.task.reads_text else "{examples} examples"
+    values = dict.fromkeys(
+        field_types(TrainingArguments, type(recipe.run), type(recipe.model), type(recipe.task.arguments))
+    )
+    values |= recipe.resolved(config)  # what is left as None was not set
+    settings = {f"--{key}": value for key, value in values.items() if not key.startswith(_FREE)}
+    tokens = recipe.run.max_tokens_per_batch
+    step = f"{tokens_per_step(arguments, tokens)} tokens" if tokens else examples_per_step(arguments)
+    return portable(settings) | {
+        "--seed": arguments.seed,
+        "the examples in a step": step,
+        "the training data": size.format(**splits.description["train"]),
+        "the vocabulary": vocabulary[:12],
+        "the checksum of the training data": splits.digest,
+    }
+
+
+def find_checkpoint(folder: Path, wanted: bool | str | None) -> Path | None:
+    """Return the checkpoint to go on from. A run that stopped before its first one starts again."""
+    if isinstance(wanted, str):
+        if not is_whole(Path(wanted)):
+            raise UserError(
+                f"--resume_from_checkpoint {wanted} is not a whole checkpoint. Name a checkpoint-N folder, or true."
+            )
+        return Path(wanted)
+    checkpoint = last_whole(folder) if wanted else None
+    if wanted and checkpoint is None:
+        if checkpoints(folder):
+            raise UserError(
+                f"No checkpoint in {folder} is whole, or has its optimizer. To start again, pass --overwrite in place "
+                "of --resume_from_checkpoint."
+            )
+        logger.warning("%s has no checkpoint, so training starts from the beginning.", folder)
+    return checkpoint
+
+
+def as_begun(recipe: Recipe) -> Recipe:
+    """A run that is resumed grows its model, and restores documents, only if it did at first.
+
+    Early releases did neither, and their records have no such keys.
+    """
+    wanted = recipe.training.get("resume_from_checkpoint")
+    folders = [Path(wanted)] if isinstance(wanted, str) else checkpoints(recipe.output_dir) if wanted else []
+    if not folders or not (folders[0] / RUN_RECORD).is_file():
+        return recipe
+    begun, task = json.loads((folders[0] / RUN_RECORD).read_bytes())["run"], recipe.task
+    if "grow" not in recipe.values:
+        recipe = replace(recipe, run=replace(recipe.run, grow=begun.get("--grow", False)))
+    if "restore_documents" not in recipe.values and hasattr(task.arguments, "restore_documents"):
+        arguments = replace(task.arguments, restore_documents=begun.get("--restore_documents", False))
+        recipe = replace(recipe, task=replace(task, arguments=arguments))
+    return recipe
+
+
+def seconds_so_far(checkpoint: Path, identity: dict[str, Any]) -> float:
+    """Return the training time up to a checkpoint, having checked that it belongs to this run."""
+    if not (checkpoint / RUN_RECORD).is_file():  # the stock Trainer saved it
+        return 0.0
+    record = json.loads((checkpoint / RUN_RECORD).read_bytes())
+    if "--restore_documents" not in record["run"] and identity.get("--document_context") is False:
+        record["run"].pop("--document_context", None)  # early records have it as true even if no document was marked
+    for name, then in record["run"].items():
+        if then != (now := identity.get(name)):
+            raise UserError(
+                f"{checkpoint} is from another run: {name} was {then!r}, and is now {now!r}. Restore that, or start "
+                "again with --overwrite in place of --resume_from_checkpoint."
+            )
+    return record["seconds"]

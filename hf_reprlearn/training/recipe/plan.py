@@ -1,0 +1,202 @@
+"""A recipe and its overrides, checked and sorted by who reads each key."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import permutations
+from pathlib import Path
+from typing import Any
+
+from transformers import PreTrainedConfig, Seq2SeqTrainingArguments, TrainingArguments
+
+from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.modeling.base import AUTOENCODER_KEYS, HEAD_KEYS
+from hf_reprlearn.modeling.registry import ARCHITECTURES
+from hf_reprlearn.options import convert_all, field_types, fill, under_known_names
+from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.distillation import DISTILLED, DistillationArguments
+from hf_reprlearn.tasks.multi_task.task import MultiTask
+from hf_reprlearn.tasks.registry import TASKS, task_named
+from hf_reprlearn.training.recipe.arguments import ModelArguments, RunArguments
+from hf_reprlearn.training.recipe.catalogue import bundled_recipes, read_recipe
+from hf_reprlearn.training.start.stock_heads import attention_dropout_field
+
+_DATA_KEYS = (
+    *("dataset_name", "dataset_config_name", "dataset_revision", "data_dir"),
+    *("train_file", "validation_file", "test_file", "encoding", "text_column_name", "label_column_name"),
+    *("task_name", "text_column_names", "source_lang", "target_lang", "rename_labels"),
+    *("feature_column_names", "train_labels_file", "validation_labels_file", "test_labels_file"),
+)
+_BATCH_SIZES = ("max_tokens_per_batch", "per_device_train_batch_size")
+ONE_RUN_ONLY = (
+    "output_dir",
+    "overwrite",
+    "dry_run",
+    "resume_from_checkpoint",
+    "push_to_hub",
+    "public",
+    "hub_model_id",
+    "hub_private_repo",
+    "hub_revision",
+)
+"""Keys that say where one run goes, and not what it is."""
+
+VECTOR_KEYS = ("word_vectors", "freeze_word_vectors", "keep_unseen_words", "max_word_vectors", "word_vector_length")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """Everything that decides a run.
+
+    `values` holds every key that was set, and `overrides` those of them that came from flags. `config` and `training`
+    are the ones that go to the model's config and to `TrainingArguments`. The Hub token is in none of them.
+    """
+
+    name: str
+    values: dict[str, Any]
+    overrides: dict[str, Any]
+    task: Task
+    model: ModelArguments
+    run: RunArguments
+    config: dict[str, Any]
+    training: dict[str, Any]
+    token: str | None = dataclasses.field(repr=False)
+
+    @property
+    def hub_options(self) -> dict[str, Any]:
+        return {"token": self.token, "trust_remote_code": self.model.trust_remote_code}
+
+    @property
+    def model_options(self) -> dict[str, Any]:
+        """Those that load `model_name_or_path`."""
+        return self.hub_options | {"revision": self.model.model_revision}
+
+    @property
+    def grows(self) -> bool:
+        """Whether a saved head gains the labels that it lacks."""
+        return self.run.grow and self.task.grows
+
+    @property
+    def output_dir(self) -> Path:
+        return Path(self.training.get("output_dir") or Path("out", self.name.removesuffix(".yaml"))).expanduser()
+
+    def config_keys(self, config_class: type) -> list[str]:
+        """Name the fields of a config that this recipe's task has a use for. A stock config has none."""
+        unused = self.task.unused_keys | (set() if self.task.autoencodes else AUTOENCODER_KEYS)
+        return [key for key in getattr(config_class, "recipe_keys", list)() if key not in unused]
+
+    def resolved(self, model_config: PreTrainedConfig) -> dict[str, Any]:
+        """Return a recipe that repeats the run even if the library's defaults change."""
+        values: dict[str, Any] = {}
+        for arguments in (self.run, self.model, self.task.arguments):
+            values |= dataclasses.asdict(arguments)
+        shape = usable = self.config_keys(type(model_config))
+        if self.model.model_name_or_path is not None:
+            shape = [key for key in shape if key in HEAD_KEYS and not key.endswith("dropout")]
+        values |= {key: getattr(model_config, key) for key in shape}
+        values |= {key: value for key, value in self.values.items() if key in shape or key not in self.config}
+        values |= {key: getattr(model_config, key) for key in self.config if key in usable}
+        values |= self.task.saved_keys(model_config)
+        if "attention_dropout" in self.config and (name := attention_dropout_field(model_config.get_text_config())):
+            values["attention_dropout"] = getattr(model_config.get_text_config(), name)
+        return {
+            key: value
+            for key, value in values.items()
+            if key not in ONE_RUN_ONLY and (value is not None or key in self.values)
+        }
+
+
+def training_class(task: Task | type[Task]) -> type[TrainingArguments]:
+    return Seq2SeqTrainingArguments if task.generates else TrainingArguments
+
+
+def config_keys() -> dict[str, Any]:
+    """The config fields of all architectures that a recipe may set, with their types."""
+    keys: dict[str, Any] = {}
+    for architecture in ARCHITECTURES.values():
+        kinds = field_types(architecture.config_class)
+        keys |= {key: kinds[key] for key in architecture.config_class.recipe_keys()}
+    return keys
+
+
+def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], own_data: bool = False) -> Recipe:
+    """Read and check a recipe. Nothing is downloaded or written. With `own_data`, training data is in memory."""
+    name, source, written = read_recipe(recipe)
+    usual = MultiTask.name if "tasks" in written or "tasks" in overrides else RunArguments.task
+    task_class = task_named(str(overrides.get("task", written.get("task", usual))))
+    if overrides.get("teacher", written.get("teacher")) in (None, "null"):
+        written = _without_teacher(written, overrides, task_class)
+    elif task_class.name in DISTILLED:
+        task_class = DISTILLED[task_class.name]
+    else:
+        raise UserError(f"--teacher is for {' and '.join(DISTILLED)}, and this recipe's task is {task_class.name}.")
+    training_keys = field_types(training_class(task_class)) | {"resume_from_checkpoint": bool | str | None}
+    known = training_keys | config_keys() | field_types(ModelArguments, RunArguments, task_class.arguments_class)
+    known |= {"teacher": str | None}
+    written, overrides = under_known_names(written, known), under_known_names(overrides, known)
+    if of_others := (overrides.keys() - known) & field_types(*(task.arguments_class for task in TASKS.values())).keys():
+        key = min(of_others)
+        hint = " A key of one task goes in its entry of `tasks`." if task_class is MultiTask else suggestion(key, known)
+        raise UserError(f"--{key} is not a known key of {task_class.name}, this recipe's task.{hint}")
+    written, overrides = convert_all(written, known, source), convert_all(overrides, known)
+    token = overrides.pop("hub_token", written.pop("hub_token", None))
+
+    written = _not_replaced(written, overrides, own_data, is_bundled=source in bundled_recipes())
+    values = written | overrides
+    if values.get("max_tokens_per_batch") and not task_class.generates:
+        raise UserError("--max_tokens_per_batch is for translation. Use --per_device_train_batch_size.")
+    if all(map(values.get, _BATCH_SIZES)):
+        raise UserError("--max_tokens_per_batch and --per_device_train_batch_size are both given. Leave one out.")
+    for key in field_types(task_class.arguments_class):
+        training_keys.pop(key, None)
+    defaults = {"task": usual} | task_class.defaults(values)
+    return Recipe(
+        name=name,
+        values=values,
+        overrides=overrides,
+        task=task_class(arguments=fill(task_class.arguments_class, defaults | values)),
+        model=fill(ModelArguments, defaults | values),
+        run=fill(RunArguments, defaults | values),
+        config={key: values[key] for key in config_keys() if key in values},
+        training={key: value for key, value in (defaults | values).items() if key in training_keys},
+        token=token,
+    )
+
+
+def _not_replaced(
+    written: dict[str, Any], overrides: Mapping[str, Any], own_data: bool, is_bundled: bool
+) -> dict[str, Any]:
+    """Drop the keys of a recipe whose place other flags take, as a user's own data takes that of a benchmark."""
+    replaced: set[str] = set()
+    has_own = own_data or overrides.get("train_file")
+    others = overrides.keys() & {"dataset_name", "data_dir", *(["train_file"] if own_data else [])}
+    if has_own and others:
+        raise UserError(f"--{min(others)} and your own training data are both given. Leave one out.")
+    names_other = overrides.get("dataset_name") not in (None, written.get("dataset_name"))
+    if has_own or names_other or (is_bundled and _has_only_a_teacher(overrides)):
+        replaced.update(_DATA_KEYS)
+    elif overrides.get("data_dir"):
+        replaced.update(key for key in written if key.endswith("_file"))
+    if "model_name_or_path" in overrides:
+        replaced.update(VECTOR_KEYS, ("model_revision", "contextual_model"))
+    elif "model_type" in overrides:
+        replaced.update(("model_name_or_path", "model_revision"))
+    if "num_train_epochs" in overrides:
+        replaced.add("min_steps")
+    replaced.update(other for key, other in permutations(_BATCH_SIZES) if overrides.get(key))
+    return {key: value for key, value in written.items() if key not in replaced}
+
+
+def _without_teacher(written: dict[str, Any], overrides: Mapping[str, Any], task: type[Task]) -> dict[str, Any]:
+    """With `--teacher null`, a student's recipe learns from its gold labels alone."""
+    keys = field_types(DistillationArguments).keys() - field_types(RunArguments, task.arguments_class).keys()
+    if given := keys.intersection(overrides) - {"teacher"}:
+        raise UserError(f"--{min(given)} is for a run that learns from a --teacher.")
+    return {key: value for key, value in written.items() if key not in keys} if "teacher" in overrides else written
+
+
+def _has_only_a_teacher(overrides: Mapping[str, Any]) -> bool:
+    """Whether the flags bring their own teacher and text, whose labels need not be those of the recipe's benchmark."""
+    is_own = overrides.get("teacher") and overrides.get("unlabeled_file")
+    return bool(is_own) and not overrides.keys() & {"dataset_name", "data_dir", "task_name"}

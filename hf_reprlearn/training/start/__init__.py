@@ -1,0 +1,1 @@
+"""The model and the tokenizer that a run starts with."""

@@ -1,0 +1,53 @@
+"""What a run knows about the earlier rounds of its model's training, and what it adds to that record."""
+
+import logging
+from itertools import product
+
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.tasks.loading import load_config
+from hf_reprlearn.tasks.registry import task_name
+from hf_reprlearn.tasks.tagging.data import Splits
+from hf_reprlearn.training.recipe.plan import Recipe
+
+logger = logging.getLogger(__name__)
+
+_HARMLESS_SHARE = 0.1  # benchmarks repeat some short sentences, such as datelines, across their splits
+
+
+def seen_before(recipe: Recipe) -> SeenExamples:
+    """Return what the starting model and any teacher have learnt.
+
+    A model for the run's task that has no record may have learnt anything.
+    """
+    seen = NOTHING_SEEN
+    if (source := recipe.model.model_name_or_path) is not None:
+        is_for_task = task_name(load_config(source, **recipe.model_options)) == recipe.task.name
+        seen = SeenExamples.load(source) or SeenExamples(is_complete=not is_for_task)
+    if teacher := recipe.values.get("teacher"):
+        seen |= SeenExamples.load(teacher) or SeenExamples(is_complete=False)
+    return seen
+
+
+def record_round(before: SeenExamples, splits: Splits) -> SeenExamples:
+    """Add a run's examples to the record, and note in the splits' description which scored ones are not unseen.
+
+    Data that is never held out, such as running text, has no record.
+    """
+    parts = list(getattr(splits, "parts", {}).values()) or [splits]
+    parts = [part for part in parts if "held_out" in part.description.get("validation", {})]
+    held_out = [part.validation for part in parts if part.description["validation"]["held_out"]]
+    seen = before.after([part.train for part in parts], held_out)
+    for part, name in product(parts, ("validation", "test")):
+        if (examples := getattr(part, name)) is not None and (count := seen.count_learnt(examples)):
+            part.description[name]["learnt"] = count
+            if count > _HARMLESS_SHARE * len(examples):
+                logger.warning("%d of the %d %s examples are also trained on.", count, len(examples), name)
+    if held_out and not before.is_complete:
+        for part in (splits, *parts):
+            if (record := part.description.get("validation", {})).get("held_out"):
+                record["may_be_learnt"] = True
+        logger.warning(
+            "The model that this run starts or learns from has no full record of its training examples. If it has "
+            "learnt some that are now held out, their score is too high. Give a --validation_file that it has not seen."
+        )
+    return seen

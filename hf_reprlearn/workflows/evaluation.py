@@ -1,0 +1,116 @@
+"""Scoring a trained model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from datasets import Dataset
+
+from hf_reprlearn.data.locations import canonical_split
+from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.formats.spreadsheet import write_records
+from hf_reprlearn.options import (
+    check_keys,
+    convert_all,
+    field_types,
+    fill,
+    option,
+    output_option,
+    output_paths,
+    under_known_names,
+)
+from hf_reprlearn.storage.files import output_files
+from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_model
+from hf_reprlearn.tasks.registry import TASKS, task_named
+from hf_reprlearn.tasks.scoring import ERROR_COLUMNS, judge_of_model
+from hf_reprlearn.tasks.word_vectors.sources import is_vector_file, load_vectors
+
+_SPLITS = ("train", "validation", "test")
+
+
+@dataclass(kw_only=True)
+class EvaluationArguments:
+    """The keys of `evaluate`, beside those of the model's task."""
+
+    split: str | None = option(
+        "train, validation or test. By default the one whose file is given, or else test, or GLUE's dev."
+    )
+    task: str | None = option("By default the model's. sentence-similarity scores any encoder's cosines.")
+    head_name: str | None = option("Score only this head of a multi-task model, with the flags of its task.")
+    errors_file: str | None = output_option("Write the wrong answers there, the surest first: .csv, or JSON lines.")
+    overwrite: bool = option("Replace the files to write, if they exist.", False)
+    device: str | None = option("Where the model runs, such as cpu or cuda:1. By default the best there is.")
+    model_revision: str | None = option("The branch, tag or commit of a model on the Hub.")
+    trust_remote_code: bool = option("Run code that comes with a model from the Hub.", False)
+
+
+def evaluate(
+    model: ModelSource, dataset: Dataset | None = None, *, tokenizer: TokenizerSource | None = None, **options: Any
+) -> dict[str, Any]:
+    """Score a model, ours or stock, and return its metrics. The task comes from the model.
+
+    Args:
+        model: A folder, a Hub id, a loaded model, or a file of word vectors.
+        dataset: Data in memory. Otherwise `options` name it: `test_file`, or `dataset_name`, `data_dir` and `split`.
+        tokenizer: By default the one saved with the model.
+        options: The flags of `reprlearn evaluate`.
+    """
+    check_keys(options, evaluation_keys())
+    known = field_types(EvaluationArguments)
+    own: EvaluationArguments = fill(EvaluationArguments, convert_all(_only(options, known), known))
+    outputs = output_paths(options, EvaluationArguments, *(task.arguments_class for task in TASKS.values()))
+    with output_files(outputs, own.overwrite, [model, tokenizer, *(options.get(f"{name}_file") for name in _SPLITS)]):
+        return _evaluate(model, dataset, tokenizer, own, options)
+
+
+def _evaluate(
+    model: ModelSource,
+    dataset: Dataset | None,
+    tokenizer: TokenizerSource | None,
+    own: EvaluationArguments,
+    options: dict[str, Any],
+) -> dict[str, Any]:
+    split = own.split or _split_of_file(options)
+    split = split and (split if split.endswith("_mismatched") else canonical_split(split))
+    if is_vector_file(model):
+        vectors = load_vectors(model)
+        model, tokenizer = vectors.model, vectors.tokenizer
+    task_class, loaded, its_tokenizer = load_model(
+        model,
+        tokenizer,
+        own.device,
+        task_named(own.task) if own.task else None,
+        head_name=own.head_name,
+        revision=own.model_revision,
+        trust_remote_code=own.trust_remote_code,
+    )
+    known = field_types(EvaluationArguments, task_class.arguments_class)
+    options = under_known_names(options, known)
+    if unknown := options.keys() - known:
+        key = min(unknown)
+        raise UserError(f"--{key} is not a known key of {task_class.name}, this model's task.{suggestion(key, known)}")
+    values = convert_all(options, known)
+    if (limit := values.get("max_eval_samples")) is not None:  # whichever split is scored
+        values = {"max_train_samples": limit, "max_predict_samples": limit} | values
+    task = task_class(arguments=fill(task_class.arguments_class, values))
+    data = task.load_split(split or task.default_split, loaded, dataset)
+    if own.errors_file is not None:
+        if (judge := judge_of_model(task, loaded, data)) is None:
+            raise UserError(f"--errors_file is for taggers and text classifiers, and this model's task is {task.name}.")
+        write_records(own.errors_file, ERROR_COLUMNS, judge.errors(judge.ask(loaded, its_tokenizer)))
+    return task.score(loaded, its_tokenizer, data)
+
+
+def evaluation_keys() -> dict[str, Any]:
+    """The options of any task. Which of them apply is known only once the model is loaded."""
+    return field_types(EvaluationArguments, *(task.arguments_class for task in TASKS.values()))
+
+
+def _only(options: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if key in keys}
+
+
+def _split_of_file(options: dict[str, Any]) -> str | None:
+    given = [split for split in _SPLITS if options.get(f"{split}_file")]
+    if len(given) > 1:
+        raise UserError(f"--{given[0]}_file and --{given[1]}_file are both given. Give one, or choose with --split.")
+    return given[0] if given else None
