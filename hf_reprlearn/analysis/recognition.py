@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from hf_reprlearn.data.benchmark import BENCHMARKS
 from hf_reprlearn.data.locations import find_file
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.label_studio import is_task, read_export
 from hf_reprlearn.formats.annotations.repairs import Repairs
@@ -24,7 +25,6 @@ from hf_reprlearn.tasks.classification.benchmarks import OTHERS
 from hf_reprlearn.tasks.classification.task import TextClassification
 from hf_reprlearn.tasks.registry import task_named
 from hf_reprlearn.tasks.tagging.corpus import format_of, open_rows
-from hf_reprlearn.tasks.tagging.data import Splits
 from hf_reprlearn.tasks.tagging.task import TokenClassification
 from hf_reprlearn.text.schemes import OUTSIDE, split_tag
 

@@ -11,11 +11,10 @@ from transformers import PreTrainedModel
 from hf_reprlearn.commands.inputs import Inputs
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.files import STDIN
-from hf_reprlearn.tasks.numeric.inputs import ITEMS_AT_ONCE
+from hf_reprlearn.tasks.numeric.inputs import ITEMS_AT_ONCE, known_of
 from hf_reprlearn.tasks.numeric.pictures import MOST_PICTURES, save_pictures
 from hf_reprlearn.tasks.numeric.reading import read_numeric
 from hf_reprlearn.tasks.numeric.rows import Wanted
-from hf_reprlearn.tasks.numeric.task import known_of
 from hf_reprlearn.workflows.embedding import save_blocks
 
 

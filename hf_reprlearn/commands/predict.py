@@ -22,8 +22,8 @@ from hf_reprlearn.formats.json import read_jsonl
 from hf_reprlearn.storage.files import output_files, write_text_atomically
 from hf_reprlearn.tasks.autoencoding.pipeline import AutoencodingPipeline
 from hf_reprlearn.tasks.classification.pipeline import ClassificationPipeline
+from hf_reprlearn.tasks.classification.predictor import columns_of
 from hf_reprlearn.tasks.classification.submission import write_glue_submission
-from hf_reprlearn.tasks.classification.task import columns_of
 from hf_reprlearn.tasks.language_modeling.pipeline import GenerationPipeline
 from hf_reprlearn.tasks.multi_task.pipeline import TextsPipeline
 from hf_reprlearn.tasks.question_answering.pipeline import QuestionAnsweringPipeline

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
+from hf_reprlearn.data.record_file import RecordFile
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.formats.files import display_name, read_blocks
-from hf_reprlearn.tasks.word_vectors.token_rows import RecordFile
 from hf_reprlearn.text.words import split_words
 
 TOKEN = np.dtype([("input_ids", np.int32)])

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.modeling.base import DECODER_KEYS, TEXT_HEAD_KEYS
-from hf_reprlearn.tasks.tagging.data import Splits
 from hf_reprlearn.text.words import WORD_PATTERN
 from hf_reprlearn.tokenization import WordTokenizer
 

@@ -17,7 +17,8 @@ from hf_reprlearn.metrics.significance import Counts, Score, macro_f1, pearson, 
 from hf_reprlearn.metrics.tagging import paired_spans
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.tasks.base import Task
-from hf_reprlearn.tasks.classification.task import TextClassification, run_on
+from hf_reprlearn.tasks.classification.predictor import run_on
+from hf_reprlearn.tasks.classification.task import TextClassification
 from hf_reprlearn.tasks.tagging.predictor import Tagger
 from hf_reprlearn.tasks.tagging.task import TokenClassification
 from hf_reprlearn.tasks.text_runner import TextRunner

@@ -11,8 +11,8 @@ from typing import Any
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from hf_reprlearn.data.audit import Audit
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.tasks.tagging.data import Splits
 from hf_reprlearn.text.schemes import scheme_of
 from hf_reprlearn.training.loop.progress import Progress
 from hf_reprlearn.training.loop.trainer import RecipeTrainer

@@ -19,11 +19,11 @@ from transformers import (
 )
 
 from hf_reprlearn.data.seen import SeenExamples
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.loading import load_config, load_model
 from hf_reprlearn.tasks.multi_task.task import MultiTask
-from hf_reprlearn.tasks.tagging.data import Splits
 from hf_reprlearn.training.dry_run import dry_run
 from hf_reprlearn.training.loop.batches import task_steps, token_steps
 from hf_reprlearn.training.loop.generating import GeneratingTrainer

@@ -26,7 +26,7 @@ from hf_reprlearn.formats.spreadsheet import CSV_ENCODING
 from hf_reprlearn.formats.texts import TextRow, read_text_rows
 from hf_reprlearn.storage.files import output_files, write_text_atomically
 from hf_reprlearn.tasks.classification.pipeline import ClassificationPipeline
-from hf_reprlearn.tasks.classification.task import columns_of
+from hf_reprlearn.tasks.classification.predictor import columns_of
 from hf_reprlearn.tasks.loading import ModelSource
 from hf_reprlearn.tasks.tagging.pipeline import TaggingPipeline
 from hf_reprlearn.text.heads import MULTI_LABEL, REGRESSION

@@ -22,17 +22,17 @@ from hf_reprlearn.tasks.classification.pipeline import (
     MultipleChoicePipeline,
     SimilarityPipeline,
 )
-from hf_reprlearn.tasks.classification.task import columns_of
+from hf_reprlearn.tasks.classification.predictor import columns_of
 from hf_reprlearn.tasks.coreference.task import Coreference
 from hf_reprlearn.tasks.language_modeling.pipeline import GenerationPipeline, MaskPipeline
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_config, load_model
 from hf_reprlearn.tasks.multi_task.pipeline import CoreferencePipeline, MultiTaskPipeline, SemanticRolesPipeline
 from hf_reprlearn.tasks.multi_task.task import MultiTask
-from hf_reprlearn.tasks.numeric.inputs import in_groups, is_one
+from hf_reprlearn.tasks.numeric.inputs import in_groups, is_one, known_of
 from hf_reprlearn.tasks.numeric.pipeline import NumericClassificationPipeline
 from hf_reprlearn.tasks.numeric.reading import read_numeric
 from hf_reprlearn.tasks.numeric.rows import Wanted
-from hf_reprlearn.tasks.numeric.task import NumericClassification, known_of
+from hf_reprlearn.tasks.numeric.task import NumericClassification
 from hf_reprlearn.tasks.question_answering.pipeline import QuestionAnsweringPipeline
 from hf_reprlearn.tasks.question_answering.records import read_questions
 from hf_reprlearn.tasks.question_answering.task import QuestionAnswering

@@ -7,9 +7,10 @@ import pytest
 
 from hf_reprlearn import UserError
 from hf_reprlearn.data import running_text
+from hf_reprlearn.data.record_file import RecordFile
 from hf_reprlearn.data.running_text import TOKEN, RunningText, files_in, text_of_files, text_of_rows
 from hf_reprlearn.tasks.word_vectors.cooccurrences import RandomPairs, count_cooccurrences
-from hf_reprlearn.tasks.word_vectors.token_rows import RecordFile, TokenRows, VectorsCollator
+from hf_reprlearn.tasks.word_vectors.token_rows import TokenRows, VectorsCollator
 from hf_reprlearn.text.words import LOCAL_WORD_PATTERN, SPACE_PATTERN, split_words
 
 

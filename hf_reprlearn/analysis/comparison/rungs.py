@@ -15,12 +15,12 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 from hf_reprlearn.analysis.comparison.arguments import ComparisonArguments
 from hf_reprlearn.analysis.recognition import TEXTS, WORDS, Labelled
 from hf_reprlearn.data.arrow import iter_rows
+from hf_reprlearn.data.splits import digest_of
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.storage.contents import own_files
 from hf_reprlearn.storage.files import write_atomically
 from hf_reprlearn.storage.folders import remove_own_files
 from hf_reprlearn.tasks.scoring import Answers, Judge
-from hf_reprlearn.tasks.tagging.data import digest_of
 from hf_reprlearn.training.output.checkpoints import remove_checkpoints
 from hf_reprlearn.training.output.folder import has_begun
 from hf_reprlearn.training.output.results import portable

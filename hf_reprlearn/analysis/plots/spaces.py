@@ -22,9 +22,9 @@ from hf_reprlearn.formats.files import is_table_name
 from hf_reprlearn.tasks.classification.examples import load_labelled_file
 from hf_reprlearn.tasks.loading import ModelSource
 from hf_reprlearn.tasks.numeric.encoder import NumericEncoder
+from hf_reprlearn.tasks.numeric.inputs import known_of
 from hf_reprlearn.tasks.numeric.reading import read_numeric
 from hf_reprlearn.tasks.numeric.rows import Wanted
-from hf_reprlearn.tasks.numeric.task import known_of
 from hf_reprlearn.tasks.word_vectors.space import WordVectors
 from hf_reprlearn.workflows.embedding import Vectors, embed, open_vectors
 

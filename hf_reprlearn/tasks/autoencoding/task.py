@@ -9,6 +9,7 @@ from datasets import Dataset, Features, Value
 from transformers import AutoModelForPreTraining, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.data.arrow import iter_blocks, iter_column, write_dataset
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.metrics.translation import bleu_of
 from hf_reprlearn.modeling.autoencoding import TEXT_AUTOENCODING
 from hf_reprlearn.modeling.base import AUTOENCODER_KEYS
@@ -25,7 +26,6 @@ from hf_reprlearn.tasks.autoencoding.scores import (
 )
 from hf_reprlearn.tasks.language_modeling.objectives import CausalArguments
 from hf_reprlearn.tasks.language_modeling.task import Pretraining
-from hf_reprlearn.tasks.tagging.data import Splits
 from hf_reprlearn.text.windows import batches_by_length
 
 SCORING_NOISE = WordNoise(

@@ -17,6 +17,7 @@ from hf_reprlearn.data.labels.problems import SINGLE_LABEL, Problem, long_name
 from hf_reprlearn.data.labels.renaming import Renaming
 from hf_reprlearn.data.locations import canonical_split, find_file, load_hub_splits, require_dataset, short_name
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import Splits, digest_of
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.columns import NO_PREFERENCE, NoLabels, Preferred
@@ -33,7 +34,6 @@ from hf_reprlearn.tasks.classification.benchmarks import (
 )
 from hf_reprlearn.tasks.classification.examples import Examples, Reading, read_examples
 from hf_reprlearn.tasks.classification.sampling import cut, hold_out
-from hf_reprlearn.tasks.tagging.data import Splits, digest_of
 
 logger = logging.getLogger(__name__)
 

@@ -25,7 +25,8 @@ from hf_reprlearn.runtime.classes import example_of
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.data import LabelledSplits
 from hf_reprlearn.tasks.classification.examples import example_features
-from hf_reprlearn.tasks.classification.task import TextClassification, columns_of
+from hf_reprlearn.tasks.classification.predictor import columns_of
+from hf_reprlearn.tasks.classification.task import TextClassification
 from hf_reprlearn.tasks.distillation.base import DistillationArguments, Distilled, Row
 from hf_reprlearn.tasks.distillation.teacher import Rows
 from hf_reprlearn.tasks.tagging.collator import ClassificationCollator

@@ -17,7 +17,8 @@ from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.benchmarks import glue_task
 from hf_reprlearn.tasks.classification.data import load_labelled_split
 from hf_reprlearn.tasks.classification.glue_files import submission_path, write_submission
-from hf_reprlearn.tasks.classification.task import TextClassification, run_on
+from hf_reprlearn.tasks.classification.predictor import run_on
+from hf_reprlearn.tasks.classification.task import TextClassification
 from hf_reprlearn.tasks.loading import Loaded, ModelSource, load_model
 from hf_reprlearn.tasks.text_runner import TextRunner
 

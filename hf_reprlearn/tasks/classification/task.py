@@ -7,11 +7,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 from datasets import Dataset, Features, Value
 from numpy.typing import NDArray
 from torch import Tensor
-from tqdm.auto import tqdm
 from transformers import (
     AutoModelForMultipleChoice,
     AutoModelForSequenceClassification,
@@ -21,14 +19,13 @@ from transformers import (
     PreTrainedTokenizerBase,
 )
 
-from hf_reprlearn.data.arrow import count_blocks, iter_column, iter_rows, read_block, write_dataset
+from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
 from hf_reprlearn.data.labels.matching import match_labels, renamed
 from hf_reprlearn.data.labels.problems import MULTIPLE_CHOICE as _CHOICES
 from hf_reprlearn.data.labels.renaming import Renaming
 from hf_reprlearn.data.labels.weights import class_weights
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.columns import Preferred
 from hf_reprlearn.metrics.classification import GLUE_SCORES, score_classes, score_label_sets, score_numbers
 from hf_reprlearn.modeling.base import DECODER_KEYS, IN_BATCH_KEYS, ReprlearnConfig, label_names, weights_of_classes
 from hf_reprlearn.modeling.sequence_classification import MULTIPLE_CHOICE, TASK, problem_type_of
@@ -39,6 +36,7 @@ from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.benchmarks import find_benchmark, glue_task
 from hf_reprlearn.tasks.classification.data import LabelledSplits, load_labelled_examples, load_labelled_splits
+from hf_reprlearn.tasks.classification.predictor import COLUMN_KEYS, columns_of, row_blocks, run_on
 from hf_reprlearn.tasks.tagging.collator import ClassificationCollator
 from hf_reprlearn.tasks.text_runner import TextRunner
 from hf_reprlearn.text.words import count_words
@@ -46,7 +44,6 @@ from hf_reprlearn.tokenization.texts import count_tokens, encode_texts
 
 logger = logging.getLogger(__name__)
 
-_COLUMN_KEYS = ("text_column_names", "label_column_name")
 _SCORES = {
     SINGLE_LABEL: ["accuracy", "macro_f1", "matthews_correlation"],
     MULTI_LABEL: ["f1", "macro_f1", "accuracy"],
@@ -96,7 +93,7 @@ class TextClassification(Task[LabelledSplits]):
         collator = ClassificationCollator(tokenizer, label_names(model.config), self.problem_type(model.config))
         return model.with_features(
             encode_texts(tokenizer, rows) | {"labels": collator.targets([row["label"] for row in rows])}
-            for rows in _blocks(splits.train)
+            for rows in row_blocks(splits.train)
         )
 
     def load_splits(
@@ -144,7 +141,7 @@ class TextClassification(Task[LabelledSplits]):
         return {"problem_type": splits.problem.type, "is_pair": splits.problem.is_pair} | self._of_data(splits)
 
     def _of_data(self, splits: LabelledSplits) -> dict[str, Any]:
-        return {key: getattr(self.arguments, key) for key in _COLUMN_KEYS} | {"class_weights": self._weights(splits)}
+        return {key: getattr(self.arguments, key) for key in COLUMN_KEYS} | {"class_weights": self._weights(splits)}
 
     def examples(
         self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
@@ -153,7 +150,7 @@ class TextClassification(Task[LabelledSplits]):
 
         def rows() -> Iterator[dict[str, Any]]:
             nonlocal cut
-            for block in _blocks(dataset):
+            for block in row_blocks(dataset):
                 for row, length in zip(block, count_tokens(tokenizer, block), strict=True):
                     cut += length > window
                     yield row | {"length": min(length, window)}
@@ -235,23 +232,6 @@ class MultipleChoice(TextClassification):
 
     def config_settings(self, splits: LabelledSplits) -> dict[str, Any]:
         return {"is_pair": True} | self._of_data(splits)
-
-
-def columns_of(config: PreTrainedConfig) -> Preferred:
-    """The columns that were named when a model was trained."""
-    return Preferred(*(getattr(config, key, None) for key in _COLUMN_KEYS))
-
-
-def run_on(runner: TextRunner, dataset: Dataset) -> Tensor:
-    """Return a runner's row for each example of a data set."""
-    blocks = tqdm(_blocks(dataset), "Scoring", count_blocks(dataset), leave=False, disable=None)
-    rows = torch.cat([runner(block) for block in blocks])
-    runner.warn()
-    return rows
-
-
-def _blocks(dataset: Dataset) -> Iterator[list[dict[str, Any]]]:
-    return (read_block(dataset, number).to_pylist() for number in range(count_blocks(dataset)))
 
 
 def _stock_loss(

@@ -4,57 +4,32 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import chain
 from typing import Any
 
-import torch
 from datasets import Dataset, Features, Value
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.coreference import score_clusters
 from hf_reprlearn.modeling.auto import AutoModelForCoreference
 from hf_reprlearn.modeling.coreference import TASK, CoreferenceSettings
 from hf_reprlearn.options import option, require_at_least
 from hf_reprlearn.tasks.coreference.clusters import FEATURES
-from hf_reprlearn.tasks.semantic_roles.collator import CoreferenceCollator, document_parts, segments_of
+from hf_reprlearn.tasks.coreference.predictor import Clusters, find_clusters
+from hf_reprlearn.tasks.semantic_roles.collator import CoreferenceCollator, document_parts
 from hf_reprlearn.tasks.semantic_roles.data import CLUSTERS
 from hf_reprlearn.tasks.semantic_roles.structured import StructuredTask
-from hf_reprlearn.tasks.tagging.data import Splits
-from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
 from hf_reprlearn.text.words import count_words
 from hf_reprlearn.tokenization import WordTokenizer
 
 logger = logging.getLogger(__name__)
 
-Clusters = list[list[tuple[int, int]]]
 
-_TOKENS_AT_ONCE = 512
 _MOST = {"max_span_width": 100, "mentions_per_word": 2, "max_antecedents": 2000}
-
-
-def find_clusters(model: PreTrainedModel, tokenizer: WordTokenizer, sentences: Sequence[Sequence[str]]) -> Clusters:
-    """Return a document's clusters of (first word, last word), in order. It is read a few segments at a time."""
-    segments, cache = segments_of(tokenizer, sentences), None
-    collator = CoreferenceCollator(tokenizer, model.settings.max_span_width)
-    firsts = [0, *accumulate(sum(map(len, segment)) for segment in segments)]
-    step, singletons = max(_TOKENS_AT_ONCE // tokenizer.model_max_length, 1), model.settings.singletons
-    clusters, own, likely = defaultdict[int, list[tuple[int, int]]](list), list[int](), set[int]()
-    with evaluating(model):
-        for start in range(0, len(segments), step):
-            batch = collator.encode(segments[start : start + step])
-            batch["continues"] = torch.ones(len(batch["input_ids"]), dtype=torch.bool)
-            output = model(**{key: each.to(model.device) for key, each in batch.items()}, cache=cache, use_cache=True)
-            refuse_nan(output.mention_scores)
-            cache, found = output.cache, (output.mentions, output.mention_scores, output.antecedent_scores.argmax(1))
-            for (row, first, last), score, distance in zip(*(each.tolist() for each in found), strict=True):
-                own.append(own[-distance] if distance else len(own))
-                clusters[own[-1]].append((firsts[start + row] + first, firsts[start + row] + last))
-                if singletons and score > 0:
-                    likely.add(own[-1])
-    return [cluster for number, cluster in clusters.items() if len(cluster) > 1 or number in likely]
 
 
 def same_string_clusters(words: Sequence[str], mentions: Sequence[tuple[int, int]]) -> Clusters:

@@ -23,6 +23,7 @@ from hf_reprlearn.data.arrow import count_blocks, iter_rows, read_block, write_d
 from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.running_text import files_in
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import digest_of, first_rows
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.files import display_name
 from hf_reprlearn.modeling.feature_cache import FeatureCache
@@ -33,7 +34,6 @@ from hf_reprlearn.tasks.distillation.teacher import Rows, Teacher
 from hf_reprlearn.tasks.loading import load_config, load_model
 from hf_reprlearn.tasks.multi_task.task import MultiTask
 from hf_reprlearn.tasks.registry import task_name
-from hf_reprlearn.tasks.tagging.data import digest_of, first_rows
 
 logger = logging.getLogger(__name__)
 

@@ -22,9 +22,9 @@ from hf_reprlearn.data.locations import (
 )
 from hf_reprlearn.data.running_text import text_of_rows
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import Splits, build_splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
-from hf_reprlearn.tasks.tagging.data import Splits, build_splits
 
 _ORIGINAL_NAMES = {"train": "train", "validation": "valid", "test": "test"}
 _HUB_CONFIGS = {"wikitext-2": "wikitext-2-v1", "wikitext-103": "wikitext-103-v1"}

@@ -15,6 +15,7 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 
 from hf_reprlearn.data.arrow import iter_column, iter_rows, sorted_by
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig
 from hf_reprlearn.modeling.contextual import CONTEXTUAL_KEYS
@@ -26,7 +27,6 @@ from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.language_modeling.carried_state import CarriedState
 from hf_reprlearn.tasks.language_modeling.data import DocumentData, load_document_split, load_document_splits
 from hf_reprlearn.tasks.numeric.inputs import in_groups
-from hf_reprlearn.tasks.tagging.data import Splits
 from hf_reprlearn.tasks.text_runner import evaluating
 from hf_reprlearn.text.words import LOCAL_WORD_PATTERN, SPACE_PATTERN, count_words
 

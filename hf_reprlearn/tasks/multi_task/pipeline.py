@@ -10,9 +10,9 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.runtime.texts import check_names, check_text, in_buffers, is_words, join_words
 from hf_reprlearn.sharing.private_repos import PrivateByDefault
 from hf_reprlearn.tasks.classification.pipeline import ClassificationPipeline
-from hf_reprlearn.tasks.coreference.task import Clusters, find_clusters
+from hf_reprlearn.tasks.coreference.predictor import Clusters, find_clusters
 from hf_reprlearn.tasks.pipeline import is_many
-from hf_reprlearn.tasks.semantic_roles.task import Frame, find_frames
+from hf_reprlearn.tasks.semantic_roles.predictor import Frame, find_frames
 from hf_reprlearn.tasks.tagging.pipeline import TaggingPipeline
 from hf_reprlearn.text.heads import TAGGING
 from hf_reprlearn.text.sentences import sentence_starts

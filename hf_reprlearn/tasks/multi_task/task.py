@@ -12,6 +12,7 @@ from huggingface_hub.errors import StrictDataclassError
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.auto import AutoModelForMultiTask
 from hf_reprlearn.modeling.base import DECODER_KEYS, IN_BATCH_KEYS, ReprlearnConfig
@@ -20,7 +21,6 @@ from hf_reprlearn.modeling.multi_task import TASK
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.multi_task.collator import MultiTaskCollator, TaskRows
 from hf_reprlearn.tasks.multi_task.task_list import SAMPLINGS, Member, MultiTaskArguments, members_of
-from hf_reprlearn.tasks.tagging.data import Splits
 from hf_reprlearn.text.heads import TAGGING
 from hf_reprlearn.tokenization import WordTokenizer
 

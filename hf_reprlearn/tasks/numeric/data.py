@@ -16,11 +16,11 @@ from hf_reprlearn.data.holdout import Choice, choose_unseen, held_out_size
 from hf_reprlearn.data.labels.renaming import Renaming
 from hf_reprlearn.data.locations import canonical_split, find_file, given_splits, load_hub_splits
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
 from hf_reprlearn.tasks.numeric.reading import read_numeric
 from hf_reprlearn.tasks.numeric.rows import Known, NumericRows, Wanted
-from hf_reprlearn.tasks.tagging.data import Splits
 
 logger = logging.getLogger(__name__)
 

@@ -10,10 +10,15 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
-from transformers import PreTrainedConfig, PreTrainedModel
+from transformers import (
+    PreTrainedConfig,
+    PreTrainedModel,
+)
 
 from hf_reprlearn.data.labels.column import listed
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.models.mlp.configuration_mlp import NUMERIC_CLASSIFICATION
+from hf_reprlearn.tasks.numeric.rows import Known
 from hf_reprlearn.tasks.numeric.tables import as_numbers
 
 logger = logging.getLogger(__name__)
@@ -74,3 +79,8 @@ def _vector(item: Any, config: PreTrainedConfig) -> NDArray[np.float32]:
             "--input_file."
         )
     return vector
+
+
+def known_of(config: PreTrainedConfig) -> Known:
+    classes = config.labels if config.task == NUMERIC_CLASSIFICATION else ()
+    return Known(config.num_features, config.feature_names, config.label_column_name, classes)

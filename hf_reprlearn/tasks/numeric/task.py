@@ -20,6 +20,7 @@ from transformers import (
 from hf_reprlearn.data.labels.renaming import RENAME_HELP
 from hf_reprlearn.data.labels.weights import WEIGHTS_HELP, class_weights
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.classification import score_classes
 from hf_reprlearn.metrics.pca import PcaBaseline
@@ -37,9 +38,8 @@ from hf_reprlearn.tasks.autoencoding.scores import (
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.numeric.collator import FeatureNoise, NumericCollator
 from hf_reprlearn.tasks.numeric.data import NumericData, load_numeric_split, load_numeric_splits
-from hf_reprlearn.tasks.numeric.inputs import warn_of_range
-from hf_reprlearn.tasks.numeric.rows import Known, NumericRows
-from hf_reprlearn.tasks.tagging.data import Splits
+from hf_reprlearn.tasks.numeric.inputs import known_of, warn_of_range
+from hf_reprlearn.tasks.numeric.rows import NumericRows
 from hf_reprlearn.tasks.text_runner import evaluating
 
 logger = logging.getLogger(__name__)
@@ -57,11 +57,6 @@ class NumericArguments(FeatureNoise, NumericData):
     def __post_init__(self) -> None:
         NumericData.__post_init__(self)
         FeatureNoise.__post_init__(self)
-
-
-def known_of(config: PreTrainedConfig) -> Known:
-    classes = config.labels if config.task == NUMERIC_CLASSIFICATION else ()
-    return Known(config.num_features, config.feature_names, config.label_column_name, classes)
 
 
 class NumericTask(Task[Splits]):

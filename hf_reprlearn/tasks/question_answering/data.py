@@ -15,13 +15,13 @@ from hf_reprlearn.data.finder import Found, SplitFinder
 from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.locations import canonical_split, find_file
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import Splits, digest_of, first_rows
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.files import display_name
 from hf_reprlearn.formats.table import dataset_table
 from hf_reprlearn.options import option
 from hf_reprlearn.tasks.question_answering.answers import NOT_FOUND
 from hf_reprlearn.tasks.question_answering.records import load_question_file, read_answered
-from hf_reprlearn.tasks.tagging.data import Splits, digest_of, first_rows
 
 logger = logging.getLogger(__name__)
 

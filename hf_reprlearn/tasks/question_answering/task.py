@@ -24,6 +24,7 @@ from transformers import (
 
 from hf_reprlearn.data.arrow import iter_column, iter_rows
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.answers import best_threshold, groups_of, score_answers
 from hf_reprlearn.modeling.question_answering import TASK
@@ -34,7 +35,6 @@ from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.question_answering.data import QuestionData, load_question_split, load_question_splits
 from hf_reprlearn.tasks.question_answering.predictor import SAVED_AS, Findings, Settings, read, saved_settings, take_in
 from hf_reprlearn.tasks.question_answering.windows import WindowCollator, labelled_windows
-from hf_reprlearn.tasks.tagging.data import Splits
 from hf_reprlearn.text.words import count_words
 from hf_reprlearn.tokenization.passages import Tokens, Window, with_tokens
 

@@ -20,11 +20,12 @@ from hf_reprlearn.data.locations import (
     require_dataset,
 )
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import Splits, build_splits, first_rows
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.blocks import Records, files_in
 from hf_reprlearn.tasks.coreference.clusters import load_cluster_file, load_cluster_files, load_cluster_records
 from hf_reprlearn.tasks.semantic_roles.propositions import load_proposition_file, load_proposition_records
-from hf_reprlearn.tasks.tagging.data import Splits, build_splits, count_tokens, first_rows
+from hf_reprlearn.tasks.tagging.data import count_tokens
 
 LITBANK = "litbank"
 _UP: dict[str, Any] = {"credit": "Universal Propositions, Akbik et al. 2015", "licence": "CDLA-Sharing 1.0"}

@@ -7,11 +7,11 @@ from datasets import Dataset
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import given_values
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.semantic_roles.data import Kind, load_split, load_splits
-from hf_reprlearn.tasks.tagging.data import Splits
 
 
 class StructuredTask(Task[Splits]):

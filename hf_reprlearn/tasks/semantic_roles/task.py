@@ -1,68 +1,30 @@
 """Semantic role labelling: who did what to whom, for each predicate of a sentence."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-import torch
 from datasets import Dataset, Features, Value
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.data.arrow import count_blocks, iter_column, read_block, write_dataset
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.metrics.tagging import precision_recall_f1, scores_by_type
 from hf_reprlearn.modeling.auto import AutoModelForSemanticRoles
 from hf_reprlearn.modeling.semantic_roles import TASK, RoleSettings
 from hf_reprlearn.options import option, require_at_least, require_probabilities
-from hf_reprlearn.tasks.semantic_roles.collator import RolesCollator, encode_words, sentence_pieces
+from hf_reprlearn.tasks.semantic_roles.collator import RolesCollator
 from hf_reprlearn.tasks.semantic_roles.data import PROPOSITIONS
+from hf_reprlearn.tasks.semantic_roles.predictor import Frame, find_frames, pieces_of
 from hf_reprlearn.tasks.semantic_roles.propositions import FEATURES
 from hf_reprlearn.tasks.semantic_roles.structured import StructuredTask
-from hf_reprlearn.tasks.tagging.data import Splits
-from hf_reprlearn.tasks.text_runner import evaluating
-from hf_reprlearn.text.schemes import OUTSIDE, Span, spans_from_tags
-from hf_reprlearn.text.windows import batches_by_length
+from hf_reprlearn.text.schemes import OUTSIDE, spans_from_tags
 from hf_reprlearn.text.words import count_words
 from hf_reprlearn.tokenization import WordTokenizer
 
-_TOKENS_AT_ONCE = 512  # each predicate then has a copy of its sentence
 _EXAMPLE = Features({name: FEATURES[name] for name in ("tokens", "predicates", "roles")} | {"length": Value("int64")})
-
-
-class Frame(NamedTuple):
-    """A predicate's word, the probability that it is one, and its arguments."""
-
-    predicate: int
-    score: float
-    arguments: list[Span]
-
-
-def find_frames(
-    model: PreTrainedModel, tokenizer: WordTokenizer, rows: Sequence[Mapping[str, Any]]
-) -> list[list[Frame]]:
-    """Label rows of `tokens`: at their `predicates` if they have those, and else at the model's own."""
-    pieces, labels = list(_pieces(rows, tokenizer)), model.config.labels
-    frames: list[list[Frame]] = [[] for _ in rows]
-    with evaluating(model):
-        for places in batches_by_length([piece["length"] for piece in pieces], _TOKENS_AT_ONCE):
-            some = [pieces[at] for at in places]
-            batch, starts = encode_words(tokenizer, [piece["tokens"] for piece in some])
-            if "predicates" in rows[0]:
-                flags = [at in piece["predicates"] for piece in some for at in range(len(piece["tokens"]))]
-                batch["is_predicate"] = starts.masked_scatter(starts, torch.tensor(flags))
-            output = model(**{name: values.to(model.device) for name, values in batch.items()})
-            chances = output.logits.float().softmax(2)[..., 1].cpu()
-            for (row, word), tags in zip(output.predicates.tolist(), output.tags.cpu(), strict=True):
-                first, spans = some[row]["start"], spans_from_tags([labels[tag] for tag in tags[starts[row]].tolist()])
-                arguments = [Span(first + start, first + end, role) for start, end, role in spans]
-                frames[some[row]["row"]].append(Frame(first + word, chances[row, starts[row]][word].item(), arguments))
-    return [sorted(own) for own in frames]
-
-
-def _pieces(rows: Sequence[Mapping[str, Any]], tokenizer: WordTokenizer) -> Iterator[dict[str, Any]]:
-    for number, sizes in enumerate(tokenizer.count_tokens([row["tokens"] for row in rows])):
-        yield from (each | {"row": number} for each in sentence_pieces(rows[number], sizes, tokenizer.word_capacity))
 
 
 @dataclass(kw_only=True)
@@ -102,7 +64,7 @@ class SemanticRoles(StructuredTask):
         return [OUTSIDE, *sorted(seen, key=lambda tag: (tag[2:], tag))]
 
     def examples(self, dataset: Dataset, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int) -> Dataset:
-        return write_dataset((piece for rows in _blocks(dataset) for piece in _pieces(rows, tokenizer)), _EXAMPLE)
+        return write_dataset((piece for rows in _blocks(dataset) for piece in pieces_of(rows, tokenizer)), _EXAMPLE)
 
     def trainer_parts(self, tokenizer: WordTokenizer, model: PreTrainedModel) -> dict[str, Any]:
         def own_scores(dataset: Dataset) -> dict[str, float]:

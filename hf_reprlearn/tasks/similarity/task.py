@@ -23,7 +23,8 @@ from hf_reprlearn.nn.classification import REGRESSION, SINGLE_LABEL
 from hf_reprlearn.options import field_types, fill, option
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.data import LabelledSplits, load_labelled_split, load_labelled_splits
-from hf_reprlearn.tasks.classification.task import TextClassification, columns_of
+from hf_reprlearn.tasks.classification.predictor import columns_of
+from hf_reprlearn.tasks.classification.task import TextClassification
 from hf_reprlearn.tasks.similarity.predictor import SentenceEncoder
 from hf_reprlearn.tasks.tagging.collator import PairCollator
 

@@ -1,9 +1,7 @@
 """From a recipe's data keys to the train, validation and test splits."""
 
-import hashlib
-import json
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -12,10 +10,9 @@ from typing import Any
 
 from datasets import Dataset
 
-from hf_reprlearn.data.arguments import LIMITS, SourceArguments
-from hf_reprlearn.data.arrow import iter_blocks, iter_column
+from hf_reprlearn.data.arguments import SourceArguments
+from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.data.benchmark import BENCHMARKS
-from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.locations import (
     canonical_split,
     find_file,
@@ -25,6 +22,7 @@ from hf_reprlearn.data.locations import (
     short_name,
 )
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import Splits, build_splits, first_rows
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.annotations.spans import SpanReading
@@ -68,63 +66,6 @@ class DataArguments(SourceArguments):
         if self.split_characters and self.feature_column_names:
             raise UserError("--feature_column_names describe words, and characters are tagged. Leave one out.")
         super().__post_init__()
-
-
-@dataclass(frozen=True, kw_only=True)
-class Splits:
-    """The data of one run.
-
-    `tags` are those of all the training data, before any is held out or cut, without the mark of an unlabelled word.
-    `sources` has a short name for each split, and `description` is the record kept in results.json. `digest`
-    changes whenever the training data does.
-    """
-
-    train: Dataset
-    validation: Dataset | None
-    test: Dataset | None
-    tags: set[str]
-    sources: dict[str, str]
-    description: dict[str, Any]
-    digest: str
-
-
-def build_splits(
-    found: Mapping[str, Dataset],
-    sources: Mapping[str, str],
-    about: Mapping[str, Any],
-    arguments: SourceArguments,
-    seed: int,
-    seen: SeenExamples,
-    count_words: Callable[[Dataset], int],
-    digest_columns: Sequence[str] | None = None,
-    notes: Mapping[str, dict[str, Any]] | None = None,
-) -> Splits:
-    """Hold out validation data if none was found, cut each split to its limit, and describe the result.
-
-    The description begins with what is known `about` the data as a whole. `notes` add to that of a split.
-    """
-    loaded, sources = dict(found), {split: sources[split] for split in found}
-    if held_out := "validation" not in found:
-        source = sources["validation"] = sources["train"]
-        loaded["train"], loaded["validation"] = hold_out(
-            found["train"], arguments.validation_fraction, seed, source, seen
-        )
-    loaded = {split: first_rows(loaded[split], split, arguments) for split in LIMITS if split in loaded}
-
-    description = dict(about)
-    for split, dataset in loaded.items():
-        description[split] = {"source": sources[split], "sentences": len(dataset), "words": count_words(dataset)}
-        description[split] |= (notes or {}).get(split, {})
-    description["validation"]["held_out"] = held_out
-    return Splits(
-        train=loaded["train"],
-        validation=loaded["validation"],
-        test=loaded.get("test"),
-        tags=set(),
-        sources=sources,
-        description=description,
-        digest=digest_of(loaded["train"], digest_columns),
-    )
 
 
 def load_splits(
@@ -279,23 +220,9 @@ def _load_like_training(loader: _Loader, split: str, training_tags: set[str]) ->
     return dataset
 
 
-def digest_of(dataset: Dataset, columns: Sequence[str] | None = None, prefix: str = "") -> str:
-    """A short checksum of the `prefix`, and of these columns or else of all."""
-    digest = hashlib.sha256(prefix.encode())
-    for block in iter_blocks(dataset, columns):
-        digest.update(json.dumps(block).encode())
-    return digest.hexdigest()[:12]
-
-
 def count_tokens(dataset: Dataset) -> int:
     return sum(map(len, iter_column(dataset, "tokens")))
 
 
 def _tags(dataset: Dataset) -> set[str]:
     return set(chain.from_iterable(iter_column(dataset, "tags"))) - {UNKNOWN_TAG}
-
-
-def first_rows(dataset: Dataset, split: str, arguments: object) -> Dataset:
-    """Keep as many rows as the split's key in `LIMITS` allows."""
-    limit = getattr(arguments, LIMITS[split])
-    return dataset if limit is None or limit >= len(dataset) else dataset.select(range(limit))

@@ -15,13 +15,14 @@ from transformers import PreTrainedConfig
 from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
 from hf_reprlearn.data.documents import document_rows, units_of_path
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.files import has_tagged_columns, is_table_name
 from hf_reprlearn.options import option
 from hf_reprlearn.tasks.distillation.base import DistillationArguments, Distilled, Row
 from hf_reprlearn.tasks.distillation.teacher import Rows
 from hf_reprlearn.tasks.tagging.corpus import FEATURES
-from hf_reprlearn.tasks.tagging.data import Splits, load_split
+from hf_reprlearn.tasks.tagging.data import load_split
 from hf_reprlearn.tasks.tagging.predictor import Tagger
 from hf_reprlearn.tasks.tagging.task import TaggingArguments, TokenClassification
 from hf_reprlearn.text.schemes import (

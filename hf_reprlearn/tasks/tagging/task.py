@@ -13,6 +13,7 @@ from transformers import AutoModelForTokenClassification, PreTrainedConfig, PreT
 
 from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.metrics.tagging import score_tags
 from hf_reprlearn.metrics.trainer import TaggingMetrics
@@ -23,7 +24,7 @@ from hf_reprlearn.models.feature_crf import FeatureCrfConfig
 from hf_reprlearn.options import given_values, option
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.tagging.collator import TaggingCollator
-from hf_reprlearn.tasks.tagging.data import DataArguments, Splits, load_split, load_splits
+from hf_reprlearn.tasks.tagging.data import DataArguments, load_split, load_splits
 from hf_reprlearn.tasks.tagging.predictor import Tagger
 from hf_reprlearn.tasks.tagging.windows import has_context, window_corpus, without_context
 from hf_reprlearn.text.schemes import (

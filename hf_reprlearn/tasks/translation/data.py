@@ -15,10 +15,10 @@ from hf_reprlearn.data.finder import Found, SplitFinder
 from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.locations import SPLIT_NAMES, canonical_split, data_folder, find_file
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import Splits, digest_of
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.table import dataset_table
 from hf_reprlearn.options import option
-from hf_reprlearn.tasks.tagging.data import Splits, digest_of
 from hf_reprlearn.tasks.translation.aligned import files_of_prefix, read_two_files
 from hf_reprlearn.tasks.translation.benchmarks import BENCHMARKS, ParallelBenchmark
 from hf_reprlearn.tasks.translation.languages import Languages

@@ -22,6 +22,7 @@ from transformers import (
 
 from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.translation import TranslationMetrics, bleu_of, corpus_scores, decode
 from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig
@@ -31,7 +32,6 @@ from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
 from hf_reprlearn.options import given_values, option, output_option, refuse_keys, require_at_least
 from hf_reprlearn.storage.files import write_atomically
 from hf_reprlearn.tasks.base import Task
-from hf_reprlearn.tasks.tagging.data import Splits
 from hf_reprlearn.tasks.translation.collator import TranslationCollator, encode_pairs
 from hf_reprlearn.tasks.translation.data import ParallelData, load_parallel_split, load_parallel_splits
 from hf_reprlearn.tasks.translation.language_pair import (

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from hf_reprlearn.tasks.word_vectors.token_rows import RecordFile
+from hf_reprlearn.data.record_file import RecordFile
 
 PAIRS_IN_MEMORY = 4_000_000
 PAIR = np.dtype([("input_ids", np.int32), ("context_ids", np.int32), ("labels", np.float32)])

@@ -16,6 +16,7 @@ from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
 from hf_reprlearn.data.locations import load_hub_splits
 from hf_reprlearn.data.running_text import RunningText, files_in, text_of_files, text_of_rows
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.word_vectors import analogy_scores, similarity_scores
 from hf_reprlearn.modeling.word_vectors import TASK
@@ -23,7 +24,6 @@ from hf_reprlearn.models.glove import GloveConfig
 from hf_reprlearn.ops.vectors.subsampling import keep_probabilities
 from hf_reprlearn.options import option, require_at_least
 from hf_reprlearn.tasks.base import Task
-from hf_reprlearn.tasks.tagging.data import Splits
 from hf_reprlearn.tasks.word_vectors.cooccurrences import RandomPairs, count_cooccurrences
 from hf_reprlearn.tasks.word_vectors.space import WordVectors
 from hf_reprlearn.tasks.word_vectors.token_rows import TokenRows, VectorsCollator

@@ -9,13 +9,13 @@ from huggingface_hub import CommitInfo
 from transformers import Trainer, TrainingArguments
 from transformers.modelcard import TrainingSummary
 
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.metadata import as_list, require_language, require_license
 from hf_reprlearn.hub.provenance import Exposure, describe_provenance
 from hf_reprlearn.hub.publish import ModelUpload, push
 from hf_reprlearn.hub.repos import Target, open_repo, visibility
 from hf_reprlearn.storage.contents import CARD
-from hf_reprlearn.tasks.tagging.data import Splits
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.recipe.plan import Recipe
 

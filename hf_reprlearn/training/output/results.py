@@ -12,9 +12,9 @@ from typing import Any
 import torch
 from transformers import Trainer
 
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.hub.model_index import data_settings
 from hf_reprlearn.hub.provenance import describe_provenance
-from hf_reprlearn.tasks.tagging.data import Splits
 from hf_reprlearn.training.recipe.plan import ONE_RUN_ONLY, Recipe
 
 _PACKAGES = ("hf_reprlearn", "torch", "transformers", "tokenizers", "datasets", "accelerate", "numba")

@@ -9,9 +9,9 @@ from typing import Any
 
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase, TrainingArguments
 
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import field_types
-from hf_reprlearn.tasks.tagging.data import Splits
 from hf_reprlearn.training.loop.batches import examples_per_step, tokens_per_step
 from hf_reprlearn.training.output.checkpoints import RUN_RECORD, checkpoints, is_whole, last_whole
 from hf_reprlearn.training.output.results import portable

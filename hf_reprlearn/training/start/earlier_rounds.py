@@ -4,9 +4,9 @@ import logging
 from itertools import product
 
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.tasks.loading import load_config
 from hf_reprlearn.tasks.registry import task_name
-from hf_reprlearn.tasks.tagging.data import Splits
 from hf_reprlearn.training.recipe.plan import Recipe
 
 logger = logging.getLogger(__name__)

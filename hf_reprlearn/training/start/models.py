@@ -12,6 +12,7 @@ from transformers import AutoModel, PreTrainedConfig
 
 from hf_reprlearn.data.labels.column import listed
 from hf_reprlearn.data.labels.renaming import RENAME_ADVICE
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.autoencoding import AUTOENCODING
 from hf_reprlearn.modeling.base import (
@@ -32,7 +33,6 @@ from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.models.composite import CompositeConfig
 from hf_reprlearn.models.feature_crf import FeatureCrfConfig
 from hf_reprlearn.tasks.loading import load_config, load_tokenizer, loading, quiet_loading
-from hf_reprlearn.tasks.tagging.data import Splits
 from hf_reprlearn.text.heads import TAGGING
 from hf_reprlearn.tokenization import WordTokenizer
 from hf_reprlearn.training.output.checkpoints import checkpoints, is_whole

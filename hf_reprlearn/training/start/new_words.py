@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.embedder import WordsConfig
 from hf_reprlearn.modeling.word_vectors import VectorsConfig
 from hf_reprlearn.models.elmo import ElmoConfig
-from hf_reprlearn.tasks.tagging.data import Splits
 from hf_reprlearn.tokenization import WordTokenizer
 from hf_reprlearn.training.recipe.plan import Recipe
 

@@ -3,12 +3,12 @@
 import logging
 from typing import Any
 
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.word_vectors import VectorsConfig
 from hf_reprlearn.models.elmo import ElmoConfig
 from hf_reprlearn.tasks.loading import load_tokenizer
-from hf_reprlearn.tasks.tagging.data import Splits
 from hf_reprlearn.tokenization import WordTokenizer, train_subword_tokenizer
 from hf_reprlearn.tokenization.word_tokenizer import DEFAULT_WINDOW
 from hf_reprlearn.training.recipe.plan import Recipe

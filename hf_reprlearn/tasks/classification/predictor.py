@@ -1,0 +1,35 @@
+"""Running a classifier on the rows of a split."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from datasets import Dataset
+from torch import Tensor
+from tqdm.auto import tqdm
+from transformers import (
+    PreTrainedConfig,
+)
+
+from hf_reprlearn.data.arrow import count_blocks, read_block
+from hf_reprlearn.formats.columns import Preferred
+from hf_reprlearn.tasks.text_runner import TextRunner
+
+COLUMN_KEYS = ("text_column_names", "label_column_name")
+
+
+def columns_of(config: PreTrainedConfig) -> Preferred:
+    """The columns that were named when a model was trained."""
+    return Preferred(*(getattr(config, key, None) for key in COLUMN_KEYS))
+
+
+def run_on(runner: TextRunner, dataset: Dataset) -> Tensor:
+    """Return a runner's row for each example of a data set."""
+    blocks = tqdm(row_blocks(dataset), "Scoring", count_blocks(dataset), leave=False, disable=None)
+    rows = torch.cat([runner(block) for block in blocks])
+    runner.warn()
+    return rows
+
+
+def row_blocks(dataset: Dataset) -> Iterator[list[dict[str, Any]]]:
+    return (read_block(dataset, number).to_pylist() for number in range(count_blocks(dataset)))
