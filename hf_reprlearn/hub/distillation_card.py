@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hf_reprlearn.hub.markdown import code, table
+from hf_reprlearn.text.markdown import code, table
 
 
 def comparison(results: dict[str, Any]) -> tuple[list[str], list[list[str]]]:

@@ -13,15 +13,14 @@ from transformers import PreTrainedConfig
 from hf_reprlearn import errors
 from hf_reprlearn.data.benchmark import BENCHMARKS
 from hf_reprlearn.hub import distillation_card
-from hf_reprlearn.hub.card_parts import PARTS
-from hf_reprlearn.hub.markdown import block, code, table
+from hf_reprlearn.hub.card_parts import CARDS
 from hf_reprlearn.hub.metadata import is_hub_id, languages_among, require_language, require_license
 from hf_reprlearn.hub.model_index import eval_results, hub_dataset, split_notes
 from hf_reprlearn.modeling.base import ReprlearnConfig
-from hf_reprlearn.modeling.multi_task import TASK as MULTI_TASK
 from hf_reprlearn.resources import RECIPES_DIR
+from hf_reprlearn.tasks.card import TaskCard
 from hf_reprlearn.tasks.registry import task_name
-from hf_reprlearn.text.templates import with_columns
+from hf_reprlearn.text.markdown import block, code, table
 
 INSTALL = f"First install `hf_reprlearn`, which is not on PyPI: {errors.INSTALL}."
 NOT_RECORDED = "Its training was not recorded."
@@ -32,9 +31,6 @@ from transformers import AutoModel, AutoTokenizer
 {location}
 model, tokenizer = AutoModel.from_pretrained(MODEL), AutoTokenizer.from_pretrained(MODEL)
 print(model(**tokenizer("Angela Merkel visited Lisbon.", return_tensors="pt")).last_hidden_state.shape)"""
-_FEATURE_USAGE = """model = hf_reprlearn.pipeline("token-classification", model=MODEL)
-print(model("{text}"))  # in place of each ?, write the word's value in one of the data's extra columns
-print(model.model.heaviest_features(5), model.model.heaviest_transitions(5))"""
 _NOT_PART_OF_THE_RUN = ("overwrite", "resume_from_checkpoint", "push_to_hub", "public", "hub_")
 
 
@@ -42,14 +38,13 @@ def build_card(
     config: ReprlearnConfig, results: dict[str, Any], license: str | None = None, language: str | None = None
 ) -> ModelCard:
     """Describe a model: what it is, how to use it, its scores, how it was made, and its limits."""
-    name, task = results["recipe"].removesuffix(".yaml"), results.get("task") or str(config.task)
-    parts, data = PARTS[task], results["data"]
+    name, parts, data = results["recipe"].removesuffix(".yaml"), _task_card(config, results), results["data"]
     sections = [
         f"# {code(name)}",
-        *parts.summary(config, results),
-        *_use(task, config),
+        *parts.summary(),
+        *_use(parts.usage()),
         "## Scores",
-        *parts.scores(results),
+        *parts.scores(),
         *split_notes(results),
         *distillation_card.section(results),
         "## Data",
@@ -57,7 +52,7 @@ def build_card(
         "## Training",
         *_training(results),
         "## Limits",
-        _limits(parts.limits(config, results), results),
+        _limits(parts.limits(), results),
     ]
     return _card(card_metadata(config, results, license, language), "\n" + "\n\n".join(sections) + "\n")
 
@@ -66,8 +61,8 @@ def card_metadata(
     config: ReprlearnConfig, results: dict[str, Any], license: str | None = None, language: str | None = None
 ) -> dict[str, Any]:
     """Return the YAML header of a run's card, in values that the Hub accepts."""
-    data, task = results["data"], results.get("task") or str(config.task)
-    benchmark, tag = BENCHMARKS.get(data["name"]) if "credit" in data else None, PARTS[task].pipeline_tag
+    data, parts = results["data"], _task_card(config, results)
+    benchmark, tag = BENCHMARKS.get(data["name"]) if "credit" in data else None, parts.pipeline_tag
     datasets = map(hub_dataset, data.get("tasks", {"": data}).values())
     of_data = benchmark.language if benchmark else languages_among(data.get("language"))
     scores = eval_results(results, tag)
@@ -79,9 +74,14 @@ def card_metadata(
         datasets=list(dict.fromkeys(filter(None, datasets))) or None,
         language=require_language(language) if language else of_data,
         license=require_license(license) if license else None,
-        tags=["hf_reprlearn", config.model_type, getattr(config, "head", None) or task],
+        tags=["hf_reprlearn", config.model_type, getattr(config, "head", None) or parts.task],
         eval_results=scores or None,
     ).to_dict()
+
+
+def _task_card(config: PreTrainedConfig, results: dict[str, Any]) -> TaskCard:
+    task = results.get("task") or task_name(config)
+    return CARDS[task](task, config, results)
 
 
 def _base_model(config: PreTrainedConfig, results: dict[str, Any]) -> str | None:
@@ -96,9 +96,9 @@ def _base_model(config: PreTrainedConfig, results: dict[str, Any]) -> str | None
 
 def short_card(config: PreTrainedConfig) -> ModelCard:
     """Describe a model that has no record of its training."""
-    parts = PARTS.get(task := task_name(config))
+    parts = _task_card(config, {}) if task_name(config) in CARDS else None
     metadata = {"library_name": "transformers", "pipeline_tag": parts and parts.pipeline_tag, "tags": ["hf_reprlearn"]}
-    sections = [f"A {code(config.model_type)} model. {NOT_RECORDED}", *_use(task, config)]
+    sections = [f"A {code(config.model_type)} model. {NOT_RECORDED}", *_use(parts and parts.usage())]
     return _card(metadata, "\n" + "\n\n".join(sections) + "\n")
 
 
@@ -116,20 +116,9 @@ def _on_one_line(value: Any) -> Any:
     return " ".join(value.split()) if isinstance(value, str) else value
 
 
-def _use(task: str, config: PreTrainedConfig) -> list[str]:
-    parts = PARTS.get(task)
-    snippet = _ENCODER_USAGE.format(location=LOCATION)
-    if parts:
-        usage = (getattr(config, "is_pair", False) and parts.pair_usage) or parts.usage
-        if columns := getattr(config, "feature_column_names", None):
-            usage = _FEATURE_USAGE.format(
-                text=" ".join(with_columns(word, ["?"] * len(columns)) for word in ("It", "rained"))
-            )
-        if task == MULTI_TASK and all(head.get("is_pair") for head in config.task_heads):
-            usage = usage.replace(
-                '"Angela Merkel visited Lisbon."', '{"text": "It rained.", "text_pair": "It is wet."}'
-            )
-        snippet = f"import hf_reprlearn\n\n{LOCATION}\n{usage}"
+def _use(usage: str | None) -> list[str]:
+    """A model without a head has no task, and gets the example of an encoder."""
+    snippet = f"import hf_reprlearn\n\n{LOCATION}\n{usage}" if usage else _ENCODER_USAGE.format(location=LOCATION)
     return ["## Use", INSTALL, block(snippet, "python")]
 
 

@@ -15,12 +15,12 @@ from huggingface_hub import EvalResult
 
 from hf_reprlearn.data.arguments import LIMITS
 from hf_reprlearn.data.benchmark import BENCHMARKS
-from hf_reprlearn.hub.card_parts import SCORES, scored_sets
-from hf_reprlearn.hub.markdown import code
 from hf_reprlearn.hub.metadata import as_dataset_type, is_hub_id
+from hf_reprlearn.metrics.records import SCORES, scored_sets
 from hf_reprlearn.options import normal_key
 from hf_reprlearn.tasks.classification import benchmarks as labelled
 from hf_reprlearn.tasks.translation import benchmarks as parallel
+from hf_reprlearn.text.markdown import code
 
 _SETTINGS = (
     *("validation_file", "test_file", "max_eval_samples", "max_predict_samples"),

@@ -14,10 +14,10 @@ from transformers import PreTrainedConfig
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.files import read_lines
-from hf_reprlearn.hub.card_parts import SCORES, scored_sets
 from hf_reprlearn.hub.metadata import as_list, faults, known_language, known_license, languages_among
 from hf_reprlearn.hub.model_card import INSTALL, LOCATION, NOT_RECORDED, card_metadata, short_card
 from hf_reprlearn.hub.model_index import data_settings
+from hf_reprlearn.metrics.records import SCORES, scored_sets
 from hf_reprlearn.storage.contents import CARD, RECIPE
 
 logger = logging.getLogger(__name__)

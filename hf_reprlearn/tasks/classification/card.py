@@ -1,0 +1,37 @@
+"""What a model card says of a classifier of texts or pairs, or of a model that chooses among texts."""
+
+from hf_reprlearn.modeling.base import ReprlearnConfig, label_names
+from hf_reprlearn.tasks.card import OTHER_TEXT, TaskCard
+from hf_reprlearn.text.markdown import code
+
+PAIR_EXAMPLE = '{"text": "A man is playing a guitar.", "text_pair": "Someone makes music."}'
+
+
+class TextsCard(TaskCard):
+    """A model that reads whole texts, with a head of ours or a stock one."""
+
+    def summary(self) -> list[str]:
+        head = f"a {code(self.config.head)} head" if isinstance(self.config, ReprlearnConfig) else "its stock head"
+        reads = "pairs of texts" if self.config.is_pair else "single texts"
+        opening = self.opening(f"with {head} for {code(self.task)}")
+        return [f"{opening} It reads {reads}, and has {self.results['parameters']:,} parameters."]
+
+    def limits(self) -> list[str]:
+        return [f"{OTHER_TEXT} Text past the window is cut.", *self.untested]
+
+
+class ClassificationCard(TextsCard):
+    pipeline_tag = "text-classification"
+
+    def usage(self) -> str:
+        example = PAIR_EXAMPLE if getattr(self.config, "is_pair", False) else '"A warm and funny film."'
+        return self.pipeline_usage(f"print(model({example}))")
+
+    def summary(self) -> list[str]:
+        labels = f"Labels: {', '.join(map(code, label_names(self.config)))}."
+        return super().summary() + ([labels] if self.config.num_labels > 1 else [])
+
+
+class MultipleChoiceCard(TextsCard):
+    pipeline_tag = "multiple-choice"
+    example = '{"text": "She opens the fridge.", "choices": ["She takes out the milk.", "She lands it."]}'
