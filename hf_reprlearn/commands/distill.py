@@ -6,7 +6,7 @@ from hf_reprlearn.commands.flags import describe_flags, wants_help
 from hf_reprlearn.commands.tables import print_table
 from hf_reprlearn.commands.train import run_recipe
 from hf_reprlearn.hub.distillation_card import comparison
-from hf_reprlearn.tasks.distillation import DistillationArguments
+from hf_reprlearn.tasks.distillation.base import DistillationArguments
 from hf_reprlearn.training.run import distill
 
 USAGE = "reprlearn distill RECIPE --teacher MODEL [--unlabeled_file FILE ...] [--output_dir FOLDER] [--key value ...]"

@@ -11,7 +11,7 @@ from torch import distributed
 from hf_reprlearn.commands.flags import describe_flags, parse_flags, wants_help
 from hf_reprlearn.commands.tables import print_table
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.tasks.registry import TASKS
+from hf_reprlearn.tasks.registry import all_tasks
 from hf_reprlearn.training.processes import is_distributed, is_first
 from hf_reprlearn.training.recipe.arguments import ModelArguments, RunArguments
 from hf_reprlearn.training.recipe.plan import config_keys
@@ -27,7 +27,7 @@ def main(argv: Sequence[str]) -> None:
             f"usage: {USAGE}",
             "Train a model and print its results.json. RECIPE is a name from `reprlearn recipes`, or a YAML file.\n"
             "Each flag is also a recipe key, and the flag wins. The output folder is out/RECIPE by default.",
-            *(describe_flags(f"data ({name})", task.arguments_class) for name, task in TASKS.items()),
+            *(describe_flags(f"data ({name})", task.arguments_class) for name, task in all_tasks().items()),
             describe_flags("model", ModelArguments),
             describe_flags("run", RunArguments),
             f"shape (see docs/recipes.md):\n  {' '.join(f'--{key}' for key in config_keys())}",

@@ -44,6 +44,11 @@ def label_names(config: PreTrainedConfig) -> list[str]:
     return [config.id2label[index] for index in range(config.num_labels)]
 
 
+def reads_text(config: PreTrainedConfig) -> bool:
+    """Return whether a model, ours or stock, takes tokens. Otherwise it takes vectors of numbers."""
+    return getattr(config, "reads_text", True)
+
+
 def weights_of_classes(weights: Mapping[str, float] | None, labels: Sequence[str]) -> list[float] | None:
     return [weights.get(label, 1.0) for label in labels] if weights else None
 
@@ -123,6 +128,7 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
         "encoder_config",
     }
     pair_head: ClassVar[str] = "pooled"
+    reads_text: ClassVar[bool] = True  # or vectors of numbers, without a tokenizer
     minimums: ClassVar[dict[str, float]] = {}
     auto_classes: ClassVar[dict[str, type]] = {}  # what each Auto class builds from this config; `register` fills it
 

@@ -1,6 +1,6 @@
 """Registering architectures with the Auto classes, and listing those that are registered."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
@@ -16,6 +16,7 @@ class Architecture(NamedTuple):
 
 
 PREFIX = "reprlearn-"
+COMPOSITE = f"{PREFIX}composite"
 ARCHITECTURES: dict[str, Architecture] = {}
 
 
@@ -31,6 +32,11 @@ def register(encoder: type[ReprlearnPreTrainedModel], *with_heads: type[Reprlear
     stock = {auto: model for auto, model in models.items() if not issubclass(auto, OwnAutoModel)}
     config_class.auto_classes = {auto.__name__: cls for auto, cls in ({AutoConfig: config_class} | stock).items()}
     ARCHITECTURES[config_class.model_type] = Architecture(config_class, models)
+
+
+def composite_models() -> dict[type, Any]:
+    """Return the classes that hold a stock encoder, by Auto class. Each has `from_encoder_pretrained`."""
+    return ARCHITECTURES[COMPOSITE].models
 
 
 def register_tokenizer(tokenizer_class: type) -> None:

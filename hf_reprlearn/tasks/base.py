@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 from datasets import Dataset
 from numpy.typing import NDArray
-from transformers import PreTrainedConfig, PreTrainedModel
+from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
 
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
@@ -29,6 +29,11 @@ class Task(ABC, Generic[SplitsT]):
     name: ClassVar[str]
     auto_class: ClassVar[Any]
     arguments_class: ClassVar[type]
+    reader_class: ClassVar[Any] = None
+    pipeline_class: ClassVar[Any] = None
+    card_class: ClassVar[Any] = None
+    class_name_endings: ClassVar[tuple[str, ...]] = ()  # how the names of stock model classes for this task end
+    needs_head: ClassVar[bool] = True  # if False, the task runs any encoder, whatever head it was saved with
     has_stock_head: ClassVar[bool] = False  # whether a Hub encoder takes its own head, unless the recipe names one
     needs_words: ClassVar[bool] = True  # whether a Hub tokenizer has to become a `WordTokenizer`
     reads_text: ClassVar[bool] = True  # or numbers, and then the tokenizer is None
@@ -51,6 +56,15 @@ class Task(ABC, Generic[SplitsT]):
     def model_class(cls, models: Mapping[type, Any]) -> Any:
         """Pick, from an architecture's class for each Auto class, the one that this task trains, or None."""
         return models.get(cls.auto_class)
+
+    @classmethod
+    def embedding_class(cls, config: PreTrainedConfig) -> Any:
+        """Return the Auto class that loads as much of a model of this task as makes the vectors of texts."""
+        return AutoModel
+
+    @classmethod
+    def check_runnable(cls, config: PreTrainedConfig, source: str) -> None:
+        """Raise a `UserError` if this task cannot predict with a model, although its head is of the right kind."""
 
     @property
     def word_pattern(self) -> str:

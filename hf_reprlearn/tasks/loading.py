@@ -23,20 +23,14 @@ from transformers import (
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
 from hf_reprlearn.errors import UPGRADE, UserError
-from hf_reprlearn.modeling.autoencoding import TEXT_AUTOENCODING
-from hf_reprlearn.modeling.base import ReprlearnConfig
-from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX
+from hf_reprlearn.modeling.base import ReprlearnConfig, reads_text
+from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX, composite_models
 from hf_reprlearn.modeling.sentence_modules import read_pooling, read_window
-from hf_reprlearn.models.composite import CompositeModel
-from hf_reprlearn.models.mlp import MlpConfig
 from hf_reprlearn.runtime.exported import is_exported
 from hf_reprlearn.sharing.credentials import refuse_misnamed_token, remove_credentials
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.exported_model import ExportedModel
-from hf_reprlearn.tasks.language_modeling.task import Pretraining
-from hf_reprlearn.tasks.multi_task.task import MultiTask
-from hf_reprlearn.tasks.registry import task_name, task_named, task_of
-from hf_reprlearn.tasks.similarity.task import SentenceSimilarity, has_no_classes
+from hf_reprlearn.tasks.registry import all_tasks, task_name, task_named, task_of
 from hf_reprlearn.tokenization.word_tokenizer import DEFAULT_WINDOW, WordTokenizer
 
 ModelSource: TypeAlias = str | os.PathLike[str] | PreTrainedModel
@@ -157,21 +151,21 @@ def load_model(
         return _load_exported(os.fspath(model), task)
     if head_name is not None:
         own, whole, words = load_model(model, tokenizer, device, None, model_options, **hub_options)
-        if own is not MultiTask:
+        if not has_named_heads(whole.config):
             raise UserError(f"--head_name is for a model of several tasks, and this one is for {own.name}.")
         alone = whole.single_task(head_name)
-        return Loaded(_check_task(task_of(alone.config, head_name), task, f"The head {head_name}"), alone, words)
-    is_stock, model_options = False, model_options or {}
-    if model_options and (task is SentenceSimilarity or not isinstance(model, str | os.PathLike)):
+        return Loaded(_check_task(alone.config, task, f"The head {head_name}"), alone, words)
+    is_stock, model_options, as_encoder = False, model_options or {}, task is not None and not task.needs_head
+    if model_options and (as_encoder or not isinstance(model, str | os.PathLike)):
         raise UserError(f"{', '.join(model_options)} can be given only for a model that is to be loaded with its head.")
     if isinstance(model, str | os.PathLike):
         source = os.fspath(model)
         config = load_config(source, **hub_options)
         is_stock = not isinstance(config, ReprlearnConfig)
-        if task is SentenceSimilarity:
+        if task is not None and as_encoder:
             model = _load_encoder(source, config, **hub_options)
         else:
-            task = _check_task(task_of(config, source), task, source)
+            task = _check_task(config, task, source)
             model = _load_whole(task.auto_class, source, **{**hub_options, **model_options})
         if device is None and "device_map" not in model_options:
             device = torch.accelerator.current_accelerator(check_available=True)
@@ -180,11 +174,8 @@ def load_model(
     else:
         source = model.name_or_path
         task = task or _task_of_model(model)
-    if task is not SentenceSimilarity and has_no_classes(model.config):
-        raise UserError(
-            f"{source or 'This model'} learnt from pairs without labels, so it gives cosines, but no classes."
-        )
-    if isinstance(model.config, MlpConfig) == task.reads_text:
+    task.check_runnable(model.config, source or "This model")
+    if reads_text(model.config) != task.reads_text:
         raise UserError(
             f"{source or 'This model'} reads {'numbers' if task.reads_text else 'text'}, unlike {task.name}."
         )
@@ -199,7 +190,7 @@ def load_model(
         return Loaded(task, model, None)
     options = hub_options if tokenizer is None else {}
     loaded = load_tokenizer(source if tokenizer is None else tokenizer, model.config, task.needs_words, **options)
-    if task is SentenceSimilarity and is_stock:
+    if as_encoder and is_stock:
         window = read_window(source, hub_options.get("revision"), hub_options.get("token"))
         loaded.model_max_length = min(loaded.model_max_length, window or LARGE_INTEGER)
     return Loaded(task, model, loaded)
@@ -208,32 +199,36 @@ def load_model(
 def _load_exported(folder: str, wanted: type[Task] | None) -> Loaded:
     model = ExportedModel(folder)
     task = task_named(model.exported.task)
-    if wanted not in (None, task):
-        hint = " Export its original with --task sentence-similarity." * (wanted is SentenceSimilarity)
+    if wanted is not None and wanted is not task:
+        hint = "" if wanted.needs_head else f" Export its original with --task {wanted.name}."
         raise UserError(f"{folder} was exported for {task.name}, and can do nothing else.{hint}")
     with loading(folder, "The tokenizer of "):
         return Loaded(task, model, AutoTokenizer.from_pretrained(folder, trust_remote_code=False))
 
 
-def _check_task(own: type[Task], wanted: type[Task] | None, source: str) -> type[Task]:
-    if (
-        wanted is not None
-        and wanted is not own
-        and (wanted.auto_class is not own.auto_class or issubclass(own, Pretraining))
-    ):
-        hint = " Choose one of its heads with head_name." if own is MultiTask else ""
+def has_named_heads(config: PreTrainedConfig) -> bool:
+    """Return whether a model has several heads, of which `single_task(name)` picks one."""
+    return bool(getattr(config, "task_heads", None))
+
+
+def _check_task(config: PreTrainedConfig, wanted: type[Task] | None, source: str) -> type[Task]:
+    """Return the task to run: the model's own, or a wanted one that uses the same kind of head."""
+    own = task_of(config, source)
+    if wanted is None or wanted is own:
+        return own
+    if wanted.auto_class is not own.auto_class or own.auto_class is AutoModelForPreTraining:  # which holds any head
+        hint = " Choose one of its heads with head_name." if has_named_heads(config) else ""
         raise UserError(f"{source} is a model for {own.name}, not for {wanted.name}.{hint}")
-    return wanted or own
+    return wanted
 
 
 def _load_encoder(source: str, config: PreTrainedConfig, **hub_options: Any) -> PreTrainedModel:
     """Load what makes the vectors of texts: an encoder, with any head of ours that pools it."""
     with loading(source), quiet_loading():
         if isinstance(config, ReprlearnConfig):
-            auto_class = SentenceSimilarity.auto_class if config.task and config.head == "pooled" else AutoModel
-            auto_class = AutoModelForPreTraining if config.task == TEXT_AUTOENCODING else auto_class
+            auto_class = all_tasks().get(config.task or "", Task).embedding_class(config)
             return auto_class.from_pretrained(source, use_safetensors=True, **hub_options)
-        model = CompositeModel.from_encoder_pretrained(source, encoder_kwargs=hub_options)
+        model = composite_models()[AutoModel].from_encoder_pretrained(source, encoder_kwargs=hub_options)
         model.config.pooling = read_pooling(source, hub_options.get("revision"), hub_options.get("token")) or "mean"
         return model
 
@@ -243,7 +238,7 @@ def check_saved_model(folder: Path) -> tuple[PreTrainedConfig, PreTrainedTokeniz
     config = load_config(folder)
     has_head = task_name(config) or any("For" in name for name in config.architectures or ())
     _load_whole(task_of(config, str(folder)).auto_class if has_head else AutoModel, str(folder))
-    return config, None if isinstance(config, MlpConfig) else load_tokenizer(folder, config, needs_words=False)
+    return config, load_tokenizer(folder, config, needs_words=False) if reads_text(config) else None
 
 
 def _load_whole(auto_class: Any, source: str, **hub_options: Any) -> PreTrainedModel:

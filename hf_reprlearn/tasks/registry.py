@@ -1,79 +1,117 @@
-"""Finding a task by its name, or from a model."""
+"""The table of tasks: registering one, and finding one by its name or from a model's config.
+
+The built-in tasks are found on first use, by importing `task.py` and `distillation.py` from each folder of this
+package. No task is imported by name, so any task's module may import this one.
+"""
+
+import importlib
+import importlib.util
+import pkgutil
+from collections.abc import Callable, Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
 
 from transformers import PreTrainedConfig
-from transformers.models.auto.modeling_auto import (
-    MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
-    MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES,
-)
 
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.tasks.autoencoding.task import TextAutoencoding
 from hf_reprlearn.tasks.base import Task
-from hf_reprlearn.tasks.classification.task import MultipleChoice, TextClassification
-from hf_reprlearn.tasks.coreference.task import Coreference
-from hf_reprlearn.tasks.language_modeling.objectives import BidirectionalLM, CausalLM, MaskedLM, SkipThought
-from hf_reprlearn.tasks.multi_task.task import MultiTask
-from hf_reprlearn.tasks.numeric.task import NumericAutoencoding, NumericClassification
-from hf_reprlearn.tasks.question_answering.task import QuestionAnswering
-from hf_reprlearn.tasks.semantic_roles.task import SemanticRoles
-from hf_reprlearn.tasks.similarity.task import SentenceSimilarity
-from hf_reprlearn.tasks.tagging.task import TokenClassification
-from hf_reprlearn.tasks.translation.task import Translation
-from hf_reprlearn.tasks.word_vectors.task import WordVectorsTask
 
-TASKS: dict[str, type[Task]] = {
-    task.name: task
-    for task in (
-        TokenClassification,
-        TextClassification,
-        MultipleChoice,
-        SentenceSimilarity,
-        QuestionAnswering,
-        Translation,
-        WordVectorsTask,
-        CausalLM,
-        MaskedLM,
-        BidirectionalLM,
-        SkipThought,
-        TextAutoencoding,
-        NumericAutoencoding,
-        NumericClassification,
-        MultiTask,
-        SemanticRoles,
-        Coreference,
-    )
-}
-_ALIASES = {"ner": TokenClassification.name, "sentiment-analysis": TextClassification.name}
-_ALIASES |= dict.fromkeys(("srl", "semantic-role-labelling"), SemanticRoles.name)
-_ALIASES |= dict.fromkeys(("coref", "coreference-resolution"), Coreference.name)
+TaskClass = TypeVar("TaskClass", bound=type[Task])
+
+_TASKS: dict[str, type[Task]] = {}  # by name and by alias
+_STUDENTS: dict[str, type[Task]] = {}
+
+
+def register_task(*, aliases: Iterable[str] = ()) -> Callable[[TaskClass], TaskClass]:
+    """Return a class decorator that makes a `Task` known to recipes, commands and the Python functions.
+
+    Args:
+        aliases: Other names that `--task` accepts, beside the class's `name`.
+
+    Raises:
+        ValueError: If another task has the name or one of the aliases.
+    """
+
+    def register(task: TaskClass) -> TaskClass:
+        _add(_TASKS, [task.name, *aliases], task)
+        return task
+
+    return register
+
+
+def register_student(task: TaskClass) -> TaskClass:
+    """Register the class that replaces the task of the same `name` in a recipe that names a `teacher`."""
+    _add(_STUDENTS, [task.name], task)
+    return task
+
+
+def _add(table: dict[str, type[Task]], names: list[str], task: type[Task]) -> None:
+    """A class may replace an earlier definition of itself, as it does when a notebook's cell is run again."""
+    if not task.__module__.startswith(f"{__package__}."):
+        _import_built_in_tasks()
+    for name in names:
+        taken = table.get(name, task)
+        if (taken.__module__, taken.__qualname__) != (task.__module__, task.__qualname__):
+            raise ValueError(f"The task name {name!r} is taken by {taken.__name__}; give {task.__name__} its own.")
+    table.update(dict.fromkeys(names, task))
+
+
+@cache
+def _import_built_in_tasks() -> None:
+    for folder in pkgutil.iter_modules([str(Path(__file__).parent)], f"{__package__}."):
+        for module in (f"{folder.name}.task", f"{folder.name}.distillation"):
+            if folder.ispkg and importlib.util.find_spec(module):
+                importlib.import_module(module)
+
+
+def all_tasks() -> dict[str, type[Task]]:
+    """Return every registered task by its name, in alphabetical order."""
+    _import_built_in_tasks()
+    return {name: task for name, task in sorted(_TASKS.items()) if name == task.name}
 
 
 def task_named(name: str) -> type[Task]:
-    name = _ALIASES.get(name, name)
-    if name not in TASKS:
-        raise UserError(f"There is no task {name!r}. Choose from: {', '.join(TASKS)}.{suggestion(name, TASKS)}")
-    return TASKS[name]
+    """Return the task with this name or alias."""
+    tasks = all_tasks()
+    if name not in _TASKS:
+        raise UserError(f"There is no task {name!r}. Choose from: {', '.join(tasks)}.{suggestion(name, tasks)}")
+    return _TASKS[name]
+
+
+def student_of(task: type[Task]) -> type[Task]:
+    """Return the class that trains for `task` from a teacher's predictions."""
+    _import_built_in_tasks()
+    if task.name not in _STUDENTS:
+        known = " and ".join(sorted(_STUDENTS, reverse=True))
+        raise UserError(f"--teacher is for {known}, and this recipe's task is {task.name}.")
+    return _STUDENTS[task.name]
 
 
 def task_name(config: PreTrainedConfig) -> str:
-    """Our configs record their task. A stock one shows it in its class name, as in `BertForTokenClassification`."""
-    if own := getattr(config, "task", None):
-        return own
-    classes = config.architectures or ()
-    translators = {*MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES.values(), "T5WithLMHeadModel"}  # an old name
-    if translators.intersection(classes):
-        return Translation.name
-    for task in TASKS.values():
-        suffix = task.auto_class.__name__.removeprefix("AutoModel")
-        if suffix and any(name.endswith(suffix) for name in classes):
-            return MaskedLM.name if suffix == "ForPreTraining" else task.name  # which is how BERT was pretrained
-    return CausalLM.name if set(MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values()).intersection(classes) else ""
+    """Name the task of a model's head, or return "" if it has none that is known.
+
+    Our configs record their task. A stock config shows it in its class name, as in `BertForTokenClassification`.
+    """
+    if recorded := getattr(config, "task", None):
+        return recorded
+    for task in all_tasks().values():
+        if any(name.endswith(task.class_name_endings) for name in config.architectures or ()):
+            return task.name
+    return ""
 
 
 def task_of(config: PreTrainedConfig, source: str) -> type[Task]:
-    if (name := task_name(config)) in TASKS:
-        return TASKS[name]
+    """Return the task of a model's head. `source` names the model in the error if there is none."""
+    if task := all_tasks().get(task_name(config)):
+        return task
     raise UserError(
         f"{source} has no head that we can run. Train one with `reprlearn train RECIPE --model_name_or_path MODEL`. "
         "To compare its vectors of texts, add --task sentence-similarity."
     )
+
+
+def __getattr__(name: str) -> Any:  # TODO: callers move from TASKS to all_tasks()
+    if name == "TASKS":
+        return all_tasks()
+    raise AttributeError(name)

@@ -31,6 +31,7 @@ class MlpConfig(LatentConfig):
     """
 
     model_type = "reprlearn-mlp"
+    reads_text = False
     minimums = {"num_features": 1, "l2_penalty": 0}
     not_in_recipes = {
         *LatentConfig.not_in_recipes,

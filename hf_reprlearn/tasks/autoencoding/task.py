@@ -24,8 +24,9 @@ from hf_reprlearn.tasks.autoencoding.scores import (
     objective_scores,
     validation_scores,
 )
-from hf_reprlearn.tasks.language_modeling.objectives import CausalArguments
-from hf_reprlearn.tasks.language_modeling.task import Pretraining
+from hf_reprlearn.tasks.language_modeling.pretraining import Pretraining
+from hf_reprlearn.tasks.language_modeling.task import CausalArguments
+from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.text.windows import batches_by_length
 
 SCORING_NOISE = WordNoise(
@@ -47,6 +48,7 @@ class TextAutoencodingArguments(VariationalArguments, WordNoise, CausalArguments
         require_at_least(self, block_size=4)
 
 
+@register_task()
 class TextAutoencoding(Pretraining):
     """A line is an example."""
 
@@ -58,6 +60,10 @@ class TextAutoencoding(Pretraining):
     unused_keys = Pretraining.unused_keys - {"pooling", *AUTOENCODER_KEYS} | {"attention_score", "input_feeding"}
 
     arguments: TextAutoencodingArguments
+
+    @classmethod
+    def embedding_class(cls, config: PreTrainedConfig) -> Any:
+        return cls.auto_class
 
     @classmethod
     def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:

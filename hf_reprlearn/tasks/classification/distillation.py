@@ -29,6 +29,7 @@ from hf_reprlearn.tasks.classification.predictor import columns_of
 from hf_reprlearn.tasks.classification.task import TextClassification
 from hf_reprlearn.tasks.distillation.base import DistillationArguments, Distilled, Row
 from hf_reprlearn.tasks.distillation.teacher import Rows
+from hf_reprlearn.tasks.registry import register_student
 from hf_reprlearn.tasks.tagging.collator import ClassificationCollator
 from hf_reprlearn.tasks.text_runner import TextRunner
 
@@ -48,6 +49,7 @@ class DistilledClassificationArguments(DistillationArguments, LabelledArguments)
             base.__post_init__(self)
 
 
+@register_student
 class DistilledClassification(Distilled[LabelledSplits], TextClassification):
     """The student has the teacher's labels, so that it can take its place."""
 

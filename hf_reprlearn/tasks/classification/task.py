@@ -11,6 +11,7 @@ from datasets import Dataset, Features, Value
 from numpy.typing import NDArray
 from torch import Tensor
 from transformers import (
+    AutoModel,
     AutoModelForMultipleChoice,
     AutoModelForSequenceClassification,
     EvalPrediction,
@@ -28,7 +29,7 @@ from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.classification import GLUE_SCORES, score_classes, score_label_sets, score_numbers
 from hf_reprlearn.modeling.base import DECODER_KEYS, IN_BATCH_KEYS, ReprlearnConfig, label_names, weights_of_classes
-from hf_reprlearn.modeling.sequence_classification import MULTIPLE_CHOICE, TASK, problem_type_of
+from hf_reprlearn.modeling.sequence_classification import MULTIPLE_CHOICE, SIMILARITY, TASK, problem_type_of
 from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.nn.classification import MULTI_LABEL, REGRESSION, SINGLE_LABEL, classification_loss
 from hf_reprlearn.runtime.classes import warn_of_cuts
@@ -37,12 +38,16 @@ from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.benchmarks import find_benchmark, glue_task
 from hf_reprlearn.tasks.classification.data import LabelledSplits, load_labelled_examples, load_labelled_splits
 from hf_reprlearn.tasks.classification.predictor import COLUMN_KEYS, columns_of, row_blocks, run_on
+from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.tagging.collator import ClassificationCollator
 from hf_reprlearn.tasks.text_runner import TextRunner
 from hf_reprlearn.text.words import count_words
 from hf_reprlearn.tokenization.texts import count_tokens, encode_texts
 
 logger = logging.getLogger(__name__)
+
+NO_CLASSES = ["apart", "together"]
+"""The labels of a model that learnt from pairs without labels. Its head is never trained or used."""
 
 _SCORES = {
     SINGLE_LABEL: ["accuracy", "macro_f1", "matthews_correlation"],
@@ -52,10 +57,12 @@ _SCORES = {
 }
 
 
+@register_task(aliases=["sentiment-analysis"])
 class TextClassification(Task[LabelledSplits]):
     """Data has the columns `text` and `label`, and for pairs `text_pair`."""
 
     name = TASK
+    class_name_endings = ("ForSequenceClassification",)
     auto_class = AutoModelForSequenceClassification
     arguments_class = LabelledArguments
     has_stock_head = True
@@ -68,6 +75,15 @@ class TextClassification(Task[LabelledSplits]):
     def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         by_class = {"metric_for_best_model": "macro_f1"} if values.get("class_weights") else {}
         return {"normalize_digits": False} | by_class  # "1 star" is not "5 stars"
+
+    @classmethod
+    def embedding_class(cls, config: PreTrainedConfig) -> Any:
+        return AutoModelForSequenceClassification if config.head == "pooled" else AutoModel
+
+    @classmethod
+    def check_runnable(cls, config: PreTrainedConfig, source: str) -> None:
+        if cls.needs_head and getattr(config, "task", None) == SIMILARITY and label_names(config) == NO_CLASSES:
+            raise UserError(f"{source} learnt from pairs without labels, so it gives cosines, but no classes.")
 
     def problem_type(self, config: PreTrainedConfig) -> str:
         return problem_type_of(config)
@@ -212,10 +228,12 @@ class TextClassification(Task[LabelledSplits]):
         return {name: scores[name] for name in self._names(kind)}
 
 
+@register_task()
 class MultipleChoice(TextClassification):
     """Data has the columns `text`, `choices` and `label`, the index of the right choice."""
 
     name = MULTIPLE_CHOICE
+    class_name_endings = ("ForMultipleChoice",)
     auto_class = AutoModelForMultipleChoice
 
     def problem_type(self, config: PreTrainedConfig) -> str:

@@ -20,6 +20,7 @@ from hf_reprlearn.modeling.coreference import TASK, CoreferenceSettings
 from hf_reprlearn.options import option, require_at_least
 from hf_reprlearn.tasks.coreference.clusters import FEATURES
 from hf_reprlearn.tasks.coreference.predictor import Clusters, find_clusters
+from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.semantic_roles.collator import CoreferenceCollator, document_parts
 from hf_reprlearn.tasks.semantic_roles.data import CLUSTERS
 from hf_reprlearn.tasks.semantic_roles.structured import StructuredTask
@@ -65,10 +66,12 @@ class CoreferenceArguments(SourceArguments):
                 raise UserError(f"--{key} {getattr(self, key)} is too large. Give {most} or less.")
 
 
+@register_task(aliases=["coref", "coreference-resolution"])
 class Coreference(StructuredTask):
     """Data has the columns `sentences` and `clusters`. An example is a document."""
 
     name = TASK
+    class_name_endings = ("ForCoreference",)
     auto_class = AutoModelForCoreference
     arguments_class = CoreferenceArguments
     kind = CLUSTERS

@@ -31,8 +31,7 @@ from hf_reprlearn.options import option, require_at_least, require_probabilities
 from hf_reprlearn.tasks.base import SplitsT, Task
 from hf_reprlearn.tasks.distillation.augmentation import MASK, Augmenter
 from hf_reprlearn.tasks.distillation.teacher import Rows, Teacher
-from hf_reprlearn.tasks.loading import load_config, load_model
-from hf_reprlearn.tasks.multi_task.task import MultiTask
+from hf_reprlearn.tasks.loading import has_named_heads, load_config, load_model
 from hf_reprlearn.tasks.registry import task_name
 
 logger = logging.getLogger(__name__)
@@ -116,9 +115,9 @@ class Distilled(Task[SplitsT]):
     def teacher(self) -> Teacher:
         arguments = self.arguments
         try:
-            own = task_name(load_config(arguments.teacher, revision=arguments.teacher_revision))
-            if own != self.name:
-                way = " `reprlearn convert --head_name` saves one head as a model." * (own == MultiTask.name)
+            config = load_config(arguments.teacher, revision=arguments.teacher_revision)
+            if (own := task_name(config)) != self.name:
+                way = " `reprlearn convert --head_name` saves one head as a model." * has_named_heads(config)
                 raise UserError(f"{arguments.teacher} is a model for {own or 'no task'}, not for {self.name}.{way}")
             options = {"device": arguments.teacher_device, "revision": arguments.teacher_revision}
             teacher = Teacher(*load_model(arguments.teacher, **options)[1:], bf16=arguments.teacher_bf16)

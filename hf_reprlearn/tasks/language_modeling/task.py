@@ -1,223 +1,213 @@
-"""What the tasks share that learn from unlabelled text by predicting its words."""
+"""The four ways of pretraining: predicting the next token, masked tokens, words from both sides, and neighbours."""
 
 import math
-from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
 import torch
 from datasets import Dataset
-from numpy.typing import NDArray
-from torch import Tensor
-from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+from tokenizers import Regex, decoders
+from transformers import (
+    AutoModelForCausalLM,
+    AutoModelForMaskedLM,
+    AutoModelForPreTraining,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
+from transformers.models.auto.modeling_auto import (
+    MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
+    MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES,
+)
 
-from hf_reprlearn.data.arrow import iter_column, iter_rows, sorted_by
-from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
-from hf_reprlearn.data.splits import Splits
+from hf_reprlearn.data.arrow import iter_column, sorted_by
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig
-from hf_reprlearn.modeling.contextual import CONTEXTUAL_KEYS
-from hf_reprlearn.nn.vocabulary import VocabularySoftmax
-from hf_reprlearn.ops.chain import IGNORE_INDEX
-from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
-from hf_reprlearn.options import option, refuse_keys, require_at_least
-from hf_reprlearn.tasks.base import Task
-from hf_reprlearn.tasks.language_modeling.carried_state import CarriedState
-from hf_reprlearn.tasks.language_modeling.data import DocumentData, load_document_split, load_document_splits
+from hf_reprlearn.modeling.language_modeling import BIDIRECTIONAL, CAUSAL, MASKED, SKIP_THOUGHT
+from hf_reprlearn.models.recurrent import RecurrentConfig
+from hf_reprlearn.options import option
+from hf_reprlearn.tasks.language_modeling.causal import CausalCollator, causal_blocks, stream_order
+from hf_reprlearn.tasks.language_modeling.masked import MaskingCollator, masked_examples, with_mask_token
+from hf_reprlearn.tasks.language_modeling.pretraining import SAVED_AS as SAVED_AS  # TODO: callers move to pretraining
+from hf_reprlearn.tasks.language_modeling.pretraining import Collator, Pretraining, PretrainingArguments
+from hf_reprlearn.tasks.language_modeling.sentences import (
+    NeighbourCollator,
+    SentenceCollator,
+    neighbour_examples,
+    sentence_examples,
+)
 from hf_reprlearn.tasks.numeric.inputs import in_groups
-from hf_reprlearn.tasks.text_runner import evaluating
-from hf_reprlearn.text.words import LOCAL_WORD_PATTERN, SPACE_PATTERN, count_words
+from hf_reprlearn.tasks.registry import register_task
+from hf_reprlearn.tokenization import WordTokenizer
 
-SAVED_AS = "text_settings"
-"""The config field in which a recipe leaves how it cut and masked its text."""
-
-Batch = dict[str, Any]
-Collator = Callable[[Sequence[Mapping[str, Any]]], Batch]
-
-_OF_LINES = ("split_sentences", "join_lines")
-_LOGITS_AT_ONCE = 2**25
-_MOST_TOKENS_AT_ONCE = 4096
-_EXAMPLES_TO_COUNT = 50_000
-_REFUSED = {
-    "head": "is for labelled data; pretraining predicts words",
-    "word_vectors": "starts a task's model; pretraining learns its own",
-    "contextual_model": "is for a task's model",
+_STOCK_CAUSAL_MODELS = {*MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values()} - {
+    *MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES.values()
 }
+_BLOCKS_IN_A_STREAM = 100  # when scoring: so few blocks lack their context that it does not show in a perplexity
 
 
 @dataclass(kw_only=True)
-class PretrainingArguments(DocumentData):
-    """Beside the data: how it is cut."""
+class CausalArguments(PretrainingArguments):
+    """Beside the text: what a new vocabulary holds."""
 
-    block_size: int | None = option("The tokens in one example. By default as the model was trained, or 128.")
-    is_split_into_words: bool = option("For a new vocabulary of words: the text is tokenised already.", False)
-    unigram_bias: bool = option("Start a new model's softmax at the frequencies of the training tokens.", False)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_at_least(self, block_size=1)
+    subwords: bool = option(
+        "Learn subwords, as for GPT, not words. With a max_vocab_size of 259 they are bytes.", False
+    )
 
 
-class Pretraining(Task[Splits]):
-    """Data has the columns `text` and `document_id`. A subclass cuts it into `examples`, and has their `collator`."""
+@register_task()
+class CausalLM(Pretraining):
+    """Each token from those before it. A recurrent model carries its state from block to block."""
 
-    arguments_class: ClassVar[type] = PretrainingArguments
-    needs_words = False
-    scores_itself = True
-    unused_keys = HEAD_KEYS | CONTEXTUAL_KEYS
-    model_type: ClassVar[str]
+    name = CAUSAL
+    class_name_endings = ("ForCausalLM", *_STOCK_CAUSAL_MODELS)
+    auto_class = AutoModelForCausalLM
+    arguments_class = CausalArguments
+    has_stock_head = True
+    model_type = "recurrent"
+    subword_style = "causal"
 
-    arguments: PretrainingArguments
+    arguments: CausalArguments
 
     @classmethod
     def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        refuse_keys(values, _REFUSED)
-        vocabulary = {"lowercase": False, "normalize_digits": False, "min_count": 2, "max_vocab_size": 30_000}
-        return vocabulary | {"model_type": cls.model_type, "label_names": ["labels"]}
+        is_gpt = values.get("model_type", "").endswith("gpt")
+        return super().defaults(values) | {"subwords": is_gpt or bool(values.get("tokenizer_name"))}
 
-    @classmethod
-    def model_class(cls, models: Mapping[type, Any]) -> Any:
-        found = models.get(cls.auto_class)
-        return found if getattr(found, "task", None) == cls.name else None
+    def config_defaults(self) -> dict[str, Any]:
+        return {"bidirectional": False, "char_num_filters": 0, "tags_last_token": True}
 
-    @abstractmethod
-    def collator(self, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, scoring: bool) -> Collator:
-        """Return what batches the examples. For `scoring` it gives the same batches every time."""
-
-    @property
-    def word_pattern(self) -> str:
-        return SPACE_PATTERN if self.arguments.is_split_into_words else LOCAL_WORD_PATTERN
-
-    def setting(self, name: str, config: PreTrainedConfig, usual: Any = None) -> Any:
-        """Return an argument if it was given, and otherwise its value in the model's training."""
-        given = getattr(self.arguments, name)
-        return (getattr(config, SAVED_AS, None) or {}).get(name, usual) if given is None else given
-
-    def block_size(self, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig) -> int:
-        window = tokenizer.model_max_length
-        usual = 128 if isinstance(config, ReprlearnConfig) else min(window, 1024)
-        if (size := self.arguments.block_size or min(self.setting("block_size", config, usual), window)) > window:
-            is_fixed = getattr(config.get_text_config(), "max_position_embeddings", size) < size
-            wider = "for a new model raise --num_learned_positions" if is_fixed else "raise --max_seq_length"
-            raise UserError(f"--block_size {size} is more than the model's window of {window}. Lower it, or {wider}.")
-        return size
-
-    def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
-        return load_document_splits(self.arguments, seed, datasets, seen)
-
-    def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
-        arguments = replace(self.arguments, **{name: self.setting(name, model.config) for name in _OF_LINES})
-        return load_document_split(arguments, split, dataset)
-
-    def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
-        return count_words(iter_column(dataset, "text"), self.word_pattern)
+    def subword_texts(self, dataset: Dataset) -> Iterable[str] | None:
+        return iter_column(dataset, "text") if self.arguments.subwords else None
 
     def prepare(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
-        of_lines = {name: bool(getattr(self.arguments, name)) for name in _OF_LINES}
-        setattr(model.config, SAVED_AS, self.settings(tokenizer, model.config) | of_lines)
+        """A vocabulary of words has a separator, which here ends a line. Each word is written behind a space."""
+        super().prepare(model, tokenizer)
+        if getattr(tokenizer, "is_word_level", False):
+            tokenizer.eos_token = tokenizer.bos_token = tokenizer.sep_token
+            tokenizer.backend_tokenizer.decoder = decoders.Replace(Regex(r"\A"), " ")
+            for config in (model.config, model.generation_config):
+                config.bos_token_id = config.eos_token_id = tokenizer.sep_token_id
+        elif isinstance(tokenizer, WordTokenizer):
+            raise UserError(
+                "This tokenizer splits text into words, and cannot write it back. Use a stock one, or --subwords."
+            )
 
-    def settings(self, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig) -> dict[str, Any]:
-        """Return what shapes the examples."""
-        return {"block_size": self.block_size(tokenizer, config)}
-
-    def training_examples(
-        self, splits: Splits, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
+    def examples(
+        self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
     ) -> Dataset:
-        """Also record the loss of the model that knows only how often each token is predicted in training."""
-        examples = self.examples(splits.train, tokenizer, config, seed)
-        counts = self._label_counts(examples, tokenizer, config) + 1  # Laplace's smoothing
-        for split in ("validation", "test"):
-            if (dataset := getattr(splits, split)) is not None:
-                asked = self._label_counts(self.examples(dataset, tokenizer, config, 0), tokenizer, config)
-                loss = -(asked * np.log(counts / counts.sum())).sum() / max(asked.sum(), 1)
-                splits.description[split]["unigram_loss"] = float(loss)
-        return examples
+        return causal_blocks(dataset, tokenizer, self.block_size(tokenizer, config))
 
-    def start_new_model(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, examples: Dataset) -> None:
-        """With the frequencies in the bias, the layers are spared learning them first (Meister et al. 2023)."""
-        if not self.arguments.unigram_bias:
-            return
-        biases = [
-            each.bias for each in model.modules() if isinstance(each, VocabularySoftmax) and each.bias is not None
-        ]
-        if not biases:
-            raise UserError("This model's softmax has no bias. Pass --unigram_bias false.")
-        some = examples.select(range(0, len(examples), math.ceil(len(examples) / _EXAMPLES_TO_COUNT)))
-        counts = self._label_counts(some, tokenizer, model.config) + 1
-        for bias in biases:
-            bias.data.copy_(torch.from_numpy(np.log(counts / counts.sum())))
-
-    def _label_counts(
-        self, examples: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig
-    ) -> NDArray[np.int64]:
-        counts = np.zeros(len(tokenizer), np.int64)
-        for batch in map(self.collator(tokenizer, config, True), in_groups(iter_rows(examples), 200)):
-            counts += np.bincount(batch["labels"][batch["labels"] != IGNORE_INDEX], minlength=len(counts))
-        return counts
+    def collator(self, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, scoring: bool) -> Collator:
+        return CausalCollator(tokenizer, with_places=isinstance(config, RecurrentConfig))
 
     def trainer_parts(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> dict[str, Any]:
-        def own_scores(examples: Dataset) -> dict[str, float]:
-            scores = self.score_examples(model, tokenizer, examples)
-            return {name: value for name, value in scores.items() if isinstance(value, float)}
-
-        parts = {"data_collator": self.collator(tokenizer, model.config, False), "own_scores": own_scores}
-        return parts if isinstance(model.config, ReprlearnConfig) else parts | {"compute_loss_func": stock_loss}
-
-    def metric_names(self, splits: Splits) -> list[str]:
-        return ["perplexity"]
-
-    def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
-        return self.score_examples(model, tokenizer, self.examples(dataset, tokenizer, model.config, 0))
+        return super().trainer_parts(tokenizer, model) | {"in_streams": isinstance(model.config, RecurrentConfig)}
 
     def scoring_groups(self, examples: Dataset, config: PreTrainedConfig, most: int) -> Iterable[list[Any]]:
-        """Return the rows of each batch, at `most` so many."""
-        return in_groups(iter_rows(sorted_by(examples, "length")), most)
+        if not isinstance(config, RecurrentConfig):
+            return super().scoring_groups(examples, config, most)
+        streams = max(min(most, len(examples) // _BLOCKS_IN_A_STREAM), 1)
+        rows = map(sorted_by(examples, "place").__getitem__, stream_order(len(examples), streams))
+        return in_groups(rows, streams)
 
-    def score_examples(
-        self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, examples: Dataset
-    ) -> dict[str, Any]:
-        """The `loss` is the cross-entropy for each predicted token in nats, and the `perplexity` its exponential."""
-        config, carried, totals = model.config, CarriedState(), torch.zeros(5, dtype=torch.float64)
-        size = self.block_size(tokenizer, config)
-        most = max(min(_LOGITS_AT_ONCE // len(tokenizer), _MOST_TOKENS_AT_ONCE) // size, 1)
-        with evaluating(model):
-            for batch in map(self.collator(tokenizer, config, True), self.scoring_groups(examples, config, most)):
-                totals += _batch_totals(model, batch, carried, tokenizer.unk_token_id)
-        loss, tokens, unknown, right, pairs = totals.tolist()
-        if not tokens:
-            raise UserError("The text is too short to score: it has no token to predict. Give more of it.")
-        scores = {"perplexity": math.exp(min(loss / tokens, 700)), "loss": loss / tokens, "tokens": int(tokens)}
-        scores |= {"unknown_share": unknown / tokens} if getattr(tokenizer, "is_word_level", False) else {}
-        return scores | ({"next_sentence_accuracy": right / pairs} if pairs else {}) | {"block_size": size}
+    def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
+        """Bits for each character compare vocabularies that can spell any text. A line's end is one character."""
+        scores = super().score(model, tokenizer, dataset)
+        if getattr(tokenizer, "is_word_level", False):
+            return scores
+        characters = sum(len(text) + 1 for text in iter_column(dataset, "text"))
+        return scores | {"bits_per_character": scores["loss"] * scores["tokens"] / math.log(2) / characters}
 
 
-def _batch_totals(model: PreTrainedModel, batch: Batch, carried: CarriedState, unknown_id: int | None) -> Tensor:
-    """Sum the loss, the labels, those that are unknown words, and the right and all guesses of a next sentence."""
-    places = batch.pop("places", None)
-    batch = {name: values.to(model.device) for name, values in batch.items()}
-    is_random, labels = batch.pop("is_random_next", None), batch["labels"]
-    if isinstance(model.config, ReprlearnConfig):
-        state = {} if places is None else {"cache": carried.before(places), "use_cache": True}
-        outputs = model(**batch, **state, output_logits=False, num_items_in_batch=1)
-        loss = outputs.loss
-        if places is not None:
-            carried.after(places, outputs.cache)
-    else:
-        outputs = model(**{name: values for name, values in batch.items() if "labels" not in name})
-        loss = stock_loss(outputs, labels, 1)
-    totals = [loss, (labels != IGNORE_INDEX).sum(), (labels == (-1 if unknown_id is None else unknown_id)).sum(), 0, 0]
-    if is_random is not None:
-        totals[3:] = (outputs.seq_relationship_logits.argmax(1) == is_random).sum(), (is_random != IGNORE_INDEX).sum()
-    return torch.tensor([float(total) for total in totals], dtype=torch.float64)
+@dataclass(kw_only=True)
+class MaskedArguments(PretrainingArguments):
+    """Beside the text: what is predicted. What is not given is as in the model's training."""
+
+    mlm_probability: float | None = option("The share of the tokens that are to be predicted (0.15).")
+    whole_word_mask: bool | None = option("Choose all the tokens of a word together.")
+    next_sentence_prediction: bool | None = option("Also tell whether a second text follows the first, or is random.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.mlm_probability is not None and not 0 < self.mlm_probability <= 1:
+            raise UserError(f"--mlm_probability {self.mlm_probability} must be above 0 and at most 1, such as 0.15.")
 
 
-def stock_loss(outputs: Any, labels: Tensor, num_items_in_batch: Tensor | int | None = None) -> Tensor:
-    """Many stock models take the mean of each batch, which is wrong when gradients are accumulated."""
-    known = labels != IGNORE_INDEX
-    count = int(known.sum()) if num_items_in_batch is None else num_items_in_batch
-    logits, labels = (
-        (outputs.logits.flatten(0, 1), labels.flatten()) if known.all() else (outputs.logits[known], labels[known])
-    )
-    return smoothed_loss(logits, labels) / (count or 1)
+@register_task()
+class MaskedLM(Pretraining):
+    """Some hidden tokens from all the others."""
+
+    name = MASKED
+    class_name_endings = ("ForMaskedLM", "ForPreTraining")  # the second is how BERT was saved
+    auto_class = AutoModelForMaskedLM
+    arguments_class = MaskedArguments
+    has_stock_head = True
+    model_type = "bert"
+    subword_style = "masked"
+
+    arguments: MaskedArguments
+
+    def config_defaults(self) -> dict[str, Any]:
+        return {"next_sentence_head": bool(self.arguments.next_sentence_prediction)}
+
+    def settings(self, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig) -> dict[str, Any]:
+        usual = {"mlm_probability": 0.15, "whole_word_mask": False, "next_sentence_prediction": False}
+        return super().settings(tokenizer, config) | {name: self.setting(name, config, usual[name]) for name in usual}
+
+    def subword_texts(self, dataset: Dataset) -> Iterable[str]:
+        return iter_column(dataset, "text")
+
+    def examples(
+        self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
+    ) -> Dataset:
+        how = self.settings(tokenizer, config)
+        if how["next_sentence_prediction"] and not getattr(config, "next_sentence_head", False):
+            raise UserError(
+                "This model has no head for --next_sentence_prediction. Leave that out. A stock BERT keeps its own "
+                "through `reprlearn convert MODEL --model_type bert`."
+            )
+        return masked_examples(
+            dataset, with_mask_token(tokenizer), how["block_size"], how["next_sentence_prediction"], seed
+        )
+
+    def collator(self, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, scoring: bool) -> Collator:
+        how, generator = self.settings(tokenizer, config), torch.Generator().manual_seed(0) if scoring else None
+        share, whole_words, as_pairs = how["mlm_probability"], how["whole_word_mask"], how["next_sentence_prediction"]
+        return MaskingCollator(tokenizer, share, whole_words, as_pairs, generator)
+
+
+@register_task()
+class BidirectionalLM(Pretraining):
+    """Each word from those before it, and apart from that from those after it. A line is a sentence."""
+
+    name = BIDIRECTIONAL
+    auto_class = AutoModelForPreTraining
+    model_type = "elmo"
+    needs_words = True
+
+    @classmethod
+    def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        if values.get("tokenizer_name"):
+            raise UserError(f"{cls.name} learns a vocabulary of whole words, so leave --tokenizer_name out.")
+        return super().defaults(values)
+
+    def examples(self, dataset: Dataset, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int) -> Dataset:
+        return sentence_examples(dataset, tokenizer, self.block_size(tokenizer, config))
+
+    def collator(self, tokenizer: WordTokenizer, config: PreTrainedConfig, scoring: bool) -> Collator:
+        return SentenceCollator(tokenizer)
+
+
+@register_task()
+class SkipThought(BidirectionalLM):
+    """The lines before and after a line."""
+
+    name = SKIP_THOUGHT
+    model_type = "recurrent"
+
+    def examples(self, dataset: Dataset, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int) -> Dataset:
+        return neighbour_examples(dataset, tokenizer, self.block_size(tokenizer, config))
+
+    def collator(self, tokenizer: WordTokenizer, config: PreTrainedConfig, scoring: bool) -> Collator:
+        return NeighbourCollator(tokenizer)

@@ -21,6 +21,7 @@ from hf_reprlearn.modeling.multi_task import TASK
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.multi_task.collator import MultiTaskCollator, TaskRows
 from hf_reprlearn.tasks.multi_task.task_list import SAMPLINGS, Member, MultiTaskArguments, members_of
+from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.text.heads import TAGGING
 from hf_reprlearn.tokenization import WordTokenizer
 
@@ -40,10 +41,12 @@ class TaskSplits(Splits):
     parts: dict[str, Splits]
 
 
+@register_task()
 class MultiTask(Task[TaskSplits]):
     """Each task is read and scored as if it were alone, by its own `Task`."""
 
     name = TASK
+    class_name_endings = ("ForMultiTask",)
     auto_class = AutoModelForMultiTask
     arguments_class = MultiTaskArguments
     scores_itself = validates_as_read = True

@@ -40,6 +40,7 @@ from hf_reprlearn.tasks.numeric.collator import FeatureNoise, NumericCollator
 from hf_reprlearn.tasks.numeric.data import NumericData, load_numeric_split, load_numeric_splits
 from hf_reprlearn.tasks.numeric.inputs import known_of, warn_of_range
 from hf_reprlearn.tasks.numeric.rows import NumericRows
+from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.text_runner import evaluating
 
 logger = logging.getLogger(__name__)
@@ -116,6 +117,7 @@ class NumericClassificationArguments(NumericArguments):
     class_weights: dict | list[str] | None = option(WEIGHTS_HELP)
 
 
+@register_task()
 class NumericClassification(NumericTask):
     """One class for each vector."""
 
@@ -169,6 +171,7 @@ class NumericAutoencodingArguments(VariationalArguments, NumericArguments):
         VariationalArguments.__post_init__(self)
 
 
+@register_task()
 class NumericAutoencoding(NumericTask):
     """Each vector from its own code."""
 

@@ -35,6 +35,7 @@ from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.question_answering.data import QuestionData, load_question_split, load_question_splits
 from hf_reprlearn.tasks.question_answering.predictor import SAVED_AS, Findings, Settings, read, saved_settings, take_in
 from hf_reprlearn.tasks.question_answering.windows import WindowCollator, labelled_windows
+from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.text.words import count_words
 from hf_reprlearn.tokenization.passages import Tokens, Window, with_tokens
 
@@ -70,10 +71,12 @@ class QuestionArguments(QuestionData):
     null_odds_file: str | None = output_option("In `evaluate`, write by how much no answer leads for each id.")
 
 
+@register_task()
 class QuestionAnswering(Task[Splits]):
     """Data has the columns of `rajpurkar/squad`."""
 
     name = TASK
+    class_name_endings = ("ForQuestionAnswering",)
     auto_class = AutoModelForQuestionAnswering
     arguments_class = QuestionArguments
     has_stock_head = True

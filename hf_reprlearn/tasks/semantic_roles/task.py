@@ -15,6 +15,7 @@ from hf_reprlearn.metrics.tagging import precision_recall_f1, scores_by_type
 from hf_reprlearn.modeling.auto import AutoModelForSemanticRoles
 from hf_reprlearn.modeling.semantic_roles import TASK, RoleSettings
 from hf_reprlearn.options import option, require_at_least, require_probabilities
+from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.semantic_roles.collator import RolesCollator
 from hf_reprlearn.tasks.semantic_roles.data import PROPOSITIONS
 from hf_reprlearn.tasks.semantic_roles.predictor import Frame, find_frames, pieces_of
@@ -44,10 +45,12 @@ class RolesArguments(SourceArguments):
         require_probabilities(self, "role_dropout")
 
 
+@register_task(aliases=["srl", "semantic-role-labelling"])
 class SemanticRoles(StructuredTask):
     """Data has the columns `tokens`, `predicates`, `roles` and `document_id`."""
 
     name = TASK
+    class_name_endings = ("ForSemanticRoles",)
     auto_class = AutoModelForSemanticRoles
     arguments_class = RolesArguments
     kind = PROPOSITIONS

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from datasets import Dataset, Features, Value
-from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.data.arrow import iter_blocks, iter_column, iter_rows, write_dataset
 from hf_reprlearn.data.labels.problems import PAIRS
@@ -24,11 +24,11 @@ from hf_reprlearn.options import field_types, fill, option
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.data import LabelledSplits, load_labelled_split, load_labelled_splits
 from hf_reprlearn.tasks.classification.predictor import columns_of
-from hf_reprlearn.tasks.classification.task import TextClassification
+from hf_reprlearn.tasks.classification.task import NO_CLASSES, TextClassification
+from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.similarity.predictor import SentenceEncoder
 from hf_reprlearn.tasks.tagging.collator import PairCollator
 
-_NO_CLASSES = ["apart", "together"]  # the labels of a head that is never trained or used
 _FEATURES = Features(text=Value("string"), text_pair=Value("string"), label=Value("string"))
 
 
@@ -41,12 +41,14 @@ class SimilarityArguments(LabelledArguments):
     positive_label: str = option("The class whose pairs also count as belonging together.", "entailment")
 
 
+@register_task()
 class SentenceSimilarity(TextClassification):
     """A siamese classifier (Conneau et al. 2017), with in-batch negatives if `in_batch_weight` is set."""
 
     name = SIMILARITY
+    class_name_endings = ()
     arguments_class = SimilarityArguments
-    has_stock_head = False
+    has_stock_head = needs_head = False
     unused_keys = DECODER_KEYS
 
     arguments: SimilarityArguments
@@ -123,13 +125,13 @@ class SentenceSimilarity(TextClassification):
         return {"task": self.name, "problem_type": SINGLE_LABEL, "is_pair": True} | self._of_data(splits)
 
     def labels(self, splits: LabelledSplits) -> list[str]:
-        return splits.problem.labels or _NO_CLASSES
+        return splits.problem.labels or NO_CLASSES
 
     def trainer_parts(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> dict[str, Any]:
         labels, positive = label_names(model.config), self.arguments.positive_label
-        if labels == _NO_CLASSES and not model.config.in_batch_weight:
+        if labels == NO_CLASSES and not model.config.in_batch_weight:
             raise UserError("Pairs without labels are learnt through in-batch negatives. Add --in_batch_weight 1.")
-        if model.config.in_batch_weight and positive not in labels and labels != _NO_CLASSES:
+        if model.config.in_batch_weight and positive not in labels and labels != NO_CLASSES:
             raise UserError(
                 f"--positive_label {positive} is not a class of the data.{suggestion(positive, labels)} Name the one "
                 f"whose texts belong together: {', '.join(labels)!s:.200}."
@@ -154,11 +156,6 @@ class SentenceSimilarity(TextClassification):
             scores = {"accuracy": float(np.mean(list(_finds_its_mate(encoder, dataset))))}
         encoder.runner.warn()
         return scores | {"examples": len(dataset)}
-
-
-def has_no_classes(config: PreTrainedConfig) -> bool:
-    """Whether a model learnt from pairs without labels, and so has only its vectors to give."""
-    return getattr(config, "task", None) == SIMILARITY and label_names(config) == _NO_CLASSES
 
 
 def _scored_pairs(

@@ -21,6 +21,7 @@ from hf_reprlearn.formats.files import has_tagged_columns, is_table_name
 from hf_reprlearn.options import option
 from hf_reprlearn.tasks.distillation.base import DistillationArguments, Distilled, Row
 from hf_reprlearn.tasks.distillation.teacher import Rows
+from hf_reprlearn.tasks.registry import register_student
 from hf_reprlearn.tasks.tagging.corpus import FEATURES
 from hf_reprlearn.tasks.tagging.data import load_split
 from hf_reprlearn.tasks.tagging.predictor import Tagger
@@ -55,6 +56,7 @@ class DistilledTaggingArguments(DistillationArguments, TaggingArguments):
             raise UserError("--tag_scheme keep does not go with a teacher, whose tags are rewritten. Leave it out.")
 
 
+@register_student
 class DistilledTagging(Distilled[Splits], TokenClassification):
     """The student has the teacher's types of span, in its own scheme, or the teacher's word classes."""
 

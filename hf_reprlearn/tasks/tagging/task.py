@@ -23,6 +23,7 @@ from hf_reprlearn.modeling.token_classification import TASK
 from hf_reprlearn.models.feature_crf import FeatureCrfConfig
 from hf_reprlearn.options import given_values, option
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.tagging.collator import TaggingCollator
 from hf_reprlearn.tasks.tagging.data import DataArguments, load_split, load_splits
 from hf_reprlearn.tasks.tagging.predictor import Tagger
@@ -56,10 +57,12 @@ class TaggingArguments(DataArguments):
     allow_unseen_tags: bool = option("Score tags that the model cannot predict as errors, instead of stopping.", False)
 
 
+@register_task(aliases=["ner"])
 class TokenClassification(Task[Splits]):
     """Data has the columns `tokens`, `tags` and `document_id`."""
 
     name = TASK
+    class_name_endings = ("ForTokenClassification",)
     auto_class = AutoModelForTokenClassification
     arguments_class = TaggingArguments
 

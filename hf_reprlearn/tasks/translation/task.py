@@ -19,6 +19,7 @@ from transformers import (
     PreTrainedModel,
     PreTrainedTokenizerBase,
 )
+from transformers.models.auto.modeling_auto import MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES
 
 from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
@@ -32,6 +33,7 @@ from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
 from hf_reprlearn.options import given_values, option, output_option, refuse_keys, require_at_least
 from hf_reprlearn.storage.files import write_atomically
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.translation.collator import TranslationCollator, encode_pairs
 from hf_reprlearn.tasks.translation.data import ParallelData, load_parallel_split, load_parallel_splits
 from hf_reprlearn.tasks.translation.language_pair import (
@@ -92,10 +94,12 @@ class TranslationArguments(ParallelData):
         return given_values(self, ("num_beams", "length_penalty"))
 
 
+@register_task()
 class Translation(Task[Splits]):
     """Data has the columns `source` and `target`."""
 
     name = TASK
+    class_name_endings = (*MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES.values(), "ForSeq2SeqLM", "T5WithLMHeadModel")
     auto_class = AutoModelForSeq2SeqLM
     arguments_class = TranslationArguments
     has_stock_head = True

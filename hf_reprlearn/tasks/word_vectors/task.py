@@ -24,6 +24,7 @@ from hf_reprlearn.models.glove import GloveConfig
 from hf_reprlearn.ops.vectors.subsampling import keep_probabilities
 from hf_reprlearn.options import option, require_at_least
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.word_vectors.cooccurrences import RandomPairs, count_cooccurrences
 from hf_reprlearn.tasks.word_vectors.space import WordVectors
 from hf_reprlearn.tasks.word_vectors.token_rows import TokenRows, VectorsCollator
@@ -80,6 +81,7 @@ class WordTests(NamedTuple):
     is_folder: bool
 
 
+@register_task()
 class WordVectorsTask(Task[Splits]):
     """The training split is a `RunningText`, and the others are `WordTests`."""
 

@@ -15,9 +15,9 @@ from hf_reprlearn.modeling.base import AUTOENCODER_KEYS, HEAD_KEYS
 from hf_reprlearn.modeling.registry import ARCHITECTURES
 from hf_reprlearn.options import convert_all, field_types, fill, under_known_names
 from hf_reprlearn.tasks.base import Task
-from hf_reprlearn.tasks.distillation import DISTILLED, DistillationArguments
+from hf_reprlearn.tasks.distillation.base import DistillationArguments
 from hf_reprlearn.tasks.multi_task.task import MultiTask
-from hf_reprlearn.tasks.registry import TASKS, task_named
+from hf_reprlearn.tasks.registry import all_tasks, student_of, task_named
 from hf_reprlearn.training.recipe.arguments import ModelArguments, RunArguments
 from hf_reprlearn.training.recipe.catalogue import bundled_recipes, read_recipe
 from hf_reprlearn.training.start.stock_heads import attention_dropout_field
@@ -127,15 +127,16 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
     task_class = task_named(str(overrides.get("task", written.get("task", usual))))
     if overrides.get("teacher", written.get("teacher")) in (None, "null"):
         written = _without_teacher(written, overrides, task_class)
-    elif task_class.name in DISTILLED:
-        task_class = DISTILLED[task_class.name]
     else:
-        raise UserError(f"--teacher is for {' and '.join(DISTILLED)}, and this recipe's task is {task_class.name}.")
+        task_class = student_of(task_class)
     training_keys = field_types(training_class(task_class)) | {"resume_from_checkpoint": bool | str | None}
     known = training_keys | config_keys() | field_types(ModelArguments, RunArguments, task_class.arguments_class)
     known |= {"teacher": str | None}
     written, overrides = under_known_names(written, known), under_known_names(overrides, known)
-    if of_others := (overrides.keys() - known) & field_types(*(task.arguments_class for task in TASKS.values())).keys():
+    if (
+        of_others := (overrides.keys() - known)
+        & field_types(*(task.arguments_class for task in all_tasks().values())).keys()
+    ):
         key = min(of_others)
         hint = " A key of one task goes in its entry of `tasks`." if task_class is MultiTask else suggestion(key, known)
         raise UserError(f"--{key} is not a known key of {task_class.name}, this recipe's task.{hint}")
