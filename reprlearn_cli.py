@@ -8,21 +8,33 @@ import sys
 from collections.abc import Sequence
 
 COMMANDS = {
-    "recipes": "list the recipes, with their recorded score and cost",
-    "train": "train a model from a recipe",
-    "distill": "train a small model on what a large one predicts",
-    "evaluate": "score a model on a file or a data set",
-    "predict": "run a model on texts, a file or standard input",
-    "rerank": "choose among another system's translations with a model's scores",
-    "sample": "draw texts or vectors from a VAE, or interpolate between two",
-    "embed": "print the vectors of words or texts, or their nearest words",
-    "compare": "train a ladder of models on your data, and recommend the cheapest that is good enough",
-    "probe": "find out what each layer of an encoder knows",
-    "plot": "draw attention, alignments, training curves, projections and more",
-    "convert": "turn a word2vec, GloVe or fastText file into a model, or a model into such a file",
-    "export": "write a model as ONNX, to run it without torch",
-    "push": "publish a model on the Hub",
+    "recipes": ("commands.recipes", "list the recipes, with their recorded score and cost"),
+    "train": ("commands.train", "train a model from a recipe"),
+    "distill": ("commands.distill", "train a small model on what a large one predicts"),
+    "evaluate": ("commands.evaluate", "score a model on a file or a data set"),
+    "predict": ("commands.predict", "run a model on texts, a file or standard input"),
+    "rerank": ("tasks.translation.rerank_command", "choose among another system's translations with a model's scores"),
+    "sample": ("tasks.autoencoding.sample_command", "draw texts or vectors from a VAE, or interpolate between two"),
+    "embed": ("commands.embed", "print the vectors of words or texts, or their nearest words"),
+    "compare": (
+        "commands.compare",
+        "train a ladder of models on your data, and recommend the cheapest that is good enough",
+    ),
+    "probe": ("commands.probe", "find out what each layer of an encoder knows"),
+    "plot": ("commands.plot", "draw attention, alignments, training curves, projections and more"),
+    "convert": (
+        "commands.convert",
+        "turn a word2vec, GloVe or fastText file into a model, or a model into such a file",
+    ),
+    "export": ("commands.export", "write a model as ONNX, to run it without torch"),
+    "push": ("commands.push", "publish a model on the Hub"),
 }
+"""The module of each command, within the package, and its summary."""
+
+VARIANTS = dict.fromkeys(
+    [("predict", "--submission_dir"), ("predict", "--task_name")], "tasks.classification.submission_command"
+)
+"""The module that runs a command in place of its own, if this flag is given."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -35,11 +47,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=importlib.metadata.version("hf_reprlearn"))
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
+    for name, (_, summary) in COMMANDS.items():
         commands.add_parser(name, help=summary)
     command = parser.parse_args(argv[:1] or ["--help"]).command
+    flags = ((command, argument.partition("=")[0]) for argument in argv[1:])
+    module = next((VARIANTS[each] for each in flags if each in VARIANTS), COMMANDS[command][0])
     try:
-        return importlib.import_module("hf_reprlearn.commands").run(command, argv[1:])
+        return importlib.import_module("hf_reprlearn.commands").run(command, f"hf_reprlearn.{module}", argv[1:])
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # the reader, such as `head`, has had enough

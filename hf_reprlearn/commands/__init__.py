@@ -9,12 +9,12 @@ from collections.abc import Sequence
 
 import transformers
 
-from hf_reprlearn.commands.output import explaining_full_disk
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.runtime.output import explaining_full_disk
 
 
-def run(command: str, argv: Sequence[str]) -> int:
-    """Run a sub-command with our log on stderr, and return its exit status."""
+def run(command: str, module: str, argv: Sequence[str]) -> int:
+    """Run the `main` of a sub-command's module with our log on stderr, and return its exit status."""
     logger, handler = logging.getLogger("hf_reprlearn"), logging.StreamHandler()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
@@ -24,7 +24,7 @@ def run(command: str, argv: Sequence[str]) -> int:
     argv = [f"{each} " if re.fullmatch(r"-[0-9.]+(,[-+0-9.eE]+)+", each) else each for each in argv]
     try:
         with explaining_full_disk():
-            importlib.import_module(f"{__name__}.{command}").main(argv)
+            importlib.import_module(module).main(argv)
     except UserError as error:
         print(f"reprlearn {command}: {error}", file=sys.stderr)
         return 2

@@ -1,22 +1,18 @@
 """`reprlearn export`."""
 
-import argparse
 import json
 from collections.abc import Sequence
 
-from hf_reprlearn.commands.flags import add_hub_flags
 from hf_reprlearn.exporting.folder import export
+from hf_reprlearn.tasks.flags import add_hub_flags, command_parser
 
 
 def main(argv: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog="reprlearn export",
-        description="Write a tagger, a classifier or a sentence encoder as ONNX, with a predict.py that needs no "
-        "torch. Print how closely it matches the original.",
-        allow_abbrev=False,
-        argument_default=argparse.SUPPRESS,
+    parser = command_parser(
+        "export",
+        "Write a tagger, a classifier or a sentence encoder as ONNX, with a predict.py that needs no torch. Print how "
+        "closely it matches the original.",
     )
-    parser.add_argument("model", metavar="MODEL", help="a folder or a Hub id, ours or stock")
     parser.add_argument("--output_dir", required=True, help="a new or empty folder")
     parser.add_argument("--int8", action="store_true", help="store the weights in 8 bits")
     parser.add_argument("--task", help="by default the model's; sentence-similarity takes any encoder's vectors")

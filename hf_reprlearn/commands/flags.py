@@ -1,6 +1,5 @@
 """Command lines of the form `NAME --key value ...`, whose keys and types are dataclass fields."""
 
-import argparse
 import dataclasses
 import textwrap
 from collections.abc import Sequence
@@ -24,7 +23,7 @@ def parse_flags(argv: Sequence[str], usage: str) -> tuple[str, dict[str, Any]]:
 
 
 def read_flags(argv: Sequence[str], usage: str) -> dict[str, Any]:
-    """A flag without a value is true, and one with several is a list."""
+    """Parse flags into a dictionary. A flag without a value is true, and one with several is a list."""
     flags: dict[str, list[str]] = {}
     values = None
     for argument in argv:
@@ -44,23 +43,6 @@ def _value_of(given: list[str]) -> bool | str | list[str]:
     if not given:
         return True
     return given if len(given) > 1 else given[0]
-
-
-def add_loading_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--device", help="such as cpu or cuda:1 (default: the best there is)")
-    add_hub_flags(parser)
-
-
-def add_hub_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model_revision", dest="revision", help="the branch, tag or commit of a model on the Hub")
-    parser.add_argument("--trust_remote_code", action="store_true", help="run code that comes with the model")
-
-
-def add_drawing_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--do_sample", action=argparse.BooleanOptionalAction, help="in writing text, draw each token")
-    parser.add_argument("--temperature", type=float, help="what the logits are then divided by")
-    parser.add_argument("--top_p", type=float, help="draw only from the likeliest tokens that have this share together")
-    parser.add_argument("--seed", type=int, help="make the draws repeatable")
 
 
 def describe_flags(title: str, *classes: type) -> str:

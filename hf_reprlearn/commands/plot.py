@@ -6,9 +6,8 @@ import json
 from collections.abc import Sequence
 
 from hf_reprlearn.analysis.plots import KINDS, options_of, plot, usage_of
-from hf_reprlearn.commands.flags import add_loading_flags
-from hf_reprlearn.commands.numeric import check_suffix
 from hf_reprlearn.storage.files import output_files, write_atomically
+from hf_reprlearn.tasks.flags import add_loading_flags, check_suffix
 
 
 def main(argv: Sequence[str]) -> None:

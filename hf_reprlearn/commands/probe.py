@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from hf_reprlearn.analysis.probing import ProbeArguments, probe
 from hf_reprlearn.commands.flags import describe_flags, parse_flags, wants_help
-from hf_reprlearn.commands.output import json_line
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.runtime.output import json_line
 
 USAGE = "reprlearn probe MODEL (--train_file FILE | --input_file FILE) [--word WORD [--contexts TEXT ...]]"
 

@@ -1,20 +1,18 @@
 """`reprlearn push`."""
 
-import argparse
 from collections.abc import Sequence
 
 from hf_reprlearn.hub.publish import push
+from hf_reprlearn.tasks.flags import command_parser
 
 
 def main(argv: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog="reprlearn push",
-        description="Upload a model with its tokenizer, card, recipe and results, and print its address. "
+    parser = command_parser(
+        "push",
+        "Upload a model with its tokenizer, card, recipe and results, and print its address. "
         "The token is that of `hf auth login` or HF_TOKEN.",
-        allow_abbrev=False,
-        argument_default=argparse.SUPPRESS,
+        "the model's folder, or an exported one, which goes beside it",
     )
-    parser.add_argument("model", metavar="MODEL", help="the model's folder, or an exported one, which goes beside it")
     parser.add_argument("repo_id", metavar="REPO_ID", help="owner/name; a new repo is private")
     parser.add_argument(
         "--public",

@@ -1,34 +1,57 @@
-"""Copying `predict.py`, and the modules that it imports, beside an exported model."""
+"""Writing `predict.py` beside an exported model, with copies of the modules that it imports."""
 
 import ast
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from hf_reprlearn.runtime import script
+
 SCRIPT, PACKAGE = "predict.py", "reprlearn_runtime"
 
 _ROOT = Path(__file__).parents[1]
-_SCRIPT_SOURCE = _ROOT / "commands" / "standalone.py"
 _OWN_NAME = re.compile(rf"(?<=^from ){_ROOT.name}\b", re.MULTILINE)
+_SCRIPT_SOURCE = '''"""Runs the exported model in this file's folder. It needs only onnxruntime, tokenizers and numpy.
+
+    python predict.py "Angela Merkel visited Lisbon."
+
+It reads and prints what `reprlearn predict` does.
+"""
+
+import sys
+from pathlib import Path
+
+from {module} import {name}
+from {script} import main
+
+if __name__ == "__main__":
+    sys.exit(main({name}, Path(__file__).resolve().parent))
+'''
 
 
-def write_script(folder: Path) -> None:
-    """The copies are a package of another name, whose `__init__` files are empty: ours import torch."""
-    waiting, copied = [_SCRIPT_SOURCE], set()
+def write_script(folder: Path, predictor_class: type) -> None:
+    """Write the script that runs this `Predictor`, and copy only the modules that the two import.
+
+    The copies form a package of another name, whose `__init__` files are empty, since ours import torch.
+    """
+    source = _SCRIPT_SOURCE.format(
+        module=predictor_class.__module__, name=predictor_class.__name__, script=script.__name__
+    )
+    (folder / SCRIPT).write_text(_OWN_NAME.sub(PACKAGE, source), encoding="utf-8")
+    waiting = list(_imported(source))
     while waiting:
-        if (path := waiting.pop()) in copied:
-            continue
-        copied.add(path)
-        source, relative = path.read_text(encoding="utf-8"), Path(PACKAGE, path.relative_to(_ROOT))
-        target = folder / (SCRIPT if path == _SCRIPT_SOURCE else relative)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_text(_OWN_NAME.sub(PACKAGE, source), encoding="utf-8")
-        waiting += _imported(source)
+        path = waiting.pop()
+        if not (target := folder / PACKAGE / path.relative_to(_ROOT)).exists():
+            source = path.read_text(encoding="utf-8")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_text(_OWN_NAME.sub(PACKAGE, source), encoding="utf-8")
+            waiting += _imported(source)
     for package in {path.parent for path in (folder / PACKAGE).rglob("*.py")}:
         (package / "__init__.py").write_text('"""Copied from hf_reprlearn, for predict.py."""\n', encoding="utf-8")
 
 
 def _imported(source: str) -> Iterator[Path]:
+    """Yield the files of this library that a module imports at its top level."""
     for node in ast.parse(source).body:
         if isinstance(node, ast.ImportFrom) and (parts := str(node.module).split("."))[0] == _ROOT.name:
             place = _ROOT.joinpath(*parts[1:])

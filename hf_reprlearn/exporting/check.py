@@ -1,21 +1,11 @@
-"""Running an exported model beside its original."""
+"""The texts on which an export is compared with its original, and how far the two may differ."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
-
-from hf_reprlearn.runtime.exported import Exported
-from hf_reprlearn.runtime.texts import BATCH_TOKENS
-from hf_reprlearn.runtime.windows import Sentences, sentence_batches
-from hf_reprlearn.tasks.tagging.predictor import Tagger
-from hf_reprlearn.tasks.text_runner import TextRunner, evaluating
-from hf_reprlearn.tokenization.encoded_texts import Example
 
 _TOLERANCE = 2e-3  # of a probability, a path's log-probability, or an output's share of the largest
-_IMPOSSIBLE = 1e9  # stands for the loss of an ill-formed path, since JSON has no infinity
 _INT8_AGREEMENT, _INT8_DIFFERENCE = 0.8, 0.2
 
 _TEXTS = (
@@ -36,50 +26,8 @@ def probe_texts(vocabulary: Sequence[str], window: int) -> list[str]:
     return [*_TEXTS, *made]
 
 
-def compare_tags(original: Tagger, exported: Exported, texts: Sequence[str]) -> dict[str, Any]:
-    """Where two paths tie, rounding chooses between them, so each chosen path is scored by the original."""
-    sentences = [original.tokenizer.split(text).words for text in texts]
-    best, marginals = original.distributions(sentences)
-    found = exported.tag(sentences[:-1]) + exported.tag(sentences[-1:])
-    tags = np.array([original.labels.index(tag) for each in found for tag in each.tags])
-    probabilities = np.concatenate([each.probabilities or [] for each in found])
-    differences = np.abs(marginals[range(len(tags)), tags] - probabilities)
-    of_paths = {"same_tags": float((tags == best).mean()), "path_loss": _path_loss(original, sentences, best, tags)}
-    return _report(len(texts), differences) | of_paths
-
-
-def _path_loss(original: Tagger, sentences: Sentences, best: NDArray[np.int64], found: NDArray[np.int64]) -> float:
-    """Return the most log-probability that any sentence loses by taking the tags that were found."""
-    losses = [0.0]
-    with evaluating(original.model):
-        emissions = original.emissions(sentences).double()
-        for places, mask in sentence_batches(list(map(len, sentences)), BATCH_TOKENS):
-            of_best, of_found = (
-                original.decoder.log_likelihood(
-                    emissions[places], torch.from_numpy(path[places]), torch.from_numpy(mask)
-                )
-                for path in (best, found)
-            )
-            losses += (of_best - of_found).clamp(max=_IMPOSSIBLE).tolist()
-    return max(losses)
-
-
-def compare_rows(original: TextRunner, exported: Exported, examples: Sequence[Example]) -> dict[str, Any]:
-    expected = original(examples).numpy()
-    found = np.concatenate([exported.rows(part)[0] for part in (examples[:-2], examples[-2:-1], examples[-1:])])
-    return _report(len(examples), np.abs(found - expected) / max(np.abs(expected).max(), 1e-6))
-
-
-def _report(count: int, differences: Any) -> dict[str, Any]:
-    return {
-        "texts": count,
-        "largest_difference": float(differences.max()),
-        "mean_difference": float(differences.mean()),
-    }
-
-
 def fault_in(report: dict[str, Any], is_int8: bool) -> str | None:
-    """Say how an export differs by more than rounding can explain. Eight bits round so much that only ruin shows."""
+    """Describe a difference that rounding cannot explain, or return None. An 8-bit graph only has to be close."""
     name, limit = ("mean_difference", _INT8_DIFFERENCE) if is_int8 else ("largest_difference", _TOLERANCE)
     if not report[name] <= limit:
         return f"the {name.replace('_', ' ')} of their outputs is {report[name]:.2g}"

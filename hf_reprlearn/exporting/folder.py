@@ -1,50 +1,30 @@
-"""`export`: choosing what to trace, and writing the folder."""
+"""`export`: tracing a model by its task's plan, checking the graph, and writing the folder."""
 
 import copy
 import json
 import logging
 import os
-from collections.abc import Callable
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
-from torch import Tensor
 from transformers import PreTrainedConfig
 
 from hf_reprlearn.errors import UserError, needing_extra
 from hf_reprlearn.exporting.bundle import write_script
-from hf_reprlearn.exporting.check import compare_rows, compare_tags, fault_in, probe_texts
-from hf_reprlearn.modeling.base import label_names
+from hf_reprlearn.exporting.check import fault_in, probe_texts
 from hf_reprlearn.modeling.contextual import FrozenEncoder
-from hf_reprlearn.modeling.sequence_classification import problem_type_of
 from hf_reprlearn.modeling.word_vectors import VectorsConfig
 from hf_reprlearn.nn.projected_lstm import TwoTowers
-from hf_reprlearn.ops.masking import word_starts
-from hf_reprlearn.runtime.exported import (
-    CLASSIFICATION,
-    DECODER,
-    FORMAT_VERSION,
-    MODEL,
-    SETTINGS,
-    SIMILARITY,
-    TAGGING,
-    TASKS,
-    Exported,
-    is_exported,
-    token_probes,
-)
+from hf_reprlearn.runtime.exported import DECODER, FORMAT_VERSION, MODEL, SETTINGS, Exported, is_exported, token_probes
 from hf_reprlearn.runtime.saved_tokenizer import SavedTokenizer, saved_attributes
 from hf_reprlearn.storage.contents import weights_checksum
 from hf_reprlearn.storage.folders import entries, locked, writing
+from hf_reprlearn.tasks.export_plan import ExportPlan
 from hf_reprlearn.tasks.loading import Loaded, ModelSource, TokenizerSource, load_config, load_model
+from hf_reprlearn.tasks.pipeline_loading import pipeline_class_of, pipelines_with
 from hf_reprlearn.tasks.registry import task_name, task_named
-from hf_reprlearn.tasks.similarity.predictor import SentenceEncoder
-from hf_reprlearn.tasks.tagging.predictor import Tagger
-from hf_reprlearn.tasks.text_runner import TextRunner
-from hf_reprlearn.tokenization.texts import encode_texts, words_batch
 from hf_reprlearn.training.output.results import portable
 
 logger = logging.getLogger(__name__)
@@ -55,16 +35,6 @@ _KEPT_FIELDS = (
     *("document_context", "split_characters", "feature_column_names"),
 )
 _NO_OPERATOR = {TwoTowers: "ELMo's clipped LSTM", FrozenEncoder: "a frozen contextual model"}
-
-
-class Plan(NamedTuple):
-    """What is traced, on which batch, and how the result is compared with it."""
-
-    read: Callable[[dict[str, Tensor]], Any]
-    example: dict[str, Tensor]
-    outputs: list[str]
-    compare: Callable[[Exported], dict[str, Any]]
-    config: dict[str, Any]
 
 
 def export(
@@ -107,28 +77,28 @@ def _export(loaded: Loaded, name: str, folder: Path, int8: bool, pooling: str | 
 
     called = f"{name}, a {loaded.model.config.get_text_config().model_type} model,"
     _check_model(loaded, called)
-    if pooling is not None and loaded.task.name != SIMILARITY:
-        raise UserError(f"--pooling is for the vectors of texts. Leave it out, or add --task {SIMILARITY}.")
-    tagger = Tagger(*loaded[1:]) if loaded.task.name == TAGGING else None
+    pipeline_class = pipeline_class_of(loaded.task)
+    if pooling is not None and not pipeline_class.takes_any_encoder:
+        raise UserError(f"--pooling is for the vectors of texts. Leave it out, or add --task {_encoder_task()}.")
     saved = loaded.tokenizer
     texts = probe_texts(sorted(vocabulary := saved.get_vocab(), key=vocabulary.get), saved.model_max_length)
-    plan = _tagging_plan(tagger, texts) if tagger else _text_plan(loaded, pooling, texts)
+    plan = pipeline_class.export_plan(loaded.model, saved, texts, pooling)
 
     logger.info("Tracing %s.", name)
     try:
-        traced = graph.trace(loaded.model, plan.read, plan.example, plan.outputs)
+        traced = graph.trace(loaded.model, plan.forward, plan.example, plan.outputs)
     except torch.onnx.OnnxExporterError as error:
         reason = str(error.__cause__ or error).strip().partition("\n")[0][:200]
         raise UserError(f"{called} cannot be exported: torch cannot trace it ({reason}).") from error
     settings = _settings(loaded, plan, name, int8)
     with writing(folder, last=SETTINGS) as draft:
-        if tagger:
-            decoder = decoders.decoder_graph(tagger.decoder, len(tagger.labels))
+        if plan.decoder is not None:
+            decoder = decoders.decoder_graph(plan.decoder, len(plan.labels))
             onnx.save(decoder, draft / DECODER)
             traced = graph.with_decoder(traced, decoder)
         onnx.save(traced, draft / MODEL)
         saved.save_pretrained(draft)
-        write_script(draft)
+        write_script(draft, plan.predictor_class)
         (draft / SETTINGS).write_text(json.dumps(settings), encoding="utf-8")
         settings["check"] = _checked(draft, plan, called, is_int8=False)
         if int8:
@@ -140,14 +110,19 @@ def _export(loaded: Loaded, name: str, folder: Path, int8: bool, pooling: str | 
     return {"task": loaded.task.name, "int8": int8, "megabytes": megabytes, "check": settings["check"]}
 
 
+def _encoder_task() -> str:
+    """Name the task that exports any encoder's vector of a text."""
+    return next(pipelines_with("takes_any_encoder"))[0].name
+
+
 def _check_folder(folder: Path, overwrite: bool) -> None:
     if entries(folder) and not (overwrite and is_exported(folder)):
         way = ", or pass --overwrite to replace the export in it" if is_exported(folder) else ""
         raise UserError(f"--output_dir {folder} is not empty. Name another folder{way}.")
 
 
-def _settings(loaded: Loaded, plan: Plan, name: str, int8: bool) -> dict[str, Any]:
-    """What `Exported` reads."""
+def _settings(loaded: Loaded, plan: ExportPlan, name: str, int8: bool) -> dict[str, Any]:
+    """Return the content of `export.json`, without the check and the list of files."""
     config, attributes = loaded.model.config, saved_attributes(loaded.tokenizer)
     kept = {key: value for key in _KEPT_FIELDS if (value := getattr(config, key, None)) is not None}
     return {
@@ -155,7 +130,7 @@ def _settings(loaded: Loaded, plan: Plan, name: str, int8: bool) -> dict[str, An
         "source": portable(name),
         "source_weights": weights_checksum(Path(name)),
         "int8": int8,
-        "labels": [] if loaded.task.name == SIMILARITY else label_names(config),
+        "labels": list(plan.labels),
         "config": {"task": loaded.task.name} | kept | plan.config,
         "tokenizer": attributes,
         "token_probes": token_probes(SavedTokenizer(loaded.tokenizer.backend_tokenizer, attributes)),
@@ -175,15 +150,17 @@ def _load(
     is_name = isinstance(model, str | os.PathLike)
     config = load_config(model, **hub_options) if is_name else model.config  # type: ignore[union-attr]
     own = task_name(config) or ("" if is_name else task_name(PreTrainedConfig(architectures=[name])))
-    wanted: str | None = own or SIMILARITY
+    wanted: str | None = own or _encoder_task()
     if task:
         wanted = task_named(task).name
     elif head_name:
         wanted = None  # that of the head
-    if task and wanted not in TASKS:
-        raise UserError(f"--task {task} cannot be exported. Choose from {', '.join(TASKS)}.")
-    if wanted not in (None, *TASKS) or isinstance(config, VectorsConfig):
-        way = "choose a head with --head_name" if own == "multi-task" else f"add --task {SIMILARITY} for its encoder"
+    exportable = [each.name for each, _ in pipelines_with("export_plan")]
+    if task and wanted not in exportable:
+        raise UserError(f"--task {task} cannot be exported. Choose from {', '.join(exportable)}.")
+    if wanted not in (None, *exportable) or isinstance(config, VectorsConfig):
+        has_heads = getattr(config, "task_heads", None)
+        way = "choose a head with --head_name" if has_heads else f"add --task {_encoder_task()} for its encoder"
         advice = "" if isinstance(config, VectorsConfig) else f": {way}"
         raise UserError(
             f"{name}, a {config.model_type} model for {wanted}, cannot be exported. Taggers, classifiers and sentence "
@@ -208,35 +185,7 @@ def _check_model(loaded: Loaded, called: str) -> None:
         raise UserError(f"{called} cannot be exported: it is larger than ONNX's limit of 2 GB. Distil it first.")
 
 
-def _tagging_plan(tagger: Tagger, texts: list[str]) -> Plan:
-    def read(inputs: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-        return tagger.emit(**inputs), word_starts(inputs["word_ids"])
-
-    example = words_batch(tagger.tokenizer, [tagger.tokenizer.split(text).words for text in texts[:4]])
-    return Plan(read, example, ["emissions", "chain"], partial(compare_tags, tagger, texts=texts), {})
-
-
-def _text_plan(loaded: Loaded, pooling: str | None, texts: list[str]) -> Plan:
-    """A stock classifier does not say whether it reads pairs, so it is checked on them too."""
-    _, model, tokenizer = loaded
-    singles = [{"text": text} for text in texts]
-    pairs = [{"text": text, "text_pair": other} for text, other in zip(texts, texts[1:] + texts[:1], strict=True)]
-    if loaded.task.name == CLASSIFICATION:
-        runner, output = TextRunner(model, tokenizer), "logits"
-        config: dict[str, Any] = {"problem_type": problem_type_of(model.config)}
-        kinds = {None: [singles, pairs], False: [singles], True: [pairs]}[getattr(model.config, "is_pair", None)]
-    else:
-        encoder = SentenceEncoder(model, tokenizer, pooling)
-        runner, output, config, kinds = encoder.runner, "vectors", {"vector_size": encoder.size}, [singles]
-
-    def compare(exported: Exported) -> dict[str, Any]:
-        reports = [compare_rows(runner, exported, examples) for examples in kinds]
-        return max(reports, key=lambda report: report["largest_difference"])
-
-    return Plan(runner.read, encode_texts(tokenizer, kinds[0][:4]), [output], compare, config)
-
-
-def _checked(draft: Path, plan: Plan, called: str, is_int8: bool) -> dict[str, Any]:
+def _checked(draft: Path, plan: ExportPlan, called: str, is_int8: bool) -> dict[str, Any]:
     way = " Leave --int8 out." if is_int8 else ""
     try:
         report = plan.compare(Exported(draft))

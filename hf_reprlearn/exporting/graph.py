@@ -19,22 +19,22 @@ from hf_reprlearn.exporting.stand_ins import standing_in
 
 
 class _Traced(nn.Module):
-    def __init__(self, model: nn.Module, read: Callable[[dict[str, Tensor]], Any], names: Sequence[str]) -> None:
+    def __init__(self, model: nn.Module, forward: Callable[[dict[str, Tensor]], Any], names: Sequence[str]) -> None:
         super().__init__()
-        self.model, self.read, self.names = model, read, names
+        self.model, self.function, self.names = model, forward, names
 
     def forward(self, inputs: list[Tensor]) -> Any:
-        return self.read(dict(zip(self.names, inputs, strict=True)))
+        return self.function(dict(zip(self.names, inputs, strict=True)))
 
 
 def trace(
-    model: nn.Module, read: Callable[[dict[str, Tensor]], Any], example: Mapping[str, Tensor], outputs: list[str]
+    model: nn.Module, forward: Callable[[dict[str, Tensor]], Any], example: Mapping[str, Tensor], outputs: list[str]
 ) -> onnx.ModelProto:
-    """Record what `read` does with a model on `(batch, length, ...)` inputs like these."""
+    """Record what `forward` does with a model on `(batch, length, ...)` inputs like these."""
     free = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
     with standing_in(model), torch.no_grad(), _quiet():
         program: Any = torch.onnx.export(
-            _Traced(model, read, list(example)).eval(),
+            _Traced(model, forward, list(example)).eval(),
             (list(example.values()),),
             input_names=list(example),
             output_names=outputs,
@@ -60,7 +60,7 @@ def trace(
 
 
 def with_decoder(tagger: onnx.ModelProto, decoder: onnx.ModelProto) -> onnx.ModelProto:
-    """Append the graph that reads a tagger's two outputs. `emissions` stays one, for a text of several windows."""
+    """Append a decoder to a tagger's graph. `emissions` stays an output, to decode a text of several windows whole."""
     shared = [value.name for value in tagger.graph.output]
     tagger.graph.node.extend(decoder.graph.node)
     tagger.graph.initializer.extend(decoder.graph.initializer)
@@ -83,7 +83,7 @@ def quantize(path: Path) -> None:
 
 
 def _stable_sort(self: Any, stable: bool | None = None, dim: int = -1, descending: bool = False) -> tuple[Any, Any]:
-    """Of equal values, TopK puts the earlier first. It takes no booleans."""
+    """A stable sort in ONNX. TopK keeps equal values in order, but takes no booleans, so they are cast."""
     size = op.Gather(op.Shape(self), op.Constant(value_ints=[dim]))
     values, order = op.TopK(op.Cast(self, to=INT64.dtype), size, axis=dim, largest=int(descending))
     return op.CastLike(values, self), order
@@ -94,7 +94,7 @@ _TRANSLATIONS: dict[Any, Any] = {torch.ops.aten.sort.stable: _stable_sort}
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The exporter and the quantizer warn of much that is no user's concern."""
+    """Silence the warnings of the exporter and the quantizer, which users cannot act on."""
     before = logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:

@@ -1,6 +1,6 @@
-"""Twins of the blocks that are fast in torch because they look at their data, which a traced graph cannot do.
+"""ONNX replacements for the modules whose control flow depends on their data, which tracing cannot record.
 
-Each twin computes the same numbers from operators that ONNX has.
+Each stand-in computes the same numbers as its module, from operators that ONNX has.
 """
 
 from collections.abc import Callable, Iterator
@@ -144,7 +144,7 @@ _STAND_INS: dict[type, Callable[[Any], nn.Module]] = {
 
 @contextmanager
 def standing_in(model: nn.Module) -> Iterator[None]:
-    """Put the twins in a model's blocks' places for a while."""
+    """Replace a model's modules by their stand-ins, and restore them afterwards."""
     originals = {name: block for name, block in model.named_modules() if type(block) in _STAND_INS}
     try:
         for name, block in originals.items():

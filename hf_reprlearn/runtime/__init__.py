@@ -1,1 +1,1 @@
-"""Prediction without torch: what the pipelines share with an exported model, and running one."""
+"""Prediction without torch or transformers: the code that the pipelines share with an export's `predict.py`."""

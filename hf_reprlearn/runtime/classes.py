@@ -1,32 +1,115 @@
-"""From an input to its texts, and from their logits to what the classification pipeline returns."""
+"""Predicting for whole texts and pairs: a classifier's labels, and the cosines of a sentence encoder."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.runtime.texts import check_names, check_text
+from hf_reprlearn.formats.columns import NO_PREFERENCE, Preferred
+from hf_reprlearn.options import option
+from hf_reprlearn.runtime.inputs import Groups, Inputs
+from hf_reprlearn.runtime.predictor import Predictor
+from hf_reprlearn.runtime.texts import check_text, in_buffers
 from hf_reprlearn.text.heads import MULTI_LABEL, REGRESSION
 from hf_reprlearn.tokenization.encoded_texts import Example
 
 logger = logging.getLogger(__name__)
 
-
-def check_parameters(parameters: Mapping[str, Any]) -> None:
-    check_names(parameters, ["top_k"], "This model's pipeline")
-    check_top_k(parameters.get("top_k"))
+BEST_ONLY: Any = object()
+"""The default of `top_k`, for which None means all labels."""
 
 
-def check_top_k(top_k: int | None) -> None:
-    if top_k is not None and top_k < 1:
-        raise UserError(f"top_k={top_k} would give nothing. Give 1 or more.")
+@dataclass(frozen=True, kw_only=True)
+class LabelParameters:
+    """Choosing among labels. For GLUE's leaderboard, see `reprlearn predict --submission_dir --help`."""
+
+    top_k: int | None = option("Give a list of so many labels, answers or tokens, best first.", BEST_ONLY)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.top_k, int) and self.top_k < 1:
+            raise UserError(f"top_k={self.top_k} would give nothing. Give 1 or more.")
+
+    @property
+    def count(self) -> int | None:
+        """How many labels are wanted. None is all."""
+        return 1 if self.top_k is BEST_ONLY else self.top_k
+
+    def pick(self, ranked: list[Any]) -> Any:
+        """Return the best of the ranked labels, or with `top_k` a list of the best."""
+        return ranked[0] if self.top_k is BEST_ONLY else ranked[: self.top_k]
+
+
+class ExamplePredictor(Predictor):
+    """Reads texts or pairs, as `{"text", "text_pair"}`.
+
+    Attributes:
+        runner: Maps examples of one kind to a row for each. Its `warn()` reports how many were truncated.
+        is_pair: Whether the model reads pairs. None for a stock model, which does not say.
+        columns: The columns of a table that the model was trained on.
+    """
+
+    runner: Any
+    is_pair: bool | None = None
+    columns: Preferred = NO_PREFERENCE
+
+    def read(self, inputs: Inputs) -> Groups:
+        return inputs.read(self.columns, self.is_pair)
+
+    def check_input(self, item: Any, parameters: Any) -> Example:
+        return example_of(item, self.is_pair)
+
+    def batches(self, examples: Iterable[Example]) -> Iterator[list[Example]]:
+        """Yield runs of examples of one kind, such as pairs, and at the end warn of those that were truncated."""
+        for held in in_buffers(examples, lambda example: len(str(example))):
+            for _, alike in groupby(held, key=lambda example: (len(example), len(example.get("choices", ())))):
+                yield list(alike)
+        self.runner.warn()
+
+
+class LabelPredictor(ExamplePredictor):
+    """Gives each text or pair its labels. The `runner` returns logits."""
+
+    parameters_class: ClassVar[type] = LabelParameters
+    labels: Sequence[str]
+    problem_type: str
+
+    def run(self, items: Iterator[Example], parameters: LabelParameters) -> Iterator[Any]:
+        for batch in self.batches(items):
+            yield from (self._best_labels(logits, parameters) for logits in np.asarray(self.runner(batch)))
+
+    def _best_labels(self, logits: NDArray[np.float32], parameters: LabelParameters) -> Any:
+        scores = logits
+        if self.problem_type == MULTI_LABEL:
+            scores = np.exp(-np.logaddexp(0, -logits))
+        elif self.problem_type != REGRESSION:
+            scores = np.exp(logits - logits.max())
+            scores /= scores.sum()
+        pairs = sorted(zip(self.labels, scores.tolist(), strict=True), key=lambda pair: -pair[1])
+        ranked = [{"label": label, "score": score} for label, score in pairs]
+        if self.problem_type == MULTI_LABEL and parameters.top_k is BEST_ONLY:
+            return ranked[: (logits > 0).sum()]
+        return parameters.pick(ranked)
+
+
+class CosinePredictor(ExamplePredictor):
+    """Gives each pair the cosine of its two texts. The `runner` returns vectors."""
+
+    is_pair: bool | None = True
+
+    def run(self, items: Iterator[Example], parameters: Any) -> Iterator[Any]:
+        for batch in self.batches(items):
+            sides = ([{"text": example[name]} for example in batch] for name in ("text", "text_pair"))
+            first, second = (unit_rows(np.asarray(self.runner(side))) for side in sides)
+            yield from ({"score": cosine} for cosine in (first * second).sum(1).tolist())
 
 
 def example_of(item: Any, is_pair: bool | None) -> Example:
-    """A model that is known to read pairs also takes two texts with a tab between them."""
+    """Return a text, a list of two or a dictionary as `{"text", "text_pair"}`. With `is_pair`, a tab splits a text."""
     if isinstance(item, Mapping) and "text" in item:
         texts = [item[name] for name in ("text", "text_pair") if item.get(name) is not None]
     elif isinstance(item, list | tuple):
@@ -39,26 +122,13 @@ def example_of(item: Any, is_pair: bool | None) -> Example:
     return dict(zip(("text", "text_pair"), map(check_text, texts), strict=False))
 
 
-def best_labels(logits: NDArray[np.float32], labels: Sequence[str], problem_type: str, **options: Any) -> Any:
-    """Return one example's best `{"label", "score"}`, or a list of them for `top_k` and for several labels."""
-    scores = logits
-    if problem_type == MULTI_LABEL:
-        scores = np.exp(-np.logaddexp(0, -logits))
-    elif problem_type != REGRESSION:
-        scores = np.exp(logits - logits.max())
-        scores /= scores.sum()
-    pairs = sorted(zip(labels, scores.tolist(), strict=True), key=lambda pair: -pair[1])
-    ranked = [{"label": label, "score": score} for label, score in pairs]
-    if "top_k" in options:
-        return ranked[: options["top_k"]]
-    return ranked[: (logits > 0).sum()] if problem_type == MULTI_LABEL else ranked[0]
-
-
 def unit_rows(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.finfo(np.float32).tiny)
+    """Scale vectors, along the last axis, to length 1. Zeros stay zeros."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.finfo(np.float32).tiny)
 
 
 def warn_of_cuts(cut: int, total: int, window: int, source: str = "") -> None:
+    """Warn that `cut` of `total` examples were truncated to `window` tokens, if any were."""
     if cut:
         logger.warning(
             "%s%d of %d examples are longer than the model's window of %d tokens, and are cut.",
@@ -67,3 +137,19 @@ def warn_of_cuts(cut: int, total: int, window: int, source: str = "") -> None:
             total,
             window,
         )
+
+
+class TruncationCount:
+    """Counts the examples that are longer than a model's `window` of tokens, for one warning after many batches."""
+
+    window: int
+    seen = cut = 0
+
+    def count(self, seen: int, cut: int) -> None:
+        """Add a batch of `seen` examples, of which `cut` were truncated."""
+        self.seen, self.cut = self.seen + seen, self.cut + cut
+
+    def warn(self) -> None:
+        """Warn of the examples that were truncated since the last call."""
+        warn_of_cuts(self.cut, self.seen, self.window)
+        self.seen = self.cut = 0

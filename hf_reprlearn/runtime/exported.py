@@ -1,8 +1,8 @@
-"""Running the folder that `reprlearn export` writes, with onnxruntime."""
+"""Opening the folder that `reprlearn export` writes, and running its graph with onnxruntime."""
 
 import json
 import os
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -12,32 +12,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_reprlearn.errors import UPGRADE, UserError, needing_extra
-from hf_reprlearn.runtime.entities import Tagged
 from hf_reprlearn.runtime.saved_tokenizer import open_tokenizer
-from hf_reprlearn.runtime.texts import BATCH_TOKENS
-from hf_reprlearn.runtime.windows import Sentences, Windows, by_sentence, passages_of, sentence_batches
-from hf_reprlearn.text.windows import batches_by_length
-from hf_reprlearn.tokenization.encoded_texts import EncodedTexts, Example
+from hf_reprlearn.tokenization.encoded_texts import EncodedTexts
 from hf_reprlearn.tokenization.word_rules import WordRules
 
 FORMAT_VERSION = 1
 SETTINGS, MODEL, DECODER, TOKENIZER = "export.json", "model.onnx", "decoder.onnx", "tokenizer.json"
-TAGGING, CLASSIFICATION, SIMILARITY = TASKS = ("token-classification", "text-classification", "sentence-similarity")
 
 
 def is_exported(source: object) -> bool:
+    """Whether `source` names a folder that `reprlearn export` wrote."""
     return isinstance(source, str | os.PathLike) and os.path.isfile(Path(source, SETTINGS))  # noqa: PTH113 - never raises
 
 
 def token_probes(tokenizer: WordRules) -> list[list[int]]:
-    """Encode a fixed text and a pair, by which another release of tokenizers can be told to read alike."""
+    """Return the token ids of a fixed text and a fixed pair, to check that another release of tokenizers agrees."""
     text = "The U.S. envoy, Zoë O'Neil, didn't pay $3.50 in 北京 \N{GRINNING FACE}"
     examples = [{"text": text}, {"text": "Why?", "text_pair": text}]
     return [EncodedTexts(tokenizer, [example]).batch([0])["input_ids"][0].tolist() for example in examples]
 
 
 class Exported:
-    """A tagger, classifier or sentence encoder. `config` has what prediction needs of the original's."""
+    """An exported model with its tokenizer. `config` has the fields of the original config that prediction needs."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder)
@@ -80,31 +76,12 @@ class Exported:
 
     @cached_property
     def decoder(self) -> Any:
+        """The session of a tagger's separate decoder graph."""
         return self._open(DECODER)
 
-    def _run(self, outputs: list[str] | None, inputs: dict[str, NDArray[np.int64]]) -> list[NDArray[Any]]:
+    def run(self, outputs: list[str] | None, inputs: dict[str, NDArray[np.int64]]) -> list[NDArray[Any]]:
+        """Run the graph on one batch, and return the named outputs, or for None all."""
         results = self.session.run(outputs, {name: inputs[name] for name in self.input_names})
         if np.isnan(results[0]).any():
             raise UserError("The model gives NaN scores. Its training diverged.")
         return results
-
-    def tag(self, sentences: Sentences, document_ids: Sequence[Hashable] | None = None) -> list[Tagged]:
-        """The graph decodes what it reads. A sentence that was not a window of its own is decoded again, whole."""
-        lengths, windows = list(map(len, sentences)), Windows(self.tokenizer, passages_of(sentences, document_ids))
-        emissions = np.empty((sum(lengths), len(self.labels)), np.float32)
-        tags, probabilities = np.empty(len(emissions), np.int64), np.empty(len(emissions), np.float32)
-        for inputs, kept, places in windows.batches(BATCH_TOKENS):
-            found = self._run(["emissions", "tags", "probabilities"], inputs)
-            emissions[places], tags[places], probabilities[places] = (each[kept] for each in found)
-        again = windows.is_cut if document_ids is None else None
-        for places, mask in sentence_batches(lengths, BATCH_TOKENS, again):
-            found = self.decoder.run(["tags", "probabilities"], {"emissions": emissions[places], "chain": mask})
-            tags[places[mask]], probabilities[places[mask]] = (each[mask] for each in found)
-        return by_sentence(lengths, self.labels, tags.tolist(), probabilities.tolist())
-
-    def rows(self, examples: Sequence[Example]) -> tuple[NDArray[np.float32], int]:
-        """Return the logits or the vector of each text or pair, and how many of them were cut."""
-        encoded = EncodedTexts(self.tokenizer, examples)
-        batches = list(batches_by_length([max(length, 1) for length in encoded.lengths], BATCH_TOKENS))
-        rows = np.concatenate([self._run(None, encoded.batch(batch))[0] for batch in batches])
-        return rows[np.argsort(np.concatenate(batches))], encoded.cut

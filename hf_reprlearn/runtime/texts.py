@@ -1,10 +1,10 @@
-"""What every pipeline asks of a text, and holding enough texts to batch them."""
+"""Checking an input text, and collecting enough inputs to batch them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate, islice
 from typing import Any, TypeVar
 
-from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, SURROGATE
 from hf_reprlearn.text.words import Words
 
@@ -16,17 +16,19 @@ _CHARACTERS_AT_ONCE = 200_000
 
 
 def is_words(given: Any) -> bool:
+    """Whether this is a list or a tuple of strings."""
     return isinstance(given, list | tuple) and all(isinstance(word, str) for word in given)
 
 
 def join_words(words: Sequence[str]) -> tuple[str, Words]:
-    """Return the text that has a space between these words, and their places in it."""
+    """Join words with spaces. Return the text, and the words with their offsets in it."""
     ends = accumulate(len(word) + 1 for word in words)
     offsets = [(end - len(word) - 1, end - 1) for word, end in zip(words, ends, strict=True)]
     return check_text(" ".join(words)), Words(list(words), offsets)
 
 
 def check_text(text: object) -> str:
+    """Return the text, or refuse what is not a string, is too long, or is not valid Unicode."""
     if not isinstance(text, str):
         raise UserError(f"The pipeline got {text!r:.60}. Give it text.")
     if len(text) > MAX_EXAMPLE_CHARACTERS:
@@ -36,14 +38,19 @@ def check_text(text: object) -> str:
     return text
 
 
-def check_names(parameters: Mapping[str, Any], known: Sequence[str], pipeline: str = "The pipeline") -> None:
-    if unknown := parameters.keys() - known:
-        name = min(unknown)
-        raise UserError(f"{pipeline} takes {', '.join(known)}, but no {name!r}.{suggestion(name, known)}")
+def rows_of(items: Any) -> Iterable[Any]:
+    """Return a data frame's rows as dictionaries, and any other iterable as it is."""
+    return items.to_dict("records") if hasattr(items, "columns") else items
 
 
-def in_buffers(items: Iterable[Item], characters: Callable[[Item], int]) -> Iterator[list[Item]]:
-    """Hold enough items to batch them by length, and no more."""
+def in_groups(items: Any, size: int = 1000) -> Iterator[list[Any]]:
+    """Yield lists of `size` items, or of a data frame's rows. The last may be shorter."""
+    waiting = iter(rows_of(items))
+    return iter(lambda: list(islice(waiting, size)), [])
+
+
+def in_buffers(items: Iterable[Item], characters: Callable[[Any], int] = len) -> Iterator[list[Item]]:
+    """Yield lists of about 200,000 characters: enough to sort into batches of similar length, in bounded memory."""
     held, size = [], 0
     for item in items:
         held.append(item)

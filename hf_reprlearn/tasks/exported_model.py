@@ -10,7 +10,7 @@ from hf_reprlearn.runtime.exported import Exported
 
 
 class ExportedModel(PreTrainedModel):
-    """It has no weights. `Tagger` and `TextRunner` hand their texts to `exported`."""
+    """A model without weights that wraps an export. `Tagger` and `TextRunner` run its graph with onnxruntime."""
 
     config_class = PreTrainedConfig
 

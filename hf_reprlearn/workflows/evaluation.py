@@ -20,9 +20,9 @@ from hf_reprlearn.options import (
 )
 from hf_reprlearn.storage.files import output_files
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_model
-from hf_reprlearn.tasks.registry import TASKS, task_named
-from hf_reprlearn.tasks.scoring import ERROR_COLUMNS, judge_of_model
-from hf_reprlearn.tasks.word_vectors.sources import is_vector_file, load_vectors
+from hf_reprlearn.tasks.pipeline_loading import file_opener, pipeline_class_of
+from hf_reprlearn.tasks.registry import all_tasks, task_named
+from hf_reprlearn.tasks.scoring import ERROR_COLUMNS
 
 _SPLITS = ("train", "validation", "test")
 
@@ -57,7 +57,7 @@ def evaluate(
     check_keys(options, evaluation_keys())
     known = field_types(EvaluationArguments)
     own: EvaluationArguments = fill(EvaluationArguments, convert_all(_only(options, known), known))
-    outputs = output_paths(options, EvaluationArguments, *(task.arguments_class for task in TASKS.values()))
+    outputs = output_paths(options, EvaluationArguments, *(task.arguments_class for task in all_tasks().values()))
     with output_files(outputs, own.overwrite, [model, tokenizer, *(options.get(f"{name}_file") for name in _SPLITS)]):
         return _evaluate(model, dataset, tokenizer, own, options)
 
@@ -71,9 +71,9 @@ def _evaluate(
 ) -> dict[str, Any]:
     split = own.split or _split_of_file(options)
     split = split and (split if split.endswith("_mismatched") else canonical_split(split))
-    if is_vector_file(model):
-        vectors = load_vectors(model)
-        model, tokenizer = vectors.model, vectors.tokenizer
+    if opener := file_opener(model):
+        opened = opener.load_embedder(model, None, None)
+        model, tokenizer = opened.model, opened.tokenizer
     task_class, loaded, its_tokenizer = load_model(
         model,
         tokenizer,
@@ -94,15 +94,16 @@ def _evaluate(
     task = task_class(arguments=fill(task_class.arguments_class, values))
     data = task.load_split(split or task.default_split, loaded, dataset)
     if own.errors_file is not None:
-        if (judge := judge_of_model(task, loaded, data)) is None:
+        if (scorer_of := getattr(pipeline_class_of(task_class), "scorer", None)) is None:
             raise UserError(f"--errors_file is for taggers and text classifiers, and this model's task is {task.name}.")
-        write_records(own.errors_file, ERROR_COLUMNS, judge.errors(judge.ask(loaded, its_tokenizer)))
+        scorer = scorer_of(task, loaded, data)
+        write_records(own.errors_file, ERROR_COLUMNS, scorer.errors(scorer.predict(loaded, its_tokenizer)))
     return task.score(loaded, its_tokenizer, data)
 
 
 def evaluation_keys() -> dict[str, Any]:
-    """The options of any task. Which of them apply is known only once the model is loaded."""
-    return field_types(EvaluationArguments, *(task.arguments_class for task in TASKS.values()))
+    """Return the types of every task's options. Which of them apply is known only once the model is loaded."""
+    return field_types(EvaluationArguments, *(task.arguments_class for task in all_tasks().values()))
 
 
 def _only(options: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,8 @@ import hf_reprlearn
 from hf_reprlearn import UserError
 from hf_reprlearn.analysis.comparison import rungs
 from hf_reprlearn.analysis.comparison.summary import summarise
-from hf_reprlearn.tasks.scoring import Answers, Classes
+from hf_reprlearn.tasks.classification.scoring import ClassScorer
+from hf_reprlearn.tasks.scoring import Predictions
 from reprlearn_cli import main
 from tests.support import ROWS, write_conll
 from tests.text_support import labelled_rows, write_table
@@ -120,16 +121,18 @@ def test_the_page_shows_text_as_text_and_asks_for_nothing(compared, tmp_path):
 
 @pytest.mark.parametrize(("gap", "recommended"), [(5, "cheap"), (6, "dear")])
 def test_the_cheapest_model_within_chance_on_validation_data_is_chosen(gap, recommended):
-    judge = Classes(Dataset.from_dict({"text": ["a"] * 50, "label": ["x"] * 50}), None, ["x", "y"])
+    scorer = ClassScorer(Dataset.from_dict({"text": ["a"] * 50, "label": ["x"] * 50}), None, ["x", "y"])
 
     def outcome(name, seconds, **errors):
-        answers = {split: Answers(["y"] * count + ["x"] * (50 - count), [1] * 50) for split, count in errors.items()}
+        answers = {
+            split: Predictions(["y"] * count + ["x"] * (50 - count), [1] * 50) for split, count in errors.items()
+        }
         costs = {"train_seconds": seconds, "words_per_second": 1, "size_mb": 1, "parameters": 1}
         return rungs.Run(name, {}, 0, None, Path(name, "seed-0"), ""), costs | {"answers": answers}
 
     runs = [outcome("dear", 9, validation=0, test=0), outcome("cheap", 2, validation=gap, test=40)]
     runs += [outcome("poor", 1, validation=30, test=0)]
-    result = summarise(runs, {"validation": judge, "test": judge}, 100)  # p is 2 / 2^gap
+    result = summarise(runs, {"validation": scorer, "test": scorer}, 100)  # p is 2 / 2^gap
     assert (result["best"], result["recommended"]) == ("dear", recommended)
 
 

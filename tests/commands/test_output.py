@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hf_reprlearn.commands import output
+from hf_reprlearn.runtime import output
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-from unittest import mock
 
 import onnx
 import pytest
@@ -12,11 +11,10 @@ from transformers import AutoModelForTokenClassification
 
 import hf_reprlearn
 from hf_reprlearn import UserError
-from hf_reprlearn.commands import standalone
 from hf_reprlearn.exporting import check, decoders
 from hf_reprlearn.nn import CRF
 from hf_reprlearn.runtime.entities import Tagged
-from hf_reprlearn.runtime.exported import Exported
+from hf_reprlearn.tasks.tagging.export_plan import compare_tags
 from tests.exporting.test_graphs import BUILDERS, TAGS, assert_alike, texts
 from tests.loopback_hub import Repo
 from tests.support import LABELS, ROWS, SENTENCES, recurrent_tagger, write_conll
@@ -90,13 +88,11 @@ def test_the_script_reads_a_classifiers_table(classifier, tmp_path):
         hf_reprlearn.embed(classifier / "onnx", "cat")
 
 
-def test_an_encoder_in_eight_bits_gives_cosines_and_vectors(classifier, tmp_path, capsys):
+def test_an_encoder_in_eight_bits_gives_cosines_and_vectors(classifier, tmp_path):
     hf_reprlearn.export(classifier / "torch", tmp_path, task="sentence-similarity", int8=True)
     assert onnx.TensorProto.UINT8 in {each.data_type for each in onnx.load(tmp_path / "model.onnx").graph.initializer}
     pair = [row["text"] for row in labelled_rows("single", 2)]
-    standalone.run(Exported(tmp_path), pair)
-    standalone.run(Exported(tmp_path), pair[:1], embed=True)
-    cosine, vector = lines(capsys.readouterr().out)
+    (cosine,), (vector,) = script(tmp_path, *pair), script(tmp_path, pair[0], "--embed")
     original = hf_reprlearn.pipeline("sentence-similarity", classifier / "torch")
     assert cosine == pytest.approx(original([pair])[0], abs=0.03)
     assert vector == pytest.approx(hf_reprlearn.embed(classifier / "torch", pair[0]).tolist(), abs=0.03)
@@ -127,11 +123,11 @@ def test_the_check_takes_any_of_the_paths_that_tie(tag, is_well_formed):
         weights.data.zero_()
     original = hf_reprlearn.Tagger(model, tokenizer)
 
-    def tag_all(sentences):
+    def tag_all(sentences, probabilities):
         marginals = (original.distributions([words])[1][:, LABELS.index(tag)] for words in sentences)
         return [Tagged([tag] * len(own), own.tolist()) for own in marginals]
 
-    report = check.compare_tags(original, mock.Mock(tag=tag_all), [TEXT, "Rain"])
+    report = compare_tags(original, tag_all, [TEXT, "Rain"])
     assert report["same_tags"] == 0
     assert (check.fault_in(report, is_int8=False) is None) == is_well_formed
 

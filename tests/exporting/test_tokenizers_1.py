@@ -10,6 +10,7 @@ import pytest
 
 from hf_reprlearn import WordTokenizer
 from hf_reprlearn.exporting.bundle import write_script
+from hf_reprlearn.runtime.exported_tagger import ExportedEntityPredictor
 from hf_reprlearn.runtime.saved_tokenizer import saved_attributes
 from hf_reprlearn.text.words import CHARACTER_PATTERN
 from tests.support import SENTENCES, stock_tokenizer
@@ -62,7 +63,7 @@ def test_both_releases_give_the_same_words_and_tokens(tmp_path):
     texts = ["".join(draws.choices(parts, k=draws.randrange(25))) for _ in range(150)]
     cases = {name: saved_attributes(tokenizer) for name, tokenizer in tokenizers.items()}
     (tmp_path / "cases.json").write_text(json.dumps([cases, texts]))
-    write_script(tmp_path)
+    write_script(tmp_path, ExportedEntityPredictor)
     (old, expected), (new, found) = (
         json.loads(subprocess.check_output([sys.executable, "-c", start + ENCODE], cwd=tmp_path))
         for start in ("", "import sys; sys.path.insert(0, 'new')")

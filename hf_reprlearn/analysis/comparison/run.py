@@ -22,7 +22,7 @@ from hf_reprlearn.analysis.comparison.rungs import (
     recipe_flags,
     stopping_at,
 )
-from hf_reprlearn.analysis.comparison.splits import OTHER, judges_of
+from hf_reprlearn.analysis.comparison.splits import OTHER, scorers_of
 from hf_reprlearn.analysis.comparison.summary import summarise
 from hf_reprlearn.analysis.recognition import DATA_KEYS, DATASET_KEYS, load_labelled, recognise_task
 from hf_reprlearn.data.audit import Audit
@@ -82,14 +82,14 @@ def _compare(
     recipes = {name: recipe_flags(name, arguments.encoder, training, task.name) for name in names}
     seen = (arguments.encoder and SeenExamples.load(arguments.encoder)) or NOTHING_SEEN
     data = load_labelled(task, {"validation_fraction": _HELD_OUT} | of_data, (arguments.seeds or [0])[0], seen)
-    judges, size = judges_of(data, arguments), len(data.splits.train)
+    scorers, size = scorers_of(data, arguments), len(data.splits.train)
     audit = Audit()
     audit.repeats("train", data.splits.train)
-    for name, judge in judges.items():
-        audit.repeats(name, judge.dataset)
-    metric, description = judges["validation"].metric, data.splits.description
-    if OTHER in judges:
-        source = {"source": Path(str(arguments.other_test_file)).name, "sentences": len(judges[OTHER].gold)}
+    for name, scorer in scorers.items():
+        audit.repeats(name, scorer.dataset)
+    metric, description = scorers["validation"].metric, data.splits.description
+    if OTHER in scorers:
+        source = {"source": Path(str(arguments.other_test_file)).name, "sentences": len(scorers[OTHER].gold)}
         description[OTHER] = source | description.get(OTHER, {})
     if any(each >= size for each in arguments.train_sizes or ()):
         logger.warning("There are %d training examples, so the curves end there.", size)
@@ -106,7 +106,7 @@ def _compare(
     skipped: list[dict[str, Any]] = []
 
     def save(waiting: list[Run]) -> dict[str, Any]:
-        result = {"task": task.name, "metric": metric} | summarise(finished, judges, size)
+        result = {"task": task.name, "metric": metric} | summarise(finished, scorers, size)
         chosen = next((run for run, _ in finished if run.recipe == result["recommended"]), None)
         result["command"] = chosen and _command(chosen, of_data, arguments)
         result |= {"skipped": skipped + [_skipped(run, "waiting", "It has not run yet.") for run in waiting]}
@@ -125,7 +125,7 @@ def _compare(
         is_new = run.stored() is None
         try:
             with stopping_at(deadline if is_new else None):
-                finished.append((run, outcome_of(run, data, judges, token)))
+                finished.append((run, outcome_of(run, data, scorers, token)))
         except OutOfTime:
             skipped.append(_skipped(run, "skipped", f"The time budget of {arguments.time_budget:g} min ran out."))
         except Exception as error:  # whatever ends one run, such as a lack of memory, must spare the others

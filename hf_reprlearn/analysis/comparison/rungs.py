@@ -20,7 +20,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.storage.contents import own_files
 from hf_reprlearn.storage.files import write_atomically
 from hf_reprlearn.storage.folders import remove_own_files
-from hf_reprlearn.tasks.scoring import Answers, Judge
+from hf_reprlearn.tasks.scoring import Predictions, Scorer
 from hf_reprlearn.training.output.checkpoints import remove_checkpoints
 from hf_reprlearn.training.output.folder import has_begun
 from hf_reprlearn.training.output.results import portable
@@ -137,35 +137,35 @@ def recipe_flags(recipe: str, encoder: str | None, training: Mapping[str, Any], 
     return {key: value for key, value in flags.items() if key != "hub_token"}
 
 
-def outcome_of(run: Run, data: Labelled, judges: Mapping[str, Judge], more: dict[str, Any]) -> dict[str, Any]:
+def outcome_of(run: Run, data: Labelled, scorers: Mapping[str, Scorer], more: dict[str, Any]) -> dict[str, Any]:
     """Return a run's costs, and its `answers` to each split. What is stored is not done again.
 
     A run that was interrupted goes on from its checkpoint. One on part of the data answers only the validation split,
     and its model is not kept. `more` are overrides that do not change the result.
     """
-    judges = {"validation": judges["validation"]} if run.size else judges
-    digests = {name: digest_of(judge.dataset, judge.dataset.column_names) for name, judge in judges.items()}
+    scorers = {"validation": scorers["validation"]} if run.size else scorers
+    digests = {name: digest_of(scorer.dataset, scorer.dataset.column_names) for name, scorer in scorers.items()}
     outcome = run.stored() or {"key": run.key, "answers": {}}
-    if missing := [name for name in judges if digests[name] not in outcome["answers"]]:
+    if missing := [name for name in scorers if digests[name] not in outcome["answers"]]:
         if not run.is_outdated:
             run.mark(run.key)
-        model, tokenizer, results = train(run.recipe, **_overrides(run, data, judges["validation"].metric) | more)
+        model, tokenizer, results = train(run.recipe, **_overrides(run, data, scorers["validation"].metric) | more)
         if "validation" in missing:
-            outcome["answers"][digests["validation"]], speed = _timed(judges["validation"], model, tokenizer)
+            outcome["answers"][digests["validation"]], speed = _timed(scorers["validation"], model, tokenizer)
             outcome["words_per_second"] = speed
             outcome |= {key: results[key] for key in ("train_seconds", "parameters")}
             outcome["size_mb"] = round(
                 sum((run.folder / name).stat().st_size for name in own_files(run.folder)) / 1e6, 2
             )
         for name in (name for name in missing if digests[name] not in outcome["answers"]):
-            outcome["answers"][digests[name]] = judges[name].ask(model, tokenizer)
+            outcome["answers"][digests[name]] = scorers[name].predict(model, tokenizer)
         if run.size:
             remove_checkpoints(run.folder)
             remove_own_files(run.folder)
         with write_atomically(run.folder / _OUTCOME, overwrite=True) as stream:
             stream.write(json.dumps(outcome).encode())
         run.mark(run.key)
-    return outcome | {"answers": {name: Answers(*outcome["answers"][digests[name]]) for name in judges}}
+    return outcome | {"answers": {name: Predictions(*outcome["answers"][digests[name]]) for name in scorers}}
 
 
 def forget(runs: Sequence[Run]) -> None:
@@ -195,12 +195,12 @@ def _overrides(run: Run, data: Labelled, metric: str) -> dict[str, Any]:
     return run.flags | values | {"resume_from_checkpoint" if goes_on else "overwrite": True}
 
 
-def _timed(judge: Judge, model: Any, tokenizer: Any) -> tuple[Answers, int]:
+def _timed(scorer: Scorer, model: Any, tokenizer: Any) -> tuple[Predictions, int]:
     """Return the answers, and the words in a second. Training has warmed the model up. A quick one is asked again."""
-    rows = iter_rows(judge.dataset)
+    rows = iter_rows(scorer.dataset)
     words = sum(len(row.get("tokens") or f"{row['text']} {row.get('text_pair', '')}".split()) for row in rows)
     start, rounds = time.perf_counter(), 0
     while (seconds := time.perf_counter() - start) < _LEAST_TIMED_SECONDS or not rounds:
-        answers = judge.ask(model, tokenizer)
+        answers = scorer.predict(model, tokenizer)
         rounds += 1
     return answers, max(round(rounds * words / seconds), 1)

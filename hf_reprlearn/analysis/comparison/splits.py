@@ -1,4 +1,4 @@
-"""The splits on which the models of a comparison are judged."""
+"""The splits on which the models of a comparison are scored."""
 
 import dataclasses
 import logging
@@ -11,8 +11,10 @@ from hf_reprlearn.data.labels.column import listed
 from hf_reprlearn.data.labels.matching import match_labels, renamed
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.tasks.classification.data import load_labelled_split
-from hf_reprlearn.tasks.scoring import Judge, Spans, WordClasses, judge_of_texts
+from hf_reprlearn.tasks.classification.scoring import text_scorer
+from hf_reprlearn.tasks.scoring import Scorer
 from hf_reprlearn.tasks.tagging.data import load_split
+from hf_reprlearn.tasks.tagging.scoring import SpanScorer, WordClassScorer
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, scheme_of, split_tag
 
 logger = logging.getLogger(__name__)
@@ -20,26 +22,26 @@ logger = logging.getLogger(__name__)
 OTHER = "other_test"
 
 
-def judges_of(data: Labelled, arguments: ComparisonArguments) -> dict[str, Judge]:
-    """Return a judge for "validation", and for "test" and "other_test" if there are such."""
+def scorers_of(data: Labelled, arguments: ComparisonArguments) -> dict[str, Scorer]:
+    """Return a scorer for "validation", and for "test" and "other_test" if there are such."""
     splits, metric = data.splits, arguments.metric
     named = {"validation": splits.validation, "test": splits.test}
-    judges: dict[str, Judge] = {}
+    scorers: dict[str, Scorer] = {}
     for name, dataset in named.items():
         if dataset is None:
             continue
         if not data.tags_words:
-            judges[name] = judge_of_texts(dataset, metric, splits.problem.type, splits.problem.labels)
+            scorers[name] = text_scorer(dataset, metric, splits.problem.type, splits.problem.labels)
         elif scheme_of(splits.tags):
-            judges[name] = Spans(dataset, metric, data.task.arguments.strict)
+            scorers[name] = SpanScorer(dataset, metric, data.task.arguments.strict)
         else:
-            judges[name] = WordClasses(dataset, metric)
+            scorers[name] = WordClassScorer(dataset, metric)
     if arguments.other_test_file is not None:
-        judges[OTHER] = (_other_tags if data.tags_words else _other_texts)(data, arguments)
-    return judges
+        scorers[OTHER] = (_other_tags if data.tags_words else _other_texts)(data, arguments)
+    return scorers
 
 
-def _other_texts(data: Labelled, arguments: ComparisonArguments) -> Judge:
+def _other_texts(data: Labelled, arguments: ComparisonArguments) -> Scorer:
     own = data.splits.problem
     reading = dataclasses.replace(data.task.arguments, test_file=arguments.other_test_file, rename_labels=None)
     dataset, problem = load_labelled_split(reading, "test", own.type)
@@ -48,10 +50,10 @@ def _other_texts(data: Labelled, arguments: ComparisonArguments) -> Judge:
     names = _checked(arguments.other_names, problem.labels, own.labels)
     rest = [label for label in problem.labels if label not in names]
     names |= match_labels(rest, own.labels, flag="other_labels")
-    return judge_of_texts(renamed(dataset, names), arguments.metric, own.type, own.labels)
+    return text_scorer(renamed(dataset, names), arguments.metric, own.type, own.labels)
 
 
-def _other_tags(data: Labelled, arguments: ComparisonArguments) -> Judge:
+def _other_tags(data: Labelled, arguments: ComparisonArguments) -> Scorer:
     """Only the types that both sides have are scored. Words of another class are unlabelled, and spans are dropped."""
     path, scheme = arguments.other_test_file, scheme_of(data.splits.tags)
     reading = dataclasses.replace(data.task.arguments, test_file=path)
@@ -82,8 +84,8 @@ def _other_tags(data: Labelled, arguments: ComparisonArguments) -> Judge:
     rows = (row | {"tags": list(map(rewritten, row["tags"]))} for row in iter_rows(dataset))
     dataset = write_dataset(rows, dataset.features)
     if scheme is None:
-        return WordClasses(dataset, arguments.metric)
-    return Spans(dataset, arguments.metric, data.task.arguments.strict, shared)
+        return WordClassScorer(dataset, arguments.metric)
+    return SpanScorer(dataset, arguments.metric, data.task.arguments.strict, shared)
 
 
 def _checked(names: Mapping[str, str], found: Collection[str], known: Collection[str]) -> dict[str, str]:

@@ -20,9 +20,9 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.question_answering import question_and_passage
 from hf_reprlearn.models.bidaf import BidafModel
 from hf_reprlearn.tasks.loading import ModelSource
+from hf_reprlearn.tasks.pipeline_loading import pipeline
 from hf_reprlearn.tasks.text_runner import evaluating
 from hf_reprlearn.tasks.translation.predictor import showing_attention
-from hf_reprlearn.workflows.prediction import pipeline
 
 _MOST_TOKENS_OF_HEADS = 40
 _WORDS_IN_A_LINE = 45

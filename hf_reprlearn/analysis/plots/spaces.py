@@ -20,13 +20,14 @@ from hf_reprlearn.formats.arrays import is_array_file, labels_beside
 from hf_reprlearn.formats.columns import NoLabels
 from hf_reprlearn.formats.files import is_table_name
 from hf_reprlearn.tasks.classification.examples import load_labelled_file
+from hf_reprlearn.tasks.embedder import Embedder
 from hf_reprlearn.tasks.loading import ModelSource
 from hf_reprlearn.tasks.numeric.encoder import NumericEncoder
 from hf_reprlearn.tasks.numeric.inputs import known_of
 from hf_reprlearn.tasks.numeric.reading import read_numeric
 from hf_reprlearn.tasks.numeric.rows import Wanted
 from hf_reprlearn.tasks.word_vectors.space import WordVectors
-from hf_reprlearn.workflows.embedding import Vectors, embed, open_vectors
+from hf_reprlearn.workflows.embedding import embed, load_embedder
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +56,7 @@ def projection(
     if texts and input_file is not None:
         raise UserError("Texts and --input_file are both given. Leave one out.")
     loading.pop("device", None)
-    space = open_vectors(model, pooling=pooling, **loading)
+    space = load_embedder(model, pooling=pooling, **loading)
     found: Iterable[tuple[Any, Any]] = zip(texts, repeat(None))
     if input_file is not None and isinstance(space, NumericEncoder):
         found = _numeric_items(space, input_file, encoding, label_column_name, labels_file)
@@ -133,7 +134,7 @@ def _numeric_items(
     return zip(rows.features, repeat(None) if rows.labels is None else map(str, rows.labels), strict=False)
 
 
-def _embedded(space: Vectors, pairs: Sequence[tuple[Any, Any]]) -> tuple[list[Any], list[Any], Any]:
+def _embedded(space: Embedder, pairs: Sequence[tuple[Any, Any]]) -> tuple[list[Any], list[Any], Any]:
     """Leave out what the model has no vector for, of which `embed` warns."""
     vectors = embed(space, [item for item, _ in pairs])
     known = np.flatnonzero(vectors.any(1) | isinstance(space, NumericEncoder)).tolist()

@@ -12,7 +12,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.chain import IGNORE_INDEX
-from hf_reprlearn.runtime.classes import warn_of_cuts
+from hf_reprlearn.runtime.classes import TruncationCount
 from hf_reprlearn.tasks.autoencoding.collator import DenoisingCollator
 from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
 from hf_reprlearn.text.windows import batches_by_length
@@ -29,7 +29,7 @@ def without_labels(batch: Batch) -> Batch:
 
 
 class Autoencoder(ABC):
-    """Takes inputs as users have them, and keeps their order."""
+    """Encodes raw inputs in batches, keeping their order, and decodes codes."""
 
     def __init__(self, model: PreTrainedModel) -> None:
         self.model = model
@@ -44,7 +44,7 @@ class Autoencoder(ABC):
 
     @abstractmethod
     def errors(self, codes: Tensor, labels: Tensor) -> Tensor:
-        """Say how badly each code reconstructs its example, in a measure that does not grow with its length."""
+        """Return each example's reconstruction error, as a mean over its tokens or features."""
 
     def encode(self, items: Any, with_errors: bool = False) -> tuple[Tensor, Tensor]:
         """Return the codes, and if asked their `errors`, on the CPU."""
@@ -59,25 +59,20 @@ class Autoencoder(ABC):
         return codes, errors
 
 
-class TextAutoencoder(Autoencoder):
-    """An error is the cross-entropy for each token, in nats."""
+class TextAutoencoder(Autoencoder, TruncationCount):
+    """Runs an autoencoder of texts. A reconstruction error is the cross-entropy for each token, in nats."""
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, block_size: int) -> None:
         super().__init__(model)
         self.tokenizer = tokenizer
         self.collator = DenoisingCollator(tokenizer, block_size)
-        self.seen = self.cut = 0
+        self.window = self.collator.longest
 
     def batches(self, items: Sequence[str]) -> Iterator[tuple[Sequence[int], Batch]]:
         lengths = self.collator.lengths(items) if items else []
-        self.seen, self.cut = self.seen + len(items), self.cut + sum(size > self.collator.longest for size in lengths)
+        self.count(len(items), sum(size > self.window for size in lengths))
         for places in batches_by_length(lengths, _TOKENS_AT_ONCE):
             yield places, self.collator([{"text": items[at]} for at in places])
-
-    def warn(self) -> None:
-        """Say how many texts were cut since the last call."""
-        warn_of_cuts(self.cut, self.seen, self.collator.longest)
-        self.seen = self.cut = 0
 
     def errors(self, codes: Tensor, labels: Tensor) -> Tensor:
         return self.model.losses(codes[:, None], labels).each[:, 0] / (labels != IGNORE_INDEX).sum(1)
@@ -92,7 +87,7 @@ class TextAutoencoder(Autoencoder):
         return [self.spelt(ids[1:]) for rows in written for ids in rows.tolist()]
 
     def spelt(self, ids: list[int]) -> str:
-        """Return the text up to the end token. A vocabulary of words sets them apart by spaces."""
+        """Decode token ids up to the end token. The tokens of a word-level vocabulary are joined with spaces."""
         ids = ids[: [*ids, self.model.end_id].index(self.model.end_id)]
         if getattr(self.tokenizer, "is_word_level", False):
             return " ".join(self.tokenizer.convert_ids_to_tokens(ids))
@@ -102,7 +97,7 @@ class TextAutoencoder(Autoencoder):
 
 
 class NumericAutoencoder(Autoencoder):
-    """An error is the mean squared error of the scaled features."""
+    """Runs an autoencoder of vectors. A reconstruction error is the mean squared error of the scaled features."""
 
     def batches(self, items: NDArray[Any]) -> Iterator[tuple[Sequence[int], Batch]]:
         for places in groups_of_rows(items):

@@ -8,7 +8,7 @@ import torch
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.tasks.autoencoding.pipeline import AutoencodingPipeline
 from hf_reprlearn.tasks.loading import ModelSource
-from hf_reprlearn.workflows.prediction import pipeline
+from hf_reprlearn.tasks.pipeline_loading import pipeline
 
 
 def sample(
@@ -42,6 +42,7 @@ def sample(
 
 
 def open_autoencoder(model: ModelSource, **options: Any) -> AutoencodingPipeline:
+    """Build a model's pipeline, and refuse a model that is not an autoencoder."""
     if not isinstance(run := pipeline(model=model, **options), AutoencodingPipeline):
         raise UserError(f"This is a model for {run.task}, and no autoencoder. `reprlearn predict` runs it.")
     return run

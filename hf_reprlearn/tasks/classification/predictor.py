@@ -7,9 +7,7 @@ import torch
 from datasets import Dataset
 from torch import Tensor
 from tqdm.auto import tqdm
-from transformers import (
-    PreTrainedConfig,
-)
+from transformers import PreTrainedConfig
 
 from hf_reprlearn.data.arrow import count_blocks, read_block
 from hf_reprlearn.formats.columns import Preferred
@@ -19,7 +17,7 @@ COLUMN_KEYS = ("text_column_names", "label_column_name")
 
 
 def columns_of(config: PreTrainedConfig) -> Preferred:
-    """The columns that were named when a model was trained."""
+    """Return the columns of text and labels that were named when a model was trained."""
     return Preferred(*(getattr(config, key, None) for key in COLUMN_KEYS))
 
 
@@ -32,4 +30,5 @@ def run_on(runner: TextRunner, dataset: Dataset) -> Tensor:
 
 
 def row_blocks(dataset: Dataset) -> Iterator[list[dict[str, Any]]]:
+    """Stream a data set as lists of rows."""
     return (read_block(dataset, number).to_pylist() for number in range(count_blocks(dataset)))

@@ -10,7 +10,7 @@ from hf_reprlearn.data.labels.matching import match_labels
 from hf_reprlearn.data.labels.renaming import Renaming
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import label_names
-from hf_reprlearn.modeling.sequence_classification import problem_type_of
+from hf_reprlearn.modeling.sequence_classification import TASK, problem_type_of
 from hf_reprlearn.nn.classification import REGRESSION
 from hf_reprlearn.storage.files import output_files
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
@@ -18,7 +18,6 @@ from hf_reprlearn.tasks.classification.benchmarks import glue_task
 from hf_reprlearn.tasks.classification.data import load_labelled_split
 from hf_reprlearn.tasks.classification.glue_files import submission_path, write_submission
 from hf_reprlearn.tasks.classification.predictor import run_on
-from hf_reprlearn.tasks.classification.task import TextClassification
 from hf_reprlearn.tasks.loading import Loaded, ModelSource, load_model
 from hf_reprlearn.tasks.text_runner import TextRunner
 
@@ -59,7 +58,7 @@ def _predict(
     rename: Renaming,
 ) -> list[Path]:
     kind, loaded, tokenizer = model
-    if kind is not TextClassification:
+    if kind.name != TASK:
         raise UserError("A submission needs a text classifier.")
     files, known = [], label_names(loaded.config)
     for split in splits:

@@ -1,60 +1,59 @@
 """The stock pipelines of language models, with streaming, and with a clear error for what a model cannot take."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from transformers import FillMaskPipeline, GenerationConfig, TextGenerationPipeline
+from transformers import FillMaskPipeline, TextGenerationPipeline
 
-from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.options import field_types, option
+from hf_reprlearn.runtime.parameters import check_names
 from hf_reprlearn.runtime.texts import check_text
-from hf_reprlearn.sharing.private_repos import PrivateByDefault
-from hf_reprlearn.tasks.translation.predictor import MAX_BEAMS
+from hf_reprlearn.tasks.generation import GENERATE_ARGUMENTS, SearchParameters, check_ranges, one_line
+from hf_reprlearn.tasks.pipeline import StockPipeline
+from hf_reprlearn.tasks.writers import PLAIN, line_writer
 
 _USUAL_NEW_TOKENS = 256  # as in the stock pipeline
-_OF_GENERATE = {
-    *GenerationConfig().to_dict(),
-    *("generation_config", "logits_processor", "stopping_criteria", "prefix_allowed_tokens_fn", "streamer"),
-    *("tokenizer", "prefix_length", "assistant_model", "assistant_tokenizer"),
-}
-_RANGES = {
-    "num_beams": (1, MAX_BEAMS),
-    "num_return_sequences": (1, MAX_BEAMS),
-    "max_new_tokens": (1, 100_000),
-    "top_k": (0, float("inf")),
-    "top_p": (0, 1),
-    "temperature": (1e-6, float("inf")),
-}
+_OF_GENERATE = GENERATE_ARGUMENTS.union(
+    ("generation_config", "tokenizer", "prefix_length", "assistant_model", "assistant_tokenizer")
+)
 
 
-def check_ranges(search: dict[str, Any]) -> None:
-    for name, value in search.items():
-        least, most = _RANGES.get(name, (None, None))
-        if value is not None and least is not None and not least <= value <= most:
-            raise UserError(f"--{name} {value} must be from {least:g} to {most:g}.")
+@dataclass(frozen=True, kw_only=True)
+class GenerationParameters(SearchParameters):
+    """Continuing a text."""
+
+    num_return_sequences: int | None = option("Give so many continuations or translations.")
 
 
-class GenerationPipeline(PrivateByDefault, TextGenerationPipeline):
+@dataclass(frozen=True, kw_only=True)
+class MaskParameters:
+    """Filling in a mask token."""
+
+    top_k: int | None = option("Give so many tokens, labels or answers. In writing text, draw from so many tokens.")
+
+
+def _plain(found: list[dict[str, str]]) -> str:
+    return "\n".join(one_line(each["generated_text"]) for each in found)
+
+
+class GenerationPipeline(StockPipeline, TextGenerationPipeline):
     """Continues each text. Unless it is told how far, it stops where the model's positions end."""
 
-    def __call__(self, texts: Any, **parameters: Any) -> Any:
-        if isinstance(texts, Iterator):
-            return (self(text, **parameters) for text in texts)
-        return super().__call__(texts, **parameters)
+    parameters_class = GenerationParameters
+    writers = {**StockPipeline.writers, PLAIN: line_writer(_plain)}
 
-    def _sanitize_parameters(self, **parameters: Any) -> Any:
-        before, search, after = super()._sanitize_parameters(**parameters)
-        if unknown := search.keys() - _OF_GENERATE:
-            name = min(unknown)
-            raise UserError(f"This pipeline has no {name!r}.{suggestion(name, _OF_GENERATE)}")
-        check_ranges(self._generate_kwargs | search)  # the first were given when the pipeline was made
-        return before, search, after
+    def check_model_arguments(self, arguments: dict[str, Any]) -> None:
+        check_names(arguments, field_types(GenerationParameters), _OF_GENERATE)
+        check_ranges({**self.defaults, **arguments})
 
-    def preprocess(self, prompt: Any, **parameters: Any) -> Any:
-        return super().preprocess(check_text(prompt) if isinstance(prompt, str) else prompt, **parameters)
+    def preprocess(self, item: Any, **parameters: Any) -> Any:
+        return super().preprocess(check_text(item) if isinstance(item, str | Mapping) else item, **parameters)
 
-    def _forward(self, inputs: Any, **search: Any) -> Any:
+    def run_model(self, inputs: Any, **search: Any) -> Any:
         if positions := getattr(self.model.config, "max_position_embeddings", None):
-            length, asked = max(inputs["input_ids"].size(1), 1), self._generate_kwargs | search
+            length, asked = max(inputs["input_ids"].size(1), 1), {**self.defaults, **search}
             if length + (asked.get("max_new_tokens") or 1) > positions:
                 fewer = f", or give a --max_new_tokens of at most {positions - length}" if length < positions else ""
                 raise UserError(
@@ -64,30 +63,25 @@ class GenerationPipeline(PrivateByDefault, TextGenerationPipeline):
             if not asked.keys() & {"max_new_tokens", "max_length", "generation_config"} and length + usual > positions:
                 search["max_new_tokens"] = positions - length
         try:
-            return super()._forward(inputs, **search)
+            return super().run_model(inputs, **search)
         except ValueError as error:  # how `generate` refuses settings that do not go together
             raise UserError(" ".join(str(error).split())) from error
 
 
-class MaskPipeline(PrivateByDefault, FillMaskPipeline):
+class MaskPipeline(StockPipeline, FillMaskPipeline):
     """Gives the likeliest tokens for each mask token of a text."""
 
-    def __call__(self, texts: Any, **parameters: Any) -> Any:
-        if isinstance(texts, Iterator):
-            return (self(text, **parameters) for text in texts)
-        return super().__call__(texts, **parameters)
+    parameters_class = MaskParameters
 
-    def _sanitize_parameters(self, top_k: int | None = None, targets: Any = None, **others: Any) -> Any:
-        if unknown := others.keys() - {"tokenizer_kwargs"}:
-            raise UserError(f"This pipeline has no {min(unknown)!r}. It takes top_k and targets.")
-        if top_k is not None and not 1 <= top_k <= len(self.tokenizer):
+    def check_parameters(self, given: dict[str, Any]) -> None:
+        check_names(given, ("top_k", "targets"), ["tokenizer_kwargs"])
+        if (top_k := given.get("top_k")) is not None and not 1 <= top_k <= len(self.tokenizer):
             raise UserError(f"--top_k {top_k} must be from 1 to {len(self.tokenizer):,}.")
-        return super()._sanitize_parameters(top_k, targets, **others)
 
-    def preprocess(self, text: Any, **parameters: Any) -> Any:
-        if self.tokenizer.mask_token not in check_text(text):
-            raise UserError(f"The text {text!r:.60} has nothing to fill in. Put {self.tokenizer.mask_token} there.")
-        inputs = super().preprocess(text, **parameters)
+    def preprocess(self, item: Any, **parameters: Any) -> Any:
+        if self.tokenizer.mask_token not in check_text(item):
+            raise UserError(f"The text {item!r:.60} has nothing to fill in. Put {self.tokenizer.mask_token} there.")
+        inputs = super().preprocess(item, **parameters)
         if (length := inputs["input_ids"].size(1)) > (window := self.tokenizer.model_max_length):
             raise UserError(f"A text has {length} tokens, but the model reads {window}. Shorten it.")
         return inputs

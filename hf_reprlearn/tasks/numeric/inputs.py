@@ -2,56 +2,56 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Number
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
-from transformers import (
-    PreTrainedConfig,
-    PreTrainedModel,
-)
+from transformers import PreTrainedConfig, PreTrainedModel
 
 from hf_reprlearn.data.labels.column import listed
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.files import STDIN
 from hf_reprlearn.models.mlp.configuration_mlp import NUMERIC_CLASSIFICATION
-from hf_reprlearn.tasks.numeric.rows import Known
+from hf_reprlearn.runtime.inputs import Groups, Inputs
+from hf_reprlearn.runtime.texts import in_groups as in_groups  # TODO: callers move to runtime.texts
+from hf_reprlearn.tasks.numeric.reading import read_numeric
+from hf_reprlearn.tasks.numeric.rows import Known, Wanted
 from hf_reprlearn.tasks.numeric.tables import as_numbers
 
 logger = logging.getLogger(__name__)
 
-ITEMS_AT_ONCE = 1000
-
 
 def is_one(inputs: Any, config: PreTrainedConfig) -> bool:
-    """Whether this is one text or one vector: a flat list of numbers, or an array in the shape of one image."""
+    """Whether this is one example: a string, a dictionary, a flat list of numbers, or an array shaped as one image."""
     if isinstance(inputs, str | Mapping) or not isinstance(inputs, Iterable):
         return True
-    if hasattr(inputs, "__array__") and hasattr(config, "num_features"):
+    if hasattr(inputs, "__array__"):
         shape = np.shape(cast(ArrayLike, inputs))
         return len(shape) == 1 or list(shape) == config.image_shape
     return isinstance(inputs, Sequence) and len(inputs) > 0 and isinstance(inputs[0], Number)
 
 
-def in_groups(inputs: Any, size: int = ITEMS_AT_ONCE) -> Iterator[list[Any]]:
-    """Yield lists of so many items, of any iterable or of a data frame's rows."""
-    waiting = iter(inputs.to_dict("records") if hasattr(inputs, "columns") else inputs)
-    return iter(lambda: list(islice(waiting, size)), [])
+def read_features(inputs: Inputs, config: PreTrainedConfig) -> Groups:
+    """Read a file as training does. An argument, or a line of standard input, is one vector."""
+    if inputs.text_column_names or inputs.text_pair is not None:
+        raise UserError("This model reads numbers, so leave --text_column_names and --text_pair out.")
+    if inputs.path == STDIN:
+        return inputs.lines()
+    return [read_numeric(inputs.path, Wanted(encoding=inputs.encoding, known=known_of(config))).features]
 
 
-def feature_rows(items: Iterable[Any], model: PreTrainedModel) -> NDArray[np.float32]:
-    """An item is an array, a dict with the model's columns, or a text of numbers with commas or spaces between."""
-    config = model.config
-    features = np.array([_vector(item, config) for item in items], np.float32).reshape(-1, config.num_features)
+def feature_rows(vectors: Sequence[NDArray[np.float32]], model: PreTrainedModel) -> NDArray[np.float32]:
+    """Stack checked vectors as `(examples, features)`, and warn if their range is unlike that of training."""
+    features = np.array(vectors, np.float32).reshape(-1, model.config.num_features)
     warn_of_range(features, model)
     return features
 
 
 def warn_of_range(features: NDArray[Any], model: PreTrainedModel) -> None:
-    """Pixels come from 0 to 1 or from 0 to 255, and a model that learnt from the one makes nothing of the other."""
+    """Warn of inputs in another unit than the training data, such as pixels from 0 to 1 in place of 0 to 255."""
     if model.config.feature_scaling == "unit" and len(features):
         span, learnt = float(features.max()) - float(features.min()), model.scaling.scale.max().item()
         if span and not learnt / 100 < span < learnt * 100:
@@ -60,7 +60,8 @@ def warn_of_range(features: NDArray[Any], model: PreTrainedModel) -> None:
             )
 
 
-def _vector(item: Any, config: PreTrainedConfig) -> NDArray[np.float32]:
+def feature_vector(item: Any, config: PreTrainedConfig) -> NDArray[np.float32]:
+    """Check one example: an array, a dictionary with the model's columns, or numbers between commas or spaces."""
     if config.feature_names and hasattr(item, "keys") and any(isinstance(name, str) for name in item.keys()):  # noqa: SIM118
         item = dict(item)  # a row of a data frame
     if isinstance(item, Mapping):
@@ -82,5 +83,6 @@ def _vector(item: Any, config: PreTrainedConfig) -> NDArray[np.float32]:
 
 
 def known_of(config: PreTrainedConfig) -> Known:
+    """Return what a trained model fixes about the data that it reads."""
     classes = config.labels if config.task == NUMERIC_CLASSIFICATION else ()
     return Known(config.num_features, config.feature_names, config.label_column_name, classes)

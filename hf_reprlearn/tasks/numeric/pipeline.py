@@ -1,58 +1,92 @@
-"""The pipeline of a classifier of numbers."""
+"""The pipelines of models that read numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
-from transformers import Pipeline
+from transformers import PreTrainedModel
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.runtime.classes import check_top_k
-from hf_reprlearn.sharing.private_repos import PrivateByDefault
-from hf_reprlearn.tasks.numeric.inputs import feature_rows, in_groups, is_one
+from hf_reprlearn.runtime.classes import LabelParameters
+from hf_reprlearn.runtime.inputs import Groups, Inputs
+from hf_reprlearn.runtime.texts import in_groups, rows_of
+from hf_reprlearn.tasks.autoencoding.pipeline import AutoencodingPipeline
+from hf_reprlearn.tasks.autoencoding.predictor import NumericAutoencoder
+from hf_reprlearn.tasks.embedder import save_vectors
+from hf_reprlearn.tasks.numeric.encoder import load_numeric_encoder
+from hf_reprlearn.tasks.numeric.inputs import feature_rows, feature_vector, is_one, read_features
+from hf_reprlearn.tasks.numeric.pictures import MOST_PICTURES, save_pictures
+from hf_reprlearn.tasks.pipeline import TaskPipeline
 from hf_reprlearn.tasks.text_runner import evaluating
 
 
-class GroupedPipeline(PrivateByDefault, Pipeline):
-    """Takes one input, a list of them, or any other iterable, which is streamed. Each step works on a whole group."""
+class NumericPipeline(TaskPipeline):
+    """Takes one vector, or many in a list, an array or a data frame. Only an iterator is streamed."""
 
-    def __call__(self, inputs: Any, batch_size: int | None = None, **parameters: Any) -> Any:
-        own = self._sanitize_parameters(**parameters)
-        options = self._forward_params | own[1], self._postprocess_params | own[2]
-        if is_one(inputs, self.model.config):
-            return next(self._stream([inputs], *options))
-        results = self._stream(inputs, *options)
-        return results if isinstance(inputs, Iterator) else list(results)
+    load_embedder = staticmethod(load_numeric_encoder)
 
-    def _stream(self, inputs: Any, forward: dict[str, Any], after: dict[str, Any]) -> Iterator[Any]:
-        for group in in_groups(inputs):
-            yield from self.postprocess(self._forward(self.preprocess(group), **forward), **after)
+    def __call__(self, inputs: Any, **parameters: Any) -> Any:
+        results = super().__call__(inputs, **parameters)
+        return list(results) if isinstance(results, Iterator) and not isinstance(inputs, Iterator) else results
+
+    def is_one(self, inputs: Any) -> bool:
+        return is_one(inputs, self.model.config)
+
+    def read(self, inputs: Inputs) -> Groups:
+        return read_features(inputs, self.model.config)
+
+    def check_input(self, item: Any, parameters: Any) -> NDArray[np.float32]:
+        return feature_vector(item, self.model.config)
+
+    def stream(self, items: Iterable[Any], **parameters: Any) -> Iterator[Any]:
+        return super().stream(rows_of(items), **parameters)
 
 
-class NumericClassificationPipeline(GroupedPipeline):
+class NumericClassificationPipeline(NumericPipeline):
     """Gives a vector its best `{"label", "score"}`.
 
     Args:
         top_k: Give a list of so many labels, best first, or with None of all.
     """
 
-    def _sanitize_parameters(self, **parameters: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        if unknown := parameters.keys() - {"top_k"}:
-            raise UserError(f"This model's pipeline takes top_k, but no {min(unknown)!r}.")
-        check_top_k(parameters.get("top_k"))
-        return {}, {}, parameters
+    parameters_class = LabelParameters
 
-    def preprocess(self, items: list[Any]) -> Tensor:
-        return torch.from_numpy(feature_rows(items, self.model))
-
-    def _forward(self, features: Tensor) -> Tensor:
-        with evaluating(self.model):
-            return self.model(features.to(self.model.device)).logits.float().cpu()
-
-    def postprocess(self, logits: Tensor, **options: Any) -> Iterator[Any]:
+    def run(self, items: Iterator[Any], parameters: LabelParameters) -> Iterator[Any]:
         labels = self.model.config.labels
-        orders = logits.argsort(dim=1, descending=True, stable=True)[:, : options.get("top_k", 1)].tolist()
-        for scores, order in zip(self.model.probabilities(logits).tolist(), orders, strict=True):
-            ranked = [{"label": labels[at], "score": scores[at]} for at in order]
-            yield ranked if "top_k" in options else ranked[0]
+        for group in in_groups(items):
+            features = torch.from_numpy(feature_rows(group, self.model))
+            with evaluating(self.model):
+                logits = self.model(features.to(self.model.device)).logits.float().cpu()
+            orders = logits.argsort(dim=1, descending=True, stable=True)[:, : parameters.count].tolist()
+            for scores, order in zip(self.model.probabilities(logits).tolist(), orders, strict=True):
+                yield parameters.pick([{"label": labels[at], "score": scores[at]} for at in order])
+
+
+class NumericAutoencodingPipeline(NumericPipeline, AutoencodingPipeline):
+    """The error is the mean squared error of the scaled features. Decoded vectors come back as arrays."""
+
+    def __init__(self, model: PreTrainedModel, tokenizer: None = None, **options: Any) -> None:
+        self.runner = NumericAutoencoder(model)
+        super().__init__(model, tokenizer, **options)
+
+    def encode_group(self, items: list[Any], with_errors: bool = False) -> tuple[Tensor, Tensor]:
+        return self.runner.encode(feature_rows(items, self.model), with_errors)
+
+    def save_samples(self, path: str, vectors: NDArray[np.float32]) -> None:
+        """Write vectors as a NumPy array, or as pictures from black at the lowest value to white at the highest."""
+        model, config = self.model, self.model.config
+        if path.lower().endswith(".npy"):
+            save_vectors(path, [vectors], config.num_features)
+        elif config.image_shape is None or not 0 < len(vectors) <= MOST_PICTURES:
+            raise UserError(
+                f"A .png file takes 1 to {MOST_PICTURES:,} pictures, of a model that learnt from images. Use .npy."
+            )
+        elif config.feature_scaling == "unit":
+            save_pictures(
+                path, model.scaling(torch.from_numpy(vectors).to(model.device)).cpu().numpy(), config.image_shape
+            )
+        else:
+            save_pictures(path, (vectors - vectors.min()) / (np.ptp(vectors) or 1), config.image_shape)

@@ -14,6 +14,7 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.ops.spans import best_spans
+from hf_reprlearn.options import option
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
 from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
 from hf_reprlearn.text.windows import batches_by_length
@@ -35,14 +36,14 @@ class Settings:
     best answer's.
     """
 
-    max_seq_len: int | None = None
-    doc_stride: int | None = None
-    max_question_len: int = 64
-    max_answer_len: int = 15
-    top_k: int = 1
-    align_to_words: bool = True
-    handle_impossible_answer: bool = False
-    null_threshold: float = 0.0
+    max_seq_len: int | None = option("The tokens in one window.")
+    doc_stride: int | None = option("The tokens that neighbouring windows share.")
+    max_question_len: int = option("A question is cut after so many tokens.", 64)
+    max_answer_len: int = option("The most tokens in an answer.", 15)
+    top_k: int = option("Give so many answers, best first.", 1)
+    align_to_words: bool = option("Widen an answer to whole words.", True)
+    handle_impossible_answer: bool = option("Allow giving no answer.", False)
+    null_threshold: float = option("By how much the log-probability of no answer must lead.", 0.0)
 
     def __post_init__(self) -> None:
         for name, least in {"doc_stride": 0, "max_question_len": 1, "max_answer_len": 1, "top_k": 1}.items():
@@ -50,13 +51,13 @@ class Settings:
                 raise UserError(f"{name}={value} is too small. Give {least} or more.")
 
     def updated(self, *changes: Mapping[str, Any]) -> Self:
-        """Apply each of `changes` in turn. None changes nothing, and a threshold allows giving no answer."""
+        """Apply each of `changes` in turn, skipping None. A `null_threshold` implies `handle_impossible_answer`."""
         given = {key: value for each in changes for key, value in each.items() if value is not None}
         implied: dict[str, Any] = {"handle_impossible_answer": True} if "null_threshold" in given else {}
         return dataclasses.replace(self, **implied | given)
 
     def windowing(self, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig | None = None) -> Windowing:
-        """A model that a recipe has trained reads its tokenizer's whole window, and any other at most 384 tokens."""
+        """Return how passages are cut. A window has at most 384 tokens, unless a recipe trained the model."""
         usual = tokenizer.model_max_length if hasattr(config, SAVED_AS) else _USUAL_WINDOW
         length = min(tokenizer.model_max_length, usual) if self.max_seq_len is None else self.max_seq_len
         overlap = min(length // 2, _USUAL_OVERLAP) if self.doc_stride is None else self.doc_stride
@@ -65,6 +66,7 @@ class Settings:
 
 
 def saved_settings(config: PreTrainedConfig) -> dict[str, Any]:
+    """Return the `Settings` that training recorded in a config, if any."""
     return getattr(config, SAVED_AS, None) or {}
 
 
@@ -77,10 +79,10 @@ class Answer(NamedTuple):
 
 @dataclass
 class Findings:
-    """What the windows of one question have yielded so far.
+    """The candidate answers that have been found in the windows of one question so far.
 
     A span scores the product of its start's and its end's probability in its window, against the other tokens of the
-    passage there and against no answer. No answer scores what it does in the window that likes it least.
+    passage there and against no answer. The score of no answer is its lowest over the windows.
     """
 
     passage: Tokens
@@ -103,7 +105,7 @@ class Findings:
         return self.log_null - max(self.spans.values(), default=-1e4)
 
     def answers(self, settings: Settings) -> list[Answer]:
-        """The best `top_k`, best first. No answer is among them if it is allowed, or if the passage has no token."""
+        """Return the best `top_k`. The empty answer competes if it is allowed, and is given for an empty passage."""
         if not (ranked := [(score, score, place) for place, score in self.spans.items()]):
             return [Answer(0.0, 0, 0, "")]
         if settings.handle_impossible_answer:

@@ -14,11 +14,12 @@ from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.models.composite import CompositeModel
 from hf_reprlearn.nn.pooling import POOLINGS, Pooling
 from hf_reprlearn.runtime.classes import unit_rows
+from hf_reprlearn.tasks.embedder import Embedder
 from hf_reprlearn.tasks.exported_model import ExportedModel
 from hf_reprlearn.tasks.text_runner import TextRunner
 
 
-class SentenceEncoder:
+class SentenceEncoder(Embedder):
     """Pools the encoder's last layer: by `pooling` if that is given, or else as its head does, or else by the mean.
 
     Without `pooling`, an autoencoder gives its code.
@@ -29,7 +30,7 @@ class SentenceEncoder:
         if isinstance(config, BowConfig):
             raise UserError("A bag of words has a weight for each word, but no vector for a text.")
         self.encoder = model.base_model
-        self.runner = TextRunner(model, tokenizer, self._read)
+        self.runner = TextRunner(model, tokenizer, self._forward)
         reads_spelling = {"char_ids", "piece_ids"}.intersection(tokenizer.model_input_names)
         lists_words = getattr(tokenizer, "is_word_level", False) and not reads_spelling
         self.unknown_id = tokenizer.unk_token_id if lists_words else None
@@ -37,7 +38,7 @@ class SentenceEncoder:
         if isinstance(model, ExportedModel):
             if pooling is not None:
                 raise UserError("An exported model's pooling is in its graph. Give --pooling to `reprlearn export`.")
-            self.size: int = config.vector_size
+            self.size = config.vector_size
             return
         if isinstance(model, TextAutoencodingMixin) and pooling is None:
             self.vectors_of = lambda inputs: model.encode(inputs["input_ids"], inputs["attention_mask"])
@@ -55,7 +56,7 @@ class SentenceEncoder:
             )
         self.size = self.pooling.output_size
 
-    def _read(self, inputs: dict[str, Tensor]) -> Tensor:
+    def _forward(self, inputs: dict[str, Tensor]) -> Tensor:
         vectors = self.vectors_of(inputs)
         if self.unknown_id is None:
             return vectors
@@ -71,10 +72,14 @@ class SentenceEncoder:
         vectors = self.runner([{"text": text} for text in texts]).numpy()
         return vectors, np.abs(vectors).max(axis=1) > 0
 
+    def warn(self) -> None:
+        self.runner.warn()
+
     def cosines(self, firsts: Sequence[str], seconds: Sequence[str]) -> NDArray[np.float32]:
         """Return the cosine of each pair."""
         first, second = self.units(firsts), self.units(seconds)
         return (first * second).sum(1)
 
     def units(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """Return the vectors of texts at length 1."""
         return unit_rows(self.embed(texts)[0])

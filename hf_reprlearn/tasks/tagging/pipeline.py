@@ -1,22 +1,27 @@
 """The tagging pipeline."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import tee
 from typing import Any
 
-from transformers import Pipeline, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.runtime.entities import Entities, EntityFormat, Tagged, Text, tag_in_buffers, words_of
-from hf_reprlearn.runtime.texts import BATCH_TOKENS
-from hf_reprlearn.sharing.private_repos import PrivateByDefault
-from hf_reprlearn.tasks.display import Results, TextEntities
-from hf_reprlearn.tasks.pipeline import is_many
+from hf_reprlearn.formats.annotations.writing import LABELS, Prediction
+from hf_reprlearn.formats.texts import TextRow
+from hf_reprlearn.runtime.entities import Entities, EntityParameters, EntityPredictor
+from hf_reprlearn.runtime.texts import BATCH_TOKENS, is_words
+from hf_reprlearn.tasks.display import TextEntities
+from hf_reprlearn.tasks.pipeline import TaskPipeline
+from hf_reprlearn.tasks.tagging.export_plan import tagging_plan
 from hf_reprlearn.tasks.tagging.predictor import Tagger
-from hf_reprlearn.text.schemes import OUTSIDE
+from hf_reprlearn.tasks.tagging.scoring import tagging_scorer
+from hf_reprlearn.tasks.writers import ANNOTATION_WRITERS
+from hf_reprlearn.text.schemes import convert_tags
 from hf_reprlearn.text.words import Words
 
 
-class TaggingPipeline(PrivateByDefault, Pipeline):
+class TaggingPipeline(TaskPipeline, EntityPredictor):
     """Finds entities, chunks or word classes in raw text of any length. A CRF is decoded with Viterbi.
 
     A text gives a list of `{"entity_group", "score", "word", "start", "end"}`, where `word` is `text[start:end]` and
@@ -32,65 +37,40 @@ class TaggingPipeline(PrivateByDefault, Pipeline):
         is_split_into_words: Take the words as given: in a list, or between the spaces of a string.
     """
 
-    _load_tokenizer = True
+    writers = ANNOTATION_WRITERS
+    annotation_kind = LABELS
+    scorer = staticmethod(tagging_scorer)
+    export_plan = staticmethod(tagging_plan)
 
     def __init__(
         self,
         model: PreTrainedModel,
         tokenizer: PreTrainedTokenizerBase,
         batch_tokens: int = BATCH_TOKENS,
-        **kwargs: Any,
+        **options: Any,
     ) -> None:
         self.tagger = Tagger(model, tokenizer, batch_tokens)
-        self.format = EntityFormat(self.tagger.labels)
-        self.marks_spans, self.label_names = self.format.marks_spans, self.format.label_names
-        super().__init__(model, self.tagger.tokenizer, **kwargs)
+        super().__init__(model, self.tagger.tokenizer, **options)
 
-    def __call__(self, inputs: Text | Iterable[Text], **parameters: Any) -> Any:
-        split_options, _, group_options = self._sanitize_parameters(**parameters)
-        split_options, group_options = self._preprocess_params | split_options, self._postprocess_params | group_options
-        if not (isinstance(inputs, str) or is_many(inputs)):
+    def __call__(self, inputs: Any, **parameters: Any) -> Any:
+        if self.is_one(inputs) and not isinstance(inputs, str):
             raise UserError(f"The pipeline got {inputs!r:.60}. Give it a text, or a list of texts.")
-        results = self._stream([inputs] if isinstance(inputs, str) else inputs, split_options, group_options)
-        if isinstance(inputs, str):
-            return next(results)
-        if not isinstance(inputs, list | tuple):
-            return results
-        if split_options.get("is_split_into_words") and inputs and isinstance(inputs[0], str):  # one text's words
-            return next(self._stream([inputs], split_options, group_options))
-        return Results(results)
+        return super().__call__(inputs, **parameters)
 
-    def _sanitize_parameters(
-        self, batch_size: int | None = None, **parameters: Any
-    ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        self.format.check(parameters)
-        split_options = {name: parameters.pop(name) for name in ["is_split_into_words"] if name in parameters}
-        return split_options, {}, parameters
+    def run(self, items: Iterator[tuple[str, Words]], parameters: EntityParameters) -> Iterator[Entities]:
+        return (TextEntities(self.entities(*found, parameters), found[0]) for found in self.tag(items))
 
-    def preprocess(self, text: Text, is_split_into_words: bool = False) -> tuple[str, Words]:
-        return words_of(text, self.tagger.tokenizer, is_split_into_words)
-
-    def _forward(self, texts: list[tuple[str, Words]]) -> list[Tagged]:
-        return self.tagger([words.words for _, words in texts], probabilities=True)
-
-    def postprocess(
-        self,
-        output: tuple[str, Words, Tagged],
-        aggregation_strategy: str = "first",
-        ignore_labels: Sequence[str] = (OUTSIDE,),
-    ) -> Entities:
-        return self.format(*output, aggregation_strategy, ignore_labels)
-
-    def _stream(
-        self, texts: Iterable[Text], split_options: dict[str, Any], group_options: dict[str, Any]
-    ) -> Iterator[Entities]:
-        for output in self._tagged(texts, split_options):
-            yield TextEntities(self.postprocess(output, **group_options), output[0])
-
-    def _tagged(self, texts: Iterable[Text], split_options: dict[str, Any]) -> Iterator[tuple[str, Words, Tagged]]:
-        return tag_in_buffers((self.preprocess(text, **split_options) for text in texts), self._forward)
-
-    def with_tags(self, texts: Iterable[Text]) -> Iterator[tuple[Words, Tagged, Entities]]:
-        """Stream each text's words and their tags, beside its entities."""
-        for output in self._tagged(texts, self._preprocess_params):
-            yield output[1], output[2], self.postprocess(output, **self._postprocess_params)
+    def annotate(self, rows: Iterable[tuple[int, TextRow]]) -> Iterator[Prediction]:
+        """Tag numbered rows for `write_annotations`. A text's confidence is the lowest probability of its tags."""
+        parameters, (rows, copies) = self.parameters(), tee(rows)
+        texts = (" ".join(row.example) if is_words(row.example) else row.example for _, row in rows)
+        found = self.tag(self.check_input(text, parameters) for text in texts)
+        for (text, words, tagged), (number, row) in zip(found, copies, strict=True):
+            tags = convert_tags(tagged.tags, "bio") if self.marks_spans else tagged.tags
+            yield Prediction(
+                number,
+                row if row.cells else TextRow(text, {"text": text}),
+                self.entities(text, words, tagged, parameters),
+                min([1.0, *(tagged.probabilities or ())]),
+                list(zip(words.words, tags, strict=True)),
+            )

@@ -13,6 +13,7 @@ from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.nn import CRF, TokenSoftmax
 from hf_reprlearn.runtime.entities import Tagged
+from hf_reprlearn.runtime.exported_tagger import ExportedTagger
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
 from hf_reprlearn.runtime.windows import Sentences, Windows, by_sentence, passages_of, sentence_batches
 from hf_reprlearn.tasks.exported_model import ExportedModel
@@ -44,17 +45,17 @@ class Tagger:
 
     @property
     def decoder(self) -> CRF | TokenSoftmax:
+        """The layer that turns emissions into tags."""
         return self.model.tagger.decoder if self.is_ours else TokenSoftmax()
 
     def __call__(
         self, sentences: Sentences, document_ids: Sequence[Hashable] | None = None, probabilities: bool = False
     ) -> list[Tagged]:
-        """Tag sentences. Neighbours with equal `document_ids` are each other's context; without them, none is."""
+        """Tag sentences. Consecutive ones with equal `document_ids` are read together, and others alone."""
         if any(isinstance(sentence, str) for sentence in sentences):
             raise UserError("A Tagger takes each sentence as a list of words. For raw text, use `pipeline`.")
         if isinstance(self.model, ExportedModel):
-            tagged = self.model.exported.tag(sentences, document_ids)
-            return tagged if probabilities else [Tagged(each.tags, None) for each in tagged]
+            return ExportedTagger(self.model.exported)(sentences, document_ids, probabilities)
         tags, marginals = self._decode(sentences, document_ids, probabilities)
         chosen = marginals.gather(1, tags[:, None])[:, 0].tolist() if probabilities else None
         return by_sentence(list(map(len, sentences)), self.labels, tags.tolist(), chosen)

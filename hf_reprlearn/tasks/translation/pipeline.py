@@ -1,51 +1,73 @@
 """The translation pipeline, which transformers 5 no longer has."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import GenerationConfig, Pipeline
 
-from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.options import convert_all
-from hf_reprlearn.runtime.texts import check_text
-from hf_reprlearn.sharing.private_repos import PrivateByDefault
-from hf_reprlearn.tasks.pipeline import is_many
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.columns import Preferred
+from hf_reprlearn.options import field_types, option
+from hf_reprlearn.runtime.classes import example_of
+from hf_reprlearn.runtime.inputs import Groups, Inputs
+from hf_reprlearn.runtime.parameters import build_parameters, check_names, python_only
+from hf_reprlearn.runtime.texts import check_text, in_groups
+from hf_reprlearn.tasks.generation import GENERATE_ARGUMENTS, SearchParameters, check_ranges, one_line
+from hf_reprlearn.tasks.pipeline import TaskPipeline
+from hf_reprlearn.tasks.translation.aligned import read_side, read_two_files
 from hf_reprlearn.tasks.translation.language_pair import Direction, direction_of
 from hf_reprlearn.tasks.translation.languages import Languages
 from hf_reprlearn.tasks.translation.predictor import TEXTS_AT_ONCE, Translator
+from hf_reprlearn.tasks.writers import PLAIN, line_writer
 
-_OF_NO_EFFECT = (
-    "batch_size",
-    "num_workers",
-    "truncation",
-    "framework",
-    "use_fast",
-    "return_text",
-    "transformers_version",
-    "_from_model_config",
-)
 _RENAMED = {"src_lang": "source_lang", "tgt_lang": "target_lang", "prefix": "source_prefix"}
-_OWN = dict.fromkeys(Direction._fields, str) | dict.fromkeys(
-    ("return_tensors", "return_scores", "return_alignment", "clean_up_tokenization_spaces"), bool
-)
-_COUNTS = dict.fromkeys(("num_beams", "num_return_sequences", "max_length", "max_new_tokens"), int)
-_SEARCH = {
-    *GenerationConfig().to_dict(),
-    "logits_processor",
-    "stopping_criteria",
-    "prefix_allowed_tokens_fn",
-    "streamer",
-}
 
 
-class TranslationPipeline(PrivateByDefault, Pipeline):
+@dataclass(frozen=True, kw_only=True)
+class LanguageParameters:
+    """The languages to translate between."""
+
+    source_lang: str | None = option("The language to translate from, for a model that has several.")
+    target_lang: str | None = option("The language to translate into.")
+    source_prefix: str | None = option("Text before every source. T5 gets its instruction without this.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TranslationParameters(SearchParameters, LanguageParameters):
+    """Translating. With --plain, a tab sets off a score or an alignment."""
+
+    num_return_sequences: int | None = option("Give an n-best list, with scores.")
+    max_length: int | None = python_only()
+    return_scores: bool | None = option("Add each translation's log-probability.")
+    return_alignment: bool = option("Add which source word each word comes from.", False)
+    target_file: str | None = option("Score these translations of --input_file. For one TEXT use --text_pair.")
+    return_tensors: bool = python_only(False)
+    clean_up_tokenization_spaces: bool = python_only(False)
+    generate_kwargs: dict | None = python_only()  # noqa: RUF009 - it returns a field
+
+    def __post_init__(self) -> None:
+        if self.do_sample:  # `search_options` checks the others, against the model
+            check_ranges(vars(self))
+
+
+def _plain(found: Any) -> str:
+    if isinstance(found, list):
+        raise UserError("--plain prints one translation a line. Leave it out, or --num_return_sequences.")
+    text = one_line(found["translation_text"]).replace("\t", " ")
+    if "alignment" in found:
+        return f"{text}\t{found['alignment']['pharaoh']}"
+    return f"{text}\t{found['score']:.4f}" if "score" in found else text
+
+
+class TranslationPipeline(TaskPipeline):
     """Gives `{"translation_text"}`, as in transformers 4.
 
     One text gives a list of its translations. A list of texts gives a translation for each, or with
     `num_return_sequences` above 1 a list for each. An iterable that is no list is streamed, a list for each text. An
-    empty text has an empty translation.
+    empty text has an empty translation. For `{"text", "text_pair"}`, the second is scored as the first's translation.
 
     Args:
         src_lang: The language of the texts, for a model that has several.
@@ -57,86 +79,85 @@ class TranslationPipeline(PrivateByDefault, Pipeline):
         others: Those of `generate`, such as `num_beams`, `length_penalty`, `do_sample` and `max_new_tokens`.
     """
 
-    _load_tokenizer = True
+    parameters_class = TranslationParameters
+    writers = {**TaskPipeline.writers, PLAIN: line_writer(_plain)}
+    ignored_parameters = (
+        *("batch_size", "num_workers", "truncation", "framework", "use_fast", "return_text"),
+        *("transformers_version", "_from_model_config"),  # of a `GenerationConfig`
+    )
+    task_pattern = r"translation_(?P<src_lang>\w+)_to_(?P<tgt_lang>\w+)"
+    default_model = "google-t5/t5-base"  # as in transformers 4
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
         self.directions: dict[Any, Direction] = {}  # kept, so that a guess is reported once
 
-    def __call__(self, texts: Any, **parameters: Any) -> Any:
-        if isinstance(texts, list | tuple):
-            return list(self.each(texts, **parameters))
-        if not is_many(texts):
-            return list(self._stream([texts], parameters))[0]  # noqa: RUF015 - the stream warns at its end
-        return self._stream(texts, parameters)
-
-    def each(self, texts: Iterable[str], **parameters: Any) -> Iterator[Any]:
-        """Stream what a list of these texts would give."""
-        return (found[0] if len(found) == 1 else found for found in self._stream(texts, parameters))
+    def __call__(self, inputs: Any, **parameters: Any) -> Any:
+        results = super().__call__(inputs, **parameters)
+        if isinstance(results, Iterator):
+            return (found if isinstance(found, list) else [found] for found in results)
+        return results if isinstance(results, list) else [results]
 
     def score(self, pairs: Iterable[tuple[str, str]], **parameters: Any) -> Iterator[dict[str, Any]]:
         """Stream the `score`, log p(target | source), and the `tokens` of each (source, target)."""
-        translator, own, _ = self._set_up(parameters)
-        pairs = iter(pairs)
-        while group := list(islice(pairs, TEXTS_AT_ONCE)):
-            sources, targets = ([check_text(text) for text in side] for side in zip(*group, strict=True))
-            scores = translator.score(sources, targets, own.get("return_alignment", False))
-            yield from ({"translation_text": text} | each for text, each in zip(targets, scores, strict=True))
-        translator.warn()
+        return self.stream(({"text": source, "text_pair": target} for source, target in pairs), **parameters)
 
-    def _sanitize_parameters(self, **parameters: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        parameters = (parameters.pop("generate_kwargs", None) or {}) | parameters
-        if (config := parameters.pop("generation_config", None)) is not None:
-            parameters = {name: getattr(config, name) for name in config.to_diff_dict().keys() & _SEARCH} | parameters
-        given = {
-            _RENAMED.get(name, name): value
-            for name, value in parameters.items()
-            if name not in _OF_NO_EFFECT and value is not None
-        }
-        if unknown := given.keys() - _OWN - _SEARCH:
-            name = min(unknown)
-            raise UserError(f"This pipeline has no {name!r}.{suggestion(name, [*_OWN, *_SEARCH])}")
-        typed = _OWN | _COUNTS | {"length_penalty": float}
-        given |= convert_all({name: given[name] for name in given.keys() & typed}, typed, "The pipeline")
-        search = {name: value for name, value in given.items() if name not in _OWN}
-        return {}, search, {name: value for name, value in given.items() if name in _OWN}
+    def normalize_parameters(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Also unpack `generate_kwargs` and `generation_config`, and take the names of transformers 4."""
+        given = (given.pop("generate_kwargs", None) or {}) | given
+        if (config := given.pop("generation_config", None)) is not None:
+            given = {name: getattr(config, name) for name in config.to_diff_dict().keys() & GENERATE_ARGUMENTS} | given
+        return super().normalize_parameters({_RENAMED.get(name, name): value for name, value in given.items()})
 
-    def preprocess(self, text: Any) -> str:
-        return check_text(text)
+    def parameters(self, **given: Any) -> TranslationParameters:
+        """The arguments of `generate` that are not fields are collected in `generate_kwargs`."""
+        given, own = {**self.defaults, **self.normalize_parameters(given)}, field_types(TranslationParameters)
+        check_names(given, own, GENERATE_ARGUMENTS)
+        others = {name: given.pop(name) for name in given.keys() - own}
+        return build_parameters(TranslationParameters, given | {"generate_kwargs": others})
 
-    def _forward(
-        self, texts: list[str], translator: Translator, own: dict[str, Any], search: dict[str, Any]
-    ) -> list[list[dict[str, Any]]]:
-        found = translator.translate(texts, search, own.get("clean_up_tokenization_spaces", False))
-        align = own.get("return_alignment", False)
-        if own.get("return_scores", len(found[0]) > 1) or align:
-            flat, cut = [each for of_text in found for each in of_text], translator.cut
-            sources = [text for text in texts for _ in found[0]]
-            scores = translator.score(sources, [each["translation_text"] for each in flat], align)
-            translator.cut = cut  # they are the same texts
-            for each, more in zip(flat, scores, strict=True):
-                each.update(more)
-        return found
+    def read(self, inputs: Inputs) -> Groups:
+        if (target_file := self.parameters().target_file) is None:
+            return inputs.read(Preferred(["source"]), read_lines=read_side)
+        if inputs.input_file is None:
+            raise UserError("--target_file has the translations of an --input_file. Name that too, and give no TEXT.")
+        pairs = read_two_files(Path(inputs.input_file), Path(target_file), inputs.encoding)
+        return [[{"text": source, "text_pair": target} for source, target in pairs]]
 
-    def postprocess(self, found: dict[str, Any], return_tensors: bool = False) -> dict[str, Any]:
-        ids = found.pop("translation_token_ids")
-        if return_tensors:
-            del found["translation_text"]
-            return {"translation_token_ids": torch.tensor(ids, dtype=torch.long)} | found
-        return found
+    def check_input(self, item: Any, parameters: Any) -> Any:
+        return example_of(item, True) if isinstance(item, Mapping) and "text_pair" in item else check_text(item)
 
-    def _set_up(self, parameters: dict[str, Any]) -> tuple[Translator, dict[str, Any], dict[str, Any]]:
-        _, search, own = self._sanitize_parameters(**parameters)
-        search, own = self._forward_params | search, self._postprocess_params | own
-        asked = Languages(own.get("source_lang"), own.get("target_lang")), own.get("source_prefix")
+    def run(self, items: Iterator[Any], parameters: TranslationParameters) -> Iterator[Any]:
+        asked = Languages(parameters.source_lang, parameters.target_lang), parameters.source_prefix
         if asked not in self.directions:
             self.directions[asked] = direction_of(self.model.config, *asked)
-        return Translator(self.model, self.tokenizer, self.directions[asked]), own, search
-
-    def _stream(self, texts: Iterable[Any], parameters: dict[str, Any]) -> Iterator[list[dict[str, Any]]]:
-        translator, own, search = self._set_up(parameters)
-        checked = map(self.preprocess, texts)
-        while group := list(islice(checked, TEXTS_AT_ONCE)):
-            for found in self._forward(group, translator, own, search):
-                yield [self.postprocess(each, own.get("return_tensors", False)) for each in found]
+        translator = Translator(self.model, self.tokenizer, self.directions[asked])
+        for is_text, alike in groupby(items, lambda item: isinstance(item, str)):
+            for group in in_groups(alike, TEXTS_AT_ONCE):
+                yield from (_translate if is_text else _score)(translator, group, parameters)
         translator.warn()
+
+
+def _score(translator: Translator, pairs: list[dict[str, str]], parameters: TranslationParameters) -> list[Any]:
+    sources, targets = ([pair[side] for pair in pairs] for side in ("text", "text_pair"))
+    scores = translator.score(sources, targets, parameters.return_alignment)
+    return [{"translation_text": text} | each for text, each in zip(targets, scores, strict=True)]
+
+
+def _translate(translator: Translator, texts: list[str], parameters: TranslationParameters) -> list[Any]:
+    """Return each text's translation, or its n-best list."""
+    search = parameters.search | (parameters.generate_kwargs or {})
+    found = translator.translate(texts, search, parameters.clean_up_tokenization_spaces)
+    flat, is_nbest = [each for of_text in found for each in of_text], len(found[0]) > 1
+    if parameters.return_alignment or (is_nbest if parameters.return_scores is None else parameters.return_scores):
+        sources, cut = [text for text in texts for _ in found[0]], translator.cut
+        scores = translator.score(sources, [each["translation_text"] for each in flat], parameters.return_alignment)
+        translator.cut = cut  # these sources have been counted already
+        for each, more in zip(flat, scores, strict=True):
+            each.update(more)
+    for each in flat:
+        ids = each.pop("translation_token_ids")
+        if parameters.return_tensors:
+            del each["translation_text"]
+            each["translation_token_ids"] = torch.tensor(ids, dtype=torch.long)
+    return found if is_nbest else flat

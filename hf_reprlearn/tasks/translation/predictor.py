@@ -14,6 +14,8 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.translation import shift_right
 from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.tasks.generation import MAX_BEAMS
+from hf_reprlearn.tasks.generation import one_line as one_line  # TODO: callers move to tasks.generation
 from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
 from hf_reprlearn.tasks.translation.collator import padded, source_inputs
 from hf_reprlearn.tasks.translation.language_pair import Direction, set_languages
@@ -23,7 +25,6 @@ from hf_reprlearn.text.windows import batches_by_length
 logger = logging.getLogger(__name__)
 
 TEXTS_AT_ONCE = 1000
-MAX_BEAMS = 1000
 _MOST_TOKENS = 100_000
 _USUAL_BEAMS = 4  # as in Vaswani et al. 2017, and in the pipeline of transformers 4
 _SEARCHED_TOKENS = 4096  # source tokens times beams in a batch
@@ -41,11 +42,11 @@ class LengthLimits(StoppingCriteria):
 
 
 def longest_output(model: PreTrainedModel, source_tokens: Any) -> Tensor:
-    """3n + 10 tokens for a source of n, or what the model's positions allow. Only a model that repeats gets there."""
-    return (3 * torch.as_tensor(source_tokens) + 10).clamp(max=_room(model) - 1)
+    """Return the limit of a translation: 3n + 10 tokens for a source of n, within the model's positions."""
+    return (3 * torch.as_tensor(source_tokens) + 10).clamp(max=_positions(model) - 1)
 
 
-def _room(model: PreTrainedModel) -> int:
+def _positions(model: PreTrainedModel) -> int:
     return getattr(model.config, "max_position_embeddings", 0) or _MOST_TOKENS
 
 
@@ -62,8 +63,8 @@ def search_options(model: PreTrainedModel, given: Mapping[str, Any]) -> dict[str
         if not 1 <= given.get(key, 1) <= MAX_BEAMS:
             raise UserError(f"--{key} {given[key]} must be from 1 to {MAX_BEAMS:,}.")
     for key in given.keys() & {"max_length", "max_new_tokens"}:
-        if not 1 + (key == "max_length") <= given[key] <= _room(model):
-            raise UserError(f"--{key} {given[key]} must leave room for from 1 to {_room(model):,} tokens.")
+        if not 1 + (key == "max_length") <= given[key] <= _positions(model):
+            raise UserError(f"--{key} {given[key]} must leave room for from 1 to {_positions(model):,} tokens.")
     saved, wanted = model.generation_config, given.get("num_return_sequences", 1)
     samples = given.get("do_sample", saved.do_sample)
     beams = given.get("num_beams", 1 if samples else max(saved.num_beams or _USUAL_BEAMS, wanted))
@@ -74,23 +75,23 @@ def search_options(model: PreTrainedModel, given: Mapping[str, Any]) -> dict[str
 
 
 def decoder_inputs(model: PreTrainedModel, labels: Tensor) -> Tensor:
+    """Shift the labels right, as the model does for teacher forcing."""
     if hasattr(model, "prepare_decoder_input_ids_from_labels"):
         return model.prepare_decoder_input_ids_from_labels(labels=labels)
     return shift_right(labels, model.config.decoder_start_token_id, model.config.pad_token_id)
 
 
-def one_line(text: str) -> str:
-    return " ".join(text.splitlines())
-
-
 class Translator:
-    """Works in batches of similar length, and keeps the order. The result of a cut text has `"truncated": True`."""
+    """Translates and scores texts in batches of similar length, keeping their order.
+
+    The result of a text that was truncated has `"truncated": True`.
+    """
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, direction: Direction) -> None:
         self.model = model
         self.tokenizer = tokenizer
         self.prefix = direction.source_prefix
-        self.marks = set_languages(tokenizer, direction)
+        self.language_options = set_languages(tokenizer, direction)
         self.window = tokenizer.model_max_length
         self.cut = self.unfinished = 0
 
@@ -98,7 +99,7 @@ class Translator:
         self, texts: Sequence[str], options: Mapping[str, Any], clean_up: bool = False
     ) -> list[list[dict[str, Any]]]:
         """Give each text its `translation_text` and `translation_token_ids`, best first. `options` go to `generate`."""
-        options = self.marks | search_options(self.model, options)
+        options = self.language_options | search_options(self.model, options)
         options |= {"tokenizer": self.tokenizer} if options.get("stop_strings") else {}
         count, width = options["num_return_sequences"], max(options["num_beams"], options["num_return_sequences"])
         ids, cut = self._encode("text", [self.prefix + text.strip() for text in texts], self.window)
@@ -144,7 +145,7 @@ class Translator:
         return results
 
     def warn(self) -> None:
-        """Say how many texts were cut since the last call."""
+        """Warn of the texts that were truncated, and the translations that hit their limit, since the last call."""
         if self.cut:
             logger.warning(
                 "Texts that are cut to the model's window: %d. It has %d tokens, so give a sentence a line.",
@@ -194,7 +195,7 @@ class Translator:
 
 @contextmanager
 def showing_attention(model: PreTrainedModel) -> Iterator[None]:
-    """A stock model returns its weights only from its plain attention."""
+    """Switch a stock model to eager attention for a while, since no other kind returns its weights."""
     if isinstance(model.config, ReprlearnConfig):
         yield
         return

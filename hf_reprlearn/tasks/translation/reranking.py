@@ -7,8 +7,8 @@ from typing import Any
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.translation import TASK
 from hf_reprlearn.tasks.loading import ModelSource
+from hf_reprlearn.tasks.pipeline_loading import pipeline
 from hf_reprlearn.tasks.translation.nbest import candidates_of
-from hf_reprlearn.workflows.prediction import pipeline
 
 
 def score_translations(

@@ -1,4 +1,4 @@
-"""Asking a model of word vectors about words."""
+"""Looking up word vectors, and finding nearest words."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.word_vectors import VectorsPreTrainedModel
+from hf_reprlearn.runtime.classes import unit_rows
+from hf_reprlearn.tasks.embedder import Embedder
 from hf_reprlearn.tokenization import WordTokenizer
 
 Query = str | NDArray[np.float32]
@@ -16,7 +18,7 @@ Query = str | NDArray[np.float32]
 _WORDS_AT_ONCE = 4096
 
 
-class WordVectors:
+class WordVectors(Embedder):
     """A model and its tokenizer as a mapping from words to NumPy vectors. `hf_reprlearn.load_vectors` makes one.
 
     A word outside the vocabulary has a vector too if the model can spell it, from n-grams or from word pieces.
@@ -25,7 +27,7 @@ class WordVectors:
     def __init__(self, model: VectorsPreTrainedModel, tokenizer: WordTokenizer) -> None:
         self.model = model
         self.tokenizer = tokenizer
-        self.size: int = model.config.embedding_size
+        self.size = model.config.embedding_size
 
     @cached_property
     def ids(self) -> dict[str, int]:
@@ -108,7 +110,7 @@ class WordVectors:
         """Return those vectors at length 1, `(words, size)`."""
         units, done = np.empty((len(self.words[:limit]), self.size), np.float32), 0
         for block in self.blocks(limit):
-            units[done : done + len(block)] = _unit(block)
+            units[done : done + len(block)] = unit_rows(block)
             done += len(block)
         return units
 
@@ -118,7 +120,7 @@ class WordVectors:
 
     def similarity(self, first: str, second: str) -> float:
         """Return the cosine of two words."""
-        return float(_unit(self[first]) @ _unit(self[second]))
+        return float(unit_rows(self[first]) @ unit_rows(self[second]))
 
     def most_similar(
         self, positive: Query | Sequence[Query] = (), negative: Query | Sequence[Query] = (), topn: int = 10
@@ -132,7 +134,7 @@ class WordVectors:
         if not (queries := [*positive, *negative]) or topn < 1:
             raise UserError("Give at least one word, and ask for at least one neighbour.")
         signs = np.array([1] * len(positive) + [-1] * len(negative), np.float32)
-        cosines = self._units @ _unit(signs @ _unit(np.stack([self._vector_of(query) for query in queries])))
+        cosines = self._units @ unit_rows(signs @ unit_rows(np.stack([self._vector_of(query) for query in queries])))
         asked = [query for query in queries if isinstance(query, str)]
         left_out = {self.tokenizer.listed_as(word.strip()) for word in asked} | set(asked)
         count = min(topn + len(left_out), len(cosines))
@@ -155,7 +157,3 @@ def _listed(queries: Query | Sequence[Query]) -> list[Query]:
     if isinstance(queries, str) or (isinstance(queries, np.ndarray) and queries.ndim == 1):
         return [queries]
     return list(queries)
-
-
-def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.finfo(np.float32).tiny)

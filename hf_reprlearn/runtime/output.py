@@ -1,4 +1,4 @@
-"""Printing results that hold a user's text."""
+"""Printing results on standard output."""
 
 import json
 import os
@@ -15,17 +15,17 @@ from hf_reprlearn.storage.claims import FULL_DISK
 
 
 def json_line(result: Any) -> str:
-    """A terminal shows printable characters as they are. A pipe or a file gets ASCII, which any program can read."""
+    """Encode a result as JSON: with printable characters unescaped for a terminal, and otherwise in ASCII."""
     is_terminal = sys.stdout.isatty() and sys.stdout.encoding.lower() == "utf-8"
     line = json.dumps(result, ensure_ascii=not is_terminal)
     return line if line.isprintable() else json.dumps(result)
 
 
-def print_group(lines: Iterable[str]) -> None:
-    """Flush at the end, since a program may await these answers before it sends more."""
-    for line in lines:
-        print(line)
-    print(end="", flush=True)
+def flushing_between(groups: Iterable[Any]) -> Iterator[Any]:
+    """Flush standard output before waiting for the next group of inputs, whose sender may be waiting for results."""
+    for group in groups:
+        yield group
+        sys.stdout.flush()
 
 
 @contextmanager
@@ -43,6 +43,6 @@ def explaining_full_disk() -> Iterator[None]:
         raise UserError(f"{place} could not be written whole ({error.strerror}). Make room on the disk.") from error
 
 
-def vector_lines(vectors: Iterable[NDArray[np.float32]]) -> Iterator[str]:
-    """Write each number with the fewest digits that give the same float32."""
-    return (json.dumps([float(number) for number in vector.astype(str)]) for vector in vectors)
+def short_floats(vector: NDArray[np.float32]) -> list[float]:
+    """Return the numbers as floats that print with the fewest digits that give the same float32."""
+    return [float(number) for number in vector.astype(str)]

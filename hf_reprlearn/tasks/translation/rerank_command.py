@@ -1,25 +1,20 @@
 """`reprlearn rerank`."""
 
-import argparse
 from collections.abc import Sequence
 
-from hf_reprlearn.commands.flags import add_loading_flags
-from hf_reprlearn.commands.output import json_line
-from hf_reprlearn.commands.translating import add_direction_flags
+from hf_reprlearn.runtime.output import json_line
+from hf_reprlearn.runtime.parameters import add_parameter_flags
+from hf_reprlearn.tasks.flags import add_loading_flags, command_parser
+from hf_reprlearn.tasks.generation import one_line
 from hf_reprlearn.tasks.translation.aligned import read_side
 from hf_reprlearn.tasks.translation.nbest import read_nbest
-from hf_reprlearn.tasks.translation.predictor import one_line
+from hf_reprlearn.tasks.translation.pipeline import LanguageParameters
 from hf_reprlearn.tasks.translation.reranking import rerank
 
 
 def main(argv: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog="reprlearn rerank",
-        description="Print a line of JSON for each source: its candidates, best first, by their scores and MODEL's.",
-        allow_abbrev=False,
-        argument_default=argparse.SUPPRESS,
-    )
-    parser.add_argument("model", metavar="MODEL", help="a translator's folder or Hub id, ours or stock")
+    description = "Print a line of JSON for each source: its candidates, best first, by their scores and MODEL's."
+    parser = command_parser("rerank", description, "a translator's folder or Hub id, ours or stock")
     parser.add_argument("--source_file", required=True, help="one source a line, or WMT's SGML")
     parser.add_argument(
         "--nbest_file", required=True, help="Moses' n-best list, or what `predict --num_return_sequences` prints"
@@ -30,7 +25,7 @@ def main(argv: Sequence[str]) -> None:
     )
     parser.add_argument("--plain", action="store_true", default=False, help="print only the best translation")
     parser.add_argument("--encoding", default=None, help="the files' encoding, if it is not UTF-8")
-    add_direction_flags(parser)
+    add_parameter_flags(parser, LanguageParameters, "languages")
     add_loading_flags(parser)
     options = vars(parser.parse_args(argv))
     plain, encoding = options.pop("plain"), options.pop("encoding")

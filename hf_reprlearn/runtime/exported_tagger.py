@@ -1,0 +1,41 @@
+"""Running an exported tagger."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from hf_reprlearn.runtime.entities import EntityPredictor, Tagged
+from hf_reprlearn.runtime.exported import Exported
+from hf_reprlearn.runtime.texts import BATCH_TOKENS
+from hf_reprlearn.runtime.windows import Sentences, Windows, by_sentence, passages_of, sentence_batches
+
+
+class ExportedTagger:
+    """Tags lists of words, as `Tagger` does with a torch model."""
+
+    def __init__(self, exported: Exported) -> None:
+        self.exported, self.labels, self.tokenizer = exported, exported.labels, exported.tokenizer
+
+    def __call__(
+        self, sentences: Sentences, document_ids: Sequence[Hashable] | None = None, probabilities: bool = False
+    ) -> list[Tagged]:
+        """The graph decodes each window. A sentence that is not exactly one window is then decoded again, whole."""
+        lengths, windows = list(map(len, sentences)), Windows(self.tokenizer, passages_of(sentences, document_ids))
+        emissions = np.empty((sum(lengths), len(self.labels)), np.float32)
+        tags, marginals = np.empty(len(emissions), np.int64), np.empty(len(emissions), np.float32)
+        for inputs, kept, places in windows.batches(BATCH_TOKENS):
+            found = self.exported.run(["emissions", "tags", "probabilities"], inputs)
+            emissions[places], tags[places], marginals[places] = (each[kept] for each in found)
+        again = windows.is_cut if document_ids is None else None
+        for places, mask in sentence_batches(lengths, BATCH_TOKENS, again):
+            scores = {"emissions": emissions[places], "chain": mask}
+            found = self.exported.decoder.run(["tags", "probabilities"], scores)
+            tags[places[mask]], marginals[places[mask]] = (each[mask] for each in found)
+        return by_sentence(lengths, self.labels, tags.tolist(), marginals.tolist() if probabilities else None)
+
+
+class ExportedEntityPredictor(EntityPredictor):
+    """What the `predict.py` of an exported tagger runs."""
+
+    def __init__(self, exported: Exported) -> None:
+        self.tagger = ExportedTagger(exported)

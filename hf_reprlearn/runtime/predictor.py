@@ -1,0 +1,71 @@
+"""The one way from a user's inputs to results. Every pipeline and every export's `predict.py` is a `Predictor`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from types import MappingProxyType
+from typing import Any, ClassVar
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.runtime.inputs import Groups, Inputs, Line, example_in
+from hf_reprlearn.runtime.parameters import NoParameters, build_parameters
+from hf_reprlearn.runtime.texts import check_text
+
+
+class Predictor(ABC):
+    """Reads inputs, checks them, and gives one result for each, in order.
+
+    A subclass implements `run`. If its inputs are not single texts, it also overrides `read` and `check_input`.
+
+    Attributes:
+        parameters_class: A dataclass whose fields are the keywords of `stream` and the flags of `reprlearn predict`.
+        defaults: The parameters that were given when the predictor was built.
+    """
+
+    parameters_class: ClassVar[type] = NoParameters
+    defaults: Mapping[str, Any] = MappingProxyType({})
+
+    def parameters(self, **given: Any) -> Any:
+        """Return the checked parameters of one call, as a `parameters_class`. `given` ones override `defaults`."""
+        return build_parameters(self.parameters_class, {**self.defaults, **given})
+
+    def read(self, inputs: Inputs) -> Groups:
+        """Read a command's arguments, a file or standard input as groups of items for `stream`."""
+        return inputs.read()
+
+    def check_input(self, item: Any, parameters: Any) -> Any:
+        """Return one input in the form that `run` takes, or raise a `UserError`."""
+        return check_text(item)
+
+    @abstractmethod
+    def run(self, items: Iterator[Any], parameters: Any) -> Iterator[Any]:
+        """Yield the result of each checked input, in order. `in_buffers` collects enough inputs to batch them."""
+
+    def stream(self, items: Iterable[Any], **parameters: Any) -> Iterator[Any]:
+        """Stream one result for each item. If an item is refused, the results of those before it still come first."""
+        return self._stream(items, self.parameters(**parameters))
+
+    def stream_groups(self, groups: Groups) -> Iterator[Any]:
+        """Stream one result for each item that `read` has returned."""
+        return chain.from_iterable(map(self.stream, groups))
+
+    def _stream(self, items: Iterable[Any], parameters: Any) -> Iterator[Any]:
+        refusals: list[UserError] = []
+
+        def until_refused() -> Iterator[Any]:
+            try:
+                yield from (self._checked(item, parameters) for item in items)
+            except UserError as error:
+                refusals.append(error)
+
+        yield from self.run(until_refused(), parameters)
+        if refusals:
+            raise refusals[0]
+
+    def _checked(self, item: Any, parameters: Any) -> Any:
+        try:
+            return self.check_input(example_in(item), parameters)
+        except UserError as error:
+            if isinstance(item, Line):
+                raise UserError(f"Line {item.number}: {error}") from error
+            raise

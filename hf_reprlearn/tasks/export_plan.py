@@ -1,0 +1,41 @@
+"""What `export` asks of a task: what to trace, and how to compare the exported graph with the original."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from hf_reprlearn.runtime.exported import Exported
+
+
+class ExportPlan(NamedTuple):
+    """How one model is exported.
+
+    Attributes:
+        forward: The function to trace, from a batch of inputs to the outputs.
+        example: The batch to trace it on.
+        outputs: The names of its outputs.
+        compare: Runs the export beside the original, and returns a `difference_report`.
+        predictor_class: The `Predictor` that the export's `predict.py` runs. Its module must not import torch.
+        config: Fields to add to the `config` in `export.json`.
+        labels: The names of the outputs' classes, if they have any.
+        decoder: A tagger's CRF or softmax, which is appended to the graph and also saved alone.
+    """
+
+    forward: Callable[[dict[str, Tensor]], Any]
+    example: dict[str, Tensor]
+    outputs: list[str]
+    compare: Callable[[Exported], dict[str, Any]]
+    predictor_class: type
+    config: dict[str, Any]
+    labels: Sequence[str] = ()
+    decoder: Any = None
+
+
+def difference_report(count: int, differences: Any) -> dict[str, Any]:
+    """Summarise an array of the differences between two models' outputs on `count` texts."""
+    return {
+        "texts": count,
+        "largest_difference": float(differences.max()),
+        "mean_difference": float(differences.mean()),
+    }

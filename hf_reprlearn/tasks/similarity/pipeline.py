@@ -1,0 +1,37 @@
+"""The pipeline of sentence encoders."""
+
+from typing import Any
+
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from hf_reprlearn.modeling.sequence_classification import SIMILARITY
+from hf_reprlearn.runtime.classes import CosinePredictor
+from hf_reprlearn.runtime.exported_texts import ExportedCosinePredictor
+from hf_reprlearn.tasks.classification.export_plan import text_plan
+from hf_reprlearn.tasks.classification.pipeline import ExamplePipeline
+from hf_reprlearn.tasks.export_plan import ExportPlan
+from hf_reprlearn.tasks.loading import load_model
+from hf_reprlearn.tasks.registry import task_named
+from hf_reprlearn.tasks.similarity.predictor import SentenceEncoder
+
+
+def _load_encoder(source: Any, tokenizer: Any, pooling: str | None, **options: Any) -> SentenceEncoder:
+    loaded = load_model(source, tokenizer, task=task_named(SIMILARITY), **options)
+    return SentenceEncoder(loaded.model, loaded.tokenizer, pooling)
+
+
+def _export_plan(model: PreTrainedModel, tokenizer: Any, texts: list[str], pooling: str | None) -> ExportPlan:
+    encoder = SentenceEncoder(model, tokenizer, pooling)
+    return text_plan(encoder.runner, texts, False, "vectors", ExportedCosinePredictor, {"vector_size": encoder.size})
+
+
+class SimilarityPipeline(ExamplePipeline, CosinePredictor):
+    """Gives a pair of texts the cosine of their vectors, as `{"score"}`."""
+
+    takes_any_encoder = True
+    load_embedder = staticmethod(_load_encoder)
+    export_plan = staticmethod(_export_plan)
+
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, **options: Any) -> None:
+        super().__init__(model, tokenizer, **options)
+        self.runner = SentenceEncoder(model, tokenizer).runner
