@@ -1,4 +1,4 @@
-"""The data keys that every task with splits has. A task's own class adds to them, and may word their help anew."""
+"""The data keys that every task with splits has. A task's subclass adds keys, and may change their help."""
 
 from dataclasses import dataclass
 
@@ -32,3 +32,8 @@ class SourceArguments:
         for key in LIMITS.values():
             if (limit := getattr(self, key)) is not None and limit < 1:
                 raise UserError(f"--{key} {limit} must be at least 1. Leave it out to use them all.")
+
+
+def limit_of(arguments: object, split: str) -> int | None:
+    """Return the most examples that a split may keep. "test_mismatched" has the limit of "test"."""
+    return getattr(arguments, LIMITS[split.partition("_")[0]])

@@ -1,80 +1,83 @@
-"""The data sets that `dataset_name` knows by a short name. Any other name is a Hub id."""
+"""A data set that `--dataset_name` knows by a short name. Each task lists its own in `Reader.benchmarks`."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
-
-from hf_reprlearn.resources import RECIPES_DIR
+from typing import Any
 
 
 @dataclass(frozen=True, kw_only=True)
 class Benchmark:
-    """Where a benchmark's splits are, and whom to credit.
+    """Where a benchmark's splits are, what its labels are, and whom to credit.
 
-    `files` are the original files of each split, looked for in `--data_dir`, or in `folder` for bundled data.
-    The `hub_` fields describe a copy that loads without a script; `hub_tags` names its tags if they are bare integers.
-    `hub_columns` pairs the numbers of the files' other columns with their names there.
+    Attributes:
+        name: What results.json and model cards call it.
+        credit: Its authors and year.
+        licence: Its terms, in a few words.
+        language: The language of its texts, if it has one.
+        files: For each split, the names that its original file may have in `--data_dir`, best first. A name may be a
+            glob pattern, and a file may be gzipped.
+        folder: The name of the folder that its files are distributed in.
+        bundled: The folder of its files, if they ship with this package.
+        sizes: The published number of examples in each split. A file with fewer is reported as a sample.
+        reports_dev: The test labels are withheld, so a run reports the dev set as its test split.
+        hub_id: A copy on the Hub that loads without a script.
+        hub_config: That copy's configuration.
+        hub_split_configs: The configuration of each split that has one of its own.
+        hub_revision: That copy's branch.
+        hub_columns: The Hub's name for each numbered column of the original files.
+        problem_type: For labelled texts, the kind of label.
+        is_pair: For labelled texts, whether an example has two texts.
+        label_column: The column of labels, if it is not the usual one.
+        labels: The name of each integer label.
     """
 
-    files: dict[str, str]
+    name: str
     credit: str
-    licence: str
-    language: str = "en"
-    folder: Path | None = None
+    licence: str = "no licence stated"
+    language: str | None = "en"
+    files: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    folder: str | None = None
+    bundled: Path | None = None
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    reports_dev: bool = False
     hub_id: str | None = None
+    hub_config: str | None = None
+    hub_split_configs: Mapping[str, str] = field(default_factory=dict)
     hub_revision: str | None = None
-    hub_label_column: str | None = None
-    hub_tags: tuple[str, ...] = ()
-    hub_columns: tuple[tuple[str, str], ...] = ()
+    hub_columns: Mapping[str, str] = field(default_factory=dict)
+    problem_type: str | None = None
+    is_pair: bool = False
+    label_column: str | None = None
+    labels: tuple[str, ...] = ()
+
+    def sample_of(self, split: str, examples: int) -> int | None:
+        """Return the split's published size if this many examples are only a part of it, and otherwise None."""
+        size = self.sizes.get(split.replace("test", "validation") if self.reports_dev else split, 0)
+        return size if examples < size and examples not in self.sizes.values() else None
+
+    @property
+    def hub_tags(self) -> tuple[str, ...]:  # TODO: callers move to `labels`
+        return self.labels
 
 
-BENCHMARKS = {
-    "conll2003": Benchmark(
-        files={"train": "eng.train", "validation": "eng.testa", "test": "eng.testb"},
-        credit="Tjong Kim Sang and De Meulder 2003",
-        licence="Reuters text, for research only",
-        hub_id="lhoestq/conll2003",
-        hub_label_column="ner_tags",
-        hub_tags=("O", "B-PER", "I-PER", "B-ORG", "I-ORG", "B-LOC", "I-LOC", "B-MISC", "I-MISC"),
-    ),
-    "conll2000": Benchmark(
-        files={"train": "train.txt", "test": "test.txt"},
-        credit="Tjong Kim Sang and Buchholz 2000",
-        licence="Wall Street Journal text, no licence stated",
-        hub_id="eriktks/conll2000",
-        hub_revision="refs/convert/parquet",
-        hub_label_column="chunk_tags",
-        hub_columns=(("2", "pos_tags"),),
-    ),
-    "ud-ewt": Benchmark(
-        files={
-            "train": "en_ewt-ud-train.conllu",
-            "validation": "en_ewt-ud-dev.conllu",
-            "test": "en_ewt-ud-test.conllu",
-        },
-        credit="Silveira et al. 2014",
-        licence="CC BY-SA 4.0",
-    ),
-    "wnut17": Benchmark(
-        files={"train": "wnut17train.conll", "validation": "emerging.dev.conll", "test": "emerging.test.annotated"},
-        credit="Derczynski et al. 2017",
-        licence="CC BY 4.0",
-        hub_id="flaitenberger/wnut_17",
-        hub_label_column="ner_tags",
-    ),
-    "weibo": Benchmark(
-        files={
-            "train": "weiboNER_2nd_conll.train",
-            "validation": "weiboNER_2nd_conll.dev",
-            "test": "weiboNER_2nd_conll.test",
-        },
-        credit="Peng and Dredze 2015, as revised by He and Sun 2016",
-        licence="annotations CC BY-SA 3.0, text under Weibo's terms",
-        language="zh",
-    ),
-    "sample-ner": Benchmark(
-        files={"train": "train.conll", "validation": "validation.conll", "test": "test.conll"},
-        credit="model-written and model-labelled for hf_reprlearn",
-        licence="Apache-2.0",
-        folder=RECIPES_DIR / "samples" / "ner",
-    ),
-}
+def split_files(train: str, validation: str | None, test: str) -> dict[str, tuple[str, ...]]:
+    """Return `Benchmark.files` for a benchmark whose splits have one file name each."""
+    names = {"train": train, "validation": validation, "test": test}
+    return {split: (name,) for split, name in names.items() if name}
+
+
+def by_name(*benchmarks: Benchmark) -> dict[str, Benchmark]:
+    return {benchmark.name: benchmark for benchmark in benchmarks}
+
+
+def named_or_by_hub_id(benchmarks: Mapping[str, Benchmark], dataset_name: str | None) -> Benchmark | None:
+    """Find a benchmark by its short name, or by the id of its copy on the Hub."""
+    return next((each for name, each in benchmarks.items() if dataset_name in (name, each.hub_id or name)), None)
+
+
+def __getattr__(name: str) -> Any:  # TODO: callers move to tasks.tagging.benchmarks.BENCHMARKS
+    if name != "BENCHMARKS":
+        raise AttributeError(name)
+    return import_module("hf_reprlearn.tasks.tagging.benchmarks").BENCHMARKS

@@ -10,18 +10,18 @@ from typing import Any
 
 from datasets import Features, Value
 
-from hf_reprlearn.data.running_text import files_in, text_of_rows
+from hf_reprlearn.data.running_text import files_in, text_of_rows, text_of_table
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.files import (
-    JSON_SUFFIXES,
     MAX_EXAMPLE_CHARACTERS,
     display_name,
     has_tagged_columns,
+    is_table_name,
     read_lines,
     suffix_of,
 )
-from hf_reprlearn.formats.texts import read_texts
-from hf_reprlearn.tasks.tagging.corpus import read_file
+from hf_reprlearn.formats.registry import open_table
+from hf_reprlearn.formats.table import Hints
 from hf_reprlearn.text.sentences import split_sentences
 
 FEATURES = Features(text=Value("string"), document_id=Value("int64"))
@@ -29,7 +29,6 @@ FEATURES = Features(text=Value("string"), document_id=Value("int64"))
 Lines = Iterable[str]
 """The lines of a file, or of one row of a table."""
 
-_TABLES = {".csv", ".tsv", *JSON_SUFFIXES, ".parquet"}
 _NOT_TEXT = {".xml", ".html", ".htm", ".sgm"}
 _TAGGED_LINE = re.compile(r"\S+(\s\S+){0,3}\s(O|[BI]-\S+)")
 
@@ -37,16 +36,15 @@ _TAGGED_LINE = re.compile(r"\S+(\s\S+){0,3}\s(O|[BI]-\S+)")
 def units_of_path(path: str | os.PathLike[str], encoding: str | None, column: str | None) -> Iterator[Lines]:
     """Stream the text of a file, or of every file under a folder. Labels and tags are left behind."""
     for file in files_in(path):
-        suffix = suffix_of(file)
-        if suffix in _NOT_TEXT:
+        if suffix_of(file) in _NOT_TEXT:
             raise UserError(f"{file} is named like markup, whose tags would be learnt as words. Give plain text.")
-        if suffix in _TABLES:
-            for found in read_texts(file, encoding, column):
-                texts = [found["text"], *found["choices"]] if isinstance(found, dict) else found
-                yield (texts if isinstance(texts, str) else "\n".join(texts)).splitlines()
+        if is_table_name(file):
+            yield from (text.splitlines() for text in text_of_table(file, encoding, column))
         elif has_tagged_columns(file):
-            for _, sentences in groupby(read_file(file, encoding, column, None)[0], lambda each: each.document):
-                yield (" ".join(sentence.tokens) for sentence in sentences)
+            table = open_table(file, Hints(encoding=encoding, default_format="conll", word_column=column))
+            words = table.text_column or "tokens"
+            for _, rows in groupby(table.read([words]), lambda row: row.cells.get("document_id")):
+                yield (" ".join(row.cells[words]) for row in rows)
         else:
             yield _plain_lines(file, encoding)
 

@@ -4,8 +4,6 @@ import logging
 import random
 from array import array
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import partial
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
@@ -30,63 +28,20 @@ class Choice(NamedTuple):
     method: str
 
 
-def held_out_size(total: int, fraction: float) -> int:
-    return min(max(1, round(fraction * total)), total - 1, MAX_HELD_OUT)
+Grouping = Callable[[Any, int, int], Choice]
+"""Chooses which examples are held out together. It gets the examples, the number wanted, and the seed.
+
+It holds out nothing if the examples are too few.
+"""
 
 
-def hold_out(
-    dataset: Dataset, fraction: float, seed: int, source: str, seen: SeenExamples = NOTHING_SEEN
-) -> tuple[Dataset, Dataset]:
-    """Split rows into (train, validation), each in its original order, by whole runs of any `document_id`."""
-    held = choose_unseen(dataset, partial(_by_documents, fraction=fraction, seed=seed, source=source), source, seen)
-    return select_rows(dataset, ~held), select_rows(dataset, held)
+def by_documents(dataset: Dataset, wanted: int, seed: int) -> Choice:
+    """Hold out whole runs of one `document_id`, or without that column single rows.
 
-
-def choose_unseen(examples: Any, choose: Callable[[Any], Choice], source: str, seen: SeenExamples) -> NDArray[np.bool_]:
-    """Mark the examples to hold out, of which the model that the run starts from has learnt none.
-
-    They are those that were held out in earlier rounds, and what `choose` takes of the new ones. Drawing the usual
-    share of all the data from the unseen examples would take most of the new ones away from training.
-
-    Args:
-        examples: A `Dataset` or `NumericRows`.
-        choose: Holds out a share of the examples that it is given, or raises `UserError` if they are too few.
-        source: What messages call the data.
-        seen: What the model was trained on. It is empty for a new model.
-    """
-    held, is_new = np.zeros(len(examples), bool), np.ones(len(examples), bool)
-    if len(seen.learnt):
-        fingerprints = fingerprints_of(examples)
-        is_unseen = ~np.isin(fingerprints, seen.learnt)
-        held = is_unseen & np.isin(fingerprints, seen.held_out)
-        held &= 2 * held.sum() <= len(examples)  # or else the user now means to train on them
-        is_new = is_unseen & ~held
-    if is_new.all():
-        held, method = choose(examples)
-    else:
-        method, new = "of those that the model has not learnt", np.flatnonzero(is_new)
-        if len(new) > 1 and held.sum() < MAX_HELD_OUT:
-            with suppress(UserError):
-                held[new] = choose(examples.select(new)).held
-        if not held.any():
-            raise UserError(
-                f"The model has already learnt {len(examples) - len(new):,} of the {len(examples):,} examples of "
-                f"{source}, which leaves too few to hold out. Add new examples, or pass --validation_file."
-            )
-    logger.info("No validation data: held out %d of the %d examples of %s (%s).", held.sum(), len(held), source, method)
-    return held
-
-
-def _by_documents(dataset: Dataset, fraction: float, seed: int, source: str) -> Choice:
-    """Documents share names and topics, so splitting one flatters the score.
-
-    Only when whole documents cannot come within half of the size asked for is the end of a long one taken.
+    A document's sentences share names and topics, so splitting it flatters the score. The end of a long document is
+    taken only if whole ones cannot reach half of the number wanted.
     """
     total = len(dataset)
-    if total < 2:
-        more = "documents" if "sentences" in dataset.column_names else "examples"
-        raise UserError(f"{source} has too little data to hold some out. Add {more}, or pass --validation_file.")
-    wanted = held_out_size(total, fraction)
     ids = iter_column(dataset, "document_id") if "document_id" in dataset.column_names else range(total)
     edges = array("q", accumulate((sum(1 for _ in rows) for _, rows in groupby(ids)), initial=0))
     order = array("q", range(len(edges) - 1))
@@ -105,3 +60,70 @@ def _by_documents(dataset: Dataset, fraction: float, seed: int, source: str) -> 
         held.update(too_long[len(held) - wanted :])
         method = "splitting a document, as there are too few"
     return Choice(np.isin(np.arange(total), list(held)), method)
+
+
+def at_random(examples: Any, wanted: int, seed: int) -> Choice:
+    """Hold out single examples."""
+    chosen = np.random.default_rng(seed).permutation(len(examples))[:wanted]
+    return Choice(np.isin(np.arange(len(examples)), chosen), "at random")
+
+
+def hold_out(
+    examples: Any,
+    fraction: float,
+    seed: int,
+    source: str,
+    seen: SeenExamples = NOTHING_SEEN,
+    grouping: Grouping = by_documents,
+) -> tuple[Any, Any]:
+    """Divide examples into (train, validation), each in its original order.
+
+    When a trained model is trained further, it must not be validated on what it has learnt. So the examples that were
+    held out in earlier rounds are held out again, with `fraction` of the new ones. Drawing the usual share of all the
+    data from the unseen examples would take most of the new ones away from training.
+
+    Args:
+        examples: A `Dataset`, or anything with `__len__` and `select` that `fingerprints_of` takes.
+        fraction: The share to hold out, up to `MAX_HELD_OUT` examples.
+        seed: Decides which.
+        source: What messages call the data.
+        seen: What the model that the run starts from was trained on.
+        grouping: Keeps related examples on one side.
+    """
+
+    def choose(some: Any) -> Choice:
+        wanted = min(max(1, round(fraction * len(some))), len(some) - 1, MAX_HELD_OUT)
+        return grouping(some, wanted, seed) if wanted > 0 else Choice(np.zeros(len(some), bool), "")
+
+    held, is_new = _held_out_before(examples, seen)
+    if is_new.all():
+        held, method = choose(examples)
+        if not held.any():
+            raise UserError(
+                f"{source} has too little data to hold some out. Add different examples or documents, of every class, "
+                "or pass --validation_file."
+            )
+    else:
+        method, new = "of those that the model has not learnt", np.flatnonzero(is_new)
+        if len(new) > 1 and held.sum() < MAX_HELD_OUT:
+            held[new] = choose(examples.select(new)).held
+        if not held.any():
+            raise UserError(
+                f"The model has already learnt {len(examples) - len(new):,} of the {len(examples):,} examples of "
+                f"{source}, which leaves too few to hold out. Add new examples, or pass --validation_file."
+            )
+    logger.info("No validation data: held out %d of the %d examples of %s (%s).", held.sum(), len(held), source, method)
+    if isinstance(examples, Dataset):
+        return select_rows(examples, ~held), select_rows(examples, held)
+    return examples.select(np.flatnonzero(~held)), examples.select(np.flatnonzero(held))
+
+
+def _held_out_before(examples: Any, seen: SeenExamples) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Mark the examples that earlier rounds held out, and those that are new to the model."""
+    if not len(seen.learnt):
+        return np.zeros(len(examples), bool), np.ones(len(examples), bool)
+    fingerprints = fingerprints_of(examples)
+    is_unseen = ~np.isin(fingerprints, seen.learnt)
+    held = is_unseen & np.isin(fingerprints, seen.held_out)
+    held &= 2 * held.sum() <= len(examples)  # or else the user now means to train on them
+    return held, is_unseen & ~held

@@ -14,7 +14,8 @@ from tqdm.auto import tqdm
 
 from hf_reprlearn.data.record_file import RecordFile
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.formats.files import display_name, read_blocks
+from hf_reprlearn.formats.files import display_name, is_table_name, read_blocks
+from hf_reprlearn.formats.texts import read_texts
 from hf_reprlearn.text.words import split_words
 
 TOKEN = np.dtype([("input_ids", np.int32)])
@@ -22,7 +23,7 @@ TOKEN = np.dtype([("input_ids", np.int32)])
 _BREAK = "\0"  # which no text holds
 _EMPTY_LINE = re.compile(r"\n[^\S\n]*\n")
 _NOT_CORPUS = re.compile(r"\..*|__MACOSX|(?i:(readme|licen[cs]e)(\.(md|txt|rst))?|thumbs\.db|desktop\.ini)")
-_RECORDS = re.compile(r".*\.(csv|tsv|jsonl?|conllu?|xml|html?)(\.gz)?", re.IGNORECASE)
+_ANNOTATED = re.compile(r".*\.(conllu?|xml|html?)(\.gz)?", re.IGNORECASE)
 _CHUNKS_REMEMBERED = 2_000_000
 _BLOCK = 1 << 20
 
@@ -39,19 +40,28 @@ def files_in(path: str | os.PathLike[str]) -> list[Path]:
     return files
 
 
-def text_of_files(files: Iterable[Path], encoding: str | None) -> Iterator[str]:
-    """Stream blocks of text, with an empty line after each file."""
+def text_of_files(files: Iterable[Path], encoding: str | None, column: str | None = None) -> Iterator[str]:
+    """Stream blocks of text, with an empty line after each file and after each row of a table."""
     files = list(files)
     for file in files:
-        if _RECORDS.fullmatch(file.name):
+        if _ANNOTATED.fullmatch(file.name):
             raise UserError(
-                f"{display_name(file)} is named like records or markup, whose keys and tags would be learnt as words. "
-                "Name it *.txt if it is plain text. Otherwise put it in a folder of its own, and pass that as "
-                "--dataset_name with --text_column_name."
+                f"{display_name(file)} is named like tagged words or markup, whose tags would be learnt as words. "
+                "Name it *.txt if it is plain text."
             )
     for file in files:
-        yield from read_blocks(file, encoding)
-        yield "\n\n"
+        if is_table_name(file):
+            yield from (f"{text}\n\n".replace(_BREAK, " ") for text in text_of_table(file, encoding, column))
+        else:
+            yield from read_blocks(file, encoding)
+            yield "\n\n"
+
+
+def text_of_table(file: Path, encoding: str | None, column: str | None) -> Iterator[str]:
+    """Stream the text of each row. The two texts of a pair, or a text and its choices, are on lines of their own."""
+    for found in read_texts(file, encoding, column):
+        texts = [found["text"], *found["choices"]] if isinstance(found, dict) else found
+        yield texts if isinstance(texts, str) else "\n".join(texts)
 
 
 def text_of_rows(rows: Iterable[Mapping[str, Any]], column: str | None, source: str) -> Iterator[str]:

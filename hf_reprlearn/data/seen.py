@@ -45,10 +45,10 @@ def _contents(examples: Any) -> Iterator[bytes]:
             yield "\n".join([*answers, *("".join(_joined(value).split()).casefold() for value in values)]).encode()
 
 
-def _joined(value: str | list[Any] | None) -> str:
+def _joined(value: Any) -> str:
     if isinstance(value, list):
-        return "".join(map(_joined, value) if value and isinstance(value[0], list) else value)
-    return value or ""
+        return "".join(item if isinstance(item, str) else _joined(item) for item in value)
+    return "" if value is None else str(value)
 
 
 def _union(parts: Iterable[Fingerprints] = ()) -> Fingerprints:

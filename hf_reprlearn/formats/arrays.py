@@ -1,6 +1,5 @@
 """NumPy's files, and the IDX files of MNIST."""
 
-import math
 import os
 import re
 import tokenize
@@ -9,13 +8,13 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.files import display_name, open_binary
-from hf_reprlearn.tasks.numeric.rows import NumericRows
+from hf_reprlearn.formats.files import DataFile, display_name, open_binary
+from hf_reprlearn.formats.table import Format, Hints, Row, Table
 
-_OF_DAMAGE = (
+_DAMAGE_ERRORS = (
     *(ValueError, EOFError, KeyError, MemoryError, zipfile.BadZipFile, RuntimeError),
     *(tokenize.TokenError, SyntaxError, TypeError),  # NumPy reads a header as Python
 )
@@ -29,7 +28,7 @@ def is_array_file(path: str | os.PathLike[str]) -> bool:
 
 
 def labels_beside(path: str | os.PathLike[str]) -> Path | None:
-    """Find the labels of IDX images, by MNIST's names."""
+    """Find the file of labels that belongs to a file of IDX images, if they are named as in MNIST."""
     name = re.sub(r"images([.-])idx3", r"labels\1idx1", Path(path).name)
     found = Path(path).expanduser().with_name(name)
     return found if name != Path(path).name and found.is_file() else None
@@ -44,7 +43,7 @@ def read_arrays(path: str | os.PathLike[str]) -> list[NDArray[Any]]:
             if isinstance(found, np.ndarray):
                 return [found]
             arrays = sorted(found.values(), key=lambda array: -array.ndim) if len(found) <= 2 else []
-        except _OF_DAMAGE as error:
+        except _DAMAGE_ERRORS as error:
             raise UserError(
                 f"{source} is cut short, is not what its name says, or holds Python objects. Save an array of numbers "
                 "with numpy.save, or fetch the file again."
@@ -66,27 +65,13 @@ def _read_idx(stream: BinaryIO) -> NDArray[Any]:
     return np.frombuffer(stream.read(), _IDX_TYPES[kind]).reshape(shape)
 
 
-def array_rows(values: ArrayLike, source: str) -> NumericRows:
-    """Take `(examples, ...)` numbers. Bytes stay bytes, which is a quarter of the memory."""
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise UserError(f"{source} has examples of different sizes. Give each as many numbers.") from error
-    if array.dtype.kind not in "buif" or array.ndim < 2 or not array.size:
-        raise UserError(
-            f"{source} is an array of {array.dtype} in the shape {array.shape}. Give numbers in the shape (examples, "
-            "features), or (examples, height, width) for images."
-        )
-    with np.errstate(over="ignore"):
-        features = array.reshape(len(array), -1).astype(np.uint8 if array.dtype == np.uint8 else np.float32, copy=False)
-    if not math.isfinite(features.sum(dtype=np.float64)):
-        row = int(np.isfinite(features).all(1).argmin())
-        raise UserError(f"{source}, row {row} has a number that is NaN, infinite or beyond float32. Mend or remove it.")
-    return NumericRows(source, features, image_shape=image_shape(array.shape[1:]))
+def _open(file: DataFile, hints: Hints) -> Table:
+    """Each item of the first dimension is a row, with the column `features` and perhaps `label`."""
+    arrays = dict(zip(("features", "label"), map(np.atleast_1d, read_arrays(file.path)), strict=False))
+    if len(set(map(len, arrays.values()))) > 1:
+        raise UserError(f"{file.name} has arrays of different lengths. Give one label for each example.")
+    rows = (Row(at, {name: array[at] for name, array in arrays.items()}) for at in range(len(arrays["features"])))
+    return Table(source=file.name, columns=list(arrays), read=lambda _: rows, unit="row")
 
 
-def image_shape(shape: tuple[int, ...]) -> list[int] | None:
-    """Return the shape of one example if that is (height, width), or (height, width, 3) for colours."""
-    if len(shape) == 2 or shape[2:] == (1,):
-        return list(shape[:2])
-    return list(shape) if shape[2:] == (3,) else None
+FORMAT = Format("arrays", _open, recognises=lambda file, _: is_array_file(file.path))

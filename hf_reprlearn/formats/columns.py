@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.formats.table import Table
-from hf_reprlearn.text.messages import abridged
+from hf_reprlearn.text.messages import listed
 
 _TEXTS = (
     "text",
@@ -58,7 +58,7 @@ _CHOICE = re.compile(r"(?:ending|choice)(\d+)")
 
 
 def folded(name: str) -> str:
-    """A column's name without its letter case, spaces, hyphens and underscores."""
+    """Normalise a column's name for comparison: lower case, without spaces, hyphens and underscores."""
     return re.sub(r"[\s_-]", "", name.casefold())
 
 
@@ -66,7 +66,7 @@ USUAL_NAMES = frozenset(map(folded, chain(_TEXTS, _LABELS, *_PAIRS)))
 
 
 class NoLabels(UserError):
-    """A table has no labels to be found. If `certain`, none of its columns could hold them."""
+    """No labels were found in a table. `certain` is true if none of its columns could hold any."""
 
     def __init__(self, message: str, certain: bool = True) -> None:
         super().__init__(message)
@@ -84,6 +84,7 @@ class Preferred(NamedTuple):
         return [*(self.texts or ()), *filter(None, [self.label])]
 
     def within(self, table: Table) -> "Preferred":
+        """Keep only the preferences that this table can meet."""
         has_texts = self.texts and all(find(table, name) for name in self.texts)
         return Preferred(self.texts if has_texts else None, self.label and find(table, self.label))
 
@@ -92,36 +93,38 @@ NO_PREFERENCE = Preferred()
 
 
 def find(table: Table, name: str) -> str | None:
-    """The column with exactly this name, or else the one that is spelled like it."""
+    """Return the column with this name, or else the one that differs only in case, spaces or punctuation."""
     matches = [column for column in table.columns if column == name]
     matches = matches or [column for column in table.columns if folded(column) == folded(name)]
     if len(matches) > 1:
-        raise UserError(f"{table.source} has {len(matches)} columns called {name!r}: {_listed(table)}. Rename one.")
+        raise UserError(
+            f"{table.source} has {len(matches)} columns called {name!r}: {listed(table.columns, 30)}. Rename one."
+        )
     return matches[0] if matches else None
 
 
 def text_columns(table: Table, names: Sequence[str] | None, pairs: bool = True) -> list[str]:
-    """The one or two columns of text: those named, or else `text`, or else the only ones with usual names."""
+    """Return the one or two columns of text: `names`, or else `text`, or else the only ones with usual names."""
     if names:
         return [_named(table, name, "text_column_names") for name in names]
     present = set(map(folded, table.columns))
     found: list[Sequence[str]] = [pair for pair in _PAIRS if pairs and present.issuperset(map(folded, pair))]
-    if not found and table.shown_column in table.columns:
-        return [table.shown_column]
+    if not found and table.text_column is not None and table.text_column in table.columns:
+        return [table.text_column]
     paired = set(chain(*found))
     found += [[name] for name in _TEXTS if folded(name) in present and name not in paired]
     found = [candidate for candidate in found if "text" in candidate] or found
     if len(found) != 1:
         trouble = "more than one column that could be the text" if found else "no column called 'text'"
         raise UserError(
-            f"{table.source} has {trouble}. Its columns are {_listed(table)}. Name one, or two for pairs, with "
+            f"{table.source} has {trouble}. Its columns are {listed(table.columns, 30)}. Name one, or two for pairs, with "
             "--text_column_names. If those are not names, add a header line such as text,label."
         )
     return [_named(table, name, "text_column_names") for name in found[0]]
 
 
 def choice_columns(table: Table) -> list[str]:
-    """`choices`, which holds lists, or the numbered columns `ending0`, `ending1`, ... in order."""
+    """Return `choices`, which holds lists, or the numbered columns `ending0`, `ending1`, ... in order."""
     if column := find(table, "choices"):
         return [column]
     numbered = {int(match[1]): column for column in table.columns if (match := _CHOICE.fullmatch(folded(column)))}
@@ -129,7 +132,7 @@ def choice_columns(table: Table) -> list[str]:
 
 
 def label_column(table: Table, name: str | None, texts: Sequence[str]) -> str:
-    """The column named, or else the annotators', or else `label`, or else the only one with a usual name."""
+    """Return the column of labels: `name`, the format's own, `label`, or else the only one with a usual name."""
     if name is None and len(table.label_columns) > 1:
         raise UserError(f"{table.source} has answers for {', '.join(table.label_columns)}. Choose --label_column_name.")
     name = table.label_columns[0] if name is None and table.label_columns else name
@@ -143,12 +146,14 @@ def label_column(table: Table, name: str | None, texts: Sequence[str]) -> str:
     found = [match for usual in _LABELS if (match := find(table, usual)) and match not in texts]
     if len(found) == 1:
         return found[0]
-    advice = f"Its columns are {_listed(table)}. Name one with --label_column_name"
+    advice = f"Its columns are {listed(table.columns, 30)}. Name one with --label_column_name"
     if found:
         raise UserError(f"{table.source} has more than one column that could be the label. {advice}.")
     advice += ", or for pairs that all belong together pass --problem_type pairs." if len(texts) == 2 else "."
-    certain = table.original or all(column in texts or folded(column) in _ROW_NUMBERS for column in table.columns)
-    raise NoLabels(f"{table.source} has no column called 'label'. {advice}", certain)
+    has_no_other_column = all(column in texts or folded(column) in _ROW_NUMBERS for column in table.columns)
+    raise NoLabels(
+        f"{table.source} has no column called 'label'. {advice}", has_no_other_column or table.format == "benchmark"
+    )
 
 
 def is_usual_label(column: str) -> bool:
@@ -159,11 +164,18 @@ def _named(table: Table, name: str, flag: str) -> str:
     column = find(table, name)
     if column is None:
         raise UserError(
-            f"{table.source} has no column {name!r}, only {_listed(table)}. Name one of them with --{flag}."
+            f"{table.source} has no column {name!r}, only {listed(table.columns, 30)}. Name one of them with --{flag}."
             f"{suggestion(name, table.columns)}"
         )
     return column
 
 
-def _listed(table: Table) -> str:
-    return abridged([repr(column[:40]) for column in table.columns], 30)
+def column_names(given: str | Sequence[str] | None) -> list[str] | None:
+    """Parse --text_column_names: "a", "a,b" or a list. A name in a list of two may hold a comma."""
+    if not given:
+        return None
+    items = [given] if isinstance(given, str) else list(given)
+    names = [name.strip() for name in (items[0].split(",") if len(items) == 1 else items)]
+    if len(names) > 2 or not all(names) or len(set(names)) < len(names):
+        raise UserError(f"--text_column_names {','.join(names)} must name one column, or two different ones for pairs.")
+    return names

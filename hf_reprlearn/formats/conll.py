@@ -4,17 +4,19 @@ The format has no syntax for headers or comments, and `#` is a word in real corp
 cannot be a row, and a line that may or may not be one is refused.
 """
 
-import csv
 import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice, product
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.sentences import Sentence
+from hf_reprlearn.formats.dialect import parse_line
+from hf_reprlearn.formats.files import DataFile
+from hf_reprlearn.formats.sentences import Block, column_index, sentence_table
+from hf_reprlearn.formats.table import Format, Hints, Table, numbered_columns
 from hf_reprlearn.text.messages import counted
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, split_tag
 
@@ -22,7 +24,6 @@ logger = logging.getLogger(__name__)
 
 DOCUMENT_MARKER = "-DOCSTART-"
 
-_SAMPLE_LINES = 200
 _TITLE_LINES = 5
 _IMPLAUSIBLE_SENTENCE = 1000
 _METADATA = re.compile(r"# ?[\w.]+( \w+)? = |# ?(newdoc|newpar|begin document|end document)( |$)")
@@ -40,6 +41,7 @@ class _Layout:
     split: Callable[[str], list[str]]
     tabbed: bool
     width: int
+    columns: list[str]
     header: list[str]
     header_line: int
     word_index: int
@@ -47,48 +49,37 @@ class _Layout:
     sentence_index: int | None
 
 
-def read_conll(
-    lines: Iterable[tuple[int, str]], source: str, text_column: str | int | None, label_column: str | int | None
-) -> Iterator[Sentence]:
-    """Stream sentences. A column is a number from 1, from -1 at the end, or a name in the header row.
+def _open(file: DataFile, hints: Hints) -> Table:
+    """The words and tags are in the hinted columns, or those that the header names, or the first and the last."""
+    layout = _find_layout(file.head, file.name, hints.word_column, hints.tag_column)
+    blocks = _warn_of_odd_lengths(_sentences(file.lines(), layout, file.name), file.name)
+    table = sentence_table(blocks, file.name, layout.columns, layout.word_index, layout.tag_index)
+    return replace(table, has_header=bool(layout.header))
 
-    The default columns are those that the header names, or else the first and the last.
-    """
-    lines = iter(lines)
-    head = list(islice(lines, _SAMPLE_LINES))
-    layout = _find_layout(head, source, text_column, label_column)
+
+def _warn_of_odd_lengths(blocks: Iterator[Block], source: str) -> Iterator[Block]:
     sentences = words = 0
-    for sentence in _sentences(chain(head, lines), layout, source):
-        sentences, words = sentences + 1, words + len(sentence.tokens)
-        yield sentence
+    for block in blocks:
+        sentences, words = sentences + 1, words + len(block.rows)
+        yield block
     if words == sentences >= 10:
         logger.warning("%s: every sentence is one word long. Put empty lines only between sentences.", source)
     elif sentences == 1 and words > _IMPLAUSIBLE_SENTENCE:
         logger.warning("%s is read as one sentence of %d words. Put an empty line between sentences.", source, words)
 
 
-def column_index(column: str | int, width: int, flag: str, source: str) -> int:
-    """Turn a column's number, from 1 or from -1, into an index from 0."""
-    if not re.fullmatch(r"-?[0-9]{1,9}", str(column)) or not 1 <= abs(int(column)) <= width:
-        raise UserError(
-            f"--{flag} {column} is no column of {source}. Its {width} columns have numbers: "
-            f"1 to {width}, or -1 for the last."
-        )
-    return int(column) - 1 if int(column) > 0 else width + int(column)
-
-
-def _sentences(lines: Iterable[tuple[int, str]], layout: _Layout, source: str) -> Iterator[Sentence]:
-    sentence, document, sentence_id, warned_of_quotes = Sentence(), None, "", False
+def _sentences(lines: Iterable[tuple[int, str]], layout: _Layout, source: str) -> Iterator[Block]:
+    sentence, document, sentence_id, warned_of_quotes = Block(), None, "", False
     tags: set[str] = set()
     doubtful: list[tuple[int, str, str]] = []  # rows that may be a title or a comment: line, word, tag
     for number, line in chain(lines, [(0, "")]):
         cells = layout.split(line)
         marker = any(map(_is_marker, cells[:1] + cells[layout.word_index : layout.word_index + 1]))
         if marker or (not any(cells) and len(cells) <= layout.width) or cells == layout.header:
-            if sentence.tokens:
+            if sentence.rows:
                 yield sentence
             document = number if marker else document
-            sentence = Sentence(document)
+            sentence = Block(document)
             continue
         if number < layout.header_line:
             if not line.startswith("#"):
@@ -108,14 +99,14 @@ def _sentences(lines: Iterable[tuple[int, str]], layout: _Layout, source: str) -
                 word,
             )
         if layout.sentence_index is not None and cells[layout.sentence_index] not in ("", sentence_id):
-            if sentence.tokens:
+            if sentence.rows:
                 yield sentence
-            sentence, sentence_id = Sentence(document), cells[layout.sentence_index]
-        if not (tags or doubtful or layout.header) or (word == "#" and not sentence.tokens):
+            sentence, sentence_id = Block(document), cells[layout.sentence_index]
+        if not (tags or doubtful or layout.header) or (word == "#" and not sentence.rows):
             doubtful.append((number, word, tag))
         else:
             tags.add(tag)
-        sentence.add(word, tag, source, number)
+        sentence.add(cells + [""] * (layout.width - len(cells)), word, source, number)
     _refuse_headings(doubtful, tags, source)
 
 
@@ -133,11 +124,6 @@ def _word_and_tag(cells: list[str], line: str, layout: _Layout, place: str) -> t
         raise UserError(
             f"{place} has an empty {'tag' if word else 'word'} column. "
             f"Fill it in; the tag of an unlabelled word is {UNKNOWN_TAG!r}."
-        )
-    if word[0] == tag[0] == "[" and word[-1] == tag[-1] == "]" and tag[1] in "'\"":
-        raise UserError(
-            f"{place} holds a list of words and a list of tags. Give each word a line of its own, or save the table as "
-            "JSON lines, as pandas' to_json(orient='records', lines=True) does."
         )
     return word, tag
 
@@ -159,15 +145,16 @@ def _split_quoted(line: str, delimiter: str) -> list[str]:
     """Split one line of CSV, so that a stray quotation mark cannot merge rows: its line comes back as one cell."""
     if not line.strip():
         return []
-    try:
-        cells = next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True, strict=True))
-    except csv.Error:
+    if (cells := parse_line(line.strip(" "), delimiter)) is None:
         return [line]
     return [cell.strip() or cell.strip(" ") for cell in cells]
 
 
 def row_splitter(sample: list[str]) -> Callable[[str], list[str]]:
-    """Quotation marks are ordinary characters, unless the header or most rows are CSV, or quote their outer cells."""
+    """Choose how the lines of a file with a word on each line are split.
+
+    Commas and quotation marks are words here. So CSV applies only if the header or most rows plainly are CSV.
+    """
     for delimiter, line in product(",;", sample[:_TITLE_LINES]):
         if _names_the_columns(_split_quoted(line, delimiter)):
             return partial(_split_quoted, delimiter=delimiter)
@@ -186,8 +173,8 @@ def _find_layout(
     sample = {number: line for number, line in sample.items() if not line.startswith("#")} or sample
     split = row_splitter([line for line in sample.values() if line.strip(",; \t")])
     numbered = {number: cells for number, line in sample.items() if any(cells := split(line))}
-    names = {str(column).lower() for column in (text_column, label_column) if column and str(column)[0].isalpha()}
-    header_line = _find_header(numbered, names)
+    given = {str(column).lower() for column in (text_column, label_column) if column and str(column)[0].isalpha()}
+    header_line = _find_header(numbered, given)
     header = numbered.get(header_line, [])
     if header:
         logger.info("%s, line %d: read as the header row.", source, header_line)
@@ -195,9 +182,15 @@ def _find_layout(
     widths = Counter(len(row) for row in rows if len(row) > 1)
     width = len(header) or (widths.most_common(1)[0][0] if 2 * widths.total() >= len(rows) > 0 else 2)
 
-    word_index = _choose(text_column, _matching(_WORD_HEADING, header)[:1] or [0], header, width, "text", source)
+    # A heading that is empty, repeated or reserved gives way to the column's number.
+    names = [name if name not in ("", "document_id", *header[:at]) else str(at + 1) for at, name in enumerate(header)]
+    names = names or numbered_columns(width)
     tag_columns = sorted(_matching(_TAG_HEADING, header), key=lambda index: not _SYNTAX_HEADING.search(header[index]))
-    tag_index = _choose(label_column, tag_columns or [width - 1], header, width, "label", source)
+    word_index, tag_index = [*_matching(_WORD_HEADING, header), 0][0], [width - 1, *tag_columns][-1]
+    if text_column is not None:
+        word_index = column_index(text_column, names, "text_column_name", source)
+    if label_column is not None:
+        tag_index = column_index(label_column, names, "label_column_name", source)
     if word_index == tag_index:
         raise UserError(
             f"{source}: column {word_index + 1} cannot hold both the words and the tags. "
@@ -210,6 +203,7 @@ def _find_layout(
         split=split,
         tabbed=2 * sum("\t" in line.strip() for line in sample.values()) > len(sample),
         width=width,
+        columns=names,
         header=header,
         header_line=header_line,
         word_index=word_index,
@@ -243,19 +237,6 @@ def _matching(heading: re.Pattern[str], header: list[str]) -> list[int]:
     return [index for index, name in enumerate(header) if heading.fullmatch(name)]
 
 
-def _choose(
-    column: str | int | None, defaults: list[int], header: list[str], width: int, role: str, source: str
-) -> int:
-    if column is None:
-        return defaults[-1]
-    names = [name.lower() for name in header]
-    if str(column).lower() in names:
-        return names.index(str(column).lower())
-    if header and not str(column).lstrip("-").isdigit():
-        raise UserError(f"--{role}_column_name {column} is no column of {source}. It has {', '.join(header):.200}.")
-    return column_index(column, width, f"{role}_column_name", source)
-
-
 def _is_span_tag(cell: str) -> bool:
     return cell == OUTSIDE or bool(split_tag(cell)[1])
 
@@ -268,7 +249,7 @@ def _refuse_other_orders(
     default_tags: bool,
     source: str,
 ) -> None:
-    """Stop where a default column plainly holds something else than the words or the tags."""
+    """Refuse a file whose first column is plainly not the words, or whose last is plainly not the tags."""
     words, tags = columns[word_index], columns[tag_index]
     if default_words and len(columns) > 2 and len(words) > 2 and all(map(str.isdigit, words[1:])):
         raise UserError(
@@ -291,7 +272,7 @@ def _refuse_other_orders(
 
 
 def _is_comment(line: str, cells: list[str], fits: bool, tags: set[str]) -> bool:
-    """A line that ends in a tag is a row even when it is ragged, so that no word is dropped in silence."""
+    """Say whether a line that starts with "#" is a comment. One that ends in a tag never is, so no word is lost."""
     if _METADATA.match(line):
         return True
     ends_in_tag = cells[-1] in tags or _is_span_tag(cells[-1])
@@ -311,3 +292,8 @@ def _refuse_headings(doubtful: list[tuple[int, str, str]], tags: set[str], sourc
                 f"{source}, line {number} looks like a title, a header or a comment: no other word has a tag like "
                 f"{tag[:60]!r}. Delete the line, or correct the tag."
             )
+
+
+FORMAT = Format(
+    "conll", _open, recognises=lambda file, hints: file.suffix == ".conll" and hints.default_format == "delimited"
+)

@@ -1,4 +1,4 @@
-"""The one place where data files are opened."""
+"""Opening data files, plain or gzipped, and turning what goes wrong into a message that names the file."""
 
 import gzip
 import io
@@ -8,7 +8,8 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
@@ -21,10 +22,13 @@ SURROGATE = re.compile("[\ud800-\udfff]")
 """Half of a UTF-16 pair, which JSON can hold, and no tokenizer can."""
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-PARQUET_SUFFIXES = (".parquet", ".pq")
-WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
+TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", *JSON_SUFFIXES}
+"""The suffixes of files that hold records instead of plain lines. `register_format` adds to them."""
 
-_TABLE = re.compile(r".*\.(csv|tsv|jsonl?|ndjson|parquet)(\.gz)?", re.IGNORECASE)
+Lines = Iterator[tuple[int, str]]
+"""Lines without their endings, each with its number from 1."""
+
+_HEAD_LINES = 200
 _ENCODING_ADVICE = (
     "Save it as UTF-8, or name its encoding with --encoding (such as cp1252 or utf-16). "
     "Of compressed and binary files, only those named *.gz are read."
@@ -32,7 +36,7 @@ _ENCODING_ADVICE = (
 
 
 def display_name(path: str | os.PathLike[str]) -> str:
-    """What messages call this path."""
+    """Return what messages call this path."""
     return "standard input" if str(path) == STDIN else str(path)
 
 
@@ -42,15 +46,74 @@ def suffix_of(path: str | os.PathLike[str]) -> str:
 
 
 def is_table_name(path: str | os.PathLike[str]) -> bool:
-    return bool(_TABLE.fullmatch(os.fspath(path)))
+    """Say whether a file is named like a table, and so is not to be read as one text a line."""
+    return suffix_of(path) in TABLE_SUFFIXES
 
 
-def read_lines(
-    path: str | os.PathLike[str], encoding: str | None = None, newline: str | None = None
-) -> Iterator[tuple[int, str]]:
+class DataFile:
+    """A file that a format is to recognise and read. Looking at its first lines loses nothing, even from a pipe.
+
+    Args:
+        path: The file, plain or gzipped, or "-" for standard input.
+        encoding: The text encoding, if it is not UTF-8.
+        line_aligned: Read lines with `read_aligned_lines`.
+
+    Attributes:
+        name: What messages call the file.
+        suffix: The ending of its name, in lower case and without ".gz".
+    """
+
+    def __init__(self, path: str | os.PathLike[str], encoding: str | None = None, line_aligned: bool = False) -> None:
+        self.path, self.encoding, self.line_aligned = path, encoding, line_aligned
+        self.name, self.suffix = display_name(path), suffix_of(path)
+        self._rest = self._read()
+
+    @cached_property
+    def head(self) -> list[tuple[int, str]]:
+        """The first 200 numbered lines, from the first that is not empty."""
+        return list(islice(self._rest, _HEAD_LINES))
+
+    @cached_property
+    def first_line(self) -> str:
+        """The first line that is not empty. Of a *.json file, which may be one vast line, perhaps only its start."""
+        if self.suffix == ".json":
+            return "".join(islice(read_blocks(self.path, self.encoding), 2)).lstrip().partition("\n")[0]
+        return self.head[0][1] if self.head else ""
+
+    def lines(self) -> Lines:
+        """Stream the numbered lines, from the first that is not empty. This can be done once."""
+        return chain(self.head, self._rest)
+
+    def preview(self) -> Lines:
+        """Stream the lines in a pass of their own, which leaves `lines` untouched. A pipe gives only its `head`."""
+        return iter(self.head) if is_pipe(self.path) else self._read()
+
+    def _read(self) -> Lines:
+        lines = (read_aligned_lines if self.line_aligned else read_lines)(self.path, self.encoding)
+        return dropwhile(lambda line: not line[1].strip(), lines)
+
+
+def too_long(place: str) -> UserError:
+    """Return the error for an example of more than `MAX_EXAMPLE_CHARACTERS`."""
+    return UserError(
+        f"{place} is longer than the limit of {MAX_EXAMPLE_CHARACTERS:,} characters. Split it into shorter examples."
+    )
+
+
+def is_pipe(path: str | os.PathLike[str]) -> bool:
+    return str(path) == STDIN or Path(path).expanduser().is_fifo()
+
+
+def refuse_pipe(path: str | os.PathLike[str]) -> None:
+    """Raise `UserError` for a file that cannot be read twice."""
+    if is_pipe(path):
+        raise UserError(f"{display_name(path)} is a pipe, which can be read only once. Save it to a file first.")
+
+
+def read_lines(path: str | os.PathLike[str], encoding: str | None = None, newline: str | None = None) -> Lines:
     """Stream (line number from 1, line without its ending) from a plain or gzipped file, or from stdin for "-".
 
-    `newline` is that of `open`.
+    `newline` is passed to `open`.
     """
     number = 0
     with explained(path, encoding, lambda: number), _open_text(path, encoding, newline) as stream:
@@ -59,17 +122,14 @@ def read_lines(
             if "\0" in line:
                 raise _holds_nul(path, number, encoding)
             if len(line) > MAX_EXAMPLE_CHARACTERS:
-                raise UserError(
-                    f"{display_name(path)}, line {number} is longer than the limit of {MAX_EXAMPLE_CHARACTERS:,} "
-                    "characters. Split it into shorter examples."
-                )
+                raise too_long(f"{display_name(path)}, line {number}")
             yield number, line.removeprefix("\ufeff") if number == 1 else line
 
 
-def read_aligned_lines(path: str | os.PathLike[str], encoding: str | None = None) -> Iterator[tuple[int, str]]:
+def read_aligned_lines(path: str | os.PathLike[str], encoding: str | None = None) -> Lines:
     """Stream lines as `wc -l` counts them, since a stray carriage return would shift a file against its translation.
 
-    Such a character becomes a space. Only in a file of one line, which is how old Macs wrote, does it end a line.
+    A carriage return becomes a space. It ends a line only in a file without line feeds, as old Macs wrote them.
     """
     lines = read_lines(path, encoding, "\n")
     for number, line in lines:
@@ -111,14 +171,14 @@ def open_binary(path: str | os.PathLike[str], encoding: str | None = None) -> It
     """Open a plain or gzipped file as bytes that can be read twice. `encoding` is only for the messages."""
     file = Path(path).expanduser()
     with explained(path, encoding):
-        if str(path) == STDIN or file.is_fifo():
-            raise UserError(f"{display_name(path)} is a pipe, which can be read only once. Save it to a file first.")
+        refuse_pipe(path)
         with gzip.open(file) if _is_gzipped(file) else file.open("rb") as stream:
             yield cast(BinaryIO, stream)
 
 
 def has_tagged_columns(path: str | os.PathLike[str]) -> bool:
-    return os.fspath(path).lower().removesuffix(".gz").endswith((".conll", ".conllu"))
+    """Say whether a file is named like CoNLL or CoNLL-U."""
+    return suffix_of(path) in (".conll", ".conllu")
 
 
 def _is_gzipped(file: Path) -> bool:

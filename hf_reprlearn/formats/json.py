@@ -1,20 +1,39 @@
 """JSON objects: one on each line, or all in one array."""
 
 import json
-import os
 import re
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable
+from itertools import chain, islice
 from typing import Any
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.files import display_name, read_blocks
+from hf_reprlearn.formats.annotations.label_studio import is_task, task_data
+from hf_reprlearn.formats.files import JSON_SUFFIXES, DataFile, read_blocks
+from hf_reprlearn.formats.table import Format, Hints, Records, Table, record_table
 
-Records = Iterator[tuple[int, dict[str, Any]]]
-
-JSON_OBJECT = re.compile(r'\s*\{\s*"[^"]*"\s*:')
-
+_OBJECT = re.compile(r'\s*\{\s*"[^"]*"\s*:')
+_START = re.compile(r"""\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*[\[{]\s*$""")
 _ADVICE = "JSON lines have one whole {...} object a line; `jq -c '.[]'` makes them from a JSON array."
+
+
+def json_records(file: DataFile) -> tuple[Records, str]:
+    """Return a file's numbered objects, and whether the numbers count each "line" or each "item" of an array."""
+    if file.suffix == ".json" and (items := _read_document(file)) is not None:
+        return items, "item"
+    return read_jsonl(file.lines(), file.name), "line"
+
+
+def _open(file: DataFile, hints: Hints) -> Table:
+    records, unit = json_records(file)
+    head = list(islice(records, 1))
+    records = chain(head, records)
+    if head and is_task(head[0][1]) and not hints.keep_annotations:
+        records = ((number, task_data(task)) for number, task in records)
+    return record_table(records, file.name, unit)
+
+
+def _recognises(file: DataFile, hints: Hints) -> bool:
+    return file.suffix in JSON_SUFFIXES or bool(_START.match(file.first_line))
 
 
 def read_jsonl(lines: Iterable[tuple[int, str]], source: str) -> Records:
@@ -32,29 +51,28 @@ def read_jsonl(lines: Iterable[tuple[int, str]], source: str) -> Records:
         yield number, record
 
 
-def read_json_array(path: str | os.PathLike[str], encoding: str | None) -> Records | None:
+def _read_document(file: DataFile) -> Records | None:
     """Parse a *.json file whole, and stream its items. Return None for JSON lines, which are often named so too."""
-    if not os.fspath(path).lower().removesuffix(".gz").endswith(".json"):
-        return None
-    blocks = read_blocks(path, encoding)
+    blocks = read_blocks(file.path, file.encoding)
     start = "".join(islice(blocks, 2))
     first, _, others = start.lstrip().partition("\n")
-    if not first or (JSON_OBJECT.match(first) and first.rstrip().endswith("}") and others.lstrip().startswith("{")):
+    if not first or (_OBJECT.match(first) and first.rstrip().endswith("}") and others.lstrip().startswith("{")):
         return None
     try:
-        return _items(json.loads(start + "".join(blocks)), display_name(path))
+        return _items(json.loads(start + "".join(blocks)), file.name)
     except json.JSONDecodeError as error:
         raise UserError(
-            f"{display_name(path)}, line {error.lineno} is not valid JSON ({error.msg}, column {error.colno}). Write "
-            "an array of objects, or one whole object a line."
+            f"{file.name}, line {error.lineno} is not valid JSON ({error.msg}, column {error.colno}). Write an array "
+            "of objects, or one whole object a line."
         ) from error
+    except UserError:
+        raise
     except (RecursionError, ValueError) as error:
-        name = display_name(path)
-        raise UserError(f"{name} is nested too deeply, or has a vast number. Write flat objects.") from error
+        raise UserError(f"{file.name} is nested too deeply, or has a vast number. Write flat objects.") from error
 
 
 def _items(document: Any, source: str) -> Records:
-    """The objects of an array, of {"0": {...}, "1": {...}} or of {"data": [...]}. Any other object is one example."""
+    """Stream the objects of an array, of {"0": {...}, "1": {...}} or of {"data": [...]}. Another object is one row."""
     if (
         isinstance(document, dict)
         and "data" not in document
@@ -69,3 +87,6 @@ def _items(document: Any, source: str) -> Records:
                 f'{source}, item {number} is {item!r:.60}. Make it an object such as {{"text": "...", "label": "..."}}.'
             )
         yield number, item
+
+
+FORMAT = Format("json", _open, recognises=_recognises)

@@ -1,38 +1,54 @@
-"""Opening a Parquet file as a `Table`."""
+"""Parquet files. pyarrow is imported only when one is opened, since an exported model runs without it."""
 
-import os
+import json
 from collections.abc import Iterator
-from itertools import chain
+from contextlib import contextmanager, suppress
+from itertools import chain, starmap
+from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-from datasets import Features
-
-from hf_reprlearn.data.arrow import BLOCK_ROWS
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.files import display_name, open_binary
-from hf_reprlearn.formats.table import Row, Table, class_names
+from hf_reprlearn.formats.files import DataFile, open_binary
+from hf_reprlearn.formats.table import Format, Hints, Row, Table
+
+_BLOCK_ROWS = 1000
 
 
-def parquet_table(path: str | os.PathLike[str]) -> Table:
-    source = display_name(path)
-
-    def damaged(error: Exception) -> UserError:
-        return UserError(f"{source} is not a complete Parquet file ({str(error).strip()}). Write or fetch it again.")
-
+def _open(file: DataFile, hints: Hints) -> Table:
     def read(columns: list[str]) -> Iterator[Row]:
-        with open_binary(path) as file:
-            try:
-                blocks = pq.ParquetFile(file).iter_batches(BLOCK_ROWS, columns=columns, use_threads=False)
-                for number, cells in enumerate(chain.from_iterable(block.to_pylist() for block in blocks)):
-                    yield Row(number, cells)
-            except (pa.ArrowException, OSError) as error:
-                raise damaged(error) from error
+        with _opened(file) as parquet:
+            blocks = parquet.iter_batches(_BLOCK_ROWS, columns=columns, use_threads=False)
+            yield from starmap(Row, enumerate(chain.from_iterable(block.to_pylist() for block in blocks)))
 
-    with open_binary(path) as file:
+    with _opened(file) as parquet:
+        schema = parquet.schema_arrow
+    return Table(source=file.name, columns=schema.names, read=read, unit="row", class_names=_class_names(schema))
+
+
+@contextmanager
+def _opened(file: DataFile) -> Iterator[Any]:
+    try:
+        import pyarrow.parquet
+    except ImportError as error:
+        raise UserError(f"{file.name} is Parquet, which `reprlearn predict` reads. Here, save it as CSV.") from error
+    with open_binary(file.path) as stream:
         try:
-            schema = pq.ParquetFile(file).schema_arrow
-        except (pa.ArrowException, OSError) as error:
-            raise damaged(error) from error
-    names = class_names(Features.from_arrow_schema(schema)) if b"huggingface" in (schema.metadata or {}) else {}
-    return Table(source=source, columns=schema.names, read=read, unit="row", class_names=names)
+            yield pyarrow.parquet.ParquetFile(stream)
+        except (pyarrow.ArrowException, OSError, UnicodeError) as error:
+            raise UserError(
+                f"{file.name} is not a complete Parquet file ({str(error).strip()}). Write or fetch it again."
+            ) from error
+
+
+def _class_names(schema: Any) -> dict[str, list[str]]:
+    """Read the names of `ClassLabel` columns, and of lists of them, from the metadata that `datasets` writes."""
+    names = {}
+    with suppress(LookupError, TypeError, ValueError, AttributeError):  # no such metadata
+        for column, feature in json.loads(schema.metadata[b"huggingface"])["info"]["features"].items():
+            item = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+            is_class = isinstance(item, dict) and item.get("_type") == "ClassLabel"
+            if is_class and column in schema.names and "int" in str(schema.field(column).type):
+                names[column] = item["names"]
+    return names
+
+
+FORMAT = Format("parquet", _open, suffixes=(".parquet", ".pq"))

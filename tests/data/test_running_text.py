@@ -48,7 +48,9 @@ def test_a_folder_gives_its_texts_in_order_and_none_runs_into_the_next(tmp_path)
         (tmp_path / name).write_text(text)
     assert sentences(text_of_files(files_in(tmp_path), None), join_lines=True) == [["a", "b"], ["c", "d"]]
     (tmp_path / "c.jsonl").write_text('{"text": "e"}')
-    with pytest.raises(UserError, match=r"c.jsonl is named like records"):
+    assert sentences(text_of_files(files_in(tmp_path), None), join_lines=True) == [["a", "b"], ["c", "d"], ["e"]]
+    (tmp_path / "d.conll").write_text("f O")
+    with pytest.raises(UserError, match=r"d.conll is named like tagged words"):
         sentences(text_of_files(files_in(tmp_path), None))
 
 

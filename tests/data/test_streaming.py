@@ -8,7 +8,7 @@ import hf_reprlearn
 from hf_reprlearn.data import streaming
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
 from hf_reprlearn.data.streaming import BlockCache, PoolSampler
-from hf_reprlearn.tasks.tagging.data import DataArguments, load_splits
+from hf_reprlearn.tasks.tagging.data import DataArguments, TaggingReader
 from tests.support import ROWS
 
 
@@ -46,7 +46,9 @@ def test_pools_visit_every_row_once_in_tight_batches_and_read_each_block_about_o
 
 def test_a_streamed_hub_data_set_is_read_like_a_downloaded_one(tmp_path):
     (tmp_path / "train.jsonl").write_text("\n".join(map(json.dumps, ROWS * 5)))
-    whole, streamed = (load_splits(DataArguments(dataset_name=str(tmp_path), streaming=x), 0) for x in (False, True))
+    whole, streamed = (
+        TaggingReader(DataArguments(dataset_name=str(tmp_path), streaming=x)).load_splits(0) for x in (False, True)
+    )
     assert streamed.train.to_list() == whole.train.to_list()
     assert streamed.description == whole.description
 

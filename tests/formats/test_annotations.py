@@ -3,7 +3,7 @@ import random
 import pytest
 
 from hf_reprlearn import UserError, load_corpus
-from hf_reprlearn.tasks.tagging.data import DataArguments, load_splits
+from hf_reprlearn.tasks.tagging.data import DataArguments, TaggingReader
 from tests.export_support import LAYOUTS, annotation, as_text, choice, result, task, write_export, write_json
 from tests.support import ROWS
 
@@ -66,7 +66,7 @@ def test_each_repair_is_made_counted_and_listed(text, spans, expected, repairs, 
     assert tagged(path, list_repairs=True) == [expected]
     for kind, count in repairs.items():
         assert caplog.text.count(f"a.jsonl, line 1: {kind}: ") == count
-    splits = load_splits(DataArguments(train_file=str(path), validation_file=str(path)), 0)
+    splits = TaggingReader(DataArguments(train_file=str(path), validation_file=str(path))).load_splits(0)
     assert splits.description["train"].get("repairs", {}) == repairs
 
 

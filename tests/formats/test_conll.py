@@ -173,5 +173,4 @@ def test_a_table_that_names_each_sentence_only_in_its_first_row(tmp_path):
 def test_a_table_of_lists_is_not_read_as_words(tmp_path):
     path = tmp_path / "lists.csv"
     path.write_text("tokens,tags\n\"['Ada', 'left']\",\"['B-PER', 'O']\"\n")
-    with pytest.raises(UserError, match=r"line 2 holds a list of words.*JSON lines"):
-        load_corpus(path)
+    assert load_corpus(path).to_list() == [{"tokens": ["Ada", "left"], "tags": ["B-PER", "O"], "document_id": 0}]

@@ -1,24 +1,23 @@
 """What a column of labels means: the problem type, the classes, and the value of each cell."""
 
-import ast
 import logging
 import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import chain
 from typing import Any
 
-from hf_reprlearn.data.labels.problems import MULTI_LABEL, REGRESSION, SINGLE_LABEL
+from hf_reprlearn.data.labels.problems import MULTI_LABEL, NLI_LABELS, REGRESSION, SINGLE_LABEL
 from hf_reprlearn.data.labels.renaming import Renaming
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.annotations.choices import LABEL_STUDIO, TOOLS
 from hf_reprlearn.formats.columns import NoLabels
-from hf_reprlearn.formats.table import LABEL_STUDIO, Table
-from hf_reprlearn.tasks.classification.benchmarks import NLI_LABELS
-from hf_reprlearn.text.messages import abridged
+from hf_reprlearn.formats.table import Table, decoded
+from hf_reprlearn.text.messages import listed as listed  # TODO: callers move to text.messages.listed
 
 logger = logging.getLogger(__name__)
 
@@ -59,8 +58,8 @@ class Labels:
         self.are_single = False  # whether a list is only how a tool writes one class
 
     def add(self, value: Any, number: int) -> Cell:
-        if isinstance(value, str) and value.startswith("[") and value.endswith("]") and self.table.unit == "line":
-            value = _written_list(value)
+        if isinstance(value, str) and value.startswith("[") and self.table.unit == "line":
+            value = decoded(value)
         if isinstance(value, str) and self.separator:
             value = [part for part in value.split(self.separator) if part.strip()]
         cell: Cell
@@ -84,10 +83,10 @@ class Labels:
         """
         are_single = problem_type != MULTI_LABEL and all(len(_parts(cell)) < 2 for cell in self.counts)
         are_lists = self.column == "label" and not self.separator and all(type(cell) is tuple for cell in self.counts)
-        if not (self.table.tool or (are_single and are_lists and self.table.unit != "row")):
+        if not (self.table.layout in TOOLS or (are_single and are_lists and self.table.unit != "row")):
             return set()
         self.are_single = are_single
-        missing: set[Cell] = {"", ()} if are_single or self.table.tool != LABEL_STUDIO else set()
+        missing: set[Cell] = {"", ()} if are_single or self.table.layout != LABEL_STUDIO else set()
         for cell in missing:
             self.counts.pop(cell, None)
         return missing
@@ -309,20 +308,5 @@ def _parts(cell: Cell) -> tuple[str, ...]:
     return cell if isinstance(cell, tuple) else (cell,)
 
 
-def _written_list(cell: str) -> Any:
-    """The list in a cell such as ["a", "b"], which is how a data frame writes one. Any other cell is unchanged."""
-    if "' '" in cell:  # NumPy's way, whose strings Python would join into one
-        return cell
-    try:
-        value = ast.literal_eval(cell)
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        return cell
-    return value if isinstance(value, list) else cell
-
-
 def _in_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=lambda name: (0, float(name), name) if _NUMBER.fullmatch(name) else (1, 0.0, name))
-
-
-def listed(names: Collection[str]) -> str:
-    return abridged([repr(name[:40]) for name in names], 10)

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from datasets import Dataset
 
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
+from hf_reprlearn.data.labels.problems import NLI_LABELS
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.tasks.classification.benchmarks import GLUE, NLI_LABELS
 
-_WITHOUT_AGREED_IDS = (NLI_LABELS, GLUE["rte"].labels)  # their files hold names, which models number in several ways
+# The files of these benchmarks hold names, which models number in several ways.
+_WITHOUT_AGREED_IDS = (NLI_LABELS, ("entailment", "not_entailment"))
 
 
 def match_labels(

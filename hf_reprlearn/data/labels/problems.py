@@ -10,6 +10,8 @@ REGRESSION = "regression"
 MULTIPLE_CHOICE = "multiple_choice"
 PAIRS = "pairs"
 
+NLI_LABELS = ("entailment", "neutral", "contradiction")
+
 _SHORT_NAMES = {
     "single_label": SINGLE_LABEL,
     "multi_label": MULTI_LABEL,

@@ -12,7 +12,7 @@ from hf_reprlearn.formats.annotations.label_studio import Export, Record, is_tas
 from hf_reprlearn.formats.annotations.offsets import CODE_POINTS, UTF_16, Mark, usual_unit
 from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.annotations.tags import are_tokenised, tagged_words
-from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, SURROGATE
+from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, SURROGATE, too_long
 from hf_reprlearn.formats.sentences import Sentence
 from hf_reprlearn.text.words import SPACE_PATTERN, WORD_PATTERN
 
@@ -33,8 +33,14 @@ _ADDRESS = re.compile(r"(\w[\w-]*://|/data/|upload/)\S+")
 
 
 @dataclass(frozen=True)
-class SpanReading:
-    """`split_at_spaces` is None where the texts themselves are to show whether they are tokenised."""
+class SpanOptions:
+    """How texts with spans become tagged words.
+
+    Attributes:
+        split_at_spaces: Whether the texts are tokenised already. By default that is judged from the texts.
+        skip_empty: Leave out texts without a span, as not yet annotated.
+        repairs: Counts what is mended or left out.
+    """
 
     split_at_spaces: bool | None = None
     skip_empty: bool = False
@@ -56,10 +62,10 @@ def read_spans(
     unit: str,
     text_column: str | int | None,
     label_column: str | int | None,
-    reading: SpanReading,
+    options: SpanOptions,
 ) -> Iterator[Sentence]:
     """Stream each annotated text as one sentence."""
-    records, repairs, shown = iter(records), reading.repairs, None
+    records, repairs, shown = iter(records), options.repairs, None
     head = list(islice(records, HEAD_RECORDS))
     if of_label_studio := is_task(head[0][1]):
         export = read_export(chain(head, records), source, unit, repairs)
@@ -76,7 +82,7 @@ def read_spans(
             place, given = f"{source}, {unit} {number}", [record.get(name) for name in keys]
             if record.get("answer") in ("reject", "ignore"):  # Prodigy's
                 repairs.add("cancelled", place)
-            elif (None in given and record.get("answer") != "accept") or (reading.skip_empty and not any(given)):
+            elif (None in given and record.get("answer") != "accept") or (options.skip_empty and not any(given)):
                 repairs.add("unannotated", place)
             else:
                 marks = [mark for spans in given for mark in _marks(spans or [], place)]
@@ -85,7 +91,7 @@ def read_spans(
     found = texts()
     first = list(islice(found, HEAD_RECORDS))
     offset_unit = usual_unit([each[1:] for each in first], UTF_16 if is_doccano else CODE_POINTS)
-    at_spaces = reading.split_at_spaces
+    at_spaces = options.split_at_spaces
     if at_spaces is None and (at_spaces := are_tokenised(text for _, text, _ in first)):
         logger.info("%s looks tokenised, so it is split at spaces. --split_at_spaces false says otherwise.", source)
     pattern = SPACE_PATTERN if at_spaces else WORD_PATTERN
@@ -170,7 +176,7 @@ def _text(record: Record, key: str, marks: Sequence[Mark], place: str) -> str:
     if not isinstance(text := record.get(key), str) or SURROGATE.search(text):
         raise UserError(f"{place}: {key!r} is {text!r:.60}. Make it a string of valid Unicode.")
     if len(text) > MAX_EXAMPLE_CHARACTERS:
-        raise UserError(f"{place} is longer than the limit of {MAX_EXAMPLE_CHARACTERS:,} characters. Split it.")
+        raise too_long(place)
     if _ADDRESS.fullmatch(text) and any(mark.end > len(text) for mark in marks):
         raise UserError(f"{place} has the address of its text, and not the text. Put that in {key!r}.")
     return text

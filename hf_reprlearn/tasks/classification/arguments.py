@@ -1,6 +1,5 @@
 """The recipe keys that say where labelled texts come from."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hf_reprlearn.data.arguments import SourceArguments
@@ -8,6 +7,7 @@ from hf_reprlearn.data.labels.problems import MULTI_LABEL, long_name
 from hf_reprlearn.data.labels.renaming import RENAME_HELP, Renaming
 from hf_reprlearn.data.labels.weights import WEIGHTS_HELP
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.columns import column_names
 from hf_reprlearn.options import option
 
 
@@ -43,14 +43,3 @@ class LabelledArguments(SourceArguments):
                 "Leave it out, or pass --problem_type multi_label."
             )
         super().__post_init__()
-
-
-def column_names(given: str | Sequence[str] | None) -> list[str] | None:
-    """Bring "a", "a,b" or a list to a list of one or two names. Of two names given apart, either may hold a comma."""
-    if not given:
-        return None
-    items = [given] if isinstance(given, str) else list(given)
-    names = [name.strip() for name in (items[0].split(",") if len(items) == 1 else items)]
-    if len(names) > 2 or not all(names) or len(set(names)) < len(names):
-        raise UserError(f"--text_column_names {','.join(names)} must name one column, or two different ones for pairs.")
-    return names

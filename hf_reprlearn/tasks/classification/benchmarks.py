@@ -1,64 +1,38 @@
-"""The benchmarks that `dataset_name` and `task_name` know, and how to recognise their original files."""
+"""The benchmarks of labelled texts, and finding one by `--dataset_name` and `--task_name` or by a file's layout."""
 
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from hf_reprlearn.data.labels.problems import MULTIPLE_CHOICE, REGRESSION, SINGLE_LABEL
+from hf_reprlearn.data.benchmark import Benchmark, split_files
+from hf_reprlearn.data.labels.problems import MULTIPLE_CHOICE, NLI_LABELS, REGRESSION, SINGLE_LABEL
 from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.formats.benchmark_files import benchmark_with
+from hf_reprlearn.formats.table import Table
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 
 GLUE_HUB_ID = "nyu-mll/glue"
-NLI_LABELS = ("entailment", "neutral", "contradiction")
+
+_SAMPLE = "train_sample.*"  # may stand in for a training file
 
 
-@dataclass(frozen=True, kw_only=True)
-class LabelledBenchmark:
-    """A benchmark's splits, labels and credit.
-
-    `files` has the names that each split's original file goes by, in `--data_dir` or in its sub-folder `folder`.
-    `sizes` are the published numbers of labelled examples in the training, dev and any further split.
-    `labels` are in the Hub's order. `signature` is a set of columns that only this benchmark's files have.
-    With `reports_dev` the test labels are withheld, so the dev set is the one reported.
-    """
-
-    name: str
-    folder: str
-    files: Mapping[str, tuple[str, ...]]
-    sizes: tuple[int, ...]
-    credit: str
-    licence: str = "no licence stated"
-    type: str = SINGLE_LABEL
-    labels: tuple[str, ...] = ()
-    is_pair: bool = True
-    label_column: str | None = None
-    signature: frozenset[str] = frozenset()
-    reports_dev: bool = False
-    hub_id: str | None = None
-    hub_config: str | None = None
-    hub_split_configs: Mapping[str, str] = field(default_factory=dict)
-
-    def sample_of(self, split: str, examples: int) -> int | None:
-        """The split's published size, if so many examples are only a part of it."""
-        if split.endswith("_mismatched") or (split == "test" and not self.reports_dev):
-            size = self.sizes[-1]
-        else:
-            size = self.sizes[0 if split == "train" else 1]
-        return size if examples < size and examples not in self.sizes else None
-
-
-def _glue(folder: str, credit: str, *sizes: int) -> LabelledBenchmark:
+def _glue(folder: str, credit: str, train: int, dev: int) -> Benchmark:
     config = folder.lower().replace("-", "")
-    return LabelledBenchmark(
+    return Benchmark(
         name=f"glue/{config}",
-        folder=folder,
-        files={"train": ("train.tsv",), "validation": ("dev.tsv",), "test": ("test.tsv",)},
-        sizes=sizes,
         credit=f"{credit}; GLUE: Wang et al. 2018",
+        files=_files("train.tsv", "dev.tsv", "test.tsv"),
+        folder=folder,
+        sizes={"train": train, "validation": dev},
         reports_dev=True,
         hub_id=GLUE_HUB_ID,
         hub_config=config,
+        problem_type=SINGLE_LABEL,
+        is_pair=True,
     )
+
+
+def _files(train: str, validation: str, test: str) -> dict[str, tuple[str, ...]]:
+    return split_files(train, validation, test) | {"train": (train, _SAMPLE)}
 
 
 GLUE = {
@@ -73,27 +47,24 @@ GLUE = {
         _glue("MRPC", "Dolan and Brockett 2005", 3668, 408),
         licence="Microsoft Research licence",
         labels=("not_equivalent", "equivalent"),
-        signature=frozenset({"#1 ID", "#2 ID", "#1 String", "#2 String"}),
     ),
     "stsb": replace(
         _glue("STS-B", "Cer et al. 2017", 5749, 1500),
         licence="scores CC BY-SA 4.0; the texts keep their sources' terms",
-        type=REGRESSION,
-        signature=frozenset({"old_index", "source1", "source2", "sentence1", "sentence2"}),
+        problem_type=REGRESSION,
     ),
     "qqp": replace(
         _glue("QQP", "Iyer et al. 2017", 363_846, 40_430),
         licence="Quora's terms",
         labels=("not_duplicate", "duplicate"),
-        signature=frozenset({"qid1", "qid2", "question1", "question2"}),
     ),
     "mnli": replace(
-        _glue("MNLI", "Williams et al. 2018", 392_702, 9815, 9832),
+        _glue("MNLI", "Williams et al. 2018", 392_702, 9815),
+        sizes={"train": 392_702, "validation": 9815, "validation_mismatched": 9832},
         licence="a mix of open licences",
         labels=NLI_LABELS,
-        signature=frozenset({"promptID", "sentence1_binary_parse", "sentence1", "sentence2"}),
         files={
-            "train": ("train.tsv",),
+            "train": ("train.tsv", _SAMPLE),
             "validation": ("dev_matched.tsv", "dev_matched.jsonl"),
             "test": ("test_matched.tsv",),
             "validation_mismatched": ("dev_mismatched.tsv", "dev_mismatched.jsonl"),
@@ -120,78 +91,70 @@ GLUE = {
     ),
 }
 
-_SICK_ENTAILMENT = LabelledBenchmark(
+_SICK_ENTAILMENT = Benchmark(
     name="sick",
     folder="sick",
-    files={"train": ("SICK_train.txt",), "validation": ("SICK_trial.txt",), "test": ("SICK_test_annotated.txt",)},
-    sizes=(4500, 500, 4927),
+    files=_files("SICK_train.txt", "SICK_trial.txt", "SICK_test_annotated.txt"),
+    sizes={"train": 4500, "validation": 500, "test": 4927},
+    problem_type=SINGLE_LABEL,
+    is_pair=True,
     credit="Marelli et al. 2014",
     licence="CC BY-NC-SA 3.0",
     labels=NLI_LABELS,
     label_column="entailment_judgment",
-    signature=frozenset({"pair_ID", "sentence_A", "sentence_B"}),
 )
 SICK = {
     "entailment": _SICK_ENTAILMENT,
     "relatedness": replace(
-        _SICK_ENTAILMENT, name="sick/relatedness", type=REGRESSION, labels=(), label_column="relatedness_score"
+        _SICK_ENTAILMENT, name="sick/relatedness", problem_type=REGRESSION, labels=(), label_column="relatedness_score"
     ),
 }
 
 OTHERS = {
-    "snli": LabelledBenchmark(
+    "snli": Benchmark(
         name="snli",
         folder="SNLI",
         files={
-            split: (f"snli_1.0_{name}.jsonl", f"snli_1.0_{name}.txt", f"{name}.tsv")
+            split: (f"snli_1.0_{name}.jsonl", f"snli_1.0_{name}.txt", f"{name}.tsv", *[_SAMPLE] * (split == "train"))
             for split, name in (("train", "train"), ("validation", "dev"), ("test", "test"))
         },
-        sizes=(549_367, 9842, 9824),
+        sizes={"train": 549_367, "validation": 9842, "test": 9824},
+        problem_type=SINGLE_LABEL,
+        is_pair=True,
         credit="Bowman et al. 2015",
         licence="CC BY-SA 4.0",
         labels=NLI_LABELS,
-        signature=frozenset({"captionID", "sentence1_binary_parse", "sentence1", "sentence2"}),
         hub_id="stanfordnlp/snli",
     ),
-    "sst5": LabelledBenchmark(
+    "sst5": Benchmark(
         name="sst5",
         folder="sst5",
-        files={"train": ("stsa.fine.train",), "validation": ("stsa.fine.dev",), "test": ("stsa.fine.test",)},
-        sizes=(8544, 1101, 2210),
+        files=_files("stsa.fine.train", "stsa.fine.dev", "stsa.fine.test"),
+        sizes={"train": 8544, "validation": 1101, "test": 2210},
+        problem_type=SINGLE_LABEL,
         credit="Socher et al. 2013",
         labels=("very negative", "negative", "neutral", "positive", "very positive"),
-        is_pair=False,
         hub_id="SetFit/sst5",
     ),
-    "swag": LabelledBenchmark(
+    "swag": Benchmark(
         name="swag",
         folder="swag",
-        files={"train": ("train.csv",), "validation": ("val.csv",), "test": ("test.csv",)},
-        sizes=(73_546, 20_006),
+        files=_files("train.csv", "val.csv", "test.csv"),
+        sizes={"train": 73_546, "validation": 20_006},
         credit="Zellers et al. 2018",
         licence="see the data set's own terms",
-        type=MULTIPLE_CHOICE,
-        is_pair=False,
+        problem_type=MULTIPLE_CHOICE,
         reports_dev=True,
         hub_id="allenai/swag",
         hub_config="regular",
     ),
 }
 
-# Headers of GLUE files that do not say which task they belong to. SST-2's is left out: it is as likely to be a user's,
-# and SST-2 holds no quotation mark.
-_PLAIN_GLUE_HEADERS = {
-    "index\tsentence",
-    "index\tsentence1\tsentence2",
-    "index\tsentence1\tsentence2\tlabel",
-    "index\tquestion\tsentence",
-    "index\tquestion\tsentence\tlabel",
-    "id\tquestion1\tquestion2",
-}
+BENCHMARKS = {**GLUE, "sick": _SICK_ENTAILMENT, "sick/relatedness": SICK["relatedness"], **OTHERS}
 
 
 def glue_task(arguments: LabelledArguments) -> str | None:
-    """The Hub's name for the GLUE task that the arguments name, in any spelling."""
+    """Return the Hub's name for the GLUE task that the arguments name, in any spelling."""
     return glue_name(arguments.task_name or (names_glue(arguments) and arguments.dataset_config_name) or "")
 
 
@@ -208,8 +171,8 @@ def unknown_task(task: str) -> UserError:
     return UserError(f"--task_name {task} is not one of GLUE's {', '.join(GLUE)}.{suggestion(task, GLUE)}")
 
 
-def find_benchmark(arguments: LabelledArguments, problem_type: str | None) -> LabelledBenchmark | None:
-    """The benchmark that the arguments name. Any other data set that is given a GLUE task is a copy of GLUE."""
+def find_benchmark(arguments: LabelledArguments, problem_type: str | None) -> Benchmark | None:
+    """Return the benchmark that the arguments name. An unknown data set with a GLUE task is read as a copy of GLUE."""
     name, task = (arguments.dataset_name or "").lower(), arguments.task_name
     if name == "sick":
         task = task or ("relatedness" if problem_type == REGRESSION else "entailment")
@@ -228,12 +191,7 @@ def find_benchmark(arguments: LabelledArguments, problem_type: str | None) -> La
     return None
 
 
-def recognise(columns: Collection[str]) -> LabelledBenchmark | None:
-    """The benchmark whose original files have these columns."""
-    known = (*GLUE.values(), _SICK_ENTAILMENT, *OTHERS.values())
-    return next((benchmark for benchmark in known if benchmark.signature and benchmark.signature <= set(columns)), None)
-
-
-def is_original_header(line: str) -> bool:
-    """Whether a file that starts with this line is a benchmark's TSV, in which quotation marks are ordinary text."""
-    return line in _PLAIN_GLUE_HEADERS or recognise(line.split("\t")) is not None
+def benchmark_of_file(table: Table) -> Benchmark | None:
+    """Return the benchmark that a file's layout or columns are unique to."""
+    name = table.layout if table.format == "benchmark" else table.unit != "row" and benchmark_with(table.columns)
+    return BENCHMARKS.get(name or "")

@@ -2,28 +2,29 @@
 
 import json
 import logging
-import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 from datasets import Dataset, Features, List, Value
 
 from hf_reprlearn.data.arrow import iter_rows, storing, write_dataset
-from hf_reprlearn.data.labels.column import Labels, Meaning, listed
+from hf_reprlearn.data.benchmark import Benchmark
+from hf_reprlearn.data.labels.column import Labels, Meaning
 from hf_reprlearn.data.labels.problems import MULTI_LABEL, MULTIPLE_CHOICE, PAIRS, REGRESSION, SINGLE_LABEL, Problem
 from hf_reprlearn.data.labels.renaming import Renaming
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats import columns
+from hf_reprlearn.formats.annotations.choices import TOOLS, annotated_rows
 from hf_reprlearn.formats.annotations.repairs import Repairs
-from hf_reprlearn.formats.columns import NO_PREFERENCE, Preferred
-from hf_reprlearn.formats.registry import open_table
-from hf_reprlearn.formats.table import Row, Table, empty
-from hf_reprlearn.formats.texts import joined_rows, warn_if_joined
-from hf_reprlearn.tasks.classification.arguments import LabelledArguments, column_names
-from hf_reprlearn.tasks.classification.benchmarks import SICK, LabelledBenchmark
-from hf_reprlearn.tasks.classification.layout import Layout, find_layout
+from hf_reprlearn.formats.columns import NO_PREFERENCE, Preferred, column_names
+from hf_reprlearn.formats.delimited import joined_rows_message, warn_if_joined
+from hf_reprlearn.formats.table import Hints, Row, Table, empty
+from hf_reprlearn.formats.text_layout import TextLayout, find_layout
+from hf_reprlearn.tasks.classification.arguments import LabelledArguments
+from hf_reprlearn.tasks.classification.benchmarks import SICK, benchmark_of_file
+from hf_reprlearn.text.messages import listed
 
 logger = logging.getLogger(__name__)
 
@@ -39,32 +40,48 @@ _POSITIVE_CLASSES = ("entailment", "equivalent", "duplicate")
 
 @dataclass(frozen=True)
 class Examples:
-    """`places` says where each class that occurs is first seen. `ids` are those of its `Meaning`.
+    """The examples of one table.
 
-    `origin` is the benchmark that the rows are known to be from, with the number of labelled examples that were read.
+    Attributes:
+        dataset: The examples.
+        problem: Their problem type and classes.
+        places: Where each class first occurs, for messages.
+        ids: The class that each number stands for, if a benchmark or a `ClassLabel` says so.
+        benchmark: The benchmark that the rows are known to come from.
+        labelled_rows: How many labelled rows were read, to compare with that benchmark's size.
     """
 
     dataset: Dataset
     problem: Problem
     places: dict[str, str] = field(default_factory=dict)
     ids: list[str] = field(default_factory=list)
-    origin: tuple[LabelledBenchmark, int] | None = None
-    record: dict[str, Any] = field(default_factory=dict)  # for the split's description
+    benchmark: Benchmark | None = None
+    labelled_rows: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
-    """How to read one split.
+class ReadOptions:
+    """How to read one table.
 
-    `benchmark` is the one that the run names. The table is one of its own if `official`, and otherwise takes its
-    classes only if the labels fit them, by name or with `by_id` by number. `like` is the training data.
+    Attributes:
+        arguments: The data keys.
+        problem_type: The problem type, if it is not to be inferred from the labels.
+        labelled: Whether to read the labels.
+        training: Whether this is training data, in which nearly as many classes as rows are a mistake.
+        benchmark: The benchmark that the run names. Its class names are used if the table's labels fit them.
+        official: Whether the table is one of that benchmark's own splits.
+        by_id: Whether numbers in the table may be that benchmark's label ids.
+        like: The training examples, whose classes a validation or test split has to use.
+        preferred: The columns to read if the table has them and the user names none.
+        repairs: Counts the texts of an annotation tool's export that are left out.
+        rename: The user's `--rename_labels`.
     """
 
     arguments: LabelledArguments
     problem_type: str | None = None
     labelled: bool = True
     training: bool = False
-    benchmark: LabelledBenchmark | None = None
+    benchmark: Benchmark | None = None
     official: bool = False
     by_id: bool = True
     like: Examples | None = None
@@ -72,47 +89,22 @@ class Reading:
     repairs: Repairs = field(default_factory=Repairs)
     rename: Renaming = field(default_factory=Renaming)
 
-    def open(self, path: str | os.PathLike[str]) -> Table:
+    def hints(self) -> Hints:
         named = Preferred(self.arguments.text_column_names, self.arguments.label_column_name)
-        wanted, repairs = named.names + self.preferred.names, self.repairs if self.labelled else None
-        return open_table(path, self.arguments.encoding, wanted, self.official, repairs)
+        return Hints(
+            encoding=self.arguments.encoding,
+            columns=named.names + self.preferred.names,
+            is_benchmark=self.official,
+            keep_annotations=self.labelled,
+        )
 
-    def with_preferred_columns(self, table: Table) -> "Reading":
+    def with_preferred_columns(self, table: Table) -> Self:
         found, given = self.preferred.within(table), self.arguments
         texts, label = given.text_column_names or column_names(found.texts), given.label_column_name or found.label
         return replace(self, arguments=replace(given, text_column_names=texts, label_column_name=label))
 
 
-def load_labelled_file(
-    path: str | os.PathLike[str],
-    *,
-    encoding: str | None = None,
-    text_column_names: str | Sequence[str] | None = None,
-    label_column_name: str | None = None,
-    problem_type: str | None = None,
-    label_separator: str | None = None,
-    list_repairs: bool = False,
-) -> Dataset:
-    """Read one file. The result has no `label` if the file holds only texts, or withholds its labels."""
-    arguments = LabelledArguments(
-        encoding=encoding,
-        text_column_names=column_names(text_column_names),
-        label_column_name=label_column_name,
-        problem_type=problem_type,
-        label_separator=label_separator,
-    )
-    reading = Reading(
-        arguments=arguments, problem_type=arguments.problem_type, training=True, repairs=Repairs(list_repairs)
-    )
-    try:
-        return read_examples(reading.open(path), reading).dataset
-    except columns.NoLabels as error:
-        if not error.certain:
-            raise
-    return read_examples(reading.open(path), replace(reading, labelled=False)).dataset
-
-
-def _features(layout: Layout, problem_type: str | None = None) -> Features:
+def _features(layout: TextLayout, problem_type: str | None = None) -> Features:
     return example_features(layout.is_pair, bool(layout.choices), problem_type)
 
 
@@ -127,65 +119,73 @@ def example_features(is_pair: bool, has_choices: bool, problem_type: str | None 
     return features
 
 
-def read_examples(table: Table, reading: Reading) -> Examples:
-    if reading.official:
-        _check_official(table, reading)
+def read_examples(table: Table, options: ReadOptions) -> Examples:
+    """Read and check a table that was opened with `options.hints()`."""
+    if options.labelled:
+        table = annotated_rows(table, options.repairs, options.hints().columns)
+    if options.official:
+        _check_official(table, options)
     else:
-        reading = reading.with_preferred_columns(table)
-    layout = find_layout(table, reading.arguments.text_column_names, reading.problem_type)
+        options = options.with_preferred_columns(table)
+    has_choices = None if options.problem_type is None else options.problem_type == MULTIPLE_CHOICE
+    layout = find_layout(table, options.arguments.text_column_names, has_choices)
+    if options.problem_type == PAIRS and not layout.is_pair:
+        raise UserError(
+            f"--problem_type pairs needs two texts, but {table.source} gives only {layout.texts[0]!r}. Name two of "
+            f"{listed(table.columns)} with --text_column_names."
+        )
     if layout.choices:
-        reading = replace(reading, problem_type=MULTIPLE_CHOICE)
-    reading = _with_benchmark(reading, table, layout)
-    benchmark = reading.benchmark
-    if reading.labelled and reading.problem_type == PAIRS:
-        return _read_pairs(table, layout, reading)
-    if reading.labelled:
-        return _read_labelled(table, layout, reading)
-    problem_type = reading.problem_type or (benchmark.type if benchmark else SINGLE_LABEL)
-    ids = list(map(reading.rename, benchmark.labels)) if benchmark and problem_type == SINGLE_LABEL else []
+        options = replace(options, problem_type=MULTIPLE_CHOICE)
+    options = _with_benchmark(options, table, layout)
+    benchmark = options.benchmark
+    if options.labelled and options.problem_type == PAIRS:
+        return _read_pairs(table, layout, options)
+    if options.labelled:
+        return _read_labelled(table, layout, options)
+    problem_type = options.problem_type or (benchmark and benchmark.problem_type) or SINGLE_LABEL
+    ids = list(map(options.rename, benchmark.labels)) if benchmark and problem_type == SINGLE_LABEL else []
     dataset = write_dataset(map(layout.example, table.read(layout.columns)), _features(layout))
     if not len(dataset):
         raise empty(table.source)
     return Examples(dataset, Problem(problem_type, list(dict.fromkeys(ids)), layout.is_pair), ids=ids)
 
 
-def _check_official(table: Table, reading: Reading) -> None:
+def _check_official(table: Table, options: ReadOptions) -> None:
     """Refuse another benchmark's file, and a problem type that the benchmark's labels cannot have."""
-    if (named := reading.benchmark) is None:
+    if (named := options.benchmark) is None:
         return
-    if table.benchmark and table.benchmark.folder != named.folder:
+    if (own := benchmark_of_file(table)) and own.folder != named.folder:
         raise UserError(
-            f"{table.source} is a file of {table.benchmark.name}, not of {named.name}. Check --task_name and "
-            "--data_dir."
+            f"{table.source} is a file of {own.name}, not of {named.name}. Check --task_name and --data_dir."
         )
-    fits = named.type == SINGLE_LABEL or reading.problem_type in (None, named.type)
-    if not fits and reading.arguments.label_column_name is None:
+    fits = named.problem_type == SINGLE_LABEL or options.problem_type in (None, named.problem_type)
+    if not fits and options.arguments.label_column_name is None:
         raise UserError(
-            f"{named.name} is for {named.type}, not for {reading.problem_type}. Check the model, --task_name and "
-            "--problem_type."
+            f"{named.name} is for {named.problem_type}, not for {options.problem_type}. Check the model, "
+            "--task_name and --problem_type."
         )
 
 
-def _with_benchmark(reading: Reading, table: Table, layout: Layout) -> Reading:
-    """Settle which benchmark, if any, the table belongs to. Its own layout counts for more than the run's name."""
-    named, own = reading.benchmark, table.benchmark
-    if own is SICK["entailment"] and (reading.problem_type == REGRESSION or named is SICK["relatedness"]):
+def _with_benchmark(options: ReadOptions, table: Table, layout: TextLayout) -> ReadOptions:
+    """Decide which benchmark, if any, the table belongs to. Its own layout overrides the one that the run names."""
+    named, own = options.benchmark, benchmark_of_file(table)
+    if own is SICK["entailment"] and (options.problem_type == REGRESSION or named is SICK["relatedness"]):
         own = SICK["relatedness"]
-    if reading.official:
-        return reading
+    if options.official:
+        return options
     if own:
-        return replace(reading, benchmark=own, by_id=True)
-    return reading if named and named.is_pair == layout.is_pair else replace(reading, benchmark=None)
+        return replace(options, benchmark=own, by_id=True)
+    return options if named and named.is_pair == layout.is_pair else replace(options, benchmark=None)
 
 
-def _complete(
-    table: Table, layout: Layout, reading: Reading, others: list[str]
+def _with_text(
+    table: Table, layout: TextLayout, options: ReadOptions, others: list[str]
 ) -> Iterator[tuple[Row, dict[str, Any]]]:
-    """Stream the rows with their examples. A benchmark keeps its empty texts, so that its scores stay comparable."""
+    """Stream (row, example), skipping empty texts. A benchmark keeps them, so that its scores stay comparable."""
     skipped, first, kept = 0, 0, 0
     for row in table.read([*layout.columns, *others]):
         example = layout.example(row)
-        if reading.official or table.original or (example["text"] and example.get("text_pair", True)):
+        if options.official or table.format == "benchmark" or (example["text"] and example.get("text_pair", True)):
             kept += 1
             yield row, example
         else:
@@ -198,62 +198,62 @@ def _complete(
         raise empty(table.source)
 
 
-def _read_pairs(table: Table, layout: Layout, reading: Reading) -> Examples:
-    """Every row is a positive pair, except in a benchmark whose labels say which are."""
-    classes = reading.benchmark.labels if reading.benchmark and (reading.official or table.benchmark) else ()
+def _read_pairs(table: Table, layout: TextLayout, options: ReadOptions) -> Examples:
+    """Read positive pairs: every row, or of a benchmark the rows labelled as entailed, equivalent or duplicate."""
+    classes = options.benchmark.labels if options.benchmark and (options.official or benchmark_of_file(table)) else ()
     problem = Problem(PAIRS, [], True)
     if positive := next((name for name in _POSITIVE_CLASSES if name in classes), None):
         labelled = _read_labelled(
-            table, layout, replace(reading, problem_type=SINGLE_LABEL, like=None, rename=Renaming())
+            table, layout, replace(options, problem_type=SINGLE_LABEL, like=None, rename=Renaming())
         )
         kept = (row for row in iter_rows(labelled.dataset) if row["label"] == positive)
         dataset, total = write_dataset(kept, _features(layout)), len(labelled.dataset)
         if not len(dataset):
             raise UserError(f"{table.source} has no pair labelled {positive}. Check that it is the data you meant.")
         logger.info("%s: kept the %d of %d pairs labelled %s.", table.source, len(dataset), total, positive)
-        return Examples(dataset, problem, origin=labelled.origin)
+        return Examples(dataset, problem, benchmark=labelled.benchmark, labelled_rows=total)
     if ignored := [name for name in table.columns if name not in layout.columns and columns.is_usual_label(name)]:
         logger.warning(
             "%s: %r is not read; with --problem_type pairs every row is a positive pair.", table.source, ignored[0]
         )
 
     def examples() -> Iterator[dict[str, Any]]:
-        for row, example in _complete(table, layout, reading, []):
+        for row, example in _with_text(table, layout, options, []):
             warn_if_joined(table, row)
             yield example
 
     return Examples(write_dataset(examples(), _features(layout)), problem)
 
 
-def _read_labelled(table: Table, layout: Layout, reading: Reading) -> Examples:
-    """The labels' meaning is known only at the end, so the examples wait on disk."""
-    name, benchmark = reading.arguments.label_column_name, reading.benchmark
+def _read_labelled(table: Table, layout: TextLayout, options: ReadOptions) -> Examples:
+    """Read texts and labels. What the labels mean is known only at the end, so the rows are kept in a file."""
+    name, benchmark = options.arguments.label_column_name, options.benchmark
     if name is None and benchmark and benchmark.label_column in table.columns:
         name = benchmark.label_column
     column = columns.label_column(table, name, layout.columns)
-    labels = Labels(table, column, reading.arguments.label_separator, reading.official)
+    labels = Labels(table, column, options.arguments.label_separator, options.official)
     doubtful: list[tuple[int, list[set[str]]]] = []
     with storing(), tempfile.TemporaryFile("w+", encoding="ascii") as spool:
-        for row, example in _complete(table, layout, reading, [column]):
-            cell = row.cells.get(column, [] if table.tool else None)
+        for row, example in _with_text(table, layout, options, [column]):
+            cell = row.cells.get(column, [] if table.layout in TOOLS else None)
             print(json.dumps([row.number, example, labels.add(cell, row.number)]), file=spool)
-            if row.lines:
+            if row.joined_lines:
                 at = table.columns.index(column)
                 ends = (at, at - len(table.columns))
-                doubtful.append((row.number, [{line[end].strip(' "') for end in ends} for line in row.lines]))
-        unannotated = labels.settle_export(reading.problem_type)
+                doubtful.append((row.number, [{line[end].strip(' "') for end in ends} for line in row.joined_lines]))
+        unannotated = labels.settle_export(options.problem_type)
         labels.check_complete()
-        meaning = _meaning(labels, reading)
+        meaning = _meaning(labels, options)
         for number, lines in doubtful:
             if all(any(labels.could_hold(cell, meaning) for cell in cells) for cells in lines):
                 raise UserError(
-                    f"{joined_rows(table, number, len(lines))} If they are one text, remove its line breaks."
+                    f"{joined_rows_message(table, number, len(lines))} If they are one text, remove its line breaks."
                 )
 
         def rows() -> Iterator[dict[str, Any]]:
             for number, example, cell in map(json.loads, spool):
                 if (cell := tuple(cell) if isinstance(cell, list) else cell) in unannotated:
-                    reading.repairs.add("unannotated", table.place(number))
+                    options.repairs.add("unannotated", table.place(number))
                 if (label := meaning.values.get(cell)) is None:
                     continue
                 if layout.choices and label >= len(example["choices"]):
@@ -266,22 +266,22 @@ def _read_labelled(table: Table, layout: Layout, reading: Reading) -> Examples:
         spool.seek(0)
         dataset = write_dataset(rows(), _features(layout, meaning.type))
 
-    reading.repairs.report()
+    options.repairs.report()
     total = labels.counts.total()
     if len(dataset) < total:
         logger.warning(
             "%s: dropped %d of %d examples whose label is '-' or -1.", table.source, total - len(dataset), total
         )
-    if reading.problem_type is None:
+    if options.problem_type is None:
         classes = f" with the classes {listed(meaning.classes)}" if meaning.classes else ""
         logger.info("%s: reading %s -> %r as %s%s.", table.source, listed(layout.texts), column, meaning.type, classes)
-    origin = (benchmark, len(dataset)) if benchmark and (reading.official or table.benchmark) else None
+    known_source = benchmark if options.official or benchmark_of_file(table) else None
     problem = Problem(meaning.type, meaning.classes, layout.is_pair)
-    return Examples(dataset, problem, _places(labels, meaning), meaning.ids, origin, reading.repairs.record())
+    return Examples(dataset, problem, _places(labels, meaning), meaning.ids, known_source, len(dataset))
 
 
 def _places(labels: Labels, meaning: Meaning) -> dict[str, str]:
-    """Where each class is first seen."""
+    """Return where each class first occurs."""
     if not meaning.classes:
         return {}
     places: dict[str, str] = {}
@@ -291,20 +291,20 @@ def _places(labels: Labels, meaning: Meaning) -> dict[str, str]:
     return places
 
 
-def _meaning(labels: Labels, reading: Reading) -> Meaning:
-    benchmark, like, problem_type = reading.benchmark, reading.like, reading.problem_type
-    official = reading.official and reading.arguments.label_column_name is None
-    if benchmark and (official or (benchmark.type == REGRESSION and reading.by_id and labels.are_numbers())):
-        problem_type = problem_type or benchmark.type
-    problem_type = problem_type or labels.infer_type(reading.training)
+def _meaning(labels: Labels, options: ReadOptions) -> Meaning:
+    benchmark, like, problem_type = options.benchmark, options.like, options.problem_type
+    official = options.official and options.arguments.label_column_name is None
+    if benchmark and (official or (benchmark.problem_type == REGRESSION and options.by_id and labels.are_numbers())):
+        problem_type = problem_type or benchmark.problem_type
+    problem_type = problem_type or labels.infer_type(options.training)
     if problem_type == REGRESSION:
         return labels.as_scores()
     if problem_type == MULTIPLE_CHOICE:
         return labels.as_positions(problem_type)
     if like:
-        return labels.as_classes(problem_type, like.problem.labels, like.ids, True, reading.rename)
-    known = list(map(reading.rename, benchmark.labels)) if benchmark and problem_type == SINGLE_LABEL else []
-    meaning = labels.as_classes(problem_type, known, known if reading.by_id else (), official, reading.rename)
+        return labels.as_classes(problem_type, like.problem.labels, like.ids, True, options.rename)
+    known = list(map(options.rename, benchmark.labels)) if benchmark and problem_type == SINGLE_LABEL else []
+    meaning = labels.as_classes(problem_type, known, known if options.by_id else (), official, options.rename)
     for cell, name in meaning.values.items():
         if official and known and name not in known:
             raise UserError(
@@ -312,3 +312,9 @@ def _meaning(labels: Labels, reading: Reading) -> Meaning:
                 "--task_name and --data_dir, or pass your own data with --train_file."
             )
     return meaning
+
+
+def load_labelled_file(path: Any, **options: Any) -> Dataset:  # TODO: callers move to LabelledReader.load_file
+    from hf_reprlearn.tasks.classification.data import LabelledReader
+
+    return LabelledReader.load_file(path, **options)

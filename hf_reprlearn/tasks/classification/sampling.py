@@ -1,37 +1,25 @@
-"""Taking part of the examples in the labels' proportions: the held-out slice, and the `max_*_samples` cuts."""
+"""Choosing examples in the labels' proportions, for the held-out validation data and for `--max_*_samples`."""
 
 import hashlib
 from collections import Counter
-from functools import partial
 from typing import Any
 
 import numpy as np
 from datasets import Dataset
 
 from hf_reprlearn.data.arrow import iter_blocks, iter_column, select_rows
-from hf_reprlearn.data.holdout import Choice, choose_unseen, held_out_size
+from hf_reprlearn.data.holdout import Choice
 from hf_reprlearn.data.labels.problems import MULTI_LABEL, REGRESSION
-from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
-from hf_reprlearn.errors import UserError
 
 _QUANTILES = 10
 
 
-def hold_out(
-    dataset: Dataset, problem_type: str, fraction: float, seed: int, source: str, seen: SeenExamples = NOTHING_SEEN
-) -> tuple[Dataset, Dataset]:
-    """Split rows into (train, validation), each in its original order.
+def stratified(dataset: Dataset, wanted: int, seed: int, problem_type: str) -> Choice:
+    """Choose examples to hold out in the labels' proportions. With a `problem_type` bound, this is a `Grouping`.
 
     Examples with the same text stay on one side, and every class keeps an example on the training side.
     """
-    choose = partial(_stratified, problem_type=problem_type, fraction=fraction, seed=seed, source=source)
-    held = choose_unseen(dataset, choose, source, seen)
-    return select_rows(dataset, ~held), select_rows(dataset, held)
-
-
-def _stratified(dataset: Dataset, problem_type: str, fraction: float, seed: int, source: str) -> Choice:
     total = len(dataset)
-    wanted = held_out_size(total, fraction)
     strata, kinds, classes = _strata(dataset, problem_type, wanted)
     room = _shares(np.bincount(strata), wanted)
     left: Counter[Any] = Counter()
@@ -58,15 +46,10 @@ def _stratified(dataset: Dataset, problem_type: str, fraction: float, seed: int,
             np.subtract.at(room, strata[members], 1)
             left.subtract(taken)
             held[members], size = True, size + len(members)
-    if not size:
-        raise UserError(
-            f"{source} has too little data to hold some out and still train on every class. Add examples with "
-            "different texts, or pass --validation_file."
-        )
     return Choice(held, "stratified")
 
 
-def cut(dataset: Dataset, problem_type: str, limit: int | None) -> Dataset:
+def stratified_cut(dataset: Dataset, problem_type: str, limit: int | None) -> Dataset:
     """Keep `limit` rows in their order: the first of each class, and one of every class if there is room."""
     if limit is None or limit >= len(dataset):
         return dataset

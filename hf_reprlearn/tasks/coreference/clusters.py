@@ -4,7 +4,6 @@ A mention is `[first, last]`: the numbers of its first and last word in the docu
 """
 
 import logging
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -13,11 +12,12 @@ from typing import Any
 
 from datasets import Dataset, Features, List, Value
 
+from hf_reprlearn.data.annotated import checked_words
 from hf_reprlearn.data.arrow import write_dataset
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.blocks import BEGIN, Block, Lines, Records, open_files, read_blocks, words_of
+from hf_reprlearn.formats.blocks import BEGIN_DOCUMENT
 from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS
-from hf_reprlearn.formats.json import read_jsonl
+from hf_reprlearn.formats.table import Table
 
 logger = logging.getLogger(__name__)
 
@@ -48,21 +48,9 @@ class _Document:
             )
 
 
-def load_cluster_file(path: str | os.PathLike[str], *, encoding: str | None = None) -> Dataset:
-    """Read a file or a folder in the layout of CoNLL-2012, or JSON lines of `sentences` and `clusters`."""
-    return load_cluster_files([path], str(path), encoding)
-
-
-def load_cluster_files(paths: Iterable[str | os.PathLike[str]], source: str, encoding: str | None) -> Dataset:
-    files = (file for path in paths for file in open_files(path, encoding))
-    return _build((document for name, kind, _, lines in files for document in _read(name, kind, lines)), source)
-
-
-def load_cluster_records(records: Records, source: str) -> Dataset:
-    return _build((_of_record(*each) for each in records), source)
-
-
-def _build(documents: Iterable[_Document], source: str) -> Dataset:
+def read_clusters(tables: Iterable[Table], source: str) -> Dataset:
+    """Read the layout of CoNLL-2012, or records of `sentences` and `clusters`."""
+    documents = (document for table in tables for document in _of_table(table))
     total = repeated = 0
 
     def rows() -> Iterator[dict[str, Any]]:
@@ -88,22 +76,23 @@ def _build(documents: Iterable[_Document], source: str) -> Dataset:
     return dataset
 
 
-def _read(source: str, kind: str, lines: Lines) -> Iterator[_Document]:
-    if kind == "json":
-        return (_of_record(f"{source}, line {number}", record) for number, record in read_jsonl(lines, source))
-    if kind == "conllu":
-        raise UserError(f"{source} is CoNLL-U. Coreference is read in the layout of CoNLL-2012. {_LAYOUT}")
-    return _of_blocks(read_blocks(lines, source), source)
+def _of_table(table: Table) -> Iterator[_Document]:
+    if table.format != "blocks":
+        return (_of_record(table.place(number), record) for number, record in table.records())
+    if table.layout == "conllu":
+        raise UserError(f"{table.source} is CoNLL-U. Coreference is read in the layout of CoNLL-2012. {_LAYOUT}")
+    return _of_blocks(table, table.source)
 
 
-def _of_blocks(blocks: Iterable[Block], source: str) -> Iterator[_Document]:
+def _of_blocks(table: Table, source: str) -> Iterator[_Document]:
     """A document begins at its comment, or where the first two columns change."""
     document, name, opened = _Document(source), None, defaultdict[str, list[tuple[int, int]]](list)
-    for comments, lines, rows in blocks:
+    for block in table:
+        comments, lines, rows = block.cells["comments"], block.word_lines, block.cells["rows"]
         for line, row in zip(lines, rows, strict=True):
             if len(row) <= _WORD or not row[2].isdigit() or not row[_WORD]:
                 raise UserError(f"{source}, line {line} is not a row of CoNLL-2012. {_LAYOUT} Start a title with '# '.")
-        if rows[0][:2] != name or any(map(BEGIN.match, comments)):
+        if rows[0][:2] != name or any(map(BEGIN_DOCUMENT.match, comments)):
             _require_closed(opened, source)
             yield document
             document, name = _Document(f"{source}, line {lines[0]}"), rows[0][:2]
@@ -124,7 +113,7 @@ def _of_blocks(blocks: Iterable[Block], source: str) -> Iterator[_Document]:
 def _marks(cell: str, place: str) -> Iterator[tuple[str, bool, bool]]:
     """Yield each cluster that a cell names, and whether a mention of it opens and closes there.
 
-    Where the last column is empty, as in LitBank, the one before it is read, which has no brackets.
+    A cell without brackets has no mention. Where LitBank leaves the last column empty, the cell is the one before it.
     """
     if "*" in cell or not {"(", ")"}.intersection(cell):
         if cell.isdigit():
@@ -147,7 +136,7 @@ def _of_record(place: str, record: Any) -> _Document:
     if not isinstance(sentences, list) or not isinstance(clusters, list):
         raise UserError(f"{place} needs `sentences`, which are lists of words, and `clusters`, lists of [first, last].")
     for sentence in sentences:
-        document.add(words_of(sentence, place, "sentences"))
+        document.add(checked_words(sentence, place, "sentences"))
     for key, cluster in enumerate(clusters):
         for span in cluster if isinstance(cluster, list) else [cluster]:
             is_pair = isinstance(span, list) and [type(end) for end in span] == [int, int]
@@ -158,3 +147,9 @@ def _of_record(place: str, record: Any) -> _Document:
                 )
             document.clusters[key].append((span[0], span[1]))
     return document
+
+
+def load_cluster_file(path: Any, **options: Any) -> Dataset:  # TODO: callers move to CoreferenceReader.load_file
+    from hf_reprlearn.tasks.coreference.data import CoreferenceReader
+
+    return CoreferenceReader.load_file(path, **options)

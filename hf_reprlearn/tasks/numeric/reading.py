@@ -8,28 +8,33 @@ import numpy as np
 from datasets import Dataset, IterableDataset
 
 from hf_reprlearn.data.labels.column import Labels
+from hf_reprlearn.data.tables import dataset_table
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats import columns
-from hf_reprlearn.formats.arrays import array_rows, is_array_file, labels_beside, read_arrays
-from hf_reprlearn.formats.files import JSON_SUFFIXES, display_name, read_lines, suffix_of
+from hf_reprlearn.formats.arrays import is_array_file, labels_beside, read_arrays
+from hf_reprlearn.formats.files import display_name, is_table_name, read_lines
 from hf_reprlearn.formats.registry import open_table
-from hf_reprlearn.formats.table import Row, Table, dataset_table
-from hf_reprlearn.tasks.numeric.delimited import open_numeric_table
-from hf_reprlearn.tasks.numeric.rows import NumericRows, Wanted, class_names
+from hf_reprlearn.formats.table import Hints, Row, Table
+from hf_reprlearn.tasks.numeric.rows import NumericRows, Wanted, array_rows, class_names
 from hf_reprlearn.tasks.numeric.tables import table_rows
-
-_TABLES = (".csv", ".tsv", *JSON_SUFFIXES, ".parquet")
 
 
 def read_numeric(given: Any, wanted: Wanted, labels: Any = None, name: str = "The data") -> NumericRows:
-    """Read a file, a `Dataset`, an array, or a tuple of an array and its labels. `labels` may come from elsewhere."""
+    """Read numeric examples into memory.
+
+    Args:
+        given: A file, a `Dataset`, a data frame, an array, or a tuple of an array and its labels.
+        wanted: Which columns to read, and whether labels are needed.
+        labels: A file or an array of labels, if they are not with the examples.
+        name: What messages call data that is not a file.
+    """
     if isinstance(given, tuple) and len(given) == 2 and np.ndim(given[1]) == 1 < np.ndim(given[0]):
         given, labels = given
     of_table = wanted._replace(labels=wanted.labels and labels is None)
     if isinstance(given, Dataset | IterableDataset):
-        rows = table_rows(dataset_table(given, name), True, of_table)
+        rows = table_rows(dataset_table(given, name), of_table)
     elif hasattr(given, "columns"):  # a data frame
-        rows = table_rows(dataset_table(Dataset.from_pandas(given, preserve_index=False), name), True, of_table)
+        rows = table_rows(dataset_table(Dataset.from_pandas(given, preserve_index=False), name), of_table)
     elif not isinstance(given, str | os.PathLike):
         rows = array_rows(given, name)
     elif is_array_file(given):
@@ -38,7 +43,8 @@ def read_numeric(given: Any, wanted: Wanted, labels: Any = None, name: str = "Th
         labels = next((each for each in (labels, *rest) if each is not None), labels_beside(given))
     else:
         named = [*filter(None, [wanted.label_column, wanted.known.label_column]), *(wanted.feature_columns or ())]
-        rows = table_rows(*open_numeric_table(given, wanted.encoding, named), of_table)
+        hints = Hints(encoding=wanted.encoding, default_format="numbers", columns=["features", *named])
+        rows = table_rows(open_table(given, hints), of_table)
     if (size := rows.features.shape[1]) != (expected := wanted.known.size or size):
         raise UserError(
             f"{rows.source} has {size} numbers in an example, but the model reads {expected}. If a column holds "
@@ -64,11 +70,11 @@ def _with_labels(rows: NumericRows, given: Any, wanted: Wanted) -> NumericRows:
 
 
 def _label_table(given: Any, wanted: Wanted) -> tuple[Table, str]:
-    """Labels are a table's column, a flat array, or the lines of a file."""
+    """Return a table and its column of labels. They may be given as a table, a flat array, or the lines of a file."""
     is_file = isinstance(given, str | os.PathLike)
     source, unit = display_name(given) if is_file else "The array of labels", "row"
-    if is_file and suffix_of(given) in _TABLES:
-        table = open_table(given, wanted.encoding, [wanted.label_column or "label"])
+    if is_file and is_table_name(given):
+        table = open_table(given, Hints(encoding=wanted.encoding, columns=[wanted.label_column or "label"]))
         return table, columns.label_column(table, wanted.label_column, [])
     if is_file and not is_array_file(given):
         values, unit = [(number, line) for number, line in read_lines(given, wanted.encoding) if line.strip()], "line"

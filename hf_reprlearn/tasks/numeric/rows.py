@@ -1,17 +1,19 @@
-"""What every numeric format is read into, and what its reader is asked for."""
+"""`NumericRows`, the examples of the numeric tasks, and the options with which they are read."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from hf_reprlearn.data.labels.column import Cell, Labels, listed
+from hf_reprlearn.data.labels.column import Cell, Labels
 from hf_reprlearn.data.labels.matching import how_to_rename
 from hf_reprlearn.data.labels.problems import SINGLE_LABEL
 from hf_reprlearn.data.labels.renaming import Renaming
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.text.messages import listed
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,14 @@ class NumericRows:
 
 
 class Known(NamedTuple):
-    """What a model was trained on, or the training split has. Other data is read to match."""
+    """The features and classes of a trained model or of the training split, which other data has to match.
+
+    Attributes:
+        size: The number of features.
+        names: Their columns, if they came from a table with a header.
+        label_column: The column of the labels.
+        classes: The class names.
+    """
 
     size: int | None = None
     names: Sequence[str] | None = None
@@ -51,7 +60,16 @@ class Known(NamedTuple):
 
 
 class Wanted(NamedTuple):
-    """Whether `labels` are needed, and the columns that the user named."""
+    """How to read numeric data.
+
+    Attributes:
+        labels: Whether labels are needed.
+        label_column: The column of labels that the user named.
+        feature_columns: The columns of features that the user named.
+        encoding: A text file's encoding.
+        known: What the data has to match.
+        rename: The user's `--rename_labels`.
+    """
 
     labels: bool = False
     label_column: str | None = None
@@ -84,3 +102,29 @@ def class_names(column: Labels, cells: Sequence[Cell], wanted: Wanted) -> dict[s
             f"{how_to_rename(sorted(found))}"
         )
     return {"labels": np.array([meaning.values[cell] for cell in cells], object), "classes": meaning.classes}
+
+
+def array_rows(values: ArrayLike, source: str) -> NumericRows:
+    """Flatten `(examples, ...)` numbers to float32 features. uint8 stays uint8, in a quarter of the memory."""
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise UserError(f"{source} has examples of different sizes. Give each as many numbers.") from error
+    if array.dtype.kind not in "buif" or array.ndim < 2 or not array.size:
+        raise UserError(
+            f"{source} is an array of {array.dtype} in the shape {array.shape}. Give numbers in the shape (examples, "
+            "features), or (examples, height, width) for images."
+        )
+    with np.errstate(over="ignore"):
+        features = array.reshape(len(array), -1).astype(np.uint8 if array.dtype == np.uint8 else np.float32, copy=False)
+    if not math.isfinite(features.sum(dtype=np.float64)):
+        row = int(np.isfinite(features).all(1).argmin())
+        raise UserError(f"{source}, row {row} has a number that is NaN, infinite or beyond float32. Mend or remove it.")
+    return NumericRows(source, features, image_shape=image_shape(array.shape[1:]))
+
+
+def image_shape(shape: tuple[int, ...]) -> list[int] | None:
+    """Return the shape of one example if that is (height, width), or (height, width, 3) for colours."""
+    if len(shape) == 2 or shape[2:] == (1,):
+        return list(shape[:2])
+    return list(shape) if shape[2:] == (3,) else None

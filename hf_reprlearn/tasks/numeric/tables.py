@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_reprlearn.data.labels.column import Labels, listed
+from hf_reprlearn.data.labels.column import Labels
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats import columns
-from hf_reprlearn.formats.arrays import image_shape
-from hf_reprlearn.formats.table import Row, Table, empty
-from hf_reprlearn.tasks.numeric.delimited import NUMBER
-from hf_reprlearn.tasks.numeric.rows import NumericRows, Wanted, class_names
+from hf_reprlearn.formats.numbers import NUMBER
+from hf_reprlearn.formats.table import Row, Table, decoded, empty
+from hf_reprlearn.tasks.numeric.rows import NumericRows, Wanted, class_names, image_shape
+from hf_reprlearn.text.messages import listed
 
 logger = logging.getLogger(__name__)
 
@@ -24,13 +24,13 @@ _TRUTH = dict.fromkeys(("True", "TRUE", "true"), "1") | dict.fromkeys(("False", 
 _NEVER_FEATURES = ("label", "labels", "class")
 
 
-def table_rows(table: Table, has_header: bool, wanted: Wanted) -> NumericRows:
-    """A cell may also hold a list of numbers or an image. Labels are left behind unless they are wanted."""
-    rows = table.read(table.columns)
+def table_rows(table: Table, wanted: Wanted) -> NumericRows:
+    """Read a table's features, and its labels if they are wanted. A cell may hold a list of numbers or an image."""
+    rows = iter(table)
     if (first := next(rows, None)) is None:
         raise empty(table.source)
-    label = _label_column(table, has_header, first, wanted)
-    names = _feature_columns(table, has_header, label, wanted)
+    label = _label_column(table, first, wanted)
+    names = _feature_columns(table, label, wanted)
     labels, cells = Labels(table, label or "", None, official=False), []
 
     def vectors() -> Iterator[NDArray[np.float32]]:
@@ -45,18 +45,18 @@ def table_rows(table: Table, has_header: bool, wanted: Wanted) -> NumericRows:
     return NumericRows(
         table.source,
         features,
-        names=names if has_header else None,
+        names=names if table.has_header else None,
         label_column=label,
-        image_shape=image_shape(np.shape(first.cells[names[0]])) if len(names) == 1 else None,
+        image_shape=image_shape(np.shape(decoded(first.cells[names[0]]))) if len(names) == 1 else None,
         **class_names(labels, cells, wanted) if wanted.labels else {},
     )
 
 
-def _label_column(table: Table, has_header: bool, first: Row, wanted: Wanted) -> str | None:
+def _label_column(table: Table, first: Row, wanted: Wanted) -> str | None:
     known = wanted.known
     if wanted.label_column is not None:
         return columns.label_column(table, wanted.label_column, [])
-    if has_header:
+    if table.has_header:
         if known.label_column and known.names and (found := columns.find(table, known.label_column)):
             return found
         if wanted.labels:
@@ -73,8 +73,8 @@ def _label_column(table: Table, has_header: bool, first: Row, wanted: Wanted) ->
     return texts[0] if wanted.labels else None
 
 
-def _feature_columns(table: Table, has_header: bool, label: str | None, wanted: Wanted) -> list[str]:
-    if names := wanted.feature_columns or (has_header and wanted.known.names):
+def _feature_columns(table: Table, label: str | None, wanted: Wanted) -> list[str]:
+    if names := wanted.feature_columns or (table.has_header and wanted.known.names):
         present = set(table.columns)
         found = [name if name in present else columns.find(table, name) for name in names]
         if missing := [name for name, column in zip(names, found, strict=True) if column is None]:
@@ -87,7 +87,7 @@ def _feature_columns(table: Table, has_header: bool, label: str | None, wanted: 
         logger.info("%s: not taken as features: %s.", table.source, listed(unused))
     if not (names := [name for name in table.columns if name not in left_out]):
         raise UserError(f"{table.source} has no column of features, only {listed(table.columns)}.")
-    if has_header and len(names) > 1:
+    if table.has_header and len(names) > 1:
         if wanted.known.size:
             logger.warning("%s: the model has no names of features, so it reads the columns in order.", table.source)
         else:
@@ -96,11 +96,13 @@ def _feature_columns(table: Table, has_header: bool, label: str | None, wanted: 
 
 
 def _vectors(table: Table, names: Sequence[str], rows: Iterable[Row]) -> Iterator[tuple[Row, NDArray[np.float32]]]:
-    size, marks = None, set[str]()
+    size, marks, has_lists = None, set[str](), False
     for row in rows:
         values = [row.cells.get(name) for name in names]
         values = [_TRUTH.get(value, value) if isinstance(value, str) else value for value in values]
-        if table.decimal_comma:
+        if has_lists := has_lists or (size is None and any(isinstance(decoded(each), list) for each in values)):
+            values = list(map(decoded, values))
+        elif table.decimal_comma:
             marks.update({",", "."}.intersection(joined := ";".join(map(str, values))))
             values = [*joined.replace(",", ".").split(";")]
         if (vector := as_numbers(values)) is None:

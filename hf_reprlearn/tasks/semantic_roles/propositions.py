@@ -5,7 +5,6 @@ no role, and becomes O. A role that is marked on a head word is a span of that o
 """
 
 import logging
-import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
@@ -13,10 +12,11 @@ from typing import Any, NamedTuple
 
 from datasets import Dataset, Features, List, Value
 
+from hf_reprlearn.data.annotated import checked_words
 from hf_reprlearn.data.arrow import write_dataset
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.blocks import BEGIN, Block, Lines, Records, open_files, read_blocks, words_of
-from hf_reprlearn.formats.json import read_jsonl
+from hf_reprlearn.formats.blocks import BEGIN_DOCUMENT
+from hf_reprlearn.formats.table import Table
 from hf_reprlearn.text.schemes import OUTSIDE, Span, spans_from_tags, split_tag, tags_from_spans
 
 logger = logging.getLogger(__name__)
@@ -46,17 +46,9 @@ class _Sentence(NamedTuple):
     document: object = None
 
 
-def load_proposition_file(path: str | os.PathLike[str], *, encoding: str | None = None) -> Dataset:
-    """Read a file or a folder: CoNLL-U with roles, CoNLL-2012, columns of BIO tags, "|||" lines or JSON lines."""
-    files = open_files(path, encoding)
-    return _build((sentence for file in files for sentence in _read(*file)), str(path))
-
-
-def load_proposition_records(records: Records, source: str) -> Dataset:
-    return _build(_merged(_of_record(*each) for each in records), source)
-
-
-def _build(sentences: Iterable[_Sentence], source: str) -> Dataset:
+def read_propositions(tables: Iterable[Table], source: str) -> Dataset:
+    """Read CoNLL-U with roles, CoNLL-2012, columns of BIO tags, "|||" lines, or records with lists."""
+    sentences = (sentence for table in tables for sentence in _of_table(table))
     total = 0
 
     def rows() -> Iterator[dict[str, Any]]:
@@ -70,7 +62,7 @@ def _build(sentences: Iterable[_Sentence], source: str) -> Dataset:
             roles = [[span for span in spans if span.type != VERB] for _, spans in ordered]
             total += sum(map(len, roles))
             yield {
-                "tokens": words_of(tokens, source, "tokens"),
+                "tokens": checked_words(tokens, source, "tokens"),
                 "predicates": [predicate for predicate, _ in ordered],
                 "roles": [tags_from_spans(spans, len(tokens), "bio") for spans in roles],
                 "document_id": number,
@@ -85,22 +77,19 @@ def _build(sentences: Iterable[_Sentence], source: str) -> Dataset:
     return dataset
 
 
-def _read(source: str, kind: str, head: list[str], lines: Lines) -> Iterator[_Sentence]:
-    if kind == "json":
-        return _merged(_of_record(f"{source}, line {number}", each) for number, each in read_jsonl(lines, source))
-    if kind == "conllu":
-        return _of_conllu(read_blocks(lines, source), source)
-    if any(" ||| " in line for line in head):
-        lines = ((number, line) for number, line in lines if line.strip() and not line.startswith("#"))
-        return _merged(_of_line(line, f"{source}, line {number}") for number, line in lines)
-    return _of_columns(read_blocks(lines, source), source, any(BEGIN.match(line.strip()) for line in head))
+def _of_table(table: Table) -> Iterator[_Sentence]:
+    if table.format != "blocks":
+        return _merged(_of_record(table.place(number), record) for number, record in table.records())
+    if table.layout == "lines":
+        return _merged(_of_line(row.cells["rows"][0], table.place(row.number)) for row in table)
+    return _of_conllu(table) if table.layout == "conllu" else _of_columns(table)
 
 
-def _of_conllu(blocks: Iterable[Block], source: str) -> Iterator[_Sentence]:
+def _of_conllu(table: Table) -> Iterator[_Sentence]:
     """Universal Propositions: the eleventh column has each predicate's sense, and then each has a column of roles."""
     document, skipped = None, 0
-    for comments, lines, rows in blocks:
-        place = f"{source}, line {lines[0]}"
+    for block in table:
+        place, comments, rows = table.place(block.number), block.cells["comments"], block.cells["rows"]
         document = place if any(re.match(r"#\s*newdoc\b", line) for line in comments) else document
         rows = [row for row in rows if not re.fullmatch(r"[0-9]+[-.][0-9]+", row[0])]
         is_numbered = all(row[0] == str(number) for number, row in enumerate(rows, 1))
@@ -118,15 +107,15 @@ def _of_conllu(blocks: Iterable[Block], source: str) -> Iterator[_Sentence]:
         propositions = [Proposition(at, _spans(cells, place)) for at, cells in zip(predicates, columns, strict=False)]
         yield _Sentence([row[1] for row in rows], propositions, document)
     if skipped:
-        logger.info("%s: passed over %d sentences that have no column for predicates.", source, skipped)
+        logger.info("%s: passed over %d sentences that have no column for predicates.", table.source, skipped)
 
 
-def _of_columns(blocks: Iterable[Block], source: str, is_2012: bool) -> Iterator[_Sentence]:
-    """A word and a column for each predicate, in which V marks it. Other columns, such as lemmas, are left behind."""
-    document, title = None, None
-    for index, (comments, lines, rows) in enumerate(blocks):
-        place = f"{source}, line {lines[0]}"
-        document = place if any(map(BEGIN.match, comments)) else document
+def _of_columns(table: Table) -> Iterator[_Sentence]:
+    """Read the words, and a column of roles for each predicate, which is marked V. Other columns are ignored."""
+    document, title, is_2012 = None, None, table.layout == "conll-2012"
+    for index, block in enumerate(table):
+        place, comments, rows = table.place(block.number), block.cells["comments"], block.cells["rows"]
+        document = place if any(map(BEGIN_DOCUMENT.match, comments)) else document
         columns = _columns(rows, place)
         if is_2012 and len(columns) > _FIRST_ROLE_IN_2012:
             words, roles = columns[_WORD_IN_2012], columns[_FIRST_ROLE_IN_2012:-1]
@@ -147,29 +136,30 @@ def _of_columns(blocks: Iterable[Block], source: str, is_2012: bool) -> Iterator
 
 
 def _has_roles(cells: Sequence[str]) -> bool:
-    """A bare V may be a part of speech, and "am" a lemma."""
+    """Say whether a column holds roles. A bare V may be a part of speech, and "am" a lemma, so those do not count."""
     return any(cell.upper() not in (VERB, "AM") and _ROLE_LIKE.fullmatch(cell) for cell in cells)
 
 
-def _of_line(line: str, place: str) -> _Sentence:
+def _of_line(cells: list[str], place: str) -> _Sentence:
     """The lines of He et al. 2017: the predicate's number from 0, the words, "|||", and the tags."""
-    left, _, right = line.partition(" ||| ")
-    number, *words = left.split() or [""]
+    bars = cells.index("|||") if "|||" in cells else len(cells)
+    number, *words = cells[:bars] or [""]
     if not re.fullmatch("[0-9]{1,9}", number):
         raise UserError(f"{place} does not begin with the number of its predicate.")
-    return _of_record(place, {"tokens": words, "predicates": [int(number)], "roles": [right.split()]})
+    return _of_record(place, {"tokens": words, "predicates": [int(number)], "roles": [cells[bars + 1 :]]})
 
 
 def _of_record(place: str, record: Any) -> _Sentence:
-    """A record has our columns, or `tokens` and the `tags` of one predicate."""
-    tokens, roles = words_of(record.get("tokens"), place, "tokens"), record.get("roles", [record.get("tags")])
+    """Read a record with the columns of `FEATURES`, or with `tokens` and the `tags` of one predicate."""
+    tokens, roles = checked_words(record.get("tokens"), place, "tokens"), record.get("roles", [record.get("tags")])
     if not isinstance(roles, list) or not all(isinstance(tags, list) and len(tags) == len(tokens) for tags in roles):
         raise UserError(
             f"{place} needs a tag for each of its {len(tokens)} words, in `tags` or in each list of `roles`."
         )
     roles = [list(map(str, tags)) for tags in roles]
+    document = None if record.get("document_id") == "" else record.get("document_id")
     if (predicates := record.get("predicates")) is None:
-        return _Sentence(tokens, [_marked(tags, place) for tags in roles], record.get("document_id"))
+        return _Sentence(tokens, [_marked(tags, place) for tags in roles], document)
     fits = isinstance(predicates, list) and all(type(at) is int and 0 <= at < len(tokens) for at in predicates)
     if not fits or len(set(predicates)) != len(roles) or len(predicates) != len(roles):
         raise UserError(f"{place}: `predicates` must have a different word's number, from 0, for each list of roles.")
@@ -177,11 +167,11 @@ def _of_record(place: str, record: Any) -> _Sentence:
     for at, spans in propositions:
         if (verbs := [span for span in spans if span.type == VERB]) and not any(a <= at < b for a, b, _ in verbs):
             raise UserError(f"{place}: the predicate is word {at}, but V is on word {verbs[0].start}. Count from 0.")
-    return _Sentence(tokens, propositions, record.get("document_id"))
+    return _Sentence(tokens, propositions, document)
 
 
 def _merged(sentences: Iterable[_Sentence]) -> Iterator[_Sentence]:
-    """Join neighbours that are one sentence with different predicates."""
+    """Merge consecutive records that have the same words and different predicates."""
     for tokens, alike in groupby(sentences, lambda sentence: sentence.tokens):
         if not tokens:
             continue
@@ -238,3 +228,9 @@ def _bracketed(cells: Sequence[str], place: str) -> list[Span]:
     if role:
         raise UserError(f"{place}: the role {role!r:.60} is never closed. End it with '*)'.")
     return spans
+
+
+def load_proposition_file(path: Any, **options: Any) -> Dataset:  # TODO: callers move to RoleReader.load_file
+    from hf_reprlearn.tasks.semantic_roles.data import RoleReader
+
+    return RoleReader.load_file(path, **options)

@@ -1,38 +1,28 @@
-"""From a recipe's data keys to the train, validation and test splits."""
+"""The data keys of tagging, and its reader."""
 
 import logging
-from collections.abc import Iterator, Mapping
+import os
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from datasets import Dataset
 
 from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.data.arrow import iter_column
-from hf_reprlearn.data.benchmark import BENCHMARKS
-from hf_reprlearn.data.locations import (
-    canonical_split,
-    find_file,
-    given_splits,
-    load_hub_splits,
-    require_dataset,
-    short_name,
-)
+from hf_reprlearn.data.finder import Origin, SplitFinder
+from hf_reprlearn.data.reader import LoadedSplit, Reader
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
-from hf_reprlearn.data.splits import Splits, build_splits, first_rows
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.repairs import Repairs
-from hf_reprlearn.formats.annotations.spans import SpanReading
-from hf_reprlearn.formats.files import display_name
-from hf_reprlearn.formats.sentences import Sentence
+from hf_reprlearn.formats.annotations.spans import SpanOptions
 from hf_reprlearn.options import option
-from hf_reprlearn.tasks.tagging.corpus import build_corpus, check_tag_scheme, join_columns, read_file
+from hf_reprlearn.tasks.tagging.benchmarks import BENCHMARKS
+from hf_reprlearn.tasks.tagging.corpus import FEATURES, build_corpus, check_tag_scheme
 from hf_reprlearn.tasks.tagging.known_documents import with_known_documents
-from hf_reprlearn.tasks.tagging.records import read_dataset
-from hf_reprlearn.tasks.tagging.segmented import read_segmented, split_into_characters, tag_words
+from hf_reprlearn.tasks.tagging.records import Columns, read_sentences
+from hf_reprlearn.tasks.tagging.segmented import read_segmented, segmented_lists, split_into_characters
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, scheme_of
 
 logger = logging.getLogger(__name__)
@@ -68,161 +58,100 @@ class DataArguments(SourceArguments):
         super().__post_init__()
 
 
-def load_splits(
-    arguments: DataArguments,
-    seed: int,
-    datasets: Mapping[str, Dataset] | None = None,
-    seen: SeenExamples = NOTHING_SEEN,
-) -> Splits:
-    """Load every split in the training split's tag scheme. `datasets` are splits that the caller holds in memory."""
-    loader = _Loader(arguments, datasets or {})
-    loaded = {"train": loader.require("train")}
-    tags = _tags(loaded["train"])
-    for split in ("validation", "test"):
-        if (dataset := _load_like_training(loader, split, tags)) is not None:
-            loaded[split] = dataset
-    source = loader.sources["train"]
-    about: dict[str, Any] = {"name": loader.name or source}
-    if loader.benchmark:
-        about |= {"credit": loader.benchmark.credit, "licence": loader.benchmark.licence}
-    elif loader.dataset_name == source and not Path(source).exists():
-        about["hub_id"] = loader.dataset_name
-    notes = {split: repairs.record() for split, repairs in loader.repairs.items()}
-    splits = build_splits(loaded, loader.sources, about, arguments, seed, seen, count_tokens, ["tokens", "tags"], notes)
-    if "train" in loader.word_marks:
-        splits.description["segmentation"] = loader.word_marks["train"]
-    return replace(splits, tags=tags)
+@dataclass(frozen=True, kw_only=True)
+class TaggedSplit(LoadedSplit):
+    """`tags` are those that occur. For segmented text, `word_marks` says how the file shows where words end."""
+
+    tags: set[str]
+    word_marks: str | None
+
+
+class TaggingReader(Reader[DataArguments]):
+    """Reads `tokens`, `tags` and `document_id`. Every split of a run gets the training split's tag scheme."""
+
+    arguments_class = DataArguments
+    benchmarks = BENCHMARKS
+    features = FEATURES
+    digest_columns = ("tokens", "tags")
+    hub_source = "{id}"
+
+    @classmethod
+    def load_file(cls, path: str | os.PathLike[str], **options: Any) -> Dataset:
+        """Read one file, even if none of its words has a tag."""
+        reader = cls.for_file(options)
+        return reader._read_in_scheme(Origin.of_file("test", path), reader.arguments.tag_scheme).data
+
+    def read(self, origin: Origin) -> TaggedSplit:
+        if not (split := self._read_in_scheme(origin, self.arguments.tag_scheme)).tags:
+            raise UserError(f"{origin.name} has no labelled word. Check --label_column_name.")
+        return split
+
+    def read_scored(self, origin: Origin, training: Any) -> TaggedSplit | None:
+        scheme, keep = scheme_of(training.tags), self.arguments.tag_scheme == "keep"
+        split = self._read_in_scheme(origin, scheme if scheme and not keep else self.arguments.tag_scheme)
+        if not split.tags:
+            logger.warning("%s has no labelled word, so it is not used as the %s split.", origin.name, origin.split)
+            return None
+        if scheme_of(split.tags) == scheme or split.tags == {OUTSIDE}:
+            return split
+        if keep and scheme:
+            return self._read_in_scheme(origin, scheme)
+        raise UserError(
+            f"{origin.name} has span tags such as {min(split.tags)!r}, but the training data in {training.name} has "
+            "none. Check that the tags are in the same column of both."
+        )
+
+    def describe(self, finder: SplitFinder, whole: LoadedSplit) -> dict[str, Any]:
+        """A benchmark's language and Hub id are not recorded: model cards look them up by its name."""
+        about = super().describe(finder, whole)
+        return {key: about[key] for key in ("name", "credit", "licence")} if finder.benchmark else about
+
+    def finish(self, splits: Splits, whole: Any) -> Splits:
+        if whole.word_marks:
+            splits.description["segmentation"] = whole.word_marks
+        return replace(splits, tags=whole.tags)
+
+    def _read_in_scheme(self, origin: Origin, tag_scheme: str) -> TaggedSplit:
+        arguments, repairs, word_marks = self.arguments, Repairs(self.arguments.list_repairs), None
+        if arguments.segmentation:
+            word_marks, corpus = self._read_segmented(origin)
+        else:
+            columns = self._columns(origin)
+            spans = SpanOptions(arguments.split_at_spaces, arguments.skip_empty, repairs)
+            table = self.open(origin, columns.hints(arguments.encoding))
+            sentences = read_sentences(table, columns, None if origin.path is None else spans)
+            corpus = build_corpus(sentences, origin.source, tag_scheme, table.unit)
+            if origin.is_from_hub and arguments.restore_documents:
+                corpus = with_known_documents(corpus)
+            if arguments.split_characters:
+                corpus = split_into_characters(corpus, origin.source)
+        tags = set(chain.from_iterable(iter_column(corpus, "tags"))) - {UNKNOWN_TAG}
+        return TaggedSplit(corpus, origin.name, repairs.record(), tags=tags, word_marks=word_marks)
+
+    def _read_segmented(self, origin: Origin) -> tuple[str, Dataset]:
+        column = self.arguments.text_column_name
+        if origin.path is None:
+            word_marks, sentences = "lists of words", segmented_lists(self.open(origin), column)
+        else:
+            word_marks, sentences = read_segmented(origin.path, self.arguments.encoding, column)
+        logger.info("%s: words are read from %s.", origin.source, word_marks)
+        return word_marks, build_corpus(sentences, origin.source, "bioes", "row" if origin.path is None else "line")
+
+    def _columns(self, origin: Origin) -> Columns:
+        """A benchmark's copy on the Hub has its own names for the columns, and may have integer tags."""
+        features = list(map(str, self.arguments.feature_column_names or ()))
+        columns = Columns(self.arguments.text_column_name, self.arguments.label_column_name, features)
+        if not (origin.is_from_hub and (benchmark := origin.benchmark)):
+            return columns
+        if columns.tags in (None, benchmark.label_column):
+            columns = replace(columns, tags=benchmark.label_column, tag_names=benchmark.labels)
+        return replace(columns, features=[benchmark.hub_columns.get(name, name) for name in features])
+
+
+# TODO: callers move to TaggingReader(arguments).load_splits and .load_split
+def load_splits(arguments: DataArguments, seed: int, datasets: Any = None, seen: SeenExamples = NOTHING_SEEN) -> Splits:
+    return TaggingReader(arguments).load_splits(seed, datasets, seen)
 
 
 def load_split(arguments: DataArguments, split: str, dataset: Dataset | None = None) -> Dataset:
-    """Load one split, for evaluation. Nothing is held out, and the other splits need not exist."""
-    split = canonical_split(split)
-    return first_rows(_Loader(arguments, {split: dataset}).require(split), split, arguments)
-
-
-class _Loader:
-    """Takes each split from the first that has it: the caller's data sets, its own file, the folder, the Hub."""
-
-    def __init__(self, arguments: DataArguments, given: Mapping[str, Dataset]) -> None:
-        self.arguments = arguments
-        self.given = given_splits(given)
-        for split, dataset in self.given.items():
-            require_dataset(dataset, split)
-        replaced = "train" in self.given or arguments.train_file is not None
-        self.dataset_name = None if replaced else arguments.dataset_name
-        self.folder: str | Path | None = None if replaced else arguments.data_dir
-        self.benchmark = BENCHMARKS.get(self.dataset_name or "")
-        if self.benchmark and self.benchmark.folder:
-            if self.folder is None:
-                self.folder = self.benchmark.folder
-            else:  # another folder holds the user's data, not a copy of a bundled sample
-                self.benchmark = self.dataset_name = None
-        self.name = self.dataset_name
-        if self.name and not self.benchmark:
-            self.name = short_name(self.name)
-        self.sources: dict[str, str] = {}
-        self.from_hub: set[str] = set()
-        self.repairs: dict[str, Repairs] = {}
-        self.word_marks: dict[str, str] = {}  # how each split of segmented text shows its words
-
-    def require(self, split: str) -> Dataset:
-        dataset = self.load(split, self.arguments.tag_scheme)
-        if dataset is None and (origin := self.folder or self.name):
-            hint = "" if self.name else ", or its benchmark with --dataset_name"
-            raise UserError(f"{origin} has no {split} split. Name its file with --{split}_file{hint}.")
-        if dataset is None:
-            raise UserError(f"There is no {split} data. Pass --{split}_file, --data_dir or --dataset_name.")
-        if all(tag == UNKNOWN_TAG for tags in iter_column(dataset, "tags") for tag in tags):
-            raise UserError(f"{self.sources[split]} has no labelled word. Check --label_column_name.")
-        return dataset
-
-    def load(self, split: str, tag_scheme: str) -> Dataset | None:
-        if (found := self._find(split)) is None:
-            return None
-        sentences, source, unit = found
-        if self.arguments.segmentation:
-            logger.info("%s: words are read from %s.", source, self.word_marks[split])
-            return build_corpus(sentences, source, "bioes", unit)
-        corpus = build_corpus(sentences, source, tag_scheme, unit)
-        if split in self.from_hub and self.arguments.restore_documents:
-            corpus = with_known_documents(corpus)
-        return split_into_characters(corpus, source) if self.arguments.split_characters else corpus
-
-    def _find(self, split: str) -> tuple[Iterator[Sentence], str, str] | None:
-        """Return a split's sentences, what messages call it, and what they call a place in it."""
-        arguments, benchmark, columns = self.arguments, self.benchmark, self.arguments.feature_column_names or []
-        text_column, label_column = arguments.text_column_name, arguments.label_column_name
-        path = getattr(arguments, f"{split}_file")
-        tag_names: tuple[str, ...] = ()
-        if split in self.given:
-            dataset = self.given[split]
-            source = self.sources[split] = f"the {split} Dataset"
-        elif path is not None or self.folder is not None:
-            if path is None and self.folder is not None:
-                path = find_file(self.folder, split, benchmark.files if benchmark else None)
-            if path is None:
-                return None
-            self.sources[split], unit = Path(display_name(path)).name, "line"
-            if arguments.segmentation:
-                self.word_marks[split], sentences = read_segmented(path, arguments.encoding, text_column)
-            else:
-                self.repairs[split] = Repairs(arguments.list_repairs)
-                spans = SpanReading(arguments.split_at_spaces, arguments.skip_empty, self.repairs[split])
-                sentences, unit = read_file(path, arguments.encoding, text_column, label_column, columns, spans)
-            return sentences, display_name(path), unit
-        elif self.dataset_name and split in self._hub_splits:
-            dataset = self._hub_splits[split]
-            self.from_hub.add(split)
-            self.sources[split] = str(benchmark.hub_id if benchmark else self.name)
-            source = f"{self.sources[split]} ({split})"
-            if benchmark and label_column in (None, benchmark.hub_label_column):
-                label_column, tag_names = benchmark.hub_label_column, benchmark.hub_tags
-            columns = [dict(benchmark.hub_columns if benchmark else ()).get(column, column) for column in columns]
-        else:
-            return None
-        if arguments.segmentation:
-            self.word_marks[split], key = "lists of words", text_column or "tokens"
-            return tag_words(read_dataset(dataset, source, key, key)), source, "row"
-
-        def read(column: str | None) -> Iterator[Sentence]:
-            return read_dataset(dataset, source, text_column, column, tag_names if column == label_column else ())
-
-        return join_columns(read, label_column, columns, source), source, "row"
-
-    @cached_property
-    def _hub_splits(self) -> dict[str, Dataset]:
-        hub_id, revision = str(self.dataset_name), self.arguments.dataset_revision
-        if self.benchmark:
-            if self.benchmark.hub_id is None:
-                files = ", ".join(self.benchmark.files.values())
-                raise UserError(f"{self.name} is not read from the Hub. Pass --data_dir, a folder that holds {files}.")
-            hub_id, revision = self.benchmark.hub_id, revision or self.benchmark.hub_revision
-        return load_hub_splits(hub_id, self.arguments.dataset_config_name, revision, self.arguments.streaming)
-
-
-def _load_like_training(loader: _Loader, split: str, training_tags: set[str]) -> Dataset | None:
-    """Load a split in the training data's scheme, or return None if there is none or its labels are withheld."""
-    scheme, keep = scheme_of(training_tags), loader.arguments.tag_scheme == "keep"
-    dataset = loader.load(split, scheme if scheme and not keep else loader.arguments.tag_scheme)
-    if dataset is None:
-        return None
-    tags, source = _tags(dataset), loader.sources[split]
-    if not tags:
-        logger.warning("%s has no labelled word, so it is not used as the %s split.", source, split)
-        return None
-    if scheme_of(tags) != scheme and tags != {OUTSIDE}:
-        if keep and scheme:
-            return loader.load(split, scheme)
-        raise UserError(
-            f"{source} has span tags such as {min(tags)!r}, but the training data in {loader.sources['train']} has "
-            "none. Check that the tags are in the same column of both."
-        )
-    return dataset
-
-
-def count_tokens(dataset: Dataset) -> int:
-    return sum(map(len, iter_column(dataset, "tokens")))
-
-
-def _tags(dataset: Dataset) -> set[str]:
-    return set(chain.from_iterable(iter_column(dataset, "tags"))) - {UNKNOWN_TAG}
+    return TaggingReader(arguments).load_split(split, dataset)

@@ -1,96 +1,143 @@
-"""Tagged sentences from records with named fields: JSON objects, or the rows of a `Dataset`."""
+"""From a table to tagged sentences. A row has lists of words and tags, or a text and its character spans."""
 
 import logging
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
-from datasets import Dataset, IterableDataset
-
+from hf_reprlearn.data.annotated import checked_words
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, SURROGATE
-from hf_reprlearn.formats.sentences import Sentence
+from hf_reprlearn.formats.annotations.spans import HEAD_RECORDS, SpanOptions, has_spans, read_spans
+from hf_reprlearn.formats.files import SURROGATE
+from hf_reprlearn.formats.sentences import Sentence, column_index
+from hf_reprlearn.formats.table import Hints, Records, Table
 from hf_reprlearn.text.schemes import UNKNOWN_TAG
+from hf_reprlearn.text.templates import with_columns
 
 logger = logging.getLogger(__name__)
 
+WORD_A_LINE = ("conll", "conllu")
+"""The formats that have a word on each line."""
 
-def read_records(
-    records: Iterable[tuple[int, dict[str, Any]]],
-    source: str,
-    text_column: str | int | None,
-    label_column: str | int | None,
-    tag_names: Sequence[str] = (),
-    unit: str = "line",
-) -> Iterator[Sentence]:
-    """Stream the sentences of numbered records. `tag_names` names integer tags; null is an unknown tag."""
+_WithFeatures = Iterator[tuple[Sentence, list[list[str]]]]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns to read, by name or in CoNLL files by number. None is the format's default.
+
+    Attributes:
+        words: The column of words.
+        tags: The column of tags.
+        features: More columns, whose values are appended to each word, as in "runs/VBZ".
+        tag_names: The names of integer tags, if the table does not have them.
+    """
+
+    words: str | int | None = None
+    tags: str | int | None = None
+    features: Sequence[str] = ()
+    tag_names: Sequence[str] = ()
+
+    def hints(self, encoding: str | None) -> Hints:
+        """Return the hints with which a tagged file is opened."""
+        return Hints(
+            encoding=encoding,
+            default_format="conll",
+            columns=["tokens", "tags", "ner_tags", "spans", *(str(name) for name in (self.words, self.tags) if name)],
+            keep_annotations=True,
+            word_column=self.words,
+            tag_column=self.tags,
+        )
+
+
+def read_sentences(table: Table, columns: Columns, spans: SpanOptions | None = None) -> Iterator[Sentence]:
+    """Stream a table's sentences. With `spans`, its rows may instead hold texts and their character spans."""
+    if table.format in WORD_A_LINE:
+        return _with_features(_of_word_lines(table, columns), columns.features, table.source)
+    if spans is None:  # a data set, of which only the columns that are needed are read
+        wanted = [*_keys(table.columns, columns, table.source), *{"document_id"}.intersection(table.columns)]
+        records: Records = ((row.number, dict(row.cells)) for row in table.read(wanted))
+    else:
+        head = list(islice(records := table.records(), HEAD_RECORDS))
+        records = chain(head, records)
+        if not columns.features and has_spans([record for _, record in head], columns.words, columns.tags):
+            return read_spans(records, table.source, table.unit, columns.words, columns.tags, spans)
+    return _with_features(_of_lists(records, table, columns), columns.features, table.source)
+
+
+def _of_word_lines(table: Table, columns: Columns) -> _WithFeatures:
+    words, tags = str(table.text_column), table.label_columns[0]
+    features = [
+        table.columns[column_index(name, table.columns, "feature_column_names", table.source)]
+        for name in columns.features
+    ]
+    for row in table.read([words, tags, *features]):
+        values = [row.cells[name] for name in features]
+        for name, column in zip(features, values, strict=True):
+            if "" in column:
+                raise UserError(
+                    f"{table.place(row.word_lines[column.index('')])} has an empty column {name}. Fill it in."
+                )
+        yield Sentence(row.cells["document_id"], row.cells[words], row.cells[tags], list(row.word_lines)), values
+
+
+def _of_lists(records: Records, table: Table, columns: Columns) -> _WithFeatures:
     empty = 0
     for number, record in records:
-        place = f"{source}, {unit} {number}"
-        text_key, label_key = _keys(record, text_column, label_column, place)
-        words, tags = record[text_key], record[label_key]
-        for key in (text_key, label_key):
+        place = table.place(number)
+        keys = _keys(record, columns, place)
+        for key in keys:
             if not isinstance(record[key], list):
                 raise UserError(f"{place}: {key!r} is {record[key]!r:.60}. Make it a list with one item for each word.")
-        if len(words) != len(tags):
-            raise UserError(
-                f"{place} has {len(words)} words in {text_key!r} but {len(tags)} in {label_key!r}. "
-                "Give each word one tag, or null if it has none."
-            )
-        if not words:
+            if len(record[key]) != len(record[keys[0]]):
+                raise UserError(
+                    f"{place} has {len(record[keys[0]])} words in {keys[0]!r} but {len(record[key])} in {key!r}. "
+                    "Give each word one tag, or null if it has none."
+                )
+        if not (words := checked_words(record[keys[0]], place, keys[0])):
             empty += 1
             continue
-        _check_words(words, place)
-        document = record.get("document_id")
-        yield Sentence(
-            ("alone", number) if document is None else str(document),
-            words,
-            [_tag_name(tag, tag_names, place) for tag in tags],
-            [number] * len(words),
-        )
+        names = {keys[1]: columns.tag_names, **table.class_names}
+        tags, *features = ([_tag_name(tag, names.get(key, ()), place) for tag in record[key]] for key in keys[1:])
+        document = ("alone", number) if record.get("document_id") in (None, "") else str(record["document_id"])
+        yield Sentence(document, words, tags, [number] * len(words)), features
     if empty:
-        logger.warning("%s: skipped %d sentences without words.", source, empty)
+        logger.warning("%s: skipped %d sentences without words.", table.source, empty)
 
 
-def read_dataset(
-    dataset: Dataset | IterableDataset,
-    source: str,
-    text_column: str | int | None,
-    label_column: str | int | None,
-    tag_names: Sequence[str] = (),
+def _with_features(
+    sentences: Iterable[tuple[Sentence, list[list[str]]]], names: Sequence[str], source: str
 ) -> Iterator[Sentence]:
-    """Stream a data set's sentences. Its `ClassLabel` names, if it has them, come before `tag_names`."""
-    if dataset.features is None:  # a stream whose columns are known only from its rows
-        return read_records(enumerate(dataset), source, text_column, label_column, tag_names, unit="row")
-    text_key, label_key = _keys(dataset.column_names, text_column, label_column, source)
-    tag_names = getattr(getattr(dataset.features[label_key], "feature", None), "names", tag_names)
-    columns = [name for name in dataset.column_names if name in (text_key, label_key, "document_id")]
-    rows = enumerate(dataset.with_format(None).select_columns(columns))
-    return read_records(rows, source, text_key, label_key, tag_names, unit="row")
+    """Append the values of the feature columns to each word, and refuse a column that gives the tags away."""
+    equal_tags = [True] * len(names)
+    for sentence, features in sentences:
+        if features:
+            sentence.tokens = [with_columns(word, rest) for word, *rest in zip(sentence.tokens, *features, strict=True)]
+            equal_tags = [so and values == sentence.tags for so, values in zip(equal_tags, features, strict=True)]
+        yield sentence
+    if any(equal_tags):
+        raise UserError(
+            f"Column {names[equal_tags.index(True)]} of {source} holds the very tags, but is one of "
+            "feature_column_names. Add the missing column, or name another."
+        )
 
 
-def _keys(
-    keys: Collection[str], text_column: str | int | None, label_column: str | int | None, place: str
-) -> tuple[str, str]:
-    text_key = "tokens" if text_column is None else str(text_column)
-    default_label_key = "ner_tags" if "ner_tags" in keys and "tags" not in keys else "tags"
-    label_key = default_label_key if label_column is None else str(label_column)
-    for key, flag in ((text_key, "text_column_name"), (label_key, "label_column_name")):
+def _keys(keys: Collection[str], columns: Columns, place: str) -> list[str]:
+    """Return the keys of the words, of the tags and of each feature."""
+    usual_tags = "ner_tags" if "ner_tags" in keys and "tags" not in keys else "tags"
+    wanted = [
+        ("tokens" if columns.words is None else str(columns.words), "text_column_name"),
+        (usual_tags if columns.tags is None else str(columns.tags), "label_column_name"),
+        *((name, "feature_column_names") for name in columns.features),
+    ]
+    for key, flag in wanted:
         if key not in keys:
             raise UserError(
                 f"{place} has no {key!r}, only {list(keys)!r:.200}. Add it, or name another with --{flag}."
                 f"{suggestion(key, keys)}"
             )
-    return text_key, label_key
-
-
-def _check_words(words: list[Any], place: str) -> None:
-    for word in words:
-        if not isinstance(word, str) or not word or SURROGATE.search(word):
-            raise UserError(f"{place} has the word {word!r:.60}. Make every word a non-empty string of valid Unicode.")
-    if sum(map(len, words)) + len(words) - 1 > MAX_EXAMPLE_CHARACTERS:
-        raise UserError(
-            f"{place} is longer than the limit of {MAX_EXAMPLE_CHARACTERS:,} characters. Split it into sentences."
-        )
+    return [key for key, _ in wanted]
 
 
 def _tag_name(tag: Any, names: Sequence[str], place: str) -> str:

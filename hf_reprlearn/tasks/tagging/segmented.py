@@ -1,4 +1,4 @@
-"""Text that is tagged character by character, as Chinese is: its words as tags, and its entities."""
+"""Tagging each character, as for Chinese: word boundaries as tags, and entity tags spread over characters."""
 
 import logging
 import os
@@ -11,19 +11,19 @@ from datasets import Dataset
 
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.conll import read_conll
-from hf_reprlearn.formats.conllu import read_conllu
-from hf_reprlearn.formats.files import display_name, read_lines
-from hf_reprlearn.formats.json import read_jsonl
+from hf_reprlearn.formats.annotations.spans import SpanOptions
+from hf_reprlearn.formats.files import DataFile
+from hf_reprlearn.formats.registry import find_format, open_table
 from hf_reprlearn.formats.sentences import Sentence
-from hf_reprlearn.tasks.tagging.corpus import FEATURES, format_of
-from hf_reprlearn.tasks.tagging.records import read_records
+from hf_reprlearn.formats.table import Table
+from hf_reprlearn.tasks.tagging.corpus import FEATURES
+from hf_reprlearn.tasks.tagging.records import WORD_A_LINE, Columns, read_sentences
 from hf_reprlearn.text.schemes import PREFIX_OF_OPENS_AND_CLOSES, WORD, split_tag
 from hf_reprlearn.text.words import CHARACTER_PATTERN, split_words
 
 logger = logging.getLogger(__name__)
 
-_HEAD_LINES, _HEAD_SENTENCES = 200, 20
+_HEAD_SENTENCES = 20
 _POSITIONED = re.compile(r"(.[^0-9]?)([0-9]{1,4})")  # the revised Weibo files have some pairs of U+FFFD
 _BOUNDARY_TAG = re.compile(r"([BMIES])(?:[-_](?:word|seg|cws))?", re.IGNORECASE)
 _WITH_CLASS = re.compile(r"\[?(.+?)[/_][A-Za-z]\w*(?:\]/?\w*)?", re.ASCII)  # People's Daily has [中国/ns 政府/n]nt
@@ -33,20 +33,18 @@ _TAG = re.compile(r"[A-Za-z?][\w.$+-]*", re.ASCII)
 def read_segmented(
     path: str | os.PathLike[str], encoding: str | None = None, text_column_name: str | None = None
 ) -> tuple[str, Iterator[Sentence]]:
-    """Return how a file marks its words, and a stream of its sentences of characters, which are tagged with them."""
-    source, lines = display_name(path), read_lines(path, encoding)
-    head = list(islice(lines, _HEAD_LINES))
-    kind, lines = format_of(path, head), chain(head, lines)
-    if kind == "json":
-        key = text_column_name or "tokens"
-        return "lists of words", tag_words(read_records(read_jsonl(lines, source), source, key, key))
+    """Read segmented text. Return how the file marks its words, and its sentences as characters with boundary tags."""
+    file, columns = DataFile(path, encoding), Columns(text_column_name)
+    source, hints = file.name, columns.hints(encoding)
+    if (kind := find_format(file, hints).name) not in WORD_A_LINE:
+        return "lists of words", segmented_lists(open_table(file, hints), text_column_name, SpanOptions())
     if kind == "conllu":
-        return "CoNLL-U", tag_words(read_conllu(lines, source, text_column_name, "id"))
-    rows = [cells for _, line in head if (cells := re.split(r"[\s,;]+", line.strip())) != [""]]
+        return "CoNLL-U", tag_words(read_sentences(open_table(file, hints), columns))
+    rows = [cells for _, line in file.head if (cells := re.split(r"[\s,;]+", line.strip())) != [""]]
     in_columns = [1 < len(cells) < 20 and _TAG.fullmatch(cells[-1].strip('"')) for cells in rows]
     if text_column_name is None and 10 * sum(map(bool, in_columns)) < 8 * len(rows):
-        return _between_spaces(lines, source, [line.split() for _, line in head])
-    sentences = read_conll(lines, source, text_column_name, None)
+        return _between_spaces(file.lines(), source, [line.split() for _, line in file.head])
+    sentences = read_sentences(open_table(file, hints), columns)
     first = list(islice(sentences, _HEAD_SENTENCES))
     sentences = chain(first, sentences)
     if _have_positions([each.tokens for each in first]):
@@ -61,8 +59,13 @@ def read_segmented(
     return "a word a line", tag_words(sentences)
 
 
+def segmented_lists(table: Table, column: str | None, spans: SpanOptions | None = None) -> Iterator[Sentence]:
+    """Read a table whose rows hold lists of words, and tag their characters."""
+    return tag_words(read_sentences(table, Columns(column or "tokens", column or "tokens"), spans))
+
+
 def tag_words(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
-    """Turn sentences of words into sentences of characters."""
+    """Turn sentences of words into sentences of characters, tagged with where each word begins and ends."""
     for sentence in sentences:
         tagged = Sentence(sentence.document)
         for word, line in zip(sentence.tokens, sentence.lines, strict=True):
@@ -108,7 +111,7 @@ def _spread(tag: str, count: int) -> list[str]:
 def _between_spaces(
     lines: Iterable[tuple[int, str]], source: str, head: list[list[str]]
 ) -> tuple[str, Iterator[Sentence]]:
-    """Words may have a class, as "中国/ns" does. Empty lines part nothing, since some files have one after each."""
+    """Read a sentence a line. A word may carry its class, as "中国/ns" does. Empty lines are ignored."""
     if any(head) and max(map(len, head)) == 1:
         raise UserError(f"{source} has no spaces in its lines. Write a sentence a line, with spaces between its words.")
     has_classes = 4 * sum(bool(_WITH_CLASS.fullmatch(word)) for word in chain(*head)) > sum(map(len, head))

@@ -1,55 +1,60 @@
-"""The benchmarks of translation, and the names of their original files."""
+"""The benchmarks of translation. Each pairs English with another language, which {x} stands for in their names."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
+from hf_reprlearn.data.benchmark import Benchmark
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.tasks.translation.languages import Languages
 
-class ParallelBenchmark(NamedTuple):
-    """A corpus between English and each of the languages in `sizes`, which has their published training pairs.
+JOINED = " + "
+"""Separates the prefixes of files that make up a split together. Those that are missing are left out."""
 
-    `prefixes` lists each split's choices of files, best first; all that exist of a choice are joined. In them, and in
-    `hub_config`, {x} is the language that is not English.
-    """
-
-    name: str
-    credit: str
-    licence: str
-    hub_id: str
-    hub_config: str | None
-    hub_languages: tuple[str, ...]
-    sizes: dict[str, int]
-    prefixes: dict[str, list[list[str]]]
-
+_WMT_CORPORA = (
+    *("europarl-v7.{x}-en", "commoncrawl.{x}-en", "news-commentary-v9.{x}-en"),
+    *("undoc.2000.{x}-en", "giga-{x}en.release2.fixed"),
+)
+_EARLIER_DEV_SETS = ("news-test2008", *(f"newstest{year}" for year in range(2009, 2013)))
 
 BENCHMARKS = {
-    "multi30k": ParallelBenchmark(
+    "multi30k": Benchmark(
         name="Multi30k",
         credit="Elliott et al. 2016",
         licence="non-commercial research and education",
+        files={"train": ("train",), "validation": ("val",), "test": ("test_2016_flickr", "test2016")},
         hub_id="bentrevett/multi30k",
-        hub_config=None,
-        hub_languages=("de",),
-        sizes={"de": 29000, "fr": 29000, "cs": 29000},
-        prefixes={"train": [["train"]], "validation": [["val"]], "test": [["test_2016_flickr"], ["test2016"]]},
     ),
-    "wmt14": ParallelBenchmark(
+    "wmt14": Benchmark(
         name="WMT14",
         credit="Bojar et al. 2014",
         licence="research use",
+        files={
+            "train": ("train", JOINED.join(_WMT_CORPORA), JOINED.join(_EARLIER_DEV_SETS)),
+            "validation": ("newstest2013",),
+            "test": ("newstest2014-{x}en", "newstest2014"),
+        },
         hub_id="wmt/wmt14",
         hub_config="{x}-en",
-        hub_languages=("de", "fr"),
-        sizes={"de": 4508785, "fr": 40836715},
-        prefixes={
-            "train": [
-                ["train"],
-                [
-                    *("europarl-v7.{x}-en", "commoncrawl.{x}-en", "news-commentary-v9.{x}-en"),
-                    *("undoc.2000.{x}-en", "giga-{x}en.release2.fixed"),
-                ],
-                ["news-test2008", *(f"newstest{year}" for year in range(2009, 2013))],  # the earlier years' dev sets
-            ],
-            "validation": [["newstest2013"]],
-            "test": [["newstest2014-{x}en"], ["newstest2014"]],
-        },
     ),
 }
+_TRAINING_PAIRS = {"Multi30k": {"de": 29000, "fr": 29000, "cs": 29000}, "WMT14": {"de": 4508785, "fr": 40836715}}
+_ON_THE_HUB = {"Multi30k": ("de",), "WMT14": ("de", "fr")}
+
+
+def for_languages(benchmark: Benchmark, languages: Languages, from_hub: bool) -> Benchmark:
+    """Fill in a benchmark's name, files and size for one direction, or raise `UserError` if it lacks that."""
+    other = str(languages.target if languages.source == "en" else languages.source)
+    direction, sizes = "-".join(map(str, languages)), _TRAINING_PAIRS[benchmark.name]
+    if "en" not in languages or other not in sizes:
+        raise UserError(
+            f"{benchmark.name} has no {direction}. It pairs en with {', '.join(sizes)}, in either direction. Set "
+            "--source_lang and --target_lang."
+        )
+    return replace(
+        benchmark,
+        name=f"{benchmark.name} {direction}",
+        language=None,
+        files={split: tuple(name.format(x=other) for name in names) for split, names in benchmark.files.items()},
+        sizes={"train": sizes[other]},
+        hub_id=None if from_hub and other not in _ON_THE_HUB[benchmark.name] else benchmark.hub_id,
+        hub_config=benchmark.hub_config and benchmark.hub_config.format(x=other),
+    )

@@ -1,33 +1,31 @@
-"""From a recipe's data keys to the splits of a run on parallel text."""
+"""The data keys of translation, and its reader."""
 
-import logging
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
 from datasets import Dataset
 
-from hf_reprlearn.data.arguments import LIMITS, SourceArguments
-from hf_reprlearn.data.arrow import iter_rows
-from hf_reprlearn.data.finder import Found, SplitFinder
+from hf_reprlearn.data.arguments import SourceArguments, limit_of
+from hf_reprlearn.data.benchmark import Benchmark, named_or_by_hub_id
+from hf_reprlearn.data.finder import Origin, SplitFinder
 from hf_reprlearn.data.holdout import hold_out
-from hf_reprlearn.data.locations import SPLIT_NAMES, canonical_split, data_folder, find_file
+from hf_reprlearn.data.locations import SPLIT_NAMES, data_folder
+from hf_reprlearn.data.reader import LoadedSplit, Reader, sample_note
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
-from hf_reprlearn.data.splits import Splits, digest_of
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.table import dataset_table
 from hf_reprlearn.options import option
-from hf_reprlearn.tasks.translation.aligned import files_of_prefix, read_two_files
-from hf_reprlearn.tasks.translation.benchmarks import BENCHMARKS, ParallelBenchmark
+from hf_reprlearn.tasks.translation.aligned import files_of_prefix, read_two_files, two_files
+from hf_reprlearn.tasks.translation.benchmarks import BENCHMARKS, JOINED, for_languages
 from hf_reprlearn.tasks.translation.languages import Languages
-from hf_reprlearn.tasks.translation.pairs import open_pairs, store_pairs, two_columns
-from hf_reprlearn.tasks.translation.tables import table_pairs
-
-logger = logging.getLogger(__name__)
+from hf_reprlearn.tasks.translation.pairs import FEATURES, open_parallel_table, store_pairs, table_pairs, two_columns
 
 _MOST_HELD_OUT = 3000  # a WMT dev set; each is translated at every validation
+_CLEANED_AWAY = 0.02  # copies of a corpus differ in the pairs that they have dropped
 
 
 @dataclass(kw_only=True)
@@ -49,9 +47,8 @@ class ParallelData(SourceArguments):
             raise UserError(f"--source_lang and --target_lang are both {self.source_lang}. Give the sides two names.")
 
     @property
-    def benchmark(self) -> ParallelBenchmark | None:
-        named = (each for name, each in BENCHMARKS.items() if self.dataset_name in (name, each.hub_id))
-        return next(named, None)
+    def benchmark(self) -> Benchmark | None:
+        return named_or_by_hub_id(BENCHMARKS, self.dataset_name)
 
     @property
     def languages(self) -> Languages:
@@ -61,138 +58,87 @@ class ParallelData(SourceArguments):
         return Languages(source, self.target_lang or ("de" if source == "en" else "en"))
 
 
-def load_parallel_splits(
-    arguments: ParallelData, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN
-) -> Splits:
-    """Training drops pairs with an empty side. The scored splits keep every line."""
-    loader = _Loader(arguments, datasets)
-    found = {"train": loader.require("train")}
-    found |= {split: each for split in ("validation", "test") if (each := loader.own(split) or loader.published(split))}
-    if held_out := "validation" not in found:
-        (whole, about), size = found["train"], len(found["train"].dataset)
-        fraction = min(arguments.validation_fraction, _MOST_HELD_OUT / size)
-        parts = hold_out(whole, fraction, seed, about["source"], seen)
-        train, validation = (_pairs(part) for part in parts)
-        rest = store_pairs(train, about["source"])
-        found["train"] = Found(rest.dataset, about | rest.about)
-        found["validation"] = store_pairs(validation, about["source"], limit=arguments.max_eval_samples)
-    found["validation"].about["held_out"] = held_out
-    return Splits(
-        train=found["train"].dataset,
-        validation=found["validation"].dataset,
-        test=found["test"].dataset if "test" in found else None,
-        tags=set(),
-        sources={split: each.about["source"] for split, each in found.items()},
-        description=loader.describe(found["train"].about["source"])
-        | {split: found[split].about for split in LIMITS if split in found},
-        digest=digest_of(found["train"].dataset, ["source", "target"]),
-    )
+class ParallelReader(Reader[ParallelData]):
+    """Reads `source` and `target`. Training drops pairs with an empty side. Other splits keep every line."""
 
+    arguments_class = ParallelData
+    benchmarks = BENCHMARKS
+    features = FEATURES
 
-def load_parallel_split(arguments: ParallelData, split: str, dataset: Dataset | None = None) -> Dataset:
-    """Load one split, for evaluation. Nothing is held out, and the other splits need not exist."""
-    split = canonical_split(split)
-    return _Loader(arguments, {split: dataset}).require(split).dataset
+    def read(self, origin: Origin) -> LoadedSplit:
+        arguments, name, parts = self.arguments, origin.name, origin.parts
+        languages, columns = arguments.languages, arguments.text_column_names
+        if origin.path is not None and not parts and (files := two_files(origin.path, languages)):
+            name, parts = JOINED.join(file.name for file in files), [files]
+        pairs: Iterator[tuple[str, str]]
+        if parts:
+            pairs = chain.from_iterable(read_two_files(source, target, arguments.encoding) for source, target in parts)
+        elif origin.path is None:
+            pairs = table_pairs(self.open(origin), languages, columns)
+        else:
+            pairs = table_pairs(
+                open_parallel_table(origin.path, languages, columns, arguments.encoding), languages, columns
+            )
+        split = store_pairs(pairs, name, origin.split == "train", limit_of(arguments, origin.split))
+        if origin.path is not None:
+            deque(pairs, maxlen=0)  # read past any limit, since only the end shows that two files are uneven
+        if origin.benchmark and len(split.data) < (1 - _CLEANED_AWAY) * origin.benchmark.sizes.get(origin.split, 0):
+            split.notes.update(sample_note(origin.benchmark, origin, len(split.data)))
+        return split
 
+    def finder(self, datasets: Mapping[str, Any]) -> SplitFinder:
+        """Pairs are copied to the disk as they arrive, so a data set on the Hub is always streamed."""
+        finder = super().finder(datasets)
+        finder.streaming = True
+        if finder.benchmark:
+            finder.benchmark = for_languages(finder.benchmark, self.arguments.languages, from_hub=not finder.folder)
+        return finder
 
-def _pairs(dataset: Dataset) -> Iterable[tuple[str, str]]:
-    return ((row["source"], row["target"]) for row in iter_rows(dataset))
+    def named_benchmark(self) -> Benchmark | None:
+        return self.arguments.benchmark
 
-
-class _Loader(SplitFinder[ParallelData]):
-    def __init__(self, arguments: ParallelData, given: Mapping[str, Dataset | None]) -> None:
-        super().__init__(arguments, given)
-        self.languages = arguments.languages
-        self.benchmark = None if self.replaced else arguments.benchmark
-        source, target = self.languages
-        self.other = str(target if source == "en" else source)  # the language that is not English
-        if benchmark := self.benchmark:
-            self.hub_id = benchmark.hub_id
-            if "en" not in self.languages or self.other not in benchmark.sizes:
-                raise UserError(
-                    f"{benchmark.name} has no {'-'.join(map(str, self.languages))}. It pairs en with "
-                    f"{', '.join(benchmark.sizes)}, in either direction. Set --source_lang and --target_lang."
-                )
-
-    def require(self, split: str, folder_advice: str = "") -> Found:
-        return super().require(split, f"For a benchmark's own files, add --dataset_name {' or '.join(BENCHMARKS)}.")
-
-    def published(self, split: str) -> Found | None:
-        found = super().published(split)
-        size = self.benchmark.sizes[self.other] if self.benchmark and split == "train" else 0
-        if found and len(found.dataset) < 0.98 * size:  # copies differ in what they have cleaned away
-            logger.warning("Training has only %d pairs, where the published set has %d.", len(found.dataset), size)
-            found.about["sample_of"] = size
-        return found
-
-    def describe(self, training_source: str) -> dict[str, Any]:
-        languages = {"language": list(self.languages)} if all(self.languages) else {}
-        if not (benchmark := self.benchmark):
-            return super().describe(training_source) | languages
-        name = f"{benchmark.name} {'-'.join(map(str, self.languages))}"
-        return {
-            "name": name,
-            "credit": benchmark.credit,
-            "licence": benchmark.licence,
-            "hub_id": self.hub_id,
-        } | languages
-
-    def hub_options(self) -> tuple[str | None, str | None, bool]:
-        """Pairs are copied to the disk as they arrive, so the data set is always streamed."""
-        config, revision, _ = super().hub_options()
-        if benchmark := self.benchmark:
-            if self.other not in benchmark.hub_languages:
-                raise UserError(f"{benchmark.hub_id} has no {self.other}. Pass --data_dir with the original files.")
-            config = config or (benchmark.hub_config and benchmark.hub_config.format(x=self.other))
-        return config, revision, True
-
-    def of_dataset(self, dataset: Dataset, source: str, split: str) -> Found:
-        pairs = table_pairs(dataset_table(dataset, source), self.languages, self.arguments.text_column_names)
-        return self._store(pairs, source, split)
-
-    def of_file(self, path: str | Path, split: str) -> Found:
-        source, pairs = open_pairs(path, self.languages, self.arguments.text_column_names, self.arguments.encoding)
-        return self._store(pairs, source, split, of_files=True)
-
-    def in_folder(self, folder: str, split: str) -> Found | None:
+    def find_in_folder(self, folder: str, split: str, benchmark: Benchmark | None) -> Origin | None:
         root = data_folder(folder, split)
-        if self.benchmark:
-            return self._original(root, split, self.benchmark)
+        if benchmark:
+            return self._original_files(root, split, benchmark)
         for prefix in (str(root / name) for name in SPLIT_NAMES[split]):
-            if any(files_of_prefix(prefix, self.languages)):
-                return self.of_file(prefix, split)
+            if any(files_of_prefix(prefix, self.arguments.languages)):
+                return Origin.of_file(split, prefix)
         try:
-            path = find_file(folder, split, None)
+            return super().find_in_folder(folder, split, None)
         except UserError as error:
             raise UserError(f"{error} For two languages' files, give --source_lang and --target_lang.") from error
-        return self.of_file(path, split) if path else None
 
-    def _original(self, root: Path, split: str, benchmark: ParallelBenchmark) -> Found:
-        """The files may also lie one folder down, as WMT's archives unpack."""
-        folders = [root, *sorted(path for path in root.iterdir() if path.is_dir())]
-        choices = [[prefix.format(x=self.other) for prefix in choice] for choice in benchmark.prefixes[split]]
-        for choice in choices:
-            corpora = {}
-            for prefix in choice:
-                for folder in reversed(folders):
-                    source, target = files_of_prefix(str(folder / prefix), self.languages)
-                    if source and target:
-                        corpora[prefix] = source, target
-            if corpora:
-                pairs = chain.from_iterable(read_two_files(*two, self.arguments.encoding) for two in corpora.values())
-                names = [file.name for file in corpora[choice[0]]] if len(choice) == 1 else corpora
-                return self._store(pairs, " + ".join(names), split, of_files=True)
-        wanted = " and ".join(f"{choices[-1][0]}.{language}" for language in self.languages)
+    def hold_out(self, whole: LoadedSplit, seed: int, seen: SeenExamples) -> tuple[Dataset, Dataset]:
+        fraction = min(self.arguments.validation_fraction, _MOST_HELD_OUT / len(whole.data))
+        return hold_out(whole.data, fraction, seed, whole.name, seen)
+
+    def describe(self, finder: SplitFinder, whole: LoadedSplit) -> dict[str, Any]:
+        languages = self.arguments.languages
+        return super().describe(finder, whole) | ({"language": list(languages)} if all(languages) else {})
+
+    def _original_files(self, root: Path, split: str, benchmark: Benchmark) -> Origin:
+        """Find a benchmark's files. They may also lie one folder down, as WMT's archives unpack."""
+        languages, folders = self.arguments.languages, [root, *sorted(filter(Path.is_dir, root.iterdir()))]
+        for prefixes in (choice.split(JOINED) for choice in benchmark.files[split]):
+            found = {}
+            for prefix, folder in product(prefixes, reversed(folders)):
+                if all(files := files_of_prefix(str(folder / prefix), languages)):
+                    found[prefix] = files
+            if found:
+                name = JOINED.join([file.name for file in found[prefixes[0]] if file] if len(prefixes) == 1 else found)
+                return Origin(split=split, name=name, source=name, path=root, parts=list(found.values()))
+        wanted = " and ".join(f"{prefixes[0]}.{language}" for language in languages)
         raise UserError(
             f"--data_dir {root} lacks the {split} files of {benchmark.name}, such as {wanted}. If it holds data of "
             "your own, add --dataset_name null."
         )
 
-    def _store(self, pairs: Iterable[tuple[str, str]], source: str, split: str, of_files: bool = False) -> Found:
-        """Files are read to their end even under a limit, since only there does it show that two are uneven."""
-        pairs = iter(pairs)
-        found = store_pairs(pairs, source, split == "train", getattr(self.arguments, LIMITS[split]))
-        if of_files:
-            for _ in pairs:
-                pass
-        return found
+
+# TODO: callers move to ParallelReader(arguments).load_splits and .load_split
+def load_parallel_splits(arguments: Any, seed: int, datasets: Any, seen: SeenExamples = NOTHING_SEEN) -> Splits:
+    return ParallelReader(arguments).load_splits(seed, datasets, seen)
+
+
+def load_parallel_split(arguments: Any, split: str, dataset: Dataset | None = None) -> Dataset:
+    return ParallelReader(arguments).load_split(split, dataset)

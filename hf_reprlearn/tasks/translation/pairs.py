@@ -1,76 +1,155 @@
-"""From any file of parallel text to a `Dataset` with the columns `source` and `target`."""
+"""Reading pairs of texts from the columns of a table, and storing pairs as `source` and `target`."""
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from datasets import Dataset, Features, Value
 
 from hf_reprlearn.data.arrow import write_dataset
-from hf_reprlearn.data.finder import Found
+from hf_reprlearn.data.reader import LoadedSplit
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.table import empty
-from hf_reprlearn.tasks.classification.arguments import column_names
-from hf_reprlearn.tasks.translation.aligned import read_two_files, two_files
-from hf_reprlearn.tasks.translation.languages import Languages
-from hf_reprlearn.tasks.translation.tables import read_table
+from hf_reprlearn.formats.columns import column_names, folded
+from hf_reprlearn.formats.files import refuse_pipe
+from hf_reprlearn.formats.registry import open_table
+from hf_reprlearn.formats.table import Hints, Table, decoded, empty
+from hf_reprlearn.formats.text_layout import cell_text
+from hf_reprlearn.tasks.translation.languages import Languages, is_language, language_code, language_in
 
 logger = logging.getLogger(__name__)
 
 FEATURES = Features(source=Value("string"), target=Value("string"))
 
-
-def load_parallel_file(
-    path: str | os.PathLike[str],
-    *,
-    source_lang: str | None = None,
-    target_lang: str | None = None,
-    text_column_names: str | Sequence[str] | None = None,
-    encoding: str | None = None,
-) -> Dataset:
-    """Read a table, or the two files of a prefix. Pairs with an empty side stay, so that rows match lines."""
-    source, pairs = open_pairs(path, Languages(source_lang, target_lang), two_columns(text_column_names), encoding)
-    return store_pairs(pairs, source).dataset
+_SOURCES = {"source", "src", "sourcetext", "sourcesentence", "srctext", "input", "original", "text", "sentence"}
+_TARGETS = {"target", "tgt", "trg", "targettext", "targetsentence", "tgttext", "output", "translation", "reference"}
 
 
 def two_columns(given: str | Sequence[str] | None) -> list[str] | None:
+    """Parse --text_column_names, which has to name both sides."""
     names = column_names(given if given is None or isinstance(given, str) else list(map(str, given)))
     if names and len(names) != 2:
         raise UserError(f"--text_column_names {names[0]} must name two columns, the source's and then the target's.")
     return names
 
 
-def open_pairs(
+def open_parallel_table(
     path: str | os.PathLike[str], languages: Languages, names: Sequence[str] | None, encoding: str | None
-) -> tuple[str, Iterator[tuple[str, str]]]:
-    """Return a short name for the data, and its pairs."""
-    if (files := two_files(path, languages)) is None:
-        return Path(path).name, read_table(path, languages, names, encoding)
-    return " + ".join(file.name for file in files), read_two_files(*files, encoding)
+) -> Table:
+    """Open a file of pairs. `names` are its two columns, by name or by number from 1, if the user has named them."""
+    refuse_pipe(path)
+    by_name = None if _numbers(names) else names
+
+    def is_header(cells: list[str]) -> bool:
+        if by_name or cells == ["translation"] or _named_columns(cells, str(path), languages, None):
+            return True
+        return not names and len({*map(language_in, cells)} - {None}) > 1
+
+    return open_table(path, Hints(encoding=encoding, is_header=is_header, line_aligned=True))
 
 
-def store_pairs(
-    pairs: Iterable[tuple[str, str]], source: str, drops_empty: bool = False, limit: int | None = None
-) -> Found:
-    """Write pairs to the disk without their outer white space, and count them. Nothing past the `limit` is read."""
-    about: dict[str, Any] = {"source": source, "sentences": 0, "words": 0} | ({"empty": 0} if drops_empty else {})
+def table_pairs(table: Table, languages: Languages, names: Sequence[str] | None) -> Iterator[tuple[str, str]]:
+    """Stream (source, target). The keys inside a column `translation`, as the Hub's corpora have, count as columns."""
+    is_flat = table.format == "delimited" and "translation" not in table.columns
+    chosen = _choose_columns(table, table.columns, languages, names) if is_flat else []
+    for row in table.read(chosen or table.columns):
+        nested, place = decoded(row.cells.get("translation")), table.place(row.number)
+        cells = {**row.cells, **nested} if isinstance(nested, Mapping) else row.cells
+        if not chosen:
+            columns = list(nested) if isinstance(nested, Mapping) and not names else list(cells)
+            chosen = _choose_columns(table, columns, languages, names)
+        if missing := [column for column in chosen if column not in cells]:
+            raise UserError(f"{place} has no {missing[0]!r}. Give every example the same keys.")
+        yield cell_text(cells[chosen[0]], place), cell_text(cells[chosen[1]], place)
+
+
+def store_pairs(pairs: Iterable[tuple[str, str]], name: str, drops_empty: bool, limit: int | None) -> LoadedSplit:
+    """Write pairs to the disk without their outer white space. Nothing past the `limit` is read."""
+    dropped, has_text = 0, False
 
     def rows() -> Iterator[dict[str, str]]:
+        nonlocal dropped, has_text
         for pair in pairs:
             row = dict(zip(FEATURES, map(str.strip, pair), strict=True))
             if drops_empty and not all(row.values()):
-                about["empty"] += 1
+                dropped += 1
             else:
-                about["sentences"] += 1
-                about["words"] += sum(len(text.split()) for text in pair)
+                has_text = has_text or any(row.values())
                 yield row
 
     dataset = write_dataset(islice(rows(), limit), FEATURES)
-    if not about["words"]:
-        raise empty(source)
-    if about.get("empty"):
-        logger.warning("%s: dropped %d pairs with an empty side, and kept %d.", source, about["empty"], len(dataset))
-    return Found(dataset, about)
+    if not has_text:
+        raise empty(name)
+    if dropped:
+        logger.warning("%s: dropped %d pairs with an empty side, and kept %d.", name, dropped, len(dataset))
+    return LoadedSplit(dataset, name, {"empty": dropped} if drops_empty else {})
+
+
+def _numbers(names: Sequence[str] | None) -> list[int] | None:
+    """Return the positions of the two columns, if they are given by number."""
+    numbers = [int(name) - 1 for name in names or () if name.isdecimal() and int(name) > 0]
+    return numbers if len(numbers) == 2 else None
+
+
+def _choose_columns(table: Table, columns: list[str], languages: Languages, names: Sequence[str] | None) -> list[str]:
+    source, places = table.source, _named_columns(columns, table.source, languages, names)
+    if table.format == "delimited" and len(columns) < 2:
+        raise UserError(
+            f"{source} has no tab between a text and its translation. If it is one of two files, name their endings "
+            "with --source_lang and --target_lang. If commas or semicolons part its columns, name it *.csv."
+        )
+    if not places and (numbers := _numbers(names)) and max(numbers) < len(columns):
+        places = _checked(columns, numbers, source, languages)
+    if not (places or names or table.has_header):
+        if len(columns) > 2:
+            raise UserError(
+                f"{source} has {len(columns)} columns and no header that names the source and the target. Choose two "
+                "with --text_column_names, by name or by number, as in 1,2."
+            )
+        places = [0, 1]
+    if not places:
+        raise _which_columns(source, columns, languages)
+    return [columns[place] for place in places]
+
+
+def _named_columns(
+    columns: Sequence[str], source: str, languages: Languages, names: Sequence[str] | None
+) -> list[int] | None:
+    """Return the positions of the source and the target, or None if the column names do not tell."""
+    keys, spoken = list(map(folded, columns)), list(map(language_in, columns))
+    candidates = [
+        [[at for at, key in enumerate(keys) if key == folded(name or "\0")] for name in names or languages],
+        [[at for at, column in enumerate(columns) if is_language(column, language)] for language in languages],
+        [[at for at, code in enumerate(spoken) if code and is_language(code, language)] for language in languages],
+        [[at for at, key in enumerate(keys) if key in usual] for usual in (_SOURCES, _TARGETS)],
+    ]
+    for sides in candidates[: 1 if names else None]:
+        if all(sides) and sides[0] != sides[1]:
+            if any(len(side) > 1 for side in sides):
+                raise _which_columns(source, columns)
+            return _checked(columns, [side[0] for side in sides], source, languages)
+    return None
+
+
+def _checked(columns: Sequence[str], places: list[int], source: str, languages: Languages) -> list[int]:
+    for place, language, side in zip(places, languages, ("source", "target"), strict=True):
+        found, wanted = language_in("".join(columns[place : place + 1])), language_code(language or "")
+        if found and wanted and found != wanted:
+            raise UserError(f"{source}: the {side} is to be in {language!r}, but its column is {columns[place]!r}.")
+    return places
+
+
+def _which_columns(source: str, columns: Sequence[str], languages: Languages | None = None) -> UserError:
+    absent = [repr(name) for name in languages or () if name and not any(is_language(each, name) for each in columns)]
+    lack = f", and none for {' or '.join(absent)}" if absent else ""
+    return UserError(
+        f"{source} has the columns {', '.join(f'{column!r:.30}' for column in columns[:12])}{lack}. Say "
+        "which is the source and which the target, with --source_lang and --target_lang or with --text_column_names."
+    )
+
+
+def load_parallel_file(path: Any, **options: Any) -> Dataset:  # TODO: callers move to ParallelReader.load_file
+    from hf_reprlearn.tasks.translation.data import ParallelReader
+
+    return ParallelReader.load_file(path, **options)

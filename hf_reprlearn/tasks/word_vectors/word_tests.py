@@ -1,6 +1,5 @@
 """Tests of word vectors: pairs of words with a similarity score, and analogies of four words."""
 
-import csv
 import logging
 import math
 import os
@@ -10,12 +9,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.dialect import Dialect, find_delimiter
 from hf_reprlearn.formats.files import display_name, read_lines
 from hf_reprlearn.text.messages import counted
 
 logger = logging.getLogger(__name__)
 
-_SEPARATORS = ("\t", ";", ",", " ")
 _SAMPLE_LINES = 200
 _TITLE_LINES = 5
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
@@ -92,12 +91,14 @@ def read_word_test(path: str | os.PathLike[str], encoding: str | None = None) ->
 def _read_rows(path: str | os.PathLike[str], encoding: str | None) -> tuple[list[_Row], list[_Row]]:
     """Return the rows and the comments, without empty rows and the lines that open sections."""
     lines = [(number, line) for number, line in read_lines(path, encoding) if re.search(r'[^\s,;"]', line)]
-    separator = _find_separator([line for _, line in lines if not (_COMMENT.match(line) or _SECTION.fullmatch(line))])
+    sample = [line for _, line in lines if not (_COMMENT.match(line) or _SECTION.fullmatch(line))]
+    separator = find_delimiter((sample[_TITLE_LINES:] or sample)[:_SAMPLE_LINES], "\t;, ", min_cells=3, enough=0.6)
+    split = Dialect(separator).split  # a line at a time, so that a stray quotation mark cannot merge rows
     rows, comments, section = [], [], ""
     for number, line in lines:
-        row = _Row(number, line, _split(line, separator), section)
+        row = _Row(number, line, split(line), section)
         if _is_comment(row, separator):
-            comments.append(row._replace(cells=_split(line.replace("#", "", 1), separator)))
+            comments.append(row._replace(cells=split(line.replace("#", "", 1))))
         elif (opening := _SECTION.fullmatch(line)) and (len(row.cells) < 3 or row.cells[0] == ":"):
             section = opening[1]
         else:
@@ -105,28 +106,8 @@ def _read_rows(path: str | os.PathLike[str], encoding: str | None) -> tuple[list
     return rows, comments
 
 
-def _split(line: str, separator: str) -> list[str]:
-    """Split one line, so that a stray quotation mark cannot merge rows. Empty cells at the end are dropped."""
-    line = " ".join(line.split()) if separator == " " else line.strip(" ")
-    try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error:
-        cells = [re.sub(r'^"(.+)"$', r"\1", cell.strip()) for cell in line.split(separator)]
-    cells = [cell.strip() for cell in cells]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def _find_separator(lines: list[str]) -> str:
-    """Take the first separator that gives most rows three cells or more, or else the one that comes nearest."""
-    sample = (lines[_TITLE_LINES:] or lines)[:_SAMPLE_LINES]
-    counts = {mark: sum(len(_split(line, mark)) > 2 for line in sample) for mark in _SEPARATORS}
-    return max(_SEPARATORS, key=lambda mark: min(counts[mark], 0.6 * len(sample)))
-
-
 def _is_comment(row: _Row, separator: str) -> bool:
-    """A hashtag with a second word and a score is a row."""
+    """Say whether a line is a comment. A hashtag with a second word and a score is a row of data."""
     if not _COMMENT.match(row.text):
         return False
     hashtag = re.fullmatch(r"#\w+" if separator == " " else r"#\w*", "".join(row.cells[:1]))
@@ -201,7 +182,7 @@ def _read_similarities(header: _Row | None, rows: list[_Row], source: str) -> Si
 
 
 def _may_be_pair(row: _Row) -> bool:
-    """A pair whose score is missing or mistyped must not pass for a title."""
+    """Say whether a row may be a pair. One whose score is missing or mistyped must not be skipped as a title."""
     if len(row.cells) == 3:
         return not re.fullmatch(r"[^\W\d]\D*", row.cells[2]) or row.headings[2] in _MISSING_SCORES
     return row.scored or len(row.cells) == 2
@@ -220,7 +201,7 @@ def _numbers_rows(column: int, rows: list[_Row]) -> bool:
 
 
 def _named_columns(header: _Row, rows: list[_Row], source: str) -> tuple[int, ...]:
-    """The score is in the column named so, or else in the only other column, or the only one of numbers."""
+    """Return the columns of the words and the score: the one named so, the only other, or the only one of numbers."""
     words = _word_columns(header)
     others = [column for column in range(len(header.cells)) if column not in words]
     if len(others) > 1:
@@ -235,7 +216,7 @@ def _named_columns(header: _Row, rows: list[_Row], source: str) -> tuple[int, ..
 
 
 def _unnamed_columns(rows: list[_Row], width: int, source: str) -> tuple[int, ...]:
-    """The only numbers must follow two words, apart from row numbers in front."""
+    """Return the columns of a file without a header: two words and a score, perhaps after a row number."""
     numeric = _numeric_columns(rows)
     if numeric == [2] or (width == 3 and not numeric):
         return 0, 1, 2
@@ -282,7 +263,7 @@ def _read_analogies(header: _Row | None, rows: list[_Row], source: str) -> Analo
 
 
 def _first_question(rows: list[_Row]) -> int:
-    """Titles stand above the first section, unless several could be questions. Without sections they are one cell."""
+    """Skip titles: the lines above the first section, unless several could be questions, or else single cells."""
     top = rows[:_TITLE_LINES]
     start = next((index for index, row in enumerate(top) if row.section), None)
     if start is not None and sum(len(row.cells) == 4 for row in top[:start]) < 2:

@@ -8,7 +8,11 @@ from datasets import Dataset
 
 from hf_reprlearn import MaskingCollator, UserError, WordTokenizer, train_subword_tokenizer
 from hf_reprlearn.tasks.language_modeling.causal import CausalCollator, causal_blocks, stream_order
-from hf_reprlearn.tasks.language_modeling.data import DocumentData, load_document_split, load_document_splits
+from hf_reprlearn.tasks.language_modeling.data import (
+    DocumentData,
+    DocumentReader,
+    load_document_splits,
+)
 from hf_reprlearn.tasks.language_modeling.masked import masked_examples
 from hf_reprlearn.tasks.language_modeling.sentences import neighbour_examples
 from hf_reprlearn.text.sentences import split_sentences
@@ -23,7 +27,7 @@ def grouped(dataset):
 
 
 def read(path, **options):
-    return grouped(load_document_split(DocumentData(train_file=str(path), **options), "train"))
+    return grouped(DocumentReader(DocumentData(train_file=str(path), **options)).load_split("train"))
 
 
 def rows(texts):
@@ -77,7 +81,7 @@ def test_validation_takes_whole_documents(tmp_path):
 
 
 def test_the_penn_treebank_has_its_usual_counts(data_dir):
-    dataset = load_document_split(DocumentData(dataset_name="ptb", data_dir=str(data_dir / "ptb")), "test")
+    dataset = DocumentReader(DocumentData(dataset_name="ptb", data_dir=str(data_dir / "ptb"))).load_split("test")
     tokenizer = WordTokenizer.train(dataset["text"], characters=False, word_pattern=r"\S+")
     tokenizer.eos_token = tokenizer.sep_token
     assert sum(causal_blocks(dataset, tokenizer, 35)["length"]) == 82_430

@@ -13,7 +13,7 @@ import hf_reprlearn
 from hf_reprlearn import DenoisingCollator, NumericCollator, UserError, WordTokenizer
 from hf_reprlearn.nn.feed_forward import FeatureScaling
 from hf_reprlearn.tasks.autoencoding.collator import WordNoise
-from hf_reprlearn.tasks.numeric.data import NumericData, load_numeric_splits
+from hf_reprlearn.tasks.numeric.data import NumericClassReader, NumericData
 from hf_reprlearn.tasks.numeric.reading import read_numeric
 from hf_reprlearn.tasks.numeric.rows import Known, Wanted
 
@@ -144,7 +144,7 @@ def test_mnist_is_read_from_its_files_and_from_the_hubs_layout(data_dir, tmp_pat
     monkeypatch.setattr(
         "datasets.load_dataset", lambda name, *_, **__: {"ylecun/mnist": DatasetDict(train=hub, test=hub)}[name]
     )
-    found = load_numeric_splits(NumericData(dataset_name="mnist"), 0, {}, labels=True).test
+    found = NumericClassReader(NumericData(dataset_name="mnist")).load_splits(0, {}).test
     assert (found.features == test.features[:20]).all()
     assert (found.labels.tolist(), found.image_shape) == (test.labels[:20].tolist(), [28, 28])
 

@@ -6,7 +6,7 @@ from datasets import Dataset
 
 import hf_reprlearn
 from hf_reprlearn import UserError, WordTokenizer
-from hf_reprlearn.tasks.question_answering.data import QuestionData, load_question_splits
+from hf_reprlearn.tasks.question_answering.data import QuestionData, QuestionReader
 from hf_reprlearn.tokenization.passages import Windowing, pad_windows
 from tests.question_support import question_rows
 from tests.support import SENTENCES, STOCK_ENCODERS, stock_tokenizer
@@ -100,7 +100,7 @@ def test_a_bad_row_is_named(change, message, tmp_path):
 
 def test_a_passage_stays_on_one_side_of_the_held_out_slice():
     rows = [row | {"id": f"{row['id']}-{copy}"} for copy in range(3) for row in question_rows(40)]
-    splits = load_question_splits(QuestionData(validation_fraction=0.2), 0, {"train": Dataset.from_list(rows)})
+    splits = QuestionReader(QuestionData(validation_fraction=0.2)).load_splits(0, {"train": Dataset.from_list(rows)})
     assert (len(splits.train), len(splits.validation)) == (96, 24)
     assert not set(splits.train["context"]) & set(splits.validation["context"])
 

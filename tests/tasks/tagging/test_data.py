@@ -6,7 +6,7 @@ import pytest
 from datasets import ClassLabel, Dataset, Features, List, Value
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.tasks.tagging.data import DataArguments, load_split, load_splits
+from hf_reprlearn.tasks.tagging.data import DataArguments, TaggingReader
 
 NAMES = ["O", "B-PER", "I-PER"]
 
@@ -30,7 +30,7 @@ def write(tmp_path):
 
 
 def load(given=None, **arguments):
-    return load_splits(DataArguments(**arguments), 0, given)
+    return TaggingReader(DataArguments(**arguments)).load_splits(0, given)
 
 
 def labelled(rows=((1, 2, 0),) * 4):
@@ -70,7 +70,10 @@ def test_the_bundled_sample_needs_no_folder():
 
 def test_one_split_loads_without_the_others(write):
     write("eng.testa")
-    assert len(load_split(DataArguments(dataset_name="conll2003", data_dir=".", max_eval_samples=3), "dev")) == 3
+    assert (
+        len(TaggingReader(DataArguments(dataset_name="conll2003", data_dir=".", max_eval_samples=3)).load_split("dev"))
+        == 3
+    )
 
 
 def test_limits_cut_each_split_but_not_the_tag_set(write, tmp_path):
@@ -109,7 +112,7 @@ def test_a_folder_laid_out_as_a_hub_data_set_loads(tmp_path):
 def test_conll2003_comes_from_a_copy_without_a_script_and_gets_its_tag_names(monkeypatch):
     copy = {"lhoestq/conll2003": {"test": Dataset.from_dict({"tokens": [["EU", "x"]], "ner_tags": [[3, 7]]})}}
     monkeypatch.setattr(datasets, "load_dataset", lambda name, config, revision, streaming: copy[name])
-    assert load_split(DataArguments(dataset_name="conll2003"), "test")[0]["tags"] == ["B-ORG", "B-MISC"]
+    assert TaggingReader(DataArguments(dataset_name="conll2003")).load_split("test")[0]["tags"] == ["B-ORG", "B-MISC"]
 
 
 def test_a_data_set_that_fails_to_load_points_to_local_files(monkeypatch):
@@ -127,7 +130,7 @@ def test_a_data_set_that_fails_to_load_points_to_local_files(monkeypatch):
         ({}, "There is no train data. Pass --train_file"),
         ({"data_dir": "missing"}, "--data_dir missing is not a folder"),
         ({"data_dir": "."}, "has no train split"),
-        ({"data_dir": ".", "dataset_name": "conll2003"}, "has no eng.train, plain or gzipped"),
+        ({"data_dir": ".", "dataset_name": "conll2003"}, "has no eng.train of conll2003, plain or gzipped"),
         ({"dataset_name": "ud-ewt"}, "not read from the Hub. Pass --data_dir"),
         ({"train_file": "unlabelled"}, "unlabelled has no labelled word"),
         ({"train_file": "spans", "test_file": "missing"}, "missing does not exist"),

@@ -8,11 +8,11 @@ import pytest
 from hf_reprlearn import load_corpus
 from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.tasks.tagging.data import DataArguments, load_splits
+from hf_reprlearn.tasks.tagging.data import DataArguments, TaggingReader
 
 
 def load(name, folder):
-    splits = load_splits(DataArguments(dataset_name=name, data_dir=str(folder)), seed=0)
+    splits = TaggingReader(DataArguments(dataset_name=name, data_dir=str(folder))).load_splits(seed=0)
     return splits, [splits.train, splits.validation, splits.test]
 
 

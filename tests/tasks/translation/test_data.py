@@ -12,7 +12,7 @@ from datasets import Dataset
 from transformers import AutoTokenizer
 
 from hf_reprlearn import TokenBatchSampler, UserError, load_corpus, train_subword_tokenizer
-from hf_reprlearn.tasks.translation.data import ParallelData, load_parallel_split, load_parallel_splits
+from hf_reprlearn.tasks.translation.data import ParallelData, ParallelReader
 
 PAIRS = [
     ('He said, "no".', "Er sagte: „nein“."),
@@ -106,7 +106,9 @@ def test_uneven_files_are_refused_with_both_counts_even_under_a_limit(tmp_path):
     (tmp_path / "a.en").write_text("a\n" * 1200)
     (tmp_path / "a.de").write_text("b\n" * 1199)
     with pytest.raises(UserError, match=r"1,200 lines, but .* has 1,199"):
-        load_parallel_splits(ParallelData(train_file=str(tmp_path / "a"), max_train_samples=9, **LANGUAGES), 0, {})
+        ParallelReader(ParallelData(train_file=str(tmp_path / "a"), max_train_samples=9, **LANGUAGES)).load_splits(
+            0, {}
+        )
 
 
 def test_sgml_is_paired_by_document_and_segment(tmp_path):
@@ -121,7 +123,7 @@ def test_sgml_is_paired_by_document_and_segment(tmp_path):
 
 def test_held_out_pairs_leave_training(tmp_path):
     (tmp_path / "a.tsv").write_text(tabbed((f"a {n}", f"b {n}") for n in range(100)))
-    splits = load_parallel_splits(ParallelData(train_file=str(tmp_path / "a.tsv")), 0, {})
+    splits = ParallelReader(ParallelData(train_file=str(tmp_path / "a.tsv"))).load_splits(0, {})
     assert (len(splits.train), len({*splits.train["source"], *splits.validation["source"]})) == (95, 100)
 
 
@@ -129,7 +131,7 @@ def test_held_out_pairs_leave_training(tmp_path):
 def test_newstest2014_from_the_sgml_equals_its_plain_text(language, data_dir):
     arguments = ParallelData(dataset_name="wmt14", data_dir=str(data_dir / "wmt/sgm"), target_lang=language)
     plain = read(data_dir / f"wmt/en-{language}/newstest2014", source_lang="en", target_lang=language)
-    found = [(row["source"].split(), row["target"].split()) for row in load_parallel_split(arguments, "test")]
+    found = [(row["source"].split(), row["target"].split()) for row in ParallelReader(arguments).load_split("test")]
     assert len(found) == 3003
     assert found == [(source.split(), target.split()) for source, target in plain]
 
@@ -142,7 +144,9 @@ def test_wmt14_is_streamed_from_the_hub(monkeypatch):
         return {split: rows.to_iterable_dataset() for split in ("train", "validation", "test")}
 
     monkeypatch.setattr("datasets.load_dataset", load_dataset)
-    splits = load_parallel_splits(ParallelData(dataset_name="wmt14", source_lang="fr", max_train_samples=2), 0, {})
+    splits = ParallelReader(ParallelData(dataset_name="wmt14", source_lang="fr", max_train_samples=2)).load_splits(
+        0, {}
+    )
     assert calls == [("wmt/wmt14", "fr-en", True)]
     assert [(row["target"], row["source"]) for row in splits.train] == PAIRS[:2]
 

@@ -8,8 +8,7 @@ from datasets import ClassLabel, Dataset
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.benchmarks import glue_task
-from hf_reprlearn.tasks.classification.data import load_labelled_split, load_labelled_splits
-from hf_reprlearn.tasks.classification.examples import load_labelled_file
+from hf_reprlearn.tasks.classification.data import LabelledReader
 from hf_reprlearn.tasks.classification.glue_files import write_submission
 
 NLI = ["entailment", "neutral", "contradiction"]
@@ -116,7 +115,7 @@ def test_glue_reports_its_dev_set_and_holds_validation_out(write, task, layout):
         ]
 
     arguments = LabelledArguments(task_name=task, **layout(write, task))
-    splits = load_labelled_splits(arguments, 0)
+    splits = LabelledReader(arguments).load_splits(0)
     assert splits.problem == ("single_label_classification" if classes else "regression", classes, len(columns) == 2)
     assert splits.test.to_list() == expected("dev_matched" if task == "mnli" else "dev")
     assert {name: dataset.to_list() for name, dataset in splits.more_tests.items()} == (
@@ -131,10 +130,11 @@ def test_glue_reports_its_dev_set_and_holds_validation_out(write, task, layout):
 @pytest.mark.parametrize(("task", "split"), [("stsb", "test"), ("mnli", "test_mismatched")])
 def test_a_test_set_on_the_hub_can_be_predicted_but_not_scored(write, task, split):
     arguments = LabelledArguments(task_name=task, **write_hub_copy(write, task))
-    dataset, problem = load_labelled_split(arguments, split, labelled=False)
+    examples = LabelledReader(arguments).load_examples(split, labelled=False)
+    dataset, problem = examples.dataset, examples.problem
     assert (len(dataset), dataset[0], problem.labels) == (12, {"text": '"test 0', "text_pair": 'so 0"'}, TASKS[task][5])
     with pytest.raises(UserError, match="labels are withheld: score the dev set"):
-        load_labelled_split(arguments, split)
+        LabelledReader(arguments).load_split(split)
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,7 @@ def test_a_test_set_on_the_hub_can_be_predicted_but_not_scored(write, task, spli
 def test_each_benchmark_asks_the_hub_for_its_own_copy(monkeypatch, arguments, address, columns, label):
     hub = {address: {"validation": Dataset.from_list([dict.fromkeys(columns, "a") | {"label": 1}])}}
     monkeypatch.setattr(datasets, "load_dataset", lambda name, config, revision, streaming: hub[name, config])
-    assert load_labelled_split(LabelledArguments(**arguments), "validation")[0][0]["label"] == label
+    assert LabelledReader(LabelledArguments(**arguments)).load_split("validation")[0]["label"] == label
 
 
 def test_swag_begins_each_choice_with_the_second_sentence(write):
@@ -159,7 +159,7 @@ def test_swag_begins_each_choice_with_the_second_sentence(write):
         f'{n},v,1,x,"Day {n}, a cook enters.",She,gold,stirs.,"flies, fast.",melts.,rains.,{n % 4}' for n in range(12)
     ]
     write("swag/train.csv", header + "\n".join(rows)), write("swag/val.csv", header + rows[1])
-    splits = load_labelled_splits(LabelledArguments(dataset_name="swag", data_dir="."), 0)
+    splits = LabelledReader(LabelledArguments(dataset_name="swag", data_dir=".")).load_splits(0)
     assert (splits.problem, len(splits.train), len(splits.validation)) == (("multiple_choice", [], False), 11, 1)
     choices = ["She stirs.", "She flies, fast.", "She melts.", "She rains."]
     assert splits.test.to_list() == [{"text": "Day 1, a cook enters.", "choices": choices, "label": 1}]
@@ -168,7 +168,7 @@ def test_swag_begins_each_choice_with_the_second_sentence(write):
 def test_the_users_validation_file_leaves_the_dev_set_as_the_test(write):
     mine = write("mine.csv", "text,label\na,1\n")
     arguments = LabelledArguments(task_name="cola", validation_file=mine, **write_original(write, "cola"))
-    splits = load_labelled_splits(arguments, 0)
+    splits = LabelledReader(arguments).load_splits(0)
     assert splits.sources == {"train": "train.tsv", "validation": "mine.csv", "test": "dev.tsv"}
     assert (len(splits.train), splits.validation[0]["label"]) == (12, "acceptable")
     assert "sample_of" not in splits.description["validation"]
@@ -176,19 +176,19 @@ def test_the_users_validation_file_leaves_the_dev_set_as_the_test(write):
 
 def test_as_pairs_a_benchmark_gives_those_that_belong_together(write):
     arguments = LabelledArguments(task_name="qqp", problem_type="pairs", **write_original(write, "qqp"))
-    assert list(load_labelled_split(arguments, "dev")[0]["text"]) == [f'"dev {n}' for n in range(1, 12, 2)]
+    assert list(LabelledReader(arguments).load_split("dev")["text"]) == [f'"dev {n}' for n in range(1, 12, 2)]
 
 
 def test_a_benchmark_that_a_spreadsheet_has_quoted_gets_a_warning(write, caplog):
     path = write("dev.tsv", "Quality\t#1 ID\t#2 ID\t#1 String\t#2 String\n" + '1\t7\t8\t"a ""b"""\tc\n' * 2)
-    assert list(load_labelled_file(path)["text"]) == ['"a ""b"""'] * 2
+    assert list(LabelledReader.load_file(path)["text"]) == ['"a ""b"""'] * 2
     assert caplog.text.count("has a cell in CSV quoting") == 1
 
 
 def test_a_malformed_row_is_reported_with_its_line(write):
     path = write("dev.tsv", "index\tsentence1\tsentence2\tlabel\n0\ta\tb\t1\n\n1\ta\t1\n")
     with pytest.raises(UserError, match=r"dev\.tsv, line 4 has 3 cells"):
-        load_labelled_file(path)
+        LabelledReader.load_file(path)
 
 
 @pytest.mark.parametrize(
@@ -205,7 +205,7 @@ def test_files_that_do_not_fit_the_task_are_refused(write, tmp_path, files, task
     write_original(write, files)
     (tmp_path / "glue_data" / TASKS[files][0]).rename(folder)
     with pytest.raises(UserError, match=message):
-        load_labelled_split(LabelledArguments(task_name=task, data_dir=folder), "train", problem_type)
+        LabelledReader(LabelledArguments(task_name=task, data_dir=folder), problem_type).load_split("train")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from datasets import ClassLabel, Dataset
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.texts import read_texts
-from hf_reprlearn.tasks.classification.examples import load_labelled_file
+from hf_reprlearn.tasks.classification.data import LabelledReader
 
 ROWS = [
     {"text": 'A "warm", funny film; go', "label": "good"},
@@ -60,7 +60,7 @@ SAVED = {
 @pytest.mark.parametrize("name", SAVED)
 def test_every_way_of_saving_gives_the_same_rows(write, name):
     write(name, SAVED[name])
-    assert load_labelled_file(name).to_list() == ROWS
+    assert LabelledReader.load_file(name).to_list() == ROWS
     assert list(read_texts(name)) == [row["text"] for row in ROWS]
 
 
@@ -81,32 +81,32 @@ def test_whatever_a_csv_writer_writes_is_read_back(write, seed):
         quoting=rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     )
     path = write(rng.choice(["a.csv", "a.tsv"]), content.replace("\n", rng.choice(["\n", "\r\n"])))
-    assert load_labelled_file(path).to_list() == rows
+    assert LabelledReader.load_file(path).to_list() == rows
 
 
 def test_parquet_keeps_its_class_names():
     dataset = Dataset.from_dict({"sentence": ["a", "b"], "label": [1, 0]})
     dataset.cast_column("label", ClassLabel(names=["no", "yes"])).to_parquet("a.parquet")
-    assert load_labelled_file("a.parquet").to_dict() == {"text": ["a", "b"], "label": ["yes", "no"]}
+    assert LabelledReader.load_file("a.parquet").to_dict() == {"text": ["a", "b"], "label": ["yes", "no"]}
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_is_named_and_never_guessed(write, encoding):
     path = write("a.csv", table(), encoding)
-    assert load_labelled_file(path, encoding=encoding).to_list() == ROWS
+    assert LabelledReader.load_file(path, encoding=encoding).to_list() == ROWS
     with pytest.raises(UserError, match="--encoding"):
-        load_labelled_file(path)
+        LabelledReader.load_file(path)
 
 
 def test_columns_are_chosen_by_name_in_any_case_and_order(write):
     path = write("a.csv", "Tickets\nBody;Team;Subject Line\nIt broke;ops;Help\n")
-    dataset = load_labelled_file(path, text_column_names="subject_line,body", label_column_name="team")
+    dataset = LabelledReader.load_file(path, text_column_names="subject_line,body", label_column_name="team")
     assert dataset.to_list() == [{"text": "Help", "text_pair": "It broke", "label": "ops"}]
     assert list(read_texts(path, None, ["body", "subject line"])) == [("It broke", "Help")]
 
 
 def test_a_file_of_texts_alone_has_no_label(write):
-    assert load_labelled_file(write("a.csv", "id,text\n1,a\n")).to_list() == [{"text": "a"}]
+    assert LabelledReader.load_file(write("a.csv", "id,text\n1,a\n")).to_list() == [{"text": "a"}]
 
 
 def test_choices_come_from_a_list_or_from_numbered_columns(write):
@@ -114,13 +114,13 @@ def test_choices_come_from_a_list_or_from_numbered_columns(write):
     listed = write("a.jsonl", json.dumps(question | {"label": 1}))
     numbered = write("a.csv", "text,choice2,choice1,choice3,label\nPick,b,a,,1\n")
     for path in (listed, numbered):
-        assert load_labelled_file(path).to_list() == [question | {"label": 1}]
+        assert LabelledReader.load_file(path).to_list() == [question | {"label": 1}]
         assert list(read_texts(path)) == [question]
 
 
 def test_whatever_is_passed_over_is_reported(write, caplog):
     path = write("a.csv", "Title\ntext,label\na,x\n,y\ntext,label\nb,y\n")
-    assert load_labelled_file(path).to_dict() == {"text": ["a", "b"], "label": ["x", "y"]}
+    assert LabelledReader.load_file(path).to_dict() == {"text": ["a", "b"], "label": ["x", "y"]}
     assert [record.getMessage() for record in caplog.records if record.levelname == "WARNING"] == [
         "a.csv: the header is line 2; passed over 1 above it.",
         "a.csv, line 5 repeats the header, and is passed over.",
@@ -147,7 +147,8 @@ def test_prediction_keeps_a_row_with_an_empty_text(write):
         ("a.csv", "text,label\na,x\nSource: survey\n", "line 3 has 1 cell.*if it is a note"),
         ("a.csv", "text,label\na,x\nb,\n", "line 3 has no label"),
         ("a.csv", 'text,label\na,x\n"b,y\nc,x\n', "line 3: a quotation mark.*never closed"),
-        ("a.tsv", 'text\tlabel\n"Great" film\tx\n', "line 2: a quotation mark.*closed before the cell ends"),
+        ("a.csv", 'text,label\n"Great" film,x\n', "line 2: a quotation mark.*closed before the cell ends"),
+        ("a.tsv", 'text\tlabel\n"Great" film\tx\n"a ""b"""\ty\n', "line 2: a quotation mark.*closed before"),
         ("a.tsv", 'text\tlabel\na\tx\n"He said\tx\nno"\ty\n', "line 3: a quotation mark joins 2 lines"),
         ("a.tsv", 'label\ttext\nx\ta\nx\t"He said\nx\tno"\n', "line 3: a quotation mark joins 2 lines"),
         ("a.tsv", 'index\tsentence\n0\t"a ""b"" c"\n', "line 2 has a cell in CSV quoting.*rename its first column"),
@@ -164,4 +165,4 @@ def test_prediction_keeps_a_row_with_an_empty_text(write):
 )
 def test_what_cannot_be_read_for_certain_is_refused_with_its_cause(write, name, content, message):
     with pytest.raises(UserError, match=message):
-        load_labelled_file(write(name, content))
+        LabelledReader.load_file(write(name, content))

@@ -7,7 +7,7 @@ from datasets import ClassLabel, Dataset, List
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
-from hf_reprlearn.tasks.classification.data import load_labelled_split
+from hf_reprlearn.tasks.classification.data import LabelledReader
 
 SINGLE, MULTI = "single_label_classification", "multi_label_classification"
 
@@ -19,7 +19,8 @@ def read(write):
             path = write("a.jsonl", "\n".join(json.dumps({"text": "a", "label": cell}) for cell in cells))
         else:
             path = write("a.csv", f"text{delimiter}label\n" + "".join(f'a{delimiter}"{cell}"\n' for cell in cells))
-        dataset, problem = load_labelled_split(LabelledArguments(train_file=path, **arguments), "train")
+        examples = LabelledReader(LabelledArguments(train_file=path, **arguments)).load_examples("train")
+        dataset, problem = examples.dataset, examples.problem
         return problem.type, problem.labels, dataset.to_dict()["label"]
 
     return read
@@ -88,6 +89,7 @@ def test_class_labels_keep_their_order_and_their_unused_classes(caplog):
     names = ClassLabel(names=["z", "y", "x"])
     for cells, feature, expected in [([1, -1], names, ["y"]), ([[1, 0], []], List(names), [["y", "z"], []])]:
         given = Dataset.from_dict({"text": ["a", "b"], "label": cells}).cast_column("label", feature)
-        dataset, problem = load_labelled_split(LabelledArguments(), "test", dataset=given.with_format("numpy"))
+        examples = LabelledReader(LabelledArguments()).load_examples("test", dataset=given.with_format("numpy"))
+        dataset, problem = examples.dataset, examples.problem
         assert (problem.labels, dataset.to_dict()["label"]) == (["z", "y", "x"], expected)
     assert "dropped 1 of 2" in caplog.text

@@ -6,8 +6,7 @@ from collections import Counter
 import pytest
 
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
-from hf_reprlearn.tasks.classification.data import load_labelled_split, load_labelled_splits
-from hf_reprlearn.tasks.classification.examples import load_labelled_file
+from hf_reprlearn.tasks.classification.data import LabelledReader
 
 
 def find(folder, name):
@@ -31,8 +30,8 @@ def samples(splits):
 )
 def test_glue(data_dir, task, sizes, text_column, commonest_in_dev):
     arguments = LabelledArguments(dataset_name="glue", task_name=task, data_dir=str(data_dir / "glue"))
-    splits = load_labelled_splits(arguments, 0)
-    test = load_labelled_split(arguments, "test", labelled=False)[0]
+    splits = LabelledReader(arguments).load_splits(0)
+    test = LabelledReader(arguments).load_split("test", labelled=False)
     assert (len(splits.train) + len(splits.validation), len(splits.test), len(test)) == sizes
     assert (len(splits.validation), samples(splits)) == (round(sizes[0] / 10), {})
     dev = splits.test.to_dict()
@@ -55,7 +54,9 @@ def test_glue(data_dir, task, sizes, text_column, commonest_in_dev):
 )
 def test_a_sample_of_the_training_data_is_described_as_one(data_dir, arguments, files, test_size, full_size):
     paths = {key: str(find(data_dir, name)) for key, name in files.items()}
-    splits = load_labelled_splits(LabelledArguments(data_dir=str(data_dir / "pair_samples"), **arguments | paths), 0)
+    splits = LabelledReader(
+        LabelledArguments(data_dir=str(data_dir / "pair_samples"), **arguments | paths)
+    ).load_splits(0)
     held_out = len(splits.validation) * splits.description["validation"]["held_out"]
     assert (len(splits.train) + held_out, len(splits.test), samples(splits)) == (8999, test_size, {"train": full_size})
     assert set(splits.test["label"]) == set(splits.problem.labels)
@@ -74,22 +75,22 @@ def test_a_sample_of_the_training_data_is_described_as_one(data_dir, arguments, 
     ],
 )
 def test_an_original_file_is_recognised_on_its_own(data_dir, name, examples):
-    assert len(load_labelled_file(find(data_dir, name))) == examples
+    assert len(LabelledReader.load_file(find(data_dir, name))) == examples
 
 
 def test_sick_has_classes_or_scores(data_dir):
     arguments = LabelledArguments(dataset_name="sick", data_dir=str(data_dir / "sick"))
-    splits = load_labelled_splits(arguments, 0)
+    splits = LabelledReader(arguments).load_splits(0)
     assert (len(splits.train), len(splits.validation), len(splits.test), samples(splits)) == (4500, 500, 4927, {})
     path = find(data_dir, "sick/SICK_test")
     rows = [line.split("\t") for line in gzip.decompress(path.read_bytes()).decode().splitlines()[1:]]
     assert splits.test.to_dict()["label"] == [row[4].lower() for row in rows]
     for source in (arguments, LabelledArguments(test_file=str(path))):
-        assert load_labelled_split(source, "test", "regression")[0].to_dict()["label"] == [float(r[3]) for r in rows]
+        assert LabelledReader(source, "regression").load_split("test").to_dict()["label"] == [float(r[3]) for r in rows]
 
 
 def test_sst5(data_dir):
-    splits = load_labelled_splits(LabelledArguments(dataset_name="sst5", data_dir=str(data_dir / "sst5")), 0)
+    splits = LabelledReader(LabelledArguments(dataset_name="sst5", data_dir=str(data_dir / "sst5"))).load_splits(0)
     assert (len(splits.train), len(splits.validation), len(splits.test), samples(splits)) == (8544, 1101, 2210, {})
     counts = Counter(splits.test["label"])
     assert [counts[name] for name in splits.problem.labels] == [279, 633, 389, 510, 399]

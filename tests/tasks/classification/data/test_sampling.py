@@ -1,12 +1,14 @@
 import random
 from collections import Counter
+from functools import partial
 
 import pytest
 from datasets import Dataset
 
+from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.labels.problems import MULTI_LABEL, REGRESSION, SINGLE_LABEL
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.tasks.classification.sampling import cut, hold_out
+from hf_reprlearn.tasks.classification.sampling import stratified, stratified_cut
 
 
 def examples(labels, **columns):
@@ -14,7 +16,10 @@ def examples(labels, **columns):
 
 
 def split(dataset, kind=SINGLE_LABEL, fraction=0.2, seed=0):
-    return [part.to_dict() for part in hold_out(dataset, kind, fraction, seed, "a.csv")]
+    return [
+        part.to_dict()
+        for part in hold_out(dataset, fraction, seed, "a.csv", grouping=partial(stratified, problem_type=kind))
+    ]
 
 
 def sorted_classes(rng):
@@ -40,7 +45,7 @@ def test_a_cut_of_a_sorted_file_has_every_class_in_proportion(seed):
     rng = random.Random(seed)
     labels = sorted_classes(rng)
     limit = rng.randint(5, len(labels))
-    kept = Counter(cut(examples(labels), SINGLE_LABEL, limit)["label"])
+    kept = Counter(stratified_cut(examples(labels), SINGLE_LABEL, limit)["label"])
     assert (kept.total(), set(kept)) == (limit, set(labels))
     assert all(abs(kept[name] - count * limit / len(labels)) < 2 for name, count in Counter(labels).items())
 

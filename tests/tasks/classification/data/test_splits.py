@@ -6,14 +6,14 @@ from datasets import ClassLabel, Dataset
 from hf_reprlearn.data.labels.problems import Problem
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
-from hf_reprlearn.tasks.classification.data import load_labelled_split, load_labelled_splits
+from hf_reprlearn.tasks.classification.data import LabelledReader
 
 TRAIN = "text,label\n" + "".join(f"film {n},{'good' if n < 10 else 'bad'}\n" for n in range(20))
 PAIRS = "question,answer\n" + "".join(f"q{n},a{n}\n" for n in range(10))
 
 
 def load(given=None, **arguments):
-    return load_labelled_splits(LabelledArguments(**arguments), 0, given)
+    return LabelledReader(LabelledArguments(**arguments)).load_splits(0, given)
 
 
 def test_a_training_file_replaces_the_recipes_data_and_gives_the_validation_split(write):
@@ -75,7 +75,7 @@ def test_a_hub_data_set_is_named_without_its_path(write, tmp_path):
 
 def test_one_split_loads_without_the_others(write):
     write("dev.csv", TRAIN)
-    assert len(load_labelled_split(LabelledArguments(data_dir="."), "dev")[0]) == 20
+    assert len(LabelledReader(LabelledArguments(data_dir=".")).load_split("dev")) == 20
 
 
 @pytest.mark.parametrize(
