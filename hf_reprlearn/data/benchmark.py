@@ -27,6 +27,7 @@ class Benchmark:
         hub_split_configs: The configuration of each split that has one of its own.
         hub_revision: That copy's branch.
         hub_columns: The Hub's name for each numbered column of the original files.
+        hub_languages: For parallel text, the languages that the Hub's copy pairs with English.
         problem_type: For labelled texts, the kind of label.
         is_pair: For labelled texts, whether an example has two texts.
         label_column: The column of labels, if it is not the usual one.
@@ -47,6 +48,7 @@ class Benchmark:
     hub_split_configs: Mapping[str, str] = field(default_factory=dict)
     hub_revision: str | None = None
     hub_columns: Mapping[str, str] = field(default_factory=dict)
+    hub_languages: tuple[str, ...] = ()
     problem_type: str | None = None
     is_pair: bool = False
     label_column: str | None = None

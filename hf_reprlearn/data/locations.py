@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import datasets
 
@@ -65,13 +66,13 @@ def load_hub_splits(
 
     If it fails to load, the nearest of `known_names` is suggested.
     """
-    cache_dir = None
+    options: dict[str, Any] = {"revision": revision, "streaming": streaming}
     if (folder := Path(hub_id)).is_dir():
-        cache_dir = str(scratch_folder())  # the usual cache would keep a copy of the user's text, open to all
+        options["cache_dir"] = str(scratch_folder())  # the usual cache would keep the user's text, readable by all
         for path in folder.rglob("*"):
             check_not_output(path)
     try:
-        loaded = datasets.load_dataset(hub_id, config, revision=revision, streaming=streaming, cache_dir=cache_dir)
+        loaded = datasets.load_dataset(hub_id, config, **options)
     except Exception as error:  # the network, the Hub client, Arrow and `datasets` each have their own exceptions
         reason = " ".join(str(error).split())[:300] or type(error).__name__
         raise UserError(

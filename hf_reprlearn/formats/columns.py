@@ -117,8 +117,8 @@ def text_columns(table: Table, names: Sequence[str] | None, pairs: bool = True) 
     if len(found) != 1:
         trouble = "more than one column that could be the text" if found else "no column called 'text'"
         raise UserError(
-            f"{table.source} has {trouble}. Its columns are {listed(table.columns, 30)}. Name one, or two for pairs, with "
-            "--text_column_names. If those are not names, add a header line such as text,label."
+            f"{table.source} has {trouble}. Its columns are {listed(table.columns, 30)}. Name one, or two for pairs, "
+            "with --text_column_names. If those are not names, add a header line such as text,label."
         )
     return [_named(table, name, "text_column_names") for name in found[0]]
 

@@ -78,7 +78,7 @@ def _find_start(head: Head, dialect: Dialect, named: Collection[str], source: st
 
 
 def _stands_apart(cells: list[str], below: list[list[str]]) -> bool:
-    """Say whether a row is like a header of years or wavelengths: it rises, and lies far outside each column's range."""
+    """Say whether a row may be a header of years or wavelengths: it rises, and is far outside each column's range."""
     rows = [row for row in [cells, *below] if len(row) == _count_numbers(row) == len(cells) > 1]
     if len(rows) < _ROWS_FOR_A_RANGE or rows[0] is not cells:
         return False

@@ -144,8 +144,9 @@ def numbered_columns(width: int) -> list[str]:
 def decoded(cell: Any) -> Any:
     """Return the list or the object that a text cell spells, as JSON or as Python prints it. Other cells stay."""
     if isinstance(cell, str) and cell[:1] + cell[-1:] in ("[]", "{}"):
-        # NumPy prints ['a' 'b'], whose strings Python would join into one.
-        for parse in [json.loads] if "' '" in cell or "'\n '" in cell else [json.loads, ast.literal_eval]:
+        is_numpy = "' '" in cell or "'\n '" in cell  # as in ['a' 'b'], whose strings Python would join into one
+        parsers: list[Callable[[str], Any]] = [json.loads] if is_numpy else [json.loads, ast.literal_eval]
+        for parse in parsers:
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 if isinstance(value := parse(cell), list | dict):
                     return value

@@ -30,7 +30,8 @@ def annotated_rows(table: Table, repairs: Repairs, named_columns: Collection[str
     records, source, unit = table.records(), table.source, table.unit
     number, first = next(records)
     records = chain([(number, first)], records)
-    layout, text_column, labels = None, None, [name for name in ("accept", "label") if name in first][:1]
+    layout, text_column = None, None
+    labels: list[str] = [name for name in ("accept", "label") if name in first][:1]
     if first.get("answer") in _VERDICTS and labels and "answer" not in named_columns:
         layout, records = PRODIGY, _accepted(records, table, repairs)
     elif is_task(first):

@@ -22,6 +22,7 @@ BENCHMARKS = {
         licence="non-commercial research and education",
         files={"train": ("train",), "validation": ("val",), "test": ("test_2016_flickr", "test2016")},
         hub_id="bentrevett/multi30k",
+        hub_languages=("de",),
     ),
     "wmt14": Benchmark(
         name="WMT14",
@@ -34,10 +35,10 @@ BENCHMARKS = {
         },
         hub_id="wmt/wmt14",
         hub_config="{x}-en",
+        hub_languages=("de", "fr"),
     ),
 }
 _TRAINING_PAIRS = {"Multi30k": {"de": 29000, "fr": 29000, "cs": 29000}, "WMT14": {"de": 4508785, "fr": 40836715}}
-_ON_THE_HUB = {"Multi30k": ("de",), "WMT14": ("de", "fr")}
 
 
 def for_languages(benchmark: Benchmark, languages: Languages, from_hub: bool) -> Benchmark:
@@ -55,6 +56,6 @@ def for_languages(benchmark: Benchmark, languages: Languages, from_hub: bool) ->
         language=None,
         files={split: tuple(name.format(x=other) for name in names) for split, names in benchmark.files.items()},
         sizes={"train": sizes[other]},
-        hub_id=None if from_hub and other not in _ON_THE_HUB[benchmark.name] else benchmark.hub_id,
+        hub_id=None if from_hub and other not in benchmark.hub_languages else benchmark.hub_id,
         hub_config=benchmark.hub_config and benchmark.hub_config.format(x=other),
     )
