@@ -9,7 +9,7 @@ from hf_reprlearn.nn import RecurrentStack
 
 
 def lstm_gates(lstm: nn.LSTM, inputs: Tensor, outputs: Tensor) -> dict[str, Tensor]:
-    """Recover the `(length, hidden)` gates of a one-way layer that started from zeros, from what it read and wrote."""
+    """Recompute the `(length, hidden)` gates of a one-way LSTM, started at zero, from its inputs and outputs."""
     of_input, of_state, *biases = lstm.all_weights[0]
     before = torch.cat([torch.zeros_like(outputs[:1]), outputs[:-1]])
     i, f, g, o = (inputs @ of_input.T + before @ of_state.T + sum(biases)).chunk(4, dim=1)
@@ -37,7 +37,7 @@ def gradient_norms(stack: RecurrentStack, inputs: Tensor) -> Tensor:
 
 
 def untrained_stacks(size: int) -> dict[str, RecurrentStack]:
-    """Each cell with torch's first weights, and an LSTM whose forget gate starts open (Gers et al. 2000)."""
+    """Return each cell as torch initialises it, and an LSTM with a forget bias of 1 (Gers et al. 2000)."""
     cells = {"Elman": "rnn", "GRU": "gru", "LSTM": "lstm", "LSTM, forget bias 1": "lstm"}
     with torch.random.fork_rng([]), torch.no_grad():
         torch.manual_seed(0)

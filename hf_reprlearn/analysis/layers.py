@@ -69,12 +69,13 @@ class Layers:
         return Layers(fresh.to(self.encoder.device), self.tokenizer)
 
     def number(self, layer: int | None) -> int:
-        """Count a negative layer from the top, which is also the default."""
+        """Return a layer's index from 0. A negative `layer` counts from the top, and None is the top one."""
         if layer is not None and not -len(self.widths) <= layer < len(self.widths):
             raise UserError(f"--layer {layer} does not exist. The model has layers 0 to {len(self.widths) - 1}.")
         return (-1 if layer is None else layer) % len(self.widths)
 
     def states(self, inputs: Any) -> Sequence[Tensor]:
+        """Return the `(batch, length, width)` hidden states of every layer."""
         encoded = self.encoder(**inputs, output_hidden_states=True, return_dict=True)
         return encoded.get("hidden_states") or [encoded.last_hidden_state]
 
@@ -102,7 +103,7 @@ class Layers:
         return vectors
 
     def of_texts(self, texts: Sequence[str], pooling: str, layer: int | None = None) -> Vectors:
-        """Return `(texts, width)` likewise."""
+        """Return the pooled vectors of texts, `(texts, width)`, for one layer, or for all side by side."""
         is_two_way = getattr(self.encoder.config, "bidirectional", False)
 
         def read(inputs: dict[str, Tensor]) -> Tensor:
@@ -118,5 +119,5 @@ class Layers:
         return vectors.numpy()
 
     def split(self, vectors: Vectors) -> list[Vectors]:
-        """Part all the layers' vectors into each one's."""
+        """Split vectors that have all the layers side by side into an array for each layer."""
         return np.split(vectors, np.cumsum(self.widths)[:-1], axis=-1)

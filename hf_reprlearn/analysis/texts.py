@@ -1,14 +1,15 @@
-"""Reading texts that need not have labels, and drawing some."""
+"""Reading texts without their labels, and sampling from a stream."""
 
 import os
 import random
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import TypeVar
 
-from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.files import has_tagged_columns, is_table_name, read_lines
-from hf_reprlearn.formats.texts import read_texts
-from hf_reprlearn.tasks.tagging.corpus import read_file
+from hf_reprlearn.formats.files import has_tagged_columns
+from hf_reprlearn.formats.registry import open_table
+from hf_reprlearn.runtime.inputs import Inputs
+from hf_reprlearn.tasks.tagging.records import Columns, read_sentences
 
 T = TypeVar("T")
 
@@ -16,18 +17,14 @@ T = TypeVar("T")
 def texts_of(path: str | os.PathLike[str], encoding: str | None, columns: list[str] | None) -> Iterator[str]:
     """Stream a table's column of text, the sentences of a CoNLL file, or else the lines that are not empty."""
     if has_tagged_columns(path):
-        yield from (" ".join(sentence.tokens) for sentence in read_file(path, encoding, None, None)[0])
-        return
-    is_table = columns or is_table_name(path)
-    for text in read_texts(path, encoding, columns) if is_table else (line for _, line in read_lines(path, encoding)):
-        if not isinstance(text, str):
-            raise UserError(f"{path} has several texts in a row. Name one column with --text_column_names.")
-        if text.strip():
-            yield text.strip()
+        sentences = read_sentences(open_table(path, Columns().hints(encoding)), Columns())
+        return (" ".join(sentence.tokens) for sentence in sentences)
+    texts = chain.from_iterable(Inputs((), path, encoding, columns).single_texts())
+    return filter(None, map(str.strip, texts))
 
 
 def sample(items: Iterable[T], size: int, seed: int) -> tuple[list[T], int]:
-    """Draw at most so many from a stream, in their order (Vitter 1985), and count them all."""
+    """Draw at most `size` items by reservoir sampling (Vitter 1985), in their order. Also return the total count."""
     generator, kept, count = random.Random(seed), list[tuple[int, T]](), 0
     for count, item in enumerate(items, 1):
         if count <= size:

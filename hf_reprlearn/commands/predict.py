@@ -42,9 +42,11 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str]) -> None:
     options = vars(_parser().parse_intermixed_args(argv))
-    inputs, target, seed = Inputs.pop_from(options), options.pop("output_file", None), options.pop("seed", None)
+    target, seed = options.pop("output_file", None), options.pop("seed", None)
     form = {name: options.pop(name) for name in field_types(OutputOptions) if name in options}
-    output, sources = OutputOptions.for_file(target, **form), [options["model"], inputs.input_file]
+    output = OutputOptions.for_file(target, **form)
+    inputs = Inputs.pop_from(options, keep_cells=output.has_inputs)
+    sources = [options["model"], inputs.input_file]
     with output_files({"output_file": target}, options.pop("overwrite", False), sources), ExitStack() as printing:
         if target is not None:
             stream = printing.enter_context(write_text_atomically(target, output.encoding))

@@ -8,7 +8,7 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
-from hf_reprlearn.hub.card_parts import main_score, scored_sets
+from hf_reprlearn.metrics.records import main_score, scored_sets
 from hf_reprlearn.training.recipe.catalogue import recipes
 
 

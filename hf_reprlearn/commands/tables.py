@@ -8,6 +8,7 @@ from rich.table import Table
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print rows under a header, with all columns but the first aligned right."""
     table = Table(*header, box=None, pad_edge=False)
     for number, column in enumerate(table.columns):
         column.justify, column.overflow = "right" if number else "left", "fold"

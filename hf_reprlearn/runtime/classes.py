@@ -26,7 +26,7 @@ BEST_ONLY: Any = object()
 
 @dataclass(frozen=True, kw_only=True)
 class LabelParameters:
-    """Choosing among labels. For GLUE's leaderboard, see `reprlearn predict --submission_dir --help`."""
+    """Choosing among labels."""
 
     top_k: int | None = option("Give a list of so many labels, answers or tokens, best first.", BEST_ONLY)
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Self
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.columns import NO_PREFERENCE, Preferred
 from hf_reprlearn.formats.files import STDIN, is_table_name
-from hf_reprlearn.formats.texts import TextRow, read_text_rows, text_lines
+from hf_reprlearn.formats.texts import TextRow, read_text_rows, read_texts, text_lines
 
 logger = logging.getLogger(__name__)
 
@@ -37,11 +37,13 @@ class Line(NamedTuple):
 
 def example_in(item: Any) -> Any:
     """Return the text or pair of a `Line` or a table's `TextRow`. Any other input is returned as it is."""
-    return item.example if isinstance(item, Line | TextRow) else item
+    if not isinstance(item, Line | TextRow):
+        return item
+    return item.example["text"] if isinstance(item.example, dict) and len(item.example) == 1 else item.example
 
 
 def add_input_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add a flag for each field of `Inputs`."""
+    """Add the flags that `Inputs.pop_from` reads."""
     parser.add_argument("texts", metavar="TEXT", nargs="*", default=[])
     parser.add_argument("--input_file", help="one text a line, a table, or Label Studio's tasks; plain or gzipped")
     parser.add_argument("--encoding", help="the input's encoding, if it is not UTF-8")
@@ -51,13 +53,17 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
 
 @dataclass(frozen=True)
 class Inputs:
-    """The source of a command's inputs: `texts` if there are any, or else `input_file`, or else standard input."""
+    """The source of a command's inputs: `texts` if there are any, or else `input_file`, or else standard input.
+
+    With `keep_cells`, a table's other columns are read too, for a writer that passes them on.
+    """
 
     texts: Sequence[str] = ()
     input_file: str | os.PathLike[str] | None = None
     encoding: str | None = None
     text_column_names: Sequence[str] | None = None
     text_pair: str | None = None
+    keep_cells: bool = False
 
     def __post_init__(self) -> None:
         if self.text_pair is not None and len(self.texts) != 1:
@@ -70,9 +76,10 @@ class Inputs:
             logger.warning("%s is taken as the text itself. To read that file, use --input_file.", self.texts[0])
 
     @classmethod
-    def pop_from(cls, options: dict[str, Any]) -> Self:
+    def pop_from(cls, options: dict[str, Any], keep_cells: bool = False) -> Self:
         """Build the inputs from parsed flags, and remove those flags from `options`."""
-        return cls(**{field.name: options.pop(field.name) for field in fields(cls) if field.name in options})
+        given = {field.name: options.pop(field.name) for field in fields(cls) if field.name in options}
+        return cls(**given, keep_cells=keep_cells)
 
     @property
     def path(self) -> str | os.PathLike[str]:
@@ -86,7 +93,7 @@ class Inputs:
         keep_spaces: bool = False,
         read_lines: LineReader = text_lines,
     ) -> Groups:
-        """Return the texts or pairs: each argument, each `TextRow` of a table, or each `Line` of any other file.
+        """Return the texts or pairs: each argument, each row of a table, or each `Line` of any other file.
 
         Args:
             preferred: The columns to read if a table has them and the user has named none.
@@ -98,10 +105,23 @@ class Inputs:
             return [[{"text": self.texts[0], "text_pair": self.text_pair}]]
         if is_pair and len(self.texts) == 2 and "\t" not in "".join(self.texts):
             return [[self.texts]]
-        if self.text_column_names or is_table_name(self.path):
-            rows = read_text_rows(self.path, self.encoding, self.text_column_names, preferred, keep_spaces)
-            return [map(_with_plain_text, rows)]
-        return self.lines(read_lines)
+        if not (self.text_column_names or is_table_name(self.path)):
+            return self.lines(read_lines)
+        table = self.path, self.encoding, self.text_column_names, preferred
+        if keep_spaces or self.keep_cells:
+            return [read_text_rows(*table, keep_spaces)]
+        return [
+            ({"text": row[0], "text_pair": row[1]} if isinstance(row, tuple) else row for row in read_texts(*table))
+        ]
+
+    def single_texts(self) -> Iterator[Iterator[str]]:
+        """Return the inputs as strings, in groups, and refuse a table of pairs."""
+        return (map(self._single_text, group) for group in self.read())
+
+    def _single_text(self, item: Any) -> str:
+        if not isinstance(text := example_in(item), str):
+            raise UserError(f"{self.path} has several texts in a row. Name one column with --text_column_names.")
+        return text
 
     def lines(self, read_lines: LineReader = text_lines) -> Groups:
         """Return the arguments, or else each `Line` of the file, whatever its format."""
@@ -110,12 +130,6 @@ class Inputs:
         lines = map(Line, count(1), read_lines(self.path, self.encoding))
         is_regular_file = self.path != STDIN and os.path.isfile(self.path)  # noqa: PTH113 - it never raises
         return [lines] if is_regular_file else _as_they_arrive(lines)
-
-
-def _with_plain_text(row: TextRow) -> TextRow:
-    """Give a row of one text that text as its example, as a line has, and not a dictionary."""
-    is_single = isinstance(row.example, dict) and len(row.example) == 1
-    return TextRow(row.example["text"], row.cells, row.text_columns) if is_single else row
 
 
 def _as_they_arrive(lines: Iterable[Line]) -> Iterator[list[Line]]:

@@ -1,4 +1,4 @@
-"""An exported model's tokenizer, under the tokenizers that transformers takes, and under tokenizers 1."""
+"""An exported model's tokenizer without transformers. It runs on both tokenizers 0.x and tokenizers 1."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -21,6 +21,7 @@ def saved_attributes(tokenizer: Any) -> dict[str, Any]:
 
 
 def open_tokenizer(path: Path, attributes: dict[str, Any]) -> WordRules:
+    """Load a tokenizer.json with the `saved_attributes` of its export."""
     backend = Tokenizer.from_file(str(path))
     if hasattr(backend, "compile"):
         return CompiledTokenizer(backend.compile(), attributes)
@@ -36,7 +37,7 @@ class SavedTokenizer(WordRules):
 
 @dataclass
 class _Encoding:
-    """What is read of an `Encoding`."""
+    """The fields of a `tokenizers.Encoding` that prediction uses."""
 
     overflowing: bool
     ids: list[int] = field(default_factory=list)
@@ -49,7 +50,7 @@ class _Encoding:
 
 
 class CompiledTokenizer(SavedTokenizer):
-    """tokenizers 1 reads no lists of words, and numbers none. So each is encoded alone, and they are joined here."""
+    """For tokenizers 1, which has no pre-split input and no word ids: encodes each word alone, and joins them."""
 
     def _ids(self, texts: Sequence[str]) -> list[list[int]]:
         options = {"add_special_tokens": False, "encode_special_tokens": self.split_special_tokens}
@@ -95,7 +96,7 @@ class CompiledTokenizer(SavedTokenizer):
         return encodings
 
     def _cut(self, texts: list[list[Any]], room: int) -> list[list[Any]]:
-        """The longer text of a pair is cut first. An odd token goes to it, or between equals to the second."""
+        """Truncate to `room` tokens, the longer text first. An odd token goes to the longer, or else to the second."""
         sizes = [room]
         if len(texts) > 1:
             first, second = map(len, texts)

@@ -1,4 +1,4 @@
-"""The batches in which a tagger reads sentences of any length, and those in which it decodes them."""
+"""Cutting sentences of any length into windows for a tagger, and batching them for its encoder and its decoder."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import accumulate, chain, groupby, pairwise
@@ -18,7 +18,7 @@ _CONTEXT_SHARE = 8  # an eighth of a window, at each inner edge, is context only
 
 
 class WindowBatch(NamedTuple):
-    """`kept` marks the `(batch, length)` tokens that speak for their word, and `places` numbers those words."""
+    """A batch of windows. `kept` marks the `(batch, length)` tokens that score their word, indexed by `places`."""
 
     inputs: dict[str, NDArray[np.int64]]
     kept: NDArray[np.bool_]
@@ -26,7 +26,7 @@ class WindowBatch(NamedTuple):
 
 
 def passages_of(sentences: Sentences, document_ids: Sequence[Hashable] | None) -> Sentences:
-    """Join the neighbours that have equal `document_ids`."""
+    """Join consecutive sentences that have equal `document_ids` into one list of words."""
     if document_ids is None:
         return sentences
     documents = groupby(zip(document_ids, sentences, strict=True), key=lambda pair: pair[0])
@@ -49,6 +49,7 @@ class Windows:
         self.windows += np.repeat(np.array(edges[:-1], np.int64), [len(cut) for cut in cuts])[:, None]
 
     def batches(self, batch_tokens: int) -> Iterator[WindowBatch]:
+        """Yield the windows in batches of similar length."""
         before, windows = self.encoded.before, self.windows
         lengths = np.minimum(before[windows[:, 1]] - before[windows[:, 0]], self.encoded.capacity)
         for batch in batches_by_length(lengths.tolist(), batch_tokens):
@@ -63,7 +64,7 @@ class Windows:
 def sentence_batches(
     lengths: Sequence[int], batch_words: int, wanted: Sequence[bool] | None = None
 ) -> Iterator[tuple[NDArray[np.int64], NDArray[np.bool_]]]:
-    """Yield the `(batch, length)` numbers of the words of all or the `wanted` sentences, and which are no padding."""
+    """Yield batches of all or the `wanted` sentences: `(batch, length)` word indices, and the mask of real words."""
     edges = np.cumsum([0, *lengths])
     for batch in batches_by_length(lengths if wanted is None else np.multiply(lengths, wanted).tolist(), batch_words):
         places = edges[:-1][batch, None] + np.arange(lengths[batch[0]])
@@ -74,6 +75,7 @@ def sentence_batches(
 def by_sentence(
     lengths: Sequence[int], labels: Sequence[str], tags: list[int], probabilities: list[float] | None
 ) -> list[Tagged]:
+    """Split the tag ids and probabilities of all the words into a `Tagged` for each sentence."""
     names = [labels[index] for index in tags]
     return [
         Tagged(names[start:end], None if probabilities is None else probabilities[start:end])

@@ -44,7 +44,7 @@ def highlight(text: str, spans: Mapping[str, Any] | Iterable[Mapping[str, Any]])
 
 
 def _marked(text: str, spans: Iterable[Mapping[str, Any]], start: int, end: int) -> str:
-    """Return the part of a text from `start` to `end`."""
+    """Return `text[start:end]` as HTML with its spans marked, and with an ellipsis where text is left out."""
     parts = ["…"] if start > 0 else []
     for span in sorted(spans, key=lambda span: (span["start"], -span["end"])):
         if start <= span["start"] < span["end"] <= end:
@@ -88,7 +88,7 @@ class TextEntities(Results):
 
 
 class Answer(dict[str, Any]):
-    """An answer to what was `asked`, a `question` about a `context`."""
+    """An answer that remembers, in `asked`, its `question` and `context`, to show them in a notebook."""
 
     def __init__(self, answer: Any = (), asked: Mapping[str, str] | None = None) -> None:
         super().__init__(answer)

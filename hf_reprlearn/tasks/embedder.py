@@ -3,7 +3,7 @@
 import os
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from shutil import copyfileobj
 from typing import Any
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hf_reprlearn.data.arrow import storing
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.runtime.inputs import Groups, Inputs, example_in
+from hf_reprlearn.runtime.inputs import Groups, Inputs
 from hf_reprlearn.storage.files import write_atomically
 
 
@@ -31,14 +31,7 @@ class Embedder(ABC):
 
     def read(self, inputs: Inputs) -> Groups:
         """Read a command's arguments, a file or standard input as groups of items for `embed`."""
-
-        def texts(group: Iterable[Any]) -> Iterator[str]:
-            for text in map(example_in, group):
-                if not isinstance(text, str):
-                    raise UserError(f"{inputs.path} has several texts in a row. Name one with --text_column_names.")
-                yield text
-
-        return map(texts, inputs.read())
+        return inputs.single_texts()
 
     def warn(self) -> None:
         """Warn of the inputs that were truncated since the last call."""

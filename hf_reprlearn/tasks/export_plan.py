@@ -16,7 +16,7 @@ class ExportPlan(NamedTuple):
         example: The batch to trace it on.
         outputs: The names of its outputs.
         compare: Runs the export beside the original, and returns a `difference_report`.
-        predictor_class: The `Predictor` that the export's `predict.py` runs. Its module must not import torch.
+        predictor_class: The `Predictor` that the export's `predict.py` runs. It is a class of `runtime`.
         config: Fields to add to the `config` in `export.json`.
         labels: The names of the outputs' classes, if they have any.
         decoder: A tagger's CRF or softmax, which is appended to the graph and also saved alone.

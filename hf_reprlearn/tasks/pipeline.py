@@ -32,6 +32,7 @@ class TaskPipeline(Predictor, PrivateByDefault, Pipeline):
     Attributes:
         writers: The `Writer` of each `--output_format`.
         ignored_parameters: Keywords of the stock pipelines that are accepted and have no effect.
+        streams_only_iterators: Whether every other collection, such as an array, gives a list.
         default_model: The Hub id to load if `hf_reprlearn.pipeline` is given only the task.
         task_pattern: A regular expression for task names that carry parameters, as its named groups. If it is set,
             only such a name gets the `default_model`.
@@ -46,6 +47,7 @@ class TaskPipeline(Predictor, PrivateByDefault, Pipeline):
 
     writers: ClassVar[Mapping[str, Writer]] = {JSON: write_json}
     ignored_parameters: ClassVar[tuple[str, ...]] = ("batch_size",)
+    streams_only_iterators: ClassVar[bool] = False
     default_model: ClassVar[str | None] = None
     task_pattern: ClassVar[str | None] = None
     refusal: ClassVar[str | None] = None
@@ -64,7 +66,10 @@ class TaskPipeline(Predictor, PrivateByDefault, Pipeline):
             (result,) = self.stream([inputs], **parameters)
             return result
         results = self.stream(inputs, **parameters)
-        return Results(results) if isinstance(inputs, list | tuple) else results
+        is_listed = (
+            not isinstance(inputs, Iterator) if self.streams_only_iterators else isinstance(inputs, list | tuple)
+        )
+        return Results(results) if is_listed else results
 
     def is_one(self, inputs: Any) -> bool:
         """Whether this is a single input. A torch `Dataset` is a collection, although it has no `__iter__`."""

@@ -62,6 +62,11 @@ class OutputOptions:
         return cls(output_format or (suffix if suffix in (CSV, CONLL) else JSON), **others)
 
     @property
+    def has_inputs(self) -> bool:
+        """Whether the output may repeat the inputs, and so needs all the cells of a table."""
+        return self.with_inputs or self.least_confident_first or self.output_format not in (JSON, PLAIN)
+
+    @property
     def encoding(self) -> str:
         return CSV_ENCODING if self.output_format == CSV else "utf-8"
 
@@ -99,7 +104,7 @@ def write_annotations(pipeline: Any, groups: Groups, options: OutputOptions) -> 
     The pipeline has an `annotation_kind`, and its `annotate` turns numbered rows into `Prediction`s.
     """
     kind, name = pipeline.annotation_kind, options.output_format
-    if name == JSON and not (options.least_confident_first or options.with_inputs):
+    if not options.has_inputs:
         return write_json(pipeline, groups, options)
     for unfit in ["top_k"] if name == JSON else ["top_k", "aggregation_strategy", "ignore_labels"]:
         if unfit in pipeline.defaults:

@@ -70,7 +70,8 @@ def write_predictions(
         output_files({"output_file": output_file}, overwrite, [model, options.get("tokenizer"), input_file]),
         write_text_atomically(output_file, output.encoding) as stream,
     ):
-        run, groups = _open(model, texts, Inputs((), input_file, encoding, text_column_names), options)
+        file = Inputs((), input_file, encoding, text_column_names, keep_cells=True)
+        run, groups = _open(model, texts, file, options)
         stream.writelines(output.write(run, groups))
 
 
@@ -78,6 +79,8 @@ def _open(model: ModelSource, texts: Any, file: Inputs, options: dict[str, Any])
     """Build the pipeline, and have it read the file unless there are `texts`."""
     if (texts is None) == (file.input_file is None):
         raise UserError("Give either texts or an input_file.")
+    if texts is not None and file.text_column_names:
+        raise UserError("text_column_names is for an input_file.")
     run = pipeline(model=model, **options)
     if texts is None:
         return run, run.read(file)

@@ -14,7 +14,7 @@ from datasets import Dataset
 
 import hf_reprlearn
 from hf_reprlearn import UserError
-from hf_reprlearn.analysis.comparison import rungs
+from hf_reprlearn.analysis.comparison import recipe_runs
 from hf_reprlearn.analysis.comparison.summary import summarise
 from hf_reprlearn.tasks.classification.scoring import ClassScorer
 from hf_reprlearn.tasks.scoring import Predictions
@@ -56,8 +56,10 @@ def compared(tmp_path_factory, quick, texts):
 
 @pytest.fixture
 def trainings(monkeypatch):
-    calls, train = [], rungs.train
-    monkeypatch.setattr(rungs, "train", lambda recipe, **options: calls.append(recipe) or train(recipe, **options))
+    calls, train = [], recipe_runs.train
+    monkeypatch.setattr(
+        recipe_runs, "train", lambda recipe, **options: calls.append(recipe) or train(recipe, **options)
+    )
     return calls
 
 
@@ -128,7 +130,7 @@ def test_the_cheapest_model_within_chance_on_validation_data_is_chosen(gap, reco
             split: Predictions(["y"] * count + ["x"] * (50 - count), [1] * 50) for split, count in errors.items()
         }
         costs = {"train_seconds": seconds, "words_per_second": 1, "size_mb": 1, "parameters": 1}
-        return rungs.Run(name, {}, 0, None, Path(name, "seed-0"), ""), costs | {"answers": answers}
+        return recipe_runs.Run(name, {}, 0, None, Path(name, "seed-0"), ""), costs | {"answers": answers}
 
     runs = [outcome("dear", 9, validation=0, test=0), outcome("cheap", 2, validation=gap, test=40)]
     runs += [outcome("poor", 1, validation=30, test=0)]
@@ -150,7 +152,7 @@ def test_the_ladder_of_texts_runs_on_any_encoder(stock_folders, tmp_path):
     result = hf_reprlearn.compare(
         train_file=data, encoder=stock_folders["bert"], max_steps=1, output_dir=tmp_path / "out"
     )
-    assert [model["recipe"] for model in result["models"]] == rungs.LADDERS["text-classification"]
+    assert [model["recipe"] for model in result["models"]] == recipe_runs.LADDERS["text-classification"]
 
 
 def test_taggers_are_scored_in_another_domain_on_the_shared_types(tmp_path):
@@ -168,7 +170,10 @@ def test_taggers_are_scored_in_another_domain_on_the_shared_types(tmp_path):
 
 
 def test_finished_runs_survive_and_others_are_reported(quick, texts, tmp_path, trainings, monkeypatch):
-    options, counted = texts | {"output_dir": tmp_path, "recipes": [*quick[::-1], "ladder/text-tuned"]}, rungs.train
+    options, counted = (
+        texts | {"output_dir": tmp_path, "recipes": [*quick[::-1], "ladder/text-tuned"]},
+        recipe_runs.train,
+    )
     options["encoder"] = tmp_path / "absent"
 
     def interrupted(recipe, **overrides):
@@ -177,7 +182,7 @@ def test_finished_runs_survive_and_others_are_reported(quick, texts, tmp_path, t
         return counted(recipe, **overrides)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(rungs, "train", interrupted)
+        patch.setattr(recipe_runs, "train", interrupted)
         hf_reprlearn.compare(**options)
     left = json.loads((tmp_path / "comparison.json").read_text())
     assert left["recommended"] == quick[1] and [each["status"] for each in left["skipped"]] == ["waiting"] * 2

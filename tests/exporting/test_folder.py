@@ -75,6 +75,16 @@ def test_the_script_tags_as_the_command_does_without_torch(tagger, trained, tmp_
     assert "takes aggregation_strategy" in script(tagger, TEXT, "--top_k", "2", status=2)
 
 
+def test_an_export_carries_only_its_own_tasks_code(tagger, classifier):
+    of_tagger, of_classifier = (
+        {path.relative_to(folder).with_suffix("").as_posix() for path in folder.rglob("*.py")}
+        for folder in (tagger / "reprlearn_runtime", classifier / "onnx/reprlearn_runtime")
+    )
+    assert {"runtime/entities", "text/schemes"} <= of_tagger - of_classifier
+    assert "runtime/classes" in of_classifier - of_tagger
+    assert not [name for name in of_tagger | of_classifier if name.startswith(("tasks/", "data/", "commands/"))]
+
+
 def test_the_script_reads_a_classifiers_table(classifier, tmp_path):
     table = write_table(tmp_path / "in.csv", labelled_rows("single", 9))
     expected = lines(command("predict", classifier / "torch", "--input_file", table, "--top_k", 2)[1])

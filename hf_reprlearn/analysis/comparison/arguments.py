@@ -1,4 +1,4 @@
-"""The keys of `compare`, beside those of the data and of training."""
+"""The options of `compare`, apart from those for the data and for training."""
 
 from dataclasses import dataclass
 
@@ -38,4 +38,5 @@ class ComparisonArguments:
 
     @property
     def other_names(self) -> dict[str, str]:
+        """`other_labels` as a mapping from the other file's labels to the training data's."""
         return dict(pair.split("=", 1) for pair in self.other_labels or ())

@@ -1,4 +1,4 @@
-"""A comparison in words, as a table, and as one page that needs nothing else."""
+"""Reporting a comparison: as sentences, as a table, and as a self-contained HTML page."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ _SPLITS = {"test": "Test", "other_test": "Other test"}
 
 
 class Axis(NamedTuple):
-    """Places values between the pixels `start` and `end`. A logarithmic one has the exponents as `low` and `high`."""
+    """A chart's axis, which maps values to the pixels `start` to `end`. If `is_log`, `low` and `high` are exponents."""
 
     low: float
     high: float
@@ -27,12 +27,14 @@ class Axis(NamedTuple):
 
 
 def log_axis(values: Sequence[float], start: float, end: float) -> Axis:
+    """Return a logarithmic axis that covers the values."""
     low, high = math.log10(min(values)) - 0.25, math.log10(max(values)) + 0.25
     ticks = [first * 10**power for power in range(12) for first in ((1, 2, 5) if high - low < 3 else (1,))]
     return Axis(low, high, start, end, [tick for tick in ticks if low <= math.log10(tick) <= high], True)
 
 
 def score_axis(values: Sequence[float], start: float, end: float) -> Axis:
+    """Return a linear axis that covers the scores, with round ticks."""
     step = next(step for step in (0.01, 0.02, 0.05, 0.1, 0.2, 0.5) if max(values) - min(values) <= 6 * step)
     high = math.ceil(max(values) / step)
     low = min(math.floor(min(values) / step), high - 1)
@@ -100,7 +102,7 @@ def omissions(result: Mapping[str, Any]) -> list[str]:
 
 
 def render_report(result: Mapping[str, Any]) -> str:
-    """Every value is escaped, and the page's policy forbids scripts and requests."""
+    """Return the HTML report. Every value is escaped, and its content security policy forbids scripts and requests."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     template = environment.from_string(Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8"))
     header, rows = table_of(result)

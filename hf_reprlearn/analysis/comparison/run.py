@@ -11,20 +11,20 @@ from typing import Any
 from transformers import TrainingArguments
 
 from hf_reprlearn.analysis.comparison.arguments import ComparisonArguments
-from hf_reprlearn.analysis.comparison.report import render_report
-from hf_reprlearn.analysis.comparison.rungs import (
+from hf_reprlearn.analysis.comparison.recipe_runs import (
     LADDERS,
     OutOfTime,
     Run,
-    forget,
+    enforcing_deadline,
+    mark_outdated,
     outcome_of,
     plan_runs,
     recipe_flags,
-    stopping_at,
 )
+from hf_reprlearn.analysis.comparison.report import render_report
 from hf_reprlearn.analysis.comparison.splits import OTHER, scorers_of
 from hf_reprlearn.analysis.comparison.summary import summarise
-from hf_reprlearn.analysis.recognition import DATA_KEYS, DATASET_KEYS, load_labelled, recognise_task
+from hf_reprlearn.analysis.task_detection import DATA_KEYS, DATASET_KEYS, load_labelled, recognise_task
 from hf_reprlearn.data.audit import Audit
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.errors import UserError
@@ -40,7 +40,7 @@ logger = logging.getLogger(__name__)
 COMPARISON, REPORT = "comparison.json", "report.html"
 
 _HELD_OUT = 0.2  # twice a run's usual share, since a test on few examples finds no difference
-_NOT_HERE = {
+_REFUSED_KEYS = {
     **dict.fromkeys(ONE_RUN_ONLY, "Use it with `reprlearn train`."),
     "metric_for_best_model": "Use --metric.",
     "model_name_or_path": "Use --encoder.",
@@ -60,7 +60,7 @@ def compare(**options: Any) -> dict[str, Any]:
             `test_dataset`. Any other recipe key goes to every recipe.
     """
     started = time.monotonic()
-    arguments, of_data, training = _sorted(options)
+    arguments, of_data, training = _split_options(options)
     with locked(folder := Path(arguments.output_dir).expanduser()):
         _check_folder(folder, arguments.overwrite)
         return _compare(folder, arguments, of_data, training, started)
@@ -95,8 +95,8 @@ def _compare(
         logger.warning("There are %d training examples, so the curves end there.", size)
     runs = plan_runs(arguments, data, recipes, metric)
     if arguments.overwrite:
-        forget(runs)
-    if changed := next((run for run in runs if run.begun_as() not in (None, run.key)), None):
+        mark_outdated(runs)
+    if changed := next((run for run in runs if run.earlier_key() not in (None, run.key)), None):
         raise UserError(
             f"--output_dir {folder} has {changed.recipe} with other data or settings (which include --metric). "
             "Name another folder, or pass --overwrite to train it all again."
@@ -124,7 +124,7 @@ def _compare(
         logger.info("Run %d of %d: %s.", number, len(runs), run)
         is_new = run.stored() is None
         try:
-            with stopping_at(deadline if is_new else None):
+            with enforcing_deadline(deadline if is_new else None):
                 finished.append((run, outcome_of(run, data, scorers, token)))
         except OutOfTime:
             skipped.append(_skipped(run, "skipped", f"The time budget of {arguments.time_budget:g} min ran out."))
@@ -143,17 +143,17 @@ def _compare(
     return result
 
 
-def _sorted(options: Mapping[str, Any]) -> tuple[ComparisonArguments, dict[str, Any], dict[str, Any]]:
-    """Part the options into those of the comparison, of the data, and of training."""
+def _split_options(options: Mapping[str, Any]) -> tuple[ComparisonArguments, dict[str, Any], dict[str, Any]]:
+    """Split the options into those of the comparison, of the data, and of training."""
     options = {key: value for key, value in options.items() if value is not None}
     if "seed" in options:
         if "seeds" in options:
             raise UserError("--seed and --seeds are both given. Leave one out.")
         options["seeds"] = options.pop("seed")
     own = field_types(ComparisonArguments)
-    if unfit := (options.keys() - own) & _NOT_HERE.keys():
+    if unfit := (options.keys() - own) & _REFUSED_KEYS.keys():
         key = min(unfit)
-        raise UserError(f"--{key} is not for a comparison. {_NOT_HERE[key]}")
+        raise UserError(f"--{key} is not for a comparison. {_REFUSED_KEYS[key]}")
     of_training = field_types(TrainingArguments, ModelArguments, RunArguments) | config_keys()
     check_keys(options, own | DATA_KEYS | DATASET_KEYS | of_training)
     values = convert_all({"seeds": TrainingArguments.seed} | {k: v for k, v in options.items() if k in own}, own)
@@ -166,7 +166,7 @@ def _skipped(run: Run, status: str, reason: str) -> dict[str, Any]:
 
 
 def _command(run: Run, of_data: Mapping[str, Any], arguments: ComparisonArguments) -> str:
-    """The command that trains a recipe on this data. It holds out less, unless the share was given."""
+    """Return the `reprlearn train` command for a run. It holds out the usual share, not the comparison's larger one."""
     flags = {"train_file": "FILE"} if "train_dataset" in of_data else {}
     flags |= {key: value for key, value in of_data.items() if key not in DATASET_KEYS} | run.flags
     if arguments.metric:

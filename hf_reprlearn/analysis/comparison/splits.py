@@ -5,16 +5,16 @@ import logging
 from collections.abc import Collection, Mapping
 
 from hf_reprlearn.analysis.comparison.arguments import ComparisonArguments
-from hf_reprlearn.analysis.recognition import Labelled
+from hf_reprlearn.analysis.task_detection import Labelled
 from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
-from hf_reprlearn.data.labels.column import listed
 from hf_reprlearn.data.labels.matching import match_labels, renamed
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.tasks.classification.data import load_labelled_split
+from hf_reprlearn.tasks.classification.data import LabelledReader
 from hf_reprlearn.tasks.classification.scoring import text_scorer
 from hf_reprlearn.tasks.scoring import Scorer
-from hf_reprlearn.tasks.tagging.data import load_split
+from hf_reprlearn.tasks.tagging.data import TaggingReader
 from hf_reprlearn.tasks.tagging.scoring import SpanScorer, WordClassScorer
+from hf_reprlearn.text.messages import listed
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, scheme_of, split_tag
 
 logger = logging.getLogger(__name__)
@@ -44,7 +44,8 @@ def scorers_of(data: Labelled, arguments: ComparisonArguments) -> dict[str, Scor
 def _other_texts(data: Labelled, arguments: ComparisonArguments) -> Scorer:
     own = data.splits.problem
     reading = dataclasses.replace(data.task.arguments, test_file=arguments.other_test_file, rename_labels=None)
-    dataset, problem = load_labelled_split(reading, "test", own.type)
+    examples = LabelledReader(reading, own.type).load_examples("test")
+    dataset, problem = examples.dataset, examples.problem
     if problem.is_pair != own.is_pair:
         raise UserError(f"Of {arguments.other_test_file} and the training data, only one has pairs of texts.")
     names = _checked(arguments.other_names, problem.labels, own.labels)
@@ -54,10 +55,10 @@ def _other_texts(data: Labelled, arguments: ComparisonArguments) -> Scorer:
 
 
 def _other_tags(data: Labelled, arguments: ComparisonArguments) -> Scorer:
-    """Only the types that both sides have are scored. Words of another class are unlabelled, and spans are dropped."""
+    """Score `other_test_file` on the types that it shares with the training data. The others are left out."""
     path, scheme = arguments.other_test_file, scheme_of(data.splits.tags)
-    reading = dataclasses.replace(data.task.arguments, test_file=path)
-    dataset = load_split(dataclasses.replace(reading, tag_scheme=scheme or "auto"), "test")
+    reading = dataclasses.replace(data.task.arguments, test_file=path, tag_scheme=scheme or "auto")
+    dataset = TaggingReader(reading).load_split("test")
 
     def kind(tag: str) -> str:
         return split_tag(tag)[1] if scheme else tag

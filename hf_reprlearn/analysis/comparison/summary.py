@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hf_reprlearn.analysis.comparison.rungs import Run
+from hf_reprlearn.analysis.comparison.recipe_runs import Run
 from hf_reprlearn.metrics.significance import Counts, bootstrap_interval, paired_p_value
 from hf_reprlearn.tasks.scoring import Scorer
 

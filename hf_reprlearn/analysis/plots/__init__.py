@@ -11,8 +11,8 @@ with needing_extra("plots", "A plot"):
 
 from hf_reprlearn.analysis.plots.attention import alignment, attention, similarity
 from hf_reprlearn.analysis.plots.curves import probe, training
+from hf_reprlearn.analysis.plots.projections import projection
 from hf_reprlearn.analysis.plots.recurrence import gates, gradients, unit
-from hf_reprlearn.analysis.plots.spaces import projection
 from hf_reprlearn.analysis.plots.weights import hidden_units, layer_weights, positions, transitions
 
 _FUNCTIONS: tuple[Callable[..., Figure], ...] = (
@@ -24,7 +24,7 @@ LOADING = ("tokenizer", "device", "revision", "trust_remote_code")
 
 
 def options_of(kind: str) -> list[str]:
-    """Name the keyword arguments of a kind's own."""
+    """Name the keyword-only arguments of this kind of plot."""
     parameters = inspect.signature(KINDS[kind]).parameters.values()
     return [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
 

@@ -1,4 +1,4 @@
-"""Which token looks at which."""
+"""Plots of attention weights."""
 
 import math
 from typing import Any
@@ -11,10 +11,10 @@ from hf_reprlearn.analysis.plots.drawing import (
     as_array,
     heat_map,
     new_figure,
+    recording_calls,
     require_index,
     require_length,
     table_size,
-    watching,
 )
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.question_answering import question_and_passage
@@ -107,7 +107,7 @@ def similarity(model: ModelSource, question: str, passage: str, **loading: Any) 
     rows, columns = [rows[at] for at in owners[in_question]], [columns[at] for at in owners[in_passage]]
     require_length(len(rows))
     require_length(len(columns))
-    with evaluating(encoder), watching(encoder.attention.similarity) as calls:
+    with evaluating(encoder), recording_calls(encoder.attention.similarity) as calls:
         encoder(**inputs)
     values = as_array(calls[0][1][0, in_passage]).T
     parts = np.array_split(np.arange(len(columns)), math.ceil(len(columns) / _WORDS_IN_A_LINE))

@@ -1,4 +1,4 @@
-"""Scores along a run, and along the layers."""
+"""Plots of scores over the steps of a run, and over the layers of an encoder."""
 
 import json
 import math
@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hf_reprlearn.analysis import probing
-from hf_reprlearn.analysis.plots.drawing import COLOURS, names_of, new_figure, shown
+from hf_reprlearn.analysis.plots.drawing import COLOURS, names_of, new_figure, plot_label
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.files import open_binary
 from hf_reprlearn.storage.contents import HISTORY
@@ -35,7 +35,7 @@ def training(model: str | os.PathLike[str], *models: str | os.PathLike[str]) -> 
                     colour = COLOURS[number % len(COLOURS)]
                     (line,) = axes.plot(list(run[key]), list(run[key].values()), style, color=colour)
                     legend[number, split] = line, f"{folder}, {split}" if models else split
-        axes.set(title=shown(name.replace("_", " ")), xlabel="Step")
+        axes.set(title=plot_label(name.replace("_", " ")), xlabel="Step")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     for axes in panels[len(names) :]:
         axes.set_axis_off()
@@ -44,7 +44,7 @@ def training(model: str | os.PathLike[str], *models: str | os.PathLike[str]) -> 
 
 
 def _curves(folder: Path) -> dict[str, dict[int, float]]:
-    """A checkpoint is of a run that goes on, and so is newer than any history beside it."""
+    """Read each logged value by step. A checkpoint's log is preferred, since it is newer than any saved history."""
     files = [*(each / STATE for each in checkpoints(folder)[-1:]), folder / HISTORY, folder / STATE]
     if (path := next(filter(Path.is_file, files), None)) is None:
         raise UserError(
@@ -88,8 +88,8 @@ def probe(
             scores = [row["random"][split] for row in rows]
             lines += axes.plot(scores, ".--", color=colour, label=f"{name}, random weights")
     lines.append(axes.axhline(results[0]["baseline"][split], color="grey", linestyle=":", label="Constant answer"))
-    axes.set(xlabel="Layer", ylabel=shown(f"{split.title()} {results[0]['metric']}"))
-    axes.set_title(f"A linear probe on {shown(results[0]['data']['name'])}")
+    axes.set(xlabel="Layer", ylabel=plot_label(f"{split.title()} {results[0]['metric']}"))
+    axes.set_title(f"A linear probe on {plot_label(results[0]['data']['name'])}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(lines, [str(line.get_label()) for line in lines], loc="outside lower center", ncols=2)
     return figure

@@ -26,32 +26,29 @@ MOST_TOKENS = 200
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#882255", "#999933", "#332288")
 
 
-def shown(text: object, longest: int = 40) -> str:
-    """Keep a user's text from being read as a formula, or from breaking an SVG file."""
+def plot_label(text: object, longest: int = 40) -> str:
+    """Shorten and escape a user's text, so that matplotlib reads no formula in it and an SVG file stays valid."""
     text = "".join(character if character.isprintable() else " " for character in str(text))
     return (text if len(text) <= longest else f"{text[: longest - 1]}…").replace("$", r"\$")
 
 
-def name_of(model: object) -> str:
-    return shown(Path(str(getattr(model, "name_or_path", model))).name or "model")
-
-
 def names_of(models: Sequence[object]) -> list[str]:
-    """Give models as much of the ends of their paths as tells them apart."""
+    """Name models by the shortest ends of their paths that tell them apart."""
     paths = [Path(str(getattr(model, "name_or_path", model))).parts or ("model",) for model in models]
     depth = next(n for n in count(1) if len({path[-n:] for path in paths}) == len(set(paths)))
-    return [shown("/".join(path[-depth:]), 60) for path in paths]
+    return [plot_label("/".join(path[-depth:]), 60) for path in paths]
 
 
 def new_figure(
     rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 4.0), **sharing: bool
 ) -> tuple[Figure, list[Axes]]:
-    """`size` is one panel's, in inches. The figure is unknown to pyplot, so it needs no display and no closing."""
+    """Return a figure and its panels, each `size` inches. It bypasses pyplot, so it needs no display and no closing."""
     figure = Figure((size[0] * columns, size[1] * rows), dpi=120, layout="constrained")
     return figure, list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)  # type: ignore[call-overload]
 
 
 def table_size(rows: int, columns: int) -> tuple[float, float]:
+    """Return the width and height, in inches, of a heat map with so many rows and columns."""
     return max(2.4 + 0.25 * columns, 4.5), max(1.8 + 0.25 * rows, 2.5)
 
 
@@ -63,23 +60,25 @@ def heat_map(
     least = -most if is_signed else 0.0
     colours = colormaps["RdBu_r" if is_signed else "Blues"].with_extremes(bad="#999999")
     image = axes.imshow(values, cmap=colours, vmin=least, vmax=most, aspect="auto", interpolation="nearest")
-    axes.set_xticks(range(len(columns)), [shown(each, 20) for each in columns], rotation=90)
-    axes.set_yticks(range(len(rows)), [shown(each, 20) for each in rows])
+    axes.set_xticks(range(len(columns)), [plot_label(each, 20) for each in columns], rotation=90)
+    axes.set_yticks(range(len(rows)), [plot_label(each, 20) for each in rows])
     axes.tick_params(length=0, labelsize=9)
     return image
 
 
 def require_length(tokens: int, most: int = MOST_TOKENS) -> None:
+    """Refuse a text that is empty or has too many tokens to plot."""
     if not 0 < tokens <= most:
         raise UserError(f"The text has {tokens:,} tokens, and this plot takes from 1 to {most}.")
 
 
 def require_index(flag: str, index: int, size: int, first: int = 0) -> None:
+    """Refuse a flag's value unless it is one of `size` indices from `first` on."""
     if not first <= index < first + size:
         raise UserError(f"--{flag} {index} does not exist. The model has {first} to {first + size - 1}.")
 
 
-def whole_model(model: ModelSource, **options: Any) -> PreTrainedModel:
+def load_with_head(model: ModelSource, **options: Any) -> PreTrainedModel:
     """Load a model with whatever head it has, to look at its weights."""
     if not isinstance(model, str | os.PathLike):
         return model
@@ -92,11 +91,12 @@ def whole_model(model: ModelSource, **options: Any) -> PreTrainedModel:
 
 
 def modules_of(model: nn.Module, kind: type[M]) -> list[M]:
+    """Return a model's submodules of this class."""
     return [module for module in model.modules() if isinstance(module, kind)]
 
 
 @contextmanager
-def watching(module: nn.Module) -> Iterator[list[tuple[Any, Any]]]:
+def recording_calls(module: nn.Module) -> Iterator[list[tuple[Any, Any]]]:
     """Collect the arguments and the result of each call of a module."""
     calls: list[tuple[Any, Any]] = []
     with module.register_forward_hook(lambda _, inputs, result: calls.append((inputs, result))):

@@ -1,4 +1,4 @@
-"""What happens along a text."""
+"""Plots of activations, gates and gradients along a text."""
 
 from collections.abc import Sequence
 from itertools import chain, islice
@@ -19,12 +19,12 @@ from hf_reprlearn.analysis.plots.drawing import (
     COLOURS,
     as_array,
     modules_of,
-    name_of,
+    names_of,
     new_figure,
+    plot_label,
+    recording_calls,
     require_index,
     require_length,
-    shown,
-    watching,
 )
 from hf_reprlearn.analysis.texts import texts_of
 from hf_reprlearn.errors import UserError
@@ -32,7 +32,6 @@ from hf_reprlearn.models.bidaf import BidafModel
 from hf_reprlearn.nn import RecurrentStack
 from hf_reprlearn.resources import RECIPES_DIR
 from hf_reprlearn.tasks.loading import ModelSource
-from hf_reprlearn.tasks.tagging.corpus import read_file
 from hf_reprlearn.tasks.text_runner import evaluating
 
 _DISTANCE, _ROWS, _UNTRAINED_SIZE = 40, 16, 128
@@ -60,7 +59,7 @@ def unit(model: ModelSource, text: str, *texts: str, unit: int = 0, layer: int |
     for word, value, (column, row, width) in zip(chain(*sentences), values, places, strict=True):
         axes.add_patch(Rectangle((column, row), width, 0.92, color=colours.to_rgba(value), linewidth=0))
         ink, middle = "white" if abs(value) > 0.75 * most else "black", (column + width / 2, row + 0.48)
-        axes.text(*middle, shown(word, 30), color=ink, family="monospace", size=10, ha="center", va="center")
+        axes.text(*middle, plot_label(word, 30), color=ink, family="monospace", size=10, ha="center", va="center")
     axes.set(xlim=(0, _LINE), ylim=(line + 1, 0))
     axes.set_axis_off()
     figure.colorbar(colours, ax=axes, location="bottom", aspect=60, label=f"Unit {unit} of layer {layer}")
@@ -86,7 +85,7 @@ def gates(
     tokens = [layers.tokenizer.decode([each]).strip() for each in inputs["input_ids"][0].tolist()]
     if layers.words.is_word_level:
         tokens = layers.words.split(text).words
-    with evaluating(layers.encoder), watching(directions[is_backward]) as calls:
+    with evaluating(layers.encoder), recording_calls(directions[is_backward]) as calls:
         layers.states(inputs)
         found = lstm_gates(directions[is_backward], calls[0][0][0][0], calls[0][1][0][0])
     is_turned = bool(is_backward) != getattr(layers.encoder.config, "reverse_source", False)
@@ -100,7 +99,7 @@ def gates(
     upper.set(ylim=(-0.03, 1.03), ylabel="Gate", title=f"Layer {layer}, {which}")
     upper.legend(loc="upper left", bbox_to_anchor=(1, 1))
     lower.set_ylabel("Size of the cell" if unit is None else "Cell")
-    lower.set_xticks(range(len(tokens)), [shown(token, 20) for token in tokens], rotation=90)
+    lower.set_xticks(range(len(tokens)), [plot_label(token, 20) for token in tokens], rotation=90)
     return figure
 
 
@@ -109,7 +108,7 @@ def gradients(
 ) -> Figure:
     """How a gradient shrinks on its way back in time, in recurrent models on a text, or else in untrained cells."""
     if models:
-        pairs = [(name_of(model), Layers.load(model, **loading)) for model in models]
+        pairs = [(names_of([model])[0], Layers.load(model, **loading)) for model in models]
         curves = [(name, gradient_norms(_stack(each), _inputs(each, input_file, encoding))) for name, each in pairs]
     elif input_file is not None:
         raise UserError("--input_file is text for a MODEL to read. Name one.")
@@ -136,10 +135,9 @@ def _stack(layers: Layers) -> RecurrentStack:
 
 
 def _inputs(layers: Layers, path: str | None, encoding: str | None) -> Tensor:
-    """What the recurrent layers get from the start of a text, or of the bundled sample, in rows of one length."""
-    sentences: Any = (each.tokens for each in read_file(RECIPES_DIR / "samples/ner/train.conll", None, None, None)[0])
-    if path is not None:
-        sentences = (layers.words.split(text).words for text in texts_of(path, encoding, None))
+    """Embed the start of a text file, or of the bundled sample, in rows of equal length for the recurrent layers."""
+    texts = texts_of(path, encoding, None) if path else texts_of(RECIPES_DIR / "samples/ner/train.conll", None, None)
+    sentences = (layers.words.split(text).words if path else text.split() for text in texts)
     length = _DISTANCE + 1
     words: Sequence[str] = list(islice(chain.from_iterable(sentences), _ROWS * length))
     if len(words) < length:

@@ -13,11 +13,11 @@ from hf_reprlearn.analysis.plots.drawing import (
     COLOURS,
     as_array,
     heat_map,
+    load_with_head,
     modules_of,
     new_figure,
-    shown,
+    plot_label,
     table_size,
-    whole_model,
 )
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import label_names
@@ -36,7 +36,7 @@ _STOCK_POSITIONS = ("position_embeddings", "wpe", "embed_positions")
 
 def transitions(model: ModelSource, *, head_name: str | None = None, **loading: Any) -> Figure:
     """A CRF's score for each tag after each other. What the tag scheme forbids is grey."""
-    loaded = whole_model(model, **loading)
+    loaded = load_with_head(model, **loading)
     if isinstance(loaded, MultiTaskMixin) != (head_name is not None):
         raise UserError("--head_name chooses one head of a multi-task model. Give it for such a model, and no other.")
     crfs = modules_of(loaded if head_name is None else loaded.single_task(head_name), CRF)
@@ -60,7 +60,7 @@ def transitions(model: ModelSource, *, head_name: str | None = None, **loading: 
 
 def layer_weights(model: ModelSource, **loading: Any) -> Figure:
     """The share that a model has learnt to give each layer of its frozen contextual model."""
-    if not (found := modules_of(whole_model(model, **loading), ContextualFeatures)):
+    if not (found := modules_of(load_with_head(model, **loading), ContextualFeatures)):
         raise UserError("This model mixes no layers. Train one with --contextual_model.")
     figure, (axes,) = new_figure()
     layers, mixes = np.array(found[0].frozen.layers), found[0].mixes
@@ -76,7 +76,7 @@ def layer_weights(model: ModelSource, **loading: Any) -> Figure:
 
 def hidden_units(model: ModelSource, *, max_items: int = 100, **loading: Any) -> Figure:
     """The input weights of a feed-forward network's first units: as images, or else as a table."""
-    loaded = whole_model(model, **loading)
+    loaded = load_with_head(model, **loading)
     if not isinstance(config := loaded.config, MlpConfig) or not (layers := modules_of(loaded, nn.Linear)):
         raise UserError("This is not a feed-forward network with weights. Train one with numeric/mlp or mnist/mlp.")
     weights = as_array(layers[0].weight[: _count(max_items, 1024)])  # (units, features)
@@ -95,13 +95,15 @@ def hidden_units(model: ModelSource, *, max_items: int = 100, **loading: Any) ->
     grid = tiles.reshape(-1, across, height + 1, width + 1).swapaxes(1, 2).reshape(-1, across * (width + 1))
     figure, (axes,) = new_figure(size=(7.5, 0.5 + 6 * len(grid) / grid.shape[1]))
     figure.colorbar(heat_map(axes, grid[:-1, :-1], [], [], is_signed=True), label="Weight, over a unit's largest")
-    axes.set(aspect="equal", title=shown(f"{len(images)} of the {layers[0].out_features} units of the first layer", 80))
+    axes.set(
+        aspect="equal", title=plot_label(f"{len(images)} of the {layers[0].out_features} units of the first layer", 80)
+    )
     return figure
 
 
 def positions(model: ModelSource, *, max_items: int = 128, **loading: Any) -> Figure:
     """A Transformer's vectors for the first positions, and their cosines."""
-    loaded, count = whole_model(model, **loading), _count(max_items, _MOST_POSITIONS)
+    loaded, count = load_with_head(model, **loading), _count(max_items, _MOST_POSITIONS)
     for name, module in loaded.named_modules():
         is_table = isinstance(module, nn.Embedding) and name.endswith(_STOCK_POSITIONS)
         if is_table or isinstance(module, LearnedPositions):

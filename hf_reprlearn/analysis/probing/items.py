@@ -16,7 +16,10 @@ PAIR_PARTS = ("first", "second", "difference", "product")
 
 
 class Items(NamedTuple):
-    """Some `rows` of a split. Of their words, those at `places` are probed. `shown` and `labels` go by the item."""
+    """Sampled `rows` of a split. `shown` and `labels` have each item's text and label.
+
+    For tagged data the items are words, and `places` has their indices among all the words of the rows.
+    """
 
     rows: list[dict[str, Any]]
     places: list[int] | None

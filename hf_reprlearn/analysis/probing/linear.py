@@ -16,7 +16,7 @@ from hf_reprlearn.metrics.classification import score_numbers
 
 Features = Mapping[str, Vectors]
 Labels = Mapping[str, NDArray[Any]]
-"""By split. They are names of classes, or numbers."""
+"""The labels of each split: names of classes, or numbers."""
 
 PENALTIES = (1000.0, 100.0, 10.0, 1.0)
 _UNITS_TRIED = 5
@@ -27,11 +27,12 @@ def are_numbers(labels: Labels) -> bool:
 
 
 def score(given: NDArray[Any], gold: NDArray[Any]) -> float:
+    """Return Pearson's correlation for numbers, and otherwise the accuracy."""
     return score_numbers(given, gold)["pearson"] if gold.dtype.kind == "f" else float(np.mean(given == gold))
 
 
 def baseline(labels: Labels) -> dict[str, Any]:
-    """Always give the training data's most frequent class. A constant number correlates with nothing."""
+    """Score always predicting the most frequent training class. In regression, a constant has a correlation of 0."""
     if are_numbers(labels):
         return {split: 0.0 for split in labels if split != "train"}
     classes, counts = np.unique(labels["train"], return_counts=True)

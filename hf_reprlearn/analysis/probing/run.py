@@ -1,4 +1,4 @@
-"""`probe`."""
+"""`probe`: linear probes, clusters and word senses, for each layer of a frozen encoder."""
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,13 +10,13 @@ from hf_reprlearn.analysis.probing.clusters import cluster
 from hf_reprlearn.analysis.probing.items import PAIR_PARTS, Items, draw_items, features_of
 from hf_reprlearn.analysis.probing.linear import are_numbers, baseline, best_unit, fit_probe
 from hf_reprlearn.analysis.probing.senses import study_word
-from hf_reprlearn.analysis.recognition import DATA_KEYS, DATASET_KEYS, Labelled, load_labelled, recognise_task
+from hf_reprlearn.analysis.task_detection import DATA_KEYS, DATASET_KEYS, Labelled, load_labelled, recognise_task
 from hf_reprlearn.analysis.texts import sample, texts_of
 from hf_reprlearn.data.arrow import iter_rows
 from hf_reprlearn.data.labels.problems import MULTI_LABEL
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.columns import column_names
 from hf_reprlearn.options import check_keys, convert_all, field_types, fill, option, require_at_least
-from hf_reprlearn.tasks.classification.arguments import column_names
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource
 from hf_reprlearn.training.output.results import portable
 
@@ -29,7 +29,7 @@ _NOT_SEARCHED = {"test_file", "test_dataset"}
 
 @dataclass(kw_only=True)
 class ProbeArguments:
-    """The keys of `probe`, beside those of the data."""
+    """The options of `probe`, apart from those for the data."""
 
     task: str | None = option("text-classification or token-classification. By default the data shows which.")
     input_file: str | None = option("Text without labels, in place of --train_file: lines, or a table.")

@@ -23,6 +23,7 @@ class Use(NamedTuple):
     place: int
 
     def near(self, reach: int) -> "Use":
+        """Keep at most `reach` words on each side."""
         start = max(self.place - reach, 0)
         return Use(self.words[start : self.place + reach + 1], self.place - start)
 
@@ -32,6 +33,7 @@ class Use(NamedTuple):
 
 
 def uses_of(word: str, words: Sequence[str]) -> Iterator[Use]:
+    """Find each occurrence of a word in a sentence, in any letter case."""
     return (Use(words, at).near(_READ) for at, each in enumerate(words) if each.casefold() == word.casefold())
 
 

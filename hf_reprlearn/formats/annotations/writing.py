@@ -15,7 +15,15 @@ _CONTEXT_CHARACTERS = 100
 
 
 class Prediction(NamedTuple):
-    """`number` counts the inputs from 1. `result` is the pipeline's. `tagged` has a tagger's words with BIO tags."""
+    """One input's prediction.
+
+    Attributes:
+        number: The input's position, from 1.
+        row: The input, with the cells to pass on.
+        result: What the pipeline returned.
+        confidence: The probability of the least sure decision, or None for a number.
+        tagged: A tagger's words, each with its BIO tag.
+    """
 
     number: int
     row: TextRow
@@ -25,18 +33,20 @@ class Prediction(NamedTuple):
 
 
 def json_lines(predictions: Iterable[Prediction]) -> Iterator[str]:
+    """Write a line of JSON for each prediction, with its input and its confidence."""
     for number, row, result, confidence, _ in predictions:
         record = {"number": number, "input": row.cells, "confidence": confidence, "prediction": result}
         yield f"{json.dumps(record, default=str)}\n"
 
 
 def conll_lines(predictions: Iterable[Prediction]) -> Iterator[str]:
+    """Write a line for each word and its tag, and an empty line after each text."""
     for prediction in predictions:
         yield "".join(f"{word}\t{tag}\n" for word, tag in prediction.tagged) + "\n"
 
 
 def table_lines(predictions: Iterable[Prediction], kind: str) -> Iterator[str]:
-    """A row for each text, or for each entity. The input's columns come first, and keep their names."""
+    """Write CSV with a row for each text, or for each entity. The input's columns come first, under their own names."""
     predictions = iter(predictions)
     if (first := next(predictions, None)) is None:
         return
@@ -66,7 +76,7 @@ def _table_rows(prediction: Prediction, kind: str) -> Iterator[dict[str, Any]]:
 
 
 def _passed_on(prediction: Prediction, found: dict[str, Any], kind: str) -> dict[str, Any]:
-    """A long text is cut to the entity's surroundings, or the file would grow with the square of its length."""
+    """Return the input's cells. A long text is cut to around the entity, or the file would grow quadratically."""
     cells = dict(prediction.row.cells)
     if kind == LABELS and found["word"] is not None:
         text = prediction.row.example
@@ -77,7 +87,7 @@ def _passed_on(prediction: Prediction, found: dict[str, Any], kind: str) -> dict
 
 
 def label_studio_lines(predictions: Iterable[Prediction], kind: str, names: dict[str, str]) -> Iterator[str]:
-    """One array of tasks. `names` are the `from_name` and `to_name` of the project's controls, and `model_version`."""
+    """Write a JSON array of tasks. `names` has the project's `from_name` and `to_name`, and the `model_version`."""
     control = {"from_name": names["from_name"], "to_name": names["to_name"], "type": kind}
     yield "["
     for index, (_, row, result, confidence, _) in enumerate(predictions):

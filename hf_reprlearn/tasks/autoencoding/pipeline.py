@@ -1,7 +1,6 @@
 """The pipelines of autoencoders: what those of texts and of numbers share, and the one of texts."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.options import option
 from hf_reprlearn.runtime.texts import in_groups
 from hf_reprlearn.tasks.autoencoding.predictor import Autoencoder, TextAutoencoder
 from hf_reprlearn.tasks.generation import SearchParameters
@@ -26,10 +24,7 @@ class AutoencodingPipeline(TaskPipeline):
     """Gives an input its `{"reconstruction", "error"}`. Unusual inputs have high errors."""
 
     runner: Autoencoder
-
-    def __call__(self, inputs: Any, **parameters: Any) -> Any:
-        results = super().__call__(inputs, **parameters)
-        return list(results) if isinstance(results, Iterator) and not isinstance(inputs, Iterator) else results
+    streams_only_iterators = True
 
     def run(self, items: Iterator[Any], parameters: Any) -> Iterator[dict[str, Any]]:
         for group in in_groups(items):
@@ -82,19 +77,13 @@ def _checked_count(count: int, least: int) -> int:
     return count
 
 
-@dataclass(frozen=True, kw_only=True)
-class DecodingParameters(SearchParameters):
-    """Writing a text from its code. --temperature, --top_k and --top_p imply --do_sample."""
-
-    min_new_tokens: int | None = option("The fewest tokens to write.")
-    repetition_penalty: float | None = option("Above 1 makes tokens that have occurred less likely.")
-    no_repeat_ngram_size: int | None = option("Never repeat an n-gram of this size.")
-
-
 class TextAutoencodingPipeline(AutoencodingPipeline):
-    """The error is a text's cross-entropy for each token. Every method that decodes takes `DecodingParameters`."""
+    """The error is a text's cross-entropy for each token.
 
-    parameters_class = DecodingParameters
+    Every method that decodes takes `SearchParameters`. `temperature`, `top_k` and `top_p` imply `do_sample`.
+    """
+
+    parameters_class = SearchParameters
     runner: TextAutoencoder
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, **options: Any) -> None:
@@ -107,6 +96,6 @@ class TextAutoencodingPipeline(AutoencodingPipeline):
         self.runner.warn()
         return found
 
-    def decode_codes(self, codes: Tensor, parameters: DecodingParameters) -> list[str]:
+    def decode_codes(self, codes: Tensor, parameters: SearchParameters) -> list[str]:
         implied = {"do_sample": True} if parameters.search.keys() & {"temperature", "top_k", "top_p"} else {}
         return self.runner.decode(codes, **implied | parameters.search)

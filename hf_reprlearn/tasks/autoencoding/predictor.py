@@ -25,6 +25,7 @@ _CODES_AT_ONCE = 128
 
 
 def without_labels(batch: Batch) -> Batch:
+    """Return a batch without its `labels`."""
     return {name: values for name, values in batch.items() if name != "labels"}
 
 

@@ -10,9 +10,10 @@ from hf_reprlearn.runtime.inputs import Inputs, example_in
 from hf_reprlearn.runtime.output import json_line
 from hf_reprlearn.runtime.parameters import add_parameter_flags
 from hf_reprlearn.storage.files import output_files
-from hf_reprlearn.tasks.autoencoding.pipeline import AutoencodingPipeline, DecodingParameters
+from hf_reprlearn.tasks.autoencoding.pipeline import AutoencodingPipeline
 from hf_reprlearn.tasks.autoencoding.sampling import open_autoencoder, sample
 from hf_reprlearn.tasks.flags import add_loading_flags, check_suffix, command_parser
+from hf_reprlearn.tasks.generation import SearchParameters
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -27,7 +28,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--overwrite", action="store_true", help="replace the output file")
     parser.add_argument("--seed", type=int, help="make the draws repeatable")
     add_loading_flags(parser)
-    add_parameter_flags(parser, DecodingParameters, "text")
+    add_parameter_flags(parser, SearchParameters, "text")
     return parser
 
 

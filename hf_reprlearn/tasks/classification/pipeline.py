@@ -12,6 +12,7 @@ from hf_reprlearn.formats.texts import TextRow
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.sequence_classification import problem_type_of
 from hf_reprlearn.runtime.classes import ExamplePredictor, LabelParameters, LabelPredictor
+from hf_reprlearn.runtime.inputs import example_in
 from hf_reprlearn.runtime.texts import check_text
 from hf_reprlearn.tasks.classification.export_plan import classification_plan
 from hf_reprlearn.tasks.classification.predictor import columns_of
@@ -37,6 +38,10 @@ class ExamplePipeline(TaskPipeline, ExamplePredictor):
         return [result] if isinstance(inputs, str) and isinstance(result, dict) else result
 
 
+class ClassificationParameters(LabelParameters):
+    """Choosing among labels. For GLUE's leaderboard, see `reprlearn predict --submission_dir --help`."""
+
+
 class ClassificationPipeline(ExamplePipeline, LabelPredictor):
     """Gives a text, or a pair as `{"text", "text_pair"}`, its best `{"label", "score"}`, as the stock pipeline does.
 
@@ -47,6 +52,7 @@ class ClassificationPipeline(ExamplePipeline, LabelPredictor):
         top_k: Give a list of so many labels, best first, or with None of all.
     """
 
+    parameters_class = ClassificationParameters
     writers = ANNOTATION_WRITERS
     scorer = staticmethod(classification_scorer)
     export_plan = staticmethod(classification_plan)
@@ -73,7 +79,7 @@ class ClassificationPipeline(ExamplePipeline, LabelPredictor):
 
     def _checked_row(self, row: TextRow) -> TextRow:
         """An input that is not from a table gets its texts as its cells."""
-        example = self.check_input(row.example, None)
+        example = self.check_input(example_in(row), None)
         return TextRow(example, row.cells, row.text_columns) if row.cells else TextRow(example, example, list(example))
 
 

@@ -15,7 +15,7 @@ from hf_reprlearn.nn.classification import REGRESSION
 from hf_reprlearn.storage.files import output_files
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.benchmarks import glue_task
-from hf_reprlearn.tasks.classification.data import load_labelled_split
+from hf_reprlearn.tasks.classification.data import LabelledReader
 from hf_reprlearn.tasks.classification.glue_files import submission_path, write_submission
 from hf_reprlearn.tasks.classification.predictor import run_on
 from hf_reprlearn.tasks.loading import Loaded, ModelSource, load_model
@@ -62,7 +62,8 @@ def _predict(
         raise UserError("A submission needs a text classifier.")
     files, known = [], label_names(loaded.config)
     for split in splits:
-        dataset, problem = load_labelled_split(arguments, split, labelled=False)
+        examples = LabelledReader(arguments).load_examples(split, labelled=False)
+        dataset, problem = examples.dataset, examples.problem
         same_input = getattr(loaded.config, "is_pair", problem.is_pair) == problem.is_pair
         if problem_type_of(loaded.config) != problem.type or not same_input or len(known) != (len(problem.labels) or 1):
             raise UserError(f"This model's inputs or outputs are not those of {task}. Check --task_name.")

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel
 
-from hf_reprlearn.data.labels.column import listed
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.files import STDIN
 from hf_reprlearn.models.mlp.configuration_mlp import NUMERIC_CLASSIFICATION
@@ -20,6 +19,7 @@ from hf_reprlearn.runtime.texts import in_groups as in_groups  # TODO: callers m
 from hf_reprlearn.tasks.numeric.reading import read_numeric
 from hf_reprlearn.tasks.numeric.rows import Known, Wanted
 from hf_reprlearn.tasks.numeric.tables import as_numbers
+from hf_reprlearn.text.messages import listed
 
 logger = logging.getLogger(__name__)
 

@@ -24,13 +24,10 @@ from hf_reprlearn.tasks.text_runner import evaluating
 
 
 class NumericPipeline(TaskPipeline):
-    """Takes one vector, or many in a list, an array or a data frame. Only an iterator is streamed."""
+    """Takes one vector, or many in a list, an array or a data frame."""
 
     load_embedder = staticmethod(load_numeric_encoder)
-
-    def __call__(self, inputs: Any, **parameters: Any) -> Any:
-        results = super().__call__(inputs, **parameters)
-        return list(results) if isinstance(results, Iterator) and not isinstance(inputs, Iterator) else results
+    streams_only_iterators = True
 
     def is_one(self, inputs: Any) -> bool:
         return is_one(inputs, self.model.config)

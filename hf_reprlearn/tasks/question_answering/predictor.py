@@ -71,6 +71,8 @@ def saved_settings(config: PreTrainedConfig) -> dict[str, Any]:
 
 
 class Answer(NamedTuple):
+    """An answer's probability, its character offsets in the passage, and its text."""
+
     score: float
     start: int
     end: int
@@ -90,6 +92,7 @@ class Findings:
     log_null: float = 0.0
 
     def add(self, window: Window, log_null: float, spans: Iterable[tuple[float, int, int]], to_words: bool) -> None:
+        """Add one window's log-probability of no answer, and its spans as (score, first token, last token)."""
         offsets, text = self.passage.word_offsets if to_words else self.passage.offsets, self.passage.text
         self.log_null, shift = min(self.log_null, log_null), window.first - window.at
         for score, first, last in spans:
@@ -125,7 +128,7 @@ def jobs_of(questions: Iterable[Mapping[str, Any]], windowing: Windowing) -> Ite
 
 
 def take_in(jobs: Sequence[Job], start_logits: Tensor, end_logits: Tensor, settings: Settings) -> None:
-    """Add the best spans of `(windows, length)` logits to the findings."""
+    """Add the best spans under `(windows, length)` logits to the `Findings` of each window's question."""
     at, size, no_answer = torch.tensor([[w.at, w.size, w.no_answer] for _, w in jobs]).T[..., None]
     places = torch.arange(start_logits.size(1))
     inside = (places >= at) & (places < at + size)

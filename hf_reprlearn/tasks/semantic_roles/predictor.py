@@ -16,7 +16,7 @@ _TOKENS_AT_ONCE = 512  # each predicate then has a copy of its sentence
 
 
 class Frame(NamedTuple):
-    """A predicate's word, the probability that it is one, and its arguments."""
+    """A predicate's word index, the probability that the word is a predicate, and its arguments."""
 
     predicate: int
     score: float
@@ -26,7 +26,7 @@ class Frame(NamedTuple):
 def find_frames(
     model: PreTrainedModel, tokenizer: WordTokenizer, rows: Sequence[Mapping[str, Any]]
 ) -> list[list[Frame]]:
-    """Label rows of `tokens`: at their `predicates` if they have those, and else at the model's own."""
+    """Return the frames of each row of `tokens`: for its `predicates` if it has any, or else for those predicted."""
     pieces, labels = list(pieces_of(rows, tokenizer)), model.config.labels
     frames: list[list[Frame]] = [[] for _ in rows]
     with evaluating(model):
@@ -46,5 +46,6 @@ def find_frames(
 
 
 def pieces_of(rows: Sequence[Mapping[str, Any]], tokenizer: WordTokenizer) -> Iterator[dict[str, Any]]:
+    """Cut each sentence into pieces that fit the model's window. A piece has the index of its `row`."""
     for number, sizes in enumerate(tokenizer.count_tokens([row["tokens"] for row in rows])):
         yield from (each | {"row": number} for each in sentence_pieces(rows[number], sizes, tokenizer.word_capacity))

@@ -1,4 +1,4 @@
-"""From which language into which a model translates, and how a multilingual one is told."""
+"""The languages that a model translates between, and how a multilingual model is told them."""
 
 import logging
 from typing import Any, NamedTuple
@@ -25,18 +25,22 @@ class Direction(NamedTuple):
         return Languages(self.source_lang, self.target_lang)
 
     def differs_from(self, asked: Languages) -> bool:
-        """A name need not be a language: files may call the sides of an en-de model `src` and `tgt`."""
+        """Whether these are other languages than `asked`. Names that are not languages, such as `src`, never differ."""
         codes = (map(identity, both) for both in zip(self.languages, asked, strict=True))
         return any(own and other and own != other for own, other in codes)
 
 
 def saved_direction(config: PreTrainedConfig) -> Direction | None:
+    """Return the direction that training recorded in a config, if any."""
     saved = getattr(config, SAVED_AS, None)
     return Direction(**saved) if saved else None
 
 
 def direction_of(config: PreTrainedConfig, asked: Languages, prefix: str | None, retrains: bool = False) -> Direction:
-    """Fill in what was not asked for from the model's training, or else from T5's list of its tasks."""
+    """Complete the `asked` languages and prefix from the model's training, or else from T5's `task_specific_params`.
+
+    Other languages than those of its training are refused, unless there is a `prefix` or the caller `retrains` it.
+    """
     saved = saved_direction(config)
     if saved and saved.differs_from(asked):
         if not retrains and prefix is None:
@@ -48,11 +52,11 @@ def direction_of(config: PreTrainedConfig, asked: Languages, prefix: str | None,
     if saved:
         asked = Languages(asked.source or saved.source_lang, asked.target or saved.target_lang)
     if prefix is None and saved is None:
-        return _instructed(config, asked, retrains)
+        return _with_t5_prefix(config, asked, retrains)
     return Direction(*asked, saved.source_prefix if saved and prefix is None else prefix or "")
 
 
-def _instructed(config: PreTrainedConfig, asked: Languages, retrains: bool) -> Direction:
+def _with_t5_prefix(config: PreTrainedConfig, asked: Languages, retrains: bool) -> Direction:
     known = [
         Direction(name.split("_")[1], name.split("_")[3], task["prefix"])
         for name, task in (getattr(config, "task_specific_params", None) or {}).items()
@@ -79,7 +83,7 @@ def _instructed(config: PreTrainedConfig, asked: Languages, retrains: bool) -> D
 
 
 def set_languages(tokenizer: PreTrainedTokenizerBase, direction: Direction) -> dict[str, Any]:
-    """Tell a tokenizer that marks languages, as those of NLLB and mBART do. Return what `generate` needs for it."""
+    """Set the languages of a multilingual tokenizer, such as NLLB's. Return the arguments that `generate` needs."""
     if not hasattr(tokenizer, "tgt_lang"):
         return {}
     advice = "Name both languages as its tokenizer does, such as eng_Latn for NLLB or en_XX for mBART."

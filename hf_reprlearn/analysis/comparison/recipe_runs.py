@@ -13,7 +13,7 @@ from typing import Any
 from torch.nn.modules.module import register_module_forward_pre_hook
 
 from hf_reprlearn.analysis.comparison.arguments import ComparisonArguments
-from hf_reprlearn.analysis.recognition import TEXTS, WORDS, Labelled
+from hf_reprlearn.analysis.task_detection import TEXTS, WORDS, Labelled
 from hf_reprlearn.data.arrow import iter_rows
 from hf_reprlearn.data.splits import digest_of
 from hf_reprlearn.errors import UserError
@@ -40,12 +40,12 @@ _LEAST_TIMED_SECONDS = 0.2
 
 
 class OutOfTime(BaseException):
-    """The budget is spent. Like an interrupt, it must pass through whatever catches errors."""
+    """The time budget has run out. It is not an `Exception`, so that `except Exception` lets it pass."""
 
 
 @contextmanager
-def stopping_at(deadline: float | None) -> Iterator[None]:
-    """Raise `OutOfTime` from any torch module that is called later, in training or in scoring."""
+def enforcing_deadline(deadline: float | None) -> Iterator[None]:
+    """Make every torch module raise `OutOfTime` if it is called after the deadline, in training or in scoring."""
 
     def check(*_: Any) -> None:
         if deadline is not None and time.monotonic() >= deadline:
@@ -73,18 +73,19 @@ class Run:
     def __str__(self) -> str:
         return f"{self.recipe}, seed {self.seed}" + (f", {self.size:,} examples" if self.size else "")
 
-    def begun_as(self) -> str | None:
-        """The key under which an earlier call has begun or finished this run."""
+    def earlier_key(self) -> str | None:
+        """Return the `key` with which an earlier call began or finished this run, or None."""
         if (stored := self.stored()) is not None:
             return stored["key"]
         return self._marked() if has_begun(self.folder) and not self.is_outdated else None
 
     @property
     def is_outdated(self) -> bool:
-        """Whether the folder holds an earlier run, which stays only until this one has replaced it."""
+        """Whether `--overwrite` is to replace the run in the folder, which is kept until then."""
         return self._marked() == _OUTDATED
 
     def mark(self, key: str) -> None:
+        """Record the key of the run that the folder is for."""
         with write_atomically(self.marker, overwrite=True) as stream:
             stream.write(key.encode())
 
@@ -93,10 +94,11 @@ class Run:
 
     @property
     def marker(self) -> Path:
+        """The hidden file, beside the folder, in which `mark` records that key."""
         return self.folder.with_name(f".{self.folder.name}.key")
 
     def stored(self) -> dict[str, Any] | None:
-        """What an earlier call found, even with other settings."""
+        """Return the outcome that an earlier call saved in the folder, even with other settings, or None."""
         path = self.folder / _OUTCOME
         try:
             return json.loads(path.read_bytes()) if path.is_file() and not self.is_outdated else None
@@ -107,7 +109,7 @@ class Run:
 def plan_runs(
     arguments: ComparisonArguments, data: Labelled, recipes: Mapping[str, dict[str, Any]], metric: str
 ) -> list[Run]:
-    """Order the runs by their worth under a budget: each recipe once, then further seeds, then the curves.
+    """List the runs, most useful first in case time runs out: each recipe once, then further seeds, then the curves.
 
     `recipes` has the `recipe_flags` of each.
     """
@@ -138,9 +140,9 @@ def recipe_flags(recipe: str, encoder: str | None, training: Mapping[str, Any], 
 
 
 def outcome_of(run: Run, data: Labelled, scorers: Mapping[str, Scorer], more: dict[str, Any]) -> dict[str, Any]:
-    """Return a run's costs, and its `answers` to each split. What is stored is not done again.
+    """Return a run's costs, and under `answers` its predictions on each split. Saved work is not repeated.
 
-    A run that was interrupted goes on from its checkpoint. One on part of the data answers only the validation split,
+    A run that was interrupted goes on from its checkpoint. One on part of the data predicts only the validation split,
     and its model is not kept. `more` are overrides that do not change the result.
     """
     scorers = {"validation": scorers["validation"]} if run.size else scorers
@@ -168,8 +170,8 @@ def outcome_of(run: Run, data: Labelled, scorers: Mapping[str, Scorer], more: di
     return outcome | {"answers": {name: Predictions(*outcome["answers"][digests[name]]) for name in scorers}}
 
 
-def forget(runs: Sequence[Run]) -> None:
-    """Make these runs start again. Nothing of theirs is deleted yet."""
+def mark_outdated(runs: Sequence[Run]) -> None:
+    """Mark these runs to be trained again. Their files are not deleted yet."""
     for run in runs:
         if run.folder.exists():
             run.mark(_OUTDATED)
@@ -196,7 +198,7 @@ def _overrides(run: Run, data: Labelled, metric: str) -> dict[str, Any]:
 
 
 def _timed(scorer: Scorer, model: Any, tokenizer: Any) -> tuple[Predictions, int]:
-    """Return the answers, and the words in a second. Training has warmed the model up. A quick one is asked again."""
+    """Return the predictions and the words predicted per second. A fast model is run repeatedly, to be timed."""
     rows = iter_rows(scorer.dataset)
     words = sum(len(row.get("tokens") or f"{row['text']} {row.get('text_pair', '')}".split()) for row in rows)
     start, rounds = time.perf_counter(), 0

@@ -1,4 +1,4 @@
-"""Words, texts or codes on a plane."""
+"""Projecting the vectors of words, texts or numeric examples onto a plane."""
 
 import logging
 from collections import Counter
@@ -12,14 +12,14 @@ from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
-from hf_reprlearn.analysis.plots.drawing import COLOURS, new_figure, shown
+from hf_reprlearn.analysis.plots.drawing import COLOURS, new_figure, plot_label
 from hf_reprlearn.analysis.texts import sample, texts_of
 from hf_reprlearn.data.arrow import iter_rows
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.arrays import is_array_file, labels_beside
 from hf_reprlearn.formats.columns import NoLabels
 from hf_reprlearn.formats.files import is_table_name
-from hf_reprlearn.tasks.classification.examples import load_labelled_file
+from hf_reprlearn.tasks.classification.data import LabelledReader
 from hf_reprlearn.tasks.embedder import Embedder
 from hf_reprlearn.tasks.loading import ModelSource
 from hf_reprlearn.tasks.numeric.encoder import NumericEncoder
@@ -85,7 +85,9 @@ def _draw_points(figure: Figure, axes: Axes, points: Any, labels: list[Any]) -> 
         figure.colorbar(axes.scatter(points[:, 0], points[:, 1], size, c=labels, linewidths=0), label="Label")
     else:
         classes = sorted(name for name, _ in Counter(labels).most_common(len(COLOURS)))
-        groups = {shown(name): (np.equal(labels, name), colour) for name, colour in zip(classes, COLOURS, strict=False)}
+        groups = {
+            plot_label(name): (np.equal(labels, name), colour) for name, colour in zip(classes, COLOURS, strict=False)
+        }
         if (rest := ~np.isin(labels, classes)).any():
             groups = {"(others)": (rest, "#cccccc")} | groups
         series = [axes.scatter(points[own, 0], points[own, 1], size, colour, lw=0) for own, colour in groups.values()]
@@ -97,14 +99,14 @@ def _name_points(figure: Figure, axes: Axes, points: Any, items: list[Any]) -> N
     if len(items) > (_MOST_WORDS_NAMED if are_words else _MOST_TEXTS_NAMED):
         return
     if not are_words and len(items) > _MOST_TEXTS_IN_PLACE:  # they would cover each other
-        key = "\n".join(f"{number:>2}  {shown(item, 90)}" for number, item in enumerate(items, 1))
+        key = "\n".join(f"{number:>2}  {plot_label(item, 90)}" for number, item in enumerate(items, 1))
         figure.set_figheight(figure.get_figheight() + 0.15 * len(items))
         axes.annotate(key, (0, 0), (0, -40), "axes fraction", "offset points", va="top", family="monospace", size=8)
         items = list(range(1, len(items) + 1))
     middle = (points[:, 0].min() + points[:, 0].max()) / 2
     for item, point in zip(items, points, strict=True):
         side, shift = ("right", -4) if point[0] > middle else ("left", 4)
-        axes.annotate(shown(item, 60), point, (shift, 3), textcoords="offset points", ha=side, fontsize=9)
+        axes.annotate(plot_label(item, 60), point, (shift, 3), textcoords="offset points", ha=side, fontsize=9)
 
 
 def _text_items(
@@ -112,7 +114,7 @@ def _text_items(
 ) -> Iterable[tuple[str, Any]]:
     if columns or label_column or is_table_name(path):
         try:
-            rows = load_labelled_file(
+            rows = LabelledReader.load_file(
                 path, encoding=encoding, text_column_names=columns, label_column_name=label_column
             )
         except NoLabels:
@@ -135,7 +137,7 @@ def _numeric_items(
 
 
 def _embedded(space: Embedder, pairs: Sequence[tuple[Any, Any]]) -> tuple[list[Any], list[Any], Any]:
-    """Leave out what the model has no vector for, of which `embed` warns."""
+    """Return the items, labels and vectors, without the items that have no vector. `embed` warns of those."""
     vectors = embed(space, [item for item, _ in pairs])
     known = np.flatnonzero(vectors.any(1) | isinstance(space, NumericEncoder)).tolist()
     if len(known) < 3 or vectors.shape[1] < 2:

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from hf_reprlearn import UserError
-from hf_reprlearn.analysis.recognition import TEXTS, WORDS, recognise_task
+from hf_reprlearn.analysis.task_detection import TEXTS, WORDS, recognise_task
 from tests.support import ROWS
 
 FILES = {
@@ -15,6 +15,7 @@ FILES = {
     "gaps.csv": ("text,label\na fine film,B-movie\n\nso very dull,O\n", TEXTS),
     "ud.txt": ("# text = Rain\n1\tRain\train\tNOUN\t_\t_\t0\troot\t_\t_\n", WORDS),
     "tags.jsonl": ("\n".join(map(json.dumps, ROWS)), WORDS),
+    "lists.csv": ('tokens,tags\n"[""Ada"", ""sang""]","[""B-PER"", ""O""]"\n', WORDS),
     "texts.jsonl": (json.dumps({"text": "a b", "tokens": ["a", "b"], "label": "x"}), TEXTS),
     "texts.json": (json.dumps([{"text": "a b", "label": "x"}]), TEXTS),
     "texts.CSV": ("text,label\na,b\n", TEXTS),

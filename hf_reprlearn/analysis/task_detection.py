@@ -5,11 +5,10 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from itertools import chain, dropwhile, islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hf_reprlearn.data.benchmark import BENCHMARKS
 from hf_reprlearn.data.locations import find_file
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
@@ -18,13 +17,16 @@ from hf_reprlearn.formats.annotations.label_studio import is_task, read_export
 from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.annotations.spans import HEAD_RECORDS, has_spans
 from hf_reprlearn.formats.columns import USUAL_NAMES, folded
-from hf_reprlearn.formats.files import STDIN, read_lines, suffix_of
+from hf_reprlearn.formats.files import STDIN, DataFile
+from hf_reprlearn.formats.json import json_records
+from hf_reprlearn.formats.registry import find_format, open_table
 from hf_reprlearn.options import convert_all, field_types, fill
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.classification.benchmarks import OTHERS
 from hf_reprlearn.tasks.classification.task import TextClassification
 from hf_reprlearn.tasks.registry import task_named
-from hf_reprlearn.tasks.tagging.corpus import format_of, open_rows
+from hf_reprlearn.tasks.tagging.benchmarks import BENCHMARKS
+from hf_reprlearn.tasks.tagging.records import Columns
 from hf_reprlearn.tasks.tagging.task import TokenClassification
 from hf_reprlearn.text.schemes import OUTSIDE, split_tag
 
@@ -35,7 +37,6 @@ DATA_KEYS = field_types(TEXTS.arguments_class, WORDS.arguments_class)
 DATASET_KEYS = {"train_dataset": "train", "eval_dataset": "validation", "test_dataset": "test"}
 
 _ADVICE = f"Pass --task {TEXTS.name} for a label on each text, or --task {WORDS.name} for a tag on each word."
-_TABLES = (".parquet", ".pq", ".xlsx", ".xls", ".ods", ".numbers")
 _HEAD_LINES = 500
 
 
@@ -97,24 +98,22 @@ def _has_tags(options: Mapping[str, Any]) -> bool:
 
 
 def _are_tagged(columns: Collection[str]) -> bool:
-    """A table of texts may carry their tokens along."""
+    """Whether these are the columns of tagged sentences. A table of labelled texts may have `tokens` too."""
     return "tokens" in columns and not {"text", "label"}.issubset(columns)
 
 
 def _file_has_tags(path: str | os.PathLike[str], encoding: str | None) -> bool:
-    """Judge by the layout alone. Trying each reader in turn would take a damaged table for CoNLL columns."""
-    suffix = suffix_of(path)
-    if suffix in _TABLES:
-        return False
-    head: list[tuple[int, str]] = []
-    if suffix != ".json":  # which may be one long line
-        head = list(islice(dropwhile(lambda line: not line[1].strip(), read_lines(path, encoding)), _HEAD_LINES))
-    if (kind := format_of(path, head)) != "conll":
-        return kind == "conllu" or _json_has_tags(path, encoding)
+    """Decide by the format and the first lines. Trying each reader would take a damaged table for CoNLL."""
+    file, hints = DataFile(path, encoding), Columns().hints(encoding)
+    if (kind := find_format(file, hints).name) == "json":
+        return _json_has_tags(file)
+    if kind != "conll":
+        return kind == "conllu" or _are_tagged(open_table(file, hints).columns)
+    head = islice(file.lines(), _HEAD_LINES)
     lines = [
         line.strip() if line.strip(" \t,;") else "" for _, line in head if not line.startswith(("# ", "-DOCSTART-"))
     ]
-    rows = [_cells(line, suffix == ".csv") for line in lines if line]
+    rows = [_cells(line, file.suffix == ".csv") for line in lines if line]
     widths = Counter(len(row) for row in rows if not any(" " in cell.strip() for cell in row))
     width, count = max(widths.items(), key=lambda item: item[1], default=(0, 0))
     if width < 2 or count < 0.8 * len(rows):  # so a row is not one word and its tags
@@ -131,12 +130,12 @@ def _file_has_tags(path: str | os.PathLike[str], encoding: str | None) -> bool:
     return has_sentences
 
 
-def _json_has_tags(path: str | os.PathLike[str], encoding: str | None) -> bool:
-    _, unit, rows = open_rows(path, encoding)
+def _json_has_tags(file: DataFile) -> bool:
+    rows, unit = json_records(file)
     head = list(islice(rows, HEAD_RECORDS))
     records = [record for _, record in head]
     if records and is_task(records[0]):
-        return bool(read_export(chain(head, rows), str(path), unit, Repairs()).span_controls)
+        return bool(read_export(chain(head, rows), file.name, unit, Repairs()).span_controls)
     return has_spans(records) or _are_tagged(set(chain.from_iterable(records)))
 
 
