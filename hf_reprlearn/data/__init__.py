@@ -1,1 +1,1 @@
-"""Files and Hub data sets read into `datasets` objects, and the collators and samplers that batch them."""
+"""What every task's data shares: finding and loading splits, holding out validation data, storage and batching."""

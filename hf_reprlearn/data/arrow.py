@@ -58,7 +58,7 @@ def write_dataset(rows: Iterable[dict[str, Any]], features: Features) -> Dataset
 
 
 def _mapped(path: Path) -> pa.Table:
-    """Map a file. Reading a block's header brings in the pages around it, which `Dataset.from_file` would keep."""
+    """Memory-map an Arrow file. Unlike `Dataset.from_file`, release the pages that scanning its blocks loads."""
     with path.open("rb") as file:
         mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     reader, blocks = pa.ipc.open_stream(pa.py_buffer(mapping)), []
@@ -71,7 +71,7 @@ def _mapped(path: Path) -> pa.Table:
 
 @contextmanager
 def storing() -> Iterator[None]:
-    """Explain a temporary folder that fills up."""
+    """Turn a full temporary folder into a `UserError` that says what to do."""
     try:
         yield
     except OSError as error:
@@ -88,7 +88,7 @@ def count_blocks(dataset: Dataset) -> int:
 
 
 def read_block(dataset: Dataset, number: int) -> pa.RecordBatch | pa.Table:
-    """Return `BLOCK_ROWS` rows. Where it can, it reads around the memory map, whose pages would stay in memory."""
+    """Return one block of `BLOCK_ROWS` rows. It is read from the file, since mapped pages would stay in memory."""
     if dataset not in _stored:
         return dataset.with_format("arrow")[number * BLOCK_ROWS : (number + 1) * BLOCK_ROWS]
     path, offsets = _stored[dataset]
@@ -119,5 +119,5 @@ def select_rows(dataset: Dataset, kept: NDArray[np.bool_]) -> Dataset:
 
 
 def sorted_by(dataset: Dataset, column: str) -> Dataset:
-    """`Dataset.sort` would write a file of indices, and pyarrow warns of how it is called."""
+    """Sort stably by a column. `Dataset.sort` would write a file of indices, and makes pyarrow warn."""
     return dataset.select(np.argsort(list(iter_column(dataset, column)), kind="stable"), keep_in_memory=True)

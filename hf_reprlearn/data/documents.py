@@ -1,4 +1,4 @@
-"""From files and data sets to rows of `text` and `document_id`. A row is a line, a paragraph or a sentence."""
+"""Reading unlabelled text into rows of `text` and `document_id`. A row is a line, a paragraph or a sentence."""
 
 import os
 import re
@@ -33,8 +33,8 @@ _NOT_TEXT = {".xml", ".html", ".htm", ".sgm"}
 _TAGGED_LINE = re.compile(r"\S+(\s\S+){0,3}\s(O|[BI]-\S+)")
 
 
-def units_of_path(path: str | os.PathLike[str], encoding: str | None, column: str | None) -> Iterator[Lines]:
-    """Stream the text of a file, or of every file under a folder. Labels and tags are left behind."""
+def documents_of_path(path: str | os.PathLike[str], encoding: str | None, column: str | None) -> Iterator[Lines]:
+    """Stream the lines of each plain file, table row or CoNLL document in a file or a folder, without labels."""
     for file in files_in(path):
         if suffix_of(file) in _NOT_TEXT:
             raise UserError(f"{file} is named like markup, whose tags would be learnt as words. Give plain text.")
@@ -59,8 +59,8 @@ def _plain_lines(file: Path, encoding: str | None) -> Iterator[str]:
         yield line
 
 
-def units_of_rows(rows: Iterable[Mapping[str, Any]], column: str | None, source: str) -> Iterator[Lines]:
-    """Stream the text of each row. Neighbours with the same `document_id` stay together."""
+def documents_of_rows(rows: Iterable[Mapping[str, Any]], column: str | None, source: str) -> Iterator[Lines]:
+    """Stream the lines of each row of a data set. Consecutive rows with the same `document_id` are joined."""
     rows, again = tee(rows)
     documents = (row.get("document_id", number) for number, row in enumerate(again))
     for _, group in groupby(zip(documents, text_of_rows(rows, column, source), strict=True), itemgetter(0)):
@@ -68,11 +68,18 @@ def units_of_rows(rows: Iterable[Mapping[str, Any]], column: str | None, source:
 
 
 def document_rows(
-    units: Iterable[Lines], source: str, join_lines: bool, as_sentences: bool
+    documents: Iterable[Lines], source: str, join_lines: bool, as_sentences: bool
 ) -> Iterator[dict[str, Any]]:
-    """An empty line ends a document. With `join_lines` it ends a paragraph, and only a unit's end a document."""
+    """Turn lines into rows of `text` and `document_id`.
+
+    Args:
+        documents: The lines of each file or table row. An empty line among them starts a new document.
+        source: What messages call the data.
+        join_lines: Make one row of each paragraph. An empty line then ends only the paragraph.
+        as_sentences: Make one row of each sentence.
+    """
     document = 0
-    for lines in units:
+    for lines in documents:
         for has_text, run in groupby(map(str.strip, lines), bool):
             if not has_text:
                 document += not join_lines
@@ -97,3 +104,6 @@ def _paragraph(lines: Lines, source: str) -> list[str]:
                 "paragraphs, or leave --join_lines out."
             )
     return [" ".join(kept)]
+
+
+units_of_path = documents_of_path  # TODO: callers move to documents_of_path

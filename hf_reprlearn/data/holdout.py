@@ -21,21 +21,21 @@ MAX_HELD_OUT = 10_000
 """More examples would slow every evaluation, and choose no better checkpoint."""
 
 
-class Choice(NamedTuple):
+class HeldOut(NamedTuple):
     """`held` is true for each example that is held out, and `method` says for the log how they were chosen."""
 
     held: NDArray[np.bool_]
     method: str
 
 
-Grouping = Callable[[Any, int, int], Choice]
+Grouping = Callable[[Any, int, int], HeldOut]
 """Chooses which examples are held out together. It gets the examples, the number wanted, and the seed.
 
 It holds out nothing if the examples are too few.
 """
 
 
-def by_documents(dataset: Dataset, wanted: int, seed: int) -> Choice:
+def by_documents(dataset: Dataset, wanted: int, seed: int) -> HeldOut:
     """Hold out whole runs of one `document_id`, or without that column single rows.
 
     A document's sentences share names and topics, so splitting it flatters the score. The end of a long document is
@@ -59,13 +59,13 @@ def by_documents(dataset: Dataset, wanted: int, seed: int) -> Choice:
         too_long = next(document for document in documents() if document.start not in held)
         held.update(too_long[len(held) - wanted :])
         method = "splitting a document, as there are too few"
-    return Choice(np.isin(np.arange(total), list(held)), method)
+    return HeldOut(np.isin(np.arange(total), list(held)), method)
 
 
-def at_random(examples: Any, wanted: int, seed: int) -> Choice:
+def at_random(examples: Any, wanted: int, seed: int) -> HeldOut:
     """Hold out single examples."""
     chosen = np.random.default_rng(seed).permutation(len(examples))[:wanted]
-    return Choice(np.isin(np.arange(len(examples)), chosen), "at random")
+    return HeldOut(np.isin(np.arange(len(examples)), chosen), "at random")
 
 
 def hold_out(
@@ -91,9 +91,9 @@ def hold_out(
         grouping: Keeps related examples on one side.
     """
 
-    def choose(some: Any) -> Choice:
+    def choose(some: Any) -> HeldOut:
         wanted = min(max(1, round(fraction * len(some))), len(some) - 1, MAX_HELD_OUT)
-        return grouping(some, wanted, seed) if wanted > 0 else Choice(np.zeros(len(some), bool), "")
+        return grouping(some, wanted, seed) if wanted > 0 else HeldOut(np.zeros(len(some), bool), "")
 
     held, is_new = _held_out_before(examples, seen)
     if is_new.all():

@@ -14,7 +14,7 @@ from hf_reprlearn.storage.scratch import remove_own_file, scratch_folder
 
 
 class RecordFile:
-    """An array on the disk. It is never mapped, so none of it stays in memory, and it goes when this object does."""
+    """An array on the disk. It is read in pieces and never memory-mapped. The file is deleted with this object."""
 
     def __init__(self, dtype: DTypeLike) -> None:
         self.dtype = np.dtype(dtype)

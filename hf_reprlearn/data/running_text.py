@@ -29,7 +29,7 @@ _BLOCK = 1 << 20
 
 
 def files_in(path: str | os.PathLike[str]) -> list[Path]:
-    """List a file, or the files under a folder but for hidden ones, READMEs and licences."""
+    """List a file, or the files under a folder except hidden ones, READMEs and licences."""
     folder = Path(path).expanduser()
     if not folder.is_dir():
         return [folder]
@@ -80,7 +80,7 @@ def text_of_rows(rows: Iterable[Mapping[str, Any]], column: str | None, source: 
 
 
 class _Numbering(dict[str, bytes]):
-    """Maps what stands between two spaces to the packed numbers of its words. Number 0 is a break."""
+    """A cache from each space-separated chunk to its words' numbers, packed as bytes. Number 0 ends a sentence."""
 
     def __init__(self, word_pattern: str) -> None:
         self.word_pattern = word_pattern
@@ -97,13 +97,13 @@ class _Numbering(dict[str, bytes]):
 
 
 class RunningText:
-    """A corpus on the disk. Memory grows only with its distinct words, whose `counts` it holds.
+    """A corpus stored on the disk as word numbers. Only its distinct words and their `counts` are in memory.
 
     Args:
         blocks: Text, cut only at white space.
         word_pattern: It must not look past a space, and must take a run of ASCII letters and digits as one word.
         join_lines: Whether only an empty line ends a sentence. Otherwise every line does.
-        max_sentences: Stop after so many.
+        max_sentences: Stop reading after this many sentences.
     """
 
     def __init__(
@@ -137,7 +137,7 @@ class RunningText:
         return dict(zip(self._words, self._counts.tolist(), strict=True))
 
     def id_counts(self, id_of: Callable[[str], int], vocab_size: int) -> NDArray[np.int64]:
-        """Count each id. `id_of` gives -1 for a word that has none."""
+        """Count how often each vocabulary id occurs. `id_of` returns a word's id, or -1 if it has none."""
         ids = np.fromiter(map(id_of, self._words), np.int64, len(self._words))
         return np.bincount(ids + 1, self._counts, vocab_size + 1)[1:].astype(np.int64)
 
@@ -146,7 +146,7 @@ class RunningText:
     ) -> RecordFile:
         """Return the ids of the words that have one, with `boundary` after each sentence.
 
-        `keep` is the chance that each id stays.
+        With `keep`, the probability of keeping each id, frequent words are subsampled.
         """
         table = np.array([boundary, *map(id_of, self._words)], np.int32)
         tokens, last, random = RecordFile(TOKEN), boundary, np.random.default_rng(seed)
@@ -160,7 +160,7 @@ class RunningText:
 
 
 def _joined(blocks: Iterable[str]) -> Iterator[str]:
-    """Gather short texts, since each block costs a pass over the counts."""
+    """Join short texts into large blocks, since each block costs a pass over the counts."""
     waiting, size = [], 0
     for block in blocks:
         waiting.append(block)

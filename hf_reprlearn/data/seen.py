@@ -1,4 +1,4 @@
-"""Fingerprints of the examples that a model has learnt, so that further training validates only on others."""
+"""Fingerprints of the examples that a model was trained on, so that further training validates only on others."""
 
 import hashlib
 import os
@@ -27,8 +27,8 @@ _ANSWERS = ("tags", "roles", "clusters", "label", "answers", "target")
 def fingerprints_of(examples: Any) -> Fingerprints:
     """Hash each example of a `Dataset` or of `NumericRows` to 64 bits.
 
-    An example keeps its fingerprint when its answer is corrected, or when its case or its division into words changes.
-    It has another if it comes with another kind of answer: a language model has not learnt a text's class.
+    The hash covers the input, ignoring letter case and white space, and the names of the label columns. So correcting
+    a label does not change it, but a text that a language model has read is still new to a classifier.
     """
     digests = (hashlib.blake2b(content, digest_size=8).digest() for content in _contents(examples))
     return np.fromiter((int.from_bytes(digest) for digest in digests), np.uint64, len(examples))
@@ -57,7 +57,7 @@ def _union(parts: Iterable[Fingerprints] = ()) -> Fingerprints:
 
 @dataclass(frozen=True)
 class SeenExamples:
-    """What all the rounds of a model's training have used. It is saved in the model's folder, and never published.
+    """The examples of all of a model's training runs. The record is saved in its folder, and is never published.
 
     Attributes:
         learnt: The fingerprints of the training examples.

@@ -73,7 +73,7 @@ class NoLabels(UserError):
         self.certain = certain
 
 
-class Preferred(NamedTuple):
+class PreferredColumns(NamedTuple):
     """The columns to read if a table has them and no others are named, such as those a model was trained on."""
 
     texts: Sequence[str] | None = None
@@ -83,13 +83,13 @@ class Preferred(NamedTuple):
     def names(self) -> list[str]:
         return [*(self.texts or ()), *filter(None, [self.label])]
 
-    def within(self, table: Table) -> "Preferred":
+    def within(self, table: Table) -> "PreferredColumns":
         """Keep only the preferences that this table can meet."""
         has_texts = self.texts and all(find(table, name) for name in self.texts)
-        return Preferred(self.texts if has_texts else None, self.label and find(table, self.label))
+        return PreferredColumns(self.texts if has_texts else None, self.label and find(table, self.label))
 
 
-NO_PREFERENCE = Preferred()
+NO_PREFERENCE = PreferredColumns()
 
 
 def find(table: Table, name: str) -> str | None:
@@ -179,3 +179,6 @@ def column_names(given: str | Sequence[str] | None) -> list[str] | None:
     if len(names) > 2 or not all(names) or len(set(names)) < len(names):
         raise UserError(f"--text_column_names {','.join(names)} must name one column, or two different ones for pairs.")
     return names
+
+
+Preferred = PreferredColumns  # TODO: callers move to PreferredColumns

@@ -36,7 +36,7 @@ _TAGS_OF_HASH = {"#", "SYM", "PUNCT", "X", OUTSIDE, UNKNOWN_TAG}
 
 @dataclass(frozen=True, kw_only=True)
 class _Layout:
-    """What the first lines say about a file. Indices count from 0, and `header_line` is 0 if there is no header."""
+    """A file's columns, as its first lines show them. Indices count from 0. `header_line` is 0 without a header."""
 
     split: Callable[[str], list[str]]
     tabbed: bool

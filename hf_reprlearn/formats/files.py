@@ -116,7 +116,7 @@ def read_lines(path: str | os.PathLike[str], encoding: str | None = None, newlin
     `newline` is passed to `open`.
     """
     number = 0
-    with explained(path, encoding, lambda: number), _open_text(path, encoding, newline) as stream:
+    with explaining_read_errors(path, encoding, lambda: number), _open_text(path, encoding, newline) as stream:
         for number, line in enumerate(iter(partial(stream.readline, MAX_EXAMPLE_CHARACTERS + 1), ""), 1):
             line = line.removesuffix("\n")
             if "\0" in line:
@@ -149,7 +149,7 @@ def _without_returns(line: str) -> str:
 def read_blocks(path: str | os.PathLike[str], encoding: str | None = None) -> Iterator[str]:
     """Stream running text whose lines may have any length. A block is cut only where white space begins."""
     lines, rest = 0, None
-    with explained(path, encoding, lambda: lines), _open_text(path, encoding) as stream:
+    with explaining_read_errors(path, encoding, lambda: lines), _open_text(path, encoding) as stream:
         for text in iter(partial(stream.read, MAX_EXAMPLE_CHARACTERS), ""):
             if "\0" in text:
                 raise _holds_nul(path, lines + 1 + text.count("\n", 0, text.index("\0")), encoding)
@@ -170,7 +170,7 @@ def read_blocks(path: str | os.PathLike[str], encoding: str | None = None) -> It
 def open_binary(path: str | os.PathLike[str], encoding: str | None = None) -> Iterator[BinaryIO]:
     """Open a plain or gzipped file as bytes that can be read twice. `encoding` is only for the messages."""
     file = Path(path).expanduser()
-    with explained(path, encoding):
+    with explaining_read_errors(path, encoding):
         refuse_pipe(path)
         with gzip.open(file) if _is_gzipped(file) else file.open("rb") as stream:
             yield cast(BinaryIO, stream)
@@ -194,7 +194,7 @@ def _holds_nul(path: str | os.PathLike[str], line: int, encoding: str | None) ->
 
 
 @contextmanager
-def explained(
+def explaining_read_errors(
     path: str | os.PathLike[str], encoding: str | None = None, lines_read: Callable[[], int] = int
 ) -> Iterator[None]:
     """Turn what goes wrong in reading a file into one message, and refuse a file that is also an output."""

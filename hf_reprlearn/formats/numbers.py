@@ -69,7 +69,7 @@ def _find_start(head: Head, dialect: Dialect, named: Collection[str], source: st
         else:
             has_header = top < first and _is_header_of_numbers(rows[top], rows[top + 1 :], named)
         first = top
-    if not has_header and _stands_apart(rows[first], rows[first + 1 :]):
+    if not has_header and _may_be_numeric_header(rows[first], rows[first + 1 :]):
         raise UserError(
             f"{source}, line {head[first][0]} has rising numbers that are far from those below, so it may be a header. "
             "If so, put a letter before each. If it is data, add a header above it."
@@ -77,7 +77,7 @@ def _find_start(head: Head, dialect: Dialect, named: Collection[str], source: st
     return first, has_header
 
 
-def _stands_apart(cells: list[str], below: list[list[str]]) -> bool:
+def _may_be_numeric_header(cells: list[str], below: list[list[str]]) -> bool:
     """Say whether a row may be a header of years or wavelengths: it rises, and is far outside each column's range."""
     rows = [row for row in [cells, *below] if len(row) == _count_numbers(row) == len(cells) > 1]
     if len(rows) < _ROWS_FOR_A_RANGE or rows[0] is not cells:

@@ -1,4 +1,4 @@
-"""Writing CSV whose cells a spreadsheet shows as the text that they are."""
+"""Writing CSV that is safe to open in a spreadsheet: no cell is run as a formula."""
 
 import csv
 import io
@@ -37,7 +37,7 @@ def write_records(path: str | os.PathLike[str], columns: Sequence[str], records:
 
 
 def _cell(value: Any) -> str | float:
-    """A list of names is joined by bars. What would be taken for a formula gets an apostrophe before it."""
+    """Format a cell. A list of strings is joined by "|". Text that looks like a formula gets a leading apostrophe."""
     if value is None or isinstance(value, int | float):
         return "" if value is None else value
     if isinstance(value, list) and all(isinstance(item, str) for item in value):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.columns import NO_PREFERENCE, Preferred, column_names
+from hf_reprlearn.formats.columns import NO_PREFERENCE, PreferredColumns, column_names
 from hf_reprlearn.formats.delimited import warn_if_joined
 from hf_reprlearn.formats.files import display_name, has_tagged_columns, is_table_name, read_lines, suffix_of
 from hf_reprlearn.formats.registry import open_table
@@ -28,7 +28,7 @@ def read_texts(
     path: str | os.PathLike[str],
     encoding: str | None = None,
     text_column_names: str | Sequence[str] | None = None,
-    preferred: Preferred = NO_PREFERENCE,
+    preferred: PreferredColumns = NO_PREFERENCE,
 ) -> Iterator[str | tuple[str, str] | dict[str, Any]]:
     """Stream the text, the pair, or the `text` and `choices` of every row that is not wholly empty."""
     layout = _layout(path, encoding, text_column_names, preferred)
@@ -45,7 +45,7 @@ def read_text_rows(
     path: str | os.PathLike[str],
     encoding: str | None,
     text_column_names: str | Sequence[str] | None,
-    preferred: Preferred = NO_PREFERENCE,
+    preferred: PreferredColumns = NO_PREFERENCE,
     to_tag: bool = False,
 ) -> Iterator[TextRow]:
     """Stream a table's rows, or any other file's lines. With `to_tag` a text keeps its outer spaces, for offsets."""
@@ -80,7 +80,7 @@ def text_lines(path: str | os.PathLike[str], encoding: str | None) -> Iterator[s
 
 
 def _layout(
-    path: str | os.PathLike[str], encoding: str | None, given: str | Sequence[str] | None, preferred: Preferred
+    path: str | os.PathLike[str], encoding: str | None, given: str | Sequence[str] | None, preferred: PreferredColumns
 ) -> TextLayout:
     names = column_names(given)
     table = open_table(path, Hints(encoding=encoding, columns=names or preferred.names))

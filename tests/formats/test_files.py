@@ -6,7 +6,13 @@ import random
 import pytest
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, explained, open_binary, read_blocks, read_lines
+from hf_reprlearn.formats.files import (
+    MAX_EXAMPLE_CHARACTERS,
+    explaining_read_errors,
+    open_binary,
+    read_blocks,
+    read_lines,
+)
 
 LINES = [(1, "Zoë"), (2, ""), (3, "end")]
 TEXT = "Zoë\r\n\nend"
@@ -133,13 +139,13 @@ def test_a_fault_in_a_later_block_is_named_by_its_line(tmp_path, end, message):
     ],
 )
 def test_a_failed_read_is_explained(error, message):
-    with pytest.raises(UserError, match=message), explained("a.txt", lines_read=lambda: 10):
+    with pytest.raises(UserError, match=message), explaining_read_errors("a.txt", lines_read=lambda: 10):
         raise error
 
 
 @pytest.mark.parametrize("error", [KeyError("bug"), IndexError("bug"), TypeError("bug"), UserError("said already")])
 def test_other_errors_are_not_blamed_on_the_file(error):
-    with pytest.raises(type(error)) as caught, explained("a.txt"):
+    with pytest.raises(type(error)) as caught, explaining_read_errors("a.txt"):
         raise error
     assert caught.value is error
 

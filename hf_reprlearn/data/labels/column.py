@@ -22,7 +22,7 @@ from hf_reprlearn.text.messages import listed as listed  # TODO: callers move to
 logger = logging.getLogger(__name__)
 
 Cell = str | tuple[str, ...]
-"""A label as it is written, or several. An empty string is a missing label."""
+"""One label as the data spells it, or a tuple of several. An empty string is a missing label."""
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _COMMA_NUMBER = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d+)?", re.ASCII)
@@ -32,10 +32,14 @@ _UNPRINTABLE = re.compile("[\n\ud800-\udfff]")
 
 
 @dataclass
-class Meaning:
-    """`values` has the value of each distinct cell, but for those whose rows are dropped.
+class LabelValues:
+    """How a column of labels is interpreted.
 
-    `ids` has the class that each number stands for, if a benchmark or a `ClassLabel` says so.
+    Attributes:
+        type: The problem type.
+        values: The label that each distinct cell becomes. Rows whose cell is missing here are dropped.
+        classes: The class names, in the order of their ids.
+        ids: The class that each number stands for, if a benchmark or a `ClassLabel` says so.
     """
 
     type: str
@@ -44,11 +48,17 @@ class Meaning:
     ids: list[str] = field(default_factory=list)
 
 
-class Labels:
+class LabelColumn:
     """Collects the distinct cells of a label column, whose meaning is known only once all have been seen.
 
     Two marks stand for no label: "-" among NLI's classes, where the annotators disagreed, and -1 in a `ClassLabel`
-    column or in a benchmark's `official` data. Anywhere else they are classes like any other.
+    column or in a benchmark's own data. Anywhere else they are classes like any other.
+
+    Args:
+        table: The table.
+        column: Its column of labels.
+        separator: What separates several labels in one cell.
+        official: Whether the table is one of a benchmark's own splits.
     """
 
     def __init__(self, table: Table, column: str, separator: str | None, official: bool) -> None:
@@ -58,6 +68,7 @@ class Labels:
         self.are_single = False  # whether a list is only how a tool writes one class
 
     def add(self, value: Any, number: int) -> Cell:
+        """Count the cell of row `number`, and return it in the form that `LabelValues.values` is keyed by."""
         if isinstance(value, str) and value.startswith("[") and self.table.unit == "line":
             value = decoded(value)
         if isinstance(value, str) and self.separator:
@@ -74,12 +85,12 @@ class Labels:
     def place(self, cell: Cell) -> str:
         return self.table.place(self.first[cell])
 
-    def settle_export(self, problem_type: str | None) -> set[Cell]:
-        """If these are an annotation tool's labels, forget those cells that nobody has filled in, and return them.
+    def drop_unannotated(self, problem_type: str | None) -> set[Cell]:
+        """In an annotation tool's export, stop counting the cells that nobody has filled in, and return them.
 
-        Tools write a list even where one class is chosen. So lists of one at most are single labels, also under the
-        bare `label` of doccano's early releases. An empty answer means "none" only where it was submitted, to a
-        question that has several.
+        Tools write a list even where one class is chosen. So if no list has more than one item, the labels are single
+        classes. That also holds for a plain `label` column of lists, which early releases of doccano wrote. An empty
+        list means "none of the classes" only in a multi-label export of Label Studio, which records submissions.
         """
         are_single = problem_type != MULTI_LABEL and all(len(_parts(cell)) < 2 for cell in self.counts)
         are_lists = self.column == "label" and not self.separator and all(type(cell) is tuple for cell in self.counts)
@@ -102,7 +113,7 @@ class Labels:
             )
 
     def infer_type(self, training: bool) -> str:
-        """Lists are multi-label, numbers with fractions are scores, and anything else is a class, if not in doubt."""
+        """Infer the problem type: lists are multi-label, fractions are scores, and the rest are classes."""
         if any(isinstance(cell, tuple) for cell in self.counts):
             return SINGLE_LABEL if self.are_single else MULTI_LABEL
         if self.column in self.table.class_names:
@@ -130,11 +141,11 @@ class Labels:
     def are_numbers(self) -> bool:
         return all(self._number(cell) is not None for cell in self.counts)
 
-    def could_hold(self, cell: str, meaning: Meaning) -> bool:
-        """Whether this cell would pass for one of the column's."""
+    def could_hold(self, cell: str, meaning: LabelValues) -> bool:
+        """Say whether a text could be a value of this column."""
         return cell in self.counts or (meaning.type == REGRESSION and self._number(cell) is not None)
 
-    def as_scores(self) -> Meaning:
+    def as_scores(self) -> LabelValues:
         values: dict[Cell, Any] = {cell: self._number(cell) for cell in self.counts}
         for cell, number in values.items():
             if number is None:
@@ -150,9 +161,9 @@ class Labels:
                 f"{self.place(points[0])} has the label {points[0]!r}, but {self.table.unit} {self.first[commas[0]]} "
                 f"has {commas[0]!r}. Use one decimal mark throughout, and no separator of thousands."
             )
-        return Meaning(REGRESSION, values)
+        return LabelValues(REGRESSION, values)
 
-    def as_positions(self, problem_type: str) -> Meaning:
+    def as_positions(self, problem_type: str) -> LabelValues:
         values: dict[Cell, Any] = {}
         for cell in self.counts:
             number = self._number(cell)
@@ -161,14 +172,19 @@ class Labels:
                     f"{self.place(cell)}: the label {cell!r:.60} is not the position of a choice. Count them from 0."
                 )
             values[cell] = int(number)
-        return Meaning(problem_type, values)
+        return LabelValues(problem_type, values)
 
     def as_classes(
         self, problem_type: str, known: Sequence[str], ids: Sequence[str], binding: bool, rename: Renaming
-    ) -> Meaning:
-        """Name the classes. Labels take the `known` names if all of them can, or if those are `binding`.
+    ) -> LabelValues:
+        """Interpret the labels as class names.
 
-        A label that `rename` leaves alone may be a position in `ids`. Otherwise it is a name, in any letter case.
+        Args:
+            problem_type: Single-label or multi-label.
+            known: Class names from elsewhere, such as the training data. Labels match them in any letter case.
+            ids: The class that each number stands for. A label that `rename` names is never read as a number.
+            binding: Use `known` even if some labels do not match. Otherwise it is used only if all do.
+            rename: The user's `--rename_labels`.
         """
         parts = self._parts_of_cells(problem_type)
         names = {part: self._class_name(part) for part in chain.from_iterable(parts.values())}
@@ -192,14 +208,14 @@ class Labels:
             own_ids = list(ids) or [lookup.get(name) or lookup.get(name.casefold(), name) for name in own_ids]
         kept = {cell: items for cell, items in parts.items() if all(item in names for item in items)}
         if not declared:
-            self._refuse_near_twins(kept, names)
+            self._refuse_similar_names(kept, names)
         classes = list(dict.fromkeys(declared)) or _in_order(set(names.values()))
         if problem_type == SINGLE_LABEL:
-            return Meaning(problem_type, {cell: names[items[0]] for cell, items in kept.items()}, classes, own_ids)
+            return LabelValues(problem_type, {cell: names[items[0]] for cell, items in kept.items()}, classes, own_ids)
         values: dict[Cell, Any] = {
             cell: list(dict.fromkeys(names[item] for item in items)) for cell, items in kept.items()
         }
-        return Meaning(problem_type, values, classes, own_ids)
+        return LabelValues(problem_type, values, classes, own_ids)
 
     def _spelling(self, value: Any, number: int) -> str:
         if value is None or (isinstance(value, float) and math.isnan(value)):
@@ -223,7 +239,7 @@ class Labels:
         return float(cell) if _NUMBER.fullmatch(cell) and math.isfinite(float(cell)) else None
 
     def _class_name(self, spelling: str) -> str:
-        """A spreadsheet or a data frame turns the class 1 into 1.0."""
+        """Read "1.0" as the class "1", since spreadsheets and data frames add the decimals."""
         whole = _WHOLE.fullmatch(spelling.replace(",", ".") if self.table.decimal_comma else spelling)
         return whole[1] if whole else spelling
 
@@ -263,7 +279,7 @@ class Labels:
         return parts
 
     def _refuse_joined(self, otherwise: str) -> None:
-        """Labels look joined if they share parts. Names often hold spaces and slashes, so those need more evidence."""
+        """Refuse cells that look like several labels, as "a|b" does. Spaces and slashes need more evidence."""
         cells = [cell for cell in self.counts if isinstance(cell, str)]
         for separator in "|;,/+ ":
             split = {cell: {part.strip() for part in cell.split(separator)} - {""} for cell in cells}
@@ -289,7 +305,7 @@ class Labels:
                     f"'{separator}'. {otherwise}"
                 )
 
-    def _refuse_near_twins(self, parts: dict[Cell, tuple[str, ...]], names: dict[str, str]) -> None:
+    def _refuse_similar_names(self, parts: dict[Cell, tuple[str, ...]], names: dict[str, str]) -> None:
         seen: dict[str | Decimal, tuple[str, Cell]] = {}
         for cell, items in parts.items():
             for name in map(names.__getitem__, items):

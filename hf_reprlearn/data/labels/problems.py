@@ -1,4 +1,4 @@
-"""The kinds of problem that labelled texts pose."""
+"""The problem types of labelled texts, such as single-label classification and regression."""
 
 from typing import NamedTuple
 

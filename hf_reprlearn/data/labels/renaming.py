@@ -25,7 +25,7 @@ class Renaming:
                 raise UserError(f"--rename_labels {pair} is not LABEL=CLASS. Write pairs, as in 0=negative 1=positive.")
 
     def names(self, label: str) -> bool:
-        """Whether a pair is about this label, even if it only gives it the same name."""
+        """Say whether a pair renames this label, even if only to itself."""
         return any(pair.startswith(f"{label}=") for pair in self.pairs)
 
     def __call__(self, label: str) -> str:
@@ -37,7 +37,7 @@ class Renaming:
         return pairs.pop().removeprefix(f"{label}=") if pairs else label
 
     def refuse_unused(self, classes: Sequence[str]) -> None:
-        """Refuse a pair that has fitted no label so far. `classes` are those that were read."""
+        """Raise `UserError` if a pair has matched no label. `classes` are listed in the message."""
         if unused := [pair for pair in self.pairs if pair not in self.used]:
             raise UserError(
                 f"--rename_labels {unused[0]} names a label that the data does not have. Its classes are read as "

@@ -32,7 +32,7 @@ def class_weights(
 
 
 def _balanced(classes: Sequence[str], labels: Iterable[str | list[str]]) -> dict[str, float]:
-    """All classes weigh the same in sum. Of several labels, the texts that have one weigh as much as the others."""
+    """Give each class the same total weight. For multi-label data, balance each label's positives and negatives."""
     counts, total, are_sets = Counter[str](), 0, False
     for label in labels:
         are_sets, total = isinstance(label, list), total + 1

@@ -10,13 +10,19 @@ from hf_reprlearn.formats.annotations.repairs import Repairs
 
 Record = dict[str, Any]
 
-_OF_AN_ANNOTATION = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
+_ANNOTATION_KEYS = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
 _WHOLE_TEXT = ("choices", "rating", "number")
 _OTHER_SPANS = ("hypertextlabels", "paragraphlabels")
 
 
 class Export(NamedTuple):
-    """Numbered records. The controls that mark spans, and those for whole texts, each with the text that it is for."""
+    """An export as flat records. A control is one of the questions in Label Studio's labelling interface.
+
+    Attributes:
+        records: Each annotated task's number, with its data and its answers.
+        span_controls: The controls that mark spans, each with the key of the text that it applies to, if known.
+        text_controls: Likewise, the controls that label a whole text.
+    """
 
     records: list[tuple[int, Record]]
     span_controls: dict[str, str | None]
@@ -24,13 +30,13 @@ class Export(NamedTuple):
 
 
 def is_task(record: Mapping[str, Any]) -> bool:
-    """Whether this is a task of either export, or one that is still to be imported."""
+    """Say whether a record is a Label Studio task: from either export, or written for import."""
     return _is_full(record) or record.keys() >= {"annotator", "annotation_id"}
 
 
 def task_data(record: Record) -> Record:
     """Return a task without its annotations."""
-    return record["data"] if _is_full(record) else {key: record[key] for key in record if key not in _OF_AN_ANNOTATION}
+    return record["data"] if _is_full(record) else {key: record[key] for key in record if key not in _ANNOTATION_KEYS}
 
 
 def read_export(records: Iterable[tuple[int, Record]], source: str, unit: str, repairs: Repairs) -> Export:
@@ -43,14 +49,16 @@ def read_export(records: Iterable[tuple[int, Record]], source: str, unit: str, r
         numbers, tasks = zip(*rows, strict=True)
         place = f"{source}, {unit} {numbers[0]}"
         try:
-            data, answers = _full(tasks[0], export, place) if _is_full(tasks[0]) else _minimal(tasks, export)
+            data, answers = (
+                _full_answers(tasks[0], export, place) if _is_full(tasks[0]) else _minimal_answers(tasks, export)
+            )
         except (LookupError, TypeError, AttributeError) as error:
             found = f"{place} is not a task as Label Studio exports it ({error!r:.60})."
             raise UserError(f"{found} Export again.") from error
         if not answers:
             repairs.add("cancelled" if _annotations(tasks[0]) else "unannotated", place)
             continue
-        if len(set(map(_meaning, answers))) > 1:
+        if len(set(map(_comparable, answers))) > 1:
             repairs.add("disagreed", place)
         export.records.append((numbers[0], {"data": data, "answer": answers[0]}))
     if not export.records:
@@ -68,8 +76,8 @@ def _annotations(task: Record) -> list[Record]:
     return (task.get("annotations") or task.get("completions") or []) if _is_full(task) else []
 
 
-def _full(task: Record, export: Export, place: str) -> tuple[Record, list[Record]]:
-    """The answers come with any ground truth first, and then from the latest on."""
+def _full_answers(task: Record, export: Export, place: str) -> tuple[Record, list[Record]]:
+    """Return the data and the answers of a "JSON" task: any ground truth first, then from the latest on."""
     done = [each for each in _annotations(task) if not (each.get("was_cancelled") or each.get("skipped"))]
     done.sort(key=lambda each: (bool(each.get("ground_truth")), str(each.get("updated_at") or each.get("created_at"))))
     answers = []
@@ -90,8 +98,8 @@ def _full(task: Record, export: Export, place: str) -> tuple[Record, list[Record
     return task["data"], answers
 
 
-def _minimal(rows: Iterable[Record], export: Export) -> tuple[Record, list[Record]]:
-    """A task has a row for each annotation, from the latest on. A row has the data, then `id`, and then the answers."""
+def _minimal_answers(rows: Iterable[Record], export: Export) -> tuple[Record, list[Record]]:
+    """Read a "JSON-MIN" task. It has a row for each annotation, latest first, with the data, `id` and the answers."""
     answers = [task_data(row) for row in rows if row["annotation_id"] not in (None, "")]
     for answer in answers:
         names = list(answer)
@@ -108,7 +116,7 @@ def _minimal(rows: Iterable[Record], export: Export) -> tuple[Record, list[Recor
     return {}, answers
 
 
-def _meaning(answer: Record) -> str:
-    """Equal for answers that differ only in their order."""
+def _comparable(answer: Record) -> str:
+    """Return a key that is equal for answers that differ only in their order."""
     items = {name: value if isinstance(value, list) else [value] for name, value in answer.items()}
     return json.dumps({name: sorted(json.dumps(x, sort_keys=True) for x in own) for name, own in sorted(items.items())})

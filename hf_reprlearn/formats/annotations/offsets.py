@@ -12,7 +12,7 @@ CODE_POINTS, UTF_16, GLYPHS = "code points", "UTF-16 units", "glyphs"
 UNITS = (CODE_POINTS, UTF_16, GLYPHS)
 
 
-class Mark(NamedTuple):
+class RawSpan(NamedTuple):
     """A span as a file has it. `text` is what the tool recorded as its content, if it did."""
 
     start: int
@@ -21,8 +21,8 @@ class Mark(NamedTuple):
     text: str | None = None
 
 
-class Ruler:
-    """Measures one text. JavaScript counts an emoji twice, and some editors count a glyph or a CR LF once."""
+class OffsetResolver:
+    """Maps a tool's offsets to indices of one text. JavaScript counts an emoji twice, and some editors CR LF once."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -36,13 +36,13 @@ class Ruler:
     def _within(self, offset: int) -> int | None:
         return offset if 0 <= offset <= len(self.text) else None
 
-    def edges(self, mark: Mark, unit: str) -> Edges | None:
+    def edges(self, mark: RawSpan, unit: str) -> Edges | None:
         index = self._indices.get(unit, self._within)
         start, end = index(mark.start), index(mark.end)
         return None if start is None or end is None or start > end else (start, end)
 
-    def fits(self, mark: Mark, unit: str) -> bool:
-        """Whether a span then has its recorded text. Without one, whether it has some text and cuts no word."""
+    def fits(self, mark: RawSpan, unit: str) -> bool:
+        """Say whether, counted in `unit`, a span covers its recorded text, or without that at least whole words."""
         if (edges := self.edges(mark, unit)) is None:
             return False
         content = self.text[slice(*edges)]
@@ -53,18 +53,18 @@ class Ruler:
     def _cuts_word(self, index: int) -> bool:
         return 0 < index < len(self.text) and self.text[index - 1 : index + 1].isalnum()
 
-    def count_fits(self, marks: Iterable[Mark], unit: str) -> int:
+    def count_fits(self, marks: Iterable[RawSpan], unit: str) -> int:
         return sum(self.fits(mark, unit) for mark in marks)
 
-    def unit_of(self, marks: Collection[Mark], usual: str) -> str:
+    def unit_of(self, marks: Collection[RawSpan], usual: str) -> str:
         """Return the file's `usual` unit, unless more of this text's spans fit another.
 
         Glyphs are not tried, since in some scripts a span that ends inside a word would often fit them by chance.
         """
         return max((usual, CODE_POINTS, UTF_16), key=lambda unit: self.count_fits(marks, unit))
 
-    def find(self, mark: Mark, unit: str) -> tuple[Edges | None, str | None]:
-        """Return a span's edges if they are certain, and the kind of repair that this took."""
+    def find(self, mark: RawSpan, unit: str) -> tuple[Edges | None, str | None]:
+        """Return a span's (start, end), or None if that is uncertain, and the kind of repair that was needed."""
         if mark.text is None or self.fits(mark, unit):
             places = {self.edges(mark, unit)}
         else:
@@ -78,16 +78,16 @@ class Ruler:
         return (start, start + len(content)), "moved"
 
 
-def usual_unit(texts: Sequence[tuple[str, Sequence[Mark]]], expected: str) -> str:
+def usual_unit(texts: Sequence[tuple[str, Sequence[RawSpan]]], expected: str) -> str:
     """Return the unit in which most spans of a file fit, and in a tie the one that its tool is known to use."""
     fits = dict.fromkeys((expected, *UNITS), 0)
     for text, marks in texts:
-        ruler = Ruler(text)
+        resolver = OffsetResolver(text)
         for unit in fits:
-            fits[unit] += ruler.count_fits(marks, unit)
+            fits[unit] += resolver.count_fits(marks, unit)
     return max(fits, key=fits.__getitem__)
 
 
 def _plain(content: str) -> list[str]:
-    """Label Studio records a span as the browser shows it, with a backslash and an n for each line break."""
+    """Split a span's text into words for comparison. Label Studio writes a line break as a backslash and an n."""
     return content.replace("\\n", " ").split()

@@ -1,4 +1,4 @@
-"""The account of what was mended or left out in reading an export."""
+"""Counting what was repaired or left out while an annotation tool's export was read."""
 
 import logging
 from collections import Counter
@@ -42,5 +42,5 @@ class Repairs:
             logger.warning("--list_repairs shows each of these.")
 
     def record(self) -> dict[str, dict[str, int]]:
-        """What a split's description says."""
+        """Return the counts as they are recorded in results.json."""
         return {"repairs": dict(self.counts)} if self.counts else {}

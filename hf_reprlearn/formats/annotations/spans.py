@@ -9,7 +9,7 @@ from typing import Any
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.formats.annotations.label_studio import Export, Record, is_task, read_export
-from hf_reprlearn.formats.annotations.offsets import CODE_POINTS, UTF_16, Mark, usual_unit
+from hf_reprlearn.formats.annotations.offsets import CODE_POINTS, UTF_16, RawSpan, usual_unit
 from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.annotations.tags import are_tokenised, tagged_words
 from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, SURROGATE, too_long
@@ -19,7 +19,7 @@ from hf_reprlearn.text.words import SPACE_PATTERN, WORD_PATTERN
 logger = logging.getLogger(__name__)
 
 HEAD_RECORDS = 1000
-"""A file's layout, its unit of offsets and how it is split into words are judged by so many records."""
+"""A file's layout, its unit of offsets and how it is split into words are judged by this many records."""
 
 _SPAN_KEYS = ("spans", "entities", "label", "labels", "ents", "annotations")
 _TEXT_KEYS = ("text", "data", "content", "sentence", "document")
@@ -48,7 +48,7 @@ class SpanOptions:
 
 
 def has_spans(head: Sequence[Record], text_column: object = None, label_column: object = None) -> bool:
-    """Whether these first records of a file have raw text and spans, and not lists of words and tags."""
+    """Say whether the first records of a file have raw text and spans, and not lists of words and tags."""
     if not head or isinstance(head[0].get(str(text_column)), list):
         return False
     if label_column is None and "tokens" in head[0] and head[0].keys() & {"tags", "ner_tags"}:
@@ -77,7 +77,7 @@ def read_spans(
     key = _text_key(head[0][1], text_column, shown, keys, source)
     is_doccano = not of_label_studio and _is_doccano([record for _, record in head[:HEAD_RECORDS]], keys[0])
 
-    def texts() -> Iterator[tuple[int, str, list[Mark]]]:
+    def texts() -> Iterator[tuple[int, str, list[RawSpan]]]:
         for number, record in chain(head, records):
             place, given = f"{source}, {unit} {number}", [record.get(name) for name in keys]
             if record.get("answer") in ("reject", "ignore"):  # Prodigy's
@@ -127,7 +127,7 @@ def _is_span(item: Any) -> bool:
 
 
 def _span_keys(head: Sequence[Record], named: object) -> list[str]:
-    """The usual keys come before any other, such as one for the offsets of words."""
+    """Return the keys that hold spans: the `named` one, or else those with usual names, or else any."""
     lists = [(key, value) for record in head for key, value in record.items() if isinstance(value, list)]
     keys = list(dict.fromkeys(key for key, value in lists if value and _is_span(value[0])))
     if not keys and isinstance(head[0].get("text"), str):
@@ -172,7 +172,7 @@ def _text_key(record: Record, named: object, shown: str | None, span_keys: Seque
     )
 
 
-def _text(record: Record, key: str, marks: Sequence[Mark], place: str) -> str:
+def _text(record: Record, key: str, marks: Sequence[RawSpan], place: str) -> str:
     if not isinstance(text := record.get(key), str) or SURROGATE.search(text):
         raise UserError(f"{place}: {key!r} is {text!r:.60}. Make it a string of valid Unicode.")
     if len(text) > MAX_EXAMPLE_CHARACTERS:
@@ -182,8 +182,8 @@ def _text(record: Record, key: str, marks: Sequence[Mark], place: str) -> str:
     return text
 
 
-def _marks(spans: Any, place: str) -> Iterator[Mark]:
-    """A span that has several labels is a mark for each."""
+def _marks(spans: Any, place: str) -> Iterator[RawSpan]:
+    """Parse a record's spans. One with several labels becomes one span for each."""
     for span in spans if isinstance(spans, list) else [None]:
         fields: list[Any] = [*span, None][:4] if isinstance(span, list) and len(span) > 2 else [None] * 4
         if isinstance(span, dict):
@@ -197,4 +197,4 @@ def _marks(spans: Any, place: str) -> Iterator[Mark]:
                 "or of objects with those keys, whose offsets are whole numbers."
             )
         for label in labels:
-            yield Mark(int(offsets[0]), int(offsets[1]), str(label).strip(), text if isinstance(text, str) else None)
+            yield RawSpan(int(offsets[0]), int(offsets[1]), str(label).strip(), text if isinstance(text, str) else None)

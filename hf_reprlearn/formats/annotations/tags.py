@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from hf_reprlearn.formats.annotations.offsets import Mark, Ruler
+from hf_reprlearn.formats.annotations.offsets import OffsetResolver, RawSpan
 from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.text.schemes import Span, tags_from_spans
 from hf_reprlearn.text.words import split_words
@@ -15,13 +15,13 @@ _ATTACHED_MARK = re.compile(r"(?<=\w\w\w)[.,](?!\S)|(?<=\w)[。，]")
 
 
 def are_tokenised(texts: Iterable[str]) -> bool:
-    """Whether full stops and commas stand apart from their words, as they do once a tokeniser has run."""
+    """Say whether full stops and commas stand apart from their words, as they do in tokenised text."""
     counts = [(len(_LONE_MARK.findall(text)), len(_ATTACHED_MARK.findall(text))) for text in texts]
     return sum(lone for lone, _ in counts) > 4 * sum(attached for _, attached in counts)
 
 
 def tagged_words(
-    text: str, marks: Sequence[Mark], pattern: str, unit: str, place: str, repairs: Repairs
+    text: str, marks: Sequence[RawSpan], pattern: str, unit: str, place: str, repairs: Repairs
 ) -> tuple[list[str], list[str]]:
     """Return the words, which are the matches of `pattern` cut at every span's edges, and their BIO tags."""
     spans = _without_overlaps(text, list(_placed(text, marks, unit, place, repairs)), place, repairs)
@@ -38,14 +38,14 @@ def tagged_words(
     return [text[start:end] for start, end in offsets], tags_from_spans(of_words, len(offsets), "bio")
 
 
-def _placed(text: str, marks: Sequence[Mark], unit: str, place: str, repairs: Repairs) -> Iterator[Span]:
-    ruler = Ruler(text)
-    unit = ruler.unit_of(marks, unit)
+def _placed(text: str, marks: Sequence[RawSpan], unit: str, place: str, repairs: Repairs) -> Iterator[Span]:
+    resolver = OffsetResolver(text)
+    unit = resolver.unit_of(marks, unit)
     for mark in marks:
         given = f"{mark.label!r:.40} at {mark.start}-{mark.end}"
         if mark.text:
             given += f", recorded as {mark.text!r:.60}"
-        edges, repair = ruler.find(mark, unit)
+        edges, repair = resolver.find(mark, unit)
         if edges is None:
             repairs.add("misplaced", place, given)
             continue
@@ -64,7 +64,7 @@ def _placed(text: str, marks: Sequence[Mark], unit: str, place: str, repairs: Re
 
 
 def _without_overlaps(text: str, spans: list[Span], place: str, repairs: Repairs) -> list[Span]:
-    """The longest span stays. Of equally long ones, the first in the text, and then the first in the file."""
+    """Of overlapping spans keep the longest, then the first in the text, then the first in the file."""
     taken, kept = bytearray(len(text)), set[Span]()
     for span in sorted(spans, key=lambda span: (span.start - span.end, span.start)):
         if taken.find(1, span.start, span.end) >= 0:

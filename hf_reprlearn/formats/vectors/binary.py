@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.vectors.byte_cursor import ByteCursor
-from hf_reprlearn.formats.vectors.rows import Rows, check_header
+from hf_reprlearn.formats.vectors.rows import VectorRows, check_header
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ _SHIFTED = "Or this word or the one before holds a space, which the binary forma
 
 
 def is_word2vec_binary(head: bytes) -> bool:
-    """Text has the same header, so look below it for raw bytes in lines that do not end in numbers."""
+    """Recognise the binary format. The text format has the same header, so look for raw bytes below it."""
     header = _HEADER.match(head)
     if not header:
         return False
@@ -36,7 +36,7 @@ def is_word2vec_binary(head: bytes) -> bool:
     return 2 * textual < len(lines) and bool(_NOT_PRINTABLE.search(body.partition(b" ")[2]))
 
 
-def read_word2vec_binary(stream: BinaryIO, rows: Rows) -> None:
+def read_word2vec_binary(stream: BinaryIO, rows: VectorRows) -> None:
     """Read a file that `is_word2vec_binary` accepts into `rows`."""
     cursor = ByteCursor(stream, rows.source)
     count, size = map(int, cursor.word(b"\n").split())
@@ -78,7 +78,7 @@ def format_binary(words: Sequence[str], vectors: NDArray[np.float32]) -> bytes:
 
 
 def _warn_of_shifted_bytes(source: str, words: list[str], vectors: NDArray[np.float32]) -> bool:
-    """Without line breaks, wild values may be the only trace of a space in a word."""
+    """Warn of huge values. In a file without line breaks they may be the only sign of a space inside a word."""
     wild = np.flatnonzero(np.abs(vectors).max(axis=1) > _IMPLAUSIBLE_VALUE)
     if wild.size:
         logger.warning(

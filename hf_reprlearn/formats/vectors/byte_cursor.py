@@ -20,7 +20,7 @@ class ByteCursor:
         self._start = 0
 
     def take(self, length: int) -> bytes:
-        """Return exactly so many bytes."""
+        """Return the next `length` bytes, or raise `UserError` if the file ends first."""
         while len(self._buffer) - self._start < length:
             self._refill()
         self._start += length
@@ -31,7 +31,7 @@ class ByteCursor:
         return struct.unpack(layout, self.take(struct.calcsize(layout)))
 
     def word(self, terminator: bytes) -> bytes:
-        """Return the bytes before the next `terminator`, and pass it."""
+        """Return the bytes before the next `terminator`, and move past it."""
         while (end := self._buffer.find(terminator, self._start, self._start + _MAX_WORD_BYTES)) < 0:
             if len(self._buffer) - self._start >= _MAX_WORD_BYTES:
                 raise self.damaged(f"a word runs on for more than {_MAX_WORD_BYTES:,} bytes")
@@ -40,7 +40,7 @@ class ByteCursor:
         return word
 
     def skip(self, length: int) -> None:
-        """Pass bytes that must be there."""
+        """Move past `length` bytes, or raise `UserError` if the file ends first."""
         for done in range(0, length, _CHUNK):
             self.take(min(_CHUNK, length - done))
 

@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.vectors.byte_cursor import ByteCursor
-from hf_reprlearn.formats.vectors.rows import BLOCK_VALUES, MAX_SIZE, NgramTable, Rows, check_header, require_finite
+from hf_reprlearn.formats.vectors.rows import (
+    BLOCK_VALUES,
+    MAX_SIZE,
+    NgramTable,
+    VectorRows,
+    check_header,
+    require_finite,
+)
 
 _MAGIC = struct.pack("<i", 793712314)
 _VERSIONS = (11, 12)
@@ -45,13 +52,13 @@ class _Arguments(NamedTuple):
 
 
 def is_fasttext(head: bytes) -> bool:
-    """The oldest files have no magic number, and are told by arguments that make sense."""
+    """Recognise a fastText model by its magic number or, as the oldest have none, by plausible arguments."""
     if len(head) < struct.calcsize(_ARGUMENTS) or head.startswith(_MAGIC):
         return head.startswith(_MAGIC)
     return _Arguments(*struct.unpack_from(_ARGUMENTS, head)).plausible
 
 
-def read_fasttext(stream: BinaryIO, rows: Rows) -> NgramTable | None:
+def read_fasttext(stream: BinaryIO, rows: VectorRows) -> NgramTable | None:
     """Read the words' own input vectors into `rows`, and return those of the n-grams if the model uses any."""
     versioned = stream.read(len(_MAGIC)) == _MAGIC
     stream.seek(0)

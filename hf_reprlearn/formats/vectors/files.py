@@ -13,7 +13,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.files import display_name, open_binary
 from hf_reprlearn.formats.vectors.binary import format_binary, is_word2vec_binary, read_word2vec_binary
 from hf_reprlearn.formats.vectors.fasttext import is_fasttext, read_fasttext
-from hf_reprlearn.formats.vectors.rows import BLOCK_VALUES, NgramTable, Rows, require_finite
+from hf_reprlearn.formats.vectors.rows import BLOCK_VALUES, NgramTable, VectorRows, require_finite
 from hf_reprlearn.formats.vectors.text import format_text, read_vector_text
 from hf_reprlearn.storage.files import write_atomically
 
@@ -67,7 +67,7 @@ def read_vectors(
         raise UserError(f"--encoding_errors {errors!r} is unknown. Choose from {', '.join(ENCODING_ERRORS)}.")
     if max_words is not None and max_words < 1:
         raise UserError(f"--max_words {max_words} would keep nothing. Give 1 or more, or leave it out to keep all.")
-    rows, ngrams = Rows(display_name(path), encoding, errors, max_words), None
+    rows, ngrams = VectorRows(display_name(path), encoding, errors, max_words), None
     with open_binary(path, encoding) as stream:
         "".encode(rows.encoding)  # an unknown encoding is reported before any word is
         head = stream.read(_HEAD_BYTES)

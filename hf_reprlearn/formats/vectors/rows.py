@@ -24,7 +24,7 @@ class NgramTable(NamedTuple):
     vectors: NDArray[np.float32]
 
 
-class Rows:
+class VectorRows:
     """The distinct words of one file with their vectors.
 
     The matrix grows with what is really read, so no count in a damaged header decides how much memory is taken.
@@ -45,11 +45,11 @@ class Rows:
         return len(self.words) >= self.max_words
 
     def wanted(self, size: int) -> int:
-        """How many rows to read next: a block of them, but none beyond `max_words`."""
+        """Return how many rows to read next: a block of them, but none beyond `max_words`."""
         return min(BLOCK_VALUES // size, self.max_words - len(self.words))
 
     def decode(self, word: bytes, unit: str, number: int) -> str:
-        """Decode the word of a line or a record, as `unit` calls it."""
+        """Decode a word. `unit` ("line" or "word") and `number` give its place for the message."""
         try:
             return word.decode(self.encoding, self.errors)
         except UnicodeError as error:
@@ -99,7 +99,7 @@ def require_finite(vectors: NDArray[np.float32], place: Callable[[int], str]) ->
 
 
 def check_header(source: str, count: int, size: int) -> None:
-    """Refuse counts that no set of vectors has."""
+    """Refuse a header whose number of words or vector size is impossible."""
     if count < 1 or not 1 <= size <= MAX_SIZE:
         raise UserError(
             f"{source}: the header announces {count:,} words of size {size:,}. It must give the number of words, then "

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.vectors.rows import MAX_SIZE, Rows, check_header
+from hf_reprlearn.formats.vectors.rows import MAX_SIZE, VectorRows, check_header
 from hf_reprlearn.text.messages import counted
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class _Line(NamedTuple):
     text: str
 
 
-def read_vector_text(stream: BinaryIO, rows: Rows) -> bool:
+def read_vector_text(stream: BinaryIO, rows: VectorRows) -> bool:
     """Read a text file into `rows`, and say whether it has a header."""
     source = rows.source
     with io.TextIOWrapper(stream, rows.encoding, "surrogateescape") as text:
@@ -115,12 +115,12 @@ def _filled_lines(text: io.TextIOWrapper, source: str) -> Iterator[_Line]:
 
 
 def _count_numbers(fields: Sequence[str]) -> int:
-    """Count from the right. The first field is a word even if it is a number."""
+    """Count the numbers at the end of a line. The first field is a word even if it is a number."""
     return sum(1 for _ in takewhile(_NUMBER.fullmatch, reversed(fields[1:])))
 
 
 def _infer_size(sample: list[_Line], source: str) -> int:
-    """Take the size from most of the first lines, so that a faulty first line gets the blame itself."""
+    """Return the commonest vector size of the first lines, so that a faulty first line is reported as such."""
     table = [_FIELD.findall(line.text) for line in sample]
     sizes = Counter(size for size in map(_count_numbers, table) if size > 1)
     if not sizes:
@@ -141,7 +141,7 @@ def _infer_size(sample: list[_Line], source: str) -> int:
 
 
 def _refuse_column_of_counts(sample: list[_Line], source: str) -> None:
-    """Whole numbers before the fractions would pass for a dimension, or for the ends of the words."""
+    """Refuse a column of counts or ids after the words, which would be read as a dimension."""
     matches = [_COUNTED.match(line.text) for line in sample]
     if len(sample) >= 10 and all(matches) and len({match[1] for match in matches if match}) > 2:
         raise UserError(
@@ -213,7 +213,7 @@ def _split_row(line: _Line, size: int, source: str) -> tuple[str, list[str]]:
 
 
 def _ends_in_whole_numbers(surplus: list[str], vector: list[str]) -> bool:
-    """The 66 of "route 66" is no value if it is written unlike all the values."""
+    """Say whether extra numbers belong to the word, as in "route 66": they are whole, and no value is."""
     return all(map(str.isdecimal, surplus)) and not any(number.lstrip("+-").isdecimal() for number in vector)
 
 
@@ -226,7 +226,7 @@ def _advice(text: str) -> str:
     return f"{_LAYOUT} Delete titles, comments and column names."
 
 
-def _decoded(word: str, number: int, rows: Rows) -> str:
+def _decoded(word: str, number: int, rows: VectorRows) -> str:
     """Decode a word's stray bytes as the user asked. They were kept until now so that numbers never lose any."""
     if word.isascii() or not _UNDECODED.search(word):
         return word
@@ -234,7 +234,7 @@ def _decoded(word: str, number: int, rows: Rows) -> str:
 
 
 def _check_last_number(lines: list[_Line], size: int, source: str) -> None:
-    """A file that ends without a line break may have lost digits. That shows if all other numbers have as many."""
+    """Check a file without a final line break for lost digits, by comparing its last number with the others."""
     *others, last = (field for line in lines for field in _FIELD.findall(line.text)[-size:])
     decimals = {len(field.partition(".")[2]) for field in others}
     place = f"{source}, line {lines[-1].number}"
@@ -247,7 +247,7 @@ def _check_last_number(lines: list[_Line], size: int, source: str) -> None:
         )
 
 
-def _refuse_other_tables(rows: Rows) -> None:
+def _refuse_other_tables(rows: VectorRows) -> None:
     for pattern, cause in _NOT_WORDS.items():
         if len(rows.words) > 1 and all(map(re.compile(pattern).fullmatch, rows.words)):
             raise UserError(f"{rows.source}: every line {cause} If the words are right, add a first line 'count size'.")

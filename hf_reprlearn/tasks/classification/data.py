@@ -24,7 +24,7 @@ from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits, digest_of
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.formats.annotations.repairs import Repairs
-from hf_reprlearn.formats.columns import NO_PREFERENCE, NoLabels, Preferred
+from hf_reprlearn.formats.columns import NO_PREFERENCE, NoLabels, PreferredColumns
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.benchmarks import (
     BENCHMARKS,
@@ -80,7 +80,7 @@ class LabelledReader(Reader[LabelledArguments]):
         return self.load_examples(split, dataset, **options).dataset
 
     def load_examples(
-        self, split: str, dataset: Any = None, labelled: bool = True, preferred: Preferred = NO_PREFERENCE
+        self, split: str, dataset: Any = None, labelled: bool = True, preferred: PreferredColumns = NO_PREFERENCE
     ) -> Examples:
         """Load one split with its problem type and classes.
 

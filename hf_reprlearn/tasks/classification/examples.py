@@ -11,14 +11,14 @@ from datasets import Dataset, Features, List, Value
 
 from hf_reprlearn.data.arrow import iter_rows, storing, write_dataset
 from hf_reprlearn.data.benchmark import Benchmark
-from hf_reprlearn.data.labels.column import Labels, Meaning
+from hf_reprlearn.data.labels.column import LabelColumn, LabelValues
 from hf_reprlearn.data.labels.problems import MULTI_LABEL, MULTIPLE_CHOICE, PAIRS, REGRESSION, SINGLE_LABEL, Problem
 from hf_reprlearn.data.labels.renaming import Renaming
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats import columns
 from hf_reprlearn.formats.annotations.choices import TOOLS, annotated_rows
 from hf_reprlearn.formats.annotations.repairs import Repairs
-from hf_reprlearn.formats.columns import NO_PREFERENCE, Preferred, column_names
+from hf_reprlearn.formats.columns import NO_PREFERENCE, PreferredColumns, column_names
 from hf_reprlearn.formats.delimited import joined_rows_message, warn_if_joined
 from hf_reprlearn.formats.table import Hints, Row, Table, empty
 from hf_reprlearn.formats.text_layout import TextLayout, find_layout
@@ -85,12 +85,12 @@ class ReadOptions:
     official: bool = False
     by_id: bool = True
     like: Examples | None = None
-    preferred: Preferred = NO_PREFERENCE
+    preferred: PreferredColumns = NO_PREFERENCE
     repairs: Repairs = field(default_factory=Repairs)
     rename: Renaming = field(default_factory=Renaming)
 
     def hints(self) -> Hints:
-        named = Preferred(self.arguments.text_column_names, self.arguments.label_column_name)
+        named = PreferredColumns(self.arguments.text_column_names, self.arguments.label_column_name)
         return Hints(
             encoding=self.arguments.encoding,
             columns=named.names + self.preferred.names,
@@ -231,7 +231,7 @@ def _read_labelled(table: Table, layout: TextLayout, options: ReadOptions) -> Ex
     if name is None and benchmark and benchmark.label_column in table.columns:
         name = benchmark.label_column
     column = columns.label_column(table, name, layout.columns)
-    labels = Labels(table, column, options.arguments.label_separator, options.official)
+    labels = LabelColumn(table, column, options.arguments.label_separator, options.official)
     doubtful: list[tuple[int, list[set[str]]]] = []
     with storing(), tempfile.TemporaryFile("w+", encoding="ascii") as spool:
         for row, example in _with_text(table, layout, options, [column]):
@@ -241,9 +241,9 @@ def _read_labelled(table: Table, layout: TextLayout, options: ReadOptions) -> Ex
                 at = table.columns.index(column)
                 ends = (at, at - len(table.columns))
                 doubtful.append((row.number, [{line[end].strip(' "') for end in ends} for line in row.joined_lines]))
-        unannotated = labels.settle_export(options.problem_type)
+        unannotated = labels.drop_unannotated(options.problem_type)
         labels.check_complete()
-        meaning = _meaning(labels, options)
+        meaning = _label_values(labels, options)
         for number, lines in doubtful:
             if all(any(labels.could_hold(cell, meaning) for cell in cells) for cells in lines):
                 raise UserError(
@@ -280,7 +280,7 @@ def _read_labelled(table: Table, layout: TextLayout, options: ReadOptions) -> Ex
     return Examples(dataset, problem, _places(labels, meaning), meaning.ids, known_source, len(dataset))
 
 
-def _places(labels: Labels, meaning: Meaning) -> dict[str, str]:
+def _places(labels: LabelColumn, meaning: LabelValues) -> dict[str, str]:
     """Return where each class first occurs."""
     if not meaning.classes:
         return {}
@@ -291,7 +291,7 @@ def _places(labels: Labels, meaning: Meaning) -> dict[str, str]:
     return places
 
 
-def _meaning(labels: Labels, options: ReadOptions) -> Meaning:
+def _label_values(labels: LabelColumn, options: ReadOptions) -> LabelValues:
     benchmark, like, problem_type = options.benchmark, options.like, options.problem_type
     official = options.official and options.arguments.label_column_name is None
     if benchmark and (official or (benchmark.problem_type == REGRESSION and options.by_id and labels.are_numbers())):

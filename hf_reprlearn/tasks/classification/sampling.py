@@ -8,13 +8,13 @@ import numpy as np
 from datasets import Dataset
 
 from hf_reprlearn.data.arrow import iter_blocks, iter_column, select_rows
-from hf_reprlearn.data.holdout import Choice
+from hf_reprlearn.data.holdout import HeldOut
 from hf_reprlearn.data.labels.problems import MULTI_LABEL, REGRESSION
 
 _QUANTILES = 10
 
 
-def stratified(dataset: Dataset, wanted: int, seed: int, problem_type: str) -> Choice:
+def stratified(dataset: Dataset, wanted: int, seed: int, problem_type: str) -> HeldOut:
     """Choose examples to hold out in the labels' proportions. With a `problem_type` bound, this is a `Grouping`.
 
     Examples with the same text stay on one side, and every class keeps an example on the training side.
@@ -46,7 +46,7 @@ def stratified(dataset: Dataset, wanted: int, seed: int, problem_type: str) -> C
             np.subtract.at(room, strata[members], 1)
             left.subtract(taken)
             held[members], size = True, size + len(members)
-    return Choice(held, "stratified")
+    return HeldOut(held, "stratified")
 
 
 def stratified_cut(dataset: Dataset, problem_type: str, limit: int | None) -> Dataset:
@@ -68,7 +68,7 @@ def stratified_cut(dataset: Dataset, problem_type: str, limit: int | None) -> Da
 
 
 def _strata(dataset: Dataset, problem_type: str, wanted: int) -> tuple[np.ndarray, np.ndarray, list[tuple[Any, ...]]]:
-    """Return each row's stratum, the number of each row's set of classes, and those sets.
+    """Return each row's stratum, each row's index into the distinct sets of classes, and those sets.
 
     A stratum is a class, the rarest of several, or a quantile of the scores.
     """

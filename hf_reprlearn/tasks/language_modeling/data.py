@@ -9,7 +9,7 @@ from datasets import Dataset
 from hf_reprlearn.data.arguments import SourceArguments, limit_of
 from hf_reprlearn.data.arrow import write_dataset
 from hf_reprlearn.data.benchmark import Benchmark, by_name, split_files
-from hf_reprlearn.data.documents import FEATURES, document_rows, units_of_path, units_of_rows
+from hf_reprlearn.data.documents import FEATURES, document_rows, documents_of_path, documents_of_rows
 from hf_reprlearn.data.finder import Origin
 from hf_reprlearn.data.locations import short_name
 from hf_reprlearn.data.reader import LoadedSplit, Reader
@@ -79,12 +79,12 @@ class DocumentReader(Reader[DocumentData]):
         arguments, column = self.arguments, self.arguments.text_column_name
         hub_id = origin.benchmark.hub_id if origin.benchmark else arguments.dataset_name
         if origin.path is not None:
-            units = units_of_path(origin.path, arguments.encoding, column)
+            documents = documents_of_path(origin.path, arguments.encoding, column)
         elif origin.is_from_hub and arguments.restore_documents and short_name(str(hub_id)).lower() in _ROWS_ARE_LINES:
-            units = iter([text_of_rows(origin.dataset, column, origin.source)])
+            documents = iter([text_of_rows(origin.dataset, column, origin.source)])
         else:
-            units = units_of_rows(origin.dataset, column, origin.source)
-        rows = document_rows(units, origin.name, bool(arguments.join_lines), bool(arguments.split_sentences))
+            documents = documents_of_rows(origin.dataset, column, origin.source)
+        rows = document_rows(documents, origin.name, bool(arguments.join_lines), bool(arguments.split_sentences))
         dataset = write_dataset(islice(rows, limit_of(arguments, origin.split)), FEATURES)
         if not len(dataset):
             raise UserError(f"{origin.name} has no text. Check the path, and --text_column_name.")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hf_reprlearn.data.labels.column import Cell, Labels
+from hf_reprlearn.data.labels.column import Cell, LabelColumn
 from hf_reprlearn.data.labels.matching import how_to_rename
 from hf_reprlearn.data.labels.problems import SINGLE_LABEL
 from hf_reprlearn.data.labels.renaming import Renaming
@@ -43,7 +43,7 @@ class NumericRows:
         )
 
 
-class Known(NamedTuple):
+class TrainingLayout(NamedTuple):
     """The features and classes of a trained model or of the training split, which other data has to match.
 
     Attributes:
@@ -59,7 +59,7 @@ class Known(NamedTuple):
     classes: Sequence[str] = ()
 
 
-class Wanted(NamedTuple):
+class NumericOptions(NamedTuple):
     """How to read numeric data.
 
     Attributes:
@@ -75,12 +75,12 @@ class Wanted(NamedTuple):
     label_column: str | None = None
     feature_columns: Sequence[str] | None = None
     encoding: str | None = None
-    known: Known = Known()
+    known: TrainingLayout = TrainingLayout()
     rename: Renaming | None = None
 
 
-def class_names(column: Labels, cells: Sequence[Cell], wanted: Wanted) -> dict[str, Any]:
-    """Return the `labels` and `classes` of `NumericRows`. Refuse labels that share no name with the known classes."""
+def labels_and_classes(column: LabelColumn, cells: Sequence[Cell], options: NumericOptions) -> dict[str, Any]:
+    """Return the fields `labels` and `classes` of `NumericRows`. Refuse labels that match no known class."""
     for cell in column.counts:
         if not cell or not isinstance(cell, str):
             raise UserError(f"{column.place(cell)} needs one label, but has {cell or 'none'}. Label or remove it.")
@@ -91,8 +91,8 @@ def class_names(column: Labels, cells: Sequence[Cell], wanted: Wanted) -> dict[s
                     f"{column.place(cell)} has the label {cell}, but this network learns classes, and not scores. "
                     "Check --label_column_name."
                 )
-    known = wanted.known.classes
-    meaning = column.as_classes(SINGLE_LABEL, known, (), bool(known), wanted.rename or Renaming())
+    known = options.known.classes
+    meaning = column.as_classes(SINGLE_LABEL, known, (), bool(known), options.rename or Renaming())
     for cell in column.counts:
         if cell not in meaning.values:
             raise UserError(f"{column.place(cell)} has {cell!r}, which stands for no label. Label or remove it.")
@@ -128,3 +128,6 @@ def image_shape(shape: tuple[int, ...]) -> list[int] | None:
     if len(shape) == 2 or shape[2:] == (1,):
         return list(shape[:2])
     return list(shape) if shape[2:] == (3,) else None
+
+
+Wanted, Known = NumericOptions, TrainingLayout  # TODO: callers move to NumericOptions and TrainingLayout

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_reprlearn.data.labels.column import Labels
+from hf_reprlearn.data.labels.column import LabelColumn
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats import columns
 from hf_reprlearn.formats.numbers import NUMBER
 from hf_reprlearn.formats.table import Row, Table, decoded, empty
-from hf_reprlearn.tasks.numeric.rows import NumericRows, Wanted, class_names, image_shape
+from hf_reprlearn.tasks.numeric.rows import NumericOptions, NumericRows, image_shape, labels_and_classes
 from hf_reprlearn.text.messages import listed
 
 logger = logging.getLogger(__name__)
@@ -24,18 +24,18 @@ _TRUTH = dict.fromkeys(("True", "TRUE", "true"), "1") | dict.fromkeys(("False", 
 _NEVER_FEATURES = ("label", "labels", "class")
 
 
-def table_rows(table: Table, wanted: Wanted) -> NumericRows:
+def table_rows(table: Table, options: NumericOptions) -> NumericRows:
     """Read a table's features, and its labels if they are wanted. A cell may hold a list of numbers or an image."""
     rows = iter(table)
     if (first := next(rows, None)) is None:
         raise empty(table.source)
-    label = _label_column(table, first, wanted)
-    names = _feature_columns(table, label, wanted)
-    labels, cells = Labels(table, label or "", None, official=False), []
+    label = _label_column(table, first, options)
+    names = _feature_columns(table, label, options)
+    labels, cells = LabelColumn(table, label or "", None, official=False), []
 
     def vectors() -> Iterator[NDArray[np.float32]]:
         for row, vector in _vectors(table, names, chain([first], rows)):
-            if wanted.labels:
+            if options.labels:
                 cells.append(labels.add(row.cells.get(labels.column), row.number))
             yield vector
 
@@ -48,47 +48,47 @@ def table_rows(table: Table, wanted: Wanted) -> NumericRows:
         names=names if table.has_header else None,
         label_column=label,
         image_shape=image_shape(np.shape(decoded(first.cells[names[0]]))) if len(names) == 1 else None,
-        **class_names(labels, cells, wanted) if wanted.labels else {},
+        **labels_and_classes(labels, cells, options) if options.labels else {},
     )
 
 
-def _label_column(table: Table, first: Row, wanted: Wanted) -> str | None:
-    known = wanted.known
-    if wanted.label_column is not None:
-        return columns.label_column(table, wanted.label_column, [])
+def _label_column(table: Table, first: Row, options: NumericOptions) -> str | None:
+    known = options.known
+    if options.label_column is not None:
+        return columns.label_column(table, options.label_column, [])
     if table.has_header:
         if known.label_column and known.names and (found := columns.find(table, known.label_column)):
             return found
-        if wanted.labels:
-            return columns.label_column(table, None, wanted.feature_columns or [])
+        if options.labels:
+            return columns.label_column(table, None, options.feature_columns or [])
         return next(filter(None, (columns.find(table, name) for name in _NEVER_FEATURES)), None)
     if known.label_column in table.columns and len(table.columns) - 1 == known.size:
         return known.label_column
     texts = [name for name in table.columns if not NUMBER.fullmatch(first.cells[name])]
-    if wanted.labels and len(texts) != 1:
+    if options.labels and len(texts) != 1:
         raise UserError(
             f"{table.source} has no header, so it is not clear where the labels are. Give their column's number, from "
             f"1 to {len(table.columns)}, as --label_column_name, or a file of them, as in --train_labels_file."
         )
-    return texts[0] if wanted.labels else None
+    return texts[0] if options.labels else None
 
 
-def _feature_columns(table: Table, label: str | None, wanted: Wanted) -> list[str]:
-    if names := wanted.feature_columns or (table.has_header and wanted.known.names):
+def _feature_columns(table: Table, label: str | None, options: NumericOptions) -> list[str]:
+    if names := options.feature_columns or (table.has_header and options.known.names):
         present = set(table.columns)
         found = [name if name in present else columns.find(table, name) for name in names]
         if missing := [name for name, column in zip(names, found, strict=True) if column is None]:
             raise UserError(f"{table.source} lacks the features {listed(missing)}. It has {listed(table.columns)}.")
-        if wanted.labels and label in found:
+        if options.labels and label in found:
             raise UserError(f"{label!r} cannot be both a feature and the label. Change --feature_column_names.")
         return list(map(str, found))
     left_out = [name for name in table.columns if name == label or _ROW_NUMBER.fullmatch(columns.folded(name))]
-    if unused := [name for name in left_out if name != label or not wanted.labels]:
+    if unused := [name for name in left_out if name != label or not options.labels]:
         logger.info("%s: not taken as features: %s.", table.source, listed(unused))
     if not (names := [name for name in table.columns if name not in left_out]):
         raise UserError(f"{table.source} has no column of features, only {listed(table.columns)}.")
     if table.has_header and len(names) > 1:
-        if wanted.known.size:
+        if options.known.size:
             logger.warning("%s: the model has no names of features, so it reads the columns in order.", table.source)
         else:
             logger.info("%s: the features are %s.", table.source, listed(names))

@@ -16,8 +16,8 @@ _ARRAY = re.compile(r"array\((\[.*?\])(?:,\s+dtype=\w+)?\)", re.DOTALL)  # as `D
 _LETTER = r"[^\W\u0e00-\u0eff\u3040-\u9fff]"  # of a script that puts spaces between words
 
 
-class Located(NamedTuple):
-    """`fault` says what was wrong with the offset that was given."""
+class LocatedAnswer(NamedTuple):
+    """An answer and its offset in the passage. `fault` says what was wrong with the given offset, if anything."""
 
     text: str
     start: int
@@ -25,7 +25,7 @@ class Located(NamedTuple):
 
 
 def read_answers(place: str, record: Mapping[str, Any]) -> list[tuple[str, int | None]]:
-    """Return texts with their offsets. None, or only empty ones, means that there is no answer."""
+    """Return each answer's text, and its offset if it has one. The list is empty for an unanswerable question."""
     if str(record.get("is_impossible")).lower() in ("true", "1", "1.0", "yes"):
         return []
     if "answers" not in record:
@@ -61,7 +61,7 @@ def _is_blank(value: Any) -> bool:
 
 
 def _parsed(cell: Any) -> Any:
-    """A table's cell may hold a list or an object, as JSON or as Python prints it."""
+    """Decode a cell that holds a list or an object, as JSON or as Python or `Dataset.to_csv` prints it."""
     if isinstance(cell, str) and cell.startswith(("{", "[")):
         for parse in (json.loads, lambda text: ast.literal_eval(_ARRAY.sub(r"\1", text))):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
@@ -72,13 +72,13 @@ def _parsed(cell: Any) -> Any:
     return cell
 
 
-def locate(context: str, text: str, start: int | None) -> Located:
-    """Check an offset, or look for the text: as whole words if they are there, and as near to the offset as it is."""
+def locate(context: str, text: str, start: int | None) -> LocatedAnswer:
+    """Check an answer's offset. If it is wrong or missing, find the nearest match, preferring whole words."""
     if start is not None and start >= 0:
         if context.startswith(text, start):
-            return Located(text, start)
+            return LocatedAnswer(text, start)
         if (as_saved := context.replace("\n", "\r\n")).startswith(text, start):  # reading a table drops each CR
-            return Located(text, start - as_saved.count("\r\n", 0, start))
+            return LocatedAnswer(text, start - as_saved.count("\r\n", 0, start))
     text = text.strip()
     if text not in context and re.fullmatch(r"-?\d+\.0", text):  # a column of whole numbers with a blank in it
         return locate(context, text.removesuffix(".0"), start)
@@ -87,12 +87,12 @@ def locate(context: str, text: str, start: int | None) -> Located:
     places = [match.start() for match in re.finditer(whole, context)]
     found = places or [match.start() for match in re.finditer(literal, context)]
     if not found:
-        return Located(text, NOT_FOUND, "is not in its passage, so no model can give it or learn it")
+        return LocatedAnswer(text, NOT_FOUND, "is not in its passage, so no model can give it or learn it")
     if start is not None and start not in found:
         nearest = min(found, key=lambda place: abs(place - start))
-        return Located(text, nearest, "is not at its offset, so the nearest match is taken")
+        return LocatedAnswer(text, nearest, "is not at its offset, so the nearest match is taken")
     if start is not None:
-        return Located(text, start)
+        return LocatedAnswer(text, start)
     if len(found) > 1:
-        return Located(text, found[0], "has no offset and occurs more than once, so the first is taken")
-    return Located(text, found[0], None if places else "has no offset, and is found only inside a longer word")
+        return LocatedAnswer(text, found[0], "has no offset and occurs more than once, so the first is taken")
+    return LocatedAnswer(text, found[0], None if places else "has no offset, and is found only inside a longer word")

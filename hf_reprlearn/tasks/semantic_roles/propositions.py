@@ -132,7 +132,7 @@ def _of_columns(table: Table) -> Iterator[_Sentence]:
             raise UserError(
                 f"{title} looks like a title. Start it with '# ', or if it is a sentence, add a column of O."
             )
-        yield _Sentence(list(words), [_marked(cells, place) for cells in roles], document)
+        yield _Sentence(list(words), [_with_marked_predicate(cells, place) for cells in roles], document)
 
 
 def _has_roles(cells: Sequence[str]) -> bool:
@@ -159,7 +159,7 @@ def _of_record(place: str, record: Any) -> _Sentence:
     roles = [list(map(str, tags)) for tags in roles]
     document = None if record.get("document_id") == "" else record.get("document_id")
     if (predicates := record.get("predicates")) is None:
-        return _Sentence(tokens, [_marked(tags, place) for tags in roles], document)
+        return _Sentence(tokens, [_with_marked_predicate(tags, place) for tags in roles], document)
     fits = isinstance(predicates, list) and all(type(at) is int and 0 <= at < len(tokens) for at in predicates)
     if not fits or len(set(predicates)) != len(roles) or len(predicates) != len(roles):
         raise UserError(f"{place}: `predicates` must have a different word's number, from 0, for each list of roles.")
@@ -194,7 +194,7 @@ def _columns(rows: list[list[str]], place: str) -> list[tuple[str, ...]]:
     return list(zip(*rows, strict=True))
 
 
-def _marked(cells: Sequence[str], place: str) -> Proposition:
+def _with_marked_predicate(cells: Sequence[str], place: str) -> Proposition:
     spans = _spans(cells, place)
     if (verb := next((span for span in spans if span.type == VERB), None)) is None:
         raise UserError(f"{place}: a column of roles does not mark its predicate. Tag that word B-V.")

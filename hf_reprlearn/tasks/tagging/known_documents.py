@@ -1,4 +1,4 @@
-"""The documents of benchmarks whose Hub copies have dropped the markers between them, as CoNLL-2003's have."""
+"""Restoring the document boundaries that the Hub's copies of CoNLL-2003 have dropped."""
 
 import hashlib
 import json

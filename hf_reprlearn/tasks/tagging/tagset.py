@@ -39,7 +39,7 @@ class TagSet:
                 self._openings["proper" if proper else "improper"] += 1
 
     def warn_of_unopened_spans(self) -> None:
-        """IOB1 opens most spans with I-X. Where only a few are, they are slips, or were cut by a stray empty line."""
+        """Warn if a minority of spans start with I-X, which suggests mistakes. In IOB1 most of them do."""
         if 0 < self._openings["improper"] <= self._openings["proper"]:
             logger.warning(
                 "%s, %s %d: %r continues no span, so it opens one (%d in all). Check the tag and the line above it.",
@@ -111,7 +111,7 @@ class TagSet:
             )
 
     def _lookalikes(self, names: dict[str, str]) -> Iterator[tuple[str, str]]:
-        """Pair each tag with a commoner one whose name is another spelling of its own."""
+        """Yield (tag, commoner tag) where their names differ only in case, width or a final punctuation mark."""
         commonest: dict[str, str] = {}
         for tag in sorted(names, key=lambda tag: -self.counts[tag]):
             plain = re.sub(r"(?<=\w)[.,;]$", "", unicodedata.normalize("NFKC", names[tag]).casefold())

@@ -19,8 +19,8 @@ def is_sgml(path: str | os.PathLike[str]) -> bool:
     return str(path).lower().removesuffix(".gz").endswith((".sgm", ".sgml"))
 
 
-def existing(*names: str) -> Path | None:
-    """The first of these files that is there, plain or gzipped."""
+def first_existing(*names: str) -> Path | None:
+    """Return the first of these files that exists, plain or gzipped."""
     paths = (Path(name + ending).expanduser() for name in names for ending in ("", ".gz"))
     return next((path for path in paths if path.is_file()), None)
 
@@ -28,8 +28,12 @@ def existing(*names: str) -> Path | None:
 def files_of_prefix(prefix: str, languages: Languages) -> tuple[Path | None, Path | None]:
     """Look for PREFIX.en and PREFIX.de, or for PREFIX-src.en.sgm and PREFIX-ref.de.sgm."""
     source, target = languages
-    plain = existing(f"{prefix}.{source}"), existing(f"{prefix}.{target}")
-    return plain if any(plain) else (existing(f"{prefix}-src.{source}.sgm"), existing(f"{prefix}-ref.{target}.sgm"))
+    plain = first_existing(f"{prefix}.{source}"), first_existing(f"{prefix}.{target}")
+    return (
+        plain
+        if any(plain)
+        else (first_existing(f"{prefix}-src.{source}.sgm"), first_existing(f"{prefix}-ref.{target}.sgm"))
+    )
 
 
 def two_files(path: str | os.PathLike[str], languages: Languages) -> tuple[Path, Path] | None:
@@ -66,7 +70,7 @@ def _sgml_files(name: str, languages: Languages) -> tuple[Path, Path]:
     if other is None:
         raise UserError(f"To find the mate of {name}, give --source_lang and --target_lang.")
     mate_name = f"{stem}-{'ref' if is_source else 'src'}.{other}.sgm"
-    if (mate := existing(mate_name, f"{mate_name}l")) is None:
+    if (mate := first_existing(mate_name, f"{mate_name}l")) is None:
         raise UserError(f"{name} needs {mate_name} beside it, plain or gzipped.")
     return (Path(name), mate) if is_source else (mate, Path(name))
 

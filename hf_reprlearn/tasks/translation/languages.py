@@ -35,7 +35,7 @@ _SIDES = {"src", "source", "in", "input", "tgt", "trg", "target", "ref", "out", 
 
 
 class Languages(NamedTuple):
-    """Either is None if it was not named."""
+    """The source and the target language. Either is None if the user has not named it."""
 
     source: str | None = None
     target: str | None = None
@@ -48,14 +48,14 @@ def language_code(name: str) -> str | None:
 
 
 def is_language(name: str, language: str | None) -> bool:
-    """Whether a column's name is that of this language."""
+    """Say whether a column's name is a name of this language."""
     if language is None:
         return False
     return folded(name) == folded(language) or (language_code(name) or "") == language_code(language)
 
 
 def language_in(heading: str) -> str | None:
-    """Return "de" for a heading such as "German sentence" or "text_de". Among words, "de" and "it" are just words."""
+    """Return "de" for a heading such as "German sentence" or "text_de". Between spaces, "de" and "it" do not count."""
     words = re.findall(r"[^\W_]+", heading)
     if len(words) > 4 or heading.endswith((".", "!", "?")):
         return None
@@ -63,8 +63,8 @@ def language_in(heading: str) -> str | None:
     return codes.pop() if len(codes) == 1 else None
 
 
-def identity(name: str | None) -> str | None:
-    """What two names of one language have in common. None for a name that only says which side a file is."""
+def canonical_language(name: str | None) -> str | None:
+    """Return one spelling for all the names of a language, or None for a name such as "src" that is no language."""
     if name is None or folded(name) in _SIDES:
         return None
     return language_code(name) or folded(name)
@@ -73,3 +73,6 @@ def identity(name: str | None) -> str | None:
 def english_name(language: str) -> str | None:
     code = language_code(language)
     return code and _NAMES[code].split()[1]
+
+
+identity = canonical_language  # TODO: callers move to canonical_language

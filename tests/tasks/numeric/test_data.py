@@ -15,7 +15,7 @@ from hf_reprlearn.nn.feed_forward import FeatureScaling
 from hf_reprlearn.tasks.autoencoding.collator import WordNoise
 from hf_reprlearn.tasks.numeric.data import NumericClassReader, NumericData
 from hf_reprlearn.tasks.numeric.reading import read_numeric
-from hf_reprlearn.tasks.numeric.rows import Known, Wanted
+from hf_reprlearn.tasks.numeric.rows import NumericOptions, TrainingLayout
 
 FEATURES, LABELS = [[1.5, -2.0], [0.25, 300.0], [4.0, 0.0]], ["cat", "dog", "cat"]
 LABELLED = {
@@ -37,7 +37,7 @@ def write(folder, name, text):
 
 @pytest.mark.parametrize("name", LABELLED)
 def test_a_table_is_read_as_people_save_it(name, tmp_path):
-    rows = read_numeric(write(tmp_path, name, LABELLED[name]), Wanted(labels=True))
+    rows = read_numeric(write(tmp_path, name, LABELLED[name]), NumericOptions(labels=True))
     assert (rows.features.tolist(), rows.labels.tolist(), rows.classes) == (FEATURES, LABELS, ["cat", "dog"])
 
 
@@ -58,7 +58,7 @@ def test_arrays_and_their_labels_are_read_from_every_container(tmp_path):
         (pd.read_parquet(tmp_path / "x.parquet"), None),
         ((np.array(FEATURES), LABELS), None),
     ]:
-        rows = read_numeric(given, Wanted(labels=True), labels)
+        rows = read_numeric(given, NumericOptions(labels=True), labels)
         assert (rows.features.tolist(), rows.labels.tolist()) == (FEATURES, LABELS)
     corpus = hf_reprlearn.load_corpus(tmp_path / "x.npy", "numeric-classification", labels_file=texts)
     assert corpus.to_dict() == {"features": FEATURES, "label": LABELS}
@@ -66,26 +66,26 @@ def test_arrays_and_their_labels_are_read_from_every_container(tmp_path):
 
 def test_a_header_of_numbers_is_not_an_example_and_a_first_row_is_not_a_header(tmp_path):
     pd.DataFrame(np.eye(4)).to_csv(tmp_path / "frame.csv", index=False)
-    assert read_numeric(tmp_path / "frame.csv", Wanted()).features.tolist() == np.eye(4).tolist()
-    assert len(read_numeric(write(tmp_path, "bits.csv", "0,1\n0,1\n1,1\n"), Wanted())) == 3
+    assert read_numeric(tmp_path / "frame.csv", NumericOptions()).features.tolist() == np.eye(4).tolist()
+    assert len(read_numeric(write(tmp_path, "bits.csv", "0,1\n0,1\n1,1\n"), NumericOptions())) == 3
 
 
 def test_a_header_of_years_is_refused_and_truth_values_are_numbers(tmp_path):
     rows = "".join(f"{row % 3},{row},{row % 2}\n" for row in range(12))
     with pytest.raises(UserError, match="line 1 has rising numbers"):
-        read_numeric(write(tmp_path, "years.csv", f"2019,2020,2021\n{rows}"), Wanted())
-    assert len(read_numeric(write(tmp_path, "rising.csv", f"1,5,6\n{rows}"), Wanted())) == 13
+        read_numeric(write(tmp_path, "years.csv", f"2019,2020,2021\n{rows}"), NumericOptions())
+    assert len(read_numeric(write(tmp_path, "rising.csv", f"1,5,6\n{rows}"), NumericOptions())) == 13
     flags = write(tmp_path, "flags.csv", "a,b\n1,True\n2,FALSE\n")
-    assert read_numeric(flags, Wanted()).features.tolist() == [[1, 1], [2, 0]]
+    assert read_numeric(flags, NumericOptions()).features.tolist() == [[1, 1], [2, 0]]
 
 
 def test_columns_are_matched_to_a_models_by_name_or_else_by_place(tmp_path):
-    named = Wanted(known=Known(2, ["a", "b"], "kind"))
+    named = NumericOptions(known=TrainingLayout(2, ["a", "b"], "kind"))
     assert read_numeric(write(tmp_path, "a.csv", "note,B,a\nx,2,1\n"), named).features.tolist() == [[1, 2]]
     for text in ("1,2\n", "7,1,2\n"):
-        assert read_numeric(write(tmp_path, "b.csv", text), Wanted(known=Known(2, None, "1"))).features.tolist() == [
-            [1, 2]
-        ]
+        assert read_numeric(
+            write(tmp_path, "b.csv", text), NumericOptions(known=TrainingLayout(2, None, "1"))
+        ).features.tolist() == [[1, 2]]
     with pytest.raises(UserError, match="lacks the features 'b'"):
         read_numeric(write(tmp_path, "c.csv", "a,c\n1,2\n"), named)
 
@@ -110,7 +110,7 @@ def test_columns_are_matched_to_a_models_by_name_or_else_by_place(tmp_path):
 )
 def test_a_bad_table_is_explained(text, message, tmp_path):
     with pytest.raises(UserError, match=message):
-        read_numeric(write(tmp_path, "bad.csv", text), Wanted(labels=True))
+        read_numeric(write(tmp_path, "bad.csv", text), NumericOptions(labels=True))
 
 
 @pytest.mark.parametrize(
@@ -125,18 +125,18 @@ def test_a_bad_table_is_explained(text, message, tmp_path):
 def test_a_bad_array_is_explained(array, message, tmp_path):
     np.save(tmp_path / "x.npy", array)
     with pytest.raises(UserError, match=message):
-        read_numeric(tmp_path / "x.npy", Wanted(labels=True), LABELS)
+        read_numeric(tmp_path / "x.npy", NumericOptions(labels=True), LABELS)
 
 
 def test_mnist_is_read_from_its_files_and_from_the_hubs_layout(data_dir, tmp_path, monkeypatch):
-    test = read_numeric(data_dir / "mnist/t10k-images-idx3-ubyte.gz", Wanted(labels=True))
+    test = read_numeric(data_dir / "mnist/t10k-images-idx3-ubyte.gz", NumericOptions(labels=True))
     assert (test.features.shape, test.image_shape, "".join(test.labels[:10])) == ((10_000, 784), [28, 28], "7210414959")
     assert Counter(test.labels)["1"] == 1135
     assert test.features.mean() / 255 == pytest.approx(0.1325, abs=1e-4)
     cut = gzip.decompress((data_dir / "mnist/t10k-images-idx3-ubyte.gz").read_bytes())[:5000]
     (tmp_path / "cut-idx3-ubyte").write_bytes(cut)
     with pytest.raises(UserError, match="cut short"):
-        read_numeric(tmp_path / "cut-idx3-ubyte", Wanted())
+        read_numeric(tmp_path / "cut-idx3-ubyte", NumericOptions())
 
     images = [Picture.fromarray(row.reshape(28, 28)) for row in test.features[:20]]
     hub = Dataset.from_dict({"image": images, "label": test.labels[:20].astype(int)})
@@ -190,4 +190,4 @@ def test_the_labels_of_a_corrupted_text_are_its_clean_tokens_and_the_end():
 
 def test_a_row_may_be_longer_than_the_csv_modules_own_limit(tmp_path, default_csv_limit):
     path = write(tmp_path, "wide.csv", (",".join(["0.123456789"] * 12_000) + "\n") * 2)
-    assert read_numeric(path, Wanted()).features.shape == (2, 12_000)
+    assert read_numeric(path, NumericOptions()).features.shape == (2, 12_000)
