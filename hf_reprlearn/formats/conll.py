@@ -125,6 +125,11 @@ def _word_and_tag(cells: list[str], line: str, layout: _Layout, place: str) -> t
             f"{place} has an empty {'tag' if word else 'word'} column. "
             f"Fill it in; the tag of an unlabelled word is {UNKNOWN_TAG!r}."
         )
+    if word[0] == tag[0] == "[" and word[-1] == tag[-1] == "]" and tag[1] in "'\"":
+        raise UserError(
+            f"{place} holds a list of words and a list of tags. Give each word a line of its own, or put lists in "
+            "every row, below a header such as tokens,tags."
+        )
     return word, tag
 
 

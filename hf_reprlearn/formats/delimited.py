@@ -19,7 +19,7 @@ Head = list[tuple[int, str]]
 _HEAD_LINES = 50
 _DELIMITERS = ",;\t|"
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
-_LIST_CELL = re.compile(r"""(^|[,;\t|])"?\[[-\[\]{"'\d]""")
+_LIST_CELL = re.compile(r"""(^|[,;\t|])"?\[([\[{"']|[-\d][-+.\deE]*[,.])""")
 _NAME = re.compile(r"[\w-]+")
 
 
@@ -153,8 +153,11 @@ def joined_rows_message(table: Table, number: int, lines: int) -> str:
 
 def _has_list_cells(file: DataFile, hints: Hints) -> bool:
     """Recognise a header above rows of lists, even where the caller expects a word or a number in each cell."""
-    has_list = [bool(_LIST_CELL.search(line)) for _, line in file.head[:_HEAD_LINES] if line.strip(_DELIMITERS)]
-    return any(has_list) and not has_list[0] and 2 * sum(has_list) >= len(has_list)
+    lines = [line for _, line in file.head[:_HEAD_LINES] if line.strip(_DELIMITERS)]
+    has_list = ["]" in line and bool(_LIST_CELL.search(line)) for line in lines]
+    first = has_list.index(True) if any(has_list) else 0
+    filled = [is_list or "[]" in line for is_list, line in zip(has_list[first:], lines[first:], strict=True)]
+    return first > 0 and 2 * sum(filled) > len(filled)
 
 
 FORMAT = Format("delimited", open_delimited, recognises=_has_list_cells)

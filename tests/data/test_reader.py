@@ -10,6 +10,7 @@ from hf_reprlearn.data.reader import Reader
 from hf_reprlearn.data.seen import NOTHING_SEEN
 from hf_reprlearn.tasks.question_answering.data import QuestionData, QuestionReader
 from hf_reprlearn.tasks.translation.data import ParallelData, ParallelReader
+from hf_reprlearn.tasks.word_vectors.data import VectorData, VectorReader
 
 ROWS = [{"title": f"film {number}", "stars": number / 2} for number in range(20)]
 
@@ -76,3 +77,16 @@ def test_a_local_folder_is_not_a_hub_id(reader, arguments, row):
         Dataset.from_list([row]).to_json(f"corpus/{split}.jsonl")
     about = reader(arguments(dataset_name="corpus")).load_splits(0).description
     assert (about["name"], "hub_id" in about) == ("corpus", False)
+
+
+def test_word_vectors_learn_from_the_text_of_any_table(tmp_path):
+    (tmp_path / "tests.txt").write_text("film movie 9\nfilm tea 1\n")
+    keys = {"text_column_name": "title", "test_file": "tests.txt"}
+    given = VectorReader(VectorData(**keys)).load_splits(0, {"train": Dataset.from_list(ROWS)})
+    assert given.description == {
+        "name": "the train Dataset",
+        "train": {"source": "the train Dataset", "sentences": 20, "words": 40},
+        "test": {"source": "tests.txt"},
+    }
+    for source in ({"train_file": "a.csv"}, {"data_dir": "films"}, {"dataset_name": "films"}):
+        assert VectorReader(VectorData(**keys, **source)).load_splits(0).digest == given.digest

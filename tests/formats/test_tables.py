@@ -60,6 +60,17 @@ def test_spans_and_nested_translations_are_read_from_any_table(suffix, tmp_path)
     assert load_corpus(nested, "translation", source_lang="en", target_lang="de")[0]["target"] == "Haus"
 
 
+def test_lists_are_recognised_below_several_title_lines(tmp_path):
+    path = save(tmp_path / "a.csv", [EXAMPLES["token-classification"]])
+    path.write_text("Export,March\nBy,Zoë\nRows,1\n\n" + path.read_text(encoding="utf-8"), encoding="utf-8")
+    assert load_corpus(path)[0]["tokens"] == WORDS
+
+
+def test_a_word_in_brackets_is_not_a_list(tmp_path):
+    (tmp_path / "a.tsv").write_text("See\tO\n[1]\tO\n")
+    assert load_corpus(tmp_path / "a.tsv")[0]["tokens"] == ["See", "[1]"]
+
+
 def test_parquet_names_its_integer_tags(tmp_path):
     dataset = Dataset.from_dict({"tokens": [["a", "b"]], "ner_tags": [[1, 0]]})
     dataset.cast_column("ner_tags", List(ClassLabel(names=["O", "B-PER"]))).to_parquet(tmp_path / "a.parquet")
