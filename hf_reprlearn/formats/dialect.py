@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, DataFile, Lines
+from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, DataFile, Lines, is_pipe
 
 logger = logging.getLogger(__name__)
 
@@ -139,6 +139,8 @@ def find_dialect(file: DataFile, delimiter: str, first_line: int = 0) -> Dialect
     def lines() -> Lines:
         return (line for line in file.preview() if line[0] >= first_line)
 
+    if not any('"' in line for _, line in lines()):
+        return Dialect(delimiter, is_quoted=is_pipe(file.path))  # the rest of a pipe has not been seen
     if file.line_aligned:
         return Dialect(delimiter, _is_plainly_quoted(lines(), file.name))
     try:

@@ -16,11 +16,7 @@ _FORMATS: dict[str, Format] = {}
 def register_format(format: Format) -> None:
     """Add a file format, for every task and command. A later format is asked before an earlier one.
 
-    Example:
-        >>> def open_pairs(file, hints):
-        ...     rows = ((number, line.split(" => ")) for number, line in file.lines())
-        ...     return record_table(((number, {"text": a, "label": b}) for number, (a, b) in rows), file.name)
-        >>> register_format(Format("arrows", open_pairs, suffixes=(".arrows",)))
+    docs/file-formats.md has an example, under "Adding a format".
     """
     for other in _FORMATS.values():
         if other.name == format.name or set(other.suffixes) & set(format.suffixes):

@@ -113,19 +113,19 @@ def test_an_array_has_a_row_for_each_item(tmp_path):
 
 
 def test_a_new_format_is_one_registration(tmp_path, monkeypatch):
-    def open_arrows(file, hints):
+    def open_pairs(file, hints):
         rows = ((number, line.split(" => ")) for number, line in file.lines())
         return record_table(((number, {"text": text, "label": label}) for number, (text, label) in rows), file.name)
 
     monkeypatch.setattr(registry, "_FORMATS", dict(registry._FORMATS))
     monkeypatch.setattr(files, "TABLE_SUFFIXES", suffixes := set(files.TABLE_SUFFIXES))
     monkeypatch.setattr(registry, "TABLE_SUFFIXES", suffixes)
-    register_format(Format("arrows", open_arrows, suffixes=(".arrows",)))
-    (path := tmp_path / "a.arrows").write_text("Fine => good\nDull => bad\n")
+    register_format(Format("pairs", open_pairs, suffixes=(".pairs",)))
+    (path := tmp_path / "a.pairs").write_text("Fine => good\nDull => bad\n")
     assert load_corpus(path, "text-classification").to_dict() == {"text": ["Fine", "Dull"], "label": ["good", "bad"]}
     assert [row.example for row in read_text_rows(path, None, None)] == [{"text": "Fine"}, {"text": "Dull"}]
-    with pytest.raises(ValueError, match="a suffix of 'arrows'"):
-        register_format(Format("other", open_arrows, suffixes=(".arrows",)))
+    with pytest.raises(ValueError, match="a suffix of 'pairs'"):
+        register_format(Format("other", open_pairs, suffixes=(".pairs",)))
 
 
 @pytest.mark.parametrize("ending", ['",x\n', ",x\n"])

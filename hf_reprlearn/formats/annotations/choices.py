@@ -31,7 +31,7 @@ def annotated_rows(table: Table, repairs: Repairs, named_columns: Collection[str
     number, first = next(records)
     records = chain([(number, first)], records)
     layout, text_column = None, None
-    labels: list[str] = [name for name in ("accept", "label") if name in first][:1]
+    labels = _first_present(first, "accept", "label")
     if first.get("answer") in _VERDICTS and labels and "answer" not in named_columns:
         layout, records = PRODIGY, _accepted(records, table, repairs)
     elif is_task(first):
@@ -41,9 +41,13 @@ def annotated_rows(table: Table, repairs: Repairs, named_columns: Collection[str
         layout, records, labels = LABEL_STUDIO, iter(export.records), list(export.text_controls)
         text_column = next(iter(export.text_controls.values()), None)
     elif "Comments" in first or first.keys() >= {"cats", "entities"}:
-        layout, labels = DOCCANO, [name for name in ("cats", "label") if name in first][:1]
+        layout, labels = DOCCANO, _first_present(first, "cats", "label")
     flat = record_table(records, source, unit)
     return replace(flat, format="json", layout=layout, text_column=text_column, label_columns=labels if layout else ())
+
+
+def _first_present(keys: Collection[str], *names: str) -> list[str]:
+    return [name for name in names if name in keys][:1]
 
 
 def _accepted(records: Records, table: Table, repairs: Repairs) -> Records:

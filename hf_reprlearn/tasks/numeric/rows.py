@@ -130,4 +130,5 @@ def image_shape(shape: tuple[int, ...]) -> list[int] | None:
     return list(shape) if shape[2:] == (3,) else None
 
 
-Wanted, Known = NumericOptions, TrainingLayout  # TODO: callers move to NumericOptions and TrainingLayout
+Wanted = NumericOptions  # TODO: callers move to NumericOptions
+Known = TrainingLayout  # TODO: callers move to TrainingLayout
