@@ -1,9 +1,12 @@
 """`reprlearn train`."""
 
+import copy
 import json
 import sys
+import textwrap
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
+from dataclasses import fields, make_dataclass
 from typing import Any
 
 from torch import distributed
@@ -11,14 +14,17 @@ from torch import distributed
 from hf_reprlearn.commands.flags import describe_flags, parse_flags, wants_help
 from hf_reprlearn.commands.tables import print_table
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.tasks.registry import all_tasks
+from hf_reprlearn.training.loop.heap import owning_process
 from hf_reprlearn.training.processes import is_distributed, is_first
 from hf_reprlearn.training.recipe.arguments import ModelArguments, RunArguments
-from hf_reprlearn.training.recipe.plan import config_keys
+from hf_reprlearn.training.recipe.model_keys import applicable_keys
+from hf_reprlearn.training.recipe.plan import load_recipe
 from hf_reprlearn.training.run import Trained, is_sweep, train
 from hf_reprlearn.training.sweep import summary_table, sweep
 
 USAGE = "reprlearn train RECIPE [--output_dir FOLDER] [--key value ...]"
+
+_CHOOSING_KEYS = ("task", "model_type", "model_name_or_path", "teacher")  # these decide which other keys apply
 
 
 def main(argv: Sequence[str]) -> None:
@@ -27,12 +33,8 @@ def main(argv: Sequence[str]) -> None:
             f"usage: {USAGE}",
             "Train a model and print its results.json. RECIPE is a name from `reprlearn recipes`, or a YAML file.\n"
             "Each flag is also a recipe key, and the flag wins. The output folder is out/RECIPE by default.",
-            *(describe_flags(f"data ({name})", task.arguments_class) for name, task in all_tasks().items()),
-            describe_flags("model", ModelArguments),
-            describe_flags("run", RunArguments),
-            f"shape (see docs/recipes.md):\n  {' '.join(f'--{key}' for key in config_keys())}",
+            *describe_keys(argv, USAGE),
             "--seeds 1 2 3, or several --task_name values, train one run after another and end in a table.",
-            "Every field of transformers.TrainingArguments is a flag too, such as --learning_rate.",
             "`reprlearn distill --help` has the keys of a run that learns from a --teacher.",
             sep="\n\n",
         )
@@ -42,6 +44,38 @@ def main(argv: Sequence[str]) -> None:
             print_table(*summary_table(summary))
     elif results := run_recipe(train, argv, USAGE):
         print(json.dumps(results, indent=2))
+
+
+def describe_keys(argv: Sequence[str], usage: str, **overrides: Any) -> list[str]:
+    """Describe the keys that apply to the recipe on a command line, or without one those that all recipes share."""
+    stock = "Every field of transformers.TrainingArguments is a flag too, such as --learning_rate."
+    argv = [argument for argument in argv if not wants_help([argument])]
+    if not argv or argv[0].startswith("-"):
+        more = "With a RECIPE before --help, the keys of its data and of its model's shape are listed too."
+        return [describe_flags("model", ModelArguments), describe_flags("run", RunArguments), more, stock]
+    name, flags = parse_flags(argv, usage)
+    flags = {key: value for key, value in flags.items() if key in _CHOOSING_KEYS}
+    recipe = load_recipe(name, overrides | flags)
+    keys = applicable_keys(recipe)
+    return [
+        _describe(f"data ({recipe.task.name})", recipe.task.arguments_class, keys["data"]),
+        _describe("model", ModelArguments, keys["model"]),
+        _describe("run", RunArguments, keys["run"]),
+        textwrap.fill(
+            " ".join(f"--{key}" for key in keys["shape"]),
+            110,
+            initial_indent="shape (see docs/recipes.md): ",
+            subsequent_indent="  ",
+            break_on_hyphens=False,
+        ),
+        stock,
+    ]
+
+
+def _describe(title: str, arguments_class: type, keys: Sequence[str]) -> str:
+    """Describe only these fields of a dataclass."""
+    chosen = [(field.name, field.type, copy.copy(field)) for field in fields(arguments_class) if field.name in keys]
+    return describe_flags(title, make_dataclass(title, chosen, kw_only=True))
 
 
 def run_recipe(function: Callable[..., Trained], argv: Sequence[str], usage: str) -> dict[str, Any] | None:
@@ -54,7 +88,7 @@ def _run(function: Callable[..., dict[str, Any]], argv: Sequence[str], usage: st
     if "recipe" in overrides:
         raise UserError(f"--recipe is not a flag. Usage: {usage}")
     try:
-        with redirect_stdout(sys.stderr):  # where `Trainer` prints its log
+        with owning_process(), redirect_stdout(sys.stderr):  # `Trainer` prints its log to stdout
             results = function(recipe, **overrides)
         return results if is_first() else None
     finally:

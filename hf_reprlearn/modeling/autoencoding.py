@@ -1,5 +1,6 @@
 """What autoencoders share, whatever they read: the code, its inference, and the objective."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -7,11 +8,12 @@ from typing import Any
 import torch
 from huggingface_hub.dataclasses import strict
 from torch import Tensor, nn
-from transformers import AutoModelForPreTraining
+from transformers import AutoModelForPreTraining, PreTrainedConfig
 from transformers.utils import ModelOutput
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.heads import CODE_KEYS
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.masking import label_count
 from hf_reprlearn.ops.posteriors import Categorical, Gaussian, Posterior
@@ -103,8 +105,17 @@ class AutoencodingMixin(ReprlearnPreTrainedModel):
     """
 
     auto_class = AutoModelForPreTraining
-    accepts_loss_kwargs = True
+    accepts_loss_kwargs = is_pretraining = True
     kl_share = 1.0
+
+    @classmethod
+    def continued_settings(
+        cls, saved: PreTrainedConfig, settings: dict[str, Any], defaults: Collection[str], grow: bool
+    ) -> dict[str, Any]:
+        """A saved autoencoder keeps the shape of its code, unless the recipe is for another kind of code."""
+        if saved.task == cls.task and settings.get("latent_type") in (None, saved.latent_type):
+            settings = {key: value for key, value in settings.items() if key not in CODE_KEYS.intersection(defaults)}
+        return super().continued_settings(saved, settings, defaults, grow)
 
     def build_bottleneck(self, input_size: int) -> None:
         config = self.config

@@ -8,12 +8,14 @@ from functools import reduce
 from operator import add
 from typing import Any, ClassVar, Self
 
+import torch
 from huggingface_hub.dataclasses import strict
 from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UPGRADE, UserError
+from hf_reprlearn.modeling.heads import HEAD_FIELDS, IN_BATCH_KEYS, HeadTraits
 from hf_reprlearn.modeling.keywords import config_fields, refuse_unknown
 from hf_reprlearn.modeling.sentence_modules import write_modules
 from hf_reprlearn.nn.classification import ACTIVATIONS, PAIR_FEATURES, per_label
@@ -26,17 +28,6 @@ from hf_reprlearn.sharing.shim import MODEL_SHIM, LoadedThroughShim, write_shim
 from hf_reprlearn.text.ngrams import NgramRule
 
 FORMAT_VERSION = 1
-
-IN_BATCH_KEYS = {"in_batch_weight", "in_batch_scale"}
-TEXT_HEAD_KEYS = {"pooling", "pair_features", "classifier_hidden_sizes", "classifier_activation", *IN_BATCH_KEYS}
-CODE_KEYS = {"latent_type", "latent_size", "num_latent_classes", "reconstruction_loss"}
-VARIATIONAL_KEYS = {
-    *("gradient_estimator", "num_latent_samples", "kl_weight", "free_bits"),
-    *("inference", "num_inference_steps", "inference_learning_rate"),
-}
-AUTOENCODER_KEYS = {*CODE_KEYS, *VARIATIONAL_KEYS, "decoder_word_dropout", "binarize"}
-HEAD_KEYS = {"head", "classifier_dropout", *TEXT_HEAD_KEYS, *AUTOENCODER_KEYS}
-DECODER_KEYS = {"num_decoder_layers", "attention_score", "input_feeding", "tie_word_embeddings", "num_sampled"}
 
 
 def label_names(config: PreTrainedConfig) -> list[str]:
@@ -51,6 +42,10 @@ def reads_text(config: PreTrainedConfig) -> bool:
 
 def weights_of_classes(weights: Mapping[str, float] | None, labels: Sequence[str]) -> list[float] | None:
     return [weights.get(label, 1.0) for label in labels] if weights else None
+
+
+def _listed(value: Any) -> Any:
+    return list(value) if isinstance(value, tuple) else value
 
 
 def _check_choice(name: str, value: str | None, known: Collection[str]) -> None:
@@ -84,9 +79,18 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
         tags_last_token: Whether a tagger reads a word's last token, as it must if its encoder sees nothing ahead.
         task_heads: The heads of a multi-task model. Each is a dictionary: `name`, `task`, `labels`, `weight`, and any
             of these fields in which it differs.
-        role_settings: The `RoleSettings` of a head for semantic roles.
-        coreference_settings: The `CoreferenceSettings` of a head for coreference.
         format_version: The version of the saved layout.
+
+    Attributes:
+        reads_text: Whether the model takes tokens. Otherwise it takes vectors of numbers, and has no tokenizer.
+        reads_word_ids: Whether the encoder reads the ids of words. Otherwise it reads only their characters.
+        is_contextual: Whether a word's vector depends on its text, so that another model can use it as a feature.
+        is_word_vectors: Whether the model is a table with one vector for each word.
+        is_linear: Whether all the weights are label scores, so that there is no encoder to put another head on.
+        trains_as: For a model without a loss of its own, the `model_type`s that can train its weights further.
+        pair_head: The default `head` for pairs of texts.
+        minimums: The lowest value of each of these fields.
+        not_in_recipes: The fields that the library fills in.
     """
 
     task: str | None = None
@@ -108,8 +112,6 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
     split_characters: bool = False
     tags_last_token: bool = False
     task_heads: list[dict] | None = None
-    role_settings: dict | None = None
-    coreference_settings: dict | None = None
     format_version: int = FORMAT_VERSION
 
     keys_to_ignore_at_inference = ["emissions", "tags", "hidden_states", "attentions"]
@@ -122,15 +124,21 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
         "document_context",
         "split_characters",
         "tags_last_token",
-        *("task_heads", "role_settings", "coreference_settings"),
+        "task_heads",
         "format_version",
         "vocab_size",
         "encoder_config",
     }
     pair_head: ClassVar[str] = "pooled"
-    reads_text: ClassVar[bool] = True  # or vectors of numbers, without a tokenizer
+    reads_text: ClassVar[bool] = True
+    reads_word_ids: ClassVar[bool] = True
+    is_contextual: ClassVar[bool] = True
+    is_word_vectors: ClassVar[bool] = False
+    is_linear: ClassVar[bool] = False
+    trains_as: ClassVar[Any] = None
     minimums: ClassVar[dict[str, float]] = {}
-    auto_classes: ClassVar[dict[str, type]] = {}  # what each Auto class builds from this config; `register` fills it
+    models: ClassVar[dict[type, Any]] = {}  # the model class of each Auto class; `register` fills it
+    auto_classes: ClassVar[dict[str, type]] = {}  # those of them that a saved `auto_map` names
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
@@ -146,8 +154,8 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
                 f"This model was saved in format {version}, and this release reads up to format {FORMAT_VERSION}. "
                 f"{UPGRADE}."
             )
-        for key in kwargs.keys() & {"role_settings", "coreference_settings"}:  # it may name only some
-            kwargs[key] = (config_dict.get(key) or {}) | (kwargs[key] or {})
+        for key in kwargs.keys() & cls.settings_fields():  # a keyword may name only some of a head's settings
+            config_dict = config_dict | {key: (config_dict.get(key) or {}) | (kwargs.pop(key) or {})}
         built = super().from_dict(config_dict, **kwargs)
         (built[0] if isinstance(built, tuple) else built).validate()
         return built
@@ -157,6 +165,35 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
         settings = super().to_dict()
         remove_credentials(settings)
         return settings
+
+    def to_diff_dict(self) -> dict[str, Any]:
+        """Return what `config.json` holds. The fields of other heads are left out while they are at their defaults."""
+        of_others = HEAD_FIELDS - getattr(self.model_class, "head_fields", set())
+        defaults = {field.name: field.default for field in dataclasses.fields(self) if field.name in of_others}
+        defaults |= dict.fromkeys(self.settings_fields())
+        saved = super().to_diff_dict()
+        return {key: saved[key] for key in saved if key not in defaults or _listed(defaults[key]) != saved[key]}
+
+    @property
+    def model_class(self) -> Any:
+        """The registered class with this config's head, or None if there is none."""
+        of_task = (model for model in self.models.values() if self.task and model.task == self.task)
+        saved = (model for model in self.models.values() if model.__name__ in (self.architectures or ()))
+        return next(of_task, None) or next(saved, None)
+
+    @classmethod
+    def settings_fields(cls) -> set[str]:
+        """Name the dictionaries in which this architecture's heads save settings of their own."""
+        return {model.settings_field for model in cls.models.values() if model.settings_field}
+
+    def adjustable_keys(self, values: Mapping[str, Any], flags: Collection[str]) -> set[str]:
+        """Name the encoder's keys, beside dropouts, that a recipe can change in a trained model.
+
+        Args:
+            values: The config fields that the recipe sets.
+            flags: The keys that the user set by a flag.
+        """
+        return set()
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
         """Save the config, with the shim that its `auto_map` names."""
@@ -174,6 +211,11 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
     def check_fields(cls, keywords: Collection[str]) -> None:
         """Refuse a keyword that is no field. The constructor would keep it, and it would be saved with the model."""
         refuse_unknown(keywords, config_fields(cls), f"a field of {cls.__name__}")
+
+    def check_flags(self, flags: Collection[str]) -> None:
+        """Refuse a field that the user set, if the chosen head ignores it."""
+        if self.head == "esim" and "pooling" in flags:
+            raise UserError("The head esim always takes the mean and the maximum, so leave --pooling out.")
 
     def check_choices(self, **choices: Collection[str]) -> None:
         """Raise unless each of these fields is None or one of its choices."""
@@ -251,7 +293,7 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
         return label_names(self)
 
 
-class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, PreTrainedModel):
+class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, HeadTraits, PreTrainedModel):
     """The base of encoders and of models with a head, which keep their encoder as `self.encoder`."""
 
     base_model_prefix = "encoder"
@@ -298,9 +340,8 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, PreTrainedMo
 
         A table that is only looked up stays mapped, so that its unused rows are never read.
         """
-        multiplies_tables = getattr(self, "predicts_words", False)
         for layer in self.modules():
-            if multiplies_tables or not isinstance(layer, nn.Embedding | NgramEmbedding | NegativeSampling):
+            if self.predicts_words or not isinstance(layer, nn.Embedding | NgramEmbedding | NegativeSampling):
                 for weights in layer.parameters(recurse=False):
                     if weights.is_cpu and weights.data_ptr() % 64:
                         weights.data = weights.data.clone()
@@ -335,6 +376,15 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, PreTrainedMo
             for name, term in terms.items():
                 self.on_term(name, term.detach())
         return reduce(add, terms.values())
+
+    def with_words(self, added: int) -> Self:
+        """Return a model that predicts the same, with `added` more words that each start as the unknown word."""
+        table, config = self.get_input_embeddings().weight, copy.deepcopy(self.config)
+        rows = torch.cat([table, table[config.unk_token_id].expand(added, -1)])
+        config.vocab_size += added
+        grown, saved = type(self)(config), self.state_dict(keep_vars=True)
+        grown.load_state_dict({name: rows if weights is table else weights for name, weights in saved.items()})
+        return grown
 
     def freeze_encoder(self) -> None:
         """Train only the head from now on. This is not saved with the model."""

@@ -78,14 +78,12 @@ class CoreferenceMixin(WordHeadMixin):
 
     auto_class = AutoModelForCoreference
     task = TASK
-
-    @property
-    def settings(self) -> CoreferenceSettings:
-        return CoreferenceSettings(**self.config.coreference_settings or {})
+    settings_field = "coreference_settings"
+    settings_class = CoreferenceSettings
+    shaping_settings = ("max_span_width", "span_size", "scorer_size")
 
     def build_head(self) -> None:
         settings, dropout = self.settings, self.config.classifier_dropout
-        self.config.coreference_settings = settings._asdict()
         self.dropout = nn.Dropout(dropout)
         self.spans = SpanEncoder(self.config.hidden_size, settings.span_size, settings.max_span_width)
         self.finder = nn.Sequential(

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Collection
+from typing import Any
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.sharing.credentials import refuse_misnamed_token
@@ -19,9 +20,13 @@ LOADING_OPTIONS = frozenset(
 _UNDECLARED_FIELDS = ("num_labels", "output_attentions", "attn_implementation", "torch_dtype", "name_or_path")
 
 
-def config_fields(config_class: type) -> set[str]:
+def config_fields(config_class: Any) -> set[str]:
     """Name the keywords that a config class has a use for."""
-    return {*(field.name for field in dataclasses.fields(config_class)), *_UNDECLARED_FIELDS}
+    return {
+        *(field.name for field in dataclasses.fields(config_class)),
+        *_UNDECLARED_FIELDS,
+        *config_class.settings_fields(),
+    }
 
 
 def refuse_unknown(keywords: Collection[str], known: Collection[str], expected: str) -> None:

@@ -1,4 +1,4 @@
-"""The mixins that make an encoder predict words. One overrides a private method, `_supports_default_dynamic_cache`."""
+"""The mixins that make an encoder predict words."""
 
 from typing import Any
 
@@ -6,13 +6,21 @@ import torch
 from huggingface_hub.dataclasses import strict
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import AutoModelForCausalLM, GenerationMixin, PreTrainedTokenizerBase
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    MODEL_FOR_MASKED_LM_MAPPING,
+    AutoModelForCausalLM,
+    PreTrainedConfig,
+    PreTrainedTokenizerBase,
+)
 from transformers.modeling_outputs import CausalLMOutputWithPast
 from transformers.utils import can_return_tuple
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.embedder import WordsConfig
+from hf_reprlearn.modeling.heads import DECODER_KEYS, GENERATION_FIELDS
+from hf_reprlearn.modeling.private_api import OwnCacheGenerationMixin
 from hf_reprlearn.nn.decoding import DecoderCache
 from hf_reprlearn.nn.vocabulary import VocabularySoftmax
 from hf_reprlearn.ops.chain import IGNORE_INDEX
@@ -21,6 +29,18 @@ from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
 
 CAUSAL, MASKED, BIDIRECTIONAL, SKIP_THOUGHT = "text-generation", "fill-mask", "bidirectional-lm", "skip-thought"
 PRETRAINING = (CAUSAL, MASKED, BIDIRECTIONAL, SKIP_THOUGHT)
+
+
+def is_stock_masked_lm(config: PreTrainedConfig) -> bool:
+    """Return whether a stock architecture is pretrained by predicting masked tokens, as BERT is."""
+    is_encoder = not (config.is_encoder_decoder or getattr(config, "is_decoder", False))
+    return is_encoder and type(config) in MODEL_FOR_MASKED_LM_MAPPING
+
+
+def is_stock_causal_lm(config: PreTrainedConfig) -> bool:
+    """Return whether a stock architecture reads from left to right. BERT and XLNet have a causal class, but do not."""
+    is_other = config.is_encoder_decoder or is_stock_masked_lm(config) or config.model_type == "xlnet"
+    return not is_other and type(config) in MODEL_FOR_CAUSAL_LM_MAPPING
 
 
 @strict
@@ -57,8 +77,8 @@ class LanguageModelConfig(WordsConfig):
 class WordPredictionMixin(ReprlearnPreTrainedModel):
     """An encoder under a softmax over its vocabulary. The class that uses this names its `encoder_class` and `task`."""
 
-    accepts_loss_kwargs = predicts_words = True
-    task: str
+    accepts_loss_kwargs = predicts_words = is_pretraining = True
+    head_fields = DECODER_KEYS | GENERATION_FIELDS
 
     def __init__(self, config: LanguageModelConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
         config.update({"task": self.task, "head": None, "is_pair": False})
@@ -99,15 +119,12 @@ class WordPredictionMixin(ReprlearnPreTrainedModel):
         return loss / torch.as_tensor(count or len(targets) or 1, device=loss.device), logits
 
 
-class CausalLMMixin(WordPredictionMixin, GenerationMixin):
+class CausalLMMixin(WordPredictionMixin, OwnCacheGenerationMixin):
     """Predicts each token from those before it. The encoder has `advance`, which reads on from a `DecoderCache`."""
 
     auto_class = AutoModelForCausalLM
     task = CAUSAL
-
-    @classmethod
-    def _supports_default_dynamic_cache(cls) -> bool:
-        return False
+    head_defaults = {"bidirectional": False, "char_num_filters": 0, "tags_last_token": True}
 
     @can_return_tuple
     def forward(

@@ -1,18 +1,25 @@
 """The mixin that puts several named heads on one encoder (Caruana 1997; Collobert & Weston 2008)."""
 
 import copy
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModelForSequenceClassification, AutoModelForTokenClassification, PreTrainedModel
+from transformers import (
+    AutoModelForSequenceClassification,
+    AutoModelForTokenClassification,
+    PreTrainedConfig,
+    PreTrainedModel,
+)
 from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.auto import AutoModelForMultiTask
 from hf_reprlearn.modeling.base import weights_of_classes
-from hf_reprlearn.modeling.growing import label_settings
+from hf_reprlearn.modeling.growing import grown_labels, inherit_labels, label_settings
 from hf_reprlearn.modeling.registry import ARCHITECTURES
 from hf_reprlearn.modeling.word_heads import WordHeadMixin
 from hf_reprlearn.nn.classification import MULTI_LABEL, SINGLE_LABEL, classification_loss
@@ -23,6 +30,10 @@ from hf_reprlearn.text.heads import CLASSIFICATION, KINDS, TAGGING, Head, label_
 
 TASK = "multi-task"
 
+_NO_SHAPE = (
+    *("weight", "class_weights", "classifier_dropout"),
+    *("text_column_names", "label_column_name", "document_context"),
+)
 _ALONE = {
     TAGGING: (AutoModelForTokenClassification, "tagger"),
     CLASSIFICATION: (AutoModelForSequenceClassification, "classifier"),
@@ -55,6 +66,39 @@ class MultiTaskMixin(WordHeadMixin):
 
     auto_class = AutoModelForMultiTask
     task = TASK
+    head_fields = {
+        "task_heads",
+        "pooling",
+        "classifier_hidden_sizes",
+        "classifier_activation",
+        *WordHeadMixin.head_fields,
+    }
+
+    @classmethod
+    def head_shape(cls, config: Mapping[str, Any]) -> list[dict[str, Any]]:
+        return [{key: head[key] for key in head.keys() - _NO_SHAPE} for head in config.get("task_heads") or ()]
+
+    @classmethod
+    def continued_settings(
+        cls, saved: PreTrainedConfig, settings: dict[str, Any], defaults: Collection[str], grow: bool
+    ) -> dict[str, Any]:
+        """Each head keeps the labels of the saved head of its name, and with `grow` gains the data's new ones."""
+        known = {head["name"]: head["labels"] for head in saved.task_heads or ()}
+        heads = [
+            head | {"labels": grown_labels(known.get(head["name"], ()), head["labels"], grow) or head["labels"]}
+            for head in settings["task_heads"]
+        ]
+        return settings | {"task_heads": heads}
+
+    def copy_fitting_heads(self, saved: Mapping[str, Any], load: Callable[[], Any]) -> list[str]:
+        copied, load_once = [], cache(load)
+        for own, module in zip(self.head_shape(self.config.to_dict()), self.heads, strict=True):
+            for index, old in enumerate(self.head_shape(saved)):
+                if old == own | {"labels": own["labels"][: len(old["labels"])]}:
+                    weights = load_once().heads[index].state_dict()
+                    inherit_labels(module, weights, old["labels"], own["labels"], own.get("problem_type"))
+                    copied.append(own["name"])
+        return copied
 
     def build_head(self) -> None:
         heads = self.config.task_heads or []

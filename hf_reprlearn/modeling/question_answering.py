@@ -54,6 +54,9 @@ class QuestionAnsweringMixin(ReprlearnPreTrainedModel):
     """The encoder reads a question and a passage as one pair. The class that uses this names its `encoder_class`."""
 
     auto_class = AutoModelForQuestionAnswering
+    task = TASK
+    head_fields = {"head", "classifier_dropout", "is_pair"}
+    head_choices = (HEAD,)
 
     def __init__(self, config: ReprlearnConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
         super().__init__(config)

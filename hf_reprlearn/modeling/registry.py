@@ -1,6 +1,6 @@
 """Registering architectures with the Auto classes, and listing those that are registered."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
@@ -19,6 +19,8 @@ PREFIX = "reprlearn-"
 COMPOSITE = f"{PREFIX}composite"
 ARCHITECTURES: dict[str, Architecture] = {}
 
+ModelClass = TypeVar("ModelClass", bound=type[ReprlearnPreTrainedModel])
+
 
 def register(encoder: type[ReprlearnPreTrainedModel], *with_heads: type[ReprlearnPreTrainedModel]) -> None:
     """Make an encoder, its config and its models with heads known to the Auto classes and to recipes."""
@@ -31,7 +33,28 @@ def register(encoder: type[ReprlearnPreTrainedModel], *with_heads: type[Reprlear
         auto_class.register(config_class, model)
     stock = {auto: model for auto, model in models.items() if not issubclass(auto, OwnAutoModel)}
     config_class.auto_classes = {auto.__name__: cls for auto, cls in ({AutoConfig: config_class} | stock).items()}
+    config_class.models = models
     ARCHITECTURES[config_class.model_type] = Architecture(config_class, models)
+
+
+def register_head(model: ModelClass) -> ModelClass:
+    """Add an `<Encoder>For<Task>` class to an architecture that is registered already. Use it as a class decorator.
+
+    The class names its `config_class`, `encoder_class`, `task` and `auto_class`. For a new task the last is a subclass
+    of `OwnAutoModel`, since an Auto class holds one model class for each config class.
+    """
+    config_class, auto_class = model.config_class, model.auto_class
+    taken = config_class.models.get(auto_class, model)
+    if (taken.__module__, taken.__qualname__) != (model.__module__, model.__qualname__):
+        raise ValueError(
+            f"{auto_class.__name__} already builds {taken.__name__}; give {model.__name__} an Auto class of its own."
+        )
+    auto_class.register(config_class, model)
+    models = ARCHITECTURES[config_class.model_type].models
+    for earlier in [auto for auto, each in models.items() if each.__qualname__ == model.__qualname__]:
+        del models[earlier]  # a notebook's cell was run again
+    models[auto_class] = model
+    return model
 
 
 def composite_models() -> dict[type, Any]:

@@ -72,14 +72,12 @@ class SemanticRolesMixin(WordHeadMixin):
 
     auto_class = AutoModelForSemanticRoles
     task = TASK
-
-    @property
-    def settings(self) -> RoleSettings:
-        return RoleSettings(**self.config.role_settings or {})
+    settings_field = "role_settings"
+    settings_class = RoleSettings
+    shaping_settings = ("role_hidden_size", "num_role_layers", "role_pair_size")
 
     def build_head(self) -> None:
         config, size, settings = self.config, self.config.hidden_size, self.settings
-        config.role_settings = settings._asdict()
         self.dropout = nn.Dropout(config.classifier_dropout)
         self.finder = TaggingHead(size, ["other", "predicate"], "softmax")
         self.flag = nn.Embedding(2, _FLAG_SIZE)

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from transformers.utils import cached_file
+from hf_reprlearn.modeling.private_api import optional_file
 
 MODULES, POOLING = "modules.json", "1_Pooling/config.json"
 
@@ -39,5 +39,5 @@ def read_window(source: str | os.PathLike[str], revision: str | None = None, tok
 
 
 def _read(source: str | os.PathLike[str], name: str, revision: str | None, token: Any) -> dict[str, Any]:
-    path = cached_file(source, name, revision=revision, token=token, _raise_exceptions_for_missing_entries=False)
+    path = optional_file(source, name, revision, token)
     return json.loads(Path(path).read_bytes()) if path else {}

@@ -10,6 +10,7 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel, weights_of_classes
+from hf_reprlearn.modeling.heads import LABELLED_TEXT_FIELDS, TEXT_HEAD_KEYS
 from hf_reprlearn.nn.classification import (
     MULTI_LABEL,
     REGRESSION,
@@ -80,6 +81,8 @@ class ScoringMixin(ReprlearnPreTrainedModel):
 
     accepts_loss_kwargs = True
     task = TASK
+    head_fields = {"head", "classifier_dropout", *TEXT_HEAD_KEYS, *LABELLED_TEXT_FIELDS}
+    head_choices = HEADS
 
     def __init__(self, config: ReprlearnConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
         super().__init__(config)
@@ -94,6 +97,10 @@ class ScoringMixin(ReprlearnPreTrainedModel):
         self.encoder = self.encoder_class(config) if encoder is None else encoder
         self.classifier = self.build_head()
         self.post_init()
+
+    @classmethod
+    def embedding_class(cls, config: PreTrainedConfig) -> Any:
+        return AutoModelForSequenceClassification if config.head == "pooled" else None
 
     @property
     def splits_pairs(self) -> bool:

@@ -1,5 +1,6 @@
 """What the models on Transformer blocks share: their shape, and their encoder."""
 
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
 from huggingface_hub.dataclasses import strict
@@ -72,6 +73,11 @@ class StackConfig(WordsConfig):
                 f"{(below or heads) + heads}."
             )
         self.check_choices(positions=POSITIONS, hidden_act=ACTIVATIONS, attention_type=ATTENTIONS)
+
+    def adjustable_keys(self, values: Mapping[str, Any], flags: Collection[str]) -> set[str]:
+        """Full and windowed attention have the same weights. Performer has more."""
+        is_performer = "performer" in (self.attention_type, values.get("attention_type"))
+        return set() if is_performer else {"attention_type", "attention_window", "num_global_tokens"}
 
     @property
     def embedding_size(self) -> int:

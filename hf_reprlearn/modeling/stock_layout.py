@@ -8,6 +8,7 @@ from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.initialization import no_init_weights
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.private_api import mark_initialized
 
 
 def require_stock_shape(config: PreTrainedConfig, target: str, **values: Any) -> None:
@@ -29,6 +30,5 @@ def built_with(build: Callable[[], PreTrainedModel], weights: Mapping[str, Tenso
         model = build()
     model.tie_weights()
     model.load_state_dict({name: weights[name] for name in model.state_dict()})
-    for module in model.modules():
-        module._is_hf_initialized = True  # or a head that is put on this model would draw its weights anew
+    mark_initialized(model)
     return model.eval()

@@ -1,16 +1,18 @@
-"""The mixin that makes an encoder of text an autoencoder. It overrides `_supports_default_dynamic_cache`."""
+"""The mixin that makes an encoder of text an autoencoder."""
 
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import GenerationMixin
+from transformers import PreTrainedConfig
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.autoencoding import TEXT_AUTOENCODING, AutoencoderOutput, AutoencodingMixin, LatentConfig
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.heads import AUTOENCODER_KEYS, DECODER_KEYS, GENERATION_FIELDS
+from hf_reprlearn.modeling.private_api import OwnCacheGenerationMixin
 from hf_reprlearn.modeling.translation import shift_right
 from hf_reprlearn.nn.decoding import Decoded, DecoderCache, Source
 from hf_reprlearn.nn.pooling import Pooling
@@ -23,7 +25,7 @@ from hf_reprlearn.ops.variational import Losses
 _USUAL_LENGTH = 128
 
 
-class TextAutoencodingMixin(AutoencodingMixin, GenerationMixin):
+class TextAutoencodingMixin(AutoencodingMixin, OwnCacheGenerationMixin):
     """Writes a text again from its pooled vector (Dai & Le 2015), or from a draw of its code (Bowman et al. 2016).
 
     The class that uses this names its `encoder_class`, and has `build_decoder`. The decoder reads the encoder's word
@@ -31,6 +33,11 @@ class TextAutoencodingMixin(AutoencodingMixin, GenerationMixin):
     """
 
     task = TEXT_AUTOENCODING
+    head_fields = {"pooling", *AUTOENCODER_KEYS, *DECODER_KEYS, *GENERATION_FIELDS} - {
+        "attention_score",
+        "input_feeding",
+    }
+    head_defaults = {"rare_word_dropout": 0.0}
     predicts_words = True
 
     def __init__(self, config: LatentConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
@@ -52,12 +59,12 @@ class TextAutoencodingMixin(AutoencodingMixin, GenerationMixin):
         self.lm_head = VocabularySoftmax(nn.Identity(), size, own_width, num_sampled=sampled)
         self.post_init()
 
+    @classmethod
+    def embedding_class(cls, config: PreTrainedConfig) -> Any:
+        return cls.auto_class
+
     def build_decoder(self) -> Any:
         raise NotImplementedError
-
-    @classmethod
-    def _supports_default_dynamic_cache(cls) -> bool:
-        return False
 
     def summarize(
         self, input_ids: Tensor, attention_mask: Tensor | None = None, **inputs: Any

@@ -10,6 +10,7 @@ from transformers.utils import ModelOutput, can_return_tuple, logging
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.heads import TAGGER_FIELDS
 from hf_reprlearn.nn.tagging import HEADS, TaggingHead
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.masking import label_count, reorder, token_mask, word_starts
@@ -50,6 +51,11 @@ class TokenClassificationMixin(ReprlearnPreTrainedModel):
 
     auto_class = AutoModelForTokenClassification
     accepts_loss_kwargs = True
+    task = TASK
+    head_fields = {"head", "classifier_dropout", *TAGGER_FIELDS}
+    head_choices = HEADS
+    convertible_fields = {"head"}  # a softmax and a CRF have the same emissions
+    stock_head_target = "tagger"
 
     def __init__(self, config: ReprlearnConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
         super().__init__(config)

@@ -1,4 +1,4 @@
-"""The mixin that puts a decoder on an encoder. It overrides two private methods of `GenerationMixin`."""
+"""The mixin that puts a decoder on an encoder."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import torch
 from huggingface_hub.dataclasses import strict
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import AutoModelForSeq2SeqLM, GenerationMixin, PreTrainedTokenizerBase
+from transformers import AutoModelForSeq2SeqLM, PreTrainedTokenizerBase
 from transformers.modeling_outputs import Seq2SeqLMOutput
 from transformers.utils import ModelOutput, can_return_tuple
 
@@ -14,11 +14,12 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.autoencoding import LatentConfig
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.embedder import WordsConfig
+from hf_reprlearn.modeling.heads import DECODER_KEYS, GENERATION_FIELDS
+from hf_reprlearn.modeling.private_api import ShortlistGenerationMixin
 from hf_reprlearn.nn.decoding import DecoderCache, Source
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.masking import token_mask, up_to_last
 from hf_reprlearn.ops.packing import Packing
-from hf_reprlearn.ops.shortlist import shortlist
 from hf_reprlearn.ops.vocabulary_loss import smoothed_loss, vocabulary_loss
 
 TASK = "translation"
@@ -69,13 +70,15 @@ def shift_right(labels: Tensor, start_id: int, pad_id: int) -> Tensor:
     return inputs.masked_fill(inputs == IGNORE_INDEX, pad_id)
 
 
-class TranslationMixin(ReprlearnPreTrainedModel, GenerationMixin):
+class TranslationMixin(ReprlearnPreTrainedModel, ShortlistGenerationMixin):
     """Predicts each target token from the source and the tokens before it.
 
     The class that uses this names its `encoder_class`, and has `build_decoder`.
     """
 
     auto_class = AutoModelForSeq2SeqLM
+    task = TASK
+    head_fields = {*DECODER_KEYS, *GENERATION_FIELDS, "label_smoothing_factor"} - {"num_sampled"}
     accepts_loss_kwargs = predicts_words = True
 
     def __init__(self, config: TranslatorConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
@@ -96,21 +99,6 @@ class TranslationMixin(ReprlearnPreTrainedModel, GenerationMixin):
 
     def build_decoder(self) -> Any:
         raise NotImplementedError
-
-    @classmethod
-    def _supports_default_dynamic_cache(cls) -> bool:
-        return False
-
-    def _get_top_k_continuations(self, accumulated_log_probs: Tensor, **step: Any) -> tuple[Tensor, Tensor, Tensor]:
-        """Give the stock beam search, as its vocabulary, a shortlist that holds each beam's best tokens."""
-        if step["do_sample"] or not accumulated_log_probs.is_cpu:
-            return super()._get_top_k_continuations(accumulated_log_probs, **step)
-        batch_size, place = step["batch_size"], step["cur_len"]
-        of_beams = accumulated_log_probs.view(batch_size * step["num_beams"], -1)
-        tokens = shortlist(of_beams, step["beams_to_keep"])
-        scores, texts, beams = super()._get_top_k_continuations(of_beams.gather(1, tokens).view(batch_size, -1), **step)
-        texts[:, :, place] = tokens[beams[:, :, place - step["decoder_prompt_len"]], texts[:, :, place]]
-        return scores, texts, beams
 
     def prepare_decoder_input_ids_from_labels(self, labels: Tensor) -> Tensor:
         return shift_right(labels, self.config.decoder_start_token_id, self.config.pad_token_id)

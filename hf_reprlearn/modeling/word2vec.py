@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedTokenizerBase
 from transformers.utils import can_return_tuple
 
-from hf_reprlearn.modeling.word_vectors import VectorsConfig, VectorsOutput, VectorsPreTrainedModel
+from hf_reprlearn.modeling.word_vectors import TASK, VectorsConfig, VectorsOutput, VectorsPreTrainedModel
 from hf_reprlearn.nn.negative_sampling import NegativeSampling
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.vectors.windows import context_windows
@@ -41,6 +41,8 @@ class Word2VecPreTrainedModel(VectorsPreTrainedModel):
     The papers draw new negatives for each context word. Here the words of one window share theirs (Ji et al. 2016),
     which leaves the expected loss as it is, and is several times faster.
     """
+
+    task = TASK
 
     def __init__(self, config: Word2VecConfig) -> None:
         super().__init__(config)

@@ -1,6 +1,6 @@
-"""What the heads that work on whole words share."""
+"""The base of heads that read an encoder's vectors word by word."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from torch import Tensor
 from transformers.utils import ModelOutput
@@ -11,19 +11,26 @@ from hf_reprlearn.ops.word_places import WordPlaces
 
 
 class WordHeadMixin(ReprlearnPreTrainedModel):
-    """The class that uses this names its `encoder_class`, and has a `task` and `build_head`."""
+    """The base of a new head. A subclass sets `task` and `auto_class`, and defines `build_head` and `forward`.
+
+    To put the head on an encoder, subclass it again, set `config_class` and `encoder_class`, and pass the class to
+    `register_head`. `HeadTraits` lists what else a head can declare, such as settings of its own.
+    """
 
     accepts_loss_kwargs = True
-    task: ClassVar[str]
+    head_fields = {"classifier_dropout", "tags_last_token"}
 
     def __init__(self, config: ReprlearnConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
         config.update({"task": self.task, "head": None, "is_pair": False, "problem_type": None})
         super().__init__(config)
+        if self.settings_field:
+            setattr(config, self.settings_field, self.settings._asdict())
         self.encoder = self.encoder_class(config) if encoder is None else encoder
         self.build_head()
         self.post_init()
 
     def build_head(self) -> None:
+        """Create the head's layers, whose input has the width `config.hidden_size`."""
         raise NotImplementedError
 
     def read(
@@ -34,7 +41,7 @@ class WordHeadMixin(ReprlearnPreTrainedModel):
         return encoded, WordPlaces(token_mask(input_ids, attention_mask), word_ids, self.config.tags_last_token)
 
     def per_label(self, labels: Tensor, count: Tensor | int | None, **totals: Tensor) -> Tensor:
-        """Turn the summed terms of a loss into the loss for each label of the step, with any penalty."""
+        """Add up a loss's summed terms, divide by the `count` of labels in the optimizer step, and add any penalty."""
         count = label_count(labels, count)
         loss = self.sum_terms(**{name: total / count for name, total in totals.items()})
         return self.with_penalty(loss, labels, count)

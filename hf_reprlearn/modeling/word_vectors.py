@@ -1,5 +1,6 @@
 """What the models that give each word one vector share."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +11,14 @@ from transformers import PreTrainedTokenizerBase
 from transformers.utils import ModelOutput
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.heads import HEAD_KEYS
 from hf_reprlearn.nn.ngram_embedding import NgramEmbedding
 from hf_reprlearn.ops.masking import label_count
 
 TASK = "word-vectors"
+
+_CONTEXT_KEYS = {"window", "subsample", "num_negatives", "noise_power", "x_max", "alpha", "random_pairs"}
 
 
 @strict
@@ -28,6 +32,7 @@ class VectorsConfig(ReprlearnConfig):
         embedding_size: The width of a vector, which is also `hidden_size`.
     """
 
+    is_word_vectors, is_contextual = True, False
     attribute_map = {"hidden_size": "embedding_size"}
     not_in_recipes = ReprlearnConfig.not_in_recipes | HEAD_KEYS
     keys_to_ignore_at_inference = ["last_hidden_state", "hidden_states"]
@@ -43,6 +48,10 @@ class VectorsConfig(ReprlearnConfig):
     def tokenizer_settings(cls, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
         special = {"unk_token_id": tokenizer.unk_token_id, "sep_token_id": tokenizer.sep_token_id}
         return super().tokenizer_settings(tokenizer) | special
+
+    def adjustable_keys(self, values: Mapping[str, Any], flags: Collection[str]) -> set[str]:
+        """A model keeps its settings of training unless a flag changes one. Converted vectors take the recipe's."""
+        return _CONTEXT_KEYS.intersection(flags if self.trains_as is None else values)
 
     @property
     def special_ids(self) -> list[int]:
@@ -85,6 +94,18 @@ class VectorsPreTrainedModel(ReprlearnPreTrainedModel):
 
     def set_input_embeddings(self, value: InputVectors) -> None:
         self.words = value
+
+    @torch.no_grad()
+    def inherit_vectors(self, saved: Mapping[str, Tensor]) -> None:
+        """Copy the weights of a model whose vocabulary this one's begins with. Word counts add up, as in gensim."""
+        weights = self.state_dict()
+        for name, old in saved.items():
+            if name == "ngrams.weight":
+                weights[name][torch.searchsorted(weights["ngrams.buckets"], saved["ngrams.buckets"])] = old
+            elif name == "sampling.counts":
+                weights[name][: len(old)] += old
+            elif not name.startswith("ngrams."):
+                weights[name][: len(old)] = old
 
     def word_vectors(self, ids: Tensor) -> Tensor:
         """Map the `(words,)` ids of known words to `(words, embedding_size)`."""

@@ -30,7 +30,7 @@ from hf_reprlearn.runtime.exported import is_exported
 from hf_reprlearn.sharing.credentials import refuse_misnamed_token, remove_credentials
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.exported_model import ExportedModel
-from hf_reprlearn.tasks.registry import all_tasks, task_name, task_named, task_of
+from hf_reprlearn.tasks.registry import task_name, task_named, task_of
 from hf_reprlearn.tokenization.word_tokenizer import DEFAULT_WINDOW, WordTokenizer
 
 ModelSource: TypeAlias = str | os.PathLike[str] | PreTrainedModel
@@ -155,7 +155,8 @@ def load_model(
             raise UserError(f"--head_name is for a model of several tasks, and this one is for {own.name}.")
         alone = whole.single_task(head_name)
         return Loaded(_check_task(alone.config, task, f"The head {head_name}"), alone, words)
-    is_stock, model_options, as_encoder = False, model_options or {}, task is not None and not task.needs_head
+    is_stock, model_options = False, model_options or {}
+    as_encoder = task is not None and not task.needs_head
     if model_options and (as_encoder or not isinstance(model, str | os.PathLike)):
         raise UserError(f"{', '.join(model_options)} can be given only for a model that is to be loaded with its head.")
     if isinstance(model, str | os.PathLike):
@@ -208,7 +209,7 @@ def _load_exported(folder: str, wanted: type[Task] | None) -> Loaded:
 
 def has_named_heads(config: PreTrainedConfig) -> bool:
     """Return whether a model has several heads, of which `single_task(name)` picks one."""
-    return bool(getattr(config, "task_heads", None))
+    return hasattr(getattr(config, "model_class", None), "single_task")
 
 
 def _check_task(config: PreTrainedConfig, wanted: type[Task] | None, source: str) -> type[Task]:
@@ -226,7 +227,7 @@ def _load_encoder(source: str, config: PreTrainedConfig, **hub_options: Any) -> 
     """Load what makes the vectors of texts: an encoder, with any head of ours that pools it."""
     with loading(source), quiet_loading():
         if isinstance(config, ReprlearnConfig):
-            auto_class = all_tasks().get(config.task or "", Task).embedding_class(config)
+            auto_class = (config.model_class and config.model_class.embedding_class(config)) or AutoModel
             return auto_class.from_pretrained(source, use_safetensors=True, **hub_options)
         model = composite_models()[AutoModel].from_encoder_pretrained(source, encoder_kwargs=hub_options)
         model.config.pooling = read_pooling(source, hub_options.get("revision"), hub_options.get("token")) or "mean"

@@ -6,14 +6,11 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
 from datasets import Dataset, IterableDataset
 from transformers import (
-    EarlyStoppingCallback,
     PreTrainedModel,
     PreTrainedTokenizerBase,
     Trainer,
-    TrainerCallback,
     TrainingArguments,
     set_seed,
 )
@@ -21,22 +18,15 @@ from transformers import (
 from hf_reprlearn.data.seen import SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.loading import load_config, load_model
-from hf_reprlearn.tasks.multi_task.task import MultiTask
 from hf_reprlearn.training.dry_run import dry_run
-from hf_reprlearn.training.loop.batches import task_steps, token_steps
-from hf_reprlearn.training.loop.generating import GeneratingTrainer
-from hf_reprlearn.training.loop.multi_task import MultiTaskTrainer
-from hf_reprlearn.training.loop.pretraining import PretrainingTrainer
 from hf_reprlearn.training.loop.progress import show_progress
-from hf_reprlearn.training.loop.schedules import SLANTED, GradualUnfreezing
 from hf_reprlearn.training.loop.trainer import RecipeTrainer
 from hf_reprlearn.training.output.checkpoints import remove_checkpoints, remove_set_aside
 from hf_reprlearn.training.output.folder import check_output_dir, finished_results, holding, replace_model, save_results
 from hf_reprlearn.training.output.publishing import check_publishing, open_target_repo, publish
 from hf_reprlearn.training.output.results import describe_run, portable, run_checksum
-from hf_reprlearn.training.output.resume import as_begun, identify_run
+from hf_reprlearn.training.output.resume import identify_run, with_original_defaults
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.recipe.catalogue import read_recipe
 from hf_reprlearn.training.recipe.defaults import choose_metric, lengthen_short_run, training_arguments
@@ -81,7 +71,9 @@ def train(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
         return Trained(*dry_run(plan, lambda rehearsal: _set_up(rehearsal, training_arguments(rehearsal), datasets)))
     with holding(plan.output_dir):
         results = on_first(lambda: finished_results(plan))
-        trained = _run(plan, arguments, datasets) if results is None else _finished(plan, arguments, datasets, results)
+        trained = (
+            _run(plan, arguments, datasets) if results is None else _load_finished(plan, arguments, datasets, results)
+        )
         publish(plan, arguments)
     return trained
 
@@ -99,7 +91,7 @@ def _run(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, Any])
     return Trained(model, trainer.processing_class, results)
 
 
-def _finished(
+def _load_finished(
     recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, Any], results: dict[str, Any]
 ) -> Trained:
     """Return the model in the output folder, if the finished run that made it is this one."""
@@ -139,7 +131,7 @@ def build_trainer(recipe: str | os.PathLike[str], **overrides: Any) -> Trainer:
 
 
 def _rebuild(recipe: str | os.PathLike[str], overrides: dict[str, Any], seed: int, changes: dict[str, Any]) -> Trainer:
-    """A trial may change the seed, but not which examples are held out."""
+    """Build the trainer of one trial of a search. It may change the seed, but not which examples are held out."""
     return _set_up(*_read(recipe, overrides | changes), split_seed=seed)[1]
 
 
@@ -163,7 +155,7 @@ def _read(name: str | os.PathLike[str], overrides: dict[str, Any]) -> tuple[Reci
         raise UserError(
             "Several seeds or tasks make several runs. `reprlearn train` and `hf_reprlearn.sweep` do those."
         )
-    recipe = as_begun(load_recipe(name, overrides, own_data="train" in datasets))
+    recipe = with_original_defaults(load_recipe(name, overrides, own_data="train" in datasets))
     check_model(recipe)
     return recipe, training_arguments(recipe), datasets
 
@@ -179,46 +171,19 @@ def _set_up(
     set_seed(arguments.seed)
     model, tokenizer, label_spread = build_model(recipe, splits)
     attach_cache(model, recipe)
-    task.inspect(model, splits)
-
-    validation, parts = None, task.trainer_parts(tokenizer, model)
-    if not task.reads_text or task.validates_as_read:
-        validation = splits.validation
-    elif task.metric_names(splits):
-        validation = task.examples(splits.validation, tokenizer, model.config, arguments.seed)
-        validation = validation.select(order := np.argsort(validation["length"][:], kind="stable"))
-        parts |= task.validation_parts(tokenizer, model, splits.validation, order)
-    examples = task.training_examples(splits, tokenizer, model.config, arguments.seed)
+    setup = task.training_setup(splits, tokenizer, model, arguments.seed)
     if recipe.model.model_name_or_path is None:
-        task.start_new_model(model, tokenizer, examples)
-
-    tokens = recipe.run.max_tokens_per_batch
-    steps = len(token_steps(arguments, examples, tokens, task.arguments.streaming)) if tokens else None
-    if isinstance(task, MultiTask):
-        parts["steps"] = task_steps(arguments, examples, task.shares(examples), task.arguments.task_updates == "sum")
-        parts["own_scores"] = partial(task.validation_scores, model, tokenizer, splits)
-        steps = len(parts["steps"])
-    count = len(examples) if task.scores_itself else splits.description["train"]["sentences"]
-    lengthen_short_run(arguments, recipe.run.min_steps, count, steps)
-
-    trainer = _trainer_class(task)(
+        setup.initialize()
+    lengthen_short_run(arguments, recipe, setup)
+    trainer = RecipeTrainer(
+        recipe,
+        setup,
+        label_spread,
         model=model,
         args=arguments,
         processing_class=tokenizer,
-        train_dataset=examples,
-        eval_dataset=validation,
-        callbacks=_callbacks(recipe, arguments) + parts.pop("callbacks", []),
-        layer_lr_decay=recipe.run.layer_lr_decay,
-        is_slanted=recipe.training.get("lr_scheduler_type") == SLANTED,
-        head_learning_rate=recipe.run.head_learning_rate,
-        label_spread=label_spread,
-        streaming=task.arguments.streaming,
         identity=identify_run(recipe, arguments, splits, model.config, tokenizer),
         seen=record_round(seen, splits),
-        ema_decay=recipe.run.ema_decay,
-        average_checkpoints=recipe.run.average_checkpoints,
-        max_tokens_per_batch=tokens,
-        **parts,
     )
     trainer.note_origin(recipe, splits)
     show_progress(trainer)
@@ -235,37 +200,20 @@ def _load_splits(recipe: Recipe, seed: int, datasets: dict[str, Any], seen: Seen
     """Read the data, in the form that suits any saved model that the run starts from."""
     task, source = recipe.task, recipe.model.model_name_or_path
     splits = task.load_splits(seed, datasets, seen)
-    if source is None or not task.grows:
+    if source is None:
         return splits
-    return task.like_saved(splits, load_config(source, **recipe.model_options), recipe.run.grow)
-
-
-def _trainer_class(task: Task) -> type[RecipeTrainer]:
-    if isinstance(task, MultiTask):
-        return MultiTaskTrainer
-    if task.scores_itself:
-        return PretrainingTrainer
-    return GeneratingTrainer if task.generates else RecipeTrainer
-
-
-def _callbacks(recipe: Recipe, arguments: TrainingArguments) -> list[TrainerCallback]:
-    callbacks: list[TrainerCallback] = []
-    if recipe.run.early_stopping_patience is not None and arguments.eval_strategy != "no":
-        callbacks.append(EarlyStoppingCallback(recipe.run.early_stopping_patience))
-    if recipe.run.unfreeze_every:
-        callbacks.append(GradualUnfreezing(recipe.run.unfreeze_every))
-    return callbacks
+    return task.adapt_splits(splits, load_config(source, **recipe.model_options), recipe.run.grow)
 
 
 def _finish(recipe: Recipe, splits: Splits, trainer: RecipeTrainer, model: PreTrainedModel) -> dict[str, Any]:
     """Save, score and record the model. The checkpoints go last, so a run that is killed here can still be resumed."""
     seconds, tokenizer = trainer.train_seconds, trainer.processing_class
-    recipe.task.calibrate(model, tokenizer, splits.validation)
+    trainer.setup.calibrate()
     replace_model(recipe.output_dir, model, tokenizer, trainer.seen, recipe)
     remove_set_aside(recipe.output_dir)
     scored = {"validation": splits.validation, "test": splits.test, **getattr(splits, "more_tests", {})}
     metrics = {split: recipe.task.score(model, tokenizer, data) for split, data in scored.items() if data is not None}
-    more = portable(recipe.task.more_results(model, tokenizer, splits))
+    more = portable(trainer.setup.more_results())
     results = describe_run(recipe, trainer, metrics, splits, seconds) | more
     save_results(recipe, model, results, trainer.state.log_history)
     if not recipe.run.keep_checkpoints:

@@ -10,12 +10,11 @@ from typing import Any
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.card_parts import SCORES, main_score, scored_sets
-from hf_reprlearn.metrics.classification import GLUE_SCORES
 from hf_reprlearn.options import convert
 from hf_reprlearn.storage.contents import RESULTS, json_object
 from hf_reprlearn.storage.files import write_text_atomically
 from hf_reprlearn.storage.folders import check_not_in_the_way
-from hf_reprlearn.tasks.classification.benchmarks import glue_name
+from hf_reprlearn.tasks.base import Suite
 from hf_reprlearn.training.output.folder import has_begun, holding
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.recipe.plan import Recipe, load_recipe
@@ -25,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 SUMMARY = "summary.json"
 
-_OF_ONE_RUN = ("dry_run", "push_to_hub", "hub_model_id")
+_SINGLE_RUN_KEYS = ("dry_run", "push_to_hub", "hub_model_id")
 
 
 def sweep(
@@ -40,7 +39,7 @@ def sweep(
     """
     if seeds is not None and "seed" in overrides:
         raise UserError("--seed and --seeds are both given. Leave one out.")
-    for key in filter(overrides.get, _OF_ONE_RUN):
+    for key in filter(overrides.get, _SINGLE_RUN_KEYS):
         raise UserError(f"--{key} is for one run. Leave it out, or give one seed and one task.")
     keys = dict(overrides)
     own_data = "train" in pop_datasets(keys)
@@ -55,7 +54,9 @@ def sweep(
         of_task = load_recipe(recipe, keys | {"task_name": task}, own_data).task
         if len(tasks) > 1:  # a task that cannot be read is to stop the first run, and not a later one
             of_task.load_splits(numbers[0], {})
-    tasks, numbers = list(dict.fromkeys(glue_name(task) or task for task in tasks)), list(dict.fromkeys(numbers))
+    if suite := plan.task.suite:
+        tasks = [suite.benchmark_named(task) or task for task in tasks]
+    tasks, numbers = list(dict.fromkeys(tasks)), list(dict.fromkeys(numbers))
     with holding(plan.output_dir):
         on_first(lambda: _check_folder(plan.output_dir))
         return _run_all(recipe, plan, tasks, numbers, overrides)
@@ -78,13 +79,15 @@ def _run_all(
         goes_on = on_first(lambda folder=folder: has_begun(folder)) and not plan.run.overwrite  # type: ignore[misc]
         own = {"output_dir": folder, "seed": seed, "resume_from_checkpoint": True if goes_on else None}
         runs[task].append(train(recipe, **overrides | own | ({"task_name": task} if task else {})).results)
+    suite = plan.task.suite
+    official = suite.scores if suite else {}
     summary: dict[str, Any] = {
         "recipe": plan.name,
         "seeds": numbers,
-        "scores": [row for task in runs for row in _rows(task, runs[task])],
+        "scores": [row for task in runs for row in _rows(task, runs[task], official.get(task))],
     }
-    if len(tasks) > 1 and runs.keys() <= GLUE_SCORES.keys():
-        summary["glue_average"] = _glue_average(runs)
+    if suite and len(tasks) > 1 and runs.keys() <= official.keys():
+        summary[f"{suite.name.lower()}_average"] = _average(suite, runs)
     on_first(lambda: _save(summary, plan.output_dir / SUMMARY))
     return summary
 
@@ -93,23 +96,23 @@ def _spread(values: list[float]) -> dict[str, Any]:
     return {"mean": fmean(values), "std": stdev(values) if len(values) > 1 else None, "values": values}
 
 
-def _rows(task: str, runs: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+def _rows(task: str, runs: Sequence[dict[str, Any]], official: Sequence[str] | None) -> Iterator[dict[str, Any]]:
     """A row for each score of each split. `part` is the head or the file that it is of, if there are several."""
     for scored in zip(*map(scored_sets, runs), strict=True):
         split, part, first = scored[0]
-        shown = GLUE_SCORES.get(task) or [main_score(first)]
+        shown = official or [main_score(first)]
         for name in dict.fromkeys([*shown, *SCORES, "mse"]):
             if None not in (values := [scores.get(name) for *_, scores in scored]):
                 row = {"task": task or None, "split": split, "part": part, "metric": name, "is_main": name in shown}
                 yield row | _spread(values)
 
 
-def _glue_average(runs: Mapping[str, Sequence[dict[str, Any]]]) -> dict[str, Any]:
-    """Each task counts once, with the mean of its official scores and for MNLI of both sets (Wang et al. 2019)."""
+def _average(suite: Suite, runs: Mapping[str, Sequence[dict[str, Any]]]) -> dict[str, Any]:
+    """Count each task once, with the mean of its official scores over its test sets (Wang et al. 2019)."""
 
     def of_task(task: str, results: dict[str, Any]) -> list[float | None]:
         sets = [scores for split, scores in results["metrics"].items() if split != "validation"]
-        return [scores[name] for scores in sets or results["metrics"].values() for name in GLUE_SCORES[task]]
+        return [scores[name] for scores in sets or results["metrics"].values() for name in suite.scores[task]]
 
     by_task = [[fmean(score or 0 for score in of_task(task, each)) for each in runs[task]] for task in runs]
     return {"tasks": list(runs)} | _spread([fmean(of_seed) for of_seed in zip(*by_task, strict=True)])
@@ -132,6 +135,7 @@ def summary_table(summary: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
         for row in summary["scores"]
         if row["is_main"]
     ]
-    if average := summary.get("glue_average"):
-        rows.append([f"GLUE average of {len(average['tasks'])} tasks", "", *figures(average)])
+    for key in (key for key in summary if key.endswith("_average")):
+        name, average = key.removesuffix("_average").upper(), summary[key]
+        rows.append([f"{name} average of {len(average['tasks'])} tasks", "", *figures(average)])
     return ["data", "score", "mean", "std", *(f"seed {seed}" for seed in summary["seeds"])], rows

@@ -2,8 +2,8 @@
 
 from huggingface_hub.dataclasses import strict
 
-from hf_reprlearn.modeling.base import TEXT_HEAD_KEYS
 from hf_reprlearn.modeling.contextual import ContextualConfig
+from hf_reprlearn.modeling.heads import TEXT_HEAD_KEYS
 from hf_reprlearn.nn.recurrent import check_shape
 
 
@@ -21,6 +21,7 @@ class BidafConfig(ContextualConfig):
     """
 
     model_type = "reprlearn-bidaf"
+    is_contextual = False  # its vectors depend on a question too
     not_in_recipes = ContextualConfig.not_in_recipes | TEXT_HEAD_KEYS
     minimums = ContextualConfig.minimums | {"hidden_size": 2, "num_highway_layers": 0, "num_modeling_layers": 1}
 

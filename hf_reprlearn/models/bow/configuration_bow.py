@@ -5,7 +5,8 @@ from typing import Any
 from huggingface_hub.dataclasses import strict
 from transformers import PreTrainedTokenizerBase
 
-from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig
+from hf_reprlearn.modeling.base import ReprlearnConfig
+from hf_reprlearn.modeling.heads import HEAD_KEYS
 
 
 @strict
@@ -26,6 +27,7 @@ class BowConfig(ReprlearnConfig):
     """
 
     model_type = "reprlearn-bow"
+    is_linear, is_contextual = True, False
     sized_by_data = {"num_full_rows", "num_sparse_weights"}
     not_in_recipes = ReprlearnConfig.not_in_recipes | HEAD_KEYS | sized_by_data
     minimums = {"vocab_size": 1, "word_ngrams": 1, "num_buckets": 1, "l2_penalty": 0}

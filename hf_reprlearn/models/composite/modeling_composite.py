@@ -25,6 +25,7 @@ from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.coreference import CoreferenceMixin
 from hf_reprlearn.modeling.keywords import LOADING_OPTIONS, config_fields, refuse_unknown
 from hf_reprlearn.modeling.multi_task import MultiTaskMixin
+from hf_reprlearn.modeling.private_api import AnyAttentionMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
 from hf_reprlearn.modeling.semantic_roles import SemanticRolesMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
@@ -65,13 +66,11 @@ def _load_backbone(
     return backbone
 
 
-class CompositePreTrainedModel(ReprlearnPreTrainedModel):
+class CompositePreTrainedModel(AnyAttentionMixin, ReprlearnPreTrainedModel):
     """What the composite models share."""
 
     config_class = CompositeConfig
     supports_gradient_checkpointing = True
-    # The backbone accepts or refuses an attention implementation itself.
-    _supports_sdpa = _supports_flash_attn = _supports_flex_attn = _supports_attention_backend = True
 
     @classmethod
     def from_encoder_pretrained(

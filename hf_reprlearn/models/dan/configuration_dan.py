@@ -15,6 +15,7 @@ class DanConfig(WordsConfig):
     """
 
     model_type = "reprlearn-dan"
+    is_contextual = False
     attribute_map = {"hidden_size": "embedding_size"}
     minimums = {"vocab_size": 1, "embedding_size": 1}
 

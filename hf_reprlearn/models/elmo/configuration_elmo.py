@@ -28,6 +28,7 @@ class ElmoConfig(LanguageModelConfig):
     """
 
     model_type = "reprlearn-elmo"
+    reads_word_ids = False
     not_in_recipes = LanguageModelConfig.not_in_recipes | {"word_dropout", "rare_word_dropout", "tie_word_embeddings"}
     minimums = {"hidden_size": 2, "num_highway_layers": 0} | dict.fromkeys(
         ("vocab_size", "char_embedding_size", "intermediate_size", "num_hidden_layers"), 1

@@ -2,7 +2,8 @@
 
 from huggingface_hub.dataclasses import strict
 
-from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig
+from hf_reprlearn.modeling.base import ReprlearnConfig
+from hf_reprlearn.modeling.heads import HEAD_KEYS
 from hf_reprlearn.text.templates import DEFAULT, Templates
 
 
@@ -22,6 +23,7 @@ class FeatureCrfConfig(ReprlearnConfig):
     """
 
     model_type = "reprlearn-feature-crf"
+    is_linear, is_contextual = True, False
     not_in_recipes = (
         ReprlearnConfig.not_in_recipes
         | (HEAD_KEYS - {"head"})

@@ -10,7 +10,7 @@ from transformers import PreTrainedTokenizerBase
 from transformers.utils import can_return_tuple
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.word_vectors import InputVectors, VectorsOutput, VectorsPreTrainedModel
+from hf_reprlearn.modeling.word_vectors import TASK, InputVectors, VectorsOutput, VectorsPreTrainedModel
 from hf_reprlearn.models.glove.configuration_glove import GloveConfig
 from hf_reprlearn.nn.embedding import ZeroEmbedding
 from hf_reprlearn.ops.vectors.subsampling import keep_probabilities
@@ -23,6 +23,7 @@ class GloveModel(VectorsPreTrainedModel):
     """
 
     config_class = GloveConfig
+    task = TASK
 
     def __init__(self, config: GloveConfig) -> None:
         super().__init__(config)

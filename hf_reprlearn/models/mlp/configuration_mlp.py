@@ -3,7 +3,7 @@
 from huggingface_hub.dataclasses import strict
 
 from hf_reprlearn.modeling.autoencoding import LatentConfig
-from hf_reprlearn.modeling.base import TEXT_HEAD_KEYS
+from hf_reprlearn.modeling.heads import TEXT_HEAD_KEYS
 from hf_reprlearn.nn.classification import ACTIVATIONS
 from hf_reprlearn.nn.feed_forward import SCALINGS
 

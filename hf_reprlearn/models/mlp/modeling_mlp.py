@@ -1,19 +1,21 @@
 """The feed-forward network (Rumelhart et al. 1986), alone and under each head."""
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import AutoModelForSequenceClassification
+from transformers import AutoModelForSequenceClassification, PreTrainedConfig
 from transformers.modeling_outputs import BaseModelOutput, SequenceClassifierOutput
 from transformers.utils import can_return_tuple
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.autoencoding import NUMERIC_AUTOENCODING, AutoencoderOutput, AutoencodingMixin, has_labels
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel, weights_of_classes
+from hf_reprlearn.modeling.heads import AUTOENCODER_KEYS
 from hf_reprlearn.models.mlp.configuration_mlp import (
     CROSS_ENTROPY,
     NUMERIC_CLASSIFICATION,
@@ -34,6 +36,15 @@ class MlpPreTrainedModel(ReprlearnPreTrainedModel):
 
     config_class = MlpConfig
     main_input_name = "features"
+
+    @classmethod
+    def continued_settings(
+        cls, saved: PreTrainedConfig, settings: dict[str, Any], defaults: Collection[str], grow: bool
+    ) -> dict[str, Any]:
+        """A saved model keeps its description of the features, which its scaling was fitted to."""
+        continued = super().continued_settings(saved, settings, defaults, grow)
+        continued["class_weights"] = settings.get("class_weights")
+        return {key: continued[key] for key in continued.keys() - {"num_features", "feature_names", "image_shape"}}
 
     @property
     def scaling(self) -> FeatureScaling:
@@ -74,6 +85,7 @@ class MlpForClassification(MlpPreTrainedModel):
 
     auto_class = AutoModelForSequenceClassification
     task = NUMERIC_CLASSIFICATION
+    head_fields = {"head", "class_weights", "label_column_name"}
     accepts_loss_kwargs = True
 
     def __init__(self, config: MlpConfig, encoder: MlpModel | None = None) -> None:
@@ -119,6 +131,7 @@ class MlpForAutoencoding(MlpPreTrainedModel, AutoencodingMixin):
     """
 
     task = NUMERIC_AUTOENCODING
+    head_fields = AUTOENCODER_KEYS
 
     def __init__(self, config: MlpConfig, encoder: MlpModel | None = None) -> None:
         config.update({"task": self.task, "head": None})

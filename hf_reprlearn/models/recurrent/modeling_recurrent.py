@@ -99,6 +99,7 @@ class RecurrentForCausalLM(RecurrentPreTrainedModel, CausalLMMixin):
     """The LSTM language model (Zaremba et al. 2014), with tied weights and weight dropout (Merity et al. 2018)."""
 
     encoder_class = RecurrentModel
+    carries_state = True  # training and scoring begin each block of text from the state that the block before ended in
 
     def build_head(self) -> None:
         config = self.config

@@ -17,3 +17,8 @@ class StaticVectorsConfig(VectorsConfig):
     not_in_recipes = VectorsConfig.not_in_recipes | {"num_ngram_rows"}
 
     num_ngram_rows: int = 0
+
+    @property
+    def trains_as(self) -> tuple[str, ...]:
+        """Converted vectors have no loss. Those without n-grams can go on as word2vec's."""
+        return () if self.num_ngram_rows else ("reprlearn-skipgram", "reprlearn-cbow")

@@ -12,7 +12,7 @@ from hf_reprlearn.data.seeded_collator import DrawingCollator
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.masking import own_labels
 from hf_reprlearn.options import option, require_at_least, require_probabilities
-from hf_reprlearn.tasks.translation.collator import source_inputs
+from hf_reprlearn.tasks.batches import source_inputs
 
 
 @dataclass(kw_only=True)

@@ -1,8 +1,9 @@
 """Learning to write each line of a text again from one vector."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 from datasets import Dataset, Features, Value
@@ -12,7 +13,6 @@ from hf_reprlearn.data.arrow import iter_blocks, iter_column, write_dataset
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.metrics.translation import bleu_of
 from hf_reprlearn.modeling.autoencoding import TEXT_AUTOENCODING
-from hf_reprlearn.modeling.base import AUTOENCODER_KEYS
 from hf_reprlearn.options import field_types, require_at_least
 from hf_reprlearn.runtime.classes import warn_of_cuts
 from hf_reprlearn.tasks.autoencoding.collator import DenoisingCollator, WordNoise
@@ -24,9 +24,15 @@ from hf_reprlearn.tasks.autoencoding.scores import (
     objective_scores,
     validation_scores,
 )
+from hf_reprlearn.tasks.base import Vocabulary
 from hf_reprlearn.tasks.language_modeling.pretraining import Pretraining
 from hf_reprlearn.tasks.language_modeling.task import CausalArguments
 from hf_reprlearn.tasks.registry import register_task
+from hf_reprlearn.tasks.training_setup import (
+    FromScorer,
+    TrainingSetup,
+    sorted_by_length,
+)
 from hf_reprlearn.text.windows import batches_by_length
 
 SCORING_NOISE = WordNoise(
@@ -40,7 +46,7 @@ _TOKENS_AT_ONCE = 2048
 
 @dataclass(kw_only=True)
 class TextAutoencodingArguments(VariationalArguments, WordNoise, CausalArguments):
-    """Beside the text: how it is corrupted, and how a VAE is trained and scored."""
+    """The keys of pretraining, of the noise on the input, and of a VAE's training and scoring."""
 
     def __post_init__(self) -> None:
         for base in (CausalArguments, WordNoise, VariationalArguments):
@@ -50,30 +56,22 @@ class TextAutoencodingArguments(VariationalArguments, WordNoise, CausalArguments
 
 @register_task()
 class TextAutoencoding(Pretraining):
-    """A line is an example."""
+    """Reconstructs each line of a text from one vector."""
 
     name = TEXT_AUTOENCODING
     auto_class = AutoModelForPreTraining
     arguments_class = TextAutoencodingArguments
     model_type = "seq2seq"
-    autoencodes = True
-    unused_keys = Pretraining.unused_keys - {"pooling", *AUTOENCODER_KEYS} | {"attention_score", "input_feeding"}
 
     arguments: TextAutoencodingArguments
-
-    @classmethod
-    def embedding_class(cls, config: PreTrainedConfig) -> Any:
-        return cls.auto_class
 
     @classmethod
     def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         return super().defaults(values) | {"subwords": bool(values.get("tokenizer_name"))}
 
-    def config_defaults(self) -> dict[str, Any]:
-        return {"rare_word_dropout": 0.0}
-
-    def subword_texts(self, dataset: Dataset) -> Iterable[str] | None:
-        return iter_column(dataset, "text") if self.arguments.subwords else None
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return super().vocabulary._replace(subwords="translation" if self.arguments.subwords else None)
 
     def runner(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> TextAutoencoder:
         return TextAutoencoder(model, tokenizer, self.block_size(tokenizer, model.config))
@@ -98,19 +96,21 @@ class TextAutoencoding(Pretraining):
         warn_of_cuts(cut, len(examples), collator.longest, "See --block_size and --split_sentences")
         return examples
 
-    def training_examples(
-        self, splits: Splits, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
-    ) -> Dataset:
-        return self.examples(splits.train, tokenizer, config, seed)
-
-    def trainer_parts(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> dict[str, Any]:
-        """Validation has the corruption of training, and always the same draws."""
+    def training_setup(
+        self, splits: Splits, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel, seed: int
+    ) -> TrainingSetup:
+        """Validation texts are corrupted as training texts are, but in the same way every time."""
+        self.record_settings(model, tokenizer)
         collator = self.collator(tokenizer, model.config, False)
-        return {
-            "data_collator": collator,
-            "own_scores": lambda examples: validation_scores(model, _batches(examples, collator)),
-            "callbacks": self.arguments.callbacks(),
-        }
+        validation = sorted_by_length(self.examples(splits.validation, tokenizer, model.config, seed))
+        examples = self.examples(splits.train, tokenizer, model.config, seed)
+        return TrainingSetup(
+            examples=examples,
+            collator=collator,
+            validation=FromScorer(validation, lambda rows: validation_scores(model, _batches(rows, collator))),
+            callbacks=self.arguments.callbacks(),
+            initialize=partial(self.set_unigram_bias, model, tokenizer, examples),
+        )
 
     def metric_names(self, splits: Splits) -> list[str]:
         return ["loss"]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from datasets import Dataset, Features
 from scipy.special import expit, softmax
-from transformers import PreTrainedConfig, PreTrainedTokenizerBase
+from transformers import PreTrainedConfig
 
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
 from hf_reprlearn.data.documents import units_of_path
@@ -23,6 +23,7 @@ from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.nn.classification import MULTI_LABEL, REGRESSION, SINGLE_LABEL
 from hf_reprlearn.runtime.classes import example_of
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
+from hf_reprlearn.tasks.classification.collator import ClassificationCollator
 from hf_reprlearn.tasks.classification.data import LabelledSplits
 from hf_reprlearn.tasks.classification.examples import example_features
 from hf_reprlearn.tasks.classification.predictor import columns_of
@@ -30,7 +31,6 @@ from hf_reprlearn.tasks.classification.task import TextClassification
 from hf_reprlearn.tasks.distillation.base import DistillationArguments, Distilled, Row
 from hf_reprlearn.tasks.distillation.teacher import Rows
 from hf_reprlearn.tasks.registry import register_student
-from hf_reprlearn.tasks.tagging.collator import ClassificationCollator
 from hf_reprlearn.tasks.text_runner import TextRunner
 
 _TEXTS = ("text", "text_pair")
@@ -157,11 +157,7 @@ class DistilledClassification(Distilled[LabelledSplits], TextClassification):
     def _ask(self, examples: list[Row]) -> list[Rows]:
         return list(TextRunner(self.teacher.model, self.teacher.tokenizer)(examples).numpy())
 
-    def training_examples(
-        self, splits: LabelledSplits, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
-    ) -> Dataset:
-        """A student that has a head already may have its labels in another order."""
-        examples = self.examples(splits.train, tokenizer, config, seed)
+    def with_targets(self, examples: Dataset, splits: LabelledSplits, config: PreTrainedConfig) -> Dataset:
         if (labels := splits.problem.labels) in ([], label_names(config)):
             return examples
         order = [labels.index(label) for label in label_names(config)]

@@ -11,7 +11,6 @@ from datasets import Dataset, Features, Value
 from numpy.typing import NDArray
 from torch import Tensor
 from transformers import (
-    AutoModel,
     AutoModelForMultipleChoice,
     AutoModelForSequenceClassification,
     EvalPrediction,
@@ -28,20 +27,24 @@ from hf_reprlearn.data.labels.weights import class_weights
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.classification import GLUE_SCORES, score_classes, score_label_sets, score_numbers
-from hf_reprlearn.modeling.base import DECODER_KEYS, IN_BATCH_KEYS, ReprlearnConfig, label_names, weights_of_classes
+from hf_reprlearn.modeling.base import ReprlearnConfig, label_names, weights_of_classes
+from hf_reprlearn.modeling.heads import IN_BATCH_KEYS
 from hf_reprlearn.modeling.sequence_classification import MULTIPLE_CHOICE, SIMILARITY, TASK, problem_type_of
-from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.nn.classification import MULTI_LABEL, REGRESSION, SINGLE_LABEL, classification_loss
 from hf_reprlearn.runtime.classes import warn_of_cuts
-from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.base import Suite, Task
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
-from hf_reprlearn.tasks.classification.benchmarks import find_benchmark, glue_task
+from hf_reprlearn.tasks.classification.benchmarks import find_benchmark, glue_name, glue_task
+from hf_reprlearn.tasks.classification.collator import ClassificationCollator
 from hf_reprlearn.tasks.classification.data import LabelledSplits, load_labelled_examples, load_labelled_splits
 from hf_reprlearn.tasks.classification.predictor import COLUMN_KEYS, columns_of, row_blocks, run_on
 from hf_reprlearn.tasks.registry import register_task
-from hf_reprlearn.tasks.tagging.collator import ClassificationCollator
 from hf_reprlearn.tasks.text_runner import TextRunner
-from hf_reprlearn.text.words import count_words
+from hf_reprlearn.tasks.training_setup import (
+    FromLogits,
+    TrainingSetup,
+    sorted_by_length,
+)
 from hf_reprlearn.tokenization.texts import count_tokens, encode_texts
 
 logger = logging.getLogger(__name__)
@@ -65,9 +68,9 @@ class TextClassification(Task[LabelledSplits]):
     class_name_endings = ("ForSequenceClassification",)
     auto_class = AutoModelForSequenceClassification
     arguments_class = LabelledArguments
-    has_stock_head = True
+    suite = Suite("GLUE", GLUE_SCORES, glue_name)
     needs_words = False
-    unused_keys = IN_BATCH_KEYS | DECODER_KEYS
+    unused_keys = IN_BATCH_KEYS
 
     arguments: LabelledArguments
 
@@ -77,8 +80,8 @@ class TextClassification(Task[LabelledSplits]):
         return {"normalize_digits": False} | by_class  # "1 star" is not "5 stars"
 
     @classmethod
-    def embedding_class(cls, config: PreTrainedConfig) -> Any:
-        return AutoModelForSequenceClassification if config.head == "pooled" else AutoModel
+    def has_stock_head(cls, config: PreTrainedConfig) -> bool:
+        return True
 
     @classmethod
     def check_runnable(cls, config: PreTrainedConfig, source: str) -> None:
@@ -96,14 +99,16 @@ class TextClassification(Task[LabelledSplits]):
     def new_model(
         self, model_class: Any, tokenizer: PreTrainedTokenizerBase, splits: LabelledSplits, settings: dict[str, Any]
     ) -> PreTrainedModel:
-        if model_class.config_class is not BowConfig:
+        if not hasattr(model_class, "without_features"):
             return super().new_model(model_class, tokenizer, splits, settings)
         terms = len(splits.train) * (len(splits.problem.labels) if splits.problem.type == MULTI_LABEL else 1)
         settings = {"l2_penalty": 1 / terms} | settings  # a unit prior on each weight, against the summed loss
-        return model_class.without_features(BowConfig.for_tokenizer(tokenizer, self.labels(splits), **settings))
+        return model_class.without_features(
+            model_class.config_class.for_tokenizer(tokenizer, self.labels(splits), **settings)
+        )
 
     def sized_for(self, model: Any, tokenizer: PreTrainedTokenizerBase, splits: LabelledSplits) -> Any:
-        """A student's features are seen with the gold label or the teacher's best, and not with all its `targets`."""
+        """Give a linear model the features of the data. In distillation they are paired with one label, not all."""
         if not hasattr(model, "with_features"):
             return model
         collator = ClassificationCollator(tokenizer, label_names(model.config), self.problem_type(model.config))
@@ -120,10 +125,10 @@ class TextClassification(Task[LabelledSplits]):
             raise UserError(f"{splits.sources['train']} has multiple-choice questions. Add --task {MULTIPLE_CHOICE}.")
         if splits.problem.type not in _SCORES:
             raise UserError(f"{splits.sources['train']} has no labels. Check --label_column_name.")
-        self._weights(splits)
+        self._class_weights(splits)
         return splits
 
-    def _weights(self, splits: LabelledSplits) -> dict[str, float] | None:
+    def _class_weights(self, splits: LabelledSplits) -> dict[str, float] | None:
         if (given := self.arguments.class_weights) and splits.problem.type not in (SINGLE_LABEL, MULTI_LABEL):
             raise UserError(f"--class_weights are for classes, and this data is for {splits.problem.type}.")
         return class_weights(given, splits.problem.labels, iter_column(splits.train, "label")) if given else None
@@ -143,25 +148,23 @@ class TextClassification(Task[LabelledSplits]):
             )
         return renamed(examples.dataset, match_labels(problem.labels, label_names(config), examples.ids))
 
-    def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
-        return count_words(
-            text
-            for row in iter_rows(dataset)
-            for text in (row["text"], row.get("text_pair", ""), *row.get("choices", ()))
-        )
+    def texts(self, dataset: Dataset) -> Iterator[str]:
+        for row in iter_rows(dataset):
+            yield from (row["text"], row.get("text_pair", ""), *row.get("choices", ()))
 
     def labels(self, splits: LabelledSplits) -> list[str]:
         return splits.problem.labels or ["score"]
 
     def config_settings(self, splits: LabelledSplits) -> dict[str, Any]:
-        return {"problem_type": splits.problem.type, "is_pair": splits.problem.is_pair} | self._of_data(splits)
+        return {"problem_type": splits.problem.type, "is_pair": splits.problem.is_pair} | self._data_settings(splits)
 
-    def _of_data(self, splits: LabelledSplits) -> dict[str, Any]:
-        return {key: getattr(self.arguments, key) for key in COLUMN_KEYS} | {"class_weights": self._weights(splits)}
+    def _data_settings(self, splits: LabelledSplits) -> dict[str, Any]:
+        return {key: getattr(self.arguments, key) for key in COLUMN_KEYS} | {
+            "class_weights": self._class_weights(splits)
+        }
 
-    def examples(
-        self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
-    ) -> Dataset:
+    def examples(self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig) -> Dataset:
+        """Add each row's `length` in tokens, and warn if rows will be truncated."""
         window, cut = tokenizer.model_max_length, 0
 
         def rows() -> Iterator[dict[str, Any]]:
@@ -175,19 +178,24 @@ class TextClassification(Task[LabelledSplits]):
         warn_of_cuts(cut, len(dataset), window)
         return examples
 
-    def trainer_parts(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> dict[str, Any]:
-        kind, labels = self.problem_type(model.config), label_names(model.config)
-        parts = {
-            "data_collator": ClassificationCollator(tokenizer, labels, kind),
-            "compute_metrics": partial(self._while_training, kind, labels),
-        }
-        if not isinstance(model.config, ReprlearnConfig):  # a stock head takes each batch's mean, however steps are cut
-            weights = weights_of_classes(getattr(model.config, "class_weights", None), labels)
-            parts["compute_loss_func"] = partial(_stock_loss, SINGLE_LABEL if kind == _CHOICES else kind, weights)
-        return parts
+    def training_setup(
+        self, splits: LabelledSplits, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel, seed: int
+    ) -> TrainingSetup:
+        config, loss = model.config, None
+        kind, labels = self.problem_type(config), label_names(config)
+        if not isinstance(config, ReprlearnConfig):  # a stock head averages each batch, not each optimizer step
+            weights = weights_of_classes(getattr(config, "class_weights", None), labels)
+            loss = partial(_stock_loss, SINGLE_LABEL if kind == _CHOICES else kind, weights)
+        validation = sorted_by_length(self.examples(splits.validation, tokenizer, config))
+        return TrainingSetup(
+            examples=self.examples(splits.train, tokenizer, config),
+            collator=ClassificationCollator(tokenizer, labels, kind),
+            validation=FromLogits(validation, partial(self._validation_scores, kind, labels)),
+            loss=loss,
+        )
 
     def metric_names(self, splits: LabelledSplits) -> list[str]:
-        return self._names(splits.problem.type)
+        return [*self._score_names(splits.problem.type), "loss"]
 
     def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
         kind, labels = self.problem_type(model.config), label_names(model.config)
@@ -201,7 +209,7 @@ class TextClassification(Task[LabelledSplits]):
             )
         return self._scores(kind, labels, logits.numpy(), references.numpy()) | {"examples": len(dataset)}
 
-    def _names(self, kind: str) -> list[str]:
+    def _score_names(self, kind: str) -> list[str]:
         official = GLUE_SCORES.get(glue_task(self.arguments) or "", ())
         return list(dict.fromkeys([*official, *_SCORES[kind]]))
 
@@ -217,15 +225,15 @@ class TextClassification(Task[LabelledSplits]):
             }
         else:
             scores = score_classes(logits.argmax(1), gold, labels)
-            if "f1" in self._names(kind):
+            if "f1" in self._score_names(kind):
                 paraphrase = _paraphrase_label(labels, Renaming(self.arguments.rename_labels))
                 scores["f1"] = scores["per_class"].get(paraphrase, {"f1": 0.0})["f1"]
-        return {name: scores[name] for name in self._names(kind)} | scores
+        return {name: scores[name] for name in self._score_names(kind)} | scores
 
-    def _while_training(self, kind: str, labels: Sequence[str], prediction: EvalPrediction) -> dict[str, float]:
+    def _validation_scores(self, kind: str, labels: Sequence[str], prediction: EvalPrediction) -> dict[str, float]:
         logits = prediction.predictions[0] if isinstance(prediction.predictions, tuple) else prediction.predictions
         scores = self._scores(kind, labels, logits, prediction.label_ids)
-        return {name: scores[name] for name in self._names(kind)}
+        return {name: scores[name] for name in self._score_names(kind)}
 
 
 @register_task()
@@ -245,11 +253,11 @@ class MultipleChoice(TextClassification):
         splits = load_labelled_splits(
             dataclasses.replace(self.arguments, problem_type=_CHOICES), seed, datasets, seen=seen
         )
-        self._weights(splits)
+        self._class_weights(splits)
         return splits
 
     def config_settings(self, splits: LabelledSplits) -> dict[str, Any]:
-        return {"is_pair": True} | self._of_data(splits)
+        return {"is_pair": True} | self._data_settings(splits)
 
 
 def _stock_loss(

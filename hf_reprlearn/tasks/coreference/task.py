@@ -2,13 +2,14 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any
 
 from datasets import Dataset, Features, Value
-from transformers import PreTrainedConfig, PreTrainedModel
+from transformers import PreTrainedModel
 
 from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
@@ -16,15 +17,18 @@ from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.coreference import score_clusters
 from hf_reprlearn.modeling.auto import AutoModelForCoreference
-from hf_reprlearn.modeling.coreference import TASK, CoreferenceSettings
+from hf_reprlearn.modeling.coreference import TASK, CoreferenceMixin
 from hf_reprlearn.options import option, require_at_least
 from hf_reprlearn.tasks.coreference.clusters import FEATURES
+from hf_reprlearn.tasks.coreference.collator import CoreferenceCollator, document_parts
 from hf_reprlearn.tasks.coreference.predictor import Clusters, find_clusters
+from hf_reprlearn.tasks.head_settings import TaskWithHeadSettings
 from hf_reprlearn.tasks.registry import register_task
-from hf_reprlearn.tasks.semantic_roles.collator import CoreferenceCollator, document_parts
-from hf_reprlearn.tasks.semantic_roles.data import CLUSTERS
-from hf_reprlearn.tasks.semantic_roles.structured import StructuredTask
-from hf_reprlearn.text.words import count_words
+from hf_reprlearn.tasks.semantic_roles.data import CLUSTERS, load_split, load_splits
+from hf_reprlearn.tasks.training_setup import (
+    FromScorer,
+    TrainingSetup,
+)
 from hf_reprlearn.tokenization import WordTokenizer
 
 logger = logging.getLogger(__name__)
@@ -43,7 +47,7 @@ def same_string_clusters(words: Sequence[str], mentions: Sequence[tuple[int, int
 
 @dataclass(kw_only=True)
 class CoreferenceArguments(SourceArguments):
-    """Beside the data: the head. What is not given is as in the paper, or as in the model that a run starts from."""
+    """The data keys, and the head's. A setting that is not given is the saved model's, or else the paper's."""
 
     dataset_name: str | None = option("A benchmark (litbank) or the id of a Hub data set.")
     max_document_words: int = option("Training cuts a longer document into parts.", 1000)
@@ -66,48 +70,52 @@ class CoreferenceArguments(SourceArguments):
                 raise UserError(f"--{key} {getattr(self, key)} is too large. Give {most} or less.")
 
 
+class _Reader:  # TODO: becomes the task's Reader
+    def __init__(self, arguments: Any) -> None:
+        self.load_splits = partial(load_splits, CLUSTERS, arguments)
+        self.load_split = partial(load_split, CLUSTERS, arguments)
+
+
 @register_task(aliases=["coref", "coreference-resolution"])
-class Coreference(StructuredTask):
+class Coreference(TaskWithHeadSettings):
     """Data has the columns `sentences` and `clusters`. An example is a document."""
 
     name = TASK
     class_name_endings = ("ForCoreference",)
     auto_class = AutoModelForCoreference
     arguments_class = CoreferenceArguments
-    kind = CLUSTERS
-    settings_field = "coreference_settings"
-    settings_keys = CoreferenceSettings._fields
-    shaping_keys = ("max_span_width", "span_size", "scorer_size")
+    reader_class = _Reader
+    head_class = CoreferenceMixin
 
-    def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
-        return count_words(chain.from_iterable(iter_column(dataset, "sentences")))
+    def texts(self, dataset: Dataset) -> Iterable[list[str]]:
+        return chain.from_iterable(iter_column(dataset, "sentences"))
 
     def config_settings(self, splits: Splits) -> dict[str, Any]:
-        """OntoNotes leaves singletons out, but for a few slips."""
+        """Predict singletons if over 5% of the training clusters are. OntoNotes has none but for a few slips."""
         sizes = [len(cluster) for clusters in iter_column(splits.train, "clusters") for cluster in clusters]
-        return {self.settings_field: {"singletons": 20 * sizes.count(1) > len(sizes)} | self.given_settings}
+        return {self.head_class.settings_field: {"singletons": 20 * sizes.count(1) > len(sizes)} | self.given_settings}
 
-    def inspect(self, model: PreTrainedModel, splits: Splits) -> None:
+    def _count_wide_mentions(self, model: PreTrainedModel, splits: Splits) -> None:
         spans = (span for clusters in iter_column(splits.train, "clusters") for cluster in clusters for span in cluster)
         too_wide = [last - first >= model.settings.max_span_width for first, last in spans]
         splits.description["train"] |= {"mentions": len(too_wide), "too_wide": sum(too_wide)}
         if any(too_wide):
             logger.info("%d of %d training mentions are over --max_span_width.", sum(too_wide), len(too_wide))
 
-    def examples(self, dataset: Dataset, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int) -> Dataset:
-        parts = (document_parts(tokenizer, row, self.arguments.max_document_words) for row in iter_rows(dataset))
-        return write_dataset(chain.from_iterable(parts), Features(FEATURES | {"length": Value("int64")}))
+    def training_setup(
+        self, splits: Splits, tokenizer: WordTokenizer, model: PreTrainedModel, seed: int
+    ) -> TrainingSetup:
+        def scores(dataset: Dataset) -> dict[str, float]:
+            found = self.score(model, tokenizer, dataset)
+            return {"f1": found["f1"], "mention_f1": found["mention_f1"], "same_string_f1": found["same_string"]["f1"]}
 
-    def trainer_parts(self, tokenizer: WordTokenizer, model: PreTrainedModel) -> dict[str, Any]:
-        def own_scores(dataset: Dataset) -> dict[str, float]:
-            scores = self.score(model, tokenizer, dataset)
-            baseline = scores["same_string"]["f1"]
-            return {"f1": scores["f1"], "mention_f1": scores["mention_f1"], "same_string_f1": baseline}
-
-        return {
-            "data_collator": CoreferenceCollator(tokenizer, model.settings.max_span_width),
-            "own_scores": own_scores,
-        }
+        self._count_wide_mentions(model, splits)
+        parts = (document_parts(tokenizer, row, self.arguments.max_document_words) for row in iter_rows(splits.train))
+        return TrainingSetup(
+            examples=write_dataset(chain.from_iterable(parts), Features(FEATURES | {"length": Value("int64")})),
+            collator=CoreferenceCollator(tokenizer, model.settings.max_span_width),
+            validation=FromScorer(splits.validation, scores),
+        )
 
     def metric_names(self, splits: Splits) -> list[str]:
         return ["f1", "mention_f1"]

@@ -17,7 +17,7 @@ from typing import Any
 
 from datasets import Dataset, Features, Value
 from tqdm.auto import tqdm
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
 
 from hf_reprlearn.data.arrow import count_blocks, iter_rows, read_block, write_dataset
 from hf_reprlearn.data.holdout import hold_out
@@ -33,6 +33,7 @@ from hf_reprlearn.tasks.distillation.augmentation import MASK, Augmenter
 from hf_reprlearn.tasks.distillation.teacher import Rows, Teacher
 from hf_reprlearn.tasks.loading import has_named_heads, load_config, load_model
 from hf_reprlearn.tasks.registry import task_name
+from hf_reprlearn.tasks.training_setup import TrainingSetup
 
 logger = logging.getLogger(__name__)
 
@@ -73,7 +74,7 @@ class Distilled(Task[SplitsT]):
     the task itself as its other base.
     """
 
-    grows = False  # the teacher's answers are for its own labels
+    grows_labels = False  # the teacher predicts only its own labels
 
     @abstractmethod
     def gold_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> SplitsT:
@@ -106,6 +107,10 @@ class Distilled(Task[SplitsT]):
     @abstractmethod
     def taught(self, rows: list[Row], splits: SplitsT) -> Iterator[Row]:
         """Add `targets`, and fill in unknown labels."""
+
+    @abstractmethod
+    def with_targets(self, examples: Dataset, splits: SplitsT, config: PreTrainedConfig) -> Dataset:
+        """Return the task's training examples with their `targets`, in the order of the student's labels."""
 
     @abstractmethod
     def teacher_scores(self, dataset: Dataset) -> dict[str, Any]:
@@ -238,11 +243,19 @@ class Distilled(Task[SplitsT]):
                 reported = time.perf_counter()
 
     def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
-        """A masked word is to be an unknown one."""
-        counts = super().word_counts(dataset)  # type: ignore[safe-super]
+        """Leave the mask out of the vocabulary, so that the student reads it as an unknown word."""
+        counts = super().word_counts(dataset)
         return {word: count for word, count in counts.items() if word != MASK}
 
-    def more_results(self, model: PreTrainedModel, tokenizer: Any, splits: SplitsT) -> dict[str, Any]:
+    def training_setup(self, splits: SplitsT, tokenizer: Any, model: PreTrainedModel, seed: int) -> TrainingSetup:
+        setup = super().training_setup(splits, tokenizer, model, seed)  # type: ignore[safe-super]
+        return dataclasses.replace(
+            setup,
+            examples=self.with_targets(setup.examples, splits, model.config),
+            more_results=partial(self._comparison, model, tokenizer, splits),
+        )
+
+    def _comparison(self, model: PreTrainedModel, tokenizer: Any, splits: SplitsT) -> dict[str, Any]:
         """Score and time both models on the test split, or else on the validation split."""
         split, teacher = "validation" if splits.test is None else "test", self.teacher
         dataset, metric = getattr(splits, split), self.metric_names(splits)[0]

@@ -11,12 +11,13 @@ import torch
 from numpy.typing import NDArray
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from hf_reprlearn.modeling.base import label_names
+from hf_reprlearn.modeling.base import ReprlearnConfig, label_names
 from hf_reprlearn.modeling.feature_cache import FeatureCache, checksum_of
 
 Rows = NDArray[np.float32]
 
-_OF_ONE_COPY = ("_name_or_path", "transformers_version")
+_NOT_COMPARED = ("_name_or_path", "transformers_version")
+_FORMER_FIELDS = ("role_settings", "coreference_settings")  # stored checksums were made when every config had these
 
 
 class Teacher:
@@ -32,7 +33,8 @@ class Teacher:
         self.labels = label_names(model.config)
         backend = getattr(tokenizer, "backend_tokenizer", None)
         vocabulary = backend.to_str() if backend else tokenizer.get_vocab()
-        settings = {key: value for key, value in model.config.to_dict().items() if key not in _OF_ONE_COPY}
+        settings = dict.fromkeys(_FORMER_FIELDS) if isinstance(model.config, ReprlearnConfig) else {}
+        settings |= {key: value for key, value in model.config.to_dict().items() if key not in _NOT_COMPARED}
         splitting = [tokenizer.model_max_length, tokenizer.init_kwargs.get("word_pattern")]
         identity = [settings, vocabulary, splitting, *["bf16"] * bf16]
         self.checksum = checksum_of(model, json.dumps(identity, sort_keys=True, default=str))

@@ -14,11 +14,12 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedTokenizerBase
 
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
+from hf_reprlearn.data.seeded_collator import DrawingCollator
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.options import require_probabilities
+from hf_reprlearn.tasks.batches import padded
 from hf_reprlearn.tasks.language_modeling.encoding import encoded_rows
-from hf_reprlearn.tasks.translation.collator import padded
 
 _FEATURES = Features(
     input_ids=List(Value("int32")),
@@ -122,7 +123,7 @@ def _word_starts(row: Mapping[str, Any]) -> Sequence[bool]:
     return [before != word for before, word in pairwise([-2, *row["word_ids"]])]
 
 
-class MaskingCollator:
+class MaskingCollator(DrawingCollator):
     """Batches a tokenizer's outputs, and draws anew each time which tokens are to be predicted (Liu et al. 2019).
 
     Of those, 80% become the mask token, 10% a random token, and 10% stay. Special tokens are neither chosen nor put in.

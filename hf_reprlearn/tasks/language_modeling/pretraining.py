@@ -1,9 +1,10 @@
-"""What the tasks share that learn from unlabelled text by predicting its words."""
+"""The base of the tasks that learn from unlabelled text by predicting its words."""
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,30 +14,34 @@ from numpy.typing import NDArray
 from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
-from hf_reprlearn.data.arrow import iter_column, iter_rows, sorted_by
+from hf_reprlearn.data.arrow import iter_rows, sorted_by
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig
+from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.contextual import CONTEXTUAL_KEYS
 from hf_reprlearn.nn.vocabulary import VocabularySoftmax
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
-from hf_reprlearn.options import option, refuse_keys, require_at_least
-from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.options import option, require_at_least
+from hf_reprlearn.tasks.base import Task, Vocabulary
 from hf_reprlearn.tasks.language_modeling.carried_state import CarriedState
 from hf_reprlearn.tasks.language_modeling.data import DocumentData, load_document_split, load_document_splits
 from hf_reprlearn.tasks.numeric.inputs import in_groups
 from hf_reprlearn.tasks.text_runner import evaluating
-from hf_reprlearn.text.words import LOCAL_WORD_PATTERN, SPACE_PATTERN, count_words
+from hf_reprlearn.tasks.training_setup import (
+    Batch,
+    Collator,
+    FromScorer,
+    TrainingSetup,
+    sorted_by_length,
+)
+from hf_reprlearn.text.words import LOCAL_WORD_PATTERN, SPACE_PATTERN
 
 SAVED_AS = "text_settings"
 """The config field in which a recipe leaves how it cut and masked its text."""
 
-Batch = dict[str, Any]
-Collator = Callable[[Sequence[Mapping[str, Any]]], Batch]
-
-_OF_LINES = ("split_sentences", "join_lines")
+_LINE_KEYS = ("split_sentences", "join_lines")
 _LOGITS_AT_ONCE = 2**25
 _MOST_TOKENS_AT_ONCE = 4096
 _EXAMPLES_TO_COUNT = 50_000
@@ -49,7 +54,7 @@ _REFUSED = {
 
 @dataclass(kw_only=True)
 class PretrainingArguments(DocumentData):
-    """Beside the data: how it is cut."""
+    """The data keys, and how the text is cut into examples."""
 
     block_size: int | None = option("The tokens in one example. By default as the model was trained, or 128.")
     is_split_into_words: bool = option("For a new vocabulary of words: the text is tokenised already.", False)
@@ -65,30 +70,30 @@ class Pretraining(Task[Splits]):
 
     arguments_class: ClassVar[type] = PretrainingArguments
     needs_words = False
-    scores_itself = True
-    unused_keys = HEAD_KEYS | CONTEXTUAL_KEYS
+    refused_keys = _REFUSED
+    unused_keys = CONTEXTUAL_KEYS
     model_type: ClassVar[str]
 
     arguments: PretrainingArguments
 
     @classmethod
     def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        refuse_keys(values, _REFUSED)
         vocabulary = {"lowercase": False, "normalize_digits": False, "min_count": 2, "max_vocab_size": 30_000}
-        return vocabulary | {"model_type": cls.model_type, "label_names": ["labels"]}
+        return vocabulary | {"model_type": cls.model_type}
 
-    @classmethod
-    def model_class(cls, models: Mapping[type, Any]) -> Any:
-        found = models.get(cls.auto_class)
-        return found if getattr(found, "task", None) == cls.name else None
+    @abstractmethod
+    def examples(
+        self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
+    ) -> Dataset:
+        """Cut a split into the rows that the collator takes, each with its `length` in tokens."""
 
     @abstractmethod
     def collator(self, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, scoring: bool) -> Collator:
         """Return what batches the examples. For `scoring` it gives the same batches every time."""
 
     @property
-    def word_pattern(self) -> str:
-        return SPACE_PATTERN if self.arguments.is_split_into_words else LOCAL_WORD_PATTERN
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(SPACE_PATTERN if self.arguments.is_split_into_words else LOCAL_WORD_PATTERN)
 
     def setting(self, name: str, config: PreTrainedConfig, usual: Any = None) -> Any:
         """Return an argument if it was given, and otherwise its value in the model's training."""
@@ -108,35 +113,52 @@ class Pretraining(Task[Splits]):
         return load_document_splits(self.arguments, seed, datasets, seen)
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
-        arguments = replace(self.arguments, **{name: self.setting(name, model.config) for name in _OF_LINES})
+        arguments = replace(self.arguments, **{name: self.setting(name, model.config) for name in _LINE_KEYS})
         return load_document_split(arguments, split, dataset)
 
-    def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
-        return count_words(iter_column(dataset, "text"), self.word_pattern)
-
-    def prepare(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
-        of_lines = {name: bool(getattr(self.arguments, name)) for name in _OF_LINES}
-        setattr(model.config, SAVED_AS, self.settings(tokenizer, model.config) | of_lines)
+    def record_settings(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+        """Save in the config how the text is cut, so that `evaluate` cuts it likewise."""
+        line_settings = {name: bool(getattr(self.arguments, name)) for name in _LINE_KEYS}
+        setattr(model.config, SAVED_AS, self.settings(tokenizer, model.config) | line_settings)
 
     def settings(self, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig) -> dict[str, Any]:
-        """Return what shapes the examples."""
+        """Return the settings by which text is cut into examples."""
         return {"block_size": self.block_size(tokenizer, config)}
 
-    def training_examples(
-        self, splits: Splits, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
-    ) -> Dataset:
-        """Also record the loss of the model that knows only how often each token is predicted in training."""
+    def training_setup(
+        self, splits: Splits, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel, seed: int
+    ) -> TrainingSetup:
+        self.record_settings(model, tokenizer)
+        config = model.config
+        validation = sorted_by_length(self.examples(splits.validation, tokenizer, config, seed))
         examples = self.examples(splits.train, tokenizer, config, seed)
+        self._record_unigram_loss(splits, examples, tokenizer, config)
+
+        def scores(rows: Dataset) -> dict[str, float]:
+            found = self.score_examples(model, tokenizer, rows)
+            return {name: value for name, value in found.items() if isinstance(value, float)}
+
+        return TrainingSetup(
+            examples=examples,
+            collator=self.collator(tokenizer, config, False),
+            validation=FromScorer(validation, scores),
+            loss=None if isinstance(config, ReprlearnConfig) else stock_loss,
+            initialize=partial(self.set_unigram_bias, model, tokenizer, examples),
+        )
+
+    def _record_unigram_loss(
+        self, splits: Splits, examples: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig
+    ) -> None:
+        """Add a baseline to the splits' description: the loss of predicting each token by its training frequency."""
         counts = self._label_counts(examples, tokenizer, config) + 1  # Laplace's smoothing
         for split in ("validation", "test"):
             if (dataset := getattr(splits, split)) is not None:
                 asked = self._label_counts(self.examples(dataset, tokenizer, config, 0), tokenizer, config)
                 loss = -(asked * np.log(counts / counts.sum())).sum() / max(asked.sum(), 1)
                 splits.description[split]["unigram_loss"] = float(loss)
-        return examples
 
-    def start_new_model(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, examples: Dataset) -> None:
-        """With the frequencies in the bias, the layers are spared learning them first (Meister et al. 2023)."""
+    def set_unigram_bias(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, examples: Dataset) -> None:
+        """With `unigram_bias`, start the softmax's bias at the tokens' log frequencies (Meister et al. 2023)."""
         if not self.arguments.unigram_bias:
             return
         biases = [
@@ -157,22 +179,14 @@ class Pretraining(Task[Splits]):
             counts += np.bincount(batch["labels"][batch["labels"] != IGNORE_INDEX], minlength=len(counts))
         return counts
 
-    def trainer_parts(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> dict[str, Any]:
-        def own_scores(examples: Dataset) -> dict[str, float]:
-            scores = self.score_examples(model, tokenizer, examples)
-            return {name: value for name, value in scores.items() if isinstance(value, float)}
-
-        parts = {"data_collator": self.collator(tokenizer, model.config, False), "own_scores": own_scores}
-        return parts if isinstance(model.config, ReprlearnConfig) else parts | {"compute_loss_func": stock_loss}
-
     def metric_names(self, splits: Splits) -> list[str]:
-        return ["perplexity"]
+        return ["perplexity", "loss"]
 
     def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
         return self.score_examples(model, tokenizer, self.examples(dataset, tokenizer, model.config, 0))
 
-    def scoring_groups(self, examples: Dataset, config: PreTrainedConfig, most: int) -> Iterable[list[Any]]:
-        """Return the rows of each batch, at `most` so many."""
+    def scoring_groups(self, examples: Dataset, model: PreTrainedModel, most: int) -> Iterable[list[Any]]:
+        """Return the rows of each batch for scoring. A batch has at most `most` rows."""
         return in_groups(iter_rows(sorted_by(examples, "length")), most)
 
     def score_examples(
@@ -183,7 +197,7 @@ class Pretraining(Task[Splits]):
         size = self.block_size(tokenizer, config)
         most = max(min(_LOGITS_AT_ONCE // len(tokenizer), _MOST_TOKENS_AT_ONCE) // size, 1)
         with evaluating(model):
-            for batch in map(self.collator(tokenizer, config, True), self.scoring_groups(examples, config, most)):
+            for batch in map(self.collator(tokenizer, config, True), self.scoring_groups(examples, model, most)):
                 totals += _batch_totals(model, batch, carried, tokenizer.unk_token_id)
         loss, tokens, unknown, right, pairs = totals.tolist()
         if not tokens:
@@ -194,7 +208,7 @@ class Pretraining(Task[Splits]):
 
 
 def _batch_totals(model: PreTrainedModel, batch: Batch, carried: CarriedState, unknown_id: int | None) -> Tensor:
-    """Sum the loss, the labels, those that are unknown words, and the right and all guesses of a next sentence."""
+    """Return a batch's loss, labels, unknown-word labels, correct next-sentence guesses and sentence pairs, summed."""
     places = batch.pop("places", None)
     batch = {name: values.to(model.device) for name, values in batch.items()}
     is_random, labels = batch.pop("is_random_next", None), batch["labels"]
@@ -214,7 +228,7 @@ def _batch_totals(model: PreTrainedModel, batch: Batch, carried: CarriedState, u
 
 
 def stock_loss(outputs: Any, labels: Tensor, num_items_in_batch: Tensor | int | None = None) -> Tensor:
-    """Many stock models take the mean of each batch, which is wrong when gradients are accumulated."""
+    """Divide the loss by the labels of the optimizer step. Many stock models divide by those of the batch."""
     known = labels != IGNORE_INDEX
     count = int(known.sum()) if num_items_in_batch is None else num_items_in_batch
     logits, labels = (

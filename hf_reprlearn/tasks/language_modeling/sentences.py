@@ -11,7 +11,7 @@ from torch import Tensor
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.chain import IGNORE_INDEX
-from hf_reprlearn.tasks.translation.collator import padded
+from hf_reprlearn.tasks.batches import padded
 from hf_reprlearn.tokenization import WordTokenizer
 from hf_reprlearn.tokenization.texts import words_batch
 

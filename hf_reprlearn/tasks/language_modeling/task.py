@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -22,14 +22,23 @@ from transformers.models.auto.modeling_auto import (
 )
 
 from hf_reprlearn.data.arrow import iter_column, sorted_by
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.language_modeling import BIDIRECTIONAL, CAUSAL, MASKED, SKIP_THOUGHT
-from hf_reprlearn.models.recurrent import RecurrentConfig
+from hf_reprlearn.modeling.language_modeling import (
+    BIDIRECTIONAL,
+    CAUSAL,
+    MASKED,
+    SKIP_THOUGHT,
+    is_stock_causal_lm,
+    is_stock_masked_lm,
+)
 from hf_reprlearn.options import option
+from hf_reprlearn.tasks.base import Vocabulary
+from hf_reprlearn.tasks.language_modeling.carried_state import InStreams
 from hf_reprlearn.tasks.language_modeling.causal import CausalCollator, causal_blocks, stream_order
 from hf_reprlearn.tasks.language_modeling.masked import MaskingCollator, masked_examples, with_mask_token
 from hf_reprlearn.tasks.language_modeling.pretraining import SAVED_AS as SAVED_AS  # TODO: callers move to pretraining
-from hf_reprlearn.tasks.language_modeling.pretraining import Collator, Pretraining, PretrainingArguments
+from hf_reprlearn.tasks.language_modeling.pretraining import Pretraining, PretrainingArguments
 from hf_reprlearn.tasks.language_modeling.sentences import (
     NeighbourCollator,
     SentenceCollator,
@@ -38,6 +47,10 @@ from hf_reprlearn.tasks.language_modeling.sentences import (
 )
 from hf_reprlearn.tasks.numeric.inputs import in_groups
 from hf_reprlearn.tasks.registry import register_task
+from hf_reprlearn.tasks.training_setup import (
+    Collator,
+    TrainingSetup,
+)
 from hf_reprlearn.tokenization import WordTokenizer
 
 _STOCK_CAUSAL_MODELS = {*MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values()} - {
@@ -48,24 +61,26 @@ _BLOCKS_IN_A_STREAM = 100  # when scoring: so few blocks lack their context that
 
 @dataclass(kw_only=True)
 class CausalArguments(PretrainingArguments):
-    """Beside the text: what a new vocabulary holds."""
+    """The keys of pretraining, and the kind of a new vocabulary."""
 
     subwords: bool = option(
         "Learn subwords, as for GPT, not words. With a max_vocab_size of 259 they are bytes.", False
     )
 
 
+def _carries_state(config: PreTrainedConfig) -> bool:
+    return getattr(getattr(config, "model_class", None), "carries_state", False)
+
+
 @register_task()
 class CausalLM(Pretraining):
-    """Each token from those before it. A recurrent model carries its state from block to block."""
+    """Predicts each token from those before it. A recurrent model carries its state from block to block."""
 
     name = CAUSAL
     class_name_endings = ("ForCausalLM", *_STOCK_CAUSAL_MODELS)
     auto_class = AutoModelForCausalLM
     arguments_class = CausalArguments
-    has_stock_head = True
     model_type = "recurrent"
-    subword_style = "causal"
 
     arguments: CausalArguments
 
@@ -74,15 +89,17 @@ class CausalLM(Pretraining):
         is_gpt = values.get("model_type", "").endswith("gpt")
         return super().defaults(values) | {"subwords": is_gpt or bool(values.get("tokenizer_name"))}
 
-    def config_defaults(self) -> dict[str, Any]:
-        return {"bidirectional": False, "char_num_filters": 0, "tags_last_token": True}
+    @classmethod
+    def has_stock_head(cls, config: PreTrainedConfig) -> bool:
+        return is_stock_causal_lm(config)
 
-    def subword_texts(self, dataset: Dataset) -> Iterable[str] | None:
-        return iter_column(dataset, "text") if self.arguments.subwords else None
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return super().vocabulary._replace(subwords="causal" if self.arguments.subwords else None)
 
-    def prepare(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
-        """A vocabulary of words has a separator, which here ends a line. Each word is written behind a space."""
-        super().prepare(model, tokenizer)
+    def record_settings(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+        """Also let a tokenizer of words generate: its separator ends a line, and it decodes words with spaces."""
+        super().record_settings(model, tokenizer)
         if getattr(tokenizer, "is_word_level", False):
             tokenizer.eos_token = tokenizer.bos_token = tokenizer.sep_token
             tokenizer.backend_tokenizer.decoder = decoders.Replace(Regex(r"\A"), " ")
@@ -99,20 +116,23 @@ class CausalLM(Pretraining):
         return causal_blocks(dataset, tokenizer, self.block_size(tokenizer, config))
 
     def collator(self, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, scoring: bool) -> Collator:
-        return CausalCollator(tokenizer, with_places=isinstance(config, RecurrentConfig))
+        return CausalCollator(tokenizer, with_places=_carries_state(config))
 
-    def trainer_parts(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> dict[str, Any]:
-        return super().trainer_parts(tokenizer, model) | {"in_streams": isinstance(model.config, RecurrentConfig)}
+    def training_setup(
+        self, splits: Splits, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel, seed: int
+    ) -> TrainingSetup:
+        setup = super().training_setup(splits, tokenizer, model, seed)
+        return replace(setup, batching=InStreams()) if _carries_state(model.config) else setup
 
-    def scoring_groups(self, examples: Dataset, config: PreTrainedConfig, most: int) -> Iterable[list[Any]]:
-        if not isinstance(config, RecurrentConfig):
-            return super().scoring_groups(examples, config, most)
+    def scoring_groups(self, examples: Dataset, model: PreTrainedModel, most: int) -> Iterable[list[Any]]:
+        if not _carries_state(model.config):
+            return super().scoring_groups(examples, model, most)
         streams = max(min(most, len(examples) // _BLOCKS_IN_A_STREAM), 1)
         rows = map(sorted_by(examples, "place").__getitem__, stream_order(len(examples), streams))
         return in_groups(rows, streams)
 
     def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
-        """Bits for each character compare vocabularies that can spell any text. A line's end is one character."""
+        """With subwords, add bits per character, which compare across vocabularies. A line's end counts as one."""
         scores = super().score(model, tokenizer, dataset)
         if getattr(tokenizer, "is_word_level", False):
             return scores
@@ -122,7 +142,7 @@ class CausalLM(Pretraining):
 
 @dataclass(kw_only=True)
 class MaskedArguments(PretrainingArguments):
-    """Beside the text: what is predicted. What is not given is as in the model's training."""
+    """The keys of pretraining, and of masking. A key that is not given keeps its value from the model's training."""
 
     mlm_probability: float | None = option("The share of the tokens that are to be predicted (0.15).")
     whole_word_mask: bool | None = option("Choose all the tokens of a word together.")
@@ -136,27 +156,31 @@ class MaskedArguments(PretrainingArguments):
 
 @register_task()
 class MaskedLM(Pretraining):
-    """Some hidden tokens from all the others."""
+    """Predicts masked tokens from all the others."""
 
     name = MASKED
     class_name_endings = ("ForMaskedLM", "ForPreTraining")  # the second is how BERT was saved
     auto_class = AutoModelForMaskedLM
     arguments_class = MaskedArguments
-    has_stock_head = True
     model_type = "bert"
-    subword_style = "masked"
 
     arguments: MaskedArguments
 
-    def config_defaults(self) -> dict[str, Any]:
-        return {"next_sentence_head": bool(self.arguments.next_sentence_prediction)}
+    @classmethod
+    def has_stock_head(cls, config: PreTrainedConfig) -> bool:
+        return is_stock_masked_lm(config)
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return super().vocabulary._replace(subwords="masked")
+
+    def new_model(self, model_class: Any, tokenizer: Any, splits: Splits, settings: dict[str, Any]) -> PreTrainedModel:
+        settings = {"next_sentence_head": bool(self.arguments.next_sentence_prediction)} | settings
+        return super().new_model(model_class, tokenizer, splits, settings)
 
     def settings(self, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig) -> dict[str, Any]:
         usual = {"mlm_probability": 0.15, "whole_word_mask": False, "next_sentence_prediction": False}
         return super().settings(tokenizer, config) | {name: self.setting(name, config, usual[name]) for name in usual}
-
-    def subword_texts(self, dataset: Dataset) -> Iterable[str]:
-        return iter_column(dataset, "text")
 
     def examples(
         self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
@@ -179,7 +203,7 @@ class MaskedLM(Pretraining):
 
 @register_task()
 class BidirectionalLM(Pretraining):
-    """Each word from those before it, and apart from that from those after it. A line is a sentence."""
+    """Predicts each word from its left and, separately, from its right context. A line is a sentence."""
 
     name = BIDIRECTIONAL
     auto_class = AutoModelForPreTraining
@@ -201,7 +225,7 @@ class BidirectionalLM(Pretraining):
 
 @register_task()
 class SkipThought(BidirectionalLM):
-    """The lines before and after a line."""
+    """Predicts the lines before and after each line."""
 
     name = SKIP_THOUGHT
     model_type = "recurrent"

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import accumulate, count, islice
 from typing import Any
 
@@ -11,11 +12,18 @@ import torch
 from datasets import Dataset
 from torch import Tensor
 from torch.nn import functional
+from transformers import Trainer
 
 from hf_reprlearn.data.samplers import LengthBucketSampler
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.chain import IGNORE_INDEX
-from hf_reprlearn.tasks.tagging.collator import ClassificationCollator, TaggingCollator
+from hf_reprlearn.tasks.classification.collator import ClassificationCollator
+from hf_reprlearn.tasks.tagging.collator import TaggingCollator
+from hf_reprlearn.tasks.training_setup import (
+    Batch,
+    Batching,
+    StepOptions,
+)
 from hf_reprlearn.text.heads import REGRESSION, TAGGING, Head, label_columns, problem_type
 from hf_reprlearn.tokenization import WordTokenizer
 from hf_reprlearn.tokenization.word_tokenizer import NO_WORD
@@ -85,6 +93,24 @@ class TaskSteps:
             rows = (self.starts[task] + row for row in islice(sampler, skipped, None))
             while batch := list(islice(rows, sampler.batch_size)):
                 yield batch
+
+
+@dataclass
+class TaskMix(Batching):
+    """Draws steps as `TaskSteps` does, and has each task's loss divided by its own labels in the whole step."""
+
+    shares: Sequence[float]
+    summed: bool
+
+    def steps(self, examples: TaskRows, options: StepOptions) -> TaskSteps:
+        return TaskSteps(examples, self.shares, options.size, options.seed, self.summed)
+
+    def before_step(self, trainer: Trainer, batches: list[Batch]) -> list[Batch]:
+        counts = torch.stack([trainer.model.count_labels(batch["labels"]) for batch in batches]).sum(0)
+        counts = counts.to(trainer.args.device)
+        if trainer.args.average_tokens_across_devices:
+            counts = trainer.accelerator.reduce(counts, "sum")
+        return [batch | {"task_counts": counts} for batch in batches]
 
 
 class MultiTaskCollator:

@@ -2,36 +2,36 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 from typing import Any
 
 from huggingface_hub.errors import StrictDataclassError
-from transformers import PreTrainedConfig, PreTrainedModel
+from transformers import PreTrainedModel
 
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.auto import AutoModelForMultiTask
-from hf_reprlearn.modeling.base import DECODER_KEYS, IN_BATCH_KEYS, ReprlearnConfig
-from hf_reprlearn.modeling.growing import grown_labels, inherit_labels
+from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.multi_task import TASK
 from hf_reprlearn.tasks.base import Task
-from hf_reprlearn.tasks.multi_task.collator import MultiTaskCollator, TaskRows
+from hf_reprlearn.tasks.multi_task.collator import MultiTaskCollator, TaskMix, TaskRows
 from hf_reprlearn.tasks.multi_task.task_list import SAMPLINGS, Member, MultiTaskArguments, members_of
 from hf_reprlearn.tasks.registry import register_task
+from hf_reprlearn.tasks.tagging.task import TokenClassification
+from hf_reprlearn.tasks.training_setup import (
+    FromScorer,
+    TrainingSetup,
+)
 from hf_reprlearn.text.heads import TAGGING
 from hf_reprlearn.tokenization import WordTokenizer
 
 MEAN = "mean"
 
 _VALIDATED = ("f1", "accuracy", "spearmanr", "matthews_correlation", "macro_f1", "pearson")  # higher is better
-_NO_SHAPE = (
-    *("weight", "class_weights", "classifier_dropout"),
-    *("text_column_names", "label_column_name", "document_context"),
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,14 +49,13 @@ class MultiTask(Task[TaskSplits]):
     class_name_endings = ("ForMultiTask",)
     auto_class = AutoModelForMultiTask
     arguments_class = MultiTaskArguments
-    scores_itself = validates_as_read = True
-    unused_keys = {"head", "pair_features", *IN_BATCH_KEYS, *DECODER_KEYS}
+    list_key = "tasks"
 
     arguments: MultiTaskArguments
 
     @classmethod
     def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        return {"normalize_digits": False, "label_names": ["labels"]}
+        return {"normalize_digits": False}
 
     def members(self, model: PreTrainedModel | None = None) -> list[Member]:
         return members_of(self.arguments, model and {head["name"]: head["task"] for head in model.config.task_heads})
@@ -68,7 +67,7 @@ class MultiTask(Task[TaskSplits]):
         if len({bool(each.task.arguments.split_characters) for each in members if each.task.name == TAGGING}) > 1:
             raise UserError("Some tasks tag characters, and others words. Set split_characters for all of them.")
         for name, task, *_ in members:
-            with _of_task(name, _advice(task)):
+            with _naming_task(name, _advice(task)):
                 of_task = {split: own[name] for split, own in given.items() if name in own}
                 parts[name] = task.load_splits(seed, of_task, seen)
         rows = {
@@ -91,7 +90,7 @@ class MultiTask(Task[TaskSplits]):
         given = {} if dataset is None else _by_name(dataset, members)
         for name, task, *_ in members:
             if name in given or not given:
-                with _of_task(name, " To score one head, add --head_name."):
+                with _naming_task(name, " To score one head, add --head_name."):
                     loaded[name] = task.load_split(split, model.single_task(name), given.get(name))
         return TaskRows(loaded)
 
@@ -105,54 +104,32 @@ class MultiTask(Task[TaskSplits]):
     def config_settings(self, splits: TaskSplits) -> dict[str, Any]:
         heads = []
         for name, task, weight, _, head in self.members():
-            with _of_task(name):
+            with _naming_task(name):
                 ReprlearnConfig(**head)
             own = {"labels": task.labels(splits.parts[name]), **task.config_settings(splits.parts[name]), **head}
             heads.append({"name": name, "task": task.name, "weight": weight} | own)
         return {"task_heads": heads}
 
-    def settings_after(self, saved: PreTrainedConfig, splits: TaskSplits, yielding: Collection[str]) -> dict[str, Any]:
-        """A head keeps its labels if the data has no others."""
-        return _with_saved_labels(saved, self.config_settings(splits), grow=False)
-
-    def grown_settings(self, saved: PreTrainedConfig, settings: dict[str, Any]) -> dict[str, Any]:
-        return _with_saved_labels(saved, settings, grow=True)
-
-    def head_shape(self, config: Mapping[str, Any]) -> list[dict[str, Any]]:
-        return [{key: head[key] for key in head.keys() - _NO_SHAPE} for head in config.get("task_heads") or ()]
-
-    def take_heads(self, model: PreTrainedModel, saved: Mapping[str, Any], load: Callable[[], Any]) -> list[str]:
-        taken, load_once = [], cache(load)
-        for own, module in zip(self.head_shape(model.config.to_dict()), model.heads, strict=True):
-            for at, old in enumerate(self.head_shape(saved)):
-                if old == own | {"labels": own["labels"][: len(old["labels"])]}:
-                    weights = load_once().heads[at].state_dict()
-                    inherit_labels(module, weights, old["labels"], own["labels"], own.get("problem_type"))
-                    taken.append(own["name"])
-        return taken
-
-    def prepare(self, model: PreTrainedModel, tokenizer: WordTokenizer) -> None:
-        for name, task, *_ in self.members():
-            with _of_task(name):
-                task.prepare(model.single_task(name), tokenizer)
-
-    def examples(self, dataset: TaskRows, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int) -> TaskRows:
-        labels = {head["name"]: dict(enumerate(head["labels"])) for head in config.task_heads}
-        return TaskRows(
-            {
-                name: task.examples(dataset.datasets[name], tokenizer, ReprlearnConfig(id2label=labels[name]), seed)
-                for name, task, *_ in self.members()
-            }
+    def training_setup(
+        self, splits: TaskSplits, tokenizer: WordTokenizer, model: PreTrainedModel, seed: int
+    ) -> TrainingSetup:
+        members, datasets = self.members(), {}
+        for name, task, *_ in members:
+            alone = model.single_task(name)
+            if isinstance(task, TokenClassification):
+                with _naming_task(name):
+                    task.prepare(alone, tokenizer)
+            datasets[name] = task.examples(splits.train.datasets[name], tokenizer, alone.config)
+        power = SAMPLINGS[self.arguments.task_sampling]
+        shares = [member.share * len(datasets[member.name]) ** power for member in members]
+        return TrainingSetup(
+            examples=TaskRows(datasets),
+            collator=MultiTaskCollator(tokenizer, model.config.task_heads),
+            validation=FromScorer(splits.validation, partial(self._validation_scores, model, tokenizer, splits)),
+            batching=TaskMix(shares, summed=self.arguments.task_updates == "sum"),
         )
 
-    def shares(self, examples: TaskRows) -> list[float]:
-        power = SAMPLINGS[self.arguments.task_sampling]
-        return [member.share * len(examples.datasets[member.name]) ** power for member in self.members()]
-
-    def trainer_parts(self, tokenizer: WordTokenizer, model: PreTrainedModel) -> dict[str, Any]:
-        return {"data_collator": MultiTaskCollator(tokenizer, model.config.task_heads)}
-
-    def validation_scores(
+    def _validation_scores(
         self, model: PreTrainedModel, tokenizer: WordTokenizer, splits: TaskSplits, dataset: TaskRows
     ) -> dict[str, float]:
         """Return each task's main score, as "entities_f1", and their mean."""
@@ -177,17 +154,8 @@ class MultiTask(Task[TaskSplits]):
         }
 
 
-def _with_saved_labels(saved: PreTrainedConfig, settings: dict[str, Any], grow: bool) -> dict[str, Any]:
-    known = {head["name"]: head["labels"] for head in getattr(saved, "task_heads", None) or ()}
-    heads = [
-        head | {"labels": grown_labels(known.get(head["name"], ()), head["labels"], grow) or head["labels"]}
-        for head in settings["task_heads"]
-    ]
-    return settings | {"task_heads": heads}
-
-
 @contextmanager
-def _of_task(name: str, advice: str = "") -> Iterator[None]:
+def _naming_task(name: str, advice: str = "") -> Iterator[None]:
     try:
         yield
     except (UserError, StrictDataclassError) as error:
@@ -196,7 +164,7 @@ def _of_task(name: str, advice: str = "") -> Iterator[None]:
 
 
 def _advice(task: Task) -> str:
-    """A task that does not say what it is, is taken for tagging."""
+    """Return a hint for a table that was read as tagging data, which is the default of an entry of `tasks`."""
     is_table = str(task.arguments.train_file).lower().endswith((".csv", ".tsv"))
     return " If its rows are texts, add `task: text-classification`." if is_table and task.name == TAGGING else ""
 

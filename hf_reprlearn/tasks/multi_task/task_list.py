@@ -9,7 +9,6 @@ from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.options import convert_all, field_types, fill, normal_key, option, require_at_least
-from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.classification.task import TextClassification
 from hf_reprlearn.tasks.tagging.task import TokenClassification
 
@@ -17,9 +16,18 @@ SAMPLINGS = {"proportional": 1.0, "sqrt": 0.5, "uniform": 0.0}
 """The power of its number of examples to which a task's share is proportional."""
 
 _UPDATES = ("alternate", "sum")
-_KINDS: dict[str, type[Task]] = {task.name: task for task in (TokenClassification, TextClassification)}
-_HEAD_KEYS = ("head", "classifier_dropout", "pooling", "classifier_hidden_sizes", "classifier_activation")
-_OF_TAGGERS = ("split_characters", "allow_unseen_tags")
+_KINDS: dict[str, Any] = {task.name: task for task in (TokenClassification, TextClassification)}
+_HEAD_KEYS = {
+    TokenClassification.name: ("head", "classifier_dropout"),
+    TextClassification.name: (
+        "head",
+        "classifier_dropout",
+        "pooling",
+        "classifier_hidden_sizes",
+        "classifier_activation",
+    ),
+}
+_SHARED_TAGGING_KEYS = ("split_characters", "allow_unseen_tags")
 _SOURCES = ("dataset_name", "data_dir", "train_file")
 _LOCATIONS = (*_SOURCES, "dataset_config_name", "dataset_revision", "validation_file", "test_file")
 
@@ -55,7 +63,7 @@ class Member(NamedTuple):
     """One task of several. `weight` multiplies its loss, and `share` its examples. `head` has config fields."""
 
     name: str
-    task: Task
+    task: TokenClassification | TextClassification
     weight: float
     share: float
     head: dict[str, Any]
@@ -90,9 +98,9 @@ def _member(values: dict[str, Any], number: int, shared: MultiTaskArguments, kin
     if kind not in _KINDS:
         raise UserError(f"The task {name} is {kind!r:.60}, but only {' and '.join(_KINDS)} can share an encoder.")
     task_class, of_config = _KINDS[kind], field_types(ReprlearnConfig)
-    of_head = {key: of_config[key] for key in _HEAD_KEYS if key not in task_class.unused_keys}
+    of_head = {key: of_config[key] for key in _HEAD_KEYS[kind]}
     values = convert_all(values, field_types(_Entry, task_class.arguments_class) | of_head, f"The task {name}")
-    inherited = {key: getattr(shared, key) for key in (*field_types(SourceArguments), *_OF_TAGGERS)}
+    inherited = {key: getattr(shared, key) for key in (*field_types(SourceArguments), *_SHARED_TAGGING_KEYS)}
     if values.keys() & _SOURCES:
         inherited = {key: value for key, value in inherited.items() if key not in _LOCATIONS}
     entry = fill(_Entry, values)

@@ -17,6 +17,7 @@ from transformers import (
     PreTrainedModel,
 )
 
+from hf_reprlearn.data.labels.column import listed
 from hf_reprlearn.data.labels.renaming import RENAME_HELP
 from hf_reprlearn.data.labels.weights import WEIGHTS_HELP, class_weights
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
@@ -25,8 +26,9 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.classification import score_classes
 from hf_reprlearn.metrics.pca import PcaBaseline
 from hf_reprlearn.modeling.autoencoding import NUMERIC_AUTOENCODING
+from hf_reprlearn.modeling.base import reads_text
 from hf_reprlearn.models.mlp.configuration_mlp import CROSS_ENTROPY, NUMERIC_CLASSIFICATION
-from hf_reprlearn.options import field_types, option, refuse_keys
+from hf_reprlearn.options import field_types, option
 from hf_reprlearn.tasks.autoencoding.predictor import Batch, NumericAutoencoder, groups_of_rows
 from hf_reprlearn.tasks.autoencoding.scores import (
     GAP_EXAMPLES,
@@ -42,18 +44,22 @@ from hf_reprlearn.tasks.numeric.inputs import known_of, warn_of_range
 from hf_reprlearn.tasks.numeric.rows import NumericRows
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.text_runner import evaluating
+from hf_reprlearn.tasks.training_setup import (
+    FromScorer,
+    TrainingSetup,
+)
 
 logger = logging.getLogger(__name__)
 
 SCORING_NOISE: dict[str, Any] = {"mask_probability": 0.25}
 """What `corrupted_mse` is measured under, whatever a model was trained with, so that models compare."""
 
-_OF_TEXT = ("tokenizer_name", "max_seq_length", "max_vocab_size", "word_vectors", "contextual_model", "streaming")
+_TEXT_KEYS = ("tokenizer_name", "max_seq_length", "max_vocab_size", "word_vectors", "contextual_model", "streaming")
 
 
 @dataclass(kw_only=True)
 class NumericArguments(FeatureNoise, NumericData):
-    """Beside the data: how training corrupts it."""
+    """The data keys, and the noise that training adds to the features."""
 
     def __post_init__(self) -> None:
         NumericData.__post_init__(self)
@@ -64,18 +70,12 @@ class NumericTask(Task[Splits]):
     """Its splits are `NumericRows`, and its models have no tokenizer."""
 
     reads_text = False
-    scores_itself = True
+    refused_keys = dict.fromkeys(_TEXT_KEYS, "is for text, and this task reads numbers")
     has_classes: ClassVar[bool] = False
 
     @classmethod
     def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        refuse_keys(values, dict.fromkeys(_OF_TEXT, f"is for text, and {cls.name} reads numbers"))
-        return {"model_type": "mlp", "label_names": ["labels"]}
-
-    @classmethod
-    def model_class(cls, models: Mapping[type, Any]) -> Any:
-        found = models.get(cls.auto_class)
-        return found if getattr(found, "task", None) == cls.name else None
+        return {"model_type": "mlp"}
 
     def load_splits(self, seed: int, datasets: Mapping[str, Any], seen: SeenExamples = NOTHING_SEEN) -> Splits:
         return load_numeric_splits(self.arguments, seed, datasets, self.has_classes, seen)
@@ -85,8 +85,18 @@ class NumericTask(Task[Splits]):
         warn_of_range(rows.features, model)
         return rows
 
-    def word_counts(self, dataset: NumericRows) -> Mapping[str, int]:
-        return {}
+    def adapt_splits(self, splits: Splits, saved: PreTrainedConfig, grow: bool) -> Splits:
+        """A saved model keeps its scaling, so the data must have its features."""
+        if reads_text(saved):  # which is refused when the model is loaded
+            return splits
+        names, size, own = splits.train.names, splits.train.features.shape[1], saved.feature_names
+        if size != saved.num_features or (names and own and names != own):
+            order = f" In its order they are {listed(own)}." if own else ""
+            raise UserError(
+                f"{saved.name_or_path} reads {saved.num_features} features, and the data has {size}, or others, or "
+                f"another order. Choose them with --feature_column_names.{order}"
+            )
+        return splits
 
     def config_settings(self, splits: Splits) -> dict[str, Any]:
         rows = splits.train
@@ -98,9 +108,6 @@ class NumericTask(Task[Splits]):
         model.fit_scaling(splits.train.features)
         return model
 
-    def examples(self, dataset: NumericRows, tokenizer: Any, config: PreTrainedConfig, seed: int) -> NumericRows:
-        return dataset
-
     @property
     def noise(self) -> dict[str, Any]:
         return {name: getattr(self.arguments, name) for name in field_types(FeatureNoise)}
@@ -108,7 +115,7 @@ class NumericTask(Task[Splits]):
 
 @dataclass(kw_only=True)
 class NumericClassificationArguments(NumericArguments):
-    """Beside the examples: their labels, if those are kept apart."""
+    """The keys of numeric data, and of its labels."""
 
     train_labels_file: str | None = option("One label a line, a flat array, or a table with a column of them.")
     validation_labels_file: str | None = option("Likewise for --validation_file.")
@@ -119,7 +126,7 @@ class NumericClassificationArguments(NumericArguments):
 
 @register_task()
 class NumericClassification(NumericTask):
-    """One class for each vector."""
+    """Predicts one class for each vector."""
 
     name = NUMERIC_CLASSIFICATION
     auto_class = AutoModelForSequenceClassification
@@ -136,16 +143,16 @@ class NumericClassification(NumericTask):
             raise UserError(f"{splits.train.source} has one class, {classes[0]!r:.60}. A classifier needs two or more.")
         return classes
 
-    def trainer_parts(self, tokenizer: Any, model: PreTrainedModel) -> dict[str, Any]:
-        def own_scores(rows: NumericRows) -> dict[str, float]:
-            scores = self.score(model, None, rows)
-            return {name: scores[name] for name in ("loss", "accuracy", "macro_f1")}
+    def training_setup(self, splits: Splits, tokenizer: Any, model: PreTrainedModel, seed: int) -> TrainingSetup:
+        def scores(rows: NumericRows) -> dict[str, float]:
+            found = self.score(model, None, rows)
+            return {name: found[name] for name in ("loss", "accuracy", "macro_f1")}
 
         collator = NumericCollator(model.scaling, model.config.labels, **self.noise)
-        return {"data_collator": collator, "own_scores": own_scores}
+        return TrainingSetup(examples=splits.train, collator=collator, validation=FromScorer(splits.validation, scores))
 
     def metric_names(self, splits: Splits) -> list[str]:
-        return ["accuracy", "macro_f1"]
+        return ["accuracy", "macro_f1", "loss"]
 
     def score(self, model: PreTrainedModel, tokenizer: Any, dataset: NumericRows) -> dict[str, Any]:
         """A class that the model lacks counts as a mistake, and adds no loss."""
@@ -164,7 +171,7 @@ class NumericClassification(NumericTask):
 
 @dataclass(kw_only=True)
 class NumericAutoencodingArguments(VariationalArguments, NumericArguments):
-    """Beside the data and its corruption: how a VAE is trained and scored."""
+    """The keys of numeric data, and of a VAE's training and scoring."""
 
     def __post_init__(self) -> None:
         NumericArguments.__post_init__(self)
@@ -173,24 +180,24 @@ class NumericAutoencodingArguments(VariationalArguments, NumericArguments):
 
 @register_task()
 class NumericAutoencoding(NumericTask):
-    """Each vector from its own code."""
+    """Reconstructs each vector from its code."""
 
     name = NUMERIC_AUTOENCODING
     auto_class = AutoModelForPreTraining
     arguments_class = NumericAutoencodingArguments
-    autoencodes = True
-    unused_keys = {"head"}
 
-    def trainer_parts(self, tokenizer: Any, model: PreTrainedModel) -> dict[str, Any]:
-        """Validation has the corruption of training, and always the same draws."""
+    def training_setup(self, splits: Splits, tokenizer: Any, model: PreTrainedModel, seed: int) -> TrainingSetup:
+        """Validation features are corrupted as training features are, but in the same way every time."""
+        self._check_features(model, splits)
         collator = NumericCollator(model.scaling, binarize=model.config.binarize, **self.noise)
-        return {
-            "data_collator": collator,
-            "own_scores": lambda rows: validation_scores(model, _batches(rows, collator)),
-            "callbacks": self.arguments.callbacks(),
-        }
+        return TrainingSetup(
+            examples=splits.train,
+            collator=collator,
+            validation=FromScorer(splits.validation, lambda rows: validation_scores(model, _batches(rows, collator))),
+            callbacks=self.arguments.callbacks(),
+        )
 
-    def inspect(self, model: PreTrainedModel, splits: Splits) -> None:
+    def _check_features(self, model: PreTrainedModel, splits: Splits) -> None:
         """Refuse features that the loss cannot take, and record what PCA reaches with as many numbers as the code."""
         config, train = model.config, splits.train.features
         ends = _scaled(model, np.stack([train.min(0), train.max(0)]))
@@ -207,9 +214,6 @@ class NumericAutoencoding(NumericTask):
             if (rows := getattr(splits, split)) is not None:
                 errors = [baseline.errors(_scaled(model, rows.features[at])) for at in groups_of_rows(rows.features)]
                 splits.description[split]["pca_mse"] = float(np.concatenate(errors).mean())
-
-    def metric_names(self, splits: Splits) -> list[str]:
-        return ["loss"]
 
     def score(self, model: PreTrainedModel, tokenizer: Any, dataset: NumericRows) -> dict[str, Any]:
         arguments, collator = self.arguments, NumericCollator(model.scaling, binarize=model.config.binarize)

@@ -36,7 +36,7 @@ from hf_reprlearn.tasks.question_answering.data import QuestionData, load_questi
 from hf_reprlearn.tasks.question_answering.predictor import SAVED_AS, Findings, Settings, read, saved_settings, take_in
 from hf_reprlearn.tasks.question_answering.windows import WindowCollator, labelled_windows
 from hf_reprlearn.tasks.registry import register_task
-from hf_reprlearn.text.words import count_words
+from hf_reprlearn.tasks.training_setup import FromLogits, TrainingSetup, length_order
 from hf_reprlearn.tokenization.passages import Tokens, Window, with_tokens
 
 logger = logging.getLogger(__name__)
@@ -79,17 +79,18 @@ class QuestionAnswering(Task[Splits]):
     class_name_endings = ("ForQuestionAnswering",)
     auto_class = AutoModelForQuestionAnswering
     arguments_class = QuestionArguments
-    has_stock_head = True
+    refused_keys = dict.fromkeys(_FILES, "is for `reprlearn evaluate`, after training")
     needs_words = False
 
     arguments: QuestionArguments
 
     @classmethod
     def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        for key in _FILES:
-            if values.get(key):
-                raise UserError(f"--{key} is for `reprlearn evaluate`. Leave it out, and run that after training.")
-        return {"normalize_digits": False, "label_names": ["labels"]}
+        return {"normalize_digits": False}
+
+    @classmethod
+    def has_stock_head(cls, config: PreTrainedConfig) -> bool:
+        return True
 
     @property
     def default_split(self) -> str:
@@ -122,42 +123,48 @@ class QuestionAnswering(Task[Splits]):
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
         return load_question_split(self.arguments, split, dataset)
 
-    def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
+    def texts(self, dataset: Dataset) -> Iterable[str]:
         """A passage counts once, however many questions it has, so that its rare words stay rare."""
         passages = (context for context, _ in groupby(iter_column(dataset, "context")))
-        return count_words(chain(passages, iter_column(dataset, "question")))
+        return chain(passages, iter_column(dataset, "question"))
 
     def config_settings(self, splits: Splits) -> dict[str, Any]:
         allowed = {"handle_impossible_answer": True} if splits.description["train"]["unanswerable"] else {}
         return {"is_pair": True, SAVED_AS: allowed | self._given}
 
-    def examples(
-        self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
-    ) -> Dataset:
-        return labelled_windows(dataset, self._settings(config, dataset).windowing(tokenizer, config))
+    def training_setup(
+        self, splits: Splits, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel, seed: int
+    ) -> TrainingSetup:
+        windowing = self._settings(model.config, splits.train).windowing(tokenizer, model.config)
+        validation = self._validation(splits.validation, tokenizer, model.config)
+        return TrainingSetup(
+            examples=labelled_windows(splits.train, windowing),
+            collator=_LabelCollator(tokenizer),
+            validation=validation,
+            loss=_loss,
+            data_size=splits.description["train"]["sentences"],
+            calibrate=partial(self._calibrate, model, tokenizer, splits.validation),
+        )
 
-    def trainer_parts(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> dict[str, Any]:
-        return {"data_collator": _LabelCollator(tokenizer), "compute_loss_func": _loss}
-
-    def validation_parts(
-        self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel, dataset: Dataset, order: NDArray[np.int64]
-    ) -> dict[str, Any]:
-        """Where each window lies is kept for every validation, but not its tokens."""
-        settings = self._settings(model.config, dataset)
-        windowing = settings.windowing(tokenizer, model.config)
+    def _validation(self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig) -> FromLogits:
+        """The windows' positions in their passages are computed once, and kept without their tokens."""
+        settings = self._settings(config, dataset)
+        windowing = settings.windowing(tokenizer, config)
+        order = length_order(examples := labelled_windows(dataset, windowing))
         passages = [
             (passage, [window._replace(row={}) for window in windowing.windows(question, passage)])
             for _, question, passage in with_tokens(iter_rows(dataset), windowing)
         ]
-        score = partial(self._while_training, settings, dataset, passages, order)
-        return {"compute_metrics": score, "evaluates_in_order": True}
+        metrics = partial(self._validation_scores, settings, dataset, passages, order)
+        return FromLogits(examples.select(order), metrics, keeps_order=True)
 
     def metric_names(self, splits: Splits) -> list[str]:
-        return ["f1", "exact_match"]
+        return ["f1", "exact_match", "loss"]
 
-    def calibrate(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> None:
+    def _calibrate(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> None:
+        """Choose the threshold for giving no answer on the validation split, and save it in the config."""
         settings, chosen = self._settings(model.config, dataset), {}
-        if self._is_open(settings, dataset):
+        if self._can_choose_threshold(settings, dataset):
             guesses = _guesses(read(model, tokenizer, iter_rows(dataset), settings))
             chosen = {"handle_impossible_answer": True, "null_threshold": _threshold(guesses, _references(dataset))}
         elif settings.handle_impossible_answer and self.arguments.null_threshold is None:
@@ -177,15 +184,15 @@ class QuestionAnswering(Task[Splits]):
         threshold = {"null_threshold": settings.null_threshold} if settings.handle_impossible_answer else {}
         return _scores(answers, _references(dataset)) | threshold | {"examples": len(dataset)}
 
-    def _is_open(self, settings: Settings, dataset: Dataset) -> bool:
-        """Whether the threshold is still to be chosen, and these questions can tell."""
+    def _can_choose_threshold(self, settings: Settings, dataset: Dataset) -> bool:
+        """Return whether no threshold was given, and the split has unanswerable questions to choose one by."""
         return (
             settings.handle_impossible_answer
             and self.arguments.null_threshold is None
             and not all(_references(dataset))
         )
 
-    def _while_training(
+    def _validation_scores(
         self,
         settings: Settings,
         dataset: Dataset,
@@ -199,7 +206,7 @@ class QuestionAnswering(Task[Splits]):
         for rows in torch.arange(len(order)).split(256):
             take_in([jobs[index] for index in order[rows.numpy()]], starts[rows], ends[rows], settings)
         guesses, references = _guesses(findings), _references(dataset)
-        if self._is_open(settings, dataset):
+        if self._can_choose_threshold(settings, dataset):
             settings = settings.updated({"null_threshold": _threshold(guesses, references)})
         scores = _scores(_decided(guesses, settings), references)
         return {name: scores[name] for name in ("f1", "exact_match")}

@@ -1,28 +1,32 @@
 """Semantic role labelling: who did what to whom, for each predicate of a sentence."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from datasets import Dataset, Features, Value
-from transformers import PreTrainedConfig, PreTrainedModel
+from transformers import PreTrainedModel
 
 from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.data.arrow import count_blocks, iter_column, read_block, write_dataset
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.metrics.tagging import precision_recall_f1, scores_by_type
 from hf_reprlearn.modeling.auto import AutoModelForSemanticRoles
-from hf_reprlearn.modeling.semantic_roles import TASK, RoleSettings
+from hf_reprlearn.modeling.semantic_roles import TASK, SemanticRolesMixin
 from hf_reprlearn.options import option, require_at_least, require_probabilities
+from hf_reprlearn.tasks.head_settings import TaskWithHeadSettings
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.semantic_roles.collator import RolesCollator
-from hf_reprlearn.tasks.semantic_roles.data import PROPOSITIONS
+from hf_reprlearn.tasks.semantic_roles.data import PROPOSITIONS, load_split, load_splits
 from hf_reprlearn.tasks.semantic_roles.predictor import Frame, find_frames, pieces_of
 from hf_reprlearn.tasks.semantic_roles.propositions import FEATURES
-from hf_reprlearn.tasks.semantic_roles.structured import StructuredTask
+from hf_reprlearn.tasks.training_setup import (
+    FromScorer,
+    TrainingSetup,
+)
 from hf_reprlearn.text.schemes import OUTSIDE, spans_from_tags
-from hf_reprlearn.text.words import count_words
 from hf_reprlearn.tokenization import WordTokenizer
 
 _EXAMPLE = Features({name: FEATURES[name] for name in ("tokens", "predicates", "roles")} | {"length": Value("int64")})
@@ -30,7 +34,7 @@ _EXAMPLE = Features({name: FEATURES[name] for name in ("tokens", "predicates", "
 
 @dataclass(kw_only=True)
 class RolesArguments(SourceArguments):
-    """Beside the data: the head. What is not given is as in the paper, or as in the model that a run starts from."""
+    """The data keys, and the head's. A setting that is not given is the saved model's, or else the paper's."""
 
     dataset_name: str | None = option("A benchmark (up-ewt, up-ewt-dev) or the id of a Hub data set.")
     role_hidden_size: int | None = option("The width of the alternating LSTM layers (300).")
@@ -45,35 +49,40 @@ class RolesArguments(SourceArguments):
         require_probabilities(self, "role_dropout")
 
 
+class _Reader:  # TODO: becomes the task's Reader
+    def __init__(self, arguments: Any) -> None:
+        self.load_splits = partial(load_splits, PROPOSITIONS, arguments)
+        self.load_split = partial(load_split, PROPOSITIONS, arguments)
+
+
 @register_task(aliases=["srl", "semantic-role-labelling"])
-class SemanticRoles(StructuredTask):
+class SemanticRoles(TaskWithHeadSettings):
     """Data has the columns `tokens`, `predicates`, `roles` and `document_id`."""
 
     name = TASK
     class_name_endings = ("ForSemanticRoles",)
     auto_class = AutoModelForSemanticRoles
     arguments_class = RolesArguments
-    kind = PROPOSITIONS
-    settings_field = "role_settings"
-    settings_keys = RoleSettings._fields
-    shaping_keys = ("role_hidden_size", "num_role_layers", "role_pair_size")
-
-    def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
-        return count_words(iter_column(dataset, "tokens"))
+    reader_class = _Reader
+    head_class = SemanticRolesMixin
 
     def labels(self, splits: Splits) -> list[str]:
         """Roles that lie on head words have no I tags, so no span of theirs can be longer than a word."""
         seen = {tag for roles in iter_column(splits.train, "roles") for tags in roles for tag in tags} - {OUTSIDE}
         return [OUTSIDE, *sorted(seen, key=lambda tag: (tag[2:], tag))]
 
-    def examples(self, dataset: Dataset, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int) -> Dataset:
-        return write_dataset((piece for rows in _blocks(dataset) for piece in pieces_of(rows, tokenizer)), _EXAMPLE)
-
-    def trainer_parts(self, tokenizer: WordTokenizer, model: PreTrainedModel) -> dict[str, Any]:
-        def own_scores(dataset: Dataset) -> dict[str, float]:
+    def training_setup(
+        self, splits: Splits, tokenizer: WordTokenizer, model: PreTrainedModel, seed: int
+    ) -> TrainingSetup:
+        def scores(dataset: Dataset) -> dict[str, float]:
             return precision_recall_f1(*_totals(_count(model, tokenizer, dataset, are_given=True)[1]))
 
-        return {"data_collator": RolesCollator(tokenizer, model.config.labels), "own_scores": own_scores}
+        pieces = (piece for rows in _blocks(splits.train) for piece in pieces_of(rows, tokenizer))
+        return TrainingSetup(
+            examples=write_dataset(pieces, _EXAMPLE),
+            collator=RolesCollator(tokenizer, model.config.labels),
+            validation=FromScorer(splits.validation, scores),
+        )
 
     def metric_names(self, splits: Splits) -> list[str]:
         return ["f1", "precision", "recall"]

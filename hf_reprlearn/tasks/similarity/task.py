@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from datasets import Dataset, Features, Value
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.data.arrow import iter_blocks, iter_column, iter_rows, write_dataset
 from hf_reprlearn.data.labels.problems import PAIRS
@@ -17,17 +17,18 @@ from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.formats.columns import Preferred
 from hf_reprlearn.metrics.classification import score_numbers
-from hf_reprlearn.modeling.base import DECODER_KEYS, label_names
+from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.sequence_classification import SIMILARITY
 from hf_reprlearn.nn.classification import REGRESSION, SINGLE_LABEL
 from hf_reprlearn.options import field_types, fill, option
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
+from hf_reprlearn.tasks.classification.collator import PairCollator
 from hf_reprlearn.tasks.classification.data import LabelledSplits, load_labelled_split, load_labelled_splits
 from hf_reprlearn.tasks.classification.predictor import columns_of
 from hf_reprlearn.tasks.classification.task import NO_CLASSES, TextClassification
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.similarity.predictor import SentenceEncoder
-from hf_reprlearn.tasks.tagging.collator import PairCollator
+from hf_reprlearn.tasks.training_setup import FromLogits, TrainingSetup, sorted_by_length
 
 _FEATURES = Features(text=Value("string"), text_pair=Value("string"), label=Value("string"))
 
@@ -48,8 +49,8 @@ class SentenceSimilarity(TextClassification):
     name = SIMILARITY
     class_name_endings = ()
     arguments_class = SimilarityArguments
-    has_stock_head = needs_head = False
-    unused_keys = DECODER_KEYS
+    needs_head = False
+    unused_keys = set()
 
     arguments: SimilarityArguments
 
@@ -63,6 +64,14 @@ class SentenceSimilarity(TextClassification):
             raise UserError("--class_weights are for a classifier, and this recipe learns sentence embeddings.")
         sampling = {"train_sampling_strategy": "random"} if values.get("in_batch_weight") else {}
         return super().defaults(values) | sampling
+
+    @classmethod
+    def model_class(cls, models: Mapping[type, Any]) -> Any:
+        return TextClassification.model_class(models)
+
+    @classmethod
+    def has_stock_head(cls, config: PreTrainedConfig) -> bool:
+        return False
 
     def _labelled(self, **changes: Any) -> LabelledArguments:
         values = {key: getattr(self.arguments, key) for key in field_types(LabelledArguments)}
@@ -122,12 +131,14 @@ class SentenceSimilarity(TextClassification):
         return _scored_pairs(arguments, split, dataset, columns.texts)
 
     def config_settings(self, splits: LabelledSplits) -> dict[str, Any]:
-        return {"task": self.name, "problem_type": SINGLE_LABEL, "is_pair": True} | self._of_data(splits)
+        return {"task": self.name, "problem_type": SINGLE_LABEL, "is_pair": True} | self._data_settings(splits)
 
     def labels(self, splits: LabelledSplits) -> list[str]:
         return splits.problem.labels or NO_CLASSES
 
-    def trainer_parts(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> dict[str, Any]:
+    def training_setup(
+        self, splits: LabelledSplits, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel, seed: int
+    ) -> TrainingSetup:
         labels, positive = label_names(model.config), self.arguments.positive_label
         if labels == NO_CLASSES and not model.config.in_batch_weight:
             raise UserError("Pairs without labels are learnt through in-batch negatives. Add --in_batch_weight 1.")
@@ -136,7 +147,12 @@ class SentenceSimilarity(TextClassification):
                 f"--positive_label {positive} is not a class of the data.{suggestion(positive, labels)} Name the one "
                 f"whose texts belong together: {', '.join(labels)!s:.200}."
             )
-        return {"data_collator": PairCollator(tokenizer, labels, positive)}
+        return TrainingSetup(
+            examples=self.examples(splits.train, tokenizer, model.config),
+            collator=PairCollator(tokenizer, labels, positive),
+            validation=FromLogits(sorted_by_length(self.examples(splits.validation, tokenizer, model.config))),
+            data_size=splits.description["train"]["sentences"],
+        )
 
     def metric_names(self, splits: LabelledSplits) -> list[str]:
         return ["loss"]

@@ -35,7 +35,6 @@ from hf_reprlearn.text.schemes import (
     split_tag,
 )
 from hf_reprlearn.text.soft_tags import convert_probabilities
-from hf_reprlearn.tokenization import WordTokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -165,11 +164,8 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
         best, marginals = tagger.distributions(list(chain.from_iterable(passages)), documents)
         return _cut(np.column_stack([best, marginals]), [sum(map(len, sentences)) for sentences in passages])
 
-    def training_examples(
-        self, splits: Splits, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int
-    ) -> Dataset:
-        """Windows hold every word once and in order, so the targets are cut as the words are."""
-        windows = self.examples(splits.train, tokenizer, config, seed)
+    def with_targets(self, windows: Dataset, splits: Splits, config: PreTrainedConfig) -> Dataset:
+        """Windows hold every word once and in order, so the sentences' targets are cut as the words are."""
         order = [self.labels(splits).index(label) for label in config.labels]
         sentences = (
             np.frombuffer(each, "<f4").reshape(-1, len(order)) for each in iter_column(splits.train, "targets")

@@ -20,7 +20,6 @@ from hf_reprlearn.metrics.trainer import TaggingMetrics
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.growing import grown_labels
 from hf_reprlearn.modeling.token_classification import TASK
-from hf_reprlearn.models.feature_crf import FeatureCrfConfig
 from hf_reprlearn.options import given_values, option
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.registry import register_task
@@ -28,6 +27,7 @@ from hf_reprlearn.tasks.tagging.collator import TaggingCollator
 from hf_reprlearn.tasks.tagging.data import DataArguments, load_split, load_splits
 from hf_reprlearn.tasks.tagging.predictor import Tagger
 from hf_reprlearn.tasks.tagging.windows import has_context, window_corpus, without_context
+from hf_reprlearn.tasks.training_setup import FromLogits, TrainingSetup, sorted_by_length
 from hf_reprlearn.text.schemes import (
     OUTSIDE,
     SEGMENTATION_LABELS,
@@ -37,7 +37,7 @@ from hf_reprlearn.text.schemes import (
     scheme_of,
     split_tag,
 )
-from hf_reprlearn.text.words import CHARACTER_PATTERN, count_words
+from hf_reprlearn.text.words import CHARACTER_PATTERN
 from hf_reprlearn.tokenization import WordTokenizer
 
 logger = logging.getLogger(__name__)
@@ -87,7 +87,7 @@ class TokenClassification(Task[Splits]):
         return self._scored_as_trained(splits)
 
     def _scored_as_trained(self, splits: Splits) -> Splits:
-        """A model whose training data has no documents learns from single sentences, and is scored on those."""
+        """If the training split marks no documents, remove the document boundaries from the other splits too."""
         if not self.arguments.document_context or has_context(splits.train):
             return splits
         logger.info("%s marks no documents, so sentences are read one at a time.", splits.sources["train"])
@@ -109,7 +109,7 @@ class TokenClassification(Task[Splits]):
         return dataset
 
     def _as_trained(self, config: PreTrainedConfig, labels: list[str]) -> TaggingArguments:
-        """Unless a flag says otherwise, data is read as the model's training data was."""
+        """Return the arguments, with those that were not given taken from the model's config."""
         keys = ("split_characters", "feature_column_names")
         saved: dict[str, Any] = {
             key: getattr(config, key, None) for key in keys if getattr(self.arguments, key) is None
@@ -118,10 +118,11 @@ class TokenClassification(Task[Splits]):
         _check_columns(arguments, config)
         return arguments
 
-    def like_saved(self, splits: Splits, saved: PreTrainedConfig, grow: bool) -> Splits:
-        """Spans are rewritten in the saved tagger's scheme. With unlabelled words they cannot be, into BIOES."""
+    def adapt_splits(self, splits: Splits, saved: PreTrainedConfig, grow: bool) -> Splits:
+        """Convert span tags to the saved tagger's scheme. Partly labelled data cannot be converted to BIOES."""
         known, own = label_names(saved), scheme_of(splits.tags)
-        if (scheme := scheme_of(known)) in (None, own) or own is None or self.arguments.tag_scheme == "keep":
+        is_fixed = self.arguments.tag_scheme == "keep" or not self.grows_labels
+        if (scheme := scheme_of(known)) in (None, own) or own is None or is_fixed:
             return splits
         named = {name: data for name in ("train", "validation", "test") if (data := getattr(splits, name)) is not None}
         is_partial = any(UNKNOWN_TAG in tags for data in named.values() for tags in iter_column(data, "tags"))
@@ -138,20 +139,18 @@ class TokenClassification(Task[Splits]):
     def new_model(
         self, model_class: Any, tokenizer: WordTokenizer, splits: Splits, settings: dict[str, Any]
     ) -> PreTrainedModel:
-        if model_class.config_class is not FeatureCrfConfig:
+        if not hasattr(model_class, "for_corpus"):
             return super().new_model(model_class, tokenizer, splits, settings)
         settings = settings | {"feature_column_names": self.arguments.feature_column_names}
         return model_class.for_corpus(tokenizer, iter_rows(splits.train), self.labels(splits), **settings)
 
     def prepare(self, model: PreTrainedModel, tokenizer: WordTokenizer) -> None:
+        """Check that the model reads the data's columns and units, and have the tokenizer split text likewise."""
         _check_columns(self.arguments, model.config)
         if self.arguments.split_characters:
             tokenizer.init_kwargs["word_pattern"] = CHARACTER_PATTERN
         elif model.config.split_characters or tokenizer.init_kwargs["word_pattern"] == CHARACTER_PATTERN:
             raise UserError("The model that this run starts from tags characters. Pass --split_characters.")
-
-    def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
-        return count_words(iter_column(dataset, "tokens"))
 
     def labels(self, splits: Splits) -> list[str]:
         if self.arguments.segmentation:
@@ -164,26 +163,36 @@ class TokenClassification(Task[Splits]):
         in_context = bool(self.arguments.document_context) and has_context(splits.train)
         return {"document_context": in_context} | given_values(self.arguments, ["split_characters"])
 
-    def saved_keys(self, config: PreTrainedConfig) -> dict[str, Any]:
+    def keys_from_config(self, config: PreTrainedConfig) -> dict[str, Any]:
         return {"document_context": config.document_context} if self.arguments.document_context else {}
 
-    def examples(self, dataset: Dataset, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int) -> Dataset:
+    def examples(self, dataset: Dataset, tokenizer: WordTokenizer, config: PreTrainedConfig) -> Dataset:
+        """Cut a split into windows that fit the model."""
         windows = window_corpus(dataset, tokenizer, bool(self.arguments.document_context))
         known = {UNKNOWN_TAG, *config.labels}  # the loss cannot name the others; the final scores count them
         if not self.arguments.allow_unseen_tags or all(map(known.issuperset, iter_column(windows, "tags"))):
             return windows
         return windows.map(lambda row: {"tags": [tag if tag in known else UNKNOWN_TAG for tag in row["tags"]]})
 
-    def trainer_parts(self, tokenizer: WordTokenizer, model: PreTrainedModel) -> dict[str, Any]:
-        labels = model.config.labels
-        return {
-            "data_collator": TaggingCollator(tokenizer, labels),
-            "compute_metrics": TaggingMetrics(labels, self.arguments.strict),
-            "preprocess_logits_for_metrics": TaggingMetrics.best_tags,
-        }
+    def training_setup(
+        self, splits: Splits, tokenizer: WordTokenizer, model: PreTrainedModel, seed: int
+    ) -> TrainingSetup:
+        self.prepare(model, tokenizer)
+        labels, validation = model.config.labels, self.examples(splits.validation, tokenizer, model.config)
+        metrics = TaggingMetrics(labels, self.arguments.strict)
+        return TrainingSetup(
+            examples=self.examples(splits.train, tokenizer, model.config),
+            collator=TaggingCollator(tokenizer, labels),
+            validation=FromLogits(sorted_by_length(validation), metrics, TaggingMetrics.best_tags),
+            data_size=splits.description["train"]["sentences"],
+        )
 
     def metric_names(self, splits: Splits) -> list[str]:
-        return ["f1", "precision", "recall", "accuracy"] if scheme_of(self.labels(splits)) else ["accuracy"]
+        return (
+            ["f1", "precision", "recall", "accuracy", "loss"]
+            if scheme_of(self.labels(splits))
+            else ["accuracy", "loss"]
+        )
 
     def score(self, model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset) -> dict[str, Any]:
         context = self.arguments.document_context
@@ -227,7 +236,7 @@ class TokenClassification(Task[Splits]):
 def _check_columns(arguments: TaggingArguments, config: PreTrainedConfig) -> None:
     given, read = len(arguments.feature_column_names or ()), len(getattr(config, "feature_column_names", None) or ())
     if given != read:
-        hint = "" if isinstance(config, FeatureCrfConfig) else " Only --model_type feature-crf reads any."
+        hint = "" if hasattr(config, "feature_column_names") else " Only --model_type feature-crf reads any."
         raise UserError(f"--feature_column_names has {given} column(s), and the model reads {read}.{hint}")
 
 

@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-import torch
 from datasets import Dataset, Features, List, Value
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
 from hf_reprlearn.data.arrow import iter_blocks, write_dataset
 from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.tasks.batches import padded, source_inputs
 
 _FEATURES = Features(input_ids=List(Value("int32")), labels=List(Value("int32")), length=Value("int32"))
 
@@ -37,18 +36,6 @@ def encode_pairs(
                     yield {"input_ids": source, "labels": target, "length": max(len(source), len(target))}
 
     return write_dataset(rows(), _FEATURES)
-
-
-def padded(rows: Sequence[Sequence[int]], value: int) -> Tensor:
-    """Pad on the right, through NumPy, which is several times faster than the stock conversion."""
-    batch = np.full((len(rows), max(map(len, rows))), value, dtype=np.int64)
-    for target, row in zip(batch, rows, strict=True):
-        target[: len(row)] = row
-    return torch.from_numpy(batch)
-
-
-def source_inputs(rows: Sequence[Sequence[int]], pad_id: int) -> dict[str, Tensor]:
-    return {"input_ids": padded(rows, pad_id), "attention_mask": padded([[1] * len(row) for row in rows], 0)}
 
 
 class TranslationCollator:

@@ -18,6 +18,7 @@ from transformers import (
     PreTrainedConfig,
     PreTrainedModel,
     PreTrainedTokenizerBase,
+    Seq2SeqTrainingArguments,
 )
 from transformers.models.auto.modeling_auto import MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES
 
@@ -26,14 +27,19 @@ from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.translation import TranslationMetrics, bleu_of, corpus_scores, decode
-from hf_reprlearn.modeling.base import HEAD_KEYS, ReprlearnConfig
+from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.translation import TASK
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
-from hf_reprlearn.options import given_values, option, output_option, refuse_keys, require_at_least
+from hf_reprlearn.options import given_values, option, output_option, require_at_least
 from hf_reprlearn.storage.files import write_atomically
-from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.base import Task, Vocabulary
 from hf_reprlearn.tasks.registry import register_task
+from hf_reprlearn.tasks.training_setup import (
+    FromGeneration,
+    TrainingSetup,
+    length_order,
+)
 from hf_reprlearn.tasks.translation.collator import TranslationCollator, encode_pairs
 from hf_reprlearn.tasks.translation.data import ParallelData, load_parallel_split, load_parallel_splits
 from hf_reprlearn.tasks.translation.language_pair import (
@@ -49,10 +55,10 @@ from hf_reprlearn.tasks.translation.predictor import (
     TEXTS_AT_ONCE,
     Translator,
     decoder_inputs,
+    length_options,
     one_line,
     search_options,
 )
-from hf_reprlearn.text.words import count_words
 
 logger = logging.getLogger(__name__)
 
@@ -102,22 +108,27 @@ class Translation(Task[Splits]):
     class_name_endings = (*MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES.values(), "ForSeq2SeqLM", "T5WithLMHeadModel")
     auto_class = AutoModelForSeq2SeqLM
     arguments_class = TranslationArguments
-    has_stock_head = True
+    training_class = Seq2SeqTrainingArguments
+    refused_keys = _REFUSED
     needs_words = False
-    generates = True
-    unused_keys = HEAD_KEYS | {"num_sampled"}
 
     arguments: TranslationArguments
 
     @classmethod
     def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        refuse_keys(values, _REFUSED)
+        if not values.get("predict_with_generate", True):
+            raise UserError("--predict_with_generate cannot be turned off. To skip validation, use --eval_strategy no.")
+        validation = {"predict_with_generate": True, "generation_num_beams": 1}
         tokens = None if "per_device_train_batch_size" in values else 4096
         vocabulary = {"lowercase": False, "normalize_digits": False, "max_vocab_size": 8000, "min_count": 2}
-        return {"model_type": "transformer", "max_tokens_per_batch": tokens, "label_names": ["labels"]} | vocabulary
+        return {"model_type": "transformer", "max_tokens_per_batch": tokens} | vocabulary | validation
 
-    def _for(self, config: PreTrainedConfig) -> TranslationArguments:
-        """Languages that are not named are the model's."""
+    @classmethod
+    def has_stock_head(cls, config: PreTrainedConfig) -> bool:
+        return config.is_encoder_decoder
+
+    def _arguments_for(self, config: PreTrainedConfig) -> TranslationArguments:
+        """Return the arguments, with the model's languages for those that were not named."""
         given = self.arguments
         asked = Languages(given.source_lang, given.target_lang)
         saved = saved_direction(config) or Direction()
@@ -128,7 +139,7 @@ class Translation(Task[Splits]):
             given, source_lang=asked.source or saved.source_lang, target_lang=asked.target or saved.target_lang
         )
 
-    def _tokenize(self, direction: Direction) -> str:
+    def _bleu_tokenizer(self, direction: Direction) -> str:
         return self.arguments.bleu_tokenize or _WITHOUT_SPACES.get(
             language_code(direction.target_lang or "") or "", "13a"
         )
@@ -137,18 +148,20 @@ class Translation(Task[Splits]):
         return load_parallel_splits(self.arguments, seed, datasets, seen)
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
-        return load_parallel_split(self._for(model.config), split, dataset)
+        return load_parallel_split(self._arguments_for(model.config), split, dataset)
 
-    def subword_texts(self, dataset: Dataset) -> Iterable[str]:
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(subwords="translation", fills_positions=False)
+
+    def texts(self, dataset: Dataset) -> Iterable[str]:
         return chain(iter_column(dataset, "source"), iter_column(dataset, "target"))
-
-    def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
-        return count_words(self.subword_texts(dataset))
 
     def config_settings(self, splits: Splits) -> dict[str, Any]:
         return {"label_smoothing_factor": self.arguments.label_smoothing_factor}
 
-    def prepare(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+    def _record_direction(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Direction:
+        """Save the languages and the search settings in the model, and return the languages."""
         direction = direction_of(model.config, self.arguments.languages, self.arguments.source_prefix, retrains=True)
         setattr(model.config, SAVED_AS, direction._asdict())
         search = self.arguments.search | set_languages(tokenizer, direction)
@@ -157,13 +170,13 @@ class Translation(Task[Splits]):
         if search.get("num_beams") == 1:  # transformers would refuse to save these beside it
             search |= {"length_penalty": None, "early_stopping": None}
         model.generation_config.update(**search)
+        return direction
 
-    def training_examples(
-        self, splits: Splits, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
-    ) -> Dataset:
+    def _training_pairs(self, splits: Splits, tokenizer: PreTrainedTokenizerBase, prefix: str) -> Dataset:
+        """Encode the training pairs, and drop and count those that are too long."""
         window, given = tokenizer.model_max_length, self.arguments
         limits = min(given.max_source_length or window, window), min(given.max_target_length or window, window)
-        kept = encode_pairs(splits.train, tokenizer, getattr(config, SAVED_AS)["source_prefix"], limits, drops=True)
+        kept = encode_pairs(splits.train, tokenizer, prefix, limits, drops=True)
         dropped = splits.description["train"]["too_long"] = len(splits.train) - len(kept)
         over = f"more than {limits[0]} tokens in the source or {limits[1]} in the target"
         if not len(kept):
@@ -175,31 +188,29 @@ class Translation(Task[Splits]):
             logger.warning("Dropped %d training pairs with %s, and kept %d.", dropped, over, len(kept))
         return kept
 
-    def examples(
-        self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, seed: int
-    ) -> Dataset:
-        window = tokenizer.model_max_length
-        return encode_pairs(
-            dataset, tokenizer, getattr(config, SAVED_AS)["source_prefix"], (window, window), drops=False
+    def training_setup(
+        self, splits: Splits, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel, seed: int
+    ) -> TrainingSetup:
+        direction, window = self._record_direction(model, tokenizer), tokenizer.model_max_length
+        validation = encode_pairs(splits.validation, tokenizer, direction.source_prefix, (window, window), drops=False)
+        order, metrics = length_order(validation), TranslationMetrics(tokenizer, self._bleu_tokenizer(direction))
+        scores = partial(_validation_scores, metrics, splits.validation, order)
+        is_ours = isinstance(model.config, ReprlearnConfig)
+        return TrainingSetup(
+            examples=self._training_pairs(splits, tokenizer, direction.source_prefix),
+            collator=TranslationCollator(tokenizer) if is_ours else _StockCollator(tokenizer, model),
+            validation=FromGeneration(validation.select(order), scores, length_options=length_options),
+            loss=None if is_ours else partial(_stock_loss, self.arguments.label_smoothing_factor),
+            data_size=splits.description["train"]["sentences"],
         )
 
-    def trainer_parts(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> dict[str, Any]:
-        if isinstance(model.config, ReprlearnConfig):
-            return {"data_collator": TranslationCollator(tokenizer)}
-        loss = partial(_stock_loss, self.arguments.label_smoothing_factor)
-        return {"data_collator": _StockCollator(tokenizer, model), "compute_loss_func": loss}
-
-    def validation_parts(
-        self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel, dataset: Dataset, order: NDArray[np.int64]
-    ) -> dict[str, Any]:
-        metrics = TranslationMetrics(tokenizer, self._tokenize(saved_direction(model.config) or Direction()))
-        return {"compute_metrics": partial(_while_training, metrics, dataset, order), "evaluates_in_order": True}
-
     def metric_names(self, splits: Splits) -> list[str]:
-        return ["bleu", "chrf"]
+        return ["bleu", "chrf", "loss"]
 
     def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
-        direction = direction_of(model.config, self._for(model.config).languages, self.arguments.source_prefix)
+        direction = direction_of(
+            model.config, self._arguments_for(model.config).languages, self.arguments.source_prefix
+        )
         translator, search = Translator(model, tokenizer, direction), search_options(model, self.arguments.search)
         sources, references = (list(iter_column(dataset, name)) for name in ("source", "target"))
         translations = []
@@ -213,7 +224,7 @@ class Translation(Task[Splits]):
         penalty = search.get("length_penalty", model.generation_config.length_penalty)
         how = {"num_beams": search["num_beams"], "length_penalty": 1.0 if penalty is None else penalty}
         return (
-            corpus_scores(sources, translations, references, self._tokenize(direction))
+            corpus_scores(sources, translations, references, self._bleu_tokenizer(direction))
             | how
             | {"examples": len(sources)}
         )
@@ -236,7 +247,7 @@ def _stock_loss(smoothing: float, outputs: Any, labels: Tensor, num_items_in_bat
     return smoothed_loss(outputs.logits.flatten(0, 1), labels.flatten(), smoothing) / count
 
 
-def _while_training(
+def _validation_scores(
     metrics: TranslationMetrics, dataset: Dataset, order: NDArray[np.int64], prediction: EvalPrediction
 ) -> dict[str, float]:
     """Score against the references as they were written, and show the same few translations each time."""

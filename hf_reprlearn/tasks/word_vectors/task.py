@@ -20,12 +20,15 @@ from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.word_vectors import analogy_scores, similarity_scores
 from hf_reprlearn.modeling.word_vectors import TASK
-from hf_reprlearn.models.glove import GloveConfig
 from hf_reprlearn.ops.vectors.subsampling import keep_probabilities
 from hf_reprlearn.options import option, require_at_least
-from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.base import Task, Vocabulary
 from hf_reprlearn.tasks.registry import register_task
+from hf_reprlearn.tasks.training_setup import (
+    TrainingSetup,
+)
 from hf_reprlearn.tasks.word_vectors.cooccurrences import RandomPairs, count_cooccurrences
+from hf_reprlearn.tasks.word_vectors.sources import is_vector_file, load_vectors
 from hf_reprlearn.tasks.word_vectors.space import WordVectors
 from hf_reprlearn.tasks.word_vectors.token_rows import TokenRows, VectorsCollator
 from hf_reprlearn.tasks.word_vectors.word_tests import Analogies, Similarities, read_word_test
@@ -88,15 +91,13 @@ class WordVectorsTask(Task[Splits]):
     name = TASK
     auto_class = AutoModel
     arguments_class = VectorArguments
+    refused_keys = {key: f"cannot be used here: {reason}" for key, reason in _NOT_USED.items()}
 
     arguments: VectorArguments
 
     @classmethod
     def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         """The kernels take a step for every word and torch one for a batch, so each path has its own rate and batch."""
-        for key, reason in _NOT_USED.items():
-            if values.get(key):
-                raise UserError(f"--{key} cannot be used here: {reason}.")
         if values.get("eval_strategy", "no") != "no":
             raise UserError(f"--eval_strategy cannot be used here: {_NO_VALIDATION}.")
         shared = {"model_type": "skipgram", "min_count": 5, "normalize_digits": False, "eval_strategy": "no"}
@@ -115,9 +116,18 @@ class WordVectorsTask(Task[Splits]):
             "use_cpu": True,
         }
 
-    @classmethod
-    def model_class(cls, models: Mapping[type, Any]) -> Any:
-        return models[AutoModel] if hasattr(models[AutoModel], "for_tokenizer") else None
+    @staticmethod
+    def read_vectors(source: str, max_words: int | None, **hub_options: Any) -> WordVectors:
+        """Load the vectors that a recipe of any task names with `word_vectors`: a file, or a model's."""
+        if not is_vector_file(source):
+            return load_vectors(source, **hub_options)
+        try:
+            return load_vectors(source, max_words=max_words)
+        except UserError as error:
+            if "--encoding" not in str(error):
+                raise
+            advice = "These are flags of `reprlearn convert`, whose output can be used here."
+            raise UserError(f"{error} {advice}") from error
 
     def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
         tests = {
@@ -126,7 +136,8 @@ class WordVectorsTask(Task[Splits]):
             if getattr(self.arguments, f"{split}_file") or datasets.get(split) is not None
         }
         source, blocks, origin = self._text(datasets.get("train"))
-        text = RunningText(blocks, self.word_pattern, self.arguments.join_lines, self.arguments.max_train_samples)
+        pattern, limit = self.vocabulary.word_pattern, self.arguments.max_train_samples
+        text = RunningText(blocks, pattern, self.arguments.join_lines, limit)
         if not text.num_words:
             raise UserError(f"{source} has no words. Name a file or a folder of text.")
         if sum(count for word, count in text.counts.items() if _SPAN_TAG.fullmatch(word)) > 0.02 * text.num_words:
@@ -171,8 +182,8 @@ class WordVectorsTask(Task[Splits]):
         return WordTests(folder.resolve().name, tests, folder.is_dir())
 
     @property
-    def word_pattern(self) -> str:
-        return SPACE_PATTERN if self.arguments.is_split_into_words else LOCAL_WORD_PATTERN
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(SPACE_PATTERN if self.arguments.is_split_into_words else LOCAL_WORD_PATTERN)
 
     def word_counts(self, dataset: RunningText) -> Mapping[str, int]:
         return dataset.counts
@@ -191,7 +202,7 @@ class WordVectorsTask(Task[Splits]):
             )
         return model_class.for_tokenizer(tokenizer, counts, **settings)
 
-    def examples(
+    def _examples(
         self, dataset: RunningText, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int
     ) -> TokenRows:
         id_of, boundary = _id_finder(tokenizer), tokenizer.sep_token_id
@@ -208,7 +219,7 @@ class WordVectorsTask(Task[Splits]):
                 "The text has so few distinct words that subsampling drops %.0f%% of it. Consider --subsample 0.",
                 100 * (1 - kept),
             )
-        if isinstance(config, GloveConfig):
+        if hasattr(config, "random_pairs"):  # GloVe learns from counts of pairs
             if config.subsample:
                 records = dataset.encode(id_of, boundary, keep, seed)
             extra = RandomPairs(round(config.random_pairs * counts.sum()), np.sqrt(counts * keep))
@@ -217,13 +228,21 @@ class WordVectorsTask(Task[Splits]):
                 raise UserError("Subsampling left no two words together. Give more text, or pass --subsample 0.")
         return TokenRows(records, tokenizer.model_max_length)
 
-    def trainer_parts(self, tokenizer: WordTokenizer, model: PreTrainedModel) -> dict[str, Any]:
-        parts: dict[str, Any] = {"data_collator": VectorsCollator(tokenizer.pad_token_id)}
+    def training_setup(
+        self, splits: Splits, tokenizer: WordTokenizer, model: PreTrainedModel, seed: int
+    ) -> TrainingSetup:
+        update = None
         if _uses_kernels(self.arguments.cpu_kernels):
             from hf_reprlearn.tasks.word_vectors.kernels import KernelStep  # numba is slow to import
 
-            parts["own_step"] = KernelStep(model.float(), self.arguments.num_threads or torch.get_num_threads())
-        return parts
+            update = KernelStep(model.float(), self.arguments.num_threads or torch.get_num_threads())
+        return TrainingSetup(
+            examples=self._examples(splits.train, tokenizer, model.config, seed),
+            collator=VectorsCollator(tokenizer.pad_token_id),
+            validation=None,
+            update=update,
+            data_size=splits.description["train"]["sentences"],
+        )
 
     def metric_names(self, splits: Splits) -> list[str]:
         return []

@@ -4,63 +4,47 @@ The stock loader fills an epoch's last step with repeated examples, and so train
 one. Here a process that has nothing left gets a batch without labels, which adds nothing to the loss.
 """
 
-from array import array
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-import numpy as np
 import torch
 from datasets import Dataset
 from torch.utils.data import DataLoader, Sampler
 from transformers import Trainer, TrainingArguments
 
-from hf_reprlearn.data.samplers import LengthBucketSampler
 from hf_reprlearn.data.seeded_collator import DrawingCollator
-from hf_reprlearn.data.streaming import BlockCache, PoolSampler
-from hf_reprlearn.data.token_batches import TokenBatchSampler
+from hf_reprlearn.data.streaming import BlockCache
 from hf_reprlearn.ops.chain import IGNORE_INDEX
-from hf_reprlearn.tasks.language_modeling.causal import stream_order
-from hf_reprlearn.tasks.language_modeling.masked import MaskingCollator
-from hf_reprlearn.tasks.multi_task.collator import TaskRows, TaskSteps
+from hf_reprlearn.tasks.training_setup import Batching, StepOptions
+from hf_reprlearn.training.recipe.plan import Recipe
 
 SAMPLING = ("group_by_length", "random", "sequential")
 
 
-def examples_per_step(args: TrainingArguments) -> int:
-    """The examples of one optimizer step, over all processes and accumulation steps."""
-    return args.train_batch_size * args.gradient_accumulation_steps * args.world_size
-
-
-def tokens_per_step(args: TrainingArguments, max_tokens: int) -> int:
-    return max_tokens * args.gradient_accumulation_steps * args.world_size
-
-
-def token_steps(args: TrainingArguments, dataset: Dataset, max_tokens: int, streaming: bool) -> TokenBatchSampler:
-    """Return the examples of each optimizer step, if a device's batch has so many tokens."""
-    lengths = dataset.with_format("numpy")[args.length_column_name][:]
-    return TokenBatchSampler(lengths, tokens_per_step(args, max_tokens), _data_seed(args), in_pools=streaming)
-
-
-def task_steps(args: TrainingArguments, rows: TaskRows, shares: Sequence[float], summed: bool) -> TaskSteps:
-    """Likewise for several tasks."""
-    return TaskSteps(rows, shares, examples_per_step(args), _data_seed(args), summed)
-
-
-def _data_seed(args: TrainingArguments) -> int:
-    return args.seed if args.data_seed is None else args.data_seed
+def step_options(recipe: Recipe, args: TrainingArguments) -> StepOptions:
+    """Gather what a recipe says about the examples of an optimizer step."""
+    batches, tokens = args.gradient_accumulation_steps * args.world_size, recipe.run.max_tokens_per_batch
+    return StepOptions(
+        size=args.train_batch_size * batches,
+        tokens=tokens and tokens * batches,
+        seed=args.seed if args.data_seed is None else args.data_seed,
+        sampling=args.train_sampling_strategy,
+        streaming=getattr(recipe.task.arguments, "streaming", False),
+        length_column=args.length_column_name,
+    )
 
 
 class ProcessSteps(Sampler[list[int]]):
-    """One process's share of steps whose sizes vary. Each is dealt out evenly, like cards."""
+    """One process's batches of steps that vary in size. A step's examples are divided evenly among its batches."""
 
-    def __init__(self, trainer: Trainer, steps: TokenBatchSampler | TaskSteps) -> None:
+    def __init__(self, trainer: Trainer, steps: Any) -> None:
         args = trainer.args
         self.steps = steps
         self.step = lambda: trainer.state.global_step
-        self.hands = args.gradient_accumulation_steps * args.world_size
-        self.own = range(args.process_index, self.hands, args.world_size)
+        self.batches_per_step = args.gradient_accumulation_steps * args.world_size
+        self.own = range(args.process_index, self.batches_per_step, args.world_size)
 
     def __len__(self) -> int:
         return len(self.steps) * len(self.own)
@@ -68,13 +52,13 @@ class ProcessSteps(Sampler[list[int]]):
     def __iter__(self) -> Iterator[list[int]]:
         self.steps.set_epoch(self.step() // len(self.steps))
         for rows in self.steps:
-            yield from (rows[hand :: self.hands] for hand in self.own)
+            yield from (rows[batch :: self.batches_per_step] for batch in self.own)
 
 
 class ProcessBatches(Sampler[list[int]]):
     """One process's share of an order of examples. The epoch follows from the trainer's step, even on a resume."""
 
-    def __init__(self, trainer: Trainer, order: LengthBucketSampler | PoolSampler | Sequence[int]) -> None:
+    def __init__(self, trainer: Trainer, order: Any) -> None:
         args = trainer.args
         self.order = order
         self.step = lambda: trainer.state.global_step
@@ -129,6 +113,8 @@ class _SeededRows:
 
 @dataclass
 class _CollatorWithFiller:
+    """Turns an empty batch into the `filler` row without its labels."""
+
     collator: Callable[[Sequence[Any]], Any]
     filler: Any
 
@@ -139,48 +125,25 @@ class _CollatorWithFiller:
         return batch
 
 
-def _example_order(
-    args: TrainingArguments, dataset: Dataset, streaming: bool
-) -> LengthBucketSampler | PoolSampler | range:
-    step_size, seed = examples_per_step(args), _data_seed(args)
-    groups = args.train_sampling_strategy == "group_by_length" and isinstance(dataset, Dataset)
-    column = args.length_column_name if groups else None
-    if args.train_sampling_strategy == "sequential":
-        return range(len(dataset))
-    if streaming:
-        return PoolSampler(dataset, column, step_size, seed)
-    lengths = np.zeros(len(dataset)) if column is None else dataset.with_format("numpy")[column][:]
-    return LengthBucketSampler(lengths, step_size, seed)
-
-
-def training_loader(
-    trainer: Trainer, dataset: Dataset, streaming: bool, max_tokens: int | None = None, in_streams: bool = False
-) -> DataLoader[Any]:
+def training_loader(trainer: Trainer, examples: Any, batching: Batching, options: StepOptions) -> DataLoader[Any]:
     """Build this process's loader. The examples of a step do not depend on how the step is divided."""
     args = trainer.args
+    options = replace(options, streaming=options.streaming and batching.can_stream and isinstance(examples, Dataset))
+    rows: Any = BlockCache(examples) if options.streaming else examples
     batches: Any
-    rows: Any = BlockCache(dataset) if streaming else dataset
-    if in_streams:
-        batches = ProcessBatches(trainer, array("q", stream_order(len(dataset), examples_per_step(args))))
-    elif max_tokens is None:
-        batches = ProcessBatches(trainer, _example_order(args, dataset, streaming))
+    if (steps := batching.steps(examples, options)) is not None:
+        batches = ProcessSteps(trainer, steps)
     else:
-        batches = ProcessSteps(trainer, token_steps(args, dataset, max_tokens, streaming))
-    if isinstance(trainer.data_collator, MaskingCollator | DrawingCollator):
-        rows, batches = _SeededRows(rows, _data_seed(args)), _WithEpoch(batches)
-    return loader_of(trainer, rows, batches, dataset[0])
-
-
-def loader_of(trainer: Trainer, rows: Any, batches: Any, filler: Any) -> DataLoader[Any]:
-    """An empty batch becomes the `filler` row without its labels."""
-    args = trainer.args
+        batches = ProcessBatches(trainer, batching.order(examples, options))
+    if isinstance(trainer.data_collator, DrawingCollator):
+        rows, batches = _SeededRows(rows, options.seed), _WithEpoch(batches)
     return DataLoader(
         rows,
         batch_sampler=batches,
-        collate_fn=_CollatorWithFiller(trainer.data_collator, filler),
+        collate_fn=_CollatorWithFiller(trainer.data_collator, examples[0]),
         num_workers=args.dataloader_num_workers,
         pin_memory=args.dataloader_pin_memory,
         persistent_workers=args.dataloader_persistent_workers,
         prefetch_factor=args.dataloader_prefetch_factor,
-        generator=torch.Generator().manual_seed(_data_seed(args)),  # or it would draw from the stream that dropout uses
+        generator=torch.Generator().manual_seed(options.seed),  # or it would draw from the stream that dropout uses
     )

@@ -1,13 +1,13 @@
 """The stock `hyperparameter_search`, over any key of a recipe."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from transformers import Trainer
 from transformers.trainer_utils import BestRun, TrainOutput
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.training.loop.private_api import trial_folder
 from hf_reprlearn.training.output.checkpoints import remove_checkpoints
 
 
@@ -51,7 +51,7 @@ class SearchingTrainer(Trainer):
         """Train in `run-N`, where the trial's best model stays. Its objective is that model's."""
         given = trial if isinstance(trial, dict) else self.hp_space(trial)  # only Optuna's trials are no dictionaries
         changes = {key: value for key, value in given.items() if key != "wandb"}
-        folder = Path(Trainer._get_output_dir(self, trial))
+        folder = trial_folder(self, trial)
         own = self.model_init(changes | {"output_dir": folder, "overwrite": True, "resume_from_checkpoint": None})
         own.hp_search_backend, own.compute_objective = self.hp_search_backend, self.compute_objective
         own.hp_space, own.hp_name = lambda _: {}, self.hp_name

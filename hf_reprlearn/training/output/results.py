@@ -75,7 +75,7 @@ def _hardware(trainer: Trainer) -> dict[str, Any]:
         "processes": trainer.args.world_size,
         "cpu": f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}",
         "cpu_cores": os.cpu_count(),
-        "threads": torch.get_num_threads() if trainer.own_step is None else trainer.own_step.threads,
+        "threads": torch.get_num_threads() if trainer.setup.update is None else trainer.setup.update.threads,
     }
 
 

@@ -12,15 +12,15 @@ from transformers import PreTrainedConfig, PreTrainedTokenizerBase, TrainingArgu
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import field_types
-from hf_reprlearn.training.loop.batches import examples_per_step, tokens_per_step
+from hf_reprlearn.training.loop.batches import step_options
 from hf_reprlearn.training.output.checkpoints import RUN_RECORD, checkpoints, is_whole, last_whole
 from hf_reprlearn.training.output.results import portable
 from hf_reprlearn.training.recipe.plan import ONE_RUN_ONLY, Recipe
 
 logger = logging.getLogger(__name__)
 
-# Keys that may change on a resume, by their starts. The data and the batch size are compared by what they come to.
-_FREE = (
+# Prefixes of the keys that may change on a resume. The data is compared by its checksum, and batches by their total.
+_MAY_CHANGE = (
     *ONE_RUN_ONLY,
     *("num_train_epochs", "max_steps", "early_stopping_patience", "keep_checkpoints", "license", "language"),
     *("save_", "eval_", "log", "report_to", "run_name", "disable_tqdm", "dataloader_", "ddp_", "use_cpu"),
@@ -45,12 +45,11 @@ def identify_run(
         field_types(TrainingArguments, type(recipe.run), type(recipe.model), type(recipe.task.arguments))
     )
     values |= recipe.resolved(config)  # what is left as None was not set
-    settings = {f"--{key}": value for key, value in values.items() if not key.startswith(_FREE)}
-    tokens = recipe.run.max_tokens_per_batch
-    step = f"{tokens_per_step(arguments, tokens)} tokens" if tokens else examples_per_step(arguments)
+    settings = {f"--{key}": value for key, value in values.items() if not key.startswith(_MAY_CHANGE)}
+    step = step_options(recipe, arguments)
     return portable(settings) | {
         "--seed": arguments.seed,
-        "the examples in a step": step,
+        "the examples in a step": f"{step.tokens} tokens" if step.tokens else step.size,
         "the training data": size.format(**splits.description["train"]),
         "the vocabulary": vocabulary[:12],
         "the checksum of the training data": splits.digest,
@@ -76,8 +75,8 @@ def find_checkpoint(folder: Path, wanted: bool | str | None) -> Path | None:
     return checkpoint
 
 
-def as_begun(recipe: Recipe) -> Recipe:
-    """A run that is resumed grows its model, and restores documents, only if it did at first.
+def with_original_defaults(recipe: Recipe) -> Recipe:
+    """When resuming, take `grow` and `restore_documents` from the checkpoint's record unless they are given.
 
     Early releases did neither, and their records have no such keys.
     """

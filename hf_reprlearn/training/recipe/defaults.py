@@ -1,4 +1,4 @@
-"""A recipe's `TrainingArguments`, with our defaults. It sets one private attribute of theirs, `_n_gpu`."""
+"""A recipe's `TrainingArguments`, with our defaults."""
 
 import logging
 import math
@@ -7,14 +7,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from transformers import TrainingArguments
+from transformers import Seq2SeqTrainingArguments, TrainingArguments
 from transformers.integrations import get_available_reporting_integrations
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.options import require_at_least
-from hf_reprlearn.training.loop.batches import SAMPLING, examples_per_step
+from hf_reprlearn.tasks.training_setup import TrainingSetup
+from hf_reprlearn.training.loop.batches import SAMPLING, step_options
+from hf_reprlearn.training.loop.private_api import use_one_gpu
 from hf_reprlearn.training.loop.schedules import SLANTED
-from hf_reprlearn.training.recipe.plan import Recipe, training_class
+from hf_reprlearn.training.recipe.plan import Recipe
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +50,7 @@ def training_arguments(recipe: Recipe) -> TrainingArguments:
         "save_total_limit": kept,
         "logging_strategy": "steps" if "logging_steps" in values or evaluation == "steps" else "epoch",
         "per_device_eval_batch_size": 64,
+        "label_names": ["labels"],
         "restore_callback_states_from_checkpoint": True,
         "dataloader_pin_memory": torch.cuda.is_available(),
         "ddp_find_unused_parameters": None if recipe.model.model_name_or_path or recipe.run.unfreeze_every else False,
@@ -57,22 +60,18 @@ def training_arguments(recipe: Recipe) -> TrainingArguments:
         defaults["logging_steps"] = values["eval_steps"]
     if values.get("lr_scheduler_type") == SLANTED:  # which `RecipeTrainer` builds
         values["lr_scheduler_type"], defaults["warmup_steps"] = "linear", 0.1
-    if recipe.task.generates:
-        if not values.setdefault("predict_with_generate", True):
-            raise UserError("--predict_with_generate cannot be turned off. To skip validation, use --eval_strategy no.")
-        defaults["generation_num_beams"] = 1
     # `train` publishes the finished model itself, and `RecipeTrainer` saves at every evaluation, which lifts the stock
     # rule that the best model can be kept only if the two go in step.
     ours = {"output_dir": str(recipe.output_dir), "push_to_hub": False, "load_best_model_at_end": False}
-    arguments = _build(training_class(recipe.task), defaults | values | ours)
+    arguments = _build(defaults | values | ours)
     arguments.load_best_model_at_end = values.get("load_best_model_at_end", True) and "no" not in (evaluation, saving)
     _check_devices(arguments)
     return arguments
 
 
-def _build(arguments_class: type, values: dict[str, Any]) -> TrainingArguments:
+def _build(values: dict[str, Any]) -> TrainingArguments:
     try:
-        arguments = arguments_class(**values)
+        arguments = Seq2SeqTrainingArguments(**values)
     except (ValueError, ImportError) as error:
         raise UserError(" ".join(str(error).split())) from error
     for name in set(arguments.report_to) - set(get_available_reporting_integrations()):
@@ -101,16 +100,15 @@ def _check_devices(arguments: TrainingArguments) -> None:
             arguments.n_gpu,
             arguments.n_gpu,
         )
-        arguments._n_gpu = 1
+        use_one_gpu(arguments)
 
 
-def lengthen_short_run(
-    arguments: TrainingArguments, min_steps: int | None, examples: int, steps: int | None = None
-) -> None:
-    """Add epochs where a recipe's own would be too few steps to learn anything. `steps` are those of one, if known."""
-    if min_steps is None or arguments.max_steps > 0:
+def lengthen_short_run(arguments: TrainingArguments, recipe: Recipe, setup: TrainingSetup) -> None:
+    """Add epochs if the recipe's would take fewer than `min_steps` steps."""
+    if (min_steps := recipe.run.min_steps) is None or arguments.max_steps > 0:
         return
-    steps = steps or math.ceil(examples / examples_per_step(arguments))
+    options, examples = step_options(recipe, arguments), setup.data_size or len(setup.examples)
+    steps = len(setup.batching.steps(setup.examples, options) or ()) or math.ceil(examples / options.size)
     epochs = min(math.ceil(min_steps / steps), _MOST_EPOCHS_FOR_MIN_STEPS)
     if epochs > arguments.num_train_epochs:
         logger.info("With only %d examples, training takes %d epochs. --num_train_epochs sets them.", examples, epochs)
@@ -122,8 +120,8 @@ def choose_metric(arguments: TrainingArguments, recipe: Recipe, names: Sequence[
     if not names:
         return
     name = (recipe.training.get("metric_for_best_model") or names[0]).removeprefix("eval_")
-    if name not in names and (name != "loss" or recipe.task.validates_as_read):
-        known = ", ".join(names) + " or loss" * (not recipe.task.validates_as_read)
+    if name not in names:
+        known = " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
         raise UserError(f"--metric_for_best_model {name} is not one of {known}.{suggestion(name, names)}")
     arguments.metric_for_best_model = name
     if recipe.training.get("greater_is_better") is None:

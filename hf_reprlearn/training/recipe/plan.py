@@ -8,19 +8,17 @@ from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-from transformers import PreTrainedConfig, Seq2SeqTrainingArguments, TrainingArguments
+from transformers import PreTrainedConfig
 
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.modeling.base import AUTOENCODER_KEYS, HEAD_KEYS
+from hf_reprlearn.modeling.heads import HEAD_FIELDS, HEAD_KEYS
 from hf_reprlearn.modeling.registry import ARCHITECTURES
-from hf_reprlearn.options import convert_all, field_types, fill, under_known_names
+from hf_reprlearn.options import convert_all, field_types, fill, refuse_keys, under_known_names
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.distillation.base import DistillationArguments
-from hf_reprlearn.tasks.multi_task.task import MultiTask
 from hf_reprlearn.tasks.registry import all_tasks, student_of, task_named
 from hf_reprlearn.training.recipe.arguments import ModelArguments, RunArguments
 from hf_reprlearn.training.recipe.catalogue import bundled_recipes, read_recipe
-from hf_reprlearn.training.start.stock_heads import attention_dropout_field
 
 _DATA_KEYS = (
     *("dataset_name", "dataset_config_name", "dataset_revision", "data_dir"),
@@ -28,6 +26,7 @@ _DATA_KEYS = (
     *("task_name", "text_column_names", "source_lang", "target_lang", "rename_labels"),
     *("feature_column_names", "train_labels_file", "validation_labels_file", "test_labels_file"),
 )
+_ATTENTION_DROPOUT_NAMES = ("attention_probs_dropout_prob", "attention_dropout", "attn_pdrop")
 _BATCH_SIZES = ("max_tokens_per_batch", "per_device_train_batch_size")
 ONE_RUN_ONLY = (
     "output_dir",
@@ -40,7 +39,7 @@ ONE_RUN_ONLY = (
     "hub_private_repo",
     "hub_revision",
 )
-"""Keys that say where one run goes, and not what it is."""
+"""The keys that choose a run's output and its publishing. They are left out of saved recipes and checksums."""
 
 VECTOR_KEYS = ("word_vectors", "freeze_word_vectors", "keep_unseen_words", "max_word_vectors", "word_vector_length")
 
@@ -69,22 +68,30 @@ class Recipe:
 
     @property
     def model_options(self) -> dict[str, Any]:
-        """Those that load `model_name_or_path`."""
+        """The Hub options for loading `model_name_or_path`."""
         return self.hub_options | {"revision": self.model.model_revision}
 
     @property
     def grows(self) -> bool:
         """Whether a saved head gains the labels that it lacks."""
-        return self.run.grow and self.task.grows
+        return self.run.grow and self.task.grows_labels
+
+    @property
+    def default_keys(self) -> set[str]:
+        """The keys that the user did not choose: those of a bundled recipe that no flag overrides."""
+        return self.values.keys() - self.overrides.keys() if self.name in bundled_recipes() else set()
 
     @property
     def output_dir(self) -> Path:
         return Path(self.training.get("output_dir") or Path("out", self.name.removesuffix(".yaml"))).expanduser()
 
-    def config_keys(self, config_class: type) -> list[str]:
-        """Name the fields of a config that this recipe's task has a use for. A stock config has none."""
-        unused = self.task.unused_keys | (set() if self.task.autoencodes else AUTOENCODER_KEYS)
-        return [key for key in getattr(config_class, "recipe_keys", list)() if key not in unused]
+    def config_keys(self, config_class: Any) -> list[str]:
+        """Name the config fields that this recipe can set: the encoder's, and those of its task's head."""
+        if config_class.model_type not in ARCHITECTURES:
+            return []
+        model_class = self.task.model_class(config_class.models)
+        unused = (HEAD_FIELDS - getattr(model_class, "head_fields", set())) | self.task.unused_keys
+        return [key for key in config_class.recipe_keys() if key not in unused]
 
     def resolved(self, model_config: PreTrainedConfig) -> dict[str, Any]:
         """Return a recipe that repeats the run even if the library's defaults change."""
@@ -97,7 +104,7 @@ class Recipe:
         values |= {key: getattr(model_config, key) for key in shape}
         values |= {key: value for key, value in self.values.items() if key in shape or key not in self.config}
         values |= {key: getattr(model_config, key) for key in self.config if key in usable}
-        values |= self.task.saved_keys(model_config)
+        values |= self.task.keys_from_config(model_config)
         if "attention_dropout" in self.config and (name := attention_dropout_field(model_config.get_text_config())):
             values["attention_dropout"] = getattr(model_config.get_text_config(), name)
         return {
@@ -107,8 +114,9 @@ class Recipe:
         }
 
 
-def training_class(task: Task | type[Task]) -> type[TrainingArguments]:
-    return Seq2SeqTrainingArguments if task.generates else TrainingArguments
+def attention_dropout_field(config: PreTrainedConfig) -> str | None:
+    """Name the stock config's field that the recipe key `attention_dropout` sets, if it has one."""
+    return next((name for name in _ATTENTION_DROPOUT_NAMES if hasattr(config, name)), None)
 
 
 def config_keys() -> dict[str, Any]:
@@ -123,35 +131,38 @@ def config_keys() -> dict[str, Any]:
 def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], own_data: bool = False) -> Recipe:
     """Read and check a recipe. Nothing is downloaded or written. With `own_data`, training data is in memory."""
     name, source, written = read_recipe(recipe)
-    usual = MultiTask.name if "tasks" in written or "tasks" in overrides else RunArguments.task
+    keys = written.keys() | overrides.keys()
+    usual = next((task.name for task in all_tasks().values() if task.list_key in keys), RunArguments.task)
     task_class = task_named(str(overrides.get("task", written.get("task", usual))))
     if overrides.get("teacher", written.get("teacher")) in (None, "null"):
         written = _without_teacher(written, overrides, task_class)
     else:
         task_class = student_of(task_class)
-    training_keys = field_types(training_class(task_class)) | {"resume_from_checkpoint": bool | str | None}
+    training_keys = field_types(task_class.training_class) | {"resume_from_checkpoint": bool | str | None}
     known = training_keys | config_keys() | field_types(ModelArguments, RunArguments, task_class.arguments_class)
     known |= {"teacher": str | None}
     written, overrides = under_known_names(written, known), under_known_names(overrides, known)
     if (
-        of_others := (overrides.keys() - known)
+        foreign := (overrides.keys() - known)
         & field_types(*(task.arguments_class for task in all_tasks().values())).keys()
     ):
-        key = min(of_others)
-        hint = " A key of one task goes in its entry of `tasks`." if task_class is MultiTask else suggestion(key, known)
+        key = min(foreign)
+        listed = task_class.list_key
+        hint = f" A key of one task goes in its entry of `{listed}`." if listed else suggestion(key, known)
         raise UserError(f"--{key} is not a known key of {task_class.name}, this recipe's task.{hint}")
     written, overrides = convert_all(written, known, source), convert_all(overrides, known)
     token = overrides.pop("hub_token", written.pop("hub_token", None))
 
-    written = _not_replaced(written, overrides, own_data, is_bundled=source in bundled_recipes())
+    written = _without_replaced_keys(written, overrides, own_data, is_bundled=source in bundled_recipes())
     values = written | overrides
-    if values.get("max_tokens_per_batch") and not task_class.generates:
+    refuse_keys(values, task_class.refused_keys)
+    defaults = {"task": usual} | task_class.defaults(values)
+    if values.get("max_tokens_per_batch") and "max_tokens_per_batch" not in defaults:
         raise UserError("--max_tokens_per_batch is for translation. Use --per_device_train_batch_size.")
     if all(map(values.get, _BATCH_SIZES)):
         raise UserError("--max_tokens_per_batch and --per_device_train_batch_size are both given. Leave one out.")
     for key in field_types(task_class.arguments_class):
         training_keys.pop(key, None)
-    defaults = {"task": usual} | task_class.defaults(values)
     return Recipe(
         name=name,
         values=values,
@@ -165,10 +176,10 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
     )
 
 
-def _not_replaced(
+def _without_replaced_keys(
     written: dict[str, Any], overrides: Mapping[str, Any], own_data: bool, is_bundled: bool
 ) -> dict[str, Any]:
-    """Drop the keys of a recipe whose place other flags take, as a user's own data takes that of a benchmark."""
+    """Drop the recipe's keys that flags make obsolete. For example, `--train_file` replaces a benchmark's keys."""
     replaced: set[str] = set()
     has_own = own_data or overrides.get("train_file")
     others = overrides.keys() & {"dataset_name", "data_dir", *(["train_file"] if own_data else [])}

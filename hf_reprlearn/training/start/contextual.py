@@ -12,19 +12,14 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.contextual import FrozenEncoder, Source
 from hf_reprlearn.modeling.feature_cache import cache_folder
-from hf_reprlearn.modeling.word_vectors import VectorsConfig
-from hf_reprlearn.models.bidaf import BidafConfig
-from hf_reprlearn.models.bow import BowConfig
-from hf_reprlearn.models.composite import CompositeModel
-from hf_reprlearn.models.dan import DanConfig
-from hf_reprlearn.models.feature_crf import FeatureCrfConfig
+from hf_reprlearn.modeling.registry import composite_models
 from hf_reprlearn.tasks.loading import load_config, load_tokenizer, loading, quiet_loading
 from hf_reprlearn.tokenization import WordTokenizer
 from hf_reprlearn.training.recipe.plan import Recipe
 
 logger = logging.getLogger(__name__)
 
-_OF_ONE_FOLDER = ("_name_or_path", "architectures", "auto_map", "transformers_version")
+_NOT_SAVED = ("_name_or_path", "architectures", "auto_map", "transformers_version")
 
 
 class Frozen(NamedTuple):
@@ -36,8 +31,8 @@ class Frozen(NamedTuple):
 def load_frozen(name: str, token: str | None) -> Frozen:
     """Load the encoder of any model, ours or stock, and find out which layers it has."""
     config = load_config(name, token=token)
-    if isinstance(config, VectorsConfig | BowConfig | FeatureCrfConfig | DanConfig | BidafConfig):
-        way_out = " For word vectors, use --word_vectors." if isinstance(config, VectorsConfig) else ""
+    if not getattr(config, "is_contextual", True):
+        way_out = " For word vectors, use --word_vectors." if config.is_word_vectors else ""
         raise UserError(f"{name} is a {config.model_type} model, which does not read a word in its text.{way_out}")
     if getattr(config, "contextual_source", None):
         raise UserError(f"{name} has contextual features itself. Name the model that those come from.")
@@ -46,14 +41,14 @@ def load_frozen(name: str, token: str | None) -> Frozen:
         if isinstance(config, ReprlearnConfig):
             model = AutoModel.from_pretrained(name, use_safetensors=True, dtype=torch.float32, token=token)
         else:
-            model = CompositeModel.from_encoder_pretrained(name, None, {"token": token, "trust_remote_code": False})
+            model = composite_models()[AutoModel].from_encoder_pretrained(name, token=token, trust_remote_code=False)
     probe = tokenizer(["a"], is_split_into_words=True, return_tensors="pt")
     with torch.no_grad():
         states = model(**probe, output_hidden_states=True).hidden_states
     ids, in_word = probe["input_ids"][0].tolist(), (probe["word_ids"][0] >= 0).nonzero()[:, 0].tolist()
     saved = json.loads(model.config.to_json_string(use_diff=False))
     source = Source(
-        config={key: value for key, value in saved.items() if key not in _OF_ONE_FOLDER},
+        config={key: value for key, value in saved.items() if key not in _NOT_SAVED},
         layers=[depth for depth, layer in enumerate(states) if layer.size(-1) == model.config.hidden_size],
         opening=ids[: in_word[0]],
         closing=ids[in_word[-1] + 1 :],

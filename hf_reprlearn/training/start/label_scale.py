@@ -14,7 +14,6 @@ from torch import nn
 from transformers import PreTrainedModel
 
 from hf_reprlearn.data.arrow import iter_column
-from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.nn.classification import REGRESSION
 
 
@@ -34,7 +33,7 @@ def label_scale(model: PreTrainedModel, dataset: Dataset) -> LabelScale | None:
 
 def output_parameters(model: PreTrainedModel) -> list[nn.Parameter]:
     """The parameters in which the prediction is linear."""
-    if isinstance(model.config, BowConfig):
+    if getattr(model.config, "is_linear", False):
         return list(model.parameters())
     layers = [module for module in model.modules() if isinstance(module, nn.Linear) and module.out_features == 1]
     return list(layers[-1].parameters())

@@ -1,4 +1,4 @@
-"""The vocabulary of a run: learning one for a new model, and checking that a saved one covers the data."""
+"""The vocabulary of a run: learning one for a new model, or adding the data's words to a saved model's."""
 
 import logging
 from typing import Any
@@ -6,8 +6,6 @@ from typing import Any
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
-from hf_reprlearn.modeling.word_vectors import VectorsConfig
-from hf_reprlearn.models.elmo import ElmoConfig
 from hf_reprlearn.tasks.loading import load_tokenizer
 from hf_reprlearn.tokenization import WordTokenizer, train_subword_tokenizer
 from hf_reprlearn.tokenization.word_tokenizer import DEFAULT_WINDOW
@@ -20,18 +18,20 @@ _USUAL_UNKNOWN_SHARE = 0.05
 
 
 def new_vocabulary(recipe: Recipe, splits: Splits, config: ReprlearnConfig) -> tuple[WordTokenizer, Pretrained | None]:
-    arguments = recipe.model
-    if (texts := recipe.task.subword_texts(splits.train)) is not None:
+    """Learn or load the tokenizer of a new model. Also return the pretrained vectors of its words, if any."""
+    arguments, wanted = recipe.model, recipe.task.vocabulary
+    if wanted.subwords:
         for key in ("normalize_digits", "is_split_into_words"):
             if recipe.overrides.get(key):
                 raise UserError(f"--{key} is for a vocabulary of whole words, and this one has subwords. Leave it out.")
         if arguments.tokenizer_name is not None:
             tokenizer = load_tokenizer(arguments.tokenizer_name, needs_words=False, **recipe.hub_options)
         else:
-            kind: dict[str, Any] = {"style": recipe.task.subword_style, "lowercase": arguments.lowercase}
+            kind: dict[str, Any] = {"style": wanted.subwords, "lowercase": arguments.lowercase}
+            texts = recipe.task.texts(splits.train)
             tokenizer = train_subword_tokenizer(texts, arguments.max_vocab_size or 0, arguments.min_count, **kind)
         positions = getattr(config, "max_position_embeddings", 0) or tokenizer.model_max_length
-        if arguments.tokenizer_name is None and not recipe.task.generates:
+        if arguments.tokenizer_name is None and wanted.fills_positions:
             tokenizer.model_max_length = max(positions, DEFAULT_WINDOW)
         tokenizer.model_max_length = min(tokenizer.model_max_length, positions)
         return tokenizer, None
@@ -47,7 +47,7 @@ def new_vocabulary(recipe: Recipe, splits: Splits, config: ReprlearnConfig) -> t
             normalize_digits=arguments.normalize_digits,
             min_count=arguments.min_count,
             max_vocab_size=arguments.max_vocab_size,
-            word_pattern=recipe.task.word_pattern,
+            word_pattern=wanted.word_pattern,
         )
     if positions := getattr(config, "max_position_embeddings", 0):
         tokenizer.model_max_length = min(tokenizer.model_max_length, positions)
@@ -57,8 +57,35 @@ def new_vocabulary(recipe: Recipe, splits: Splits, config: ReprlearnConfig) -> t
     return pretrained.tokenizer, pretrained
 
 
+def may_gain_words(recipe: Recipe, tokenizer: Any) -> bool:
+    """Return whether the recipe lets a saved tokenizer gain words."""
+    return recipe.run.grow and getattr(tokenizer, "is_word_level", False) and not recipe.run.freeze_encoder
+
+
+def with_new_words(recipe: Recipe, model: Any, tokenizer: WordTokenizer, splits: Splits, model_class: Any) -> Any:
+    """Add the training data's new words to a saved tokenizer, and return a model of `model_class` that has them.
+
+    A model that predicts words keeps its vocabulary, since its scores would mean something else with another.
+    """
+    config, arguments = model.config, recipe.model
+    if model.predicts_words or not (config.reads_word_ids and hasattr(config, "unk_token_id")):
+        return model
+    counts = recipe.task.word_counts(splits.train)
+    if added := tokenizer.add_words(counts, arguments.min_count, arguments.max_vocab_size):
+        logger.info("The vocabulary gains %s words.", f"{added:,}")
+        splits.description["new_words"] = added
+    if not config.is_word_vectors:
+        return model.with_words(added) if added else model
+    keys = recipe.config_keys(model_class.config_class)
+    settings = {key: getattr(config, key) for key in keys if hasattr(config, key)}
+    grown = recipe.task.new_model(model_class, tokenizer, splits, settings)
+    grown.inherit_vectors(model.state_dict())
+    return grown
+
+
 def warn_of_new_words(recipe: Recipe, tokenizer: WordTokenizer, splits: Splits, config: ReprlearnConfig) -> None:
-    if getattr(tokenizer, "is_word_level", False) and not isinstance(config, VectorsConfig | ElmoConfig):
+    """Warn if a saved model will read much of the training text as unknown words."""
+    if getattr(tokenizer, "is_word_level", False) and config.reads_word_ids and not config.is_word_vectors:
         uses = token_uses(tokenizer, recipe.task.word_counts(splits.train))
         if (share := uses[tokenizer.unk_token_id] / max(uses.sum(), 1)) > _USUAL_UNKNOWN_SHARE:
             logger.warning(

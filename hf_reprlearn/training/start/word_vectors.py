@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling import word_vectors
 from hf_reprlearn.nn import WordEmbedding
-from hf_reprlearn.tasks.word_vectors.sources import is_vector_file, load_vectors
-from hf_reprlearn.tasks.word_vectors.space import WordVectors
+from hf_reprlearn.tasks.registry import task_named
 from hf_reprlearn.text.words import case_variants
 from hf_reprlearn.tokenization import WordTokenizer
 from hf_reprlearn.tokenization.vocabulary import SPECIAL_TOKENS
@@ -24,7 +24,15 @@ logger = logging.getLogger(__name__)
 
 
 class Pretrained(NamedTuple):
-    """A tokenizer, a vector for each of its ids that is `found`, how many leading ids are trained, and the coverage."""
+    """Pretrained vectors, matched to a tokenizer.
+
+    Args:
+        tokenizer: The model's.
+        vectors: `(tokens, size)`.
+        found: `(tokens,)`, true where a token has a pretrained vector.
+        trained: How many of the first ids have vectors that training may change.
+        report: The coverage, for `results.json`.
+    """
 
     tokenizer: WordTokenizer
     vectors: Tensor
@@ -40,26 +48,14 @@ class Pretrained(NamedTuple):
             embedding.train_only(self.trained)
 
 
-def read_pretrained(recipe: Recipe) -> WordVectors:
-    source = str(recipe.model.word_vectors)
-    if not is_vector_file(source):
-        return load_vectors(source, **recipe.hub_options)
-    try:
-        return load_vectors(source, max_words=recipe.model.max_word_vectors)
-    except UserError as error:
-        if "--encoding" in str(error):
-            raise UserError(
-                f"{error} These are flags of `reprlearn convert`, whose output can be used here."
-            ) from error
-        raise
-
-
 def match_pretrained(recipe: Recipe, tokenizer: WordTokenizer, counts: Mapping[str, int]) -> Pretrained:
     """Find a vector for each token. A vocabulary that was learnt from `counts` also gains the words that it lacks.
 
     Frozen vectors leave nothing to learn for a word that has none, so it becomes unknown, and only that vector trains.
     """
-    source, arguments = read_pretrained(recipe), recipe.model
+    arguments = recipe.model
+    vectors_task: Any = task_named(word_vectors.TASK)
+    source = vectors_task.read_vectors(arguments.word_vectors, arguments.max_word_vectors, **recipe.hub_options)
     learnt, frozen = arguments.tokenizer_name is None, arguments.freeze_word_vectors
     spellings = {tokenizer.normalize(word): word for word in reversed(source.words[: arguments.max_word_vectors])}
     tokens = tokenizer.tokens()
@@ -95,7 +91,7 @@ def match_pretrained(recipe: Recipe, tokenizer: WordTokenizer, counts: Mapping[s
 
 
 def _find(
-    source: WordVectors, tokens: Sequence[str], spellings: Mapping[str, str]
+    source: Any, tokens: Sequence[str], spellings: Mapping[str, str]
 ) -> tuple[NDArray[np.float32], NDArray[np.str_]]:
     """Return each token's vector, and the way in which it was found."""
     ids, ways = np.full(len(tokens), -1), np.full(len(tokens), "missing", dtype="U10")

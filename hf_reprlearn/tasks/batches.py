@@ -1,0 +1,39 @@
+"""Building the tensors of a batch, for the collators of any task."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.ops.masking import word_starts
+from hf_reprlearn.tokenization import WordTokenizer
+from hf_reprlearn.tokenization.texts import words_batch
+
+
+def padded(rows: Sequence[Sequence[int]], value: int) -> Tensor:
+    """Pad rows on the right. NumPy does this several times faster than a tokenizer's `pad`."""
+    batch = np.full((len(rows), max(map(len, rows))), value, dtype=np.int64)
+    for target, row in zip(batch, rows, strict=True):
+        target[: len(row)] = row
+    return torch.from_numpy(batch)
+
+
+def source_inputs(rows: Sequence[Sequence[int]], pad_id: int) -> dict[str, Tensor]:
+    """Return the `input_ids` and `attention_mask` of rows of token ids."""
+    return {"input_ids": padded(rows, pad_id), "attention_mask": padded([[1] * len(row) for row in rows], 0)}
+
+
+def encode_words(tokenizer: WordTokenizer, texts: Sequence[Sequence[str]]) -> tuple[dict[str, Tensor], Tensor]:
+    """Return the model's inputs for lists of words, and the mask of each word's first token."""
+    batch = words_batch(tokenizer, texts)
+    if (starts := word_starts(batch["word_ids"])).sum() != sum(map(len, texts)):
+        raise UserError(f"A sentence is longer than the window of {tokenizer.model_max_length} tokens. Split it.")
+    return batch, starts
+
+
+def joined_targets(rows: Sequence[Mapping[str, Any]]) -> Tensor:
+    """Concatenate the rows' `targets`, a teacher's predictions as the bytes of float32 numbers."""
+    return torch.frombuffer(bytearray().join(row["targets"] for row in rows), dtype=torch.float32)
