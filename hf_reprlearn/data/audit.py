@@ -1,4 +1,4 @@
-"""What a user should know about their data before training on it."""
+"""The statistics of a dry run: lengths, unknown words, label counts, duplicates and conflicting labels."""
 
 import hashlib
 import json
@@ -23,10 +23,10 @@ _MOST_CHARACTERS = 200
 
 
 class Audit:
-    """Describes one split after another, and so knows which examples an earlier one has had.
+    """Describes splits in turn, and remembers their examples in order to report overlaps between them.
 
     Args:
-        tokenizer: The model's, whose window and vocabulary the texts are held against.
+        tokenizer: The model's tokenizer, which gives the window and the vocabulary.
         marks_spans: Whether tags are counted as spans, or word by word.
     """
 
@@ -38,7 +38,7 @@ class Audit:
         self.conflicts: dict[bytes, str | None] = {}
 
     def describe(self, name: str, data: Any) -> dict[str, Any]:
-        """Return what can be said of a split. Of running text that is nothing, and of numbers the labels' counts."""
+        """Return a split's statistics. Numeric data has only label counts, and running text has none."""
         if not isinstance(data, Dataset):
             labels = getattr(data, "labels", None)
             return {} if labels is None else {"labels": dict(Counter(labels).most_common())}
@@ -83,7 +83,7 @@ class Audit:
         return {"labels": dict(counts.most_common())} | ({"without_a_label": bare} if bare else {})
 
     def repeats(self, name: str, data: Dataset) -> dict[str, Any]:
-        """Count the examples that have been seen before, and warn of those that are trained on."""
+        """Count a split's duplicates and its overlap with earlier splits. Warn of overlap with the training split."""
         own, shared, columns = set[bytes](), dict.fromkeys(self.seen, 0), _text_columns(data)
         for row in iter_rows(data):
             texts = [row[column] if column == "tokens" else row[column].split() for column in columns]

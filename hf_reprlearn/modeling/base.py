@@ -269,7 +269,7 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
 
     @classmethod
     def recipe_keys(cls) -> list[str]:
-        """Name the fields that a recipe may set: our own, but for those that the library fills in."""
+        """Name the fields that a recipe may set. Stock fields, token ids and `not_in_recipes` are left out."""
         stock = {field.name for field in dataclasses.fields(PreTrainedConfig)}
         return [
             field.name
@@ -299,7 +299,7 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, HeadTraits, 
     base_model_prefix = "encoder"
     accepts_loss_kwargs = False
     model_tags = ["hf_reprlearn"]
-    on_term: Callable[[str, Tensor], None] | None = None  # told each term of a loss that has several
+    on_term: Callable[[str, Tensor], None] | None = None  # called with each term of a loss that has several
 
     @classmethod
     def from_pretrained(
@@ -336,9 +336,9 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, HeadTraits, 
         return (model, report) if output_loading_info else model
 
     def _align_weights(self) -> None:
-        """Weights that are mapped from a file are unaligned, and MKL would round their products otherwise.
+        """Copy memory-mapped weights to aligned memory, because MKL rounds products of unaligned ones differently.
 
-        A table that is only looked up stays mapped, so that its unused rows are never read.
+        An embedding table that is only looked up stays mapped, so that its unused rows are never read.
         """
         for layer in self.modules():
             if self.predicts_words or not isinstance(layer, nn.Embedding | NgramEmbedding | NegativeSampling):
@@ -347,7 +347,7 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, HeadTraits, 
                         weights.data = weights.data.clone()
 
     def post_init(self) -> None:
-        """An encoder-decoder's config may come to hold another head."""
+        """Record whether this model has a decoder, since its config may come from a model with another head."""
         if self.base_model is not self:
             self.config.is_encoder_decoder = hasattr(self, "decoder")
         super().post_init()
@@ -366,7 +366,7 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, HeadTraits, 
         return self.config.output_attentions if asked is None else asked
 
     def with_penalty(self, loss: Tensor, labels: Tensor, count: Tensor | int | None) -> Tensor:
-        """Add the L2 term of any contextual features, in shares by which accumulated batches add up to it once."""
+        """Add the L2 penalty of any contextual features, scaled so that it counts once in each optimizer step."""
         penalty = getattr(getattr(self.base_model, "features", None), "penalty", None)
         return loss if penalty is None else self.sum_terms(data=loss, l2=per_label(penalty(), labels, count))
 

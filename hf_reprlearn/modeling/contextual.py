@@ -101,16 +101,16 @@ class FrozenEncoder(nn.Module):
         return AutoModel.from_config(AutoConfig.for_model(**copy.deepcopy(self.source.config)))
 
     def __getstate__(self) -> dict[str, Any]:
-        """A stock model that has given its hidden states keeps hooks that cannot be pickled, so a twin stands in."""
+        """Pickle a copy of the stock model, which keeps unpicklable hooks once it has returned hidden states."""
         twin = built_with(self._build, self.model.state_dict()).to(self.model.device, self.model.dtype)
         return super().__getstate__() | {"_modules": {"model": twin.requires_grad_(False)}}
 
     def train(self, mode: bool = True) -> Self:
-        """`from_pretrained` thaws all weights, and ends by calling this."""
+        """Stay frozen and in evaluation mode. `from_pretrained` unfreezes all weights, and then calls this."""
         return super().train(False).requires_grad_(False)
 
     def cache_in(self, folder: str | os.PathLike[str], max_bytes: int) -> None:
-        """From now on keep each distinct text's features there, in float16. This is not saved with the model."""
+        """Cache each distinct text's features in this folder, in float16. This is not saved with the model."""
         source = checksum_of(self.model, json.dumps([self.source, self.layers], sort_keys=True))
         self.cache = FeatureCache(folder, source, max_bytes)
 

@@ -25,7 +25,7 @@ def cache_folder(given: str | os.PathLike[str] | None) -> Path:
 
 
 def checksum_of(model: nn.Module, settings: str) -> str:
-    """Tell apart models that differ in these settings or in any weight."""
+    """Return a checksum of a model's weights and of these settings."""
     digest = hashlib.sha256(settings.encode())
     for weights in model.state_dict().values():
         digest.update(weights.cpu().flatten().view(torch.uint8).numpy())
@@ -36,8 +36,7 @@ class FeatureCache:
     """A SQLite file that any number of one user's runs and processes share.
 
     It holds checksums of texts, and no text. When it is full, the features of other sources go, the oldest first.
-    After that nothing more is stored: epochs go round in circles, so putting out a text to take in another would only
-    ever miss.
+    After that nothing more is stored: every epoch reads all texts, so evicting one for another would gain nothing.
 
     Args:
         folder: By default reprlearn/ in HF_HOME.
@@ -74,7 +73,7 @@ class FeatureCache:
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
-        """Each use connects anew, so the file may be deleted between two."""
+        """Connect anew for each use, so that the file may be deleted at any time."""
         try:
             self._make_private()
             with closing(sqlite3.connect(self.path, _WAIT_SECONDS, isolation_level=None)) as database:
@@ -87,7 +86,7 @@ class FeatureCache:
             ) from error
 
     def _make_private(self) -> None:
-        """Vectors give their texts away, so only the owner may read the file. SQLite's journal copies its mode."""
+        """Let only the owner read the file, since vectors reveal their texts. SQLite's journal gets the same mode."""
         self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
         if not self.path.exists():
             self.path.touch(0o600)

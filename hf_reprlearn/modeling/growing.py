@@ -21,9 +21,9 @@ def label_settings(labels: Sequence[str]) -> dict[str, Any]:
 
 
 def grown_labels(known: Sequence[str], wanted: Sequence[str], grow: bool = True) -> list[str] | None:
-    """Return a head's labels followed by those that it lacks, or None if it has to make way for a new head.
+    """Return a head's labels followed by those that it lacks, or None if the head has to be replaced.
 
-    Span tags must be of one scheme, in its usual letters. Of classes, some must be shared.
+    Span tags must be in the same scheme, with its standard prefixes. Classes must have at least one in common.
     """
     new, scheme = [label for label in wanted if label not in known], scheme_of(known)
     if scheme_of(wanted) not in (scheme, None):

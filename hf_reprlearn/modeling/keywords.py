@@ -1,4 +1,4 @@
-"""Telling apart the keywords that set a config's fields and those that say how a checkpoint is loaded."""
+"""Checking the keywords of `from_pretrained` and its like: each is a config field or a loading option."""
 
 import dataclasses
 from collections.abc import Collection

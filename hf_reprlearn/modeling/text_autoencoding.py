@@ -69,7 +69,7 @@ class TextAutoencodingMixin(AutoencodingMixin, OwnCacheGenerationMixin):
     def summarize(
         self, input_ids: Tensor, attention_mask: Tensor | None = None, **inputs: Any
     ) -> tuple[Tensor, tuple[Tensor, ...] | None]:
-        """Before a bottleneck the pooled vector is normalised. Left small, it is long ignored by the decoder."""
+        """Normalise the pooled vector before a bottleneck. The decoder would long ignore a vector of small values."""
         encoded = self.encoder(input_ids, attention_mask, **inputs, output_final_states=False, return_dict=True)
         summary = self.pooling(encoded.last_hidden_state, token_mask(input_ids, attention_mask))
         if self.config.latent_size is not None:
@@ -153,6 +153,6 @@ class TextAutoencodingMixin(AutoencodingMixin, OwnCacheGenerationMixin):
         return super().generate(encoder_outputs=encoded, **usual | {"use_cache": True} | options)
 
     def generate(self, input_ids: Tensor, attention_mask: Tensor | None = None, **options: Any) -> Any:
-        """Reconstruct texts. What else a tokenizer returns is passed over."""
+        """Reconstruct texts. Other outputs of the tokenizer are ignored."""
         options = {name: value for name, value in options.items() if name not in ("token_type_ids", "word_ids")}
         return self.decode(self.encode(input_ids, attention_mask), **options)

@@ -1,4 +1,4 @@
-"""What CBOW, skip-gram and fastText share: each word is told from random ones by the words around it."""
+"""What CBOW, skip-gram and fastText share: a word's context learns to distinguish it from random words."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -22,7 +22,7 @@ class Word2VecConfig(VectorsConfig):
 
     Args:
         window: The most context words on each side. Each position draws its own number, from 1 to this.
-        num_negatives: The random words that each word is told from.
+        num_negatives: The random words that are drawn for each real one.
         subsample: Words that make up more of the corpus than this share are dropped at random. 0 keeps all.
         noise_power: Negatives are drawn in proportion to this power of their count.
     """
@@ -36,7 +36,7 @@ class Word2VecConfig(VectorsConfig):
 
 
 class Word2VecPreTrainedModel(VectorsPreTrainedModel):
-    """A subclass says, in `predictors`, which vectors predict a word.
+    """Trains word vectors by negative sampling. A subclass defines `predictors`, the vectors that predict a word.
 
     The papers draw new negatives for each context word. Here the words of one window share theirs (Ji et al. 2016),
     which leaves the expected loss as it is, and is several times faster.

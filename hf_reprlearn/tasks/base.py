@@ -12,6 +12,7 @@ from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
+from hf_reprlearn.options import field_types
 from hf_reprlearn.tasks.training_setup import TrainingSetup
 from hf_reprlearn.text.words import WORD_PATTERN, count_words
 
@@ -104,7 +105,8 @@ class Task(ABC, Generic[SplitsT]):
     def keys_from_config(self, config: PreTrainedConfig) -> dict[str, Any]:
         """Return the final values of recipe keys that the model's config records, for the saved `recipe.yaml`."""
         field = getattr(getattr(config, "model_class", None), "settings_field", None)
-        return getattr(config, field) if field else {}
+        keys = field_types(self.arguments_class)
+        return {key: value for key, value in getattr(config, field or "", {}).items() if key in keys}
 
     # The data
 
@@ -164,8 +166,8 @@ class Task(ABC, Generic[SplitsT]):
         """Raise a `UserError` if this task cannot predict with a model, although its head is of the right kind."""
 
     def labels(self, splits: SplitsT) -> list[str]:
-        """Name the outputs of a new head. The default is that of any config, for a task without classes."""
-        return ["LABEL_0", "LABEL_1"]
+        """Name the outputs of a new head: the `tags` that the reader found, or without any those of a bare config."""
+        return sorted(splits.tags) or ["LABEL_0", "LABEL_1"]
 
     def config_settings(self, splits: SplitsT) -> dict[str, Any]:
         """Return the config fields that follow from the task's arguments and data."""

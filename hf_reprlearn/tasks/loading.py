@@ -58,7 +58,7 @@ def loading(source: object, part: str = "") -> Iterator[None]:
 
 @contextmanager
 def quiet_loading() -> Iterator[None]:
-    """Hold back transformers' table of a checkpoint's unused heads, where leaving them is the point."""
+    """Silence transformers' report of unused weights, for a load that drops a head on purpose."""
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     try:
@@ -68,6 +68,7 @@ def quiet_loading() -> Iterator[None]:
 
 
 def load_config(source: str | os.PathLike[str], **hub_options: Any) -> PreTrainedConfig:
+    """Load the config of a model's folder or Hub id, with advice for a source that is no model."""
     path = Path(source)
     if path.is_file():
         raise UserError(f"{source} is a file, not a model's folder. `reprlearn convert` makes one from word vectors.")
@@ -97,7 +98,7 @@ def load_tokenizer(
 ) -> PreTrainedTokenizerBase:
     """Load a tokenizer whose window is no longer than the positions of the model that `config` describes.
 
-    Unless it `needs_words`, a stock tokenizer stays what it is, and reads raw text as its model was trained to.
+    With `needs_words` a stock tokenizer is wrapped in a `WordTokenizer`. Otherwise it is returned as it is.
     """
     refuse_misnamed_token(hub_options)
     hub_options.setdefault("trust_remote_code", False)
@@ -139,10 +140,16 @@ def load_model(
     head_name: str | None = None,
     **hub_options: Any,
 ) -> Loaded:
-    """Load a model with its head, on `device` or else the best there is. A model in memory stays where it is.
+    """Load a model with its head, and its tokenizer.
 
-    `hub_options`, such as `revision` and `token`, go to every `from_pretrained`, and `model_options` to the model's.
-    `head_name` picks one head of a multi-task model, as an ordinary model.
+    Args:
+        model: A folder, a Hub id, an exported folder, or a model in memory.
+        tokenizer: By default the model's own.
+        device: By default the best there is. A model in memory stays where it is.
+        task: The task to run. By default that of the model's head.
+        model_options: Arguments of the model's `from_pretrained` alone.
+        head_name: Picks one head of a multi-task model, as an ordinary model.
+        hub_options: Arguments of every `from_pretrained`, such as `revision` and `token`.
     """
     refuse_misnamed_token([*hub_options, *(model_options or ())])
     if is_exported(model) and head_name is None:

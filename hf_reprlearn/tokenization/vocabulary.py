@@ -46,7 +46,7 @@ def word_level_model(ids: dict[str, int], unknown: str) -> models.WordPiece:
 def word_level_backend(
     words: Sequence[str], normalizer: normalizers.Normalizer | None = None
 ) -> tuple[Tokenizer, dict[str, str]]:
-    """Give distinct words the ids after the special tokens, and return the tokenizer and the names of those."""
+    """Build a tokenizer whose ids are the special tokens and then `words`. Also return those tokens' names."""
     specials, taken = dict(SPECIAL_TOKENS), set(words)
     for role in specials:
         while specials[role] in taken:  # a file of vectors may have a word "[UNK]"

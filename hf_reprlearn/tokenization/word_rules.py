@@ -1,4 +1,4 @@
-"""What a tokenizer does with words, apart from transformers, so that an exported model can take it along."""
+"""The word-level logic of `WordTokenizer`. It does not import transformers, so an exported model can use it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -19,7 +19,7 @@ _LONGEST_HASHED_WORD = 200  # in characters; every token of a batch pays for the
 
 
 class WordRules:
-    """The class that uses this has these attributes, under the names that transformers gives them."""
+    """A mixin that splits, normalises and spells words. It reads these attributes, named as in transformers."""
 
     backend_tokenizer: Any  # a `tokenizers.Tokenizer`
     init_kwargs: dict[str, Any]
@@ -70,7 +70,7 @@ class WordRules:
         return split_words(text, self.init_kwargs["word_pattern"])
 
     def visible(self, words: Sequence[str]) -> list[str]:
-        """Put the unknown token for words that would leave no token, as BERT's does for a zero-width space."""
+        """Replace each word that would get no token, such as a zero-width space in BERT, by the unknown token."""
         if self.init_kwargs.get("case_fallback"):
             words = [self._in_known_case(word) for word in words]
         joined = "".join(words)
@@ -107,11 +107,11 @@ class WordRules:
 
     @property
     def spells(self) -> bool:
-        """Whether some output follows from a word's spelling, and not from its id."""
+        """Whether the tokenizer has an output that is computed from a word's characters, such as `char_ids`."""
         return bool({"char_ids", "piece_ids", "attribute_ids"}.intersection(self.model_input_names) or self.ngram_rule)
 
     def spelling_tables(self, words: Sequence[str]) -> dict[str, NDArray[np.int64]]:
-        """Return each such output with a row for each word, and a last one of zeros, for `NO_WORD`."""
+        """Return a table for each output that is computed from characters: a row a word, and zeros for `NO_WORD`."""
         tables = {}
         if "char_ids" in self.model_input_names:
             tables["char_ids"] = character_ids(words, self.init_kwargs["word_width"])

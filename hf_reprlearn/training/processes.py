@@ -1,4 +1,4 @@
-"""What the processes of one run tell each other. With a single process, each function is just the call."""
+"""Coordination between the processes of a distributed run. With one process, nothing is communicated."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -17,7 +17,7 @@ def is_distributed() -> bool:
 
 
 def is_first() -> bool:
-    """Whether this is the process that writes and speaks."""
+    """Return whether this is rank 0, the only process that writes files and prints."""
     return not is_distributed() or distributed.get_rank() == 0
 
 

@@ -64,6 +64,9 @@ def train(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
         recipe: The name of a bundled recipe, or a YAML file.
         overrides: Recipe keys, which win over the recipe's own. Data in memory goes in `train_dataset`, `eval_dataset`
             and `test_dataset`.
+
+    Returns:
+        The best model, its tokenizer, and the content of `results.json`.
     """
     plan, arguments, datasets = _read(recipe, overrides)
     check_publishing(plan)
@@ -116,7 +119,7 @@ def distill(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
 
 
 def build_trainer(recipe: str | os.PathLike[str], **overrides: Any) -> Trainer:
-    """Do all that `train` does before training, and return the `Trainer`."""
+    """Read the data and build the model as `train` does, and return the `Trainer` without starting it."""
     plan, arguments, datasets = _read(recipe, dict(overrides))
     if plan.run.dry_run:
         raise UserError("dry_run is for `train`. `build_trainer` trains nothing by itself.")
@@ -211,7 +214,7 @@ def _finish(recipe: Recipe, splits: Splits, trainer: RecipeTrainer, model: PreTr
     trainer.setup.calibrate()
     replace_model(recipe.output_dir, model, tokenizer, trainer.seen, recipe)
     remove_set_aside(recipe.output_dir)
-    scored = {"validation": splits.validation, "test": splits.test, **getattr(splits, "more_tests", {})}
+    scored = {"validation": splits.validation, "test": splits.test, **splits.more_tests}
     metrics = {split: recipe.task.score(model, tokenizer, data) for split, data in scored.items() if data is not None}
     more = portable(trainer.setup.more_results())
     results = describe_run(recipe, trainer, metrics, splits, seconds) | more

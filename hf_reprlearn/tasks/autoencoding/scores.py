@@ -1,4 +1,4 @@
-"""The scores of an autoencoder's objective, each under its own name, in nats for an example."""
+"""The terms and bounds of an autoencoder's objective, in nats per example."""
 
 import logging
 import math
@@ -82,7 +82,7 @@ def objective_scores(model: PreTrainedModel, batches: Iterable[Batch], samples: 
 def amortization_gap(model: PreTrainedModel, batches: Iterable[Batch], steps: int) -> float:
     """How far optimising each example's posterior raises its ELBO above the encoder's (Cremer et al. 2018).
 
-    Both are scored on the same new draws. So few steps do not reach the optimum, so the true gap is larger.
+    Both are scored on the same fresh samples. A few steps do not reach the optimum, so the true gap is larger.
     """
     gaps, generator = [], torch.Generator().manual_seed(1)
     with evaluating(model):

@@ -91,8 +91,8 @@ class DistilledClassification(Distilled[LabelledSplits], TextClassification):
 
     def empty_splits(self, unlabeled: Dataset) -> LabelledSplits:
         problem = self._problem("text_pair" in unlabeled.features, "the --unlabeled_file")
-        empty: dict[str, Any] = {"validation": None, "test": None, "sources": {}, "description": {}, "more_tests": {}}
-        return LabelledSplits(train=unlabeled, tags=set(), digest="", problem=problem, **empty)
+        empty: dict[str, Any] = {"validation": None, "test": None, "sources": {}, "description": {}}
+        return LabelledSplits(train=unlabeled, digest="", problem=problem, **empty)
 
     def gold_split(self, split: str, splits: LabelledSplits, dataset: Dataset | None) -> Dataset:
         dataset = self.load_split(split, self.teacher.model, dataset)
@@ -134,10 +134,10 @@ class DistilledClassification(Distilled[LabelledSplits], TextClassification):
     def with_words(self, row: Row, texts: list[list[str]]) -> Row:
         return dict(zip(_TEXTS, map(" ".join, texts), strict=False)) | {"label": None}
 
-    def taught(self, rows: list[Row], splits: LabelledSplits) -> Iterator[Row]:
+    def add_targets(self, rows: list[Row], splits: LabelledSplits) -> Iterator[Row]:
         teacher, kind = self.teacher, splits.problem.type
         examples = [{name: self.for_teacher(row[name]) for name in _TEXTS if name in row} for row in rows]
-        logits = np.stack(teacher.answer(examples, self._ask))
+        logits = np.stack(teacher.answer(examples, self._predict))
         if kind == REGRESSION:
             targets, best = logits, logits[:, 0].tolist()
         elif kind == MULTI_LABEL:
@@ -154,10 +154,10 @@ class DistilledClassification(Distilled[LabelledSplits], TextClassification):
         for row, own, label in zip(rows, targets.astype("<f4"), best, strict=True):
             yield row | {"label": label if row["label"] is None else row["label"], "targets": own.tobytes()}
 
-    def _ask(self, examples: list[Row]) -> list[Rows]:
+    def _predict(self, examples: list[Row]) -> list[Rows]:
         return list(TextRunner(self.teacher.model, self.teacher.tokenizer)(examples).numpy())
 
-    def with_targets(self, examples: Dataset, splits: LabelledSplits, config: PreTrainedConfig) -> Dataset:
+    def aligned_targets(self, examples: Dataset, splits: LabelledSplits, config: PreTrainedConfig) -> Dataset:
         if (labels := splits.problem.labels) in ([], label_names(config)):
             return examples
         order = [labels.index(label) for label in label_names(config)]

@@ -1,6 +1,5 @@
 """Classes or a number for a text or a pair of texts, and multiple choice."""
 
-import dataclasses
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -36,7 +35,11 @@ from hf_reprlearn.tasks.base import Suite, Task
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.benchmarks import find_benchmark, glue_name, glue_task
 from hf_reprlearn.tasks.classification.collator import ClassificationCollator
-from hf_reprlearn.tasks.classification.data import LabelledSplits, load_labelled_examples, load_labelled_splits
+from hf_reprlearn.tasks.classification.data import (
+    ChoiceReader,
+    LabelledReader,
+    LabelledSplits,
+)
 from hf_reprlearn.tasks.classification.predictor import COLUMN_KEYS, columns_of, row_blocks, run_on
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.text_runner import TextRunner
@@ -68,6 +71,7 @@ class TextClassification(Task[LabelledSplits]):
     class_name_endings = ("ForSequenceClassification",)
     auto_class = AutoModelForSequenceClassification
     arguments_class = LabelledArguments
+    reader_class = LabelledReader
     suite = Suite("GLUE", GLUE_SCORES, glue_name)
     needs_words = False
     unused_keys = IN_BATCH_KEYS
@@ -120,7 +124,7 @@ class TextClassification(Task[LabelledSplits]):
     def load_splits(
         self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN
     ) -> LabelledSplits:
-        splits = load_labelled_splits(self.arguments, seed, datasets, seen=seen)
+        splits = super().load_splits(seed, datasets, seen)
         if splits.problem.type == _CHOICES and self.name != MULTIPLE_CHOICE:
             raise UserError(f"{splits.sources['train']} has multiple-choice questions. Add --task {MULTIPLE_CHOICE}.")
         if splits.problem.type not in _SCORES:
@@ -136,7 +140,7 @@ class TextClassification(Task[LabelledSplits]):
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
         """Read a split, with its labels under the model's names for them."""
         config, kind = model.config, self.problem_type(model.config)
-        examples = load_labelled_examples(self.arguments, split, kind, dataset, preferred=columns_of(config))
+        examples = LabelledReader(self.arguments, kind).load_examples(split, dataset, preferred=columns_of(config))
         problem = examples.problem
         if problem.type != kind:
             raise UserError(f"The model is for {kind}, but the data is for {problem.type}.")
@@ -243,18 +247,10 @@ class MultipleChoice(TextClassification):
     name = MULTIPLE_CHOICE
     class_name_endings = ("ForMultipleChoice",)
     auto_class = AutoModelForMultipleChoice
+    reader_class = ChoiceReader
 
     def problem_type(self, config: PreTrainedConfig) -> str:
         return _CHOICES
-
-    def load_splits(
-        self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN
-    ) -> LabelledSplits:
-        splits = load_labelled_splits(
-            dataclasses.replace(self.arguments, problem_type=_CHOICES), seed, datasets, seen=seen
-        )
-        self._class_weights(splits)
-        return splits
 
     def config_settings(self, splits: LabelledSplits) -> dict[str, Any]:
         return {"is_pair": True} | self._data_settings(splits)

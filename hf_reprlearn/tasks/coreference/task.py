@@ -4,7 +4,6 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -21,10 +20,10 @@ from hf_reprlearn.modeling.coreference import TASK, CoreferenceMixin
 from hf_reprlearn.options import option, require_at_least
 from hf_reprlearn.tasks.coreference.clusters import FEATURES
 from hf_reprlearn.tasks.coreference.collator import CoreferenceCollator, document_parts
+from hf_reprlearn.tasks.coreference.data import CoreferenceReader
 from hf_reprlearn.tasks.coreference.predictor import Clusters, find_clusters
 from hf_reprlearn.tasks.head_settings import TaskWithHeadSettings
 from hf_reprlearn.tasks.registry import register_task
-from hf_reprlearn.tasks.semantic_roles.data import CLUSTERS, load_split, load_splits
 from hf_reprlearn.tasks.training_setup import (
     FromScorer,
     TrainingSetup,
@@ -70,12 +69,6 @@ class CoreferenceArguments(SourceArguments):
                 raise UserError(f"--{key} {getattr(self, key)} is too large. Give {most} or less.")
 
 
-class _Reader:  # TODO: becomes the task's Reader
-    def __init__(self, arguments: Any) -> None:
-        self.load_splits = partial(load_splits, CLUSTERS, arguments)
-        self.load_split = partial(load_split, CLUSTERS, arguments)
-
-
 @register_task(aliases=["coref", "coreference-resolution"])
 class Coreference(TaskWithHeadSettings):
     """Data has the columns `sentences` and `clusters`. An example is a document."""
@@ -84,7 +77,7 @@ class Coreference(TaskWithHeadSettings):
     class_name_endings = ("ForCoreference",)
     auto_class = AutoModelForCoreference
     arguments_class = CoreferenceArguments
-    reader_class = _Reader
+    reader_class = CoreferenceReader
     head_class = CoreferenceMixin
 
     def texts(self, dataset: Dataset) -> Iterable[list[str]]:

@@ -44,7 +44,7 @@ _SECONDS_BETWEEN_REPORTS = 60
 
 @dataclass(kw_only=True)
 class DistillationArguments:
-    """Whom a student learns from, and on what."""
+    """The teacher, the texts that it labels, and how its predictions become targets."""
 
     teacher: str = option("The tagger or classifier to learn from: a folder or a Hub id, ours or stock.")
     teacher_revision: str | None = option("Its branch, tag or commit on the Hub.")
@@ -68,10 +68,10 @@ class DistillationArguments:
 
 
 class Distilled(Task[SplitsT]):
-    """Gives every training row the `targets` that the student is to predict, as the bytes of float32 numbers.
+    """Turns a task into that of a student. A subclass has this as its first base, and the task as its second.
 
-    A row without a gold label gets the teacher's best one too, for whatever reads labels. The class that uses this has
-    the task itself as its other base.
+    Every training row gets `targets`, the teacher's predictions mixed with any gold label, as the bytes of float32
+    numbers. A row without a gold label also gets the teacher's best label, for the code that reads labels.
     """
 
     grows_labels = False  # the teacher predicts only its own labels
@@ -82,7 +82,7 @@ class Distilled(Task[SplitsT]):
 
     @abstractmethod
     def empty_splits(self, unlabeled: Dataset) -> SplitsT:
-        """Describe the student's labels where there is no labelled data. The caller fills in the splits."""
+        """Return splits that hold only the student's labels, for a run without labelled data."""
 
     @abstractmethod
     def gold_split(self, split: str, splits: SplitsT, dataset: Dataset | None) -> Dataset:
@@ -94,7 +94,7 @@ class Distilled(Task[SplitsT]):
 
     @abstractmethod
     def features(self, row: Row) -> Features:
-        """Return the columns of such rows."""
+        """Return the columns of the rows that `unlabeled_rows` yields, given the first."""
 
     @abstractmethod
     def words(self, row: Row) -> list[list[str]]:
@@ -105,11 +105,11 @@ class Distilled(Task[SplitsT]):
         """Return a row that has these words, and no label."""
 
     @abstractmethod
-    def taught(self, rows: list[Row], splits: SplitsT) -> Iterator[Row]:
-        """Add `targets`, and fill in unknown labels."""
+    def add_targets(self, rows: list[Row], splits: SplitsT) -> Iterator[Row]:
+        """Add `targets` to each row, and replace unknown labels by the teacher's best."""
 
     @abstractmethod
-    def with_targets(self, examples: Dataset, splits: SplitsT, config: PreTrainedConfig) -> Dataset:
+    def aligned_targets(self, examples: Dataset, splits: SplitsT, config: PreTrainedConfig) -> Dataset:
         """Return the task's training examples with their `targets`, in the order of the student's labels."""
 
     @abstractmethod
@@ -137,13 +137,13 @@ class Distilled(Task[SplitsT]):
         return text.replace(MASK, self.teacher.tokenizer.mask_token or MASK)
 
     def softened(self, probabilities: Rows) -> Rows:
-        """What the softmax over the last axis would give if its logits were divided by the temperature."""
+        """Apply `teacher_temperature` to probabilities, as if their logits were divided by it."""
         powers = (probabilities / probabilities.max(-1, keepdims=True)) ** (1 / self.arguments.teacher_temperature)
         return powers / powers.sum(-1, keepdims=True)
 
-    def mixed(self, of_teacher: Rows, gold: Rows) -> Rows:
-        """Cross-entropy is linear in its target, so this equals the weighted sum of two losses."""
-        return self.arguments.teacher_weight * of_teacher + (1 - self.arguments.teacher_weight) * gold
+    def mixed(self, predicted: Rows, gold: Rows) -> Rows:
+        """Mix two targets by `teacher_weight`. Under cross-entropy this equals a weighted sum of two losses."""
+        return self.arguments.teacher_weight * predicted + (1 - self.arguments.teacher_weight) * gold
 
     def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> SplitsT:
         arguments = self.arguments
@@ -157,12 +157,12 @@ class Distilled(Task[SplitsT]):
         splits, unlabeled = (gold, unlabeled) if gold else self._without_gold(unlabeled, names, seed, datasets, seen)
 
         counts = Counter({"labelled": len(splits.train) if gold else 0, "unlabeled": 0, "augmented": 0, "left_out": 0})
-        scored = [splits.validation, splits.test, *getattr(splits, "more_tests", {}).values()]
-        reserved = {self._identity(row) for split in scored if split is not None for row in iter_rows(split)}
+        scored = [splits.validation, splits.test, *splits.more_tests.values()]
+        reserved = {self._text_hash(row) for split in scored if split is not None for row in iter_rows(split)}
 
         def unseen(kind: str, rows: Iterator[Row]) -> Iterator[Row]:
             for row in rows:
-                counts["left_out" if (is_reserved := self._identity(row) in reserved) else kind] += 1
+                counts["left_out" if (is_reserved := self._text_hash(row) in reserved) else kind] += 1
                 if not is_reserved:
                     yield row
 
@@ -171,8 +171,12 @@ class Distilled(Task[SplitsT]):
         originals = write_dataset(given, features)
         if not len(originals):
             raise UserError(f"Every text of {names} is also in the validation or test data. Add other text.")
-        texts = write_dataset(chain(iter_rows(originals), unseen("augmented", self._copies(originals, seed))), features)
-        train = write_dataset(self._teach(texts, splits), Features(features | {"targets": Value("binary")}))
+        texts = write_dataset(
+            chain(iter_rows(originals), unseen("augmented", self._augmented(originals, seed))), features
+        )
+        train = write_dataset(
+            self._labelled_by_teacher(texts, splits), Features(features | {"targets": Value("binary")})
+        )
 
         source = " and ".join(filter(None, [splits.sources["train"] if gold else "", names]))
         description = splits.description | {"train": self._size(train, source), "teaching": dict(counts)}
@@ -195,7 +199,7 @@ class Distilled(Task[SplitsT]):
     def _without_gold(
         self, unlabeled: Dataset, names: str, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples
     ) -> tuple[SplitsT, Dataset]:
-        """With no validation data either, some of the text is held out, with the teacher's best labels."""
+        """Build splits from unlabelled text. Without a validation file, hold out some with the teacher's labels."""
         logger.info("No labelled training data is named, so the student learns from the teacher alone.")
         if self.arguments.max_train_samples:
             raise UserError("--max_train_samples counts labelled examples. Use --max_unlabeled_samples.")
@@ -207,23 +211,23 @@ class Distilled(Task[SplitsT]):
                 sources[split] = f"the {split} Dataset" if split in datasets else Path(display_name(path)).name
         if held_out := "validation" not in loaded:
             unlabeled, held = hold_out(unlabeled, arguments.validation_fraction, seed, names, seen)
-            rows = self._teach(first_rows(held, "validation", arguments), splits)
+            rows = self._labelled_by_teacher(first_rows(held, "validation", arguments), splits)
             loaded["validation"], sources["validation"] = write_dataset(rows, unlabeled.features), names
         description: dict[str, Any] = {"name": names, "train": None}
         description |= {split: self._size(loaded[split], sources[split]) for split in sorted(loaded, reverse=True)}
         description["validation"] |= {"held_out": held_out} | ({"labels": "teacher"} if held_out else {})
         return dataclasses.replace(splits, **loaded, sources=sources, description=description), unlabeled
 
-    def _identity(self, row: Row) -> int:
-        """Equal for rows that differ only in case, and in how they are split into words."""
+    def _text_hash(self, row: Row) -> int:
+        """Hash a row's texts, ignoring case and word boundaries."""
         return hash(tuple("".join(words).casefold() for words in self.words(row)))
 
     def _size(self, dataset: Dataset, source: str) -> dict[str, Any]:
         words = sum(len(words) for row in iter_rows(dataset) for words in self.words(row))
         return {"source": source, "sentences": len(dataset), "words": words}
 
-    def _copies(self, dataset: Dataset, seed: int) -> Iterator[Row]:
-        """New words come from the same block of rows. A copy in which nothing changed is left out."""
+    def _augmented(self, dataset: Dataset, seed: int) -> Iterator[Row]:
+        """Yield augmented copies of the rows. Replacement words come from the same block, and no copy is unchanged."""
         arguments = self.arguments
         for copy, number in product(range(arguments.augmented_copies), range(count_blocks(dataset))):
             rows, draws = read_block(dataset, number).to_pylist(), random.Random(f"{seed} {copy} {number}")
@@ -233,11 +237,11 @@ class Distilled(Task[SplitsT]):
                 if (changed := list(map(change, own))) != own:
                     yield self.with_words(row, changed)
 
-    def _teach(self, dataset: Dataset, splits: SplitsT) -> Iterator[Row]:
-        """The cache is written after each block, so an interruption loses one at most."""
+    def _labelled_by_teacher(self, dataset: Dataset, splits: SplitsT) -> Iterator[Row]:
+        """Label the rows block by block. Each block is cached, so an interruption loses one at most."""
         blocks, reported = count_blocks(dataset), time.perf_counter()
         for number in (bar := tqdm(range(blocks), "Labelling", unit=" thousand texts", leave=False, disable=None)):
-            yield from self.taught(read_block(dataset, number).to_pylist(), splits)
+            yield from self.add_targets(read_block(dataset, number).to_pylist(), splits)
             if bar.disable and time.perf_counter() - reported > _SECONDS_BETWEEN_REPORTS:
                 logger.info("The teacher has labelled %d of %d thousand texts.", number + 1, blocks)
                 reported = time.perf_counter()
@@ -251,7 +255,7 @@ class Distilled(Task[SplitsT]):
         setup = super().training_setup(splits, tokenizer, model, seed)  # type: ignore[safe-super]
         return dataclasses.replace(
             setup,
-            examples=self.with_targets(setup.examples, splits, model.config),
+            examples=self.aligned_targets(setup.examples, splits, model.config),
             more_results=partial(self._comparison, model, tokenizer, splits),
         )
 

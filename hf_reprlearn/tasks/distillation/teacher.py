@@ -21,9 +21,15 @@ _FORMER_FIELDS = ("role_settings", "coreference_settings")  # stored checksums w
 
 
 class Teacher:
-    """`answers` counts what it has computed and what the cache already had, and `seconds` is the time of both.
+    """A trained model whose predictions are cached.
 
-    With `bf16`, it answers under autocast.
+    Args:
+        bf16: Whether it predicts under bfloat16 autocast.
+
+    Attributes:
+        checksum: Identifies the model, its tokenizer and its precision in the cache.
+        answers: How many predictions were "computed", and how many were "cached".
+        seconds: The time that all of them took.
     """
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, bf16: bool = False) -> None:
@@ -42,11 +48,11 @@ class Teacher:
         self.answers = {"computed": 0, "cached": 0}
         self.seconds = 0.0
 
-    def answer(self, questions: Sequence[Any], compute: Callable[[list[Any]], Sequence[Rows]]) -> list[Rows]:
-        """Return a flat array for each question, which is any JSON. Only those that the cache lacks are computed."""
+    def answer(self, inputs: Sequence[Any], compute: Callable[[list[Any]], Sequence[Rows]]) -> list[Rows]:
+        """Return a flat array for each input, which may be any JSON. `compute` gets those that are not cached."""
         started = time.perf_counter()
-        keys = [hashlib.sha256(json.dumps(question).encode()).digest() for question in questions]
-        distinct = dict(zip(keys, questions, strict=True))
+        keys = [hashlib.sha256(json.dumps(each).encode()).digest() for each in inputs]
+        distinct = dict(zip(keys, inputs, strict=True))
         found = self.cache.get(list(distinct)) if self.cache else {}
         self.answers["cached"] += len(found)
         if missing := [key for key in distinct if key not in found]:

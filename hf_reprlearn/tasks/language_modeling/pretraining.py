@@ -15,7 +15,6 @@ from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.data.arrow import iter_rows, sorted_by
-from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
@@ -24,10 +23,13 @@ from hf_reprlearn.nn.vocabulary import VocabularySoftmax
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
 from hf_reprlearn.options import option, require_at_least
+from hf_reprlearn.runtime.texts import in_groups
 from hf_reprlearn.tasks.base import Task, Vocabulary
 from hf_reprlearn.tasks.language_modeling.carried_state import CarriedState
-from hf_reprlearn.tasks.language_modeling.data import DocumentData, load_document_split, load_document_splits
-from hf_reprlearn.tasks.numeric.inputs import in_groups
+from hf_reprlearn.tasks.language_modeling.data import (
+    DocumentData,
+    DocumentReader,
+)
 from hf_reprlearn.tasks.text_runner import evaluating
 from hf_reprlearn.tasks.training_setup import (
     Batch,
@@ -69,6 +71,7 @@ class Pretraining(Task[Splits]):
     """Data has the columns `text` and `document_id`. A subclass cuts it into `examples`, and has their `collator`."""
 
     arguments_class: ClassVar[type] = PretrainingArguments
+    reader_class = DocumentReader
     needs_words = False
     refused_keys = _REFUSED
     unused_keys = CONTEXTUAL_KEYS
@@ -109,12 +112,9 @@ class Pretraining(Task[Splits]):
             raise UserError(f"--block_size {size} is more than the model's window of {window}. Lower it, or {wider}.")
         return size
 
-    def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
-        return load_document_splits(self.arguments, seed, datasets, seen)
-
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
         arguments = replace(self.arguments, **{name: self.setting(name, model.config) for name in _LINE_KEYS})
-        return load_document_split(arguments, split, dataset)
+        return DocumentReader(arguments).load_split(split, dataset)
 
     def record_settings(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
         """Save in the config how the text is cut, so that `evaluate` cuts it likewise."""

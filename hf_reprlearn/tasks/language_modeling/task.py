@@ -33,6 +33,7 @@ from hf_reprlearn.modeling.language_modeling import (
     is_stock_masked_lm,
 )
 from hf_reprlearn.options import option
+from hf_reprlearn.runtime.texts import in_groups
 from hf_reprlearn.tasks.base import Vocabulary
 from hf_reprlearn.tasks.language_modeling.carried_state import InStreams
 from hf_reprlearn.tasks.language_modeling.causal import CausalCollator, causal_blocks, stream_order
@@ -45,7 +46,6 @@ from hf_reprlearn.tasks.language_modeling.sentences import (
     neighbour_examples,
     sentence_examples,
 )
-from hf_reprlearn.tasks.numeric.inputs import in_groups
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.training_setup import (
     Collator,

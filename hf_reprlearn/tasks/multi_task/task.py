@@ -78,7 +78,6 @@ class MultiTask(Task[TaskSplits]):
             train=rows["train"],
             validation=rows["validation"],
             test=rows["test"] or None,
-            tags=set(),
             sources={},
             description=_description({name: own.description for name, own in parts.items()}),
             digest=hashlib.sha256("".join(own.digest for own in parts.values()).encode()).hexdigest()[:12],

@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,10 +17,8 @@ from transformers import (
     PreTrainedModel,
 )
 
-from hf_reprlearn.data.labels.column import listed
 from hf_reprlearn.data.labels.renaming import RENAME_HELP
 from hf_reprlearn.data.labels.weights import WEIGHTS_HELP, class_weights
-from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.classification import score_classes
@@ -39,7 +37,11 @@ from hf_reprlearn.tasks.autoencoding.scores import (
 )
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.numeric.collator import FeatureNoise, NumericCollator
-from hf_reprlearn.tasks.numeric.data import NumericData, load_numeric_split, load_numeric_splits
+from hf_reprlearn.tasks.numeric.data import (
+    NumericClassReader,
+    NumericData,
+    NumericReader,
+)
 from hf_reprlearn.tasks.numeric.inputs import known_of, warn_of_range
 from hf_reprlearn.tasks.numeric.rows import NumericRows
 from hf_reprlearn.tasks.registry import register_task
@@ -48,6 +50,7 @@ from hf_reprlearn.tasks.training_setup import (
     FromScorer,
     TrainingSetup,
 )
+from hf_reprlearn.text.messages import listed
 
 logger = logging.getLogger(__name__)
 
@@ -71,17 +74,13 @@ class NumericTask(Task[Splits]):
 
     reads_text = False
     refused_keys = dict.fromkeys(_TEXT_KEYS, "is for text, and this task reads numbers")
-    has_classes: ClassVar[bool] = False
 
     @classmethod
     def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         return {"model_type": "mlp"}
 
-    def load_splits(self, seed: int, datasets: Mapping[str, Any], seen: SeenExamples = NOTHING_SEEN) -> Splits:
-        return load_numeric_splits(self.arguments, seed, datasets, self.has_classes, seen)
-
     def load_split(self, split: str, model: PreTrainedModel, dataset: Any = None) -> NumericRows:
-        rows = load_numeric_split(self.arguments, split, dataset, known_of(model.config), self.has_classes)
+        rows = self.reader_class(self.arguments).load_split(split, dataset, known_of(model.config))
         warn_of_range(rows.features, model)
         return rows
 
@@ -131,7 +130,7 @@ class NumericClassification(NumericTask):
     name = NUMERIC_CLASSIFICATION
     auto_class = AutoModelForSequenceClassification
     arguments_class = NumericClassificationArguments
-    has_classes = True
+    reader_class = NumericClassReader
 
     def config_settings(self, splits: Splits) -> dict[str, Any]:
         given = self.arguments.class_weights
@@ -185,6 +184,7 @@ class NumericAutoencoding(NumericTask):
     name = NUMERIC_AUTOENCODING
     auto_class = AutoModelForPreTraining
     arguments_class = NumericAutoencodingArguments
+    reader_class = NumericReader
 
     def training_setup(self, splits: Splits, tokenizer: Any, model: PreTrainedModel, seed: int) -> TrainingSetup:
         """Validation features are corrupted as training features are, but in the same way every time."""

@@ -32,7 +32,10 @@ from hf_reprlearn.nn.pointers import span_loss
 from hf_reprlearn.options import given_values, option, output_option
 from hf_reprlearn.storage.files import write_atomically
 from hf_reprlearn.tasks.base import Task
-from hf_reprlearn.tasks.question_answering.data import QuestionData, load_question_split, load_question_splits
+from hf_reprlearn.tasks.question_answering.data import (
+    QuestionData,
+    QuestionReader,
+)
 from hf_reprlearn.tasks.question_answering.predictor import SAVED_AS, Findings, Settings, read, saved_settings, take_in
 from hf_reprlearn.tasks.question_answering.windows import WindowCollator, labelled_windows
 from hf_reprlearn.tasks.registry import register_task
@@ -55,7 +58,7 @@ _FILES = ("predictions_file", "null_odds_file")
 
 @dataclass(kw_only=True)
 class QuestionArguments(QuestionData):
-    """Beside the data: how passages are read. What is not given is as the model was trained."""
+    """The data keys, and how passages are read. A key that is not given keeps its value from the model's training."""
 
     max_seq_len: int | None = option("The tokens in one window, if fewer than the model takes.")
     doc_stride: int | None = option(
@@ -79,6 +82,7 @@ class QuestionAnswering(Task[Splits]):
     class_name_endings = ("ForQuestionAnswering",)
     auto_class = AutoModelForQuestionAnswering
     arguments_class = QuestionArguments
+    reader_class = QuestionReader
     refused_keys = dict.fromkeys(_FILES, "is for `reprlearn evaluate`, after training")
     needs_words = False
 
@@ -108,7 +112,7 @@ class QuestionAnswering(Task[Splits]):
 
     def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
         Settings().updated(self._given)
-        splits = load_question_splits(self.arguments, seed, datasets, seen)
+        splits = super().load_splits(seed, datasets, seen)
         sizes = splits.description["train"]
         if sizes["unanswerable"] + sizes["answers_not_found"] == sizes["sentences"]:
             raise UserError(f"No question of {sizes['source']} has an answer that is a piece of its passage.")
@@ -119,9 +123,6 @@ class QuestionAnswering(Task[Splits]):
                 sizes["sentences"],
             )
         return splits
-
-    def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
-        return load_question_split(self.arguments, split, dataset)
 
     def texts(self, dataset: Dataset) -> Iterable[str]:
         """A passage counts once, however many questions it has, so that its rare words stay rare."""
@@ -233,7 +234,7 @@ def _references(dataset: Dataset) -> list[list[str]]:
 
 
 def _guesses(findings: Iterable[Findings]) -> list[tuple[str, float]]:
-    """Each question's best span, and how far no answer leads it."""
+    """Return each question's best span, and the margin by which giving no answer scores higher."""
     return [(each.answers(Settings())[0].answer, each.doubt) for each in findings]
 
 
@@ -264,5 +265,5 @@ def window_questions(
     dataset: Dataset, tokenizer: PreTrainedTokenizerBase, max_seq_len: int | None = None, doc_stride: int | None = None
 ) -> Dataset:
     """Turn questions in SQuAD's layout into the rows that `WindowCollator` takes, for a stock `Trainer`."""
-    questions = load_question_split(QuestionData(), "train", dataset)
+    questions = QuestionReader(QuestionData()).load_split("train", dataset)
     return labelled_windows(questions, Settings(max_seq_len=max_seq_len, doc_stride=doc_stride).windowing(tokenizer))

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from datasets import Dataset, Features, Value
@@ -19,7 +18,7 @@ from hf_reprlearn.options import option, require_at_least, require_probabilities
 from hf_reprlearn.tasks.head_settings import TaskWithHeadSettings
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.semantic_roles.collator import RolesCollator
-from hf_reprlearn.tasks.semantic_roles.data import PROPOSITIONS, load_split, load_splits
+from hf_reprlearn.tasks.semantic_roles.data import RoleReader
 from hf_reprlearn.tasks.semantic_roles.predictor import Frame, find_frames, pieces_of
 from hf_reprlearn.tasks.semantic_roles.propositions import FEATURES
 from hf_reprlearn.tasks.training_setup import (
@@ -49,12 +48,6 @@ class RolesArguments(SourceArguments):
         require_probabilities(self, "role_dropout")
 
 
-class _Reader:  # TODO: becomes the task's Reader
-    def __init__(self, arguments: Any) -> None:
-        self.load_splits = partial(load_splits, PROPOSITIONS, arguments)
-        self.load_split = partial(load_split, PROPOSITIONS, arguments)
-
-
 @register_task(aliases=["srl", "semantic-role-labelling"])
 class SemanticRoles(TaskWithHeadSettings):
     """Data has the columns `tokens`, `predicates`, `roles` and `document_id`."""
@@ -63,7 +56,7 @@ class SemanticRoles(TaskWithHeadSettings):
     class_name_endings = ("ForSemanticRoles",)
     auto_class = AutoModelForSemanticRoles
     arguments_class = RolesArguments
-    reader_class = _Reader
+    reader_class = RoleReader
     head_class = SemanticRolesMixin
 
     def labels(self, splits: Splits) -> list[str]:

@@ -23,7 +23,10 @@ from hf_reprlearn.nn.classification import REGRESSION, SINGLE_LABEL
 from hf_reprlearn.options import field_types, fill, option
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.collator import PairCollator
-from hf_reprlearn.tasks.classification.data import LabelledSplits, load_labelled_split, load_labelled_splits
+from hf_reprlearn.tasks.classification.data import (
+    LabelledReader,
+    LabelledSplits,
+)
 from hf_reprlearn.tasks.classification.predictor import columns_of
 from hf_reprlearn.tasks.classification.task import NO_CLASSES, TextClassification
 from hf_reprlearn.tasks.registry import register_task
@@ -73,7 +76,7 @@ class SentenceSimilarity(TextClassification):
     def has_stock_head(cls, config: PreTrainedConfig) -> bool:
         return False
 
-    def _labelled(self, **changes: Any) -> LabelledArguments:
+    def _labelled_arguments(self, **changes: Any) -> LabelledArguments:
         values = {key: getattr(self.arguments, key) for key in field_types(LabelledArguments)}
         return fill(LabelledArguments, values | {"test_file": None} | changes)
 
@@ -82,7 +85,7 @@ class SentenceSimilarity(TextClassification):
     ) -> LabelledSplits:
         tests = {"the test Dataset": self._scored(None, datasets["test"])} if datasets.get("test") else {}
         tests |= {Path(path).name: self._scored(path) for path in self._test_files()}
-        splits = load_labelled_splits(self._labelled(), seed, datasets, with_tests=False, seen=seen)
+        splits = LabelledReader(self._labelled_arguments(), with_tests=False).load_splits(seed, datasets, seen)
         if not splits.problem.is_pair or splits.problem.type not in (SINGLE_LABEL, PAIRS):
             raise UserError(
                 f"{splits.sources['train']} must have pairs of texts, either with classes such as entailment, or "
@@ -100,9 +103,9 @@ class SentenceSimilarity(TextClassification):
     def _with_pairs(self, splits: LabelledSplits, path: str, seed: int) -> LabelledSplits:
         """Add a file's pairs to the training data, without labels."""
         arguments = LabelledArguments(train_file=path, encoding=self.arguments.encoding, problem_type=PAIRS)
-        pairs = load_labelled_split(arguments, "train", preferred=Preferred(self.arguments.text_column_names))[0]
-        # This gives their size and digest. With a validation split, none of them is held out.
-        more = load_labelled_splits(LabelledArguments(problem_type=PAIRS), seed, {"train": pairs, "validation": pairs})
+        pairs = LabelledReader(arguments).load_split("train", preferred=Preferred(self.arguments.text_column_names))
+        both = {"train": pairs, "validation": pairs}  # for their size and digest, with none of them held out
+        more = LabelledReader(LabelledArguments(problem_type=PAIRS)).load_splits(seed, both)
         rows = ({"label": None} | row for row in chain(iter_rows(splits.train), iter_rows(more.train)))
         return dataclasses.replace(
             splits,
@@ -123,9 +126,9 @@ class SentenceSimilarity(TextClassification):
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
         if len(files := self._test_files()) > 1:
             raise UserError("`evaluate` scores one --test_file at a time.")
-        arguments, columns = self._labelled(test_file=next(iter(files), None)), columns_of(model.config)
+        arguments, columns = self._labelled_arguments(test_file=next(iter(files), None)), columns_of(model.config)
         if arguments.problem_type == PAIRS:
-            return load_labelled_split(arguments, split, PAIRS, dataset, preferred=columns)[0]
+            return LabelledReader(arguments).load_split(split, dataset, preferred=columns)
         if arguments.problem_type not in (None, REGRESSION):
             raise UserError("Sentence embeddings give no classes. To score the head, add --task text-classification.")
         return _scored_pairs(arguments, split, dataset, columns.texts)
@@ -158,7 +161,7 @@ class SentenceSimilarity(TextClassification):
         return ["loss"]
 
     def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
-        """Scored pairs give correlations. Others give the accuracy of the classifier, or of finding a text's mate."""
+        """Give correlations for scored pairs, accuracy for labelled pairs, and else the accuracy of retrieval."""
         if dataset.features.get("label") == Value("string"):
             return super().score(model, tokenizer, dataset)
         encoder = SentenceEncoder(model, tokenizer)
@@ -169,7 +172,7 @@ class SentenceSimilarity(TextClassification):
             scores = score_numbers(cosines, list(iter_column(dataset, "label")))
             del scores["mse"]  # a cosine is on another scale
         else:
-            scores = {"accuracy": float(np.mean(list(_finds_its_mate(encoder, dataset))))}
+            scores = {"accuracy": float(np.mean(list(_retrieves_partner(encoder, dataset))))}
         encoder.runner.warn()
         return scores | {"examples": len(dataset)}
 
@@ -179,7 +182,7 @@ def _scored_pairs(
 ) -> Dataset:
     need = "Sentence embeddings are scored on pairs of texts that each have a number, as STS-B has."
     try:
-        dataset, problem = load_labelled_split(arguments, split, REGRESSION, dataset, preferred=Preferred(texts))
+        examples = LabelledReader(arguments, REGRESSION).load_examples(split, dataset, preferred=Preferred(texts))
     except UserError as error:
         if isinstance(error.__cause__, OSError):
             raise
@@ -187,13 +190,13 @@ def _scored_pairs(
             f"{error} {need} `evaluate` also takes classes with --task text-classification, and pairs that all belong "
             "together with --problem_type pairs."
         ) from error
-    if problem.type != REGRESSION or not problem.is_pair:
+    if examples.problem.type != REGRESSION or not examples.problem.is_pair:
         raise UserError(need)
-    return dataset
+    return examples.dataset
 
 
-def _finds_its_mate(encoder: SentenceEncoder, dataset: Dataset) -> Iterator[bool]:
-    """Whether each text is nearer to its own mate than to those of the others in its block of a thousand."""
+def _retrieves_partner(encoder: SentenceEncoder, dataset: Dataset) -> Iterator[bool]:
+    """Yield whether each first text is nearest to its own second text, among a block of a thousand pairs."""
     for rows in iter_blocks(dataset):
         nearest = (encoder.units(rows["text"]) @ encoder.units(rows["text_pair"]).T).argmax(1)
         yield from (rows["text_pair"][found] == mate for found, mate in zip(nearest, rows["text_pair"], strict=True))

@@ -23,7 +23,7 @@ from hf_reprlearn.tasks.distillation.base import DistillationArguments, Distille
 from hf_reprlearn.tasks.distillation.teacher import Rows
 from hf_reprlearn.tasks.registry import register_student
 from hf_reprlearn.tasks.tagging.corpus import FEATURES
-from hf_reprlearn.tasks.tagging.data import load_split
+from hf_reprlearn.tasks.tagging.data import TaggingReader
 from hf_reprlearn.tasks.tagging.predictor import Tagger
 from hf_reprlearn.tasks.tagging.task import TaggingArguments, TokenClassification
 from hf_reprlearn.text.schemes import (
@@ -73,21 +73,21 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
         ):
             if is_set != bool(getattr(self.arguments, flag)):
                 raise UserError(f"The student must read text as {name} does. Pass --{flag} {str(is_set).lower()}.")
-        if not self._rewrites:
+        if not self._converts_scheme:
             return set(labels)
         prefixes = "BIES" if (scheme or scheme_of(labels)) == "bioes" else "BI"
         return set(label_set(f"{prefix}-{kind}" for prefix in prefixes for _, kind in map(split_tag, labels) if kind))
 
     @property
-    def _rewrites(self) -> bool:
+    def _converts_scheme(self) -> bool:
         return scheme_of(self.teacher.labels) is not None and self.teacher.labels != SEGMENTATION_LABELS
 
     def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
-        """The documents that the student learns from may be those of the unlabelled text alone."""
+        """Decide on document context last, since only the unlabelled text may mark documents."""
         return self._scored_as_trained(super().load_splits(seed, datasets, seen))
 
     def gold_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
-        scheme = self.arguments.tag_scheme if self._rewrites else "auto"  # word classes have none
+        scheme = self.arguments.tag_scheme if self._converts_scheme else "auto"  # word classes have none
         arguments = dataclasses.replace(self.arguments, tag_scheme=scheme, document_context=None)
         splits = TokenClassification(arguments=arguments).load_splits(seed, datasets, seen)
         tags = self._student_tags(scheme_of(splits.tags))
@@ -110,7 +110,7 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
 
     def gold_split(self, split: str, splits: Splits, dataset: Dataset | None) -> Dataset:
         arguments = dataclasses.replace(self.arguments, tag_scheme=scheme_of(splits.tags) or "auto")
-        dataset = load_split(arguments, split, dataset)
+        dataset = TaggingReader(arguments).load_split(split, dataset)
         source = getattr(arguments, f"{split}_file") or f"The {split} data"
         self._check_tags(dataset, self.labels(splits), source, "the teacher")
         return dataset
@@ -138,16 +138,16 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
     def with_words(self, row: Row, texts: list[list[str]]) -> Row:
         return row | {"tokens": texts[0], "tags": [UNKNOWN_TAG] * len(texts[0])}
 
-    def taught(self, rows: list[Row], splits: Splits) -> Iterator[Row]:
+    def add_targets(self, rows: list[Row], splits: Splits) -> Iterator[Row]:
         teacher, labels = self.teacher, self.labels(splits)
         in_context = getattr(teacher.model.config, "document_context", False)
         groups = groupby(enumerate(rows), lambda each: each[1]["document_id"] if in_context else each[0])
         passages = [[list(map(self.for_teacher, row["tokens"])) for _, row in group] for _, group in groups]
-        answers = np.concatenate(teacher.answer(passages, self._ask)).reshape(-1, 1 + len(teacher.labels))
+        answers = np.concatenate(teacher.answer(passages, self._predict)).reshape(-1, 1 + len(teacher.labels))
         index, scheme = {label: at for at, label in enumerate(labels)}, scheme_of(labels)
         for row, answer in zip(rows, _cut(answers, [len(row["tokens"]) for row in rows]), strict=True):
             best, targets = [teacher.labels[int(at)] for at in answer[:, 0]], self.softened(answer[:, 1:])
-            if self._rewrites and scheme:
+            if self._converts_scheme and scheme:
                 best, targets = convert_tags(best, scheme), convert_probabilities(targets, teacher.labels, labels)
             else:
                 targets = targets[:, [teacher.labels.index(label) for label in labels]]
@@ -157,14 +157,14 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
             targets[known] = self.mixed(targets[known], gold)
             yield row | {"tags": row["tags"] if known else best, "targets": targets.astype("<f4").tobytes()}
 
-    def _ask(self, passages: list[list[list[str]]]) -> list[Rows]:
-        """For each word of each passage, the index of the best tag and then every tag's probability."""
+    def _predict(self, passages: list[list[list[str]]]) -> list[Rows]:
+        """Return, for each word of each passage, the index of the best tag and then every tag's probability."""
         documents = [number for number, sentences in enumerate(passages) for _ in sentences]
         tagger = Tagger(self.teacher.model, self.teacher.tokenizer)
         best, marginals = tagger.distributions(list(chain.from_iterable(passages)), documents)
         return _cut(np.column_stack([best, marginals]), [sum(map(len, sentences)) for sentences in passages])
 
-    def with_targets(self, windows: Dataset, splits: Splits, config: PreTrainedConfig) -> Dataset:
+    def aligned_targets(self, windows: Dataset, splits: Splits, config: PreTrainedConfig) -> Dataset:
         """Windows hold every word once and in order, so the sentences' targets are cut as the words are."""
         order = [self.labels(splits).index(label) for label in config.labels]
         sentences = (
@@ -177,7 +177,7 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
         return write_dataset(rows, Features(windows.features | {"targets": Value("binary")}))
 
     def teacher_scores(self, dataset: Dataset) -> dict[str, Any]:
-        if self._rewrites and (scheme := scheme_of(self.teacher.labels)):
+        if self._converts_scheme and (scheme := scheme_of(self.teacher.labels)):
             rows = (row | {"tags": convert_tags(row["tags"], scheme)} for row in iter_rows(dataset))
             dataset = write_dataset(rows, dataset.features)
         task = TokenClassification(arguments=TaggingArguments(strict=self.arguments.strict))

@@ -24,7 +24,7 @@ from hf_reprlearn.options import given_values, option
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.tagging.collator import TaggingCollator
-from hf_reprlearn.tasks.tagging.data import DataArguments, load_split, load_splits
+from hf_reprlearn.tasks.tagging.data import DataArguments, TaggingReader
 from hf_reprlearn.tasks.tagging.predictor import Tagger
 from hf_reprlearn.tasks.tagging.windows import has_context, window_corpus, without_context
 from hf_reprlearn.tasks.training_setup import FromLogits, TrainingSetup, sorted_by_length
@@ -65,11 +65,12 @@ class TokenClassification(Task[Splits]):
     class_name_endings = ("ForTokenClassification",)
     auto_class = AutoModelForTokenClassification
     arguments_class = TaggingArguments
+    reader_class = TaggingReader
 
     arguments: TaggingArguments
 
     def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
-        splits = load_splits(self.arguments, seed, datasets, seen)
+        splits = super().load_splits(seed, datasets, seen)
         if len(labels := self.labels(splits)) < 2:
             raise UserError(
                 f"Every word of {splits.sources['train']} has the tag {labels[0]!r}, so there is nothing to learn. "
@@ -104,7 +105,7 @@ class TokenClassification(Task[Splits]):
                     "Leave that out, and the data is converted."
                 )
             arguments = dataclasses.replace(arguments, tag_scheme=scheme)
-        dataset = load_split(arguments, split, dataset)
+        dataset = TaggingReader(arguments).load_split(split, dataset)
         self._check_tags(dataset, labels, getattr(arguments, f"{split}_file") or f"The {split} data", "the model")
         return dataset
 

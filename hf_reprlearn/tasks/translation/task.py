@@ -23,7 +23,6 @@ from transformers import (
 from transformers.models.auto.modeling_auto import MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES
 
 from hf_reprlearn.data.arrow import iter_column
-from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.translation import TranslationMetrics, bleu_of, corpus_scores, decode
@@ -34,6 +33,7 @@ from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
 from hf_reprlearn.options import given_values, option, output_option, require_at_least
 from hf_reprlearn.storage.files import write_atomically
 from hf_reprlearn.tasks.base import Task, Vocabulary
+from hf_reprlearn.tasks.generation import MAX_BEAMS, one_line
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.training_setup import (
     FromGeneration,
@@ -41,7 +41,7 @@ from hf_reprlearn.tasks.training_setup import (
     length_order,
 )
 from hf_reprlearn.tasks.translation.collator import TranslationCollator, encode_pairs
-from hf_reprlearn.tasks.translation.data import ParallelData, load_parallel_split, load_parallel_splits
+from hf_reprlearn.tasks.translation.data import ParallelData, ParallelReader
 from hf_reprlearn.tasks.translation.language_pair import (
     SAVED_AS,
     Direction,
@@ -51,12 +51,10 @@ from hf_reprlearn.tasks.translation.language_pair import (
 )
 from hf_reprlearn.tasks.translation.languages import Languages, language_code
 from hf_reprlearn.tasks.translation.predictor import (
-    MAX_BEAMS,
     TEXTS_AT_ONCE,
     Translator,
     decoder_inputs,
     length_options,
-    one_line,
     search_options,
 )
 
@@ -75,7 +73,7 @@ _REFUSED = {
 
 @dataclass(kw_only=True)
 class TranslationArguments(ParallelData):
-    """Beside the data: how it is learnt, and how beams search. What is not given is as the model was saved."""
+    """The data keys, and those of training and of beam search. A key that is not given is taken from the model."""
 
     source_prefix: str | None = option("Text before every source. T5 gets its instruction without this.")
     max_source_length: int | None = option("Training drops a pair whose source has more tokens. By default the window.")
@@ -108,6 +106,7 @@ class Translation(Task[Splits]):
     class_name_endings = (*MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES.values(), "ForSeq2SeqLM", "T5WithLMHeadModel")
     auto_class = AutoModelForSeq2SeqLM
     arguments_class = TranslationArguments
+    reader_class = ParallelReader
     training_class = Seq2SeqTrainingArguments
     refused_keys = _REFUSED
     needs_words = False
@@ -144,11 +143,8 @@ class Translation(Task[Splits]):
             language_code(direction.target_lang or "") or "", "13a"
         )
 
-    def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
-        return load_parallel_splits(self.arguments, seed, datasets, seen)
-
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
-        return load_parallel_split(self._arguments_for(model.config), split, dataset)
+        return ParallelReader(self._arguments_for(model.config)).load_split(split, dataset)
 
     @property
     def vocabulary(self) -> Vocabulary:

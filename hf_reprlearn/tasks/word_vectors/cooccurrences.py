@@ -20,7 +20,7 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 
 
 class RandomPairs(NamedTuple):
-    """So many pairs whose words are drawn in proportion to `weights`, `(vocab_size,)`. Each counts a tenth."""
+    """Extra pairs of words, drawn in proportion to `weights`, `(vocab_size,)`. Each adds 0.1 to a pair's count."""
 
     number: int
     weights: NDArray[np.floating]
@@ -94,7 +94,7 @@ def _deal(records: NDArray[np.void], parts: list[RecordFile]) -> None:
 
 
 def _mirrored(lower: NDArray[np.int64], higher: NDArray[np.int64], counts: NDArray[Any]) -> NDArray[np.void]:
-    """Give each pair in both orders. A word beside itself is one pair, which has met on both sides."""
+    """Return each pair in both orders. A word paired with itself appears once, with twice its count."""
     differ = lower != higher
     pairs = np.empty(len(lower) + differ.sum(), PAIR)
     pairs["input_ids"] = np.concatenate([lower, higher[differ]])

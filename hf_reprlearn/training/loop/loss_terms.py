@@ -19,7 +19,7 @@ class LossTerms:
 
     @contextmanager
     def gathering(self, trainer: Trainer) -> Iterator[None]:
-        """Listen during one batch. A loss that is divided by the labels of a whole step is a part of a sum."""
+        """Collect the terms of one batch. They are summed if the model divides by the step's labels, else averaged."""
         model, args = trainer.model, trainer.args
         is_part = trainer.model_accepts_loss_kwargs
         parts = 1 if is_part else trainer.current_gradient_accumulation_steps

@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 
 class SaveWithEvaluations(TrainerCallback):
-    """Saves after every evaluation, since any may be the best, and never just before one, which a resume would skip."""
+    """Saves after every evaluation, which may be the best. A save before one is deferred until after it."""
 
     _deferred = False
 

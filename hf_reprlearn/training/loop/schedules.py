@@ -1,4 +1,4 @@
-"""Gentle fine-tuning of any encoder (Howard & Ruder 2018, sections 3.2 and 3.3)."""
+"""Layer-wise rates, the slanted schedule and gradual unfreezing (Howard & Ruder 2018, sections 3.2 and 3.3)."""
 
 from functools import partial
 from typing import Any

@@ -29,7 +29,7 @@ def checkpoints(folder: Path) -> list[Path]:
 
 
 def is_whole(checkpoint: Path) -> bool:
-    """Whether training can go on from here. Ours always can, but a copy may have been cut short."""
+    """Return whether a checkpoint has all that a resume needs. Ours are saved whole, but a copy may be truncated."""
     weights, random_states = list(checkpoint.glob("*.safetensors")), list(checkpoint.glob("rng_state*.pth"))
     try:
         json.loads((checkpoint / STATE).read_bytes())
@@ -55,7 +55,7 @@ def is_ours(checkpoint: Path) -> bool:
 
 
 def move_into_place(draft: Path, target: Path) -> None:
-    """Give a drafted checkpoint its name. If the same step has been saved before, its files are replaced one by one."""
+    """Rename a draft to its final name. If that checkpoint exists, its files are replaced one by one."""
     flush_to_disk(draft)
     if not target.exists():
         draft.rename(target)
@@ -73,7 +73,7 @@ def remove_checkpoints(folder: Path, keep: int = 0, needed: Collection[Path] = (
 
 
 def set_aside(folder: Path, earlier: Sequence[Path]) -> None:
-    """Move an earlier run's checkpoints to where they cannot pass for the new run's. `remove_set_aside` ends them."""
+    """Move an overwritten run's checkpoints into a subfolder, until `remove_set_aside` deletes them."""
     if not earlier:
         return
     aside = next(path for number in count(1) if not (path := folder / f"{_SET_ASIDE}{number}").exists())
@@ -92,7 +92,7 @@ def remove_set_aside(folder: Path) -> None:
 
 
 def _remove(folder: Path, doomed: Iterable[Path]) -> None:
-    """Each is renamed first, so that a kill leaves no half of one."""
+    """Delete folders. Each is renamed first, so that an interruption leaves no partial checkpoint."""
     for path in doomed:
         with drafting(folder, AFTER_FAILED_SAVE) as draft:
             path.rename(draft / path.name)

@@ -39,7 +39,7 @@ def holding(folder: Path) -> Iterator[None]:
 
 
 def check_output_dir(recipe: Recipe) -> None:
-    """Refuse a folder in which the run would replace a source or a user's file, or an earlier run without leave."""
+    """Refuse a folder where the run would replace an input, a user's file, or without `overwrite` another run."""
     folder, resume = recipe.output_dir, recipe.training.get("resume_from_checkpoint")
     check_writable(folder)
     _check_sources(recipe)

@@ -48,7 +48,7 @@ def describe_run(
 
 
 def run_checksum(recipe: Recipe, splits: Splits) -> str:
-    """Tell apart runs whose settings or training data differ."""
+    """Return a checksum of a run's settings and training data."""
     settings = {key: value for key, value in recipe.values.items() if key not in ONE_RUN_ONLY}
     return hashlib.sha256(json.dumps([portable(settings), splits.digest], sort_keys=True).encode()).hexdigest()[:12]
 

@@ -1,4 +1,4 @@
-"""What a run knows about the earlier rounds of its model's training, and what it adds to that record."""
+"""The record of the examples that a model was trained on, over all its runs, so that none is later held out."""
 
 import logging
 from itertools import product
@@ -15,9 +15,9 @@ _HARMLESS_SHARE = 0.1  # benchmarks repeat some short sentences, such as datelin
 
 
 def seen_before(recipe: Recipe) -> SeenExamples:
-    """Return what the starting model and any teacher have learnt.
+    """Return the examples that the starting model and any teacher were trained on.
 
-    A model for the run's task that has no record may have learnt anything.
+    If such a model is for the run's task and has no record, the result is marked as incomplete.
     """
     seen = NOTHING_SEEN
     if (source := recipe.model.model_name_or_path) is not None:
@@ -29,7 +29,7 @@ def seen_before(recipe: Recipe) -> SeenExamples:
 
 
 def record_round(before: SeenExamples, splits: Splits) -> SeenExamples:
-    """Add a run's examples to the record, and note in the splits' description which scored ones are not unseen.
+    """Add a run's examples to the record, and count in the splits' description the scored examples that it has.
 
     Data that is never held out, such as running text, has no record.
     """

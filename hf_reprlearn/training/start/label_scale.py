@@ -32,7 +32,7 @@ def label_scale(model: PreTrainedModel, dataset: Dataset) -> LabelScale | None:
 
 
 def output_parameters(model: PreTrainedModel) -> list[nn.Parameter]:
-    """The parameters in which the prediction is linear."""
+    """Return the parameters of the output layer. In a linear model that is all of them."""
     if getattr(model.config, "is_linear", False):
         return list(model.parameters())
     layers = [module for module in model.modules() if isinstance(module, nn.Linear) and module.out_features == 1]
