@@ -26,6 +26,17 @@ HEAD_FIELDS = {
 }
 """Every declared config field that belongs to a head and not to an encoder."""
 
+TRAINING_ONLY = (
+    "dropout",
+    "l2_penalty",
+    "num_sampled",
+    "binarize",
+    "max_full_weights",
+    *IN_BATCH_KEYS,
+    *VARIATIONAL_KEYS,
+)
+"""The endings of the config fields that affect training, but not the shape of any weight."""
+
 
 def merged_settings(saved: PreTrainedConfig, settings: Mapping[str, Any]) -> dict[str, Any]:
     """Return `settings`, with each dictionary among them laid over the saved config's field of the same name."""

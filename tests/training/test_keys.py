@@ -22,8 +22,9 @@ def test_a_config_saves_its_own_heads_fields_and_any_other_that_was_changed(tmp_
     keys = saved_keys(tagger, tmp_path / "tagger")
     assert keys >= {"head", "classifier_dropout", "document_context", "hidden_size", "classifier_activation"}
     assert keys.isdisjoint({"coreference_settings", "role_settings", "task_heads", "pooling", "num_sampled"})
-    reloaded = AutoConfig.from_pretrained(tmp_path / "tagger", name_or_path="")
-    assert reloaded.to_dict() | {"auto_map": None} == tagger.config.to_dict() | {"auto_map": None}
+    reloaded = AutoConfig.from_pretrained(tmp_path / "tagger")
+    of_the_folder = {"auto_map": None, "_name_or_path": None}
+    assert reloaded.to_dict() | of_the_folder == tagger.config.to_dict() | of_the_folder
     keys = saved_keys(AutoModelForSequenceClassification.from_config(reloaded), tmp_path / "classifier")
     assert "pooling" in keys and "document_context" not in keys
 

@@ -183,7 +183,9 @@ def test_a_submission_asks_how_a_model_numbers_the_classes_of_entailment(tmp_pat
     answers = set()
     for first, second in ("01", "10"):
         flags = ["--task_name", "rte", "--data_dir", tmp_path, "--submission_dir", tmp_path, "--rename_labels"]
-        assert command("predict", model, *flags, f"entailment={first}", f"not_entailment={second}")[0] == 0
+        assert (
+            command("predict", model, *flags, f"entailment={first}", f"not_entailment={second}", "--overwrite")[0] == 0
+        )
         answers.add((tmp_path / "RTE.tsv").read_text().split()[-1])
     assert answers == {"entailment", "not_entailment"}
 

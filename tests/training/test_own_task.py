@@ -12,12 +12,14 @@ from transformers import AutoModelForTokenClassification
 import hf_reprlearn
 from hf_reprlearn import RecurrentConfig, RecurrentModel
 from hf_reprlearn.data.reader import Reader
+from hf_reprlearn.hub import model_card
 from hf_reprlearn.modeling.auto import OwnAutoModel
 from hf_reprlearn.modeling.registry import register_head
 from hf_reprlearn.modeling.word_heads import WordHeadMixin
 from hf_reprlearn.tasks import registry
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.batches import encode_words
+from hf_reprlearn.tasks.card import TaskCard
 from hf_reprlearn.tasks.training_setup import FromLogits, TrainingSetup
 from tests.support import SENTENCES
 
@@ -78,6 +80,8 @@ def registered(monkeypatch):
     monkeypatch.setattr(registry, "_TASKS", dict(registry._TASKS))
     registry.register_task(aliases=["length"])(Lengths)
     register_head(RecurrentForLengths)
+    # TODO: goes when cards are found through Task.card_class
+    monkeypatch.setitem(getattr(model_card, "CARDS", {}), "lengths", TaskCard)
     yield
     del RecurrentConfig.models[AutoModelForLengths]
 
@@ -85,7 +89,14 @@ def registered(monkeypatch):
 @pytest.fixture
 def recipe(tmp_path):
     (data := tmp_path / "data.jsonl").write_text("".join(f"{json.dumps({'tokens': each})}\n" for each in SENTENCES * 4))
-    values = {"task": "length", "train_file": str(data), "hidden_size": 8, "max_steps": 2, "learning_rate": 0.01}
+    values = {
+        "task": "length",
+        "train_file": str(data),
+        "validation_file": str(data),
+        "hidden_size": 8,
+        "max_steps": 2,
+        "learning_rate": 0.01,
+    }
     (path := tmp_path / "recipe.yaml").write_text(json.dumps(values))
     return path
 
@@ -102,7 +113,7 @@ def test_it_trains_evaluates_and_keeps_its_head(recipe, tmp_path):
 
 def test_its_saved_recipe_repeats_the_run(recipe, tmp_path):
     first = hf_reprlearn.train(recipe, output_dir=tmp_path / "first")
-    data = {"train_file": tmp_path / "data.jsonl"}
+    data = dict.fromkeys(["train_file", "validation_file"], tmp_path / "data.jsonl")
     again = hf_reprlearn.train(tmp_path / "first/recipe.yaml", output_dir=tmp_path / "again", **data)
     torch.testing.assert_close(again.model.state_dict(), first.model.state_dict())
 

@@ -9,7 +9,7 @@ from huggingface_hub.errors import StrictDataclassError
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.contextual import CONTEXTUAL_KEYS
-from hf_reprlearn.modeling.heads import HEAD_KEYS
+from hf_reprlearn.modeling.heads import HEAD_KEYS, TRAINING_ONLY
 from hf_reprlearn.modeling.registry import ARCHITECTURES, COMPOSITE, PREFIX
 from hf_reprlearn.options import field_types
 from hf_reprlearn.training.recipe.arguments import ModelArguments, RunArguments
@@ -23,14 +23,15 @@ def applicable_keys(recipe: Recipe) -> dict[str, list[str]]:
 
     Returns:
         The keys in four groups: "data" for the task's, "model", "run", and "shape" for the fields of the model's
-        config. With `model_name_or_path` the encoder's shape is fixed, so "shape" has only the head's keys.
+        config. With `model_name_or_path` the encoder's shape is fixed, so "shape" has the head's keys and the rates
+        of dropout and the like, for any architecture. No model is loaded.
     """
     task, refused = recipe.task, set(recipe.task.refused_keys)
     if recipe.model.model_name_or_path is None:
         shape = recipe.config_keys(new_model_class(recipe).config_class)
     else:
-        of_all = (key for each in ARCHITECTURES.values() for key in recipe.config_keys(each.config_class))
-        shape = [key for key in dict.fromkeys(of_all) if key in HEAD_KEYS]
+        configs = [each.config_class for each in ARCHITECTURES.values() if task.model_class(each.models)]
+        shape = list(dict.fromkeys(key for config_class in configs for key in adjustable_keys(recipe, config_class)))
     if "word_vectors" in refused:
         refused.update(VECTOR_KEYS)
     if "max_tokens_per_batch" not in task.defaults(recipe.values):
@@ -38,6 +39,11 @@ def applicable_keys(recipe: Recipe) -> dict[str, list[str]]:
     classes = {"data": task.arguments_class, "model": ModelArguments, "run": RunArguments}
     groups = {group: list(field_types(each)) for group, each in classes.items()} | {"shape": shape}
     return {group: [key for key in keys if key not in refused] for group, keys in groups.items()}
+
+
+def adjustable_keys(recipe: Recipe, config_class: type) -> list[str]:
+    """Name the config fields that a recipe can change in a trained model: the head's, and those of training alone."""
+    return [key for key in recipe.config_keys(config_class) if key in HEAD_KEYS or key.endswith(TRAINING_ONLY)]
 
 
 def check_model(recipe: Recipe) -> None:

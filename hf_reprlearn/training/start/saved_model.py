@@ -14,22 +14,15 @@ from hf_reprlearn.data.labels.renaming import RENAME_ADVICE
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig, label_names, reads_text
 from hf_reprlearn.modeling.growing import grown_labels, inherit_labels, label_settings, report_labels
-from hf_reprlearn.modeling.heads import HEAD_KEYS, IN_BATCH_KEYS, VARIATIONAL_KEYS, merged_settings
+from hf_reprlearn.modeling.heads import HEAD_KEYS, TRAINING_ONLY, merged_settings
 from hf_reprlearn.modeling.keywords import config_fields
 from hf_reprlearn.modeling.language_modeling import is_stock_causal_lm
 from hf_reprlearn.modeling.registry import PREFIX, composite_models
 from hf_reprlearn.tasks.loading import load_config, loading, quiet_loading
-from hf_reprlearn.training.recipe.model_keys import checked_config, new_model_class, usable_settings
+from hf_reprlearn.training.recipe.model_keys import adjustable_keys, checked_config, new_model_class, usable_settings
 from hf_reprlearn.training.recipe.plan import Recipe, attention_dropout_field
 
 logger = logging.getLogger(__name__)
-
-# The endings of the config fields that affect training but no weight's shape.
-_TRAINING_ONLY = (
-    *("dropout", "l2_penalty", "num_sampled", "binarize", "max_full_weights"),
-    *IN_BATCH_KEYS,
-    *VARIATIONAL_KEYS,
-)
 
 
 class Head(Enum):
@@ -120,9 +113,7 @@ class SavedModel:
     def _load_ours(self, data_settings: dict[str, Any]) -> PreTrainedModel:
         recipe, config, model_class = self.recipe, self.config, self.model_class
         saved, saved_class = json.loads(config.to_json_string(use_diff=False)), config.model_class
-        adjustable = config.adjustable_keys(recipe.config, recipe.overrides) | {
-            key for key in recipe.config_keys(type(config)) if key in HEAD_KEYS or key.endswith(_TRAINING_ONLY)
-        }
+        adjustable = {*adjustable_keys(recipe, type(config)), *config.adjustable_keys(recipe.config, recipe.overrides)}
         settings = usable_settings(recipe, adjustable, config.to_dict()) | data_settings
         settings = model_class.continued_settings(config, settings, recipe.default_keys, recipe.grows)
         checked_config(type(config), settings)
@@ -237,4 +228,4 @@ class SavedModel:
 
 
 def _shapes_head(key: str) -> bool:
-    return key in {*HEAD_KEYS, "is_pair", "problem_type"} and not key.endswith(_TRAINING_ONLY)
+    return key in {*HEAD_KEYS, "is_pair", "problem_type"} and not key.endswith(TRAINING_ONLY)
