@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.columns import NO_PREFERENCE, Preferred
+from hf_reprlearn.formats.columns import NO_PREFERENCE, PreferredColumns
 from hf_reprlearn.options import option
 from hf_reprlearn.runtime.inputs import Groups, Inputs
 from hf_reprlearn.runtime.predictor import Predictor
@@ -55,7 +55,7 @@ class ExamplePredictor(Predictor):
 
     runner: Any
     is_pair: bool | None = None
-    columns: Preferred = NO_PREFERENCE
+    columns: PreferredColumns = NO_PREFERENCE
 
     def read(self, inputs: Inputs) -> Groups:
         return inputs.read(self.columns, self.is_pair)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_reprlearn.formats.columns import Preferred
+from hf_reprlearn.formats.columns import PreferredColumns
 from hf_reprlearn.options import option
 from hf_reprlearn.runtime.classes import CosinePredictor, LabelPredictor, TruncationCount
 from hf_reprlearn.runtime.exported import Exported
@@ -22,7 +22,9 @@ class ExportedRunner(TruncationCount):
 
     def __init__(self, exported: Exported) -> None:
         self.exported, self.window = exported, exported.tokenizer.model_max_length
-        self.columns = Preferred(exported.config.get("text_column_names"), exported.config.get("label_column_name"))
+        self.columns = PreferredColumns(
+            exported.config.get("text_column_names"), exported.config.get("label_column_name")
+        )
 
     def __call__(self, examples: Sequence[Example]) -> NDArray[np.float32]:
         encoded = EncodedTexts(self.exported.tokenizer, examples)

@@ -12,7 +12,7 @@ from itertools import count
 from typing import Any, NamedTuple, Self
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.columns import NO_PREFERENCE, Preferred
+from hf_reprlearn.formats.columns import NO_PREFERENCE, PreferredColumns
 from hf_reprlearn.formats.files import STDIN, is_table_name
 from hf_reprlearn.formats.texts import TextRow, read_text_rows, read_texts, text_lines
 
@@ -88,7 +88,7 @@ class Inputs:
 
     def read(
         self,
-        preferred: Preferred = NO_PREFERENCE,
+        preferred: PreferredColumns = NO_PREFERENCE,
         is_pair: bool | None = None,
         keep_spaces: bool = False,
         read_lines: LineReader = text_lines,

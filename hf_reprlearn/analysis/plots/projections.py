@@ -25,7 +25,7 @@ from hf_reprlearn.tasks.loading import ModelSource
 from hf_reprlearn.tasks.numeric.encoder import NumericEncoder
 from hf_reprlearn.tasks.numeric.inputs import known_of
 from hf_reprlearn.tasks.numeric.reading import read_numeric
-from hf_reprlearn.tasks.numeric.rows import Wanted
+from hf_reprlearn.tasks.numeric.rows import NumericOptions
 from hf_reprlearn.tasks.word_vectors.space import WordVectors
 from hf_reprlearn.workflows.embedding import embed, load_embedder
 
@@ -131,7 +131,7 @@ def _numeric_items(
     space: NumericEncoder, path: str, encoding: str | None, label_column: str | None, labels_file: str | None
 ) -> Iterable[tuple[Any, Any]]:
     has_labels = bool(label_column or labels_file or (is_array_file(path) and labels_beside(path)))
-    wanted = Wanted(has_labels, label_column, encoding=encoding, known=known_of(space.model.config))
+    wanted = NumericOptions(has_labels, label_column, encoding=encoding, known=known_of(space.model.config))
     rows = read_numeric(path, wanted, labels_file)
     return zip(rows.features, repeat(None) if rows.labels is None else map(str, rows.labels), strict=False)
 

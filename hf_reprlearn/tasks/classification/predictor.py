@@ -10,15 +10,15 @@ from tqdm.auto import tqdm
 from transformers import PreTrainedConfig
 
 from hf_reprlearn.data.arrow import count_blocks, read_block
-from hf_reprlearn.formats.columns import Preferred
+from hf_reprlearn.formats.columns import PreferredColumns
 from hf_reprlearn.tasks.text_runner import TextRunner
 
 COLUMN_KEYS = ("text_column_names", "label_column_name")
 
 
-def columns_of(config: PreTrainedConfig) -> Preferred:
+def columns_of(config: PreTrainedConfig) -> PreferredColumns:
     """Return the columns of text and labels that were named when a model was trained."""
-    return Preferred(*(getattr(config, key, None) for key in COLUMN_KEYS))
+    return PreferredColumns(*(getattr(config, key, None) for key in COLUMN_KEYS))
 
 
 def run_on(runner: TextRunner, dataset: Dataset) -> Tensor:

@@ -7,7 +7,7 @@ from itertools import accumulate
 import torch
 from transformers import PreTrainedModel
 
-from hf_reprlearn.tasks.semantic_roles.collator import CoreferenceCollator, segments_of
+from hf_reprlearn.tasks.coreference.collator import CoreferenceCollator, segments_of
 from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
 from hf_reprlearn.tokenization import WordTokenizer
 

@@ -15,9 +15,8 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.files import STDIN
 from hf_reprlearn.models.mlp.configuration_mlp import NUMERIC_CLASSIFICATION
 from hf_reprlearn.runtime.inputs import Groups, Inputs
-from hf_reprlearn.runtime.texts import in_groups as in_groups  # TODO: callers move to runtime.texts
 from hf_reprlearn.tasks.numeric.reading import read_numeric
-from hf_reprlearn.tasks.numeric.rows import Known, Wanted
+from hf_reprlearn.tasks.numeric.rows import NumericOptions, TrainingLayout
 from hf_reprlearn.tasks.numeric.tables import as_numbers
 from hf_reprlearn.text.messages import listed
 
@@ -40,7 +39,7 @@ def read_features(inputs: Inputs, config: PreTrainedConfig) -> Groups:
         raise UserError("This model reads numbers, so leave --text_column_names and --text_pair out.")
     if inputs.path == STDIN:
         return inputs.lines()
-    return [read_numeric(inputs.path, Wanted(encoding=inputs.encoding, known=known_of(config))).features]
+    return [read_numeric(inputs.path, NumericOptions(encoding=inputs.encoding, known=known_of(config))).features]
 
 
 def feature_rows(vectors: Sequence[NDArray[np.float32]], model: PreTrainedModel) -> NDArray[np.float32]:
@@ -82,7 +81,7 @@ def feature_vector(item: Any, config: PreTrainedConfig) -> NDArray[np.float32]:
     return vector
 
 
-def known_of(config: PreTrainedConfig) -> Known:
+def known_of(config: PreTrainedConfig) -> TrainingLayout:
     """Return what a trained model fixes about the data that it reads."""
     classes = config.labels if config.task == NUMERIC_CLASSIFICATION else ()
-    return Known(config.num_features, config.feature_names, config.label_column_name, classes)
+    return TrainingLayout(config.num_features, config.feature_names, config.label_column_name, classes)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.tasks.translation.languages import Languages, english_name, identity
+from hf_reprlearn.tasks.translation.languages import Languages, canonical_language, english_name
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ class Direction(NamedTuple):
 
     def differs_from(self, asked: Languages) -> bool:
         """Whether these are other languages than `asked`. Names that are not languages, such as `src`, never differ."""
-        codes = (map(identity, both) for both in zip(self.languages, asked, strict=True))
+        codes = (map(canonical_language, both) for both in zip(self.languages, asked, strict=True))
         return any(own and other and own != other for own, other in codes)
 
 

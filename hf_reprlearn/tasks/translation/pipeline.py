@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.columns import Preferred
+from hf_reprlearn.formats.columns import PreferredColumns
 from hf_reprlearn.options import field_types, option
 from hf_reprlearn.runtime.classes import example_of
 from hf_reprlearn.runtime.inputs import Groups, Inputs
@@ -118,7 +118,7 @@ class TranslationPipeline(TaskPipeline):
 
     def read(self, inputs: Inputs) -> Groups:
         if (target_file := self.parameters().target_file) is None:
-            return inputs.read(Preferred(["source"]), read_lines=read_side)
+            return inputs.read(PreferredColumns(["source"]), read_lines=read_side)
         if inputs.input_file is None:
             raise UserError("--target_file has the translations of an --input_file. Name that too, and give no TEXT.")
         pairs = read_two_files(Path(inputs.input_file), Path(target_file), inputs.encoding)

@@ -15,7 +15,6 @@ from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.translation import shift_right
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.tasks.generation import MAX_BEAMS
-from hf_reprlearn.tasks.generation import one_line as one_line  # TODO: callers move to tasks.generation
 from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
 from hf_reprlearn.tasks.translation.collator import padded, source_inputs
 from hf_reprlearn.tasks.translation.language_pair import Direction, set_languages
