@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
-from torch import Tensor, nn
-from transformers import GenerationMixin
+from torch import Tensor
+from transformers import GenerationMixin, PreTrainedModel
 from transformers.utils import cached_file
 
 from hf_reprlearn.ops.shortlist import shortlist
@@ -38,7 +38,7 @@ class AnyAttentionMixin:
     _supports_sdpa = _supports_flash_attn = _supports_flex_attn = _supports_attention_backend = True
 
 
-def mark_initialized(model: nn.Module) -> None:
+def mark_initialized(model: PreTrainedModel) -> None:
     """Keep transformers from drawing a model's weights again when a head is put on it."""
     for module in model.modules():
         module._is_hf_initialized = True

@@ -44,13 +44,13 @@ def register_head(model: ModelClass) -> ModelClass:
     of `OwnAutoModel`, since an Auto class holds one model class for each config class.
     """
     config_class, auto_class = model.config_class, model.auto_class
-    taken = config_class.models.get(auto_class, model)
+    models = ARCHITECTURES[config_class.model_type].models
+    taken = models.get(auto_class, model)
     if (taken.__module__, taken.__qualname__) != (model.__module__, model.__qualname__):
         raise ValueError(
             f"{auto_class.__name__} already builds {taken.__name__}; give {model.__name__} an Auto class of its own."
         )
     auto_class.register(config_class, model)
-    models = ARCHITECTURES[config_class.model_type].models
     for earlier in [auto for auto, each in models.items() if each.__qualname__ == model.__qualname__]:
         del models[earlier]  # a notebook's cell was run again
     models[auto_class] = model

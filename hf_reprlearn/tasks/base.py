@@ -60,7 +60,7 @@ class Task(ABC, Generic[SplitsT]):
     Attributes:
         name: The value of `--task`, and of `task` in the model classes and their configs.
         auto_class: The Auto class that builds and loads the task's models.
-        arguments_class: A dataclass whose fields are the task's recipe keys and flags.
+        arguments_class: A dataclass whose fields are the task's recipe keys and flags. By default the reader's.
         reader_class: Reads the task's data. It is built from `arguments`.
         pipeline_class: Predicts with the task's models.
         card_class: Writes the task's parts of a model card.
@@ -94,6 +94,11 @@ class Task(ABC, Generic[SplitsT]):
     grows_labels: ClassVar[bool] = True
 
     arguments: Any
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if cls.arguments_class is SourceArguments and cls.reader_class is not None:
+            cls.arguments_class = cls.reader_class.arguments_class
 
     # The recipe
 

@@ -9,7 +9,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.hub.card_parts import SCORES, main_score, scored_sets
+from hf_reprlearn.metrics.records import SCORES, main_score, scored_sets
 from hf_reprlearn.options import convert
 from hf_reprlearn.storage.contents import RESULTS, json_object
 from hf_reprlearn.storage.files import write_text_atomically

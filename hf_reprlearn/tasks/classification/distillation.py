@@ -12,7 +12,7 @@ from scipy.special import expit, softmax
 from transformers import PreTrainedConfig
 
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
-from hf_reprlearn.data.documents import units_of_path
+from hf_reprlearn.data.documents import documents_of_path
 from hf_reprlearn.data.labels.matching import match_labels, renamed
 from hf_reprlearn.data.labels.problems import Problem
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
@@ -120,7 +120,7 @@ class DistilledClassification(Distilled[LabelledSplits], TextClassification):
             return read_texts(
                 file, arguments.encoding, arguments.text_column_names, columns_of(self.teacher.model.config)
             )
-        lines = (line for unit in units_of_path(file, arguments.encoding, None) for line in unit if line.strip())
+        lines = (line for unit in documents_of_path(file, arguments.encoding, None) for line in unit if line.strip())
         if not getattr(self.teacher.model.config, "is_pair", False):
             return lines
         return (list(example_of(line, True).values()) for line in lines)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from datasets import Dataset, Features, Value
@@ -68,10 +68,10 @@ class TextClassification(Task[LabelledSplits]):
     """Data has the columns `text` and `label`, and for pairs `text_pair`."""
 
     name = TASK
-    class_name_endings = ("ForSequenceClassification",)
+    class_name_endings: ClassVar[tuple[str, ...]] = ("ForSequenceClassification",)
     auto_class = AutoModelForSequenceClassification
     arguments_class = LabelledArguments
-    reader_class = LabelledReader
+    reader_class: ClassVar[Any] = LabelledReader
     suite = Suite("GLUE", GLUE_SCORES, glue_name)
     needs_words = False
     unused_keys = IN_BATCH_KEYS

@@ -63,7 +63,7 @@ class Member(NamedTuple):
     """One task of several. `weight` multiplies its loss, and `share` its examples. `head` has config fields."""
 
     name: str
-    task: TokenClassification | TextClassification
+    task: Any  # one of `_KINDS`
     weight: float
     share: float
     head: dict[str, Any]

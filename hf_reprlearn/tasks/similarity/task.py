@@ -15,7 +15,7 @@ from hf_reprlearn.data.arrow import iter_blocks, iter_column, iter_rows, write_d
 from hf_reprlearn.data.labels.problems import PAIRS
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.formats.columns import Preferred
+from hf_reprlearn.formats.columns import PreferredColumns
 from hf_reprlearn.metrics.classification import score_numbers
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.sequence_classification import SIMILARITY
@@ -85,7 +85,7 @@ class SentenceSimilarity(TextClassification):
     ) -> LabelledSplits:
         tests = {"the test Dataset": self._scored(None, datasets["test"])} if datasets.get("test") else {}
         tests |= {Path(path).name: self._scored(path) for path in self._test_files()}
-        splits = LabelledReader(self._labelled_arguments(), with_tests=False).load_splits(seed, datasets, seen)
+        splits: Any = LabelledReader(self._labelled_arguments(), with_tests=False).load_splits(seed, datasets, seen)
         if not splits.problem.is_pair or splits.problem.type not in (SINGLE_LABEL, PAIRS):
             raise UserError(
                 f"{splits.sources['train']} must have pairs of texts, either with classes such as entailment, or "
@@ -103,7 +103,9 @@ class SentenceSimilarity(TextClassification):
     def _with_pairs(self, splits: LabelledSplits, path: str, seed: int) -> LabelledSplits:
         """Add a file's pairs to the training data, without labels."""
         arguments = LabelledArguments(train_file=path, encoding=self.arguments.encoding, problem_type=PAIRS)
-        pairs = LabelledReader(arguments).load_split("train", preferred=Preferred(self.arguments.text_column_names))
+        pairs = LabelledReader(arguments).load_split(
+            "train", preferred=PreferredColumns(self.arguments.text_column_names)
+        )
         both = {"train": pairs, "validation": pairs}  # for their size and digest, with none of them held out
         more = LabelledReader(LabelledArguments(problem_type=PAIRS)).load_splits(seed, both)
         rows = ({"label": None} | row for row in chain(iter_rows(splits.train), iter_rows(more.train)))
@@ -182,7 +184,9 @@ def _scored_pairs(
 ) -> Dataset:
     need = "Sentence embeddings are scored on pairs of texts that each have a number, as STS-B has."
     try:
-        examples = LabelledReader(arguments, REGRESSION).load_examples(split, dataset, preferred=Preferred(texts))
+        examples = LabelledReader(arguments, REGRESSION).load_examples(
+            split, dataset, preferred=PreferredColumns(texts)
+        )
     except UserError as error:
         if isinstance(error.__cause__, OSError):
             raise

@@ -13,7 +13,7 @@ from datasets import Dataset, Features, Value
 from transformers import PreTrainedConfig
 
 from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
-from hf_reprlearn.data.documents import document_rows, units_of_path
+from hf_reprlearn.data.documents import document_rows, documents_of_path
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
@@ -121,7 +121,7 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
         for file in files:
             column = arguments.unlabeled_column_name or (arguments.text_column_name if is_table_name(file) else None)
             is_split = arguments.is_split_into_words or has_tagged_columns(file)
-            lines = document_rows(units_of_path(file, arguments.encoding, column), str(file), False, not is_split)
+            lines = document_rows(documents_of_path(file, arguments.encoding, column), str(file), False, not is_split)
             for _, rows in groupby(lines, lambda row: row["document_id"]):
                 document -= 1
                 for row in rows:
