@@ -21,7 +21,7 @@ from hf_reprlearn import (
 from hf_reprlearn.nn import CRF
 from hf_reprlearn.nn.unique_tags import decode_unique
 from hf_reprlearn.ops.mentions import prune
-from hf_reprlearn.tasks.coreference import task as coreference
+from hf_reprlearn.tasks.coreference import predictor as coreference
 from hf_reprlearn.text.templates import Templates
 from tests.conformance.batches import CLASSES, ROLES, TASK_HEADS
 from tests.structure_support import stories

@@ -12,7 +12,7 @@ import hf_reprlearn
 from hf_reprlearn import UserError
 from hf_reprlearn.data.labels.matching import match_labels
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
-from hf_reprlearn.tasks.classification.data import load_labelled_split, load_labelled_splits
+from hf_reprlearn.tasks.classification.data import LabelledReader
 from hf_reprlearn.tasks.classification.submission import write_glue_submission
 from tests.support import ROWS, save_stock, write_conll
 from tests.text_support import NAMES, labelled_rows, learn, write_table
@@ -96,7 +96,7 @@ def test_a_stock_model_without_names_takes_numbers_and_ids_but_asks_about_names(
 def test_a_named_benchmark_fixes_the_order_unless_the_user_gives_another(pairs, expected, tmp_path):
     path = write_table(tmp_path / "a.csv", [{"text": "fine", "label": 1}, {"text": "dull", "label": 0}])
     arguments = LabelledArguments(test_file=str(path), task_name="sst2", rename_labels=pairs)
-    assert list(load_labelled_split(arguments, "test")[0]["label"]) == expected
+    assert list(LabelledReader(arguments).load_split("test")["label"]) == expected
 
 
 def files(tmp_path, train, test):
@@ -109,8 +109,8 @@ def files(tmp_path, train, test):
 def test_numbers_in_a_validation_file_are_not_matched_to_the_training_files_names(options, tmp_path):
     options = options | files(tmp_path, ["negative", "positive"], [1, 0])
     with pytest.raises(UserError, match=ASKS):
-        load_labelled_splits(LabelledArguments(**options), 0)
-    splits = load_labelled_splits(LabelledArguments(**options, rename_labels=["0=positive", "1=negative"]), 0)
+        LabelledReader(LabelledArguments(**options)).load_splits(0)
+    splits = LabelledReader(LabelledArguments(**options, rename_labels=["0=positive", "1=negative"])).load_splits(0)
     assert list(splits.validation["label"]) == ["negative", "positive"]
 
 
@@ -124,7 +124,7 @@ def test_numbers_in_a_validation_file_are_not_matched_to_the_training_files_name
     ],
 )
 def test_every_split_is_renamed_once(labels, pairs, expected, tmp_path):
-    splits = load_labelled_splits(LabelledArguments(**files(tmp_path, labels, labels), rename_labels=pairs), 0)
+    splits = LabelledReader(LabelledArguments(**files(tmp_path, labels, labels), rename_labels=pairs)).load_splits(0)
     assert list(splits.train["label"]) == list(splits.validation["label"]) == expected
     assert splits.problem.labels == sorted(set(expected))
 
@@ -140,7 +140,7 @@ def test_every_split_is_renamed_once(labels, pairs, expected, tmp_path):
 )
 def test_a_renaming_that_cannot_be_followed_is_refused(labels, pairs, message, tmp_path):
     with pytest.raises(UserError, match=message):
-        load_labelled_splits(LabelledArguments(**files(tmp_path, labels, labels), rename_labels=pairs), 0)
+        LabelledReader(LabelledArguments(**files(tmp_path, labels, labels), rename_labels=pairs)).load_splits(0)
 
 
 def test_further_training_keeps_the_head_for_renamed_numbers(topics, tmp_path):

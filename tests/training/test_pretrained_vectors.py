@@ -67,7 +67,8 @@ def test_only_tuned_vectors_of_training_words_move(settings, frozen):
 
 def test_training_a_part_of_the_table_equals_training_a_table_of_that_part(settings):
     def trained(keep):
-        trainer = hf_reprlearn.build_trainer("quickstart", keep_unseen_words=keep, **settings | {"num_train_epochs": 3})
+        own = {"num_train_epochs": 3, "output_dir": settings["output_dir"] / str(keep)}
+        trainer = hf_reprlearn.build_trainer("quickstart", keep_unseen_words=keep, **settings | own)
         return trainer, trainer.model.state_dict()
 
     (small, start), (large, state) = trained(False), trained(True)

@@ -38,7 +38,6 @@ from hf_reprlearn.tasks.base import Vocabulary
 from hf_reprlearn.tasks.language_modeling.carried_state import InStreams
 from hf_reprlearn.tasks.language_modeling.causal import CausalCollator, causal_blocks, stream_order
 from hf_reprlearn.tasks.language_modeling.masked import MaskingCollator, masked_examples, with_mask_token
-from hf_reprlearn.tasks.language_modeling.pretraining import SAVED_AS as SAVED_AS  # TODO: callers move to pretraining
 from hf_reprlearn.tasks.language_modeling.pretraining import Pretraining, PretrainingArguments
 from hf_reprlearn.tasks.language_modeling.sentences import (
     NeighbourCollator,

@@ -12,9 +12,6 @@ from hf_reprlearn.tasks.batches import encode_words
 from hf_reprlearn.tasks.coreference.collator import (
     CoreferenceCollator as CoreferenceCollator,  # TODO: callers move to coreference.collator
 )
-from hf_reprlearn.tasks.coreference.collator import (
-    segments_of as segments_of,  # TODO: callers move to coreference.collator
-)
 from hf_reprlearn.text.windows import cut_windows
 from hf_reprlearn.tokenization import WordTokenizer
 

@@ -177,7 +177,7 @@ def test_a_text_vae_is_scored_under_each_name_and_used_in_every_way(text_vae, mo
 
 def test_further_training_keeps_the_saved_code_and_a_temperature_asks_for_sampling(text_vae, tmp_path):
     out, run = text_vae
-    data = {"train_file": out.parent / "text.txt", "output_dir": tmp_path}
+    data = dict.fromkeys(["train_file", "validation_file"], out.parent / "text.txt") | {"output_dir": tmp_path}
     further = hf_reprlearn.build_trainer("ptb/vae", model_name_or_path=out, **data).model
     torch.testing.assert_close(further.state_dict(), run.model.state_dict())
     torch.manual_seed(0)

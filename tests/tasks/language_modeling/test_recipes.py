@@ -170,6 +170,7 @@ def test_masks_are_new_in_each_epoch_and_next_sentences_are_scored_as_in_trainin
     assert "next_sentence_accuracy" in scores
     assert hf_reprlearn.evaluate(tmp_path / "out", test_file=tmp_path / "valid.txt") == pytest.approx(scores)
     places = {"train_file": tmp_path / "train.txt", "output_dir": tmp_path / "more"}
+    places["validation_file"] = tmp_path / "valid.txt"
     trainer = hf_reprlearn.build_trainer("pretrain/bert", model_name_or_path=tmp_path / "out", **places, **options)
     loader = trainer.get_train_dataloader()
     first, again = (next(iter(loader))["labels"] for _ in range(2))
