@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from hf_reprlearn.exporting.folder import export as export
     from hf_reprlearn.formats.vectors.files import read_vectors as read_vectors
     from hf_reprlearn.formats.vectors.files import write_vectors as write_vectors
+    from hf_reprlearn.formats.vectors.word_tests import read_word_test as read_word_test
     from hf_reprlearn.hub.publish import push as push
     from hf_reprlearn.metrics.trainer import TaggingMetrics as TaggingMetrics
     from hf_reprlearn.metrics.translation import TranslationMetrics as TranslationMetrics
@@ -71,7 +72,6 @@ if TYPE_CHECKING:
     from hf_reprlearn.tasks.word_vectors.sources import load_vectors as load_vectors
     from hf_reprlearn.tasks.word_vectors.space import WordVectors as WordVectors
     from hf_reprlearn.tasks.word_vectors.token_rows import VectorsCollator as VectorsCollator
-    from hf_reprlearn.tasks.word_vectors.word_tests import read_word_test as read_word_test
     from hf_reprlearn.text.schemes import label_set as label_set
     from hf_reprlearn.training.loop.parameters import parameter_groups as parameter_groups
     from hf_reprlearn.training.loop.schedules import GradualUnfreezing as GradualUnfreezing

@@ -2,7 +2,6 @@ import csv
 import functools
 import gc
 import os
-from pathlib import Path
 
 import pytest
 
@@ -20,11 +19,11 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="session")
-def data_dir():
+def data_dir(pytestconfig):
     """The folder of real corpora."""
     if not os.environ.get("REPRLEARN_DATA_DIR"):
         pytest.skip("needs real corpora: set REPRLEARN_DATA_DIR")
-    return Path(os.environ["REPRLEARN_DATA_DIR"]).resolve()
+    return (pytestconfig.invocation_params.dir / os.environ["REPRLEARN_DATA_DIR"]).resolve()  # tests change folders
 
 
 @pytest.fixture(scope="session")

@@ -18,8 +18,8 @@ from transformers import AutoModelForMaskedLM
 import hf_reprlearn
 from hf_reprlearn import UserError, load_corpus
 from hf_reprlearn.formats.vectors.files import read_vectors
+from hf_reprlearn.formats.vectors.word_tests import read_word_test
 from hf_reprlearn.tasks.translation.nbest import read_nbest
-from hf_reprlearn.tasks.word_vectors.word_tests import read_word_test
 from tests.docs.files import CONLLU, ROLES, idx, squad, text
 from tests.export_support import LAYOUTS, annotation, as_text, choice, task, write_export, write_json
 from tests.formats import vector_samples

@@ -21,6 +21,11 @@ class Benchmark:
         folder: The name of the folder that its files are distributed in.
         bundled: The folder of its files, if they ship with this package.
         sizes: The published number of examples in each split. A file with fewer is reported as a sample.
+        scored_sizes: The size of the validation and the test split, in `scored_unit`, where `sizes` lacks them. A card
+            claims a score on the benchmark only for a split of about that size.
+        scored_unit: "sentences", "words" or "examples", as results.json counts them.
+        has_own_splits: False if its authors published no splits, so that ours compare with nobody's.
+        published_as: The name of the data set, if this benchmark is only another way to split it.
         reports_dev: The test labels are withheld, so a run reports the dev set as its test split.
         hub_id: A copy on the Hub that loads without a script.
         hub_config: That copy's configuration.
@@ -42,6 +47,10 @@ class Benchmark:
     folder: str | None = None
     bundled: Path | None = None
     sizes: Mapping[str, int] = field(default_factory=dict)
+    scored_sizes: Mapping[str, int] = field(default_factory=dict)
+    scored_unit: str = "sentences"
+    has_own_splits: bool = True
+    published_as: str | None = None
     reports_dev: bool = False
     hub_id: str | None = None
     hub_config: str | None = None

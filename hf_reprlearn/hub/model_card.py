@@ -11,11 +11,10 @@ from huggingface_hub import ModelCard, ModelCardData
 from transformers import PreTrainedConfig
 
 from hf_reprlearn import errors
-from hf_reprlearn.data.benchmark import BENCHMARKS
 from hf_reprlearn.hub import distillation_card
 from hf_reprlearn.hub.card_parts import CARDS
 from hf_reprlearn.hub.metadata import is_hub_id, languages_among, require_language, require_license
-from hf_reprlearn.hub.model_index import eval_results, hub_dataset, split_notes
+from hf_reprlearn.hub.model_index import benchmark_of, eval_results, hub_dataset, split_notes
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.resources import RECIPES_DIR
 from hf_reprlearn.tasks.card import TaskCard
@@ -62,9 +61,9 @@ def card_metadata(
 ) -> dict[str, Any]:
     """Return the YAML header of a run's card, in values that the Hub accepts."""
     data, parts = results["data"], _task_card(config, results)
-    benchmark, tag = BENCHMARKS.get(data["name"]) if "credit" in data else None, parts.pipeline_tag
+    benchmark, tag = benchmark_of(data), parts.pipeline_tag
     datasets = map(hub_dataset, data.get("tasks", {"": data}).values())
-    of_data = benchmark.language if benchmark else languages_among(data.get("language"))
+    of_data = languages_among(data.get("language")) or (benchmark and benchmark.language)
     scores = eval_results(results, tag)
     return ModelCardData(
         model_name=results["recipe"].removesuffix(".yaml") if scores else None,
@@ -98,7 +97,7 @@ def short_card(config: PreTrainedConfig) -> ModelCard:
     """Describe a model that has no record of its training."""
     parts = _task_card(config, {}) if task_name(config) in CARDS else None
     metadata = {"library_name": "transformers", "pipeline_tag": parts and parts.pipeline_tag, "tags": ["hf_reprlearn"]}
-    sections = [f"A {code(config.model_type)} model. {NOT_RECORDED}", *_use(parts and parts.usage())]
+    sections = [f"A {code(config.model_type)} model. {NOT_RECORDED}", *_use(parts.usage() if parts else None)]
     return _card(metadata, "\n" + "\n\n".join(sections) + "\n")
 
 

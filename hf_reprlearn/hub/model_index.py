@@ -14,12 +14,11 @@ from typing import Any, NamedTuple
 from huggingface_hub import EvalResult
 
 from hf_reprlearn.data.arguments import LIMITS
-from hf_reprlearn.data.benchmark import BENCHMARKS
+from hf_reprlearn.data.benchmark import Benchmark
 from hf_reprlearn.hub.metadata import as_dataset_type, is_hub_id
 from hf_reprlearn.metrics.records import SCORES, scored_sets
 from hf_reprlearn.options import normal_key
-from hf_reprlearn.tasks.classification import benchmarks as labelled
-from hf_reprlearn.tasks.translation import benchmarks as parallel
+from hf_reprlearn.tasks.registry import TASKS
 from hf_reprlearn.text.markdown import code
 
 _SETTINGS = (
@@ -27,25 +26,6 @@ _SETTINGS = (
     *("dataset_config_name", "dataset_revision"),
 )
 _IN_MEMORY = re.compile(r"the \w+ (Dataset|data)")
-_LABELLED = {each.name: each for each in (*labelled.GLUE.values(), *labelled.OTHERS.values())}
-_PARALLEL = {each.name: each for each in parallel.BENCHMARKS.values()}
-_SPLIT_BY_US = ("litbank",)
-_PUBLISHED_AS = {"up-ewt-dev": "up-ewt"}
-# The unit and the published size of the validation and the test split, where the loader does not record `sample_of`.
-_SIZES = {
-    "conll2000": ("sentences", None, 2012),
-    "conll2003": ("sentences", 3250, 3453),
-    "ud-ewt": ("sentences", 2001, 2077),
-    "wnut17": ("sentences", 1009, 1287),
-    "weibo": ("sentences", 270, 270),
-    "up-ewt": ("sentences", 1974, 2062),
-    "ptb": ("words", 70_390, 78_669),
-    "wikitext-2": ("words", 213_886, 241_211),
-    "wikitext-103": ("words", 213_886, 241_211),
-    "Multi30k": ("sentences", 1014, 1000),
-    "WMT14": ("sentences", 3000, 3003),
-    "mnist": ("examples", None, 10_000),
-}
 _SIZE_TOLERANCE = 0.02  # copies differ in what they have cleaned away
 
 
@@ -66,13 +46,22 @@ def data_settings(values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: values[key] for key in _SETTINGS if values.get(key)} | ({"tasks": tasks} if tasks else {})
 
 
+def benchmark_of(data: Mapping[str, Any]) -> Benchmark | None:
+    """Return the benchmark that a record describes. There a direction may follow its name: "WMT14 en-de"."""
+    if "credit" not in data:
+        return None
+    readers = (task.reader_class for task in TASKS.values() if task.reader_class)
+    known = {benchmark.name: benchmark for reader in readers for benchmark in reader.benchmarks.values()}
+    return known.get(data["name"]) or known.get(data["name"].split()[0])
+
+
 def hub_dataset(data: Mapping[str, Any]) -> str | None:
     """Return the Hub id of the data that a record describes, if it has one."""
-    if "credit" not in data:
+    if (benchmark := benchmark_of(data)) is None:
         return data["hub_id"] if is_hub_id(data.get("hub_id")) and not Path(data["hub_id"]).exists() else None
-    if (corpus := _PARALLEL.get(data["name"].split()[0])) and _other_language(data) not in corpus.hub_languages:
+    if benchmark.hub_languages and _other_language(data) not in benchmark.hub_languages:
         return None
-    return BENCHMARKS[data["name"]].hub_id if data["name"] in BENCHMARKS else data.get("hub_id")
+    return data.get("hub_id") or benchmark.hub_id
 
 
 def eval_results(results: Mapping[str, Any], task_type: str) -> list[EvalResult]:
@@ -126,23 +115,23 @@ def _scored_on(
     limit = settings.get(LIMITS[role])
     if "sample_of" in about or (limit and about.get("sentences", about.get("examples", limit)) >= limit):
         return "a sample of its source"
-    hub_id, is_benchmark = hub_dataset(data), "credit" in data
-    if f"{role}_file" in settings or _IN_MEMORY.fullmatch(about["source"]) or not (is_benchmark or hub_id):
+    hub_id, benchmark = hub_dataset(data), benchmark_of(data)
+    if f"{role}_file" in settings or _IN_MEMORY.fullmatch(about["source"]) or not (benchmark or hub_id):
         return _local(about["source"], split)
 
-    name, config = _PUBLISHED_AS.get(data["name"], data["name"]), settings.get("dataset_config_name")
-    if is_benchmark and name in _SPLIT_BY_US:
-        return "our own selection of the data set's documents"
-    if is_benchmark and not _has_published_size(name, role, about):
-        return "not of the published size"
+    name, config = (benchmark and benchmark.published_as) or data["name"], settings.get("dataset_config_name")
+    kind = hub_id or as_dataset_type(name)
     own_split: str | None
-    if is_benchmark:
-        own_split, config = _benchmark_split(data, split), data.get("hub_config") or config or _config(data)
-    else:  # the record does not say whether the data set calls it validation, dev, valid or val
+    if benchmark is None:  # the record does not say whether the data set calls it validation, dev, valid or val
         own_split, name = (None, f"{name} (validation data)") if role == "validation" else (split, name)
+    elif not benchmark.has_own_splits:
+        return "our own selection of the data set's documents"
+    elif (size := benchmark.scored_sizes.get(role)) and abs(about[benchmark.scored_unit] / size - 1) > _SIZE_TOLERANCE:
+        return "not of the published size"
+    else:
+        own_split, config = _own_split(benchmark, split), data.get("hub_config") or config or _config(benchmark, data)
     if column := overrides.get("label_column_name"):
         name = f"{name}, labels of column {column}"
-    kind = hub_id or as_dataset_type(_PUBLISHED_AS.get(data["name"], data["name"]))
     return ScoredOn(kind, name, own_split, config if hub_id else None, settings.get("dataset_revision"))
 
 
@@ -151,26 +140,17 @@ def _local(source: str, split: str) -> ScoredOn:
     return ScoredOn(as_dataset_type(f"local {source}"), source, split)
 
 
-def _has_published_size(name: str, role: str, about: Mapping[str, Any]) -> bool:
-    unit, validation, test = _SIZES.get(name.split()[0], ("", None, None))
-    size = validation if role == "validation" else test
-    return size is None or abs(about[unit] - size) <= _SIZE_TOLERANCE * size
-
-
-def _benchmark_split(data: Mapping[str, Any], split: str) -> str:
+def _own_split(benchmark: Benchmark, split: str) -> str:
     """Name the split of a benchmark that played a role."""
-    benchmark = _LABELLED.get(data["name"])
-    if data["name"].startswith("SQuAD") or (benchmark and benchmark.reports_dev):
-        split = split.replace("test", "validation")
-    is_matched = benchmark and benchmark.hub_split_configs and not split.endswith("_mismatched")
-    return f"{split}_matched" if is_matched else split
+    split = split.replace("test", "validation") if benchmark.reports_dev else split
+    return f"{split}_matched" if benchmark.hub_split_configs and not split.endswith("_mismatched") else split
 
 
-def _config(data: Mapping[str, Any]) -> str | None:
-    """The Hub's configuration of a benchmark whose record names none."""
-    if (corpus := _PARALLEL.get(data["name"].split()[0])) and corpus.hub_config:
-        return corpus.hub_config.format(x=_other_language(data))
-    return f"{data['name']}-v1" if data["name"].startswith("wikitext-") else None
+def _config(benchmark: Benchmark, data: Mapping[str, Any]) -> str | None:
+    """Return the Hub's configuration of a benchmark whose record names none."""
+    if benchmark.hub_config and benchmark.hub_languages:
+        return benchmark.hub_config.format(x=_other_language(data))
+    return benchmark.hub_config
 
 
 def _other_language(data: Mapping[str, Any]) -> str:

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from transformers import PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.hub.model_index import benchmark_of
 from hf_reprlearn.hub.repos import Repo, Target, is_public_model
 from hf_reprlearn.options import normal_key
-from hf_reprlearn.tasks.classification.benchmarks import GLUE_HUB_ID
 
 _OWN_TEXT, _UNKNOWN, _PUBLIC = "own text", "unknown", "public"
 _MODEL_KEYS = ("model_name_or_path", "tokenizer_name", "word_vectors", "contextual_model")
@@ -46,7 +46,8 @@ def describe_provenance(
         return record
     is_taken_over = values.get("model_name_or_path") or values.get("tokenizer_name")
     learns = not is_taken_over or getattr(tokenizer, "is_word_level", False)  # a vocabulary of words may grow
-    reads_benchmarks = not local & _TEXT_KEYS and all(map(_is_benchmark, data.get("tasks", {"": data}).values()))
+    reads_own = local & _TEXT_KEYS or any(key == "dataset_name" and _is_local(value) for key, value in given)
+    reads_benchmarks = not reads_own and all(map(_is_benchmark, data.get("tasks", {"": data}).values()))
     origin = _OWN_TEXT if learns and not reads_benchmarks else _UNKNOWN if any(map(_is_local, models)) else _PUBLIC
     return {"vocabulary": origin, "vocabulary_checksum": _checksum(tokenizer)} | record
 
@@ -104,7 +105,7 @@ def _is_local(name: str) -> bool:
 
 def _is_benchmark(data: Mapping[str, Any]) -> bool:
     """Any other data set of the Hub may be private, even one that is read as a copy of GLUE."""
-    return "credit" in data and (not data["name"].startswith("glue/") or data.get("hub_id") == GLUE_HUB_ID)
+    return (benchmark := benchmark_of(data)) is not None and data.get("hub_id") in (None, benchmark.hub_id)
 
 
 def _checksum(tokenizer: PreTrainedTokenizerBase) -> str:

@@ -105,7 +105,8 @@ questions = partial(write_json, records=question_rows(20))
 tagger = stock(AutoModelForTokenClassification, labels=LABELS)
 
 FILES = {
-    **dict.fromkeys(("my.conll", "more.conll", "train.conll", "test.conll", "names.conll"), conll),
+    **dict.fromkeys(("my.conll", "train.conll", "test.conll", "names.conll"), conll),
+    "more.conll": partial(write_conll, rows=[{"tokens": ["Ada", word], "tags": ["B-PER", "O"]} for word in ROYALS]),
     **dict.fromkeys(("reviews.csv", "more-reviews.csv", "test.csv", "new.csv", "labelled.csv", "more.csv"), reviews),
     **dict.fromkeys(("new.txt", "lines.txt", "texts.txt", "other.txt"), text(LINES)),
     **dict.fromkeys(("books/", "text/"), folder(a=lambda path: write_documents(path, [*documents(), LINES]))),

@@ -19,7 +19,9 @@ from hf_reprlearn.storage import scratch
 PACKAGE = Path(scratch.__file__).parents[1]
 # The package's own `__init__` would import torch, which takes seconds.
 START = f"""
-import os, sys, types
+import os, signal, sys, types
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts with both ignored
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 sys.modules["hf_reprlearn"] = types.ModuleType("hf_reprlearn")
 sys.modules["hf_reprlearn"].__path__ = [{str(PACKAGE)!r}]
 from hf_reprlearn.storage import files, scratch
@@ -52,7 +54,7 @@ def test_no_signal_leaves_text_or_a_draft_behind(number, tmp_path):
         process.stdout.readline()
         assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o700, 0o700]
         os.killpg(process.pid, number)
-        process.wait()
+        process.wait(60)
     assert becomes_empty(tmp_path)
 
 

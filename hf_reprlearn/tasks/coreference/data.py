@@ -21,7 +21,9 @@ class CoreferenceReader(AnnotatedFolderReader):
     """Reads `sentences` and `clusters`, with a row for each document."""
 
     features = FEATURES
-    benchmarks = by_name(Benchmark(name="litbank", credit="Bamman, Lewke and Mansoor 2020", licence="CC BY 4.0"))
+    benchmarks = by_name(
+        Benchmark(name="litbank", credit="Bamman, Lewke and Mansoor 2020", licence="CC BY 4.0", has_own_splits=False)
+    )
 
     def build(self, tables: Iterable[Table], source: str) -> Dataset:
         return read_clusters(tables, source)

@@ -25,6 +25,8 @@ _ROWS_ARE_LINES = ("salesforce/wikitext", "wikitext")  # Hub copies of plain fil
 def _wikitext(name: str) -> Benchmark:
     return Benchmark(
         name=name,
+        scored_sizes={"validation": 213_886, "test": 241_211},
+        scored_unit="words",
         files=split_files("wiki.train.tokens", "wiki.valid.tokens", "wiki.test.tokens"),
         credit="Merity et al. 2016",
         licence="CC BY-SA 3.0",
@@ -36,6 +38,8 @@ def _wikitext(name: str) -> Benchmark:
 BENCHMARKS = by_name(
     Benchmark(
         name="ptb",
+        scored_sizes={"validation": 70_390, "test": 78_669},
+        scored_unit="words",
         files=split_files("ptb.train.txt", "ptb.valid.txt", "ptb.test.txt"),
         credit="Marcus et al. 1993, as prepared by Mikolov et al. 2010",
         licence="derived from LDC data, for research only",

@@ -21,8 +21,21 @@ class RoleReader(AnnotatedFolderReader):
 
     features = FEATURES
     benchmarks = by_name(
-        Benchmark(name="up-ewt", files=split_files(_TRAIN, _DEV, _TEST), credit=_CREDIT, licence=_LICENCE),
-        Benchmark(name="up-ewt-dev", files=split_files(_DEV, None, _TEST), credit=_CREDIT, licence=_LICENCE),
+        Benchmark(
+            name="up-ewt",
+            scored_sizes={"validation": 1974, "test": 2062},
+            files=split_files(_TRAIN, _DEV, _TEST),
+            credit=_CREDIT,
+            licence=_LICENCE,
+        ),
+        Benchmark(
+            name="up-ewt-dev",
+            published_as="up-ewt",
+            scored_sizes={"test": 2062},
+            files=split_files(_DEV, None, _TEST),
+            credit=_CREDIT,
+            licence=_LICENCE,
+        ),
     )
 
     def build(self, tables: Iterable[Table], source: str) -> Dataset:

@@ -6,6 +6,7 @@ from hf_reprlearn.resources import RECIPES_DIR
 BENCHMARKS = by_name(
     Benchmark(
         name="conll2003",
+        scored_sizes={"validation": 3250, "test": 3453},
         files=split_files("eng.train", "eng.testa", "eng.testb"),
         credit="Tjong Kim Sang and De Meulder 2003",
         licence="Reuters text, for research only",
@@ -15,6 +16,7 @@ BENCHMARKS = by_name(
     ),
     Benchmark(
         name="conll2000",
+        scored_sizes={"test": 2012},
         files=split_files("train.txt", None, "test.txt"),
         credit="Tjong Kim Sang and Buchholz 2000",
         licence="Wall Street Journal text, no licence stated",
@@ -25,12 +27,14 @@ BENCHMARKS = by_name(
     ),
     Benchmark(
         name="ud-ewt",
+        scored_sizes={"validation": 2001, "test": 2077},
         files=split_files("en_ewt-ud-train.conllu", "en_ewt-ud-dev.conllu", "en_ewt-ud-test.conllu"),
         credit="Silveira et al. 2014",
         licence="CC BY-SA 4.0",
     ),
     Benchmark(
         name="wnut17",
+        scored_sizes={"validation": 1009, "test": 1287},
         files=split_files("wnut17train.conll", "emerging.dev.conll", "emerging.test.annotated"),
         credit="Derczynski et al. 2017",
         licence="CC BY 4.0",
@@ -39,6 +43,7 @@ BENCHMARKS = by_name(
     ),
     Benchmark(
         name="weibo",
+        scored_sizes={"validation": 270, "test": 270},
         files=split_files("weiboNER_2nd_conll.train", "weiboNER_2nd_conll.dev", "weiboNER_2nd_conll.test"),
         credit="Peng and Dredze 2015, as revised by He and Sun 2016",
         licence="annotations CC BY-SA 3.0, text under Weibo's terms",

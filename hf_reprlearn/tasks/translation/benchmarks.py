@@ -18,6 +18,7 @@ _EARLIER_DEV_SETS = ("news-test2008", *(f"newstest{year}" for year in range(2009
 BENCHMARKS = {
     "multi30k": Benchmark(
         name="Multi30k",
+        scored_sizes={"validation": 1014, "test": 1000},
         credit="Elliott et al. 2016",
         licence="non-commercial research and education",
         files={"train": ("train",), "validation": ("val",), "test": ("test_2016_flickr", "test2016")},
@@ -26,6 +27,7 @@ BENCHMARKS = {
     ),
     "wmt14": Benchmark(
         name="WMT14",
+        scored_sizes={"validation": 3000, "test": 3003},
         credit="Bojar et al. 2014",
         licence="research use",
         files={

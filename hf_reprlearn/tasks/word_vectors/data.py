@@ -16,8 +16,8 @@ from hf_reprlearn.data.running_text import RunningText, files_in, text_of_files,
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.vectors.word_tests import Analogies, Similarities, read_word_test
 from hf_reprlearn.options import option, require_at_least
-from hf_reprlearn.tasks.word_vectors.word_tests import Analogies, Similarities, read_word_test
 from hf_reprlearn.text.words import LOCAL_WORD_PATTERN, SPACE_PATTERN
 
 _SPAN_TAG = re.compile(r"[BI]-[A-Z]{2,}")

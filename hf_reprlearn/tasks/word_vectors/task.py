@@ -13,6 +13,7 @@ from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
 from hf_reprlearn.data.running_text import RunningText
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.vectors.word_tests import Similarities
 from hf_reprlearn.metrics.word_vectors import analogy_scores, similarity_scores
 from hf_reprlearn.modeling.word_vectors import TASK
 from hf_reprlearn.ops.vectors.subsampling import keep_probabilities
@@ -27,7 +28,6 @@ from hf_reprlearn.tasks.word_vectors.data import VectorData, VectorReader, WordT
 from hf_reprlearn.tasks.word_vectors.sources import is_vector_file, load_vectors
 from hf_reprlearn.tasks.word_vectors.space import WordVectors
 from hf_reprlearn.tasks.word_vectors.token_rows import TokenRows, VectorsCollator
-from hf_reprlearn.tasks.word_vectors.word_tests import Similarities
 from hf_reprlearn.tokenization import WordTokenizer
 
 logger = logging.getLogger(__name__)

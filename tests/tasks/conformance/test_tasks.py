@@ -141,7 +141,8 @@ def test_every_table_format_gives_the_same_training_data(name, tmp_path):
         task = load_recipe(CASES[name].recipe, overrides, own_data="train" in data).task
         return task.load_splits(0, {key: value for key, value in data.items() if key == "train"}).digest
 
-    expected = digest(train=Dataset.from_list(CASES[name].rows))
+    dataset, heads = Dataset.from_list(CASES[name].rows), CASES[name].flags.get("tasks")
+    expected = digest(train={head["name"]: dataset for head in heads} if heads else dataset)
     for suffix in TABLES:
         assert digest(train_file=write_table(tmp_path / f"train.{suffix}", CASES[name].rows)) == expected, suffix
 

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.tasks.word_vectors.word_tests import Analogies, Similarities, read_word_test
+from hf_reprlearn.formats.vectors.word_tests import Analogies, Similarities, read_word_test
 
 PAIRS = Similarities([("tiger", "cat"), ("Zoë", "name"), ("king", "queen")], [7.35, 1.0, 8.5])
 TABLE = "tiger\tcat\t7.35\nZoë\tname\t1\nking\tqueen\t8.5\n"
