@@ -26,6 +26,7 @@ from tests.translation_support import pair_rows, save_t5
 
 ROYALS = ["king", "queen", "man", "woman", "tea", "coffee"]
 LINES = [" ".join(np.random.default_rng(seed).permutation([*ROYALS, "a", "play", "Ada"])) + " ." for seed in range(40)]
+TIMES = [{"tokens": words, "scores": [len(word) / 10 for word in words]} for words in map(str.split, LINES)]
 PAIRS, NUMBERS = pair_rows(40), np.random.default_rng(0).random((40, 4)).round(3)
 CONLLU = "".join(
     "".join(
@@ -116,6 +117,7 @@ FILES = {
     "export.json": lambda path: write_export(
         path.parent, "label-studio.json", [as_text(**row) for row in ROWS * 5]
     ).rename(path),
+    "times.jsonl": partial(write_json, records=TIMES),
     "pairs.csv": table(labelled_rows("pair", 20)),
     "question-and-answer.csv": table(labelled_rows("mates", 30)),
     "SICK_test_annotated.txt": text(

@@ -8,7 +8,7 @@ from tests.docs.examples import PAGES, ROOT, Files, blocks, run_page, write_tiny
 from tests.docs.files import FILES, LINES, NUMERIC_FILES, text
 from tests.workers import command, in_processes
 
-WITH_EXAMPLES = [name for name, path in PAGES.items() if blocks(path) and name != "adding-a-model"]
+WITH_EXAMPLES = [name for name, path in PAGES.items() if blocks(path) and not name.startswith("adding-a-")]
 TAGGER_AT_HAND = {"export", "further-training", "output", "plots", "publishing"}
 
 
