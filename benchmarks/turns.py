@@ -132,6 +132,8 @@ def serve() -> None:
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints is no answer
     turn = pickle.load(requests)()
+    if heap := sys.modules.get("hf_reprlearn.training.loop.heap"):  # train as the `train` command does
+        turn = heap.owning_process()(turn)
     _send(answers, None)
     while requests.peek():
         pickle.load(requests)

@@ -1,8 +1,6 @@
 """A whole task from outside the package: a number for each word, such as how long a reader looks at it."""
 
 from datasets import Features, List, Value
-from hf_reprlearn.tasks.batches import encode_words
-from hf_reprlearn.tasks.training_setup import FromScorer, TrainingSetup
 from scipy.stats import pearsonr
 from torch import inference_mode, nn, tensor
 
@@ -13,8 +11,10 @@ from hf_reprlearn.modeling.registry import register_head
 from hf_reprlearn.modeling.word_heads import WordHeadMixin
 from hf_reprlearn.runtime.texts import in_groups
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.batches import encode_words
 from hf_reprlearn.tasks.pipeline import TaskPipeline
 from hf_reprlearn.tasks.registry import register_task
+from hf_reprlearn.tasks.training_setup import FromScorer, TrainingSetup
 
 TASK = "word-scores"
 

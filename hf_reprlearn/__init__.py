@@ -53,16 +53,17 @@ if TYPE_CHECKING:
     from hf_reprlearn.tasks.autoencoding.collator import DenoisingCollator as DenoisingCollator
     from hf_reprlearn.tasks.autoencoding.kl_annealing import KlAnnealing as KlAnnealing
     from hf_reprlearn.tasks.autoencoding.sampling import sample as sample
+    from hf_reprlearn.tasks.classification.collator import ClassificationCollator as ClassificationCollator
     from hf_reprlearn.tasks.classification.submission import write_glue_submission as write_glue_submission
+    from hf_reprlearn.tasks.coreference.collator import CoreferenceCollator as CoreferenceCollator
     from hf_reprlearn.tasks.display import highlight as highlight
     from hf_reprlearn.tasks.language_modeling.masked import MaskingCollator as MaskingCollator
     from hf_reprlearn.tasks.multi_task.collator import MultiTaskCollator as MultiTaskCollator
     from hf_reprlearn.tasks.numeric.collator import NumericCollator as NumericCollator
+    from hf_reprlearn.tasks.pipeline_loading import pipeline as pipeline
     from hf_reprlearn.tasks.question_answering.task import window_questions as window_questions
     from hf_reprlearn.tasks.question_answering.windows import WindowCollator as WindowCollator
-    from hf_reprlearn.tasks.semantic_roles.collator import CoreferenceCollator as CoreferenceCollator
     from hf_reprlearn.tasks.semantic_roles.collator import RolesCollator as RolesCollator
-    from hf_reprlearn.tasks.tagging.collator import ClassificationCollator as ClassificationCollator
     from hf_reprlearn.tasks.tagging.collator import TaggingCollator as TaggingCollator
     from hf_reprlearn.tasks.tagging.predictor import Tagger as Tagger
     from hf_reprlearn.tasks.tagging.windows import window_corpus as window_corpus
@@ -86,9 +87,8 @@ if TYPE_CHECKING:
     from hf_reprlearn.workflows.embedding import embed as embed
     from hf_reprlearn.workflows.embedding import most_similar as most_similar
     from hf_reprlearn.workflows.evaluation import evaluate as evaluate
-    from hf_reprlearn.workflows.preannotation import write_predictions as write_predictions
-    from hf_reprlearn.workflows.prediction import pipeline as pipeline
     from hf_reprlearn.workflows.prediction import predict as predict
+    from hf_reprlearn.workflows.prediction import write_predictions as write_predictions
 
 __version__ = version("hf_reprlearn")
 
@@ -97,7 +97,7 @@ register_tokenizer(WordTokenizer)
 
 def _public_names() -> dict[str, str]:
     """Read from this file's imports which module holds each public name. `X as X` marks one, as for type checkers."""
-    modules = {}
+    modules: dict[str, str] = {}
     for node in ast.walk(ast.parse(Path(__file__).read_bytes())):
         if isinstance(node, ast.ImportFrom) and node.module:
             names = [alias.name for alias in node.names if alias.asname]

@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,10 +66,6 @@ class Benchmark:
         size = self.sizes.get(split.replace("test", "validation") if self.reports_dev else split, 0)
         return size if examples < size and examples not in self.sizes.values() else None
 
-    @property
-    def hub_tags(self) -> tuple[str, ...]:  # TODO: callers move to `labels`
-        return self.labels
-
 
 def split_files(train: str, validation: str | None, test: str) -> dict[str, tuple[str, ...]]:
     """Return `Benchmark.files` for a benchmark whose splits have one file name each."""
@@ -86,9 +80,3 @@ def by_name(*benchmarks: Benchmark) -> dict[str, Benchmark]:
 def named_or_by_hub_id(benchmarks: Mapping[str, Benchmark], dataset_name: str | None) -> Benchmark | None:
     """Find a benchmark by its short name, or by the id of its copy on the Hub."""
     return next((each for name, each in benchmarks.items() if dataset_name in (name, each.hub_id or name)), None)
-
-
-def __getattr__(name: str) -> Any:  # TODO: callers move to tasks.tagging.benchmarks.BENCHMARKS
-    if name != "BENCHMARKS":
-        raise AttributeError(name)
-    return import_module("hf_reprlearn.tasks.tagging.benchmarks").BENCHMARKS

@@ -104,6 +104,3 @@ def _paragraph(lines: Lines, source: str) -> list[str]:
                 "paragraphs, or leave --join_lines out."
             )
     return [" ".join(kept)]
-
-
-units_of_path = documents_of_path  # TODO: callers move to documents_of_path

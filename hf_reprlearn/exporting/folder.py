@@ -23,7 +23,7 @@ from hf_reprlearn.storage.contents import weights_checksum
 from hf_reprlearn.storage.folders import entries, locked, writing
 from hf_reprlearn.tasks.export_plan import ExportPlan
 from hf_reprlearn.tasks.loading import Loaded, ModelSource, TokenizerSource, load_config, load_model
-from hf_reprlearn.tasks.pipeline_loading import pipeline_class_of, pipelines_with
+from hf_reprlearn.tasks.pipeline_loading import pipelines_with
 from hf_reprlearn.tasks.registry import task_name, task_named
 from hf_reprlearn.training.output.results import portable
 
@@ -77,7 +77,7 @@ def _export(loaded: Loaded, name: str, folder: Path, int8: bool, pooling: str | 
 
     called = f"{name}, a {loaded.model.config.get_text_config().model_type} model,"
     _check_model(loaded, called)
-    pipeline_class = pipeline_class_of(loaded.task)
+    pipeline_class = loaded.task.pipeline_class
     if pooling is not None and not pipeline_class.takes_any_encoder:
         raise UserError(f"--pooling is for the vectors of texts. Leave it out, or add --task {_encoder_task()}.")
     saved = loaded.tokenizer

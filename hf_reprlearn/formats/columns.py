@@ -179,6 +179,3 @@ def column_names(given: str | Sequence[str] | None) -> list[str] | None:
     if len(names) > 2 or not all(names) or len(set(names)) < len(names):
         raise UserError(f"--text_column_names {','.join(names)} must name one column, or two different ones for pairs.")
     return names
-
-
-Preferred = PreferredColumns  # TODO: callers move to PreferredColumns

@@ -12,13 +12,12 @@ from transformers import PreTrainedConfig
 
 from hf_reprlearn import errors
 from hf_reprlearn.hub import distillation_card
-from hf_reprlearn.hub.card_parts import CARDS
 from hf_reprlearn.hub.metadata import is_hub_id, languages_among, require_language, require_license
 from hf_reprlearn.hub.model_index import benchmark_of, eval_results, hub_dataset, split_notes
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.resources import RECIPES_DIR
 from hf_reprlearn.tasks.card import TaskCard
-from hf_reprlearn.tasks.registry import task_name
+from hf_reprlearn.tasks.registry import all_tasks, task_name, task_named
 from hf_reprlearn.text.markdown import block, code, table
 
 INSTALL = f"First install `hf_reprlearn`, which is not on PyPI: {errors.INSTALL}."
@@ -63,7 +62,7 @@ def card_metadata(
     data, parts = results["data"], _task_card(config, results)
     benchmark, tag = benchmark_of(data), parts.pipeline_tag
     datasets = map(hub_dataset, data.get("tasks", {"": data}).values())
-    of_data = languages_among(data.get("language")) or (benchmark and benchmark.language)
+    of_data = languages_among(data.get("language")) or (benchmark.language if benchmark else None)
     scores = eval_results(results, tag)
     return ModelCardData(
         model_name=results["recipe"].removesuffix(".yaml") if scores else None,
@@ -80,7 +79,7 @@ def card_metadata(
 
 def _task_card(config: PreTrainedConfig, results: dict[str, Any]) -> TaskCard:
     task = results.get("task") or task_name(config)
-    return CARDS[task](task, config, results)
+    return task_named(task).card_class(task, config, results)
 
 
 def _base_model(config: PreTrainedConfig, results: dict[str, Any]) -> str | None:
@@ -95,7 +94,7 @@ def _base_model(config: PreTrainedConfig, results: dict[str, Any]) -> str | None
 
 def short_card(config: PreTrainedConfig) -> ModelCard:
     """Describe a model that has no record of its training."""
-    parts = _task_card(config, {}) if task_name(config) in CARDS else None
+    parts = _task_card(config, {}) if task_name(config) in all_tasks() else None
     metadata = {"library_name": "transformers", "pipeline_tag": parts and parts.pipeline_tag, "tags": ["hf_reprlearn"]}
     sections = [f"A {code(config.model_type)} model. {NOT_RECORDED}", *_use(parts.usage() if parts else None)]
     return _card(metadata, "\n" + "\n\n".join(sections) + "\n")

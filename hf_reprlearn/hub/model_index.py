@@ -18,7 +18,7 @@ from hf_reprlearn.data.benchmark import Benchmark
 from hf_reprlearn.hub.metadata import as_dataset_type, is_hub_id
 from hf_reprlearn.metrics.records import SCORES, scored_sets
 from hf_reprlearn.options import normal_key
-from hf_reprlearn.tasks.registry import TASKS
+from hf_reprlearn.tasks.registry import all_tasks
 from hf_reprlearn.text.markdown import code
 
 _SETTINGS = (
@@ -50,7 +50,7 @@ def benchmark_of(data: Mapping[str, Any]) -> Benchmark | None:
     """Return the benchmark that a record describes. There a direction may follow its name: "WMT14 en-de"."""
     if "credit" not in data:
         return None
-    readers = (task.reader_class for task in TASKS.values() if task.reader_class)
+    readers = (task.reader_class for task in all_tasks().values() if task.reader_class)
     known = {benchmark.name: benchmark for reader in readers for benchmark in reader.benchmarks.values()}
     return known.get(data["name"]) or known.get(data["name"].split()[0])
 

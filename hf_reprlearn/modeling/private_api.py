@@ -47,3 +47,8 @@ def mark_initialized(model: PreTrainedModel) -> None:
 def optional_file(source: str | os.PathLike[str], name: str, revision: str | None, token: Any) -> str | None:
     """Return the local path of a file of a model's folder or Hub repo, or None if there is no such file."""
     return cached_file(source, name, revision=revision, token=token, _raise_exceptions_for_missing_entries=False)
+
+
+def attention_implementation(model: Any) -> str:
+    """Return what `set_attn_implementation` has set. transformers has no public getter."""
+    return model.config._attn_implementation

@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError
@@ -137,7 +138,11 @@ def writing(folder: Path, last: str, keep: Collection[str] = (), advice: str = "
         check_not_in_the_way(folder, (name for name in new if not name.startswith(BOOKKEEPING)))
         files = {name: checksum_of(folder / name) for name in earlier.intersection(keep)}
         files |= {name: checksum_of(draft / name) for name in new}
-        manifest = {"files": dict(sorted(files.items())), "last": last, "outdated": sorted(earlier - files.keys())}
+        manifest: dict[str, Any] = {
+            "files": dict(sorted(files.items())),
+            "last": last,
+            "outdated": sorted(earlier - files.keys()),
+        }
         before = json_object(folder / MANIFEST)
         manifest["weights"] = before.get("weights") if WEIGHTS in keep else weights_checksum(draft)
         (draft / BOOKKEEPING).mkdir(exist_ok=True)

@@ -13,6 +13,7 @@ from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.options import field_types
+from hf_reprlearn.tasks.card import TaskCard
 from hf_reprlearn.tasks.training_setup import TrainingSetup
 from hf_reprlearn.text.words import WORD_PATTERN, count_words
 
@@ -81,7 +82,7 @@ class Task(ABC, Generic[SplitsT]):
     arguments_class: ClassVar[type] = SourceArguments
     reader_class: ClassVar[Any] = None
     pipeline_class: ClassVar[Any] = None
-    card_class: ClassVar[Any] = None
+    card_class: ClassVar[Any] = TaskCard
     training_class: ClassVar[type] = TrainingArguments
     class_name_endings: ClassVar[tuple[str, ...]] = ()
     refused_keys: ClassVar[Mapping[str, str]] = {}

@@ -1,6 +1,5 @@
-"""Finding a task's pipeline class, and building the pipeline of a saved or loaded model."""
+"""Building the pipeline of a saved or loaded model."""
 
-import importlib
 import os
 import re
 from collections.abc import Iterator
@@ -17,35 +16,11 @@ from hf_reprlearn.tasks.registry import all_tasks, task_named
 _HUB_OPTIONS = ("revision", "token", "trust_remote_code", "cache_dir", "local_files_only", "dtype")
 
 
-def pipeline_class_of(task: type[Task]) -> Any:  # TODO: callers move to task.pipeline_class
-    """Return the task's subclass of `TaskPipeline`, or None if it has none."""
-    if (own := getattr(task, "pipeline_class", None)) is not None:
-        return own
-    folder, name = {
-        "token-classification": ("tagging", "TaggingPipeline"),
-        "text-classification": ("classification", "ClassificationPipeline"),
-        "multiple-choice": ("classification", "MultipleChoicePipeline"),
-        "sentence-similarity": ("similarity", "SimilarityPipeline"),
-        "question-answering": ("question_answering", "QuestionAnsweringPipeline"),
-        "translation": ("translation", "TranslationPipeline"),
-        "text-generation": ("language_modeling", "GenerationPipeline"),
-        "fill-mask": ("language_modeling", "MaskPipeline"),
-        "text-autoencoding": ("autoencoding", "TextAutoencodingPipeline"),
-        "numeric-autoencoding": ("numeric", "NumericAutoencodingPipeline"),
-        "numeric-classification": ("numeric", "NumericClassificationPipeline"),
-        "multi-task": ("multi_task", "MultiTaskPipeline"),
-        "semantic-role-labeling": ("semantic_roles", "SemanticRolesPipeline"),
-        "coreference": ("coreference", "CoreferencePipeline"),
-        "word-vectors": ("word_vectors", "WordVectorsPipeline"),
-    }.get(task.name, (None, ""))
-    return folder and getattr(importlib.import_module(f"{__package__}.{folder}.pipeline"), name)
-
-
 def pipelines_with(attribute: str) -> Iterator[tuple[type[Task], Any]]:
     """Yield each registered task whose pipeline class sets this attribute of `TaskPipeline`, beside that class."""
     for task in all_tasks().values():
-        if getattr(pipeline_class := pipeline_class_of(task), attribute, None):
-            yield task, pipeline_class
+        if getattr(task.pipeline_class, attribute, None):
+            yield task, task.pipeline_class
 
 
 def file_opener(source: object) -> Any:
@@ -87,7 +62,7 @@ def pipeline(
     if isinstance(of_model.get("config"), str | os.PathLike):
         of_model["config"] = load_config(of_model["config"], **hub_options)
     loaded = load_model(model, tokenizer, device, wanted, of_model, head_name, **hub_options)
-    name, pipeline_class = loaded.task.name, pipeline_class_of(loaded.task)
+    name, pipeline_class = loaded.task.name, loaded.task.pipeline_class
     if pipeline_class is None:
         raise UserError(f"A {name} model is an encoder. `reprlearn embed` gives its vectors, and recipes add a head.")
     if pipeline_class.refusal:
@@ -103,5 +78,5 @@ def _parse_task(name: str) -> tuple[type[Task], dict[str, Any], str | None]:
     for task, found in pipelines_with("task_pattern"):
         if match := re.fullmatch(found.task_pattern, name):
             return task, match.groupdict(), found.default_model
-    found = pipeline_class_of(task := task_named(name))
+    found = (task := task_named(name)).pipeline_class
     return task, {}, None if found is None or found.task_pattern else found.default_model

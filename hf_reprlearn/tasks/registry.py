@@ -10,7 +10,7 @@ import pkgutil
 from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from transformers import PreTrainedConfig
 
@@ -109,9 +109,3 @@ def task_of(config: PreTrainedConfig, source: str) -> type[Task]:
         f"{source} has no head that we can run. Train one with `reprlearn train RECIPE --model_name_or_path MODEL`. "
         "To compare its vectors of texts, add --task sentence-similarity."
     )
-
-
-def __getattr__(name: str) -> Any:  # TODO: callers move from TASKS to all_tasks()
-    if name == "TASKS":
-        return all_tasks()
-    raise AttributeError(name)

@@ -20,7 +20,7 @@ from hf_reprlearn.options import (
 )
 from hf_reprlearn.storage.files import output_files
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_model
-from hf_reprlearn.tasks.pipeline_loading import file_opener, pipeline_class_of
+from hf_reprlearn.tasks.pipeline_loading import file_opener
 from hf_reprlearn.tasks.registry import all_tasks, task_named
 from hf_reprlearn.tasks.scoring import ERROR_COLUMNS
 
@@ -94,7 +94,7 @@ def _evaluate(
     task = task_class(arguments=fill(task_class.arguments_class, values))
     data = task.load_split(split or task.default_split, loaded, dataset)
     if own.errors_file is not None:
-        if (scorer_of := getattr(pipeline_class_of(task_class), "scorer", None)) is None:
+        if (scorer_of := getattr(task_class.pipeline_class, "scorer", None)) is None:
             raise UserError(f"--errors_file is for taggers and text classifiers, and this model's task is {task.name}.")
         scorer = scorer_of(task, loaded, data)
         write_records(own.errors_file, ERROR_COLUMNS, scorer.errors(scorer.predict(loaded, its_tokenizer)))

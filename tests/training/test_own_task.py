@@ -12,14 +12,12 @@ from transformers import AutoModelForTokenClassification
 import hf_reprlearn
 from hf_reprlearn import RecurrentConfig, RecurrentModel
 from hf_reprlearn.data.reader import Reader
-from hf_reprlearn.hub import model_card
 from hf_reprlearn.modeling.auto import OwnAutoModel
 from hf_reprlearn.modeling.registry import register_head
 from hf_reprlearn.modeling.word_heads import WordHeadMixin
 from hf_reprlearn.tasks import registry
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.batches import encode_words
-from hf_reprlearn.tasks.card import TaskCard
 from hf_reprlearn.tasks.training_setup import FromLogits, TrainingSetup
 from tests.support import SENTENCES
 
@@ -80,8 +78,6 @@ def registered(monkeypatch):
     monkeypatch.setattr(registry, "_TASKS", dict(registry._TASKS))
     registry.register_task(aliases=["length"])(Lengths)
     register_head(RecurrentForLengths)
-    # TODO: goes when cards are found through Task.card_class
-    monkeypatch.setitem(getattr(model_card, "CARDS", {}), "lengths", TaskCard)
     yield
     del RecurrentConfig.models[AutoModelForLengths]
 

@@ -17,7 +17,6 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.choices import LABEL_STUDIO, TOOLS
 from hf_reprlearn.formats.columns import NoLabels
 from hf_reprlearn.formats.table import Table, decoded
-from hf_reprlearn.text.messages import listed as listed  # TODO: callers move to text.messages.listed
 
 logger = logging.getLogger(__name__)
 

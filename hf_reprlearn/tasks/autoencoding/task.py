@@ -15,7 +15,9 @@ from hf_reprlearn.metrics.translation import bleu_of
 from hf_reprlearn.modeling.autoencoding import TEXT_AUTOENCODING
 from hf_reprlearn.options import field_types, require_at_least
 from hf_reprlearn.runtime.classes import warn_of_cuts
+from hf_reprlearn.tasks.autoencoding.card import AutoencodingCard
 from hf_reprlearn.tasks.autoencoding.collator import DenoisingCollator, WordNoise
+from hf_reprlearn.tasks.autoencoding.pipeline import TextAutoencodingPipeline
 from hf_reprlearn.tasks.autoencoding.predictor import Batch, TextAutoencoder
 from hf_reprlearn.tasks.autoencoding.scores import (
     GAP_EXAMPLES,
@@ -61,6 +63,8 @@ class TextAutoencoding(Pretraining):
     name = TEXT_AUTOENCODING
     auto_class = AutoModelForPreTraining
     arguments_class = TextAutoencodingArguments
+    pipeline_class = TextAutoencodingPipeline
+    card_class = AutoencodingCard
     model_type = "seq2seq"
 
     arguments: TextAutoencodingArguments

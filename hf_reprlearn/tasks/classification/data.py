@@ -20,7 +20,7 @@ from hf_reprlearn.data.labels.problems import MULTIPLE_CHOICE, SINGLE_LABEL, Pro
 from hf_reprlearn.data.labels.renaming import Renaming
 from hf_reprlearn.data.locations import MissingFile, canonical_split, data_folder
 from hf_reprlearn.data.reader import LoadedSplit, Reader, sample_note
-from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.seen import SeenExamples
 from hf_reprlearn.data.splits import Splits, digest_of
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.formats.annotations.repairs import Repairs
@@ -240,19 +240,3 @@ class ChoiceReader(LabelledReader):
 
     def __init__(self, arguments: LabelledArguments) -> None:
         super().__init__(arguments, MULTIPLE_CHOICE)
-
-
-# TODO: callers move to LabelledReader(arguments, problem_type, with_tests): .load_splits, .load_examples, .load_split
-def load_labelled_splits(
-    arguments: Any, seed: int, datasets: Any = None, with_tests: bool = True, seen: SeenExamples = NOTHING_SEEN
-) -> Any:
-    return LabelledReader(arguments, with_tests=with_tests).load_splits(seed, datasets, seen)
-
-
-def load_labelled_examples(arguments: Any, split: str, problem_type: Any = None, *rest: Any, **more: Any) -> Examples:
-    return LabelledReader(arguments, problem_type).load_examples(split, *rest, **more)
-
-
-def load_labelled_split(*arguments: Any, **more: Any) -> tuple[Dataset, Problem]:
-    examples = load_labelled_examples(*arguments, **more)
-    return examples.dataset, examples.problem

@@ -312,9 +312,3 @@ def _label_values(labels: LabelColumn, options: ReadOptions) -> LabelValues:
                 "--task_name and --data_dir, or pass your own data with --train_file."
             )
     return meaning
-
-
-def load_labelled_file(path: Any, **options: Any) -> Dataset:  # TODO: callers move to LabelledReader.load_file
-    from hf_reprlearn.tasks.classification.data import LabelledReader
-
-    return LabelledReader.load_file(path, **options)

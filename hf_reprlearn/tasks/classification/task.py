@@ -34,12 +34,14 @@ from hf_reprlearn.runtime.classes import warn_of_cuts
 from hf_reprlearn.tasks.base import Suite, Task
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.benchmarks import find_benchmark, glue_name, glue_task
+from hf_reprlearn.tasks.classification.card import ClassificationCard, MultipleChoiceCard
 from hf_reprlearn.tasks.classification.collator import ClassificationCollator
 from hf_reprlearn.tasks.classification.data import (
     ChoiceReader,
     LabelledReader,
     LabelledSplits,
 )
+from hf_reprlearn.tasks.classification.pipeline import ClassificationPipeline, MultipleChoicePipeline
 from hf_reprlearn.tasks.classification.predictor import COLUMN_KEYS, columns_of, row_blocks, run_on
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.text_runner import TextRunner
@@ -71,6 +73,8 @@ class TextClassification(Task[LabelledSplits]):
     class_name_endings: ClassVar[tuple[str, ...]] = ("ForSequenceClassification",)
     auto_class = AutoModelForSequenceClassification
     arguments_class = LabelledArguments
+    pipeline_class = ClassificationPipeline
+    card_class = ClassificationCard
     reader_class: ClassVar[Any] = LabelledReader
     suite = Suite("GLUE", GLUE_SCORES, glue_name)
     needs_words = False
@@ -248,6 +252,8 @@ class MultipleChoice(TextClassification):
     class_name_endings = ("ForMultipleChoice",)
     auto_class = AutoModelForMultipleChoice
     reader_class = ChoiceReader
+    pipeline_class = MultipleChoicePipeline
+    card_class = MultipleChoiceCard
 
     def problem_type(self, config: PreTrainedConfig) -> str:
         return _CHOICES

@@ -147,9 +147,3 @@ def _of_record(place: str, record: Any) -> _Document:
                 )
             document.clusters[key].append((span[0], span[1]))
     return document
-
-
-def load_cluster_file(path: Any, **options: Any) -> Dataset:  # TODO: callers move to CoreferenceReader.load_file
-    from hf_reprlearn.tasks.coreference.data import CoreferenceReader
-
-    return CoreferenceReader.load_file(path, **options)

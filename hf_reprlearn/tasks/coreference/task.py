@@ -18,9 +18,11 @@ from hf_reprlearn.metrics.coreference import score_clusters
 from hf_reprlearn.modeling.auto import AutoModelForCoreference
 from hf_reprlearn.modeling.coreference import TASK, CoreferenceMixin
 from hf_reprlearn.options import option, require_at_least
+from hf_reprlearn.tasks.coreference.card import CoreferenceCard
 from hf_reprlearn.tasks.coreference.clusters import FEATURES
 from hf_reprlearn.tasks.coreference.collator import CoreferenceCollator, document_parts
 from hf_reprlearn.tasks.coreference.data import CoreferenceReader
+from hf_reprlearn.tasks.coreference.pipeline import CoreferencePipeline
 from hf_reprlearn.tasks.coreference.predictor import Clusters, find_clusters
 from hf_reprlearn.tasks.head_settings import TaskWithHeadSettings
 from hf_reprlearn.tasks.registry import register_task
@@ -78,6 +80,8 @@ class Coreference(TaskWithHeadSettings):
     auto_class = AutoModelForCoreference
     arguments_class = CoreferenceArguments
     reader_class = CoreferenceReader
+    pipeline_class = CoreferencePipeline
+    card_class = CoreferenceCard
     head_class = CoreferenceMixin
 
     def texts(self, dataset: Dataset) -> Iterable[list[str]]:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 from datasets import Dataset
 
@@ -14,8 +13,7 @@ from hf_reprlearn.data.finder import Origin
 from hf_reprlearn.data.locations import short_name
 from hf_reprlearn.data.reader import LoadedSplit, Reader
 from hf_reprlearn.data.running_text import text_of_rows
-from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
-from hf_reprlearn.data.splits import Splits
+from hf_reprlearn.data.seen import SeenExamples
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
 
@@ -101,12 +99,3 @@ class DocumentReader(Reader[DocumentData]):
                 "pass --validation_file."
             )
         return super().hold_out(whole, seed, seen)
-
-
-# TODO: callers move to DocumentReader(arguments).load_splits and .load_split
-def load_document_splits(arguments: Any, seed: int, datasets: Any, seen: SeenExamples = NOTHING_SEEN) -> Splits:
-    return DocumentReader(arguments).load_splits(seed, datasets, seen)
-
-
-def load_document_split(arguments: Any, split: str, dataset: Dataset | None = None) -> Dataset:
-    return DocumentReader(arguments).load_split(split, dataset)

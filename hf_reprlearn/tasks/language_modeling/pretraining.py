@@ -30,7 +30,7 @@ from hf_reprlearn.tasks.language_modeling.data import (
     DocumentData,
     DocumentReader,
 )
-from hf_reprlearn.tasks.text_runner import evaluating
+from hf_reprlearn.tasks.text_runner import TEXT_SETTINGS, evaluating
 from hf_reprlearn.tasks.training_setup import (
     Batch,
     Collator,
@@ -40,7 +40,6 @@ from hf_reprlearn.tasks.training_setup import (
 )
 from hf_reprlearn.text.words import LOCAL_WORD_PATTERN, SPACE_PATTERN
 
-SAVED_AS = "text_settings"
 """The config field in which a recipe leaves how it cut and masked its text."""
 
 _LINE_KEYS = ("split_sentences", "join_lines")
@@ -101,7 +100,7 @@ class Pretraining(Task[Splits]):
     def setting(self, name: str, config: PreTrainedConfig, usual: Any = None) -> Any:
         """Return an argument if it was given, and otherwise its value in the model's training."""
         given = getattr(self.arguments, name)
-        return (getattr(config, SAVED_AS, None) or {}).get(name, usual) if given is None else given
+        return (getattr(config, TEXT_SETTINGS, None) or {}).get(name, usual) if given is None else given
 
     def block_size(self, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig) -> int:
         window = tokenizer.model_max_length
@@ -119,7 +118,7 @@ class Pretraining(Task[Splits]):
     def record_settings(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
         """Save in the config how the text is cut, so that `evaluate` cuts it likewise."""
         line_settings = {name: bool(getattr(self.arguments, name)) for name in _LINE_KEYS}
-        setattr(model.config, SAVED_AS, self.settings(tokenizer, model.config) | line_settings)
+        setattr(model.config, TEXT_SETTINGS, self.settings(tokenizer, model.config) | line_settings)
 
     def settings(self, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig) -> dict[str, Any]:
         """Return the settings by which text is cut into examples."""

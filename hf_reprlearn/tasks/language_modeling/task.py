@@ -35,9 +35,11 @@ from hf_reprlearn.modeling.language_modeling import (
 from hf_reprlearn.options import option
 from hf_reprlearn.runtime.texts import in_groups
 from hf_reprlearn.tasks.base import Vocabulary
+from hf_reprlearn.tasks.language_modeling.card import BidirectionalCard, CausalCard, MaskedCard, SkipThoughtCard
 from hf_reprlearn.tasks.language_modeling.carried_state import InStreams
 from hf_reprlearn.tasks.language_modeling.causal import CausalCollator, causal_blocks, stream_order
 from hf_reprlearn.tasks.language_modeling.masked import MaskingCollator, masked_examples, with_mask_token
+from hf_reprlearn.tasks.language_modeling.pipeline import GenerationPipeline, MaskPipeline
 from hf_reprlearn.tasks.language_modeling.pretraining import Pretraining, PretrainingArguments
 from hf_reprlearn.tasks.language_modeling.sentences import (
     NeighbourCollator,
@@ -79,6 +81,8 @@ class CausalLM(Pretraining):
     class_name_endings = ("ForCausalLM", *_STOCK_CAUSAL_MODELS)
     auto_class = AutoModelForCausalLM
     arguments_class = CausalArguments
+    pipeline_class = GenerationPipeline
+    card_class = CausalCard
     model_type = "recurrent"
 
     arguments: CausalArguments
@@ -161,6 +165,8 @@ class MaskedLM(Pretraining):
     class_name_endings = ("ForMaskedLM", "ForPreTraining")  # the second is how BERT was saved
     auto_class = AutoModelForMaskedLM
     arguments_class = MaskedArguments
+    pipeline_class = MaskPipeline
+    card_class = MaskedCard
     model_type = "bert"
 
     arguments: MaskedArguments
@@ -206,6 +212,7 @@ class BidirectionalLM(Pretraining):
 
     name = BIDIRECTIONAL
     auto_class = AutoModelForPreTraining
+    card_class = BidirectionalCard
     model_type = "elmo"
     needs_words = True
 
@@ -227,6 +234,7 @@ class SkipThought(BidirectionalLM):
     """Predicts the lines before and after each line."""
 
     name = SKIP_THOUGHT
+    card_class = SkipThoughtCard
     model_type = "recurrent"
 
     def examples(self, dataset: Dataset, tokenizer: WordTokenizer, config: PreTrainedConfig, seed: int) -> Dataset:

@@ -18,7 +18,9 @@ from hf_reprlearn.modeling.auto import AutoModelForMultiTask
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.multi_task import TASK
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.multi_task.card import MultiTaskCard
 from hf_reprlearn.tasks.multi_task.collator import MultiTaskCollator, TaskMix, TaskRows
+from hf_reprlearn.tasks.multi_task.pipeline import MultiTaskPipeline
 from hf_reprlearn.tasks.multi_task.task_list import SAMPLINGS, Member, MultiTaskArguments, members_of
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.tagging.task import TokenClassification
@@ -49,6 +51,8 @@ class MultiTask(Task[TaskSplits]):
     class_name_endings = ("ForMultiTask",)
     auto_class = AutoModelForMultiTask
     arguments_class = MultiTaskArguments
+    pipeline_class = MultiTaskPipeline
+    card_class = MultiTaskCard
     list_key = "tasks"
 
     arguments: MultiTaskArguments

@@ -15,7 +15,7 @@ from hf_reprlearn.data.finder import Origin, SplitFinder
 from hf_reprlearn.data.holdout import at_random, hold_out
 from hf_reprlearn.data.labels.renaming import Renaming
 from hf_reprlearn.data.reader import LoadedSplit, Reader, sample_note
-from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.seen import SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
@@ -125,12 +125,3 @@ class NumericClassReader(NumericReader):
     """Reads `NumericRows` with one class for each example. `Splits.tags` are the classes."""
 
     has_classes = True
-
-
-# TODO: callers move to NumericReader or NumericClassReader: .load_splits and .load_split(split, dataset, known)
-def load_numeric_splits(arguments: Any, seed: int, data: Any, labels: bool, seen: Any = NOTHING_SEEN) -> Splits:
-    return (NumericClassReader if labels else NumericReader)(arguments).load_splits(seed, data, seen)
-
-
-def load_numeric_split(arguments: Any, split: str, given: Any, known: TrainingLayout, labels: bool) -> NumericRows:
-    return (NumericClassReader if labels else NumericReader)(arguments).load_split(split, given, known)

@@ -128,7 +128,3 @@ def image_shape(shape: tuple[int, ...]) -> list[int] | None:
     if len(shape) == 2 or shape[2:] == (1,):
         return list(shape[:2])
     return list(shape) if shape[2:] == (3,) else None
-
-
-Wanted = NumericOptions  # TODO: callers move to NumericOptions
-Known = TrainingLayout  # TODO: callers move to TrainingLayout

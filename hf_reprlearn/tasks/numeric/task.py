@@ -36,6 +36,7 @@ from hf_reprlearn.tasks.autoencoding.scores import (
     validation_scores,
 )
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.numeric.card import NumericAutoencodingCard, NumericClassificationCard
 from hf_reprlearn.tasks.numeric.collator import FeatureNoise, NumericCollator
 from hf_reprlearn.tasks.numeric.data import (
     NumericClassReader,
@@ -43,6 +44,7 @@ from hf_reprlearn.tasks.numeric.data import (
     NumericReader,
 )
 from hf_reprlearn.tasks.numeric.inputs import known_of, warn_of_range
+from hf_reprlearn.tasks.numeric.pipeline import NumericAutoencodingPipeline, NumericClassificationPipeline
 from hf_reprlearn.tasks.numeric.rows import NumericRows
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.text_runner import evaluating
@@ -131,6 +133,8 @@ class NumericClassification(NumericTask):
     auto_class = AutoModelForSequenceClassification
     arguments_class = NumericClassificationArguments
     reader_class = NumericClassReader
+    pipeline_class = NumericClassificationPipeline
+    card_class = NumericClassificationCard
 
     def config_settings(self, splits: Splits) -> dict[str, Any]:
         given = self.arguments.class_weights
@@ -185,6 +189,8 @@ class NumericAutoencoding(NumericTask):
     auto_class = AutoModelForPreTraining
     arguments_class = NumericAutoencodingArguments
     reader_class = NumericReader
+    pipeline_class = NumericAutoencodingPipeline
+    card_class = NumericAutoencodingCard
 
     def training_setup(self, splits: Splits, tokenizer: Any, model: PreTrainedModel, seed: int) -> TrainingSetup:
         """Validation features are corrupted as training features are, but in the same way every time."""

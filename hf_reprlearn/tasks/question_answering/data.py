@@ -12,8 +12,7 @@ from hf_reprlearn.data.arrow import iter_rows
 from hf_reprlearn.data.benchmark import Benchmark, named_or_by_hub_id
 from hf_reprlearn.data.finder import Origin, SplitFinder
 from hf_reprlearn.data.reader import LoadedSplit, Reader
-from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
-from hf_reprlearn.data.splits import Splits
+from hf_reprlearn.data.seen import SeenExamples
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.table import Hints, Table
 from hf_reprlearn.options import option
@@ -90,12 +89,3 @@ class QuestionReader(Reader[QuestionData]):
             sizes["unanswerable"] += not row["answers"]["text"]
             sizes["answers_not_found"] += NOT_FOUND in row["answers"]["answer_start"]
         return sizes
-
-
-# TODO: callers move to QuestionReader(arguments).load_splits and .load_split
-def load_question_splits(arguments: Any, seed: int, datasets: Any, seen: SeenExamples = NOTHING_SEEN) -> Splits:
-    return QuestionReader(arguments).load_splits(seed, datasets, seen)
-
-
-def load_question_split(arguments: Any, split: str, dataset: Dataset | None = None) -> Dataset:
-    return QuestionReader(arguments).load_split(split, dataset)

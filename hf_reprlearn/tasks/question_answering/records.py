@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from datasets import Dataset, Features, List, Value
+from datasets import Features, List, Value
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.columns import folded
@@ -112,9 +112,3 @@ def _texts(place: str, record: dict[str, Any]) -> dict[str, str]:
         if len(text) > MAX_EXAMPLE_CHARACTERS:
             raise UserError(f"{place} has a {role} past the limit of {MAX_EXAMPLE_CHARACTERS:,} characters. Split it.")
     return texts
-
-
-def load_question_file(path: Any, **options: Any) -> Dataset:  # TODO: callers move to QuestionReader.load_file
-    from hf_reprlearn.tasks.question_answering.data import QuestionReader
-
-    return QuestionReader.load_file(path, **options)

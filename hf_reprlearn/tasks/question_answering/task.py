@@ -32,10 +32,12 @@ from hf_reprlearn.nn.pointers import span_loss
 from hf_reprlearn.options import given_values, option, output_option
 from hf_reprlearn.storage.files import write_atomically
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.question_answering.card import QuestionAnsweringCard
 from hf_reprlearn.tasks.question_answering.data import (
     QuestionData,
     QuestionReader,
 )
+from hf_reprlearn.tasks.question_answering.pipeline import QuestionAnsweringPipeline
 from hf_reprlearn.tasks.question_answering.predictor import SAVED_AS, Findings, Settings, read, saved_settings, take_in
 from hf_reprlearn.tasks.question_answering.windows import WindowCollator, labelled_windows
 from hf_reprlearn.tasks.registry import register_task
@@ -83,6 +85,8 @@ class QuestionAnswering(Task[Splits]):
     auto_class = AutoModelForQuestionAnswering
     arguments_class = QuestionArguments
     reader_class = QuestionReader
+    pipeline_class = QuestionAnsweringPipeline
+    card_class = QuestionAnsweringCard
     refused_keys = dict.fromkeys(_FILES, "is for `reprlearn evaluate`, after training")
     needs_words = False
 

@@ -9,9 +9,6 @@ from torch import Tensor
 
 from hf_reprlearn.ops.chain import IGNORE_INDEX, UNKNOWN_INDEX
 from hf_reprlearn.tasks.batches import encode_words
-from hf_reprlearn.tasks.coreference.collator import (
-    CoreferenceCollator as CoreferenceCollator,  # TODO: callers move to coreference.collator
-)
 from hf_reprlearn.text.windows import cut_windows
 from hf_reprlearn.tokenization import WordTokenizer
 

@@ -1,15 +1,12 @@
 """The reader and the benchmarks of semantic roles."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from datasets import Dataset
 
 from hf_reprlearn.data.annotated import AnnotatedFolderReader
 from hf_reprlearn.data.benchmark import Benchmark, by_name, split_files
-from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.formats.table import Table
-from hf_reprlearn.tasks.coreference.data import CoreferenceReader
 from hf_reprlearn.tasks.semantic_roles.propositions import FEATURES, read_propositions
 
 _CREDIT, _LICENCE = "Universal Propositions, Akbik et al. 2015", "CDLA-Sharing 1.0"
@@ -40,16 +37,3 @@ class RoleReader(AnnotatedFolderReader):
 
     def build(self, tables: Iterable[Table], source: str) -> Dataset:
         return read_propositions(tables, source)
-
-
-# TODO: callers move to RoleReader and coreference.data.CoreferenceReader
-Kind = type[AnnotatedFolderReader]
-PROPOSITIONS, CLUSTERS = RoleReader, CoreferenceReader
-
-
-def load_splits(kind: Any, arguments: Any, *rest: Any) -> Splits:
-    return kind(arguments).load_splits(*rest)
-
-
-def load_split(kind: Any, arguments: Any, *rest: Any) -> Dataset:
-    return kind(arguments).load_split(*rest)

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import torch
 from transformers import PreTrainedModel
 
-from hf_reprlearn.tasks.semantic_roles.collator import encode_words, sentence_pieces
+from hf_reprlearn.tasks.batches import encode_words
+from hf_reprlearn.tasks.semantic_roles.collator import sentence_pieces
 from hf_reprlearn.tasks.text_runner import evaluating
 from hf_reprlearn.text.schemes import Span, spans_from_tags
 from hf_reprlearn.text.windows import batches_by_length

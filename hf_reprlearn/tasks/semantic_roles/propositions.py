@@ -228,9 +228,3 @@ def _bracketed(cells: Sequence[str], place: str) -> list[Span]:
     if role:
         raise UserError(f"{place}: the role {role!r:.60} is never closed. End it with '*)'.")
     return spans
-
-
-def load_proposition_file(path: Any, **options: Any) -> Dataset:  # TODO: callers move to RoleReader.load_file
-    from hf_reprlearn.tasks.semantic_roles.data import RoleReader
-
-    return RoleReader.load_file(path, **options)

@@ -17,8 +17,10 @@ from hf_reprlearn.modeling.semantic_roles import TASK, SemanticRolesMixin
 from hf_reprlearn.options import option, require_at_least, require_probabilities
 from hf_reprlearn.tasks.head_settings import TaskWithHeadSettings
 from hf_reprlearn.tasks.registry import register_task
+from hf_reprlearn.tasks.semantic_roles.card import SemanticRolesCard
 from hf_reprlearn.tasks.semantic_roles.collator import RolesCollator
 from hf_reprlearn.tasks.semantic_roles.data import RoleReader
+from hf_reprlearn.tasks.semantic_roles.pipeline import SemanticRolesPipeline
 from hf_reprlearn.tasks.semantic_roles.predictor import Frame, find_frames, pieces_of
 from hf_reprlearn.tasks.semantic_roles.propositions import FEATURES
 from hf_reprlearn.tasks.training_setup import (
@@ -57,6 +59,8 @@ class SemanticRoles(TaskWithHeadSettings):
     auto_class = AutoModelForSemanticRoles
     arguments_class = RolesArguments
     reader_class = RoleReader
+    pipeline_class = SemanticRolesPipeline
+    card_class = SemanticRolesCard
     head_class = SemanticRolesMixin
 
     def labels(self, splits: Splits) -> list[str]:

@@ -30,6 +30,8 @@ from hf_reprlearn.tasks.classification.data import (
 from hf_reprlearn.tasks.classification.predictor import columns_of
 from hf_reprlearn.tasks.classification.task import NO_CLASSES, TextClassification
 from hf_reprlearn.tasks.registry import register_task
+from hf_reprlearn.tasks.similarity.card import SimilarityCard
+from hf_reprlearn.tasks.similarity.pipeline import SimilarityPipeline
 from hf_reprlearn.tasks.similarity.predictor import SentenceEncoder
 from hf_reprlearn.tasks.training_setup import FromLogits, TrainingSetup, sorted_by_length
 
@@ -52,6 +54,8 @@ class SentenceSimilarity(TextClassification):
     name = SIMILARITY
     class_name_endings = ()
     arguments_class = SimilarityArguments
+    pipeline_class = SimilarityPipeline
+    card_class = SimilarityCard
     needs_head = False
     unused_keys = set()
 

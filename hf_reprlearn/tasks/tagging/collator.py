@@ -10,9 +10,6 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.chain import IGNORE_INDEX, UNKNOWN_INDEX
 from hf_reprlearn.ops.masking import word_starts
 from hf_reprlearn.tasks.batches import joined_targets
-from hf_reprlearn.tasks.classification.collator import (
-    ClassificationCollator as ClassificationCollator,  # TODO: callers move to classification.collator
-)
 from hf_reprlearn.text.schemes import UNKNOWN_TAG
 from hf_reprlearn.tokenization import WordTokenizer
 from hf_reprlearn.tokenization.texts import words_batch

@@ -10,12 +10,7 @@ from datasets import Dataset, Features, List, Value
 
 from hf_reprlearn.data.arrow import storing, write_dataset
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.formats.annotations.spans import SpanOptions
-from hf_reprlearn.formats.files import DataFile
-from hf_reprlearn.formats.json import json_records
-from hf_reprlearn.formats.registry import find_format, open_table
 from hf_reprlearn.formats.sentences import Sentence
-from hf_reprlearn.tasks.tagging.records import Columns, read_sentences
 from hf_reprlearn.tasks.tagging.tagset import TagSet
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, Scheme, convert_tags, scheme_of
 
@@ -82,26 +77,3 @@ def _target_scheme(tags: set[str], tag_scheme: str, tag_set: TagSet) -> Scheme |
             "before an unlabelled word. Pass --tag_scheme bio."
         )
     return "bio" if tag_scheme == "bio" else "bioes"
-
-
-# TODO: callers move to read_sentences(open_table(path, Columns().hints(encoding)), Columns())
-def read_file(path: Any, encoding: str | None, words: Any, tags: Any) -> tuple[Iterator[Sentence], str]:
-    table = open_table(path, Columns(words, tags).hints(encoding))
-    return read_sentences(table, Columns(words, tags), SpanOptions()), table.unit
-
-
-def format_of(path: Any, head: list[tuple[int, str]]) -> str:  # TODO: callers move to formats.registry.find_format
-    file = DataFile(path)
-    file.head, file.first_line = head, head[0][1] if head else ""
-    return name if (name := find_format(file, Columns().hints(None)).name) in ("json", "conllu") else "conll"
-
-
-def open_rows(path: Any, encoding: str | None) -> tuple[str, str, Any]:  # TODO: callers move to open_table
-    records, unit = json_records(DataFile(path, encoding))
-    return "json", unit, records
-
-
-def load_tagged_file(path: Any, **options: Any) -> Dataset:  # TODO: callers move to TaggingReader.load_file
-    from hf_reprlearn.tasks.tagging.data import TaggingReader
-
-    return TaggingReader.load_file(path, **options)

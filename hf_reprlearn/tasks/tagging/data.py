@@ -12,7 +12,6 @@ from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.data.finder import Origin, SplitFinder
 from hf_reprlearn.data.reader import LoadedSplit, Reader
-from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.repairs import Repairs
@@ -146,12 +145,3 @@ class TaggingReader(Reader[DataArguments]):
         if columns.tags in (None, benchmark.label_column):
             columns = replace(columns, tags=benchmark.label_column, tag_names=benchmark.labels)
         return replace(columns, features=[benchmark.hub_columns.get(name, name) for name in features])
-
-
-# TODO: callers move to TaggingReader(arguments).load_splits and .load_split
-def load_splits(arguments: DataArguments, seed: int, datasets: Any = None, seen: SeenExamples = NOTHING_SEEN) -> Splits:
-    return TaggingReader(arguments).load_splits(seed, datasets, seen)
-
-
-def load_split(arguments: DataArguments, split: str, dataset: Dataset | None = None) -> Dataset:
-    return TaggingReader(arguments).load_split(split, dataset)

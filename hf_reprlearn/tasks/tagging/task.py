@@ -23,8 +23,10 @@ from hf_reprlearn.modeling.token_classification import TASK
 from hf_reprlearn.options import given_values, option
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.registry import register_task
+from hf_reprlearn.tasks.tagging.card import TaggingCard
 from hf_reprlearn.tasks.tagging.collator import TaggingCollator
 from hf_reprlearn.tasks.tagging.data import DataArguments, TaggingReader
+from hf_reprlearn.tasks.tagging.pipeline import TaggingPipeline
 from hf_reprlearn.tasks.tagging.predictor import Tagger
 from hf_reprlearn.tasks.tagging.windows import has_context, window_corpus, without_context
 from hf_reprlearn.tasks.training_setup import FromLogits, TrainingSetup, sorted_by_length
@@ -66,6 +68,8 @@ class TokenClassification(Task[Splits]):
     auto_class = AutoModelForTokenClassification
     arguments_class = TaggingArguments
     reader_class = TaggingReader
+    pipeline_class = TaggingPipeline
+    card_class = TaggingCard
 
     arguments: TaggingArguments
 

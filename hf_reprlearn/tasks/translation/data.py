@@ -15,8 +15,7 @@ from hf_reprlearn.data.finder import Origin, SplitFinder
 from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.locations import SPLIT_NAMES, data_folder
 from hf_reprlearn.data.reader import LoadedSplit, Reader, sample_note
-from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
-from hf_reprlearn.data.splits import Splits
+from hf_reprlearn.data.seen import SeenExamples
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
 from hf_reprlearn.tasks.translation.aligned import files_of_prefix, read_two_files, two_files
@@ -133,12 +132,3 @@ class ParallelReader(Reader[ParallelData]):
             f"--data_dir {root} lacks the {split} files of {benchmark.name}, such as {wanted}. If it holds data of "
             "your own, add --dataset_name null."
         )
-
-
-# TODO: callers move to ParallelReader(arguments).load_splits and .load_split
-def load_parallel_splits(arguments: Any, seed: int, datasets: Any, seen: SeenExamples = NOTHING_SEEN) -> Splits:
-    return ParallelReader(arguments).load_splits(seed, datasets, seen)
-
-
-def load_parallel_split(arguments: Any, split: str, dataset: Dataset | None = None) -> Dataset:
-    return ParallelReader(arguments).load_split(split, dataset)

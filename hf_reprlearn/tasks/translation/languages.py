@@ -73,6 +73,3 @@ def canonical_language(name: str | None) -> str | None:
 def english_name(language: str) -> str | None:
     code = language_code(language)
     return code and _NAMES[code].split()[1]
-
-
-identity = canonical_language  # TODO: callers move to canonical_language

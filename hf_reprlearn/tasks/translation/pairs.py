@@ -4,9 +4,8 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any
 
-from datasets import Dataset, Features, Value
+from datasets import Features, Value
 
 from hf_reprlearn.data.arrow import write_dataset
 from hf_reprlearn.data.reader import LoadedSplit
@@ -147,9 +146,3 @@ def _which_columns(source: str, columns: Sequence[str], languages: Languages | N
         f"{source} has the columns {', '.join(f'{column!r:.30}' for column in columns[:12])}{lack}. Say "
         "which is the source and which the target, with --source_lang and --target_lang or with --text_column_names."
     )
-
-
-def load_parallel_file(path: Any, **options: Any) -> Dataset:  # TODO: callers move to ParallelReader.load_file
-    from hf_reprlearn.tasks.translation.data import ParallelReader
-
-    return ParallelReader.load_file(path, **options)

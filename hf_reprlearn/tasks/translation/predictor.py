@@ -12,11 +12,12 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase, StoppingCrite
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
+from hf_reprlearn.modeling.private_api import attention_implementation
 from hf_reprlearn.modeling.translation import shift_right
 from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.tasks.batches import padded, source_inputs
 from hf_reprlearn.tasks.generation import MAX_BEAMS
 from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
-from hf_reprlearn.tasks.translation.collator import padded, source_inputs
 from hf_reprlearn.tasks.translation.language_pair import Direction, set_languages
 from hf_reprlearn.text.alignment import word_alignment
 from hf_reprlearn.text.windows import batches_by_length
@@ -198,7 +199,7 @@ def showing_attention(model: PreTrainedModel) -> Iterator[None]:
     if isinstance(model.config, ReprlearnConfig):
         yield
         return
-    before = model.config._attn_implementation
+    before = attention_implementation(model)
     model.set_attn_implementation("eager")
     try:
         yield

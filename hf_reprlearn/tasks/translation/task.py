@@ -40,6 +40,7 @@ from hf_reprlearn.tasks.training_setup import (
     TrainingSetup,
     length_order,
 )
+from hf_reprlearn.tasks.translation.card import TranslationCard
 from hf_reprlearn.tasks.translation.collator import TranslationCollator, encode_pairs
 from hf_reprlearn.tasks.translation.data import ParallelData, ParallelReader
 from hf_reprlearn.tasks.translation.language_pair import (
@@ -50,6 +51,7 @@ from hf_reprlearn.tasks.translation.language_pair import (
     set_languages,
 )
 from hf_reprlearn.tasks.translation.languages import Languages, language_code
+from hf_reprlearn.tasks.translation.pipeline import TranslationPipeline
 from hf_reprlearn.tasks.translation.predictor import (
     TEXTS_AT_ONCE,
     Translator,
@@ -107,6 +109,8 @@ class Translation(Task[Splits]):
     auto_class = AutoModelForSeq2SeqLM
     arguments_class = TranslationArguments
     reader_class = ParallelReader
+    pipeline_class = TranslationPipeline
+    card_class = TranslationCard
     training_class = Seq2SeqTrainingArguments
     refused_keys = _REFUSED
     needs_words = False

@@ -23,8 +23,10 @@ from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.training_setup import (
     TrainingSetup,
 )
+from hf_reprlearn.tasks.word_vectors.card import VectorsCard
 from hf_reprlearn.tasks.word_vectors.cooccurrences import RandomPairs, count_cooccurrences
 from hf_reprlearn.tasks.word_vectors.data import VectorData, VectorReader, WordTests
+from hf_reprlearn.tasks.word_vectors.pipeline import WordVectorsPipeline
 from hf_reprlearn.tasks.word_vectors.sources import is_vector_file, load_vectors
 from hf_reprlearn.tasks.word_vectors.space import WordVectors
 from hf_reprlearn.tasks.word_vectors.token_rows import TokenRows, VectorsCollator
@@ -63,6 +65,8 @@ class WordVectorsTask(Task[Splits]):
     auto_class = AutoModel
     arguments_class = VectorArguments
     reader_class = VectorReader
+    pipeline_class = WordVectorsPipeline
+    card_class = VectorsCard
     refused_keys = {key: f"cannot be used here: {reason}" for key, reason in _NOT_USED.items()}
 
     arguments: VectorArguments

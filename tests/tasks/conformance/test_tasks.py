@@ -15,7 +15,7 @@ import torch
 from datasets import Dataset
 
 import hf_reprlearn
-from hf_reprlearn.tasks.registry import TASKS
+from hf_reprlearn.tasks.registry import all_tasks
 from hf_reprlearn.training.recipe import catalogue
 from hf_reprlearn.training.recipe.plan import load_recipe
 from tests.docs.examples import write_tiny_recipes
@@ -99,7 +99,7 @@ def approximately(results):
 
 
 def test_every_registered_task_has_a_case_and_every_gap_a_reason():
-    built_in = {name for name, task in TASKS.items() if task.__module__.startswith("hf_reprlearn.")}
+    built_in = {name for name, task in all_tasks().items() if task.__module__.startswith("hf_reprlearn.")}
     assert CASES.keys() == built_in
     assert all(bool(case.exempt) != bool(case.inputs and case.rescore) for case in CASES.values())
 

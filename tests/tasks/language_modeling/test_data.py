@@ -11,7 +11,6 @@ from hf_reprlearn.tasks.language_modeling.causal import CausalCollator, causal_b
 from hf_reprlearn.tasks.language_modeling.data import (
     DocumentData,
     DocumentReader,
-    load_document_splits,
 )
 from hf_reprlearn.tasks.language_modeling.masked import masked_examples
 from hf_reprlearn.tasks.language_modeling.sentences import neighbour_examples
@@ -75,7 +74,7 @@ def test_a_file_that_is_no_text_is_explained(name, content, message, tmp_path):
 
 def test_validation_takes_whole_documents(tmp_path):
     texts = [[f"{at} {line}" for line in lines] for at, lines in enumerate(documents(100))]
-    splits = load_document_splits(DocumentData(train_file=str(write_documents(tmp_path / "a.txt", texts))), 0, {})
+    splits = DocumentReader(DocumentData(train_file=str(write_documents(tmp_path / "a.txt", texts)))).load_splits(0)
     assert len(splits.validation) == 20
     assert sorted(grouped(splits.train) + grouped(splits.validation)) == sorted(texts)
 

@@ -12,14 +12,14 @@ from datasets import Dataset
 
 import hf_reprlearn
 from hf_reprlearn import UserError
-from hf_reprlearn.data.benchmark import BENCHMARKS
-from hf_reprlearn.tasks.language_modeling.data import DocumentData, load_document_split
+from hf_reprlearn.tasks.language_modeling.data import DocumentData, DocumentReader
 from hf_reprlearn.tasks.tagging import known_documents
-from hf_reprlearn.tasks.tagging.data import DataArguments, load_split
+from hf_reprlearn.tasks.tagging.benchmarks import BENCHMARKS
+from hf_reprlearn.tasks.tagging.data import DataArguments, TaggingReader
 from tests.document_support import documents
 from tests.support import ROWS, write_conll
 
-HUB_TAGS = BENCHMARKS["conll2003"].hub_tags
+HUB_TAGS = BENCHMARKS["conll2003"].labels
 WIKITEXT = " \n = Rain = \n \n It falls . \n It stops . \n \n = = Kinds = = \n \n Drizzle is one . \n"
 
 
@@ -48,9 +48,11 @@ def known(monkeypatch):
 
 @pytest.mark.parametrize("split", ["train", "validation", "test"])
 def test_a_hub_copy_of_conll2003_is_read_as_its_files_are(split, data_dir, monkeypatch):
-    original = load_split(DataArguments(dataset_name="conll2003", data_dir=str(data_dir / "conll2003")), split)
+    original = TaggingReader(DataArguments(dataset_name="conll2003", data_dir=str(data_dir / "conll2003"))).load_split(
+        split
+    )
     on_hub(monkeypatch, **{split: conll_copy(original.to_list())})
-    assert load_split(DataArguments(dataset_name="conll2003"), split).to_dict() == original.to_dict()
+    assert TaggingReader(DataArguments(dataset_name="conll2003")).load_split(split).to_dict() == original.to_dict()
 
 
 def test_the_known_documents_are_those_that_conll2003_is_published_with():
@@ -69,22 +71,28 @@ def test_the_known_documents_are_those_that_conll2003_is_published_with():
 )
 def test_only_an_exact_copy_gets_the_known_documents(rows, options, ids, known, monkeypatch):
     on_hub(monkeypatch, test=conll_copy(rows).to_iterable_dataset() if "streaming" in options else conll_copy(rows))
-    assert list(load_split(DataArguments(dataset_name="conll2003", **options), "test")["document_id"]) == ids
+    assert (
+        list(TaggingReader(DataArguments(dataset_name="conll2003", **options)).load_split("test")["document_id"]) == ids
+    )
 
 
 @pytest.mark.parametrize("name", ["wikitext-2", "wikitext-103", "Salesforce/wikitext"])
 @pytest.mark.parametrize("options", [{}, {"join_lines": True}])
 def test_the_hubs_wikitext_is_read_as_its_files_are(name, options, tmp_path, monkeypatch):
     (tmp_path / "wiki.train.tokens").write_text(WIKITEXT)
-    original = load_document_split(DocumentData(dataset_name="wikitext-2", data_dir=str(tmp_path), **options), "train")
+    original = DocumentReader(DocumentData(dataset_name="wikitext-2", data_dir=str(tmp_path), **options)).load_split(
+        "train"
+    )
     on_hub(monkeypatch, train=wikitext_copy(WIKITEXT))
-    assert load_document_split(DocumentData(dataset_name=name, **options), "train").to_dict() == original.to_dict()
+    assert (
+        DocumentReader(DocumentData(dataset_name=name, **options)).load_split("train").to_dict() == original.to_dict()
+    )
     assert [len(list(rows)) for _, rows in groupby(original["document_id"])] == ([4] if options else [1, 2, 1, 1])
 
 
 def test_a_row_of_any_other_data_set_is_a_document(monkeypatch):
     on_hub(monkeypatch, train=wikitext_copy(WIKITEXT))
-    assert len(set(load_document_split(DocumentData(dataset_name="some/reviews"), "train")["document_id"])) == 5
+    assert len(set(DocumentReader(DocumentData(dataset_name="some/reviews")).load_split("train")["document_id"])) == 5
 
 
 def marked(path):
