@@ -40,7 +40,7 @@ def build_card(
     sections = [
         f"# {code(name)}",
         *parts.summary(),
-        *_use(parts.usage()),
+        *_use(parts),
         "## Scores",
         *parts.scores(),
         *split_notes(results),
@@ -96,7 +96,7 @@ def short_card(config: PreTrainedConfig) -> ModelCard:
     """Describe a model that has no record of its training."""
     parts = _task_card(config, {}) if task_name(config) in all_tasks() else None
     metadata = {"library_name": "transformers", "pipeline_tag": parts and parts.pipeline_tag, "tags": ["hf_reprlearn"]}
-    sections = [f"A {code(config.model_type)} model. {NOT_RECORDED}", *_use(parts.usage() if parts else None)]
+    sections = [f"A {code(config.model_type)} model. {NOT_RECORDED}", *_use(parts)]
     return _card(metadata, "\n" + "\n\n".join(sections) + "\n")
 
 
@@ -114,10 +114,18 @@ def _on_one_line(value: Any) -> Any:
     return " ".join(value.split()) if isinstance(value, str) else value
 
 
-def _use(usage: str | None) -> list[str]:
+def _use(parts: TaskCard | None) -> list[str]:
     """A model without a head has no task, and gets the example of an encoder."""
-    snippet = f"import hf_reprlearn\n\n{LOCATION}\n{usage}" if usage else _ENCODER_USAGE.format(location=LOCATION)
-    return ["## Use", INSTALL, block(snippet, "python")]
+    if parts is None:
+        return ["## Use", INSTALL, block(_ENCODER_USAGE.format(location=LOCATION), "python")]
+    module, imports, notes = task_named(parts.task).__module__, "import hf_reprlearn\n", []
+    if not module.startswith("hf_reprlearn."):
+        imports += "" if module == "__main__" else f"import {module}\n"
+        notes = [
+            f"Its task, {code(parts.task)}, is defined by its author's own code, which must be imported first. So "
+            "train it with `hf_reprlearn.train`, and not with the command."
+        ]
+    return ["## Use", INSTALL, *notes, block(f"{imports}\n{LOCATION}\n{parts.usage()}", "python")]
 
 
 def _limits(limits: list[str], results: dict[str, Any]) -> str:

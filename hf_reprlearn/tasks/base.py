@@ -192,7 +192,11 @@ class Task(ABC, Generic[SplitsT]):
     # Training and scoring
 
     def metric_names(self, splits: SplitsT) -> list[str]:
-        """Name the validation scores that can choose the best checkpoint. The first does so by default."""
+        """Name the validation scores that can choose the best checkpoint. The first does so by default.
+
+        With `FromScorer` validation, these are keys of what it returns. For a score that is not well known, `defaults`
+        or the recipe must set `greater_is_better`.
+        """
         return ["loss"]
 
     @abstractmethod

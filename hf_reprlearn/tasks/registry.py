@@ -105,6 +105,11 @@ def task_of(config: PreTrainedConfig, source: str) -> type[Task]:
     """Return the task of a model's head. `source` names the model in the error if there is none."""
     if task := all_tasks().get(task_name(config)):
         return task
+    if name := task_name(config):
+        raise UserError(
+            f"{source} is a model for {name!r:.60}, a task that is not registered. Import the module that defines it "
+            "first, and use the Python functions."
+        )
     raise UserError(
         f"{source} has no head that we can run. Train one with `reprlearn train RECIPE --model_name_or_path MODEL`. "
         "To compare its vectors of texts, add --task sentence-similarity."

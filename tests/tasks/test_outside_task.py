@@ -37,6 +37,7 @@ def _use_the_example(folder):
             f"{json.loads(Path('times/results.json').read_text())['metrics']['validation']['pearson']:.4f}" in card.text
         )
         assert not list(faults(card.data.to_dict()))
+        assert "import hf_reprlearn\nimport word_scores\n" in card.text
         hf_reprlearn.push("times", "tester/times", dry_run=True)
 
         run = {"task": "word-scores", "train_file": "times.jsonl", "max_steps": 6, "save_steps": 3, "eval_steps": 6}
@@ -46,7 +47,13 @@ def _use_the_example(folder):
         )
         torch.testing.assert_close(resumed.model.state_dict(), whole.model.state_dict(), rtol=0, atol=0)
 
+        patch.setattr("word_scores.WordScores.metric_names", lambda *_: ["error"])
+        with pytest.raises(UserError, match="Is a higher error better"):
+            hf_reprlearn.train("quickstart", output_dir="unsure", **run)
+
 
 def test_a_task_of_under_100_lines_trains_resumes_evaluates_predicts_and_gets_a_card(tmp_path):
     assert len((ROOT / "examples/word_scores.py").read_text().splitlines()) < 100
     assert in_processes(1, _use_the_example, tmp_path) == [0]  # since it registers itself
+    with pytest.raises(UserError, match="'word-scores', a task that is not registered"):
+        hf_reprlearn.pipeline(model=tmp_path / "times")

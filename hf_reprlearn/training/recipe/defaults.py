@@ -11,6 +11,7 @@ from transformers import Seq2SeqTrainingArguments, TrainingArguments
 from transformers.integrations import get_available_reporting_integrations
 
 from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.metrics.records import SCORES
 from hf_reprlearn.options import require_at_least
 from hf_reprlearn.tasks.training_setup import TrainingSetup
 from hf_reprlearn.training.loop.batches import SAMPLING, step_options
@@ -20,6 +21,7 @@ from hf_reprlearn.training.recipe.plan import Recipe
 
 logger = logging.getLogger(__name__)
 
+_MINIMIZED = ("loss", "mse", "perplexity")
 _MOST_EPOCHS_FOR_MIN_STEPS = 50
 _FIXED = {
     "label_smoothing_factor": (0, "it would replace the model's own loss"),
@@ -125,4 +127,6 @@ def choose_metric(arguments: TrainingArguments, recipe: Recipe, names: Sequence[
         raise UserError(f"--metric_for_best_model {name} is not one of {known}.{suggestion(name, names)}")
     arguments.metric_for_best_model = name
     if recipe.training.get("greater_is_better") is None:
-        arguments.greater_is_better = name not in ("loss", "mse", "perplexity")
+        if name not in _MINIMIZED and not name.endswith((*SCORES, "mean")):
+            raise UserError(f"Is a higher {name} better? Say so with --greater_is_better true or false.")
+        arguments.greater_is_better = name not in _MINIMIZED

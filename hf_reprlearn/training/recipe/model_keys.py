@@ -94,7 +94,9 @@ def usable_settings(
     _refuse_flags(recipe, unused, own_head)
     if unused:
         logger.warning(
-            "%s has a shape of its own, so these keys of the recipe are not used: %s.", source, ", ".join(unused)
+            "%s has a shape of its own, or this task another head, so these keys of the recipe are not used: %s.",
+            source,
+            ", ".join(unused),
         )
     return {key: value for key, value in recipe.config.items() if key in adjustable}
 

@@ -48,7 +48,7 @@ def test_tags_are_put_in_one_scheme(read_tags, tags, tag_scheme, expected):
         ("DT NN", {"tag_scheme": "bio"}, "has word classes such as 'DT'"),
         ("B-A ?", {"tag_scheme": "bioes"}, "line 2: partly labelled BIO cannot become BIOES"),
         ("O", {"tag_scheme": "BIO"}, "Did you mean 'bio'"),
-        ("O", {"task": "parsing"}, "no reader for task='parsing'"),
+        ("O", {"task": "parsing"}, "There is no task 'parsing'"),
         ("", {}, "data.tsv is empty"),
     ],
 )

@@ -185,3 +185,12 @@ def test_a_wrong_nbest_list_is_explained(nbest, message, translator, tmp_path):
     )
     assert (code, out) == (2, "")
     assert message in error
+
+
+def test_the_sources_of_given_translations_are_no_table(translator, tmp_path):
+    (tmp_path / "sources.csv").write_text("text\ncat\n")
+    (tmp_path / "theirs.de").write_text("Text\nKatze\n")
+    with pytest.raises(UserError, match="no table"):
+        list(
+            hf_reprlearn.predict(translator[0], input_file=tmp_path / "sources.csv", target_file=tmp_path / "theirs.de")
+        )
