@@ -34,7 +34,7 @@ from hf_reprlearn.runtime.classes import warn_of_cuts
 from hf_reprlearn.tasks.base import Suite, Task
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.benchmarks import find_benchmark, glue_name, glue_task
-from hf_reprlearn.tasks.classification.card import ClassificationCard, MultipleChoiceCard
+from hf_reprlearn.tasks.classification.card import ClassificationCard, MultipleChoiceCard, TextsCard
 from hf_reprlearn.tasks.classification.collator import ClassificationCollator
 from hf_reprlearn.tasks.classification.data import (
     ChoiceReader,
@@ -74,7 +74,7 @@ class TextClassification(Task[LabelledSplits]):
     auto_class = AutoModelForSequenceClassification
     arguments_class = LabelledArguments
     pipeline_class = ClassificationPipeline
-    card_class = ClassificationCard
+    card_class: ClassVar[type[TextsCard]] = ClassificationCard
     reader_class: ClassVar[Any] = LabelledReader
     suite = Suite("GLUE", GLUE_SCORES, glue_name)
     needs_words = False
