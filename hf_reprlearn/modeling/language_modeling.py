@@ -28,7 +28,6 @@ from hf_reprlearn.ops.packing import Packing
 from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
 
 CAUSAL, MASKED, BIDIRECTIONAL, SKIP_THOUGHT = "text-generation", "fill-mask", "bidirectional-lm", "skip-thought"
-PRETRAINING = (CAUSAL, MASKED, BIDIRECTIONAL, SKIP_THOUGHT)
 
 
 def is_stock_masked_lm(config: PreTrainedConfig) -> bool:

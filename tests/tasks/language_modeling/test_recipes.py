@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM, AutoModelForMaskedLM, AutoTokeniz
 
 import hf_reprlearn
 from hf_reprlearn import UserError
-from hf_reprlearn.modeling.language_modeling import PRETRAINING
+from hf_reprlearn.modeling.language_modeling import BIDIRECTIONAL, CAUSAL, MASKED, SKIP_THOUGHT
 from hf_reprlearn.training.recipe.catalogue import bundled_recipes, read_recipe
 from tests.document_support import documents, pretrain, write_documents
 from tests.models.test_stock_twins import tiny_gpt2
@@ -21,7 +21,8 @@ LEARNERS = ["ptb/lstm", "pretrain/elmo-small", "pretrain/bert", "pretrain/gpt", 
 FROM_SCRATCH = [
     name
     for name in bundled_recipes()
-    if (values := read_recipe(name).values).get("task") in PRETRAINING and "model_name_or_path" not in values
+    if (values := read_recipe(name).values).get("task") in (CAUSAL, MASKED, BIDIRECTIONAL, SKIP_THOUGHT)
+    and "model_name_or_path" not in values
 ]
 
 
