@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hf_reprlearn.runtime import script
@@ -10,7 +10,12 @@ from hf_reprlearn.runtime import script
 SCRIPT, PACKAGE = "predict.py", "reprlearn_runtime"
 
 _ROOT = Path(__file__).parents[1]
-_OWN_NAME = re.compile(rf"(?<=^from ){_ROOT.name}\b", re.MULTILINE)
+_OWN_NAME = re.compile(rf"(?<=\bfrom ){_ROOT.name}\b")
+_SPELLING_MODULES = {  # `piece_ids` are for a contextual model, which cannot be exported
+    "char_ids": "text/characters.py",
+    "attribute_ids": "text/templates.py",
+    "ngram_ids": "text/ngrams.py",
+}
 _SCRIPT_SOURCE = '''"""Runs the exported model in this file's folder. It needs only onnxruntime, tokenizers and numpy.
 
     python predict.py "Angela Merkel visited Lisbon."
@@ -29,16 +34,17 @@ if __name__ == "__main__":
 '''
 
 
-def write_script(folder: Path, predictor_class: type) -> None:
-    """Write the script that runs this `Predictor`, and copy only the modules that the two import.
+def write_script(folder: Path, predictor_class: type, spelled_outputs: Iterable[str]) -> None:
+    """Write the script that runs this `Predictor`, and copy the modules that the two import at their top level.
 
+    Of the modules that are imported inside a function, only those of the tokenizer's `spelled_outputs` are copied.
     The copies form a package of another name, whose `__init__` files are empty, since ours import torch.
     """
     source = _SCRIPT_SOURCE.format(
         module=predictor_class.__module__, name=predictor_class.__name__, script=script.__name__
     )
     (folder / SCRIPT).write_text(_OWN_NAME.sub(PACKAGE, source), encoding="utf-8")
-    waiting = list(_imported(source))
+    waiting = [*_imported(source), *(_ROOT / _SPELLING_MODULES[name] for name in spelled_outputs)]
     while waiting:
         path = waiting.pop()
         if not (target := folder / PACKAGE / path.relative_to(_ROOT)).exists():

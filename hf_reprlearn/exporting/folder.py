@@ -91,6 +91,7 @@ def _export(loaded: Loaded, name: str, folder: Path, int8: bool, pooling: str | 
         reason = str(error.__cause__ or error).strip().partition("\n")[0][:200]
         raise UserError(f"{called} cannot be exported: torch cannot trace it ({reason}).") from error
     settings = _settings(loaded, plan, name, int8)
+    rules = SavedTokenizer(saved.backend_tokenizer, settings["tokenizer"])
     with writing(folder, last=SETTINGS) as draft:
         if plan.decoder is not None:
             decoder = decoders.decoder_graph(plan.decoder, len(plan.labels))
@@ -98,7 +99,7 @@ def _export(loaded: Loaded, name: str, folder: Path, int8: bool, pooling: str | 
             traced = graph.with_decoder(traced, decoder)
         onnx.save(traced, draft / MODEL)
         saved.save_pretrained(draft)
-        write_script(draft, plan.predictor_class)
+        write_script(draft, plan.predictor_class, rules.spelled_outputs)
         (draft / SETTINGS).write_text(json.dumps(settings), encoding="utf-8")
         settings["check"] = _checked(draft, plan, called, is_int8=False)
         if int8:

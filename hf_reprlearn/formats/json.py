@@ -1,18 +1,18 @@
-"""JSON objects: one on each line, or all in one array."""
+"""JSON objects: one on each line, or all in one array. Label Studio's tasks are read as their data."""
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import chain, islice
 from typing import Any
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.annotations.label_studio import is_task, task_data
 from hf_reprlearn.formats.files import JSON_SUFFIXES, DataFile, read_blocks
 from hf_reprlearn.formats.table import Format, Hints, Records, Table, record_table
 
 _OBJECT = re.compile(r'\s*\{\s*"[^"]*"\s*:')
 _START = re.compile(r"""\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*[\[{]\s*$""")
+_ANNOTATION_KEYS = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
 _ADVICE = "JSON lines have one whole {...} object a line; `jq -c '.[]'` makes them from a JSON array."
 
 
@@ -30,6 +30,22 @@ def _open(file: DataFile, hints: Hints) -> Table:
     if head and is_task(head[0][1]) and not hints.keep_annotations:
         records = ((number, task_data(task)) for number, task in records)
     return record_table(records, file.name, unit)
+
+
+def is_task(record: Mapping[str, Any]) -> bool:
+    """Say whether a record is a Label Studio task: from either export, or written for import."""
+    return is_full_task(record) or record.keys() >= {"annotator", "annotation_id"}
+
+
+def is_full_task(record: Mapping[str, Any]) -> bool:
+    """Say whether a record is a Label Studio task with its data under `data`, unlike one of "JSON-MIN"."""
+    has_results = record.keys() & {"annotations", "completions", "predictions"}
+    return isinstance(record.get("data"), dict) and bool(has_results or record.keys() <= {"id", "data", "meta"})
+
+
+def task_data(task: dict[str, Any]) -> dict[str, Any]:
+    """Return a Label Studio task without its annotations."""
+    return task["data"] if is_full_task(task) else {key: task[key] for key in task if key not in _ANNOTATION_KEYS}
 
 
 def _recognises(file: DataFile, hints: Hints) -> bool:

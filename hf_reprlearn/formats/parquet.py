@@ -1,4 +1,4 @@
-"""Parquet files. pyarrow is imported only when one is opened, since an exported model runs without it."""
+"""Parquet files. pyarrow is imported only when one is opened."""
 
 import json
 from collections.abc import Iterator
@@ -26,10 +26,8 @@ def _open(file: DataFile, hints: Hints) -> Table:
 
 @contextmanager
 def _opened(file: DataFile) -> Iterator[Any]:
-    try:
-        import pyarrow.parquet
-    except ImportError as error:
-        raise UserError(f"{file.name} is Parquet, which `reprlearn predict` reads. Here, save it as CSV.") from error
+    import pyarrow.parquet
+
     with open_binary(file.path) as stream:
         try:
             yield pyarrow.parquet.ParquetFile(stream)

@@ -4,10 +4,11 @@ import os
 from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats import benchmark_files, delimited, json, parquet
-from hf_reprlearn.formats.files import TABLE_SUFFIXES, DataFile
+from hf_reprlearn.formats import delimited, json
+from hf_reprlearn.formats.files import STDIN, TABLE_SUFFIXES, DataFile, is_table_name
 from hf_reprlearn.formats.table import Format, Hints, Table
 
 _FORMATS: dict[str, Format] = {}
@@ -51,8 +52,26 @@ def find_format(file: DataFile, hints: Hints) -> Format:
     return found or _FORMATS[hints.default_format]
 
 
+def is_table(path: str | os.PathLike[str], hints: Hints) -> bool:
+    """Say whether a file that could also be one text a line is a table.
+
+    It is if it is named like one, or if a format registered from outside recognises it. The built-in formats are not
+    asked, since a text may look like JSON or CSV. A pipe is not looked at, since its writer may be awaiting a reply.
+    """
+    if is_table_name(path):
+        return True
+    if str(path) == STDIN or not os.path.isfile(Path(path).expanduser()):  # noqa: PTH113 - it never raises
+        return False
+    file = DataFile(path, hints.encoding)
+    return any(each.recognises(file, hints) for each in _FORMATS.values() if each.recognises and each not in _BUILT_IN)
+
+
 def _refuse_workbook(file: DataFile, hints: Hints) -> Table:
     raise UserError(f"{file.name} is a spreadsheet's own format. Save the sheet as CSV (UTF-8).")
+
+
+def _refuse_parquet(file: DataFile, hints: Hints) -> Table:
+    raise UserError(f"{file.name} is Parquet, which `reprlearn predict` reads. Here, save it as CSV.")
 
 
 def _if_present(*modules: str) -> list[Format]:
@@ -61,10 +80,14 @@ def _if_present(*modules: str) -> list[Format]:
     return [import_module(name).FORMAT for name in names if find_spec(name)]
 
 
-_WORKBOOK = Format("workbook", _refuse_workbook, suffixes=(".xlsx", ".xls", ".ods", ".numbers"))
-for _format in (
+_BUILT_IN = (
     *_if_present("blocks", "conll", "conllu"),
-    *(delimited.FORMAT, benchmark_files.FORMAT, json.FORMAT, parquet.FORMAT, _WORKBOOK),
+    delimited.FORMAT,
+    *_if_present("benchmark_files"),
+    json.FORMAT,
+    *(_if_present("parquet") or [Format("parquet", _refuse_parquet, suffixes=(".parquet", ".pq"))]),
+    Format("workbook", _refuse_workbook, suffixes=(".xlsx", ".xls", ".ods", ".numbers")),
     *_if_present("numbers", "arrays"),
-):
+)
+for _format in _BUILT_IN:
     register_format(_format)

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.columns import NO_PREFERENCE, PreferredColumns, column_names
 from hf_reprlearn.formats.delimited import warn_if_joined
-from hf_reprlearn.formats.files import display_name, has_tagged_columns, is_table_name, read_lines, suffix_of
+from hf_reprlearn.formats.files import display_name, has_tagged_columns, read_lines, suffix_of
 from hf_reprlearn.formats.registry import open_table
 from hf_reprlearn.formats.table import Hints
-from hf_reprlearn.formats.text_layout import TextLayout, find_layout
+from hf_reprlearn.formats.text_layout import find_layout
 
 logger = logging.getLogger(__name__)
 
@@ -31,14 +31,11 @@ def read_texts(
     preferred: PreferredColumns = NO_PREFERENCE,
 ) -> Iterator[str | tuple[str, str] | dict[str, Any]]:
     """Stream the text, the pair, or the `text` and `choices` of every row that is not wholly empty."""
-    layout = _layout(path, encoding, text_column_names, preferred)
-    for row in layout.table.read(layout.columns):
-        warn_if_joined(layout.table, row)
-        example = layout.example(row)
-        if layout.choices:
-            yield example
+    for example, _, _ in read_text_rows(path, encoding, text_column_names, preferred, keep_cells=False):
+        if "text_pair" in example:
+            yield example["text"], example["text_pair"]
         else:
-            yield (example["text"], example["text_pair"]) if layout.is_pair else example["text"]
+            yield example if "choices" in example else example["text"]
 
 
 def read_text_rows(
@@ -47,26 +44,31 @@ def read_text_rows(
     text_column_names: str | Sequence[str] | None,
     preferred: PreferredColumns = NO_PREFERENCE,
     to_tag: bool = False,
+    keep_cells: bool = True,
 ) -> Iterator[TextRow]:
-    """Stream a table's rows, or any other file's lines. With `to_tag` a text keeps its outer spaces, for offsets."""
-    layout = None
-    if text_column_names or is_table_name(path):
-        try:
-            layout = _layout(path, encoding, text_column_names, preferred)
-        except UserError as error:
-            if text_column_names or not (to_tag and suffix_of(path) in (".csv", ".tsv")):
-                raise
-            logger.warning("%s Without one, each line is tagged whole.", error)
-    if layout is None:
+    """Stream a table's rows. Their other columns are read only with `keep_cells`.
+
+    With `to_tag`, an example is one string that keeps its outer spaces, so that predicted offsets fit it. A CSV or TSV
+    file without a column of text then gives its lines.
+    """
+    try:
+        names = column_names(text_column_names)
+        table = open_table(path, Hints(encoding=encoding, columns=names or preferred.names))
+        layout = find_layout(table, names or preferred.within(table).texts)
+    except UserError as error:
+        if text_column_names or not (to_tag and suffix_of(path) in (".csv", ".tsv")):
+            raise
+        logger.warning("%s Without one, each line is tagged whole.", error)
         yield from (TextRow(line, {"text": line}) for line in text_lines(path, encoding))
         return
     if to_tag and len(layout.columns) > 1:
         raise UserError(f"{display_name(path)} has several texts in a row. Name one column with --text_column_names.")
-    for row in layout.table:
-        warn_if_joined(layout.table, row)
+    columns = table.columns if keep_cells else layout.columns
+    for row in table.read(columns):
+        warn_if_joined(table, row)
         example, cell = layout.example(row), row.cells[layout.texts[0]]
         text = cell if isinstance(cell, str) else example["text"]
-        yield TextRow(text if to_tag else example, {**dict.fromkeys(layout.table.columns), **row.cells}, layout.texts)
+        yield TextRow(text if to_tag else example, {**dict.fromkeys(columns), **row.cells}, layout.texts)
 
 
 def text_lines(path: str | os.PathLike[str], encoding: str | None) -> Iterator[str]:
@@ -77,11 +79,3 @@ def text_lines(path: str | os.PathLike[str], encoding: str | None) -> Iterator[s
             "in this file, use `reprlearn evaluate --errors_file`."
         )
     yield from (line for _, line in read_lines(path, encoding))
-
-
-def _layout(
-    path: str | os.PathLike[str], encoding: str | None, given: str | Sequence[str] | None, preferred: PreferredColumns
-) -> TextLayout:
-    names = column_names(given)
-    table = open_table(path, Hints(encoding=encoding, columns=names or preferred.names))
-    return find_layout(table, names or preferred.within(table).texts)

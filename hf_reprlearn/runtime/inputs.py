@@ -13,8 +13,10 @@ from typing import Any, NamedTuple, Self
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.columns import NO_PREFERENCE, PreferredColumns
-from hf_reprlearn.formats.files import STDIN, is_table_name
-from hf_reprlearn.formats.texts import TextRow, read_text_rows, read_texts, text_lines
+from hf_reprlearn.formats.files import STDIN
+from hf_reprlearn.formats.registry import is_table
+from hf_reprlearn.formats.table import Hints
+from hf_reprlearn.formats.texts import TextRow, read_text_rows, text_lines
 
 logger = logging.getLogger(__name__)
 
@@ -105,14 +107,11 @@ class Inputs:
             return [[{"text": self.texts[0], "text_pair": self.text_pair}]]
         if is_pair and len(self.texts) == 2 and "\t" not in "".join(self.texts):
             return [[self.texts]]
-        if not (self.text_column_names or is_table_name(self.path)):
+        if not (self.text_column_names or is_table(self.path, Hints(encoding=self.encoding, columns=preferred.names))):
             return self.lines(read_lines)
-        table = self.path, self.encoding, self.text_column_names, preferred
-        if keep_spaces or self.keep_cells:
-            return [read_text_rows(*table, keep_spaces)]
-        return [
-            ({"text": row[0], "text_pair": row[1]} if isinstance(row, tuple) else row for row in read_texts(*table))
-        ]
+        keep_cells = keep_spaces or self.keep_cells
+        rows = read_text_rows(self.path, self.encoding, self.text_column_names, preferred, keep_spaces, keep_cells)
+        return [rows if keep_cells else map(example_in, rows)]
 
     def single_texts(self) -> Iterator[Iterator[str]]:
         """Return the inputs as strings, in groups, and refuse a table of pairs."""

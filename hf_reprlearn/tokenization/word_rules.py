@@ -1,17 +1,19 @@
-"""The word-level logic of `WordTokenizer`. It does not import transformers, so an exported model can use it."""
+"""The word-level logic of `WordTokenizer`. It does not import transformers, so an exported model can use it.
+
+The module behind each of the `spelled_outputs` is imported only when it is used, since an export has only those.
+"""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Encoding, models
 
-from hf_reprlearn.text.characters import character_ids
-from hf_reprlearn.text.ngrams import NgramRule
-from hf_reprlearn.text.templates import attribute_ids
 from hf_reprlearn.text.words import Words, case_variants, split_words
-from hf_reprlearn.tokenization.pieces import piece_ids
+
+if TYPE_CHECKING:
+    from hf_reprlearn.text.ngrams import NgramRule
 
 NO_WORD = -1
 
@@ -40,8 +42,12 @@ class WordRules:
         )
 
     @property
-    def ngram_rule(self) -> NgramRule | None:
-        return NgramRule(**rule) if (rule := self.init_kwargs.get("ngrams")) else None
+    def ngram_rule(self) -> "NgramRule | None":
+        if not (rule := self.init_kwargs.get("ngrams")):
+            return None
+        from hf_reprlearn.text.ngrams import NgramRule
+
+        return NgramRule(**rule)
 
     def normalize(self, word: str) -> str:
         """Return the spelling under which the vocabulary would list a word."""
@@ -93,7 +99,7 @@ class WordRules:
         self, encodings: Sequence[Encoding], examples: Sequence[Sequence[Sequence[str]]]
     ) -> tuple[list[list[int]], dict[str, NDArray[np.int64]]]:
         """Return each token's row in the `spelling_tables` of the examples' words, and those tables."""
-        if not self.spells:
+        if not self.spelled_outputs:
             return [], {}
         places: dict[str, int] = {}
         rows = [
@@ -106,18 +112,25 @@ class WordRules:
         return rows, self.spelling_tables(list(places))
 
     @property
-    def spells(self) -> bool:
-        """Whether the tokenizer has an output that is computed from a word's characters, such as `char_ids`."""
-        return bool({"char_ids", "piece_ids", "attribute_ids"}.intersection(self.model_input_names) or self.ngram_rule)
+    def spelled_outputs(self) -> list[str]:
+        """The tokenizer's outputs that are computed from a word's characters, such as `char_ids`."""
+        names = [name for name in ("char_ids", "piece_ids", "attribute_ids") if name in self.model_input_names]
+        return [*names, "ngram_ids"] if self.ngram_rule else names
 
     def spelling_tables(self, words: Sequence[str]) -> dict[str, NDArray[np.int64]]:
         """Return a table for each output that is computed from characters: a row a word, and zeros for `NO_WORD`."""
         tables = {}
         if "char_ids" in self.model_input_names:
+            from hf_reprlearn.text.characters import character_ids
+
             tables["char_ids"] = character_ids(words, self.init_kwargs["word_width"])
         if "piece_ids" in self.model_input_names:
+            from hf_reprlearn.tokenization.pieces import piece_ids
+
             tables["piece_ids"] = piece_ids(words, **self.init_kwargs["pieces"])
         if "attribute_ids" in self.model_input_names:
+            from hf_reprlearn.text.templates import attribute_ids
+
             tables["attribute_ids"] = attribute_ids(words, **self.init_kwargs["attributes"])
         if (rule := self.ngram_rule) is not None:
             unknown = [

@@ -1,5 +1,6 @@
 """The exported folder: its script, the commands that take it, and what is refused."""
 
+import gzip
 import json
 import shutil
 import subprocess
@@ -7,7 +8,7 @@ import sys
 
 import onnx
 import pytest
-from transformers import AutoModelForTokenClassification
+from transformers import AutoModelForSequenceClassification, AutoModelForTokenClassification
 
 import hf_reprlearn
 from hf_reprlearn import UserError
@@ -15,13 +16,27 @@ from hf_reprlearn.exporting import check, decoders
 from hf_reprlearn.nn import CRF
 from hf_reprlearn.runtime.entities import Tagged
 from hf_reprlearn.tasks.tagging.export_plan import compare_tags
-from tests.exporting.test_graphs import BUILDERS, TAGS, assert_alike, texts
+from hf_reprlearn.text.ngrams import NgramRule
+from tests.export_support import annotation, task
+from tests.exporting.test_graphs import BUILDERS, LABELLED, TAGS, assert_alike, texts
 from tests.loopback_hub import Repo
-from tests.support import LABELS, ROWS, SENTENCES, recurrent_tagger, write_conll
+from tests.support import LABELS, ROWS, SENTENCES, recurrent_tagger, scramble, write_conll
 from tests.text_support import labelled_rows, learn, write_table
 from tests.workers import command
 
 TEXT = "Angela Merkel visited Lisbon."
+SPELLING = {"text/characters", "text/templates", "text/ngrams", "tokenization/pieces"}
+RECORDS = [{"text": TEXT}, {"text": '"Zoë" thanked Ada'}]
+INPUT_FILES = {
+    "lines.txt.gz": [f"{TEXT}\nZoë thanked Ada\n"],
+    "excel.csv": [f'Title\r\nid;text\r\n1;{TEXT}\r\n2;"Zoë; and\nAda"\r\n', "--encoding", "cp1252"],
+    "unquoted.tsv": [f'index\tsentence\n0\t{TEXT}\n1\t"Zoë" thanked Ada\n'],
+    "named.dat": [f"body|id\n{TEXT}|1\nAda|2\n", "--text_column_names", "body"],
+    "records.jsonl": ["\n".join(map(json.dumps, RECORDS))],
+    "array.json": [json.dumps(RECORDS, indent=1)],
+    "label_studio.json": [json.dumps([task(each["text"], annotation([])) for each in RECORDS])],
+    "label_studio_min.json": [json.dumps([each | {"annotator": 1, "annotation_id": 1} for each in RECORDS])],
+}
 # Runs a script as if nothing else were installed.
 ALONE = """
 import runpy, sys
@@ -75,14 +90,49 @@ def test_the_script_tags_as_the_command_does_without_torch(tagger, trained, tmp_
     assert "takes aggregation_strategy" in script(tagger, TEXT, "--top_k", "2", status=2)
 
 
+def modules_of(folder):
+    package = folder / "reprlearn_runtime"
+    return {path.relative_to(package).with_suffix("").as_posix() for path in package.rglob("[!_]*.py")}
+
+
 def test_an_export_carries_only_its_own_tasks_code(tagger, classifier):
-    of_tagger, of_classifier = (
-        {path.relative_to(folder).with_suffix("").as_posix() for path in folder.rglob("*.py")}
-        for folder in (tagger / "reprlearn_runtime", classifier / "onnx/reprlearn_runtime")
-    )
+    of_tagger, of_classifier = modules_of(tagger), modules_of(classifier / "onnx")
     assert {"runtime/entities", "text/schemes"} <= of_tagger - of_classifier
     assert "runtime/classes" in of_classifier - of_tagger
     assert not [name for name in of_tagger | of_classifier if name.startswith(("tasks/", "data/", "commands/"))]
+
+
+def test_an_export_carries_only_the_readers_and_the_spelling_that_it_runs(tagger, classifier):
+    readers = {"files", "registry", "table", "delimited", "dialect", "json", "columns", "text_layout", "texts"}
+    for folder, spelling in ((tagger, {"text/characters"}), (classifier / "onnx", set())):
+        modules = modules_of(folder)
+        assert {name.removeprefix("formats/") for name in modules if name.startswith("formats/")} == readers
+        assert modules & SPELLING == spelling
+
+
+@pytest.mark.parametrize("module", ["text/templates", "text/ngrams"])
+def test_an_export_carries_the_spelling_that_its_tokenizer_uses(module, tmp_path):
+    if module == "text/templates":
+        tokenizer = hf_reprlearn.WordTokenizer.train(SENTENCES, characters=False)
+        model = hf_reprlearn.FeatureCrfForTokenClassification.for_corpus(tokenizer, ROWS, LABELS)
+    else:
+        tokenizer = hf_reprlearn.WordTokenizer.train(SENTENCES, characters=False, ngrams=NgramRule(2, 3, 50))
+        config = hf_reprlearn.DanConfig.for_tokenizer(tokenizer, embedding_size=8, **LABELLED)
+        model = AutoModelForSequenceClassification.from_config(config)
+    hf_reprlearn.export(scramble(model), tmp_path, tokenizer=tokenizer)
+    assert modules_of(tmp_path) & SPELLING == {module}
+    assert_alike(script(tmp_path, "Quixotic Paris"), lines(command("predict", tmp_path, "Quixotic Paris")[1]))
+
+
+@pytest.mark.parametrize("name", INPUT_FILES)
+def test_the_script_reads_every_input_file_as_the_command_does(name, tagger, trained, classifier, tmp_path):
+    content, *flags = INPUT_FILES[name]
+    data = content.encode("cp1252" if "cp1252" in flags else "utf-8")
+    (path := tmp_path / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
+    for original, exported in ((trained[0], tagger), (classifier / "torch", classifier / "onnx")):
+        expected = lines(command("predict", original, "--input_file", path, *flags)[1])
+        assert len(expected) == 2
+        assert_alike(script(exported, "--input_file", path, *flags), expected)
 
 
 def test_the_script_reads_a_classifiers_table(classifier, tmp_path):

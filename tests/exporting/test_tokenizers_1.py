@@ -63,7 +63,7 @@ def test_both_releases_give_the_same_words_and_tokens(tmp_path):
     texts = ["".join(draws.choices(parts, k=draws.randrange(25))) for _ in range(150)]
     cases = {name: saved_attributes(tokenizer) for name, tokenizer in tokenizers.items()}
     (tmp_path / "cases.json").write_text(json.dumps([cases, texts]))
-    write_script(tmp_path, ExportedEntityPredictor)
+    write_script(tmp_path, ExportedEntityPredictor, ["char_ids"])
     (old, expected), (new, found) = (
         json.loads(subprocess.check_output([sys.executable, "-c", start + ENCODE], cwd=tmp_path))
         for start in ("", "import sys; sys.path.insert(0, 'new')")

@@ -14,6 +14,7 @@ from hf_reprlearn.formats import files, registry
 from hf_reprlearn.formats.registry import open_table, register_format
 from hf_reprlearn.formats.table import Format, Hints, record_table
 from hf_reprlearn.formats.texts import read_text_rows
+from hf_reprlearn.runtime.inputs import Inputs
 
 WORDS = ["Zoë", '"', "left", ","]
 EXAMPLES = {
@@ -112,11 +113,22 @@ def test_an_array_has_a_row_for_each_item(tmp_path):
     assert rows == [([1, 0], 7), ([0, 1], 8)]
 
 
-def test_a_new_format_is_one_registration(tmp_path, monkeypatch):
-    def open_pairs(file, hints):
-        rows = ((number, line.split(" => ")) for number, line in file.lines())
-        return record_table(((number, {"text": text, "label": label}) for number, (text, label) in rows), file.name)
+def open_pairs(file, hints):
+    rows = ((number, line.split(" => ")) for number, line in file.lines())
+    return record_table(((number, {"text": text, "label": label}) for number, (text, label) in rows), file.name)
 
+
+def test_prediction_knows_a_new_format_by_its_content_as_training_does(tmp_path, monkeypatch):
+    monkeypatch.setattr(registry, "_FORMATS", dict(registry._FORMATS))
+    register_format(Format("pairs", open_pairs, recognises=lambda file, hints: " => " in file.first_line))
+    (path := tmp_path / "a.txt").write_text("Fine => good\nDull => bad\n")
+    assert list(load_corpus(path, "text-classification")["text"]) == ["Fine", "Dull"]
+    assert list(*Inputs(input_file=path).read()) == ["Fine", "Dull"]
+    path.write_text('{"text": "Fine"}\n')
+    assert list(*Inputs(input_file=path).read()) == [(1, '{"text": "Fine"}')]
+
+
+def test_a_new_format_is_one_registration(tmp_path, monkeypatch):
     monkeypatch.setattr(registry, "_FORMATS", dict(registry._FORMATS))
     monkeypatch.setattr(files, "TABLE_SUFFIXES", suffixes := set(files.TABLE_SUFFIXES))
     monkeypatch.setattr(registry, "TABLE_SUFFIXES", suffixes)

@@ -5,8 +5,9 @@ from dataclasses import replace
 from itertools import chain
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.annotations.label_studio import is_task, read_export
+from hf_reprlearn.formats.annotations.label_studio import read_export
 from hf_reprlearn.formats.annotations.repairs import Repairs
+from hf_reprlearn.formats.json import is_task
 from hf_reprlearn.formats.table import Records, Table, record_table
 
 DOCCANO, LABEL_STUDIO, PRODIGY = TOOLS = "doccano", "Label Studio", "Prodigy"

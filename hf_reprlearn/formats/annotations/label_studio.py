@@ -1,16 +1,17 @@
 """Label Studio's exports "JSON" and "JSON-MIN", as flat records: a task's data, and each control's answer."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.repairs import Repairs
+from hf_reprlearn.formats.json import is_full_task, task_data
+from hf_reprlearn.formats.json import is_task as is_task
 
 Record = dict[str, Any]
 
-_ANNOTATION_KEYS = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
 _WHOLE_TEXT = ("choices", "rating", "number")
 _OTHER_SPANS = ("hypertextlabels", "paragraphlabels")
 
@@ -29,28 +30,18 @@ class Export(NamedTuple):
     text_controls: dict[str, str | None]
 
 
-def is_task(record: Mapping[str, Any]) -> bool:
-    """Say whether a record is a Label Studio task: from either export, or written for import."""
-    return _is_full(record) or record.keys() >= {"annotator", "annotation_id"}
-
-
-def task_data(record: Record) -> Record:
-    """Return a task without its annotations."""
-    return record["data"] if _is_full(record) else {key: record[key] for key in record if key not in _ANNOTATION_KEYS}
-
-
 def read_export(records: Iterable[tuple[int, Record]], source: str, unit: str, repairs: Repairs) -> Export:
     """Take one annotation of each task that has any. Spans are lists of {"start", "end", "text", "labels"}.
 
     A control that the annotation does not use has an empty list. Predictions and drafts are never read.
     """
     export = Export([], {}, {})
-    for _, rows in groupby(records, lambda row: (row[1].get("id", row[0]), _is_full(row[1]) and row[0])):
+    for _, rows in groupby(records, lambda row: (row[1].get("id", row[0]), is_full_task(row[1]) and row[0])):
         numbers, tasks = zip(*rows, strict=True)
         place = f"{source}, {unit} {numbers[0]}"
         try:
             data, answers = (
-                _full_answers(tasks[0], export, place) if _is_full(tasks[0]) else _minimal_answers(tasks, export)
+                _full_answers(tasks[0], export, place) if is_full_task(tasks[0]) else _minimal_answers(tasks, export)
             )
         except (LookupError, TypeError, AttributeError) as error:
             found = f"{place} is not a task as Label Studio exports it ({error!r:.60})."
@@ -67,13 +58,8 @@ def read_export(records: Iterable[tuple[int, Record]], source: str, unit: str, r
     return export._replace(records=[(at, each["data"] | unused | each["answer"]) for at, each in export.records])
 
 
-def _is_full(record: Mapping[str, Any]) -> bool:
-    has_results = record.keys() & {"annotations", "completions", "predictions"}
-    return isinstance(record.get("data"), dict) and bool(has_results or record.keys() <= {"id", "data", "meta"})
-
-
 def _annotations(task: Record) -> list[Record]:
-    return (task.get("annotations") or task.get("completions") or []) if _is_full(task) else []
+    return (task.get("annotations") or task.get("completions") or []) if is_full_task(task) else []
 
 
 def _full_answers(task: Record, export: Export, place: str) -> tuple[Record, list[Record]]:

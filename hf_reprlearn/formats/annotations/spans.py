@@ -8,11 +8,12 @@ from itertools import chain, islice
 from typing import Any
 
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.formats.annotations.label_studio import Export, Record, is_task, read_export
+from hf_reprlearn.formats.annotations.label_studio import Export, Record, read_export
 from hf_reprlearn.formats.annotations.offsets import CODE_POINTS, UTF_16, RawSpan, usual_unit
 from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.annotations.tags import are_tokenised, tagged_words
 from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, SURROGATE, too_long
+from hf_reprlearn.formats.json import is_task
 from hf_reprlearn.formats.sentences import Sentence
 from hf_reprlearn.text.words import SPACE_PATTERN, WORD_PATTERN
 
