@@ -19,7 +19,7 @@ _TEXTS = (
 
 
 def probe_texts(vocabulary: Sequence[str], window: int) -> list[str]:
-    """Fixed texts, some made of the model's own tokens, and one longer than its window."""
+    """Return six fixed texts, and eight drawn from the model's vocabulary, of which the last exceeds its window."""
     words = [token for token in vocabulary[:5000] if token.isalnum()] or ["a"]
     draws = np.random.default_rng(0)
     made = [" ".join(draws.choice(words, count)) for count in (2, 3, 5, 8, 13, 21, 34, min(window, 2000) + 9)]

@@ -95,7 +95,7 @@ _CRF = """
 
 
 def decoder_graph(decoder: CRF | TokenSoftmax, num_tags: int) -> onnx.ModelProto:
-    """`tags` is the best path that the tag scheme allows, and -100 outside the chain. `probabilities` are marginal."""
+    """Build the graph. Its `tags` are the best allowed path, or -100 outside the chain, with their marginals."""
     body = _CRF if isinstance(decoder, CRF) else _SOFTMAX
     model = onnx.parser.parse_model(_GRAPH.format(opset=OPSET, tags=num_tags, body=body))
     if isinstance(decoder, CRF):

@@ -40,7 +40,7 @@ def trace(
             output_names=outputs,
             dynamic_shapes=([free] * len(example),),
             opset_version=OPSET,
-            custom_translation_table=_TRANSLATIONS,
+            custom_translation_table={torch.ops.aten.sort.stable: _stable_sort},
             dynamo=True,
             verbose=False,
         )
@@ -87,9 +87,6 @@ def _stable_sort(self: Any, stable: bool | None = None, dim: int = -1, descendin
     size = op.Gather(op.Shape(self), op.Constant(value_ints=[dim]))
     values, order = op.TopK(op.Cast(self, to=INT64.dtype), size, axis=dim, largest=int(descending))
     return op.CastLike(values, self), order
-
-
-_TRANSLATIONS: dict[Any, Any] = {torch.ops.aten.sort.stable: _stable_sort}
 
 
 @contextmanager

@@ -66,7 +66,7 @@ class OnnxRecurrentStack(nn.Module):
         return outputs
 
     def with_final_states(self, inputs: Tensor, mask: Tensor) -> tuple[list[Tensor], None]:
-        """Only a decoder reads those states, and none is exported."""
+        """Return None for the final states. Only a sequence decoder reads them, and none is exported."""
         return self(inputs, mask), None
 
 

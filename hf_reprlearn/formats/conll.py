@@ -51,7 +51,7 @@ class _Layout:
 
 def _open(file: DataFile, hints: Hints) -> Table:
     """The words and tags are in the hinted columns, or those that the header names, or the first and the last."""
-    layout = _find_layout(file.head, file.name, hints.word_column, hints.tag_column)
+    layout = _find_layout(file, hints)
     blocks = _warn_of_odd_lengths(_sentences(file.lines(), layout, file.name), file.name)
     table = sentence_table(blocks, file.name, layout.columns, layout.word_index, layout.tag_index)
     return replace(table, has_header=bool(layout.header))
@@ -137,20 +137,18 @@ def _is_marker(text: str) -> bool:
     return text.lstrip()[: len(DOCUMENT_MARKER)].upper() == DOCUMENT_MARKER
 
 
-def _split_plain(line: str) -> list[str]:
-    """Split at tabs if there are any, so that a word may hold spaces, and else at runs of plain spaces."""
+def _split(line: str, delimiter: str | None = None) -> list[str]:
+    """Split one line as CSV, so that a stray quotation mark cannot merge rows: its line comes back as one cell.
+
+    Without a `delimiter`, split at tabs if there are any, so that a word may hold spaces, and else at plain spaces.
+    """
     if not line.strip():
         return []
-    line = line.strip(" \t")
-    cells = line.split("\t") if "\t" in line else filter(None, line.split(" "))
-    return [cell.strip() or cell.strip(" ") for cell in cells]
-
-
-def _split_quoted(line: str, delimiter: str) -> list[str]:
-    """Split one line of CSV, so that a stray quotation mark cannot merge rows: its line comes back as one cell."""
-    if not line.strip():
-        return []
-    if (cells := parse_line(line.strip(" "), delimiter)) is None:
+    cells: Iterable[str] | None
+    if delimiter is None:
+        line = line.strip(" \t")
+        cells = line.split("\t") if "\t" in line else filter(None, line.split(" "))
+    elif (cells := parse_line(line.strip(" "), delimiter)) is None:
         return [line]
     return [cell.strip() or cell.strip(" ") for cell in cells]
 
@@ -161,20 +159,19 @@ def row_splitter(sample: list[str]) -> Callable[[str], list[str]]:
     Commas and quotation marks are words here. So CSV applies only if the header or most rows plainly are CSV.
     """
     for delimiter, line in product(",;", sample[:_TITLE_LINES]):
-        if _names_the_columns(_split_quoted(line, delimiter)):
-            return partial(_split_quoted, delimiter=delimiter)
+        if _names_the_columns(_split(line, delimiter)):
+            return partial(_split, delimiter=delimiter)
     csv_rows = {mark: rf'(?![\d,.]+\s+\S+$)("[^\t]*"|[^\s{mark}]*[^\s{mark}"]) ?{mark}[^\t]*$' for mark in ",;"}
     csv_rows |= {mark: f'"[^"]+"{mark}(.*{mark})?"[^"]+"$' for mark in "\t "}
     for delimiter, row in csv_rows.items():
         if 2 * sum(bool(re.match(row, line.strip()[:1000])) for line in sample) > len(sample):
-            return partial(_split_quoted, delimiter=delimiter)
-    return _split_plain
+            return partial(_split, delimiter=delimiter)
+    return _split
 
 
-def _find_layout(
-    head: list[tuple[int, str]], source: str, text_column: str | int | None, label_column: str | int | None
-) -> _Layout:
-    sample = {number: line for number, line in head if line.strip() and not _is_marker(line)}
+def _find_layout(file: DataFile, hints: Hints) -> _Layout:
+    source, text_column, label_column = file.name, hints.word_column, hints.tag_column
+    sample = {number: line for number, line in file.head if line.strip() and not _is_marker(line)}
     sample = {number: line for number, line in sample.items() if not line.startswith("#")} or sample
     split = row_splitter([line for line in sample.values() if line.strip(",; \t")])
     numbered = {number: cells for number, line in sample.items() if any(cells := split(line))}
@@ -203,7 +200,7 @@ def _find_layout(
         )
     columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
     if columns and not header:
-        _refuse_other_orders(columns, word_index, tag_index, text_column is None, label_column is None, source)
+        _refuse_other_orders(columns, word_index, tag_index, hints, source)
     return _Layout(
         split=split,
         tabbed=2 * sum("\t" in line.strip() for line in sample.values()) > len(sample),
@@ -247,20 +244,16 @@ def _is_span_tag(cell: str) -> bool:
 
 
 def _refuse_other_orders(
-    columns: list[tuple[str, ...]],
-    word_index: int,
-    tag_index: int,
-    default_words: bool,
-    default_tags: bool,
-    source: str,
+    columns: list[tuple[str, ...]], word_index: int, tag_index: int, hints: Hints, source: str
 ) -> None:
     """Refuse a file whose first column is plainly not the words, or whose last is plainly not the tags."""
+    default_words = hints.word_column is None
     words, tags = columns[word_index], columns[tag_index]
     if default_words and len(columns) > 2 and len(words) > 2 and all(map(str.isdigit, words[1:])):
         raise UserError(
             f"{source}: column 1 holds numbers, not words. Name the words' column, as in --text_column_name 2."
         )
-    if not default_tags:
+    if hints.tag_column is not None:
         return
     spans = [index for index, column in enumerate(columns) if 2 * sum(map(_is_span_tag, column)) > len(column)]
     if spans and 2 * sum(tag == UNKNOWN_TAG or _is_span_tag(tag.upper()) for tag in tags) < len(tags):

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import chain, dropwhile, islice
 from pathlib import Path
-from typing import BinaryIO, TextIO, cast
+from typing import Any, BinaryIO, TextIO
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.storage.claims import check_not_output
@@ -101,6 +101,7 @@ def too_long(place: str) -> UserError:
 
 
 def is_pipe(path: str | os.PathLike[str]) -> bool:
+    """Say whether a path is standard input or a named pipe."""
     return str(path) == STDIN or Path(path).expanduser().is_fifo()
 
 
@@ -169,11 +170,10 @@ def read_blocks(path: str | os.PathLike[str], encoding: str | None = None) -> It
 @contextmanager
 def open_binary(path: str | os.PathLike[str], encoding: str | None = None) -> Iterator[BinaryIO]:
     """Open a plain or gzipped file as bytes that can be read twice. `encoding` is only for the messages."""
-    file = Path(path).expanduser()
     with explaining_read_errors(path, encoding):
         refuse_pipe(path)
-        with gzip.open(file) if _is_gzipped(file) else file.open("rb") as stream:
-            yield cast(BinaryIO, stream)
+        with _open_file(path, "rb") as stream:
+            yield stream
 
 
 def has_tagged_columns(path: str | os.PathLike[str]) -> bool:
@@ -181,8 +181,9 @@ def has_tagged_columns(path: str | os.PathLike[str]) -> bool:
     return suffix_of(path) in (".conll", ".conllu")
 
 
-def _is_gzipped(file: Path) -> bool:
-    return file.suffix.lower() == ".gz"
+def _open_file(path: str | os.PathLike[str], mode: str, **options: Any) -> Any:
+    file = Path(path).expanduser()
+    return (gzip.open if file.suffix.lower() == ".gz" else open)(file, mode, **options)
 
 
 def _not_text(encoding: str | None) -> str:
@@ -228,9 +229,7 @@ def explaining_read_errors(
 def _open_text(path: str | os.PathLike[str], encoding: str | None, newline: str | None = None) -> Iterator[TextIO]:
     encoding = encoding or "utf-8-sig"
     if str(path) != STDIN:
-        file = Path(path).expanduser()
-        opener = gzip.open if _is_gzipped(file) else open
-        with opener(file, "rt", encoding=encoding, newline=newline) as stream:
+        with _open_file(path, "rt", encoding=encoding, newline=newline) as stream:
             yield stream
     elif not hasattr(sys.stdin, "buffer"):  # notebooks and IDEs replace stdin with a stream that is already text
         yield sys.stdin

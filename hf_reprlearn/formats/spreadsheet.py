@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
+from hf_reprlearn.formats.files import suffix_of
 from hf_reprlearn.storage.files import write_text_atomically
 
 CSV_ENCODING = "utf-8-sig"
@@ -16,10 +17,6 @@ CSV_ENCODING = "utf-8-sig"
 
 _FORMULA = re.compile(r"\s*[-=+@＝＋－＠]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
-
-
-def is_csv_name(path: str | os.PathLike[str]) -> bool:
-    return os.fspath(path).lower().removesuffix(".gz").endswith(".csv")
 
 
 def csv_lines(columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> Iterator[str]:
@@ -31,9 +28,10 @@ def csv_lines(columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> I
 
 def write_records(path: str | os.PathLike[str], columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> None:
     """Write CSV if the file is named so, and otherwise JSON lines."""
+    is_csv = suffix_of(path) == ".csv"
     lines = (f"{json.dumps(record, ensure_ascii=False)}\n" for record in records)
-    with write_text_atomically(path, CSV_ENCODING if is_csv_name(path) else "utf-8") as stream:
-        stream.writelines(csv_lines(columns, records) if is_csv_name(path) else lines)
+    with write_text_atomically(path, CSV_ENCODING if is_csv else "utf-8") as stream:
+        stream.writelines(csv_lines(columns, records) if is_csv else lines)
 
 
 def _cell(value: Any) -> str | float:

@@ -114,7 +114,7 @@ class WordRules:
     @property
     def spelled_outputs(self) -> list[str]:
         """The tokenizer's outputs that are computed from a word's characters, such as `char_ids`."""
-        names = [name for name in ("char_ids", "piece_ids", "attribute_ids") if name in self.model_input_names]
+        names = [name for name in self.model_input_names if name in ("char_ids", "piece_ids", "attribute_ids")]
         return [*names, "ngram_ids"] if self.ngram_rule else names
 
     def spelling_tables(self, words: Sequence[str]) -> dict[str, NDArray[np.int64]]:

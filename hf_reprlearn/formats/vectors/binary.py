@@ -41,9 +41,8 @@ def read_word2vec_binary(stream: BinaryIO, rows: VectorRows) -> None:
     cursor = ByteCursor(stream, rows.source)
     count, size = map(int, cursor.word(b"\n").split())
     check_header(rows.source, count, size)
-    done, line_breaks, warned = 0, False, False
-    while done < count and not rows.full:
-        numbers = range(done + 1, min(done + rows.wanted(size), count) + 1)
+    line_breaks, warned = False, False
+    for numbers in rows.blocks(count, size):
         fields, values = [], []
         for number in numbers:
             cursor.part = f"word {number} of {count}"
@@ -66,8 +65,7 @@ def read_word2vec_binary(stream: BinaryIO, rows: VectorRows) -> None:
                 raise
             raise UserError(f"{error} {_SHIFTED}") from error
         warned = warned or _warn_of_shifted_bytes(rows.source, words, vectors)
-        done = numbers[-1]
-    if done == count and cursor.rest().strip():
+    if rows.num_read == count and cursor.rest().strip():
         raise cursor.damaged(f"more follows the {count} words of size {size} that the header announces")
 
 

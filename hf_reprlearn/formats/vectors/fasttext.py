@@ -79,13 +79,10 @@ def read_fasttext(stream: BinaryIO, rows: VectorRows) -> NgramTable | None:
     shape, expected = cursor.unpack("<2q"), (len(words) + arguments.bucket, size)
     if shape != expected:
         raise cursor.damaged(f"its shape is {shape} where the header gives {expected}")
-    done = 0
-    while done < len(words) and not rows.full:
-        numbers = range(done + 1, min(done + rows.wanted(size), len(words)) + 1)
+    for numbers in rows.blocks(len(words), size):
         decoded = [rows.decode(words[number - 1], "word", number) for number in numbers]
         rows.add(decoded, _read_block(cursor, len(numbers), size), "word", numbers)
-        done = numbers[-1]
-    cursor.skip(4 * size * (len(words) - done))
+    cursor.skip(4 * size * (len(words) - rows.num_read))
 
     ignores_ngrams = arguments.model == _SUPERVISED and version < 12  # whatever maxn says, as in fastText's loader
     ngrams = None
@@ -93,7 +90,7 @@ def read_fasttext(stream: BinaryIO, rows: VectorRows) -> NgramTable | None:
         ngrams = NgramTable(arguments.minn, arguments.maxn, _read_buckets(cursor, arguments.bucket, size))
     else:
         cursor.skip(4 * size * arguments.bucket)
-    if done == len(words):
+    if rows.num_read == len(words):
         _pass_output_matrix(cursor, size, versioned)
     return ngrams
 

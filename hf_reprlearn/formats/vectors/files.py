@@ -17,8 +17,6 @@ from hf_reprlearn.formats.vectors.rows import BLOCK_VALUES, NgramTable, VectorRo
 from hf_reprlearn.formats.vectors.text import format_text, read_vector_text
 from hf_reprlearn.storage.files import write_atomically
 
-__all__ = ["ENCODING_ERRORS", "NgramTable", "VectorFile", "read_vectors", "write_vectors"]
-
 logger = logging.getLogger(__name__)
 
 ENCODING_ERRORS = ("strict", "replace", "ignore", "backslashreplace")

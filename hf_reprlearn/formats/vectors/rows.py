@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ class VectorRows:
     """The distinct words of one file with their vectors.
 
     The matrix grows with what is really read, so no count in a damaged header decides how much memory is taken.
+    `num_read` counts the rows that were added, those that are skipped included.
     """
 
     def __init__(self, source: str, encoding: str | None, errors: str, max_words: int | None) -> None:
@@ -39,14 +40,16 @@ class VectorRows:
         self._values = bytearray()
         self._repeated: list[str] = []
         self._empty = 0
-
-    @property
-    def full(self) -> bool:
-        return len(self.words) >= self.max_words
+        self.num_read = 0
 
     def wanted(self, size: int) -> int:
         """Return how many rows to read next: a block of them, but none beyond `max_words`."""
         return min(BLOCK_VALUES // size, self.max_words - len(self.words))
+
+    def blocks(self, count: int, size: int) -> Iterator[range]:
+        """Yield the numbers, from 1, of the next rows to `add`, until `count` rows are read or `max_words` are kept."""
+        while wanted := min(self.wanted(size), count - self.num_read):
+            yield range(self.num_read + 1, self.num_read + 1 + wanted)
 
     def decode(self, word: bytes, unit: str, number: int) -> str:
         """Decode a word. `unit` ("line" or "word") and `number` give its place for the message."""
@@ -71,6 +74,7 @@ class VectorRows:
                 self.words[word] = None
                 kept.append(row)
         self._values += vectors[kept].tobytes()
+        self.num_read += len(words)
 
     def finish(self) -> tuple[list[str], NDArray[np.float32]]:
         """Return the words and their matrix, and say what was left out."""

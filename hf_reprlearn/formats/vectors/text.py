@@ -64,16 +64,16 @@ def read_vector_text(stream: BinaryIO, rows: VectorRows) -> bool:
             count, size = None, _infer_size(sample, source)
         _refuse_column_of_counts(sample, source)
 
-        lines, done, last_lines = chain(sample, lines), 0, list[_Line]()
+        lines, last_lines = chain(sample, lines), list[_Line]()
         while block := list(islice(lines, rows.wanted(size))):
             words, vectors = _parse(block, size, source)
             numbers = [line.number for line in block]
             words = [_decoded(word, number, rows) for word, number in zip(words, numbers, strict=True)]
             rows.add(words, vectors, "line", numbers)
-            done, last_lines = done + len(block), (last_lines + block)[-_SAMPLE_LINES:]
+            last_lines = (last_lines + block)[-_SAMPLE_LINES:]
 
-    if count is not None and (done > count or (done < count and not rows.full)):
-        found = f"{done:,}" if done < count else "more"
+    if count is not None and (rows.num_read > count or (rows.num_read < count and rows.wanted(size))):
+        found = f"{rows.num_read:,}" if rows.num_read < count else "more"
         raise UserError(
             f"{source}, line {first.number} announces {count:,} words, but {found} follow. If the file is cut short, "
             "fetch it again. If it was edited, correct or delete that line."
