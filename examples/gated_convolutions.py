@@ -43,15 +43,15 @@ class GatedModel(EmbedderMixin, ReprlearnPreTrainedModel):
 
 
 class GatedForTokenClassification(TokenClassificationMixin):
-    config_class, encoder_class = GatedConfig, GatedModel
+    config_class = GatedConfig
 
 
 class GatedForSequenceClassification(SequenceClassificationMixin):
-    config_class, encoder_class = GatedConfig, GatedModel
+    config_class = GatedConfig
 
 
 class GatedForQuestionAnswering(QuestionAnsweringMixin):
-    config_class, encoder_class = GatedConfig, GatedModel
+    config_class = GatedConfig
 
 
 register(GatedModel, GatedForTokenClassification, GatedForSequenceClassification, GatedForQuestionAnswering)

@@ -12,7 +12,7 @@ from transformers import AutoModelForPreTraining, PreTrainedConfig
 from transformers.utils import ModelOutput
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.base import HeadMixin, ReprlearnConfig
 from hf_reprlearn.modeling.heads import CODE_KEYS
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.masking import label_count
@@ -97,7 +97,7 @@ class AutoencoderOutput(ModelOutput):
     cache: Any = None
 
 
-class AutoencodingMixin(ReprlearnPreTrainedModel):
+class AutoencodingMixin(HeadMixin):
     """Passes its input through one vector. As a VAE (Kingma & Welling 2014) it maximises the ELBO.
 
     The class that uses this calls `build_bottleneck`, and has `summarize`, `labels_of`, `losses` and `decode`.
@@ -105,7 +105,7 @@ class AutoencodingMixin(ReprlearnPreTrainedModel):
     """
 
     auto_class = AutoModelForPreTraining
-    accepts_loss_kwargs = is_pretraining = True
+    is_pretraining = True
     kl_share = 1.0
 
     @classmethod

@@ -12,7 +12,7 @@ import torch
 from huggingface_hub.dataclasses import strict
 from safetensors import SafetensorError
 from torch import Tensor, nn
-from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import AutoModel, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UPGRADE, UserError
 from hf_reprlearn.modeling.heads import HEAD_FIELDS, IN_BATCH_KEYS, HeadTraits
@@ -294,7 +294,7 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
 
 
 class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, HeadTraits, PreTrainedModel):
-    """The base of encoders and of models with a head, which keep their encoder as `self.encoder`."""
+    """The base of every model. One with a head is a `HeadMixin`, and keeps its encoder as `self.encoder`."""
 
     base_model_prefix = "encoder"
     accepts_loss_kwargs = False
@@ -389,3 +389,48 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, HeadTraits, 
     def freeze_encoder(self) -> None:
         """Train only the head from now on. This is not saved with the model."""
         self.base_model.requires_grad_(False)
+
+
+class HeadMixin(ReprlearnPreTrainedModel):
+    """An encoder under a head. A subclass sets `task` and `auto_class`, and defines `build_head` and `forward`.
+
+    Attributes:
+        fixed_fields: Config values that this head always has, even if the config was saved with another head.
+    """
+
+    accepts_loss_kwargs = True
+    fixed_fields: ClassVar[dict[str, Any]] = {}
+
+    def __init__(self, config: ReprlearnConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
+        self.adapt_config(config)
+        super().__init__(config)
+        if self.settings_field:
+            setattr(config, self.settings_field, self.settings._asdict())
+        self.encoder = self.encoder_class(config) if encoder is None else encoder
+        self.build_head()
+        self.post_init()
+
+    @property
+    def encoder_class(self) -> type[ReprlearnPreTrainedModel]:
+        """The encoder that is registered for `config_class`."""
+        return self.config_class.models[AutoModel]
+
+    @classmethod
+    def adapt_config(cls, config: ReprlearnConfig) -> None:
+        """Record this task and head in a config. A `head` that was saved for another task becomes the default one."""
+        if not cls.head_choices:
+            config.head = None
+        elif config.head not in cls.head_choices:
+            if config.head is not None and config.task in (None, cls.task):
+                choices = ", ".join(cls.head_choices)
+                raise UserError(f"head={config.head!r} is not a head for {cls.task}; choose from {choices}.")
+            config.head = cls.default_head(config)
+        config.update({"task": cls.task, **copy.deepcopy(cls.fixed_fields)})
+
+    @classmethod
+    def default_head(cls, config: ReprlearnConfig) -> str:
+        return cls.head_choices[0]
+
+    def build_head(self) -> None:
+        """Create the head's layers, whose input has the width `config.hidden_size`."""
+        raise NotImplementedError

@@ -17,7 +17,7 @@ from transformers.modeling_outputs import CausalLMOutputWithPast
 from transformers.utils import can_return_tuple
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.base import HeadMixin
 from hf_reprlearn.modeling.embedder import WordsConfig
 from hf_reprlearn.modeling.heads import DECODER_KEYS, GENERATION_FIELDS
 from hf_reprlearn.modeling.private_api import OwnCacheGenerationMixin
@@ -73,18 +73,12 @@ class LanguageModelConfig(WordsConfig):
         return super().tokenizer_settings(tokenizer) | ends
 
 
-class WordPredictionMixin(ReprlearnPreTrainedModel):
-    """An encoder under a softmax over its vocabulary. The class that uses this names its `encoder_class` and `task`."""
+class WordPredictionMixin(HeadMixin):
+    """An encoder under a softmax over its vocabulary. The class that uses this names its `task`."""
 
-    accepts_loss_kwargs = predicts_words = is_pretraining = True
+    predicts_words = is_pretraining = True
     head_fields = DECODER_KEYS | GENERATION_FIELDS
-
-    def __init__(self, config: LanguageModelConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
-        config.update({"task": self.task, "head": None, "is_pair": False})
-        super().__init__(config)
-        self.encoder = self.encoder_class(config) if encoder is None else encoder
-        self.build_head()
-        self.post_init()
+    fixed_fields = {"is_pair": False}
 
     def build_head(self) -> None:
         """Set `softmax`. Tied word vectors of another width than the encoder's get a projection."""

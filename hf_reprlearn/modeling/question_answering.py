@@ -1,39 +1,18 @@
 """The mixin that puts a span head on any encoder."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers import AutoModelForQuestionAnswering
+from transformers.modeling_outputs import QuestionAnsweringModelOutput
 from transformers.utils import ModelOutput, can_return_tuple
 
-from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.base import HeadMixin, ReprlearnConfig
 from hf_reprlearn.modeling.sequence_classification import split_pairs, token_inputs
 from hf_reprlearn.nn.pointers import OUT_OF_REACH, BilinearPointers, span_loss
 
-TASK, HEAD = "question-answering", "span"
-
-
-@dataclass
-class SpanOutput(ModelOutput):
-    """What a model for question answering returns.
-
-    Args:
-        loss: The mean of the two pointers' cross-entropies, if the positions were given.
-        start_logits: `(batch, length)`. As with BERT, [CLS] stands for no answer, or without one the first token does.
-            The question and padding get -10,000.
-        end_logits: Likewise.
-        hidden_states: The encoder's.
-        attentions: The encoder's.
-    """
-
-    loss: Tensor | None = None
-    start_logits: Tensor | None = None
-    end_logits: Tensor | None = None
-    hidden_states: tuple[Tensor, ...] | None = None
-    attentions: tuple[Tensor, ...] | None = None
+TASK = "question-answering"
 
 
 def question_and_passage(config: ReprlearnConfig, inputs: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
@@ -50,25 +29,21 @@ def no_answer_mask(config: ReprlearnConfig, inputs: dict[str, Tensor]) -> Tensor
     return marks & (marks.cumsum(1) == 1)
 
 
-class QuestionAnsweringMixin(ReprlearnPreTrainedModel):
-    """The encoder reads a question and a passage as one pair. The class that uses this names its `encoder_class`."""
+class QuestionAnsweringMixin(HeadMixin):
+    """The encoder reads a question and a passage as one pair."""
 
     auto_class = AutoModelForQuestionAnswering
     task = TASK
     head_fields = {"head", "classifier_dropout", "is_pair"}
-    head_choices = (HEAD,)
+    head_choices = ("span",)
+    fixed_fields = {"is_pair": True}
+    accepts_loss_kwargs = False
 
-    def __init__(self, config: ReprlearnConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
-        super().__init__(config)
-        if config.head not in (None, HEAD) and config.task in (None, TASK):
-            raise UserError(f"head={config.head!r} is not a head for question answering; choose {HEAD}.")
-        config.update({"task": TASK, "head": HEAD, "is_pair": True})
-        self.encoder = self.encoder_class(config) if encoder is None else encoder
-        self.dropout = nn.Dropout(config.classifier_dropout)
-        self.pointers = self.build_head()
-        self.post_init()
+    def build_head(self) -> None:
+        self.dropout = nn.Dropout(self.config.classifier_dropout)
+        self.pointers = self.build_pointers()
 
-    def build_head(self) -> nn.Module:
+    def build_pointers(self) -> nn.Module:
         return BilinearPointers(self.config.hidden_size)
 
     def point(self, encoded: ModelOutput, question: Tensor, passage: Tensor) -> tuple[Tensor, Tensor]:
@@ -88,8 +63,12 @@ class QuestionAnsweringMixin(ReprlearnPreTrainedModel):
         word_ids: Tensor | None = None,
         piece_ids: Tensor | None = None,
         **kwargs: Any,
-    ) -> SpanOutput:
-        """Score a `(batch, length)` batch. The positions, `(batch,)`, are the answer's first and last token."""
+    ) -> QuestionAnsweringModelOutput:
+        """Score a `(batch, length)` batch. The positions, `(batch,)`, are the answer's first and last token.
+
+        The logits are `(batch, length)`, and -10,000 at the question and at padding. As with BERT, [CLS] stands for no
+        answer, or without one the first token does. The loss is the mean of the two pointers' cross-entropies.
+        """
         inputs = token_inputs(
             input_ids, attention_mask, token_type_ids=token_type_ids, char_ids=char_ids, piece_ids=piece_ids
         )
@@ -102,6 +81,6 @@ class QuestionAnsweringMixin(ReprlearnPreTrainedModel):
         if start_positions is not None and end_positions is not None:
             loss = span_loss(starts, ends, torch.stack([start_positions.view(-1), end_positions.view(-1)], dim=1))
             loss = self.with_penalty(loss, start_positions, None)
-        return SpanOutput(
+        return QuestionAnsweringModelOutput(
             loss, starts.contiguous(), ends.contiguous(), encoded.hidden_states, encoded.get("attentions")
         )

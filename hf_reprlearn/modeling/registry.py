@@ -40,8 +40,8 @@ def register(encoder: type[ReprlearnPreTrainedModel], *with_heads: type[Reprlear
 def register_head(model: ModelClass) -> ModelClass:
     """Add an `<Encoder>For<Task>` class to an architecture that is registered already. Use it as a class decorator.
 
-    The class names its `config_class`, `encoder_class`, `task` and `auto_class`. For a new task the last is a subclass
-    of `OwnAutoModel`, since an Auto class holds one model class for each config class.
+    The class names its `config_class`, `task` and `auto_class`. For a new task the last is a subclass of
+    `OwnAutoModel`, since an Auto class holds one model class for each config class.
     """
     config_class, auto_class = model.config_class, model.auto_class
     models = ARCHITECTURES[config_class.model_type].models

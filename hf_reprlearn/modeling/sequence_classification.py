@@ -1,15 +1,15 @@
 """The mixins that put a head for whole texts, pairs or multiple choice on any encoder."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from transformers import AutoModelForMultipleChoice, AutoModelForSequenceClassification, PreTrainedConfig
+from transformers.modeling_outputs import SequenceClassifierOutput
 from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel, weights_of_classes
+from hf_reprlearn.modeling.base import HeadMixin, ReprlearnConfig, weights_of_classes
 from hf_reprlearn.modeling.heads import LABELLED_TEXT_FIELDS, TEXT_HEAD_KEYS
 from hf_reprlearn.nn.classification import (
     MULTI_LABEL,
@@ -26,23 +26,6 @@ from hf_reprlearn.nn.pooling import Pooling
 from hf_reprlearn.ops.pairs import pair_masks, stack_texts
 
 TASK, MULTIPLE_CHOICE, SIMILARITY = "text-classification", "multiple-choice", "sentence-similarity"
-HEADS = ("pooled", "esim", "joint")
-
-
-@dataclass
-class ClassifierOutput(ModelOutput):
-    """What a classifier returns.
-
-    Args:
-        loss: The loss for each label, if `labels` were given.
-        logits: `(batch, labels)`, or `(batch, choices)`. In regression, the predicted values.
-        hidden_states: The encoder's. For pairs their rows are all the first texts and then all the second ones.
-    """
-
-    loss: Tensor | None = None
-    logits: Tensor | None = None
-    hidden_states: tuple[Tensor, ...] | None = None
-    attentions: tuple[Tensor, ...] | None = None
 
 
 def problem_type_of(config: PreTrainedConfig, labels: Tensor | None = None) -> str:
@@ -71,32 +54,29 @@ def split_pairs(config: ReprlearnConfig, inputs: dict[str, Tensor]) -> tuple[Ten
     return pair_masks(ids, mask, config.sep_token_id, config.cls_token_id, inputs.get("token_type_ids"))
 
 
-class ScoringMixin(ReprlearnPreTrainedModel):
-    """Scores for a text or a pair. The class that uses this names its `encoder_class`.
+class ScoringMixin(HeadMixin):
+    """Scores for a text or a pair.
 
     The encoder reads each text of a pair alone. The head "pooled" then compares their pooled vectors, and "esim" lets
     each attend to the other. Under "esim" a single text attends to itself. Under "joint" the encoder reads a pair as
-    one text, as BERT and GPT do.
+    one text, as BERT and GPT do. If a pair is split, `hidden_states` have all the first texts and then the second ones.
     """
 
-    accepts_loss_kwargs = True
     task = TASK
     head_fields = {"head", "classifier_dropout", *TEXT_HEAD_KEYS, *LABELLED_TEXT_FIELDS}
-    head_choices = HEADS
+    head_choices = ("pooled", "esim", "joint")
 
-    def __init__(self, config: ReprlearnConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
-        super().__init__(config)
-        if config.head is None or (config.task not in (None, self.task) and config.head not in HEADS):  # another task's
-            has_pairs = self.task == MULTIPLE_CHOICE or (config.is_pair and config.task != SIMILARITY)
-            config.head = config.pair_head if has_pairs else HEADS[0]
-        if config.head not in HEADS:
-            raise UserError(f"head={config.head!r} is not a head for whole texts; choose from {', '.join(HEADS)}.")
-        config.task = SIMILARITY if (config.task, self.task) == (SIMILARITY, TASK) else self.task
-        if self.task == MULTIPLE_CHOICE:
-            config.update({"is_pair": True, "id2label": {0: "score"}, "label2id": {"score": 0}, "problem_type": None})
-        self.encoder = self.encoder_class(config) if encoder is None else encoder
-        self.classifier = self.build_head()
-        self.post_init()
+    @classmethod
+    def adapt_config(cls, config: ReprlearnConfig) -> None:
+        """A similarity model is built as a classifier, and keeps its task."""
+        task = SIMILARITY if (config.task, cls.task) == (SIMILARITY, TASK) else cls.task
+        super().adapt_config(config)
+        config.task = task
+
+    @classmethod
+    def default_head(cls, config: ReprlearnConfig) -> str:
+        has_pairs = cls.task == MULTIPLE_CHOICE or (config.is_pair and config.task != SIMILARITY)
+        return config.pair_head if has_pairs else super().default_head(config)
 
     @classmethod
     def embedding_class(cls, config: PreTrainedConfig) -> Any:
@@ -106,7 +86,7 @@ class ScoringMixin(ReprlearnPreTrainedModel):
     def splits_pairs(self) -> bool:
         return self.config.is_pair and self.config.head != "joint"
 
-    def build_head(self) -> nn.Module:
+    def build_head(self) -> None:
         config, size = self.config, self.config.hidden_size
         summary: Pooling | Siamese | EsimComposition
         if config.head == "esim":
@@ -115,7 +95,7 @@ class ScoringMixin(ReprlearnPreTrainedModel):
             summary = Pooling(config.pooling, size, getattr(config, "bidirectional", False))
             summary = Siamese(summary, summary.output_size, config.pair_features) if self.splits_pairs else summary
         sizes = [summary.output_size, *config.classifier_hidden_sizes, config.num_labels]
-        return ClassificationHead(summary, sizes, config.classifier_activation, config.classifier_dropout)
+        self.classifier = ClassificationHead(summary, sizes, config.classifier_activation, config.classifier_dropout)
 
     def score(self, inputs: dict[str, Tensor], **kwargs: Any) -> tuple[Tensor, Tensor, ModelOutput]:
         """Return the logits, the mask of what the encoder read, and its output."""
@@ -151,7 +131,7 @@ class SequenceClassificationMixin(ScoringMixin):
         together: Tensor | None = None,
         piece_ids: Tensor | None = None,
         **kwargs: Any,
-    ) -> ClassifierOutput:
+    ) -> SequenceClassifierOutput:
         """Score a `(batch, length)` batch.
 
         `labels` are `(batch,)` class indices or numbers, or `(batch, labels)` zeros and ones. Neither -100 nor a class
@@ -171,7 +151,7 @@ class SequenceClassificationMixin(ScoringMixin):
                 losses = in_batch_losses(first, second, self.config.in_batch_scale) * together
                 in_batch = self.config.in_batch_weight * per_label(losses, labels, num_items_in_batch)
                 loss = self.sum_terms(classes=loss, in_batch=in_batch)
-        return ClassifierOutput(loss, logits, encoded.hidden_states, encoded.get("attentions"))
+        return SequenceClassifierOutput(loss, logits, encoded.hidden_states, encoded.get("attentions"))
 
 
 class MultipleChoiceMixin(ScoringMixin):
@@ -179,6 +159,7 @@ class MultipleChoiceMixin(ScoringMixin):
 
     auto_class = AutoModelForMultipleChoice
     task = MULTIPLE_CHOICE
+    fixed_fields = {"is_pair": True, "id2label": {0: "score"}, "label2id": {"score": 0}, "problem_type": None}
 
     @can_return_tuple
     def forward(
@@ -192,7 +173,7 @@ class MultipleChoiceMixin(ScoringMixin):
         word_ids: Tensor | None = None,
         piece_ids: Tensor | None = None,
         **kwargs: Any,
-    ) -> ClassifierOutput:
+    ) -> SequenceClassifierOutput:
         """Score `(batch, choices, length)` pairs. `labels`, `(batch,)`, are the indices of the right choices."""
         given = {"attention_mask": attention_mask, "token_type_ids": token_type_ids}
         for name, ids in (("char_ids", char_ids), ("piece_ids", piece_ids)):
@@ -201,4 +182,4 @@ class MultipleChoiceMixin(ScoringMixin):
         logits, _, encoded = self.score(token_inputs(input_ids.flatten(0, 1), **flat), **kwargs)
         logits = logits.view(input_ids.shape[:2])
         loss = None if labels is None else self.loss(logits, labels, SINGLE_LABEL, num_items_in_batch)
-        return ClassifierOutput(loss, logits, encoded.hidden_states, encoded.get("attentions"))
+        return SequenceClassifierOutput(loss, logits, encoded.hidden_states, encoded.get("attentions"))

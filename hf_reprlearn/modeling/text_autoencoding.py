@@ -9,8 +9,7 @@ from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.autoencoding import TEXT_AUTOENCODING, AutoencoderOutput, AutoencodingMixin, LatentConfig
-from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.autoencoding import TEXT_AUTOENCODING, AutoencoderOutput, AutoencodingMixin
 from hf_reprlearn.modeling.heads import AUTOENCODER_KEYS, DECODER_KEYS, GENERATION_FIELDS
 from hf_reprlearn.modeling.private_api import OwnCacheGenerationMixin
 from hf_reprlearn.modeling.translation import shift_right
@@ -28,8 +27,8 @@ _USUAL_LENGTH = 128
 class TextAutoencodingMixin(AutoencodingMixin, OwnCacheGenerationMixin):
     """Writes a text again from its pooled vector (Dai & Le 2015), or from a draw of its code (Bowman et al. 2016).
 
-    The class that uses this names its `encoder_class`, and has `build_decoder`. The decoder reads the encoder's word
-    vectors. One token, the separator, opens its input and ends its output.
+    The class that uses this has `build_decoder`. The decoder reads the encoder's word vectors. One token, the
+    separator, opens its input and ends its output.
     """
 
     task = TEXT_AUTOENCODING
@@ -38,11 +37,11 @@ class TextAutoencodingMixin(AutoencodingMixin, OwnCacheGenerationMixin):
         "input_feeding",
     }
     head_defaults = {"rare_word_dropout": 0.0}
+    fixed_fields = {"is_pair": False}
     predicts_words = True
 
-    def __init__(self, config: LatentConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
-        config.update({"task": self.task, "head": None, "is_pair": False})
-        super().__init__(config)
+    def build_head(self) -> None:
+        config = self.config
         ends = (config.sep_token_id, getattr(config.get_text_config(), "eos_token_id", None))
         if (end_id := next((each for each in ends if isinstance(each, int)), None)) is None:
             raise UserError(
@@ -50,14 +49,12 @@ class TextAutoencodingMixin(AutoencodingMixin, OwnCacheGenerationMixin):
                 "and build the config with `for_tokenizer`."
             )
         self.end_id = end_id
-        self.encoder = self.encoder_class(config) if encoder is None else encoder
         self.pooling = Pooling(config.pooling, config.hidden_size, getattr(config, "bidirectional", False))
         self.build_bottleneck(self.pooling.output_size)
         self.decoder = self.build_decoder()
         own_width = None if getattr(config, "tie_word_embeddings", True) else self.decoder.output_size
         size, sampled = self.get_input_embeddings().num_embeddings, getattr(config, "num_sampled", 0)
         self.lm_head = VocabularySoftmax(nn.Identity(), size, own_width, num_sampled=sampled)
-        self.post_init()
 
     @classmethod
     def embedding_class(cls, config: PreTrainedConfig) -> Any:

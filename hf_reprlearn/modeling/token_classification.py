@@ -8,8 +8,7 @@ from torch import Tensor
 from transformers import AutoModelForTokenClassification
 from transformers.utils import ModelOutput, can_return_tuple, logging
 
-from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.base import HeadMixin
 from hf_reprlearn.modeling.heads import TAGGER_FIELDS
 from hf_reprlearn.nn.tagging import HEADS, TaggingHead
 from hf_reprlearn.ops.chain import IGNORE_INDEX
@@ -46,27 +45,19 @@ def _is_labelled(labels: Tensor) -> Tensor:
     return (labels[..., 0] if labels.ndim == 3 else labels) != IGNORE_INDEX
 
 
-class TokenClassificationMixin(ReprlearnPreTrainedModel):
-    """One tag for each word, which stands at its first token. The class that uses this names its `encoder_class`."""
+class TokenClassificationMixin(HeadMixin):
+    """One tag for each word, which stands at its first token."""
 
     auto_class = AutoModelForTokenClassification
-    accepts_loss_kwargs = True
     task = TASK
     head_fields = {"head", "classifier_dropout", *TAGGER_FIELDS}
     head_choices = HEADS
     convertible_fields = {"head"}  # a softmax and a CRF have the same emissions
     stock_head_target = "tagger"
 
-    def __init__(self, config: ReprlearnConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
-        super().__init__(config)
-        if config.head is None or (config.task not in (None, TASK) and config.head not in HEADS):  # another task's
-            config.head = HEADS[0]
-        if config.head not in HEADS:
-            raise UserError(f"head={config.head!r} is not a tagging head; choose from {', '.join(HEADS)}.")
-        config.task = TASK
-        self.encoder = self.encoder_class(config) if encoder is None else encoder
+    def build_head(self) -> None:
+        config = self.config
         self.tagger = TaggingHead(config.hidden_size, config.labels, config.head, config.classifier_dropout)
-        self.post_init()
 
     def emissions(self, word_ids: Tensor | None = None, **inputs: Any) -> Tensor:
         """Score every tag at every token, `(batch, length, tags)`, and decode nothing."""

@@ -12,7 +12,7 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.autoencoding import LatentConfig
-from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.base import HeadMixin
 from hf_reprlearn.modeling.embedder import WordsConfig
 from hf_reprlearn.modeling.heads import DECODER_KEYS, GENERATION_FIELDS
 from hf_reprlearn.modeling.private_api import ShortlistGenerationMixin
@@ -70,32 +70,30 @@ def shift_right(labels: Tensor, start_id: int, pad_id: int) -> Tensor:
     return inputs.masked_fill(inputs == IGNORE_INDEX, pad_id)
 
 
-class TranslationMixin(ReprlearnPreTrainedModel, ShortlistGenerationMixin):
+class TranslationMixin(HeadMixin, ShortlistGenerationMixin):
     """Predicts each target token from the source and the tokens before it.
 
-    The class that uses this names its `encoder_class`, and has `build_decoder`.
+    The class that uses this has `build_decoder`.
     """
 
     auto_class = AutoModelForSeq2SeqLM
     task = TASK
     head_fields = {*DECODER_KEYS, *GENERATION_FIELDS, "label_smoothing_factor"} - {"num_sampled"}
-    accepts_loss_kwargs = predicts_words = True
+    fixed_fields = {"is_pair": False}
+    predicts_words = True
 
-    def __init__(self, config: TranslatorConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
+    def build_head(self) -> None:
+        config = self.config
         if None in (config.eos_token_id, config.decoder_start_token_id, config.pad_token_id):
             raise UserError(
                 "A decoder needs eos_token_id, decoder_start_token_id and pad_token_id. Take a tokenizer that has an "
                 "end token, such as one of `train_subword_tokenizer`, and build the config with `for_tokenizer`."
             )
-        config.update({"task": TASK, "head": None, "is_pair": False})
-        super().__init__(config)
-        self.encoder = self.encoder_class(config) if encoder is None else encoder
         self.decoder = self.build_decoder()
         width = self.decoder.output_size
         self.lm_head = None if config.tie_word_embeddings else nn.Linear(width, config.vocab_size, bias=False)
         positions = getattr(config, "max_position_embeddings", 0)
         self.generation_config.max_length = min(_MAX_LENGTH, positions or _MAX_LENGTH)
-        self.post_init()
 
     def build_decoder(self) -> Any:
         raise NotImplementedError

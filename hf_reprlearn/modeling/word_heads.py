@@ -5,33 +5,20 @@ from typing import Any
 from torch import Tensor
 from transformers.utils import ModelOutput
 
-from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.base import HeadMixin
 from hf_reprlearn.ops.masking import label_count, token_mask
 from hf_reprlearn.ops.word_places import WordPlaces
 
 
-class WordHeadMixin(ReprlearnPreTrainedModel):
+class WordHeadMixin(HeadMixin):
     """The base of a new head. A subclass sets `task` and `auto_class`, and defines `build_head` and `forward`.
 
-    To put the head on an encoder, subclass it again, set `config_class` and `encoder_class`, and pass the class to
-    `register_head`. `HeadTraits` lists what else a head can declare, such as settings of its own.
+    To put the head on an encoder, subclass it again, set `config_class`, and pass the class to `register_head`.
+    `HeadTraits` lists what else a head can declare, such as settings of its own.
     """
 
-    accepts_loss_kwargs = True
     head_fields = {"classifier_dropout", "tags_last_token"}
-
-    def __init__(self, config: ReprlearnConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
-        config.update({"task": self.task, "head": None, "is_pair": False, "problem_type": None})
-        super().__init__(config)
-        if self.settings_field:
-            setattr(config, self.settings_field, self.settings._asdict())
-        self.encoder = self.encoder_class(config) if encoder is None else encoder
-        self.build_head()
-        self.post_init()
-
-    def build_head(self) -> None:
-        """Create the head's layers, whose input has the width `config.hidden_size`."""
-        raise NotImplementedError
+    fixed_fields = {"is_pair": False, "problem_type": None}
 
     def read(
         self, input_ids: Tensor, attention_mask: Tensor | None, word_ids: Tensor | None, **inputs: Any

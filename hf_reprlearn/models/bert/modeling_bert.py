@@ -54,7 +54,6 @@ class PackedBertForMaskedLM(PackedBertPreTrainedModel, WordPredictionMixin):
     """The two tasks of section 3.1. The vocabulary is projected only at the tokens that have a label."""
 
     auto_class = AutoModelForMaskedLM
-    encoder_class = PackedBertModel
     task = MASKED
 
     def build_head(self) -> None:
@@ -96,40 +95,26 @@ class PackedBertForMaskedLM(PackedBertPreTrainedModel, WordPredictionMixin):
 class PackedBertForTokenClassification(PackedBertPreTrainedModel, TokenClassificationMixin):
     """BERT as a tagger."""
 
-    encoder_class = PackedBertModel
-
 
 class PackedBertForSequenceClassification(PackedBertPreTrainedModel, SequenceClassificationMixin):
     """BERT as a classifier. By default it reads a pair as one text."""
-
-    encoder_class = PackedBertModel
 
 
 class PackedBertForMultipleChoice(PackedBertPreTrainedModel, MultipleChoiceMixin):
     """The same, scoring each choice."""
 
-    encoder_class = PackedBertModel
-
 
 class PackedBertForQuestionAnswering(PackedBertPreTrainedModel, QuestionAnsweringMixin):
     """BERT as a reader."""
-
-    encoder_class = PackedBertModel
 
 
 class PackedBertForMultiTask(PackedBertPreTrainedModel, MultiTaskMixin):
     """BERT under several named heads."""
 
-    encoder_class = PackedBertModel
-
 
 class PackedBertForSemanticRoles(PackedBertPreTrainedModel, SemanticRolesMixin):
     """BERT under a labeller of semantic roles."""
 
-    encoder_class = PackedBertModel
-
 
 class PackedBertForCoreference(PackedBertPreTrainedModel, CoreferenceMixin):
     """BERT under a resolver of coreference."""
-
-    encoder_class = PackedBertModel

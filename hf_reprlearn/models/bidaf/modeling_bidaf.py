@@ -124,9 +124,7 @@ class BidafModel(EmbedderMixin, BidafPreTrainedModel):
 class BidafForQuestionAnswering(BidafPreTrainedModel, QuestionAnsweringMixin):
     """The paper's model: step 6 points at the answer."""
 
-    encoder_class = BidafModel
-
-    def build_head(self) -> nn.Module:
+    def build_pointers(self) -> nn.Module:
         return BidafPointers(self.config.hidden_size, self.config.dropout)
 
     def point(self, encoded: ModelOutput, question: Tensor, passage: Tensor) -> tuple[Tensor, Tensor]:

@@ -157,10 +157,8 @@ def _first_occurrences(keys: Tensor) -> Tensor:
 class BowScoring(BowPreTrainedModel, ScoringMixin):
     """The tokens' scores and a bias are added up, and the loss has an L2 term."""
 
-    encoder_class = BowModel
-
-    def build_head(self) -> nn.Module:
-        return Biases(self.config.num_labels)
+    def build_head(self) -> None:
+        self.classifier = Biases(self.config.num_labels)
 
     def score(self, inputs: dict[str, Tensor], **kwargs: Any) -> tuple[Tensor, Tensor, ModelOutput]:
         """The scores of single tokens, `(batch, length, labels)`, are computed only if they are asked for."""

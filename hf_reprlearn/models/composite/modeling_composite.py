@@ -169,25 +169,17 @@ class CompositeModel(CompositePreTrainedModel):
 class CompositeForTokenClassification(CompositePreTrainedModel, TokenClassificationMixin):
     """A CRF or a softmax over the words of any Hub encoder. Build one with `from_encoder_pretrained`."""
 
-    encoder_class = CompositeModel
-
 
 class CompositeForSequenceClassification(CompositePreTrainedModel, SequenceClassificationMixin):
     """Our pooled or ESIM head on any Hub encoder, which reads the two texts of a pair apart."""
-
-    encoder_class = CompositeModel
 
 
 class CompositeForMultipleChoice(CompositePreTrainedModel, MultipleChoiceMixin):
     """The same, scoring each choice."""
 
-    encoder_class = CompositeModel
-
 
 class CompositeForQuestionAnswering(CompositePreTrainedModel, QuestionAnsweringMixin):
     """Our span head, for a Hub encoder that has no stock one."""
-
-    encoder_class = CompositeModel
 
 
 class CompositeForAutoencoding(CompositePreTrainedModel, TextAutoencodingMixin):
@@ -196,8 +188,6 @@ class CompositeForAutoencoding(CompositePreTrainedModel, TextAutoencodingMixin):
     That paper's decoder is the encoder itself. This one is a small new stack that shares only the word vectors, so any
     encoder serves.
     """
-
-    encoder_class = CompositeModel
 
     def build_decoder(self) -> TransformerCodeDecoder:
         width = self.get_input_embeddings().embedding_dim
@@ -208,16 +198,10 @@ class CompositeForAutoencoding(CompositePreTrainedModel, TextAutoencodingMixin):
 class CompositeForMultiTask(CompositePreTrainedModel, MultiTaskMixin):
     """Any Hub encoder under several named heads."""
 
-    encoder_class = CompositeModel
-
 
 class CompositeForSemanticRoles(CompositePreTrainedModel, SemanticRolesMixin):
     """Any Hub encoder under a labeller of semantic roles."""
 
-    encoder_class = CompositeModel
-
 
 class CompositeForCoreference(CompositePreTrainedModel, CoreferenceMixin):
     """Any Hub encoder under a resolver of coreference."""
-
-    encoder_class = CompositeModel

@@ -45,10 +45,6 @@ class DanModel(EmbedderMixin, DanPreTrainedModel):
 class DanForSequenceClassification(DanPreTrainedModel, SequenceClassificationMixin):
     """The paper's classifier. On pairs it is siamese."""
 
-    encoder_class = DanModel
-
 
 class DanForMultipleChoice(DanPreTrainedModel, MultipleChoiceMixin):
     """The siamese network, scoring each choice."""
-
-    encoder_class = DanModel

@@ -123,7 +123,6 @@ class ElmoForPreTraining(ElmoPreTrainedModel, WordPredictionMixin):
     """Predicts each word from the left and from the right, with one softmax for both (section 3.1)."""
 
     auto_class = AutoModelForPreTraining
-    encoder_class = ElmoModel
     task = BIDIRECTIONAL
 
     def build_head(self) -> None:
@@ -159,40 +158,26 @@ class ElmoForPreTraining(ElmoPreTrainedModel, WordPredictionMixin):
 class ElmoForTokenClassification(ElmoPreTrainedModel, TokenClassificationMixin):
     """A tagger that fine-tunes ELMo, on its top layer. The paper's way is `contextual_model`."""
 
-    encoder_class = ElmoModel
-
 
 class ElmoForSequenceClassification(ElmoPreTrainedModel, SequenceClassificationMixin):
     """Likewise a classifier."""
-
-    encoder_class = ElmoModel
 
 
 class ElmoForMultipleChoice(ElmoPreTrainedModel, MultipleChoiceMixin):
     """The same, scoring each choice."""
 
-    encoder_class = ElmoModel
-
 
 class ElmoForQuestionAnswering(ElmoPreTrainedModel, QuestionAnsweringMixin):
     """Likewise a reader."""
-
-    encoder_class = ElmoModel
 
 
 class ElmoForMultiTask(ElmoPreTrainedModel, MultiTaskMixin):
     """ELMo under several named heads."""
 
-    encoder_class = ElmoModel
-
 
 class ElmoForSemanticRoles(ElmoPreTrainedModel, SemanticRolesMixin):
     """ELMo under a labeller of semantic roles."""
 
-    encoder_class = ElmoModel
-
 
 class ElmoForCoreference(ElmoPreTrainedModel, CoreferenceMixin):
     """ELMo under a resolver of coreference."""
-
-    encoder_class = ElmoModel

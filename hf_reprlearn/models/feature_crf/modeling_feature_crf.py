@@ -87,8 +87,6 @@ class FeatureCrfModel(FeatureCrfPreTrainedModel):
 class FeatureCrfForTokenClassification(FeatureCrfPreTrainedModel, TokenClassificationMixin):
     """Those sums are the emissions."""
 
-    encoder_class = FeatureCrfModel
-
     def __init__(self, config: FeatureCrfConfig, encoder: FeatureCrfModel | None = None) -> None:
         super().__init__(config, encoder)
         self.tagger.register_module("classifier", nn.Identity())

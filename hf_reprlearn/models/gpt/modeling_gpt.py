@@ -34,8 +34,6 @@ class PackedGptModel(PackedGptPreTrainedModel, StackEncoder):
 class PackedGptForCausalLM(PackedGptPreTrainedModel, CausalLMMixin):
     """The language model (2018, eq. 2)."""
 
-    encoder_class = PackedGptModel
-
     def build_head(self) -> None:
         self.softmax = self.new_softmax(nn.Identity(), has_bias=False)
 
@@ -43,40 +41,26 @@ class PackedGptForCausalLM(PackedGptPreTrainedModel, CausalLMMixin):
 class PackedGptForTokenClassification(PackedGptPreTrainedModel, TokenClassificationMixin):
     """GPT as a tagger, which sees no word to the right."""
 
-    encoder_class = PackedGptModel
-
 
 class PackedGptForSequenceClassification(PackedGptPreTrainedModel, SequenceClassificationMixin):
     """GPT as a classifier of its last token (eq. 3). By default it reads a pair as one text."""
-
-    encoder_class = PackedGptModel
 
 
 class PackedGptForMultipleChoice(PackedGptPreTrainedModel, MultipleChoiceMixin):
     """The same, scoring each choice."""
 
-    encoder_class = PackedGptModel
-
 
 class PackedGptForQuestionAnswering(PackedGptPreTrainedModel, QuestionAnsweringMixin):
     """GPT as a reader."""
-
-    encoder_class = PackedGptModel
 
 
 class PackedGptForMultiTask(PackedGptPreTrainedModel, MultiTaskMixin):
     """GPT under several named heads."""
 
-    encoder_class = PackedGptModel
-
 
 class PackedGptForSemanticRoles(PackedGptPreTrainedModel, SemanticRolesMixin):
     """GPT under a labeller of semantic roles."""
 
-    encoder_class = PackedGptModel
-
 
 class PackedGptForCoreference(PackedGptPreTrainedModel, CoreferenceMixin):
     """GPT under a resolver of coreference."""
-
-    encoder_class = PackedGptModel

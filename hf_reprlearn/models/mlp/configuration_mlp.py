@@ -8,7 +8,8 @@ from hf_reprlearn.nn.classification import ACTIVATIONS
 from hf_reprlearn.nn.feed_forward import SCALINGS
 
 NUMERIC_CLASSIFICATION = "numeric-classification"
-SOFTMAX, ONE_VS_ALL = HEADS = ("softmax", "one_vs_all")
+ONE_VS_ALL = "one_vs_all"
+HEADS = ("softmax", ONE_VS_ALL)
 SQUARED_ERROR, CROSS_ENTROPY = RECONSTRUCTION_LOSSES = ("squared_error", "cross_entropy")
 
 

@@ -14,13 +14,13 @@ from transformers.utils import can_return_tuple
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.autoencoding import NUMERIC_AUTOENCODING, AutoencoderOutput, AutoencodingMixin, has_labels
-from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel, weights_of_classes
+from hf_reprlearn.modeling.base import HeadMixin, ReprlearnPreTrainedModel, weights_of_classes
 from hf_reprlearn.modeling.heads import AUTOENCODER_KEYS
 from hf_reprlearn.models.mlp.configuration_mlp import (
     CROSS_ENTROPY,
+    HEADS,
     NUMERIC_CLASSIFICATION,
     ONE_VS_ALL,
-    SOFTMAX,
     MlpConfig,
 )
 from hf_reprlearn.nn.classification import SINGLE_LABEL, classification_loss, per_label
@@ -80,20 +80,16 @@ class MlpModel(MlpPreTrainedModel):
         return BaseModelOutput(states[-1], tuple(states) if wanted else None)
 
 
-class MlpForClassification(MlpPreTrainedModel):
+class MlpForClassification(MlpPreTrainedModel, HeadMixin):
     """A softmax over the classes, or a logistic unit for each class against all the others."""
 
     auto_class = AutoModelForSequenceClassification
     task = NUMERIC_CLASSIFICATION
     head_fields = {"head", "class_weights", "label_column_name"}
-    accepts_loss_kwargs = True
+    head_choices = HEADS
 
-    def __init__(self, config: MlpConfig, encoder: MlpModel | None = None) -> None:
-        config.update({"task": self.task, "head": config.head or SOFTMAX})
-        super().__init__(config)
-        self.encoder = MlpModel(config) if encoder is None else encoder
-        self.classifier = XavierLinear(config.hidden_size, config.num_labels)
-        self.post_init()
+    def build_head(self) -> None:
+        self.classifier = XavierLinear(self.config.hidden_size, self.config.num_labels)
 
     @can_return_tuple
     def forward(
@@ -133,17 +129,14 @@ class MlpForAutoencoding(MlpPreTrainedModel, AutoencodingMixin):
     task = NUMERIC_AUTOENCODING
     head_fields = AUTOENCODER_KEYS
 
-    def __init__(self, config: MlpConfig, encoder: MlpModel | None = None) -> None:
-        config.update({"task": self.task, "head": None})
-        super().__init__(config)
-        self.encoder = MlpModel(config) if encoder is None else encoder
+    def build_head(self) -> None:
+        config = self.config
         self.build_bottleneck(config.hidden_size)
         sizes = [self.code_size, *reversed(config.hidden_sizes)]
         self.decoder_layers = FeedForward(sizes, config.hidden_act, config.dropout)
         self.output = XavierLinear(sizes[-1], config.num_features)
         is_gaussian = config.is_variational and config.reconstruction_loss != CROSS_ENTROPY
         self.gaussian = GaussianError() if is_gaussian else None
-        self.post_init()
 
     def summarize(self, features: Tensor, **inputs: Any) -> tuple[Tensor, tuple[Tensor, ...] | None]:
         encoded = self.encoder(features, **inputs, return_dict=True)

@@ -98,7 +98,6 @@ class RecurrentModel(EmbedderMixin, RecurrentPreTrainedModel):
 class RecurrentForCausalLM(RecurrentPreTrainedModel, CausalLMMixin):
     """The LSTM language model (Zaremba et al. 2014), with tied weights and weight dropout (Merity et al. 2018)."""
 
-    encoder_class = RecurrentModel
     carries_state = True  # training and scoring begin each block of text from the state that the block before ended in
 
     def build_head(self) -> None:
@@ -114,46 +113,30 @@ class RecurrentForCausalLM(RecurrentPreTrainedModel, CausalLMMixin):
 class RecurrentForSkipThought(RecurrentPreTrainedModel, SkipThoughtMixin):
     """With `cell="gru"` and no characters, the skip-thought model."""
 
-    encoder_class = RecurrentModel
-
 
 class RecurrentForTokenClassification(RecurrentPreTrainedModel, TokenClassificationMixin):
     """A recurrent tagger. With the default config, the BiLSTM-CNN-CRF of Ma & Hovy 2016."""
-
-    encoder_class = RecurrentModel
 
 
 class RecurrentForSequenceClassification(RecurrentPreTrainedModel, SequenceClassificationMixin):
     """A recurrent classifier. On pairs it is InferSent (Conneau et al. 2017), or with `head="esim"` ESIM."""
 
-    encoder_class = RecurrentModel
-
 
 class RecurrentForMultipleChoice(RecurrentPreTrainedModel, MultipleChoiceMixin):
     """The same, scoring each choice."""
-
-    encoder_class = RecurrentModel
 
 
 class RecurrentForQuestionAnswering(RecurrentPreTrainedModel, QuestionAnsweringMixin):
     """A recurrent reader without attention: the question's mean vector points at the answer."""
 
-    encoder_class = RecurrentModel
-
 
 class RecurrentForMultiTask(RecurrentPreTrainedModel, MultiTaskMixin):
     """The recurrent encoder under several named heads."""
-
-    encoder_class = RecurrentModel
 
 
 class RecurrentForSemanticRoles(RecurrentPreTrainedModel, SemanticRolesMixin):
     """The recurrent encoder under a labeller of semantic roles."""
 
-    encoder_class = RecurrentModel
-
 
 class RecurrentForCoreference(RecurrentPreTrainedModel, CoreferenceMixin):
     """The recurrent encoder under a resolver of coreference."""
-
-    encoder_class = RecurrentModel

@@ -92,16 +92,12 @@ class Seq2SeqForTranslation(Seq2SeqPreTrainedModel, TranslationMixin):
     output projection, so as in the Transformer they enter multiplied by the root of their width, which speeds learning.
     """
 
-    encoder_class = Seq2SeqModel
-
     def build_decoder(self) -> RecurrentDecoder:
         return DECODERS[self.config.attention_score](self.config.decoder_shape)
 
 
 class Seq2SeqForAutoencoding(Seq2SeqPreTrainedModel, TextAutoencodingMixin):
     """The recurrent autoencoder of Dai & Le 2015, or the VAE of Bowman et al. 2016."""
-
-    encoder_class = Seq2SeqModel
 
     def build_decoder(self) -> RecurrentCodeDecoder:
         return RecurrentCodeDecoder(self.config.decoder_shape, self.code_size)
@@ -110,40 +106,26 @@ class Seq2SeqForAutoencoding(Seq2SeqPreTrainedModel, TextAutoencodingMixin):
 class Seq2SeqForTokenClassification(Seq2SeqPreTrainedModel, TokenClassificationMixin):
     """The encoder as a tagger."""
 
-    encoder_class = Seq2SeqModel
-
 
 class Seq2SeqForSequenceClassification(Seq2SeqPreTrainedModel, SequenceClassificationMixin):
     """The encoder as a classifier. It reads each text of a pair alone."""
-
-    encoder_class = Seq2SeqModel
 
 
 class Seq2SeqForMultipleChoice(Seq2SeqPreTrainedModel, MultipleChoiceMixin):
     """The same, scoring each choice."""
 
-    encoder_class = Seq2SeqModel
-
 
 class Seq2SeqForQuestionAnswering(Seq2SeqPreTrainedModel, QuestionAnsweringMixin):
     """The encoder as a reader, of a question and its passage together."""
-
-    encoder_class = Seq2SeqModel
 
 
 class Seq2SeqForMultiTask(Seq2SeqPreTrainedModel, MultiTaskMixin):
     """The encoder under several named heads."""
 
-    encoder_class = Seq2SeqModel
-
 
 class Seq2SeqForSemanticRoles(Seq2SeqPreTrainedModel, SemanticRolesMixin):
     """The encoder under a labeller of semantic roles."""
 
-    encoder_class = Seq2SeqModel
-
 
 class Seq2SeqForCoreference(Seq2SeqPreTrainedModel, CoreferenceMixin):
     """The encoder under a resolver of coreference."""
-
-    encoder_class = Seq2SeqModel

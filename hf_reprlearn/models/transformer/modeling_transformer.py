@@ -28,16 +28,12 @@ class TransformerModel(TransformerPreTrainedModel, StackEncoder):
 class TransformerForTranslation(TransformerPreTrainedModel, TranslationMixin):
     """The paper's model."""
 
-    encoder_class = TransformerModel
-
     def build_decoder(self) -> TransformerStack:
         return TransformerStack(self.config.shape, self.config.num_decoder_layers, causal=True, reads_source=True)
 
 
 class TransformerForAutoencoding(TransformerPreTrainedModel, TextAutoencodingMixin):
     """An autoencoder or a VAE, whose decoder sees the text only through its code."""
-
-    encoder_class = TransformerModel
 
     def build_decoder(self) -> TransformerCodeDecoder:
         return TransformerCodeDecoder(self.config.shape, self.config.num_decoder_layers, self.code_size)
@@ -46,40 +42,26 @@ class TransformerForAutoencoding(TransformerPreTrainedModel, TextAutoencodingMix
 class TransformerForTokenClassification(TransformerPreTrainedModel, TokenClassificationMixin):
     """The encoder as a tagger."""
 
-    encoder_class = TransformerModel
-
 
 class TransformerForSequenceClassification(TransformerPreTrainedModel, SequenceClassificationMixin):
     """The encoder as a classifier. It reads each text of a pair alone."""
-
-    encoder_class = TransformerModel
 
 
 class TransformerForMultipleChoice(TransformerPreTrainedModel, MultipleChoiceMixin):
     """The same, scoring each choice."""
 
-    encoder_class = TransformerModel
-
 
 class TransformerForQuestionAnswering(TransformerPreTrainedModel, QuestionAnsweringMixin):
     """The encoder as a reader, of a question and its passage together."""
-
-    encoder_class = TransformerModel
 
 
 class TransformerForMultiTask(TransformerPreTrainedModel, MultiTaskMixin):
     """The encoder under several named heads."""
 
-    encoder_class = TransformerModel
-
 
 class TransformerForSemanticRoles(TransformerPreTrainedModel, SemanticRolesMixin):
     """The encoder under a labeller of semantic roles."""
 
-    encoder_class = TransformerModel
-
 
 class TransformerForCoreference(TransformerPreTrainedModel, CoreferenceMixin):
     """The encoder under a resolver of coreference."""
-
-    encoder_class = TransformerModel
