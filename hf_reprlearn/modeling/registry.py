@@ -1,11 +1,12 @@
 """Registering architectures with the Auto classes, and listing those that are registered."""
 
+import sys
 from typing import Any, NamedTuple, TypeVar
 
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from hf_reprlearn.modeling.auto import OwnAutoModel
-from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.base import HeadMixin, ReprlearnConfig, ReprlearnPreTrainedModel
 
 
 class Architecture(NamedTuple):
@@ -35,6 +36,15 @@ def register(encoder: type[ReprlearnPreTrainedModel], *with_heads: type[Reprlear
     config_class.auto_classes = {auto.__name__: cls for auto, cls in ({AutoConfig: config_class} | stock).items()}
     config_class.models = models
     ARCHITECTURES[config_class.model_type] = Architecture(config_class, models)
+
+
+def register_package(name: str) -> None:
+    """Call `register` with the model classes in a package's `__all__`: one encoder, and its models with heads."""
+    package = sys.modules[name]
+    exported = [getattr(package, each) for each in package.__all__]
+    models = [cls for cls in exported if issubclass(cls, ReprlearnPreTrainedModel)]
+    (encoder,) = (model for model in models if not issubclass(model, HeadMixin))
+    register(encoder, *(model for model in models if model is not encoder))
 
 
 def register_head(model: ModelClass) -> ModelClass:

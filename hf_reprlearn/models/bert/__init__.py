@@ -1,30 +1,9 @@
 """BERT on our Transformer blocks."""
 
-from hf_reprlearn.modeling.registry import register
+# ruff: noqa: F403, F405
+from hf_reprlearn.modeling.registry import register_package
 from hf_reprlearn.models.bert.configuration_bert import PackedBertConfig
-from hf_reprlearn.models.bert.modeling_bert import (
-    PackedBertForCoreference,
-    PackedBertForMaskedLM,
-    PackedBertForMultipleChoice,
-    PackedBertForMultiTask,
-    PackedBertForQuestionAnswering,
-    PackedBertForSemanticRoles,
-    PackedBertForSequenceClassification,
-    PackedBertForTokenClassification,
-    PackedBertModel,
-)
-
-register(
-    PackedBertModel,
-    PackedBertForMaskedLM,
-    PackedBertForMultipleChoice,
-    PackedBertForQuestionAnswering,
-    PackedBertForSequenceClassification,
-    PackedBertForTokenClassification,
-    PackedBertForMultiTask,
-    PackedBertForSemanticRoles,
-    PackedBertForCoreference,
-)
+from hf_reprlearn.models.bert.modeling_bert import *
 
 __all__ = [
     "PackedBertConfig",
@@ -38,3 +17,5 @@ __all__ = [
     "PackedBertForTokenClassification",
     "PackedBertModel",
 ]
+
+register_package(__name__)

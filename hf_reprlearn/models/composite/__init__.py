@@ -1,30 +1,9 @@
 """Any Hub encoder under our heads."""
 
-from hf_reprlearn.modeling.registry import register
+# ruff: noqa: F403, F405
+from hf_reprlearn.modeling.registry import register_package
 from hf_reprlearn.models.composite.configuration_composite import CompositeConfig
-from hf_reprlearn.models.composite.modeling_composite import (
-    CompositeForAutoencoding,
-    CompositeForCoreference,
-    CompositeForMultipleChoice,
-    CompositeForMultiTask,
-    CompositeForQuestionAnswering,
-    CompositeForSemanticRoles,
-    CompositeForSequenceClassification,
-    CompositeForTokenClassification,
-    CompositeModel,
-)
-
-register(
-    CompositeModel,
-    CompositeForTokenClassification,
-    CompositeForMultiTask,
-    CompositeForSemanticRoles,
-    CompositeForCoreference,
-    CompositeForSequenceClassification,
-    CompositeForAutoencoding,
-    CompositeForMultipleChoice,
-    CompositeForQuestionAnswering,
-)
+from hf_reprlearn.models.composite.modeling_composite import *
 
 __all__ = [
     "CompositeConfig",
@@ -38,3 +17,5 @@ __all__ = [
     "CompositeForTokenClassification",
     "CompositeModel",
 ]
+
+register_package(__name__)

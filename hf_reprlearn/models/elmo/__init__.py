@@ -1,30 +1,9 @@
 """ELMo, the bidirectional language model over characters."""
 
-from hf_reprlearn.modeling.registry import register
+# ruff: noqa: F403, F405
+from hf_reprlearn.modeling.registry import register_package
 from hf_reprlearn.models.elmo.configuration_elmo import ElmoConfig
-from hf_reprlearn.models.elmo.modeling_elmo import (
-    ElmoForCoreference,
-    ElmoForMultipleChoice,
-    ElmoForMultiTask,
-    ElmoForPreTraining,
-    ElmoForQuestionAnswering,
-    ElmoForSemanticRoles,
-    ElmoForSequenceClassification,
-    ElmoForTokenClassification,
-    ElmoModel,
-)
-
-register(
-    ElmoModel,
-    ElmoForMultipleChoice,
-    ElmoForPreTraining,
-    ElmoForQuestionAnswering,
-    ElmoForSequenceClassification,
-    ElmoForTokenClassification,
-    ElmoForMultiTask,
-    ElmoForSemanticRoles,
-    ElmoForCoreference,
-)
+from hf_reprlearn.models.elmo.modeling_elmo import *
 
 __all__ = [
     "ElmoConfig",
@@ -38,3 +17,5 @@ __all__ = [
     "ElmoForTokenClassification",
     "ElmoModel",
 ]
+
+register_package(__name__)

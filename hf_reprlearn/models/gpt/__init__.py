@@ -1,30 +1,9 @@
 """GPT on our Transformer blocks."""
 
-from hf_reprlearn.modeling.registry import register
+# ruff: noqa: F403, F405
+from hf_reprlearn.modeling.registry import register_package
 from hf_reprlearn.models.gpt.configuration_gpt import PackedGptConfig
-from hf_reprlearn.models.gpt.modeling_gpt import (
-    PackedGptForCausalLM,
-    PackedGptForCoreference,
-    PackedGptForMultipleChoice,
-    PackedGptForMultiTask,
-    PackedGptForQuestionAnswering,
-    PackedGptForSemanticRoles,
-    PackedGptForSequenceClassification,
-    PackedGptForTokenClassification,
-    PackedGptModel,
-)
-
-register(
-    PackedGptModel,
-    PackedGptForCausalLM,
-    PackedGptForMultipleChoice,
-    PackedGptForQuestionAnswering,
-    PackedGptForSequenceClassification,
-    PackedGptForTokenClassification,
-    PackedGptForMultiTask,
-    PackedGptForSemanticRoles,
-    PackedGptForCoreference,
-)
+from hf_reprlearn.models.gpt.modeling_gpt import *
 
 __all__ = [
     "PackedGptConfig",
@@ -38,3 +17,5 @@ __all__ = [
     "PackedGptForTokenClassification",
     "PackedGptModel",
 ]
+
+register_package(__name__)

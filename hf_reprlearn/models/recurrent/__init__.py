@@ -1,32 +1,9 @@
 """Elman, GRU and LSTM encoders over words and characters."""
 
-from hf_reprlearn.modeling.registry import register
+# ruff: noqa: F403, F405
+from hf_reprlearn.modeling.registry import register_package
 from hf_reprlearn.models.recurrent.configuration_recurrent import RecurrentConfig
-from hf_reprlearn.models.recurrent.modeling_recurrent import (
-    RecurrentForCausalLM,
-    RecurrentForCoreference,
-    RecurrentForMultipleChoice,
-    RecurrentForMultiTask,
-    RecurrentForQuestionAnswering,
-    RecurrentForSemanticRoles,
-    RecurrentForSequenceClassification,
-    RecurrentForSkipThought,
-    RecurrentForTokenClassification,
-    RecurrentModel,
-)
-
-register(
-    RecurrentModel,
-    RecurrentForTokenClassification,
-    RecurrentForMultiTask,
-    RecurrentForSemanticRoles,
-    RecurrentForCoreference,
-    RecurrentForSequenceClassification,
-    RecurrentForMultipleChoice,
-    RecurrentForQuestionAnswering,
-    RecurrentForCausalLM,
-    RecurrentForSkipThought,
-)
+from hf_reprlearn.models.recurrent.modeling_recurrent import *
 
 __all__ = [
     "RecurrentConfig",
@@ -41,3 +18,5 @@ __all__ = [
     "RecurrentForTokenClassification",
     "RecurrentModel",
 ]
+
+register_package(__name__)

@@ -1,32 +1,9 @@
 """The Transformer: an encoder for any head, and the whole model for translation."""
 
-from hf_reprlearn.modeling.registry import register
+# ruff: noqa: F403, F405
+from hf_reprlearn.modeling.registry import register_package
 from hf_reprlearn.models.transformer.configuration_transformer import TransformerConfig
-from hf_reprlearn.models.transformer.modeling_transformer import (
-    TransformerForAutoencoding,
-    TransformerForCoreference,
-    TransformerForMultipleChoice,
-    TransformerForMultiTask,
-    TransformerForQuestionAnswering,
-    TransformerForSemanticRoles,
-    TransformerForSequenceClassification,
-    TransformerForTokenClassification,
-    TransformerForTranslation,
-    TransformerModel,
-)
-
-register(
-    TransformerModel,
-    TransformerForAutoencoding,
-    TransformerForMultipleChoice,
-    TransformerForQuestionAnswering,
-    TransformerForSequenceClassification,
-    TransformerForTokenClassification,
-    TransformerForMultiTask,
-    TransformerForSemanticRoles,
-    TransformerForCoreference,
-    TransformerForTranslation,
-)
+from hf_reprlearn.models.transformer.modeling_transformer import *
 
 __all__ = [
     "TransformerConfig",
@@ -41,3 +18,5 @@ __all__ = [
     "TransformerForTranslation",
     "TransformerModel",
 ]
+
+register_package(__name__)
