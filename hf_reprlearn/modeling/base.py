@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from transformers import AutoModel, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UPGRADE, UserError
-from hf_reprlearn.modeling.heads import HEAD_FIELDS, IN_BATCH_KEYS, HeadTraits
+from hf_reprlearn.modeling.heads import HEAD_FIELDS, IN_BATCH_KEYS, LABELLED_TEXT_FIELDS, TAGGER_FIELDS, HeadTraits
 from hf_reprlearn.modeling.keywords import config_fields, refuse_unknown
 from hf_reprlearn.modeling.sentence_modules import write_modules
 from hf_reprlearn.nn.classification import ACTIVATIONS, PAIR_FEATURES, per_label
@@ -115,20 +115,8 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
     format_version: int = FORMAT_VERSION
 
     keys_to_ignore_at_inference = ["emissions", "tags", "hidden_states", "attentions"]
-    not_in_recipes: ClassVar[set[str]] = {
-        "task",
-        "is_pair",
-        "class_weights",
-        "text_column_names",
-        "label_column_name",
-        "document_context",
-        "split_characters",
-        "tags_last_token",
-        "task_heads",
-        "format_version",
-        "vocab_size",
-        "encoder_config",
-    }
+    not_in_recipes: ClassVar[set[str]] = {"task", "task_heads", "format_version", "vocab_size", "encoder_config"}
+    not_in_recipes |= LABELLED_TEXT_FIELDS | TAGGER_FIELDS
     pair_head: ClassVar[str] = "pooled"
     reads_text: ClassVar[bool] = True
     reads_word_ids: ClassVar[bool] = True
@@ -257,8 +245,10 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
 
     @classmethod
     def tokenizer_settings(cls, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
-        """Return the fields that follow from a tokenizer."""
-        return {"vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id} | cls.pair_settings(tokenizer)
+        """Return the fields that follow from a tokenizer: its size, and the special ids that this class declares."""
+        declared = [name for name in ("unk_token_id", "bos_token_id", "eos_token_id") if hasattr(cls, name)]
+        ids = {name: getattr(tokenizer, name) for name in ("pad_token_id", *declared)}
+        return {"vocab_size": len(tokenizer)} | ids | cls.pair_settings(tokenizer)
 
     @staticmethod
     def pair_settings(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:

@@ -11,7 +11,6 @@ from transformers import (
     MODEL_FOR_MASKED_LM_MAPPING,
     AutoModelForCausalLM,
     PreTrainedConfig,
-    PreTrainedTokenizerBase,
 )
 from transformers.modeling_outputs import CausalLMOutputWithPast
 from transformers.utils import can_return_tuple
@@ -49,7 +48,7 @@ class LanguageModelConfig(WordsConfig):
     Args:
         bos_token_id: The id that `generate` starts from when there is no prompt.
         eos_token_id: The id at which it stops.
-        tie_word_embeddings: Whether the word vectors are also the output projection.
+        tie_word_embeddings: Whether the word vectors are also the output projection (Press & Wolf 2017).
         num_sampled: In training, the softmax is estimated from so many words. 0 takes all of them.
         use_cache: Whether `generate` keeps the model's state between tokens.
     """
@@ -66,11 +65,6 @@ class LanguageModelConfig(WordsConfig):
     def validate_sampling(self) -> None:
         if self.num_sampled < 0:
             raise ValueError(f"num_sampled={self.num_sampled} is negative; give 0 for the whole softmax.")
-
-    @classmethod
-    def tokenizer_settings(cls, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
-        ends = {"bos_token_id": tokenizer.bos_token_id, "eos_token_id": tokenizer.eos_token_id}
-        return super().tokenizer_settings(tokenizer) | ends
 
 
 class WordPredictionMixin(HeadMixin):

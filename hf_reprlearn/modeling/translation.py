@@ -13,8 +13,8 @@ from transformers.utils import ModelOutput, can_return_tuple
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.autoencoding import LatentConfig
 from hf_reprlearn.modeling.base import HeadMixin
-from hf_reprlearn.modeling.embedder import WordsConfig
 from hf_reprlearn.modeling.heads import DECODER_KEYS, GENERATION_FIELDS
+from hf_reprlearn.modeling.language_modeling import LanguageModelConfig
 from hf_reprlearn.modeling.private_api import ShortlistGenerationMixin
 from hf_reprlearn.nn.decoding import DecoderCache, Source
 from hf_reprlearn.ops.chain import IGNORE_INDEX
@@ -27,41 +27,30 @@ _MAX_LENGTH = 256  # for a bare `generate()`, which would otherwise stop after 2
 
 
 @strict
-class TranslatorConfig(WordsConfig, LatentConfig):
+class TranslatorConfig(LanguageModelConfig, LatentConfig):
     """What encoder-decoders share, beside the fields of their bases. Both languages have one table of vectors.
 
+    Only an autoencoder reads `num_sampled`. A translator always takes the whole softmax.
+
     Args:
-        bos_token_id: The tokenizer's start token, if it has one.
-        eos_token_id: The id that ends every text.
         decoder_start_token_id: The decoder's first input.
-        tie_word_embeddings: Whether that table is also the output projection (Press & Wolf 2017).
         label_smoothing_factor: The share of each target that training spreads over the whole vocabulary.
-        num_sampled: An autoencoder's training estimates the softmax from so many words. 0 takes all of them.
-        use_cache: Whether `generate` keeps the decoder's state between tokens.
     """
 
-    not_in_recipes = WordsConfig.not_in_recipes | {"label_smoothing_factor", "use_cache"}
+    not_in_recipes = LanguageModelConfig.not_in_recipes | {"label_smoothing_factor"}
 
-    bos_token_id: int | None = None
-    eos_token_id: int | None = None
     decoder_start_token_id: int | None = None
     word_dropout: float | int = 0.0
-    tie_word_embeddings: bool = True
     label_smoothing_factor: float | int = 0.0
-    num_sampled: int = 0
-    use_cache: bool = True
 
-    def validate_softmax(self) -> None:
+    def validate_smoothing(self) -> None:
         if not 0 <= self.label_smoothing_factor < 1:
             raise ValueError(f"label_smoothing_factor={self.label_smoothing_factor} must be from 0 to below 1.")
-        if self.num_sampled < 0:
-            raise ValueError(f"num_sampled={self.num_sampled} is negative; give 0 for the whole softmax.")
 
     @classmethod
     def tokenizer_settings(cls, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
         start = tokenizer.pad_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
-        ends = {"bos_token_id": tokenizer.bos_token_id, "eos_token_id": tokenizer.eos_token_id}
-        return super().tokenizer_settings(tokenizer) | ends | {"decoder_start_token_id": start}
+        return super().tokenizer_settings(tokenizer) | {"decoder_start_token_id": start}
 
 
 def shift_right(labels: Tensor, start_id: int, pad_id: int) -> Tensor:

@@ -44,8 +44,7 @@ class Word2VecPreTrainedModel(VectorsPreTrainedModel):
 
     task = TASK
 
-    def __init__(self, config: Word2VecConfig) -> None:
-        super().__init__(config)
+    def build_tables(self, config: Word2VecConfig) -> None:
         self.sampling = NegativeSampling(config.vocab_size, config.embedding_size, config.subsample, config.noise_power)
 
     @classmethod

@@ -46,8 +46,7 @@ class VectorsConfig(ReprlearnConfig):
 
     @classmethod
     def tokenizer_settings(cls, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
-        special = {"unk_token_id": tokenizer.unk_token_id, "sep_token_id": tokenizer.sep_token_id}
-        return super().tokenizer_settings(tokenizer) | special
+        return super().tokenizer_settings(tokenizer) | {"sep_token_id": tokenizer.sep_token_id}
 
     def adjustable_keys(self, values: Mapping[str, Any], flags: Collection[str]) -> set[str]:
         """A model keeps its settings of training unless a flag changes one. Converted vectors take the recipe's."""
@@ -88,6 +87,12 @@ class VectorsPreTrainedModel(ReprlearnPreTrainedModel):
         super().__init__(config)
         self.words = InputVectors(config.vocab_size, config.embedding_size)
         self.ngrams: NgramEmbedding | None = None
+        self.build_tables(config)
+        self.post_init()
+
+    def build_tables(self, config: Any) -> None:
+        """Create the model's other weights."""
+        raise NotImplementedError
 
     def get_input_embeddings(self) -> nn.Module:
         return self.words

@@ -1,9 +1,6 @@
 """The config of the bag of words."""
 
-from typing import Any
-
 from huggingface_hub.dataclasses import strict
-from transformers import PreTrainedTokenizerBase
 
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.heads import HEAD_KEYS
@@ -42,10 +39,6 @@ class BowConfig(ReprlearnConfig):
     max_full_weights: int = 2**21
     num_full_rows: int | None = None
     num_sparse_weights: int = 0
-
-    @classmethod
-    def tokenizer_settings(cls, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
-        return super().tokenizer_settings(tokenizer) | {"unk_token_id": tokenizer.unk_token_id}
 
     @property
     def num_features(self) -> int:

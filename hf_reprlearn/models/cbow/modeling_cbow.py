@@ -11,10 +11,6 @@ class CbowModel(Word2VecPreTrainedModel):
 
     config_class = CbowConfig
 
-    def __init__(self, config: CbowConfig) -> None:
-        super().__init__(config)
-        self.post_init()
-
     def predictors(self, contexts: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         count = mask.sum(1, keepdim=True)
         mean = (contexts * mask[..., None]).sum(1) / count.clamp(min=1)

@@ -24,12 +24,11 @@ class FastTextModel(Word2VecPreTrainedModel):
     config_class = FastTextConfig
     ngrams: SubwordEmbedding
 
-    def __init__(self, config: FastTextConfig) -> None:
-        super().__init__(config)
+    def build_tables(self, config: FastTextConfig) -> None:
+        super().build_tables(config)
         self.ngrams = SubwordEmbedding(
             config.num_ngram_rows, config.embedding_size, config.vocab_size, config.num_word_ngrams
         )
-        self.post_init()
 
     @classmethod
     def for_tokenizer(

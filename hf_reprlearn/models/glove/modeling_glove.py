@@ -25,12 +25,10 @@ class GloveModel(VectorsPreTrainedModel):
     config_class = GloveConfig
     task = TASK
 
-    def __init__(self, config: GloveConfig) -> None:
-        super().__init__(config)
+    def build_tables(self, config: GloveConfig) -> None:
         self.contexts = InputVectors(config.vocab_size, config.embedding_size)
         self.word_biases = ZeroEmbedding(config.vocab_size, 1)
         self.context_biases = ZeroEmbedding(config.vocab_size, 1)
-        self.post_init()
 
     @classmethod
     def for_tokenizer(

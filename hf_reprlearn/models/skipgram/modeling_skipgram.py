@@ -12,7 +12,3 @@ class SkipGramModel(Word2VecPreTrainedModel):
     """
 
     config_class = SkipGramConfig
-
-    def __init__(self, config: SkipGramConfig) -> None:
-        super().__init__(config)
-        self.post_init()

@@ -17,11 +17,9 @@ class StaticVectorsModel(VectorsPreTrainedModel):
 
     config_class = StaticVectorsConfig
 
-    def __init__(self, config: StaticVectorsConfig) -> None:
-        super().__init__(config)
+    def build_tables(self, config: StaticVectorsConfig) -> None:
         if config.num_ngram_rows:
             self.ngrams = NgramEmbedding(config.num_ngram_rows, config.embedding_size)
-        self.post_init()
 
     @classmethod
     def from_tables(
