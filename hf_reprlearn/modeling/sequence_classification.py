@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import AutoModelForMultipleChoice, AutoModelForSequenceClassification, PreTrainedConfig
 from transformers.modeling_outputs import SequenceClassifierOutput
 from transformers.utils import ModelOutput, can_return_tuple
@@ -65,6 +65,7 @@ class ScoringMixin(HeadMixin):
     task = TASK
     head_fields = {"head", "classifier_dropout", *TEXT_HEAD_KEYS, *LABELLED_TEXT_FIELDS}
     head_choices = ("pooled", "esim", "joint")
+    classifier: nn.Module
 
     @classmethod
     def adapt_config(cls, config: ReprlearnConfig) -> None:
