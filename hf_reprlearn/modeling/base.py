@@ -155,12 +155,16 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
         return settings
 
     def to_diff_dict(self) -> dict[str, Any]:
-        """Return what `config.json` holds. The fields of other heads are left out while they are at their defaults."""
-        of_others = HEAD_FIELDS - getattr(self.model_class, "head_fields", set())
-        defaults = {field.name: field.default for field in dataclasses.fields(self) if field.name in of_others}
+        """Return what `config.json` holds. The `unread_fields` are left out while they are at their defaults."""
+        unread = self.unread_fields()
+        defaults = {field.name: field.default for field in dataclasses.fields(self) if field.name in unread}
         defaults |= dict.fromkeys(self.settings_fields())
         saved = super().to_diff_dict()
         return {key: saved[key] for key in saved if key not in defaults or _listed(defaults[key]) != saved[key]}
+
+    def unread_fields(self) -> set[str]:
+        """Name the fields of other heads, and those of any part of the encoder that is turned off."""
+        return HEAD_FIELDS - getattr(self.model_class, "head_fields", set())
 
     @property
     def model_class(self) -> Any:

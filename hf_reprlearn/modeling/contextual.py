@@ -50,6 +50,9 @@ class ContextualConfig(EmbedderConfig):
     def validate_layers(self) -> None:
         self.check_choices(contextual_layers=LAYERS)
 
+    def unread_fields(self) -> set[str]:
+        return super().unread_fields() | (set() if self.contextual_source else {"contextual_source", *CONTEXTUAL_KEYS})
+
 
 class Source(NamedTuple):
     """How to build and to run a frozen encoder.

@@ -1,4 +1,5 @@
 import itertools
+import json
 
 import pytest
 import torch
@@ -124,3 +125,21 @@ def test_missing_characters_are_explained():
 def test_a_bad_config_is_explained(settings, message):
     with pytest.raises(Exception, match=message):
         RecurrentConfig(**settings)
+
+
+@pytest.mark.parametrize(
+    ("settings", "saved"),
+    [
+        ({}, set()),
+        ({"contextual_dropout": 0.2, "bigram_dropout": 0.1}, {"contextual_dropout", "bigram_dropout"}),
+        ({"bigram_embedding_size": 4}, {"bigram_embedding_size", "num_bigram_buckets", "bigram_dropout"}),
+    ],
+)
+def test_the_defaults_of_a_part_that_is_turned_off_are_not_saved(settings, saved, tmp_path):
+    config = RecurrentConfig(**settings)
+    config.save_pretrained(tmp_path)
+    keys = json.loads((tmp_path / "config.json").read_text())
+    assert {key for key in keys if "bigram" in key or "contextual" in key} == saved
+    assert RecurrentConfig.from_pretrained(tmp_path).to_dict() | {"auto_map": None} == config.to_dict() | {
+        "auto_map": None
+    }

@@ -43,6 +43,10 @@ class RecurrentConfig(ContextualConfig, LanguageModelConfig):
     def validate_shape(self) -> None:
         check_shape(self.cell, self.hidden_size, self.bidirectional)
 
+    def unread_fields(self) -> set[str]:
+        of_bigrams = {"bigram_embedding_size", "num_bigram_buckets", "bigram_dropout"}
+        return super().unread_fields() | (set() if self.bigram_embedding_size else of_bigrams)
+
     @property
     def sentence_pooling(self) -> str:
         """How `embed` makes a text's vector. A skip-thought vector is the last state."""
