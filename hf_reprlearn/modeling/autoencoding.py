@@ -39,7 +39,7 @@ class LatentConfig(ReprlearnConfig):
         inference: The posterior is the encoder's ("amortized"), or is optimised for each example from the prior
             ("per_example") or from the encoder's ("semi_amortized").
         num_inference_steps: The steps of that optimisation.
-        inference_learning_rate: Their size at first.
+        inference_learning_rate: The initial learning rate of that optimisation.
         decoder_word_dropout: The chance that training hides a word from the decoder of a text.
     """
 

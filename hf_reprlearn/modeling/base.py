@@ -73,7 +73,7 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
         sep_token_id: The id that ends the first text of a pair.
         cls_token_id: The id that opens every text, if one does.
         text_column_names: The columns that were named in training, which are read again in any table that has them.
-        label_column_name: Likewise.
+        label_column_name: The column of labels that was named in training.
         document_context: Whether the model was trained on neighbouring sentences together, and should be scored so.
         split_characters: Whether a tagger's data is read character by character.
         tags_last_token: Whether a tagger reads a word's last token, as it must if its encoder sees nothing ahead.

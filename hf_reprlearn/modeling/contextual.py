@@ -134,7 +134,7 @@ class FrozenEncoder(nn.Module):
         return torch.cat([found[key] for key in keys])
 
     def _read(self, texts: Sequence[Text]) -> list[Tensor]:
-        """A long text is read in windows that overlap."""
+        """Return `(words, layers, size)` for each text. A long text is read in overlapping windows."""
         room = self.source.window - len(self.source.opening) - len(self.source.closing)
         windows = [cut_windows((text.pieces > 0).sum(1).tolist(), room, room // 4) for text in texts]
         parts = [text.part(each.start, each.end) for text, own in zip(texts, windows, strict=True) for each in own]

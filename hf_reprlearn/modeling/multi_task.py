@@ -190,7 +190,7 @@ class MultiTaskMixin(WordHeadMixin):
 
 
 def _text_loss(logits: Tensor, labels: Tensor, head: Head) -> Tensor:
-    """Sum the losses of the rows that have a label somewhere in `(batch, length, columns)`."""
+    """Sum a classifier's losses. Each row of `labels`, `(batch, length, columns)`, has its label at one position."""
     kind, weights = problem_type(head), weights_of_classes(head.get("class_weights"), head["labels"])
     places = (labels != IGNORE_INDEX).int().argmax(1, keepdim=True)
     targets = labels.take_along_dim(places, dim=1)[:, 0]

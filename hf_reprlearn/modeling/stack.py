@@ -36,8 +36,8 @@ class StackConfig(WordsConfig):
         attention_dropout: Dropout on the weights of attention.
         attention_type: Self-attention is "full", or for long text "window" (Longformer) or "performer".
         attention_window: How many tokens on each side a window holds.
-        num_global_tokens: So many opening tokens see, and are seen from, beyond any window.
-        num_random_features: Performer's, for each head.
+        num_global_tokens: How many opening tokens attend to every token, and are attended to by every token.
+        num_random_features: The number of Performer's random features for each head.
     """
 
     minimums = {"num_global_tokens": 0, "layer_norm_eps": 0} | dict.fromkeys(

@@ -49,7 +49,7 @@ class VectorsConfig(ReprlearnConfig):
         return super().tokenizer_settings(tokenizer) | {"sep_token_id": tokenizer.sep_token_id}
 
     def adjustable_keys(self, values: Mapping[str, Any], flags: Collection[str]) -> set[str]:
-        """A model keeps its settings of training unless a flag changes one. Converted vectors take the recipe's."""
+        """Only a flag changes a trained model's window or sampling. Converted vectors also take the recipe's values."""
         return _CONTEXT_KEYS.intersection(flags if self.trains_as is None else values)
 
     @property

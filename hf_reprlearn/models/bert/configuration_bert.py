@@ -37,5 +37,5 @@ class PackedBertConfig(StackConfig, LanguageModelConfig):
 
     @property
     def shape(self) -> TransformerShape:
-        """Sinusoids would drown word vectors that are not scaled."""
+        """Word vectors are scaled up only under sinusoidal positions, which would otherwise outweigh them."""
         return super().shape._replace(scales_embeddings=self.positions != "learned", normalizes_embeddings=True)

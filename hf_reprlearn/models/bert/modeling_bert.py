@@ -101,11 +101,11 @@ class PackedBertForSequenceClassification(PackedBertPreTrainedModel, SequenceCla
 
 
 class PackedBertForMultipleChoice(PackedBertPreTrainedModel, MultipleChoiceMixin):
-    """The same, scoring each choice."""
+    """BERT as a scorer of each choice of a question."""
 
 
 class PackedBertForQuestionAnswering(PackedBertPreTrainedModel, QuestionAnsweringMixin):
-    """BERT as a reader."""
+    """BERT as a model for question answering."""
 
 
 class PackedBertForMultiTask(PackedBertPreTrainedModel, MultiTaskMixin):

@@ -16,7 +16,7 @@ class CompositeConfig(LatentConfig):
 
     Args:
         encoder_config: That config, or its dictionary.
-        num_decoder_layers: Those of an autoencoder.
+        num_decoder_layers: The layers of an autoencoder's decoder.
     """
 
     model_type = "reprlearn-composite"

@@ -175,7 +175,7 @@ class CompositeForSequenceClassification(CompositePreTrainedModel, SequenceClass
 
 
 class CompositeForMultipleChoice(CompositePreTrainedModel, MultipleChoiceMixin):
-    """The same, scoring each choice."""
+    """Any Hub encoder as a scorer of each choice of a question."""
 
 
 class CompositeForQuestionAnswering(CompositePreTrainedModel, QuestionAnsweringMixin):

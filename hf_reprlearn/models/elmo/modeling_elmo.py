@@ -160,15 +160,15 @@ class ElmoForTokenClassification(ElmoPreTrainedModel, TokenClassificationMixin):
 
 
 class ElmoForSequenceClassification(ElmoPreTrainedModel, SequenceClassificationMixin):
-    """Likewise a classifier."""
+    """A classifier that fine-tunes ELMo."""
 
 
 class ElmoForMultipleChoice(ElmoPreTrainedModel, MultipleChoiceMixin):
-    """The same, scoring each choice."""
+    """ELMo as a scorer of each choice of a question."""
 
 
 class ElmoForQuestionAnswering(ElmoPreTrainedModel, QuestionAnsweringMixin):
-    """Likewise a reader."""
+    """A model for question answering that fine-tunes ELMo."""
 
 
 class ElmoForMultiTask(ElmoPreTrainedModel, MultiTaskMixin):

@@ -85,7 +85,7 @@ class FeatureCrfModel(FeatureCrfPreTrainedModel):
 
 
 class FeatureCrfForTokenClassification(FeatureCrfPreTrainedModel, TokenClassificationMixin):
-    """Those sums are the emissions."""
+    """A tagger whose emissions are the encoder's sums of feature weights, with no dense layer between."""
 
     def __init__(self, config: FeatureCrfConfig, encoder: FeatureCrfModel | None = None) -> None:
         super().__init__(config, encoder)
@@ -100,7 +100,7 @@ class FeatureCrfForTokenClassification(FeatureCrfPreTrainedModel, TokenClassific
         return _heaviest(((name, labels[tag], each) for name, tag, each in rows if label in (None, labels[tag])), count)
 
     def heaviest_transitions(self, count: int = 20) -> list[tuple[str, str, float]]:
-        """Return `(tag, next tag, weight)` likewise, of the pairs that the tag scheme allows."""
+        """Return `(tag, next tag, weight)` for the allowed transitions whose weights are farthest from zero."""
         if (crf := self.tagger.crf) is None:
             raise UserError("This model has the head softmax, which has no transitions.")
         labels, weights = self.config.labels, crf.transitions.tolist()

@@ -47,11 +47,11 @@ class PackedGptForSequenceClassification(PackedGptPreTrainedModel, SequenceClass
 
 
 class PackedGptForMultipleChoice(PackedGptPreTrainedModel, MultipleChoiceMixin):
-    """The same, scoring each choice."""
+    """GPT as a scorer of each choice of a question."""
 
 
 class PackedGptForQuestionAnswering(PackedGptPreTrainedModel, QuestionAnsweringMixin):
-    """GPT as a reader."""
+    """GPT as a model for question answering."""
 
 
 class PackedGptForMultiTask(PackedGptPreTrainedModel, MultiTaskMixin):

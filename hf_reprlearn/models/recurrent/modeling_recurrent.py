@@ -123,7 +123,7 @@ class RecurrentForSequenceClassification(RecurrentPreTrainedModel, SequenceClass
 
 
 class RecurrentForMultipleChoice(RecurrentPreTrainedModel, MultipleChoiceMixin):
-    """The same, scoring each choice."""
+    """The recurrent encoder as a scorer of each choice of a question."""
 
 
 class RecurrentForQuestionAnswering(RecurrentPreTrainedModel, QuestionAnsweringMixin):

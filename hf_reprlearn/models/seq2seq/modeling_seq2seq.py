@@ -112,7 +112,7 @@ class Seq2SeqForSequenceClassification(Seq2SeqPreTrainedModel, SequenceClassific
 
 
 class Seq2SeqForMultipleChoice(Seq2SeqPreTrainedModel, MultipleChoiceMixin):
-    """The same, scoring each choice."""
+    """The encoder as a scorer of each choice of a question."""
 
 
 class Seq2SeqForQuestionAnswering(Seq2SeqPreTrainedModel, QuestionAnsweringMixin):

@@ -48,7 +48,7 @@ class TransformerForSequenceClassification(TransformerPreTrainedModel, SequenceC
 
 
 class TransformerForMultipleChoice(TransformerPreTrainedModel, MultipleChoiceMixin):
-    """The same, scoring each choice."""
+    """The encoder as a scorer of each choice of a question."""
 
 
 class TransformerForQuestionAnswering(TransformerPreTrainedModel, QuestionAnsweringMixin):
