@@ -15,8 +15,8 @@ from transformers import (
 
 import hf_reprlearn
 from hf_reprlearn import UserError
-from hf_reprlearn.models.bert import convert_bert
-from hf_reprlearn.models.gpt import convert_gpt
+from hf_reprlearn.models.bert import converter as convert_bert
+from hf_reprlearn.models.gpt import converter as convert_gpt
 from tests.conformance.cases import gpt
 from tests.support import save_stock, scramble, stock_tokenizer
 
