@@ -12,10 +12,10 @@ import torch
 from huggingface_hub.dataclasses import strict
 from safetensors import SafetensorError
 from torch import Tensor, nn
-from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import AutoModel, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UPGRADE, UserError
-from hf_reprlearn.modeling.heads import HEAD_FIELDS, IN_BATCH_KEYS, HeadTraits
+from hf_reprlearn.modeling.heads import HEAD_FIELDS, IN_BATCH_KEYS, LABELLED_TEXT_FIELDS, TAGGER_FIELDS, HeadTraits
 from hf_reprlearn.modeling.keywords import config_fields, refuse_unknown
 from hf_reprlearn.modeling.sentence_modules import write_modules
 from hf_reprlearn.nn.classification import ACTIVATIONS, PAIR_FEATURES, per_label
@@ -73,7 +73,7 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
         sep_token_id: The id that ends the first text of a pair.
         cls_token_id: The id that opens every text, if one does.
         text_column_names: The columns that were named in training, which are read again in any table that has them.
-        label_column_name: Likewise.
+        label_column_name: The column of labels that was named in training.
         document_context: Whether the model was trained on neighbouring sentences together, and should be scored so.
         split_characters: Whether a tagger's data is read character by character.
         tags_last_token: Whether a tagger reads a word's last token, as it must if its encoder sees nothing ahead.
@@ -115,20 +115,8 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
     format_version: int = FORMAT_VERSION
 
     keys_to_ignore_at_inference = ["emissions", "tags", "hidden_states", "attentions"]
-    not_in_recipes: ClassVar[set[str]] = {
-        "task",
-        "is_pair",
-        "class_weights",
-        "text_column_names",
-        "label_column_name",
-        "document_context",
-        "split_characters",
-        "tags_last_token",
-        "task_heads",
-        "format_version",
-        "vocab_size",
-        "encoder_config",
-    }
+    not_in_recipes: ClassVar[set[str]] = {"task", "task_heads", "format_version", "vocab_size", "encoder_config"}
+    not_in_recipes |= LABELLED_TEXT_FIELDS | TAGGER_FIELDS
     pair_head: ClassVar[str] = "pooled"
     reads_text: ClassVar[bool] = True
     reads_word_ids: ClassVar[bool] = True
@@ -167,12 +155,16 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
         return settings
 
     def to_diff_dict(self) -> dict[str, Any]:
-        """Return what `config.json` holds. The fields of other heads are left out while they are at their defaults."""
-        of_others = HEAD_FIELDS - getattr(self.model_class, "head_fields", set())
-        defaults = {field.name: field.default for field in dataclasses.fields(self) if field.name in of_others}
+        """Return what `config.json` holds. The `unread_fields` are left out while they are at their defaults."""
+        unread = self.unread_fields()
+        defaults = {field.name: field.default for field in dataclasses.fields(self) if field.name in unread}
         defaults |= dict.fromkeys(self.settings_fields())
         saved = super().to_diff_dict()
         return {key: saved[key] for key in saved if key not in defaults or _listed(defaults[key]) != saved[key]}
+
+    def unread_fields(self) -> set[str]:
+        """Name the fields of other heads, and those of any part of the encoder that is turned off."""
+        return HEAD_FIELDS - getattr(self.model_class, "head_fields", set())
 
     @property
     def model_class(self) -> Any:
@@ -257,8 +249,10 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
 
     @classmethod
     def tokenizer_settings(cls, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
-        """Return the fields that follow from a tokenizer."""
-        return {"vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id} | cls.pair_settings(tokenizer)
+        """Return the fields that follow from a tokenizer: its size, and the special ids that this class declares."""
+        declared = [name for name in ("unk_token_id", "bos_token_id", "eos_token_id") if hasattr(cls, name)]
+        ids = {name: getattr(tokenizer, name) for name in ("pad_token_id", *declared)}
+        return {"vocab_size": len(tokenizer)} | ids | cls.pair_settings(tokenizer)
 
     @staticmethod
     def pair_settings(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
@@ -294,7 +288,7 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
 
 
 class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, HeadTraits, PreTrainedModel):
-    """The base of encoders and of models with a head, which keep their encoder as `self.encoder`."""
+    """The base of every model. One with a head is a `HeadMixin`, and keeps its encoder as `self.encoder`."""
 
     base_model_prefix = "encoder"
     accepts_loss_kwargs = False
@@ -389,3 +383,48 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, HeadTraits, 
     def freeze_encoder(self) -> None:
         """Train only the head from now on. This is not saved with the model."""
         self.base_model.requires_grad_(False)
+
+
+class HeadMixin(ReprlearnPreTrainedModel):
+    """An encoder under a head. A subclass sets `task` and `auto_class`, and defines `build_head` and `forward`.
+
+    Attributes:
+        fixed_fields: Config values that this head always has, even if the config was saved with another head.
+    """
+
+    accepts_loss_kwargs = True
+    fixed_fields: ClassVar[dict[str, Any]] = {}
+
+    def __init__(self, config: ReprlearnConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
+        self.adapt_config(config)
+        super().__init__(config)
+        if self.settings_field:
+            setattr(config, self.settings_field, self.settings._asdict())
+        self.encoder = self.encoder_class(config) if encoder is None else encoder
+        self.build_head()
+        self.post_init()
+
+    @property
+    def encoder_class(self) -> type[ReprlearnPreTrainedModel]:
+        """The encoder that is registered for `config_class`."""
+        return self.config_class.models[AutoModel]
+
+    @classmethod
+    def adapt_config(cls, config: ReprlearnConfig) -> None:
+        """Record this task and head in a config. A `head` that was saved for another task becomes the default one."""
+        if not cls.head_choices:
+            config.head = None
+        elif config.head not in cls.head_choices:
+            if config.head is not None and config.task in (None, cls.task):
+                choices = ", ".join(cls.head_choices)
+                raise UserError(f"head={config.head!r} is not a head for {cls.task}; choose from {choices}.")
+            config.head = cls.default_head(config)
+        config.update({"task": cls.task, **copy.deepcopy(cls.fixed_fields)})
+
+    @classmethod
+    def default_head(cls, config: ReprlearnConfig) -> str:
+        return cls.head_choices[0]
+
+    def build_head(self) -> None:
+        """Create the head's layers, whose input has the width `config.hidden_size`."""
+        raise NotImplementedError

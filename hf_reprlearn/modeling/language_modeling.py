@@ -11,13 +11,12 @@ from transformers import (
     MODEL_FOR_MASKED_LM_MAPPING,
     AutoModelForCausalLM,
     PreTrainedConfig,
-    PreTrainedTokenizerBase,
 )
 from transformers.modeling_outputs import CausalLMOutputWithPast
 from transformers.utils import can_return_tuple
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.base import HeadMixin
 from hf_reprlearn.modeling.embedder import WordsConfig
 from hf_reprlearn.modeling.heads import DECODER_KEYS, GENERATION_FIELDS
 from hf_reprlearn.modeling.private_api import OwnCacheGenerationMixin
@@ -49,7 +48,7 @@ class LanguageModelConfig(WordsConfig):
     Args:
         bos_token_id: The id that `generate` starts from when there is no prompt.
         eos_token_id: The id at which it stops.
-        tie_word_embeddings: Whether the word vectors are also the output projection.
+        tie_word_embeddings: Whether the word vectors are also the output projection (Press & Wolf 2017).
         num_sampled: In training, the softmax is estimated from so many words. 0 takes all of them.
         use_cache: Whether `generate` keeps the model's state between tokens.
     """
@@ -67,24 +66,13 @@ class LanguageModelConfig(WordsConfig):
         if self.num_sampled < 0:
             raise ValueError(f"num_sampled={self.num_sampled} is negative; give 0 for the whole softmax.")
 
-    @classmethod
-    def tokenizer_settings(cls, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
-        ends = {"bos_token_id": tokenizer.bos_token_id, "eos_token_id": tokenizer.eos_token_id}
-        return super().tokenizer_settings(tokenizer) | ends
 
+class WordPredictionMixin(HeadMixin):
+    """An encoder under a softmax over its vocabulary. The class that uses this names its `task`."""
 
-class WordPredictionMixin(ReprlearnPreTrainedModel):
-    """An encoder under a softmax over its vocabulary. The class that uses this names its `encoder_class` and `task`."""
-
-    accepts_loss_kwargs = predicts_words = is_pretraining = True
+    predicts_words = is_pretraining = True
     head_fields = DECODER_KEYS | GENERATION_FIELDS
-
-    def __init__(self, config: LanguageModelConfig, encoder: ReprlearnPreTrainedModel | None = None) -> None:
-        config.update({"task": self.task, "head": None, "is_pair": False})
-        super().__init__(config)
-        self.encoder = self.encoder_class(config) if encoder is None else encoder
-        self.build_head()
-        self.post_init()
+    fixed_fields = {"is_pair": False}
 
     def build_head(self) -> None:
         """Set `softmax`. Tied word vectors of another width than the encoder's get a projection."""
