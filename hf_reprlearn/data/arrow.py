@@ -12,18 +12,19 @@ import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import compress, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
-from datasets import Dataset, Features
+from datasets import Dataset, Features, IterableDataset
 from datasets.table import MemoryMappedTable
 from numpy.typing import NDArray
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.table import Row, Table, record_table
 from hf_reprlearn.storage.claims import FULL_DISK
 from hf_reprlearn.storage.scratch import scratch_folder
 
@@ -103,9 +104,13 @@ def iter_blocks(dataset: Dataset, columns: Sequence[str] | None = None) -> Itera
         yield read_block(dataset, number).select(columns or dataset.column_names).to_pydict()
 
 
+def row_blocks(dataset: Dataset) -> Iterator[list[dict[str, Any]]]:
+    """Stream the rows, as a list for each block."""
+    return (read_block(dataset, number).to_pylist() for number in range(count_blocks(dataset)))
+
+
 def iter_rows(dataset: Dataset) -> Iterator[dict[str, Any]]:
-    for number in range(count_blocks(dataset)):
-        yield from read_block(dataset, number).to_pylist()
+    return chain.from_iterable(row_blocks(dataset))
 
 
 def iter_column(dataset: Dataset, column: str) -> Iterator[Any]:
@@ -121,3 +126,18 @@ def select_rows(dataset: Dataset, kept: NDArray[np.bool_]) -> Dataset:
 def sorted_by(dataset: Dataset, column: str) -> Dataset:
     """Sort stably by a column. `Dataset.sort` would write a file of indices, and makes pyarrow warn."""
     return dataset.select(np.argsort(list(iter_column(dataset, column)), kind="stable"), keep_in_memory=True)
+
+
+def dataset_table(dataset: Dataset | IterableDataset, source: str) -> Table:
+    """Wrap a data set as a `Table`, so that a task reads it as it reads a file. `source` is what messages call it."""
+    if dataset.features is None:  # a stream whose columns are known only from its rows
+        return record_table(enumerate(dataset), source, "row")
+
+    def read(columns: list[str]) -> Iterator[Row]:
+        blocks = dataset.with_format(None).select_columns(list(dict.fromkeys(columns))).iter(BLOCK_ROWS)
+        rows = (dict(zip(block, row, strict=True)) for block in blocks for row in zip(*block.values(), strict=True))
+        return (Row(number, cells) for number, cells in enumerate(rows))
+
+    items = {column: getattr(feature, "feature", feature) for column, feature in dataset.features.items()}
+    names = {column: item.names for column, item in items.items() if hasattr(item, "names")}
+    return Table(source=source, columns=list(dataset.column_names), read=read, unit="row", class_names=names)

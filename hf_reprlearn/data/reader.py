@@ -9,14 +9,13 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 from datasets import Dataset, Features, Value
 
 from hf_reprlearn.data.arguments import LIMITS, SourceArguments
-from hf_reprlearn.data.arrow import iter_column, write_dataset
+from hf_reprlearn.data.arrow import dataset_table, iter_column, write_dataset
 from hf_reprlearn.data.benchmark import Benchmark
 from hf_reprlearn.data.finder import Origin, SplitFinder
 from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.locations import canonical_split, find_file
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits, digest_of, first_rows
-from hf_reprlearn.data.tables import dataset_table
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.formats.registry import open_table
 from hf_reprlearn.formats.table import Hints, Table, empty

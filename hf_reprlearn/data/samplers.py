@@ -1,13 +1,26 @@
 """The order in which training examples are drawn."""
 
 from collections.abc import Iterator
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from torch.utils.data import Sampler
 
+Item = TypeVar("Item")
 
-class LengthBucketSampler(Sampler[int]):
+
+class EpochSampler(Sampler[Item]):
+    """A sampler whose order depends on its seed and the epoch alone, so that a resumed run repeats it."""
+
+    epoch = 0
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the next order. `Trainer` calls this."""
+        self.epoch = epoch
+
+
+class LengthBucketSampler(EpochSampler[int]):
     """Orders examples so that each run of `batch_size` has similar lengths, and so little padding.
 
     Lengths are blurred by up to `noise` before sorting, so batch mates change from epoch to epoch, and the batches come
@@ -19,11 +32,6 @@ class LengthBucketSampler(Sampler[int]):
         self.batch_size = batch_size
         self.seed = seed
         self.noise = noise
-        self.epoch = 0
-
-    def set_epoch(self, epoch: int) -> None:
-        """Choose the next order. `Trainer` calls this."""
-        self.epoch = epoch
 
     def __len__(self) -> int:
         return len(self.lengths)

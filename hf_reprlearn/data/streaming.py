@@ -7,10 +7,9 @@ import numpy as np
 import pyarrow as pa
 from datasets import Dataset
 from torch.utils.data import Dataset as TorchDataset
-from torch.utils.data import Sampler
 
 from hf_reprlearn.data.arrow import BLOCK_ROWS, count_blocks, read_block
-from hf_reprlearn.data.samplers import LengthBucketSampler
+from hf_reprlearn.data.samplers import EpochSampler, LengthBucketSampler
 
 POOL_BLOCKS = 32
 
@@ -34,7 +33,7 @@ class BlockCache(TorchDataset[dict[str, Any]]):
         return self.blocks[number].slice(row, 1).to_pylist()[0]
 
 
-class PoolSampler(Sampler[int]):
+class PoolSampler(EpochSampler[int]):
     """Draws `POOL_BLOCKS` blocks from anywhere in the data, orders their rows as `LengthBucketSampler` does, and so on.
 
     Without a `length_column`, the rows of a pool come in random order.
@@ -45,10 +44,6 @@ class PoolSampler(Sampler[int]):
         self.length_column = length_column
         self.batch_size = batch_size
         self.seed = seed
-        self.epoch = 0
-
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
 
     def __len__(self) -> int:
         return len(self.dataset)

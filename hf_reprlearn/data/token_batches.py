@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from torch.utils.data import Sampler
 
 from hf_reprlearn.data.arrow import BLOCK_ROWS
+from hf_reprlearn.data.samplers import EpochSampler
 from hf_reprlearn.data.streaming import POOL_BLOCKS
 
 
-class TokenBatchSampler(Sampler[list[int]]):
+class TokenBatchSampler(EpochSampler[list[int]]):
     """A `batch_sampler` whose batches hold at most `max_tokens`, padding included. A longer example comes alone.
 
     Examples are sorted by length, and equal lengths at random. So batch mates change with the epoch, but the number of
@@ -24,13 +24,9 @@ class TokenBatchSampler(Sampler[list[int]]):
         self.lengths = np.asarray(lengths)
         self.max_tokens = max_tokens
         self.seed = seed
-        self.epoch = 0
         blocks = np.random.default_rng(seed).permutation(-(-len(self.lengths) // BLOCK_ROWS))
         self.pools = np.array_split(blocks, max(-(-len(blocks) // POOL_BLOCKS), 1) if in_pools else 1)
         self.ends = [self._ends(np.sort(self.lengths[self._rows(pool)])) for pool in self.pools]
-
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
 
     def __len__(self) -> int:
         return sum(len(ends) - 1 for ends in self.ends)

@@ -73,7 +73,6 @@ class Task(ABC, Generic[SplitsT]):
         suite: The benchmarks whose scores a sweep averages.
         reads_text: Whether the inputs are texts. Otherwise they are numbers, and the tokenizer is None.
         needs_words: Whether a stock tokenizer has to be wrapped in a `WordTokenizer`, which marks the words.
-        needs_head: Whether predicting needs this task's head. Otherwise any encoder will do.
         grows_labels: Whether a saved head may gain the labels that are new in the data.
     """
 
@@ -91,7 +90,6 @@ class Task(ABC, Generic[SplitsT]):
     suite: ClassVar[Suite | None] = None
     reads_text: ClassVar[bool] = True
     needs_words: ClassVar[bool] = True
-    needs_head: ClassVar[bool] = True
     grows_labels: ClassVar[bool] = True
 
     arguments: Any
@@ -132,8 +130,9 @@ class Task(ABC, Generic[SplitsT]):
 
     @property
     def default_split(self) -> str:
-        """The split that `evaluate` scores when the user names none."""
-        return "test"
+        """The split that `evaluate` scores when the user names none: "test", unless a benchmark withholds it."""
+        benchmark = self.reader_class and self.reader_class(self.arguments).named_benchmark()
+        return "validation" if benchmark and benchmark.reports_dev else "test"
 
     def adapt_splits(self, splits: SplitsT, saved: PreTrainedConfig, grow: bool) -> SplitsT:
         """Check or convert the data for the saved model that a run starts from."""

@@ -1,14 +1,17 @@
-"""Building the tensors of a batch, for the collators of any task."""
+"""Encoding texts and building the tensors of a batch, for any task."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
+from tokenizers import Encoding
 from torch import Tensor
+from transformers import PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.masking import word_starts
+from hf_reprlearn.runtime.texts import in_buffers
 from hf_reprlearn.tokenization import WordTokenizer
 from hf_reprlearn.tokenization.texts import words_batch
 
@@ -37,3 +40,13 @@ def encode_words(tokenizer: WordTokenizer, texts: Sequence[Sequence[str]]) -> tu
 def joined_targets(rows: Sequence[Mapping[str, Any]]) -> Tensor:
     """Concatenate the rows' `targets`, a teacher's predictions as the bytes of float32 numbers."""
     return torch.frombuffer(bytearray().join(row["targets"] for row in rows), dtype=torch.float32)
+
+
+def encoded_rows(
+    rows: Iterable[Mapping[str, Any]], tokenizer: PreTrainedTokenizerBase
+) -> Iterator[tuple[Mapping[str, Any], list[int], Encoding | None]]:
+    """Stream each row with the ids of its `text`, and their encoding. Text that spells a special token stays text."""
+    options = {"add_special_tokens": False, "split_special_tokens": True, "return_attention_mask": False}
+    for group in in_buffers(rows, lambda row: len(row["text"])):
+        encoded = tokenizer([row["text"] for row in group], verbose=False, **options)
+        yield from zip(group, encoded["input_ids"], encoded.encodings or [None] * len(group), strict=True)

@@ -27,6 +27,8 @@ class TaskCard:
     """The Hub's name for the task, which must be on its list."""
     example: ClassVar[str] = '"Angela Merkel visited Lisbon."'
     """An input of the pipeline, as Python source."""
+    caveats: ClassVar[tuple[str, ...]] = (OTHER_TEXT,)
+    """The items under "Limits" that hold for every model of the task."""
 
     task: str
     config: PreTrainedConfig
@@ -54,7 +56,7 @@ class TaskCard:
 
     def limits(self) -> list[str]:
         """Return the items under "Limits"."""
-        return [OTHER_TEXT, *self.untested]
+        return [*self.caveats, *self.untested]
 
     def pipeline_usage(self, calls: str) -> str:
         """Return the line that builds the pipeline as `model`, followed by `calls`."""

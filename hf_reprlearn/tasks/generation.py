@@ -9,14 +9,14 @@ from transformers import GenerationConfig
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import given_values, option
 
-MAX_BEAMS = 1000
+_MAX_BEAMS = 1000
 GENERATE_ARGUMENTS = frozenset(GenerationConfig().to_dict()).union(
     ("logits_processor", "stopping_criteria", "prefix_allowed_tokens_fn", "streamer")
 )
 
 _RANGES = {
-    "num_beams": (1, MAX_BEAMS),
-    "num_return_sequences": (1, MAX_BEAMS),
+    "num_beams": (1, _MAX_BEAMS),
+    "num_return_sequences": (1, _MAX_BEAMS),
     "max_new_tokens": (1, 100_000),
     "top_k": (0, float("inf")),
     "top_p": (0, 1),

@@ -163,7 +163,7 @@ def load_model(
         alone = whole.single_task(head_name)
         return Loaded(_check_task(alone.config, task, f"The head {head_name}"), alone, words)
     is_stock, model_options = False, model_options or {}
-    as_encoder = task is not None and not task.needs_head
+    as_encoder = task is not None and getattr(task.pipeline_class, "takes_any_encoder", False)
     if model_options and (as_encoder or not isinstance(model, str | os.PathLike)):
         raise UserError(f"{', '.join(model_options)} can be given only for a model that is to be loaded with its head.")
     if isinstance(model, str | os.PathLike):
@@ -208,7 +208,8 @@ def _load_exported(folder: str, wanted: type[Task] | None) -> Loaded:
     model = ExportedModel(folder)
     task = task_named(model.exported.task)
     if wanted is not None and wanted is not task:
-        hint = "" if wanted.needs_head else f" Export its original with --task {wanted.name}."
+        as_encoder = getattr(wanted.pipeline_class, "takes_any_encoder", False)
+        hint = f" Export its original with --task {wanted.name}." if as_encoder else ""
         raise UserError(f"{folder} was exported for {task.name}, and can do nothing else.{hint}")
     with loading(folder, "The tokenizer of "):
         return Loaded(task, model, AutoTokenizer.from_pretrained(folder, trust_remote_code=False))

@@ -24,7 +24,7 @@ class FromLogits:
     """Validate as the stock `Trainer` does: run the model on batches, and log `eval_loss`.
 
     Args:
-        examples: The rows that the collator takes. `sorted_by_length` saves padding.
+        examples: The rows that the collator takes. Sorting them by length saves padding.
         metrics: The `Trainer`'s `compute_metrics`.
         reduce_logits: Its `preprocess_logits_for_metrics`.
         keeps_order: Whether `metrics` needs the predictions in the order of `examples`.
@@ -155,8 +155,3 @@ class TrainingSetup:
 def length_order(examples: Dataset) -> NDArray[np.int64]:
     """Return the indices that sort rows by their `length`, shortest first."""
     return np.argsort(examples["length"][:], kind="stable")
-
-
-def sorted_by_length(examples: Dataset) -> Dataset:
-    """Sort rows by their `length`, so that their batches need little padding."""
-    return examples.select(length_order(examples))

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -22,9 +22,7 @@ from hf_reprlearn.tasks.text_runner import evaluating
 
 logger = logging.getLogger(__name__)
 
-GAP_EXAMPLES = 200
-"""The amortisation gap is measured on so many, which are spread evenly over a split."""
-
+_GAP_EXAMPLES = 200
 _MIXED_EXAMPLES = 2000
 _LEAST_INFORMATION = 0.5
 _GAP_RATE, _GAP_SAMPLES = 0.1, 10
@@ -57,6 +55,17 @@ def validation_scores(model: PreTrainedModel, batches: Iterable[Batch]) -> dict[
     scores = objective_scores(model, batches)
     shown = ("reconstruction_loss", "kl", "mutual_information", "active_units") * model.config.is_variational
     return {"loss": scores.get("negative_elbo", scores["reconstruction_loss"])} | {name: scores[name] for name in shown}
+
+
+def final_scores(
+    model: PreTrainedModel, examples: Any, batches: Callable[[Any], Iterable[Batch]], arguments: VariationalArguments
+) -> dict[str, Any]:
+    """Return a split's `objective_scores`, and for a VAE the amortisation gap of some evenly spaced examples."""
+    scores = objective_scores(model, batches(examples), arguments.num_importance_samples)
+    if model.config.is_variational and arguments.num_gap_steps:
+        some = examples.select(range(0, len(examples), math.ceil(len(examples) / _GAP_EXAMPLES)))
+        scores["amortization_gap"] = amortization_gap(model, batches(some), arguments.num_gap_steps)
+    return scores
 
 
 def objective_scores(model: PreTrainedModel, batches: Iterable[Batch], samples: int = 1) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 from datasets import Dataset, Features, Value
 from transformers import AutoModelForPreTraining, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
-from hf_reprlearn.data.arrow import iter_blocks, iter_column, write_dataset
+from hf_reprlearn.data.arrow import iter_blocks, iter_column, sorted_by, write_dataset
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.metrics.translation import bleu_of
 from hf_reprlearn.modeling.autoencoding import TEXT_AUTOENCODING
@@ -19,13 +19,7 @@ from hf_reprlearn.tasks.autoencoding.card import AutoencodingCard
 from hf_reprlearn.tasks.autoencoding.collator import DenoisingCollator, WordNoise
 from hf_reprlearn.tasks.autoencoding.pipeline import TextAutoencodingPipeline
 from hf_reprlearn.tasks.autoencoding.predictor import Batch, TextAutoencoder
-from hf_reprlearn.tasks.autoencoding.scores import (
-    GAP_EXAMPLES,
-    VariationalArguments,
-    amortization_gap,
-    objective_scores,
-    validation_scores,
-)
+from hf_reprlearn.tasks.autoencoding.scores import VariationalArguments, final_scores, validation_scores
 from hf_reprlearn.tasks.base import Vocabulary
 from hf_reprlearn.tasks.language_modeling.pretraining import Pretraining
 from hf_reprlearn.tasks.language_modeling.task import CausalArguments
@@ -33,7 +27,6 @@ from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.training_setup import (
     FromScorer,
     TrainingSetup,
-    sorted_by_length,
 )
 from hf_reprlearn.text.windows import batches_by_length
 
@@ -77,9 +70,6 @@ class TextAutoencoding(Pretraining):
     def vocabulary(self) -> Vocabulary:
         return super().vocabulary._replace(subwords="translation" if self.arguments.subwords else None)
 
-    def runner(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> TextAutoencoder:
-        return TextAutoencoder(model, tokenizer, self.block_size(tokenizer, model.config))
-
     def collator(
         self, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig, scoring: bool
     ) -> DenoisingCollator:
@@ -106,7 +96,7 @@ class TextAutoencoding(Pretraining):
         """Validation texts are corrupted as training texts are, but in the same way every time."""
         self.record_settings(model, tokenizer)
         collator = self.collator(tokenizer, model.config, False)
-        validation = sorted_by_length(self.examples(splits.validation, tokenizer, model.config, seed))
+        validation = sorted_by(self.examples(splits.validation, tokenizer, model.config, seed), "length")
         examples = self.examples(splits.train, tokenizer, model.config, seed)
         return TrainingSetup(
             examples=examples,
@@ -121,19 +111,16 @@ class TextAutoencoding(Pretraining):
 
     def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
         """A VAE's `perplexity` is that of its importance-weighted likelihood, for each token and end of a line."""
-        arguments, collator = self.arguments, self.collator(tokenizer, model.config, True)
+        batches = partial(_batches, collator=self.collator(tokenizer, model.config, True))
         examples = self.examples(dataset, tokenizer, model.config, 0)
-        scores = objective_scores(model, _batches(examples, collator), arguments.num_importance_samples)
+        scores = final_scores(model, examples, batches, self.arguments)
         scores["tokens"] = scores.pop("labels")
         if model.config.is_variational:
             for name, nats in (("perplexity", "importance_weighted_nll"), ("elbo_perplexity", "negative_elbo")):
                 scores[name] = math.exp(min(scores[nats] * scores["examples"] / scores["tokens"], 700))
-            if arguments.num_gap_steps:
-                some = examples.select(
-                    range(0, len(examples), math.ceil(len(examples) / GAP_EXAMPLES)), keep_in_memory=True
-                )
-                scores["amortization_gap"] = amortization_gap(model, _batches(some, collator), arguments.num_gap_steps)
-        return scores | self._bleu(self.runner(model, tokenizer), examples)
+        return scores | self._bleu(
+            TextAutoencoder(model, tokenizer, self.block_size(tokenizer, model.config)), examples
+        )
 
     @staticmethod
     def _bleu(runner: TextAutoencoder, examples: Dataset) -> dict[str, float]:

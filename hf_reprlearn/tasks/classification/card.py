@@ -10,14 +10,13 @@ PAIR_EXAMPLE = '{"text": "A man is playing a guitar.", "text_pair": "Someone mak
 class TextsCard(TaskCard):
     """A model that reads whole texts, with a head of ours or a stock one."""
 
+    caveats = (f"{OTHER_TEXT} Text past the window is cut.",)
+
     def summary(self) -> list[str]:
         head = f"a {code(self.config.head)} head" if isinstance(self.config, ReprlearnConfig) else "its stock head"
         reads = "pairs of texts" if self.config.is_pair else "single texts"
         opening = self.opening(f"with {head} for {code(self.task)}")
         return [f"{opening} It reads {reads}, and has {self.results['parameters']:,} parameters."]
-
-    def limits(self) -> list[str]:
-        return [f"{OTHER_TEXT} Text past the window is cut.", *self.untested]
 
 
 class ClassificationCard(TextsCard):

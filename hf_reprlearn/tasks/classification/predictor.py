@@ -1,15 +1,12 @@
 """Running a classifier on the rows of a split."""
 
-from collections.abc import Iterator
-from typing import Any
-
 import torch
 from datasets import Dataset
 from torch import Tensor
 from tqdm.auto import tqdm
 from transformers import PreTrainedConfig
 
-from hf_reprlearn.data.arrow import count_blocks, read_block
+from hf_reprlearn.data.arrow import count_blocks, row_blocks
 from hf_reprlearn.formats.columns import PreferredColumns
 from hf_reprlearn.tasks.text_runner import TextRunner
 
@@ -27,8 +24,3 @@ def run_on(runner: TextRunner, dataset: Dataset) -> Tensor:
     rows = torch.cat([runner(block) for block in blocks])
     runner.warn()
     return rows
-
-
-def row_blocks(dataset: Dataset) -> Iterator[list[dict[str, Any]]]:
-    """Stream a data set as lists of rows."""
-    return (read_block(dataset, number).to_pylist() for number in range(count_blocks(dataset)))

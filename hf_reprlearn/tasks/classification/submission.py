@@ -1,7 +1,8 @@
 """Writing a model's predictions as GLUE's leaderboard takes them."""
 
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,17 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.sequence_classification import TASK, problem_type_of
 from hf_reprlearn.nn.classification import REGRESSION
-from hf_reprlearn.storage.files import output_files
+from hf_reprlearn.storage.files import output_files, write_atomically
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
-from hf_reprlearn.tasks.classification.benchmarks import glue_task
+from hf_reprlearn.tasks.classification.benchmarks import GLUE, glue_name, glue_task, unknown_task
 from hf_reprlearn.tasks.classification.data import LabelledReader
-from hf_reprlearn.tasks.classification.glue_files import submission_path, write_submission
+from hf_reprlearn.tasks.classification.examples import Examples
 from hf_reprlearn.tasks.classification.predictor import run_on
-from hf_reprlearn.tasks.loading import Loaded, ModelSource, load_model
+from hf_reprlearn.tasks.loading import ModelSource, load_model
 from hf_reprlearn.tasks.text_runner import TextRunner
+
+_SPELLED_OUT = ("mnli", "qnli", "rte")  # the other tasks' classes are submitted as their ids
+_MNLI_FILES = {"test": "MNLI-m", "test_matched": "MNLI-m", "test_mismatched": "MNLI-mm"}
 
 
 def write_glue_submission(
@@ -46,36 +50,70 @@ def write_glue_submission(
         for split in splits:
             path = submission_path(task, split, submission_dir)
             guards.enter_context(output_files({"submission_dir": path}, overwrite, [model]))
-        return _predict(load_model(model, **options), arguments, task, splits, submission_dir, Renaming(rename_labels))
+        kind, loaded, tokenizer = load_model(model, **options)
+        if kind.name != TASK:
+            raise UserError("A submission needs a text classifier.")
+        runner, rename = TextRunner(loaded, tokenizer), Renaming(rename_labels)
+        tests = {split: LabelledReader(arguments).load_examples(split, labelled=False) for split in splits}
+        return [
+            write_submission(task, split, _predict(runner, tests[split], task, rename), submission_dir)
+            for split in splits
+        ]
 
 
-def _predict(
-    model: Loaded,
-    arguments: LabelledArguments,
-    task: str,
-    splits: list[str],
-    submission_dir: str | os.PathLike[str],
-    rename: Renaming,
-) -> list[Path]:
-    kind, loaded, tokenizer = model
-    if kind.name != TASK:
-        raise UserError("A submission needs a text classifier.")
-    files, known = [], label_names(loaded.config)
-    for split in splits:
-        examples = LabelledReader(arguments).load_examples(split, labelled=False)
-        dataset, problem = examples.dataset, examples.problem
-        same_input = getattr(loaded.config, "is_pair", problem.is_pair) == problem.is_pair
-        if problem_type_of(loaded.config) != problem.type or not same_input or len(known) != (len(problem.labels) or 1):
-            raise UserError(f"This model's inputs or outputs are not those of {task}. Check --task_name.")
-        ids = list(map(rename, problem.labels))
-        rename.refuse_unused(problem.labels)
-        names = match_labels(ids, known, ids)
-        official = {names[name]: label for label, name in zip(problem.labels, ids, strict=True)}
-        if len(official) < len(ids):
-            raise UserError(f"--rename_labels gives two classes of {task} one name. Give each its own.")
-        logits = run_on(TextRunner(loaded, tokenizer), dataset)
-        best = [official[known[index]] for index in logits.argmax(1).tolist()] if official else []
-        files.append(
-            write_submission(task, split, logits[:, 0].tolist() if problem.type == REGRESSION else best, submission_dir)
-        )
-    return files
+def _predict(runner: TextRunner, examples: Examples, task: str, rename: Renaming) -> list[Any]:
+    """Return each example's score, or its class under GLUE's name for it."""
+    config, problem = runner.model.config, examples.problem
+    known, same_input = label_names(config), getattr(config, "is_pair", problem.is_pair) == problem.is_pair
+    if problem_type_of(config) != problem.type or not same_input or len(known) != (len(problem.labels) or 1):
+        raise UserError(f"This model's inputs or outputs are not those of {task}. Check --task_name.")
+    ids = list(map(rename, problem.labels))
+    rename.refuse_unused(problem.labels)
+    names = match_labels(ids, known, ids)
+    official = {names[name]: label for label, name in zip(problem.labels, ids, strict=True)}
+    if len(official) < len(ids):
+        raise UserError(f"--rename_labels gives two classes of {task} one name. Give each its own.")
+    logits = run_on(runner, examples.dataset)
+    if problem.type == REGRESSION:
+        return logits[:, 0].tolist()
+    return [official[known[index]] for index in logits.argmax(1).tolist()]
+
+
+def submission_path(task: str, split: str, folder: str | os.PathLike[str]) -> Path:
+    """Return the file in `folder` under which GLUE expects the predictions for a split."""
+    name = glue_name(task)
+    if name is None:
+        raise unknown_task(task)
+    stems = _MNLI_FILES if name == "mnli" else {"test": GLUE[name].folder}
+    if split not in stems:
+        raise UserError(f"GLUE takes no predictions for the {split} split of {name}. Use --split {' or '.join(stems)}.")
+    return Path(folder).expanduser() / f"{stems[split]}.tsv"
+
+
+def write_submission(task: str, split: str, predictions: Iterable[str | float], folder: str | os.PathLike[str]) -> Path:
+    """Write one task's predictions, which are class names or STS-B's scores in the order of the test split."""
+    path, name = submission_path(task, split, folder), str(glue_name(task))
+    with write_atomically(path) as file:
+        file.write(b"index\tprediction\n")
+        for index, prediction in enumerate(predictions):
+            cell = _score(prediction, index) if name == "stsb" else _class(prediction, name)
+            file.write(f"{index}\t{cell}\n".encode())
+    return path
+
+
+def _score(prediction: str | float, index: int) -> str:
+    if isinstance(prediction, str) or math.isnan(prediction):
+        raise UserError(f"Prediction {index} is {prediction!r}, but STS-B takes a number. Use a regression model.")
+    return f"{min(5.0, max(0.0, prediction)):.3f}"
+
+
+def _class(prediction: str | float, task: str) -> str:
+    labels, name = GLUE[task].labels, str(prediction).lower()
+    if name in labels:
+        return name if task in _SPELLED_OUT else str(labels.index(name))
+    if task not in _SPELLED_OUT and name in ("0", "1"):
+        return name
+    raise UserError(
+        f"The prediction {prediction!r} is not one of the classes of {task} ({', '.join(labels)}). Check --task_name, "
+        "and the names in the model's id2label."
+    )

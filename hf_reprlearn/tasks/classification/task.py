@@ -18,7 +18,7 @@ from transformers import (
     PreTrainedTokenizerBase,
 )
 
-from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
+from hf_reprlearn.data.arrow import iter_column, iter_rows, row_blocks, sorted_by, write_dataset
 from hf_reprlearn.data.labels.matching import match_labels, renamed
 from hf_reprlearn.data.labels.problems import MULTIPLE_CHOICE as _CHOICES
 from hf_reprlearn.data.labels.renaming import Renaming
@@ -33,7 +33,7 @@ from hf_reprlearn.nn.classification import MULTI_LABEL, REGRESSION, SINGLE_LABEL
 from hf_reprlearn.runtime.classes import warn_of_cuts
 from hf_reprlearn.tasks.base import Suite, Task
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
-from hf_reprlearn.tasks.classification.benchmarks import find_benchmark, glue_name, glue_task
+from hf_reprlearn.tasks.classification.benchmarks import glue_name, glue_task
 from hf_reprlearn.tasks.classification.card import ClassificationCard, MultipleChoiceCard, TextsCard
 from hf_reprlearn.tasks.classification.collator import ClassificationCollator
 from hf_reprlearn.tasks.classification.data import (
@@ -42,13 +42,12 @@ from hf_reprlearn.tasks.classification.data import (
     LabelledSplits,
 )
 from hf_reprlearn.tasks.classification.pipeline import ClassificationPipeline, MultipleChoicePipeline
-from hf_reprlearn.tasks.classification.predictor import COLUMN_KEYS, columns_of, row_blocks, run_on
+from hf_reprlearn.tasks.classification.predictor import COLUMN_KEYS, columns_of, run_on
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.text_runner import TextRunner
 from hf_reprlearn.tasks.training_setup import (
     FromLogits,
     TrainingSetup,
-    sorted_by_length,
 )
 from hf_reprlearn.tokenization.texts import count_tokens, encode_texts
 
@@ -93,16 +92,11 @@ class TextClassification(Task[LabelledSplits]):
 
     @classmethod
     def check_runnable(cls, config: PreTrainedConfig, source: str) -> None:
-        if cls.needs_head and getattr(config, "task", None) == SIMILARITY and label_names(config) == NO_CLASSES:
+        if cls.name != SIMILARITY and getattr(config, "task", None) == SIMILARITY and label_names(config) == NO_CLASSES:
             raise UserError(f"{source} learnt from pairs without labels, so it gives cosines, but no classes.")
 
     def problem_type(self, config: PreTrainedConfig) -> str:
         return problem_type_of(config)
-
-    @property
-    def default_split(self) -> str:
-        benchmark = find_benchmark(self.arguments, self.arguments.problem_type)
-        return "validation" if benchmark and benchmark.reports_dev else "test"
 
     def new_model(
         self, model_class: Any, tokenizer: PreTrainedTokenizerBase, splits: LabelledSplits, settings: dict[str, Any]
@@ -194,7 +188,7 @@ class TextClassification(Task[LabelledSplits]):
         if not isinstance(config, ReprlearnConfig):  # a stock head averages each batch, not each optimizer step
             weights = weights_of_classes(getattr(config, "class_weights", None), labels)
             loss = partial(_stock_loss, SINGLE_LABEL if kind == _CHOICES else kind, weights)
-        validation = sorted_by_length(self.examples(splits.validation, tokenizer, config))
+        validation = sorted_by(self.examples(splits.validation, tokenizer, config), "length")
         return TrainingSetup(
             examples=self.examples(splits.train, tokenizer, config),
             collator=ClassificationCollator(tokenizer, labels, kind),

@@ -223,8 +223,7 @@ class Distilled(Task[SplitsT]):
         return hash(tuple("".join(words).casefold() for words in self.words(row)))
 
     def _size(self, dataset: Dataset, source: str) -> dict[str, Any]:
-        words = sum(len(words) for row in iter_rows(dataset) for words in self.words(row))
-        return {"source": source, "sentences": len(dataset), "words": words}
+        return {"source": source} | self.reader_class(self.arguments).sizes(dataset)
 
     def _augmented(self, dataset: Dataset, seed: int) -> Iterator[Row]:
         """Yield augmented copies of the rows. Replacement words come from the same block, and no copy is unchanged."""

@@ -16,11 +16,8 @@ _FURTHER_SCORES = {
 class PretrainingCard(TaskCard):
     """`predicts` completes the sentence "A model that predicts"."""
 
-    pipeline_tag = "feature-extraction"
+    caveats = ("It takes on the wording and the biases of its text, and may repeat parts of it.",)
     predicts: ClassVar[str]
-
-    def usage(self) -> str:
-        return 'print(hf_reprlearn.embed(MODEL, ["A man is playing a guitar."]).shape)'
 
     def summary(self) -> list[str]:
         return [
@@ -52,29 +49,26 @@ class PretrainingCard(TaskCard):
             "models that share it. The unigram model knows how often each token came in training, and nothing else.",
         ]
 
-    def limits(self) -> list[str]:
-        return ["It takes on the wording and the biases of its text, and may repeat parts of it.", *self.untested]
-
 
 class CausalCard(PretrainingCard):
     pipeline_tag = "text-generation"
     predicts = "each token from those before it"
-
-    def usage(self) -> str:
-        return self.pipeline_usage('print(model("It was", max_new_tokens=8))')
+    example = '"It was", max_new_tokens=8'
 
 
 class MaskedCard(PretrainingCard):
     pipeline_tag = "fill-mask"
     predicts = "masked tokens"
-
-    def usage(self) -> str:
-        return self.pipeline_usage('print(model(f"It was {model.tokenizer.mask_token}."))')
+    example = 'f"It was {model.tokenizer.mask_token}."'
 
 
 class BidirectionalCard(PretrainingCard):
+    pipeline_tag = "feature-extraction"
     predicts = "each word from its left and from its right"
 
+    def usage(self) -> str:
+        return 'print(hf_reprlearn.embed(MODEL, ["A man is playing a guitar."]).shape)'
 
-class SkipThoughtCard(PretrainingCard):
+
+class SkipThoughtCard(BidirectionalCard):
     predicts = "the sentences around a sentence"

@@ -11,8 +11,7 @@ from transformers import PreTrainedTokenizerBase
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.chain import IGNORE_INDEX
-from hf_reprlearn.tasks.batches import padded
-from hf_reprlearn.tasks.language_modeling.encoding import encoded_rows
+from hf_reprlearn.tasks.batches import encoded_rows, padded
 
 _FEATURES = Features(input_ids=List(Value("int32")), place=Value("int64"), length=Value("int32"))
 

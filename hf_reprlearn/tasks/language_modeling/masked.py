@@ -18,8 +18,7 @@ from hf_reprlearn.data.seeded_collator import DrawingCollator
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.options import require_probabilities
-from hf_reprlearn.tasks.batches import padded
-from hf_reprlearn.tasks.language_modeling.encoding import encoded_rows
+from hf_reprlearn.tasks.batches import encoded_rows, padded
 
 _FEATURES = Features(
     input_ids=List(Value("int32")),

@@ -36,11 +36,8 @@ from hf_reprlearn.tasks.training_setup import (
     Collator,
     FromScorer,
     TrainingSetup,
-    sorted_by_length,
 )
 from hf_reprlearn.text.words import LOCAL_WORD_PATTERN, SPACE_PATTERN
-
-"""The config field in which a recipe leaves how it cut and masked its text."""
 
 _LINE_KEYS = ("split_sentences", "join_lines")
 _LOGITS_AT_ONCE = 2**25
@@ -129,7 +126,7 @@ class Pretraining(Task[Splits]):
     ) -> TrainingSetup:
         self.record_settings(model, tokenizer)
         config = model.config
-        validation = sorted_by_length(self.examples(splits.validation, tokenizer, config, seed))
+        validation = sorted_by(self.examples(splits.validation, tokenizer, config, seed), "length")
         examples = self.examples(splits.train, tokenizer, config, seed)
         self._record_unigram_loss(splits, examples, tokenizer, config)
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from datasets import Dataset
@@ -35,13 +35,7 @@ from hf_reprlearn.modeling.language_modeling import (
 from hf_reprlearn.options import option
 from hf_reprlearn.runtime.texts import in_groups
 from hf_reprlearn.tasks.base import Vocabulary
-from hf_reprlearn.tasks.language_modeling.card import (
-    BidirectionalCard,
-    CausalCard,
-    MaskedCard,
-    PretrainingCard,
-    SkipThoughtCard,
-)
+from hf_reprlearn.tasks.language_modeling.card import BidirectionalCard, CausalCard, MaskedCard, SkipThoughtCard
 from hf_reprlearn.tasks.language_modeling.carried_state import InStreams
 from hf_reprlearn.tasks.language_modeling.causal import CausalCollator, causal_blocks, stream_order
 from hf_reprlearn.tasks.language_modeling.masked import MaskingCollator, masked_examples, with_mask_token
@@ -218,7 +212,7 @@ class BidirectionalLM(Pretraining):
 
     name = BIDIRECTIONAL
     auto_class = AutoModelForPreTraining
-    card_class: ClassVar[type[PretrainingCard]] = BidirectionalCard
+    card_class = BidirectionalCard
     model_type = "elmo"
     needs_words = True
 

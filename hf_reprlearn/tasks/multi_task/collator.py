@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import Trainer
 
-from hf_reprlearn.data.samplers import LengthBucketSampler
+from hf_reprlearn.data.samplers import EpochSampler, LengthBucketSampler
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.tasks.classification.collator import ClassificationCollator
@@ -45,7 +45,7 @@ class TaskRows:
         return self.datasets[name][index - self.starts[number]] | {"task": name}
 
 
-class TaskSteps:
+class TaskSteps(EpochSampler[list[int]]):
     """The rows of each optimizer step. They depend on the seed and the epoch alone.
 
     An epoch has about as many examples as all the tasks together, of which each task gets its share. One with too few
@@ -58,7 +58,7 @@ class TaskSteps:
     """
 
     def __init__(self, rows: TaskRows, shares: Sequence[float], size: int, seed: int, summed: bool) -> None:
-        self.starts, self.summed, self.epoch = rows.starts, summed, 0
+        self.starts, self.summed = rows.starts, summed
         parts, datasets = np.array(shares) / sum(shares), list(rows.datasets.values())
         if summed:
             sizes = [max(round(part * size * len(parts)), 1) for part in parts]
@@ -70,9 +70,6 @@ class TaskSteps:
             LengthBucketSampler(dataset.with_format("numpy")["length"][:], own, seed + number)
             for number, (dataset, own) in enumerate(zip(datasets, sizes, strict=True))
         ]
-
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
 
     def __len__(self) -> int:
         return self.counts[0] if self.summed else sum(self.counts)

@@ -2,13 +2,11 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from huggingface_hub.errors import StrictDataclassError
 from transformers import PreTrainedModel
 
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
@@ -21,7 +19,7 @@ from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.multi_task.card import MultiTaskCard
 from hf_reprlearn.tasks.multi_task.collator import MultiTaskCollator, TaskMix, TaskRows
 from hf_reprlearn.tasks.multi_task.pipeline import MultiTaskPipeline
-from hf_reprlearn.tasks.multi_task.task_list import SAMPLINGS, Member, MultiTaskArguments, members_of
+from hf_reprlearn.tasks.multi_task.task_list import SAMPLINGS, Member, MultiTaskArguments, members_of, naming_task
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.tagging.task import TokenClassification
 from hf_reprlearn.tasks.training_setup import (
@@ -71,7 +69,7 @@ class MultiTask(Task[TaskSplits]):
         if len({bool(each.task.arguments.split_characters) for each in members if each.task.name == TAGGING}) > 1:
             raise UserError("Some tasks tag characters, and others words. Set split_characters for all of them.")
         for name, task, *_ in members:
-            with _naming_task(name, _advice(task)):
+            with naming_task(name, _advice(task)):
                 of_task = {split: own[name] for split, own in given.items() if name in own}
                 parts[name] = task.load_splits(seed, of_task, seen)
         rows = {
@@ -93,7 +91,7 @@ class MultiTask(Task[TaskSplits]):
         given = {} if dataset is None else _by_name(dataset, members)
         for name, task, *_ in members:
             if name in given or not given:
-                with _naming_task(name, " To score one head, add --head_name."):
+                with naming_task(name, " To score one head, add --head_name."):
                     loaded[name] = task.load_split(split, model.single_task(name), given.get(name))
         return TaskRows(loaded)
 
@@ -107,7 +105,7 @@ class MultiTask(Task[TaskSplits]):
     def config_settings(self, splits: TaskSplits) -> dict[str, Any]:
         heads = []
         for name, task, weight, _, head in self.members():
-            with _naming_task(name):
+            with naming_task(name):
                 ReprlearnConfig(**head)
             own = {"labels": task.labels(splits.parts[name]), **task.config_settings(splits.parts[name]), **head}
             heads.append({"name": name, "task": task.name, "weight": weight} | own)
@@ -120,7 +118,7 @@ class MultiTask(Task[TaskSplits]):
         for name, task, *_ in members:
             alone = model.single_task(name)
             if isinstance(task, TokenClassification):
-                with _naming_task(name):
+                with naming_task(name):
                     task.prepare(alone, tokenizer)
             datasets[name] = task.examples(splits.train.datasets[name], tokenizer, alone.config)
         power = SAMPLINGS[self.arguments.task_sampling]
@@ -155,15 +153,6 @@ class MultiTask(Task[TaskSplits]):
             for name, task, *_ in self.members(model)
             if name in dataset.datasets
         }
-
-
-@contextmanager
-def _naming_task(name: str, advice: str = "") -> Iterator[None]:
-    try:
-        yield
-    except (UserError, StrictDataclassError) as error:
-        reason = error.__cause__ if isinstance(error, StrictDataclassError) else error
-        raise UserError(f"The task {name}: {reason}{advice}") from error
 
 
 def _advice(task: Task) -> str:

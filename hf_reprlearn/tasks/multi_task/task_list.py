@@ -1,9 +1,12 @@
 """The `tasks` list of a multi-task recipe, checked."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from huggingface_hub.errors import StrictDataclassError
 
 from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.errors import UserError, suggestion
@@ -104,9 +107,17 @@ def _member(values: dict[str, Any], number: int, shared: MultiTaskArguments, kin
     if values.keys() & _SOURCES:
         inherited = {key: value for key, value in inherited.items() if key not in _LOCATIONS}
     entry = fill(_Entry, values)
-    try:
+    with naming_task(name):
         require_at_least(entry, weight=0, share=1e-6)
         task = task_class(arguments=fill(task_class.arguments_class, inherited | values))
-    except UserError as error:
-        raise UserError(f"The task {name}: {error}") from error
     return Member(name, task, entry.weight, entry.share, {key: values[key] for key in of_head if key in values})
+
+
+@contextmanager
+def naming_task(name: str, advice: str = "") -> Iterator[None]:
+    """Put the task's name before the message of any `UserError` or invalid config, and `advice` after it."""
+    try:
+        yield
+    except (UserError, StrictDataclassError) as error:
+        reason = error.__cause__ if isinstance(error, StrictDataclassError) else error
+        raise UserError(f"The task {name}: {reason}{advice}") from error

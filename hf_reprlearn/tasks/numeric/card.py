@@ -11,13 +11,11 @@ _MOST_FEATURE_NAMES = 100
 class NumericClassificationCard(TaskCard):
     pipeline_tag = "tabular-classification"
     example = _ZEROS
+    caveats = (OTHER_DATA,)
 
     def summary(self) -> list[str]:
         opening = self.opening(f"that tells the class of a vector of {self.config.num_features:,} numbers")
         return [f"{opening} {self.size}", f"Labels: {', '.join(map(code, self.config.labels))}.", *_features(self)]
-
-    def limits(self) -> list[str]:
-        return [OTHER_DATA, *self.untested]
 
 
 class NumericAutoencodingCard(AutoencodingCard):

@@ -15,9 +15,8 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.files import STDIN
 from hf_reprlearn.models.mlp.configuration_mlp import NUMERIC_CLASSIFICATION
 from hf_reprlearn.runtime.inputs import Groups, Inputs
-from hf_reprlearn.tasks.numeric.reading import read_numeric
+from hf_reprlearn.tasks.numeric.reading import as_numbers, read_numeric
 from hf_reprlearn.tasks.numeric.rows import NumericOptions, TrainingLayout
-from hf_reprlearn.tasks.numeric.tables import as_numbers
 from hf_reprlearn.text.messages import listed
 
 logger = logging.getLogger(__name__)

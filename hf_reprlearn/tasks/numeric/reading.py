@@ -1,22 +1,35 @@
-"""Reading numeric examples and their labels, from whatever holds them."""
+"""Reading numeric examples and their labels from a table, an array or a data set."""
 
+import logging
 import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from datasets import Dataset, IterableDataset
+from numpy.typing import NDArray
 
+from hf_reprlearn.data.arrow import dataset_table
 from hf_reprlearn.data.labels.column import LabelColumn
-from hf_reprlearn.data.tables import dataset_table
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats import columns
 from hf_reprlearn.formats.arrays import is_array_file, labels_beside, read_arrays
 from hf_reprlearn.formats.files import display_name, is_table_name, read_lines
+from hf_reprlearn.formats.numbers import NUMBER
 from hf_reprlearn.formats.registry import open_table
-from hf_reprlearn.formats.table import Hints, Row, Table
-from hf_reprlearn.tasks.numeric.rows import NumericOptions, NumericRows, array_rows, labels_and_classes
-from hf_reprlearn.tasks.numeric.tables import table_rows
+from hf_reprlearn.formats.table import Hints, Row, Table, decoded, empty
+from hf_reprlearn.tasks.numeric.rows import NumericOptions, NumericRows, array_rows, image_shape, labels_and_classes
+from hf_reprlearn.text.messages import listed
+
+logger = logging.getLogger(__name__)
+
+
+_ROW_NUMBER = re.compile(r"|id|idx|index|unnamed:\d+|indexlevel0")
+_TRUTH = dict.fromkeys(("True", "TRUE", "true"), "1") | dict.fromkeys(("False", "FALSE", "false"), "0")
+_NEVER_FEATURES = ("label", "labels", "class")
 
 
 def read_numeric(given: Any, options: NumericOptions, labels: Any = None, name: str = "The data") -> NumericRows:
@@ -83,3 +96,113 @@ def _label_table(given: Any, options: NumericOptions) -> tuple[Table, str]:
         values = list(enumerate((array.ravel() if array.shape[1:] in ((), (1,)) else array).tolist()))
     rows = (Row(number, {"label": value}) for number, value in values)
     return Table(source=source, columns=["label"], read=lambda _: rows, unit=unit), "label"
+
+
+def table_rows(table: Table, options: NumericOptions) -> NumericRows:
+    """Read a table's features, and its labels if they are wanted. A cell may hold a list of numbers or an image."""
+    rows = iter(table)
+    if (first := next(rows, None)) is None:
+        raise empty(table.source)
+    label = _label_column(table, first, options)
+    names = _feature_columns(table, label, options)
+    labels, cells = LabelColumn(table, label or "", None, official=False), []
+
+    def vectors() -> Iterator[NDArray[np.float32]]:
+        for row, vector in _vectors(table, names, chain([first], rows)):
+            if options.labels:
+                cells.append(labels.add(row.cells.get(labels.column), row.number))
+            yield vector
+
+    found = vectors()
+    opening = next(found)
+    features = np.fromiter(chain([opening], found), np.dtype((np.float32, (len(opening),))))
+    return NumericRows(
+        table.source,
+        features,
+        names=names if table.has_header else None,
+        label_column=label,
+        image_shape=image_shape(np.shape(decoded(first.cells[names[0]]))) if len(names) == 1 else None,
+        **labels_and_classes(labels, cells, options) if options.labels else {},
+    )
+
+
+def _label_column(table: Table, first: Row, options: NumericOptions) -> str | None:
+    known = options.known
+    if options.label_column is not None:
+        return columns.label_column(table, options.label_column, [])
+    if table.has_header:
+        if known.label_column and known.names and (found := columns.find(table, known.label_column)):
+            return found
+        if options.labels:
+            return columns.label_column(table, None, options.feature_columns or [])
+        return next(filter(None, (columns.find(table, name) for name in _NEVER_FEATURES)), None)
+    if known.label_column in table.columns and len(table.columns) - 1 == known.size:
+        return known.label_column
+    texts = [name for name in table.columns if not NUMBER.fullmatch(first.cells[name])]
+    if options.labels and len(texts) != 1:
+        raise UserError(
+            f"{table.source} has no header, so it is not clear where the labels are. Give their column's number, from "
+            f"1 to {len(table.columns)}, as --label_column_name, or a file of them, as in --train_labels_file."
+        )
+    return texts[0] if options.labels else None
+
+
+def _feature_columns(table: Table, label: str | None, options: NumericOptions) -> list[str]:
+    if names := options.feature_columns or (table.has_header and options.known.names):
+        present = set(table.columns)
+        found = [name if name in present else columns.find(table, name) for name in names]
+        if missing := [name for name, column in zip(names, found, strict=True) if column is None]:
+            raise UserError(f"{table.source} lacks the features {listed(missing)}. It has {listed(table.columns)}.")
+        if options.labels and label in found:
+            raise UserError(f"{label!r} cannot be both a feature and the label. Change --feature_column_names.")
+        return list(map(str, found))
+    left_out = [name for name in table.columns if name == label or _ROW_NUMBER.fullmatch(columns.folded(name))]
+    if unused := [name for name in left_out if name != label or not options.labels]:
+        logger.info("%s: not taken as features: %s.", table.source, listed(unused))
+    if not (names := [name for name in table.columns if name not in left_out]):
+        raise UserError(f"{table.source} has no column of features, only {listed(table.columns)}.")
+    if table.has_header and len(names) > 1:
+        if options.known.size:
+            logger.warning("%s: the model has no names of features, so it reads the columns in order.", table.source)
+        else:
+            logger.info("%s: the features are %s.", table.source, listed(names))
+    return names
+
+
+def _vectors(table: Table, names: Sequence[str], rows: Iterable[Row]) -> Iterator[tuple[Row, NDArray[np.float32]]]:
+    size, marks, has_lists = None, set[str](), False
+    for row in rows:
+        values = [row.cells.get(name) for name in names]
+        values = [_TRUTH.get(value, value) if isinstance(value, str) else value for value in values]
+        if has_lists := has_lists or (size is None and any(isinstance(decoded(each), list) for each in values)):
+            values = list(map(decoded, values))
+        elif table.decimal_comma:
+            marks.update({",", "."}.intersection(joined := ";".join(map(str, values))))
+            values = [*joined.replace(",", ".").split(";")]
+        if (vector := as_numbers(values)) is None:
+            name = next(name for name, value in zip(names, values, strict=False) if as_numbers([value]) is None)
+            raise UserError(
+                f"{table.place(row.number)} has {row.cells.get(name)!r:.60} in column {name!r:.60}, which is not a "
+                "number. Mend it, or choose columns with --feature_column_names and --label_column_name."
+            )
+        if len(marks) > 1:
+            raise UserError(
+                f"{table.place(row.number)}: some numbers have a comma and some a point. Use one decimal mark "
+                "throughout, and no separator of thousands."
+            )
+        if len(vector) != (size := size or len(vector)):
+            raise UserError(f"{table.place(row.number)} has {len(vector)} numbers, but the first row has {size}.")
+        yield row, vector
+
+
+def as_numbers(values: Sequence[Any]) -> NDArray[np.float32] | None:
+    """Join numbers, their spellings and arrays of them into one vector. Return None unless all are finite."""
+    try:
+        with np.errstate(over="ignore"):
+            if all(isinstance(value, str | int | float) for value in values):
+                vector = np.array(values, np.float32)
+            else:
+                vector = np.concatenate([np.asarray(value, np.float32).ravel() for value in values])
+    except (ValueError, TypeError, OverflowError):
+        return None
+    return vector if vector.size and np.isfinite(vector).all() else None

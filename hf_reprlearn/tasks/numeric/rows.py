@@ -37,7 +37,7 @@ class NumericRows:
     def __getitem__(self, index: int) -> dict[str, Any]:
         return {"features": self.features[index]} | ({} if self.labels is None else {"label": self.labels[index]})
 
-    def select(self, indices: NDArray[np.int64]) -> Self:
+    def select(self, indices: NDArray[np.int64] | range) -> Self:
         return replace(
             self, features=self.features[indices], labels=None if self.labels is None else self.labels[indices]
         )

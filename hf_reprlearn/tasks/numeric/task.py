@@ -1,9 +1,9 @@
 """The tasks whose examples are vectors of numbers: telling their classes, and reconstructing them."""
 
 import logging
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,13 +28,7 @@ from hf_reprlearn.modeling.base import reads_text
 from hf_reprlearn.models.mlp.configuration_mlp import CROSS_ENTROPY, NUMERIC_CLASSIFICATION
 from hf_reprlearn.options import field_types, option
 from hf_reprlearn.tasks.autoencoding.predictor import Batch, NumericAutoencoder, groups_of_rows
-from hf_reprlearn.tasks.autoencoding.scores import (
-    GAP_EXAMPLES,
-    VariationalArguments,
-    amortization_gap,
-    objective_scores,
-    validation_scores,
-)
+from hf_reprlearn.tasks.autoencoding.scores import VariationalArguments, final_scores, validation_scores
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.numeric.card import NumericAutoencodingCard, NumericClassificationCard
 from hf_reprlearn.tasks.numeric.collator import FeatureNoise, NumericCollator
@@ -222,12 +216,9 @@ class NumericAutoencoding(NumericTask):
                 splits.description[split]["pca_mse"] = float(np.concatenate(errors).mean())
 
     def score(self, model: PreTrainedModel, tokenizer: Any, dataset: NumericRows) -> dict[str, Any]:
-        arguments, collator = self.arguments, NumericCollator(model.scaling, binarize=model.config.binarize)
-        scores = objective_scores(model, _batches(dataset, collator), arguments.num_importance_samples)
+        batches = partial(_batches, collator=NumericCollator(model.scaling, binarize=model.config.binarize))
+        scores = final_scores(model, dataset, batches, self.arguments)
         del scores["labels"]
-        if model.config.is_variational and arguments.num_gap_steps:
-            some = dataset.select(np.arange(0, len(dataset), math.ceil(len(dataset) / GAP_EXAMPLES)))
-            scores["amortization_gap"] = amortization_gap(model, _batches(some, collator), arguments.num_gap_steps)
         with evaluating(model):
             for name, noise in (("mse", {}), ("corrupted_mse", SCORING_NOISE)):
                 errors = [_errors(model, batch) for batch in _batches(dataset, NumericCollator(model.scaling, **noise))]

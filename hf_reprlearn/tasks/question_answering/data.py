@@ -48,10 +48,6 @@ class QuestionData(SourceArguments):
     data_dir: str | None = option("A folder with SQuAD's original files, or with train.*, dev.* and test.*.")
     validation_fraction: float = option("The share of training data held out when there is no validation data.", 0.05)
 
-    @property
-    def benchmark(self) -> Benchmark | None:
-        return named_or_by_hub_id(BENCHMARKS, self.dataset_name)
-
 
 class QuestionReader(Reader[QuestionData]):
     """Reads the columns of `rajpurkar/squad`."""
@@ -68,7 +64,7 @@ class QuestionReader(Reader[QuestionData]):
         return question_hints(self.arguments.encoding)
 
     def named_benchmark(self) -> Benchmark | None:
-        return self.arguments.benchmark
+        return named_or_by_hub_id(BENCHMARKS, self.arguments.dataset_name)
 
     def require(self, finder: SplitFinder, split: str) -> Origin:
         if finder.benchmark and split == "test" and not finder.own(split):

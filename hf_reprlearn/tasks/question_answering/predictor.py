@@ -11,10 +11,9 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
-from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.ops.spans import best_spans
-from hf_reprlearn.options import option
+from hf_reprlearn.options import option, require_at_least
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
 from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
 from hf_reprlearn.text.windows import batches_by_length
@@ -46,9 +45,7 @@ class Settings:
     null_threshold: float = option("By how much the log-probability of no answer must lead.", 0.0)
 
     def __post_init__(self) -> None:
-        for name, least in {"doc_stride": 0, "max_question_len": 1, "max_answer_len": 1, "top_k": 1}.items():
-            if (value := getattr(self, name)) is not None and value < least:
-                raise UserError(f"{name}={value} is too small. Give {least} or more.")
+        require_at_least(self, doc_stride=0, max_question_len=1, max_answer_len=1, top_k=1)
 
     def updated(self, *changes: Mapping[str, Any]) -> Self:
         """Apply each of `changes` in turn, skipping None. A `null_threshold` implies `handle_impossible_answer`."""

@@ -29,7 +29,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.answers import best_threshold, groups_of, score_answers
 from hf_reprlearn.modeling.question_answering import TASK
 from hf_reprlearn.nn.pointers import span_loss
-from hf_reprlearn.options import given_values, option, output_option
+from hf_reprlearn.options import field_types, given_values, option, output_option
 from hf_reprlearn.storage.files import write_atomically
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.question_answering.card import QuestionAnsweringCard
@@ -46,14 +46,6 @@ from hf_reprlearn.tokenization.passages import Tokens, Window, with_tokens
 
 logger = logging.getLogger(__name__)
 
-_SETTINGS = (
-    "max_seq_len",
-    "doc_stride",
-    "max_question_len",
-    "max_answer_len",
-    "handle_impossible_answer",
-    "null_threshold",
-)
 _SCORED_LENGTH = {"max_answer_len": 30}  # as in the example script of transformers; its pipeline had 15
 _FILES = ("predictions_file", "null_odds_file")
 
@@ -74,6 +66,15 @@ class QuestionArguments(QuestionData):
         "In `evaluate`, write each id's answer there, for the official script."
     )
     null_odds_file: str | None = output_option("In `evaluate`, write by how much no answer leads for each id.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        Settings(**self.settings)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The given keys that are fields of `Settings`."""
+        return given_values(self, (key for key in field_types(Settings) if hasattr(self, key)))
 
 
 @register_task()
@@ -100,22 +101,13 @@ class QuestionAnswering(Task[Splits]):
     def has_stock_head(cls, config: PreTrainedConfig) -> bool:
         return True
 
-    @property
-    def default_split(self) -> str:
-        return "validation" if self.arguments.benchmark else "test"
-
-    @property
-    def _given(self) -> dict[str, Any]:
-        return given_values(self.arguments, _SETTINGS)
-
     def _settings(self, config: PreTrainedConfig, dataset: Dataset) -> Settings:
         has_impossible = not all(_references(dataset))
         saved = saved_settings(config)
         allowed = {"handle_impossible_answer": has_impossible or saved.get("handle_impossible_answer")}
-        return Settings().updated(_SCORED_LENGTH, saved, allowed, self._given)
+        return Settings().updated(_SCORED_LENGTH, saved, allowed, self.arguments.settings)
 
     def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
-        Settings().updated(self._given)
         splits = super().load_splits(seed, datasets, seen)
         sizes = splits.description["train"]
         if sizes["unanswerable"] + sizes["answers_not_found"] == sizes["sentences"]:
@@ -135,7 +127,7 @@ class QuestionAnswering(Task[Splits]):
 
     def config_settings(self, splits: Splits) -> dict[str, Any]:
         allowed = {"handle_impossible_answer": True} if splits.description["train"]["unanswerable"] else {}
-        return {"is_pair": True, SAVED_AS: allowed | self._given}
+        return {"is_pair": True, SAVED_AS: allowed | self.arguments.settings}
 
     def training_setup(
         self, splits: Splits, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel, seed: int

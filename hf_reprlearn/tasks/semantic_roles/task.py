@@ -1,7 +1,6 @@
 """Semantic role labelling: who did what to whom, for each predicate of a sentence."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ from datasets import Dataset, Features, Value
 from transformers import PreTrainedModel
 
 from hf_reprlearn.data.arguments import SourceArguments
-from hf_reprlearn.data.arrow import count_blocks, iter_column, read_block, write_dataset
+from hf_reprlearn.data.arrow import iter_column, row_blocks, write_dataset
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.metrics.tagging import precision_recall_f1, scores_by_type
 from hf_reprlearn.modeling.auto import AutoModelForSemanticRoles
@@ -74,7 +73,7 @@ class SemanticRoles(TaskWithHeadSettings):
         def scores(dataset: Dataset) -> dict[str, float]:
             return precision_recall_f1(*_totals(_count(model, tokenizer, dataset, are_given=True)[1]))
 
-        pieces = (piece for rows in _blocks(splits.train) for piece in pieces_of(rows, tokenizer))
+        pieces = (piece for rows in row_blocks(splits.train) for piece in pieces_of(rows, tokenizer))
         return TrainingSetup(
             examples=write_dataset(pieces, _EXAMPLE),
             collator=RolesCollator(tokenizer, model.config.labels),
@@ -103,7 +102,7 @@ _Counts = list[Counter[str]]
 def _count(model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset, are_given: bool) -> list[_Counts]:
     """Count the predicates, and then the arguments."""
     counts: list[_Counts] = [[Counter() for _ in range(3)] for _ in range(2)]
-    for rows in _blocks(dataset):
+    for rows in row_blocks(dataset):
         inputs = rows if are_given else [{"tokens": row["tokens"]} for row in rows]
         for row, frames in zip(rows, find_frames(model, tokenizer, inputs), strict=True):
             gold = [
@@ -119,7 +118,3 @@ def _count(model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset, a
 
 def _totals(counts: _Counts) -> list[int]:
     return [counter.total() for counter in counts]
-
-
-def _blocks(dataset: Dataset) -> Iterator[list[dict[str, Any]]]:
-    return (read_block(dataset, number).to_pylist() for number in range(count_blocks(dataset)))

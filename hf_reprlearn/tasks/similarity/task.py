@@ -11,7 +11,7 @@ import numpy as np
 from datasets import Dataset, Features, Value
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
-from hf_reprlearn.data.arrow import iter_blocks, iter_column, iter_rows, write_dataset
+from hf_reprlearn.data.arrow import iter_blocks, iter_column, iter_rows, sorted_by, write_dataset
 from hf_reprlearn.data.labels.problems import PAIRS
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.errors import UserError, suggestion
@@ -33,7 +33,7 @@ from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.similarity.card import SimilarityCard
 from hf_reprlearn.tasks.similarity.pipeline import SimilarityPipeline
 from hf_reprlearn.tasks.similarity.predictor import SentenceEncoder
-from hf_reprlearn.tasks.training_setup import FromLogits, TrainingSetup, sorted_by_length
+from hf_reprlearn.tasks.training_setup import FromLogits, TrainingSetup
 
 _FEATURES = Features(text=Value("string"), text_pair=Value("string"), label=Value("string"))
 
@@ -56,7 +56,6 @@ class SentenceSimilarity(TextClassification):
     arguments_class = SimilarityArguments
     pipeline_class = SimilarityPipeline
     card_class = SimilarityCard
-    needs_head = False
     unused_keys = set()
 
     arguments: SimilarityArguments
@@ -159,7 +158,7 @@ class SentenceSimilarity(TextClassification):
         return TrainingSetup(
             examples=self.examples(splits.train, tokenizer, model.config),
             collator=PairCollator(tokenizer, labels, positive),
-            validation=FromLogits(sorted_by_length(self.examples(splits.validation, tokenizer, model.config))),
+            validation=FromLogits(sorted_by(self.examples(splits.validation, tokenizer, model.config), "length")),
             data_size=splits.description["train"]["sentences"],
         )
 

@@ -11,7 +11,7 @@ from datasets import Dataset
 from tqdm.auto import tqdm
 from transformers import AutoModelForTokenClassification, PreTrainedConfig, PreTrainedModel
 
-from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
+from hf_reprlearn.data.arrow import iter_column, iter_rows, sorted_by, write_dataset
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError, suggestion
@@ -29,7 +29,7 @@ from hf_reprlearn.tasks.tagging.data import DataArguments, TaggingReader
 from hf_reprlearn.tasks.tagging.pipeline import TaggingPipeline
 from hf_reprlearn.tasks.tagging.predictor import Tagger
 from hf_reprlearn.tasks.tagging.windows import has_context, window_corpus, without_context
-from hf_reprlearn.tasks.training_setup import FromLogits, TrainingSetup, sorted_by_length
+from hf_reprlearn.tasks.training_setup import FromLogits, TrainingSetup
 from hf_reprlearn.text.schemes import (
     OUTSIDE,
     SEGMENTATION_LABELS,
@@ -188,7 +188,7 @@ class TokenClassification(Task[Splits]):
         return TrainingSetup(
             examples=self.examples(splits.train, tokenizer, model.config),
             collator=TaggingCollator(tokenizer, labels),
-            validation=FromLogits(sorted_by_length(validation), metrics, TaggingMetrics.best_tags),
+            validation=FromLogits(sorted_by(validation, "length"), metrics, TaggingMetrics.best_tags),
             data_size=splits.description["train"]["sentences"],
         )
 

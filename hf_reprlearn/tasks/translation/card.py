@@ -8,6 +8,10 @@ from hf_reprlearn.text.markdown import code, table
 class TranslationCard(TaskCard):
     pipeline_tag = "translation"
     example = '"A man is playing a guitar."'
+    caveats = (
+        "It translates one sentence at a time. Text past the window is cut.",
+        "Expect lower scores on text of another kind. A fluent translation may still leave out or invent words.",
+    )
 
     def summary(self) -> list[str]:
         source, target, prefix = saved_direction(self.config) or Direction()
@@ -46,10 +50,3 @@ class TranslationCard(TaskCard):
             note,
             table([f"Source words ({split})", "Sentences", "BLEU"], lengths),
         ]
-
-    def limits(self) -> list[str]:
-        found = [
-            "It translates one sentence at a time. Text past the window is cut.",
-            "Expect lower scores on text of another kind. A fluent translation may still leave out or invent words.",
-        ]
-        return found + self.untested

@@ -16,7 +16,7 @@ from hf_reprlearn.modeling.private_api import attention_implementation
 from hf_reprlearn.modeling.translation import shift_right
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.tasks.batches import padded, source_inputs
-from hf_reprlearn.tasks.generation import MAX_BEAMS
+from hf_reprlearn.tasks.generation import check_ranges
 from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
 from hf_reprlearn.tasks.translation.language_pair import Direction, set_languages
 from hf_reprlearn.text.alignment import word_alignment
@@ -59,9 +59,7 @@ def length_options(model: PreTrainedModel, attention_mask: Tensor) -> dict[str, 
 
 def search_options(model: PreTrainedModel, given: Mapping[str, Any]) -> dict[str, Any]:
     """Complete the arguments of `generate`: as many beams as the model was saved with, and none for sampling."""
-    for key in ("num_beams", "num_return_sequences"):
-        if not 1 <= given.get(key, 1) <= MAX_BEAMS:
-            raise UserError(f"--{key} {given[key]} must be from 1 to {MAX_BEAMS:,}.")
+    check_ranges({key: given.get(key) for key in ("num_beams", "num_return_sequences")})
     for key in given.keys() & {"max_length", "max_new_tokens"}:
         if not 1 + (key == "max_length") <= given[key] <= _positions(model):
             raise UserError(f"--{key} {given[key]} must leave room for from 1 to {_positions(model):,} tokens.")
@@ -120,12 +118,16 @@ class Translator:
 
     def score(self, sources: Sequence[str], targets: Sequence[str], align: bool = False) -> list[dict[str, Any]]:
         """Give each pair the `score` log p(target | source), its `tokens` with the end token, and any `alignment`."""
+        if align and getattr(self.model.config, "attention_score", None) == "none":
+            raise UserError("This model has no attention, so it aligns nothing.")
+        if align and not self.tokenizer.is_fast:
+            raise UserError("An alignment needs the places of tokens, which this model's tokenizer does not give.")
         sources, targets = ([text.strip() for text in side] for side in (sources, targets))
         ids, cut = self._encode("text", [self.prefix + text for text in sources], self.window)
         labels, cut_target = self._encode("text_target", targets, int(longest_output(self.model, self.window)))
         lengths = [max(len(row), len(target)) for row, target in zip(ids, labels, strict=True)]
         results: list[dict[str, Any]] = [{} for _ in sources]
-        with evaluating(self.model), self._showing_attention(align):
+        with evaluating(self.model), showing_attention(self.model) if align else nullcontext():
             for batch in batches_by_length(lengths, _SCORED_TOKENS):
                 wanted = padded([labels[index] for index in batch], IGNORE_INDEX).to(self.model.device)
                 inputs = self._inputs([ids[index] for index in batch])
@@ -182,15 +184,6 @@ class Translator:
         of_target = self.tokenizer(text_target=target, max_length=len(weights), **options)["offset_mapping"]
         of_source = [(start - len(self.prefix), end - len(self.prefix)) for start, end in of_source]
         return word_alignment(source, target, of_source, of_target, weights.float().cpu().numpy())
-
-    @contextmanager
-    def _showing_attention(self, wanted: bool) -> Iterator[None]:
-        if wanted and getattr(self.model.config, "attention_score", None) == "none":
-            raise UserError("This model has no attention, so it aligns nothing.")
-        if wanted and not self.tokenizer.is_fast:
-            raise UserError("An alignment needs the places of tokens, which this model's tokenizer does not give.")
-        with showing_attention(self.model) if wanted else nullcontext():
-            yield
 
 
 @contextmanager

@@ -33,7 +33,7 @@ from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
 from hf_reprlearn.options import given_values, option, output_option, require_at_least
 from hf_reprlearn.storage.files import write_atomically
 from hf_reprlearn.tasks.base import Task, Vocabulary
-from hf_reprlearn.tasks.generation import MAX_BEAMS, one_line
+from hf_reprlearn.tasks.generation import check_ranges, one_line
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.training_setup import (
     FromGeneration,
@@ -91,8 +91,7 @@ class TranslationArguments(ParallelData):
         require_at_least(self, max_source_length=2, max_target_length=2)
         if not 0 <= self.label_smoothing_factor < 1:
             raise UserError(f"--label_smoothing_factor {self.label_smoothing_factor} must be from 0 to below 1.")
-        if self.num_beams is not None and not 1 <= self.num_beams <= MAX_BEAMS:
-            raise UserError(f"--num_beams {self.num_beams} must be from 1 to {MAX_BEAMS:,}.")
+        check_ranges(self.search)
         bleu_of(self.bleu_tokenize or "13a")
 
     @property

@@ -9,7 +9,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.benchmarks import glue_task
 from hf_reprlearn.tasks.classification.data import LabelledReader
-from hf_reprlearn.tasks.classification.glue_files import write_submission
+from hf_reprlearn.tasks.classification.submission import write_submission
 
 NLI = ["entailment", "neutral", "contradiction"]
 PARSES = "sentence1_binary_parse|sentence2_binary_parse|sentence1_parse|sentence2_parse"
