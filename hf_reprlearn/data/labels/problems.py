@@ -3,10 +3,8 @@
 from typing import NamedTuple
 
 from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.text.heads import MULTI_LABEL, REGRESSION, SINGLE_LABEL
 
-SINGLE_LABEL = "single_label_classification"
-MULTI_LABEL = "multi_label_classification"
-REGRESSION = "regression"
 MULTIPLE_CHOICE = "multiple_choice"
 PAIRS = "pairs"
 

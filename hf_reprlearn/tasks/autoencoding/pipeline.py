@@ -1,5 +1,6 @@
 """The pipelines of autoencoders: what those of texts and of numbers share, and the one of texts."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +12,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.runtime.texts import in_groups
-from hf_reprlearn.tasks.autoencoding.predictor import Autoencoder, TextAutoencoder
+from hf_reprlearn.tasks.autoencoding.predictor import TextAutoencoder
 from hf_reprlearn.tasks.generation import SearchParameters
 from hf_reprlearn.tasks.pipeline import TaskPipeline
 from hf_reprlearn.tasks.text_runner import TEXT_SETTINGS
@@ -23,7 +24,6 @@ _USUAL_BLOCK_SIZE = 128
 class AutoencodingPipeline(TaskPipeline):
     """Gives an input its `{"reconstruction", "error"}`. Unusual inputs have high errors."""
 
-    runner: Autoencoder
     streams_only_iterators = True
 
     def run(self, items: Iterator[Any], parameters: Any) -> Iterator[dict[str, Any]]:
@@ -32,13 +32,13 @@ class AutoencodingPipeline(TaskPipeline):
             for found, error in zip(self.decode_codes(codes, parameters), errors.tolist(), strict=True):
                 yield {"reconstruction": found if isinstance(found, str) else found.tolist(), "error": error}
 
+    @abstractmethod
     def encode_group(self, items: list[Any], with_errors: bool = False) -> tuple[Tensor, Tensor]:
         """Return the codes of checked inputs, and if asked their reconstruction errors."""
-        return self.runner.encode(items, with_errors)
 
+    @abstractmethod
     def decode_codes(self, codes: Tensor, parameters: Any) -> Any:
         """Return a list of texts, or a `(codes, features)` array."""
-        return self.runner.decode(codes)
 
     def encode(self, inputs: Any) -> NDArray[np.float32]:
         """Return the likeliest codes, `(inputs, code_size)`, or `(code_size,)` for one input."""
@@ -84,7 +84,6 @@ class TextAutoencodingPipeline(AutoencodingPipeline):
     """
 
     parameters_class = SearchParameters
-    runner: TextAutoencoder
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, **options: Any) -> None:
         block_size = (getattr(model.config, TEXT_SETTINGS, None) or {}).get("block_size", _USUAL_BLOCK_SIZE)
@@ -92,7 +91,7 @@ class TextAutoencodingPipeline(AutoencodingPipeline):
         super().__init__(model, tokenizer, **options)
 
     def encode_group(self, items: list[Any], with_errors: bool = False) -> tuple[Tensor, Tensor]:
-        found = super().encode_group(items, with_errors)
+        found = self.runner.encode(items, with_errors)
         self.runner.warn()
         return found
 

@@ -17,8 +17,8 @@ from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.variational import active_units, importance_weighted_nll, log_weights, mutual_information
 from hf_reprlearn.options import option, require_at_least
 from hf_reprlearn.tasks.autoencoding.kl_annealing import KlAnnealing
-from hf_reprlearn.tasks.autoencoding.predictor import Batch, without_labels
 from hf_reprlearn.tasks.text_runner import evaluating
+from hf_reprlearn.tasks.training_setup import Batch
 
 logger = logging.getLogger(__name__)
 
@@ -106,7 +106,8 @@ def amortization_gap(model: PreTrainedModel, batches: Iterable[Batch], steps: in
 
 def _guess(model: PreTrainedModel, batch: Batch) -> tuple[Tensor, Tensor]:
     batch = {name: values.to(model.device) for name, values in batch.items()}
-    return model.guess(**without_labels(batch)), batch["labels"]
+    labels = batch.pop("labels")
+    return model.guess(**batch), labels
 
 
 def _terms(model: PreTrainedModel, parameters: Tensor, labels: Tensor, noise: Tensor) -> dict[str, Tensor]:

@@ -18,13 +18,14 @@ from hf_reprlearn.runtime.classes import warn_of_cuts
 from hf_reprlearn.tasks.autoencoding.card import AutoencodingCard
 from hf_reprlearn.tasks.autoencoding.collator import DenoisingCollator, WordNoise
 from hf_reprlearn.tasks.autoencoding.pipeline import TextAutoencodingPipeline
-from hf_reprlearn.tasks.autoencoding.predictor import Batch, TextAutoencoder
+from hf_reprlearn.tasks.autoencoding.predictor import TOKENS_AT_ONCE, TextAutoencoder
 from hf_reprlearn.tasks.autoencoding.scores import VariationalArguments, final_scores, validation_scores
 from hf_reprlearn.tasks.base import Vocabulary
 from hf_reprlearn.tasks.language_modeling.pretraining import Pretraining
 from hf_reprlearn.tasks.language_modeling.task import CausalArguments
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.training_setup import (
+    Batch,
     FromScorer,
     TrainingSetup,
 )
@@ -36,7 +37,6 @@ SCORING_NOISE = WordNoise(
 """What `corrupted_bleu` is measured under, whatever a model was trained with, so that models compare."""
 
 _FEATURES = Features(text=Value("string"), length=Value("int32"))
-_TOKENS_AT_ONCE = 2048
 
 
 @dataclass(kw_only=True)
@@ -147,5 +147,5 @@ def _seeded(examples: Dataset) -> Iterator[Sequence[dict[str, Any]]]:
 
 def _batches(examples: Dataset, collator: DenoisingCollator) -> Iterator[Batch]:
     for rows in _seeded(examples):
-        for places in batches_by_length([row["length"] for row in rows], _TOKENS_AT_ONCE):
+        for places in batches_by_length([row["length"] for row in rows], TOKENS_AT_ONCE):
             yield collator([rows[at] for at in places])

@@ -163,6 +163,3 @@ class DistilledClassification(Distilled[LabelledSplits], TextClassification):
         order = [labels.index(label) for label in label_names(config)]
         rows = (row | {"targets": np.frombuffer(row["targets"], "<f4")[order].tobytes()} for row in iter_rows(examples))
         return write_dataset(rows, examples.features)
-
-    def teacher_scores(self, dataset: Dataset) -> dict[str, Any]:
-        return self.score(self.teacher.model, self.teacher.tokenizer, dataset)

@@ -112,9 +112,9 @@ class Distilled(Task[SplitsT]):
     def aligned_targets(self, examples: Dataset, splits: SplitsT, config: PreTrainedConfig) -> Dataset:
         """Return the task's training examples with their `targets`, in the order of the student's labels."""
 
-    @abstractmethod
     def teacher_scores(self, dataset: Dataset) -> dict[str, Any]:
         """Score the teacher on a split that has the student's labels."""
+        return self.score(self.teacher.model, self.teacher.tokenizer, dataset)
 
     @cached_property
     def teacher(self) -> Teacher:

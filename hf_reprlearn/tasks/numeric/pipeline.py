@@ -14,13 +14,13 @@ from hf_reprlearn.runtime.classes import LabelParameters
 from hf_reprlearn.runtime.inputs import Groups, Inputs
 from hf_reprlearn.runtime.texts import in_groups, rows_of
 from hf_reprlearn.tasks.autoencoding.pipeline import AutoencodingPipeline
-from hf_reprlearn.tasks.autoencoding.predictor import NumericAutoencoder
+from hf_reprlearn.tasks.autoencoding.predictor import CODES_AT_ONCE
 from hf_reprlearn.tasks.embedder import save_vectors
 from hf_reprlearn.tasks.numeric.encoder import load_numeric_encoder
 from hf_reprlearn.tasks.numeric.inputs import feature_rows, feature_vector, is_one, read_features
 from hf_reprlearn.tasks.numeric.pictures import MOST_PICTURES, save_pictures
 from hf_reprlearn.tasks.pipeline import TaskPipeline
-from hf_reprlearn.tasks.text_runner import evaluating
+from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
 
 
 class NumericPipeline(TaskPipeline):
@@ -65,12 +65,17 @@ class NumericClassificationPipeline(NumericPipeline):
 class NumericAutoencodingPipeline(NumericPipeline, AutoencodingPipeline):
     """The error is the mean squared error of the scaled features. Decoded vectors come back as arrays."""
 
-    def __init__(self, model: PreTrainedModel, tokenizer: None = None, **options: Any) -> None:
-        self.runner = NumericAutoencoder(model)
-        super().__init__(model, tokenizer, **options)
-
     def encode_group(self, items: list[Any], with_errors: bool = False) -> tuple[Tensor, Tensor]:
-        return self.runner.encode(feature_rows(items, self.model), with_errors)
+        features = torch.from_numpy(feature_rows(items, self.model)).to(self.model.device)
+        with evaluating(self.model):
+            codes = self.model.encode(features)
+            errors = squared_errors(self.model, codes, features) if with_errors else torch.zeros(len(items))
+        refuse_nan(codes, "NaN codes")
+        return codes.float().cpu(), errors.float().cpu()
+
+    def decode_codes(self, codes: Tensor, parameters: Any) -> NDArray[np.float32]:
+        with evaluating(self.model):
+            return torch.cat([self.model.decode(some).cpu() for some in codes.split(CODES_AT_ONCE)]).numpy()
 
     def save_samples(self, path: str, vectors: NDArray[np.float32]) -> None:
         """Write vectors as a NumPy array, or as pictures from black at the lowest value to white at the highest."""
@@ -87,3 +92,8 @@ class NumericAutoencodingPipeline(NumericPipeline, AutoencodingPipeline):
             )
         else:
             save_pictures(path, (vectors - vectors.min()) / (np.ptp(vectors) or 1), config.image_shape)
+
+
+def squared_errors(model: PreTrainedModel, codes: Tensor, features: Tensor) -> Tensor:
+    """Return each example's mean squared error between its decoded code and its features, both scaled."""
+    return (model.scaling(model.decode(codes)) - model.scaling(features)).square().mean(1)

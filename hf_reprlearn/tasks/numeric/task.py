@@ -27,7 +27,7 @@ from hf_reprlearn.modeling.autoencoding import NUMERIC_AUTOENCODING
 from hf_reprlearn.modeling.base import reads_text
 from hf_reprlearn.models.mlp.configuration_mlp import CROSS_ENTROPY, NUMERIC_CLASSIFICATION
 from hf_reprlearn.options import field_types, option
-from hf_reprlearn.tasks.autoencoding.predictor import Batch, NumericAutoencoder, groups_of_rows
+from hf_reprlearn.runtime.texts import in_groups
 from hf_reprlearn.tasks.autoencoding.scores import VariationalArguments, final_scores, validation_scores
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.numeric.card import NumericAutoencodingCard, NumericClassificationCard
@@ -38,11 +38,16 @@ from hf_reprlearn.tasks.numeric.data import (
     NumericReader,
 )
 from hf_reprlearn.tasks.numeric.inputs import known_of, warn_of_range
-from hf_reprlearn.tasks.numeric.pipeline import NumericAutoencodingPipeline, NumericClassificationPipeline
+from hf_reprlearn.tasks.numeric.pipeline import (
+    NumericAutoencodingPipeline,
+    NumericClassificationPipeline,
+    squared_errors,
+)
 from hf_reprlearn.tasks.numeric.rows import NumericRows
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.text_runner import evaluating
 from hf_reprlearn.tasks.training_setup import (
+    Batch,
     FromScorer,
     TrainingSetup,
 )
@@ -53,6 +58,7 @@ logger = logging.getLogger(__name__)
 SCORING_NOISE: dict[str, Any] = {"mask_probability": 0.25}
 """What `corrupted_mse` is measured under, whatever a model was trained with, so that models compare."""
 
+_NUMBERS_AT_ONCE = 2**19
 _TEXT_KEYS = ("tokenizer_name", "max_seq_length", "max_vocab_size", "word_vectors", "contextual_model", "streaming")
 
 
@@ -212,7 +218,7 @@ class NumericAutoencoding(NumericTask):
         baseline = PcaBaseline.fit(lambda rows: _scaled(model, rows), train, size)
         for split in ("validation", "test"):
             if (rows := getattr(splits, split)) is not None:
-                errors = [baseline.errors(_scaled(model, rows.features[at])) for at in groups_of_rows(rows.features)]
+                errors = [baseline.errors(_scaled(model, rows.features[at])) for at in _groups_of_rows(rows.features)]
                 splits.description[split]["pca_mse"] = float(np.concatenate(errors).mean())
 
     def score(self, model: PreTrainedModel, tokenizer: Any, dataset: NumericRows) -> dict[str, Any]:
@@ -228,7 +234,7 @@ class NumericAutoencoding(NumericTask):
 
 def _errors(model: PreTrainedModel, batch: Batch) -> Tensor:
     features, labels = (values.to(model.device) for values in batch.values())
-    return NumericAutoencoder(model).errors(model.encode(features), labels)
+    return squared_errors(model, model.encode(features), labels)
 
 
 def _scaled(model: PreTrainedModel, features: NDArray[Any]) -> NDArray[np.float32]:
@@ -236,4 +242,9 @@ def _scaled(model: PreTrainedModel, features: NDArray[Any]) -> NDArray[np.float3
 
 
 def _batches(rows: NumericRows, collator: NumericCollator) -> Iterator[Batch]:
-    return (collator([rows[at] | {"seed": at} for at in places]) for places in groups_of_rows(rows.features))
+    return (collator([rows[at] | {"seed": at} for at in places]) for places in _groups_of_rows(rows.features))
+
+
+def _groups_of_rows(features: NDArray[Any]) -> Iterator[list[int]]:
+    """Yield the positions of each batch of `(examples, size)` numbers."""
+    return in_groups(range(len(features)), min(max(_NUMBERS_AT_ONCE // features.shape[1], 1), 1024))

@@ -75,11 +75,6 @@ class SentenceEncoder(Embedder):
     def warn(self) -> None:
         self.runner.warn()
 
-    def cosines(self, firsts: Sequence[str], seconds: Sequence[str]) -> NDArray[np.float32]:
-        """Return the cosine of each pair."""
-        first, second = self.units(firsts), self.units(seconds)
-        return (first * second).sum(1)
-
     def units(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Return the vectors of texts at length 1."""
         return unit_rows(self.embed(texts)[0])

@@ -172,7 +172,10 @@ class SentenceSimilarity(TextClassification):
         encoder = SentenceEncoder(model, tokenizer)
         if "label" in dataset.features:
             cosines = np.concatenate(
-                [encoder.cosines(rows["text"], rows["text_pair"]) for rows in iter_blocks(dataset)]
+                [
+                    (encoder.units(rows["text"]) * encoder.units(rows["text_pair"])).sum(1)
+                    for rows in iter_blocks(dataset)
+                ]
             )
             scores = score_numbers(cosines, list(iter_column(dataset, "label")))
             del scores["mse"]  # a cosine is on another scale
