@@ -60,7 +60,7 @@ class Scorer(ABC):
         """Return how bad a prediction is, to rank the errors. A correct one gets 0."""
 
     def classes(self, given: Sequence[Any]) -> Iterable[tuple[str, str]]:
-        """Pair each expected class with the given one, if there is one class for each thing."""
+        """Return (gold, predicted) classes for a confusion matrix, or nothing for label sets and regression."""
         return ()
 
     def describe(self, row: dict[str, Any], given: Any) -> tuple[str, object, object]:

@@ -17,7 +17,7 @@ from hf_reprlearn.tasks.batches import source_inputs
 
 @dataclass(kw_only=True)
 class WordNoise:
-    """How a text's words, which spaces set apart, are corrupted (Hill et al. 2016; Lample et al. 2018)."""
+    """How the space-separated words of a text are corrupted (Hill et al. 2016; Lample et al. 2018)."""
 
     delete_probability: float = option("The chance that a word of the input is left out. One always stays.", 0.0)
     insert_probability: float = option("The chance that a random word is put before a word.", 0.0)
@@ -29,7 +29,7 @@ class WordNoise:
         require_at_least(self, shuffle_distance=0)
 
     def corrupt(self, words: Sequence[str], others: Sequence[str], draws: np.random.Generator) -> list[str]:
-        """Random words are drawn from `others`."""
+        """Return the words with noise. Inserted and substituted words are drawn from `others`."""
         chances = [self.delete_probability, self.insert_probability, self.substitute_probability]
         deleted, inserted, substituted = (draws.random((len(words), 3)) < chances).T
         if len(words) and deleted.all():

@@ -124,7 +124,7 @@ class TextAutoencoding(Pretraining):
 
     @staticmethod
     def _bleu(runner: TextAutoencoder, examples: Dataset) -> dict[str, float]:
-        """The reference is a text as the vocabulary spells it. Whole words are not split again."""
+        """Return the BLEU of reconstructions from clean and noisy input, against each text encoded and decoded."""
         corrupter = DenoisingCollator(runner.tokenizer, **asdict(SCORING_NOISE))
         references, found = list[str](), {"bleu": list[str](), "corrupted_bleu": list[str]()}
         for rows in _seeded(examples):

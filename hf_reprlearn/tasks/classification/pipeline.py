@@ -64,7 +64,7 @@ class ClassificationPipeline(ExamplePipeline, LabelPredictor):
         super().__init__(model, tokenizer, **options)
 
     def annotate(self, rows: Iterable[tuple[int, TextRow]]) -> Iterator[Prediction]:
-        """Label numbered rows for `write_annotations`. Several labels are as sure as the least sure yes or no."""
+        """Label numbered rows for `write_annotations`. A label set's confidence is its least sure decision's."""
         checked = ((number, self._checked_row(row)) for number, row in rows)
         rows, copies = tee((number, row) for number, row in checked if row.example["text"].strip())
         found = self.stream((row for _, row in rows), top_k=None)

@@ -78,7 +78,7 @@ class CoreferenceCollator:
         return batch
 
     def _labels(self, segments: list[list[Sequence[str]]], row: Row) -> Any:
-        """Return `(words, widths)`. A mention that is too wide, or crosses the end of a sentence, has no place."""
+        """Return `(words, widths)`. Mentions that are too wide, or cross the end of a sentence, are dropped."""
         room = np.concatenate([np.arange(len(words), 0, -1) for segment in segments for words in segment])
         labels = np.where(np.arange(self.max_span_width) < room[:, None], 0, IGNORE_INDEX)
         for number, cluster in enumerate(row["clusters"], 1):

@@ -14,7 +14,7 @@ _FURTHER_SCORES = {
 
 
 class PretrainingCard(TaskCard):
-    """`predicts` completes the sentence "A model that predicts"."""
+    """The card of a language model. A subclass sets `predicts`, which completes "A model that predicts ..."."""
 
     caveats = ("It takes on the wording and the biases of its text, and may repeat parts of it.",)
     predicts: ClassVar[str]

@@ -21,7 +21,7 @@ def _opening(tokenizer: PreTrainedTokenizerBase) -> list[int]:
 
 
 def _running_ids(dataset: Dataset, tokenizer: PreTrainedTokenizerBase) -> Iterator[list[int]]:
-    """With whole words the end token follows each line. Subwords spell the line breaks, and it ends a document."""
+    """Yield each line's ids. The end token follows every line, or with subwords only a document's last line."""
     by_line, opening = getattr(tokenizer, "is_word_level", False), _opening(tokenizer)
 
     def lines() -> Iterator[dict[str, Any]]:
@@ -58,7 +58,7 @@ def causal_blocks(dataset: Dataset, tokenizer: PreTrainedTokenizerBase, block_si
 
 
 class CausalCollator:
-    """Batches `causal_blocks`. Both `labels` and `shift_labels` are each token's successor, but for a start token."""
+    """Batches `causal_blocks`. `labels` and `shift_labels` are the next tokens. A start token is never predicted."""
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, with_places: bool = False) -> None:
         self.pad_id, self.opening = tokenizer.pad_token_id, _opening(tokenizer)
@@ -75,7 +75,7 @@ class CausalCollator:
 
 
 def stream_order(blocks: int, streams: int) -> Iterator[int]:
-    """Cut the blocks into runs, and take one from each in turn. A batch of `streams` then follows on from the last."""
+    """Order the blocks so that row i of each batch of `streams` rows continues row i of the batch before."""
     steps, longer = divmod(blocks, streams)
     for step in range(steps + 1):
         yield from (each * steps + min(each, longer) + step for each in range(streams if step < steps else longer))

@@ -62,7 +62,7 @@ def _segments(lines: Iterable[Tokens], room: int) -> Iterator[list[Tokens]]:
 
 
 def _pairs(lines: Iterable[Tokens], room: int) -> Iterator[tuple[list[Tokens], list[Tokens]]]:
-    """Each text has half the room, so that any second text fits behind any first. One line alone has no second."""
+    """Pair consecutive segments of at most half the `room` each. A leftover segment is split between its lines."""
     segments = _segments(lines, room // 2)
     for first in segments:
         middle = (len(first) + 1) // 2
@@ -70,7 +70,7 @@ def _pairs(lines: Iterable[Tokens], room: int) -> Iterator[tuple[list[Tokens], l
 
 
 def _with_random_seconds(pairs: Iterator[tuple[Any, Any]], seed: int) -> Iterator[tuple[Any, Any, int]]:
-    """Half of the pairs pass their second texts round among themselves, far along the corpus. So no text is lost."""
+    """Swap the second segments among a random half of the pairs, and add the label `is_random_next`."""
     draws = random.Random(seed)
     while group := list(islice(pairs, _PAIRS_AT_ONCE)):
         chosen = [index for index, (_, second) in enumerate(group) if second and draws.random() < 0.5]
@@ -126,14 +126,14 @@ class MaskingCollator(DrawingCollator):
     """Batches a tokenizer's outputs, and draws anew each time which tokens are to be predicted (Liu et al. 2019).
 
     Of those, 80% become the mask token, 10% a random token, and 10% stay. Special tokens are neither chosen nor put in.
-    A row that has a `seed` is masked by that.
+    A row's `seed`, if it has one, decides its masks.
 
     Args:
         tokenizer: The model's.
         mlm_probability: The share of the tokens that are chosen.
         whole_word_mask: Choose a word's tokens together. Each row then needs `word_ids`.
         next_sentence_prediction: Pass on each row's `is_random_next`.
-        generator: What is drawn from.
+        generator: The random generator for rows without a `seed`. By default torch's global one.
     """
 
     def __init__(

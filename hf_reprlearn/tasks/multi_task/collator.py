@@ -48,11 +48,11 @@ class TaskRows:
 class TaskSteps(EpochSampler[list[int]]):
     """The rows of each optimizer step. They depend on the seed and the epoch alone.
 
-    An epoch has about as many examples as all the tasks together, of which each task gets its share. One with too few
-    is gone through again, and one with too many goes on in the next epoch where it stopped.
+    An epoch has about as many examples as all the tasks together. A task with fewer examples than its share repeats
+    them, and a task with more continues in the next epoch where it stopped.
 
     Args:
-        shares: In any unit.
+        shares: Each task's relative share of the examples. They need not sum to 1.
         size: The examples of one task in a step.
         summed: Whether each step has examples of every task, `size` of each on average. Otherwise tasks take turns.
     """

@@ -96,7 +96,7 @@ class MultiTask(Task[TaskSplits]):
         return TaskRows(loaded)
 
     def word_counts(self, dataset: TaskRows) -> Mapping[str, int]:
-        """A word has its highest count, so that a text in two tasks does not make its rare words common."""
+        """Take each word's maximum count over the tasks. A sum would count a text twice if two tasks share it."""
         counts = Counter[str]()
         for name, task, *_ in self.members():
             counts |= Counter(task.word_counts(dataset.datasets[name]))

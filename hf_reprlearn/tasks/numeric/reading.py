@@ -37,7 +37,7 @@ def read_numeric(given: Any, options: NumericOptions, labels: Any = None, name: 
 
     Args:
         given: A file, a `Dataset`, a data frame, an array, or a tuple of an array and its labels.
-        wanted: Which columns to read, and whether labels are needed.
+        options: Which columns to read, and whether labels are needed.
         labels: A file or an array of labels, if they are not with the examples.
         name: What messages call data that is not a file.
     """

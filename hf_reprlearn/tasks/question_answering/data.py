@@ -21,7 +21,7 @@ from hf_reprlearn.tasks.question_answering.records import FEATURES, answered_que
 
 
 def _squad(version: str, hub_id: str, credit: str, train: int, dev: int) -> Benchmark:
-    """A part of an official file, whose name starts alike, may stand in for it."""
+    """Describe a version of SQuAD. A sample whose name starts like an official file is accepted in its place."""
     stems = {"train": f"train-{version}", "validation": f"dev-{version}"}
     return Benchmark(
         name=f"SQuAD {version}",

@@ -121,7 +121,7 @@ class QuestionAnswering(Task[Splits]):
         return splits
 
     def texts(self, dataset: Dataset) -> Iterable[str]:
-        """A passage counts once, however many questions it has, so that its rare words stay rare."""
+        """Yield each passage once, and not once for each of its questions, which would inflate its words' counts."""
         passages = (context for context, _ in groupby(iter_column(dataset, "context")))
         return chain(passages, iter_column(dataset, "question"))
 
@@ -210,7 +210,7 @@ class QuestionAnswering(Task[Splits]):
 
 
 class _LabelCollator(WindowCollator):
-    """Gives `labels` of start, end and length, so that the trainer counts them, and the loss can leave out padding."""
+    """Stacks start, end and length as `labels`. The trainer counts labels, and the loss masks padding by length."""
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
         batch = super().__call__(rows)

@@ -63,7 +63,7 @@ class SemanticRoles(TaskWithHeadSettings):
     head_class = SemanticRolesMixin
 
     def labels(self, splits: Splits) -> list[str]:
-        """Roles that lie on head words have no I tags, so no span of theirs can be longer than a word."""
+        """Use only the tags that occur. Data that marks head words has no I tags, so the model gives single words."""
         seen = {tag for roles in iter_column(splits.train, "roles") for tags in roles for tag in tags} - {OUTSIDE}
         return [OUTSIDE, *sorted(seen, key=lambda tag: (tag[2:], tag))]
 
@@ -84,7 +84,7 @@ class SemanticRoles(TaskWithHeadSettings):
         return ["f1", "precision", "recall"]
 
     def score(self, model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset) -> dict[str, Any]:
-        """`f1` is that of the arguments of the given predicates. `end_to_end` takes the model's own."""
+        """`f1` scores the arguments of the gold predicates, and `end_to_end` those of the predicted ones."""
         _, given = _count(model, tokenizer, dataset, are_given=True)
         predicates, own = _count(model, tokenizer, dataset, are_given=False)
         return precision_recall_f1(*_totals(given)) | {
@@ -96,7 +96,7 @@ class SemanticRoles(TaskWithHeadSettings):
 
 
 _Counts = list[Counter[str]]
-"""What is right, what was found and what was expected, by type."""
+"""The numbers of correct, predicted and gold items, by type."""
 
 
 def _count(model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset, are_given: bool) -> list[_Counts]:

@@ -201,5 +201,5 @@ def showing_attention(model: PreTrainedModel) -> Iterator[None]:
 
 
 def _attention(outputs: Any, row: int) -> Tensor:
-    """The mean over the heads of the last layer but one, which aligns best (Garg et al. 2019)."""
+    """Average the heads of the penultimate layer, whose attention aligns best (Garg et al. 2019)."""
     return outputs.cross_attentions[-2:][0][row].mean(0)

@@ -230,7 +230,7 @@ class Translation(Task[Splits]):
 
 
 class _StockCollator(TranslationCollator):
-    """A trainer with a loss of its own keeps the labels from the model, which then needs its decoder's inputs."""
+    """Adds `decoder_input_ids`, since a `Trainer` with a custom loss does not pass `labels` to the model."""
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> None:
         super().__init__(tokenizer)

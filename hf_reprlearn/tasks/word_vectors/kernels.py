@@ -102,6 +102,6 @@ def _array(table: Tensor) -> ndarray:
 
 
 def _check_indices(indices: ndarray, count: int) -> None:
-    """The kernels check no bounds."""
+    """Refuse indices that are out of range, since the kernels check no bounds."""
     if indices.size and not 0 <= indices.min() <= indices.max() < count:
         raise UserError(f"An id is not between 0 and {count - 1}. The model is damaged, or the data is not its own.")

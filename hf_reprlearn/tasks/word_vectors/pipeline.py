@@ -16,7 +16,7 @@ def _load(source: Any, tokenizer: Any, pooling: str | None, **options: Any) -> W
 
 
 class WordVectorsPipeline(TaskPipeline):
-    """Never built. It only gives `embed`, `evaluate` and `convert` their ways to word vectors."""
+    """Holds the hooks by which `embed`, `evaluate` and `convert` load word vectors. It is never instantiated."""
 
     refusal = "Word vectors predict nothing. `reprlearn embed` and `hf_reprlearn.load_vectors` give them."
     load_embedder = staticmethod(_load)
