@@ -112,9 +112,9 @@ class Distilled(Task[SplitsT]):
     def aligned_targets(self, examples: Dataset, splits: SplitsT, config: PreTrainedConfig) -> Dataset:
         """Return the task's training examples with their `targets`, in the order of the student's labels."""
 
-    @abstractmethod
     def teacher_scores(self, dataset: Dataset) -> dict[str, Any]:
         """Score the teacher on a split that has the student's labels."""
+        return self.score(self.teacher.model, self.teacher.tokenizer, dataset)
 
     @cached_property
     def teacher(self) -> Teacher:
@@ -223,8 +223,7 @@ class Distilled(Task[SplitsT]):
         return hash(tuple("".join(words).casefold() for words in self.words(row)))
 
     def _size(self, dataset: Dataset, source: str) -> dict[str, Any]:
-        words = sum(len(words) for row in iter_rows(dataset) for words in self.words(row))
-        return {"source": source, "sentences": len(dataset), "words": words}
+        return {"source": source} | self.reader_class(self.arguments).sizes(dataset)
 
     def _augmented(self, dataset: Dataset, seed: int) -> Iterator[Row]:
         """Yield augmented copies of the rows. Replacement words come from the same block, and no copy is unchanged."""

@@ -1,7 +1,6 @@
 """Semantic role labelling: who did what to whom, for each predicate of a sentence."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ from datasets import Dataset, Features, Value
 from transformers import PreTrainedModel
 
 from hf_reprlearn.data.arguments import SourceArguments
-from hf_reprlearn.data.arrow import count_blocks, iter_column, read_block, write_dataset
+from hf_reprlearn.data.arrow import iter_column, row_blocks, write_dataset
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.metrics.tagging import precision_recall_f1, scores_by_type
 from hf_reprlearn.modeling.auto import AutoModelForSemanticRoles
@@ -64,7 +63,7 @@ class SemanticRoles(TaskWithHeadSettings):
     head_class = SemanticRolesMixin
 
     def labels(self, splits: Splits) -> list[str]:
-        """Roles that lie on head words have no I tags, so no span of theirs can be longer than a word."""
+        """Use only the tags that occur. Data that marks head words has no I tags, so the model gives single words."""
         seen = {tag for roles in iter_column(splits.train, "roles") for tags in roles for tag in tags} - {OUTSIDE}
         return [OUTSIDE, *sorted(seen, key=lambda tag: (tag[2:], tag))]
 
@@ -74,7 +73,7 @@ class SemanticRoles(TaskWithHeadSettings):
         def scores(dataset: Dataset) -> dict[str, float]:
             return precision_recall_f1(*_totals(_count(model, tokenizer, dataset, are_given=True)[1]))
 
-        pieces = (piece for rows in _blocks(splits.train) for piece in pieces_of(rows, tokenizer))
+        pieces = (piece for rows in row_blocks(splits.train) for piece in pieces_of(rows, tokenizer))
         return TrainingSetup(
             examples=write_dataset(pieces, _EXAMPLE),
             collator=RolesCollator(tokenizer, model.config.labels),
@@ -85,7 +84,7 @@ class SemanticRoles(TaskWithHeadSettings):
         return ["f1", "precision", "recall"]
 
     def score(self, model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset) -> dict[str, Any]:
-        """`f1` is that of the arguments of the given predicates. `end_to_end` takes the model's own."""
+        """`f1` scores the arguments of the gold predicates, and `end_to_end` those of the predicted ones."""
         _, given = _count(model, tokenizer, dataset, are_given=True)
         predicates, own = _count(model, tokenizer, dataset, are_given=False)
         return precision_recall_f1(*_totals(given)) | {
@@ -97,13 +96,13 @@ class SemanticRoles(TaskWithHeadSettings):
 
 
 _Counts = list[Counter[str]]
-"""What is right, what was found and what was expected, by type."""
+"""The numbers of correct, predicted and gold items, by type."""
 
 
 def _count(model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset, are_given: bool) -> list[_Counts]:
     """Count the predicates, and then the arguments."""
     counts: list[_Counts] = [[Counter() for _ in range(3)] for _ in range(2)]
-    for rows in _blocks(dataset):
+    for rows in row_blocks(dataset):
         inputs = rows if are_given else [{"tokens": row["tokens"]} for row in rows]
         for row, frames in zip(rows, find_frames(model, tokenizer, inputs), strict=True):
             gold = [
@@ -119,7 +118,3 @@ def _count(model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset, a
 
 def _totals(counts: _Counts) -> list[int]:
     return [counter.total() for counter in counts]
-
-
-def _blocks(dataset: Dataset) -> Iterator[list[dict[str, Any]]]:
-    return (read_block(dataset, number).to_pylist() for number in range(count_blocks(dataset)))
