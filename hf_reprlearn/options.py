@@ -51,6 +51,12 @@ def fill(cls: type, values: Mapping[str, Any]) -> Any:
     return cls(**{key: values[key] for key in field_types(cls) if key in values})
 
 
+def pop_arguments(cls: type, options: dict[str, Any]) -> Any:
+    """Remove a dataclass's fields from `options`, convert their values, and build it from them."""
+    known = field_types(cls)
+    return cls(**convert_all({key: options.pop(key) for key in list(options) if key in known}, known))
+
+
 def given_values(arguments: object, keys: Iterable[str]) -> dict[str, Any]:
     """Return those of these fields that are not None."""
     return {key: value for key in keys if (value := getattr(arguments, key)) is not None}
@@ -58,13 +64,6 @@ def given_values(arguments: object, keys: Iterable[str]) -> dict[str, Any]:
 
 def normal_key(key: object) -> str:
     return str(key).lower().replace("-", "_")
-
-
-def refuse_keys(values: Mapping[str, Any], reasons: Mapping[str, str]) -> None:
-    """Refuse any of these keys that is set. Each reason completes a sentence that begins with its key."""
-    for key, reason in reasons.items():
-        if values.get(key):
-            raise UserError(f"--{key} {reason}. Leave it out.")
 
 
 def require_at_least(arguments: object, **minimums: float) -> None:
@@ -86,7 +85,7 @@ def convert_all(values: Mapping[str, Any], known: Mapping[str, Any], source: str
 
 
 def under_known_names(values: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
-    """Tasks that can read pairs say `text_column_names`, and the others `text_column_name`. Each takes the other's."""
+    """Rename `text_column_name` to `text_column_names`, or the reverse, if only the other spelling is `known`."""
     values = dict(values)
     for given, own in permutations(("text_column_name", "text_column_names")):
         if given in values and given not in known and own in known and own not in values:
@@ -139,7 +138,7 @@ def _as(kind: Any, value: Any, place: str) -> Any:
         return str(value)
     if base is list:
         items = json.loads(value) if isinstance(value, str) and value.startswith("[") else value
-        return [convert(item, get_args(kind)[0], place) for item in _listed(items)]
+        return [convert(item, get_args(kind)[0], place) for item in as_list(items)]
     if base is dict and isinstance(value, str):
         value = json.loads(value)
     if not isinstance(value, base):
@@ -147,8 +146,9 @@ def _as(kind: Any, value: Any, place: str) -> Any:
     return value
 
 
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
+def as_list(value: Any) -> list[Any]:
+    """Return the items of a list or a tuple, any other value as a list of one, and None as an empty list."""
+    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
 
 
 def _place(key: str, source: str | None) -> str:

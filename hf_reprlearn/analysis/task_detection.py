@@ -29,12 +29,12 @@ from hf_reprlearn.tasks.tagging.benchmarks import BENCHMARKS
 from hf_reprlearn.tasks.tagging.records import Columns
 from hf_reprlearn.tasks.tagging.task import TokenClassification
 from hf_reprlearn.text.schemes import OUTSIDE, split_tag
+from hf_reprlearn.training.run import DATASET_KEYS
 
 logger = logging.getLogger(__name__)
 
 TEXTS, WORDS = TextClassification, TokenClassification
 DATA_KEYS = field_types(TEXTS.arguments_class, WORDS.arguments_class)
-DATASET_KEYS = {"train_dataset": "train", "eval_dataset": "validation", "test_dataset": "test"}
 
 _ADVICE = f"Pass --task {TEXTS.name} for a label on each text, or --task {WORDS.name} for a tag on each word."
 _HEAD_LINES = 500

@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 
 from hf_reprlearn.commands.flags import describe_flags, parse_flags, wants_help
-from hf_reprlearn.options import check_keys, field_types
 from hf_reprlearn.workflows.conversion import conversion_classes, convert
 from hf_reprlearn.workflows.model_conversion import model_types
 
@@ -23,6 +22,5 @@ def main(argv: Sequence[str]) -> None:
             sep="\n\n",
         )
         return
-    source, options = parse_flags(argv, USAGE)
-    check_keys(options, field_types(*conversion_classes()))
+    source, options = parse_flags(argv, USAGE, "source")
     print(json.dumps(convert(source, **options)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hf_reprlearn.commands.flags import describe_flags, wants_help
+from hf_reprlearn.commands.flags import describe_flags, parse_flags, wants_help
 from hf_reprlearn.commands.tables import print_table
 from hf_reprlearn.commands.train import describe_keys, run_recipe
 from hf_reprlearn.hub.distillation_card import comparison
@@ -23,5 +23,5 @@ def main(argv: Sequence[str]) -> None:
             sep="\n\n",
         )
         return
-    if results := run_recipe(distill, argv, USAGE):
-        print_table(*comparison(results))
+    if trained := run_recipe(distill, *parse_flags(argv, USAGE, "recipe")):
+        print_table(*comparison(trained.results))

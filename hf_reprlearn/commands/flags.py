@@ -2,7 +2,7 @@
 
 import dataclasses
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from hf_reprlearn.errors import UserError
@@ -15,11 +15,13 @@ def wants_help(argv: Sequence[str]) -> bool:
     return "--help" in argv or "-h" in argv
 
 
-def parse_flags(argv: Sequence[str], usage: str) -> tuple[str, dict[str, Any]]:
-    """Return the leading argument and the flags."""
+def parse_flags(argv: Sequence[str], usage: str, first: str | None = None) -> tuple[str, dict[str, Any]]:
+    """Return the leading argument and the flags. `first` is that argument's name, which is refused as a flag."""
     if not argv or argv[0].startswith("--"):
         raise UserError(f"The first argument is missing. Usage: {usage}")
-    return argv[0], read_flags(argv[1:], usage)
+    if first in (flags := read_flags(argv[1:], usage)):
+        raise UserError(f"--{first} is not a flag. Usage: {usage}")
+    return argv[0], flags
 
 
 def read_flags(argv: Sequence[str], usage: str) -> dict[str, Any]:
@@ -45,10 +47,11 @@ def _value_of(given: list[str]) -> bool | str | list[str]:
     return given if len(given) > 1 else given[0]
 
 
-def describe_flags(title: str, *classes: type) -> str:
-    """List the fields of dataclasses with their help and defaults."""
+def describe_flags(title: str, *classes: type, only: Collection[str] | None = None) -> str:
+    """List the fields of dataclasses with their help and defaults: all of them, or `only` these."""
     lines = [f"{title}:"]
-    for field in (field for cls in classes for field in dataclasses.fields(cls)):
+    fields = (field for cls in classes for field in dataclasses.fields(cls))
+    for field in (field for field in fields if only is None or field.name in only):
         text = field.metadata["help"] + (f" Default: {field.default}." if field.default not in (None, False) else "")
         lines += textwrap.wrap(text, 110, initial_indent=f"  --{field.name:<25}", subsequent_indent=" " * 29)
     return "\n".join(lines)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from hf_reprlearn.analysis.probing import ProbeArguments, probe
 from hf_reprlearn.commands.flags import describe_flags, parse_flags, wants_help
-from hf_reprlearn.errors import UserError
 from hf_reprlearn.runtime.output import json_line
 
 USAGE = "reprlearn probe MODEL (--train_file FILE | --input_file FILE) [--word WORD [--contexts TEXT ...]]"
@@ -22,8 +21,6 @@ def main(argv: Sequence[str]) -> None:
             sep="\n\n",
         )
         return
-    model, options = parse_flags(argv, USAGE)
-    if "model" in options:
-        raise UserError(f"--model is not a flag. Usage: {USAGE}")
+    model, options = parse_flags(argv, USAGE, "model")
     result = probe(model, **options)
     print(json.dumps(result, indent=2, ensure_ascii=json_line(result).isascii()))

@@ -1,25 +1,22 @@
 """`reprlearn train`."""
 
-import copy
 import json
 import sys
 import textwrap
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
-from dataclasses import fields, make_dataclass
 from typing import Any
 
 from torch import distributed
 
 from hf_reprlearn.commands.flags import describe_flags, parse_flags, wants_help
 from hf_reprlearn.commands.tables import print_table
-from hf_reprlearn.errors import UserError
 from hf_reprlearn.training.loop.heap import owning_process
 from hf_reprlearn.training.processes import is_distributed, is_first
 from hf_reprlearn.training.recipe.arguments import ModelArguments, RunArguments
 from hf_reprlearn.training.recipe.model_keys import applicable_keys
 from hf_reprlearn.training.recipe.plan import load_recipe
-from hf_reprlearn.training.run import Trained, is_sweep, train
+from hf_reprlearn.training.run import is_sweep, train
 from hf_reprlearn.training.sweep import summary_table, sweep
 
 USAGE = "reprlearn train RECIPE [--output_dir FOLDER] [--key value ...]"
@@ -39,11 +36,12 @@ def main(argv: Sequence[str]) -> None:
             sep="\n\n",
         )
         return
-    if is_sweep(parse_flags(argv, USAGE)[1]):
-        if summary := _run(sweep, argv, USAGE):
+    recipe, overrides = parse_flags(argv, USAGE, "recipe")
+    if is_sweep(overrides):
+        if summary := run_recipe(sweep, recipe, overrides):
             print_table(*summary_table(summary))
-    elif results := run_recipe(train, argv, USAGE):
-        print(json.dumps(results, indent=2))
+    elif trained := run_recipe(train, recipe, overrides):
+        print(json.dumps(trained.results, indent=2))
 
 
 def describe_keys(argv: Sequence[str], usage: str, **overrides: Any) -> list[str]:
@@ -58,9 +56,9 @@ def describe_keys(argv: Sequence[str], usage: str, **overrides: Any) -> list[str
     recipe = load_recipe(name, overrides | flags)
     keys = applicable_keys(recipe)
     return [
-        _describe(f"data ({recipe.task.name})", recipe.task.arguments_class, keys["data"]),
-        _describe("model", ModelArguments, keys["model"]),
-        _describe("run", RunArguments, keys["run"]),
+        describe_flags(f"data ({recipe.task.name})", recipe.task.arguments_class, only=keys["data"]),
+        describe_flags("model", ModelArguments, only=keys["model"]),
+        describe_flags("run", RunArguments, only=keys["run"]),
         textwrap.fill(
             " ".join(f"--{key}" for key in keys["shape"]),
             110,
@@ -72,25 +70,12 @@ def describe_keys(argv: Sequence[str], usage: str, **overrides: Any) -> list[str
     ]
 
 
-def _describe(title: str, arguments_class: type, keys: Sequence[str]) -> str:
-    """Describe only these fields of a dataclass."""
-    chosen = [(field.name, field.type, copy.copy(field)) for field in fields(arguments_class) if field.name in keys]
-    return describe_flags(title, make_dataclass(title, chosen, kw_only=True))
-
-
-def run_recipe(function: Callable[..., Trained], argv: Sequence[str], usage: str) -> dict[str, Any] | None:
-    return _run(lambda recipe, **overrides: function(recipe, **overrides).results, argv, usage)
-
-
-def _run(function: Callable[..., dict[str, Any]], argv: Sequence[str], usage: str) -> dict[str, Any] | None:
-    """Return the results to the first process, which alone prints them."""
-    recipe, overrides = parse_flags(argv, usage)
-    if "recipe" in overrides:
-        raise UserError(f"--recipe is not a flag. Usage: {usage}")
+def run_recipe(function: Callable[..., Any], recipe: str, overrides: dict[str, Any]) -> Any:
+    """Call `train`, `distill` or `sweep`. Only the first process gets the result, since it alone prints."""
     try:
         with owning_process(), redirect_stdout(sys.stderr):  # `Trainer` prints its log to stdout
-            results = function(recipe, **overrides)
-        return results if is_first() else None
+            result = function(recipe, **overrides)
+        return result if is_first() else None
     finally:
         if is_distributed():
             distributed.destroy_process_group()

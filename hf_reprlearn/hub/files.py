@@ -11,38 +11,27 @@ from pathlib import Path, PurePosixPath
 from huggingface_hub import RepoFile
 from transformers import PreTrainedTokenizerBase
 from transformers.models.auto.tokenization_auto import tokenizer_class_from_name
-from transformers.tokenization_utils_base import (
-    ADDED_TOKENS_FILE,
-    FULL_TOKENIZER_FILE,
-    SPECIAL_TOKENS_MAP_FILE,
-    TOKENIZER_CONFIG_FILE,
-)
-from transformers.utils import CHAT_TEMPLATE_DIR, CHAT_TEMPLATE_FILE
+from transformers.tokenization_utils_base import TOKENIZER_CONFIG_FILE
+from transformers.utils import CHAT_TEMPLATE_DIR
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.repos import Repo
-from hf_reprlearn.modeling.sentence_modules import MODULES, POOLING
 from hf_reprlearn.sharing.credentials import remove_credentials
 from hf_reprlearn.sharing.shim import MODEL_SHIM, TOKENIZER_SHIM, with_install_advice
-from hf_reprlearn.storage.contents import BOOKKEEPING, HISTORY, RECIPE, RESULTS
+from hf_reprlearn.storage.contents import BOOKKEEPING, HISTORY, RECIPE, RESULTS, SHARD_INDEX, STANDARD_FILES, sha256_of
 
 Files = dict[str, Path | bytes]
 """The content of each file, by its path in the repo."""
 
-_INDEX = "model.safetensors.index.json"
 _WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
-_OF_ANY_MODEL = (
-    *("config.json", "generation_config.json", "model.safetensors", _INDEX, MODULES, POOLING),
-    *(f"{MODEL_SHIM}.py", f"{TOKENIZER_SHIM}.py", RECIPE, RESULTS, HISTORY),
-    *(TOKENIZER_CONFIG_FILE, FULL_TOKENIZER_FILE, SPECIAL_TOKENS_MAP_FILE, ADDED_TOKENS_FILE, CHAT_TEMPLATE_FILE),
-)
+_OF_ANY_MODEL = (*STANDARD_FILES, RECIPE, RESULTS, HISTORY)
 
 
 def model_files(folder: Path, tokenizer: PreTrainedTokenizerBase | None) -> Files:
-    """Return the files of a saved model, of its tokenizer and of its run's record, but for the card."""
+    """Return the files of a saved model, of its tokenizer and of its run's record. The card is left out."""
     names = {*_OF_ANY_MODEL, *(() if tokenizer is None else _tokenizer_files(folder, tokenizer))}
-    if (folder / _INDEX).is_file():
-        shards = json.loads((folder / _INDEX).read_bytes())["weight_map"].values()
+    if (folder / SHARD_INDEX).is_file():
+        shards = json.loads((folder / SHARD_INDEX).read_bytes())["weight_map"].values()
         names.update(name for name in shards if name == Path(name).name)
     return {name: _content(folder / name) for name in sorted(names) if _is_visible(name) and (folder / name).is_file()}
 
@@ -79,14 +68,13 @@ def replaces_weights(there: Mapping[str, RepoFile], files: Files) -> bool:
 
 def _is_same(file: RepoFile, content: Path | bytes) -> bool:
     if file.lfs is not None and isinstance(content, Path):
-        with content.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest() == file.lfs.sha256
+        return sha256_of(content) == file.lfs.sha256
     data = content.read_bytes() if isinstance(content, Path) else content
     return hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest() == file.blob_id
 
 
 def _tokenizer_files(folder: Path, tokenizer: PreTrainedTokenizerBase) -> set[str]:
-    """Those that its class reads, those that it was read from, and those that it writes."""
+    """Name the files that a tokenizer's class reads, that it was loaded from, or that it writes when saved."""
     names = set(tokenizer.vocab_files_names.values())
     paths = (Path(value) for key, value in tokenizer.init_kwargs.items() if key.endswith("_file") and value)
     names.update(path.name for path in paths if path.parent == folder)
@@ -102,7 +90,7 @@ def _is_visible(name: str) -> bool:
 
 
 def _content(path: Path) -> Path | bytes:
-    """Return the file as it is, but a config without any access token, and a shim with the advice on installing."""
+    """Return what is uploaded for a file. A config loses any access token, and a shim gains the install advice."""
     if path.name in (f"{MODEL_SHIM}.py", f"{TOKENIZER_SHIM}.py"):
         return with_install_advice(path.read_text(encoding="utf-8")).encode()
     if not path.name.endswith("config.json"):

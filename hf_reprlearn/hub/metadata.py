@@ -9,6 +9,7 @@ from importlib.resources import files
 from typing import Any
 
 from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.options import as_list
 
 LICENSES = (
     *("afl-3.0", "agpl-3.0", "apache-2.0", "apple-amlr", "apple-ascl", "artistic-2.0", "bigcode-openrail-m"),
@@ -90,11 +91,6 @@ def as_dataset_type(name: str) -> str:
     """Spell any name as a `dataset.type` without an owner. Names in other scripts are kept apart by a checksum."""
     plain = re.sub(r"[^\w.]+", "-", name, flags=re.ASCII).strip("-")
     return plain if name.isascii() else f"{plain}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:6]}"
-
-
-def as_list(value: Any) -> list[Any]:
-    """Most keys take one value or a list of them."""
-    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def faults(metadata: Mapping[str, Any]) -> Iterator[str]:

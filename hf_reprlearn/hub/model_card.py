@@ -52,7 +52,7 @@ def build_card(
         "## Limits",
         _limits(parts.limits(), results),
     ]
-    return _card(card_metadata(config, results, license, language), "\n" + "\n\n".join(sections) + "\n")
+    return _card(card_metadata(config, results, license, language), sections)
 
 
 def card_metadata(
@@ -97,12 +97,16 @@ def short_card(config: PreTrainedConfig) -> ModelCard:
     parts = _task_card(config, {}) if task_name(config) in all_tasks() else None
     metadata = {"library_name": "transformers", "pipeline_tag": parts and parts.pipeline_tag, "tags": ["hf_reprlearn"]}
     sections = [f"A {code(config.model_type)} model. {NOT_RECORDED}", *_use(parts)]
-    return _card(metadata, "\n" + "\n\n".join(sections) + "\n")
+    return _card(metadata, sections)
 
 
-def _card(metadata: dict[str, Any], text: str) -> ModelCard:
-    header = yaml.safe_dump(_on_one_line(metadata), sort_keys=False, allow_unicode=True, width=math.inf)
-    return ModelCard(f"---\n{header}---\n{text}")
+def with_header(metadata: dict[str, Any], text: str) -> str:
+    """Return the content of a card's file: its metadata as a YAML header, and then its Markdown."""
+    return f"---\n{yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True, width=math.inf)}---\n{text}"
+
+
+def _card(metadata: dict[str, Any], sections: list[str]) -> ModelCard:
+    return ModelCard(with_header(_on_one_line(metadata), "\n" + "\n\n".join(sections) + "\n"))
 
 
 def _on_one_line(value: Any) -> Any:

@@ -82,7 +82,7 @@ def eval_results(results: Mapping[str, Any], task_type: str) -> list[EvalResult]
 
 
 def split_notes(results: Mapping[str, Any]) -> list[str]:
-    """Return a paragraph on the splits that a reader would take for something else by their names, if there are any."""
+    """Return a paragraph on any scored split that is not the data set's whole split of the same name."""
     notes = []
     for split, head, scored_on, _ in _scored(results):
         subject = code(split) + (f" of {code(head)}" if head else "")
@@ -94,7 +94,7 @@ def split_notes(results: Mapping[str, Any]) -> list[str]:
 
 
 def _scored(results: Mapping[str, Any]) -> Iterator[tuple[str, str | None, ScoredOn | str, dict[str, Any]]]:
-    """Yield each split, its head in a model of several, what it is or why that is no whole split, and its scores."""
+    """Yield `(split, head, scored_on, scores)`. For a part of a split, `scored_on` is a phrase that describes it."""
     data, settings = results["data"], results.get("data_settings") or data_settings(results["overrides"])
     for split, name, scores in scored_sets(dict(results)):
         if name is None:
@@ -136,12 +136,12 @@ def _scored_on(
 
 
 def _local(source: str, split: str) -> ScoredOn:
-    """The prefix keeps a file or a folder from being taken for the Hub's data set of the same name."""
+    """Describe a local file or folder. The prefix tells it from a Hub data set of the same name."""
     return ScoredOn(as_dataset_type(f"local {source}"), source, split)
 
 
 def _own_split(benchmark: Benchmark, split: str) -> str:
-    """Name the split of a benchmark that played a role."""
+    """Return the benchmark's own name for the split that a run used as its "validation" or "test"."""
     split = split.replace("test", "validation") if benchmark.reports_dev else split
     return f"{split}_matched" if benchmark.hub_split_configs and not split.endswith("_mismatched") else split
 

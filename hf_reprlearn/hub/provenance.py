@@ -17,7 +17,7 @@ from hf_reprlearn.hub.repos import Repo, Target, is_public_model
 from hf_reprlearn.options import normal_key
 
 _OWN_TEXT, _UNKNOWN, _PUBLIC = "own text", "unknown", "public"
-_MODEL_KEYS = ("model_name_or_path", "tokenizer_name", "word_vectors", "contextual_model")
+MODEL_KEYS = ("model_name_or_path", "tokenizer_name", "word_vectors", "contextual_model")
 _TEXT_KEYS = {"train_file", "data_dir", "unlabeled_file", "pairs_file"}
 
 
@@ -40,7 +40,7 @@ def describe_provenance(
     given = [(normal_key(key), value) for entry in entries for key, value in entry.items() if value]
     local = {key for key, value in given if key.endswith("_file") or key == "data_dir"}
     local |= {key for key, value in given if key == "dataset_name" and "credit" not in data and _is_local(value)}
-    models = list(dict.fromkeys(str(values[key]) for key in _MODEL_KEYS if values.get(key)))
+    models = list(dict.fromkeys(str(values[key]) for key in MODEL_KEYS if values.get(key)))
     record = {"hub_models": [name for name in models if not _is_local(name)], "names_own_files": bool(local)}
     if tokenizer is None:
         return record
@@ -67,36 +67,31 @@ class Exposure(NamedTuple):
 
     def risk(self) -> str | None:
         """Say why a public repo needs `--public`, as far as can be told without a connection."""
-        of_files = "the card and the record of the run name your data files" if self.names_files else None
-        return _vocabulary_risk(self.provenance, self.tokenizer) or of_files
+        if self.tokenizer is not None:
+            record = self.provenance or {}
+            is_recorded = record.get("vocabulary_checksum") == _checksum(self.tokenizer)
+            origin = record["vocabulary"] if is_recorded else _UNKNOWN
+            if origin == _OWN_TEXT:
+                return "the vocabulary lists words of the training text, names included"
+            if origin != _PUBLIC:
+                return "nothing shows that the vocabulary was not learnt from private text"
+        return "the card and the record of the run name your data files" if self.names_files else None
 
     def check(self, repo: Repo, target: Target, way: str = "Pass --public") -> None:
-        """Refuse a public repo that was not asked for as such, unless all that is shown is public already."""
+        """Refuse to upload anything that may be private to a public repo, unless the user asked for a public one."""
         if repo.private or target.private is False:
             return
-        if risk := self.risk() or _inherited_risk(self.provenance, self.tokenizer):
+        if risk := self.risk() or self._inherited_risk():
             raise UserError(
                 f"{repo.id} is public, and {risk}, so nothing was uploaded. {way} to publish it all the same, or name "
                 "a new repo, which will be private."
             )
 
-
-def _vocabulary_risk(provenance: Mapping[str, Any] | None, tokenizer: PreTrainedTokenizerBase | None) -> str | None:
-    """Say why a vocabulary may hold private text, as far as can be told without a connection."""
-    if tokenizer is None:
-        return None
-    is_recorded = provenance is not None and provenance.get("vocabulary_checksum") == _checksum(tokenizer)
-    origin = provenance["vocabulary"] if provenance and is_recorded else _UNKNOWN
-    if origin == _OWN_TEXT:
-        return "the vocabulary lists words of the training text, names included"
-    return None if origin == _PUBLIC else "nothing shows that the vocabulary was not learnt from private text"
-
-
-def _inherited_risk(provenance: Mapping[str, Any] | None, tokenizer: PreTrainedTokenizerBase | None) -> str | None:
-    """Ask the Hub whether the models that a vocabulary comes from are public, and name one that is not."""
-    names = provenance["hub_models"] if provenance and tokenizer is not None else ()
-    private = next((name for name in names if not is_public_model(name)), None)
-    return private and f"the vocabulary comes from {private}, which is not public"
+    def _inherited_risk(self) -> str | None:
+        """Ask the Hub whether the models that the vocabulary comes from are public, and name one that is not."""
+        names = self.provenance["hub_models"] if self.provenance and self.tokenizer is not None else ()
+        private = next((name for name in names if not is_public_model(name)), None)
+        return private and f"the vocabulary comes from {private}, which is not public"
 
 
 def _is_local(name: str) -> bool:
@@ -104,11 +99,11 @@ def _is_local(name: str) -> bool:
 
 
 def _is_benchmark(data: Mapping[str, Any]) -> bool:
-    """Any other data set of the Hub may be private, even one that is read as a copy of GLUE."""
+    """Whether the data is a known benchmark. Another Hub data set may be private, even if it is read like GLUE."""
     return (benchmark := benchmark_of(data)) is not None and data.get("hub_id") in (None, benchmark.hub_id)
 
 
 def _checksum(tokenizer: PreTrainedTokenizerBase) -> str:
-    """It covers the second vocabulary that a tokenizer carries for a contextual model."""
+    """Hash a tokenizer's vocabulary, and the second one that it may carry for a contextual model."""
     vocabularies = [sorted(tokenizer.get_vocab()), (tokenizer.init_kwargs.get("pieces") or {}).get("tokenizer")]
     return hashlib.sha256(json.dumps(vocabularies).encode()).hexdigest()[:12]

@@ -82,7 +82,7 @@ def push(
 
 
 class ModelUpload:
-    """A model's folder that has been found whole, with a card that the Hub accepts."""
+    """A model's folder to upload. Building this checks that it is complete, and that the Hub would accept its card."""
 
     def __init__(self, folder: Path, license: str | None = None) -> None:
         config, tokenizer = check_saved_model(folder)
@@ -119,7 +119,7 @@ class ModelUpload:
             return _commit(repo, self._card(repo, there) | self.files, stale, message)
 
     def _card(self, repo: Repo, there: Mapping[str, RepoFile]) -> Files:
-        """A folder without a card leaves the repo's, but for what that says of earlier weights."""
+        """Return the card to upload. If the folder has none, keep the repo's, without its claims about old weights."""
         if self.has_card or CARD not in there:
             return {CARD: self.card.for_repo(repo.id)}
         card = earlier = Card.parse(repo.read(CARD).decode(errors="replace"), f"The {CARD} of {repo.id}")
@@ -134,7 +134,7 @@ class ModelUpload:
 
 
 class _ExportUpload:
-    """An export that has been found whole."""
+    """An export to upload. Building this checks that it is complete."""
 
     def __init__(self, folder: Path) -> None:
         settings = Exported(folder).settings
@@ -145,9 +145,10 @@ class _ExportUpload:
         self.exposure = Exposure(load_tokenizer(folder, needs_words=False), None)
 
     def exposure_in(self, repo: Repo) -> Exposure:
-        """An export has no record of its own. That of the repo's model holds for it, if they share the vocabulary."""
+        """Use the provenance of the repo's model, as an export has none. It applies if the vocabularies match."""
         with explained(repo.id):
-            results = _record(repo.read(RESULTS)) if not repo.private and repo.has(RESULTS) else None
+            has_record = not repo.private and repo.api.file_exists(repo.id, RESULTS, revision=repo.revision)
+            results = _record(repo.read(RESULTS)) if has_record else None
         return self.exposure._replace(provenance=results and results.get("provenance"))
 
     def send(self, repo: Repo) -> CommitInfo:

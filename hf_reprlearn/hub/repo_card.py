@@ -2,7 +2,6 @@
 
 import json
 import logging
-import math
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -14,10 +13,11 @@ from transformers import PreTrainedConfig
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.files import read_lines
-from hf_reprlearn.hub.metadata import as_list, faults, known_language, known_license, languages_among
-from hf_reprlearn.hub.model_card import INSTALL, LOCATION, NOT_RECORDED, card_metadata, short_card
+from hf_reprlearn.hub.metadata import faults, known_language, known_license, languages_among
+from hf_reprlearn.hub.model_card import INSTALL, LOCATION, NOT_RECORDED, card_metadata, short_card, with_header
 from hf_reprlearn.hub.model_index import data_settings
 from hf_reprlearn.metrics.records import SCORES, scored_sets
+from hf_reprlearn.options import as_list
 from hf_reprlearn.storage.contents import CARD, RECIPE
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ class Card(NamedTuple):
 
     @classmethod
     def parse(cls, content: str, name: object) -> "Card":
-        """`name` is what a message calls the card."""
+        """Split a card into its metadata and its text. `name` names the card in error messages."""
         found = REGEX_YAML_BLOCK.search(content)
         try:
             metadata = (yaml.safe_load(found[2]) if found else None) or {}
@@ -61,9 +61,8 @@ class Card(NamedTuple):
     def for_repo(self, repo_id: str) -> bytes:
         """Return the file, with an example that loads from this repo. A model is not its own base model."""
         metadata = {key: value for key, value in self.metadata.items() if (key, value) != ("base_model", repo_id)}
-        header = yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True, width=math.inf)
         text = self.text.replace(LOCATION, f"MODEL = {json.dumps(repo_id)}").replace(_EARLIER_INSTALL, INSTALL)
-        return f"---\n{header}---\n{text}".encode()
+        return with_header(metadata, text).encode()
 
 
 def read_card(folder: Path, config: PreTrainedConfig, results: dict[str, Any] | None, license: str | None) -> Card:

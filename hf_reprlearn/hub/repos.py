@@ -52,10 +52,6 @@ class Repo:
         entries = self.api.list_repo_tree(self.id, recursive=True, revision=self.revision)
         return {entry.path: entry for entry in entries if isinstance(entry, RepoFile)}
 
-    def has(self, name: str) -> bool:
-        """Whether the branch exists and has this file."""
-        return self.api.file_exists(self.id, name, revision=self.revision)
-
     def read(self, name: str) -> bytes:
         """Download a file, and leave nothing in the cache of models."""
         with tempfile.TemporaryDirectory() as cache:

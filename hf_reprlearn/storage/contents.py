@@ -10,25 +10,28 @@ BOOKKEEPING = "_reprlearn"
 """A folder inside an output folder, which is never published. The stock `Trainer` uploads no name like it."""
 
 MANIFEST = f"{BOOKKEEPING}/files.json"
-WEIGHTS = "model.safetensors"
+WEIGHTS, SHARD_INDEX = "model.safetensors", "model.safetensors.index.json"
 CARD, RECIPE, RESULTS, HISTORY = RUN_RECORDS = ("README.md", "recipe.yaml", "results.json", "history.json")
 
-_OF_OUR_MODELS = (
-    *("config.json", "generation_config.json", "model.safetensors", "model.safetensors.index.json"),
-    *("model-*-of-*.safetensors", "tokenizer.json", "tokenizer_config.json", "training_args.bin"),
+_WRITTEN = (
+    *("config.json", "generation_config.json", WEIGHTS, SHARD_INDEX, "tokenizer.json", "tokenizer_config.json"),
     *("modeling_reprlearn.py", "tokenization_reprlearn.py", "modules.json", "1_Pooling/config.json"),
 )
+STANDARD_FILES = (*_WRITTEN, "special_tokens_map.json", "added_tokens.json", "chat_template.jinja")
+"""The files of a model and its tokenizer whose names are the same for every architecture."""
+
+_OF_OUR_MODELS = (*_WRITTEN, "model-*-of-*.safetensors", "training_args.bin")
 _OF_OTHER_MODELS = (
-    *("special_tokens_map.json", "added_tokens.json", "chat_template.jinja", "vocab.txt", "vocab.json", "merges.txt"),
-    *("*.spm", "spiece.model", "sentencepiece*.model", "tokenizer.model", "sentence_bert_config.json"),
-    *("pytorch_model*.bin", "adapter_config.json", "adapter_model.safetensors", "export.json"),
+    *("vocab.txt", "vocab.json", "merges.txt", "*.spm", "spiece.model", "sentencepiece*.model", "tokenizer.model"),
+    *("sentence_bert_config.json", "pytorch_model*.bin", "adapter_config.json", "adapter_model.safetensors"),
+    "export.json",
 )
 _OF_ELMO = ("*options.json", "*weights*.hdf5")
 
 
 def model_files(folder: Path) -> set[str]:
     """Name the files in a folder that a loader would take for parts of a model, whoever wrote them."""
-    return _matching(folder, (*_OF_OUR_MODELS, *_OF_OTHER_MODELS))
+    return _matching(folder, (*STANDARD_FILES, *_OF_OUR_MODELS, *_OF_OTHER_MODELS))
 
 
 def source_files(folder: Path) -> set[str]:
@@ -50,13 +53,15 @@ def is_inside(folder: Path, name: str) -> bool:
 
 def checksum_of(file: Path) -> str | None:
     """Return the checksum for the manifest, if this file has a name that users also give to files of their own."""
-    return hashlib.sha256(file.read_bytes()).hexdigest() if file.name in (CARD, RECIPE, "config.json") else None
+    return sha256_of(file) if file.name in (CARD, RECIPE, "config.json") else None
 
 
 def weights_checksum(folder: Path) -> str | None:
     """Return the SHA-256 of a model's weights, as the Hub lists it. Weights in several shards have none."""
-    if not (file := folder / WEIGHTS).is_file():
-        return None
+    return sha256_of(folder / WEIGHTS) if (folder / WEIGHTS).is_file() else None
+
+
+def sha256_of(file: Path) -> str:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 

@@ -5,27 +5,43 @@ import io
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from itertools import combinations
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.storage.claims import check_replaceable, claim_on, claiming
+from hf_reprlearn.storage.claims import CLAIMS, Claim, check_not_output, check_replaceable, real_path
 from hf_reprlearn.storage.contents import source_files
 from hf_reprlearn.storage.scratch import scratch_in
 
 
+@contextmanager
 def output_files(
     outputs: Mapping[str, str | os.PathLike[str] | None], overwrite: bool, sources: Iterable[object] = ()
-) -> AbstractContextManager[None]:
-    """Guard the files that a command or a function writes, for as long as it runs.
+) -> Iterator[None]:
+    """Check the output files of a command or a function before it starts, and refuse to read them while it runs.
 
     Args:
         outputs: Each file by the flag that names it, without the dashes. Flags that were not given are None.
         overwrite: Whether files that exist may be replaced. One that is read never is.
         sources: The models and tokenizers that are read, by name or loaded, and any input files that are known.
     """
-    return claiming(outputs, overwrite, (file for source in sources for file in _files_of(source)))
+    claims = [
+        Claim(f"--{flag} {path}", real_path(path), overwrite) for flag, path in outputs.items() if path is not None
+    ]
+    for first, second in combinations(claims, 2):
+        if first.target == second.target:
+            raise UserError(f"{first.label} and {second.label} are the same file. Name two.")
+    token = CLAIMS.set((*CLAIMS.get(), *claims))
+    try:
+        for path in (file for source in sources for file in _files_of(source)) if claims else ():
+            check_not_output(path)
+        for claim in claims:
+            check_replaceable(claim)
+        yield
+    finally:
+        CLAIMS.reset(token)
 
 
 @contextmanager
@@ -35,7 +51,8 @@ def write_atomically(path: str | os.PathLike[str], overwrite: bool = False) -> I
     An existing file is refused, unless `overwrite` or the `output_files` around this call allow it. The new file then
     takes its mode and owner. If `path` is a symbolic link, the file that it points to is written.
     """
-    claim = claim_on(path, overwrite)
+    target = real_path(path)
+    claim = next((each for each in CLAIMS.get() if each.target == target), Claim(str(path), target, overwrite))
     check_replaceable(claim)
     try:
         claim.target.parent.mkdir(parents=True, exist_ok=True)
@@ -68,8 +85,14 @@ def write_text_atomically(
             stream.detach()  # which flushes, and leaves the file open
 
 
+def replace_text(path: Path, text: str) -> None:
+    """Write a record of the library's own, in place of any earlier version."""
+    with write_atomically(path, overwrite=True) as stream:
+        stream.write(text.encode(errors="backslashreplace"))
+
+
 def replace_file(draft: Path, target: Path) -> None:
-    """Rename a finished file. It can be read by whoever could read the one that it replaces, and by nobody else."""
+    """Rename a finished file, giving it the mode, owner and group of any file that it replaces."""
     if target.exists():
         earlier = target.stat()
         for owner in (earlier.st_uid, -1) if hasattr(os, "chown") else ():

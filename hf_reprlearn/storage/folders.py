@@ -170,7 +170,7 @@ def flush_to_disk(draft: Path) -> None:
 
 
 def _keep_copies(folder: Path, draft: Path, names: Iterable[str]) -> None:
-    """Without a manifest nothing shows whether the user has edited these files, so they are not simply replaced."""
+    """Back up files that are about to be replaced. Without a manifest, nothing shows whether the user edited them."""
     for name in sorted(names):
         shutil.copy(folder / name, draft / (copy := f"{BOOKKEEPING}/earlier-{name}"))
         logger.warning("The earlier %s is kept as %s, in case you had edited it.", name, folder / copy)

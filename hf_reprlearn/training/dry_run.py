@@ -90,7 +90,7 @@ class _Stopwatch(TrainerCallback):
 
 
 def _timed(trainer: RecipeTrainer) -> dict[str, Any]:
-    """Take real steps, at a learning rate of 0."""
+    """Time a few training steps at a learning rate of 0, and estimate the time of the whole run."""
     trainer.args.learning_rate, stopwatch = 0.0, _Stopwatch()
     trainer.pop_callback(Progress)
     trainer.add_callback(stopwatch)

@@ -7,24 +7,20 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from datasets import Dataset, IterableDataset
-from transformers import (
-    PreTrainedModel,
-    PreTrainedTokenizerBase,
-    Trainer,
-    TrainingArguments,
-    set_seed,
-)
+from transformers import PreTrainedModel, PreTrainedTokenizerBase, Trainer, TrainingArguments, set_seed
 
 from hf_reprlearn.data.seen import SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.tasks.loading import load_config, load_model
+from hf_reprlearn.hub.provenance import describe_provenance
+from hf_reprlearn.hub.repos import Target
+from hf_reprlearn.tasks.loading import load_model
 from hf_reprlearn.training.dry_run import dry_run
 from hf_reprlearn.training.loop.progress import show_progress
 from hf_reprlearn.training.loop.trainer import RecipeTrainer
 from hf_reprlearn.training.output.checkpoints import remove_checkpoints, remove_set_aside
 from hf_reprlearn.training.output.folder import check_output_dir, finished_results, holding, replace_model, save_results
-from hf_reprlearn.training.output.publishing import check_publishing, open_target_repo, publish
+from hf_reprlearn.training.output.publishing import check_target, publish, publishing_target
 from hf_reprlearn.training.output.results import describe_run, portable, run_checksum
 from hf_reprlearn.training.output.resume import identify_run, with_original_defaults
 from hf_reprlearn.training.processes import on_first
@@ -38,12 +34,7 @@ from hf_reprlearn.training.start.models import build_model
 
 logger = logging.getLogger(__name__)
 
-_DATASET_KEYS = {
-    "train_dataset": "train",
-    "eval_dataset": "validation",
-    "validation_dataset": "validation",
-    "test_dataset": "test",
-}
+DATASET_KEYS = {"train_dataset": "train", "eval_dataset": "validation", "test_dataset": "test"}
 
 
 class Trained(NamedTuple):
@@ -69,21 +60,23 @@ def train(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
         The best model, its tokenizer, and the content of `results.json`.
     """
     plan, arguments, datasets = _read(recipe, overrides)
-    check_publishing(plan)
+    target = publishing_target(plan)
     if plan.run.dry_run:
         return Trained(*dry_run(plan, lambda rehearsal: _set_up(rehearsal, training_arguments(rehearsal), datasets)))
     with holding(plan.output_dir):
-        results = on_first(lambda: finished_results(plan))
-        trained = (
-            _run(plan, arguments, datasets) if results is None else _load_finished(plan, arguments, datasets, results)
-        )
-        publish(plan, arguments)
+        if (results := on_first(lambda: finished_results(plan))) is None:
+            trained = _run(plan, arguments, datasets, target)
+        else:
+            trained = _load_finished(plan, arguments, datasets, results)
+        if target:
+            on_first(lambda: publish(plan.output_dir, target))
     return trained
 
 
-def _run(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, Any]) -> Trained:
+def _run(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, Any], target: Target | None) -> Trained:
     splits, trainer = _set_up(recipe, arguments, datasets)
-    open_target_repo(recipe, trainer)
+    if target:
+        on_first(lambda: check_target(target, trainer))
     trainer.train()
     model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False).eval()
     if recipe.model.word_vectors is not None:
@@ -144,7 +137,7 @@ def is_sweep(overrides: Mapping[str, Any]) -> bool:
 
 def pop_datasets(overrides: dict[str, Any]) -> dict[str, Any]:
     """Take out the data that is in memory, and return it by split."""
-    datasets = {split: overrides.pop(key) for key, split in _DATASET_KEYS.items() if key in overrides}
+    datasets = {split: overrides.pop(key) for key, split in DATASET_KEYS.items() if key in overrides}
     for split in ("train", "validation", "test"):
         if isinstance(overrides.get(f"{split}_file"), Dataset | IterableDataset):
             datasets[split] = overrides.pop(f"{split}_file")
@@ -188,7 +181,7 @@ def _set_up(
         identity=identify_run(recipe, arguments, splits, model.config, tokenizer),
         seen=record_round(seen, splits),
     )
-    trainer.note_origin(recipe, splits)
+    trainer.provenance = describe_provenance(recipe.values, splits.description, tokenizer)
     show_progress(trainer)
     sizes = splits.description["train"]
     if task.reads_text:
@@ -201,11 +194,10 @@ def _set_up(
 
 def _load_splits(recipe: Recipe, seed: int, datasets: dict[str, Any], seen: SeenExamples) -> Any:
     """Read the data, in the form that suits any saved model that the run starts from."""
-    task, source = recipe.task, recipe.model.model_name_or_path
-    splits = task.load_splits(seed, datasets, seen)
-    if source is None:
+    splits = recipe.task.load_splits(seed, datasets, seen)
+    if recipe.model.model_name_or_path is None:
         return splits
-    return task.adapt_splits(splits, load_config(source, **recipe.model_options), recipe.run.grow)
+    return recipe.task.adapt_splits(splits, recipe.saved_config, recipe.run.grow)
 
 
 def _finish(recipe: Recipe, splits: Splits, trainer: RecipeTrainer, model: PreTrainedModel) -> dict[str, Any]:

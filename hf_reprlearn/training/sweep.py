@@ -12,7 +12,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.records import SCORES, main_score, scored_sets
 from hf_reprlearn.options import convert
 from hf_reprlearn.storage.contents import RESULTS, json_object
-from hf_reprlearn.storage.files import write_text_atomically
+from hf_reprlearn.storage.files import replace_text
 from hf_reprlearn.storage.folders import check_not_in_the_way
 from hf_reprlearn.tasks.base import Suite
 from hf_reprlearn.training.output.folder import has_begun, holding
@@ -52,7 +52,7 @@ def sweep(
         raise UserError("Several --task_name values name a benchmark's tasks. Leave your own training data out.")
     for task in filter(None, tasks):
         of_task = load_recipe(recipe, keys | {"task_name": task}, own_data).task
-        if len(tasks) > 1:  # a task that cannot be read is to stop the first run, and not a later one
+        if len(tasks) > 1:  # read every task's data now, so that a bad one fails before any training
             of_task.load_splits(numbers[0], {})
     if suite := plan.task.suite:
         tasks = [suite.benchmark_named(task) or task for task in tasks]
@@ -88,7 +88,7 @@ def _run_all(
     }
     if suite and len(tasks) > 1 and runs.keys() <= official.keys():
         summary[f"{suite.name.lower()}_average"] = _average(suite, runs)
-    on_first(lambda: _save(summary, plan.output_dir / SUMMARY))
+    on_first(lambda: replace_text(plan.output_dir / SUMMARY, f"{json.dumps(summary, indent=2, ensure_ascii=False)}\n"))
     return summary
 
 
@@ -97,7 +97,7 @@ def _spread(values: list[float]) -> dict[str, Any]:
 
 
 def _rows(task: str, runs: Sequence[dict[str, Any]], official: Sequence[str] | None) -> Iterator[dict[str, Any]]:
-    """A row for each score of each split. `part` is the head or the file that it is of, if there are several."""
+    """Yield a row for each score of each split. `part` names the head or the test file, if there are several."""
     for scored in zip(*map(scored_sets, runs), strict=True):
         split, part, first = scored[0]
         shown = official or [main_score(first)]
@@ -116,11 +116,6 @@ def _average(suite: Suite, runs: Mapping[str, Sequence[dict[str, Any]]]) -> dict
 
     by_task = [[fmean(score or 0 for score in of_task(task, each)) for each in runs[task]] for task in runs]
     return {"tasks": list(runs)} | _spread([fmean(of_seed) for of_seed in zip(*by_task, strict=True)])
-
-
-def _save(summary: dict[str, Any], path: Path) -> None:
-    with write_text_atomically(path, overwrite=True) as stream:
-        print(json.dumps(summary, indent=2, ensure_ascii=False), file=stream)
 
 
 def summary_table(summary: dict[str, Any]) -> tuple[list[str], list[list[str]]]:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,7 @@ from hf_reprlearn.data.arrow import iter_rows
 from hf_reprlearn.data.splits import digest_of
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.storage.contents import own_files
-from hf_reprlearn.storage.files import write_atomically
+from hf_reprlearn.storage.files import replace_text
 from hf_reprlearn.storage.folders import remove_own_files
 from hf_reprlearn.tasks.scoring import Predictions, Scorer
 from hf_reprlearn.training.output.checkpoints import remove_checkpoints
@@ -35,7 +35,7 @@ LADDERS = {
 
 _PRETRAINED_KEYS = ("model_name_or_path", "word_vectors", "contextual_model")
 _OUTCOME = "outcome.json"
-_OUTDATED = "outdated"  # in a marker, in place of a key
+OUTDATED = "outdated"  # in a marker, in place of a key
 _LEAST_TIMED_SECONDS = 0.2
 
 
@@ -82,19 +82,14 @@ class Run:
     @property
     def is_outdated(self) -> bool:
         """Whether `--overwrite` is to replace the run in the folder, which is kept until then."""
-        return self._marked() == _OUTDATED
-
-    def mark(self, key: str) -> None:
-        """Record the key of the run that the folder is for."""
-        with write_atomically(self.marker, overwrite=True) as stream:
-            stream.write(key.encode())
+        return self._marked() == OUTDATED
 
     def _marked(self) -> str | None:
         return self.marker.read_text(encoding="utf-8") if self.marker.is_file() else None
 
     @property
     def marker(self) -> Path:
-        """The hidden file, beside the folder, in which `mark` records that key."""
+        """The hidden file, beside the folder, that holds the key of the run which the folder is for."""
         return self.folder.with_name(f".{self.folder.name}.key")
 
     def stored(self) -> dict[str, Any] | None:
@@ -150,7 +145,7 @@ def outcome_of(run: Run, data: Labelled, scorers: Mapping[str, Scorer], more: di
     outcome = run.stored() or {"key": run.key, "answers": {}}
     if missing := [name for name in scorers if digests[name] not in outcome["answers"]]:
         if not run.is_outdated:
-            run.mark(run.key)
+            replace_text(run.marker, run.key)
         model, tokenizer, results = train(run.recipe, **_overrides(run, data, scorers["validation"].metric) | more)
         if "validation" in missing:
             outcome["answers"][digests["validation"]], speed = _timed(scorers["validation"], model, tokenizer)
@@ -164,17 +159,9 @@ def outcome_of(run: Run, data: Labelled, scorers: Mapping[str, Scorer], more: di
         if run.size:
             remove_checkpoints(run.folder)
             remove_own_files(run.folder)
-        with write_atomically(run.folder / _OUTCOME, overwrite=True) as stream:
-            stream.write(json.dumps(outcome).encode())
-        run.mark(run.key)
+        replace_text(run.folder / _OUTCOME, json.dumps(outcome))
+        replace_text(run.marker, run.key)
     return outcome | {"answers": {name: Predictions(*outcome["answers"][digests[name]]) for name in scorers}}
-
-
-def mark_outdated(runs: Sequence[Run]) -> None:
-    """Mark these runs to be trained again. Their files are not deleted yet."""
-    for run in runs:
-        if run.folder.exists():
-            run.mark(_OUTDATED)
 
 
 def _overrides(run: Run, data: Labelled, metric: str) -> dict[str, Any]:

@@ -13,10 +13,10 @@ from transformers import TrainingArguments
 from hf_reprlearn.analysis.comparison.arguments import ComparisonArguments
 from hf_reprlearn.analysis.comparison.recipe_runs import (
     LADDERS,
+    OUTDATED,
     OutOfTime,
     Run,
     enforcing_deadline,
-    mark_outdated,
     outcome_of,
     plan_runs,
     recipe_flags,
@@ -24,16 +24,17 @@ from hf_reprlearn.analysis.comparison.recipe_runs import (
 from hf_reprlearn.analysis.comparison.report import render_report
 from hf_reprlearn.analysis.comparison.splits import OTHER, scorers_of
 from hf_reprlearn.analysis.comparison.summary import summarise
-from hf_reprlearn.analysis.task_detection import DATA_KEYS, DATASET_KEYS, load_labelled, recognise_task
+from hf_reprlearn.analysis.task_detection import DATA_KEYS, load_labelled, recognise_task
 from hf_reprlearn.data.audit import Audit
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.options import check_keys, convert_all, field_types, fill
+from hf_reprlearn.options import as_list, check_keys, field_types, pop_arguments
 from hf_reprlearn.storage.contents import json_object
-from hf_reprlearn.storage.files import write_atomically
+from hf_reprlearn.storage.files import replace_text
 from hf_reprlearn.storage.folders import check_not_in_the_way, entries, locked
 from hf_reprlearn.training.recipe.arguments import ModelArguments, RunArguments
 from hf_reprlearn.training.recipe.plan import ONE_RUN_ONLY, config_keys
+from hf_reprlearn.training.run import DATASET_KEYS
 
 logger = logging.getLogger(__name__)
 
@@ -95,7 +96,8 @@ def _compare(
         logger.warning("There are %d training examples, so the curves end there.", size)
     runs = plan_runs(arguments, data, recipes, metric)
     if arguments.overwrite:
-        mark_outdated(runs)
+        for run in (run for run in runs if run.folder.exists()):
+            replace_text(run.marker, OUTDATED)
     if changed := next((run for run in runs if run.earlier_key() not in (None, run.key)), None):
         raise UserError(
             f"--output_dir {folder} has {changed.recipe} with other data or settings (which include --metric). "
@@ -111,9 +113,9 @@ def _compare(
         result["command"] = chosen and _command(chosen, of_data, arguments)
         result |= {"skipped": skipped + [_skipped(run, "waiting", "It has not run yet.") for run in waiting]}
         result["data"] = description
-        for name, text in ((COMPARISON, f"{json.dumps(result, indent=2)}\n"), (REPORT, render_report(result))):
-            with write_atomically(folder / name, overwrite=True) as stream:
-                stream.write(text.encode(errors="backslashreplace"))
+        report = render_report(result)
+        replace_text(folder / COMPARISON, f"{json.dumps(result, indent=2)}\n")
+        replace_text(folder / REPORT, report)
         return result
 
     if not (folder / COMPARISON).is_file():
@@ -156,9 +158,10 @@ def _split_options(options: Mapping[str, Any]) -> tuple[ComparisonArguments, dic
         raise UserError(f"--{key} is not for a comparison. {_REFUSED_KEYS[key]}")
     of_training = field_types(TrainingArguments, ModelArguments, RunArguments) | config_keys()
     check_keys(options, own | DATA_KEYS | DATASET_KEYS | of_training)
-    values = convert_all({"seeds": TrainingArguments.seed} | {k: v for k, v in options.items() if k in own}, own)
-    of_data = {key: value for key, value in options.items() if key in DATA_KEYS | DATASET_KEYS and key not in own}
-    return fill(ComparisonArguments, values), of_data, {k: v for k, v in options.items() if k not in own | of_data}
+    options.setdefault("seeds", TrainingArguments.seed)
+    arguments = pop_arguments(ComparisonArguments, options)
+    of_data = {key: options.pop(key) for key in list(options) if key in DATA_KEYS | DATASET_KEYS}
+    return arguments, of_data, options
 
 
 def _skipped(run: Run, status: str, reason: str) -> dict[str, Any]:
@@ -173,5 +176,5 @@ def _command(run: Run, of_data: Mapping[str, Any], arguments: ComparisonArgument
         flags["metric_for_best_model"] = arguments.metric
     words = ["reprlearn", "train", run.recipe]
     for key, value in flags.items():
-        words += [f"--{key}", *map(str, value if isinstance(value, list | tuple) else [value])]
+        words += [f"--{key}", *map(str, as_list(value))]
     return shlex.join([*words, "--output_dir", str(Path(arguments.output_dir, "recommended"))])

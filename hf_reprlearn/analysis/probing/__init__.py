@@ -1,5 +1,6 @@
 """Finding out what the layers of a frozen encoder know."""
 
-from hf_reprlearn.analysis.probing.run import ProbeArguments, probe
+from hf_reprlearn.analysis.probing.arguments import ProbeArguments
+from hf_reprlearn.analysis.probing.run import probe
 
 __all__ = ["ProbeArguments", "probe"]

@@ -2,56 +2,28 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from hf_reprlearn.analysis.layers import POOLINGS, Layers, Vectors
+from hf_reprlearn.analysis.layers import Layers, Vectors
+from hf_reprlearn.analysis.probing.arguments import CLUSTERS, ProbeArguments
 from hf_reprlearn.analysis.probing.clusters import cluster
 from hf_reprlearn.analysis.probing.items import PAIR_PARTS, Items, draw_items, features_of
 from hf_reprlearn.analysis.probing.linear import are_numbers, baseline, best_unit, fit_probe
 from hf_reprlearn.analysis.probing.senses import study_word
-from hf_reprlearn.analysis.task_detection import DATA_KEYS, DATASET_KEYS, Labelled, load_labelled, recognise_task
+from hf_reprlearn.analysis.task_detection import DATA_KEYS, Labelled, load_labelled, recognise_task
 from hf_reprlearn.analysis.texts import sample, texts_of
 from hf_reprlearn.data.arrow import iter_rows
 from hf_reprlearn.data.labels.problems import MULTI_LABEL
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.columns import column_names
-from hf_reprlearn.options import check_keys, convert_all, field_types, fill, option, require_at_least
+from hf_reprlearn.options import check_keys, field_types, pop_arguments
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource
 from hf_reprlearn.training.output.results import portable
+from hf_reprlearn.training.run import DATASET_KEYS
 
 logger = logging.getLogger(__name__)
 
-_CLUSTERS, _SENSES = 8, 3
-_MOST_USES = 2000
 _NOT_SEARCHED = {"test_file", "test_dataset"}
-
-
-@dataclass(kw_only=True)
-class ProbeArguments:
-    """The options of `probe`, apart from those for the data."""
-
-    task: str | None = option("text-classification or token-classification. By default the data shows which.")
-    input_file: str | None = option("Text without labels, in place of --train_file: lines, or a table.")
-    pooling: str = option("How a text's tokens become one vector: mean, max, first or last.", "mean")
-    max_vectors: int = option("Draw at most so many words or texts from each split.", 20_000)
-    control: bool = option("Also probe the same architecture with random weights.", True)
-    layer: int | None = option("The layer to cluster. By default the best, or without a probe the top one.")
-    num_clusters: int | None = option(f"By default one for each class, {_CLUSTERS} without any, or {_SENSES} senses.")
-    word: str | None = option("In place of the probes, study this word's uses in the text.")
-    contexts: list[str] | None = option("Texts that have that word. For each, its nearest uses are listed.")
-    neighbors: int = option("How many.", 5)
-    seed: int = option("Draws the held-out part, the samples and the random weights.", 42)
-    device: str | None = option("Where the model runs, such as cpu or cuda:1. By default the best there is.")
-    model_revision: str | None = option("The branch, tag or commit of a model on the Hub.")
-    trust_remote_code: bool = option("Run code that comes with a model from the Hub.", False)
-
-    def __post_init__(self) -> None:
-        require_at_least(self, max_vectors=2, num_clusters=1, neighbors=1, seed=0)
-        if self.pooling not in POOLINGS:
-            raise UserError(f"--pooling {self.pooling} is not one of {', '.join(POOLINGS)}.")
-        if self.contexts and self.word is None:
-            raise UserError("--contexts are texts with one --word. Name it.")
 
 
 def probe(model: ModelSource, *, tokenizer: TokenizerSource | None = None, **options: Any) -> dict[str, Any]:
@@ -65,10 +37,10 @@ def probe(model: ModelSource, *, tokenizer: TokenizerSource | None = None, **opt
         options: The flags of `reprlearn probe`. Data in memory goes in `train_dataset`, `eval_dataset` and
             `test_dataset`.
     """
-    own, options = field_types(ProbeArguments), {key: value for key, value in options.items() if value is not None}
-    check_keys(options, own | DATA_KEYS | DATASET_KEYS)
-    arguments: ProbeArguments = fill(ProbeArguments, convert_all({k: options[k] for k in options if k in own}, own))
-    of_data, data = {key: value for key, value in options.items() if key not in own}, None
+    of_data = {key: value for key, value in options.items() if value is not None}
+    check_keys(of_data, field_types(ProbeArguments) | DATA_KEYS | DATASET_KEYS)
+    arguments: ProbeArguments = pop_arguments(ProbeArguments, of_data)
+    data = None
     if arguments.input_file is None:
         data = _labelled(arguments, of_data)
     elif others := sorted(of_data.keys() - {"encoding", "text_column_names"}):
@@ -91,17 +63,7 @@ def probe(model: ModelSource, *, tokenizer: TokenizerSource | None = None, **opt
     if arguments.word is None:
         return result | _clusters(layers, layer, map(str, texts), arguments)
     sentences = (layers.words.split(text).words if isinstance(text, str) else text for text in texts)
-    return result | study_word(
-        layers,
-        layer,
-        arguments.word,
-        sentences,
-        arguments.contexts or [],
-        most_uses=min(_MOST_USES, arguments.max_vectors),
-        num_senses=arguments.num_clusters or _SENSES,
-        num_neighbors=arguments.neighbors,
-        seed=arguments.seed,
-    )
+    return result | study_word(layers, layer, arguments.word, sentences, arguments)
 
 
 def _clusters(layers: Layers, layer: int, texts: Iterable[str], arguments: ProbeArguments) -> dict[str, Any]:
@@ -109,7 +71,7 @@ def _clusters(layers: Layers, layer: int, texts: Iterable[str], arguments: Probe
     if not drawn:
         raise UserError(f"{arguments.input_file} has no text.")
     vectors = layers.of_texts(drawn, arguments.pooling, layer)
-    clusters = {"layer": layer} | cluster(vectors, drawn, arguments.num_clusters or _CLUSTERS, arguments.seed)
+    clusters = {"layer": layer} | cluster(vectors, drawn, arguments.num_clusters or CLUSTERS, arguments.seed)
     return {"texts": total, "texts_read": len(drawn), "clusters": clusters}
 
 
@@ -147,7 +109,7 @@ def _probes(layers: Layers, data: Labelled, arguments: ProbeArguments) -> dict[s
         unit["part"] = PAIR_PARTS[part]
     layer = int(best) if arguments.layer is None else layers.number(arguments.layer)
     classes = None if are_numbers(labels) else training.labels
-    count = arguments.num_clusters or (_CLUSTERS if classes is None else len(set(classes.tolist())))
+    count = arguments.num_clusters or (CLUSTERS if classes is None else len(set(classes.tolist())))
     clusters = cluster(features_of(vectors["train"][layer]), training.shown, count, arguments.seed, classes)
     del vectors, features
     if arguments.control:

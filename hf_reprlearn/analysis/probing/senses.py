@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hf_reprlearn.analysis.layers import Layers, Vectors
+from hf_reprlearn.analysis.probing.arguments import SENSES, ProbeArguments
 from hf_reprlearn.analysis.probing.clusters import cluster
 from hf_reprlearn.analysis.texts import sample
 from hf_reprlearn.errors import UserError
@@ -14,6 +15,7 @@ from hf_reprlearn.runtime.classes import unit_rows
 
 _READ, _SHOWN = 40, 12  # words on each side
 _STATIC_WORDS = 8000
+_MOST_USES = 2000
 
 
 class Use(NamedTuple):
@@ -38,18 +40,10 @@ def uses_of(word: str, words: Sequence[str]) -> Iterator[Use]:
 
 
 def study_word(
-    layers: Layers,
-    layer: int,
-    word: str,
-    sentences: Iterable[Sequence[str]],
-    contexts: Sequence[str],
-    *,
-    most_uses: int,
-    num_senses: int,
-    num_neighbors: int,
-    seed: int,
+    layers: Layers, layer: int, word: str, sentences: Iterable[Sequence[str]], arguments: ProbeArguments
 ) -> dict[str, Any]:
     """Cluster a word's uses, find those nearest to its use in each of `contexts`, and list its static neighbours."""
+    contexts, num_neighbors = arguments.contexts or [], arguments.neighbors
     asked = [next(uses_of(word, layers.words.split(context).words), None) for context in contexts]
     if None in asked:
         context = contexts[asked.index(None)]
@@ -61,7 +55,7 @@ def study_word(
             counts.update(each.lower() for each in words if each.isalpha())
             yield from uses_of(word, words)
 
-    uses, total = sample(found(), most_uses, seed)
+    uses, total = sample(found(), min(_MOST_USES, arguments.max_vectors), arguments.seed)
     if not uses:
         raise UserError(f"The text does not have the word {word!r:.60}. Give one word, as it is written there.")
     vectors, shown = _vectors(layers, layer, uses), list(map(str, uses))
@@ -69,7 +63,7 @@ def study_word(
     others = [each for each, _ in counts.most_common(_STATIC_WORDS) if each != word.lower()]
     alone = layers.of_words([[each] for each in (word, *others)], 0)
     result["static_neighbors"] = _nearest(alone[0], alone[1:], others, "word", num_neighbors)
-    result["senses"] = cluster(vectors, shown, num_senses, seed)["groups"]
+    result["senses"] = cluster(vectors, shown, arguments.num_clusters or SENSES, arguments.seed)["groups"]
     if queries := list(filter(None, asked)):
         result["neighbors"] = [
             {"context": str(use), "nearest": _nearest(vector, vectors, shown, "text", num_neighbors)}

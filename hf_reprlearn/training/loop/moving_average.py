@@ -12,7 +12,7 @@ _TRAINED = "unaveraged.safetensors"
 
 
 class MovingAverage(TrainerCallback):
-    """Keeps the average beside the trained weights, and puts it in their place whenever the model is scored or saved.
+    """Keeps a moving average of the weights, and swaps it into the model whenever that is scored or saved.
 
     So a checkpoint's model is the average, and a file beside it has the weights from which training goes on. The decay
     at step t is at most (1 + t) / (10 + t), so that the random start is soon forgotten.

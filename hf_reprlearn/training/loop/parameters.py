@@ -33,7 +33,7 @@ def parameter_groups(
 def with_faster_output(
     groups: list[dict[str, Any]], model: PreTrainedModel, learning_rate: float, factor: float
 ) -> list[dict[str, Any]]:
-    """Give the output layer groups of its own, at `factor` times the rate. It decays as fast as before."""
+    """Give the output layer groups of its own, at `factor` times the rate. Its weight decay per step is unchanged."""
     output, parts = set(output_parameters(model)), []
     for group in groups:
         faster = {"lr": group.get("lr", learning_rate) * factor, "weight_decay": group["weight_decay"] / factor}

@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 
 class SaveWithEvaluations(TrainerCallback):
-    """Saves after every evaluation, which may be the best. A save before one is deferred until after it."""
+    """Saves a checkpoint after every evaluation. A save that is due just before an evaluation waits for it."""
 
     _deferred = False
 

@@ -15,8 +15,8 @@ _LISTS_OF_LAYERS = ("layers", "layer", "h", "block", "blocks")
 def encoder_layers(model: PreTrainedModel) -> list[list[nn.Parameter]]:
     """Group the encoder's trainable parameters from the bottom up: the embeddings, and then each layer.
 
-    Layers are the items of the lists that models usually keep them in. What stands behind one, such as a final norm,
-    belongs to it.
+    A layer is an item of a `ModuleList` with a usual name, such as `layers`. A module that follows a layer, such as a
+    final norm, counts as part of it.
     """
     groups: list[list[nn.Parameter]] = [[]]
 

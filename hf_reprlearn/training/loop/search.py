@@ -48,7 +48,7 @@ class SearchingTrainer(Trainer):
             self.searches = False
 
     def train_trial(self, trial: Any) -> TrainOutput:
-        """Train in `run-N`, where the trial's best model stays. Its objective is that model's."""
+        """Train one trial in `run-N` and save its best model there. The trial's objective is that model's score."""
         given = trial if isinstance(trial, dict) else self.hp_space(trial)  # only Optuna's trials are no dictionaries
         changes = {key: value for key, value in given.items() if key != "wandb"}
         folder = trial_folder(self, trial)

@@ -28,9 +28,7 @@ from hf_reprlearn.training.loop.private_api import CheckpointingTrainer
 from hf_reprlearn.training.loop.safeguards import SaveOnSignal, SaveWithEvaluations
 from hf_reprlearn.training.loop.schedules import SLANTED, GradualUnfreezing, slanted_triangular, with_layer_rates
 from hf_reprlearn.training.loop.search import SearchingTrainer
-from hf_reprlearn.training.output.checkpoints import (
-    checkpoints,
-)
+from hf_reprlearn.training.output.checkpoints import checkpoints
 from hf_reprlearn.training.output.folder import holding, resumes_in
 from hf_reprlearn.training.output.publishing import PublishingTrainer
 from hf_reprlearn.training.output.resume import find_checkpoint, seconds_so_far
@@ -182,7 +180,7 @@ class RecipeTrainer(SearchingTrainer, PublishingTrainer, CheckpointingTrainer):
         return predict(*args, **kwargs)
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
-        """A scorer takes the examples themselves."""
+        """With `FromScorer` validation, return the raw examples instead of a loader of batches."""
         if not isinstance(self.setup.validation, FromScorer):
             return super().get_eval_dataloader(eval_dataset)
         return self.eval_dataset if eval_dataset is None else eval_dataset

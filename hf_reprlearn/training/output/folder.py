@@ -12,6 +12,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from hf_reprlearn.data.seen import SeenExamples
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.model_card import build_card
+from hf_reprlearn.hub.provenance import MODEL_KEYS
 from hf_reprlearn.storage.contents import CARD, HISTORY, RECIPE, RESULTS, RUN_RECORDS, model_files, own_files
 from hf_reprlearn.storage.folders import (
     check_not_in_the_way,
@@ -27,7 +28,6 @@ from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.recipe.plan import Recipe
 
 _TENSORBOARD = "runs"  # where each run adds a folder of its own
-_MODEL_KEYS = ("model_name_or_path", "tokenizer_name", "word_vectors", "contextual_model", "teacher")
 
 
 @contextmanager
@@ -42,8 +42,10 @@ def check_output_dir(recipe: Recipe) -> None:
     """Refuse a folder where the run would replace an input, a user's file, or without `overwrite` another run."""
     folder, resume = recipe.output_dir, recipe.training.get("resume_from_checkpoint")
     check_writable(folder)
-    _check_sources(recipe)
     saved = checkpoints(folder)
+    replaced = [*(folder / name for name in own_files(folder)), *saved, *set_aside_folders(folder)]
+    for key in filter(recipe.values.get, (*MODEL_KEYS, "teacher")):
+        check_not_source(folder, f"--{key}", recipe.values[key], replaced)
     is_unfinished = bool(saved) or (RECIPE in own_files(folder) and not (folder / RESULTS).exists())
     goes_on = is_unfinished and resumes_in(folder, resume)
     if entries(folder) - {_TENSORBOARD} and not recipe.run.overwrite and not goes_on:
@@ -64,16 +66,8 @@ def resumes_in(folder: Path, resume: bool | str | Path | None) -> bool:
     )
 
 
-def _check_sources(recipe: Recipe) -> None:
-    folder = recipe.output_dir
-    replaced = [*(folder / name for name in own_files(folder)), *checkpoints(folder), *set_aside_folders(folder)]
-    for key in _MODEL_KEYS:
-        if source := recipe.values.get(key):
-            check_not_source(folder, f"--{key}", source, replaced)
-
-
 def has_begun(folder: Path) -> bool:
-    """Whether a folder holds a run to go on with, or a finished one."""
+    """Whether a folder holds a run, interrupted or finished."""
     return bool(checkpoints(folder)) or (folder / RESULTS).is_file() or RECIPE in own_files(folder)
 
 

@@ -14,7 +14,6 @@ from transformers import Trainer
 
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.hub.model_index import data_settings
-from hf_reprlearn.hub.provenance import describe_provenance
 from hf_reprlearn.training.recipe.plan import ONE_RUN_ONLY, Recipe
 
 _PACKAGES = ("hf_reprlearn", "torch", "transformers", "tokenizers", "datasets", "accelerate", "numba")
@@ -34,7 +33,7 @@ def describe_run(
         "seed": trainer.args.seed,
         "data": splits.description,
         "data_settings": portable(data_settings(recipe.values)),
-        "provenance": describe_provenance(recipe.values, splits.description, trainer.processing_class),
+        "provenance": trainer.provenance,
         "hardware": _hardware(trainer),
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
         "base_model": portable(recipe.model.model_name_or_path),

@@ -75,13 +75,18 @@ def find_checkpoint(folder: Path, wanted: bool | str | None) -> Path | None:
     return checkpoint
 
 
+def resumable(recipe: Recipe) -> list[Path]:
+    """List the checkpoints that `resume_from_checkpoint` refers to, earliest first. They may be incomplete."""
+    wanted = recipe.training.get("resume_from_checkpoint")
+    return [Path(wanted)] if isinstance(wanted, str) else checkpoints(recipe.output_dir) if wanted else []
+
+
 def with_original_defaults(recipe: Recipe) -> Recipe:
     """When resuming, take `grow` and `restore_documents` from the checkpoint's record unless they are given.
 
     Early releases did neither, and their records have no such keys.
     """
-    wanted = recipe.training.get("resume_from_checkpoint")
-    folders = [Path(wanted)] if isinstance(wanted, str) else checkpoints(recipe.output_dir) if wanted else []
+    folders = resumable(recipe)
     if not folders or not (folders[0] / RUN_RECORD).is_file():
         return recipe
     begun, task = json.loads((folders[0] / RUN_RECORD).read_bytes())["run"], recipe.task

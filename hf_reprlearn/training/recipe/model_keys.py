@@ -42,7 +42,7 @@ def applicable_keys(recipe: Recipe) -> dict[str, list[str]]:
 
 
 def adjustable_keys(recipe: Recipe, config_class: type) -> list[str]:
-    """Name the config fields that a recipe can change in a trained model: the head's, and those of training alone."""
+    """Name the config fields that a recipe can change in a trained model: the head's, and rates such as dropout."""
     return [key for key in recipe.config_keys(config_class) if key in HEAD_KEYS or key.endswith(TRAINING_ONLY)]
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import permutations
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,10 @@ from transformers import PreTrainedConfig
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.heads import HEAD_FIELDS, HEAD_KEYS
 from hf_reprlearn.modeling.registry import ARCHITECTURES
-from hf_reprlearn.options import convert_all, field_types, fill, refuse_keys, under_known_names
+from hf_reprlearn.options import convert_all, field_types, fill, under_known_names
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.distillation.base import DistillationArguments
+from hf_reprlearn.tasks.loading import load_config
 from hf_reprlearn.tasks.registry import all_tasks, student_of, task_named
 from hf_reprlearn.training.recipe.arguments import ModelArguments, RunArguments
 from hf_reprlearn.training.recipe.catalogue import bundled_recipes, read_recipe
@@ -70,6 +72,11 @@ class Recipe:
     def model_options(self) -> dict[str, Any]:
         """The Hub options for loading `model_name_or_path`."""
         return self.hub_options | {"revision": self.model.model_revision}
+
+    @cached_property
+    def saved_config(self) -> PreTrainedConfig:
+        """The config of `model_name_or_path`. It is loaded once and shared, so copy it before changing it."""
+        return load_config(str(self.model.model_name_or_path), **self.model_options)
 
     @property
     def grows(self) -> bool:
@@ -142,10 +149,8 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
     known = training_keys | config_keys() | field_types(ModelArguments, RunArguments, task_class.arguments_class)
     known |= {"teacher": str | None}
     written, overrides = under_known_names(written, known), under_known_names(overrides, known)
-    if (
-        foreign := (overrides.keys() - known)
-        & field_types(*(task.arguments_class for task in all_tasks().values())).keys()
-    ):
+    of_any_task = field_types(*(task.arguments_class for task in all_tasks().values()))
+    if foreign := (overrides.keys() - known) & of_any_task.keys():
         key = min(foreign)
         listed = task_class.list_key
         hint = f" A key of one task goes in its entry of `{listed}`." if listed else suggestion(key, known)
@@ -155,7 +160,8 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
 
     written = _without_replaced_keys(written, overrides, own_data, is_bundled=source in bundled_recipes())
     values = written | overrides
-    refuse_keys(values, task_class.refused_keys)
+    for key in filter(values.get, task_class.refused_keys):
+        raise UserError(f"--{key} {task_class.refused_keys[key]}. Leave it out.")
     defaults = {"task": usual} | task_class.defaults(values)
     if values.get("max_tokens_per_batch") and "max_tokens_per_batch" not in defaults:
         raise UserError("--max_tokens_per_batch is for translation. Use --per_device_train_batch_size.")

@@ -3,9 +3,10 @@
 import logging
 from itertools import product
 
-from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+import numpy as np
+
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples, fingerprints_of
 from hf_reprlearn.data.splits import Splits
-from hf_reprlearn.tasks.loading import load_config
 from hf_reprlearn.tasks.registry import task_name
 from hf_reprlearn.training.recipe.plan import Recipe
 
@@ -21,7 +22,7 @@ def seen_before(recipe: Recipe) -> SeenExamples:
     """
     seen = NOTHING_SEEN
     if (source := recipe.model.model_name_or_path) is not None:
-        is_for_task = task_name(load_config(source, **recipe.model_options)) == recipe.task.name
+        is_for_task = task_name(recipe.saved_config) == recipe.task.name
         seen = SeenExamples.load(source) or SeenExamples(is_complete=not is_for_task)
     if teacher := recipe.values.get("teacher"):
         seen |= SeenExamples.load(teacher) or SeenExamples(is_complete=False)
@@ -29,20 +30,24 @@ def seen_before(recipe: Recipe) -> SeenExamples:
 
 
 def record_round(before: SeenExamples, splits: Splits) -> SeenExamples:
-    """Add a run's examples to the record, and count in the splits' description the scored examples that it has.
+    """Add a run's examples to the record. Note in the splits' description how many scored examples were trained on.
 
     Data that is never held out, such as running text, has no record.
     """
     parts = list(getattr(splits, "parts", {}).values()) or [splits]
     parts = [part for part in parts if "held_out" in part.description.get("validation", {})]
-    held_out = [part.validation for part in parts if part.description["validation"]["held_out"]]
-    seen = before.after([part.train for part in parts], held_out)
+    seen = before.after([part.train for part in parts], ())
     for part, name in product(parts, ("validation", "test")):
-        if (examples := getattr(part, name)) is not None and (count := seen.count_learnt(examples)):
+        if (examples := getattr(part, name)) is None:
+            continue
+        fingerprints = fingerprints_of(examples)
+        if name == "validation" and part.description[name]["held_out"]:
+            seen |= SeenExamples(held_out=fingerprints)
+        if count := int(np.isin(fingerprints, seen.learnt).sum()):
             part.description[name]["learnt"] = count
             if count > _HARMLESS_SHARE * len(examples):
                 logger.warning("%d of the %d %s examples are also trained on.", count, len(examples), name)
-    if held_out and not before.is_complete:
+    if not before.is_complete and any(part.description["validation"]["held_out"] for part in parts):
         for part in (splits, *parts):
             if (record := part.description.get("validation", {})).get("held_out"):
                 record["may_be_learnt"] = True

@@ -5,8 +5,6 @@ divided by its square. Under Adam that is like training on standardised labels, 
 so every checkpoint is a whole model, also under a stock head.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from datasets import Dataset
@@ -17,18 +15,21 @@ from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.nn.classification import REGRESSION
 
 
-class LabelScale(NamedTuple):
-    mean: float
-    spread: float
+@torch.no_grad()
+def scale_to_labels(model: PreTrainedModel, dataset: Dataset, has_new_head: bool) -> float:
+    """In regression, move a new head's outputs to the range of the labels, and return their spread. Otherwise return 1.
 
-
-def label_scale(model: PreTrainedModel, dataset: Dataset) -> LabelScale | None:
-    """Measure the training labels, if they are numbers. A head without a bias, such as GPT-2's, is centred on zero."""
+    The spread is the standard deviation. For a head without a bias, such as GPT-2's, it is measured around zero.
+    """
     if model.config.problem_type != REGRESSION or "label" not in dataset.column_names:  # an earlier head's type
-        return None
-    labels = np.fromiter(iter_column(dataset, "label"), float)
-    mean = labels.mean() if any(weights.ndim == 1 for weights in output_parameters(model)) else 0.0
-    return LabelScale(float(mean), float(np.sqrt(np.square(labels - mean).mean())) or 1.0)
+        return 1.0
+    labels, output = np.fromiter(iter_column(dataset, "label"), float), output_parameters(model)
+    mean = float(labels.mean()) if any(weights.ndim == 1 for weights in output) else 0.0
+    spread = float(np.sqrt(np.square(labels - mean).mean())) or 1.0
+    if has_new_head:
+        for weights in output:
+            weights.mul_(spread).add_(mean if weights.ndim == 1 else 0)
+    return spread
 
 
 def output_parameters(model: PreTrainedModel) -> list[nn.Parameter]:
@@ -37,10 +38,3 @@ def output_parameters(model: PreTrainedModel) -> list[nn.Parameter]:
         return list(model.parameters())
     layers = [module for module in model.modules() if isinstance(module, nn.Linear) and module.out_features == 1]
     return list(layers[-1].parameters())
-
-
-@torch.no_grad()
-def start_at(model: PreTrainedModel, scale: LabelScale) -> None:
-    """Move an untrained head from outputs around zero to outputs around the labels."""
-    for weights in output_parameters(model):
-        weights.mul_(scale.spread).add_(scale.mean if weights.ndim == 1 else 0)

@@ -2,7 +2,6 @@
 
 import copy
 import logging
-from pathlib import Path
 from typing import Any
 
 from transformers import PreTrainedModel
@@ -10,13 +9,14 @@ from transformers import PreTrainedModel
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.tasks.loading import load_config, load_tokenizer
-from hf_reprlearn.training.output.checkpoints import checkpoints, is_whole
+from hf_reprlearn.training.output.checkpoints import is_whole
 from hf_reprlearn.training.output.results import portable
+from hf_reprlearn.training.output.resume import resumable
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.recipe.model_keys import checked_config, new_model_class, usable_settings
 from hf_reprlearn.training.recipe.plan import Recipe
 from hf_reprlearn.training.start.contextual import frozen_encoders, load_frozen
-from hf_reprlearn.training.start.label_scale import label_scale, start_at
+from hf_reprlearn.training.start.label_scale import scale_to_labels
 from hf_reprlearn.training.start.saved_model import Head, SavedModel
 from hf_reprlearn.training.start.vocabulary import may_gain_words, new_vocabulary, warn_of_new_words, with_new_words
 
@@ -53,18 +53,13 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[PreTrainedModel, Any, f
         rate = recipe.run.head_learning_rate or recipe.training.get("learning_rate", 0)
         if 0 < rate < _SLOWEST_HEAD_RATE:
             logger.warning("A head alone learns slowly at a rate of %g. Try --head_learning_rate 1e-3.", rate)
-    if (scale := label_scale(model, splits.train)) and has_new_head:
-        start_at(model, scale)
-    return model, tokenizer, scale.spread if scale else 1.0
+    return model, tokenizer, scale_to_labels(model, splits.train, has_new_head)
 
 
 def _sized_as_checkpoint(recipe: Recipe, model: PreTrainedModel) -> PreTrainedModel:
     """When resuming a model whose weights depend on the data, give it the sizes that the checkpoint has."""
-    wanted, keys = recipe.training.get("resume_from_checkpoint"), getattr(model.config, "sized_by_data", ())
-    if not (wanted and keys):
-        return model
-    folders = [Path(wanted)] if isinstance(wanted, str) else checkpoints(recipe.output_dir)
-    if (folder := next(filter(is_whole, reversed(folders)), None)) is None:
+    keys = getattr(model.config, "sized_by_data", ())
+    if not keys or (folder := next(filter(is_whole, reversed(resumable(recipe))), None)) is None:
         return model
     saved, config = load_config(str(folder)), copy.deepcopy(model.config)
     sizes = {key: getattr(saved, key) for key in keys if hasattr(saved, key)}

@@ -1,5 +1,6 @@
 """Starting a run from a saved model, ours or stock: its head is kept, grown by new labels, or replaced."""
 
+import copy
 import json
 import logging
 from enum import Enum
@@ -18,7 +19,7 @@ from hf_reprlearn.modeling.heads import HEAD_KEYS, TRAINING_ONLY, merged_setting
 from hf_reprlearn.modeling.keywords import config_fields
 from hf_reprlearn.modeling.language_modeling import is_stock_causal_lm
 from hf_reprlearn.modeling.registry import PREFIX, composite_models
-from hf_reprlearn.tasks.loading import load_config, loading, quiet_loading
+from hf_reprlearn.tasks.loading import loading, quiet_loading
 from hf_reprlearn.training.recipe.model_keys import adjustable_keys, checked_config, new_model_class, usable_settings
 from hf_reprlearn.training.recipe.plan import Recipe, attention_dropout_field
 
@@ -48,7 +49,7 @@ class SavedModel:
 
     def __init__(self, recipe: Recipe, labels: list[str]) -> None:
         self.recipe, self.task, self.source = recipe, recipe.task, str(recipe.model.model_name_or_path)
-        self.config = load_config(self.source, **recipe.model_options)
+        self.config = copy.deepcopy(recipe.saved_config)
         self.is_ours = isinstance(self.config, ReprlearnConfig)
         self.saved_labels, self.labels = label_names(self.config), labels
         self.model_class = self._class_to_train()
@@ -98,7 +99,7 @@ class SavedModel:
         return model_class
 
     def _class_for_vectors(self) -> Any:
-        """The recipe has to be of the vectors' own kind, since each kind has its own optimizer and learning rate."""
+        """Return the recipe's class, if it can train these word vectors. Each kind needs its own optimizer and rate."""
         model_class, kind, trains_as = new_model_class(self.recipe), self.config.model_type, self.config.trains_as
         wanted = model_class.config_class.model_type
         if trains_as is None and wanted != kind:
@@ -168,7 +169,7 @@ class SavedModel:
         return model
 
     def _load_with_stock_head(self, settings: dict[str, Any], pad_token_id: int) -> PreTrainedModel:
-        """The result needs nothing of ours to load. A head for other labels is replaced even if its shape would fit."""
+        """Load a stock model with its stock head. A head for other labels is replaced even if its shape would fit."""
         config, auto_class, options = self.config, self.task.auto_class, self.recipe.model_options
         ours = self.task.model_class(composite_models())
         settings |= self._stock_settings(["head"], ours and ours.head_choices[0])[1]

@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling import word_vectors
 from hf_reprlearn.nn import WordEmbedding
-from hf_reprlearn.tasks.registry import task_named
+from hf_reprlearn.tasks.registry import all_tasks
 from hf_reprlearn.text.words import case_variants
 from hf_reprlearn.tokenization import WordTokenizer
 from hf_reprlearn.tokenization.vocabulary import SPECIAL_TOKENS
@@ -49,12 +48,12 @@ class Pretrained(NamedTuple):
 
 
 def match_pretrained(recipe: Recipe, tokenizer: WordTokenizer, counts: Mapping[str, int]) -> Pretrained:
-    """Find a vector for each token. A vocabulary that was learnt from `counts` also gains the words that it lacks.
+    """Find a vector for each token. A vocabulary that was learnt from `counts` also gains the vectors' other words.
 
-    Frozen vectors leave nothing to learn for a word that has none, so it becomes unknown, and only that vector trains.
+    With frozen vectors, a word that has none is left out of the vocabulary, and only the special tokens are trained.
     """
     arguments = recipe.model
-    vectors_task: Any = task_named(word_vectors.TASK)
+    vectors_task: Any = next(task for task in all_tasks().values() if hasattr(task, "read_vectors"))
     source = vectors_task.read_vectors(arguments.word_vectors, arguments.max_word_vectors, **recipe.hub_options)
     learnt, frozen = arguments.tokenizer_name is None, arguments.freeze_word_vectors
     spellings = {tokenizer.normalize(word): word for word in reversed(source.words[: arguments.max_word_vectors])}
