@@ -14,7 +14,7 @@ from transformers import AutoModelForMaskedLM, AutoModelForTokenClassification, 
 import hf_reprlearn
 from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn, alike
 from hf_reprlearn import PackedBertForTokenClassification, TaggingCollator, WordTokenizer
-from hf_reprlearn.models.bert.convert_bert import from_stock
+from hf_reprlearn.models.bert.converter import from_stock
 
 MODEL, PEER, BATCHES = "google-bert/bert-base-cased", "Stock BERT", 2
 SMALL = {"hidden_size": 256, "num_hidden_layers": 4, "num_attention_heads": 4, "intermediate_size": 1024}

@@ -11,9 +11,9 @@ from transformers import AutoModel, AutoModelForSequenceClassification, AutoToke
 import hf_reprlearn
 from hf_reprlearn import CompositeForTokenClassification, RecurrentConfig, UserError, WordTokenizer
 from hf_reprlearn.models import composite
-from hf_reprlearn.models.bert import convert_bert
+from hf_reprlearn.models.bert import converter as convert_bert
 from hf_reprlearn.models.feature_crf import FeatureCrfForTokenClassification
-from hf_reprlearn.models.gpt import convert_gpt
+from hf_reprlearn.models.gpt import converter as convert_gpt
 from tests.stored.store import STORED
 from tests.support import LABELS, POSITIONS, ROWS, SENTENCES, recurrent_tagger, save_stock, write_conll
 from tests.text_support import labelled_rows
