@@ -4,8 +4,9 @@ from datasets import Features, List, Value
 from scipy.stats import pearsonr
 from torch import inference_mode, nn, tensor
 
-from hf_reprlearn import RecurrentConfig, RecurrentModel, UserError
+from hf_reprlearn import RecurrentConfig, UserError
 from hf_reprlearn.data.reader import Reader
+from hf_reprlearn.data.seen import ExampleColumns
 from hf_reprlearn.modeling.auto import OwnAutoModel
 from hf_reprlearn.modeling.registry import register_head
 from hf_reprlearn.modeling.word_heads import WordHeadMixin
@@ -27,7 +28,7 @@ class AutoModelForWordScores(OwnAutoModel):
 class RecurrentForWordScores(WordHeadMixin):
     """A linear layer on each word's vector. `logits` and `labels` list the words of the whole batch, in order."""
 
-    config_class, encoder_class = RecurrentConfig, RecurrentModel
+    config_class = RecurrentConfig
     task, auto_class = TASK, AutoModelForWordScores
 
     def build_head(self) -> None:
@@ -46,6 +47,7 @@ class ScoreReader(Reader):
     """Reads a table whose columns `tokens` and `scores` hold lists of equal length."""
 
     features = Features(tokens=List(Value("string")), scores=List(Value("float32")))
+    columns = ExampleColumns(inputs=["tokens"], labels=["scores"])
 
     def examples(self, table):
         for number, cells in table.records():

@@ -13,12 +13,12 @@ from hf_reprlearn.data.locations import find_file
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.annotations.label_studio import is_task, read_export
+from hf_reprlearn.formats.annotations.label_studio import read_export
 from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.annotations.spans import HEAD_RECORDS, has_spans
 from hf_reprlearn.formats.columns import USUAL_NAMES, folded
 from hf_reprlearn.formats.files import STDIN, DataFile
-from hf_reprlearn.formats.json import json_records
+from hf_reprlearn.formats.json import is_task, json_records
 from hf_reprlearn.formats.registry import find_format, open_table
 from hf_reprlearn.options import convert_all, field_types, fill
 from hf_reprlearn.tasks.base import Task

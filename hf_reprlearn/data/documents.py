@@ -16,11 +16,10 @@ from hf_reprlearn.formats.files import (
     MAX_EXAMPLE_CHARACTERS,
     display_name,
     has_tagged_columns,
-    is_table_name,
     read_lines,
     suffix_of,
 )
-from hf_reprlearn.formats.registry import open_table
+from hf_reprlearn.formats.registry import is_table, open_table
 from hf_reprlearn.formats.table import Hints
 from hf_reprlearn.text.sentences import split_sentences
 
@@ -38,7 +37,7 @@ def documents_of_path(path: str | os.PathLike[str], encoding: str | None, column
     for file in files_in(path):
         if suffix_of(file) in _NOT_TEXT:
             raise UserError(f"{file} is named like markup, whose tags would be learnt as words. Give plain text.")
-        if is_table_name(file):
+        if is_table(file, encoding):
             yield from (text.splitlines() for text in text_of_table(file, encoding, column))
         elif has_tagged_columns(file):
             table = open_table(file, Hints(encoding=encoding, default_format="conll", word_column=column))

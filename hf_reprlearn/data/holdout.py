@@ -12,7 +12,7 @@ from datasets import Dataset
 from numpy.typing import NDArray
 
 from hf_reprlearn.data.arrow import iter_column, select_rows
-from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples, fingerprints_of
+from hf_reprlearn.data.seen import ALL_COLUMNS, NOTHING_SEEN, ExampleColumns, SeenExamples, fingerprints_of
 from hf_reprlearn.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -74,6 +74,7 @@ def hold_out(
     seed: int,
     source: str,
     seen: SeenExamples = NOTHING_SEEN,
+    columns: ExampleColumns = ALL_COLUMNS,
     grouping: Grouping = by_documents,
 ) -> tuple[Any, Any]:
     """Divide examples into (train, validation), each in its original order.
@@ -88,6 +89,7 @@ def hold_out(
         seed: Decides which.
         source: What messages call the data.
         seen: What the model that the run starts from was trained on.
+        columns: The columns by which `seen` knows an example.
         grouping: Keeps related examples on one side.
     """
 
@@ -95,7 +97,7 @@ def hold_out(
         wanted = min(max(1, round(fraction * len(some))), len(some) - 1, MAX_HELD_OUT)
         return grouping(some, wanted, seed) if wanted > 0 else HeldOut(np.zeros(len(some), bool), "")
 
-    held, is_new = _held_out_before(examples, seen)
+    held, is_new = _held_out_before(examples, seen, columns)
     if is_new.all():
         held, method = choose(examples)
         if not held.any():
@@ -118,11 +120,13 @@ def hold_out(
     return examples.select(np.flatnonzero(~held)), examples.select(np.flatnonzero(held))
 
 
-def _held_out_before(examples: Any, seen: SeenExamples) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def _held_out_before(
+    examples: Any, seen: SeenExamples, columns: ExampleColumns
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Mark the examples that earlier rounds held out, and those that are new to the model."""
     if not len(seen.learnt):
         return np.zeros(len(examples), bool), np.ones(len(examples), bool)
-    fingerprints = fingerprints_of(examples)
+    fingerprints = fingerprints_of(examples, columns)
     is_unseen = ~np.isin(fingerprints, seen.learnt)
     held = is_unseen & np.isin(fingerprints, seen.held_out)
     held &= 2 * held.sum() <= len(examples)  # or else the user now means to train on them

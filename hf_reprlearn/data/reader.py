@@ -14,7 +14,7 @@ from hf_reprlearn.data.benchmark import Benchmark
 from hf_reprlearn.data.finder import Origin, SplitFinder
 from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.locations import canonical_split, find_file
-from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.seen import ALL_COLUMNS, NOTHING_SEEN, ExampleColumns, SeenExamples
 from hf_reprlearn.data.splits import Splits, digest_of, first_rows
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.formats.registry import open_table
@@ -53,6 +53,7 @@ class Reader(Generic[ArgumentsT]):
         arguments_class: The dataclass of the task's data keys.
         benchmarks: The data sets that `--dataset_name` knows by a short name.
         features: The columns of an example.
+        columns: Which of them are inputs and which are labels. Further training recognises an example by its inputs.
         digest_columns: The columns that identify the training data. By default all.
         hub_source: What results.json calls a split from the Hub. See `SplitFinder`.
     """
@@ -60,6 +61,7 @@ class Reader(Generic[ArgumentsT]):
     arguments_class: ClassVar[type[Any]] = SourceArguments
     benchmarks: ClassVar[Mapping[str, Benchmark]] = {}
     features: ClassVar[Features] = {}
+    columns: ClassVar[ExampleColumns] = ALL_COLUMNS
     digest_columns: ClassVar[Sequence[str] | None] = None
     hub_source: ClassVar[str] = "{id} ({split})"
 
@@ -100,6 +102,7 @@ class Reader(Generic[ArgumentsT]):
             sources={role: loaded[role].name for role in roles},
             description=description,
             digest=self.digest(data["train"], training),
+            columns=self.columns,
         )
         return self.finish(splits, training)
 
@@ -191,7 +194,7 @@ class Reader(Generic[ArgumentsT]):
 
     def hold_out(self, whole: LoadedSplit, seed: int, seen: SeenExamples) -> tuple[Any, Any]:
         """Divide the training data into (train, validation)."""
-        return hold_out(whole.data, self.arguments.validation_fraction, seed, whole.name, seen)
+        return hold_out(whole.data, self.arguments.validation_fraction, seed, whole.name, seen, self.columns)
 
     def limit(self, data: Any, split: str, whole: LoadedSplit) -> Any:
         """Apply `--max_train_samples` or its counterpart for this split."""

@@ -14,7 +14,8 @@ from tqdm.auto import tqdm
 
 from hf_reprlearn.data.record_file import RecordFile
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.formats.files import display_name, is_table_name, read_blocks
+from hf_reprlearn.formats.files import display_name, read_blocks
+from hf_reprlearn.formats.registry import is_table
 from hf_reprlearn.formats.texts import read_texts
 from hf_reprlearn.text.words import split_words
 
@@ -50,7 +51,7 @@ def text_of_files(files: Iterable[Path], encoding: str | None, column: str | Non
                 "Name it *.txt if it is plain text."
             )
     for file in files:
-        if is_table_name(file):
+        if is_table(file, encoding):
             yield from (f"{text}\n\n".replace(_BREAK, " ") for text in text_of_table(file, encoding, column))
         else:
             yield from read_blocks(file, encoding)

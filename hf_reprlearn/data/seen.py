@@ -3,10 +3,10 @@
 import hashlib
 import os
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from datasets import Dataset
@@ -20,29 +20,41 @@ FINGERPRINTS = f"{BOOKKEEPING}/fingerprints.npz"
 
 Fingerprints = NDArray[np.uint64]
 
-_INPUTS = ("tokens", "sentences", "text", "text_pair", "choices", "context", "question", "source")
-_ANSWERS = ("tags", "roles", "clusters", "label", "answers", "target")
+
+class ExampleColumns(NamedTuple):
+    """The columns that identify an example. A data set need not have all of them.
+
+    Attributes:
+        inputs: The columns that the model reads. By default every column counts.
+        labels: The columns that it predicts.
+    """
+
+    inputs: Sequence[str] = ()
+    labels: Sequence[str] = ()
 
 
-def fingerprints_of(examples: Any) -> Fingerprints:
+ALL_COLUMNS = ExampleColumns()
+
+
+def fingerprints_of(examples: Any, columns: ExampleColumns) -> Fingerprints:
     """Hash each example of a `Dataset` or of `NumericRows` to 64 bits.
 
     The hash covers the input, ignoring letter case and white space, and the names of the label columns. So correcting
     a label does not change it, but a text that a language model has read is still new to a classifier.
     """
-    digests = (hashlib.blake2b(content, digest_size=8).digest() for content in _contents(examples))
+    digests = (hashlib.blake2b(content, digest_size=8).digest() for content in _contents(examples, columns))
     return np.fromiter((int.from_bytes(digest) for digest in digests), np.uint64, len(examples))
 
 
-def _contents(examples: Any) -> Iterator[bytes]:
+def _contents(examples: Any, columns: ExampleColumns) -> Iterator[bytes]:
     if not isinstance(examples, Dataset):
         kind = b"" if examples.labels is None else b"label"
         yield from (kind + row.astype("<f4").tobytes() for row in examples.features)
         return
-    answers = [name for name in _ANSWERS if name in examples.column_names]
-    for block in iter_blocks(examples, [name for name in _INPUTS if name in examples.column_names]):
+    inputs, labels = ([name for name in names if name in examples.column_names] for names in columns)
+    for block in iter_blocks(examples, inputs):
         for values in zip(*block.values(), strict=True):
-            yield "\n".join([*answers, *("".join(_joined(value).split()).casefold() for value in values)]).encode()
+            yield "\n".join([*labels, *("".join(_joined(value).split()).casefold() for value in values)]).encode()
 
 
 def _joined(value: Any) -> str:
@@ -89,17 +101,6 @@ class SeenExamples:
         """Join the records of two models, such as a student's starting point and its teacher."""
         joined = _union([self.learnt, other.learnt]), _union([self.held_out, other.held_out])
         return type(self)(*joined, self.is_complete and other.is_complete)
-
-    def count_learnt(self, examples: Any) -> int:
-        return int(np.isin(fingerprints_of(examples), self.learnt).sum())
-
-    def after(self, learnt: Iterable[Any], held_out: Iterable[Any]) -> Self:
-        """Return the record after one more round, which trains on the splits `learnt` and holds out the others."""
-        return type(self)(
-            _union([self.learnt, *map(fingerprints_of, learnt)]),
-            _union([self.held_out, *map(fingerprints_of, held_out)]),
-            self.is_complete,
-        )
 
 
 NOTHING_SEEN = SeenExamples()

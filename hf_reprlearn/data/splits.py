@@ -10,6 +10,7 @@ from datasets import Dataset
 
 from hf_reprlearn.data.arguments import limit_of
 from hf_reprlearn.data.arrow import iter_blocks
+from hf_reprlearn.data.seen import ALL_COLUMNS, ExampleColumns
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +26,7 @@ class Splits:
         sources: A short name for each split.
         description: What results.json records as `data`.
         digest: A checksum of the training data.
+        columns: The `Reader.columns`, by which the examples are fingerprinted.
     """
 
     train: Dataset
@@ -35,6 +37,7 @@ class Splits:
     sources: dict[str, str]
     description: dict[str, Any]
     digest: str
+    columns: ExampleColumns = ALL_COLUMNS
 
 
 def digest_of(dataset: Dataset, columns: Sequence[str] | None = None, prefix: str = "") -> str:

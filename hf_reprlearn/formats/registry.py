@@ -52,7 +52,7 @@ def find_format(file: DataFile, hints: Hints) -> Format:
     return found or _FORMATS[hints.default_format]
 
 
-def is_table(path: str | os.PathLike[str], hints: Hints) -> bool:
+def is_table(path: str | os.PathLike[str], encoding: str | None) -> bool:
     """Say whether a file that could also be one text a line is a table.
 
     It is if it is named like one, or if a format registered from outside recognises it. The built-in formats are not
@@ -62,7 +62,7 @@ def is_table(path: str | os.PathLike[str], hints: Hints) -> bool:
         return True
     if str(path) == STDIN or not os.path.isfile(Path(path).expanduser()):  # noqa: PTH113 - it never raises
         return False
-    file = DataFile(path, hints.encoding)
+    file, hints = DataFile(path, encoding), Hints(encoding=encoding)
     return any(each.recognises(file, hints) for each in _FORMATS.values() if each.recognises and each not in _BUILT_IN)
 
 

@@ -15,7 +15,6 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.columns import NO_PREFERENCE, PreferredColumns
 from hf_reprlearn.formats.files import STDIN
 from hf_reprlearn.formats.registry import is_table
-from hf_reprlearn.formats.table import Hints
 from hf_reprlearn.formats.texts import TextRow, read_text_rows, text_lines
 
 logger = logging.getLogger(__name__)
@@ -107,7 +106,7 @@ class Inputs:
             return [[{"text": self.texts[0], "text_pair": self.text_pair}]]
         if is_pair and len(self.texts) == 2 and "\t" not in "".join(self.texts):
             return [[self.texts]]
-        if not (self.text_column_names or is_table(self.path, Hints(encoding=self.encoding, columns=preferred.names))):
+        if not (self.text_column_names or is_table(self.path, self.encoding)):
             return self.lines(read_lines)
         keep_cells = keep_spaces or self.keep_cells
         rows = read_text_rows(self.path, self.encoding, self.text_column_names, preferred, keep_spaces, keep_cells)

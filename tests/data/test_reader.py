@@ -7,7 +7,7 @@ from hf_reprlearn import UserError
 from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.data.benchmark import Benchmark, by_name, split_files
 from hf_reprlearn.data.reader import Reader
-from hf_reprlearn.data.seen import NOTHING_SEEN
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples, fingerprints_of
 from hf_reprlearn.tasks.question_answering.data import QuestionData, QuestionReader
 from hf_reprlearn.tasks.translation.data import ParallelData, ParallelReader
 from hf_reprlearn.tasks.word_vectors.data import VectorData, VectorReader
@@ -54,7 +54,8 @@ def test_a_benchmark_is_credited_and_a_part_of_it_is_marked():
 
 def test_further_training_holds_the_same_examples_out():
     first = load(train_file="a.csv")
-    second = load(train_file="a.csv", seed=1, seen=NOTHING_SEEN.after([first.train], [first.validation]))
+    seen = SeenExamples(*(fingerprints_of(split, first.columns) for split in (first.train, first.validation)))
+    second = load(train_file="a.csv", seed=1, seen=seen)
     assert second.validation.to_list() == first.validation.to_list()
 
 

@@ -11,6 +11,9 @@ import hf_reprlearn
 from hf_reprlearn import UserError
 from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.seen import FINGERPRINTS, NOTHING_SEEN, SeenExamples, fingerprints_of
+from hf_reprlearn.tasks.classification.data import LabelledReader
+from hf_reprlearn.tasks.language_modeling.data import DocumentReader
+from hf_reprlearn.tasks.tagging.data import TaggingReader
 from hf_reprlearn.training import run
 from tests.question_support import TINY
 from tests.support import scramble
@@ -95,7 +98,8 @@ def test_a_damaged_record_is_named(rounds, tmp_path):
 
 def test_an_example_is_known_by_its_text_and_the_kind_of_its_answer():
     def fingerprint(**row):
-        return fingerprints_of(Dataset.from_list([row]))[0]
+        reader = TaggingReader if "tokens" in row else LabelledReader
+        return fingerprints_of(Dataset.from_list([row]), reader.columns)[0]
 
     tagged = fingerprint(tokens=["Ada", "can't"], tags=["B-PER", "O"])
     assert tagged == fingerprint(tokens=["ada", "ca", "n't"], tags=["O", "O", "O"], document_id=3)
@@ -110,10 +114,11 @@ def test_random_rounds_never_hold_out_a_learnt_text_or_lose_one(seed):
     for size in (40, 80, 160):
         texts = [str(number) for number in draws.integers(2 * size, size=size)]
         dataset = Dataset.from_dict({"text": texts, "document_id": np.sort(draws.integers(size // 2, size=size))})
-        train, validation = hold_out(dataset, 0.2, seed, "data", seen)
+        train, validation = hold_out(dataset, 0.2, seed, "data", seen, DocumentReader.columns)
         assert sorted([*train["text"], *validation["text"]]) == sorted(texts)
         assert len(validation) and not learnt & set(validation["text"])
-        seen, learnt = seen.after([train], [validation]), learnt | set(train["text"])
+        seen |= SeenExamples(*(fingerprints_of(split, DocumentReader.columns) for split in (train, validation)))
+        learnt |= set(train["text"])
 
 
 def test_a_student_validates_on_nothing_that_its_teacher_has_learnt(rounds, tmp_path):

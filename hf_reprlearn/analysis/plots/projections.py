@@ -18,7 +18,7 @@ from hf_reprlearn.data.arrow import iter_rows
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.arrays import is_array_file, labels_beside
 from hf_reprlearn.formats.columns import NoLabels
-from hf_reprlearn.formats.files import is_table_name
+from hf_reprlearn.formats.registry import is_table
 from hf_reprlearn.tasks.classification.data import LabelledReader
 from hf_reprlearn.tasks.embedder import Embedder
 from hf_reprlearn.tasks.loading import ModelSource
@@ -112,7 +112,7 @@ def _name_points(figure: Figure, axes: Axes, points: Any, items: list[Any]) -> N
 def _text_items(
     path: str, encoding: str | None, columns: list[str] | None, label_column: str | None
 ) -> Iterable[tuple[str, Any]]:
-    if columns or label_column or is_table_name(path):
+    if columns or label_column or is_table(path, encoding):
         try:
             rows = LabelledReader.load_file(
                 path, encoding=encoding, text_column_names=columns, label_column_name=label_column

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.json import is_full_task, task_data
-from hf_reprlearn.formats.json import is_task as is_task
 
 Record = dict[str, Any]
 

@@ -20,7 +20,7 @@ from hf_reprlearn.data.labels.problems import MULTIPLE_CHOICE, SINGLE_LABEL, Pro
 from hf_reprlearn.data.labels.renaming import Renaming
 from hf_reprlearn.data.locations import MissingFile, canonical_split, data_folder
 from hf_reprlearn.data.reader import LoadedSplit, Reader, sample_note
-from hf_reprlearn.data.seen import SeenExamples
+from hf_reprlearn.data.seen import ExampleColumns, SeenExamples
 from hf_reprlearn.data.splits import Splits, digest_of
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.formats.annotations.repairs import Repairs
@@ -67,6 +67,7 @@ class LabelledReader(Reader[LabelledArguments]):
 
     arguments_class = LabelledArguments
     benchmarks = BENCHMARKS
+    columns = ExampleColumns(inputs=["text", "text_pair", "choices"], labels=["label"])
 
     def __init__(self, arguments: LabelledArguments, problem_type: str | None = None, with_tests: bool = True) -> None:
         super().__init__(arguments)
@@ -203,7 +204,7 @@ class LabelledReader(Reader[LabelledArguments]):
 
     def hold_out(self, whole: Any, seed: int, seen: SeenExamples) -> tuple[Dataset, Dataset]:
         grouping = partial(stratified, problem_type=whole.examples.problem.type)
-        return hold_out(whole.data, self.arguments.validation_fraction, seed, whole.name, seen, grouping)
+        return hold_out(whole.data, self.arguments.validation_fraction, seed, whole.name, seen, self.columns, grouping)
 
     def limit(self, data: Dataset, split: str, whole: Any) -> Dataset:
         return stratified_cut(data, whole.examples.problem.type, limit_of(self.arguments, split))

@@ -17,7 +17,7 @@ from hf_reprlearn.data.labels.matching import match_labels, renamed
 from hf_reprlearn.data.labels.problems import Problem
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.files import is_table_name
+from hf_reprlearn.formats.registry import is_table
 from hf_reprlearn.formats.texts import read_texts
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.nn.classification import MULTI_LABEL, REGRESSION, SINGLE_LABEL
@@ -116,7 +116,7 @@ class DistilledClassification(Distilled[LabelledSplits], TextClassification):
     def _texts(self, file: Path) -> Iterator[Any]:
         """A table gives its texts or pairs, and any other file a text a line, or a pair with a tab between."""
         arguments = self.arguments
-        if is_table_name(file):
+        if is_table(file, self.arguments.encoding):
             return read_texts(
                 file, arguments.encoding, arguments.text_column_names, columns_of(self.teacher.model.config)
             )

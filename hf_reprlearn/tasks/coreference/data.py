@@ -9,6 +9,7 @@ from hf_reprlearn.data.annotated import AnnotatedFolderReader, annotated_files
 from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.data.benchmark import Benchmark, by_name
 from hf_reprlearn.data.finder import Origin
+from hf_reprlearn.data.seen import ExampleColumns
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.table import Table
 from hf_reprlearn.tasks.coreference.clusters import FEATURES, read_clusters
@@ -21,6 +22,7 @@ class CoreferenceReader(AnnotatedFolderReader):
     """Reads `sentences` and `clusters`, with a row for each document."""
 
     features = FEATURES
+    columns = ExampleColumns(inputs=["sentences"], labels=["clusters"])
     benchmarks = by_name(
         Benchmark(name="litbank", credit="Bamman, Lewke and Mansoor 2020", licence="CC BY 4.0", has_own_splits=False)
     )

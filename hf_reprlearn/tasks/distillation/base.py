@@ -210,13 +210,16 @@ class Distilled(Task[SplitsT]):
                 loaded[split] = self.gold_split(split, splits, datasets.get(split))
                 sources[split] = f"the {split} Dataset" if split in datasets else Path(display_name(path)).name
         if held_out := "validation" not in loaded:
-            unlabeled, held = hold_out(unlabeled, arguments.validation_fraction, seed, names, seen)
+            unlabeled, held = hold_out(
+                unlabeled, arguments.validation_fraction, seed, names, seen, self.reader_class.columns
+            )
             rows = self._labelled_by_teacher(first_rows(held, "validation", arguments), splits)
             loaded["validation"], sources["validation"] = write_dataset(rows, unlabeled.features), names
         description: dict[str, Any] = {"name": names, "train": None}
         description |= {split: self._size(loaded[split], sources[split]) for split in sorted(loaded, reverse=True)}
         description["validation"] |= {"held_out": held_out} | ({"labels": "teacher"} if held_out else {})
-        return dataclasses.replace(splits, **loaded, sources=sources, description=description), unlabeled
+        splits = dataclasses.replace(splits, **loaded, sources=sources, description=description)
+        return dataclasses.replace(splits, columns=self.reader_class.columns), unlabeled
 
     def _text_hash(self, row: Row) -> int:
         """Hash a row's texts, ignoring case and word boundaries."""

@@ -13,7 +13,7 @@ from hf_reprlearn.data.finder import Origin
 from hf_reprlearn.data.locations import short_name
 from hf_reprlearn.data.reader import LoadedSplit, Reader
 from hf_reprlearn.data.running_text import text_of_rows
-from hf_reprlearn.data.seen import SeenExamples
+from hf_reprlearn.data.seen import ExampleColumns, SeenExamples
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
 
@@ -74,6 +74,7 @@ class DocumentReader(Reader[DocumentData]):
     arguments_class = DocumentData
     benchmarks = BENCHMARKS
     features = FEATURES
+    columns = ExampleColumns(inputs=["text"])
     hub_source = "{name}"
 
     def read(self, origin: Origin) -> LoadedSplit:

@@ -96,7 +96,7 @@ class NumericReader(Reader[NumericData]):
         return found
 
     def hold_out(self, whole: LoadedSplit, seed: int, seen: SeenExamples) -> tuple[NumericRows, NumericRows]:
-        return hold_out(whole.data, self.arguments.validation_fraction, seed, whole.name, seen, at_random)
+        return hold_out(whole.data, self.arguments.validation_fraction, seed, whole.name, seen, self.columns, at_random)
 
     def limit(self, data: NumericRows, split: str, whole: LoadedSplit) -> NumericRows:
         """Draw at random, since such files are often sorted by class."""

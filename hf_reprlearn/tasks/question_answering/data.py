@@ -12,7 +12,7 @@ from hf_reprlearn.data.arrow import iter_rows
 from hf_reprlearn.data.benchmark import Benchmark, named_or_by_hub_id
 from hf_reprlearn.data.finder import Origin, SplitFinder
 from hf_reprlearn.data.reader import LoadedSplit, Reader
-from hf_reprlearn.data.seen import SeenExamples
+from hf_reprlearn.data.seen import ExampleColumns, SeenExamples
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.table import Hints, Table
 from hf_reprlearn.options import option
@@ -55,6 +55,7 @@ class QuestionReader(Reader[QuestionData]):
     arguments_class = QuestionData
     benchmarks = BENCHMARKS
     features = FEATURES
+    columns = ExampleColumns(inputs=["context", "question"], labels=["answers"])
     digest_columns = ("context", "question", "answers")
 
     def examples(self, table: Table) -> Iterable[dict[str, Any]]:

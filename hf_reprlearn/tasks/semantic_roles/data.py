@@ -6,6 +6,7 @@ from datasets import Dataset
 
 from hf_reprlearn.data.annotated import AnnotatedFolderReader
 from hf_reprlearn.data.benchmark import Benchmark, by_name, split_files
+from hf_reprlearn.data.seen import ExampleColumns
 from hf_reprlearn.formats.table import Table
 from hf_reprlearn.tasks.semantic_roles.propositions import FEATURES, read_propositions
 
@@ -17,6 +18,7 @@ class RoleReader(AnnotatedFolderReader):
     """Reads `tokens`, `predicates`, `roles` and `document_id`."""
 
     features = FEATURES
+    columns = ExampleColumns(inputs=["tokens"], labels=["roles"])
     benchmarks = by_name(
         Benchmark(
             name="up-ewt",

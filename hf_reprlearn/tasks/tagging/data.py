@@ -12,6 +12,7 @@ from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.data.finder import Origin, SplitFinder
 from hf_reprlearn.data.reader import LoadedSplit, Reader
+from hf_reprlearn.data.seen import ExampleColumns
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.repairs import Repairs
@@ -71,6 +72,7 @@ class TaggingReader(Reader[DataArguments]):
     arguments_class = DataArguments
     benchmarks = BENCHMARKS
     features = FEATURES
+    columns = ExampleColumns(inputs=["tokens"], labels=["tags"])
     digest_columns = ("tokens", "tags")
     hub_source = "{id}"
 

@@ -17,7 +17,8 @@ from hf_reprlearn.data.documents import document_rows, documents_of_path
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.files import has_tagged_columns, is_table_name
+from hf_reprlearn.formats.files import has_tagged_columns
+from hf_reprlearn.formats.registry import is_table
 from hf_reprlearn.options import option
 from hf_reprlearn.tasks.distillation.base import DistillationArguments, Distilled, Row
 from hf_reprlearn.tasks.distillation.teacher import Rows
@@ -119,7 +120,9 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
         """Raw text is cut into sentences, and those into words by the teacher's rule. Documents count down from -1."""
         arguments, document = self.arguments, 0
         for file in files:
-            column = arguments.unlabeled_column_name or (arguments.text_column_name if is_table_name(file) else None)
+            column = arguments.unlabeled_column_name or (
+                arguments.text_column_name if is_table(file, arguments.encoding) else None
+            )
             is_split = arguments.is_split_into_words or has_tagged_columns(file)
             lines = document_rows(documents_of_path(file, arguments.encoding, column), str(file), False, not is_split)
             for _, rows in groupby(lines, lambda row: row["document_id"]):

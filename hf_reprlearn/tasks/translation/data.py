@@ -15,7 +15,7 @@ from hf_reprlearn.data.finder import Origin, SplitFinder
 from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.locations import SPLIT_NAMES, data_folder
 from hf_reprlearn.data.reader import LoadedSplit, Reader, sample_note
-from hf_reprlearn.data.seen import SeenExamples
+from hf_reprlearn.data.seen import ExampleColumns, SeenExamples
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
 from hf_reprlearn.tasks.translation.aligned import files_of_prefix, read_two_files, two_files
@@ -63,6 +63,7 @@ class ParallelReader(Reader[ParallelData]):
     arguments_class = ParallelData
     benchmarks = BENCHMARKS
     features = FEATURES
+    columns = ExampleColumns(inputs=["source"], labels=["target"])
 
     def read(self, origin: Origin) -> LoadedSplit:
         arguments, name, parts = self.arguments, origin.name, origin.parts
@@ -110,7 +111,7 @@ class ParallelReader(Reader[ParallelData]):
 
     def hold_out(self, whole: LoadedSplit, seed: int, seen: SeenExamples) -> tuple[Dataset, Dataset]:
         fraction = min(self.arguments.validation_fraction, _MOST_HELD_OUT / len(whole.data))
-        return hold_out(whole.data, fraction, seed, whole.name, seen)
+        return hold_out(whole.data, fraction, seed, whole.name, seen, self.columns)
 
     def describe(self, finder: SplitFinder, whole: LoadedSplit) -> dict[str, Any]:
         languages = self.arguments.languages

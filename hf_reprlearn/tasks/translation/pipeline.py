@@ -10,7 +10,7 @@ import torch
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.columns import PreferredColumns
-from hf_reprlearn.formats.files import is_table_name
+from hf_reprlearn.formats.registry import is_table
 from hf_reprlearn.options import field_types, option
 from hf_reprlearn.runtime.classes import example_of
 from hf_reprlearn.runtime.inputs import Groups, Inputs
@@ -122,7 +122,7 @@ class TranslationPipeline(TaskPipeline):
             return inputs.read(PreferredColumns(["source"]), read_lines=read_side)
         if inputs.input_file is None:
             raise UserError("--target_file has the translations of an --input_file. Name that too, and give no TEXT.")
-        if inputs.text_column_names or is_table_name(inputs.input_file):
+        if inputs.text_column_names or is_table(inputs.input_file, inputs.encoding):
             raise UserError("With --target_file, --input_file has one text a line, and no table. Save the texts alone.")
         pairs = read_two_files(Path(inputs.input_file), Path(target_file), inputs.encoding)
         return [[{"text": source, "text_pair": target} for source, target in pairs]]

@@ -36,11 +36,13 @@ def record_round(before: SeenExamples, splits: Splits) -> SeenExamples:
     """
     parts = list(getattr(splits, "parts", {}).values()) or [splits]
     parts = [part for part in parts if "held_out" in part.description.get("validation", {})]
-    seen = before.after([part.train for part in parts], ())
+    seen = before
+    for part in parts:
+        seen |= SeenExamples(learnt=fingerprints_of(part.train, part.columns))
     for part, name in product(parts, ("validation", "test")):
         if (examples := getattr(part, name)) is None:
             continue
-        fingerprints = fingerprints_of(examples)
+        fingerprints = fingerprints_of(examples, part.columns)
         if name == "validation" and part.description[name]["held_out"]:
             seen |= SeenExamples(held_out=fingerprints)
         if count := int(np.isin(fingerprints, seen.learnt).sum()):
