@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import groupby, tee
+from itertools import groupby, pairwise, tee
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,8 @@ from hf_reprlearn.formats.files import (
 )
 from hf_reprlearn.formats.registry import is_table, open_table
 from hf_reprlearn.formats.table import Hints
-from hf_reprlearn.text.sentences import split_sentences
+from hf_reprlearn.text.sentences import OTHER_STOPS
+from hf_reprlearn.text.words import split_words
 
 FEATURES = Features(text=Value("string"), document_id=Value("int64"))
 
@@ -29,6 +30,8 @@ Lines = Iterable[str]
 """The lines of a file, or of one row of a table."""
 
 _NOT_TEXT = {".xml", ".html", ".htm", ".sgm"}
+_ENDS = {".", "!", "?", "...", *OTHER_STOPS}
+_CLOSING, _OPENING = set("\"')]”’_"), set("\"'([“‘_")
 _TAGGED_LINE = re.compile(r"\S+(\s\S+){0,3}\s(O|[BI]-\S+)")
 
 
@@ -88,7 +91,7 @@ def document_rows(
                     raise UserError(
                         f"{source} has a line of more than {MAX_EXAMPLE_CHARACTERS:,} characters. Split it."
                     )
-                for piece in split_sentences(text) if as_sentences else [text]:
+                for piece in _sentences(text) if as_sentences else [text]:
                     yield {"text": piece, "document_id": document}
         document += 1
 
@@ -103,3 +106,21 @@ def _paragraph(lines: Lines, source: str) -> list[str]:
                 "paragraphs, or leave --join_lines out."
             )
     return [" ".join(kept)]
+
+
+def _sentences(text: str) -> list[str]:
+    """Cut after a stop and any quotes that touch it, unless a small letter or more punctuation follows.
+
+    This is coarser than `text.sentences`, and must stay as it is: checkpoints record a digest of these rows, and could
+    not be resumed on others.
+    """
+    words, offsets = split_words(text)
+    cuts, has_ended = [0], False
+    for index, (word, (start, _)) in enumerate(zip(words, offsets, strict=True)):
+        if has_ended and word in _CLOSING and start == offsets[index - 1][1]:
+            continue
+        first = next((each[0] for each in words[index : index + 3] if each not in _OPENING), ".")
+        if has_ended and first.isalnum() and not first.islower():
+            cuts.append(start)
+        has_ended = word in _ENDS
+    return [sentence for start, end in pairwise([*cuts, len(text)]) if (sentence := text[start:end].strip())]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS
@@ -16,12 +17,14 @@ class Sentence:
     Attributes:
         document: Equal for consecutive sentences of one document. None if the source marks no documents.
         lines: The line or row number of each word, for messages.
+        raw: If the words come from raw text, that `text` and its character `spans`.
     """
 
     document: object = None
     tokens: list[str] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
+    raw: dict[str, Any] | None = None
 
 
 @dataclass(slots=True)

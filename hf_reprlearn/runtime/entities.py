@@ -1,9 +1,9 @@
-"""Predicting for the words of a text: splitting it, and grouping the words' tags into entities."""
+"""Predicting for the words of a text: tagging its sentences, and grouping the tags into entities."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from statistics import fmean
 from typing import Any, ClassVar, NamedTuple
 
@@ -11,10 +11,20 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
 from hf_reprlearn.runtime.inputs import Groups, Inputs
 from hf_reprlearn.runtime.predictor import Predictor
-from hf_reprlearn.runtime.texts import check_text, in_buffers, is_words, join_words
-from hf_reprlearn.text.schemes import OUTSIDE, SEGMENTATION_LABELS, WORD, Span, scheme_of, spans_from_tags, split_tag
-from hf_reprlearn.text.words import SPACE_PATTERN, Words, split_words
-from hf_reprlearn.tokenization.word_rules import WordRules
+from hf_reprlearn.runtime.texts import in_buffers
+from hf_reprlearn.runtime.words import WordParameters, split_text
+from hf_reprlearn.text.schemes import (
+    OUTSIDE,
+    SEGMENTATION_LABELS,
+    WORD,
+    Span,
+    convert_tags,
+    scheme_of,
+    spans_from_tags,
+    split_tag,
+)
+from hf_reprlearn.text.splitting import SplitText
+from hf_reprlearn.text.typography import Offsets
 
 Entities = list[dict[str, Any]]
 
@@ -22,20 +32,14 @@ _STRATEGIES = ("first", "simple", "none")
 
 
 @dataclass(frozen=True, kw_only=True)
-class WordParameters:
-    """Splitting a text into words."""
-
-    is_split_into_words: bool = option("Split words only at spaces.", False)
-
-
-@dataclass(frozen=True, kw_only=True)
 class EntityParameters(WordParameters):
     """Grouping tags into entities."""
 
     aggregation_strategy: str = option("'none' gives every word's tag instead of spans.", "first")
-    ignore_labels: list[str] = option("The labels to leave out. By default O.", (OUTSIDE,))
+    ignore_labels: list[str] = option("Labels to leave out. Words that are O come only if this is empty.", (OUTSIDE,))
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if (strategy := self.aggregation_strategy) not in _STRATEGIES:
             raise UserError(f"aggregation_strategy={strategy!r} is not one of {', '.join(_STRATEGIES)}.")
 
@@ -47,30 +51,21 @@ class Tagged(NamedTuple):
     probabilities: list[float] | None
 
 
-def words_of(text: Any, tokenizer: WordRules, is_split_into_words: bool = False) -> tuple[str, Words]:
-    """Check a text, or a list of words, and return it as a string beside its words and their offsets."""
-    if is_split_into_words and is_words(text):
-        return join_words(text)
-    if not isinstance(text, str):
-        raise UserError(f"The pipeline got {text!r:.60}. Give it text, or words with is_split_into_words=True.")
-    check_text(text)
-    return text, split_words(text, SPACE_PATTERN) if is_split_into_words else tokenizer.split(text)
-
-
 class EntityPredictor(Predictor):
     """Gives each text a list of its entities.
 
     Attributes:
-        tagger: Has the model's `labels` and `tokenizer`. Called with lists of words, it returns a `Tagged` for each.
+        tagger: Has the model's `labels`, `tokenizer` and `document_context`. Called with lists of words, it returns a
+            `Tagged` for each.
     """
 
     parameters_class: ClassVar[type] = EntityParameters
     tagger: Any
 
     @cached_property
-    def marks_spans(self) -> bool:
-        """Whether the tags follow a scheme such as BIO, and are not word classes."""
-        return scheme_of(self.tagger.labels) is not None
+    def span_tags(self) -> dict[str, str] | None:
+        """Each label as a tag of a scheme such as BIO, or None if the labels are word classes."""
+        return span_tags(self.tagger.labels, bool(self.tagger.tokenizer.init_kwargs.get("as_stock")))
 
     @cached_property
     def label_names(self) -> set[str]:
@@ -87,39 +82,65 @@ class EntityPredictor(Predictor):
     def read(self, inputs: Inputs) -> Groups:
         return inputs.read(keep_spaces=True)
 
-    def check_input(self, item: Any, parameters: EntityParameters) -> tuple[str, Words]:
-        return words_of(item, self.tagger.tokenizer, parameters.is_split_into_words)
+    def check_input(self, item: Any, parameters: EntityParameters) -> SplitText:
+        return split_text(item, self.tagger.tokenizer, parameters)
 
-    def run(self, items: Iterator[tuple[str, Words]], parameters: EntityParameters) -> Iterator[Entities]:
+    def run(self, items: Iterator[SplitText], parameters: EntityParameters) -> Iterator[Entities]:
         return (self.entities(*found, parameters) for found in self.tag(items))
 
-    def tag(self, texts: Iterable[tuple[str, Words]]) -> Iterator[tuple[str, Words, Tagged]]:
-        """Stream each checked text with its words and their tags."""
-        for held in in_buffers(texts, lambda each: len(each[0])):
-            found = self.tagger([words.words for _, words in held], probabilities=True)
-            yield from ((*text, tagged) for text, tagged in zip(held, found, strict=True))
+    def tag(
+        self, texts: Iterable[SplitText], in_context: bool | None = None
+    ) -> Iterator[tuple[SplitText, list[Tagged]]]:
+        """Stream each text with the tags of its sentences.
 
-    def entities(self, text: str, words: Words, tagged: Tagged, parameters: EntityParameters) -> Entities:
+        With `in_context`, or by default if the model was trained so, the encoder reads a text's sentences together.
+        """
+        in_context = self.tagger.document_context if in_context is None else in_context
+        for held in in_buffers(texts, lambda split: len(split.text)):
+            sentences = [sentence.words for split in held for sentence in split.sentences]
+            documents = [at for at, split in enumerate(held) for _ in split.sentences] if in_context else None
+            found = iter(self.tagger(sentences, documents, probabilities=True))
+            yield from ((split, list(islice(found, len(split.sentences)))) for split in held)
+
+    def entities(self, split: SplitText, tagged: list[Tagged], parameters: EntityParameters) -> Entities:
         """Group the tags of one text into entities with character offsets."""
-        offsets, (tags, probabilities) = words.offsets, tagged
-        grouped, ignored = parameters.aggregation_strategy != "none", parameters.ignore_labels
-        entities = []
-        for first, stop, label in self._spans(tags, offsets, grouped, OUTSIDE not in ignored):
-            if label not in ignored:
+        grouped, entities, before = parameters.aggregation_strategy != "none", [], 0
+        for (_, offsets), (tags, probabilities) in zip(split.sentences, tagged, strict=True):
+            for first, stop, label in self._spans(tags, offsets, grouped, parameters.ignore_labels):
                 start, end = offsets[first][0], offsets[stop - 1][1]
-                entity = {"entity_group": label} if grouped else {"entity": label, "index": first}
+                entity = {"entity_group": label} if grouped else {"entity": label, "index": before + first}
                 score = min(fmean((probabilities or [])[first:stop]), 1.0)
-                entities.append(entity | {"score": score, "word": text[start:end], "start": start, "end": end})
+                entities.append(entity | {"score": score, "word": split.text[start:end], "start": start, "end": end})
+            before += len(tags)
         return entities
 
-    def _spans(self, tags: list[str], offsets: list[tuple[int, int]], grouped: bool, with_outside: bool) -> list[Span]:
-        if not (grouped and self.marks_spans):
-            return [Span(index, index + 1, tag) for index, tag in enumerate(tags)]
-        spans = spans_from_tags(tags)
+    def in_bio(self, tags: list[str]) -> list[str]:
+        """Rewrite a sentence's tags in BIO, unless they are word classes."""
+        return convert_tags([self.span_tags[tag] for tag in tags], "bio") if self.span_tags else tags
+
+    def _spans(self, tags: list[str], offsets: list[Offsets], grouped: bool, ignored: list[str]) -> list[Span]:
+        """Return the spans, or the words, of a sentence that are to be shown."""
+        if self.span_tags is None:
+            return [Span(at, at + 1, tag) for at, tag in enumerate(tags) if tag not in ignored]
+        if not grouped:
+            hidden = {tag for tag, full in self.span_tags.items() if split_tag(full)[1] in {*ignored} - {OUTSIDE}}
+            hidden |= {*ignored, OUTSIDE} if ignored else set()
+            return [Span(at, at + 1, tag) for at, tag in enumerate(tags) if tag not in hidden]
+        spans = spans_from_tags([self.span_tags[tag] for tag in tags])
         if self.tagger.labels == SEGMENTATION_LABELS:  # in word segmentation, a space always ends a word
             after_gaps = (at for at in range(1, len(tags)) if offsets[at - 1][1] < offsets[at][0])
             edges = sorted({*(span.start for span in spans), *after_gaps, len(tags)})
-            return [Span(start, end, WORD) for start, end in pairwise(edges)]
-        if with_outside:
-            spans += [Span(index, index + 1, tag) for index, tag in enumerate(tags) if tag == OUTSIDE]
-        return sorted(spans)
+            spans = [Span(start, end, WORD) for start, end in pairwise(edges)]
+        if ignored:  # "O" there means the words outside all spans, and not a type of that name
+            return [span for span in spans if span.type == OUTSIDE or span.type not in ignored]
+        return sorted(spans + [Span(at, at + 1, tag) for at, tag in enumerate(tags) if tag == OUTSIDE])
+
+
+def span_tags(labels: Sequence[str], is_stock: bool) -> dict[str, str] | None:
+    """Map each label to a tag of a scheme such as BIO, or return None for word classes.
+
+    A stock tagger may have bare types beside "O", as in "PER PER O". Its neighbours of one type are then one span.
+    """
+    if scheme_of(labels) is None and not (is_stock and OUTSIDE in labels):
+        return None
+    return {label: label if label == OUTSIDE or split_tag(label)[1] else f"I-{label}" for label in labels}

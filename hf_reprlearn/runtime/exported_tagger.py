@@ -15,6 +15,7 @@ class ExportedTagger:
 
     def __init__(self, exported: Exported) -> None:
         self.exported, self.labels, self.tokenizer = exported, exported.labels, exported.tokenizer
+        self.document_context = bool(exported.config.get("document_context"))
 
     def __call__(
         self, sentences: Sentences, document_ids: Sequence[Hashable] | None = None, probabilities: bool = False

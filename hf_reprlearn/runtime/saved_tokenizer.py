@@ -6,11 +6,14 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models
 
 from hf_reprlearn.tokenization.word_rules import WordRules
 
-_WORD_SETTINGS = ("word_pattern", "word_width", "case_fallback", "ngrams", "attributes")
+_WORD_SETTINGS = (
+    *("word_pattern", "word_cuts", "split_into", "as_stock", "normalize_typography"),
+    *("word_width", "case_fallback", "ngrams", "attributes"),
+)
 
 
 def saved_attributes(tokenizer: Any) -> dict[str, Any]:
@@ -24,7 +27,8 @@ def open_tokenizer(path: Path, attributes: dict[str, Any]) -> WordRules:
     """Load a tokenizer.json with the `saved_attributes` of its export."""
     backend = Tokenizer.from_file(str(path))
     if hasattr(backend, "compile"):
-        return CompiledTokenizer(backend.compile(), attributes)
+        is_word_level = isinstance(backend.model, models.WordPiece) and backend.pre_tokenizer is None
+        return CompiledTokenizer(backend.compile(), attributes | {"_is_word_level": is_word_level})
     return SavedTokenizer(backend, attributes)
 
 
@@ -52,6 +56,8 @@ class _Encoding:
 class CompiledTokenizer(SavedTokenizer):
     """For tokenizers 1, which has no pre-split input and no word ids: encodes each word alone, and joins them."""
 
+    _is_word_level: bool
+
     def _ids(self, texts: Sequence[str]) -> list[list[int]]:
         options = {"add_special_tokens": False, "encode_special_tokens": self.split_special_tokens}
         return [
@@ -69,11 +75,15 @@ class CompiledTokenizer(SavedTokenizer):
     def word_capacity(self) -> int:
         return self.model_max_length - len(self._template(1)) + 1
 
+    @property
+    def is_word_level(self) -> bool:
+        return self._is_word_level
+
     def _knows(self, word: str) -> bool:
         return self._ids([word]) != [[self.backend_tokenizer.token_to_id(self.unk_token)]]
 
     def visible(self, words: Sequence[str]) -> list[str]:
-        return list(map(self._in_known_case, words))
+        return [self._in_known_case(self.spelling(word)) for word in words]
 
     def encodings(self, inputs: Sequence[Any], is_split: bool, truncate: bool) -> list[Any]:
         examples = [each if isinstance(each, tuple) else (each,) for each in inputs]

@@ -94,11 +94,16 @@ def load_config(source: str | os.PathLike[str], **hub_options: Any) -> PreTraine
 
 
 def load_tokenizer(
-    source: TokenizerSource, config: PreTrainedConfig | None = None, needs_words: bool = True, **hub_options: Any
+    source: TokenizerSource,
+    config: PreTrainedConfig | None = None,
+    needs_words: bool = True,
+    as_stock: bool = False,
+    **hub_options: Any,
 ) -> PreTrainedTokenizerBase:
     """Load a tokenizer whose window is no longer than the positions of the model that `config` describes.
 
-    With `needs_words` a stock tokenizer is wrapped in a `WordTokenizer`. Otherwise it is returned as it is.
+    With `needs_words` a stock tokenizer is wrapped by `WordTokenizer.from_hub`, which takes `as_stock`.
+    Otherwise it is returned as it is.
     """
     refuse_misnamed_token(hub_options)
     hub_options.setdefault("trust_remote_code", False)
@@ -110,7 +115,7 @@ def load_tokenizer(
                 )
     with loading(source, "The tokenizer of "):
         if needs_words:
-            tokenizer: PreTrainedTokenizerBase = WordTokenizer.from_hub(source, **hub_options)
+            tokenizer: PreTrainedTokenizerBase = WordTokenizer.from_hub(source, as_stock=as_stock, **hub_options)
         else:
             is_name = isinstance(source, str | os.PathLike)
             tokenizer = AutoTokenizer.from_pretrained(source, **hub_options) if is_name else source
@@ -197,7 +202,9 @@ def load_model(
     if not task.reads_text:
         return Loaded(task, model, None)
     options = hub_options if tokenizer is None else {}
-    loaded = load_tokenizer(source if tokenizer is None else tokenizer, model.config, task.needs_words, **options)
+    loaded = load_tokenizer(
+        source if tokenizer is None else tokenizer, model.config, task.needs_words, as_stock=True, **options
+    )
     if as_encoder and is_stock:
         window = read_window(source, hub_options.get("revision"), hub_options.get("token"))
         loaded.model_max_length = min(loaded.model_max_length, window or LARGE_INTEGER)

@@ -4,7 +4,7 @@ IOB1 opens a span with I-X, and uses B-X only right after another X. BIO opens e
 one with E-X, and gives a one-word span S-X. BILOU and BMES are BIOES under other letters.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 Scheme = Literal["bio", "bioes"]
@@ -21,7 +21,7 @@ PREFIX_OF_OPENS_AND_CLOSES = {(True, False): "B", (False, False): "I", (False, T
 
 
 class Span(NamedTuple):
-    """Words `start` up to, but not including, `end`."""
+    """Words, or characters, `start` up to, but not including, `end`."""
 
     start: int
     end: int
@@ -70,6 +70,16 @@ def tags_from_spans(spans: Iterable[Span], length: int, scheme: Scheme) -> list[
         if scheme == "bioes":
             tags[end - 1] = f"S-{span_type}" if end - start == 1 else f"E-{span_type}"
     return tags
+
+
+def without_overlaps(spans: Collection[Span]) -> list[Span]:
+    """Of overlapping spans keep the longest, then the first in the text, then the first given. Sort those."""
+    taken, kept = bytearray(max((span.end for span in spans), default=0)), []
+    for span in sorted(spans, key=lambda span: (span.start - span.end, span.start)):
+        if taken.find(1, span.start, span.end) < 0:
+            taken[span.start : span.end] = b"\1" * (span.end - span.start)
+            kept.append(span)
+    return sorted(kept)
 
 
 def convert_tags(tags: Sequence[str], scheme: Scheme) -> list[str]:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.text.words import split_words
+from hf_reprlearn.text.words import find_matches
 
 COLUMN_MARK = "/"
 DEFAULT, BIAS = "default", "bias"
@@ -134,7 +134,7 @@ class Templates:
         if name in _SPELLINGS:
             return _SPELLINGS[name](word)
         if name in self.patterns:
-            return next(iter(split_words(word, self.patterns[name]).words), None)
+            return next(iter(find_matches(word, self.patterns[name]).words), None)
         kind, number = name[:6], int(name[6:])
         if kind == "column":
             return columns[number - 1]
@@ -165,7 +165,7 @@ def _check_pattern(name: str, pattern: str) -> None:
     if not str(name).isidentifier() or name in (*_SPELLINGS, DEFAULT, BIAS) or _NUMBERED.fullmatch(name):
         raise UserError(f"{name!r:.60} cannot name a feature pattern. Take a word that is no other attribute's.")
     try:
-        split_words("", pattern)
+        find_matches("", pattern)
     except Exception as error:  # `tokenizers` raises nothing narrower
         raise UserError(f"The feature pattern {name} is not a regular expression: {error}.") from error
 

@@ -4,12 +4,15 @@ import functools
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from tokenizers import Regex
 from tokenizers.pre_tokenizers import Split
 
 from hf_reprlearn.text.compiled_split import compiled_splitter
+from hf_reprlearn.text.cuts import NO_CUTS, WordCuts, cut_points
+from hf_reprlearn.text.typography import visible_text
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _LETTER = rf"[[\w&&[^{_UNSPACED}]]\x{{200C}}\x{{200D}}]"  # also digits, marks, and the joiners inside Persian words
@@ -56,10 +59,39 @@ def _splitter(pattern: str) -> Callable[[str], list[tuple[str, tuple[int, int]]]
     return Split(Regex(pattern), behavior="removed", invert=True).pre_tokenize_str
 
 
-def split_words(text: str, pattern: str = WORD_PATTERN) -> Words:
-    """Find the words of a text."""
+def find_matches(text: str, pattern: str) -> Words:
+    """Find the matches of a pattern in a text as it stands, invisible marks included."""
     matches = _splitter(pattern)(text)
     return Words([word for word, _ in matches], [offsets for _, offsets in matches])
+
+
+def split_words(text: str, pattern: str = WORD_PATTERN, cuts: WordCuts = NO_CUTS) -> Words:
+    """Find the words of a text, as they are written. Invisible marks and the normal form do not change where they are.
+
+    Args:
+        text: Raw text.
+        pattern: Matches each word.
+        cuts: Where those words are split further.
+    """
+    shown = visible_text(text)
+    found = find_matches(shown.text, pattern)
+    if shown.text is text and not any(cuts):
+        return found
+    offsets = found.offsets
+    if any(cuts):
+        offsets = [
+            (start + a, start + b) for word, (start, _) in zip(*found, strict=True) for a, b in _parts(word, cuts)
+        ]
+    if shown.places is not None:
+        offsets = list(dict.fromkeys(shown.original(*each) for each in offsets))
+    return Words([text[start:end] for start, end in offsets], offsets)
+
+
+def _parts(word: str, cuts: WordCuts) -> Iterable[tuple[int, int]]:
+    return pairwise(_remembered_points(word, cuts) if len(word) < 30 else cut_points(word, cuts))
+
+
+_remembered_points = functools.lru_cache(maxsize=1 << 16)(cut_points)
 
 
 def count_words(texts: Iterable[str | Sequence[str]], pattern: str = WORD_PATTERN) -> Counter[str]:

@@ -1,6 +1,7 @@
 """Encoding a long run of words once, to cut many batches from it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +18,14 @@ class EncodedWords:
     """
 
     def __init__(self, tokenizer: WordRules, words: Sequence[str]) -> None:
-        places = {word: place for place, word in enumerate(dict.fromkeys(words))}
-        (encoding,) = tokenizer.encodings([tokenizer.visible(list(places))], is_split=True, truncate=False)
-        owners = np.array([NO_WORD if word is None else word for word in encoding.word_ids], np.int64)
+        keys: Sequence[Any] = words
+        if tokenizer.init_kwargs.get("as_stock"):  # a `Piece` brings its tokens along
+            keys = [getattr(word, "ids", word) for word in words]
+        distinct = dict.fromkeys(keys)
+        written = [key for key in distinct if isinstance(key, str)]
+        pieces = [key for key in distinct if isinstance(key, tuple)]
+        places = {key: place for place, key in enumerate(written + pieces)}
+        ids, type_ids, owners = _tokens(tokenizer, written, pieces)
         counts = np.bincount(owners[owners != NO_WORD], minlength=len(places))
         if not counts.all():
             word = list(places)[counts.argmin()]
@@ -27,14 +33,14 @@ class EncodedWords:
         self.capacity = tokenizer.word_capacity
         self.opening = int((owners != NO_WORD).argmax()) if places else len(owners)
         self.words_end, self.padding = self.opening + int(counts.sum()), len(owners)
-        columns = {"input_ids": [*encoding.ids, tokenizer.pad_token_id], "attention_mask": [1] * len(owners) + [0]}
+        columns = {"input_ids": [*ids, tokenizer.pad_token_id], "attention_mask": [1] * len(owners) + [0]}
         if "token_type_ids" in tokenizer.model_input_names:
-            columns["token_type_ids"] = [*encoding.type_ids, 0]
+            columns["token_type_ids"] = [*type_ids, 0]
         self.table = {name: np.array(values, np.int64) for name, values in columns.items()}
         spelt = np.append(owners, NO_WORD)
-        self.table |= {name: rows[spelt] for name, rows in tokenizer.spelling_tables(list(places)).items()}
+        self.table |= {name: rows[spelt] for name, rows in tokenizer.spelling_tables(written).items()}
 
-        kinds = np.fromiter(map(places.__getitem__, words), np.int64, len(words))
+        kinds = np.fromiter(map(places.__getitem__, keys), np.int64, len(words))
         self.sizes = counts[kinds]
         self.before = np.concatenate([[0], self.sizes.cumsum()])  # the number of tokens before each word
         self.word_of = np.arange(len(words)).repeat(self.sizes)  # (tokens,)
@@ -53,3 +59,20 @@ class EncodedWords:
         word_ids = np.full_like(rows, NO_WORD)
         word_ids[in_word] = self.word_of[tokens] - starts.repeat(lengths[:, 0])
         return {name: values[rows] for name, values in self.table.items()} | {"word_ids": word_ids}
+
+
+def _tokens(
+    tokenizer: WordRules, words: list[str], pieces: list[tuple[int, ...]]
+) -> tuple[list[int], list[int], NDArray[np.int64]]:
+    """Encode words and then pieces as one text. Return each token's id, its type, and the index of its word."""
+    stand_in = [tokenizer.pad_token] if pieces else []
+    (encoding,) = tokenizer.encodings([tokenizer.visible(words + stand_in)], is_split=True, truncate=False)
+    ids, type_ids = encoding.ids, encoding.type_ids
+    owners = [NO_WORD if word is None else word for word in encoding.word_ids]
+    if pieces:
+        at = owners.index(len(words))
+        place = slice(at, at + owners.count(len(words)))
+        ids[place] = [token for piece in pieces for token in piece]
+        type_ids[place] = [type_ids[at]] * sum(map(len, pieces))
+        owners[place] = [number for number, piece in enumerate(pieces, len(words)) for _ in piece]
+    return ids, type_ids, np.array(owners, np.int64)

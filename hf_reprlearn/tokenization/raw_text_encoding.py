@@ -12,10 +12,13 @@ Offsets = tuple[int, int]
 class RawTextEncoding:
     """Stands in for a `tokenizers.Encoding`, whose offsets count from each word's start, and counts from the text's."""
 
-    def __init__(self, encoding: Encoding, word_offsets: Sequence[Sequence[Offsets]]) -> None:
-        """`word_offsets` places the words of the text, or of each text of a pair."""
+    def __init__(
+        self, encoding: Encoding, word_offsets: Sequence[Sequence[Offsets]], spellings: Sequence[Sequence[str]]
+    ) -> None:
+        """For the text, or each text of a pair, `word_offsets` places its words, which were encoded as `spellings`."""
         self.encoding = encoding
         self.word_offsets = word_offsets
+        self.spellings = spellings
 
     def __getattr__(self, name: str) -> Any:
         if name == "encoding":  # asked for while unpickling, before it is set
@@ -31,7 +34,9 @@ class RawTextEncoding:
         for token, (word, sequence) in enumerate(zip(self.word_ids, self.sequence_ids, strict=True)):
             if word is not None:
                 start, end = self.word_offsets[sequence][word]
-                offsets[token] = (min(start + offsets[token][0], end), min(start + offsets[token][1], end))
+                first, last = offsets[token]
+                is_last = last >= len(self.spellings[sequence][word])  # which may be shorter or longer than the word
+                offsets[token] = (min(start + first, end - 1), end if is_last else min(start + last, end))
         return offsets
 
     def token_to_chars(self, token_index: int) -> Offsets | None:

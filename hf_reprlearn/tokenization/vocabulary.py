@@ -1,7 +1,7 @@
 """Vocabularies of whole words: learning one, and building the tokenizer of one."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from tokenizers import Regex, Tokenizer, models, normalizers, processors
 
@@ -20,13 +20,19 @@ def word_normalizer(lowercase: bool, normalize_digits: bool) -> normalizers.Norm
     return normalizers.Sequence(steps)
 
 
+def respelled(word_counts: Mapping[str, int], spelling: Callable[[str], str]) -> Counter[str]:
+    """Add up the counts of the words that a function spells alike."""
+    counts: Counter[str] = Counter()
+    for word, count in word_counts.items():
+        counts[spelling(word)] += count
+    return counts
+
+
 def frequent_words(
     word_counts: Mapping[str, int], normalizer: normalizers.Normalizer | None, min_count: int, max_size: int | None
 ) -> dict[str, int]:
     """Count normalised words, by falling frequency and then by spelling, so that the corpus's order does not matter."""
-    counts: Counter[str] = Counter()
-    for word, count in word_counts.items():
-        counts[word if normalizer is None else normalizer.normalize_str(word)] += count
+    counts = word_counts if normalizer is None else respelled(word_counts, normalizer.normalize_str)
     specials = list(SPECIAL_TOKENS.values())
     kept = [word for word, count in counts.items() if count >= min_count and word not in specials]
     kept = [word for word in kept if len(word) <= _LONGEST_WORD and _NEVER_IN_A_WORD not in word]

@@ -10,7 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Encoding, models
 
-from hf_reprlearn.text.words import Words, case_variants, split_words
+from hf_reprlearn.text.cuts import NO_CUTS, WordCuts
+from hf_reprlearn.text.splitting import Splitting
+from hf_reprlearn.text.typography import plain_spelling
+from hf_reprlearn.text.words import Words, case_variants
 
 if TYPE_CHECKING:
     from hf_reprlearn.text.ngrams import NgramRule
@@ -55,8 +58,14 @@ class WordRules:
         return word if normalizer is None else normalizer.normalize_str(word)
 
     def listed_as(self, word: str) -> str:
-        """Return a word's entry in the vocabulary, if it has one, after any fallback to another case."""
-        return self.normalize(self._in_known_case(word))
+        """Return a word's entry in the vocabulary, if it has one, after any fallback to another spelling."""
+        return self.normalize(self._in_known_case(self.spelling(word)))
+
+    def spelling(self, word: str) -> str:
+        """Return a word as the model reads it: in plain typography, unless it has learnt the word as it is written."""
+        if (plain := plain_spelling(word)) == word or self.init_kwargs.get("normalize_typography"):
+            return plain
+        return word if self.is_word_level and self._knows(word) else plain
 
     def _in_known_case(self, word: str) -> str:
         if not self.init_kwargs.get("case_fallback") or self._knows(word):
@@ -71,12 +80,21 @@ class WordRules:
         """How many tokens of words fit in one window, beside the special tokens."""
         return self.model_max_length - self.backend_tokenizer.num_special_tokens_to_add(False)
 
+    @property
+    def splitting(self) -> Splitting:
+        """The saved rules that split raw text into sentences and words."""
+        settings = self.init_kwargs
+        cuts = WordCuts.from_settings(settings["word_cuts"]) if settings.get("word_cuts") else NO_CUTS
+        return Splitting(settings["word_pattern"], cuts, settings.get("split_into", "sentences"))
+
     def split(self, text: str) -> Words:
-        """Split raw text into words by the saved rule."""
-        return split_words(text, self.init_kwargs["word_pattern"])
+        """Split raw text into words by the saved rules."""
+        return self.splitting.words(text)
 
     def visible(self, words: Sequence[str]) -> list[str]:
-        """Replace each word that would get no token, such as a zero-width space in BERT, by the unknown token."""
+        """Return words as the backend is to get them. One that would get no token becomes the unknown token."""
+        if not "".join(words).isascii():
+            words = list(map(self.spelling, words))
         if self.init_kwargs.get("case_fallback"):
             words = [self._in_known_case(word) for word in words]
         joined = "".join(words)
@@ -119,7 +137,7 @@ class WordRules:
 
     def spelling_tables(self, words: Sequence[str]) -> dict[str, NDArray[np.int64]]:
         """Return a table for each output that is computed from characters: a row a word, and zeros for `NO_WORD`."""
-        tables = {}
+        tables, words = {}, list(map(self.spelling, words))
         if "char_ids" in self.model_input_names:
             from hf_reprlearn.text.characters import character_ids
 

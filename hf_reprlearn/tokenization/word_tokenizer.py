@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from tokenizers import normalizers, pre_tokenizers
+from tokenizers import normalizers
 from transformers import AutoTokenizer, BatchEncoding, PreTrainedTokenizerBase, TokenizersBackend
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
@@ -16,13 +16,17 @@ from hf_reprlearn.sharing.private_repos import PrivateByDefault
 from hf_reprlearn.sharing.shim import TOKENIZER_SHIM, LoadedThroughShim, write_shim
 from hf_reprlearn.text.characters import WORD_WIDTH
 from hf_reprlearn.text.ngrams import NgramRule
+from hf_reprlearn.text.splitting import Splitting
 from hf_reprlearn.text.templates import Templates
+from hf_reprlearn.text.typography import plain_spelling
 from hf_reprlearn.text.words import SPACE_PATTERN, WORD_PATTERN, count_words
 from hf_reprlearn.tokenization.pieces import PIECE_WIDTH
 from hf_reprlearn.tokenization.raw_text_encoding import RawTextEncoding
+from hf_reprlearn.tokenization.spaces import space_words
 from hf_reprlearn.tokenization.vocabulary import (
     SPECIAL_TOKENS,
     frequent_words,
+    respelled,
     word_level_backend,
     word_level_model,
     word_normalizer,
@@ -35,7 +39,7 @@ DEFAULT_WINDOW = 512
 class WordTokenizer(LoadedThroughShim, PrivateByDefault, WordRules, TokenizersBackend):
     """A tokenizer that knows where words are, over a vocabulary of whole words (`train`) or a Hub one (`from_hub`).
 
-    Raw text is split into words by the saved `word_pattern`, and from there on is encoded exactly like words that
+    Raw text is split into words by the saved `splitting`, and from there on is encoded exactly like words that
     arrive split, which are never split again. Beside the stock outputs it emits and pads:
 
     - `word_ids`: the index of each token's word, and -1 at special tokens and padding.
@@ -58,6 +62,7 @@ class WordTokenizer(LoadedThroughShim, PrivateByDefault, WordRules, TokenizersBa
         ngrams: NgramRule | None = None,
         lowercase: bool = True,
         normalize_digits: bool = True,
+        normalize_typography: bool = True,
         min_count: int = 1,
         max_vocab_size: int | None = None,
         word_pattern: str = WORD_PATTERN,
@@ -71,6 +76,8 @@ class WordTokenizer(LoadedThroughShim, PrivateByDefault, WordRules, TokenizersBa
             ngrams: The rule of `ngram_ids`, which fastText needs.
             lowercase: Whether words that differ in case share an id.
             normalize_digits: Whether every digit counts as 0.
+            normalize_typography: Whether curly quotes, dashes and ligatures are learnt as their plain forms. Otherwise
+                only a word that the vocabulary lacks is read so.
             min_count: Words seen fewer times are unknown.
             max_vocab_size: How many of the most frequent words are kept.
             word_pattern: A regular expression that matches each word of raw text.
@@ -78,11 +85,14 @@ class WordTokenizer(LoadedThroughShim, PrivateByDefault, WordRules, TokenizersBa
         """
         counts = texts if isinstance(texts, Mapping) else count_words(texts, word_pattern)
         normalizer = word_normalizer(lowercase, normalize_digits)
-        kept = frequent_words(counts, normalizer, min_count, max_vocab_size)
+        kept = frequent_words(
+            respelled(counts, plain_spelling) if normalize_typography else counts, normalizer, min_count, max_vocab_size
+        )
         common = sum(count > 1 for count in kept.values())
         return cls.from_words(
             list(kept),
             normalizer=normalizer,
+            normalize_typography=normalize_typography,
             characters=characters,
             ngrams=ngrams,
             first_rare_id=len(SPECIAL_TOKENS) + common if common < len(kept) else None,
@@ -96,6 +106,7 @@ class WordTokenizer(LoadedThroughShim, PrivateByDefault, WordRules, TokenizersBa
         words: Sequence[str],
         *,
         normalizer: normalizers.Normalizer | None = None,
+        normalize_typography: bool = False,
         case_fallback: bool = False,
         characters: bool = False,
         ngrams: NgramRule | None = None,
@@ -118,6 +129,7 @@ class WordTokenizer(LoadedThroughShim, PrivateByDefault, WordRules, TokenizersBa
             word_pattern=word_pattern,
             word_width=WORD_WIDTH,
             first_rare_id=first_rare_id,
+            normalize_typography=normalize_typography,
             case_fallback=case_fallback,
             ngrams=ngrams and ngrams._asdict(),
             split_special_tokens=True,
@@ -131,9 +143,19 @@ class WordTokenizer(LoadedThroughShim, PrivateByDefault, WordRules, TokenizersBa
         *,
         characters: bool = False,
         word_pattern: str = WORD_PATTERN,
+        as_stock: bool = False,
         **kwargs: Any,
     ) -> Self:
-        """Take over a stock tokenizer's vocabulary. `source` is the tokenizer, its folder or its Hub id."""
+        """Take over a stock tokenizer's vocabulary.
+
+        Args:
+            source: The tokenizer, its folder or its Hub id.
+            characters: Whether to emit `char_ids`.
+            word_pattern: A regular expression that matches each word of raw text.
+            as_stock: Whether it is for a model that was trained with the stock tokenizer. Such a tagger reads text
+                without spaces in the stock pieces, and gets a space before every word that arrives split.
+            kwargs: Options for loading it, such as `revision`.
+        """
         refuse_misnamed_token(kwargs)
         stock = AutoTokenizer.from_pretrained(source, **kwargs) if isinstance(source, str | os.PathLike) else source
         if isinstance(stock, cls):
@@ -149,11 +171,10 @@ class WordTokenizer(LoadedThroughShim, PrivateByDefault, WordRules, TokenizersBa
             model_max_length=stock.model_max_length if stock.model_max_length < LARGE_INTEGER else DEFAULT_WINDOW,
             word_pattern=word_pattern,
             word_width=WORD_WIDTH,
+            as_stock=as_stock,
             **special_tokens,
         )
-        if isinstance(pre_tokenizer := tokenizer.backend_tokenizer.pre_tokenizer, pre_tokenizers.ByteLevel):
-            pre_tokenizer.add_prefix_space = True  # to RoBERTa and GPT-2, a word begins with a space
-            tokenizer.add_prefix_space = tokenizer.init_kwargs["add_prefix_space"] = True
+        space_words(tokenizer.backend_tokenizer, in_every_script=as_stock)
         return tokenizer
 
     def add_words(self, counts: Mapping[str, int], min_count: int = 1, max_size: int | None = None) -> int:
@@ -164,10 +185,18 @@ class WordTokenizer(LoadedThroughShim, PrivateByDefault, WordRules, TokenizersBa
         if not self.is_word_level:
             raise UserError("This tokenizer has subwords, with which it can spell any word. Leave it as it is.")
         backend, tokens = self.backend_tokenizer, self.tokens()
-        frequent = frequent_words(counts, backend.normalizer, min_count, max_size)
+        frequent = frequent_words(respelled(counts, self._to_learn), backend.normalizer, min_count, max_size)
         new = [word for word in frequent if backend.token_to_id(self.listed_as(word)) is None]
         backend.model = word_level_model({word: at for at, word in enumerate(tokens + new)}, str(self.unk_token))
         return len(new)
+
+    def _to_learn(self, word: str) -> str:
+        return plain_spelling(word) if self.init_kwargs.get("normalize_typography") else word
+
+    def save_splitting(self, splitting: Splitting) -> None:
+        """Split raw text by these rules from now on."""
+        pattern, cuts, split_into = splitting
+        self.init_kwargs |= {"word_pattern": pattern, "word_cuts": cuts.settings(), "split_into": split_into}
 
     def add_pieces(self, other: "WordTokenizer") -> None:
         """Also emit what the model of another tokenizer reads. That vocabulary is saved with this one."""
@@ -245,7 +274,10 @@ class WordTokenizer(LoadedThroughShim, PrivateByDefault, WordRules, TokenizersBa
         if "special_tokens_mask" in data:
             data["word_numbers"] = [[word + 1 for word in row] for row in data["word_ids"]]
         if offsets is not None:
-            encodings = [RawTextEncoding(row, offsets[source]) for row, source in zip(encodings, sources, strict=True)]
+            encodings = [
+                RawTextEncoding(row, offsets[source], [side[source] for side in sides])
+                for row, source in zip(encodings, sources, strict=True)
+            ]
             if "offset_mapping" in data:
                 data["offset_mapping"] = [row.offsets for row in encodings]
         places, tables = self.spell(encodings, [examples[source] for source in sources])

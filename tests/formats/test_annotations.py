@@ -1,4 +1,5 @@
 import random
+from itertools import groupby
 
 import pytest
 
@@ -27,11 +28,11 @@ def with_emoji(rows, generator):
         yield {"tokens": tokens, "tags": tags}
 
 
-def round_trip(rows, layout, folder, **options):
+def round_trip(rows, layout, folder):
     generator = random.Random(0)
     rows = list(with_emoji(rows, generator))
     path = write_export(folder, layout, [as_text(row["tokens"], row["tags"], generator) for row in rows])
-    assert load_corpus(path, **options).select_columns(["tokens", "tags"]).to_list() == rows
+    assert load_corpus(path, split_at_spaces=True).select_columns(["tokens", "tags"]).to_list() == rows
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -49,7 +50,7 @@ def test_wnut_as_an_export_with_emoji_and_padded_spans_is_the_conll_file(layout,
     [
         ("Ada left.", [[0, 3, "P"]], "Ada/B-P left .", {}),
         ("So  Ada \nleft.", [[2, 9, "P"]], "So Ada/B-P left .", {"trimmed": 1}),
-        ("A Lisbon-based firm", [[2, 8, "L"]], "A Lisbon/B-L -based firm", {"split": 1}),
+        ("A Lisbon-based firm", [[2, 8, "L"]], "A Lisbon/B-L - based firm", {"split": 1}),
         ("Bank of Japan", [[8, 13, "L"], [0, 13, "O2"]], "Bank/B-O2 of/I-O2 Japan/I-O2", {"overlapping": 1}),
         ("aa bb cc", [[3, 8, "Y"], [0, 5, "X"]], "aa/B-X bb/I-X cc", {"overlapping": 1}),
         ("Ada", [[0, 3, "P"], [0, 3, "P"]], "Ada/B-P", {"repeated": 1}),
@@ -165,10 +166,10 @@ def test_no_span_loses_or_invents_a_character(tmp_path):
         text = "x" + "".join(generator.choices("ab Zé.,-'\n😀北", k=generator.randint(0, 25)))
         edges = [sorted(generator.choices(range(len(text) + 1), k=2)) for _ in range(generator.randint(1, 4))]
         records.append({"text": text, "spans": [[start, end, "X", text[start:end]] for start, end in edges]})
-    for row, record in zip(load_corpus(write_json(tmp_path / "a.jsonl", records)), records, strict=True):
-        assert "".join(row["tokens"]) == "".join(record["text"].split())
-        found = "".join(
-            f"|{w}" if t == "B-X" else w for w, t in zip(row["tokens"], row["tags"], strict=True) if t != "O"
-        )
+    corpus = load_corpus(write_json(tmp_path / "a.jsonl", records))
+    for (_, rows), record in zip(groupby(corpus, lambda row: row["document_id"]), records, strict=True):
+        words = [pair for row in rows for pair in zip(row["tokens"], row["tags"], strict=True)]
+        assert "".join(word for word, _ in words) == "".join(record["text"].split())
+        found = "".join(f"|{word}" if tag == "B-X" else word for word, tag in words if tag != "O")
         given = {"".join(span[3].split()) for span in record["spans"]} - {""}
         assert set(found.split("|")[1:]) <= given and bool(found) == bool(given)

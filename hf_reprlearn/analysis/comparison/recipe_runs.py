@@ -171,7 +171,7 @@ def _overrides(run: Run, data: Labelled, metric: str) -> dict[str, Any]:
     if run.size:
         values["max_train_samples"] = run.size
     if data.tags_words:
-        keys = ("strict", "document_context", "split_characters")
+        keys = ("strict", "document_context", "split_characters", "split_at_spaces", "split_into")
         values |= {key: value for key in keys if (value := getattr(data.task.arguments, key))}
         if (scheme := data.task.arguments.tag_scheme) != "auto":
             values["tag_scheme"] = scheme

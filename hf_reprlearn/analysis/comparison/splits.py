@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 from collections.abc import Collection, Mapping
+from typing import Any
 
 from hf_reprlearn.analysis.comparison.arguments import ComparisonArguments
 from hf_reprlearn.analysis.task_detection import Labelled
@@ -13,7 +14,8 @@ from hf_reprlearn.tasks.classification.data import LabelledReader
 from hf_reprlearn.tasks.classification.scoring import text_scorer
 from hf_reprlearn.tasks.scoring import Scorer
 from hf_reprlearn.tasks.tagging.data import TaggingReader
-from hf_reprlearn.tasks.tagging.scoring import SpanScorer, WordClassScorer
+from hf_reprlearn.tasks.tagging.raw_text import RAW
+from hf_reprlearn.tasks.tagging.scoring import WordClassScorer, span_scorer
 from hf_reprlearn.text.messages import listed
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, scheme_of, split_tag
 
@@ -33,7 +35,7 @@ def scorers_of(data: Labelled, arguments: ComparisonArguments) -> dict[str, Scor
         if not data.tags_words:
             scorers[name] = text_scorer(dataset, metric, splits.problem.type, splits.problem.labels)
         elif scheme_of(splits.tags):
-            scorers[name] = SpanScorer(dataset, metric, data.task.arguments.strict)
+            scorers[name] = span_scorer(dataset, metric, data.task.arguments)
         else:
             scorers[name] = WordClassScorer(dataset, metric)
     if arguments.other_test_file is not None:
@@ -82,11 +84,15 @@ def _other_tags(data: Labelled, arguments: ComparisonArguments) -> Scorer:
             return tag[: -len(kind(tag))] + names[kind(tag)]
         return OUTSIDE if scheme and tag != UNKNOWN_TAG else UNKNOWN_TAG
 
-    rows = (row | {"tags": list(map(rewritten, row["tags"]))} for row in iter_rows(dataset))
-    dataset = write_dataset(rows, dataset.features)
+    def with_shared_types(row: dict[str, Any]) -> dict[str, Any]:
+        if RAW in row:
+            row[RAW]["spans"] = [span | {"type": names.get(span["type"], "")} for span in row[RAW]["spans"]]
+        return row | {"tags": list(map(rewritten, row["tags"]))}
+
+    dataset = write_dataset(map(with_shared_types, iter_rows(dataset)), dataset.features)
     if scheme is None:
         return WordClassScorer(dataset, arguments.metric)
-    return SpanScorer(dataset, arguments.metric, data.task.arguments.strict, shared)
+    return span_scorer(dataset, arguments.metric, data.task.arguments, shared)
 
 
 def _checked(names: Mapping[str, str], found: Collection[str], known: Collection[str]) -> dict[str, str]:

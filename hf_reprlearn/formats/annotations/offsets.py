@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from hf_reprlearn.text.words import split_words
+from hf_reprlearn.text.words import find_matches
 
 Edges = tuple[int, int]
 
@@ -30,7 +30,7 @@ class OffsetResolver:
         if not text.isascii() or "\r\n" in text:
             starts = accumulate((1 + (character > "\uffff") for character in text), initial=0)
             self._indices[UTF_16] = {offset: index for index, offset in enumerate(starts)}.get
-            ends = [0, *(end for _, end in split_words(text, r"\X").offsets)]
+            ends = [0, *(end for _, end in find_matches(text, r"\X").offsets)]
             self._indices[GLYPHS] = dict(enumerate(ends)).get
 
     def _within(self, offset: int) -> int | None:

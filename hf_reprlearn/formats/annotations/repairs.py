@@ -14,8 +14,9 @@ KINDS = {
     "recounted": "spans counted UTF-16 units or whole glyphs, and are recounted",
     "moved": "spans did not point at their recorded text, and are moved to its only place",
     "split": "words are split where a span starts or ends",
+    "widened": "spans start or end inside a word in a rare way, and are learnt as the whole word",
     "repeated": "spans repeat another, and are dropped",
-    "overlapping": "spans overlap a longer or an earlier one, and are dropped",
+    "overlapping": "spans overlap a longer or an earlier one, and are scored but not learnt",
     "misplaced": "spans cannot be placed in their text, and are dropped",
     "blank": "spans have no word or no label, and are dropped",
 }

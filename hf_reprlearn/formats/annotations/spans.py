@@ -1,26 +1,24 @@
-"""Tagged sentences from records that have a text and its character spans."""
+"""Annotated texts from records that have a text and its character spans."""
 
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.formats.annotations.label_studio import Export, Record, read_export
 from hf_reprlearn.formats.annotations.offsets import CODE_POINTS, UTF_16, RawSpan, usual_unit
+from hf_reprlearn.formats.annotations.placing import AnnotatedText, placed_spans
 from hf_reprlearn.formats.annotations.repairs import Repairs
-from hf_reprlearn.formats.annotations.tags import are_tokenised, tagged_words
 from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, SURROGATE, too_long
 from hf_reprlearn.formats.json import is_task
-from hf_reprlearn.formats.sentences import Sentence
-from hf_reprlearn.text.words import SPACE_PATTERN, WORD_PATTERN
+from hf_reprlearn.text.typography import visible_text
 
 logger = logging.getLogger(__name__)
 
 HEAD_RECORDS = 1000
-"""A file's layout, its unit of offsets and how it is split into words are judged by this many records."""
+"""A file's layout and its unit of offsets are judged by this many records."""
 
 _SPAN_KEYS = ("spans", "entities", "label", "labels", "ents", "annotations")
 _TEXT_KEYS = ("text", "data", "content", "sentence", "document")
@@ -31,21 +29,6 @@ _FIELDS = (
     ("text", "word"),
 )
 _ADDRESS = re.compile(r"(\w[\w-]*://|/data/|upload/)\S+")
-
-
-@dataclass(frozen=True)
-class SpanOptions:
-    """How texts with spans become tagged words.
-
-    Attributes:
-        split_at_spaces: Whether the texts are tokenised already. By default that is judged from the texts.
-        skip_empty: Leave out texts without a span, as not yet annotated.
-        repairs: Counts what is mended or left out.
-    """
-
-    split_at_spaces: bool | None = None
-    skip_empty: bool = False
-    repairs: Repairs = field(default_factory=Repairs)
 
 
 def has_spans(head: Sequence[Record], text_column: object = None, label_column: object = None) -> bool:
@@ -63,10 +46,11 @@ def read_spans(
     unit: str,
     text_column: str | int | None,
     label_column: str | int | None,
-    options: SpanOptions,
-) -> Iterator[Sentence]:
-    """Stream each annotated text as one sentence."""
-    records, repairs, shown = iter(records), options.repairs, None
+    repairs: Repairs,
+    skip_empty: bool = False,
+) -> Iterator[AnnotatedText]:
+    """Stream the annotated texts. With `skip_empty`, one without a span is left out, as not yet annotated."""
+    records, shown = iter(records), None
     head = list(islice(records, HEAD_RECORDS))
     if of_label_studio := is_task(head[0][1]):
         export = read_export(chain(head, records), source, unit, repairs)
@@ -83,7 +67,7 @@ def read_spans(
             place, given = f"{source}, {unit} {number}", [record.get(name) for name in keys]
             if record.get("answer") in ("reject", "ignore"):  # Prodigy's
                 repairs.add("cancelled", place)
-            elif (None in given and record.get("answer") != "accept") or (options.skip_empty and not any(given)):
+            elif (None in given and record.get("answer") != "accept") or (skip_empty and not any(given)):
                 repairs.add("unannotated", place)
             else:
                 marks = [mark for spans in given for mark in _marks(spans or [], place)]
@@ -92,26 +76,15 @@ def read_spans(
     found = texts()
     first = list(islice(found, HEAD_RECORDS))
     offset_unit = usual_unit([each[1:] for each in first], UTF_16 if is_doccano else CODE_POINTS)
-    at_spaces = options.split_at_spaces
-    if at_spaces is None and (at_spaces := are_tokenised(text for _, text, _ in first)):
-        logger.info("%s looks tokenised, so it is split at spaces. --split_at_spaces false says otherwise.", source)
-    pattern = SPACE_PATTERN if at_spaces else WORD_PATTERN
-    bare = count = 0
+    bare = 0
     for number, text, marks in chain(first, found):
         place = f"{source}, {unit} {number}"
-        words, tags = tagged_words(text, marks, pattern, offset_unit, place, repairs)
-        if words:
-            bare, count = bare + (not marks), count + len(marks)
-            yield Sentence(("alone", number), words, tags, [number] * len(words))
+        spans = placed_spans(text, marks, offset_unit, place, repairs)
+        if visible_text(text).text.strip():
+            bare += not marks
+            yield AnnotatedText(text, spans, number)
         else:
             repairs.add("empty", place)
-    repairs.report()
-    if 2 * repairs.counts["split"] > count:
-        logger.warning(
-            "%s: most spans cut a word, so their offsets may mean something else. They must count characters, and not "
-            "words or bytes, and `end` is the first character after a span.",
-            source,
-        )
     if bare and is_doccano:
         logger.warning(
             "%s: %d texts have no span, and count as having no entity. doccano writes a text that nobody has read in "

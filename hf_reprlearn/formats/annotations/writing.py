@@ -22,14 +22,14 @@ class Prediction(NamedTuple):
         row: The input, with the cells to pass on.
         result: What the pipeline returned.
         confidence: The probability of the least sure decision, or None for a number.
-        tagged: A tagger's words, each with its BIO tag.
+        tagged: A tagger's sentences. Each word is paired with its BIO tag.
     """
 
     number: int
     row: TextRow
     result: Any
     confidence: float | None
-    tagged: Sequence[tuple[str, str]] = ()
+    tagged: Sequence[Sequence[tuple[str, str]]] = ()
 
 
 def json_lines(predictions: Iterable[Prediction]) -> Iterator[str]:
@@ -40,9 +40,10 @@ def json_lines(predictions: Iterable[Prediction]) -> Iterator[str]:
 
 
 def conll_lines(predictions: Iterable[Prediction]) -> Iterator[str]:
-    """Write a line for each word and its tag, and an empty line after each text."""
+    """Write a line for each word and its tag, and an empty line after each sentence."""
     for prediction in predictions:
-        yield "".join(f"{word}\t{tag}\n" for word, tag in prediction.tagged) + "\n"
+        for sentence in prediction.tagged or [()]:
+            yield "".join(f"{word}\t{tag}\n" for word, tag in sentence) + "\n"
 
 
 def table_lines(predictions: Iterable[Prediction], kind: str) -> Iterator[str]:

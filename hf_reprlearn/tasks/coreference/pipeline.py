@@ -7,7 +7,7 @@ from typing import Any
 from hf_reprlearn.options import option
 from hf_reprlearn.runtime.entities import WordParameters
 from hf_reprlearn.tasks.coreference.predictor import find_clusters
-from hf_reprlearn.tasks.sentence_pipeline import SentencePipeline, SplitText
+from hf_reprlearn.tasks.sentence_pipeline import Document, SentencePipeline
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +27,7 @@ class CoreferencePipeline(SentencePipeline):
 
     parameters_class = ClusterParameters
 
-    def run(self, items: Iterator[SplitText], parameters: ClusterParameters) -> Iterator[Any]:
+    def run(self, items: Iterator[Document], parameters: ClusterParameters) -> Iterator[Any]:
         for text in items:
             clusters = find_clusters(self.model, self.tokenizer, text.sentences)
             kept = (cluster for cluster in clusters if parameters.singletons or len(cluster) > 1)

@@ -77,7 +77,13 @@ class Pretraining(Task[Splits]):
 
     @classmethod
     def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        vocabulary = {"lowercase": False, "normalize_digits": False, "min_count": 2, "max_vocab_size": 30_000}
+        vocabulary = {
+            "lowercase": False,
+            "normalize_digits": False,
+            "normalize_typography": False,
+            "min_count": 2,
+            "max_vocab_size": 30_000,
+        }
         return vocabulary | {"model_type": cls.model_type}
 
     @abstractmethod

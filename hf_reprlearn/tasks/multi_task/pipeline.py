@@ -16,6 +16,7 @@ from hf_reprlearn.tasks.classification.pipeline import ClassificationPipeline
 from hf_reprlearn.tasks.pipeline import TaskPipeline
 from hf_reprlearn.tasks.tagging.pipeline import TaggingPipeline
 from hf_reprlearn.text.heads import TAGGING
+from hf_reprlearn.text.schemes import OUTSIDE
 from hf_reprlearn.tokenization import WordTokenizer
 
 
@@ -86,5 +87,6 @@ class MultiTaskPipeline(TaskPipeline):
         return head.parameters(
             aggregation_strategy=parameters.aggregation_strategy,
             is_split_into_words=parameters.is_split_into_words,
-            ignore_labels=[label for label in parameters.ignore_labels if label not in foreign],
+            split_into=parameters.split_into,
+            ignore_labels=[OUTSIDE if label in foreign else label for label in parameters.ignore_labels],
         )

@@ -114,13 +114,14 @@ class MultiTask(Task[TaskSplits]):
     def training_setup(
         self, splits: TaskSplits, tokenizer: WordTokenizer, model: PreTrainedModel, seed: int
     ) -> TrainingSetup:
-        members, datasets = self.members(), {}
-        for name, task, *_ in members:
-            alone = model.single_task(name)
+        members, train = self.members(), splits.train.datasets
+        for name, task, *_ in members:  # all of them, before any example is split
             if isinstance(task, TokenClassification):
                 with naming_task(name):
-                    task.prepare(alone, tokenizer)
-            datasets[name] = task.examples(splits.train.datasets[name], tokenizer, alone.config)
+                    task.prepare(model.single_task(name), tokenizer, train[name])
+        datasets = {
+            name: task.examples(train[name], tokenizer, model.single_task(name).config) for name, task, *_ in members
+        }
         power = SAMPLINGS[self.arguments.task_sampling]
         shares = [member.share * len(datasets[member.name]) ** power for member in members]
         return TrainingSetup(

@@ -35,7 +35,9 @@ class TaggingCard(TaskCard):
             [name, *(f"{scores[score]:.4f}" for score in names)] for name, scores in self.results["metrics"].items()
         ]
         notes = [self.one_run]
-        if "mode" in last:
+        if last.get("mode") == "raw text":
+            notes.append("Spans are predicted from the raw text, and must have the gold spans' characters.")
+        elif "mode" in last:
             notes.append(f"Spans are counted in {last['mode']} mode.")
         if "document_context" in last:
             notes.append(
@@ -51,8 +53,6 @@ class TaggingCard(TaskCard):
         return sections
 
     def limits(self) -> list[str]:
-        limits = ["Expect lower scores on text of another kind, period or language, and on names that are new to it."]
-        limits += self.untested
-        if not self.config.document_context:
-            limits.append("It was trained on single sentences, and is at its best when given those.")
-        return limits
+        advice = "Expect lower scores on text of another kind, period or language, and on names that are new to it."
+        alone = "It was trained on single sentences or texts, and does not use the rest of a document."
+        return [advice, *self.untested] if self.config.document_context else [advice, *self.untested, alone]

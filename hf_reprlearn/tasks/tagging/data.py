@@ -2,7 +2,9 @@
 
 import logging
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -15,15 +17,22 @@ from hf_reprlearn.data.reader import LoadedSplit, Reader
 from hf_reprlearn.data.seen import ExampleColumns
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.annotations.placing import AnnotatedText
 from hf_reprlearn.formats.annotations.repairs import Repairs
-from hf_reprlearn.formats.annotations.spans import SpanOptions
+from hf_reprlearn.formats.annotations.spans import read_spans
+from hf_reprlearn.formats.sentences import Sentence
+from hf_reprlearn.formats.table import Records
 from hf_reprlearn.options import option
 from hf_reprlearn.tasks.tagging.benchmarks import BENCHMARKS
 from hf_reprlearn.tasks.tagging.corpus import FEATURES, build_corpus, check_tag_scheme
 from hf_reprlearn.tasks.tagging.known_documents import with_known_documents
+from hf_reprlearn.tasks.tagging.raw_text import fitted, has_raw_text, sentences_of_file
 from hf_reprlearn.tasks.tagging.records import Columns, read_sentences
 from hf_reprlearn.tasks.tagging.segmented import read_segmented, segmented_lists, split_into_characters
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, scheme_of
+from hf_reprlearn.text.sentences import SPLIT_RULES, check_split_rule
+from hf_reprlearn.text.splitting import Splitting
+from hf_reprlearn.text.words import CHARACTER_PATTERN, SPACE_PATTERN
 
 logger = logging.getLogger(__name__)
 
@@ -39,13 +48,17 @@ class DataArguments(SourceArguments):
     feature_column_names: list[str] | None = option("More columns of each word, for the templates of a feature-crf.")
     split_characters: bool | None = option("Tag each character, as in Chinese. Position digits are dropped.")
     segmentation: bool = option("Learn where words end, from segmented text. It implies --split_characters.", False)
-    split_at_spaces: bool | None = option("Whether texts with spans are tokenised already. By default they show it.")
+    split_at_spaces: bool | None = option("Texts with spans are tokenised already: split them only at spaces.")
+    split_into: str | None = option(
+        f"What the model splits raw text into: {', '.join(SPLIT_RULES)}. By default sentences, unless spans cross them."
+    )
     skip_empty: bool = option("Leave out texts without a span, as not yet annotated.", False)
     list_repairs: bool = option("Name each span or text of an export that is mended or left out.", False)
     restore_documents: bool = option("Give a Hub copy of CoNLL-2003 the documents of the original files.", True)
 
     def __post_init__(self) -> None:
         check_tag_scheme(self.tag_scheme)
+        check_split_rule(self.split_into)
         if self.segmentation:
             if self.label_column_name or self.tag_scheme not in ("auto", "bioes") or self.split_characters is False:
                 raise UserError(
@@ -56,6 +69,21 @@ class DataArguments(SourceArguments):
         if self.split_characters and self.feature_column_names:
             raise UserError("--feature_column_names describe words, and characters are tagged. Leave one out.")
         super().__post_init__()
+
+    @property
+    def is_tokenised(self) -> bool:
+        """Whether the words of texts with spans are given, by their spaces."""
+        return bool(self.split_at_spaces and not self.split_characters)
+
+    def fit(self, splitting: Splitting, texts: Iterable[AnnotatedText]) -> tuple[Splitting, float]:
+        """Apply these keys to a way of splitting, and adapt it to annotated texts as `fitted` does."""
+        if self.split_into is not None:
+            splitting = splitting._replace(split_into=self.split_into)
+        if self.split_characters:
+            splitting = splitting._replace(pattern=CHARACTER_PATTERN)
+        if self.is_tokenised:
+            return Splitting(SPACE_PATTERN, split_into=self.split_into or "none"), 0
+        return fitted(splitting, texts, keeps_rule=self.split_into is not None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,13 +146,19 @@ class TaggingReader(Reader[DataArguments]):
             word_marks, corpus = self._read_segmented(origin)
         else:
             columns = self._columns(origin)
-            spans = SpanOptions(arguments.split_at_spaces, arguments.skip_empty, repairs)
             table = self.open(origin, columns.hints(arguments.encoding))
-            sentences = read_sentences(table, columns, None if origin.path is None else spans)
+
+            def of_spans(records: Records) -> Iterator[Sentence]:
+                place = table.source, table.unit
+                texts = read_spans(records, *place, columns.words, columns.tags, repairs, arguments.skip_empty)
+                return sentences_of_file(texts, partial(arguments.fit, Splitting()), *place, repairs)
+
+            has_words = origin.path is None and "tokens" in table.columns
+            sentences = read_sentences(table, columns, None if has_words else of_spans)
             corpus = build_corpus(sentences, origin.source, tag_scheme, table.unit)
             if origin.is_from_hub and arguments.restore_documents:
                 corpus = with_known_documents(corpus)
-            if arguments.split_characters:
+            if arguments.split_characters and not has_raw_text(corpus):
                 corpus = split_into_characters(corpus, origin.source)
         tags = set(chain.from_iterable(iter_column(corpus, "tags"))) - {UNKNOWN_TAG}
         return TaggedSplit(corpus, origin.name, repairs.record(), tags=tags, word_marks=word_marks)

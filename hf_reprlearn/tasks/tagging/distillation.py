@@ -4,6 +4,7 @@ import dataclasses
 import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, chain, groupby
 from pathlib import Path
 from typing import Any
@@ -19,14 +20,16 @@ from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.files import has_tagged_columns
 from hf_reprlearn.formats.registry import is_table
-from hf_reprlearn.options import option
+from hf_reprlearn.options import given_values, option
 from hf_reprlearn.tasks.distillation.base import DistillationArguments, Distilled, Row
 from hf_reprlearn.tasks.distillation.teacher import Rows
 from hf_reprlearn.tasks.registry import register_student
 from hf_reprlearn.tasks.tagging.corpus import FEATURES
 from hf_reprlearn.tasks.tagging.data import TaggingReader
 from hf_reprlearn.tasks.tagging.predictor import Tagger
+from hf_reprlearn.tasks.tagging.raw_text import has_raw_text
 from hf_reprlearn.tasks.tagging.task import TaggingArguments, TokenClassification
+from hf_reprlearn.tasks.tagging.windows import split_again
 from hf_reprlearn.text.schemes import (
     SEGMENTATION_LABELS,
     UNKNOWN_TAG,
@@ -36,6 +39,7 @@ from hf_reprlearn.text.schemes import (
     split_tag,
 )
 from hf_reprlearn.text.soft_tags import convert_probabilities
+from hf_reprlearn.text.splitting import Splitting
 
 logger = logging.getLogger(__name__)
 
@@ -103,7 +107,20 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
                 splits.sources["train"],
                 " or ".join(sorted(absent)),
             )
+        vars(self)["shared_splitting"] = super().splitting(self.shared_splitting, splits.train)
+        if has_raw_text(splits.train):  # gold rows join unlabelled ones, which have only words
+            splitting = self.arguments.fit(self.shared_splitting, ())[0]
+            splits = dataclasses.replace(splits, train=split_again(splits.train, splitting, scheme_of(tags) or "bio"))
         return dataclasses.replace(splits, tags=tags)
+
+    @cached_property
+    def shared_splitting(self) -> Splitting:
+        """How all training text is split: as by the teacher, and after `gold_splits` as the gold spans need."""
+        return self.teacher.tokenizer.splitting
+
+    def splitting(self, start: Splitting, train: Dataset) -> Splitting:
+        _, cuts, split_into = self.shared_splitting
+        return super().splitting(Splitting(start.pattern, start.cuts.union(cuts), split_into), train)
 
     def empty_splits(self, unlabeled: Dataset) -> Splits:
         tags = self._student_tags(None if self.arguments.tag_scheme == "auto" else self.arguments.tag_scheme)
@@ -129,7 +146,7 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
                 document -= 1
                 for row in rows:
                     as_given = is_split and not arguments.split_characters
-                    if words := row["text"].split() if as_given else self.teacher.tokenizer.split(row["text"]).words:
+                    if words := row["text"].split() if as_given else self.shared_splitting.words(row["text"]).words:
                         yield {"tokens": words, "tags": [UNKNOWN_TAG] * len(words), "document_id": document}
 
     def features(self, row: Row) -> Features:
@@ -183,7 +200,9 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
         if self._converts_scheme and (scheme := scheme_of(self.teacher.labels)):
             rows = (row | {"tags": convert_tags(row["tags"], scheme)} for row in iter_rows(dataset))
             dataset = write_dataset(rows, dataset.features)
-        task = TokenClassification(arguments=TaggingArguments(strict=self.arguments.strict))
+        task = TokenClassification(
+            arguments=TaggingArguments(**given_values(self.arguments, ["strict", "split_at_spaces"]))
+        )
         return task.score(self.teacher.model, self.teacher.tokenizer, dataset)
 
 

@@ -17,8 +17,7 @@ from hf_reprlearn.tasks.tagging.export_plan import tagging_plan
 from hf_reprlearn.tasks.tagging.predictor import Tagger
 from hf_reprlearn.tasks.tagging.scoring import tagging_scorer
 from hf_reprlearn.tasks.writers import ANNOTATION_WRITERS
-from hf_reprlearn.text.schemes import convert_tags
-from hf_reprlearn.text.words import Words
+from hf_reprlearn.text.splitting import SplitText
 
 
 class TaggingPipeline(TaskPipeline, EntityPredictor):
@@ -33,7 +32,9 @@ class TaggingPipeline(TaskPipeline, EntityPredictor):
     Args:
         aggregation_strategy: "first" or "simple" group words into spans. "none" gives every word with its `entity`
             (the tag) and `index`. Word classes, such as parts of speech, are never grouped.
-        ignore_labels: Groups or tags to leave out. By default "O".
+        ignore_labels: Types or tags to leave out. The words outside all spans are returned only if this is empty.
+        split_into: "sentences", "lines", "paragraphs", "none", or a function that returns a text's sentences. By
+            default a text is split as the model was trained.
         is_split_into_words: Take the words as given: in a list, or between the spaces of a string.
     """
 
@@ -57,20 +58,20 @@ class TaggingPipeline(TaskPipeline, EntityPredictor):
             raise UserError(f"The pipeline got {inputs!r:.60}. Give it a text, or a list of texts.")
         return super().__call__(inputs, **parameters)
 
-    def run(self, items: Iterator[tuple[str, Words]], parameters: EntityParameters) -> Iterator[Entities]:
-        return (TextEntities(self.entities(*found, parameters), found[0]) for found in self.tag(items))
+    def run(self, items: Iterator[SplitText], parameters: EntityParameters) -> Iterator[Entities]:
+        return (TextEntities(self.entities(split, tagged, parameters), split.text) for split, tagged in self.tag(items))
 
     def annotate(self, rows: Iterable[tuple[int, TextRow]]) -> Iterator[Prediction]:
         """Tag numbered rows for `write_annotations`. A text's confidence is the lowest probability of its tags."""
         parameters, (rows, copies) = self.parameters(), tee(rows)
         texts = (" ".join(row.example) if is_words(row.example) else row.example for _, row in rows)
         found = self.tag(self.check_input(text, parameters) for text in texts)
-        for (text, words, tagged), (number, row) in zip(found, copies, strict=True):
-            tags = convert_tags(tagged.tags, "bio") if self.marks_spans else tagged.tags
+        for (split, tagged), (number, row) in zip(found, copies, strict=True):
+            sentences = zip(split.sentences, tagged, strict=True)
             yield Prediction(
                 number,
-                row if row.cells else TextRow(text, {"text": text}),
-                self.entities(text, words, tagged, parameters),
-                min([1.0, *(tagged.probabilities or ())]),
-                list(zip(words.words, tags, strict=True)),
+                row if row.cells else TextRow(split.text, {"text": split.text}),
+                self.entities(split, tagged, parameters),
+                min([1.0, *(chance for _, chances in tagged for chance in chances or ())]),
+                [list(zip(words, self.in_bio(tags), strict=True)) for (words, _), (tags, _) in sentences],
             )

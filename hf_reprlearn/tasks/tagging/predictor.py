@@ -38,9 +38,10 @@ class Tagger:
         self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, batch_tokens: int = BATCH_TOKENS
     ) -> None:
         self.model = model
-        self.tokenizer = WordTokenizer.from_hub(tokenizer)
+        self.tokenizer = WordTokenizer.from_hub(tokenizer, as_stock=True)
         self.batch_tokens = batch_tokens
         self.labels = label_names(model.config)
+        self.document_context = bool(getattr(model.config, "document_context", False))
         self.is_ours = any(isinstance(module, TokenClassificationMixin) for module in model.modules())
 
     @property

@@ -1,17 +1,18 @@
 """From a table to tagged sentences. A row has lists of words and tags, or a text and its character spans."""
 
 import logging
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
 from hf_reprlearn.data.annotated import checked_words
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.formats.annotations.spans import HEAD_RECORDS, SpanOptions, has_spans, read_spans
+from hf_reprlearn.formats.annotations.spans import HEAD_RECORDS, has_spans
 from hf_reprlearn.formats.files import SURROGATE
 from hf_reprlearn.formats.sentences import Sentence, column_index
 from hf_reprlearn.formats.table import Hints, Records, Table
+from hf_reprlearn.tasks.tagging.raw_text import RAW, checked_raw
 from hf_reprlearn.text.schemes import UNKNOWN_TAG
 from hf_reprlearn.text.templates import with_columns
 
@@ -51,18 +52,22 @@ class Columns:
         )
 
 
-def read_sentences(table: Table, columns: Columns, spans: SpanOptions | None = None) -> Iterator[Sentence]:
-    """Stream a table's sentences. With `spans`, its rows may instead hold texts and their character spans."""
+SpanReader = Callable[[Records], Iterator[Sentence]]
+"""Turns records that hold texts and their character spans into sentences."""
+
+
+def read_sentences(table: Table, columns: Columns, read_spans: SpanReader | None = None) -> Iterator[Sentence]:
+    """Stream a table's sentences. With `read_spans`, its rows may instead hold texts and their character spans."""
     if table.format in WORD_A_LINE:
         return _with_features(_of_word_lines(table, columns), columns.features, table.source)
-    if spans is None:  # a data set, of which only the columns that are needed are read
-        wanted = [*_keys(table.columns, columns, table.source), *{"document_id"}.intersection(table.columns)]
+    if read_spans is None:  # a data set of words, of which only the columns that are needed are read
+        wanted = [*_keys(table.columns, columns, table.source), *{"document_id", RAW}.intersection(table.columns)]
         records: Records = ((row.number, dict(row.cells)) for row in table.read(wanted))
     else:
         head = list(islice(records := table.records(), HEAD_RECORDS))
         records = chain(head, records)
         if not columns.features and has_spans([record for _, record in head], columns.words, columns.tags):
-            return read_spans(records, table.source, table.unit, columns.words, columns.tags, spans)
+            return read_spans(records)
     return _with_features(_of_lists(records, table, columns), columns.features, table.source)
 
 
@@ -83,7 +88,7 @@ def _of_word_lines(table: Table, columns: Columns) -> _WithFeatures:
 
 
 def _of_lists(records: Records, table: Table, columns: Columns) -> _WithFeatures:
-    empty = 0
+    empty, has_raw = 0, None
     for number, record in records:
         place = table.place(number)
         keys = _keys(record, columns, place)
@@ -101,7 +106,10 @@ def _of_lists(records: Records, table: Table, columns: Columns) -> _WithFeatures
         names = {keys[1]: columns.tag_names, **table.class_names}
         tags, *features = ([_tag_name(tag, names.get(key, ()), place) for tag in record[key]] for key in keys[1:])
         document = ("alone", number) if record.get("document_id") in (None, "") else str(record["document_id"])
-        yield Sentence(document, words, tags, [number] * len(words)), features
+        sentence = Sentence(document, words, tags, [number] * len(words))
+        if has_raw is None:
+            has_raw = isinstance(raw := record.get(RAW), dict) and "spans" in raw and keys == ["tokens", "tags"]
+        yield checked_raw(sentence, record.get(RAW), place) if has_raw else sentence, features
     if empty:
         logger.warning("%s: skipped %d sentences without words.", table.source, empty)
 

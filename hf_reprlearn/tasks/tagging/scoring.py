@@ -13,6 +13,8 @@ from hf_reprlearn.metrics.tagging import paired_spans
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.tasks.scoring import Predictions, Scorer
 from hf_reprlearn.tasks.tagging.predictor import Tagger
+from hf_reprlearn.tasks.tagging.raw_scoring import RawSpanScorer
+from hf_reprlearn.tasks.tagging.raw_text import has_raw_text
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, scheme_of, spans_from_tags, split_tag
 
 
@@ -23,8 +25,8 @@ class WordClassScorer(Scorer):
     column = "tags"
 
     def predict(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Predictions:
-        tagger, in_context = Tagger(model, tokenizer), getattr(model.config, "document_context", False)
-        blocks = iter_blocks(self.dataset)
+        tagger, blocks = Tagger(model, tokenizer), iter_blocks(self.dataset)
+        in_context = tagger.document_context
         found = [each for b in blocks for each in tagger(b["tokens"], b["document_id"] if in_context else None, True)]
         return Predictions(
             [tags for tags, _ in found], [np.round(confidence or [], 3).tolist() for _, confidence in found]
@@ -84,6 +86,13 @@ class SpanScorer(WordClassScorer):
 
 def tagging_scorer(task: Any, model: PreTrainedModel, dataset: Dataset) -> Scorer:
     """Return the scorer of a tagger: of spans if its tags follow a scheme, and otherwise of word classes."""
-    if scheme_of(label_names(model.config)):
-        return SpanScorer(dataset, None, task.arguments.strict)
+    if has_raw_text(dataset) or scheme_of(label_names(model.config)):
+        return span_scorer(dataset, None, task.arguments)
     return WordClassScorer(dataset, None)
+
+
+def span_scorer(dataset: Dataset, metric: str | None, arguments: Any, types: Sequence[str] | None = None) -> Scorer:
+    """Score spans in the raw text if the data has it, and otherwise over its words."""
+    if has_raw_text(dataset):
+        return RawSpanScorer(dataset, metric, arguments, types)
+    return SpanScorer(dataset, metric, arguments.strict, types)

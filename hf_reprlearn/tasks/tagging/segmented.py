@@ -11,7 +11,6 @@ from datasets import Dataset
 
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.annotations.spans import SpanOptions
 from hf_reprlearn.formats.files import DataFile
 from hf_reprlearn.formats.registry import find_format, open_table
 from hf_reprlearn.formats.sentences import Sentence
@@ -37,7 +36,7 @@ def read_segmented(
     file, columns = DataFile(path, encoding), Columns(text_column_name)
     source, hints = file.name, columns.hints(encoding)
     if (kind := find_format(file, hints).name) not in WORD_A_LINE:
-        return "lists of words", segmented_lists(open_table(file, hints), text_column_name, SpanOptions())
+        return "lists of words", segmented_lists(open_table(file, hints), text_column_name)
     if kind == "conllu":
         return "CoNLL-U", tag_words(read_sentences(open_table(file, hints), columns))
     rows = [cells for _, line in file.head if (cells := re.split(r"[\s,;]+", line.strip())) != [""]]
@@ -59,9 +58,9 @@ def read_segmented(
     return "a word a line", tag_words(sentences)
 
 
-def segmented_lists(table: Table, column: str | None, spans: SpanOptions | None = None) -> Iterator[Sentence]:
+def segmented_lists(table: Table, column: str | None) -> Iterator[Sentence]:
     """Read a table whose rows hold lists of words, and tag their characters."""
-    return tag_words(read_sentences(table, Columns(column or "tokens", column or "tokens"), spans))
+    return tag_words(read_sentences(table, Columns(column or "tokens", column or "tokens")))
 
 
 def tag_words(sentences: Iterable[Sentence]) -> Iterator[Sentence]:

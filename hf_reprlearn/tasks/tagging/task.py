@@ -9,7 +9,7 @@ from typing import Any
 
 from datasets import Dataset
 from tqdm.auto import tqdm
-from transformers import AutoModelForTokenClassification, PreTrainedConfig, PreTrainedModel
+from transformers import AutoModelForTokenClassification, EvalPrediction, PreTrainedConfig, PreTrainedModel
 
 from hf_reprlearn.data.arrow import iter_column, iter_rows, sorted_by, write_dataset
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
@@ -21,6 +21,7 @@ from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.growing import grown_labels
 from hf_reprlearn.modeling.token_classification import TASK
 from hf_reprlearn.options import given_values, option
+from hf_reprlearn.runtime.entities import span_tags
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.tagging.card import TaggingCard
@@ -28,7 +29,9 @@ from hf_reprlearn.tasks.tagging.collator import TaggingCollator
 from hf_reprlearn.tasks.tagging.data import DataArguments, TaggingReader
 from hf_reprlearn.tasks.tagging.pipeline import TaggingPipeline
 from hf_reprlearn.tasks.tagging.predictor import Tagger
-from hf_reprlearn.tasks.tagging.windows import has_context, window_corpus, without_context
+from hf_reprlearn.tasks.tagging.raw_scoring import RawSpanScorer
+from hf_reprlearn.tasks.tagging.raw_text import annotated_texts, has_raw_text
+from hf_reprlearn.tasks.tagging.windows import has_context, split_again, window_corpus, without_context
 from hf_reprlearn.tasks.training_setup import FromLogits, TrainingSetup
 from hf_reprlearn.text.schemes import (
     OUTSIDE,
@@ -39,6 +42,7 @@ from hf_reprlearn.text.schemes import (
     scheme_of,
     split_tag,
 )
+from hf_reprlearn.text.splitting import Splitting
 from hf_reprlearn.text.words import CHARACTER_PATTERN
 from hf_reprlearn.tokenization import WordTokenizer
 
@@ -61,7 +65,7 @@ class TaggingArguments(DataArguments):
 
 @register_task(aliases=["ner"])
 class TokenClassification(Task[Splits]):
-    """Data has the columns `tokens`, `tags` and `document_id`."""
+    """Data has the columns `tokens`, `tags` and `document_id`, and `raw` if it came with character spans."""
 
     name = TASK
     class_name_endings = ("ForTokenClassification",)
@@ -97,7 +101,8 @@ class TokenClassification(Task[Splits]):
             return splits
         logger.info("%s marks no documents, so sentences are read one at a time.", splits.sources["train"])
         scored = {name: data for name in ("validation", "test") if (data := getattr(splits, name)) is not None}
-        return dataclasses.replace(splits, **{name: without_context(data) for name, data in scored.items()})
+        apart = {name: without_context(data) for name, data in scored.items() if not has_raw_text(data)}
+        return dataclasses.replace(splits, **apart)
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
         labels = list(model.config.id2label.values())
@@ -110,6 +115,8 @@ class TokenClassification(Task[Splits]):
                 )
             arguments = dataclasses.replace(arguments, tag_scheme=scheme)
         dataset = TaggingReader(arguments).load_split(split, dataset)
+        if has_raw_text(dataset) and (as_spans := span_tags(labels, is_stock=True)):
+            labels = list(as_spans.values())
         self._check_tags(dataset, labels, getattr(arguments, f"{split}_file") or f"The {split} data", "the model")
         return dataset
 
@@ -149,13 +156,22 @@ class TokenClassification(Task[Splits]):
         settings = settings | {"feature_column_names": self.arguments.feature_column_names}
         return model_class.for_corpus(tokenizer, iter_rows(splits.train), self.labels(splits), **settings)
 
-    def prepare(self, model: PreTrainedModel, tokenizer: WordTokenizer) -> None:
-        """Check that the model reads the data's columns and units, and have the tokenizer split text likewise."""
+    def prepare(self, model: PreTrainedModel, tokenizer: WordTokenizer, train: Dataset) -> None:
+        """Check that the model reads the data's columns and units, and fit the tokenizer's splitting to it."""
         _check_columns(self.arguments, model.config)
-        if self.arguments.split_characters:
-            tokenizer.init_kwargs["word_pattern"] = CHARACTER_PATTERN
-        elif model.config.split_characters or tokenizer.init_kwargs["word_pattern"] == CHARACTER_PATTERN:
+        by_character = model.config.split_characters or tokenizer.splitting.pattern == CHARACTER_PATTERN
+        if by_character and not self.arguments.split_characters:
             raise UserError("The model that this run starts from tags characters. Pass --split_characters.")
+        tokenizer.save_splitting(self.splitting(tokenizer.splitting, train))
+
+    def splitting(self, start: Splitting, train: Dataset) -> Splitting:
+        """Return how the trained model is to split raw text, given how it does so at the start."""
+        arguments = dataclasses.replace(self.arguments, split_at_spaces=None)  # which is about the data alone
+        return arguments.fit(start, (text for text, _ in annotated_texts(train)) if self._is_raw(train) else ())[0]
+
+    def _is_raw(self, dataset: Dataset) -> bool:
+        """Whether a split's words are to be found in its raw text."""
+        return has_raw_text(dataset) and not self.arguments.is_tokenised
 
     def labels(self, splits: Splits) -> list[str]:
         if self.arguments.segmentation:
@@ -173,6 +189,8 @@ class TokenClassification(Task[Splits]):
 
     def examples(self, dataset: Dataset, tokenizer: WordTokenizer, config: PreTrainedConfig) -> Dataset:
         """Cut a split into windows that fit the model."""
+        if self._is_raw(dataset):
+            dataset = split_again(dataset, tokenizer.splitting, scheme_of(config.labels) or "bio")
         windows = window_corpus(dataset, tokenizer, bool(self.arguments.document_context))
         known = {UNKNOWN_TAG, *config.labels}  # the loss cannot name the others; the final scores count them
         if not self.arguments.allow_unseen_tags or all(map(known.issuperset, iter_column(windows, "tags"))):
@@ -182,9 +200,14 @@ class TokenClassification(Task[Splits]):
     def training_setup(
         self, splits: Splits, tokenizer: WordTokenizer, model: PreTrainedModel, seed: int
     ) -> TrainingSetup:
-        self.prepare(model, tokenizer)
+        self.prepare(model, tokenizer, splits.train)
         labels, validation = model.config.labels, self.examples(splits.validation, tokenizer, model.config)
-        metrics = TaggingMetrics(labels, self.arguments.strict)
+
+        def of_raw_text(_: EvalPrediction) -> dict[str, float]:  # the batches then serve only for the loss
+            scores = self.score(model, tokenizer, splits.validation)
+            return {name: scores[name] for name in ("precision", "recall", "f1", "accuracy")}
+
+        metrics = of_raw_text if has_raw_text(splits.validation) else TaggingMetrics(labels, self.arguments.strict)
         return TrainingSetup(
             examples=self.examples(splits.train, tokenizer, model.config),
             collator=TaggingCollator(tokenizer, labels),
@@ -200,11 +223,10 @@ class TokenClassification(Task[Splits]):
         )
 
     def score(self, model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset) -> dict[str, Any]:
-        context = self.arguments.document_context
-        if context is None:
-            context = getattr(model.config, "document_context", False)
-        context = context and has_context(dataset)
-        tagger = Tagger(model, tokenizer)
+        tagger, context = Tagger(model, tokenizer), self.arguments.document_context
+        if has_raw_text(dataset):
+            return RawSpanScorer(dataset, None, self.arguments).scores(tagger)
+        context = (tagger.document_context if context is None else context) and has_context(dataset)
         predictions: list[list[str]] = []
         with tqdm(total=len(dataset), desc="Scoring", unit=" sentences", leave=False, disable=None) as progress:
             for rows in _whole_documents(dataset):

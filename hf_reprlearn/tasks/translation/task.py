@@ -69,6 +69,7 @@ _REFUSED = {
     "head": "is for encoders; a translator has a decoder",
     "word_vectors": "needs a vocabulary of words; a translator's has subwords",
     "lowercase": "would not let a translator write capitals",
+    "normalize_typography": "would not let a translator write its language's own quotes",
     "normalize_digits": "would not let a translator write numbers",
 }
 
@@ -122,7 +123,13 @@ class Translation(Task[Splits]):
             raise UserError("--predict_with_generate cannot be turned off. To skip validation, use --eval_strategy no.")
         validation = {"predict_with_generate": True, "generation_num_beams": 1}
         tokens = None if "per_device_train_batch_size" in values else 4096
-        vocabulary = {"lowercase": False, "normalize_digits": False, "max_vocab_size": 8000, "min_count": 2}
+        vocabulary = {
+            "lowercase": False,
+            "normalize_digits": False,
+            "normalize_typography": False,
+            "max_vocab_size": 8000,
+            "min_count": 2,
+        }
         return {"model_type": "transformer", "max_tokens_per_batch": tokens} | vocabulary | validation
 
     @classmethod

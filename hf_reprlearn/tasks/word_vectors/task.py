@@ -76,7 +76,13 @@ class WordVectorsTask(Task[Splits]):
         """The kernels update after every word and torch after every batch, so their rates and batch sizes differ."""
         if values.get("eval_strategy", "no") != "no":
             raise UserError(f"--eval_strategy cannot be used here: {_NO_VALIDATION}.")
-        shared = {"model_type": "skipgram", "min_count": 5, "normalize_digits": False, "eval_strategy": "no"}
+        shared = {
+            "model_type": "skipgram",
+            "min_count": 5,
+            "normalize_digits": False,
+            "normalize_typography": False,
+            "eval_strategy": "no",
+        }
         shared |= {"train_sampling_strategy": "random", "max_grad_norm": 0}
         if not _uses_kernels(values.get("cpu_kernels")):
             return shared | {"learning_rate": 0.02, "adam_epsilon": 1e-6, "per_device_train_batch_size": 32}

@@ -82,9 +82,9 @@ def resumable(recipe: Recipe) -> list[Path]:
 
 
 def with_original_defaults(recipe: Recipe) -> Recipe:
-    """When resuming, take `grow` and `restore_documents` from the checkpoint's record unless they are given.
+    """When resuming, take `grow`, `normalize_typography` and `restore_documents` from the checkpoint unless given.
 
-    Early releases did neither, and their records have no such keys.
+    Early releases did none of these, and their records have no such keys.
     """
     folders = resumable(recipe)
     if not folders or not (folders[0] / RUN_RECORD).is_file():
@@ -92,6 +92,8 @@ def with_original_defaults(recipe: Recipe) -> Recipe:
     begun, task = json.loads((folders[0] / RUN_RECORD).read_bytes())["run"], recipe.task
     if "grow" not in recipe.values:
         recipe = replace(recipe, run=replace(recipe.run, grow=begun.get("--grow", False)))
+    if "--normalize_typography" not in begun:
+        recipe = replace(recipe, model=replace(recipe.model, normalize_typography=False))
     if "restore_documents" not in recipe.values and hasattr(task.arguments, "restore_documents"):
         arguments = replace(task.arguments, restore_documents=begun.get("--restore_documents", False))
         recipe = replace(recipe, task=replace(task, arguments=arguments))

@@ -18,6 +18,7 @@ class ModelArguments:
     trust_remote_code: bool = option("Run code that comes with a model from the Hub.", False)
     max_seq_length: int | None = option("The tokens in one window. A tagger windows longer text; a classifier cuts it.")
     lowercase: bool = option("In a learnt vocabulary, words that differ in case share a vector.", True)
+    normalize_typography: bool = option("A learnt vocabulary has curly quotes and dashes in plain form.", True)
     normalize_digits: bool = option("In a learnt vocabulary, every digit counts as 0. On by default in tagging.", True)
     min_count: int = option("In a learnt vocabulary, words seen fewer times are unknown.", 1)
     max_vocab_size: int | None = option("A learnt vocabulary keeps only so many of the most frequent words.")

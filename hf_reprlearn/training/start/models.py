@@ -22,7 +22,7 @@ from hf_reprlearn.training.start.vocabulary import may_gain_words, new_vocabular
 
 logger = logging.getLogger(__name__)
 
-_SPELLING_KEYS = ("lowercase", "normalize_digits")
+_SPELLING_KEYS = ("lowercase", "normalize_digits", "normalize_typography")
 _SLOWEST_HEAD_RATE = 2e-4
 
 

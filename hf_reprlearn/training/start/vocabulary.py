@@ -21,7 +21,7 @@ def new_vocabulary(recipe: Recipe, splits: Splits, config: ReprlearnConfig) -> t
     """Learn or load the tokenizer of a new model. Also return the pretrained vectors of its words, if any."""
     arguments, wanted = recipe.model, recipe.task.vocabulary
     if wanted.subwords:
-        for key in ("normalize_digits", "is_split_into_words"):
+        for key in ("normalize_digits", "normalize_typography", "is_split_into_words"):
             if recipe.overrides.get(key):
                 raise UserError(f"--{key} is for a vocabulary of whole words, and this one has subwords. Leave it out.")
         if arguments.tokenizer_name is not None:
@@ -45,6 +45,7 @@ def new_vocabulary(recipe: Recipe, splits: Splits, config: ReprlearnConfig) -> t
             ngrams=config.ngram_rule,
             lowercase=arguments.lowercase,
             normalize_digits=arguments.normalize_digits,
+            normalize_typography=arguments.normalize_typography,
             min_count=arguments.min_count,
             max_vocab_size=arguments.max_vocab_size,
             word_pattern=wanted.word_pattern,

@@ -72,6 +72,7 @@ def match_pretrained(recipe: Recipe, tokenizer: WordTokenizer, counts: Mapping[s
         tokenizer = WordTokenizer.from_words(
             [tokens[index] for index in kept[len(SPECIAL_TOKENS) :]] + unseen,
             normalizer=tokenizer.backend_tokenizer.normalizer,
+            normalize_typography=arguments.normalize_typography,
             case_fallback=True,
             characters="char_ids" in tokenizer.model_input_names,
             first_rare_id=None if frozen else tokenizer.init_kwargs["first_rare_id"],

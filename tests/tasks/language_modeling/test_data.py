@@ -7,6 +7,7 @@ import torch
 from datasets import Dataset
 
 from hf_reprlearn import MaskingCollator, UserError, WordTokenizer, train_subword_tokenizer
+from hf_reprlearn.data.documents import document_rows
 from hf_reprlearn.tasks.language_modeling.causal import CausalCollator, causal_blocks, stream_order
 from hf_reprlearn.tasks.language_modeling.data import (
     DocumentData,
@@ -14,7 +15,6 @@ from hf_reprlearn.tasks.language_modeling.data import (
 )
 from hf_reprlearn.tasks.language_modeling.masked import masked_examples
 from hf_reprlearn.tasks.language_modeling.sentences import neighbour_examples
-from hf_reprlearn.text.sentences import split_sentences
 from tests.document_support import documents, write_documents
 from tests.support import write_conll
 
@@ -170,8 +170,9 @@ def test_a_sentences_neighbours_are_of_its_own_document():
     [
         ["Dr. Okafor paid $3.50 in the U.S. today.", "Then he left!"],
         ['"Is it so?" she asked.', '"It is."', "(So it was.)"],
+        ["वह आया।", "वह गया।"],
         ["It fell in 1999 .", "2000 was calm ."],
     ],
 )
 def test_sentences_are_split_where_a_reader_would(sentences):
-    assert split_sentences(" ".join(sentences)) == sentences
+    assert [row["text"] for row in document_rows([[" ".join(sentences)]], "", False, True)] == sentences

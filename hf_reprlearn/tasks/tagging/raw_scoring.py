@@ -1,0 +1,115 @@
+"""Scoring a tagger on data with character spans: what `predict` finds in the raw text, against all the gold spans."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import tee
+from typing import Any, NamedTuple
+
+import numpy as np
+from datasets import Dataset
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from hf_reprlearn.metrics.significance import Counts
+from hf_reprlearn.metrics.tagging import precision_recall_f1, scores_by_type
+from hf_reprlearn.runtime.entities import EntityPredictor
+from hf_reprlearn.tasks.scoring import Predictions, Scorer
+from hf_reprlearn.tasks.tagging.predictor import Tagger
+from hf_reprlearn.tasks.tagging.raw_text import RAW, annotated_texts, spans_of, word_tags
+from hf_reprlearn.text.schemes import OUTSIDE, Span
+
+
+class _Found(NamedTuple):
+    """For each row of a text, its predicted spans with their scores. Also the counts of its words and right tags."""
+
+    rows: list[dict[Span, float]]
+    words: int
+    right: int
+
+
+class RawSpanScorer(Scorer):
+    """Scores spans by their characters. Each text is predicted whole, and each of its sentences is one example.
+
+    Args:
+        dataset: A corpus with the column `raw`.
+        metric: "f1" or None.
+        arguments: The task's, which say how a text is split and whether its sentences are read together.
+        types: If given, a span of any other type counts neither as right nor as wrong.
+    """
+
+    metrics = ("f1",)
+    column = RAW
+
+    def __init__(
+        self, dataset: Dataset, metric: str | None, arguments: Any, types: Sequence[str] | None = None
+    ) -> None:
+        super().__init__(dataset, metric)
+        self.arguments, self.types = arguments, types
+
+    def _in_context(self, tagger: Tagger) -> bool:
+        """`predict` gives context only to a model that was trained with it, so the key can only turn it off."""
+        return tagger.document_context and self.arguments.document_context is not False
+
+    def _find(self, tagger: Tagger) -> Iterator[_Found]:
+        predictor, arguments = EntityPredictor(), self.arguments
+        predictor.tagger = tagger
+        parameters = predictor.parameters(is_split_into_words=arguments.is_tokenised, split_into=arguments.split_into)
+        texts, again = tee(annotated_texts(self.dataset))
+        checked = (predictor.check_input(annotated.text, parameters) for annotated, _ in again)
+        found = predictor.tag(checked, self._in_context(tagger))
+        for (annotated, starts), (split, tagged) in zip(texts, found, strict=True):
+            rows: list[dict[Span, float]] = [{} for _ in starts]
+            for entity in predictor.entities(split, tagged, parameters):
+                shift = starts[row := bisect_right(starts, entity["start"]) - 1]
+                rows[row][Span(entity["start"] - shift, entity["end"] - shift, entity["entity_group"])] = entity[
+                    "score"
+                ]
+            given = [tag for tags, _ in tagged for tag in predictor.in_bio(tags)]
+            yield _Found(rows, len(given), sum(map(str.__eq__, given, word_tags(split.offsets, annotated.spans))))
+
+    def scores(self, tagger: Tagger) -> dict[str, Any]:
+        """Return the scores of `evaluate`. `accuracy` is over the words into which the model splits the texts."""
+        texts = list(self._find(tagger))
+        found, expected, correct = Counter[str](), Counter[str](), Counter[str]()
+        for gold, given in self._pairs(row for text in texts for row in text.rows):
+            for counts, spans in ((found, given), (expected, gold), (correct, gold & given)):
+                counts.update(span.type for span in spans)
+        words = sum(text.words for text in texts)
+        return precision_recall_f1(correct.total(), found.total(), expected.total()) | {
+            "accuracy": sum(text.right for text in texts) / max(words, 1),
+            "per_type": scores_by_type(correct, found, expected),
+            "mode": "raw text",
+            "document_context": self._in_context(tagger),
+            "sentences": len(self.gold),
+            "words": words,
+        }
+
+    def predict(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Predictions:
+        rows = [row for text in self._find(Tagger(model, tokenizer)) for row in text.rows]
+        return Predictions([list(row) for row in rows], [np.round([*row.values()], 3).tolist() for row in rows])
+
+    def _pairs(self, given: Iterable[Any]) -> Iterator[tuple[set[Span], set[Span]]]:
+        for raw, spans in zip(self.gold, given, strict=True):
+            yield self._counted(spans_of(raw)), self._counted(spans)
+
+    def _counted(self, spans: Iterable[Any]) -> set[Span]:
+        return {Span(*span) for span in spans if self.types is None or span[2] in self.types}
+
+    def counts(self, given: Sequence[Any]) -> Counts:
+        return np.array([(len(gold & found), len(gold) + len(found)) for gold, found in self._pairs(given)], float)
+
+    def severity(self, gold: Any, given: Any, confidence: Any) -> float:
+        """A wrong span weighs as much as the model is sure of it, and a missed one 1."""
+        expected, found = self._counted(spans_of(gold)), self._counted(given)
+        wrong = (weight for span, weight in zip(given, confidence, strict=True) if Span(*span) in found - expected)
+        return len(expected - found) + sum(wrong)
+
+    def classes(self, given: Sequence[Any]) -> Iterable[tuple[str, str]]:
+        for pair in self._pairs(given):
+            gold, found = ({span[:2]: span.type for span in sorted(spans)} for spans in pair)
+            yield from ((gold.get(place, OUTSIDE), found.get(place, OUTSIDE)) for place in gold | found)
+
+    def describe(self, row: dict[str, Any], given: Any) -> tuple[str, object, object]:
+        text = row[RAW]["text"]
+        expected, found = ([f"{text[a:b]} ({name})" for a, b, name in spans] for spans in (spans_of(row[RAW]), given))
+        return text.strip(), expected, found
