@@ -30,13 +30,15 @@ class RawTextEncoding:
 
     @cached_property
     def offsets(self) -> list[Offsets]:
-        offsets = self.encoding.offsets
+        offsets, before = self.encoding.offsets, None
         for token, (word, sequence) in enumerate(zip(self.word_ids, self.sequence_ids, strict=True)):
             if word is not None:
                 start, end = self.word_offsets[sequence][word]
                 first, last = offsets[token]
+                first *= before == (word, sequence)  # RoBERTa trims the space that was added from the word itself
                 is_last = last >= len(self.spellings[sequence][word])  # which may be shorter or longer than the word
                 offsets[token] = (min(start + first, end - 1), end if is_last else min(start + last, end))
+            before = word, sequence
         return offsets
 
     def token_to_chars(self, token_index: int) -> Offsets | None:

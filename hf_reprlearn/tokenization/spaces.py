@@ -47,6 +47,8 @@ def space_words(backend: Tokenizer, in_every_script: bool) -> None:
     }
     built = Tokenizer.from_str(json.dumps(parts))
     backend.normalizer, backend.pre_tokenizer = built.normalizer, built.pre_tokenizer
+    if hasattr(backend.post_processor, "trim_offsets"):  # which would take the added space for the word's first letter
+        backend.post_processor.trim_offsets = False
 
 
 def _steps(component: Any, key: str) -> list[dict[str, Any]]:

@@ -22,3 +22,4 @@ weight_decay: 0.01
 per_device_train_batch_size: 4  # windows, so about 20 sentences
 per_device_eval_batch_size: 16
 num_train_epochs: 2
+min_steps: 100

@@ -30,3 +30,4 @@ lr_scheduler_type: linear
 warmup_steps: 0.02
 per_device_train_batch_size: 32
 num_train_epochs: 18
+min_steps: 300

@@ -26,7 +26,13 @@ from hf_reprlearn.training.loop.moving_average import MovingAverage
 from hf_reprlearn.training.loop.parameters import parameter_groups, with_faster_output
 from hf_reprlearn.training.loop.private_api import CheckpointingTrainer
 from hf_reprlearn.training.loop.safeguards import SaveOnSignal, SaveWithEvaluations
-from hf_reprlearn.training.loop.schedules import SLANTED, GradualUnfreezing, slanted_triangular, with_layer_rates
+from hf_reprlearn.training.loop.schedules import (
+    SLANTED,
+    GradualUnfreezing,
+    NoStopBefore,
+    slanted_triangular,
+    with_layer_rates,
+)
 from hf_reprlearn.training.loop.search import SearchingTrainer
 from hf_reprlearn.training.output.checkpoints import checkpoints
 from hf_reprlearn.training.output.folder import holding, resumes_in
@@ -60,6 +66,7 @@ class RecipeTrainer(SearchingTrainer, PublishingTrainer, CheckpointingTrainer):
         stops_early = run.early_stopping_patience is not None and kwargs["args"].eval_strategy != "no"
         callbacks = [
             EarlyStoppingCallback(run.early_stopping_patience) if stops_early else None,
+            NoStopBefore(run.min_steps) if stops_early and run.min_steps else None,
             GradualUnfreezing(run.unfreeze_every) if run.unfreeze_every else None,
             *setup.callbacks,
         ]
