@@ -80,6 +80,8 @@ def _rules_between(word: str, at: int) -> list[tuple[str, str]]:
         base -= 1
     sides = [_kind(word[base]), _kind(word[at])]
     kinds = [kind for kind, _ in sides]
+    if kinds[0] == "mark" and sides[0] == sides[1]:  # cutting at "-" leaves "--" whole, as it does "—"
+        return [("marks", 2 * sides[0][1])]
     rules = [("marks", plain) for kind, plain in sides if kind == "mark"]
     if "mark" not in kinds and kinds.count("digit") == 1:
         rules.append(("changes", "digit"))

@@ -46,7 +46,7 @@ def block_starts(text: str) -> Iterator[int]:
 
 
 def _runs_on(line: str) -> bool:
-    return line[0].islower() and " " in line and not _ITEM.match(line)
+    return line[0].islower() and line.count(" ") > 1 and not _ITEM.match(line)
 
 
 def _is_wrapped(line: str, following: str, width: int, is_prose: bool, has_stop: bool) -> bool:

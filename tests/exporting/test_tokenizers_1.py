@@ -13,11 +13,13 @@ from hf_reprlearn.exporting.bundle import write_script
 from hf_reprlearn.runtime.exported_tagger import ExportedEntityPredictor
 from hf_reprlearn.runtime.saved_tokenizer import saved_attributes
 from hf_reprlearn.text.words import CHARACTER_PATTERN
+from tests.raw_text_support import family_tokenizer
 from tests.support import SENTENCES, stock_tokenizer
 
 ENCODE = """
 import json, pathlib, tokenizers
 from reprlearn_runtime.runtime.saved_tokenizer import open_tokenizer
+from reprlearn_runtime.runtime.words import WordParameters, split_text
 from reprlearn_runtime.tokenization.encoded_texts import EncodedTexts
 from reprlearn_runtime.tokenization.encoded_words import EncodedWords
 cases, texts = json.loads(pathlib.Path("cases.json").read_text())
@@ -30,10 +32,15 @@ for name, attributes in cases.items():
     if attributes["init_kwargs"]:
         words = EncodedWords(tokenizer, tokenizer.split(" ".join(texts)).words)
         found[name] += [list(map(tokenizer.split, texts)), words.capacity, words.table["input_ids"].tolist()]
+        sentences = [each for text in texts for each in split_text(text, tokenizer, WordParameters()).sentences]
+        words = EncodedWords(tokenizer, [word for each in sentences for word in each.words])
+        found[name] += [sentences, words.table["input_ids"][words.row_of].tolist()]
 print(json.dumps([tokenizers.__version__, found]))
 """
 ODD = [
     *"..,'’- 3/@&\t\u200d\u0301\u200b\xa0²東の한ßİ",
+    *"“”",
+    "在北京工作",
     "Dr.",
     "n't",
     "www.a.b/c",
@@ -55,7 +62,11 @@ def test_both_releases_give_the_same_words_and_tokens(tmp_path):
         "cases": WordTokenizer.from_words(["Paris", "the"], case_fallback=True),
         **{f"{kind} on words": WordTokenizer.from_hub(stock_tokenizer(kind)) for kind in ("bert", "roberta")},
         **{kind: stock_tokenizer(kind) for kind in ("bert", "roberta")},
+        **{f"{kind} for us": WordTokenizer.from_hub(family_tokenizer(kind)) for kind in ("qwen", "xlm-r", "llama")},
+        "stock pieces": WordTokenizer.from_hub(family_tokenizer("xlm-r"), as_stock=True),
+        "curly": WordTokenizer.train([["“", "’"]], normalize_typography=False),
     }
+    tokenizers["words"].init_kwargs["word_cuts"] = {"marks": ["-"], "name_suffixes": ["on"]}
     for name, tokenizer in tokenizers.items():
         tokenizer.model_max_length = 24
         tokenizer.backend_tokenizer.save(str(tmp_path / name))

@@ -1,4 +1,4 @@
-"""Layer-wise rates, the slanted schedule and gradual unfreezing (Howard & Ruder 2018), and a least length."""
+"""Layer-wise rates, the slanted schedule and gradual unfreezing (Howard & Ruder 2018, sections 3.2 and 3.3)."""
 
 from functools import partial
 from typing import Any
@@ -81,17 +81,3 @@ class GradualUnfreezing(TrainerCallback):
         for place, layer in enumerate(reversed(self.layers), 1):
             for weights in layer:
                 weights.requires_grad_(place <= count)
-
-
-class NoStopBefore(TrainerCallback):
-    """Overrules early stopping, whose callback comes just before it, until `step`.
-
-    On little data an epoch is a step or two, and a score may stay at 0 for many of them.
-    """
-
-    def __init__(self, step: int) -> None:
-        self.step = step
-
-    def on_evaluate(self, args: TrainingArguments, state: TrainerState, control: Any, **kwargs: Any) -> None:
-        if state.global_step < min(self.step, state.max_steps):
-            control.should_training_stop = False

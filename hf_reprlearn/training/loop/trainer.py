@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
-from transformers import EarlyStoppingCallback, PreTrainedModel, Trainer, TrainingArguments
+from transformers import PreTrainedModel, Trainer, TrainingArguments
 from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 
 from hf_reprlearn.errors import UserError
@@ -20,19 +20,14 @@ from hf_reprlearn.ops.dense import fast_linear
 from hf_reprlearn.tasks.training_setup import FromGeneration, FromLogits, FromScorer, TrainingSetup
 from hf_reprlearn.training.loop.averaging import average_last
 from hf_reprlearn.training.loop.batches import step_options, training_loader
+from hf_reprlearn.training.loop.early_stopping import EarlyStoppingCallback
 from hf_reprlearn.training.loop.heap import keeping_freed_memory
 from hf_reprlearn.training.loop.loss_terms import LossTerms
 from hf_reprlearn.training.loop.moving_average import MovingAverage
 from hf_reprlearn.training.loop.parameters import parameter_groups, with_faster_output
 from hf_reprlearn.training.loop.private_api import CheckpointingTrainer
 from hf_reprlearn.training.loop.safeguards import SaveOnSignal, SaveWithEvaluations
-from hf_reprlearn.training.loop.schedules import (
-    SLANTED,
-    GradualUnfreezing,
-    NoStopBefore,
-    slanted_triangular,
-    with_layer_rates,
-)
+from hf_reprlearn.training.loop.schedules import SLANTED, GradualUnfreezing, slanted_triangular, with_layer_rates
 from hf_reprlearn.training.loop.search import SearchingTrainer
 from hf_reprlearn.training.output.checkpoints import checkpoints
 from hf_reprlearn.training.output.folder import holding, resumes_in
@@ -65,8 +60,7 @@ class RecipeTrainer(SearchingTrainer, PublishingTrainer, CheckpointingTrainer):
         average = MovingAverage(run.ema_decay) if run.ema_decay else None
         stops_early = run.early_stopping_patience is not None and kwargs["args"].eval_strategy != "no"
         callbacks = [
-            EarlyStoppingCallback(run.early_stopping_patience) if stops_early else None,
-            NoStopBefore(run.min_steps) if stops_early and run.min_steps else None,
+            EarlyStoppingCallback(run.early_stopping_patience, min_steps=run.min_steps or 0) if stops_early else None,
             GradualUnfreezing(run.unfreeze_every) if run.unfreeze_every else None,
             *setup.callbacks,
         ]
