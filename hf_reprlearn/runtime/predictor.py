@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.runtime.inputs import Groups, Inputs, Line, example_in
 from hf_reprlearn.runtime.parameters import NoParameters, build_parameters
-from hf_reprlearn.runtime.texts import check_text
+from hf_reprlearn.runtime.texts import check_text, each_input, has_missing, place_in
 
 
 class Predictor(ABC):
@@ -54,7 +54,7 @@ class Predictor(ABC):
 
         def until_refused() -> Iterator[Any]:
             try:
-                yield from (self._checked(item, parameters) for item in items)
+                yield from (self._checked(item, parameters, items, at) for at, item in enumerate(each_input(items)))
             except UserError as error:
                 refusals.append(error)
 
@@ -62,10 +62,12 @@ class Predictor(ABC):
         if refusals:
             raise refusals[0]
 
-    def _checked(self, item: Any, parameters: Any) -> Any:
+    def _checked(self, item: Any, parameters: Any, items: Any, position: int) -> Any:
         try:
             return self.check_input(example_in(item), parameters)
         except UserError as error:
             if isinstance(item, Line):
                 raise UserError(f"Line {item.number}: {error}") from error
+            if has_missing(item):
+                raise UserError(f"{place_in(items, position)} has a missing value. {error}") from error
             raise

@@ -1,8 +1,11 @@
 """Checking an input text, and collecting enough inputs to batch them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, islice
+from numbers import Real
 from typing import Any, TypeVar
+
+import numpy as np
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, SURROGATE
@@ -39,8 +42,36 @@ def check_text(text: object) -> str:
 
 
 def rows_of(items: Any) -> Iterable[Any]:
-    """Return a data frame's rows as dictionaries, and any other iterable as it is."""
+    """Return a table's rows as dictionaries, an Arrow array's values, and any other iterable as it is."""
+    if hasattr(items, "to_pylist"):
+        return items.to_pylist()
     return items.to_dict("records") if hasattr(items, "columns") else items
+
+
+def is_missing(value: Any) -> bool:
+    """Whether this is None, NaN, or one of pandas' missing values."""
+    is_nan = isinstance(value, Real) and value != value
+    return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")
+
+
+def has_missing(item: Any) -> bool:
+    """Whether a part of an input is missing, such as one text of a pair or one number of a vector."""
+    parts = list(item.values()) if isinstance(item, Mapping) else item.tolist() if hasattr(item, "tolist") else item
+    return isinstance(parts, list | tuple) and any(map(is_missing, parts))
+
+
+def place_in(items: Any, position: int) -> str:
+    """Name an input by its position, and by its label if pandas' index has another."""
+    label = items.index.tolist()[position] if hasattr(items, "iloc") else position
+    return f"The input at position {position}" + ("" if repr(label) == str(position) else f" (index {label!r})")
+
+
+def each_input(items: Any) -> Iterator[Any]:
+    """Yield the inputs of any iterable, with NumPy's strings and arrays of them as Python's. Refuse a missing one."""
+    for position, item in enumerate(rows_of(items)):
+        if is_missing(item):
+            raise UserError(f"{place_in(items, position)} is missing: it is {item}. Drop it, or fill it in.")
+        yield item.tolist() if isinstance(item, np.ndarray | np.str_) and item.dtype.kind in "UO" else item
 
 
 def in_groups(items: Any, size: int = 1000) -> Iterator[list[Any]]:

@@ -1,26 +1,32 @@
 """The base class of every task's pipeline. Only this module touches the private methods of `transformers.Pipeline`."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import fields
 from typing import Any, ClassVar
 
-from torch.utils.data import Dataset
+from torch.utils.data import Dataset, IterableDataset
 from transformers import Pipeline, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.options import convert_all, field_types
 from hf_reprlearn.runtime.parameters import takes_none
 from hf_reprlearn.runtime.predictor import Predictor
-from hf_reprlearn.runtime.texts import is_words
+from hf_reprlearn.runtime.texts import each_input, is_words
 from hf_reprlearn.sharing.private_repos import PrivateByDefault
 from hf_reprlearn.tasks.display import Results
 from hf_reprlearn.tasks.writers import JSON, Writer, write_json
 
 
+def is_streamed(inputs: Any) -> bool:
+    """Whether several inputs are read only as their results are: those of an iterator, or of a streaming data set."""
+    return isinstance(inputs, Iterator | IterableDataset) or not isinstance(inputs, Sized)
+
+
 class TaskPipeline(Predictor, PrivateByDefault, Pipeline):
     """A `transformers.Pipeline` that `reprlearn predict`, `hf_reprlearn.predict` and `write_predictions` can run.
 
-    One input gives its result, a list or a tuple gives a list, and any other iterable is streamed. Parameters can be
-    given when the pipeline is built, and again in each call. A subclass implements `run`:
+    One input gives its result. A collection, such as a list, an array, a pandas Series or a data set's column, gives a
+    list. An iterator or a streaming data set is streamed. Parameters can be given when the pipeline is built, and again
+    in each call. A subclass implements `run`:
 
         class LengthPipeline(TaskPipeline):
             def run(self, texts, parameters):
@@ -32,7 +38,6 @@ class TaskPipeline(Predictor, PrivateByDefault, Pipeline):
     Attributes:
         writers: The `Writer` of each `--output_format`.
         ignored_parameters: Keywords of the stock pipelines that are accepted and have no effect.
-        streams_only_iterators: Whether every other collection, such as an array, gives a list.
         default_model: The Hub id to load if `hf_reprlearn.pipeline` is given only the task.
         task_pattern: A regular expression for task names that carry parameters, as its named groups. If it is set,
             only such a name gets the `default_model`.
@@ -47,7 +52,6 @@ class TaskPipeline(Predictor, PrivateByDefault, Pipeline):
 
     writers: ClassVar[Mapping[str, Writer]] = {JSON: write_json}
     ignored_parameters: ClassVar[tuple[str, ...]] = ("batch_size",)
-    streams_only_iterators: ClassVar[bool] = False
     default_model: ClassVar[str | None] = None
     task_pattern: ClassVar[str | None] = None
     refusal: ClassVar[str | None] = None
@@ -66,10 +70,7 @@ class TaskPipeline(Predictor, PrivateByDefault, Pipeline):
             (result,) = self.stream([inputs], **parameters)
             return result
         results = self.stream(inputs, **parameters)
-        is_listed = (
-            not isinstance(inputs, Iterator) if self.streams_only_iterators else isinstance(inputs, list | tuple)
-        )
-        return Results(results) if is_listed else results
+        return results if is_streamed(inputs) else Results(results)
 
     def is_one(self, inputs: Any) -> bool:
         """Whether this is a single input. A torch `Dataset` is a collection, although it has no `__iter__`."""
@@ -105,8 +106,8 @@ class TaskPipeline(Predictor, PrivateByDefault, Pipeline):
 class StockPipeline(TaskPipeline):
     """Makes a pipeline of transformers a `TaskPipeline`: `class Ours(StockPipeline, Theirs)`.
 
-    Calls behave as the stock class has them, with all of its parameters, and an iterator is streamed. The fields of
-    `parameters_class` are only those that have flags.
+    Calls behave as the stock class has them, with all of its parameters, but any collection gives a list and an
+    iterator is streamed. The fields of `parameters_class` are only those that have flags.
     """
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, **options: Any) -> None:
@@ -121,9 +122,14 @@ class StockPipeline(TaskPipeline):
         return super(TaskPipeline, self)
 
     def __call__(self, inputs: Any, **parameters: Any) -> Any:
-        if isinstance(inputs, Iterator):
+        if self.is_one(inputs):
+            return self.stock.__call__(inputs, **parameters)
+        if is_streamed(inputs):
             return self.stream(inputs, **parameters)
-        return self.stock.__call__(inputs, **parameters)
+        items = list(each_input(inputs))
+        if len(items) < 2 and not isinstance(inputs, list):  # a stock class may unwrap the result of a list of one
+            return list(self.stream(items, **parameters))
+        return self.stock.__call__(items, **parameters)
 
     def parameters(self, **given: Any) -> dict[str, Any]:
         return given

@@ -1,6 +1,6 @@
 """The pipelines of models that read numbers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from transformers import PreTrainedModel
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.runtime.classes import LabelParameters
 from hf_reprlearn.runtime.inputs import Groups, Inputs
-from hf_reprlearn.runtime.texts import in_groups, rows_of
+from hf_reprlearn.runtime.texts import in_groups
 from hf_reprlearn.tasks.autoencoding.pipeline import AutoencodingPipeline
 from hf_reprlearn.tasks.autoencoding.predictor import CODES_AT_ONCE
 from hf_reprlearn.tasks.embedder import save_vectors
@@ -27,7 +27,6 @@ class NumericPipeline(TaskPipeline):
     """Takes one vector, or many in a list, an array or a data frame."""
 
     load_embedder = staticmethod(load_numeric_encoder)
-    streams_only_iterators = True
 
     def is_one(self, inputs: Any) -> bool:
         return is_one(inputs, self.model.config)
@@ -37,9 +36,6 @@ class NumericPipeline(TaskPipeline):
 
     def check_input(self, item: Any, parameters: Any) -> NDArray[np.float32]:
         return feature_vector(item, self.model.config)
-
-    def stream(self, items: Iterable[Any], **parameters: Any) -> Iterator[Any]:
-        return super().stream(rows_of(items), **parameters)
 
 
 class NumericClassificationPipeline(NumericPipeline):

@@ -5,9 +5,12 @@ import functools
 import io
 import json
 import sys
+from collections.abc import Iterator
 from operator import getitem
 from unittest import mock
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -132,6 +135,31 @@ def test_the_command_the_function_and_the_pipeline_agree_on_every_form_of_input(
         assert plain(hf_reprlearn.predict(folder, input_file=file, **case.parameters)) == expected, file.name
     monkeypatch.setattr(sys, "stdin", io.StringIO(lines))
     assert printed() == expected
+
+
+@pytest.mark.parametrize("name", PREDICTING)
+def test_a_collection_gives_a_list_and_a_missing_value_is_named_by_its_place(name, model_of):
+    case = CASES[name]
+    cells, examples = examples_of(case, case.rows[:2])
+    pipeline = hf_reprlearn.pipeline(model=model_of(name)[0], **case.parameters)
+    expected, table = approximately(pipeline(examples)), Dataset.from_dict({"input": examples})
+    collections = [np.array(examples), pd.DataFrame(cells) if len(cells[0]) > 1 else pd.Index(examples)]
+    if not isinstance(examples[0], list):
+        collections += [pd.Series(examples, index=[1, 0]), table["input"]]
+    for collection in collections:
+        found = pipeline(collection)
+        assert isinstance(found, list)
+        assert plain(found) == expected, type(collection)
+    assert isinstance(pipeline(table.to_iterable_dataset()), Iterator)
+    for missing in (None, np.nan, pd.NA):
+        with pytest.raises(hf_reprlearn.UserError, match="position 1 is missing"):
+            pipeline([examples[0], missing])
+    if not isinstance(examples[0], list):
+        with pytest.raises(hf_reprlearn.UserError, match=r"position 0 \(index 'b'\) is missing"):
+            pipeline(pd.Series([None, examples[0]], index=["b", "a"]))
+    if len(cells[0]) > 1:
+        with pytest.raises(hf_reprlearn.UserError, match=r"position 0 \(index 7\) has a missing value"):
+            pipeline(pd.DataFrame([cells[0] | {next(iter(cells[0])): np.nan}], index=[7]))
 
 
 @pytest.mark.parametrize("name", CASES)
