@@ -2,14 +2,19 @@
 
 import re
 import string
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hf_reprlearn.text.typography import UNSPACED, plain_spelling
+
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
+_UNSPACED_LETTER = re.compile(rf"(?=\w)[{UNSPACED}]")
+_UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
 
 
 def answer_words(text: str) -> list[str]:
@@ -32,6 +37,24 @@ def score_answer(prediction: str, references: Sequence[str], version_2: bool) ->
         return 2 * shared / (len(given) + len(words)) if given or words else float(version_2)
 
     return float(given in wanted), max(map(f1, wanted), default=0.0)
+
+
+def is_unspaced(text: str) -> bool:
+    """Whether a text has a letter of a script that puts no spaces between words, such as Chinese or Thai."""
+    return _UNSPACED_LETTER.search(text) is not None
+
+
+def character_f1(prediction: str, references: Sequence[str]) -> float:
+    """Return the F1 of version 2, from 0 to 1, with each character of a script without spaces as a word.
+
+    Typography and the punctuation of every script are ignored.
+    """
+
+    def spaced(text: str) -> str:
+        kept = "".join(each for each in plain_spelling(text) if unicodedata.category(each)[0] != "P")
+        return _UNSPACED_CHARACTER.sub(r" \g<0> ", kept)
+
+    return score_answer(spaced(prediction), list(map(spaced, references)), version_2=True)[1]
 
 
 def score_answers(

@@ -1,5 +1,8 @@
 """Searching for the spans that a start and an end pointer like best."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -17,3 +20,26 @@ def best_spans(start_scores: Tensor, end_scores: Tensor, max_length: int, count:
     scores, places = band.topk(min(count, band.size(1)))
     firsts = places // width
     return scores, firsts, firsts + places % width
+
+
+def ranked_spans(
+    start_scores: Tensor, end_scores: Tensor, max_length: int, count: int
+) -> list[Iterator[tuple[float, int, int]]]:
+    """Return for each row an iterator over all its spans as (score, first token, last token), best first.
+
+    The first `count` of every row are found at once, and a row is searched again only if more are read. Such a search
+    repeats the spans before it, since ties may fall differently.
+    """
+
+    def spans_of(row: int, found: list[list[Any]], asked: int) -> Iterator[tuple[float, int, int]]:
+        while True:
+            spans = [span for span in zip(*found, strict=True) if span[0] > -torch.inf]
+            yield from spans
+            if len(spans) < asked:
+                return
+            asked *= 4
+            more = best_spans(start_scores[row, None], end_scores[row, None], max_length, asked)
+            found = [part[0].tolist() for part in more]
+
+    best = (part.tolist() for part in best_spans(start_scores, end_scores, max_length, count))
+    return [spans_of(row, found, count) for row, (*found,) in enumerate(zip(*best, strict=True))]

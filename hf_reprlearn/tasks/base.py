@@ -15,6 +15,8 @@ from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.options import field_types
 from hf_reprlearn.tasks.card import TaskCard
 from hf_reprlearn.tasks.training_setup import TrainingSetup
+from hf_reprlearn.text.cuts import NO_CUTS, WordCuts
+from hf_reprlearn.text.splitting import Splitting
 from hf_reprlearn.text.words import WORD_PATTERN, count_words
 
 SplitsT = TypeVar("SplitsT", bound=Splits)
@@ -152,6 +154,13 @@ class Task(ABC, Generic[SplitsT]):
     def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
         """Count the words that a vocabulary is learnt from."""
         return count_words(self.texts(dataset), self.vocabulary.word_pattern)
+
+    def word_cuts(self, dataset: Dataset, splitting: Splitting) -> WordCuts:
+        """Return where the words of `word_counts` are cut further, for a tokenizer that has this `splitting` so far.
+
+        The vocabulary is learnt from the parts, and the tokenizer saves the cuts.
+        """
+        return NO_CUTS
 
     # The model
 

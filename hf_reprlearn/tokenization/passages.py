@@ -13,17 +13,22 @@ from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.tokenization.word_rules import WordRules
 
 _CHARACTERS_AT_ONCE = 200_000
 
 
 class Tokens(NamedTuple):
-    """A text's ids, and the `(tokens, 2)` character offsets of each token and of the word that holds it."""
+    """A text's ids, and the `(tokens, 2)` character offsets of each token and of the word that holds it.
+
+    With `has_saved_words` the words are those of a `WordTokenizer`. Otherwise they are a stock pre-tokenizer's pieces.
+    """
 
     text: str
     ids: list[int]
     offsets: NDArray[np.int64]
     word_offsets: NDArray[np.int64]
+    has_saved_words: bool
 
     def covering(self, start: int, end: int) -> tuple[int, int] | None:
         """Return the first and last token that overlap these characters."""
@@ -89,6 +94,10 @@ class Windowing:
     def question_room(self) -> int:
         return min(self.max_question_len, self.room // 2)
 
+    def truncates(self, question: Tokens) -> bool:
+        """Whether the windows lack the end of this question."""
+        return len(question.ids) > self.question_room
+
     def tokenise(self, texts: set[str]) -> dict[str, Tokens]:
         if not texts:
             return {}
@@ -98,7 +107,8 @@ class Windowing:
             offsets = np.array(encoding.offsets, np.int64).reshape(-1, 2)
             words = np.array(encoding.word_ids, np.int64)
             firsts, lasts = np.searchsorted(words, words), np.searchsorted(words, words, "right") - 1
-            found[text] = Tokens(text, encoding.ids, offsets, np.stack([offsets[firsts, 0], offsets[lasts, 1]], 1))
+            word_offsets = np.stack([offsets[firsts, 0], offsets[lasts, 1]], 1)
+            found[text] = Tokens(text, encoding.ids, offsets, word_offsets, isinstance(self.tokenizer, WordRules))
         return found
 
     def windows(self, question: Tokens, passage: Tokens) -> Iterator[Window]:

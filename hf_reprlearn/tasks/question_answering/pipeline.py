@@ -10,7 +10,7 @@ from hf_reprlearn.formats.files import STDIN, display_name
 from hf_reprlearn.formats.json import read_jsonl
 from hf_reprlearn.options import given_values, option
 from hf_reprlearn.runtime.inputs import Groups, Inputs, Line
-from hf_reprlearn.runtime.texts import check_text
+from hf_reprlearn.runtime.texts import check_text, each_input
 from hf_reprlearn.tasks.display import Answer, Results
 from hf_reprlearn.tasks.pipeline import TaskPipeline
 from hf_reprlearn.tasks.question_answering.predictor import Settings, read, saved_settings
@@ -28,8 +28,9 @@ class QuestionAnsweringPipeline(TaskPipeline):
     """Gives a `question` about a `context` its answer as `{"score", "start", "end", "answer"}`.
 
     It is called as in transformers 4: with the two texts, with lists of them, or with one or many dicts of them. One
-    question, also in a list, gives one result, and with `top_k` above 1 a result is a list. An iterable that is no list
-    is streamed. The parameters are the fields of `AnswerParameters`.
+    question, also in a list, gives one result, and with `top_k` above 1 a result is a list. Any other collection gives
+    a list, and an iterator is streamed. If the end of a question was cut, its answers have `"truncated": True`. The
+    parameters are the fields of `AnswerParameters`.
     """
 
     parameters_class = AnswerParameters
@@ -42,11 +43,13 @@ class QuestionAnsweringPipeline(TaskPipeline):
             (question, context), inputs = inputs, ()
         if bool(inputs) == (question is not None or context is not None):
             raise UserError("Give either `question` and `context`, or dicts of the two.")
-        items: Any = inputs[0] if len(inputs) == 1 else inputs or _paired(question, context)
-        if isinstance(items, Mapping) and isinstance(items.get("question"), list):  # as `Dataset.map` gives a batch
-            items = _paired(items["question"], items.get("context"))
-        results = super().__call__(items, **parameters)
-        return results[0] if isinstance(items, list | tuple) and len(items) == 1 else results
+        items: Any = inputs[0] if len(inputs) == 1 else inputs
+        if isinstance(items, Mapping) and not self.is_one(items.get("question")):  # as `Dataset.map` gives a batch
+            question, context, inputs = items["question"], items.get("context"), ()
+        given = [items] if inputs else [question, context]
+        results = super().__call__(items if inputs else _paired(question, context), **parameters)
+        is_list = all(isinstance(each, list | tuple if inputs else str | list | tuple) for each in given)
+        return results[0] if is_list and len(results) == 1 else results
 
     def parameters(self, **given: Any) -> AnswerParameters:
         checked = super().parameters(**given)
@@ -76,7 +79,8 @@ class QuestionAnsweringPipeline(TaskPipeline):
     def run(self, items: Iterator[dict[str, str]], parameters: AnswerParameters) -> Iterator[Any]:
         questions, copies = tee(items)
         for found, asked in zip(read(self.model, self.tokenizer, questions, parameters), copies, strict=True):
-            answers = Results(Answer(answer._asdict(), asked) for answer in found.answers(parameters))
+            note = {"truncated": True} if found.is_truncated else {}
+            answers = Results(Answer(answer._asdict() | note, asked) for answer in found.answers(parameters))
             yield answers[0] if parameters.top_k == 1 else answers
 
 
@@ -88,7 +92,7 @@ def _json_questions(lines: Iterable[Line]) -> Iterator[dict[str, str]]:
 
 
 def _listed(side: Any) -> list[Any]:
-    return list(side) if isinstance(side, Iterable) and not isinstance(side, str) else [side]
+    return list(each_input(side)) if isinstance(side, Iterable) and not isinstance(side, str) else [side]
 
 
 def _paired(question: Any, context: Any) -> list[dict[str, Any]]:

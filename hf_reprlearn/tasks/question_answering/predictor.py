@@ -7,17 +7,20 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.modeling.base import ReprlearnConfig
-from hf_reprlearn.ops.spans import best_spans
+from hf_reprlearn.ops.spans import ranked_spans
 from hf_reprlearn.options import option, require_at_least
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
+from hf_reprlearn.tasks.question_answering.edges import token_edges
 from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
 from hf_reprlearn.text.windows import batches_by_length
-from hf_reprlearn.tokenization.passages import Tokens, Window, Windowing, pad_windows, with_tokens
+from hf_reprlearn.tokenization.passages import Window, Windowing, pad_windows, with_tokens
 
 SAVED_AS = "answer_settings"
 """The config field in which a recipe leaves the `Settings` that it trained and validated with."""
@@ -37,7 +40,7 @@ class Settings:
 
     max_seq_len: int | None = option("The tokens in one window.")
     doc_stride: int | None = option("The tokens that neighbouring windows share.")
-    max_question_len: int = option("A question is cut after so many tokens.", 64)
+    max_question_len: int = option("A question is cut after so many tokens, and its result says so.", 64)
     max_answer_len: int = option("The most tokens in an answer.", 15)
     top_k: int = option("Give so many answers, best first.", 1)
     align_to_words: bool = option("Widen an answer to whole words.", True)
@@ -82,22 +85,33 @@ class Findings:
 
     A span scores the product of its start's and its end's probability in its window, against the other tokens of the
     passage there and against no answer. The score of no answer is its lowest over the windows.
+
+    Attributes:
+        passage: Its text.
+        edges: The `token_edges` of the passage.
+        is_truncated: Whether the model read only the start of the question.
     """
 
-    passage: Tokens
+    passage: str
+    edges: NDArray[np.int64]
+    is_truncated: bool = False
     spans: dict[tuple[int, int], float] = field(default_factory=dict)
     log_null: float = 0.0
 
-    def add(self, window: Window, log_null: float, spans: Iterable[tuple[float, int, int]], to_words: bool) -> None:
-        """Add one window's log-probability of no answer, and its spans as (score, first token, last token)."""
-        offsets, text = self.passage.word_offsets if to_words else self.passage.offsets, self.passage.text
+    def add(self, window: Window, log_null: float, spans: Iterable[tuple[float, int, int]], count: int) -> None:
+        """Add one window's log-probability of no answer, and its best `count` answers.
+
+        `spans` gives (score, first token, last token), best first. Many of them may be widened to the same answer.
+        """
         self.log_null, shift = min(self.log_null, log_null), window.first - window.at
+        places = set()
         for score, first, last in spans:
-            if score > -math.inf:
-                start, end = int(offsets[first + shift, 0]), int(offsets[last + shift, 1])
-                end = start + len(text[start:end].rstrip())
-                place = (end - len(text[start:end].lstrip()), end)
+            place = int(self.edges[first + shift, 0]), int(self.edges[last + shift, 1])
+            if place[0] < place[1]:
                 self.spans[place] = max(score, self.spans.get(place, -math.inf))
+                places.add(place)
+                if len(places) == count:
+                    break
 
     @property
     def doubt(self) -> float:
@@ -111,16 +125,16 @@ class Findings:
         if settings.handle_impossible_answer:
             ranked.append((self.log_null - settings.null_threshold, self.log_null, (0, 0)))
         best = sorted(ranked, key=lambda entry: -entry[0])[: settings.top_k]
-        return [Answer(math.exp(score), *place, self.passage.text[slice(*place)]) for _, score, place in best]
+        return [Answer(math.exp(score), *place, self.passage[slice(*place)]) for _, score, place in best]
 
 
 Job = tuple[Findings, Window]
 
 
-def jobs_of(questions: Iterable[Mapping[str, Any]], windowing: Windowing) -> Iterator[Job]:
+def jobs_of(questions: Iterable[Mapping[str, Any]], windowing: Windowing, to_words: bool) -> Iterator[Job]:
     """Stream every window, each with the findings of its question."""
     for _, question, passage in with_tokens(questions, windowing):
-        findings = Findings(passage)
+        findings = Findings(passage.text, token_edges(passage, to_words), windowing.truncates(question))
         yield from ((findings, window) for window in windowing.windows(question, passage))
 
 
@@ -136,9 +150,9 @@ def take_in(jobs: Sequence[Job], start_logits: Tensor, end_logits: Tensor, setti
     refuse_nan(log_probabilities)
     log_nulls = log_probabilities.sum(0).gather(1, no_answer).squeeze(1).tolist()
     starts, ends = log_probabilities.masked_fill(~inside, -math.inf)
-    spans = [part.tolist() for part in best_spans(starts, ends, settings.max_answer_len, 2 * settings.top_k + 10)]
-    for (findings, window), log_null, *found in zip(jobs, log_nulls, *spans, strict=True):
-        findings.add(window, log_null, zip(*found, strict=True), settings.align_to_words)
+    spans = ranked_spans(starts, ends, settings.max_answer_len, 2 * settings.top_k + 10)
+    for (findings, window), log_null, found in zip(jobs, log_nulls, spans, strict=True):
+        findings.add(window, log_null, found, settings.top_k)
 
 
 def read(
@@ -148,7 +162,8 @@ def read(
     settings: Settings,
 ) -> Iterator[Findings]:
     """Stream each question's findings in order. Windows of similar length share a batch, whatever their question."""
-    waiting, unfinished = jobs_of(questions, settings.windowing(tokenizer, model.config)), None
+    waiting = jobs_of(questions, settings.windowing(tokenizer, model.config), settings.align_to_words)
+    unfinished = None
     slots = _CPU_BATCH_TOKENS if model.device.type == "cpu" else BATCH_TOKENS
     while jobs := list(islice(waiting, _WINDOWS_AT_ONCE)):
         with evaluating(model):

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby
@@ -26,7 +26,7 @@ from hf_reprlearn.data.arrow import iter_column, iter_rows
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.metrics.answers import best_threshold, groups_of, score_answers
+from hf_reprlearn.metrics.answers import best_threshold, character_f1, groups_of, is_unspaced, score_answers
 from hf_reprlearn.modeling.question_answering import TASK
 from hf_reprlearn.nn.pointers import span_loss
 from hf_reprlearn.options import field_types, given_values, option, output_option
@@ -37,12 +37,16 @@ from hf_reprlearn.tasks.question_answering.data import (
     QuestionData,
     QuestionReader,
 )
+from hf_reprlearn.tasks.question_answering.edges import token_edges
 from hf_reprlearn.tasks.question_answering.pipeline import QuestionAnsweringPipeline
 from hf_reprlearn.tasks.question_answering.predictor import SAVED_AS, Findings, Settings, read, saved_settings, take_in
+from hf_reprlearn.tasks.question_answering.reach import answer_cuts, answer_settings, are_many
 from hf_reprlearn.tasks.question_answering.windows import WindowCollator, labelled_windows
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.training_setup import FromLogits, TrainingSetup, length_order
-from hf_reprlearn.tokenization.passages import Tokens, Window, with_tokens
+from hf_reprlearn.text.cuts import WordCuts
+from hf_reprlearn.text.splitting import Splitting
+from hf_reprlearn.tokenization.passages import Window, with_tokens
 
 logger = logging.getLogger(__name__)
 
@@ -125,6 +129,9 @@ class QuestionAnswering(Task[Splits]):
         passages = (context for context, _ in groupby(iter_column(dataset, "context")))
         return chain(passages, iter_column(dataset, "question"))
 
+    def word_cuts(self, dataset: Dataset, splitting: Splitting) -> WordCuts:
+        return answer_cuts(dataset, splitting)
+
     def config_settings(self, splits: Splits) -> dict[str, Any]:
         allowed = {"handle_impossible_answer": True} if splits.description["train"]["unanswerable"] else {}
         return {"is_pair": True, SAVED_AS: allowed | self.arguments.settings}
@@ -132,10 +139,14 @@ class QuestionAnswering(Task[Splits]):
     def training_setup(
         self, splits: Splits, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel, seed: int
     ) -> TrainingSetup:
-        windowing = self._settings(model.config, splits.train).windowing(tokenizer, model.config)
+        settings = self._settings(model.config, splits.train)
+        examples = labelled_windows(splits.train, settings.windowing(tokenizer, model.config))
+        limit = settings.max_answer_len if self.arguments.max_answer_len is None else None
+        if needed := answer_settings(splits.train, examples, limit):
+            setattr(model.config, SAVED_AS, saved_settings(model.config) | needed)
         validation = self._validation(splits.validation, tokenizer, model.config)
         return TrainingSetup(
-            examples=labelled_windows(splits.train, windowing),
+            examples=examples,
             collator=_LabelCollator(tokenizer),
             validation=validation,
             loss=_loss,
@@ -149,7 +160,11 @@ class QuestionAnswering(Task[Splits]):
         windowing = settings.windowing(tokenizer, config)
         order = length_order(examples := labelled_windows(dataset, windowing))
         passages = [
-            (passage, [window._replace(row={}) for window in windowing.windows(question, passage)])
+            (
+                passage.text,
+                token_edges(passage, settings.align_to_words),
+                [window._replace(row={}) for window in windowing.windows(question, passage)],
+            )
             for _, question, passage in with_tokens(iter_rows(dataset), windowing)
         ]
         metrics = partial(self._validation_scores, settings, dataset, passages, order)
@@ -170,7 +185,7 @@ class QuestionAnswering(Task[Splits]):
 
     def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
         settings = self._settings(model.config, dataset)
-        findings = read(model, tokenizer, iter_rows(dataset), settings)
+        findings = _warning_of_cuts(read(model, tokenizer, iter_rows(dataset), settings))
         guesses = _guesses(tqdm(findings, "Scoring", len(dataset), leave=False, disable=None))
         answers = _decided(guesses, settings)
         columns: list[list[Any]] = [answers, [doubt for _, doubt in guesses]]
@@ -193,12 +208,12 @@ class QuestionAnswering(Task[Splits]):
         self,
         settings: Settings,
         dataset: Dataset,
-        passages: Sequence[tuple[Tokens, list[Window]]],
+        passages: Sequence[tuple[str, NDArray[np.int64], list[Window]]],
         order: NDArray[np.int64],
         prediction: EvalPrediction,
     ) -> dict[str, float]:
-        findings = [Findings(passage) for passage, _ in passages]
-        jobs = [(own, window) for own, (_, windows) in zip(findings, passages, strict=True) for window in windows]
+        findings = [Findings(text, edges) for text, edges, _ in passages]
+        jobs = [(own, window) for own, (*_, windows) in zip(findings, passages, strict=True) for window in windows]
         starts, ends = (torch.from_numpy(logits) for logits in prediction.predictions[:2])
         for rows in torch.arange(len(order)).split(256):
             take_in([jobs[index] for index in order[rows.numpy()]], starts[rows], ends[rows], settings)
@@ -229,6 +244,16 @@ def _references(dataset: Dataset) -> list[list[str]]:
     return [answers["text"] for answers in iter_column(dataset, "answers")]
 
 
+def _warning_of_cuts(findings: Iterable[Findings]) -> Iterator[Findings]:
+    """Pass the findings on, and then warn if any question was truncated."""
+    count = 0
+    for each in findings:
+        count += each.is_truncated
+        yield each
+    if count:
+        logger.warning("%d questions were cut at --max_question_len, or at half a window.", count)
+
+
 def _guesses(findings: Iterable[Findings]) -> list[tuple[str, float]]:
     """Return each question's best span, and the margin by which giving no answer scores higher."""
     return [(each.answers(Settings())[0].answer, each.doubt) for each in findings]
@@ -247,13 +272,18 @@ def _threshold(guesses: Sequence[tuple[str, float]], references: Sequence[Sequen
 
 
 def _scores(answers: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, Any]:
-    """Data that has a question without an answer is scored as SQuAD 2.0, and any other as 1.1."""
+    """Data that has a question without an answer is scored as SQuAD 2.0, and any other as 1.1.
+
+    The official F1 counts the words between spaces, so answers in a script that has none also get `character_f1`.
+    """
     has_answer = np.array(list(map(bool, references)))
     scores, result = score_answers(answers, references, version_2=not has_answer.all()), dict[str, float]()
     for prefix, chosen in groups_of(has_answer):
         if not (prefix and has_answer.all()):
             exact, f1 = scores[chosen].mean(0).tolist()
             result |= {f"{prefix}f1": f1, f"{prefix}exact_match": exact}
+    if are_many(sum(any(map(is_unspaced, texts)) for texts in references), int(has_answer.sum())):
+        result["character_f1"] = 100 * float(np.mean(list(map(character_f1, answers, references))))
     return result
 
 

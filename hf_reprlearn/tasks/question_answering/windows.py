@@ -13,6 +13,7 @@ from transformers import PreTrainedTokenizerBase
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.tasks.question_answering.answers import NOT_FOUND
+from hf_reprlearn.tasks.question_answering.reach import are_many
 from hf_reprlearn.tokenization.passages import Tokens, Window, Windowing, pad_windows, with_tokens
 
 logger = logging.getLogger(__name__)
@@ -21,6 +22,7 @@ _COLUMNS = {"input_ids": "int32", "token_type_ids": "int8", "spellings": "string
 _NOTES = {
     "inexact": "have an answer that begins or ends inside a token, and get the tokens that cover it",
     "lost": "have no answer that is in the passage and fits a window, and add nothing to the loss",
+    "truncated": "are cut, since they are longer than --max_question_len or than half a window",
 }
 
 
@@ -36,6 +38,7 @@ def labelled_windows(dataset: Dataset, windowing: Windowing) -> Dataset:
             windows, span = list(windowing.windows(question, passage)), _span(row["answers"], passage, counts)
             is_lost = bool(row["answers"]["text"]) and not any(_holds(window, span) for window in windows)
             counts["lost"] += is_lost
+            counts["truncated"] += windowing.truncates(question)
             for window in windows:
                 start = end = IGNORE_INDEX if is_lost else window.no_answer
                 if span and _holds(window, span):
@@ -51,7 +54,7 @@ def labelled_windows(dataset: Dataset, windowing: Windowing) -> Dataset:
     windows = write_dataset(rows(), Features(lists | numbers))
     for name, count in (+counts).items():
         logger.log(
-            logging.WARNING if name == "lost" else logging.INFO,
+            logging.WARNING if name != "inexact" or are_many(count, len(dataset)) else logging.INFO,
             "%d of %d questions %s.",
             count,
             len(dataset),

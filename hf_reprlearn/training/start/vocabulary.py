@@ -1,12 +1,17 @@
 """The vocabulary of a run: learning one for a new model, or adding the data's words to a saved model's."""
 
 import logging
+from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.tasks.loading import load_tokenizer
+from hf_reprlearn.text.cuts import WordCuts
+from hf_reprlearn.text.splitting import Splitting
+from hf_reprlearn.text.words import SPACE_PATTERN, split_words
 from hf_reprlearn.tokenization import WordTokenizer, train_subword_tokenizer
 from hf_reprlearn.tokenization.word_tokenizer import DEFAULT_WINDOW
 from hf_reprlearn.training.recipe.plan import Recipe
@@ -35,10 +40,11 @@ def new_vocabulary(recipe: Recipe, splits: Splits, config: ReprlearnConfig) -> t
             tokenizer.model_max_length = max(positions, DEFAULT_WINDOW)
         tokenizer.model_max_length = min(tokenizer.model_max_length, positions)
         return tokenizer, None
-    counts = recipe.task.word_counts(splits.train)
     if arguments.tokenizer_name is not None:
         tokenizer = load_tokenizer(arguments.tokenizer_name, characters=config.uses_characters, **recipe.hub_options)
+        counts, cuts = _training_words(recipe, splits, tokenizer.splitting)
     else:
+        counts, cuts = _training_words(recipe, splits, Splitting(wanted.word_pattern))
         tokenizer = WordTokenizer.train(
             counts,
             characters=config.uses_characters,
@@ -52,10 +58,28 @@ def new_vocabulary(recipe: Recipe, splits: Splits, config: ReprlearnConfig) -> t
         )
     if positions := getattr(config, "max_position_embeddings", 0):
         tokenizer.model_max_length = min(tokenizer.model_max_length, positions)
-    if arguments.word_vectors is None:
-        return tokenizer, None
-    pretrained = match_pretrained(recipe, tokenizer, counts)
-    return pretrained.tokenizer, pretrained
+    pretrained = None if arguments.word_vectors is None else match_pretrained(recipe, tokenizer, counts)
+    tokenizer = tokenizer if pretrained is None else pretrained.tokenizer
+    _save_cuts(tokenizer, cuts)
+    return tokenizer, pretrained
+
+
+def _training_words(recipe: Recipe, splits: Splits, splitting: Splitting) -> tuple[Mapping[str, int], WordCuts]:
+    """Count the words of the training data, cut as finely as the task needs. Also return those cuts."""
+    counts, cuts = recipe.task.word_counts(splits.train), recipe.task.word_cuts(splits.train, splitting)
+    if not any(cuts):
+        return counts, cuts
+    parts = Counter[str]()
+    for word, count in counts.items():
+        for part in split_words(word, SPACE_PATTERN, cuts).words:
+            parts[part] += count
+    return parts, cuts
+
+
+def _save_cuts(tokenizer: WordTokenizer, cuts: WordCuts) -> None:
+    if any(cuts) and cuts != tokenizer.splitting.cuts:
+        logger.info("The labels of this data cut words, so words are split further: %s", cuts.settings())
+        tokenizer.save_splitting(tokenizer.splitting._replace(cuts=cuts))
 
 
 def may_gain_words(recipe: Recipe, tokenizer: Any) -> bool:
@@ -69,9 +93,12 @@ def with_new_words(recipe: Recipe, model: Any, tokenizer: WordTokenizer, splits:
     A model that predicts words keeps its vocabulary, since its scores would mean something else with another.
     """
     config, arguments = model.config, recipe.model
-    if model.predicts_words or not (config.reads_word_ids and hasattr(config, "unk_token_id")):
+    if model.predicts_words:
         return model
-    counts = recipe.task.word_counts(splits.train)
+    counts, cuts = _training_words(recipe, splits, tokenizer.splitting)
+    _save_cuts(tokenizer, cuts)
+    if not (config.reads_word_ids and hasattr(config, "unk_token_id")):
+        return model
     if added := tokenizer.add_words(counts, arguments.min_count, arguments.max_vocab_size):
         logger.info("The vocabulary gains %s words.", f"{added:,}")
         splits.description["new_words"] = added
@@ -87,7 +114,7 @@ def with_new_words(recipe: Recipe, model: Any, tokenizer: WordTokenizer, splits:
 def warn_of_new_words(recipe: Recipe, tokenizer: WordTokenizer, splits: Splits, config: ReprlearnConfig) -> None:
     """Warn if a saved model will read much of the training text as unknown words."""
     if getattr(tokenizer, "is_word_level", False) and config.reads_word_ids and not config.is_word_vectors:
-        uses = token_uses(tokenizer, recipe.task.word_counts(splits.train))
+        uses = token_uses(tokenizer, _training_words(recipe, splits, tokenizer.splitting)[0])
         if (share := uses[tokenizer.unk_token_id] / max(uses.sum(), 1)) > _USUAL_UNKNOWN_SHARE:
             logger.warning(
                 "%s has no vector for %.0f%% of the running words of this data, and does not gain them in this run.",

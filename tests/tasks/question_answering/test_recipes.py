@@ -5,6 +5,7 @@ import io
 import json
 import math
 
+import pandas as pd
 import pytest
 import torch
 from datasets import Dataset
@@ -172,7 +173,7 @@ def test_the_pipeline_is_called_as_in_transformers_4(stock):
     for both in (stock([first, second]), stock(question=["met", "Ada"], context=first["context"])):
         assert both == [pytest.approx(one), pytest.approx(other)]
     assert stock({name: [text] for name, text in first.items()}, framework="pt") == stock(data=first) == one
-    assert list(stock(Dataset.from_list([first]))) == [one]
+    assert stock(Dataset.from_list([first])) == stock(question=pd.Series(["met"]), context=first["context"]) == [one]
     assert stock(question="met", context=" ") == {"score": 0, "start": 0, "end": 0, "answer": ""}
 
 
