@@ -4,21 +4,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import fields
 from typing import Any, ClassVar
 
-from torch.utils.data import Dataset, IterableDataset
+from torch.utils.data import Dataset
 from transformers import Pipeline, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.options import convert_all, field_types
 from hf_reprlearn.runtime.parameters import takes_none
 from hf_reprlearn.runtime.predictor import Predictor
-from hf_reprlearn.runtime.texts import each_input, is_words
+from hf_reprlearn.runtime.texts import each_input, is_missing, is_words
 from hf_reprlearn.sharing.private_repos import PrivateByDefault
 from hf_reprlearn.tasks.display import Results
 from hf_reprlearn.tasks.writers import JSON, Writer, write_json
 
 
 def is_streamed(inputs: Any) -> bool:
-    """Whether several inputs are read only as their results are: those of an iterator, or of a streaming data set."""
-    return isinstance(inputs, Iterator | IterableDataset) or not isinstance(inputs, Sized)
+    """Whether inputs are read lazily: an iterator, a streaming data set, or a torch `Dataset` such as `KeyDataset`."""
+    return isinstance(inputs, Iterator | Dataset) or not isinstance(inputs, Sized)
 
 
 class TaskPipeline(Predictor, PrivateByDefault, Pipeline):
@@ -65,6 +65,8 @@ class TaskPipeline(Predictor, PrivateByDefault, Pipeline):
     _load_tokenizer = True
 
     def __call__(self, inputs: Any, **parameters: Any) -> Any:
+        if is_missing(inputs):
+            self.check_input(inputs, self.parameters(**parameters))  # which says what the model reads
         is_split = {**self.defaults, **parameters}.get("is_split_into_words")
         if self.is_one(inputs) or (is_split and is_words(inputs) and inputs):
             (result,) = self.stream([inputs], **parameters)
@@ -122,7 +124,7 @@ class StockPipeline(TaskPipeline):
         return super(TaskPipeline, self)
 
     def __call__(self, inputs: Any, **parameters: Any) -> Any:
-        if self.is_one(inputs):
+        if self.is_one(inputs) or isinstance(inputs, Dataset):
             return self.stock.__call__(inputs, **parameters)
         if is_streamed(inputs):
             return self.stream(inputs, **parameters)
