@@ -70,7 +70,8 @@ def each_input(items: Any) -> Iterator[Any]:
     """Yield the inputs of any iterable, with NumPy's strings and arrays of them as Python's. Refuse a missing one."""
     for position, item in enumerate(rows_of(items)):
         if is_missing(item):
-            raise UserError(f"{place_in(items, position)} is missing: the model got {item}. Drop it, or fill it in.")
+            place = place_in(items, position)
+            raise UserError(f"{place} is missing: the model got {item}. Give it text or numbers, or drop that input.")
         yield item.tolist() if isinstance(item, np.ndarray | np.str_) and item.dtype.kind in "UO" else item
 
 

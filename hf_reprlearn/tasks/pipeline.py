@@ -10,7 +10,7 @@ from transformers import Pipeline, PreTrainedModel, PreTrainedTokenizerBase
 from hf_reprlearn.options import convert_all, field_types
 from hf_reprlearn.runtime.parameters import takes_none
 from hf_reprlearn.runtime.predictor import Predictor
-from hf_reprlearn.runtime.texts import each_input, is_missing, is_words
+from hf_reprlearn.runtime.texts import each_input, is_words
 from hf_reprlearn.sharing.private_repos import PrivateByDefault
 from hf_reprlearn.tasks.display import Results
 from hf_reprlearn.tasks.writers import JSON, Writer, write_json
@@ -65,8 +65,6 @@ class TaskPipeline(Predictor, PrivateByDefault, Pipeline):
     _load_tokenizer = True
 
     def __call__(self, inputs: Any, **parameters: Any) -> Any:
-        if is_missing(inputs):
-            self.check_input(inputs, self.parameters(**parameters))  # which says what the model reads
         is_split = {**self.defaults, **parameters}.get("is_split_into_words")
         if self.is_one(inputs) or (is_split and is_words(inputs) and inputs):
             (result,) = self.stream([inputs], **parameters)

@@ -84,7 +84,7 @@ def _characters(text: str) -> tuple[Indices, Indices, Indices, NDArray[np.bool_]
     if _MAY_COMBINE.search(text):
         offsets = np.array(split_words(text, CHARACTER_PATTERN).offsets, np.int64).reshape(-1, 2)
     else:
-        offsets = np.arange(len(text))[:, None] + [0, 1]
+        offsets = np.add.outer(np.arange(len(text)), np.arange(2))
     starts, ends = offsets[kinds[offsets[:, 0]] != _SPACE].T
     return starts, ends, kinds[starts], np.diff(np.cumsum(kinds == _SPACE)[starts], prepend=0) > 0
 
