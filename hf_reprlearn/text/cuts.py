@@ -4,11 +4,12 @@ import functools
 import unicodedata
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import filterfalse, pairwise
-from typing import NamedTuple, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import filterfalse, groupby, pairwise
+from operator import itemgetter
+from typing import Any, NamedTuple, Self
 
-from hf_reprlearn.text.typography import plain_spelling
+from hf_reprlearn.text.typography import Offsets, plain_spelling, visible_text
 
 UNSPACED_SCRIPTS = frozenset({"THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN"})
 """Scripts without spaces between words. Chinese and Japanese are split into characters by the pattern of words."""
@@ -108,6 +109,24 @@ def cut_points(word: str, cuts: WordCuts) -> list[int]:
             if word[end - size : end] in suffixes:
                 points.add(end - size)
     return sorted(points)
+
+
+def edges_inside(words: Sequence[Offsets], spans: Iterable[Sequence[Any]]) -> Iterator[tuple[Offsets, int, bool]]:
+    """Yield each start or end of a span that lies inside a word: the word, the edge, and whether it is a start."""
+    for span in spans:
+        for edge in span[:2]:
+            if (index := bisect_left(words, (edge,)) - 1) >= 0 and edge < words[index][1]:
+                yield words[index], edge, edge == span[0]
+
+
+def needed_cuts(text: str, words: Sequence[Offsets], spans: Iterable[Sequence[Any]]) -> Iterator[Cut]:
+    """Yield the cuts that these spans of a text need, given the offsets of its words."""
+    for (start, end), edges in groupby(edges_inside(words, spans), itemgetter(0)):
+        word = visible_text(text[start:end])
+        for _, edge, is_start in edges:
+            at = edge - start if word.places is None else bisect_left(word.places, (edge - start,))
+            if 0 < at < len(word.text):
+                yield Cut(word.text, at, is_start)
 
 
 def is_between_letters(cut: Cut) -> bool:

@@ -28,6 +28,8 @@ def is_one(inputs: Any, config: PreTrainedConfig) -> bool:
         return True
     if hasattr(inputs, "__array__"):
         shape = np.shape(cast(ArrayLike, inputs))
+        if len(shape) == 1 and any(isinstance(each, list | tuple | Mapping | np.ndarray) for each in inputs):
+            return False  # a Series of vectors
         return len(shape) == 1 or list(shape) == config.image_shape
     return isinstance(inputs, Sequence) and len(inputs) > 0 and isinstance(inputs[0], Number)
 

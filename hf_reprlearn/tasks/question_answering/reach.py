@@ -2,7 +2,6 @@
 
 import functools
 import logging
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -13,9 +12,9 @@ from datasets import Dataset
 from hf_reprlearn.data.arrow import iter_column, iter_rows
 from hf_reprlearn.tasks.question_answering.answers import NOT_FOUND
 from hf_reprlearn.tasks.question_answering.edges import is_between_letters
-from hf_reprlearn.text.cuts import NO_CUTS, Cut, WordCuts, cut_points, learn_cuts
+from hf_reprlearn.text.cuts import NO_CUTS, Cut, WordCuts, cut_points, learn_cuts, needed_cuts
 from hf_reprlearn.text.splitting import Splitting
-from hf_reprlearn.text.typography import Offsets, visible_text
+from hf_reprlearn.text.typography import Offsets
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +31,7 @@ def answer_cuts(dataset: Dataset, splitting: Splitting) -> WordCuts:
     words_of = functools.lru_cache(1)(splitting._replace(cuts=NO_CUTS).words)
     needed, missed, total = Counter[Cut](), 0, 0
     for context, answer in _learnt_answers(dataset):
-        cuts = list(_cuts_of(context, words_of(context).offsets, answer))
+        cuts = list(needed_cuts(context, words_of(context).offsets, [answer]))
         needed.update(cuts)
         missed += any(cut.at not in cut_points(cut.word, splitting.cuts) for cut in cuts)
         total += 1
@@ -67,14 +66,3 @@ def _learnt_answers(dataset: Dataset) -> Iterator[tuple[str, Offsets]]:
             if start != NOT_FOUND:
                 yield row["context"], (start, start + len(text))
                 break
-
-
-def _cuts_of(context: str, words: list[Offsets], answer: Offsets) -> Iterator[Cut]:
-    """Yield the edges of an answer that lie inside a word."""
-    for edge in answer:
-        if (index := bisect_left(words, (edge,)) - 1) >= 0 and edge < words[index][1]:
-            start, end = words[index]
-            word = visible_text(context[start:end])
-            at = edge - start if word.places is None else bisect_left(word.places, (edge - start,))
-            if 0 < at < len(word.text):
-                yield Cut(word.text, at, edge == answer[0])

@@ -19,11 +19,11 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.placing import AnnotatedText
 from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.sentences import Sentence
-from hf_reprlearn.text.cuts import NO_CUTS, Cut, is_between_letters, learn_cuts
+from hf_reprlearn.text.cuts import NO_CUTS, Cut, edges_inside, is_between_letters, learn_cuts, needed_cuts
 from hf_reprlearn.text.schemes import OUTSIDE, Span, convert_tags, without_overlaps
 from hf_reprlearn.text.sentences import sentence_offsets
 from hf_reprlearn.text.splitting import Splitting
-from hf_reprlearn.text.typography import Offsets, visible_text
+from hf_reprlearn.text.typography import Offsets
 
 logger = logging.getLogger(__name__)
 
@@ -66,14 +66,6 @@ def word_tags(offsets: Sequence[Offsets], spans: Collection[Span]) -> list[str]:
     return tags
 
 
-def _inside_words(offsets: Sequence[Offsets], spans: Collection[Span]) -> Iterator[tuple[Offsets, int, bool]]:
-    """Yield each edge of a span that is learnt and lies inside a word: the word, the edge, and whether it starts."""
-    for span in without_overlaps(spans):
-        for edge in (span.start, span.end):
-            if (index := bisect_left(offsets, (edge,)) - 1) >= 0 and edge < offsets[index][1]:
-                yield offsets[index], edge, edge == span.start
-
-
 def fitted(splitting: Splitting, texts: Iterable[AnnotatedText], keeps_rule: bool) -> tuple[Splitting, float]:
     """Adapt a way of splitting so that a tagger can mark these texts' spans.
 
@@ -90,12 +82,7 @@ def fitted(splitting: Splitting, texts: Iterable[AnnotatedText], keeps_rule: boo
         for rule in crossing:
             ends = [end for _, end in sentence_offsets(text, rule)]
             crossing[rule] += sum(ends[bisect_right(ends, span.start)] < span.end for span in spans)
-        for (start, end), edges in groupby(_inside_words(whole_words(text, spans).offsets, spans), itemgetter(0)):
-            word = visible_text(text[start:end])
-            for _, edge, is_start in edges:
-                at = edge - start if word.places is None else bisect_left(word.places, (edge - start,))
-                if 0 < at < len(word.text):
-                    needed[Cut(word.text, at, is_start)] += 1
+        needed.update(needed_cuts(text, whole_words(text, spans).offsets, without_overlaps(spans)))
     if crossing:
         rule = next((rule for rule, count in crossing.items() if count <= _MOST_CROSSING * total), "none")
         splitting = splitting._replace(split_into=rule)
@@ -136,8 +123,8 @@ def sentences_of_file(
         if spans:
             place, offsets = f"{source}, {unit} {number}", splitting(text, spans).offsets
             whole = splitting._replace(cuts=NO_CUTS)(text, spans).offsets if any(splitting.cuts) else offsets
-            missed = {edge for _, edge, _ in _inside_words(offsets, spans)}
-            for (start, end), found in groupby(_inside_words(whole, spans), itemgetter(0)):
+            missed = {edge for _, edge, _ in edges_inside(offsets, without_overlaps(spans))}
+            for (start, end), found in groupby(edges_inside(whole, without_overlaps(spans)), itemgetter(0)):
                 edges = list(dict.fromkeys(edge for _, edge, _ in found))
                 parts = [text[a:b] for a, b in pairwise([start, *edges, end])]
                 repairs.add("widened" if missed.intersection(edges) else "split", place, f"{parts!r:.80}")

@@ -144,8 +144,7 @@ def test_a_collection_gives_a_list_and_a_missing_value_is_named_by_its_place(nam
     pipeline = hf_reprlearn.pipeline(model=model_of(name)[0], **case.parameters)
     expected, table = approximately(pipeline(examples)), Dataset.from_dict({"input": examples})
     collections = [np.array(examples), pd.DataFrame(cells) if len(cells[0]) > 1 else pd.Index(examples)]
-    if not isinstance(examples[0], list):
-        collections += [pd.Series(examples, index=[1, 0]), table["input"]]
+    collections += [pd.Series(examples, index=[1, 0]), table["input"]]
     for collection in collections:
         found = pipeline(collection)
         assert isinstance(found, list)
@@ -154,9 +153,11 @@ def test_a_collection_gives_a_list_and_a_missing_value_is_named_by_its_place(nam
     for missing in (None, np.nan, pd.NA):
         with pytest.raises(hf_reprlearn.UserError, match="position 1 is missing"):
             pipeline([examples[0], missing])
-    if not isinstance(examples[0], list):
+    loaded = {"tokenizer": pipeline.tokenizer, **case.parameters}
+    assert len(list(hf_reprlearn.predict(pipeline.model, pd.Series(examples), **loaded))) == 2
+    for function in (pipeline, functools.partial(hf_reprlearn.embed, pipeline.model, tokenizer=pipeline.tokenizer)):
         with pytest.raises(hf_reprlearn.UserError, match=r"position 0 \(index 'b'\) is missing"):
-            pipeline(pd.Series([None, examples[0]], index=["b", "a"]))
+            function(pd.Series([None, examples[0]], index=["b", "a"]))
     if len(cells[0]) > 1:
         with pytest.raises(hf_reprlearn.UserError, match=r"position 0 \(index 7\) has a missing value"):
             pipeline(pd.DataFrame([cells[0] | {next(iter(cells[0])): np.nan}], index=[7]))
