@@ -7,13 +7,14 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from hf_reprlearn.options import require_at_least
+from hf_reprlearn.runtime.classes import vector_record
 from hf_reprlearn.runtime.inputs import Inputs
-from hf_reprlearn.runtime.output import flushing_between, json_line, short_floats
+from hf_reprlearn.runtime.output import flushing_between, json_line
 from hf_reprlearn.storage.files import output_files
 from hf_reprlearn.tasks.embedder import Embedder, save_vectors
 from hf_reprlearn.tasks.flags import check_suffix, command_parser
 from hf_reprlearn.tasks.pipeline_loading import file_opener
-from hf_reprlearn.workflows.embedding import embed_groups, load_embedder
+from hf_reprlearn.workflows.embedding import embed_groups, load_embedder, naming_cuts
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +34,12 @@ def _parser() -> argparse.ArgumentParser:
     output.add_argument("--output_file", metavar="X.npy", help="save the vectors as one NumPy array instead")
     output.add_argument("--neighbors", type=int, metavar="K", help="print the K nearest words and their cosines")
     parser.add_argument("--pooling", help="for an encoder: max, mean, first or last (default: its own, or mean)")
+    parser.add_argument(
+        "--truncation",
+        action="store_true",
+        default=False,
+        help="cut a long text to the model's window, and print each vector beside whether its text was truncated",
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace the output file")
     parser.add_argument("--model_revision", help="the branch, tag or commit of a model on the Hub")
     parser.set_defaults(output_file=None, neighbors=None, pooling=None, overwrite=False, model_revision=None)
@@ -49,13 +56,16 @@ def main(argv: Sequence[str]) -> None:
         embedder = load_embedder(arguments.model, pooling=arguments.pooling, **options)
         groups = flushing_between(embedder.read(inputs))
         if target is not None:
-            rows = save_vectors(target, embed_groups(embedder, groups), embedder.size)
+            rows = save_vectors(
+                target, naming_cuts(embed_groups(embedder, groups, arguments.truncation)), embedder.size
+            )
             logger.info("%s has %d vectors of %d dimensions.", target, rows, embedder.size)
         elif arguments.neighbors is not None:
             _print_neighbors(embedder, chain.from_iterable(groups), arguments.neighbors, not inputs.texts)
         else:
-            for vector in chain.from_iterable(embed_groups(embedder, groups)):
-                print(json.dumps(short_floats(vector)))
+            for block in embed_groups(embedder, groups, arguments.truncation):
+                for vector, is_cut in zip(*block, strict=True):
+                    print(json.dumps(vector_record(vector, is_cut, arguments.truncation)))
 
 
 def _print_neighbors(words: Embedder, texts: Iterable[str], count: int, is_stream: bool) -> None:

@@ -196,7 +196,8 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
             if self.architectures == [self.auto_classes["AutoModel"].__name__]:
                 saved.task = type(self).task  # an encoder shares its config with the model that holds it
         if saved.task is not None and self.head == "pooled":
-            write_modules(save_directory, self.pooling if "pooling" in self.recipe_keys() else None, self.hidden_size)
+            pooling = self.pooling if "pooling" in self.recipe_keys() else None
+            write_modules(save_directory, pooling, self.hidden_size, getattr(self, "bidirectional", False))
         super(ReprlearnConfig, saved).save_pretrained(save_directory, *args, **kwargs)
 
     @classmethod
@@ -270,6 +271,11 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
             for field in dataclasses.fields(cls)
             if field.name not in stock | cls.not_in_recipes and not field.name.endswith("_token_id")
         ]
+
+    @property
+    def has_window(self) -> bool:
+        """Whether a long text has to be read in windows. A model that only adds up its words reads any at once."""
+        return not (self.is_linear or self.is_word_vectors)
 
     @property
     def uses_characters(self) -> bool:

@@ -44,9 +44,9 @@ def mark_initialized(model: PreTrainedModel) -> None:
         module._is_hf_initialized = True
 
 
-def optional_file(source: str | os.PathLike[str], name: str, revision: str | None, token: Any) -> str | None:
+def optional_file(source: str | os.PathLike[str], name: str, **hub_options: Any) -> str | None:
     """Return the local path of a file of a model's folder or Hub repo, or None if there is no such file."""
-    return cached_file(source, name, revision=revision, token=token, _raise_exceptions_for_missing_entries=False)
+    return cached_file(source, name, _raise_exceptions_for_missing_entries=False, **hub_options)
 
 
 def attention_implementation(model: Any) -> str:

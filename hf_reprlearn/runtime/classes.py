@@ -13,8 +13,11 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.columns import NO_PREFERENCE, PreferredColumns
 from hf_reprlearn.options import option
 from hf_reprlearn.runtime.inputs import Groups, Inputs
+from hf_reprlearn.runtime.output import short_floats
 from hf_reprlearn.runtime.predictor import Predictor
 from hf_reprlearn.runtime.texts import check_text, in_buffers
+from hf_reprlearn.runtime.whole_texts import WholeTextRunner
+from hf_reprlearn.runtime.whole_texts import unit_rows as unit_rows
 from hf_reprlearn.text.heads import MULTI_LABEL, REGRESSION
 from hf_reprlearn.tokenization.encoded_texts import Example
 
@@ -44,16 +47,29 @@ class LabelParameters:
         return ranked[0] if self.top_k is BEST_ONLY else ranked[: self.top_k]
 
 
+@dataclass(frozen=True, kw_only=True)
+class TruncationParameters:
+    """Reading long texts."""
+
+    truncation: bool = option("Cut a long text to the model's window, and mark its result as truncated.", False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextLabelParameters(TruncationParameters, LabelParameters):
+    """Choosing among the labels of whole texts."""
+
+
 class ExamplePredictor(Predictor):
     """Reads texts or pairs, as `{"text", "text_pair"}`.
 
     Attributes:
-        runner: Maps examples of one kind to a row for each. Its `warn()` reports how many were truncated.
+        runner: Maps examples of one kind to a row for each.
         is_pair: Whether the model reads pairs. None for a stock model, which does not say.
         columns: The columns of a table that the model was trained on.
     """
 
-    runner: Any
+    parameters_class: ClassVar[type] = TruncationParameters
+    runner: WholeTextRunner
     is_pair: bool | None = None
     columns: PreferredColumns = NO_PREFERENCE
 
@@ -64,23 +80,23 @@ class ExamplePredictor(Predictor):
         return example_of(item, self.is_pair)
 
     def batches(self, examples: Iterable[Example]) -> Iterator[list[Example]]:
-        """Yield runs of examples of one kind, such as pairs, and at the end warn of those that were truncated."""
+        """Yield runs of examples of one kind, such as pairs."""
         for held in in_buffers(examples, lambda example: len(str(example))):
             for _, alike in groupby(held, key=lambda example: (len(example), len(example.get("choices", ())))):
                 yield list(alike)
-        self.runner.warn()
 
 
 class LabelPredictor(ExamplePredictor):
     """Gives each text or pair its labels. The `runner` returns logits."""
 
-    parameters_class: ClassVar[type] = LabelParameters
+    parameters_class: ClassVar[type] = TextLabelParameters
     labels: Sequence[str]
     problem_type: str
 
-    def run(self, items: Iterator[Example], parameters: LabelParameters) -> Iterator[Any]:
+    def run(self, items: Iterator[Example], parameters: TextLabelParameters) -> Iterator[Any]:
         for batch in self.batches(items):
-            yield from (self._best_labels(logits, parameters) for logits in np.asarray(self.runner(batch)))
+            for logits, is_cut in zip(*self.runner.read(batch, getattr(parameters, "truncation", False)), strict=True):
+                yield marked(self._best_labels(logits, parameters), is_cut)
 
     def _best_labels(self, logits: NDArray[np.float32], parameters: LabelParameters) -> Any:
         scores = logits
@@ -103,9 +119,31 @@ class CosinePredictor(ExamplePredictor):
 
     def run(self, items: Iterator[Example], parameters: Any) -> Iterator[Any]:
         for batch in self.batches(items):
-            sides = ([{"text": example[name]} for example in batch] for name in ("text", "text_pair"))
-            first, second = (unit_rows(np.asarray(self.runner(side))) for side in sides)
-            yield from ({"score": cosine} for cosine in (first * second).sum(1).tolist())
+            cosines, are_cut = pair_cosines(self.runner, batch, parameters.truncation)
+            yield from (marked({"score": cosine}, cut) for cosine, cut in zip(cosines.tolist(), are_cut, strict=True))
+
+
+def pair_cosines(
+    runner: WholeTextRunner, pairs: Sequence[Example], truncation: bool
+) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    """Return the cosine of each pair's two vectors, and whether either text was cut."""
+    sides = ([{"text": pair[name]} for pair in pairs] for name in ("text", "text_pair"))
+    (first, first_cut), (second, second_cut) = (runner.read(side, truncation) for side in sides)
+    return (unit_rows(first) * unit_rows(second)).sum(1), first_cut | second_cut
+
+
+def marked(result: Any, is_cut: bool) -> Any:
+    """Add `"truncated": True` to a cut text's result, or to each entry of it. No labels become one that is None."""
+    if not is_cut:
+        return result
+    if isinstance(result, list):
+        return [marked(entry, True) for entry in result or [{"label": None, "score": 0.0}]]
+    return result | {"truncated": True}
+
+
+def vector_record(vector: NDArray[np.float32], is_cut: bool, truncation: bool) -> Any:
+    """Return what is printed of a vector: its numbers, or with `truncation` those beside whether its text was cut."""
+    return {"vector": short_floats(vector), "truncated": bool(is_cut)} if truncation else short_floats(vector)
 
 
 def example_of(item: Any, is_pair: bool | None) -> Example:
@@ -120,11 +158,6 @@ def example_of(item: Any, is_pair: bool | None) -> Example:
         wanted = "pairs: a dict of text and text_pair, or two texts with a tab between" if is_pair else "single texts"
         raise UserError(f"This model reads {wanted}. It got {item!r:.60}.")
     return dict(zip(("text", "text_pair"), map(check_text, texts), strict=False))
-
-
-def unit_rows(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Scale vectors, along the last axis, to length 1. Zeros stay zeros."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.finfo(np.float32).tiny)
 
 
 def warn_of_cuts(cut: int, total: int, window: int, source: str = "") -> None:

@@ -33,9 +33,9 @@ class Embedder(ABC):
         """Read a command's arguments, a file or standard input as groups of items for `embed`."""
         return inputs.single_texts()
 
-    def warn(self) -> None:
-        """Warn of the inputs that were truncated since the last call."""
-        return
+    def embed_truncated(self, items: Sequence[Any]) -> tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.bool_]]:
+        """As `embed`, but cut texts to the model's window, and also return which were cut. Word vectors have none."""
+        return *self.embed(items), np.zeros(len(items), dtype=bool)
 
     def most_similar(self, positive: Any = (), negative: Any = (), topn: int = 10) -> list[tuple[str, float]]:
         """Return the nearest words with their cosines. Only word vectors have any."""

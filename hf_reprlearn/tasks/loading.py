@@ -1,5 +1,6 @@
 """Loading a trained model, ours or stock, from a folder or the Hub."""
 
+import copy
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import torch
 from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
+from tokenizers import normalizers
 from transformers import (
     AutoConfig,
     AutoModel,
@@ -24,8 +26,9 @@ from transformers.tokenization_utils_base import LARGE_INTEGER
 
 from hf_reprlearn.errors import UPGRADE, UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig, reads_text
+from hf_reprlearn.modeling.positions import fit_window
 from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX, composite_models
-from hf_reprlearn.modeling.sentence_modules import read_pooling, read_window
+from hf_reprlearn.modeling.sentence_modules import SentenceModules
 from hf_reprlearn.runtime.exported import is_exported
 from hf_reprlearn.sharing.credentials import refuse_misnamed_token, remove_credentials
 from hf_reprlearn.tasks.base import Task
@@ -167,14 +170,13 @@ def load_model(
             raise UserError(f"--head_name is for a model of several tasks, and this one is for {own.name}.")
         alone = whole.single_task(head_name)
         return Loaded(_check_task(alone.config, task, f"The head {head_name}"), alone, words)
-    is_stock, model_options = False, model_options or {}
+    model_options = model_options or {}
     as_encoder = task is not None and getattr(task.pipeline_class, "takes_any_encoder", False)
     if model_options and (as_encoder or not isinstance(model, str | os.PathLike)):
         raise UserError(f"{', '.join(model_options)} can be given only for a model that is to be loaded with its head.")
     if isinstance(model, str | os.PathLike):
         source = os.fspath(model)
         config = load_config(source, **hub_options)
-        is_stock = not isinstance(config, ReprlearnConfig)
         if task is not None and as_encoder:
             model = _load_encoder(source, config, **hub_options)
         else:
@@ -205,10 +207,29 @@ def load_model(
     loaded = load_tokenizer(
         source if tokenizer is None else tokenizer, model.config, task.needs_words, as_stock=True, **options
     )
-    if as_encoder and is_stock:
-        window = read_window(source, hub_options.get("revision"), hub_options.get("token"))
-        loaded.model_max_length = min(loaded.model_max_length, window or LARGE_INTEGER)
+    if as_encoder and (modules := sentence_modules_of(model)) is not None:
+        loaded = _as_modules_read(copy.deepcopy(loaded) if loaded is tokenizer else loaded, modules)
+    fit_window(loaded, model)
     return Loaded(task, model, loaded)
+
+
+def sentence_modules_of(model: PreTrainedModel) -> SentenceModules | None:
+    """Return the sentence-transformers files that were loaded with a model, if they decide its vectors."""
+    return getattr(model, "sentence_modules", None)
+
+
+def _as_modules_read(tokenizer: PreTrainedTokenizerBase, modules: SentenceModules) -> PreTrainedTokenizerBase:
+    """Give a tokenizer the window and the letter case that sentence-transformers would."""
+    tokenizer.model_max_length = modules.window or tokenizer.model_max_length
+    if modules.lowercase:
+        if (backend := getattr(tokenizer, "backend_tokenizer", None)) is None:
+            raise UserError(f"{modules.source} has do_lower_case, which needs a tokenizer with a tokenizer.json.")
+        own = backend.normalizer
+        is_sequence = isinstance(own, normalizers.Sequence)
+        steps = [] if own is None else list(own) if is_sequence else [own]
+        if not any(isinstance(step, normalizers.Lowercase) for step in steps):
+            backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *steps])
+    return tokenizer
 
 
 def _load_exported(folder: str, wanted: type[Task] | None) -> Loaded:
@@ -239,14 +260,19 @@ def _check_task(config: PreTrainedConfig, wanted: type[Task] | None, source: str
 
 
 def _load_encoder(source: str, config: PreTrainedConfig, **hub_options: Any) -> PreTrainedModel:
-    """Load what makes the vectors of texts: an encoder, with any head of ours that pools it."""
+    """Load what makes the vectors of texts: an encoder, with our head or the sentence-transformers modules on it."""
     with loading(source), quiet_loading():
+        modules = SentenceModules(source, hub_options)
         if isinstance(config, ReprlearnConfig):
             auto_class = (config.model_class and config.model_class.embedding_class(config)) or AutoModel
-            return auto_class.from_pretrained(source, use_safetensors=True, **hub_options)
-        model = composite_models()[AutoModel].from_encoder_pretrained(source, encoder_kwargs=hub_options)
-        model.config.pooling = read_pooling(source, hub_options.get("revision"), hub_options.get("token")) or "mean"
-        return model
+            model = auto_class.from_pretrained(source, use_safetensors=True, **hub_options)
+            if config.task and not modules.extras:  # the files only repeat how our head pools
+                return model
+        else:
+            model = composite_models()[AutoModel].from_encoder_pretrained(source, encoder_kwargs=hub_options)
+            model.config.pooling = modules.pooling or "mean"
+    model.sentence_modules = modules
+    return model
 
 
 def check_saved_model(folder: Path) -> tuple[PreTrainedConfig, PreTrainedTokenizerBase]:

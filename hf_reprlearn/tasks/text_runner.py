@@ -3,17 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.positions import fit_window, has_window
 from hf_reprlearn.ops.dense import fast_linear
-from hf_reprlearn.runtime.classes import TruncationCount
 from hf_reprlearn.runtime.exported_texts import ExportedRunner
-from hf_reprlearn.runtime.texts import BATCH_TOKENS
+from hf_reprlearn.runtime.whole_texts import Encoded, Reading, Rows, WholeTextRunner, logit_pooling
 from hf_reprlearn.tasks.exported_model import ExportedModel
-from hf_reprlearn.text.windows import batches_by_length
 from hf_reprlearn.tokenization import WordTokenizer
 from hf_reprlearn.tokenization.encoded_texts import EncodedTexts
 from hf_reprlearn.tokenization.texts import Example, as_tensors, count_tokens, encode_texts
@@ -40,11 +41,15 @@ def refuse_nan(values: Tensor, what: str = "NaN scores") -> None:
         raise UserError(f"The model gives {what}. Its training diverged, or it overflows in half precision.")
 
 
-class TextRunner(TruncationCount):
-    """Runs a model on examples in batches of similar length, and keeps their order.
+class TextRunner(WholeTextRunner):
+    """Runs a torch model, or the export that stands in for one. A long text is read in windows, which are pooled.
 
     Args:
         forward: Maps a batch's inputs to a row for each example. By default the model's logits.
+        truncation: Whether a call cuts long examples instead.
+
+    Attributes:
+        truncated: How many examples the calls have cut.
     """
 
     def __init__(
@@ -52,38 +57,47 @@ class TextRunner(TruncationCount):
         model: PreTrainedModel,
         tokenizer: PreTrainedTokenizerBase,
         forward: Callable[[dict[str, Tensor]], Tensor] | None = None,
+        truncation: bool = False,
     ) -> None:
+        fit_window(tokenizer, model)
         self.model = model
         self.tokenizer = tokenizer
         self.forward = forward or (lambda inputs: model(**inputs).logits)
-        self.window = tokenizer.model_max_length
+        self.truncation, self.truncated = truncation, 0
+        self.reading = Reading(has_window(model.config), logit_pooling(None if forward else model.config.problem_type))
 
     def __call__(self, examples: Sequence[Example]) -> Tensor:
         """Return float32 rows on the CPU. All examples must be of one kind, and have equally many choices."""
-        if isinstance(self.model, ExportedModel):
-            rows = (runner := ExportedRunner(self.model.exported))(examples)
-            self.count(runner.seen, runner.cut)
-            return torch.from_numpy(rows)
-        lengths, encode = self._encode(examples)
-        order, outputs, slots = [], [], BATCH_TOKENS // len(examples[0].get("choices", [0]))
-        with evaluating(self.model):
-            for batch in batches_by_length([max(length, 1) for length in lengths], slots):
-                outputs.append(
-                    self.forward({name: values.to(self.model.device) for name, values in encode(batch).items()})
-                )
-                order += batch
-        result = torch.cat(outputs).float().cpu()[torch.tensor(order).argsort()]
-        refuse_nan(result)
-        return result
+        rows, is_cut = self.read(examples, self.truncation)
+        self.truncated += int(is_cut.sum())
+        return torch.from_numpy(rows)
 
-    def _encode(self, examples: Sequence[Example]) -> tuple[list[int], Callable[[list[int]], dict[str, Tensor]]]:
-        """Return each example's length in tokens, and a function from the examples' indices to a batch."""
-        tokenizer, window = self.tokenizer, self.window
+    def warn(self) -> None:
+        """Do nothing: only what was asked for is cut."""
+
+    def read(self, examples: Sequence[Example], truncation: bool = False) -> tuple[Rows, NDArray[np.bool_]]:
+        if isinstance(self.model, ExportedModel):
+            return ExportedRunner(self.model.exported).read(examples, truncation)
+        with evaluating(self.model):
+            return super().read(examples, truncation)
+
+    def count(self, examples: list[Example]) -> list[int]:
+        return count_tokens(self.tokenizer, examples)
+
+    def encode(self, examples: Sequence[Example], truncate: bool) -> Encoded:
+        tokenizer = self.tokenizer
         if isinstance(tokenizer, WordTokenizer) and "choices" not in examples[0]:
-            encoded = EncodedTexts(tokenizer, examples)
-            self.count(len(examples), encoded.cut)
-            return encoded.lengths, lambda batch: as_tensors(encoded.batch(batch))
-        lengths = count_tokens(tokenizer, examples)
-        self.count(len(examples), sum(length > window for length in lengths))
-        lengths = [min(length, window) for length in lengths]
-        return lengths, lambda batch: encode_texts(tokenizer, [examples[index] for index in batch])
+            texts = EncodedTexts(tokenizer, examples, truncate)
+            return Encoded(texts.lengths, texts.is_cut, lambda batch: self._run(as_tensors(texts.batch(batch))))
+        whole = count_tokens(tokenizer, examples)
+        lengths = [min(length, tokenizer.model_max_length) for length in whole] if truncate else whole
+        return Encoded(
+            lengths,
+            [kept < length for kept, length in zip(lengths, whole, strict=True)],
+            lambda batch: self._run(encode_texts(tokenizer, [examples[index] for index in batch], truncate)),
+        )
+
+    def _run(self, inputs: dict[str, Tensor]) -> Rows:
+        rows = self.forward({name: values.to(self.model.device) for name, values in inputs.items()}).float().cpu()
+        refuse_nan(rows)
+        return rows.numpy()

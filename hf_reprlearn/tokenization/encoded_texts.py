@@ -41,21 +41,32 @@ def within_reach(sides: list[list[Any]], tokenizer: Any, count: Callable[[Any], 
     return [list(map(shortened, side)) for side in sides] if len(sides) > 1 else sides
 
 
-class EncodedTexts:
-    """`lengths` has the tokens of each text or pair, after any cut to the window, and `cut` counts the cuts."""
+def _encodings(tokenizer: WordRules, examples: Sequence[Example], truncate: bool) -> tuple[list[Any], list[Any]]:
+    """Return the encodings, and each example's words if the tokenizer splits them."""
+    sides: list[list[Any]] = sides_of(examples)
+    spelt: list[Any] = []
+    if is_split := "word_pattern" in tokenizer.init_kwargs:  # a stock tokenizer reads raw text
+        sides = [[tokenizer.split(text).words for text in side] for side in sides]
+        sides = within_reach(sides, tokenizer, len) if truncate else sides
+        spelt, sides = list(zip(*sides, strict=True)), [list(map(tokenizer.visible, side)) for side in sides]
+    elif truncate:
+        sides = within_reach(sides, tokenizer, lambda text: len(tokenizer.encodings([text], False, False)[0]))
+    inputs = list(zip(*sides, strict=True)) if len(sides) > 1 else sides[0]
+    return tokenizer.encodings(inputs, is_split, truncate), spelt
 
-    def __init__(self, tokenizer: WordRules, examples: Sequence[Example]) -> None:
-        sides: list[list[Any]] = sides_of(examples)
-        spelt: list[Any] = []
-        if is_split := "word_pattern" in tokenizer.init_kwargs:  # a stock tokenizer reads raw text
-            sides = within_reach([[tokenizer.split(text).words for text in side] for side in sides], tokenizer, len)
-            spelt, sides = list(zip(*sides, strict=True)), [list(map(tokenizer.visible, side)) for side in sides]
-        else:
-            sides = within_reach(sides, tokenizer, lambda text: len(tokenizer.encodings([text], False, False)[0]))
-        inputs = list(zip(*sides, strict=True)) if len(sides) > 1 else sides[0]
-        encodings = tokenizer.encodings(inputs, is_split, truncate=True)
+
+def whole_lengths(tokenizer: WordRules, examples: Sequence[Example]) -> list[int]:
+    """Count the tokens of each text or pair, without any cut."""
+    return list(map(len, _encodings(tokenizer, examples, False)[0]))
+
+
+class EncodedTexts:
+    """`lengths` has the tokens of each text or pair, and `is_cut` says which ones `truncate` cut to the window."""
+
+    def __init__(self, tokenizer: WordRules, examples: Sequence[Example], truncate: bool = True) -> None:
+        encodings, spelt = _encodings(tokenizer, examples, truncate)
         self.lengths = list(map(len, encodings))
-        self.cut = sum(len(each) >= tokenizer.model_max_length and bool(each.overflowing) for each in encodings)
+        self.is_cut = [len(each) >= tokenizer.model_max_length and bool(each.overflowing) for each in encodings]
         self.starts = np.cumsum([0, *self.lengths])
         self.pads_left = tokenizer.padding_side == "left"
 

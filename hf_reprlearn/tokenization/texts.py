@@ -37,16 +37,18 @@ def count_tokens(tokenizer: PreTrainedTokenizerBase, examples: Sequence[Example]
     return counts.reshape(len(examples), -1).max(1).tolist()
 
 
-def encode_texts(tokenizer: PreTrainedTokenizerBase, examples: Sequence[Example]) -> dict[str, Tensor]:
-    """Return padded inputs, cut to the tokenizer's window: `(batch, length)`, or `(batch, choices, length)`."""
+def encode_texts(
+    tokenizer: PreTrainedTokenizerBase, examples: Sequence[Example], truncate: bool = True
+) -> dict[str, Tensor]:
+    """Return padded inputs, `(batch, length)` or `(batch, choices, length)`. `truncate` cuts them to the window."""
     if isinstance(tokenizer, WordTokenizer):
-        texts = EncodedTexts(tokenizer, examples)
+        texts = EncodedTexts(tokenizer, examples, truncate)
         encoded = as_tensors(texts.batch(range(len(texts.lengths))))
     else:  # through NumPy, which is several times faster than the stock conversion
-        sides = within_reach(
-            sides_of(examples), tokenizer, lambda text: len(tokenizer(text, verbose=False)["input_ids"])
-        )
-        lists = tokenizer(*sides, padding=True, truncation=True).data
+        sides = sides_of(examples)
+        if truncate:
+            sides = within_reach(sides, tokenizer, lambda text: len(tokenizer(text, verbose=False)["input_ids"]))
+        lists = tokenizer(*sides, padding=True, truncation=truncate, verbose=False).data
         encoded = {name: torch.from_numpy(np.array(rows, dtype=np.int64)) for name, rows in lists.items()}
     if "choices" in examples[0]:
         return {name: values.unflatten(0, (len(examples), -1)) for name, values in encoded.items()}

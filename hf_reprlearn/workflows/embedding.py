@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,30 +18,64 @@ from hf_reprlearn.tasks.registry import task_name
 
 logger = logging.getLogger(__name__)
 
+Block = tuple[NDArray[np.float32], NDArray[np.bool_]]
+"""Vectors, and which of their texts were cut."""
+
 _TEXTS_AT_ONCE = 2000
+_ROWS_NAMED = 20
+
+
+@overload
+def embed(
+    model: ModelSource | Embedder,
+    texts: str | Iterable[Any],
+    tokenizer: TokenizerSource | None = None,
+    *,
+    return_truncated: Literal[False] = False,
+    **options: Any,
+) -> NDArray[np.float32]: ...
+
+
+@overload
+def embed(
+    model: ModelSource | Embedder,
+    texts: str | Iterable[Any],
+    tokenizer: TokenizerSource | None = None,
+    *,
+    return_truncated: Literal[True],
+    **options: Any,
+) -> tuple[NDArray[np.float32], NDArray[np.bool_]]: ...
 
 
 def embed(
     model: ModelSource | Embedder,
     texts: str | Iterable[Any],
     tokenizer: TokenizerSource | None = None,
+    *,
+    truncation: bool = False,
+    return_truncated: bool = False,
     **options: Any,
-) -> NDArray[np.float32]:
+) -> Any:
     """Return a vector for each word or text, `(texts, size)`, or `(size,)` for one string.
 
-    An encoder pools its last layer. With word vectors a text is the mean of its words, and one that has no known word
-    gets zeros and a warning. An autoencoder gives its code, and a model of numbers takes vectors in place of texts.
+    An encoder pools its last layer, and a long text's windows. A sentence-transformers model also runs its own modules.
+    With word vectors a text is the mean of its words, and one that has no known word gets zeros and a warning. An
+    autoencoder gives its code, and a model of numbers takes vectors in place of texts.
 
     Args:
         model: Word vectors or any encoder, by its folder, Hub id or file, or loaded.
         texts: Words or texts.
         tokenizer: By default the one saved with the model.
+        truncation: Cut a long text to the model's window. A warning names the rows, unless they are returned.
+        return_truncated: Return the vectors, and a boolean for each that says whether its text was cut.
         options: Those of `load_vectors`, and `pooling`: "max", "mean", "first" or "last". By default the model's own.
     """
     embedder = load_embedder(model, tokenizer, **options)
-    blocks = embed_groups(embedder, [[texts] if (alone := embedder.is_one(texts)) else texts])
-    result = np.concatenate([np.empty((0, embedder.size), np.float32), *blocks])
-    return result[0] if alone else result
+    blocks = embed_groups(embedder, [[texts] if (alone := embedder.is_one(texts)) else texts], truncation)
+    empty, rows = np.empty((0, embedder.size), np.float32), 0 if alone else slice(None)
+    if not return_truncated:
+        return np.concatenate([empty, *naming_cuts(blocks)])[rows]
+    return tuple(np.concatenate(parts)[rows] for parts in zip((empty, np.empty(0, bool)), *blocks, strict=True))
 
 
 def most_similar(
@@ -72,14 +106,28 @@ def load_embedder(
     return found.load_embedder(model, tokenizer, pooling, **options)
 
 
-def embed_groups(embedder: Embedder, groups: Groups) -> Iterator[NDArray[np.float32]]:
+def embed_groups(embedder: Embedder, groups: Groups, truncation: bool = False) -> Iterator[Block]:
     """Stream the vectors of the inputs in blocks, and warn at the end about the inputs that have none."""
     count, examples = 0, list[str]()
     for texts in (texts for group in groups for texts in in_groups(group, _TEXTS_AT_ONCE)):
-        block, found = embedder.embed(texts)
+        if truncation:
+            block, found, is_cut = embedder.embed_truncated(texts)
+        else:
+            (block, found), is_cut = embedder.embed(texts), np.zeros(len(texts), dtype=bool)
         count += int((~found).sum())
         examples = [*examples, *(f"{texts[index]!r:.40}" for index in np.flatnonzero(~found)[:3])][:3]
-        yield block
-    embedder.warn()
+        yield block, is_cut
     if count:
         logger.warning("Unknown to the model, and so given zeros: %s (%d in all).", ", ".join(examples), count)
+
+
+def naming_cuts(blocks: Iterable[Block]) -> Iterator[NDArray[np.float32]]:
+    """Stream the vectors alone, for an array. It has no place for a mark, so a warning names the rows that were cut."""
+    done, rows = 0, list[int]()
+    for vectors, is_cut in blocks:
+        rows += (done + np.flatnonzero(is_cut)).tolist()
+        done += len(vectors)
+        yield vectors
+    if rows:
+        named = ", ".join(map(str, rows[:_ROWS_NAMED])) + ", ..." * (len(rows) > _ROWS_NAMED)
+        logger.warning("%d of %d texts were truncated. Their rows, counted from 0: %s", len(rows), done, named)

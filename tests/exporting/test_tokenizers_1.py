@@ -18,7 +18,7 @@ from tests.support import SENTENCES, stock_tokenizer
 ENCODE = """
 import json, pathlib, tokenizers
 from reprlearn_runtime.runtime.saved_tokenizer import open_tokenizer
-from reprlearn_runtime.tokenization.encoded_texts import EncodedTexts
+from reprlearn_runtime.tokenization.encoded_texts import EncodedTexts, whole_lengths
 from reprlearn_runtime.tokenization.encoded_words import EncodedWords
 cases, texts = json.loads(pathlib.Path("cases.json").read_text())
 found = {}
@@ -26,7 +26,8 @@ for name, attributes in cases.items():
     tokenizer, found[name] = open_tokenizer(pathlib.Path(name), attributes), []
     for examples in ([{"text": a} for a in texts], [{"text": a, "text_pair": b} for a, b in zip(texts, texts[1:])]):
         encoded = EncodedTexts(tokenizer, examples)
-        found[name] += [encoded.cut, {key: rows.tolist() for key, rows in encoded.batch(range(len(examples))).items()}]
+        found[name] += [encoded.is_cut, whole_lengths(tokenizer, examples)]
+        found[name] += [{key: rows.tolist() for key, rows in encoded.batch(range(len(examples))).items()}]
     if attributes["init_kwargs"]:
         words = EncodedWords(tokenizer, tokenizer.split(" ".join(texts)).words)
         found[name] += [list(map(tokenizer.split, texts)), words.capacity, words.table["input_ids"].tolist()]

@@ -28,7 +28,8 @@ def test_batches_are_those_of_the_tokenizer(kind, names, side):
     saved = SavedTokenizer(tokenizer.backend_tokenizer, saved_attributes(tokenizer))
     encoded = EncodedTexts(saved if kind == "stock" else tokenizer, examples)
     whole = tokenizer(*sides_of(examples), verbose=False)["input_ids"]
-    assert 0 < encoded.cut == sum(len(ids) > 13 for ids in whole)
+    assert any(encoded.is_cut)
+    assert encoded.is_cut == [len(ids) > 13 for ids in whole]
     for rows in (range(40), [7, 3, 9]):
         expected = tokenizer(*sides_of([examples[row] for row in rows]), padding=True, truncation=True).data
         expected.pop("word_ids", None)

@@ -139,7 +139,7 @@ def test_a_model_of_unlabelled_pairs_is_scored_on_such_and_gives_no_classes(tmp_
     assert "Line 2: This model reads pairs" in error
 
 
-def test_a_sentence_transformers_model_cuts_texts_where_it_says(stock_folders, tmp_path):
+def test_a_sentence_transformers_model_is_cut_where_it_says(stock_folders, tmp_path):
     folder = shutil.copytree(stock_folders["bert"], tmp_path / "model")
     peer = SentenceTransformer(str(folder), device="cpu")
     peer.save(str(folder))
@@ -147,4 +147,4 @@ def test_a_sentence_transformers_model_cuts_texts_where_it_says(stock_folders, t
     texts = ["Ada met Zoë in Oslo, and then went home."]
     expected = SentenceTransformer(str(folder), device="cpu").encode(texts)
     assert not np.allclose(peer.encode(texts), expected, atol=1e-3)
-    np.testing.assert_allclose(hf_reprlearn.embed(folder, texts), expected, atol=1e-5)
+    np.testing.assert_allclose(hf_reprlearn.embed(folder, texts, truncation=True), expected, atol=1e-5)

@@ -21,10 +21,12 @@ from transformers import (
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import can_return_tuple
 
+from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.coreference import CoreferenceMixin
 from hf_reprlearn.modeling.keywords import LOADING_OPTIONS, config_fields, refuse_unknown
 from hf_reprlearn.modeling.multi_task import MultiTaskMixin
+from hf_reprlearn.modeling.positions import usable_positions
 from hf_reprlearn.modeling.private_api import AnyAttentionMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
 from hf_reprlearn.modeling.semantic_roles import SemanticRolesMixin
@@ -35,6 +37,7 @@ from hf_reprlearn.models.composite.configuration_composite import CompositeConfi
 from hf_reprlearn.nn.code_decoders import TransformerCodeDecoder
 from hf_reprlearn.nn.transformer import TransformerShape
 from hf_reprlearn.ops.masking import invert, left_align, reorder
+from hf_reprlearn.ops.tracing import is_exporting
 from hf_reprlearn.sharing.credentials import refuse_misnamed_token, remove_credentials
 
 
@@ -125,6 +128,15 @@ class CompositeModel(CompositePreTrainedModel):
         self.input_names = set(inspect.signature(backbone.forward).parameters)
         self.post_init()
 
+    def _check_length(self, mask: Tensor) -> None:
+        """Name the cause, if the backbone has failed on a text that is longer than its positions."""
+        positions = usable_positions(self.backbone)
+        if positions and not is_exporting() and (length := int(mask.sum(1).max())) > positions:
+            raise UserError(
+                f"A text has {length} tokens, and this encoder has positions for {positions}. Set its tokenizer's "
+                f"model_max_length to {positions}, or use `hf_reprlearn.pipeline`, which reads long texts."
+            )
+
     def get_input_embeddings(self) -> nn.Module:
         return self.backbone.get_input_embeddings()
 
@@ -151,12 +163,16 @@ class CompositeModel(CompositePreTrainedModel):
         order = left_align(attention_mask.bool())
         inputs = {"input_ids": input_ids, "attention_mask": attention_mask, "token_type_ids": token_type_ids} | kwargs
         used = {name: value for name, value in inputs.items() if name in self.input_names and isinstance(value, Tensor)}
-        outputs = self.backbone(
-            **{name: reorder(value, order) for name, value in used.items()},
-            output_hidden_states=self.wants_hidden_states(output_hidden_states),
-            output_attentions=self.wants_attentions(output_attentions),
-            return_dict=True,
-        )
+        try:
+            outputs = self.backbone(
+                **{name: reorder(value, order) for name, value in used.items()},
+                output_hidden_states=self.wants_hidden_states(output_hidden_states),
+                output_attentions=self.wants_attentions(output_attentions),
+                return_dict=True,
+            )
+        except (IndexError, RuntimeError):
+            self._check_length(attention_mask)
+            raise
         back = invert(order)
         hidden_states = tuple(reorder(states, back) for states in outputs.get("hidden_states", ()))
         attentions = tuple(

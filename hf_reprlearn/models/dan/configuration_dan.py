@@ -23,3 +23,8 @@ class DanConfig(WordsConfig):
     word_dropout: float | int = 0.3
     pooling: str = "mean"
     classifier_hidden_sizes: list[int] | tuple[int, ...] = (100, 100)
+
+    @property
+    def has_window(self) -> bool:
+        """Only the head "esim", which is quadratic in the length, needs windows."""
+        return self.head == "esim"

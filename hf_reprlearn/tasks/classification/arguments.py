@@ -27,6 +27,7 @@ class LabelledArguments(SourceArguments):
     rename_labels: list[str] | None = option(RENAME_HELP)
     list_repairs: bool = option("Name each text of an annotation tool's export that is left out.", False)
     class_weights: dict | list[str] | None = option(WEIGHTS_HELP)
+    truncation: bool = option("Cut a long text to the model's window, instead of reading all of it.", False)
     max_train_samples: int | None = option("Use only so many training examples, in the labels' proportions.")
     max_eval_samples: int | None = option("Use only so many validation examples, in the labels' proportions.")
     max_predict_samples: int | None = option("Use only so many test examples, in the labels' proportions.")

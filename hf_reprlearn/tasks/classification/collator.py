@@ -19,6 +19,9 @@ class ClassificationCollator:
     A label is a class's name, a list of names, a number, or the index of a choice, as `problem_type` says. `Trainer`
     needs `remove_unused_columns=False` for this collator. Rows that have `targets`, the bytes of a float32 number for
     each label, get those instead.
+
+    A row that is longer than the tokenizer's window is cut, so a recipe splits such rows first. For a model that reads
+    any length, such as a bag of words, pass `truncation=False`.
     """
 
     def __init__(
@@ -26,7 +29,9 @@ class ClassificationCollator:
         tokenizer: PreTrainedTokenizerBase,
         labels: Sequence[str],
         problem_type: str = "single_label_classification",
+        truncation: bool = True,
     ) -> None:
+        self.truncation = truncation
         self.tokenizer = tokenizer
         self.label_ids = {label: index for index, label in enumerate(labels)}
         self.problem_type = problem_type
@@ -36,7 +41,7 @@ class ClassificationCollator:
             labels = joined_targets(rows).view(len(rows), -1)
         else:
             labels = self.targets([row.get("label") for row in rows])
-        return encode_texts(self.tokenizer, rows) | {"labels": labels}
+        return encode_texts(self.tokenizer, rows, self.truncation) | {"labels": labels}
 
     def targets(self, labels: Sequence[Any]) -> Tensor:
         if self.problem_type == "regression":
@@ -60,8 +65,10 @@ class ClassificationCollator:
 class PairCollator(ClassificationCollator):
     """Also marks the pairs that belong `together`: those of the positive class, and those without a label."""
 
-    def __init__(self, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], positive_label: str) -> None:
-        super().__init__(tokenizer, labels)
+    def __init__(
+        self, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], positive_label: str, truncation: bool = True
+    ) -> None:
+        super().__init__(tokenizer, labels, truncation=truncation)
         self.positive_label = positive_label
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:

@@ -32,6 +32,7 @@ from hf_reprlearn.tasks.distillation.base import DistillationArguments, Distille
 from hf_reprlearn.tasks.distillation.teacher import Rows
 from hf_reprlearn.tasks.registry import register_student
 from hf_reprlearn.tasks.text_runner import TextRunner
+from hf_reprlearn.tokenization.texts import count_tokens
 
 _TEXTS = ("text", "text_pair")
 
@@ -137,7 +138,7 @@ class DistilledClassification(Distilled[LabelledSplits], TextClassification):
     def add_targets(self, rows: list[Row], splits: LabelledSplits) -> Iterator[Row]:
         teacher, kind = self.teacher, splits.problem.type
         examples = [{name: self.for_teacher(row[name]) for name in _TEXTS if name in row} for row in rows]
-        logits = np.stack(teacher.answer(examples, self._predict))
+        logits = np.stack(teacher.answer(self._cache_keys(examples), self._predict))
         if kind == REGRESSION:
             targets, best = logits, logits[:, 0].tolist()
         elif kind == MULTI_LABEL:
@@ -154,8 +155,16 @@ class DistilledClassification(Distilled[LabelledSplits], TextClassification):
         for row, own, label in zip(rows, targets.astype("<f4"), best, strict=True):
             yield row | {"label": label if row["label"] is None else row["label"], "targets": own.tobytes()}
 
+    def _cache_keys(self, examples: list[Row]) -> list[Row]:
+        """Mark the long examples that are read whole, so that the cache keeps their answers apart from cut ones."""
+        if self.arguments.truncation:
+            return examples
+        lengths, window = count_tokens(self.teacher.tokenizer, examples), self.teacher.tokenizer.model_max_length
+        return [each | {"whole": True} if size > window else each for each, size in zip(examples, lengths, strict=True)]
+
     def _predict(self, examples: list[Row]) -> list[Rows]:
-        return list(TextRunner(self.teacher.model, self.teacher.tokenizer)(examples).numpy())
+        runner = TextRunner(self.teacher.model, self.teacher.tokenizer)
+        return list(runner.read(examples, self.arguments.truncation)[0])
 
     def aligned_targets(self, examples: Dataset, splits: LabelledSplits, config: PreTrainedConfig) -> Dataset:
         if (labels := splits.problem.labels) in ([], label_names(config)):

@@ -34,6 +34,7 @@ def text_plan(
         reports = [_compare_rows(runner, ExportedRunner(exported), examples) for examples in kinds]
         return max(reports, key=lambda report: report["largest_difference"])
 
+    config = config | runner.reading._asdict()
     return ExportPlan(
         runner.forward, encode_texts(runner.tokenizer, kinds[0][:4]), [output], compare, predictor, config
     )
@@ -41,5 +42,5 @@ def text_plan(
 
 def _compare_rows(original: TextRunner, exported: ExportedRunner, examples: Sequence[Example]) -> dict[str, Any]:
     expected = original(examples).numpy()
-    found = np.concatenate([exported(part) for part in (examples[:-2], examples[-2:-1], examples[-1:])])
+    found = np.concatenate([exported.read(part)[0] for part in (examples[:-2], examples[-2:-1], examples[-1:])])
     return difference_report(len(examples), np.abs(found - expected) / max(np.abs(expected).max(), 1e-6))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import tee
 from typing import Any
 
+import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
@@ -11,7 +12,7 @@ from hf_reprlearn.formats.annotations.writing import CHOICES, NUMBER, Prediction
 from hf_reprlearn.formats.texts import TextRow
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.sequence_classification import problem_type_of
-from hf_reprlearn.runtime.classes import ExamplePredictor, LabelParameters, LabelPredictor
+from hf_reprlearn.runtime.classes import ExamplePredictor, LabelPredictor, TextLabelParameters, marked
 from hf_reprlearn.runtime.inputs import example_in
 from hf_reprlearn.runtime.texts import check_text
 from hf_reprlearn.tasks.classification.export_plan import classification_plan
@@ -23,11 +24,11 @@ from hf_reprlearn.tasks.writers import ANNOTATION_WRITERS
 from hf_reprlearn.text.heads import MULTI_LABEL, REGRESSION
 from hf_reprlearn.tokenization.texts import Example
 
+_STOCK_STRATEGIES = {"longest_first": True, "only_first": True, "only_second": True, "do_not_truncate": False}
+
 
 class ExamplePipeline(TaskPipeline, ExamplePredictor):
     """A pipeline of texts or pairs. As in the stock `text-classification`, one string gives a list of one result."""
-
-    ignored_parameters = ("batch_size", "truncation")
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, **options: Any) -> None:
         self.runner, self.columns = TextRunner(model, tokenizer), columns_of(model.config)
@@ -37,8 +38,14 @@ class ExamplePipeline(TaskPipeline, ExamplePredictor):
         result = super().__call__(inputs, **parameters)
         return [result] if isinstance(inputs, str) and isinstance(result, dict) else result
 
+    def normalize_parameters(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Also take the stock tokenizers' names for `truncation`. Of a pair, the longer text is always cut first."""
+        if isinstance(strategy := given.get("truncation"), str):
+            given = given | {"truncation": _STOCK_STRATEGIES.get(strategy, strategy)}
+        return super().normalize_parameters(given)
 
-class ClassificationParameters(LabelParameters):
+
+class ClassificationParameters(TextLabelParameters):
     """Choosing among labels. For GLUE's leaderboard, see `reprlearn predict --submission_dir --help`."""
 
 
@@ -50,6 +57,7 @@ class ClassificationPipeline(ExamplePipeline, LabelPredictor):
 
     Args:
         top_k: Give a list of so many labels, best first, or with None of all.
+        truncation: Cut a long text to the model's window, instead of reading all of it. Its result is then `truncated`.
     """
 
     parameters_class = ClassificationParameters
@@ -70,7 +78,7 @@ class ClassificationPipeline(ExamplePipeline, LabelPredictor):
         found = self.stream((row for _, row in rows), top_k=None)
         for ranked, (number, row) in zip(found, copies, strict=True):
             if self.problem_type == MULTI_LABEL:
-                chosen = [each for each in ranked if each["score"] > 0.5]
+                chosen = marked([each for each in ranked if each["score"] > 0.5], "truncated" in ranked[0])
                 yield Prediction(number, row, chosen, min(max(each["score"], 1 - each["score"]) for each in ranked))
             else:
                 yield Prediction(
@@ -90,9 +98,10 @@ class MultipleChoicePipeline(ExamplePipeline):
 
     Args:
         top_k: Give a list of so many choices, best first, or with None of all.
+        truncation: Cut a long text to the model's window, instead of reading all of it. Its result is then `truncated`.
     """
 
-    parameters_class = LabelParameters
+    parameters_class = TextLabelParameters
 
     def check_input(self, item: Any, parameters: Any) -> Example:
         text, *choices = item.split("\t") if isinstance(item, str) else [None]
@@ -104,10 +113,10 @@ class MultipleChoicePipeline(ExamplePipeline):
             )
         return {"text": check_text(text), "choices": list(map(check_text, choices))}
 
-    def run(self, items: Iterator[Example], parameters: LabelParameters) -> Iterator[Any]:
+    def run(self, items: Iterator[Example], parameters: TextLabelParameters) -> Iterator[Any]:
         for batch in self.batches(items):
-            for logits, example in zip(self.runner(batch), batch, strict=True):
+            rows, are_cut = self.runner.read(batch, parameters.truncation)
+            for logits, example, is_cut in zip(torch.from_numpy(rows), batch, are_cut, strict=True):
                 scores, order = logits.softmax(0).tolist(), logits.argsort(descending=True, stable=True).tolist()
-                yield parameters.pick(
-                    [{"label": at, "choice": example["choices"][at], "score": scores[at]} for at in order]
-                )
+                ranked = [{"label": at, "choice": example["choices"][at], "score": scores[at]} for at in order]
+                yield marked(parameters.pick(ranked), is_cut)

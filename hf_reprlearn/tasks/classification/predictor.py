@@ -21,6 +21,4 @@ def columns_of(config: PreTrainedConfig) -> PreferredColumns:
 def run_on(runner: TextRunner, dataset: Dataset) -> Tensor:
     """Return a runner's row for each example of a data set."""
     blocks = tqdm(row_blocks(dataset), "Scoring", count_blocks(dataset), leave=False, disable=None)
-    rows = torch.cat([runner(block) for block in blocks])
-    runner.warn()
-    return rows
+    return torch.cat([runner(block) for block in blocks])

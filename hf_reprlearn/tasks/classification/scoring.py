@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from datasets import Dataset
+from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.data.labels.problems import MULTI_LABEL, REGRESSION, SINGLE_LABEL
@@ -15,7 +16,16 @@ from hf_reprlearn.tasks.scoring import Predictions, Scorer
 from hf_reprlearn.tasks.text_runner import TextRunner
 
 
-class ClassScorer(Scorer):
+class LogitScorer(Scorer):
+    """Scores what a model's logits say. With `truncation`, long texts are cut."""
+
+    truncation = False
+
+    def logits(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Tensor:
+        return run_on(TextRunner(model, tokenizer, truncation=self.truncation), self.dataset)
+
+
+class ClassScorer(LogitScorer):
     """Scores one class for each text."""
 
     metrics: tuple[str, ...] = ("accuracy", "macro_f1")
@@ -25,7 +35,7 @@ class ClassScorer(Scorer):
         self.labels = np.array(labels, object)
 
     def predict(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Predictions:
-        confidence, best = run_on(TextRunner(model, tokenizer), self.dataset).softmax(1).max(1)
+        confidence, best = self.logits(model, tokenizer).softmax(1).max(1)
         return Predictions(list(map(label_names(model.config).__getitem__, best.tolist())), confidence.tolist())
 
     def indicators(self, predictions: Sequence[Any]) -> Any:
@@ -52,7 +62,7 @@ class LabelSetScorer(ClassScorer):
     metrics = ("f1", "macro_f1")
 
     def predict(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Predictions:
-        logits, labels = run_on(TextRunner(model, tokenizer), self.dataset), np.array(label_names(model.config), object)
+        logits, labels = self.logits(model, tokenizer), np.array(label_names(model.config), object)
         return Predictions(
             [labels[row].tolist() for row in logits.numpy() > 0], logits.abs().sigmoid().mean(1).tolist()
         )
@@ -67,13 +77,13 @@ class LabelSetScorer(ClassScorer):
         return ()
 
 
-class NumberScorer(Scorer):
+class NumberScorer(LogitScorer):
     """Scores a regression."""
 
     metrics = ("pearson",)
 
     def predict(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Predictions:
-        return Predictions(run_on(TextRunner(model, tokenizer), self.dataset)[:, 0].tolist(), [1] * len(self.gold))
+        return Predictions(self.logits(model, tokenizer)[:, 0].tolist(), [1] * len(self.gold))
 
     def counts(self, given: Sequence[Any]) -> Counts:
         x, y = (np.array(side, float) - np.mean(self.gold) for side in (given, self.gold))
@@ -85,10 +95,12 @@ class NumberScorer(Scorer):
 
 def classification_scorer(task: Any, model: PreTrainedModel, dataset: Dataset) -> Scorer:
     """Return the scorer of a classifier, with its usual metric."""
-    return text_scorer(dataset, None, task.problem_type(model.config), label_names(model.config))
+    scorer = text_scorer(dataset, None, task.problem_type(model.config), label_names(model.config))
+    scorer.truncation = task.arguments.truncation
+    return scorer
 
 
-def text_scorer(dataset: Dataset, metric: str | None, problem_type: str, labels: Sequence[str]) -> Scorer:
+def text_scorer(dataset: Dataset, metric: str | None, problem_type: str, labels: Sequence[str]) -> LogitScorer:
     """Return the scorer for a `problem_type`."""
     if problem_type == REGRESSION:
         return NumberScorer(dataset, metric)

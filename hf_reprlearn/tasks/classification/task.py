@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-from datasets import Dataset, Features, Value
+from datasets import Dataset
 from numpy.typing import NDArray
 from torch import Tensor
 from transformers import (
@@ -18,7 +18,7 @@ from transformers import (
     PreTrainedTokenizerBase,
 )
 
-from hf_reprlearn.data.arrow import iter_column, iter_rows, row_blocks, sorted_by, write_dataset
+from hf_reprlearn.data.arrow import iter_column, iter_rows, row_blocks, sorted_by
 from hf_reprlearn.data.labels.matching import match_labels, renamed
 from hf_reprlearn.data.labels.problems import MULTIPLE_CHOICE as _CHOICES
 from hf_reprlearn.data.labels.renaming import Renaming
@@ -28,9 +28,10 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.classification import GLUE_SCORES, score_classes, score_label_sets, score_numbers
 from hf_reprlearn.modeling.base import ReprlearnConfig, label_names, weights_of_classes
 from hf_reprlearn.modeling.heads import IN_BATCH_KEYS
+from hf_reprlearn.modeling.positions import has_window
 from hf_reprlearn.modeling.sequence_classification import MULTIPLE_CHOICE, SIMILARITY, TASK, problem_type_of
 from hf_reprlearn.nn.classification import MULTI_LABEL, REGRESSION, SINGLE_LABEL, classification_loss
-from hf_reprlearn.runtime.classes import warn_of_cuts
+from hf_reprlearn.runtime.texts import BATCH_TOKENS
 from hf_reprlearn.tasks.base import Suite, Task
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.benchmarks import glue_name, glue_task
@@ -43,12 +44,14 @@ from hf_reprlearn.tasks.classification.data import (
 )
 from hf_reprlearn.tasks.classification.pipeline import ClassificationPipeline, MultipleChoicePipeline
 from hf_reprlearn.tasks.classification.predictor import COLUMN_KEYS, columns_of, run_on
+from hf_reprlearn.tasks.classification.windows import by_example, fitting_rows
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.text_runner import TextRunner
 from hf_reprlearn.tasks.training_setup import (
     FromLogits,
     TrainingSetup,
 )
+from hf_reprlearn.text.windows import batches_by_length
 from hf_reprlearn.tokenization.texts import count_tokens, encode_texts
 
 logger = logging.getLogger(__name__)
@@ -114,9 +117,16 @@ class TextClassification(Task[LabelledSplits]):
         if not hasattr(model, "with_features"):
             return model
         collator = ClassificationCollator(tokenizer, label_names(model.config), self.problem_type(model.config))
+        cuts, window = self.arguments.truncation, tokenizer.model_max_length
+
+        def batches() -> Iterator[list[Any]]:  # of similar length, or one long text would pad a thousand
+            for block in row_blocks(splits.train):
+                lengths = [max(min(size, window) if cuts else size, 1) for size in count_tokens(tokenizer, block)]
+                yield from ([block[at] for at in batch] for batch in batches_by_length(lengths, 64 * BATCH_TOKENS))
+
         return model.with_features(
-            encode_texts(tokenizer, rows) | {"labels": collator.targets([row["label"] for row in rows])}
-            for rows in row_blocks(splits.train)
+            encode_texts(tokenizer, rows, cuts) | {"labels": collator.targets([row["label"] for row in rows])}
+            for rows in batches()
         )
 
     def load_splits(
@@ -166,19 +176,16 @@ class TextClassification(Task[LabelledSplits]):
         }
 
     def examples(self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig) -> Dataset:
-        """Add each row's `length` in tokens, and warn if rows will be truncated."""
-        window, cut = tokenizer.model_max_length, 0
+        """Add each row's `length` in tokens, and make each window of a long one a row with the same label."""
+        return fitting_rows(dataset, tokenizer, has_window(config), self.arguments.truncation)
 
-        def rows() -> Iterator[dict[str, Any]]:
-            nonlocal cut
-            for block in row_blocks(dataset):
-                for row, length in zip(block, count_tokens(tokenizer, block), strict=True):
-                    cut += length > window
-                    yield row | {"length": min(length, window)}
+    def truncates(self, config: PreTrainedConfig) -> bool:
+        """Whether the collator is to keep rows within the window, as those of `examples` already are."""
+        return self.arguments.truncation or has_window(config)
 
-        examples = write_dataset(rows(), Features(dataset.features | {"length": Value("int64")}))
-        warn_of_cuts(cut, len(dataset), window)
-        return examples
+    def counts(self, dataset: Dataset, truncated: int) -> dict[str, int]:
+        """Return how many examples were scored, and with `truncation` how many of them were cut."""
+        return {"examples": len(dataset)} | ({"truncated": truncated} if self.arguments.truncation else {})
 
     def training_setup(
         self, splits: LabelledSplits, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel, seed: int
@@ -188,11 +195,14 @@ class TextClassification(Task[LabelledSplits]):
         if not isinstance(config, ReprlearnConfig):  # a stock head averages each batch, not each optimizer step
             weights = weights_of_classes(getattr(config, "class_weights", None), labels)
             loss = partial(_stock_loss, SINGLE_LABEL if kind == _CHOICES else kind, weights)
-        validation = sorted_by(self.examples(splits.validation, tokenizer, config), "length")
+        held_out: Dataset = splits.validation
+        validation = fitting_rows(held_out, tokenizer, has_window(config), self.arguments.truncation, True)
+        has_windows, validation = len(validation) > len(held_out), sorted_by(validation, "length")
+        metrics = partial(self._validation_scores, kind, labels, validation if has_windows else None)
         return TrainingSetup(
             examples=self.examples(splits.train, tokenizer, config),
-            collator=ClassificationCollator(tokenizer, labels, kind),
-            validation=FromLogits(validation, partial(self._validation_scores, kind, labels)),
+            collator=ClassificationCollator(tokenizer, labels, kind, self.truncates(config)),
+            validation=FromLogits(validation, metrics, keeps_order=has_windows),
             loss=loss,
         )
 
@@ -202,14 +212,14 @@ class TextClassification(Task[LabelledSplits]):
     def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
         kind, labels = self.problem_type(model.config), label_names(model.config)
         references = ClassificationCollator(tokenizer, labels, kind).targets(list(iter_column(dataset, "label")))
-        logits = run_on(TextRunner(model, tokenizer), dataset)
+        logits = run_on(runner := TextRunner(model, tokenizer, truncation=self.arguments.truncation), dataset)
         answers = logits if kind == REGRESSION else logits > 0 if kind == MULTI_LABEL else logits.argmax(1)
         if (answers == answers[0]).all() and (references != references[0]).any():
             logger.warning(
                 "The model gives all %d examples the same answer. It may need more data, more epochs or another rate.",
                 len(dataset),
             )
-        return self._scores(kind, labels, logits.numpy(), references.numpy()) | {"examples": len(dataset)}
+        return self._scores(kind, labels, logits.numpy(), references.numpy()) | self.counts(dataset, runner.truncated)
 
     def _score_names(self, kind: str) -> list[str]:
         official = GLUE_SCORES.get(glue_task(self.arguments) or "", ())
@@ -232,9 +242,14 @@ class TextClassification(Task[LabelledSplits]):
                 scores["f1"] = scores["per_class"].get(paraphrase, {"f1": 0.0})["f1"]
         return {name: scores[name] for name in self._score_names(kind)} | scores
 
-    def _validation_scores(self, kind: str, labels: Sequence[str], prediction: EvalPrediction) -> dict[str, float]:
+    def _validation_scores(
+        self, kind: str, labels: Sequence[str], windows: Dataset | None, prediction: EvalPrediction
+    ) -> dict[str, float]:
         logits = prediction.predictions[0] if isinstance(prediction.predictions, tuple) else prediction.predictions
-        scores = self._scores(kind, labels, logits, prediction.label_ids)
+        gold = prediction.label_ids
+        if windows is not None and len(windows) == len(logits):  # the caller may have put in data of their own
+            logits, gold = by_example(windows, logits, gold, kind)
+        scores = self._scores(kind, labels, logits, gold)
         return {name: scores[name] for name in self._score_names(kind)}
 
 

@@ -1,6 +1,7 @@
 """One vector for each text, from any encoder."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,21 +9,24 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.sentence_modules import SentenceModules
 from hf_reprlearn.modeling.sequence_classification import ScoringMixin, token_inputs
 from hf_reprlearn.modeling.text_autoencoding import TextAutoencodingMixin
 from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.models.composite import CompositeModel
 from hf_reprlearn.nn.pooling import POOLINGS, Pooling
-from hf_reprlearn.runtime.classes import unit_rows
+from hf_reprlearn.nn.sentence_head import Normalize
+from hf_reprlearn.runtime.whole_texts import MAX, MEAN, UNIT_MEAN
 from hf_reprlearn.tasks.embedder import Embedder
 from hf_reprlearn.tasks.exported_model import ExportedModel
+from hf_reprlearn.tasks.loading import sentence_modules_of
 from hf_reprlearn.tasks.text_runner import TextRunner
 
 
 class SentenceEncoder(Embedder):
     """Pools the encoder's last layer: by `pooling` if that is given, or else as its head does, or else by the mean.
 
-    Without `pooling`, an autoencoder gives its code.
+    Without `pooling`, an autoencoder gives its code, and a sentence-transformers model runs its own modules.
     """
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, pooling: str | None = None) -> None:
@@ -40,21 +44,39 @@ class SentenceEncoder(Embedder):
                 raise UserError("An exported model's pooling is in its graph. Give --pooling to `reprlearn export`.")
             self.size = config.vector_size
             return
+        if pooling is None and (modules := sentence_modules_of(model)) is not None and modules.kinds:
+            self._use_modules(modules, model, tokenizer)
+            return
         if isinstance(model, TextAutoencodingMixin) and pooling is None:
             self.vectors_of = lambda inputs: model.encode(inputs["input_ids"], inputs["attention_mask"])
             self.size = model.code_size
             return
         if isinstance(model, ScoringMixin) and config.head == "pooled" and pooling in (None, config.pooling):
-            self.pooling: Pooling = model.get_submodule("classifier.summary" + ".pooling" * config.is_pair)
+            summary: Pooling = model.get_submodule("classifier.summary" + ".pooling" * config.is_pair)
         elif pooling in (None, *POOLINGS) and pooling != "attention":
             usual = getattr(config, "sentence_pooling", "mean")
             pooling = pooling or (config.pooling if isinstance(model, CompositeModel) and not config.task else usual)
-            self.pooling = Pooling(pooling, config.hidden_size, getattr(config, "bidirectional", False))
+            summary = Pooling(pooling, config.hidden_size, getattr(config, "bidirectional", False))
         else:
             raise UserError(
                 f"--pooling {pooling} is not one of max, mean, first, last or concat. Attention has to be trained."
             )
-        self.size = self.pooling.output_size
+        self.pooling: Callable[[Tensor, Tensor], Tensor] = summary
+        self.size = summary.output_size
+        self.runner.reading = self.runner.reading._replace(window_pooling=MAX if summary.kind == "max" else MEAN)
+
+    def _use_modules(
+        self, modules: SentenceModules, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase
+    ) -> None:
+        head, skipped = modules.head(model.config.hidden_size).to(model.device), 0
+        if modules.prompt and not modules.include_prompt:
+            ids = tokenizer(modules.prompt)["input_ids"]
+            skipped = len(ids) - (ids[-1] in tokenizer.all_special_ids)  # a closing token follows the text instead
+        self.pooling, self.size = partial(head, skipped=skipped), head.output_size
+        pooling = MAX if modules.modes == ["max"] and not head.layers else MEAN
+        if head.layers and isinstance(head.layers[-1], Normalize) and not modules.kept_size:
+            pooling = UNIT_MEAN
+        self.runner.reading = self.runner.reading._replace(window_pooling=pooling, prompt=modules.prompt)
 
     def _forward(self, inputs: dict[str, Tensor]) -> Tensor:
         vectors = self.vectors_of(inputs)
@@ -69,12 +91,13 @@ class SentenceEncoder(Embedder):
 
     def embed(self, texts: Sequence[str]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         """Return `(texts, size)` vectors, and which texts have one. A text with no known word gets zeros."""
-        vectors = self.runner([{"text": text} for text in texts]).numpy()
-        return vectors, np.abs(vectors).max(axis=1) > 0
+        return self._embed(texts, False)[:2]
 
-    def warn(self) -> None:
-        self.runner.warn()
+    def embed_truncated(self, texts: Sequence[str]) -> tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.bool_]]:
+        return self._embed(texts, True)
 
-    def units(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """Return the vectors of texts at length 1."""
-        return unit_rows(self.embed(texts)[0])
+    def _embed(
+        self, texts: Sequence[str], truncation: bool
+    ) -> tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.bool_]]:
+        vectors, is_cut = self.runner.read([{"text": text} for text in texts], truncation)
+        return vectors, np.abs(vectors).max(axis=1) > 0, is_cut

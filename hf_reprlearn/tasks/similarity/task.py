@@ -1,7 +1,7 @@
 """Sentence embeddings: trained on pairs of texts, and scored by their cosines."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 from datasets import Dataset, Features, Value
+from numpy.typing import NDArray
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
-from hf_reprlearn.data.arrow import iter_blocks, iter_column, iter_rows, sorted_by, write_dataset
+from hf_reprlearn.data.arrow import iter_column, iter_rows, row_blocks, sorted_by, write_dataset
 from hf_reprlearn.data.labels.problems import PAIRS
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.errors import UserError, suggestion
@@ -21,6 +22,8 @@ from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.sequence_classification import SIMILARITY
 from hf_reprlearn.nn.classification import REGRESSION, SINGLE_LABEL
 from hf_reprlearn.options import field_types, fill, option
+from hf_reprlearn.runtime.classes import pair_cosines
+from hf_reprlearn.runtime.whole_texts import unit_rows
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.collator import PairCollator
 from hf_reprlearn.tasks.classification.data import (
@@ -33,6 +36,7 @@ from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.similarity.card import SimilarityCard
 from hf_reprlearn.tasks.similarity.pipeline import SimilarityPipeline
 from hf_reprlearn.tasks.similarity.predictor import SentenceEncoder
+from hf_reprlearn.tasks.text_runner import TextRunner
 from hf_reprlearn.tasks.training_setup import FromLogits, TrainingSetup
 
 _FEATURES = Features(text=Value("string"), text_pair=Value("string"), label=Value("string"))
@@ -157,7 +161,7 @@ class SentenceSimilarity(TextClassification):
             )
         return TrainingSetup(
             examples=self.examples(splits.train, tokenizer, model.config),
-            collator=PairCollator(tokenizer, labels, positive),
+            collator=PairCollator(tokenizer, labels, positive, self.truncates(model.config)),
             validation=FromLogits(sorted_by(self.examples(splits.validation, tokenizer, model.config), "length")),
             data_size=splits.description["train"]["sentences"],
         )
@@ -169,20 +173,16 @@ class SentenceSimilarity(TextClassification):
         """Give correlations for scored pairs, accuracy for labelled pairs, and else the accuracy of retrieval."""
         if dataset.features.get("label") == Value("string"):
             return super().score(model, tokenizer, dataset)
-        encoder = SentenceEncoder(model, tokenizer)
-        if "label" in dataset.features:
-            cosines = np.concatenate(
-                [
-                    (encoder.units(rows["text"]) * encoder.units(rows["text_pair"])).sum(1)
-                    for rows in iter_blocks(dataset)
-                ]
-            )
-            scores = score_numbers(cosines, list(iter_column(dataset, "label")))
+        runner, is_scored = SentenceEncoder(model, tokenizer).runner, "label" in dataset.features
+        compare = pair_cosines if is_scored else _retrieves_partner
+        blocks = (compare(runner, rows, self.arguments.truncation) for rows in row_blocks(dataset))
+        values, is_cut = map(np.concatenate, zip(*blocks, strict=True))
+        if is_scored:
+            scores = score_numbers(values, list(iter_column(dataset, "label")))
             del scores["mse"]  # a cosine is on another scale
         else:
-            scores = {"accuracy": float(np.mean(list(_retrieves_partner(encoder, dataset))))}
-        encoder.runner.warn()
-        return scores | {"examples": len(dataset)}
+            scores = {"accuracy": float(np.mean(values))}
+        return scores | self.counts(dataset, int(is_cut.sum()))
 
 
 def _scored_pairs(
@@ -205,8 +205,12 @@ def _scored_pairs(
     return examples.dataset
 
 
-def _retrieves_partner(encoder: SentenceEncoder, dataset: Dataset) -> Iterator[bool]:
-    """Yield whether each first text is nearest to its own second text, among a block of a thousand pairs."""
-    for rows in iter_blocks(dataset):
-        nearest = (encoder.units(rows["text"]) @ encoder.units(rows["text_pair"]).T).argmax(1)
-        yield from (rows["text_pair"][found] == mate for found, mate in zip(nearest, rows["text_pair"], strict=True))
+def _retrieves_partner(
+    runner: TextRunner, pairs: Sequence[Mapping[str, str]], truncation: bool
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Return whether each first text is nearest to its own second text among these pairs, and which pairs were cut."""
+    sides = ([{"text": pair[name]} for pair in pairs] for name in ("text", "text_pair"))
+    (first, first_cut), (second, second_cut) = (runner.read(side, truncation) for side in sides)
+    nearest = (unit_rows(first) @ unit_rows(second).T).argmax(1)
+    found = [pairs[at]["text_pair"] == pair["text_pair"] for at, pair in zip(nearest, pairs, strict=True)]
+    return np.array(found), first_cut | second_cut

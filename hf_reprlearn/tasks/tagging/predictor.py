@@ -10,6 +10,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import label_names
+from hf_reprlearn.modeling.positions import fit_window
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.nn import CRF, TokenSoftmax
 from hf_reprlearn.runtime.entities import Tagged
@@ -30,7 +31,7 @@ class Tagger:
 
     Args:
         model: One of our taggers, or a stock `...ForTokenClassification`, which is read at each word's first token.
-        tokenizer: The model's tokenizer. Its `model_max_length` is the window.
+        tokenizer: The model's tokenizer. Its `model_max_length` is the window, within the model's positions.
         batch_tokens: The most tokens, padding included, in one batch.
     """
 
@@ -39,6 +40,7 @@ class Tagger:
     ) -> None:
         self.model = model
         self.tokenizer = WordTokenizer.from_hub(tokenizer, as_stock=True)
+        fit_window(self.tokenizer, model)
         self.batch_tokens = batch_tokens
         self.labels = label_names(model.config)
         self.document_context = bool(getattr(model.config, "document_context", False))

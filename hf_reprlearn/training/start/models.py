@@ -8,7 +8,9 @@ from transformers import PreTrainedModel
 
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.tasks.loading import load_config, load_tokenizer
+from hf_reprlearn.modeling.positions import fit_window, usable_positions
+from hf_reprlearn.modeling.sentence_modules import SentenceModules
+from hf_reprlearn.tasks.loading import load_config, load_tokenizer, loading
 from hf_reprlearn.training.output.checkpoints import is_whole
 from hf_reprlearn.training.output.results import portable
 from hf_reprlearn.training.output.resume import resumable
@@ -40,11 +42,12 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[PreTrainedModel, Any, f
         model, tokenizer = _from_saved(recipe, splits, saved)
         has_new_head = saved.head is Head.REPLACE
     if (window := recipe.model.max_seq_length) is not None:
-        positions = getattr(model.config.get_text_config(), "max_position_embeddings", None)
-        if positions and window > max(tokenizer.model_max_length, positions - 2):  # RoBERTa counts positions from 2
+        if (positions := usable_positions(model)) and window > positions:
             owner = source or "the new model. Raise --num_learned_positions"
             raise UserError(f"--max_seq_length {window} is more than the {positions} positions of {owner}.")
         tokenizer.model_max_length = window
+    elif tokenizer is not None:
+        fit_window(tokenizer, model)
     model = _sized_as_checkpoint(recipe, recipe.task.sized_for(model, tokenizer, splits))
     if recipe.run.freeze_encoder:
         if source is None:
@@ -82,12 +85,32 @@ def _from_saved(recipe: Recipe, splits: Splits, saved: SavedModel) -> tuple[PreT
         settings |= config.tokenizer_settings(tokenizer)
     elif unused := [key for key in fixed if key in recipe.overrides]:
         logger.warning("%s has a vocabulary of its own, so --%s is not used.", saved.source, unused[0])
+    if not saved.is_ours and getattr(task.pipeline_class, "takes_any_encoder", False):
+        settings |= _from_sentence_modules(recipe, saved.source, tokenizer)
     model = saved.load(settings, tokenizer)
     if saved.is_ours:
         if name is None and may_gain_words(recipe, tokenizer):
             model = with_new_words(recipe, model, tokenizer, splits, saved.model_class)
         warn_of_new_words(recipe, tokenizer, splits, config)
     return model, tokenizer
+
+
+def _from_sentence_modules(recipe: Recipe, source: str, tokenizer: Any) -> dict[str, Any]:
+    """Keep a sentence-transformers model's window, return its pooling as a setting, and name what training drops."""
+    with loading(source):
+        modules = SentenceModules(source, recipe.model_options)
+    tokenizer.model_max_length = modules.window or tokenizer.model_max_length
+    dropped = [name for name in modules.extras if name != "Normalize module"]  # which changes no cosine
+    if modules.lowercase and tokenizer.tokenize("A") != tokenizer.tokenize("a"):
+        dropped.append("do_lower_case")
+    if dropped:
+        logger.warning(
+            "Only the encoder of %s is trained and saved, without its %s. So the vectors do not start as its own.",
+            source,
+            ", ".join(dropped),
+        )
+    is_chosen = "pooling" in recipe.config and "pooling" not in recipe.default_keys
+    return {"pooling": modules.pooling} if modules.kinds and modules.pooling and not is_chosen else {}
 
 
 def _from_scratch(recipe: Recipe, splits: Splits) -> tuple[PreTrainedModel, Any]:
