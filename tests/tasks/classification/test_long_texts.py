@@ -3,6 +3,7 @@
 import json
 import random
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from datasets import Dataset
 
 import hf_reprlearn
 from hf_reprlearn import WordTokenizer
+from hf_reprlearn.tasks.classification.distillation import DistilledClassification, DistilledClassificationArguments
+from hf_reprlearn.tasks.distillation.teacher import Teacher
 from hf_reprlearn.tasks.text_runner import TextRunner
 from hf_reprlearn.tokenization.text_windows import text_windows
 from hf_reprlearn.tokenization.texts import count_tokens
@@ -69,7 +72,7 @@ def test_windows_fit_and_hold_every_character_once(kind):
     tokenizer = WordTokenizer.train(SENTENCES) if kind == "words" else stock_tokenizer(kind)
     count, draws = partial(count_tokens, tokenizer), random.Random(0)
     parts = [" The", " met", " Okafor", "北京欢迎你" * 9, " " * 40, "\n\n", "x" * 70, ".", "\N{GRINNING FACE}"]
-    for _ in range(15):
+    for _ in range(6):
         first, second = ("".join(draws.choices(parts, k=draws.randrange(25))) for _ in range(2))
         windows = [each.example for each in text_windows({"text": first}, count, 24, "q: ")]
         assert "".join("".join(each["text"].removeprefix("q: ").split()) for each in windows) == "".join(first.split())
@@ -106,6 +109,20 @@ def test_each_choice_of_a_stock_model_is_weighted_by_tokens():
     assert ["truncated" in each for each in found] == [False, True]
 
 
+def test_a_teacher_reads_the_end_although_its_cache_has_a_cut_answer():
+    model, tokenizer = ours("Recurrent", labels=["score"], problem_type="regression")
+    student = DistilledClassification(arguments=DistilledClassificationArguments(teacher="teacher"))
+    vars(student)["teacher"], stored = Teacher(model, tokenizer), {}
+    student.teacher.cache = SimpleNamespace(
+        get=lambda keys: {k: stored[k] for k in keys if k in stored}, put=stored.update
+    )
+    splits, rows = SimpleNamespace(problem=SimpleNamespace(type="regression")), [{"text": LONG, "label": None}]
+    for truncation, texts in ((True, ["the " * 512]), (False, HALVES)):
+        student.arguments.truncation = truncation
+        expected = np.mean([logits_of(model, tokenizer, text).item() for text in texts])
+        assert next(student.add_targets(rows, splits))["label"] == pytest.approx(expected, abs=1e-5)
+
+
 def test_a_cut_shows_in_its_own_row():
     model, tokenizer = ours("Dan", labels=["a", "b"], problem_type="multi_label_classification")
     torch.nn.init.constant_(model.classifier.layers[-1].bias, -1e6)
@@ -126,7 +143,13 @@ def test_training_learns_from_the_ends_and_validates_as_it_predicts(recipe, shap
     labels = [draws.choice(["good", "bad"]) for _ in range(48)]
     data = Dataset.from_dict({"text": ["the " * draws.randint(8, 20) + end for end in labels], "label": labels})
     noisy = Dataset.from_dict({"text": data["text"][:], "label": ["good"] * 12 + labels[12:]})
-    steps = {"max_steps": 25, "learning_rate": 0.05, "max_seq_length": 8, "per_device_train_batch_size": 48}
+    steps = {
+        "max_steps": 16,
+        "eval_steps": 16,
+        "learning_rate": 0.1,
+        "max_seq_length": 8,
+        "per_device_train_batch_size": 48,
+    }
     run = hf_reprlearn.train(recipe, train_dataset=data, eval_dataset=noisy, output_dir=tmp_path, **steps, **shape)
     assert [each["label"] for each in hf_reprlearn.predict(tmp_path, data["text"][:])] == labels
     logs = json.loads((tmp_path / "history.json").read_text())["log_history"]

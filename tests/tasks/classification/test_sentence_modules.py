@@ -1,8 +1,7 @@
 """`embed` beside sentence-transformers itself, on tiny models that it has saved."""
 
 import json
-import subprocess
-import sys
+import shutil
 
 import numpy as np
 import pytest
@@ -13,6 +12,8 @@ from sentence_transformers.sentence_transformer import modules
 
 import hf_reprlearn
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.runtime import script
+from hf_reprlearn.runtime.exported_texts import ExportedCosinePredictor
 from tests.support import scramble
 from tests.text_support import labelled_rows
 
@@ -75,15 +76,21 @@ def test_the_modules_hold_for_vectors_cosines_scores_and_windows(everything):
     )
 
 
-def test_an_export_has_the_modules_and_the_windows(everything, tmp_path):
-    hf_reprlearn.export(everything, tmp_path / "onnx")
+def test_an_export_has_the_modules(everything, tmp_path, capsys):
+    tokenizer = hf_reprlearn.WordTokenizer.train([*TEXTS, "query: the"], characters=False, lowercase=False)
+    config = hf_reprlearn.DanConfig.for_tokenizer(tokenizer, embedding_size=16)  # which is quick to trace
+    folder = shutil.copytree(everything, tmp_path / "model")
+    for part in (scramble(hf_reprlearn.DanModel(config)), tokenizer):
+        part.save_pretrained(folder)
+    hf_reprlearn.export(folder, tmp_path / "onnx")
     texts = [*TEXTS, "The envoy met Ada. " * 20]
-    script = [sys.executable, tmp_path / "onnx/predict.py", "--embed", *texts]
-    whole, cut = (
-        list(map(json.loads, subprocess.check_output(script + flags).splitlines())) for flags in ([], ["--truncation"])
-    )
-    np.testing.assert_allclose(whole, hf_reprlearn.embed(everything, texts), atol=1e-4)
-    np.testing.assert_allclose([each["vector"] for each in cut], peer(everything, texts), atol=1e-4)
+    capsys.readouterr()
+    for flags in ([], ["--truncation"]):
+        script.main(ExportedCosinePredictor, tmp_path / "onnx", ["--embed", *flags, *texts])
+    lines = list(map(json.loads, capsys.readouterr().out.splitlines()))
+    whole, cut = lines[:4], lines[4:]
+    np.testing.assert_allclose(whole, hf_reprlearn.embed(folder, texts), atol=1e-4)
+    np.testing.assert_allclose([each["vector"] for each in cut], peer(folder, texts), atol=1e-4)
     assert [each["truncated"] for each in cut] == [False, False, False, True]
 
 
@@ -99,8 +106,8 @@ def test_an_export_has_the_modules_and_the_windows(everything, tmp_path):
         ("2_Dense/model.safetensors", None, "pickled weights are never read"),
     ],
 )
-def test_what_cannot_be_run_is_refused_by_name(name, change, message, stock_folders, tmp_path):
-    save(tmp_path, stock_folders["distilbert"], layers=[modules.Dense(16, 4)])
+def test_what_cannot_be_run_is_refused_by_name(name, change, message, everything, tmp_path):
+    shutil.copytree(everything, tmp_path, dirs_exist_ok=True)
     edit(tmp_path / name, change) if change else (tmp_path / name).rename(tmp_path / "2_Dense/pytorch_model.bin")
     with pytest.raises(UserError, match=message):
         hf_reprlearn.embed(tmp_path, TEXTS)
