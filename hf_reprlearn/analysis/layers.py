@@ -115,7 +115,6 @@ class Layers:
         runner, starts = TextRunner(self.encoder, self.tokenizer, read), range(0, len(texts), _TEXTS_AT_ONCE)
         blocks = ([{"text": text} for text in texts[start : start + _TEXTS_AT_ONCE]] for start in starts)
         vectors = torch.cat(list(map(runner, tqdm(blocks, total=len(starts), leave=False, disable=None))))
-        runner.warn()
         return vectors.numpy()
 
     def split(self, vectors: Vectors) -> list[Vectors]:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from torch.utils.data import Dataset
 from transformers import Pipeline, PreTrainedModel, PreTrainedTokenizerBase
 
+from hf_reprlearn.modeling.positions import fit_window
 from hf_reprlearn.options import convert_all, field_types
 from hf_reprlearn.runtime.parameters import takes_none
 from hf_reprlearn.runtime.predictor import Predictor
@@ -63,6 +64,11 @@ class TaskPipeline(Predictor, PrivateByDefault, Pipeline):
     export_plan: ClassVar[Callable[..., Any] | None] = None
 
     _load_tokenizer = True
+
+    def __init__(self, model: PreTrainedModel, tokenizer: Any = None, *args: Any, **options: Any) -> None:
+        if tokenizer is not None:
+            fit_window(tokenizer, model)
+        super().__init__(model, tokenizer, *args, **options)
 
     def __call__(self, inputs: Any, **parameters: Any) -> Any:
         is_split = {**self.defaults, **parameters}.get("is_split_into_words")

@@ -106,7 +106,7 @@ def write_annotations(pipeline: Any, groups: Groups, options: OutputOptions) -> 
     kind, name = pipeline.annotation_kind, options.output_format
     if not options.has_inputs:
         return write_json(pipeline, groups, options)
-    for unfit in ["top_k"] if name == JSON else ["top_k", "aggregation_strategy", "ignore_labels"]:
+    for unfit in ["top_k"] if name == JSON else ["top_k", "aggregation_strategy", "ignore_labels", "truncation"]:
         if unfit in pipeline.defaults:
             flag = "--least_confident_first" if name == JSON else f"--output_format {name}"
             raise UserError(f"--{unfit} does not go with {flag}. Leave one out.")

@@ -8,7 +8,7 @@ from transformers import PreTrainedModel
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.columns import NO_PREFERENCE
-from hf_reprlearn.runtime.classes import LabelParameters
+from hf_reprlearn.runtime.classes import TextLabelParameters
 from hf_reprlearn.runtime.entities import EntityParameters
 from hf_reprlearn.runtime.inputs import Groups, Inputs
 from hf_reprlearn.runtime.texts import check_text, in_buffers, is_words
@@ -21,12 +21,12 @@ from hf_reprlearn.tokenization import WordTokenizer
 
 
 @dataclass(frozen=True, kw_only=True)
-class MultiTaskParameters(EntityParameters, LabelParameters):
+class MultiTaskParameters(EntityParameters, TextLabelParameters):
     """Each goes to the heads that take it. --head_name runs one head alone."""
 
     def __post_init__(self) -> None:
         EntityParameters.__post_init__(self)
-        LabelParameters.__post_init__(self)
+        TextLabelParameters.__post_init__(self)
 
 
 class MultiTaskPipeline(TaskPipeline):

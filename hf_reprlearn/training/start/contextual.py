@@ -12,6 +12,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.contextual import FrozenEncoder, Source
 from hf_reprlearn.modeling.feature_cache import cache_folder
+from hf_reprlearn.modeling.positions import fit_window
 from hf_reprlearn.modeling.registry import composite_models
 from hf_reprlearn.tasks.loading import load_config, load_tokenizer, loading, quiet_loading
 from hf_reprlearn.tokenization import WordTokenizer
@@ -42,6 +43,7 @@ def load_frozen(name: str, token: str | None) -> Frozen:
             model = AutoModel.from_pretrained(name, use_safetensors=True, dtype=torch.float32, token=token)
         else:
             model = composite_models()[AutoModel].from_encoder_pretrained(name, token=token, trust_remote_code=False)
+    fit_window(tokenizer, model)
     probe = tokenizer(["a"], is_split_into_words=True, return_tensors="pt")
     with torch.no_grad():
         states = model(**probe, output_hidden_states=True).hidden_states
