@@ -7,6 +7,7 @@ from datasets import Features, List, Value
 from sacrebleu.metrics import BLEU, CHRF
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.metrics.translation import bleu_tokenizer
 
 
 def _describe(description: str, citation: str) -> evaluate.MetricInfo:
@@ -24,7 +25,10 @@ def _streams(references: list[Any]) -> list[list[str]]:
 
 
 class SacreBleu(evaluate.Metric):
-    """Predictions are plain texts. Each has one reference, or a list of them."""
+    """Predictions are plain texts. Each has one reference, or a list of them.
+
+    Without `tokenize`, the tokenizer is that of `trg_lang`, or else of the references' script.
+    """
 
     def _info(self) -> evaluate.MetricInfo:
         return _describe("BLEU on detokenised text.", "Post 2018, A Call for Clarity in Reporting BLEU Scores")
@@ -32,8 +36,11 @@ class SacreBleu(evaluate.Metric):
     def _compute(
         self, predictions: list[str], references: list[Any], use_effective_order: bool = False, **options: Any
     ) -> dict[str, Any]:
-        bleu = BLEU(effective_order=use_effective_order, **options)
-        result = bleu.corpus_score(predictions, _streams(references))
+        streams = _streams(references)
+        if options.get("tokenize") is None:
+            texts = (text for stream in streams for text in stream if text)
+            options["tokenize"] = bleu_tokenizer(texts, options.pop("trg_lang", None))
+        result = BLEU(effective_order=use_effective_order, **options).corpus_score(predictions, streams)
         names = ("score", "counts", "totals", "precisions", "bp", "sys_len", "ref_len")
         return {name: getattr(result, name) for name in names}
 

@@ -1,7 +1,11 @@
 """BLEU (Papineni et al. 2002) and chrF (Popović 2015) on plain text, as sacreBLEU (Post 2018) computes them."""
 
+import functools
+import logging
+import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,19 +13,69 @@ from sacrebleu.metrics import BLEU, CHRF
 from transformers import EvalPrediction, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.text.typography import SOUTHEAST_ASIAN
 
-BLEU_TOKENIZERS = ("13a", "intl", "zh", "char", "none")  # those that need no further package or download
+logger = logging.getLogger(__name__)
+
+BLEU_TOKENIZERS = ("13a", "intl", "zh", "ja-mecab", "ko-mecab", "char", "none")  # those that need no download
 _LONGEST = (10, 15, 20, 30, 40, 50)  # the most source words in each group of lengths
 
+# The first three are sacreBLEU's own choices. It has none for the other scripts without spaces.
+_LANGUAGES = {
+    "zh": "zh zho chi cmn yue chinese",
+    "ja-mecab": "ja jpn japanese",
+    "ko-mecab": "ko kor korean",
+    "char": "th tha thai lo lao km khm khmer my mya bur burmese myanmar bo bod tibetan dz dzo dzongkha",
+}
+_OF_LANGUAGE = {name: tokenize for tokenize, names in _LANGUAGES.items() for name in names.split()}
+_WORDS = re.compile(  # each match is about a word
+    "(?P<han>[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]{1,2})"
+    "|(?P<kana>[\u3041-\u30fa\uff66-\uff9f]{1,2})"
+    "|(?P<hangul>[\uac00-\ud7a3]{1,2}|[\u1100-\u11ff]{1,5})"
+    f"|(?P<unspaced>[{SOUTHEAST_ASIAN}\u0f00-\u0fff]{{1,4}})"
+    r"|(?P<spaced>[^\W\d\u0e00-\u11ff\u1780-\u17ff\u3000-\U0003ffff]+)"
+)
 
-def bleu_of(tokenize: str = "13a") -> BLEU:
+
+def bleu_tokenizer(references: Iterable[str], language: str | None = None) -> str:
+    """Choose BLEU's tokenizer by the target language, such as "ko" or "zho_Hans", or else by the references' script.
+
+    Japanese and Korean take MeCab, as in sacreBLEU. Where that is not installed, they are scored by characters.
+    """
+    chosen = _OF_LANGUAGE.get(re.split("[-_ ]", (language or "").lower())[0]) or _of_script(references)
+    return _or_characters(chosen) if chosen.endswith("-mecab") else chosen
+
+
+def _of_script(references: Iterable[str]) -> str:
+    """`13a` takes a whole unspaced clause for a word, so a quarter of the words in such a script rules it out."""
+    words = Counter(match.lastgroup for text in references for match in _WORDS.finditer(text))
+    ideographic = words["han"] + words["kana"]
+    tokenize = "ja-mecab" if 10 * words["kana"] > ideographic else "zh"
+    counts = {"13a": words["spaced"] / 3, tokenize: ideographic, "ko-mecab": words["hangul"], "char": words["unspaced"]}
+    return max(counts, key=counts.__getitem__)
+
+
+@functools.cache  # so that it warns once
+def _or_characters(tokenize: str) -> str:
+    try:
+        bleu_of(tokenize)
+    except UserError as error:
+        logger.warning("%s Until then BLEU counts characters (tok:char), which gives higher scores.", error)
+        return "char"
+    return tokenize
+
+
+def bleu_of(tokenize: str) -> BLEU:
     if tokenize not in BLEU_TOKENIZERS:
         raise UserError(f"--bleu_tokenize {tokenize} is not one of {', '.join(BLEU_TOKENIZERS)}.")
-    return BLEU(tokenize=tokenize, force=True)
+    try:
+        return BLEU(tokenize=tokenize, force=True)
+    except RuntimeError as error:  # how sacreBLEU says that MeCab is missing
+        raise UserError(f"BLEU's tokenizer {tokenize} needs `pip install 'sacrebleu[{tokenize[:2]}]'`.") from error
 
 
 def corpus_scores(
-    sources: Sequence[str], translations: Sequence[str], references: Sequence[str], tokenize: str = "13a"
+    sources: Sequence[str], translations: Sequence[str], references: Sequence[str], tokenize: str
 ) -> dict[str, Any]:
     """Return both scores, from 0 to 100, with their signatures, and BLEU for each group of source lengths in words."""
     bleu, chrf = bleu_of(tokenize), CHRF()
@@ -52,9 +106,14 @@ def decode(tokenizer: PreTrainedTokenizerBase, rows: Any) -> list[str]:
 
 
 class TranslationMetrics:
-    """The `compute_metrics` of a `Seq2SeqTrainer` with `predict_with_generate`. The references are the labels."""
+    """The `compute_metrics` of a `Seq2SeqTrainer` with `predict_with_generate`. The references are the labels.
 
-    def __init__(self, tokenizer: PreTrainedTokenizerBase, tokenize: str = "13a") -> None:
+    Args:
+        tokenizer: The model's.
+        tokenize: sacreBLEU's tokenizer. By default the one for the script of the references.
+    """
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, tokenize: str | None = None) -> None:
         self.tokenizer = tokenizer
         self.tokenize = tokenize
 
@@ -62,5 +121,5 @@ class TranslationMetrics:
         return self.score(decode(self.tokenizer, prediction.predictions), decode(self.tokenizer, prediction.label_ids))
 
     def score(self, translations: Sequence[str], references: Sequence[str]) -> dict[str, float]:
-        metrics = {"bleu": bleu_of(self.tokenize), "chrf": CHRF()}
+        metrics = {"bleu": bleu_of(self.tokenize or bleu_tokenizer(references)), "chrf": CHRF()}
         return {name: metric.corpus_score(translations, [references]).score for name, metric in metrics.items()}

@@ -1,10 +1,13 @@
 """Scores of word vectors on tests of similarity and analogy.
 
-As in gensim, case is ignored, a word stands for its most frequent spelling, and an item with an unknown word is left
-out. So scores can be compared only at a like `coverage`. A score that nothing is left for is None.
+A word stands for its own entry, or failing that for the most frequent one that differs only in case. gensim takes the
+latter always. An item with an unknown word is left out, so scores can be compared only at a like `coverage`. A score
+that nothing is left for is None.
 """
 
+import unicodedata
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +22,7 @@ def similarity_scores(
     """Correlate the cosines of pairs with people's judgements. `units` are the words' vectors at length 1."""
     from scipy import stats  # it takes half a second
 
-    rows, covered = _rows(_first_spellings(words), pairs)
+    rows, covered = _rows(words, pairs)
     cosines, gold = (units[rows[:, 0]] * units[rows[:, 1]]).sum(1), np.asarray(judged)[covered]
     varies = len(set(cosines)) > 1 and len(set(gold)) > 1
     return {
@@ -33,19 +36,25 @@ def similarity_scores(
 def analogy_scores(
     words: Sequence[str], units: NDArray[np.float32], questions: Sequence[Sequence[str]], sections: Sequence[str]
 ) -> dict[str, Any]:
-    """Answer "a is to b as c is to ?" with the word nearest to b - a + c, other than those (Mikolov et al. 2013a)."""
-    firsts = _first_spellings(words)
-    rows, covered = _rows(firsts, questions)
-    first_of = np.array([firsts[word.casefold()] for word in words])
-    later = np.flatnonzero(first_of != np.arange(len(words)))  # such as "King" after "king"
-    later = later[np.isin(first_of[later], rows[:, :3])]
+    """Answer "a is to b as c is to ?" with the word nearest to b - a + c, other than those (Mikolov et al. 2013a).
+
+    As in gensim, the answer may come in any case, and no other case of a, b or c is a candidate. But two entries that
+    the test itself tells apart, such as "essen" and "Essen", are different words.
+    """
+    rows, covered = _rows(words, questions)
+    tested = np.unique(rows).tolist()
+    of_tested = {_caseless(words[row]): row for row in reversed(tested)}
+    stands_for = np.array([of_tested.get(_caseless(word), row) for row, word in enumerate(words)])
+    stands_for[tested] = tested
+    variants = np.flatnonzero(stands_for != np.arange(len(words)))  # such as "King" beside "king"
     correct, step = np.zeros(len(questions), bool), max(_SCORES_AT_ONCE // len(words), 1)
     for start in range(0, len(rows), step):
         asked = rows[start : start + step]
         cosines = (units[asked[:, 1]] - units[asked[:, 0]] + units[asked[:, 2]]) @ units.T
         np.put_along_axis(cosines, asked[:, :3], -np.inf, axis=1)
-        cosines[:, later] = np.where((first_of[later] == asked[:, :3, None]).any(1), -np.inf, cosines[:, later])
-        correct[np.flatnonzero(covered)[start : start + step]] = first_of[cosines.argmax(1)] == asked[:, 3]
+        is_asked = (stands_for[variants] == asked[:, :3, None]).any(1)
+        cosines[:, variants] = np.where(is_asked, -np.inf, cosines[:, variants])
+        correct[np.flatnonzero(covered)[start : start + step]] = stands_for[cosines.argmax(1)] == asked[:, 3]
 
     def summary(among: NDArray[np.bool_]) -> dict[str, Any]:
         accuracy = float(correct[among & covered].mean()) if (among & covered).any() else None
@@ -55,12 +64,19 @@ def analogy_scores(
     return summary(np.ones(len(questions), bool)) | {"per_section": per_section}
 
 
-def _first_spellings(words: Sequence[str]) -> dict[str, int]:
-    return {word.casefold(): row for row, word in reversed(list(enumerate(words)))}
+def _caseless(word: str) -> str:
+    """`casefold` would also merge "maße" with "masse". A final sigma is merged, because capitals do not show it."""
+    return unicodedata.normalize("NFC", word).lower().replace("ς", "σ")
 
 
-def _rows(firsts: dict[str, int], items: Sequence[Sequence[str]]) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+def _rows(words: Sequence[str], items: Sequence[Sequence[str]]) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
     """Return the rows of the words of each covered item, and which items those are."""
-    rows = np.array([[firsts.get(word.casefold(), -1) for word in item] for item in items], dtype=np.int64)
+    found = dict.fromkeys((word for item in items for word in item), -1)
+    composed = partial(unicodedata.normalize, "NFC")
+    for spelt, entry_spelt in ((str, str), (composed, composed), (_caseless, _caseless), (str, str.upper)):
+        if missing := [word for word, row in found.items() if row < 0]:  # the last step finds "straße" for "STRASSE"
+            entries = {entry_spelt(words[row]): row for row in reversed(range(len(words)))}
+            found |= {word: entries.get(spelt(word), -1) for word in missing}
+    rows = np.array([[found[word] for word in item] for item in items], dtype=np.int64)
     covered = rows.min(axis=1) >= 0
     return rows[covered], covered

@@ -2,6 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,11 +13,14 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.options import option
 from hf_reprlearn.runtime.texts import in_groups
 from hf_reprlearn.tasks.autoencoding.predictor import TextAutoencoder
 from hf_reprlearn.tasks.generation import SearchParameters
 from hf_reprlearn.tasks.pipeline import TaskPipeline
 from hf_reprlearn.tasks.text_runner import TEXT_SETTINGS
+from hf_reprlearn.text.passages import Passages, beginning_of
 
 MOST_SAMPLES = 100_000
 _USUAL_BLOCK_SIZE = 128
@@ -77,23 +82,65 @@ def _checked_count(count: int, least: int) -> int:
     return count
 
 
+@dataclass(frozen=True, kw_only=True)
+class ReconstructionParameters(SearchParameters):
+    """Writing a text again from its code."""
+
+    truncation: bool = option("Read only as much of a text as one code stands for, and mark its result.", False)
+
+
 class TextAutoencodingPipeline(AutoencodingPipeline):
     """The error is a text's cross-entropy for each token.
+
+    A text of more than `block_size` tokens is reconstructed in parts, and `encode` gives it the mean of their codes.
+    With `truncation` only its beginning is read, and its result has `"truncated": True`.
 
     Every method that decodes takes `SearchParameters`. `temperature`, `top_k` and `top_p` imply `do_sample`.
     """
 
-    parameters_class = SearchParameters
+    parameters_class = ReconstructionParameters
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, **options: Any) -> None:
         block_size = (getattr(model.config, TEXT_SETTINGS, None) or {}).get("block_size", _USUAL_BLOCK_SIZE)
         self.runner = TextAutoencoder(model, tokenizer, min(block_size, tokenizer.model_max_length))
         super().__init__(model, tokenizer, **options)
 
+    def run(self, items: Iterator[Any], parameters: ReconstructionParameters) -> Iterator[dict[str, Any]]:
+        for group in in_groups(items):
+            texts = [self._passages(text, parameters.truncation) for text in group]
+            codes, errors = self.runner.encode([part for each in texts for part in each.parts], with_errors=True)
+            written, means = iter(self.decode_codes(codes, parameters)), self._means(errors, texts).tolist()
+            for text, each, error in zip(group, texts, means, strict=True):
+                result = {"reconstruction": each.joined(list(islice(written, len(each.parts)))), "error": error}
+                yield result | ({"truncated": True} if parameters.truncation and not self.runner.fits(text) else {})
+
+    def reconstruct(self, inputs: Any, **search: Any) -> Any:
+        alone = self.is_one(inputs)
+        found = [each["reconstruction"] for each in self.stream([inputs] if alone else inputs, **search)]
+        return found[0] if alone else found
+
     def encode_group(self, items: list[Any], with_errors: bool = False) -> tuple[Tensor, Tensor]:
-        found = self.runner.encode(items, with_errors)
-        self.runner.warn()
-        return found
+        truncation = self.parameters().truncation
+        texts = [self._passages(text, truncation) for text in items]
+        codes, errors = self.runner.encode([part for each in texts for part in each.parts], with_errors)
+        return self._means(codes, texts), self._means(errors, texts)
+
+    def _passages(self, text: str, truncation: bool) -> Passages:
+        if self.runner.fits(text):
+            return Passages([text], ["", ""])
+        kept = beginning_of(text.strip(), self.runner.fits) if truncation else text.strip()
+        return Passages([kept], ["", ""]).within(self.runner.fits)
+
+    def _means(self, values: Tensor, texts: list[Passages]) -> Tensor:
+        """Average the rows of each text's parts, weighted by their labels."""
+        means = []
+        for rows, each in zip(values.split([len(each.parts) for each in texts]), texts, strict=True):
+            if len(rows) == 1:
+                means.append(rows[0])
+                continue
+            labels = (self.runner.collator([{"text": part} for part in each.parts])["labels"] != IGNORE_INDEX).sum(1)
+            means.append((labels / labels.sum()) @ rows)
+        return torch.stack(means)
 
     def decode_codes(self, codes: Tensor, parameters: SearchParameters) -> list[str]:
         implied = {"do_sample": True} if parameters.search.keys() & {"temperature", "top_k", "top_p"} else {}

@@ -9,7 +9,6 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.chain import IGNORE_INDEX
-from hf_reprlearn.runtime.classes import TruncationCount
 from hf_reprlearn.tasks.autoencoding.collator import DenoisingCollator
 from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
 from hf_reprlearn.text.windows import batches_by_length
@@ -18,19 +17,24 @@ TOKENS_AT_ONCE = 2048
 CODES_AT_ONCE = 128
 
 
-class TextAutoencoder(TruncationCount):
+class TextAutoencoder:
     """Runs an autoencoder of texts. A reconstruction error is the cross-entropy for each token, in nats."""
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, block_size: int) -> None:
         self.model = model
         self.tokenizer = tokenizer
         self.collator = DenoisingCollator(tokenizer, block_size)
-        self.window = self.collator.longest
+
+    def fits(self, text: str) -> bool:
+        """Whether one code stands for all of a text."""
+        return self.collator.lengths([text])[0] <= self.collator.longest
 
     def encode(self, texts: Sequence[str], with_errors: bool = False) -> tuple[Tensor, Tensor]:
-        """Return the texts' codes, and if asked their reconstruction errors, in order and on the CPU."""
+        """Return the texts' codes, and if asked their reconstruction errors, in order and on the CPU.
+
+        A text that exceeds `block_size` is cut, as in training. The pipeline divides such a text first.
+        """
         model, lengths = self.model, self.collator.lengths(texts) if texts else []
-        self.count(len(texts), sum(size > self.window for size in lengths))
         codes, errors = torch.zeros(len(texts), model.code_size), torch.zeros(len(texts))
         with evaluating(model):
             for places in batches_by_length(lengths, TOKENS_AT_ONCE):

@@ -11,7 +11,7 @@ from transformers import AutoModelForPreTraining, PreTrainedConfig, PreTrainedMo
 
 from hf_reprlearn.data.arrow import iter_blocks, iter_column, sorted_by, write_dataset
 from hf_reprlearn.data.splits import Splits
-from hf_reprlearn.metrics.translation import bleu_of
+from hf_reprlearn.metrics.translation import bleu_of, bleu_tokenizer
 from hf_reprlearn.modeling.autoencoding import TEXT_AUTOENCODING
 from hf_reprlearn.options import field_types, require_at_least
 from hf_reprlearn.runtime.classes import warn_of_cuts
@@ -135,7 +135,7 @@ class TextAutoencoding(Pretraining):
                 order = sorted(range(len(rows)), key=lambda at: rows[at]["length"])  # so that a batch ends together
                 decoded = dict(zip(order, runner.decode(runner.encode(texts)[0][order]), strict=True))
                 written += map(decoded.__getitem__, range(len(rows)))
-        bleu = bleu_of("none" if getattr(runner.tokenizer, "is_word_level", False) else "13a")
+        bleu = bleu_of("none" if getattr(runner.tokenizer, "is_word_level", False) else bleu_tokenizer(references))
         return {name: bleu.corpus_score(written, [references]).score for name, written in found.items()}
 
 

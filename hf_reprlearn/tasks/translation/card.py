@@ -9,7 +9,7 @@ class TranslationCard(TaskCard):
     pipeline_tag = "translation"
     example = '"A man is playing a guitar."'
     caveats = (
-        "It translates one sentence at a time. Text past the window is cut.",
+        "The pipeline translates a text part by part, by default in sentences, and no part sees the others.",
         "Expect lower scores on text of another kind. A fluent translation may still leave out or invent words.",
     )
 

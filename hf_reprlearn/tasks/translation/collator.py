@@ -10,6 +10,7 @@ from transformers import PreTrainedTokenizerBase
 from hf_reprlearn.data.arrow import iter_blocks, write_dataset
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.tasks.batches import padded, source_inputs
+from hf_reprlearn.text.passages import without_marks
 
 _FEATURES = Features(input_ids=List(Value("int32")), labels=List(Value("int32")), length=Value("int32"))
 
@@ -26,7 +27,8 @@ def encode_pairs(
 
     def rows() -> Iterator[dict[str, Any]]:
         for block in iter_blocks(dataset, ["source", "target"]):
-            sides = {"text": [prefix + text for text in block["source"]], "text_target": block["target"]}
+            sources = [prefix + without_marks(text) for text in block["source"]]
+            sides = {"text": sources, "text_target": block["target"]}
             encoded = [
                 tokenizer(**{name: texts}, truncation=True, max_length=limit + spare)["input_ids"]
                 for (name, texts), limit in zip(sides.items(), limits, strict=True)
@@ -52,7 +54,7 @@ class TranslationCollator:
         if "input_ids" in rows[0]:
             sources, targets = ([row[name] for row in rows] for name in ("input_ids", "labels"))
         else:
-            texts = [self.source_prefix + row["source"] for row in rows]
+            texts = [self.source_prefix + without_marks(row["source"]) for row in rows]
             encoded = self.tokenizer(texts, text_target=[row["target"] for row in rows], truncation=True)
             sources, targets = encoded["input_ids"], encoded["labels"]
         return source_inputs(sources, self.tokenizer.pad_token_id) | {"labels": padded(targets, IGNORE_INDEX)}

@@ -33,7 +33,12 @@ class Direction(NamedTuple):
 def saved_direction(config: PreTrainedConfig) -> Direction | None:
     """Return the direction that training recorded in a config, if any."""
     saved = getattr(config, SAVED_AS, None)
-    return Direction(**saved) if saved else None
+    return Direction(**{name: saved[name] for name in Direction._fields if name in saved}) if saved else None
+
+
+def saved_split_rule(config: PreTrainedConfig) -> str | None:
+    """Return the `split_into` that a model was trained with, if any."""
+    return (getattr(config, SAVED_AS, None) or {}).get("split_into")
 
 
 def direction_of(config: PreTrainedConfig, asked: Languages, prefix: str | None, retrains: bool = False) -> Direction:

@@ -1,6 +1,6 @@
 """The translation pipeline, which transformers 5 no longer has."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -19,25 +19,32 @@ from hf_reprlearn.runtime.texts import check_text, in_groups
 from hf_reprlearn.tasks.generation import GENERATE_ARGUMENTS, SearchParameters, check_ranges, one_line
 from hf_reprlearn.tasks.pipeline import TaskPipeline
 from hf_reprlearn.tasks.translation.aligned import read_side, read_two_files
-from hf_reprlearn.tasks.translation.language_pair import Direction, direction_of
+from hf_reprlearn.tasks.translation.documents import DocumentTranslator
+from hf_reprlearn.tasks.translation.language_pair import Direction, direction_of, saved_split_rule
 from hf_reprlearn.tasks.translation.languages import Languages
 from hf_reprlearn.tasks.translation.predictor import TEXTS_AT_ONCE, Translator
 from hf_reprlearn.tasks.writers import PLAIN, line_writer
+from hf_reprlearn.text.sentences import SPLIT_RULES, check_split_rule
 
 _RENAMED = {"src_lang": "source_lang", "tgt_lang": "target_lang", "prefix": "source_prefix"}
+_STRATEGIES = {"longest_first": True, "only_first": True, "do_not_truncate": False}  # of stock tokenizers
 
 
 @dataclass(frozen=True, kw_only=True)
-class LanguageParameters:
-    """The languages to translate between."""
+class SourceParameters:
+    """The languages to translate between, and how a source is read."""
 
     source_lang: str | None = option("The language to translate from, for a model that has several.")
     target_lang: str | None = option("The language to translate into.")
     source_prefix: str | None = option("Text before every source. T5 gets its instruction without this.")
+    split_into: str | Callable | None = option(
+        f"What a text is split into: {', '.join(SPLIT_RULES)}. By default the model's choice, or sentences."
+    )
+    truncation: bool = option("Read only as much of a text as one window holds, and mark its result.", False)
 
 
 @dataclass(frozen=True, kw_only=True)
-class TranslationParameters(SearchParameters, LanguageParameters):
+class TranslationParameters(SearchParameters, SourceParameters):
     """Translating. With --plain, a tab sets off a score or an alignment."""
 
     num_return_sequences: int | None = option("Give an n-best list, with scores.")
@@ -50,6 +57,7 @@ class TranslationParameters(SearchParameters, LanguageParameters):
     generate_kwargs: dict | None = python_only()  # noqa: RUF009 - it returns a field
 
     def __post_init__(self) -> None:
+        check_split_rule(self.split_into)
         if self.do_sample:  # `search_options` checks the others, against the model
             check_ranges(vars(self))
 
@@ -70,10 +78,15 @@ class TranslationPipeline(TaskPipeline):
     `num_return_sequences` above 1 a list for each. An iterable that is no list is streamed, a list for each text. An
     empty text has an empty translation. For `{"text", "text_pair"}`, the second is scored as the first's translation.
 
+    A text is translated sentence by sentence, and keeps its paragraphs and line breaks. A translation that stops at its
+    length limit has `"unfinished": True`.
+
     Args:
         src_lang: The language of the texts, for a model that has several.
         tgt_lang: The language of the translations.
         source_prefix: Text before each source. T5 gets its instruction without this.
+        split_into: "sentences", "lines", "paragraphs", "none", or a function that returns a text's sentences.
+        truncation: Read only as much of a text as one window holds. Its result then has `"truncated": True`.
         return_scores: Add `score`, the log-probability, and the number of `tokens`. An n-best list always has them.
         return_alignment: Add the `alignment` of the words.
         return_tensors: Give `translation_token_ids` in place of the text.
@@ -83,7 +96,7 @@ class TranslationPipeline(TaskPipeline):
     parameters_class = TranslationParameters
     writers = {**TaskPipeline.writers, PLAIN: line_writer(_plain)}
     ignored_parameters = (
-        *("batch_size", "num_workers", "truncation", "framework", "use_fast", "return_text"),
+        *("batch_size", "num_workers", "framework", "use_fast", "return_text"),
         *("transformers_version", "_from_model_config"),  # of a `GenerationConfig`
     )
     task_pattern = r"translation_(?P<src_lang>\w+)_to_(?P<tgt_lang>\w+)"
@@ -108,6 +121,8 @@ class TranslationPipeline(TaskPipeline):
         given = (given.pop("generate_kwargs", None) or {}) | given
         if (config := given.pop("generation_config", None)) is not None:
             given = {name: getattr(config, name) for name in config.to_diff_dict().keys() & GENERATE_ARGUMENTS} | given
+        if isinstance(strategy := given.get("truncation"), str):
+            given["truncation"] = _STRATEGIES.get(strategy, strategy)
         return super().normalize_parameters({_RENAMED.get(name, name): value for name, value in given.items()})
 
     def parameters(self, **given: Any) -> TranslationParameters:
@@ -134,30 +149,29 @@ class TranslationPipeline(TaskPipeline):
         asked = Languages(parameters.source_lang, parameters.target_lang), parameters.source_prefix
         if asked not in self.directions:
             self.directions[asked] = direction_of(self.model.config, *asked)
-        translator = Translator(self.model, self.tokenizer, self.directions[asked])
+        rule = parameters.split_into or saved_split_rule(self.model.config) or "sentences"
+        sentences = Translator(self.model, self.tokenizer, self.directions[asked])
+        translator = DocumentTranslator(sentences, rule, parameters.truncation)
         for is_text, alike in groupby(items, lambda item: isinstance(item, str)):
             for group in in_groups(alike, TEXTS_AT_ONCE):
                 yield from (_translate if is_text else _score)(translator, group, parameters)
         translator.warn()
 
 
-def _score(translator: Translator, pairs: list[dict[str, str]], parameters: TranslationParameters) -> list[Any]:
-    sources, targets = ([pair[side] for pair in pairs] for side in ("text", "text_pair"))
-    scores = translator.score(sources, targets, parameters.return_alignment)
-    return [{"translation_text": text} | each for text, each in zip(targets, scores, strict=True)]
+def _score(translator: DocumentTranslator, pairs: list[Any], parameters: TranslationParameters) -> Iterable[Any]:
+    return translator.score([(pair["text"], pair["text_pair"]) for pair in pairs], parameters.return_alignment)
 
 
-def _translate(translator: Translator, texts: list[str], parameters: TranslationParameters) -> list[Any]:
+def _translate(translator: DocumentTranslator, texts: list[Any], parameters: TranslationParameters) -> Iterable[Any]:
     """Return each text's translation, or its n-best list."""
-    search = parameters.search | (parameters.generate_kwargs or {})
-    found = translator.translate(texts, search, parameters.clean_up_tokenization_spaces)
+    found = translator.translate(
+        texts,
+        parameters.search | (parameters.generate_kwargs or {}),
+        scores=parameters.return_scores,
+        align=parameters.return_alignment,
+        clean_up=parameters.clean_up_tokenization_spaces,
+    )
     flat, is_nbest = [each for of_text in found for each in of_text], len(found[0]) > 1
-    if parameters.return_alignment or (is_nbest if parameters.return_scores is None else parameters.return_scores):
-        sources, cut = [text for text in texts for _ in found[0]], translator.cut
-        scores = translator.score(sources, [each["translation_text"] for each in flat], parameters.return_alignment)
-        translator.cut = cut  # these sources have been counted already
-        for each, more in zip(flat, scores, strict=True):
-            each.update(more)
     for each in flat:
         ids = each.pop("translation_token_ids")
         if parameters.return_tensors:

@@ -1,6 +1,5 @@
-"""Translating texts, and scoring and aligning given translations, with our models or a stock one."""
+"""Translating sentences, and scoring and aligning given translations, with our models or a stock one."""
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -22,10 +21,9 @@ from hf_reprlearn.tasks.translation.language_pair import Direction, set_language
 from hf_reprlearn.text.alignment import word_alignment
 from hf_reprlearn.text.windows import batches_by_length
 
-logger = logging.getLogger(__name__)
-
 TEXTS_AT_ONCE = 1000
 _MOST_TOKENS = 100_000
+_USUAL_WINDOW = 512  # if neither the tokenizer nor the model has one
 _USUAL_BEAMS = 4  # as in Vaswani et al. 2017, and in the pipeline of transformers 4
 _SEARCHED_TOKENS = 4096  # source tokens times beams in a batch
 _SCORED_TOKENS = 1024
@@ -82,7 +80,7 @@ def decoder_inputs(model: PreTrainedModel, labels: Tensor) -> Tensor:
 class Translator:
     """Translates and scores texts in batches of similar length, keeping their order.
 
-    The result of a text that was truncated has `"truncated": True`.
+    Each text is one input of the model. `DocumentTranslator` divides those that are longer.
     """
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, direction: Direction) -> None:
@@ -90,41 +88,60 @@ class Translator:
         self.tokenizer = tokenizer
         self.prefix = direction.source_prefix
         self.language_options = set_languages(tokenizer, direction)
-        self.window = tokenizer.model_max_length
-        self.cut = self.unfinished = 0
+        window = min(tokenizer.model_max_length, _positions(model))
+        self.window = window if window < _MOST_TOKENS else _USUAL_WINDOW
+        self.target_window = int(longest_output(model, self.window))
+
+    def fits(self, source: str) -> bool:
+        """Whether the window holds a source, with the prefix and the special tokens."""
+        return len(self.tokenizer(self.prefix + source, verbose=False)["input_ids"]) <= self.window
+
+    def fits_pair(self, source: str, target: str) -> bool:
+        """Whether `score` reads both sides whole."""
+        labels = self.tokenizer(text_target=target, verbose=False)["input_ids"]
+        return len(labels) <= self.target_window and self.fits(source)
 
     def translate(
         self, texts: Sequence[str], options: Mapping[str, Any], clean_up: bool = False
     ) -> list[list[dict[str, Any]]]:
-        """Give each text its `translation_text` and `translation_token_ids`, best first. `options` go to `generate`."""
+        """Give each text, which `fits`, its `translation_text` and `translation_token_ids`, best first.
+
+        `options` go to `generate`. A translation that reaches its length limit has `"unfinished": True`.
+        """
         options = self.language_options | search_options(self.model, options)
         options |= {"tokenizer": self.tokenizer} if options.get("stop_strings") else {}
         count, width = options["num_return_sequences"], max(options["num_beams"], options["num_return_sequences"])
-        ids, cut = self._encode("text", [self.prefix + text.strip() for text in texts], self.window)
+        ids, _ = self._encode("text", [self.prefix + text.strip() for text in texts], self.window)
         lengths = [len(row) * bool(text.strip()) for row, text in zip(ids, texts, strict=True)]
         results = [[{"translation_text": "", "translation_token_ids": []} for _ in range(count)] for _ in texts]
+        batches = batches_by_length(lengths, _SEARCHED_TOKENS // width)
+        if options.get("streamer"):  # which takes one text at a time, in order
+            batches = ([index] for index, length in enumerate(lengths) if length)
+        given_limit = options.get("max_new_tokens") or options.get("max_length", 1) - 1
         with evaluating(self.model):
-            for batch in batches_by_length(lengths, _SEARCHED_TOKENS // width):
+            for batch in batches:
                 inputs = self._inputs([ids[index] for index in batch])
-                has_limit = options.keys() & {"max_length", "max_new_tokens"}
-                limits = {"max_length": None} if has_limit else length_options(self.model, inputs["attention_mask"])
+                limits = {"max_length": None} if given_limit else length_options(self.model, inputs["attention_mask"])
                 criteria = [each for given in (limits, options) for each in given.get("stopping_criteria") or ()]
                 merged = limits | options | {"stopping_criteria": StoppingCriteriaList(criteria)}
                 rows = self.model.generate(**inputs, **merged).unflatten(0, (-1, count)).tolist()
                 for index, found in zip(batch, rows, strict=True):
-                    end = None if has_limit else 1 + int(longest_output(self.model, lengths[index]))
-                    results[index] = [self._decoded(row[:end], cut[index], clean_up) for row in found]
+                    limit = given_limit or int(longest_output(self.model, lengths[index]))
+                    results[index] = [self._decoded(row, limit, options, clean_up) for row in found]
         return results
 
     def score(self, sources: Sequence[str], targets: Sequence[str], align: bool = False) -> list[dict[str, Any]]:
-        """Give each pair the `score` log p(target | source), its `tokens` with the end token, and any `alignment`."""
+        """Give each pair the `score` log p(target | source), its `tokens` with the end token, and any `alignment`.
+
+        A pair that does not fit is cut, and has `"truncated": True`.
+        """
         if align and getattr(self.model.config, "attention_score", None) == "none":
             raise UserError("This model has no attention, so it aligns nothing.")
         if align and not self.tokenizer.is_fast:
             raise UserError("An alignment needs the places of tokens, which this model's tokenizer does not give.")
         sources, targets = ([text.strip() for text in side] for side in (sources, targets))
         ids, cut = self._encode("text", [self.prefix + text for text in sources], self.window)
-        labels, cut_target = self._encode("text_target", targets, int(longest_output(self.model, self.window)))
+        labels, cut_target = self._encode("text_target", targets, self.target_window)
         lengths = [max(len(row), len(target)) for row, target in zip(ids, labels, strict=True)]
         results: list[dict[str, Any]] = [{} for _ in sources]
         with evaluating(self.model), showing_attention(self.model) if align else nullcontext():
@@ -146,37 +163,33 @@ class Translator:
                         results[index]["truncated"] = True
         return results
 
-    def warn(self) -> None:
-        """Warn of the texts that were truncated, and the translations that hit their limit, since the last call."""
-        if self.cut:
-            logger.warning(
-                "Texts that are cut to the model's window: %d. It has %d tokens, so give a sentence a line.",
-                self.cut,
-                self.window,
-            )
-        if self.unfinished:
-            logger.warning("Translations that stopped at their limit, --max_new_tokens: %d.", self.unfinished)
-        self.cut = self.unfinished = 0
-
     def _encode(self, side: str, texts: list[str], limit: int) -> tuple[list[list[int]], list[bool]]:
         """Return the ids, and which texts were cut."""
         rows = self.tokenizer(**{side: texts}, truncation=True, max_length=limit + 1)["input_ids"] if texts else []
         cut = [len(row) > limit for row in rows]
         for index in (index for index, is_cut in enumerate(cut) if is_cut):
             rows[index] = self.tokenizer(**{side: texts[index]}, truncation=True, max_length=limit)["input_ids"]
-        self.cut += sum(cut)
         return rows, cut
 
     def _inputs(self, rows: list[list[int]]) -> dict[str, Tensor]:
         inputs = source_inputs(rows, self.tokenizer.pad_token_id)
         return {name: values.to(self.model.device) for name, values in inputs.items()}
 
-    def _decoded(self, ids: list[int], is_cut: bool, clean_up: bool) -> dict[str, Any]:
+    def _decoded(self, ids: list[int], limit: int, options: Mapping[str, Any], clean_up: bool) -> dict[str, Any]:
+        """`ids` are the decoder's start token, up to `limit` that it wrote, and padding."""
+        ids = ids[: 1 + limit]
         if ended := self.tokenizer.eos_token_id in ids[1:]:
             ids = ids[: ids.index(self.tokenizer.eos_token_id, 1) + 1]
-        self.unfinished += not ended
+        forced_end = options.get("forced_eos_token_id", self.model.generation_config.forced_eos_token_id)
+        if ended:  # Marian and mBART are made to write the end token at the limit
+            is_unfinished = forced_end is not None and len(ids) > limit
+        elif options.get("stop_strings") or options.get("stopping_criteria"):
+            is_unfinished = len(ids) > limit and ids[-1] != self.tokenizer.pad_token_id
+        else:
+            is_unfinished = True
         text = self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=clean_up).strip()
-        return {"translation_text": text, "translation_token_ids": ids} | ({"truncated": True} if is_cut else {})
+        result = {"translation_text": text, "translation_token_ids": ids}
+        return result | ({"unfinished": True} if is_unfinished else {})
 
     def _align(self, source: str, target: str, weights: Tensor) -> dict[str, Any]:
         options = {"truncation": True, "return_offsets_mapping": True}

@@ -8,7 +8,7 @@ from hf_reprlearn.tasks.flags import add_loading_flags, command_parser
 from hf_reprlearn.tasks.generation import one_line
 from hf_reprlearn.tasks.translation.aligned import read_side
 from hf_reprlearn.tasks.translation.nbest import read_nbest
-from hf_reprlearn.tasks.translation.pipeline import LanguageParameters
+from hf_reprlearn.tasks.translation.pipeline import SourceParameters
 from hf_reprlearn.tasks.translation.reranking import rerank
 
 
@@ -25,7 +25,7 @@ def main(argv: Sequence[str]) -> None:
     )
     parser.add_argument("--plain", action="store_true", default=False, help="print only the best translation")
     parser.add_argument("--encoding", default=None, help="the files' encoding, if it is not UTF-8")
-    add_parameter_flags(parser, LanguageParameters, "languages")
+    add_parameter_flags(parser, SourceParameters, "sources")
     add_loading_flags(parser)
     options = vars(parser.parse_args(argv))
     plain, encoding = options.pop("plain"), options.pop("encoding")

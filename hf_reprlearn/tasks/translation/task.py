@@ -25,7 +25,7 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_SEQ_TO_SEQ_CAUSAL_L
 from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.metrics.translation import TranslationMetrics, bleu_of, corpus_scores, decode
+from hf_reprlearn.metrics.translation import TranslationMetrics, bleu_of, bleu_tokenizer, corpus_scores, decode
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.translation import TASK
 from hf_reprlearn.ops.chain import IGNORE_INDEX
@@ -43,14 +43,16 @@ from hf_reprlearn.tasks.training_setup import (
 from hf_reprlearn.tasks.translation.card import TranslationCard
 from hf_reprlearn.tasks.translation.collator import TranslationCollator, encode_pairs
 from hf_reprlearn.tasks.translation.data import ParallelData, ParallelReader
+from hf_reprlearn.tasks.translation.documents import DocumentTranslator
 from hf_reprlearn.tasks.translation.language_pair import (
     SAVED_AS,
     Direction,
     direction_of,
     saved_direction,
+    saved_split_rule,
     set_languages,
 )
-from hf_reprlearn.tasks.translation.languages import Languages, language_code
+from hf_reprlearn.tasks.translation.languages import Languages
 from hf_reprlearn.tasks.translation.pipeline import TranslationPipeline
 from hf_reprlearn.tasks.translation.predictor import (
     TEXTS_AT_ONCE,
@@ -59,11 +61,12 @@ from hf_reprlearn.tasks.translation.predictor import (
     length_options,
     search_options,
 )
+from hf_reprlearn.text.passages import without_marks
+from hf_reprlearn.text.sentences import SPLIT_RULES, check_split_rule
 
 logger = logging.getLogger(__name__)
 
 _SAMPLES = 3
-_WITHOUT_SPACES = {"zh": "zh", "ja": "char"}  # sacreBLEU's own choice for Japanese needs MeCab
 _REFUSED = {
     "predictions_file": "is for `reprlearn evaluate`",
     "head": "is for encoders; a translator has a decoder",
@@ -84,7 +87,12 @@ class TranslationArguments(ParallelData):
     label_smoothing_factor: float = option("The share of each target that is spread over the vocabulary.", 0.0)
     num_beams: int | None = option("The width of the search (4). Validation during training is greedy.")
     length_penalty: float | None = option("Beam search divides a log-probability by the length to this power (1).")
-    bleu_tokenize: str | None = option("sacreBLEU's tokenizer: 13a, but zh for Chinese and char for Japanese.")
+    bleu_tokenize: str | None = option("sacreBLEU's tokenizer. By default that of the target's language or script.")
+    split_into: str | None = option(
+        f"What a source is split into to be translated: {', '.join(SPLIT_RULES)}. By default sentences, but none for a "
+        "benchmark. Training saves it for `predict`."
+    )
+    truncation: bool = option("Score the translation of only as much of a source as one window holds.", False)
     predictions_file: str | None = output_option("In `evaluate`, write the translations there, one a line.")
 
     def __post_init__(self) -> None:
@@ -93,6 +101,7 @@ class TranslationArguments(ParallelData):
         if not 0 <= self.label_smoothing_factor < 1:
             raise UserError(f"--label_smoothing_factor {self.label_smoothing_factor} must be from 0 to below 1.")
         check_ranges(self.search)
+        check_split_rule(self.split_into)
         bleu_of(self.bleu_tokenize or "13a")
 
     @property
@@ -148,10 +157,19 @@ class Translation(Task[Splits]):
             given, source_lang=asked.source or saved.source_lang, target_lang=asked.target or saved.target_lang
         )
 
-    def _bleu_tokenizer(self, direction: Direction) -> str:
-        return self.arguments.bleu_tokenize or _WITHOUT_SPACES.get(
-            language_code(direction.target_lang or "") or "", "13a"
+    def _translator(
+        self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, direction: Direction
+    ) -> DocumentTranslator:
+        """Read sources as `predict` does. But a benchmark's line is one segment, as in the published scores."""
+        given = self.arguments
+        is_benchmark = given.benchmark is not None and not (
+            given.train_file or given.validation_file or given.test_file
         )
+        rule = given.split_into or ("none" if is_benchmark else saved_split_rule(model.config) or "sentences")
+        return DocumentTranslator(Translator(model, tokenizer, direction), rule, given.truncation)
+
+    def _bleu_tokenizer(self, direction: Direction, dataset: Dataset) -> str:
+        return self.arguments.bleu_tokenize or bleu_tokenizer(iter_column(dataset, "target"), direction.target_lang)
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
         return ParallelReader(self._arguments_for(model.config)).load_split(split, dataset)
@@ -161,7 +179,7 @@ class Translation(Task[Splits]):
         return Vocabulary(subwords="translation", fills_positions=False)
 
     def texts(self, dataset: Dataset) -> Iterable[str]:
-        return chain(iter_column(dataset, "source"), iter_column(dataset, "target"))
+        return chain(map(without_marks, iter_column(dataset, "source")), iter_column(dataset, "target"))
 
     def config_settings(self, splits: Splits) -> dict[str, Any]:
         return {"label_smoothing_factor": self.arguments.label_smoothing_factor}
@@ -169,7 +187,8 @@ class Translation(Task[Splits]):
     def _record_direction(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Direction:
         """Save the languages and the search settings in the model, and return the languages."""
         direction = direction_of(model.config, self.arguments.languages, self.arguments.source_prefix, retrains=True)
-        setattr(model.config, SAVED_AS, direction._asdict())
+        rule = self.arguments.split_into or saved_split_rule(model.config)
+        setattr(model.config, SAVED_AS, direction._asdict() | ({"split_into": rule} if rule else {}))
         search = self.arguments.search | set_languages(tokenizer, direction)
         if "length_penalty" in search:
             search["num_beams"] = search_options(model, self.arguments.search)["num_beams"]
@@ -199,8 +218,10 @@ class Translation(Task[Splits]):
     ) -> TrainingSetup:
         direction, window = self._record_direction(model, tokenizer), tokenizer.model_max_length
         validation = encode_pairs(splits.validation, tokenizer, direction.source_prefix, (window, window), drops=False)
-        order, metrics = length_order(validation), TranslationMetrics(tokenizer, self._bleu_tokenizer(direction))
-        scores = partial(_validation_scores, metrics, splits.validation, order)
+        order = length_order(validation)
+        metrics = TranslationMetrics(tokenizer, self._bleu_tokenizer(direction, splits.validation))
+        translator = self._translator(model, tokenizer, direction)
+        scores = partial(_validation_scores, metrics, translator, splits.validation, order)
         is_ours = isinstance(model.config, ReprlearnConfig)
         return TrainingSetup(
             examples=self._training_pairs(splits, tokenizer, direction.source_prefix),
@@ -217,7 +238,7 @@ class Translation(Task[Splits]):
         direction = direction_of(
             model.config, self._arguments_for(model.config).languages, self.arguments.source_prefix
         )
-        translator, search = Translator(model, tokenizer, direction), search_options(model, self.arguments.search)
+        translator, search = self._translator(model, tokenizer, direction), search_options(model, self.arguments.search)
         sources, references = (list(iter_column(dataset, name)) for name in ("source", "target"))
         translations = []
         for start in tqdm(range(0, len(sources), TEXTS_AT_ONCE), "Translating", leave=False, disable=None):
@@ -229,10 +250,12 @@ class Translation(Task[Splits]):
                 stream.write("".join(f"{text}\n" for text in translations).encode())
         penalty = search.get("length_penalty", model.generation_config.length_penalty)
         how = {"num_beams": search["num_beams"], "length_penalty": 1.0 if penalty is None else penalty}
+        counts = {"split_sources": translator.divided, "truncated": translator.truncated}
         return (
-            corpus_scores(sources, translations, references, self._bleu_tokenizer(direction))
+            corpus_scores(sources, translations, references, self._bleu_tokenizer(direction, dataset))
             | how
             | {"examples": len(sources)}
+            | {name: count for name, count in counts.items() if count}
         )
 
 
@@ -254,11 +277,23 @@ def _stock_loss(smoothing: float, outputs: Any, labels: Tensor, num_items_in_bat
 
 
 def _validation_scores(
-    metrics: TranslationMetrics, dataset: Dataset, order: NDArray[np.int64], prediction: EvalPrediction
+    metrics: TranslationMetrics,
+    translator: DocumentTranslator,
+    dataset: Dataset,
+    order: NDArray[np.int64],
+    prediction: EvalPrediction,
 ) -> dict[str, float]:
-    """Score against the references as they were written, and show the same few translations each time."""
+    """Score against the references as they were written, and show the same few translations each time.
+
+    The trainer has read each source in one piece, for the loss. Those that `predict` divides are translated again.
+    """
     found = decode(metrics.tokenizer, prediction.predictions[: len(order)][np.argsort(order)])
     sources, references = (list(iter_column(dataset, name)) for name in ("source", "target"))
+    divided = [at for at, source in enumerate(sources) if len(translator.read(source)[0].parts) > 1]
+    for at, (best,) in zip(
+        divided, translator.translate([sources[at] for at in divided], {"num_beams": 1}), strict=True
+    ):
+        found[at] = best["translation_text"]
     translations = [one_line(text) if source else "" for source, text in zip(sources, found, strict=True)]
     for source, text in zip(sources[:_SAMPLES], translations, strict=False):
         logger.info("  %.100r -> %.120r", source, text)
