@@ -15,6 +15,7 @@ from hf_reprlearn.tasks.pipeline import StockPipeline
 from hf_reprlearn.tasks.writers import PLAIN, line_writer
 
 _USUAL_NEW_TOKENS = 256  # as in the stock pipeline
+_CUTTING = {"truncation", "max_length", "padding", "handle_long_generation", "tokenizer_encode_kwargs"}
 _OF_GENERATE = GENERATE_ARGUMENTS.union(
     ("generation_config", "tokenizer", "prefix_length", "assistant_model", "assistant_tokenizer")
 )
@@ -38,8 +39,15 @@ def _plain(found: list[dict[str, str]]) -> str:
     return "\n".join(one_line(each["generated_text"]) for each in found)
 
 
+class _CutPrompt(str):
+    """A prompt that the model read only in part. The stock steps hand the prompt on, and no other mark."""
+
+
 class GenerationPipeline(StockPipeline, TextGenerationPipeline):
-    """Continues each text. Unless it is told how far, it stops where the model's positions end."""
+    """Continues each text. Unless it is told how far, it stops where the model's positions end.
+
+    A prompt is cut only if the call asks for that, and its results then have `"truncated": True`.
+    """
 
     parameters_class = GenerationParameters
     writers = {**StockPipeline.writers, PLAIN: line_writer(_plain)}
@@ -49,7 +57,18 @@ class GenerationPipeline(StockPipeline, TextGenerationPipeline):
         check_ranges({**self.defaults, **arguments})
 
     def preprocess(self, item: Any, **parameters: Any) -> Any:
-        return super().preprocess(check_text(item) if isinstance(item, str | Mapping) else item, **parameters)
+        item = check_text(item) if isinstance(item, str | Mapping) else item
+        whole = super().preprocess(item, **{name: parameters[name] for name in parameters.keys() - _CUTTING})
+        if not any(parameters.get(name) for name in _CUTTING - {"max_length"}):
+            return whole  # with `max_length` alone, the tokenizer would cut the prompt unasked
+        inputs = super().preprocess(item, **parameters)
+        if isinstance(item, str) and inputs["input_ids"].size(1) < whole["input_ids"].size(1):
+            inputs["prompt_text"] = _CutPrompt(item)
+        return inputs
+
+    def postprocess(self, result: Any, **parameters: Any) -> Any:
+        mark = {"truncated": True} if isinstance(result["prompt_text"], _CutPrompt) else {}
+        return [each | mark for each in super().postprocess(result, **parameters)]
 
     def run_model(self, inputs: Any, **search: Any) -> Any:
         if positions := getattr(self.model.config, "max_position_embeddings", None):

@@ -261,3 +261,16 @@ def test_text_and_numbers_are_not_mixed_up(text_vae, tmp_path):
         on_bars("mnist/mlp", tmp_path, model_name_or_path=text_vae[0])
     with pytest.raises(UserError, match="mlp is not one of"):
         hf_reprlearn.build_trainer("glue/bilstm", model_type="mlp")
+
+
+def test_a_long_text_is_read_whole_unless_it_is_to_be_cut(text_vae):
+    run, parts = hf_reprlearn.pipeline(model=text_vae[0]), [SENTENCES[0], SENTENCES[-1]] * 16
+    run.runner.collator.longest = len(run.tokenizer(parts[0])["input_ids"])
+    whole, alone = run(text := "\n\n".join(parts)), run(parts)
+    assert whole == {
+        "reconstruction": "\n\n".join(each["reconstruction"] for each in alone),
+        "error": pytest.approx(np.mean([each["error"] for each in alone]), abs=1e-5),
+    }
+    assert run.reconstruct(text) == whole["reconstruction"]
+    np.testing.assert_allclose(run.encode(text), run.encode(parts).mean(0), atol=1e-5)
+    assert [each.get("truncated") for each in run([text, parts[0]], truncation=True)] == [True, None]

@@ -38,7 +38,7 @@ def test_results_have_the_shapes_of_transformers_4(translate):
     assert translate([]) == []
     short = GenerationConfig(max_new_tokens=1, num_beams=1)
     first = [{"translation_text": TARGETS[0].split()[0]}]
-    assert translate(SOURCES[0], generation_config=short) == first
+    assert translate(SOURCES[0], generation_config=short) == [first[0] | {"unfinished": True}]
     assert translate(SOURCES[0], stop_strings=[first[0]["translation_text"]], num_beams=1) == first
     assert [len(found) for found in translate([SOURCES[0], ""], num_return_sequences=3)] == [3, 3]
     (found,) = translate(SOURCES[0], return_tensors=True)
@@ -83,7 +83,7 @@ def test_a_model_that_never_ends_is_stopped_alike_in_any_batch(beams, translate,
 
 
 def test_a_cut_source_is_marked(translate, caplog):
-    long, short = translate(["cat " * 256, "cat " * 255], max_new_tokens=3, return_scores=True)
+    long, short = translate(["cat " * 256, "cat " * 255], max_new_tokens=3, return_scores=True, truncation=True)
     assert (long.get("truncated"), short.get("truncated")) == (True, None)
     assert "window: 1. It has 256 tokens" in caplog.text
 
@@ -141,7 +141,8 @@ def test_predict_keeps_one_line_for_each_line(translator, tmp_path, monkeypatch)
     path.write_bytes(f"\n{SOURCES[0]}\r\n  \ncat\rdog\u2028red\n{SOURCES[1]}\n\n".encode())
     lines = command("predict", translator[0], "--input_file", path, "--plain")[1].split("\n")
     assert lines[:3] + lines[4:] == ["", TARGETS[0], "", TARGETS[1], "", ""]
-    assert [found["translation_text"] for found in hf_reprlearn.predict(translator[0], input_file=path)] == lines[:-1]
+    texts = [found["translation_text"] for found in hf_reprlearn.predict(translator[0], input_file=path)]
+    assert texts == [*lines[:3], lines[3].replace(" rot", "\u2028rot"), *lines[4:-1]]
     monkeypatch.setattr("sys.stdin", io.StringIO(f"{SOURCES[0]}\n\n"))
     printed = command("predict", translator[0])[1]
     assert list(map(json.loads, printed.splitlines())) == [{"translation_text": text} for text in (TARGETS[0], "")]

@@ -212,3 +212,20 @@ def test_the_commands(folder, peer, tmp_path):
         assert (status, out) == (2, ""), argv
         assert message in err, argv
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize(("one", "other"), [("masse", "maße"), ("essen", "Essen"), ("Weg", "weg")])
+def test_a_word_is_not_taken_for_another_in_a_test(one, other, tmp_path):
+    rows = [f"{one} 1 0", f"{other} 0 1", "gewicht 0.95 0.1", "größe 0.1 0.95", "haus 0.6 0.6"]
+    (tmp_path / "de.vec").write_text("\n".join(["5 2", *rows]), encoding="utf-8")
+    pairs = [f"{one} gewicht 9", f"{other} GRÖSSE 8.5", f"{other} Gewicht 2", f"{one} gro\u0308ße 1", "haus gewicht 5"]
+    (tests := tmp_path / "tests").mkdir()
+    (tests / "pairs.txt").write_text("\n".join([*pairs, "grösse haus 3"]), encoding="utf-8")
+    (tests / "analogies.txt").write_text(
+        f": a\ngewicht größe {one} {other}\ngewicht größe haus {one}", encoding="utf-8"
+    )
+    scores = hf_reprlearn.evaluate(tmp_path / "de.vec", test_file=tests)
+    assert (scores["pairs.txt"]["spearmanr"], scores["pairs.txt"]["coverage"]) == pytest.approx(
+        (0.95, 5 / 6), abs=0.002
+    )
+    assert scores["analogies.txt"]["accuracy"] == 0.5
