@@ -34,7 +34,8 @@ def combined(
     results: Sequence[dict[str, Any]], source_gaps: Sequence[str | None], target_gaps: Sequence[str | None]
 ) -> dict[str, Any]:
     """Add up the parts' scores and join their alignments, if they have them. Any part's mark is the whole text's."""
-    whole = {key: sum(each[key] for each in results) for key in ("score", "tokens") if key in results[0]}
+    added = [key for key in results[0] if key in ("score", "tokens")]
+    whole: dict[str, Any] = {key: sum(each[key] for each in results) for key in added}
     if "alignment" in results[0]:
         gaps = [_copied(*both) for both in zip(source_gaps, target_gaps, strict=True)]
         blocks = [block for gap, each in zip(gaps, results, strict=False) for block in (gap, each["alignment"])]
