@@ -15,6 +15,7 @@ from hf_reprlearn.text.typography import _INVISIBLE, SOUTHEAST_ASIAN, UNSPACED, 
 Fits = Callable[[str], bool]
 """Says whether a text is within a model's window."""
 
+_GLANCE = 4000  # characters: so much of a long text is read to see that it is too long, or to find a sentence's end
 _CLAUSE_END = re.compile(r"""[,;:.!?…)—–،؛]["'”’»)\]]*\s+|[，、；：。！？][”’」』）]*\s*""")
 _SPACE = re.compile(r"\s+")
 _WRAP = re.compile(rf"(?<!\s)\s*?{LINE_BREAK}\s*")
@@ -103,7 +104,7 @@ def _unwrapped(wrap: re.Match[str]) -> str:
 
 def _halved(text: str, following: str | None, fits: Fits) -> Iterator[tuple[str, str | None]]:
     """Yield pieces that fit, each with the gap after it."""
-    if fits(text):
+    if (len(text) <= _GLANCE or fits(text[:_GLANCE])) and fits(text):
         yield text, following
         return
     if len(text) < 2:
@@ -118,8 +119,10 @@ def _halved(text: str, following: str | None, fits: Fits) -> Iterator[tuple[str,
 def _best_break(text: str) -> tuple[int, bool]:
     """Return the place of the best kind that is nearest to the middle, and whether it lies between sentences."""
     middle, margin = len(text) // 2, len(text) // 20  # a break at the very edge would gain nothing
-    if sentences := [start for start, _ in sentence_offsets(text)[1:]]:
-        return min(sentences, key=lambda at: abs(at - middle)), True
+    for first in dict.fromkeys((max(middle - _GLANCE // 2, 0), 0)):
+        around = text[first : first + _GLANCE] if first else text
+        if sentences := [first + start for start, _ in sentence_offsets(around)[1:]]:
+            return min(sentences, key=lambda at: abs(at - middle)), True
     for pattern in (_CLAUSE_END, _SPACE):
         if places := [match.end() for match in pattern.finditer(text) if margin < match.end() < len(text) - margin]:
             return min(places, key=lambda at: abs(at - middle)), False

@@ -1,5 +1,6 @@
 """The pipelines of autoencoders: what those of texts and of numbers share, and the one of texts."""
 
+import functools
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +14,6 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.options import option
 from hf_reprlearn.runtime.texts import in_groups
 from hf_reprlearn.tasks.autoencoding.predictor import TextAutoencoder
@@ -106,10 +106,16 @@ class TextAutoencodingPipeline(AutoencodingPipeline):
         super().__init__(model, tokenizer, **options)
 
     def run(self, items: Iterator[Any], parameters: ReconstructionParameters) -> Iterator[dict[str, Any]]:
+        samples = _search(parameters).get("do_sample", self.model.generation_config.do_sample)
         for group in in_groups(items):
             texts = [self._passages(text, parameters.truncation) for text in group]
-            codes, errors = self.runner.encode([part for each in texts for part in each.parts], with_errors=True)
-            written, means = iter(self.decode_codes(codes, parameters)), self._means(errors, texts).tolist()
+            parts = [part for each in texts for part in each.parts]
+            asked = parts if samples else list(dict.fromkeys(parts))  # a part that recurs is decoded once
+            row_of = {part: row for row, part in enumerate(asked)}
+            rows = list(range(len(parts))) if samples else [row_of[part] for part in parts]
+            codes, errors = self.runner.encode(asked, with_errors=True)
+            written = map(self.decode_codes(codes, parameters).__getitem__, rows)
+            means = self._means(errors[rows], texts).tolist()
             for text, each, error in zip(group, texts, means, strict=True):
                 result = {"reconstruction": each.joined(list(islice(written, len(each.parts)))), "error": error}
                 yield result | ({"truncated": True} if parameters.truncation and not self.runner.fits(text) else {})
@@ -126,22 +132,27 @@ class TextAutoencodingPipeline(AutoencodingPipeline):
         return self._means(codes, texts), self._means(errors, texts)
 
     def _passages(self, text: str, truncation: bool) -> Passages:
-        if self.runner.fits(text):
+        if (fits := functools.cache(self.runner.fits))(text):
             return Passages([text], ["", ""])
-        kept = beginning_of(text.strip(), self.runner.fits) if truncation else text.strip()
-        return Passages([kept], ["", ""]).within(self.runner.fits)
+        return Passages([beginning_of(text.strip(), fits) if truncation else text.strip()], ["", ""]).within(fits)
 
     def _means(self, values: Tensor, texts: list[Passages]) -> Tensor:
-        """Average the rows of each text's parts, weighted by their labels."""
+        """Average the rows of each text's parts, weighted by their tokens."""
         means = []
         for rows, each in zip(values.split([len(each.parts) for each in texts]), texts, strict=True):
             if len(rows) == 1:
                 means.append(rows[0])
                 continue
-            labels = (self.runner.collator([{"text": part} for part in each.parts])["labels"] != IGNORE_INDEX).sum(1)
-            means.append((labels / labels.sum()) @ rows)
+            distinct = list(set(each.parts))
+            lengths = dict(zip(distinct, self.runner.collator.lengths(distinct), strict=True))
+            tokens = torch.tensor([lengths[part] for part in each.parts])
+            means.append((tokens / tokens.sum()) @ rows)
         return torch.stack(means)
 
     def decode_codes(self, codes: Tensor, parameters: SearchParameters) -> list[str]:
-        implied = {"do_sample": True} if parameters.search.keys() & {"temperature", "top_k", "top_p"} else {}
-        return self.runner.decode(codes, **implied | parameters.search)
+        return self.runner.decode(codes, **_search(parameters))
+
+
+def _search(parameters: SearchParameters) -> dict[str, Any]:
+    implied = {"do_sample": True} if parameters.search.keys() & {"temperature", "top_k", "top_p"} else {}
+    return implied | parameters.search

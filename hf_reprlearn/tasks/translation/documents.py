@@ -1,5 +1,6 @@
 """Translating and scoring texts of any length, part by part. The pipeline, validation and `evaluate` all do it here."""
 
+import functools
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
@@ -7,7 +8,7 @@ from typing import Any
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.tasks.translation.combining import best_combinations, combined
-from hf_reprlearn.tasks.translation.predictor import Translator, search_options
+from hf_reprlearn.tasks.translation.predictor import TEXTS_AT_ONCE, Translator, search_options
 from hf_reprlearn.text.passages import Passages, beginning_of, passages_of, without_marks
 from hf_reprlearn.text.sentences import Splitter
 
@@ -29,13 +30,14 @@ class DocumentTranslator:
         self.translator = translator
         self.split_into = split_into
         self.truncation = truncation
+        self.fits = functools.lru_cache(TEXTS_AT_ONCE)(translator.fits)
         self.truncated = self.unfinished = self.divided = 0
 
     def read(self, text: str) -> tuple[Passages, bool]:
         """Return a source's parts, and whether its end was cut off."""
         text = without_marks(text).strip()
-        kept = beginning_of(text, self.translator.fits) if self.truncation else text
-        return passages_of(kept, self.split_into).within(self.translator.fits), kept != text
+        kept = beginning_of(text, self.fits) if self.truncation else text
+        return passages_of(kept, self.split_into).within(self.fits), kept != text
 
     def translate(
         self,
@@ -58,15 +60,19 @@ class DocumentTranslator:
         model, sources = self.translator.model, [self.read(text) for text in texts]
         parts = [part for passages, _ in sources for part in passages.parts]
         count = search_options(model, search)["num_return_sequences"]
-        found = self.translator.translate(parts, search, clean_up)
+        samples = search.get("do_sample", model.generation_config.do_sample)
+        is_shared = not samples and not search.get("streamer")  # then a part that recurs is translated once
+        asked = list(dict.fromkeys(parts)) if is_shared else parts
+        found = self.translator.translate(asked, search, clean_up)
         shows_scores = align or (count > 1 if scores is None else scores)
         if shows_scores or (count > 1 and len(parts) > len(texts)):  # the combinations are ranked by them
             flat = list(chain.from_iterable(found))
-            repeated = [part for part in parts for _ in range(count)]
+            repeated = [part for part in asked for _ in range(count)]
             written = [each["translation_text"] for each in flat]
             for each, more in zip(flat, self.translator.score(repeated, written, align), strict=True):
                 each.update(more)
-        samples, waiting, results = search.get("do_sample", model.generation_config.do_sample), iter(found), []
+        waiting = map(dict(zip(asked, found, strict=True)).__getitem__, parts) if is_shared else iter(found)
+        results = []
         for passages, is_cut in sources:
             lists = list(islice(waiting, len(passages.parts)))
             choices = zip(*lists, strict=True) if samples or 1 in (count, len(lists)) else best_combinations(lists)
