@@ -1,7 +1,10 @@
 """The pipelines of autoencoders: what those of texts and of numbers share, and the one of texts."""
 
+import functools
 from abc import abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,11 +14,13 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.options import option
 from hf_reprlearn.runtime.texts import in_groups
 from hf_reprlearn.tasks.autoencoding.predictor import TextAutoencoder
 from hf_reprlearn.tasks.generation import SearchParameters
 from hf_reprlearn.tasks.pipeline import TaskPipeline
 from hf_reprlearn.tasks.text_runner import TEXT_SETTINGS
+from hf_reprlearn.text.passages import Passages, beginning_of
 
 MOST_SAMPLES = 100_000
 _USUAL_BLOCK_SIZE = 128
@@ -77,24 +82,77 @@ def _checked_count(count: int, least: int) -> int:
     return count
 
 
+@dataclass(frozen=True, kw_only=True)
+class ReconstructionParameters(SearchParameters):
+    """Writing a text again from its code."""
+
+    truncation: bool = option("Read only as much of a text as one code stands for, and mark its result.", False)
+
+
 class TextAutoencodingPipeline(AutoencodingPipeline):
     """The error is a text's cross-entropy for each token.
+
+    A text of more than `block_size` tokens is reconstructed in parts, and `encode` gives it the mean of their codes.
+    With `truncation` only its beginning is read, and its result has `"truncated": True`.
 
     Every method that decodes takes `SearchParameters`. `temperature`, `top_k` and `top_p` imply `do_sample`.
     """
 
-    parameters_class = SearchParameters
+    parameters_class = ReconstructionParameters
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, **options: Any) -> None:
         block_size = (getattr(model.config, TEXT_SETTINGS, None) or {}).get("block_size", _USUAL_BLOCK_SIZE)
         self.runner = TextAutoencoder(model, tokenizer, min(block_size, tokenizer.model_max_length))
         super().__init__(model, tokenizer, **options)
 
+    def run(self, items: Iterator[Any], parameters: ReconstructionParameters) -> Iterator[dict[str, Any]]:
+        samples = _search(parameters).get("do_sample", self.model.generation_config.do_sample)
+        for group in in_groups(items):
+            texts = [self._passages(text, parameters.truncation) for text in group]
+            parts = [part for each in texts for part in each.parts]
+            asked = parts if samples else list(dict.fromkeys(parts))  # a part that recurs is decoded once
+            row_of = {part: row for row, part in enumerate(asked)}
+            rows = list(range(len(parts))) if samples else [row_of[part] for part in parts]
+            codes, errors = self.runner.encode(asked, with_errors=True)
+            written = map(self.decode_codes(codes, parameters).__getitem__, rows)
+            means = self._means(errors[rows], texts).tolist()
+            for text, each, error in zip(group, texts, means, strict=True):
+                result = {"reconstruction": each.joined(list(islice(written, len(each.parts)))), "error": error}
+                yield result | ({"truncated": True} if parameters.truncation and not self.runner.fits(text) else {})
+
+    def reconstruct(self, inputs: Any, **search: Any) -> Any:
+        alone = self.is_one(inputs)
+        found = [each["reconstruction"] for each in self.stream([inputs] if alone else inputs, **search)]
+        return found[0] if alone else found
+
     def encode_group(self, items: list[Any], with_errors: bool = False) -> tuple[Tensor, Tensor]:
-        found = self.runner.encode(items, with_errors)
-        self.runner.warn()
-        return found
+        truncation = self.parameters().truncation
+        texts = [self._passages(text, truncation) for text in items]
+        codes, errors = self.runner.encode([part for each in texts for part in each.parts], with_errors)
+        return self._means(codes, texts), self._means(errors, texts)
+
+    def _passages(self, text: str, truncation: bool) -> Passages:
+        if (fits := functools.cache(self.runner.fits))(text):
+            return Passages([text], ["", ""])
+        return Passages([beginning_of(text.strip(), fits) if truncation else text.strip()], ["", ""]).within(fits)
+
+    def _means(self, values: Tensor, texts: list[Passages]) -> Tensor:
+        """Average the rows of each text's parts, weighted by their tokens."""
+        means = []
+        for rows, each in zip(values.split([len(each.parts) for each in texts]), texts, strict=True):
+            if len(rows) == 1:
+                means.append(rows[0])
+                continue
+            distinct = list(set(each.parts))
+            lengths = dict(zip(distinct, self.runner.collator.lengths(distinct), strict=True))
+            tokens = torch.tensor([lengths[part] for part in each.parts])
+            means.append((tokens / tokens.sum()) @ rows)
+        return torch.stack(means)
 
     def decode_codes(self, codes: Tensor, parameters: SearchParameters) -> list[str]:
-        implied = {"do_sample": True} if parameters.search.keys() & {"temperature", "top_k", "top_p"} else {}
-        return self.runner.decode(codes, **implied | parameters.search)
+        return self.runner.decode(codes, **_search(parameters))
+
+
+def _search(parameters: SearchParameters) -> dict[str, Any]:
+    implied = {"do_sample": True} if parameters.search.keys() & {"temperature", "top_k", "top_p"} else {}
+    return implied | parameters.search
