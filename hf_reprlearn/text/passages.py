@@ -10,7 +10,7 @@ from typing import NamedTuple
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.text.lines import LINE_BREAK
 from hf_reprlearn.text.sentences import Splitter, sentence_offsets
-from hf_reprlearn.text.typography import _INVISIBLE, SOUTHEAST_ASIAN, UNSPACED, Offsets
+from hf_reprlearn.text.typography import SOUTHEAST_ASIAN, UNSPACED, Offsets
 
 Fits = Callable[[str], bool]
 """Says whether a text is within a model's window."""
@@ -25,11 +25,6 @@ _UNSPACED = re.compile(f"[{UNSPACED}]")
 _SPACED_SENTENCES = re.compile(f"[{SOUTHEAST_ASIAN}\u0f00-\u0fff]")
 _PUNCTUATION = "\"'“”‘’«»()[].,;:!?…"
 _WIDE_PUNCTUATION = tuple("。！？，、；：｡」』）")
-
-
-def without_marks(text: str) -> str:
-    """Return a text in NFC and without invisible marks. Its quotes and dashes stay as they are."""
-    return text if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
 
 
 class Passages(NamedTuple):

@@ -69,6 +69,11 @@ def _composes(character: str) -> bool:
     return unicodedata.category(character)[0] == "M" or "\u1160" <= character <= "\u11ff"
 
 
+def without_marks(text: str) -> str:
+    """Return a text in NFC and without invisible marks. Its quotes and dashes stay as they are."""
+    return text if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+
+
 def plain_spelling(word: str) -> str:
     """Spell a word without its typography: "“ﬁancé’s”" becomes "\"fiancé's\"".
 

@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from hf_reprlearn.text.passages import beginning_of, passages_of, without_marks
+from hf_reprlearn.text.passages import beginning_of, passages_of
+from hf_reprlearn.text.typography import without_marks
 
 
 def up_to(size):

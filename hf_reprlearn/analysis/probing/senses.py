@@ -36,7 +36,7 @@ class Use(NamedTuple):
 
 def uses_of(word: str, words: Sequence[str]) -> Iterator[Use]:
     """Find each occurrence of a word in a sentence, in any letter case."""
-    return (Use(words, at).near(_READ) for at, each in enumerate(words) if each.casefold() == word.casefold())
+    return (Use(words, at).near(_READ) for at, each in enumerate(words) if each.lower() == word.lower())
 
 
 def study_word(

@@ -15,7 +15,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
-from hf_reprlearn.runtime.texts import in_groups
+from hf_reprlearn.runtime.texts import each_input, in_groups
 from hf_reprlearn.tasks.autoencoding.predictor import TextAutoencoder
 from hf_reprlearn.tasks.generation import SearchParameters
 from hf_reprlearn.tasks.pipeline import TaskPipeline
@@ -28,8 +28,6 @@ _USUAL_BLOCK_SIZE = 128
 
 class AutoencodingPipeline(TaskPipeline):
     """Gives an input its `{"reconstruction", "error"}`. Unusual inputs have high errors."""
-
-    streams_only_iterators = True
 
     def run(self, items: Iterator[Any], parameters: Any) -> Iterator[dict[str, Any]]:
         for group in in_groups(items):
@@ -47,7 +45,7 @@ class AutoencodingPipeline(TaskPipeline):
 
     def encode(self, inputs: Any) -> NDArray[np.float32]:
         """Return the likeliest codes, `(inputs, code_size)`, or `(code_size,)` for one input."""
-        groups = in_groups([inputs] if (alone := self.is_one(inputs)) else inputs)
+        groups = in_groups([inputs] if (alone := self.is_one(inputs)) else each_input(inputs))
         blocks = [self.encode_group([self.check_input(item, None) for item in group])[0] for group in groups]
         codes = torch.cat([torch.zeros(0, self.model.code_size), *blocks]).numpy()
         return codes[0] if alone else codes

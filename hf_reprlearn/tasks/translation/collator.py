@@ -10,7 +10,7 @@ from transformers import PreTrainedTokenizerBase
 from hf_reprlearn.data.arrow import iter_blocks, write_dataset
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.tasks.batches import padded, source_inputs
-from hf_reprlearn.text.passages import without_marks
+from hf_reprlearn.text.typography import without_marks
 
 _FEATURES = Features(input_ids=List(Value("int32")), labels=List(Value("int32")), length=Value("int32"))
 

@@ -9,8 +9,9 @@ from typing import Any
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.tasks.translation.combining import best_combinations, combined
 from hf_reprlearn.tasks.translation.predictor import TEXTS_AT_ONCE, Translator, search_options
-from hf_reprlearn.text.passages import Passages, beginning_of, passages_of, without_marks
+from hf_reprlearn.text.passages import Passages, beginning_of, passages_of
 from hf_reprlearn.text.sentences import Splitter
+from hf_reprlearn.text.typography import without_marks
 
 logger = logging.getLogger(__name__)
 

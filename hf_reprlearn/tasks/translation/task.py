@@ -61,8 +61,8 @@ from hf_reprlearn.tasks.translation.predictor import (
     length_options,
     search_options,
 )
-from hf_reprlearn.text.passages import without_marks
 from hf_reprlearn.text.sentences import SPLIT_RULES, check_split_rule
+from hf_reprlearn.text.typography import without_marks
 
 logger = logging.getLogger(__name__)
 
