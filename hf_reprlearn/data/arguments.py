@@ -20,6 +20,7 @@ class SourceArguments:
     validation_file: str | None = option("A file that replaces the validation split.")
     test_file: str | None = option("A file that replaces the test split.")
     encoding: str | None = option("The files' encoding, if it is not UTF-8.")
+    skip_bad_rows: bool = option("Leave out the few rows that cannot be read, and list them.", False)
     validation_fraction: float = option("The share of training data held out when there is no validation data.", 0.1)
     streaming: bool = option("Keep only a pool of the training data in memory, and shuffle a pool at a time.", False)
     max_train_samples: int | None = option("Use only the first so many training examples.")

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -17,6 +17,7 @@ from hf_reprlearn.data.locations import canonical_split, find_file
 from hf_reprlearn.data.seen import ALL_COLUMNS, NOTHING_SEEN, ExampleColumns, SeenExamples
 from hf_reprlearn.data.splits import Splits, digest_of, first_rows
 from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.formats.bad_rows import skipping_bad_rows
 from hf_reprlearn.formats.registry import open_table
 from hf_reprlearn.formats.table import Hints, Table, empty
 from hf_reprlearn.options import field_types
@@ -79,10 +80,10 @@ class Reader(Generic[ArgumentsT]):
             seen: What the model that the run starts from was trained on. None of that is held out.
         """
         finder = self.finder(datasets or {})
-        training = self.read_training(self.require(finder, "train"))
+        training = self.checked(self.read_training, self.require(finder, "train"))
         loaded = {"train": training}
         for role, origin in self.scored_origins(finder).items():
-            if (split := self.read_scored(origin, training)) is not None:
+            if (split := self.checked(self.read_scored, origin, training)) is not None:
                 loaded[role] = split
         if is_held_out := "validation" not in loaded:
             rest, held = self.hold_out(training, seed, seen)
@@ -109,18 +110,19 @@ class Reader(Generic[ArgumentsT]):
     def load_split(self, split: str, dataset: Any = None) -> Any:
         """Load one split, or check the caller's `dataset`. Nothing is held out, and other splits need not exist."""
         split = self.split_name(split)
-        loaded = self.read(self.require(self.finder({split: dataset}), split))
+        loaded = self.checked(self.read, self.require(self.finder({split: dataset}), split))
         return self.limit(loaded.data, split, loaded)
 
     @classmethod
     def load_file(cls, path: str | os.PathLike[str], **options: Any) -> Dataset:
         """Read one file whole. `options` are the task's data keys that say how, such as `encoding`."""
-        return cls.for_file(options).read(Origin.of_file("test", path)).data
+        reader = cls.for_file(options)
+        return reader.checked(reader.read, Origin.of_file("test", path)).data
 
     @classmethod
     def for_file(cls, options: Mapping[str, Any]) -> Self:
         """Build a reader from the options of `load_file`. Keys that concern splits are refused."""
-        known = field_types(cls.arguments_class).keys() - field_types(SourceArguments) | {"encoding"}
+        known = field_types(cls.arguments_class).keys() - field_types(SourceArguments) | {"encoding", "skip_bad_rows"}
         if unknown := sorted(options.keys() - known):
             raise UserError(
                 f"`{unknown[0]}` is no option for reading this task's files. They are {', '.join(sorted(known))}."
@@ -129,6 +131,15 @@ class Reader(Generic[ArgumentsT]):
         return cls(cls.arguments_class(**options))
 
     # Reading one split
+
+    def checked(self, read: Callable[..., Any], origin: Origin, *more: Any) -> Any:
+        """Call a method that reads a split, under `--skip_bad_rows`, and note how many rows were left out."""
+        with skipping_bad_rows(self.arguments.skip_bad_rows) as skipped:
+            split = read(origin, *more)
+        if skipped and split is not None:
+            logger.warning("%s: skipped %d bad rows.", origin.name, len(skipped))
+            split.notes["skipped_rows"] = len(skipped)
+        return split
 
     def examples(self, table: Table) -> Iterable[dict[str, Any]]:
         """Turn a table's rows into dictionaries with the columns of `features`."""

@@ -108,7 +108,7 @@ class TaggingReader(Reader[DataArguments]):
     def load_file(cls, path: str | os.PathLike[str], **options: Any) -> Dataset:
         """Read one file, even if none of its words has a tag."""
         reader = cls.for_file(options)
-        return reader._read_in_scheme(Origin.of_file("test", path), reader.arguments.tag_scheme).data
+        return reader.checked(reader._read_in_scheme, Origin.of_file("test", path), reader.arguments.tag_scheme).data
 
     def read(self, origin: Origin) -> TaggedSplit:
         if not (split := self._read_in_scheme(origin, self.arguments.tag_scheme)).tags:
