@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.text.lines import LINE_BREAK
+from hf_reprlearn.text.lines import LINE_BREAK, without_quoting
 from hf_reprlearn.text.sentences import Splitter, sentence_offsets
 from hf_reprlearn.text.typography import SOUTHEAST_ASIAN, UNSPACED, Offsets
 
@@ -69,7 +69,7 @@ def passages_of(text: str, rule: str | Splitter) -> Passages:
     spans = (list(_wording(text, found)) if len(found) > 1 else []) or [(0, len(text))]
     edges = [0, *(at for span in spans for at in span), len(text)]
     pieces = [text[start:end] for start, end in pairwise(edges)]
-    return Passages([_WRAP.sub(_unwrapped, part) for part in pieces[1::2]], list(pieces[::2]))
+    return Passages([_WRAP.sub(_unwrapped, without_quoting(part)) for part in pieces[1::2]], list(pieces[::2]))
 
 
 def beginning_of(text: str, fits: Fits) -> str:

@@ -18,14 +18,16 @@ OTHER_STOPS = "。！？｡؟۔।॥։።፧။។៕།"
 _QUOTES = "\"'“”‘’„‚«»‹›"
 _CLOSING = rf"[{_QUOTES})\]}}*_]"
 _BULLETS = "•‣◦▪●"
-_STOPS = re.compile(rf"[.!?…{OTHER_STOPS}{_BULLETS}][.!?…{OTHER_STOPS}]*")
+_STOPS = re.compile(rf"[.!?…．{OTHER_STOPS}{_BULLETS}][.!?…{OTHER_STOPS}]*")
 _AFTER_LATIN_STOP = re.compile(  # a French closing quote and a smiley follow a space, and stay with their sentence
     rf"(?:{_CLOSING}|\s[»”](?=\s)|\s[:;]-?[()DP](?!\w))*+(?:\s++|(?<=[!?])(?=[\u3040-\u9fff]))(?=\S)"
 )
 _AFTER_OTHER_STOP = re.compile(r"""(?:[”’»」』）》】)\]]|["'](?!\w))*+\s*+(?=\S)""")
 _NEXT_WORD = re.compile(rf"[{_QUOTES}(\[{{¿¡*_\s]{{0,5}}(\w+\.?|.)")
 _MARKER_ALONE = re.compile(rf"\s{{0,8}}{LIST_MARKER}\s*")
-_INITIALS = re.compile(r"(?:[^\W\d]{1,2}\.)*[^\W\d]|(?:[^\W\d]\.)+[^\W\d]{2}")  # J, U.S, Ph.D, z.B
+_INITIALS = re.compile(r"(?:[^\W\d]{1,2}\.-?)*[^\W\d]|(?:[^\W\d]\.)+[^\W\d]{2}")  # J, U.S, Ph.D, J.-P
+_SYLLABLE = re.compile("[\u1100-\u11ff\u3040-\ud7a3]")  # of Chinese, Japanese or Korean, which is a word and no initial
+_THAI_OR_LAO = re.compile("[\u0e01-\u0e4e\u0e81-\u0ecd]")  # whose full stop only abbreviates
 
 
 def _listed(words: str) -> set[str]:
@@ -35,7 +37,7 @@ def _listed(words: str) -> set[str]:
 _BEFORE_A_NAME = _listed(
     """mr mrs ms mx dr drs prof st ste mt ft gen sen rep gov lt col capt sgt maj adm rev hon pres fr messrs vs v cf e.g
     i.e hr frau dipl ing bzw vgl ca sog z.b mme mlle mm sr sra srta dra dña av avda sig dott ул им проф акад тов св пос
-    डॉ प्रो"""
+    डॉ प्रो श्री ए बी सी डी ई एफ जी एच जे के एल एम एन ओ पी क्यू आर एस टी यू वी डब्ल्यू एक्स वाई ज़ेड"""
 )
 _ABBREVIATIONS = _listed(
     """inc corp co ltd plc llc bros jr esq dept univ assn ave blvd rd etc al approx est ext tel fig eq vol pp nos nr ch
@@ -66,6 +68,8 @@ def _next_sentence(text: str, start: int, end: int, stop: re.Match[str]) -> int 
     marks, at = stop[0], stop.start()
     if marks[0] in _BULLETS:
         return at if at > start and text[at - 1].isspace() else None
+    if marks[0] == "．" and not _SYLLABLE.match(text[at - 1 : at]):  # as in a number
+        return None
     is_latin = not marks.strip(".!?…")
     if not (gap := (_AFTER_LATIN_STOP if is_latin else _AFTER_OTHER_STOP).match(text, stop.end(), end)):
         return None
@@ -86,9 +90,9 @@ def _next_sentence(text: str, start: int, end: int, stop: re.Match[str]) -> int 
 
 def _goes_on(previous: str, word: str, following: str) -> bool:
     """Say whether the full stop after a word marks an abbreviation or an ordinal, and ends no sentence."""
-    if (small := word.lower()) in _BEFORE_A_NAME:
+    if (small := word.lower()) in _BEFORE_A_NAME or _THAI_OR_LAO.match(word[-1:]):
         return True
-    if small in _ABBREVIATIONS or (_INITIALS.fullmatch(word) and ("." in word or small != word.upper())):
+    if small in _ABBREVIATIONS or (_INITIALS.fullmatch(word) and not _SYLLABLE.match(word)):
         return following not in _OPENERS and (len(following) < 3 or following[:-1] not in _OPENERS)
     is_ordinal = word.isdecimal() and len(word) < 3 and previous.lower() in _BEFORE_AN_ORDINAL
     return is_ordinal or (small in _BEFORE_A_NUMBER and following[0].isdecimal())
@@ -96,6 +100,7 @@ def _goes_on(previous: str, word: str, following: str) -> bool:
 
 SPLIT_RULES: dict[str, Callable[[str], Iterable[int]]] = {
     "sentences": _sentence_starts,
+    "blocks": block_starts,
     "lines": line_starts,
     "paragraphs": paragraph_starts,
     "none": lambda text: (),

@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from hf_reprlearn.text.cuts import NO_CUTS, WordCuts
+from hf_reprlearn.text.lines import without_quoting
 from hf_reprlearn.text.sentences import Splitter, sentence_offsets
 from hf_reprlearn.text.typography import Offsets
 from hf_reprlearn.text.words import WORD_PATTERN, Words, split_words
@@ -48,7 +49,7 @@ class Splitting(NamedTuple):
             parts = list(pairwise([*edges, len(text)]))
         sentences = []
         for start, end in parts:
-            words, offsets = self.words(text[start:end])
+            words, offsets = self.words(without_quoting(text[start:end]))
             if words:
                 sentences.append(Words(words, [(a + start, b + start) for a, b in offsets] if start else offsets))
         return SplitText(text, sentences)

@@ -26,11 +26,13 @@ _JOINING = "\u0590-\u109f\u1780-\u17ff\u2600-\u27bf\ufb1d-\ufefc\U0001f000-\U000
 _INVISIBLE = re.compile(rf"[{_MARKS}]|(?<![{_JOINING}])[\u200c\u200d]")
 _WORD_BREAK = re.compile(rf"(?<=[{SOUTHEAST_ASIAN}])\u200b(?=[{SOUTHEAST_ASIAN}])")
 
-_INSIDE_WORDS = str.maketrans(
-    "‐‑‘ʼ＇", "--’’’"
-)  # the patterns of words know the hyphen and the apostrophe in these forms
-_UNUSUAL = re.compile(rf"[{_MARKS}\u200c\u200d‐‑‘ʼ＇]")
-_VARIANTS = {'"': "“”„‟«»＂", "'": "‘’‚‛‹›ʼ＇", "-": "‐‑‒–−", "--": "—―", "...": "…"}
+# The patterns of words know hyphens, apostrophes and clitics only in these forms.
+_WIDE = [*range(0xFF10, 0xFF1A), *range(0xFF21, 0xFF3B), *range(0xFF41, 0xFF5B)]
+_INSIDE_WORDS = str.maketrans("‐‑‘ʼ＇´′", "--’’’’’") | {wide: wide - 0xFEE0 for wide in _WIDE}
+_UNUSUAL = re.compile(rf"[{_MARKS}\u200c\u200d{''.join(map(chr, _INSIDE_WORDS))}]")
+_LONGEST_CLUSTER = 32  # normalising a run of accents takes time in the square of its length
+_LONGEST_WORD = 1000
+_VARIANTS = {'"': "“”„‟«»＂", "'": "‘’‚‛‹›ʼ＇´′", "-": "‐‑‒–−", "--": "—―", "...": "…"}
 _PLAIN = str.maketrans({variant: plain for plain, variants in _VARIANTS.items() for variant in variants})
 _GLYPH_FORMS = ("<font>", "<wide>", "<narrow>", "<initial>", "<medial>", "<final>", "<isolated>")
 
@@ -57,6 +59,7 @@ def visible_text(text: str) -> VisibleText:
     if unicodedata.is_normalized("NFC", shown):
         return VisibleText(shown, [(at, at + 1) for at in kept] if hidden else None)
     edges = [at for at, character in enumerate(shown) if not (at and _composes(character))]
+    edges = [at for start, end in pairwise([*edges, len(shown)]) for at in range(start, end, _LONGEST_CLUSTER)]
     composed, places = [], []
     for start, end in pairwise([*edges, len(shown)]):
         composed.append(cluster := unicodedata.normalize("NFC", shown[start:end]))
@@ -79,7 +82,7 @@ def plain_spelling(word: str) -> str:
 
     This is less than NFKC, which would also rewrite "x²", "™" and the punctuation of Chinese and Japanese.
     """
-    if word.isascii():
+    if word.isascii() or len(word) > _LONGEST_WORD:
         return word
     return unicodedata.normalize("NFC", "".join(map(_plain_character, _INVISIBLE.sub("", word)))) or word
 

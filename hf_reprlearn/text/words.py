@@ -1,6 +1,7 @@
 """Splitting raw text into words, by a regular expression that is saved with each tokenizer."""
 
 import functools
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -44,6 +45,9 @@ LOCAL_WORD_PATTERN = _pattern(rf"(?:{_ABBREVIATIONS})\.(?!\.)")
 SPACE_PATTERN = r"\S+"
 CHARACTER_PATTERN = r"(?=\S)\X"
 
+_MANY_FLAGS = 200  # in characters, of which a flag has two
+_FLAGS = re.compile(f"[\U0001f1e6-\U0001f1ff]{{{_MANY_FLAGS}}}")
+
 
 class Words(NamedTuple):
     """A text's words, and the (start, end) character offsets of each."""
@@ -61,7 +65,15 @@ def _splitter(pattern: str) -> Callable[[str], list[tuple[str, tuple[int, int]]]
 
 def find_matches(text: str, pattern: str) -> Words:
     """Find the matches of a pattern in a text as it stands, invisible marks included."""
-    matches = _splitter(pattern)(text)
+    matches, start = [], 0
+    if len(text) > _MANY_FLAGS and not text.isascii():
+        for flags in _FLAGS.finditer(text):  # Oniguruma counts a run of flags again for each one
+            matches += [
+                (word, (a + start, b + start)) for word, (a, b) in _splitter(pattern)(text[start : flags.end()])
+            ]
+            start = flags.end()
+    rest = _splitter(pattern)(text[start:])
+    matches = [*matches, *((word, (a + start, b + start)) for word, (a, b) in rest)] if start else rest
     return Words([word for word, _ in matches], [offsets for _, offsets in matches])
 
 

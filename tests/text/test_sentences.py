@@ -46,9 +46,16 @@ def parts(text, rule="sentences"):
         "Hi John,\n|Mary said yes.",
         "Merkel visits Lisbon\n|Angela Merkel arrived on Monday for three days of talks about the budget.",
         "Angela Merkel, Chancellor of Germany, Berlin\n|Emmanuel Macron, President of France, Paris",
-        "Ajax\t3\t1\n|Real Madrid\t2\t0",
+        "Ajax\t|3\t|1\n|Real Madrid\t|2\t|0",
         "new york\n|los angeles\n|paris",
-        "We met Angela\nMerkel in Berlin yesterday.",
+        "Yesterday we met Angela\nMerkel in Berlin.",
+        "## Meeting in New York\n|London was quiet.",
+        "Weekly report from Germany\n|France and Spain signed a deal on Monday.",
+        "- The talks were opened by Angela\n  Merkel\n|- It is about the whole United\n  States",
+        "On Monday, John Smith wrote\n|> We had a meeting with Angela\n> Merkel. |She left\n|>\n|> Bye\n|Thanks.",
+        "J.-P. Sartre est venu. |ए. पी. जे. अब्दुल कलाम आए. |जाओ",
+        "قال د. محمد ذلك. |ดร. สมชาย",
+        "３．５です．|次です．",
     ],
 )
 def test_a_text_is_split_where_a_reader_would(marked):
@@ -62,6 +69,16 @@ def test_a_text_is_split_where_a_reader_would(marked):
 def test_a_hard_wrapped_sentence_stays_whole_at_any_width(width):
     text = textwrap.fill(f"{PROSE} {PROSE}", width)
     assert [" ".join(each.split()) for each in parts(text)] == [PROSE, PROSE]
+
+
+def test_the_marks_of_a_reply_are_no_words_inside_a_sentence():
+    (sentence,) = Splitting()("> We had a meeting with Angela\n> Merkel.").sentences
+    assert sentence.words[-3:] == ["Angela", "Merkel", "."] and sentence.offsets[-2] == (33, 39)
+
+
+def test_long_runs_of_flags_and_accents_are_split_like_short_ones():
+    assert Splitting().words("a " + "🇩🇪" * 30_001 + " b").words == ["a", *["🇩🇪"] * 30_001, "b"]
+    assert Splitting().words("a" + "\u0301\u0316" * 50_000 + " b").offsets == [(0, 100_001), (100_002, 100_003)]
 
 
 def test_the_rules_can_be_turned_off_or_replaced():

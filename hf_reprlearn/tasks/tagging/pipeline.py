@@ -33,7 +33,7 @@ class TaggingPipeline(TaskPipeline, EntityPredictor):
         aggregation_strategy: "first" or "simple" group words into spans. "none" gives every word with its `entity`
             (the tag) and `index`. Word classes, such as parts of speech, are never grouped.
         ignore_labels: Types or tags to leave out. The words outside all spans are returned only if this is empty.
-        split_into: "sentences", "lines", "paragraphs", "none", or a function that returns a text's sentences. By
+        split_into: "sentences", "blocks", "lines", "paragraphs", "none", or a function that returns sentences. By
             default a text is split as the model was trained.
         is_split_into_words: Take the words as given: in a list, or between the spaces of a string.
     """

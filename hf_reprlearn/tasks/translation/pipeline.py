@@ -85,7 +85,7 @@ class TranslationPipeline(TaskPipeline):
         src_lang: The language of the texts, for a model that has several.
         tgt_lang: The language of the translations.
         source_prefix: Text before each source. T5 gets its instruction without this.
-        split_into: "sentences", "lines", "paragraphs", "none", or a function that returns a text's sentences.
+        split_into: "sentences", "blocks", "lines", "paragraphs", "none", or a function that returns sentences.
         truncation: Read only as much of a text as one window holds. Its result then has `"truncated": True`.
         return_scores: Add `score`, the log-probability, and the number of `tokens`. An n-best list always has them.
         return_alignment: Add the `alignment` of the words.
