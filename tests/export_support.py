@@ -2,6 +2,19 @@
 
 import json
 
+from hf_reprlearn import load_corpus
+
+
+def tagged(path, **options):
+    rows = load_corpus(path, **options)
+    return [" ".join(w if t == "O" else f"{w}/{t}" for w, t in zip(r["tokens"], r["tags"], strict=True)) for r in rows]
+
+
+def entities(path, **options):
+    """Return the text of each span in the column `raw`."""
+    raws = load_corpus(path, **options)["raw"]
+    return [raw["text"][span["start"] : span["end"]] for raw in raws for span in raw["spans"]]
+
 
 def utf16(text, offset):
     return len(text[:offset].encode("utf-16-le")) // 2

@@ -5,13 +5,8 @@ import pytest
 
 from hf_reprlearn import UserError, load_corpus
 from hf_reprlearn.tasks.tagging.data import DataArguments, TaggingReader
-from tests.export_support import LAYOUTS, annotation, as_text, choice, result, task, write_export, write_json
+from tests.export_support import LAYOUTS, annotation, as_text, choice, result, tagged, task, write_export, write_json
 from tests.support import ROWS
-
-
-def tagged(path, **options):
-    rows = load_corpus(path, **options)
-    return [" ".join(w if t == "O" else f"{w}/{t}" for w, t in zip(r["tokens"], r["tags"], strict=True)) for r in rows]
 
 
 def labelled(path, **options):
@@ -55,10 +50,10 @@ def test_wnut_as_an_export_with_emoji_and_padded_spans_is_the_conll_file(layout,
         ("aa bb cc", [[3, 8, "Y"], [0, 5, "X"]], "aa/B-X bb/I-X cc", {"overlapping": 1}),
         ("Ada", [[0, 3, "P"], [0, 3, "P"]], "Ada/B-P", {"repeated": 1}),
         ("Ada Bob", [[0, 3, "P"], [4, 7, "P"]], "Ada/B-P Bob/B-P", {}),
-        ("Ada left", [[0, 3, "P"], [3, 4, "P"], [4, 99, "P"]], "Ada/B-P left", {"blank": 1, "misplaced": 1}),
+        ("Ada left", [[0, 3, "P"], [3, 4, "P"], [4, 99, "P"]], "Ada/B-P left/?", {"blank": 1, "misplaced": 1}),
         ("😀😀 Ada left", [[5, 8, "P", "Ada"]], "😀 😀 Ada/B-P left", {"recounted": 1}),
         ("So Ada left", [[0, 3, "P", "Ada"]], "So Ada/B-P left", {"moved": 1}),
-        ("So Ada met Ada B", [[0, 3, "P", "Ada"], [15, 16, "P"]], "So Ada met Ada B/B-P", {"misplaced": 1}),
+        ("So Ada met Ada B", [[0, 3, "P", "Ada"], [15, 16, "P"]], "So Ada/? met Ada/? B/B-P", {"misplaced": 1}),
         ("北京很大", [[0, 2, "L"]], "北/B-L 京/I-L 很 大", {}),
     ],
 )
@@ -123,11 +118,6 @@ def test_what_prodigys_annotator_rejected_is_no_example(tmp_path):
     for key, form in (("label", str), ("accept", str.split)):
         records = [{"text": text, key: form(label), "answer": answer} for text, label, answer in rows]
         assert labelled(write_json(tmp_path / "a.jsonl", records)) == [("good", "pos"), ("bad", "neg")]
-
-
-def test_offsets_that_mostly_cut_words_are_doubted(tmp_path, caplog):
-    tagged(write_json(tmp_path / "a.jsonl", [{"text": "Ann met Bob", "spans": [[0, 2, "P"], [8, 10, "P"]]}]))
-    assert "most spans cut a word" in caplog.text
 
 
 def test_a_submitted_empty_choice_among_several_means_none(tmp_path):

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.repairs import Repairs
+from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.json import is_full_task, task_data
 
 Record = dict[str, Any]
 
-_WHOLE_TEXT = ("choices", "rating", "number")
+_WHOLE_TEXT = ("choices", "taxonomy", "rating", "number")
 _OTHER_SPANS = ("hypertextlabels", "paragraphlabels")
 
 
@@ -38,19 +39,22 @@ def read_export(records: Iterable[tuple[int, Record]], source: str, unit: str, r
     for _, rows in groupby(records, lambda row: (row[1].get("id", row[0]), is_full_task(row[1]) and row[0])):
         numbers, tasks = zip(*rows, strict=True)
         place = f"{source}, {unit} {numbers[0]}"
-        try:
-            data, answers = (
-                _full_answers(tasks[0], export, place) if is_full_task(tasks[0]) else _minimal_answers(tasks, export)
-            )
-        except (LookupError, TypeError, AttributeError) as error:
-            found = f"{place} is not a task as Label Studio exports it ({error!r:.60})."
-            raise UserError(f"{found} Export again.") from error
-        if not answers:
-            repairs.add("cancelled" if _annotations(tasks[0]) else "unannotated", place)
-            continue
-        if len(set(map(_comparable, answers))) > 1:
-            repairs.add("disagreed", place)
-        export.records.append((numbers[0], {"data": data, "answer": answers[0]}))
+        with one_row:
+            try:
+                data, answers = (
+                    _full_answers(tasks[0], export, place)
+                    if is_full_task(tasks[0])
+                    else _minimal_answers(tasks, export)
+                )
+            except (LookupError, TypeError, AttributeError) as error:
+                found = f"{place} is not a task as Label Studio exports it ({error!r:.60})."
+                raise UserError(f"{found} Export again.") from error
+            if not answers:
+                repairs.add("cancelled" if _annotations(tasks[0]) else "unannotated", place)
+                continue
+            if len(set(map(_comparable, answers))) > 1:
+                repairs.add("disagreed", place)
+            export.records.append((numbers[0], {"data": data, "answer": answers[0]}))
     if not export.records:
         raise UserError(f"No task of {source} has an annotation. Submit some in Label Studio, and export again.")
     unused = {name: list[Any]() for name in (*export.span_controls, *export.text_controls)}
@@ -68,16 +72,19 @@ def _full_answers(task: Record, export: Export, place: str) -> tuple[Record, lis
     answers = []
     for annotation in reversed(done):
         answer: Record = {}
-        for result in annotation["result"] or ():
+        results = annotation["result"] or ()
+        regions = {result.get("id") for result in results if result.get("type") == "labels"}
+        for result in results:
             kind, name = result.get("type"), str(result.get("from_name") or "label")
             shown = str(result.get("to_name") or "") or None
             if kind in _OTHER_SPANS:
                 raise UserError(f"{place} has {kind}, whose offsets are not those of plain text. Use <Text>, <Labels>.")
-            if kind == "labels" or (kind is None and "labels" in result.get("value", ())):
-                answer.setdefault(name, []).append(result["value"])
+            is_region = kind in (None, "taxonomy") and result.get("id") not in regions  # and not a question about one
+            if kind == "labels" or (is_region and "start" in result.get("value", ())):
+                answer.setdefault(name, []).append(_span(result["value"]))
                 export.span_controls.setdefault(name, shown)
             elif kind in _WHOLE_TEXT and "start" not in result["value"]:  # or it is about one span
-                answer[name] = result["value"][kind]
+                answer[name] = _answer(result["value"], kind)
                 export.text_controls.setdefault(name, shown)
         answers.append(answer)
     return task["data"], answers
@@ -92,13 +99,23 @@ def _minimal_answers(rows: Iterable[Record], export: Export) -> tuple[Record, li
             if isinstance(value, dict) and "choices" in value:
                 answer[name] = value["choices"]
             elif value and isinstance(value, list) and isinstance(value[0], dict):
-                if "labels" in value[0]:
+                if any("labels" in each for each in value) or value[0].keys() >= {"start", "taxonomy"}:
+                    answer[name] = list(map(_span, value))
                     export.span_controls.setdefault(name, None)
-                elif "rating" in value[0] or "number" in value[0]:
-                    answer[name] = value[0].get("rating", value[0].get("number"))
+                elif kind := next((kind for kind in _WHOLE_TEXT if kind in value[0]), None):
+                    answer[name] = _answer(value[0], kind)
             if "id" in names[1 : names.index(name)] and name not in export.span_controls:
                 export.text_controls.setdefault(name, None)
     return {}, answers
+
+
+def _answer(value: Record, kind: str) -> Any:
+    """Return a control's answer. Each path that is chosen in a taxonomy is one choice, such as "Bank / Card"."""
+    return [" / ".join(path) for path in value[kind]] if kind == "taxonomy" else value[kind]
+
+
+def _span(value: Record) -> Record:
+    return value | {"labels": _answer(value, "taxonomy")} if "taxonomy" in value else value
 
 
 def _comparable(answer: Record) -> str:

@@ -1,15 +1,23 @@
-"""Finding the characters that a span's offsets mean, whichever unit a tool has counted in."""
+"""Finding the characters that a span's offsets mean, in each unit that tools count in."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+import re
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from hf_reprlearn.text.typography import Offsets
 from hf_reprlearn.text.words import find_matches
 
-Edges = tuple[int, int]
+CODE_POINTS, UTF_16, UTF_16_CRLF, WORDS = "code-points", "utf-16", "utf-16-crlf", "words"
+UNITS = (CODE_POINTS, UTF_16, "crlf", UTF_16_CRLF, "bytes", "glyphs", WORDS)
+"""The values of `--offset_unit`. With "crlf", a carriage return and its line feed count as one."""
 
-CODE_POINTS, UTF_16, GLYPHS = "code points", "UTF-16 units", "glyphs"
-UNITS = (CODE_POINTS, UTF_16, GLYPHS)
+
+class Counting(NamedTuple):
+    """How a file counts offsets: their `unit`, and whether `end` is a span's last unit instead of the next one."""
+
+    unit: str = CODE_POINTS
+    is_inclusive: bool = False
 
 
 class RawSpan(NamedTuple):
@@ -22,72 +30,61 @@ class RawSpan(NamedTuple):
 
 
 class OffsetResolver:
-    """Maps a tool's offsets to indices of one text. JavaScript counts an emoji twice, and some editors CR LF once."""
+    """Maps offsets to indices of one text. Unless its `words` are given, they are what white space separates."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self._indices: dict[str, Callable[[int], int | None]] = {CODE_POINTS: self._within}
-        if not text.isascii() or "\r\n" in text:
-            starts = accumulate((1 + (character > "\uffff") for character in text), initial=0)
-            self._indices[UTF_16] = {offset: index for index, offset in enumerate(starts)}.get
-            ends = [0, *(end for _, end in find_matches(text, r"\X").offsets)]
-            self._indices[GLYPHS] = dict(enumerate(ends)).get
+    def __init__(self, text: str, words: Sequence[Offsets] | None = None) -> None:
+        self.text, self._words = text, words
+        self._is_plain = text.isascii() and "\r\n" not in text
+        self._indices: dict[str, dict[int, int]] = {}
 
-    def _within(self, offset: int) -> int | None:
-        return offset if 0 <= offset <= len(self.text) else None
+    def edges(self, mark: RawSpan, counting: Counting) -> Offsets | None:
+        """Return a span's (start, end) in code points, or None if it is outside the text or divides a character."""
+        unit, start, end = counting.unit, mark.start, mark.end + counting.is_inclusive
+        if not 0 <= start <= end:
+            return None
+        if unit == WORDS:
+            if self._words is None:
+                self._words = [word.span() for word in re.finditer(r"\S+", self.text)]
+            return (self._words[start][0], self._words[end - 1][1]) if start < end <= len(self._words) else None
+        if unit == CODE_POINTS or self._is_plain:
+            return (start, end) if end <= len(self.text) else None
+        if unit not in self._indices:
+            self._indices[unit] = {offset: index for index, offset in self._offsets(unit)}
+        index = self._indices[unit]
+        return (index[start], index[end]) if start in index and end in index else None
 
-    def edges(self, mark: RawSpan, unit: str) -> Edges | None:
-        index = self._indices.get(unit, self._within)
-        start, end = index(mark.start), index(mark.end)
-        return None if start is None or end is None or start > end else (start, end)
-
-    def fits(self, mark: RawSpan, unit: str) -> bool:
-        """Say whether, counted in `unit`, a span covers its recorded text, or without that at least whole words."""
-        if (edges := self.edges(mark, unit)) is None:
-            return False
-        content = self.text[slice(*edges)]
-        if mark.text is not None:
-            return _plain(content) == _plain(mark.text)
-        return bool(content.strip()) and not any(map(self._cuts_word, edges))
-
-    def _cuts_word(self, index: int) -> bool:
-        return 0 < index < len(self.text) and self.text[index - 1 : index + 1].isalnum()
-
-    def count_fits(self, marks: Iterable[RawSpan], unit: str) -> int:
-        return sum(self.fits(mark, unit) for mark in marks)
-
-    def unit_of(self, marks: Collection[RawSpan], usual: str) -> str:
-        """Return the file's `usual` unit, unless more of this text's spans fit another.
-
-        Glyphs are not tried, since in some scripts a span that ends inside a word would often fit them by chance.
-        """
-        return max((usual, CODE_POINTS, UTF_16), key=lambda unit: self.count_fits(marks, unit))
-
-    def find(self, mark: RawSpan, unit: str) -> tuple[Edges | None, str | None]:
-        """Return a span's (start, end), or None if that is uncertain, and the kind of repair that was needed."""
-        if mark.text is None or self.fits(mark, unit):
-            places = {self.edges(mark, unit)}
+    def _offsets(self, unit: str) -> Iterable[tuple[int, int]]:
+        """Pair indices of the text with their offsets in `unit`."""
+        if unit == "glyphs":
+            return ((end, at) for at, (_, end) in enumerate([(0, 0), *find_matches(self.text, r"\X").offsets]))
+        if unit == "bytes":
+            sizes = [len(character.encode()) for character in self.text]
         else:
-            places = {self.edges(mark, other) for other in UNITS if self.fits(mark, other)}
-        if places:
-            edges = places.pop() if len(places) == 1 else None
-            return edges, "recounted" if edges != (mark.start, mark.end) else None
-        content = str(mark.text).strip()
-        if (start := self.text.find(content)) < 0 or start != self.text.rfind(content):
-            return None, None
-        return (start, start + len(content)), "moved"
+            sizes = [1 + (character > "\uffff") for character in self.text] if UTF_16 in unit else [1] * len(self.text)
+        for line_end in re.finditer("\r\n", self.text) if "crlf" in unit else ():
+            sizes[line_end.end() - 1] = 0
+        return enumerate(accumulate(sizes, initial=0))
+
+    def has_recorded_text(self, mark: RawSpan, counting: Counting) -> bool:
+        """Say whether a span, counted in this way, covers the text that was recorded for it."""
+        if mark.text is None or (edges := self.edges(mark, counting)) is None:
+            return False
+        return _plain(self.text[slice(*edges)]) == _plain(mark.text)
+
+    def places(self, mark: RawSpan, counting: Counting) -> tuple[list[Offsets], str | None]:
+        """Return each place where a span may be, and the kind of repair if there is just one."""
+        if mark.text is None or self.has_recorded_text(mark, counting):
+            found = [self.edges(mark, counting)]
+        else:
+            others = (counting._replace(unit=unit) for unit in UNITS)
+            found = [self.edges(mark, other) for other in others if self.has_recorded_text(mark, other)]
+        if found:
+            places = sorted(set(filter(None, found)))
+            return places, None if places == [mark[:2]] else "recounted"
+        content = r"\s+".join(map(re.escape, str(mark.text).replace("\\n", " ").split()))
+        return [match.span() for match in re.finditer(content, self.text)] if content else [], "moved"
 
 
-def usual_unit(texts: Sequence[tuple[str, Sequence[RawSpan]]], expected: str) -> str:
-    """Return the unit in which most spans of a file fit, and in a tie the one that its tool is known to use."""
-    fits = dict.fromkeys((expected, *UNITS), 0)
-    for text, marks in texts:
-        resolver = OffsetResolver(text)
-        for unit in fits:
-            fits[unit] += resolver.count_fits(marks, unit)
-    return max(fits, key=fits.__getitem__)
-
-
-def _plain(content: str) -> list[str]:
-    """Split a span's text into words for comparison. Label Studio writes a line break as a backslash and an n."""
-    return content.replace("\\n", " ").split()
+def _plain(content: str) -> str:
+    """Drop case and white space for comparison. Label Studio writes a line break as a backslash and an n."""
+    return "".join(content.replace("\\n", " ").casefold().split())

@@ -3,55 +3,82 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from hf_reprlearn.formats.annotations.offsets import OffsetResolver, RawSpan
+from hf_reprlearn.formats.annotations.offsets import WORDS, Counting, OffsetResolver, RawSpan
 from hf_reprlearn.formats.annotations.repairs import Repairs
-from hf_reprlearn.text.schemes import Span, without_overlaps
-from hf_reprlearn.text.typography import visible_text
+from hf_reprlearn.text.schemes import UNKNOWN_TAG, Span, without_overlaps
+from hf_reprlearn.text.typography import Offsets, visible_text
 
 
 class AnnotatedText(NamedTuple):
-    """A text, its distinct `spans` in characters, which may overlap, and the `number` of its line or row."""
+    """A text and its annotation.
+
+    Attributes:
+        text: The text.
+        spans: Its distinct spans, in characters. They may overlap.
+        number: The number of its line or row.
+        unknown: The parts in which a word outside `spans` may be an entity all the same.
+        sentences: If the file gave words instead of a text, the offsets of each sentence's words.
+    """
 
     text: str
     spans: list[Span]
     number: int
+    unknown: Sequence[Offsets] = ()
+    sentences: Sequence[Sequence[Offsets]] = ()
 
 
-def placed_spans(text: str, marks: Sequence[RawSpan], unit: str, place: str, repairs: Repairs) -> list[Span]:
-    """Return the distinct spans that can be placed, in the order of the file, without white space at their edges."""
+def placed_spans(
+    resolver: OffsetResolver, marks: Sequence[RawSpan], counting: Counting, place: str, repairs: Repairs
+) -> tuple[list[Span], list[Offsets]]:
+    """Return a text's distinct spans, in the order of the file and trimmed of white space, and its unknown parts."""
     spans: dict[Span, None] = {}
-    for span in _placed(text, marks, unit, place, repairs):
+    text, unknown = resolver.text, set()
+    for span in _placed(resolver, marks, counting, place, repairs):
+        if span.type == UNKNOWN_TAG:
+            unknown.add((span.start, span.end))
+            continue
         if span in spans:
             repairs.add("repeated", place, f"{span.type!r:.40} {_quoted(text, span)}")
         spans[span] = None
     for span in sorted(spans.keys() - without_overlaps(spans)):
         repairs.add("overlapping", place, f"{span.type!r:.40} {_quoted(text, span)}")
-    return list(spans)
+    return list(spans), sorted(unknown)
 
 
-def _placed(text: str, marks: Sequence[RawSpan], unit: str, place: str, repairs: Repairs) -> Iterator[Span]:
-    resolver = OffsetResolver(text)
-    unit = resolver.unit_of(marks, unit)
+def _placed(
+    resolver: OffsetResolver, marks: Sequence[RawSpan], counting: Counting, place: str, repairs: Repairs
+) -> Iterator[Span]:
+    text = resolver.text
     for mark in marks:
         given = f"{mark.label!r:.40} at {mark.start}-{mark.end}"
         if mark.text:
             given += f", recorded as {mark.text!r:.60}"
-        edges, repair = resolver.find(mark, unit)
-        if edges is None:
+        places, repair = resolver.places(mark, counting)
+        if len(places) != 1:
             repairs.add("misplaced", place, given)
+            yield from (Span(*each, UNKNOWN_TAG) for each in places or [_possible_part(resolver, mark, counting)])
             continue
+        edges = places[0]
         content = visible_text(text[slice(*edges)])
-        if not (content.text.strip() and mark.label):
+        if not content.text.strip():
             repairs.add("blank", place, given)
             continue
         start, end = content.original(len(content.text) - len(content.text.lstrip()), len(content.text.rstrip()))
-        span = Span(edges[0] + start, edges[0] + end, mark.label)
+        span = Span(edges[0] + start, edges[0] + end, mark.label or UNKNOWN_TAG)
         change = f"{given} is now {_quoted(text, span)}"
-        if repair:
+        if span.type == UNKNOWN_TAG:
+            repairs.add("unlabelled", place, given)
+        elif repair == "moved" or (repair and counting.unit != WORDS and not counting.is_inclusive):
             repairs.add(repair, place, change)
         if span[:2] != edges:
             repairs.add("trimmed", place, change)
         yield span
+
+
+def _possible_part(resolver: OffsetResolver, mark: RawSpan, counting: Counting) -> Offsets:
+    """Return where a span that fits nowhere may be: after its start if only its end is too far, or else anywhere."""
+    first = resolver.edges(mark._replace(end=mark.start), counting._replace(is_inclusive=True))
+    return first[0] if first and mark.text is None and mark.start < mark.end else 0, len(resolver.text)
 
 
 def _quoted(text: str, span: Span) -> str:

@@ -11,14 +11,15 @@ KINDS = {
     "empty": "texts have no words, and are left out",
     "disagreed": "texts have annotations that differ, of which the ground truth or else the latest is used",
     "trimmed": "spans had white space at an edge, and are trimmed",
-    "recounted": "spans counted UTF-16 units or whole glyphs, and are recounted",
+    "recounted": "spans counted another unit than code points, and are recounted",
     "moved": "spans did not point at their recorded text, and are moved to its only place",
     "split": "words are split where a span starts or ends",
     "widened": "spans start or end inside a word in a rare way, and are learnt as the whole word",
     "repeated": "spans repeat another, and are dropped",
     "overlapping": "spans overlap a longer or an earlier one, and are scored but not learnt",
-    "misplaced": "spans cannot be placed in their text, and are dropped",
-    "blank": "spans have no word or no label, and are dropped",
+    "misplaced": "spans cannot be placed in their text, and the words that they may mean are unknown",
+    "unlabelled": "spans have no label or are in several pieces, and their words are unknown",
+    "blank": "spans have no word, and are dropped",
 }
 
 

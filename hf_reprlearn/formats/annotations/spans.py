@@ -1,120 +1,209 @@
-"""Annotated texts from records that have a text and its character spans."""
+"""Annotated texts from records that have a text, or its words, and spans."""
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.formats.annotations.counting import OffsetCheck
 from hf_reprlearn.formats.annotations.label_studio import Export, Record, read_export
-from hf_reprlearn.formats.annotations.offsets import CODE_POINTS, UTF_16, RawSpan, usual_unit
+from hf_reprlearn.formats.annotations.offsets import UTF_16_CRLF, WORDS, Counting, OffsetResolver, RawSpan
 from hf_reprlearn.formats.annotations.placing import AnnotatedText, placed_spans
 from hf_reprlearn.formats.annotations.repairs import Repairs
+from hf_reprlearn.formats.annotations.word_spans import (
+    WordLayout,
+    flat_spans,
+    joined_words,
+    with_character_offsets,
+    word_layout,
+)
+from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, SURROGATE, too_long
 from hf_reprlearn.formats.json import is_task
-from hf_reprlearn.text.typography import visible_text
+from hf_reprlearn.formats.table import Records, Table
+from hf_reprlearn.text.typography import Offsets, visible_text
 
 logger = logging.getLogger(__name__)
 
 HEAD_RECORDS = 1000
-"""A file's layout and its unit of offsets are judged by this many records."""
+"""A file's layout, and the unit that its spans' recorded text proves, are judged by this many records."""
 
-_SPAN_KEYS = ("spans", "entities", "label", "labels", "ents", "annotations")
-_TEXT_KEYS = ("text", "data", "content", "sentence", "document")
+_SPAN_KEYS = ("spans", "entities", "ner", "label", "labels", "ents", "annotations")
+_TEXT_KEYS = ("data", "content", "sentence", "document")
 _FIELDS = (
     ("start", "start_offset", "begin"),
     ("end", "end_offset"),
     ("label", "labels", "type", "entity_group", "entity", "tag"),
     ("text", "word"),
 )
-_ADDRESS = re.compile(r"(\w[\w-]*://|/data/|upload/)\S+")
+_ADDRESS = re.compile(r"\w[\w-]*://\S+|(?P<upload>(/data/)?upload/\d+/.+|/data/(upload|local-files)/.+)")
+_SPAN_ADVICE = "Write a list of [start, end, label], or of objects with those keys, whose offsets are whole numbers."
+
+
+class SpanOptions(NamedTuple):
+    """What the user has said about a file with spans.
+
+    Attributes:
+        text_column: The key of the text or of the words.
+        label_column: The key of the spans.
+        offset_unit: One of `UNITS`.
+        inclusive_ends: Whether `end` is a span's last unit.
+        skip_empty: Leave out a text without a span, as not yet annotated.
+    """
+
+    text_column: str | int | None = None
+    label_column: str | int | None = None
+    offset_unit: str | None = None
+    inclusive_ends: bool | None = None
+    skip_empty: bool = False
+
+
+class _Layout(NamedTuple):
+    span_keys: list[str]
+    text_key: str
+    counting: Counting
+    has_words: bool = False
+    is_label_studio: bool = False
+
+
+class _Marked(NamedTuple):
+    """A record's text, and its spans as the file has them. If it `is_partial`, there may be other entities."""
+
+    number: int
+    text: str
+    marks: list[RawSpan]
+    sentences: list[list[Offsets]]
+    is_partial: bool
+
+    def resolver(self) -> OffsetResolver:
+        return OffsetResolver(self.text, list(chain.from_iterable(self.sentences)) or None)
 
 
 def has_spans(head: Sequence[Record], text_column: object = None, label_column: object = None) -> bool:
-    """Say whether the first records of a file have raw text and spans, and not lists of words and tags."""
-    if not head or isinstance(head[0].get(str(text_column)), list):
+    """Say whether the first records of a file have spans, and not a tag for each word."""
+    if not head:
         return False
-    if label_column is None and "tokens" in head[0] and head[0].keys() & {"tags", "ner_tags"}:
+    has_words = "tokens" in head[0] or isinstance(head[0].get(str(text_column)), list)
+    if label_column is None and has_words and head[0].keys() & {"tags", "ner_tags"}:
         return False
     return is_task(head[0]) or bool(_span_keys(head, label_column))
 
 
-def read_spans(
-    records: Iterable[tuple[int, Record]],
-    source: str,
-    unit: str,
-    text_column: str | int | None,
-    label_column: str | int | None,
-    repairs: Repairs,
-    skip_empty: bool = False,
-) -> Iterator[AnnotatedText]:
-    """Stream the annotated texts. With `skip_empty`, one without a span is left out, as not yet annotated."""
-    records, shown = iter(records), None
+def read_spans(records: Records, table: Table, options: SpanOptions, repairs: Repairs) -> Iterator[AnnotatedText]:
+    """Stream the annotated texts of a table's `records`. At the end, raise `UserError` if its offsets are in doubt."""
     head = list(islice(records, HEAD_RECORDS))
-    if of_label_studio := is_task(head[0][1]):
-        export = read_export(chain(head, records), source, unit, repairs)
-        head, (keys, shown) = export.records, _controls(export, label_column, source)
+    if is_task(head[0][1]):
+        export = read_export(chain(head, records), table.source, table.unit, repairs)
+        head, (keys, shown) = export.records, _controls(export, options.label_column, table.source)
+        key = _text_key(head[0][1], options.text_column, shown, keys, table.source)
+        layout = _Layout(keys, key, Counting(), is_label_studio=True)
     else:
-        keys = _span_keys([record for _, record in head], label_column)
-        if len(keys) > 1:
-            raise UserError(f"{source} has spans in {' and '.join(keys)}. Choose with --label_column_name.")
-    key = _text_key(head[0][1], text_column, shown, keys, source)
-    is_doccano = not of_label_studio and _is_doccano([record for _, record in head[:HEAD_RECORDS]], keys[0])
+        layout = _layout([record for _, record in head], options, table.source)
 
-    def texts() -> Iterator[tuple[int, str, list[RawSpan]]]:
-        for number, record in chain(head, records):
-            place, given = f"{source}, {unit} {number}", [record.get(name) for name in keys]
-            if record.get("answer") in ("reject", "ignore"):  # Prodigy's
-                repairs.add("cancelled", place)
-            elif (None in given and record.get("answer") != "accept") or (skip_empty and not any(given)):
-                repairs.add("unannotated", place)
-            else:
-                marks = [mark for spans in given for mark in _marks(spans or [], place)]
-                yield number, _text(record, key, marks, place), marks
-
-    found = texts()
+    found = _marked_texts(chain(head, records), table, layout, options.skip_empty, repairs)
     first = list(islice(found, HEAD_RECORDS))
-    offset_unit = usual_unit([each[1:] for each in first], UTF_16 if is_doccano else CODE_POINTS)
-    bare = 0
-    for number, text, marks in chain(first, found):
-        place = f"{source}, {unit} {number}"
-        spans = placed_spans(text, marks, offset_unit, place, repairs)
+    sample = ((each.resolver(), each.marks) for each in first)
+    check = OffsetCheck(layout.counting, options.offset_unit, options.inclusive_ends, sample)
+    bare, has_label, unlabelled = 0, False, None
+    for marked in chain(first, found):
+        (number, text, marks, sentences, is_partial), resolver = marked, marked.resolver()
+        check.add(resolver, marks, place := table.place(number))
+        spans, unknown = placed_spans(resolver, marks, check.counting, place, repairs)
+        has_label = has_label or any(mark.label for mark in marks)
+        if marks and not has_label and not unlabelled:
+            unlabelled = f"{place} has the span {marks[0].start}-{marks[0].end} without a label, and no other has one."
         if visible_text(text).text.strip():
             bare += not marks
-            yield AnnotatedText(text, spans, number)
+            yield AnnotatedText(text, spans, number, [(0, len(text))] if is_partial else unknown, sentences)
         else:
             repairs.add("empty", place)
-    if bare and is_doccano:
+    if unlabelled and not has_label:
+        raise UserError(f"{unlabelled} {_SPAN_ADVICE}")
+    check.finish()
+    if bare and layout.counting.unit == UTF_16_CRLF:
         logger.warning(
             "%s: %d texts have no span, and count as having no entity. doccano writes a text that nobody has read in "
             "the same way. If there are such, export only the approved ones, or pass --skip_empty.",
-            source,
+            table.source,
             bare,
         )
 
 
+def _marked_texts(
+    records: Records, table: Table, layout: _Layout, skip_empty: bool, repairs: Repairs
+) -> Iterator[_Marked]:
+    for number, record in records:
+        place, given = table.place(number), [flat_spans(record.get(name)) for name in layout.span_keys]
+        if record.get("answer") in ("reject", "ignore"):  # Prodigy's
+            repairs.add("cancelled", place)
+        elif (None in given and record.get("answer") != "accept") or (skip_empty and not any(given)):
+            repairs.add("unannotated", place)
+        else:
+            with one_row:
+                marks = [mark for spans in given for mark in _marks(spans or [], record.get("tokens"), place)]
+                text, sentences = _text(record, layout, marks, place)
+                is_yes_or_no = record.get("_view_id") == "ner"  # Prodigy asked about one span, and not about the rest
+                yield _Marked(number, text, marks, sentences, is_yes_or_no)
+
+
 def _is_span(item: Any) -> bool:
     if isinstance(item, dict):
-        return any(name in item for name in _FIELDS[0])
+        return any(name in item for name in (*_FIELDS[0], "token_start"))
     return isinstance(item, list) and len(item) in (3, 4) and type(item[0]) in (int, float)
 
 
 def _span_keys(head: Sequence[Record], named: object) -> list[str]:
     """Return the keys that hold spans: the `named` one, or else those with usual names, or else any."""
-    lists = [(key, value) for record in head for key, value in record.items() if isinstance(value, list)]
+    values = ((key, value) for record in head for key, value in record.items() if isinstance(value, list))
+    lists = [(key, flat_spans(value) if key in ("ner", named) else value) for key, value in values]
     keys = list(dict.fromkeys(key for key, value in lists if value and _is_span(value[0])))
-    if not keys and isinstance(head[0].get("text"), str):
-        keys = [key for key in _SPAN_KEYS[:2] if {bool(value) for name, value in lists if name == key} == {False}]
+    has_text = isinstance(head[0].get("text"), str) or "tokenized_text" in head[0]
+    if has_text and (named is not None or not set(keys) - {"tokens"}):  # then a list that is always empty counts too
+        usual = _SPAN_KEYS[:3] if named is None else {str(named)} - {*keys}
+        keys += [key for key in usual if {bool(value) for name, value in lists if name == key} == {False}]
     if named is not None:
         return [key for key in keys if key == named]
     return [key for key in keys if key.lower() in _SPAN_KEYS] or [key for key in keys if key != "tokens"]
 
 
-def _is_doccano(head: Sequence[Record], key: str) -> bool:
+def _layout(head: Sequence[Record], options: SpanOptions, source: str) -> _Layout:
+    keys = _span_keys(head, options.label_column)
+    if len(keys) > 1:
+        raise UserError(f"{source} has spans in {' and '.join(keys)}. Choose with --label_column_name.")
+    words = word_layout(head[0], keys[0], None if options.text_column in (None, "text") else options.text_column)
+    if words and _counts_words(head, keys[0], words, options):
+        if options.label_column is None and keys[0].lower() not in _SPAN_KEYS:
+            raise UserError(
+                f"{source} has words, but no tags. If {keys[0]} are their spans, name them with --label_column_name."
+            )
+        return _Layout(keys, words.key, Counting(WORDS, words.is_inclusive), has_words=True)
+    key = _text_key(head[0], options.text_column, None, keys, source)
+    is_doccano = head[0].keys() & {"Comments", "annotation_approver"} or "start_offset" in _span_fields(head, keys[0])
+    return _Layout(keys, key, Counting(UTF_16_CRLF) if is_doccano else Counting())
+
+
+def _counts_words(head: Sequence[Record], span_key: str, words: WordLayout, options: SpanOptions) -> bool:
+    """Say whether the spans of records with a list of words count those, though there may be a text too."""
+    has_text = any(isinstance(text, str) and key.lower() in ("text", *_TEXT_KEYS) for key, text in head[0].items())
+    if not has_text or options.text_column == words.key:
+        return True
+    if options.offset_unit:
+        return options.offset_unit == WORDS
+    if (words.key, span_key) != ("tokens", "entities") or "type" not in _span_fields(head, span_key):
+        return words.is_inclusive
+    return not any(  # these are SpERT's keys, but its spans stay within the words
+        isinstance(span, dict) and isinstance(span.get("end"), int) and span["end"] > len(record["tokens"])
+        for record in head
+        if isinstance(record.get("entities"), list) and isinstance(record.get("tokens"), list)
+        for span in record["entities"]
+    )
+
+
+def _span_fields(head: Sequence[Record], key: str) -> set[str]:
     spans = (span for record in head if isinstance(record.get(key), list) for span in record[key])
-    span: Any = next(spans, {})
-    return "Comments" in head[0] or (key.startswith("label") if isinstance(span, list) else "start_offset" in str(span))
+    return next((set(span) for span in spans if isinstance(span, dict)), set())
 
 
 def _controls(export: Export, named: object, source: str) -> tuple[list[str], str | None]:
@@ -132,43 +221,51 @@ def _controls(export: Export, named: object, source: str) -> tuple[list[str], st
 
 
 def _text_key(record: Record, named: object, shown: str | None, span_keys: Sequence[str], source: str) -> str:
+    """Return the key that was `named` or `shown`, or "text", or else the only one that could be the text."""
     strings = [key for key, value in record.items() if isinstance(value, str) and key not in span_keys]
     by_case = {key.lower(): key for key in strings}
-    only = strings[0] if len(strings) == 1 else None
-    wanted = [shown, *_TEXT_KEYS, only] if named is None else [str(named)]
-    for name in filter(None, wanted):
+    for name in filter(None, [shown, "text"] if named is None else [str(named)]):
         if name.lower() in by_case:
             return name if name in strings else by_case[name.lower()]
-    name = str(named or "text")
+    likely = [key for key in strings if key.lower() in _TEXT_KEYS] or strings
+    if named is None and len(likely) == 1:
+        return likely[0]
+    name, row = str(named or "text"), {key: record[key][:30] for key in strings}
     raise UserError(
-        f"The first record of {source} has no text in {name!r}, only in {strings!r:.200}. Name the key with "
+        f"The first record of {source} has no text in {name!r}, only {row!r:.300}. Name the key with "
         f"--text_column_name.{suggestion(name, strings)}"
     )
 
 
-def _text(record: Record, key: str, marks: Sequence[RawSpan], place: str) -> str:
-    if not isinstance(text := record.get(key), str) or SURROGATE.search(text):
+def _text(record: Record, layout: _Layout, marks: Sequence[RawSpan], place: str) -> tuple[str, list[list[Offsets]]]:
+    key = layout.text_key
+    text, sentences = joined_words(record.get(key), key, place) if layout.has_words else (record.get(key), [])
+    if not isinstance(text, str) or SURROGATE.search(text):
         raise UserError(f"{place}: {key!r} is {text!r:.60}. Make it a string of valid Unicode.")
     if len(text) > MAX_EXAMPLE_CHARACTERS:
         raise too_long(place)
-    if _ADDRESS.fullmatch(text) and any(mark.end > len(text) for mark in marks):
-        raise UserError(f"{place} has the address of its text, and not the text. Put that in {key!r}.")
-    return text
+    if address := _ADDRESS.fullmatch(text):
+        is_marked = bool(marks) and all(mark.text and mark.text in text for mark in marks)
+        is_fetched = layout.is_label_studio and not is_marked and (address["upload"] or marks)
+        if is_fetched or any(mark.end > len(text) for mark in marks):
+            raise UserError(f"{place} has the address of its text, {text!r:.80}. Put the text itself in {key!r}.")
+    return text, sentences
 
 
-def _marks(spans: Any, place: str) -> Iterator[RawSpan]:
-    """Parse a record's spans. One with several labels becomes one span for each."""
+def _marks(spans: Any, tokens: Any, place: str) -> Iterator[RawSpan]:
+    """Parse a record's spans. One with several labels becomes one span for each, and one without any has ""."""
     for span in spans if isinstance(spans, list) else [None]:
-        fields: list[Any] = [*span, None][:4] if isinstance(span, list) and len(span) > 2 else [None] * 4
+        span = with_character_offsets(span, tokens)
+        fields: list[Any] = [*span, *[None] * 4][:4] if isinstance(span, list) else [None] * 4
         if isinstance(span, dict):
             fields = [next((span[name] for name in names if name in span), None) for names in _FIELDS]
         *offsets, labels, text = fields
-        labels = (labels or [""]) if isinstance(labels, list) else [labels]
+        if labels in (None, []) or (isinstance(span, dict) and span.get("answer") in ("reject", "ignore")):
+            labels = ""
+        labels = labels if isinstance(labels, list) else [labels]
         are_whole = all(type(each) is int or (type(each) is float and each.is_integer()) for each in offsets)
         if not are_whole or not all(type(each) in (str, int) and not SURROGATE.search(str(each)) for each in labels):
-            raise UserError(
-                f"{place} has the span {spans if span is None else span!r:.100}. Write a list of [start, end, label], "
-                "or of objects with those keys, whose offsets are whole numbers."
-            )
+            raise UserError(f"{place} has the span {spans if span is None else span!r:.100}. {_SPAN_ADVICE}")
         for label in labels:
-            yield RawSpan(int(offsets[0]), int(offsets[1]), str(label).strip(), text if isinstance(text, str) else None)
+            recorded = text if text and isinstance(text, str) else None
+            yield RawSpan(int(offsets[0]), int(offsets[1]), str(label).strip(), recorded)

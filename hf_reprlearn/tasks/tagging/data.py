@@ -6,27 +6,31 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from datasets import Dataset
 
 from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.data.arrow import iter_column
+from hf_reprlearn.data.benchmark import Benchmark
 from hf_reprlearn.data.finder import Origin, SplitFinder
+from hf_reprlearn.data.locations import SPLIT_NAMES
 from hf_reprlearn.data.reader import LoadedSplit, Reader
 from hf_reprlearn.data.seen import ExampleColumns
 from hf_reprlearn.data.splits import Splits
-from hf_reprlearn.errors import UserError
+from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.formats.annotations.offsets import UNITS
 from hf_reprlearn.formats.annotations.placing import AnnotatedText
 from hf_reprlearn.formats.annotations.repairs import Repairs
-from hf_reprlearn.formats.annotations.spans import read_spans
+from hf_reprlearn.formats.annotations.spans import SpanOptions, read_spans
 from hf_reprlearn.formats.sentences import Sentence
 from hf_reprlearn.formats.table import Records
 from hf_reprlearn.options import option
 from hf_reprlearn.tasks.tagging.benchmarks import BENCHMARKS
 from hf_reprlearn.tasks.tagging.corpus import FEATURES, build_corpus, check_tag_scheme
 from hf_reprlearn.tasks.tagging.known_documents import with_known_documents
-from hf_reprlearn.tasks.tagging.raw_text import fitted, has_raw_text, sentences_of_file
+from hf_reprlearn.tasks.tagging.raw_text import fitted, has_raw_text, sentences_of_file, whole_spans_in
 from hf_reprlearn.tasks.tagging.records import Columns, read_sentences
 from hf_reprlearn.tasks.tagging.segmented import read_segmented, segmented_lists, split_into_characters
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, scheme_of
@@ -52,6 +56,10 @@ class DataArguments(SourceArguments):
     split_into: str | None = option(
         f"What the model splits raw text into: {', '.join(SPLIT_RULES)}. By default sentences, unless spans cross them."
     )
+    offset_unit: str | None = option(
+        f"What the offsets of spans count: {', '.join(UNITS)}. By default as the format does."
+    )
+    inclusive_ends: bool | None = option("A span's end is its last character or word, and not the next one.")
     skip_empty: bool = option("Leave out texts without a span, as not yet annotated.", False)
     list_repairs: bool = option("Name each span or text of an export that is mended or left out.", False)
     restore_documents: bool = option("Give a Hub copy of CoNLL-2003 the documents of the original files.", True)
@@ -59,6 +67,9 @@ class DataArguments(SourceArguments):
     def __post_init__(self) -> None:
         check_tag_scheme(self.tag_scheme)
         check_split_rule(self.split_into)
+        if self.offset_unit is not None and self.offset_unit not in UNITS:
+            hint = suggestion(str(self.offset_unit).lower(), UNITS)
+            raise UserError(f"--offset_unit {self.offset_unit} is not one of {', '.join(UNITS)}.{hint}")
         if self.segmentation:
             if self.label_column_name or self.tag_scheme not in ("auto", "bioes") or self.split_characters is False:
                 raise UserError(
@@ -75,14 +86,14 @@ class DataArguments(SourceArguments):
         """Whether the words of texts with spans are given, by their spaces."""
         return bool(self.split_at_spaces and not self.split_characters)
 
-    def fit(self, splitting: Splitting, texts: Iterable[AnnotatedText]) -> tuple[Splitting, float]:
+    def fit(self, splitting: Splitting, texts: Iterable[AnnotatedText]) -> Splitting:
         """Apply these keys to a way of splitting, and adapt it to annotated texts as `fitted` does."""
         if self.split_into is not None:
             splitting = splitting._replace(split_into=self.split_into)
         if self.split_characters:
             splitting = splitting._replace(pattern=CHARACTER_PATTERN)
         if self.is_tokenised:
-            return Splitting(SPACE_PATTERN, split_into=self.split_into or "none"), 0
+            return Splitting(SPACE_PATTERN, split_into=self.split_into or "none")
         return fitted(splitting, texts, keeps_rule=self.split_into is not None)
 
 
@@ -130,6 +141,13 @@ class TaggingReader(Reader[DataArguments]):
             "none. Check that the tags are in the same column of both."
         )
 
+    def find_in_folder(self, folder: str, split: str, benchmark: Benchmark | None) -> Origin | None:
+        """A split may also be a sub-folder with its name, as brat's collections are."""
+        if (origin := super().find_in_folder(folder, split, benchmark)) or benchmark:
+            return origin
+        folders = (Path(folder, name).expanduser() for name in SPLIT_NAMES[split])
+        return next((Origin.of_file(split, path) for path in folders if path.is_dir()), None)
+
     def describe(self, finder: SplitFinder, whole: LoadedSplit) -> dict[str, Any]:
         """A benchmark's language and Hub id are not recorded: model cards look them up by its name."""
         about = super().describe(finder, whole)
@@ -149,12 +167,15 @@ class TaggingReader(Reader[DataArguments]):
             table = self.open(origin, columns.hints(arguments.encoding))
 
             def of_spans(records: Records) -> Iterator[Sentence]:
-                place = table.source, table.unit
-                texts = read_spans(records, *place, columns.words, columns.tags, repairs, arguments.skip_empty)
-                return sentences_of_file(texts, partial(arguments.fit, Splitting()), *place, repairs)
+                counting = arguments.offset_unit, arguments.inclusive_ends
+                options = SpanOptions(columns.words, columns.tags, *counting, arguments.skip_empty)
+                texts = read_spans(records, table, options, repairs)
+                return sentences_of_file(texts, partial(arguments.fit, Splitting()), table, repairs)
 
-            has_words = origin.path is None and "tokens" in table.columns
+            has_words = origin.path is None and "tokens" in table.columns and "entities" not in table.columns
             sentences = read_sentences(table, columns, None if has_words else of_spans)
+            if tag_scheme == "bioes":
+                sentences = map(_with_closed_spans, sentences)
             corpus = build_corpus(sentences, origin.source, tag_scheme, table.unit)
             if origin.is_from_hub and arguments.restore_documents:
                 corpus = with_known_documents(corpus)
@@ -181,3 +202,8 @@ class TaggingReader(Reader[DataArguments]):
         if columns.tags in (None, benchmark.label_column):
             columns = replace(columns, tags=benchmark.label_column, tag_names=benchmark.labels)
         return replace(columns, features=[benchmark.hub_columns.get(name, name) for name in features])
+
+
+def _with_closed_spans(sentence: Sentence) -> Sentence:
+    """Write a raw text's tags in BIOES. Its spans say where they end, which partly labelled BIO does not."""
+    return sentence if sentence.raw is None else replace(sentence, tags=whole_spans_in("bioes", sentence.tags))

@@ -15,20 +15,31 @@ from hf_reprlearn.metrics.tagging import precision_recall_f1, scores_by_type
 from hf_reprlearn.runtime.entities import EntityPredictor
 from hf_reprlearn.tasks.scoring import Predictions, Scorer
 from hf_reprlearn.tasks.tagging.predictor import Tagger
-from hf_reprlearn.tasks.tagging.raw_text import RAW, annotated_texts, spans_of, word_tags
-from hf_reprlearn.text.schemes import OUTSIDE, Span
+from hf_reprlearn.tasks.tagging.raw_text import (
+    RAW,
+    annotated_texts,
+    covered,
+    given_words,
+    spans_of,
+    unknown_parts,
+    word_tags,
+)
+from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, Span
 
 
 class _Found(NamedTuple):
-    """For each row of a text, its predicted spans with their scores. Also the counts of its words and right tags."""
+    """For each row of a text, its predicted spans with their scores. Also counts of its words: all, right, unknown."""
 
     rows: list[dict[Span, float]]
     words: int
     right: int
+    unknown: int
 
 
 class RawSpanScorer(Scorer):
     """Scores spans by their characters. Each text is predicted whole, and each of its sentences is one example.
+
+    A predicted span that touches an unknown part of the text, and no gold span, is neither right nor wrong.
 
     Args:
         dataset: A corpus with the column `raw`.
@@ -55,7 +66,9 @@ class RawSpanScorer(Scorer):
         predictor.tagger = tagger
         parameters = predictor.parameters(is_split_into_words=arguments.is_tokenised, split_into=arguments.split_into)
         texts, again = tee(annotated_texts(self.dataset))
-        checked = (predictor.check_input(annotated.text, parameters) for annotated, _ in again)
+        checked = (
+            given_words(each) if each.sentences else predictor.check_input(each.text, parameters) for each, _ in again
+        )
         found = predictor.tag(checked, self._in_context(tagger))
         for (annotated, starts), (split, tagged) in zip(texts, found, strict=True):
             rows: list[dict[Span, float]] = [{} for _ in starts]
@@ -65,7 +78,8 @@ class RawSpanScorer(Scorer):
                     "score"
                 ]
             given = [tag for tags, _ in tagged for tag in predictor.in_bio(tags)]
-            yield _Found(rows, len(given), sum(map(str.__eq__, given, word_tags(split.offsets, annotated.spans))))
+            gold = word_tags(split.offsets, annotated.spans, annotated.unknown)
+            yield _Found(rows, len(given), sum(map(str.__eq__, given, gold)), gold.count(UNKNOWN_TAG))
 
     def scores(self, tagger: Tagger) -> dict[str, Any]:
         """Return the scores of `evaluate`. `accuracy` is over the words into which the model splits the texts."""
@@ -74,14 +88,15 @@ class RawSpanScorer(Scorer):
         for gold, given in self._pairs(row for text in texts for row in text.rows):
             for counts, spans in ((found, given), (expected, gold), (correct, gold & given)):
                 counts.update(span.type for span in spans)
-        words = sum(text.words for text in texts)
+        words, unknown = sum(text.words for text in texts), sum(text.unknown for text in texts)
         return precision_recall_f1(correct.total(), found.total(), expected.total()) | {
-            "accuracy": sum(text.right for text in texts) / max(words, 1),
+            "accuracy": sum(text.right for text in texts) / max(words - unknown, 1),
             "per_type": scores_by_type(correct, found, expected),
             "mode": "raw text",
             "document_context": self._in_context(tagger),
             "sentences": len(self.gold),
             "words": words,
+            **({"unlabelled_words": unknown} if unknown else {}),
         }
 
     def predict(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Predictions:
@@ -90,7 +105,7 @@ class RawSpanScorer(Scorer):
 
     def _pairs(self, given: Iterable[Any]) -> Iterator[tuple[set[Span], set[Span]]]:
         for raw, spans in zip(self.gold, given, strict=True):
-            yield self._counted(spans_of(raw)), self._counted(spans)
+            yield self._counted(spans_of(raw)), self._counted(_judged(raw, spans))
 
     def _counted(self, spans: Iterable[Any]) -> set[Span]:
         return {Span(*span) for span in spans if self.types is None or span[2] in self.types}
@@ -100,7 +115,7 @@ class RawSpanScorer(Scorer):
 
     def severity(self, gold: Any, given: Any, confidence: Any) -> float:
         """A wrong span weighs as much as the model is sure of it, and a missed one 1."""
-        expected, found = self._counted(spans_of(gold)), self._counted(given)
+        expected, found = self._counted(spans_of(gold)), self._counted(_judged(gold, given))
         wrong = (weight for span, weight in zip(given, confidence, strict=True) if Span(*span) in found - expected)
         return len(expected - found) + sum(wrong)
 
@@ -111,5 +126,14 @@ class RawSpanScorer(Scorer):
 
     def describe(self, row: dict[str, Any], given: Any) -> tuple[str, object, object]:
         text = row[RAW]["text"]
-        expected, found = ([f"{text[a:b]} ({name})" for a, b, name in spans] for spans in (spans_of(row[RAW]), given))
+        both = spans_of(row[RAW]), _judged(row[RAW], given)
+        expected, found = ([f"{text[a:b]} ({name})" for a, b, name in spans] for spans in both)
         return text.strip(), expected, found
+
+
+def _judged(raw: dict[str, Any], given: Iterable[Any]) -> Iterable[Any]:
+    """Return those predicted spans of a row of which its annotation can say whether they are right."""
+    if not (unknown := unknown_parts(raw)):
+        return given
+    is_unknown, is_gold = (covered(len(raw["text"]), parts) for parts in (unknown, [s[:2] for s in spans_of(raw)]))
+    return [span for span in given if is_unknown.find(1, *span[:2]) < 0 or is_gold.find(1, *span[:2]) >= 0]

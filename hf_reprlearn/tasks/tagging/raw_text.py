@@ -1,36 +1,39 @@
 """Data with character spans. Its texts are split as prediction splits them, and never by the spans themselves.
 
 Each sentence is a row. Its column `raw` keeps its part of the text and all the spans there, overlapping ones too, so
-that a model can be scored on the text as it was written.
+that a model can be scored on the text as it was written. A span of the type "?" marks a part whose annotation is
+unknown. With `is_split`, the file gave the sentences and words, and they are never split again.
 """
 
-import logging
+import json
+import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 from operator import itemgetter
 from typing import Any
 
 from datasets import Dataset, Features, List, Value
 
-from hf_reprlearn.data.arrow import iter_rows, write_dataset
+from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.placing import AnnotatedText
 from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.sentences import Sentence
-from hf_reprlearn.text.cuts import NO_CUTS, Cut, edges_inside, is_between_letters, learn_cuts, needed_cuts
-from hf_reprlearn.text.schemes import OUTSIDE, Span, convert_tags, without_overlaps
+from hf_reprlearn.formats.table import Table
+from hf_reprlearn.text.cuts import NO_CUTS, Cut, edges_inside, learn_cuts, needed_cuts
+from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, Scheme, Span, convert_tags, without_overlaps
 from hf_reprlearn.text.sentences import sentence_offsets
-from hf_reprlearn.text.splitting import Splitting
+from hf_reprlearn.text.splitting import SplitText, Splitting
 from hf_reprlearn.text.typography import Offsets
-
-logger = logging.getLogger(__name__)
+from hf_reprlearn.text.words import CHARACTER_PATTERN, Words
 
 RAW = "raw"
 RAW_FEATURE = {
     "text": Value("string"),
     "spans": List({"start": Value("int64"), "end": Value("int64"), "type": Value("string")}),
+    "is_split": Value("bool"),
 }
 
 _MOST_CROSSING = 0.02  # the share of spans that a model may lose because they cross the end of a sentence
@@ -41,24 +44,70 @@ def has_raw_text(corpus: Dataset) -> bool:
 
 
 def spans_of(raw: Mapping[str, Any], shift: int = 0) -> list[Span]:
-    return [Span(span["start"] + shift, span["end"] + shift, span["type"]) for span in raw["spans"]]
+    """Return the spans of a row that have a type."""
+    spans = (span for span in raw["spans"] if span["type"] != UNKNOWN_TAG)
+    return [Span(span["start"] + shift, span["end"] + shift, span["type"]) for span in spans]
+
+
+def unknown_parts(raw: Mapping[str, Any], shift: int = 0) -> list[Offsets]:
+    """Return the parts of a row in which a word outside the spans may be an entity all the same."""
+    return [(span["start"] + shift, span["end"] + shift) for span in raw["spans"] if span["type"] == UNKNOWN_TAG]
+
+
+def _raw(text: str, spans: Iterable[Span], unknown: Iterable[Offsets], is_split: bool) -> dict[str, Any]:
+    marked = chain(spans, (Span(*part, UNKNOWN_TAG) for part in unknown))
+    return {"text": text, "spans": [span._asdict() for span in marked], "is_split": is_split}
+
+
+def _word_offsets(text: str, words: Iterable[str], shift: int = 0) -> list[Offsets]:
+    offsets, end = [], 0
+    for word in words:
+        end = (start := text.index(word, end)) + len(word)
+        offsets.append((start + shift, end + shift))
+    return offsets
 
 
 def annotated_texts(corpus: Dataset) -> Iterator[tuple[AnnotatedText, list[int]]]:
     """Join the rows of each document. Yield the text, and where in it each row begins."""
     for document, rows in groupby(iter_rows(corpus), itemgetter("document_id")):
-        parts, spans, starts = [], [], [0]
+        parts, spans, unknown, sentences, starts = [], [], [], [], [0]
         for row in rows:
             parts.append(row[RAW]["text"])
             spans += spans_of(row[RAW], starts[-1])
+            unknown += unknown_parts(row[RAW], starts[-1])
+            if row[RAW]["is_split"]:
+                sentences.append(_word_offsets(parts[-1], row["tokens"], starts[-1]))
             starts.append(starts[-1] + len(parts[-1]))
-        yield AnnotatedText("".join(parts), spans, document), starts[:-1]
+        given = sentences if len(sentences) == len(parts) else ()
+        yield AnnotatedText("".join(parts), spans, document, unknown, given), starts[:-1]
 
 
-def word_tags(offsets: Sequence[Offsets], spans: Collection[Span]) -> list[str]:
+def given_words(annotated: AnnotatedText) -> SplitText:
+    """Return the words that a file gave, except blank ones. Its sentences are joined where a span crosses them."""
+    text, sentences = annotated.text, list[list[Offsets]]()
+    is_inside = covered(len(text), (span[:2] for span in annotated.spans))
+    for given in annotated.sentences:
+        if offsets := [(start, end) for start, end in given if text[start:end].strip()]:
+            if not sentences or not is_inside[offsets[0][0] - 1]:
+                sentences.append([])
+            sentences[-1] += offsets
+    return SplitText(text, [Words([text[start:end] for start, end in each], each) for each in sentences])
+
+
+def covered(length: int, parts: Iterable[Offsets]) -> bytearray:
+    """Mark with 1 each character of a text that lies in one of these parts."""
+    marks, done = bytearray(length), 0
+    for start, end in sorted(parts):
+        if (start := max(start, done)) < (end := min(end, length)):
+            marks[start:end], done = b"\1" * (end - start), end
+    return marks
+
+
+def word_tags(offsets: Sequence[Offsets], spans: Collection[Span], unknown: Collection[Offsets] = ()) -> list[str]:
     """Return the BIO tags of words. A span that starts or ends inside a word takes all of it."""
-    tags, starts, ends = [OUTSIDE] * len(offsets), [start for start, _ in offsets], [end for _, end in offsets]
-    free = 0
+    is_unknown = covered(offsets[-1][1] if unknown and offsets else 0, unknown)
+    tags = [UNKNOWN_TAG if is_unknown.find(1, start, end) >= 0 else OUTSIDE for start, end in offsets]
+    starts, ends, free = [start for start, _ in offsets], [end for _, end in offsets], 0
     for start, end, name in without_overlaps(spans):
         first, last = max(bisect_right(ends, start), free), bisect_left(starts, end)
         if first < last:
@@ -66,18 +115,21 @@ def word_tags(offsets: Sequence[Offsets], spans: Collection[Span]) -> list[str]:
     return tags
 
 
-def fitted(splitting: Splitting, texts: Iterable[AnnotatedText], keeps_rule: bool) -> tuple[Splitting, float]:
+def whole_spans_in(scheme: Scheme, tags: Sequence[str]) -> list[str]:
+    """Convert tags that come from character spans. These end where they end, even beside an unknown word."""
+    converted = convert_tags([OUTSIDE if tag == UNKNOWN_TAG else tag for tag in tags], scheme)
+    return [UNKNOWN_TAG if tag == UNKNOWN_TAG else new for tag, new in zip(tags, converted, strict=True)]
+
+
+def fitted(splitting: Splitting, texts: Iterable[AnnotatedText], keeps_rule: bool) -> Splitting:
     """Adapt a way of splitting so that a tagger can mark these texts' spans.
 
     Words are cut as finely as the spans need. If spans often cross sentences, texts are split only into paragraphs, or
     not at all, unless `keeps_rule` is set.
-
-    Returns:
-        The splitting, and how often, for each span, an edge lies between two letters.
     """
     needed, total, whole_words = Counter[Cut](), 0, splitting._replace(cuts=NO_CUTS)
     crossing = {} if keeps_rule or splitting.split_into != "sentences" else {"sentences": 0, "paragraphs": 0}
-    for text, spans, _ in (each for each in texts if each.spans):
+    for text, spans, *_ in (each for each in texts if each.spans and not each.sentences):
         total += len(spans)
         for rule in crossing:
             ends = [end for _, end in sentence_offsets(text, rule)]
@@ -86,42 +138,44 @@ def fitted(splitting: Splitting, texts: Iterable[AnnotatedText], keeps_rule: boo
     if crossing:
         rule = next((rule for rule, count in crossing.items() if count <= _MOST_CROSSING * total), "none")
         splitting = splitting._replace(split_into=rule)
-    between_letters = sum(count for cut, count in needed.items() if is_between_letters(cut))
-    return splitting._replace(cuts=splitting.cuts.union(learn_cuts(needed, total))), between_letters / max(total, 1)
+    return splitting._replace(cuts=splitting.cuts.union(learn_cuts(needed, total)))
 
 
 def tagged_sentences(annotated: AnnotatedText, splitting: Splitting) -> Iterator[Sentence]:
-    """Split a text, never inside a span, and tag its words."""
-    text, spans, number = annotated
-    split, waiting = splitting(text, spans), sorted(spans, key=itemgetter(0))
+    """Split a text, never inside a span, and tag its words in BIO."""
+    text, spans, number, unknown, given = annotated
+    is_split = bool(given) and splitting.pattern != CHARACTER_PATTERN
+    split = given_words(annotated) if is_split else splitting(text, spans)
+    waiting, is_unknown = sorted(spans, key=itemgetter(0)), covered(len(text), unknown)
     edges = [0, *(sentence.offsets[0][0] for sentence in split.sentences[1:]), len(text)]
     for (words, offsets), (start, end) in zip(split.sentences, pairwise(edges), strict=False):
         first, last = (bisect_left(waiting, edge, key=itemgetter(0)) for edge in (start, end))
         own = [Span(span.start - start, span.end - start, span.type) for span in waiting[first:last]]
-        tags = word_tags([(a - start, b - start) for a, b in offsets], own)
-        raw = {"text": text[start:end], "spans": [span._asdict() for span in own]}
-        yield Sentence(("alone", number), words, tags, [number] * len(words), raw)
+        parts = [run.span() for run in re.finditer(b"\1+", is_unknown[start:end])]
+        tags = word_tags([(a - start, b - start) for a, b in offsets], own, parts)
+        yield Sentence(
+            ("alone", number), words, tags, [number] * len(words), _raw(text[start:end], own, parts, is_split)
+        )
 
 
 def sentences_of_file(
     texts: Iterable[AnnotatedText],
-    fit: Callable[[Iterable[AnnotatedText]], tuple[Splitting, float]],
-    source: str,
-    unit: str,
+    fit: Callable[[Iterable[AnnotatedText]], Splitting],
+    table: Table,
     repairs: Repairs,
 ) -> Iterator[Sentence]:
-    """Stream the sentences of a file's texts, split as `fit` decides from all of them, and report the repairs."""
-    rows = ({"text": text, "spans": [span._asdict() for span in spans], "number": at} for text, spans, at in texts)
-    stored = write_dataset(rows, Features(RAW_FEATURE | {"number": Value("int64")}))
+    """Stream the sentences of a table's texts, split as `fit` decides from all of them, and report the repairs."""
+    stored = write_dataset(({"json": json.dumps(each)} for each in texts), Features(json=Value("large_string")))
 
     def again() -> Iterator[AnnotatedText]:
-        return (AnnotatedText(row["text"], spans_of(row), row["number"]) for row in iter_rows(stored))
+        for text, spans, *rest in map(json.loads, iter_column(stored, "json")):
+            yield AnnotatedText(text, [Span(*span) for span in spans], *rest)
 
-    splitting, between_letters = fit(again())
+    splitting = fit(again())
     for annotated in again():
-        text, spans, number = annotated
-        if spans:
-            place, offsets = f"{source}, {unit} {number}", splitting(text, spans).offsets
+        text, spans, number, _, given = annotated
+        if spans and not given:
+            place, offsets = table.place(number), splitting(text, spans).offsets
             whole = splitting._replace(cuts=NO_CUTS)(text, spans).offsets if any(splitting.cuts) else offsets
             missed = {edge for _, edge, _ in edges_inside(offsets, without_overlaps(spans))}
             for (start, end), found in groupby(edges_inside(whole, without_overlaps(spans)), itemgetter(0)):
@@ -130,22 +184,14 @@ def sentences_of_file(
                 repairs.add("widened" if missed.intersection(edges) else "split", place, f"{parts!r:.80}")
         yield from tagged_sentences(annotated, splitting)
     repairs.report()
-    if between_letters > 0.5:
-        logger.warning(
-            "%s: most spans cut a word, so their offsets may mean something else. They must count characters, and not "
-            "words or bytes, and `end` is the first character after a span.",
-            source,
-        )
 
 
 def checked_raw(sentence: Sentence, raw: Any, place: str) -> Sentence:
     """Give a row of `load_corpus` its `raw` column back, unless its words or tags have been changed since."""
     try:
-        offsets, end = [], 0
-        for word in sentence.tokens:
-            offsets.append((start := raw["text"].index(word, end), end := start + len(word)))
-        sentence.raw = {"text": raw["text"], "spans": [span._asdict() for span in spans_of(raw)]}
-        if word_tags(offsets, spans_of(raw)) == convert_tags(sentence.tags, "bio"):
+        offsets, spans, unknown = _word_offsets(raw["text"], sentence.tokens), spans_of(raw), unknown_parts(raw)
+        sentence.raw = _raw(raw["text"], spans, unknown, bool(raw.get("is_split")))
+        if word_tags(offsets, spans, unknown) == whole_spans_in("bio", sentence.tags):
             return sentence
     except (TypeError, KeyError, ValueError, AttributeError):
         pass

@@ -11,6 +11,10 @@ from transformers import BertForTokenClassification
 
 import hf_reprlearn
 from hf_reprlearn import UserError, WordTokenizer, load_corpus
+from hf_reprlearn.tasks.tagging.data import DataArguments, TaggingReader
+from hf_reprlearn.tasks.tagging.windows import split_again
+from hf_reprlearn.text.cuts import WordCuts
+from hf_reprlearn.text.splitting import Splitting
 from hf_reprlearn.text.typography import plain_spelling
 from tests.export_support import write_json
 from tests.raw_text_support import CASES, family_tokenizer, mixed_text, typeset
@@ -93,6 +97,33 @@ def test_a_nested_span_counts_against_recall():
     spans = [{"start": start - 19, "end": end - 19, "label": name} for start, end, name in row["spans"]]
     data = Dataset.from_list([{"text": row["text"][19:39], "spans": spans}])
     assert hf_reprlearn.evaluate(model, data, tokenizer=tokenizer)["recall"] == 0.5
+
+
+def test_a_prediction_among_unknown_words_counts_neither_way(tmp_path):
+    model, tokenizer = stock_tagger(["O", "B-X", "I-X"], always="B-X")
+    record = {"text": "Ada met Bob and Bob", "spans": [[0, 3, "X"], [6, 9, "X", "Bob"]]}
+    path = write_json(tmp_path / "a.jsonl", [record])
+    for data in ({"test_file": path}, {"dataset": load_corpus(path)}):
+        scores = hf_reprlearn.evaluate(model, tokenizer=tokenizer, **data)
+        assert [scores[name] for name in ("precision", "recall", "accuracy")] == [1 / 3, 1, 1 / 3]
+        assert scores["unlabelled_words"] == 2
+
+
+def test_unknown_words_stay_unknown_in_bioes_and_when_a_text_is_split_again(tmp_path):
+    path = write_json(tmp_path / "a.jsonl", [{"text": "Ada Bo-Li left. So", "spans": [[0, 3, "X"], [4, 9, None]]}])
+    assert load_corpus(path, tag_scheme="bioes")["tags"][0] == ["S-X", "?", "O", "O"]
+    corpus = TaggingReader(DataArguments(tag_scheme="bioes")).load_split("train", load_corpus(path))
+    splitting = Splitting(cuts=WordCuts(marks=frozenset("-")))
+    assert split_again(corpus, splitting, "bioes")["tags"][:] == [["S-X", "?", "?", "?", "O", "O"], ["O"]]
+
+
+def test_words_that_a_file_gives_are_trained_on_and_scored_as_they_are(tmp_path):
+    record = {"sentences": [["Oh", "!", "A/B"], ["so"]], "ner": [[[2, 2, "X"], [0, 2, "X"]], []]}
+    corpus = load_corpus(write_json(tmp_path / "a.jsonl", [record]))
+    assert split_again(corpus, Splitting(), "bio")["tokens"][:] == record["sentences"]
+    model, tokenizer = stock_tagger(["O", "B-X", "I-X"], always="I-X")
+    scores = hf_reprlearn.evaluate(model, corpus, tokenizer=tokenizer)
+    assert (scores["words"], scores["precision"], scores["recall"]) == (4, 0.5, 0.5)
 
 
 def test_validation_scores_the_raw_text(tmp_path):
