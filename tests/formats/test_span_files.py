@@ -90,6 +90,7 @@ def test_another_counting_is_asked_about_unless_it_is_named_or_proved(offsets, o
         ["و[بغداد] هي مدينة كبيرة جدا في هذا البلد", "ذهب ب[القاهرة] أمس", "ל[חיפה] נסענו"],
         ["Il aime l'[Europe].", "dell’[Italia] unita"],
         ["[Helsinki]in on", "[Merkel]s Rede"],
+        ["[Merkel]s Rede", "Sie ist in [Bonn]."],
     ],
 )
 def test_spans_that_rightly_cut_words_need_no_flag(marked, tmp_path):
@@ -114,7 +115,7 @@ def test_offsets_that_are_off_in_no_known_way_stop_the_reading(tmp_path):
         ({"text": "Ada met Bo", "spans": [[0, 3, "P"]], "_view_id": "ner", "answer": "accept"}, "Ada/B-P met/? Bo/?"),
         ({"tokens": ["A", "b", "C"], "entities": [{"type": "P", "start": 2, "end": 3}]}, "A b C/B-P"),
         ({"text": "Al b", "tokens": ["Al", "b"], "entities": [{"type": "P", "start": 3, "end": 4}]}, "Al b/B-P"),
-        ({"tokenized_text": ["A", " ", "b c", "d"], "ner": [[2, 2, "P"]]}, "A b c/B-P d"),
+        ({"tokenized_text": ["A", " ", "b c ", "d"], "ner": [[2, 2, "P"]]}, "A b c/B-P d"),
         ({"sentences": [["A", "."], ["B"]], "ner": [[[1, 2, "P"]], []]}, "A ./B-P B/I-P"),
         (
             {

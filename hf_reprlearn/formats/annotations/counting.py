@@ -11,9 +11,6 @@ from hf_reprlearn.formats.annotations.offsets import UNITS, WORDS, Counting, Off
 from hf_reprlearn.text.cuts import Cut, is_between_letters
 from hf_reprlearn.text.typography import Offsets
 
-_FEWEST_FAULTS = 0.05  # of the spans that another counting would move, this share must look wrong
-_TIMES_FEWER = 10  # and the other counting must have this many times fewer faults
-
 
 class _Shape(Enum):
     WHOLE_WORDS = auto()
@@ -29,6 +26,12 @@ class _Comparison:
     faults: int = 0
     rival_faults: int = 0
     example: str = ""
+
+    @property
+    def favours_rival(self) -> bool:
+        """Whether over a few spans look wrong, and the rival has a tenth of the faults, or a third if most do."""
+        times_fewer = 3 if self.faults > self.spans / 2 else 10
+        return bool(self.example) and self.faults >= max(0.05 * self.spans, times_fewer * self.rival_faults)
 
 
 class OffsetCheck:
@@ -86,7 +89,12 @@ class OffsetCheck:
                 continue
             # Any small offsets give whole words if they count words, so that is no evidence against an affix.
             is_fault = shape is _Shape.WRONG or (shape is _Shape.WITHOUT_AFFIX and rival.unit != WORDS)
-            is_padded = rival.is_inclusive and moved is not None and text[moved[1] - 1 : moved[1]].isspace()
+            last = (
+                text[moved[1] - 1]
+                if moved and moved[1] and rival.is_inclusive and not self.counting.is_inclusive
+                else "a"
+            )
+            is_padded = unicodedata.category(last)[0] in "CPZ" and rival.unit != WORDS  # as in "Graz " and "Graz."
             is_rival_fault = is_padded or _shape(text, moved) is not _Shape.WHOLE_WORDS
             comparison.spans += 1
             comparison.faults += is_fault
@@ -104,11 +112,7 @@ class OffsetCheck:
 
     def finish(self) -> None:
         """Raise `UserError` if another counting fits far better, or if most spans look wrong."""
-        better = {
-            rival: found
-            for rival, found in self._rivals.items()
-            if found.example and found.faults >= max(_FEWEST_FAULTS * found.spans, _TIMES_FEWER * found.rival_faults)
-        }
+        better = {rival: found for rival, found in self._rivals.items() if found.favours_rival}
         if better:
             rival = max(better, key=lambda rival: better[rival].faults - better[rival].rival_faults)
             raise UserError(

@@ -1,6 +1,7 @@
 """Finding the characters that a span's offsets mean, in each unit that tools count in."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -87,4 +88,4 @@ class OffsetResolver:
 
 def _plain(content: str) -> str:
     """Drop case and white space for comparison. Label Studio writes a line break as a backslash and an n."""
-    return "".join(content.replace("\\n", " ").casefold().split())
+    return "".join(unicodedata.normalize("NFC", content).replace("\\n", " ").casefold().split())

@@ -48,7 +48,7 @@ def joined_words(words: Any, key: str, place: str) -> tuple[str, list[list[Offse
         for word in sentence:
             if not isinstance(word, str) or SURROGATE.search(word):
                 raise UserError(f"{place} has the word {word!r:.60}. Make every word a string of valid Unicode.")
-            offsets[-1].append((start, start + len(word)))
+            offsets[-1].append((first := start + word.find(word.strip()), first + len(word.strip())))
             start += len(word) + 1
     return "\n".join(map(" ".join, filter(None, sentences))), offsets
 
