@@ -10,47 +10,59 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice, product
+from itertools import islice, product
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.bad_rows import one_row
+from hf_reprlearn.formats.conll_columns import TAG_HEADING, WORD_HEADING, Sample, choose_columns, is_span_tag, matching
 from hf_reprlearn.formats.dialect import parse_line
 from hf_reprlearn.formats.files import DataFile
-from hf_reprlearn.formats.sentences import Block, column_index, sentence_table
+from hf_reprlearn.formats.sentences import Block, sentence_table
 from hf_reprlearn.formats.table import Format, Hints, Table, numbered_columns
 from hf_reprlearn.text.messages import counted
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, split_tag
 
 logger = logging.getLogger(__name__)
 
-DOCUMENT_MARKER = "-DOCSTART-"
-
 _TITLE_LINES = 5
 _IMPLAUSIBLE_SENTENCE = 1000
-_METADATA = re.compile(r"# ?[\w.]+( \w+)? = |# ?(newdoc|newpar|begin document|end document)( |$)")
-_WORD_HEADING = re.compile(r"(word|token|form|text)s?", re.IGNORECASE)
-_TAG_HEADING = re.compile(r"(\w+[ _-])?(tag|label|class|entity|ner?|[ux]?pos|chunk|bio|iob)s?", re.IGNORECASE)
-_SYNTAX_HEADING = re.compile("pos|chunk", re.IGNORECASE)  # the default only if no other column has tags
+_MARKER = re.compile(r"\s*(-DOCSTART-|###MEDLINE:)", re.IGNORECASE)  # of CoNLL-2003, and of JNLPBA
+_NEW_DOCUMENT = re.compile(r"# ?(newdoc|begin document)( |$)|# ?(\w+:)?doc(ument)?_id = ")
+_SOURCE_LINE = re.compile(r"#[\t ,;].*\[\d{4}-\d\d-\d\d\][\t ,;]*$")  # GermEval's source of a sentence, and its date
+_METADATA = re.compile(rf"# ?[\w.:]+( \w+)? = |# ?(newpar|end document)( |$)|{_SOURCE_LINE.pattern}")
+_LANGUAGE = re.compile(r"([a-z]{2,3}(-[a-z-]+)?|simple):")  # WikiANN's, as in "en:Paris"
+_DOCUMENT_HEADING = re.compile(r"doc(ument)?([ _-]?(id|idx|index|no|num|number|name|#))?", re.IGNORECASE)
 _SENTENCE_HEADING = re.compile(r"sent(ence)?[ _-]?(id|idx|index|no|num|number|#)?", re.IGNORECASE)
 _TAGS_OF_HASH = {"#", "SYM", "PUNCT", "X", OUTSIDE, UNKNOWN_TAG}
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Layout:
-    """A file's columns, as its first lines show them. Indices count from 0. `header_line` is 0 without a header."""
+    """A file's columns, as its first lines show them. Indices count from 0.
+
+    Attributes:
+        min_width: The fewest cells of a row. It may leave out further columns, such as one for notes.
+        header_line: 0 without a header.
+        is_numbered: Each row starts with a number, so a line that starts with "#" is a comment.
+        has_languages: Each word follows its language and a colon.
+    """
 
     split: Callable[[str], list[str]]
     tabbed: bool
     width: int
+    min_width: int
     columns: list[str]
     header: list[str]
     header_line: int
     word_index: int
     tag_index: int
     sentence_index: int | None
+    document_index: int | None
+    is_numbered: bool
+    has_languages: bool
 
 
 def _open(file: DataFile, hints: Hints) -> Table:
-    """The words and tags are in the hinted columns, or those that the header names, or the first and the last."""
     layout = _find_layout(file, hints)
     blocks = _warn_of_odd_lengths(_sentences(file.lines(), layout, file.name), file.name)
     table = sentence_table(blocks, file.name, layout.columns, layout.word_index, layout.tag_index)
@@ -69,26 +81,41 @@ def _warn_of_odd_lengths(blocks: Iterator[Block], source: str) -> Iterator[Block
 
 
 def _sentences(lines: Iterable[tuple[int, str]], layout: _Layout, source: str) -> Iterator[Block]:
-    sentence, document, sentence_id, warned_of_quotes = Block(), None, "", False
+    """Stream the sentences. Where rows name their sentence, the names decide, and not the empty lines."""
+    sentence, document, sentence_id, document_id, warned_of_quotes = Block(), None, "", "", False
     tags: set[str] = set()
     doubtful: list[tuple[int, str, str]] = []  # rows that may be a title or a comment: line, word, tag
-    for number, line in chain(lines, [(0, "")]):
+    for number, line in lines:
         cells = layout.split(line)
-        marker = any(map(_is_marker, cells[:1] + cells[layout.word_index : layout.word_index + 1]))
-        if marker or (not any(cells) and len(cells) <= layout.width) or cells == layout.header:
-            if sentence.rows:
-                yield sentence
-            document = number if marker else document
-            sentence = Block(document)
+        marker = _NEW_DOCUMENT.match(line) or any(_MARKER.match(_cell(cells, at)) for at in (0, layout.word_index))
+        is_empty = not any(cells) and len(cells) <= layout.width
+        if marker or is_empty or cells == layout.header:
+            if not (is_empty and sentence_id):
+                yield from sentence.if_whole()
+                document = number if marker else document
+                sentence, sentence_id = Block(document), ""
             continue
         if number < layout.header_line:
             if not line.startswith("#"):
                 logger.warning("%s, line %d: skipped %r, which is above the header.", source, number, line[:60])
             continue
-        fits = len(cells) == layout.width and not (layout.tabbed and "\t" not in line)
-        if line.lstrip().startswith("#") and _is_comment(line.strip(), cells, fits, tags):
+        if line.lstrip().startswith("#") and _is_comment(line.strip(), cells, layout, tags):
             continue
-        word, tag = _word_and_tag(cells, line, layout, f"{source}, line {number}")
+        own_sentence, own_document = _cell(cells, layout.sentence_index), _cell(cells, layout.document_index)
+        starts_document = own_document not in ("", document_id)
+        if starts_document or own_sentence not in ("", sentence_id):
+            yield from sentence.if_whole()
+            document, document_id = (number, own_document) if starts_document else (document, document_id)
+            sentence, sentence_id = Block(document), own_sentence
+        if sentence.is_damaged:
+            continue
+        sentence.is_damaged = True
+        with one_row:
+            cells = _checked(cells, line, layout, f"{source}, line {number}")
+            sentence.is_damaged = False
+        if sentence.is_damaged:
+            continue
+        word, tag = cells[layout.word_index], cells[layout.tag_index]
         if word == '""""' and layout.tabbed and not warned_of_quotes:
             warned_of_quotes = True
             logger.warning(
@@ -98,22 +125,24 @@ def _sentences(lines: Iterable[tuple[int, str]], layout: _Layout, source: str) -
                 number,
                 word,
             )
-        if layout.sentence_index is not None and cells[layout.sentence_index] not in ("", sentence_id):
-            if sentence.rows:
-                yield sentence
-            sentence, sentence_id = Block(document), cells[layout.sentence_index]
         if not (tags or doubtful or layout.header) or (word == "#" and not sentence.rows):
             doubtful.append((number, word, tag))
         else:
             tags.add(tag)
-        sentence.add(cells + [""] * (layout.width - len(cells)), word, source, number)
+        sentence.add(cells, word, source, number)
+    yield from sentence.if_whole()
     _refuse_headings(doubtful, tags, source)
 
 
-def _word_and_tag(cells: list[str], line: str, layout: _Layout, place: str) -> tuple[str, str]:
-    needed = 1 + max(layout.word_index, layout.tag_index, layout.sentence_index or 0)
-    # Under a header, a row may leave out trailing columns that are not read, such as one for notes.
-    if not (needed if layout.header else layout.width) <= len(cells) <= layout.width:
+def _cell(cells: list[str], index: int | None) -> str:
+    return cells[index] if index is not None and index < len(cells) else ""
+
+
+def _checked(cells: list[str], line: str, layout: _Layout, place: str) -> list[str]:
+    """Return a row with a cell for every column, and its word without WikiANN's language."""
+    if len(cells) < layout.width or not cells[layout.word_index]:
+        cells = _with_blank_word(line, layout) or cells
+    if not layout.min_width <= len(cells) <= layout.width:
         raise UserError(
             f"{place} has {counted(len(cells), 'column')} where {layout.width} are expected: "
             f"{line[:60]!r}. Give each word a line with its tag ({UNKNOWN_TAG!r} if it has none), and separate the "
@@ -130,11 +159,22 @@ def _word_and_tag(cells: list[str], line: str, layout: _Layout, place: str) -> t
             f"{place} holds a list of words and a list of tags. Give each word a line of its own, or put lists in "
             "every row, below a header such as tokens,tags."
         )
-    return word, tag
+    if layout.has_languages:
+        if not (language := _LANGUAGE.match(word)):
+            raise UserError(
+                f"{place}: {word!r:.60} lacks a language such as 'en:', which the first words have. Add it."
+            )
+        cells[layout.word_index] = word[language.end() :] or " "
+    return cells + [""] * (layout.width - len(cells))
 
 
-def _is_marker(text: str) -> bool:
-    return text.lstrip()[: len(DOCUMENT_MARKER)].upper() == DOCUMENT_MARKER
+def _with_blank_word(line: str, layout: _Layout) -> list[str] | None:
+    """Return the cells of a row whose word is a space, which splitting has taken for padding."""
+    cells = line.rstrip().split("\t") if layout.tabbed else re.split(r"(?<=.) ", line.rstrip())
+    if len(cells) != layout.width or not cells[layout.word_index].isspace():
+        return None
+    cells = [" " if index == layout.word_index else cell.strip() for index, cell in enumerate(cells)]
+    return cells if layout.tabbed or is_span_tag(cells[layout.tag_index]) else None
 
 
 def _split(line: str, delimiter: str | None = None) -> list[str]:
@@ -170,50 +210,55 @@ def row_splitter(sample: list[str]) -> Callable[[str], list[str]]:
 
 
 def _find_layout(file: DataFile, hints: Hints) -> _Layout:
-    source, text_column, label_column = file.name, hints.word_column, hints.tag_column
-    sample = {number: line for number, line in file.head if line.strip() and not _is_marker(line)}
-    sample = {number: line for number, line in sample.items() if not line.startswith("#")} or sample
-    split = row_splitter([line for line in sample.values() if line.strip(",; \t")])
-    numbered = {number: cells for number, line in sample.items() if any(cells := split(line))}
-    given = {str(column).lower() for column in (text_column, label_column) if column and str(column)[0].isalpha()}
-    header_line = _find_header(numbered, given)
-    header = numbered.get(header_line, [])
+    lines = {number: line for number, line in file.head if line.strip() and not _MARKER.match(line)}
+    lines = {number: line for number, line in lines.items() if not line.startswith("#")} or lines
+    split = row_splitter([line for line in lines.values() if line.strip(",; \t")])
+    rows = {number: cells for number, line in lines.items() if any(cells := split(line))}
+    given = {str(name).lower() for name in (hints.word_column, hints.tag_column) if name and str(name)[0].isalpha()}
+    header_line = _find_header(rows, given)
+    header = rows.get(header_line, [])
     if header:
-        logger.info("%s, line %d: read as the header row.", source, header_line)
-    rows = [row for number, row in numbered.items() if number > header_line]
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    width = len(header) or (widths.most_common(1)[0][0] if 2 * widths.total() >= len(rows) > 0 else 2)
+        logger.info("%s, line %d: read as the header row.", file.name, header_line)
+    rows = {number: row for number, row in rows.items() if number > header_line}
+    widths = Counter(len(row) for row in rows.values() if len(row) > 1)
+    has_source_lines = any(_SOURCE_LINE.match(line) for _, line in file.head)
+
+    def sample_of(names: list[str]) -> Sample:
+        whole = {number: row for number, row in rows.items() if len(row) == len(names)}
+        return Sample(file.name, names, whole, has_source_lines)
 
     # A heading that is empty, repeated or reserved gives way to the column's number.
     names = [name if name not in ("", "document_id", *header[:at]) else str(at + 1) for at, name in enumerate(header)]
-    names = names or numbered_columns(width)
-    tag_columns = sorted(_matching(_TAG_HEADING, header), key=lambda index: not _SYNTAX_HEADING.search(header[index]))
-    word_index, tag_index = [*_matching(_WORD_HEADING, header), 0][0], [width - 1, *tag_columns][-1]
-    if text_column is not None:
-        word_index = column_index(text_column, names, "text_column_name", source)
-    if label_column is not None:
-        tag_index = column_index(label_column, names, "label_column_name", source)
-    if word_index == tag_index:
-        raise UserError(
-            f"{source}: column {word_index + 1} cannot hold both the words and the tags. "
-            "Set --text_column_name and --label_column_name to different columns."
-        )
-    columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
-    if columns and not header:
-        _refuse_other_orders(columns, word_index, tag_index, hints, source)
+    width = len(header) or (widths.most_common(1)[0][0] if 2 * widths.total() >= len(rows) > 0 else 2)
+    if not header and set(widths) == {3, 5} and sample_of(numbered_columns(5)).is_universal_ner:
+        width = 5  # its first releases fill the last two columns only inside entities
+    sample = sample_of(names or numbered_columns(width))
+    word_index, tag_index = choose_columns(sample, hints)
+    sentence_index, document_index = (
+        next((index for index in matching(heading, header) if index not in (word_index, tag_index)), None)
+        for heading in (_SENTENCE_HEADING, _DOCUMENT_HEADING)
+    )
+    needed = 1 + max(word_index, tag_index, sentence_index or 0)
     return _Layout(
         split=split,
-        tabbed=2 * sum("\t" in line.strip() for line in sample.values()) > len(sample),
+        tabbed=2 * sum("\t" in line.strip() for line in lines.values()) > len(lines),
         width=width,
-        columns=names,
+        min_width=needed if header or sample.is_universal_ner else width,
+        columns=sample.names,
         header=header,
         header_line=header_line,
         word_index=word_index,
         tag_index=tag_index,
-        sentence_index=next(
-            (i for i in _matching(_SENTENCE_HEADING, header) if i not in (word_index, tag_index)), None
-        ),
+        sentence_index=sentence_index,
+        document_index=document_index,
+        is_numbered=sample.is_numbered and word_index > 0,
+        has_languages=_have_languages(sample.columns[word_index]),
     )
+
+
+def _have_languages(words: list[str]) -> bool:
+    """Say whether the words start with a language. Nearly all will do, so that one without it is reported."""
+    return len(words) > 1 and 10 * sum(bool(_LANGUAGE.match(word)) for word in words) > 8 * len(words)
 
 
 def _find_header(rows: dict[int, list[str]], names: set[str]) -> int:
@@ -222,8 +267,8 @@ def _find_header(rows: dict[int, list[str]], names: set[str]) -> int:
     `names` are those that the user gave. A heading that is also a tag of other rows, as "POS" may be, is a tag.
     """
     for number, row in islice(rows.items(), _TITLE_LINES):
-        tags = {other[-1] for other in rows.values() if other != row and len(other) > 1}
-        if row[-1] in tags or any(map(_is_span_tag, row)):
+        tags = {other[-1] for other in rows.values() if other != row and len(other) > 1} - {""}
+        if row[-1] in tags or any(map(is_span_tag, row)):
             break
         named = bool(names) and names <= {cell.lower() for cell in row}
         if len(row) > 1 and (named or _names_the_columns(row)):
@@ -232,49 +277,17 @@ def _find_header(rows: dict[int, list[str]], names: set[str]) -> int:
 
 
 def _names_the_columns(row: list[str]) -> bool:
-    return bool(_matching(_WORD_HEADING, row) and _matching(_TAG_HEADING, row))
+    return bool(matching(WORD_HEADING, row) and matching(TAG_HEADING, row))
 
 
-def _matching(heading: re.Pattern[str], header: list[str]) -> list[int]:
-    return [index for index, name in enumerate(header) if heading.fullmatch(name)]
-
-
-def _is_span_tag(cell: str) -> bool:
-    return cell == OUTSIDE or bool(split_tag(cell)[1])
-
-
-def _refuse_other_orders(
-    columns: list[tuple[str, ...]], word_index: int, tag_index: int, hints: Hints, source: str
-) -> None:
-    """Refuse a file whose first column is plainly not the words, or whose last is plainly not the tags."""
-    default_words = hints.word_column is None
-    words, tags = columns[word_index], columns[tag_index]
-    if default_words and len(columns) > 2 and len(words) > 2 and all(map(str.isdigit, words[1:])):
-        raise UserError(
-            f"{source}: column 1 holds numbers, not words. Name the words' column, as in --text_column_name 2."
-        )
-    if hints.tag_column is not None:
-        return
-    spans = [index for index, column in enumerate(columns) if 2 * sum(map(_is_span_tag, column)) > len(column)]
-    if spans and 2 * sum(tag == UNKNOWN_TAG or _is_span_tag(tag.upper()) for tag in tags) < len(tags):
-        raise UserError(
-            f"{source}: column {spans[-1] + 1} holds span tags and the last column does not. Name the columns, as in "
-            f"--text_column_name {2 if spans[-1] == word_index == 0 else word_index + 1} "
-            f"--label_column_name {spans[-1] + 1}."
-        )
-    if default_words and len(set(tags)) > max(10, 1.3 * len(set(words))):
-        raise UserError(
-            f"{source}: the last column has more distinct values than the first, so it may hold the words, not the "
-            "tags. Name both columns with --text_column_name and --label_column_name."
-        )
-
-
-def _is_comment(line: str, cells: list[str], fits: bool, tags: set[str]) -> bool:
+def _is_comment(line: str, cells: list[str], layout: _Layout, tags: set[str]) -> bool:
     """Say whether a line that starts with "#" is a comment. One that ends in a tag never is, so no word is lost."""
     if _METADATA.match(line):
         return True
-    ends_in_tag = cells[-1] in tags or _is_span_tag(cells[-1])
-    return line.lstrip("#").startswith(" ") and not ends_in_tag and (not fits or " " in cells[0])
+    if cells[-1] in tags or is_span_tag(cells[-1]):
+        return False
+    fits = len(cells) == layout.width and not (layout.tabbed and "\t" not in line)
+    return layout.is_numbered or (line.lstrip("#").startswith(" ") and (not fits or " " in cells[0]))
 
 
 def _refuse_headings(doubtful: list[tuple[int, str, str]], tags: set[str], source: str) -> None:

@@ -18,6 +18,7 @@ class Sentence:
         document: Equal for consecutive sentences of one document. None if the source marks no documents.
         lines: The line or row number of each word, for messages.
         raw: If the words come from raw text, that `text` and its character `spans`.
+        source: The file, if the corpus has several.
     """
 
     document: object = None
@@ -25,16 +26,27 @@ class Sentence:
     tags: list[str] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
     raw: dict[str, Any] | None = None
+    source: str | None = None
 
 
 @dataclass(slots=True)
 class Block:
-    """The lines of one sentence, split into cells. `document` is the line of the last document marker, if any."""
+    """The lines of one sentence, split into cells.
+
+    Attributes:
+        document: The line on which its document starts, if the file marks documents.
+        is_damaged: One of its lines is bad. `--skip_bad_rows` then leaves out the whole sentence.
+    """
 
     document: int | None = None
     rows: list[list[str]] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
     characters: int = -1
+    is_damaged: bool = False
+
+    def if_whole(self) -> list["Block"]:
+        """Return this sentence in a list, or nothing if it is empty or damaged."""
+        return [self] if self.rows and not self.is_damaged else []
 
     def add(self, cells: list[str], word: str, source: str, line: int) -> None:
         """Append a word's cells. Refuse a sentence whose words and spaces pass the limit on an example's length."""

@@ -1,7 +1,8 @@
 """Tag schemes: reading spans from tags, writing tags from spans, and which tag may follow which.
 
 IOB1 opens a span with I-X, and uses B-X only right after another X. BIO opens every span with B-X. BIOES also closes
-one with E-X, and gives a one-word span S-X. BILOU and BMES are BIOES under other letters.
+one with E-X, and gives a one-word span S-X. BILOU and BMES are BIOES under other letters. Untyped tags are
+the letters alone, and IO tags are the types alone.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -12,6 +13,8 @@ Scheme = Literal["bio", "bioes"]
 OUTSIDE = "O"
 UNKNOWN_TAG = "?"
 """Marks a word that nobody labelled."""
+UNTYPED = "SPAN"
+"""The type of spans whose tags are only the letters B, I and O."""
 WORD = "WORD"
 SEGMENTATION_LABELS = [f"{prefix}-{WORD}" for prefix in "BIES"]
 """The tags of characters in word segmentation, where every one lies in a span."""
@@ -41,6 +44,26 @@ def scheme_of(tags: Iterable[str]) -> Scheme | None:
     if not prefixes or OUTSIDE in prefixes:
         return None
     return "bioes" if prefixes & {"E", "S"} else "bio"
+
+
+def are_untyped(tags: Iterable[str]) -> bool:
+    """Say whether a tag set is only the letters of a scheme, as B, I and O are."""
+    letters = {tag.upper() for tag in tags} - {UNKNOWN_TAG}
+    return letters <= {OUTSIDE, *_PREFIXES} and len(letters) > 1 and ("B" in letters or letters >= {"I", OUTSIDE})
+
+
+def as_span_tags(tags: Collection[str]) -> dict[str, str]:
+    """Map untyped tags and IO tags to span tags: "B" to "B-SPAN", or "PER" to "I-PER". Other tags stay."""
+    is_untyped = are_untyped(tags)
+
+    def spelt(tag: str) -> str:
+        if tag in (OUTSIDE, UNKNOWN_TAG) or split_tag(tag)[1]:
+            return tag
+        if tag.upper() == OUTSIDE:
+            return OUTSIDE
+        return f"{tag.upper()}-{UNTYPED}" if is_untyped else f"I-{tag}"
+
+    return {tag: spelt(tag) for tag in tags}
 
 
 def spans_from_tags(tags: Sequence[str]) -> list[Span]:

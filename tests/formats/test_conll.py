@@ -45,6 +45,7 @@ FORMS = {
     "quoted tabs": as_csv(delimiter="\t", quoting=csv.QUOTE_ALL),
     "header": "Token\tLabel\n" + TABS,
     "csv header": "word,tag\r\n" + as_csv(),
+    "csv header and a trailing comma": ("word,tag\r\n" + as_csv()).replace("\r\n", ",\r\n"),
     "repeated header": "word tag\n" + written("{word} {tag}", "\nword tag\n"),
     "title above the header": "Batch 7 of March\n\nword\ttag\n" + TABS,
     "header with the tags first": "NER\tPOS\tWORD\n" + written("{tag}\tNN\t{word}"),

@@ -45,7 +45,7 @@ def build_corpus(sentences: Iterable[Sentence], source: str, tag_scheme: str, un
             print(json.dumps([sentence.tokens, sentence.tags, document_id, sentence.raw]), file=spool)
         if not tag_set.counts:
             raise UserError(f"{source} is empty: it holds no tagged sentence. Check that it is the data you meant.")
-        spellings = tag_set.spellings(allow_mixed=tag_scheme == "keep")
+        spellings = tag_set.spellings(tag_scheme)
         scheme = _target_scheme(set(spellings.values()), tag_scheme, tag_set)
         if scheme:
             tag_set.warn_of_unopened_spans()

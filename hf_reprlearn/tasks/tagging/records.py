@@ -9,6 +9,7 @@ from typing import Any
 from hf_reprlearn.data.annotated import checked_words
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.formats.annotations.spans import HEAD_RECORDS, has_spans
+from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.files import SURROGATE
 from hf_reprlearn.formats.sentences import Sentence, column_index
 from hf_reprlearn.formats.table import Hints, Records, Table
@@ -79,37 +80,43 @@ def _of_word_lines(table: Table, columns: Columns) -> _WithFeatures:
     ]
     for row in table.read([words, tags, *features]):
         values = [row.cells[name] for name in features]
-        for name, column in zip(features, values, strict=True):
-            if "" in column:
-                raise UserError(
-                    f"{table.place(row.word_lines[column.index('')])} has an empty column {name}. Fill it in."
-                )
-        yield Sentence(row.cells["document_id"], row.cells[words], row.cells[tags], list(row.word_lines)), values
+        with one_row:
+            for name, column in zip(features, values, strict=True):
+                if "" in column:
+                    raise UserError(
+                        f"{table.place(row.word_lines[column.index('')])} has an empty column {name}. Fill it in."
+                    )
+            yield Sentence(row.cells["document_id"], row.cells[words], row.cells[tags], list(row.word_lines)), values
 
 
 def _of_lists(records: Records, table: Table, columns: Columns) -> _WithFeatures:
     empty, has_raw = 0, None
     for number, record in records:
         place = table.place(number)
-        keys = _keys(record, columns, place)
-        for key in keys:
-            if not isinstance(record[key], list):
-                raise UserError(f"{place}: {key!r} is {record[key]!r:.60}. Make it a list with one item for each word.")
-            if len(record[key]) != len(record[keys[0]]):
-                raise UserError(
-                    f"{place} has {len(record[keys[0]])} words in {keys[0]!r} but {len(record[key])} in {key!r}. "
-                    "Give each word one tag, or null if it has none."
-                )
-        if not (words := checked_words(record[keys[0]], place, keys[0])):
-            empty += 1
-            continue
-        names = {keys[1]: columns.tag_names, **table.class_names}
-        tags, *features = ([_tag_name(tag, names.get(key, ()), place) for tag in record[key]] for key in keys[1:])
-        document = ("alone", number) if record.get("document_id") in (None, "") else str(record["document_id"])
-        sentence = Sentence(document, words, tags, [number] * len(words))
         if has_raw is None:
-            has_raw = isinstance(raw := record.get(RAW), dict) and "spans" in raw and keys == ["tokens", "tags"]
-        yield checked_raw(sentence, record.get(RAW), place) if has_raw else sentence, features
+            _keys(dict.fromkeys([*record, *table.columns]), columns, place)  # a fault of the whole file
+        with one_row:
+            keys = _keys(record, columns, place)
+            for key in keys:
+                if not isinstance(record[key], list):
+                    raise UserError(
+                        f"{place}: {key!r} is {record[key]!r:.60}. Make it a list with one item for each word."
+                    )
+                if len(record[key]) != len(record[keys[0]]):
+                    raise UserError(
+                        f"{place} has {len(record[keys[0]])} words in {keys[0]!r} but {len(record[key])} in {key!r}. "
+                        "Give each word one tag, or null if it has none."
+                    )
+            if not (words := checked_words(record[keys[0]], place, keys[0])):
+                empty += 1
+                continue
+            names = {keys[1]: columns.tag_names, **table.class_names}
+            tags, *features = ([_tag_name(tag, names.get(key, ()), place) for tag in record[key]] for key in keys[1:])
+            document = ("alone", number) if record.get("document_id") in (None, "") else str(record["document_id"])
+            sentence = Sentence(document, words, tags, [number] * len(words))
+            if has_raw is None:
+                has_raw = isinstance(raw := record.get(RAW), dict) and "spans" in raw and keys == ["tokens", "tags"]
+            yield checked_raw(sentence, record.get(RAW), place) if has_raw else sentence, features
     if empty:
         logger.warning("%s: skipped %d sentences without words.", table.source, empty)
 
@@ -133,7 +140,9 @@ def _with_features(
 
 def _keys(keys: Collection[str], columns: Columns, place: str) -> list[str]:
     """Return the keys of the words, of the tags and of each feature."""
-    usual_tags = "ner_tags" if "ner_tags" in keys and "tags" not in keys else "tags"
+    if columns.tags is None and "tags" in keys and "ner_tags" in keys:
+        raise UserError(f"{place} has both 'tags' and 'ner_tags'. Choose one with --label_column_name.")
+    usual_tags = "ner_tags" if "ner_tags" in keys else "tags"
     wanted = [
         ("tokens" if columns.words is None else str(columns.words), "text_column_name"),
         (usual_tags if columns.tags is None else str(columns.tags), "label_column_name"),

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice, starmap
 from typing import Any
 
@@ -34,14 +35,20 @@ def read_segmented(
 ) -> tuple[str, Iterator[Sentence]]:
     """Read segmented text. Return how the file marks its words, and its sentences as characters with boundary tags."""
     file, columns = DataFile(path, encoding), Columns(text_column_name)
-    source, hints = file.name, columns.hints(encoding)
+    source, hints = file.name, replace(columns.hints(encoding), keep_annotations=False)
     if (kind := find_format(file, hints).name) not in WORD_A_LINE:
         return "lists of words", segmented_lists(open_table(file, hints), text_column_name)
     if kind == "conllu":
         return "CoNLL-U", tag_words(read_sentences(open_table(file, hints), columns))
-    rows = [cells for _, line in file.head if (cells := re.split(r"[\s,;]+", line.strip())) != [""]]
+    lines = [line.strip() for _, line in file.head if not line.startswith(("# ", "#\t"))]
+    rows = [re.split(r"[\s,;]+", line) for line in lines if line]
     in_columns = [1 < len(cells) < 20 and _TAG.fullmatch(cells[-1].strip('"')) for cells in rows]
     if text_column_name is None and 10 * sum(map(bool, in_columns)) < 8 * len(rows):
+        if len(set(map(len, rows))) == 1 < len(rows[0]) and 0 < 3 * lines[:-1].count("") < len(rows):
+            raise UserError(
+                f"{source} may have a sentence a line, or columns with a word a line: it starts with {lines[0]!r:.60}. "
+                "For columns, pass --text_column_name 1. For sentences, delete the empty lines."
+            )
         return _between_spaces(file.lines(), source, [line.split() for _, line in file.head])
     sentences = read_sentences(open_table(file, hints), columns)
     first = list(islice(sentences, _HEAD_SENTENCES))
@@ -113,7 +120,14 @@ def _between_spaces(
     """Read a sentence a line. A word may carry its class, as "中国/ns" does. Empty lines are ignored."""
     if any(head) and max(map(len, head)) == 1:
         raise UserError(f"{source} has no spaces in its lines. Write a sentence a line, with spaces between its words.")
-    has_classes = 4 * sum(bool(_WITH_CLASS.fullmatch(word)) for word in chain(*head)) > sum(map(len, head))
+    words = list(chain(*head))
+    classed = [word for word in words if _WITH_CLASS.fullmatch(word)]
+    has_classes = 4 * len(classed) > 3 * len(words)
+    if not has_classes and 4 * len(classed) > len(words):
+        raise UserError(
+            f"{source}: some words, such as {classed[0]!r:.60}, may end in a class, and many do not. Give every word a "
+            "class, or put the words in JSON lines of 'tokens', which are read as written."
+        )
 
     def sentence(number: int, line: str) -> Sentence:
         words = line.split()

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
@@ -37,6 +38,8 @@ from hf_reprlearn.text.schemes import (
     OUTSIDE,
     SEGMENTATION_LABELS,
     UNKNOWN_TAG,
+    are_untyped,
+    as_span_tags,
     convert_tags,
     label_set,
     scheme_of,
@@ -84,12 +87,6 @@ class TokenClassification(Task[Splits]):
                 f"Every word of {splits.sources['train']} has the tag {labels[0]!r}, so there is nothing to learn. "
                 "Check --label_column_name."
             )
-        if OUTSIDE in labels and scheme_of(labels) is None:
-            logger.warning(
-                "%s has the tag 'O', but not all others look like B-X or I-X, so they are word classes and are scored "
-                "by accuracy. If they mark spans, put 'I-' before each.",
-                splits.sources["train"],
-            )
         for split, dataset in (("validation", splits.validation), ("test", splits.test)):
             if dataset is not None:
                 self._check_tags(dataset, labels, splits.sources[split], "the training data")
@@ -107,7 +104,10 @@ class TokenClassification(Task[Splits]):
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
         labels = list(model.config.id2label.values())
         arguments = self._as_trained(model.config, labels)
-        if arguments.tag_scheme != "keep" and (scheme := scheme_of(labels)):
+        scheme = scheme_of(labels)
+        if scheme is None and arguments.tag_scheme == "auto":  # the model predicts "PER" or "B" as it is written
+            arguments = dataclasses.replace(arguments, tag_scheme="keep")
+        if scheme and arguments.tag_scheme != "keep":
             if arguments.tag_scheme not in ("auto", scheme):
                 raise UserError(
                     f"The model predicts {scheme.upper()} tags, so --tag_scheme {arguments.tag_scheme} does not fit. "
@@ -238,6 +238,12 @@ class TokenClassification(Task[Splits]):
             logger.warning("The model tags every word %s. It may need more data, more epochs or another rate.", *given)
         spans = scheme_of(tagger.labels) is not None or None
         scores = score_tags(predictions, references, strict=self.arguments.strict, spans=spans)
+        if not spans and (as_spans := _joined_tags(tagger, references)):
+            found, expected = (
+                [convert_tags([as_spans[tag] for tag in tags], "bio") for tags in side]
+                for side in (predictions, references)
+            )
+            scores = score_tags(found, expected, spans=True) | scores
         return scores | {"document_context": context, "sentences": len(references), "words": sum(map(len, references))}
 
     def _check_tags(self, dataset: Dataset, labels: Sequence[str], source: str, owner: str) -> None:
@@ -258,6 +264,15 @@ class TokenClassification(Task[Splits]):
             hint = suggestion(tag, labels)
             raise UserError(f"{found}{hint} Correct it, or pass --allow_unseen_tags to score it as an error.")
         logger.warning("%s It is scored as an error.", found)
+
+
+def _joined_tags(tagger: Tagger, references: list[list[str]]) -> dict[str, str] | None:
+    """Map a stock tagger's bare tags to span tags, as `predict` does, if the references use "O" as spans do."""
+    counts = Counter(tag for tags in references for tag in tags if tag != UNKNOWN_TAG)
+    is_stock = bool(tagger.tokenizer.init_kwargs.get("as_stock"))
+    if span_tags(tagger.labels, is_stock) and (are_untyped(tagger.labels) or 2 * counts[OUTSIDE] > counts.total()):
+        return as_span_tags({UNKNOWN_TAG, *tagger.labels, *counts})
+    return None
 
 
 def _check_columns(arguments: TaggingArguments, config: PreTrainedConfig) -> None:

@@ -62,3 +62,23 @@ def test_weibo(data_dir, split, sentences):
 def test_the_first_weibo_release_is_not_utf8(data_dir):
     with pytest.raises(UserError, match=r"train\.gz, line \d+ is not UTF-8 text.*--encoding"):
         load_corpus(data_dir / "weibo_ner" / "weiboNER.conll.train.gz")
+
+
+def count_spans(path, column):
+    corpus = load_corpus(path, label_column_name=column)
+    return corpus, sum(count for tag, count in values(corpus, "tags").items() if tag[0] == "B")
+
+
+def test_germeval2014_has_two_layers(data_dir):
+    path = data_dir / "germeval2014" / "germ.dev.iob2.gz"
+    with pytest.raises(UserError, match="--label_column_name 2 or --label_column_name 3"):
+        load_corpus(path)
+    (corpus, outer), (_, inner) = count_spans(path, 2), count_spans(path, 3)
+    assert (len(corpus), outer + inner, inner) == (2200, 2886, 212)
+
+
+def test_litbank_entities_has_a_document_for_each_file(data_dir):
+    corpus, spans = count_spans(data_dir / "litbank_entities", 2)
+    assert (len(corpus), values(corpus, "tokens").total()) == (8562, 210532)
+    assert len(set(iter_column(corpus, "document_id"))) == 100
+    assert spans == 13912 - 1742 - 162 - 19  # all entities, less those in the next three columns
