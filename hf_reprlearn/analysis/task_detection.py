@@ -16,13 +16,17 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.label_studio import read_export
 from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.annotations.spans import HEAD_RECORDS, has_spans
-from hf_reprlearn.formats.columns import USUAL_NAMES, folded
+from hf_reprlearn.formats.class_folders import entries
+from hf_reprlearn.formats.columns import CATS, USUAL_NAMES, folded
 from hf_reprlearn.formats.files import STDIN, DataFile
+from hf_reprlearn.formats.intent_files import LABELS, TAGS, file_in, intent_folder
 from hf_reprlearn.formats.json import is_task, json_records
+from hf_reprlearn.formats.json_pairs import has_pairs, open_pairs
 from hf_reprlearn.formats.registry import find_format, open_table
 from hf_reprlearn.options import convert_all, field_types, fill
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.classification.benchmarks import OTHERS
+from hf_reprlearn.tasks.classification.sources import find_source
 from hf_reprlearn.tasks.classification.task import TextClassification
 from hf_reprlearn.tasks.registry import task_named
 from hf_reprlearn.tasks.tagging.benchmarks import BENCHMARKS
@@ -89,12 +93,31 @@ def _has_tags(options: Mapping[str, Any]) -> bool:
     if path is None and (name in BENCHMARKS or name.lower() in ("glue", "sick", *OTHERS)):
         return name in BENCHMARKS
     if path is None and "data_dir" in options:
-        path = find_file(str(options["data_dir"]), "train", None)
+        path = find_file(str(options["data_dir"]), "train", None) or find_source(options["data_dir"], "train")
     if path is None and not options.keys() & {"data_dir", "dataset_name"}:
         raise UserError("There is no training data. Pass --train_file, --data_dir or --dataset_name.")
     if not isinstance(path, str | os.PathLike) or str(path) == STDIN or Path(path).is_fifo():
         raise UserError(f"The kind of this data cannot be seen beforehand. {_ADVICE}")
-    return _file_has_tags(path, options.get("encoding"))
+    return _path_has_tags(Path(path).expanduser(), options.get("encoding"))
+
+
+def _either(path: object, has_tags: bool, has_classes: bool) -> bool:
+    """Return `has_tags`, or ask about data that has both kinds of label, or neither."""
+    if has_tags == has_classes:
+        raise UserError(f"{path} does not show whether its texts or its words are to be labelled. {_ADVICE}")
+    return has_tags
+
+
+def _path_has_tags(path: Path, encoding: str | None) -> bool:
+    if folder := intent_folder(path):
+        return _either(path, bool(file_in(folder, TAGS)), bool(file_in(folder, LABELS)))
+    if path.is_dir():
+        inside = entries(path)
+        return _either(path, any(each.suffix == ".ann" for each in inside), any(map(Path.is_dir, inside)))
+    if has_pairs(path, encoding):
+        columns = open_pairs(path, encoding, ["train"], out_of_scope=True).columns
+        return _either(path, "entities" in columns, "label" in columns or CATS in columns)
+    return _file_has_tags(path, encoding)
 
 
 def _are_tagged(columns: Collection[str]) -> bool:
@@ -107,8 +130,14 @@ def _file_has_tags(path: str | os.PathLike[str], encoding: str | None) -> bool:
     file, hints = DataFile(path, encoding), Columns().hints(encoding)
     if (kind := find_format(file, hints).name) == "json":
         return _json_has_tags(file)
+    if kind in ("conllu", "fasttext"):
+        return kind == "conllu"
     if kind != "conll":
-        return kind == "conllu" or _are_tagged(open_table(file, hints).columns)
+        columns = open_table(file, hints).columns
+        if kind in ("delimited", "parquet"):
+            return _are_tagged(columns)
+        has_tags = _are_tagged(columns) or not {"spans", "entities", "tags"}.isdisjoint(columns)
+        return _either(path, has_tags, not {"label", "labels", CATS}.isdisjoint(columns))
     head = islice(file.lines(), _HEAD_LINES)
     lines = [
         line.strip() if line.strip(" \t,;") else "" for _, line in head if not line.startswith(("# ", "-DOCSTART-"))
@@ -136,6 +165,8 @@ def _json_has_tags(file: DataFile) -> bool:
     records = [record for _, record in head]
     if records and is_task(records[0]):
         return bool(read_export(chain(head, rows), file.name, unit, Repairs()).span_controls)
+    if any(isinstance(record.get(CATS), dict) and record[CATS] for record in records):
+        return _either(file.name, any(record.get("entities") or record.get("ents") for record in records), True)
     return has_spans(records) or _are_tagged(set(chain.from_iterable(records)))
 
 

@@ -7,13 +7,14 @@ from itertools import islice
 from pathlib import Path
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.dialect import has_escaped_quote
 from hf_reprlearn.formats.files import DataFile, Lines
 from hf_reprlearn.formats.table import Format, Hints, Row, Table, empty
 
 logger = logging.getLogger(__name__)
 
-_COLA_ROW = re.compile(r"[\w-]+\t[01]\t[*?]*\t[^\t]+")
+_COLA_ROW = re.compile(r"[a-z]+[-_]?\d\d\t[01]\t[*?]*\t[^\t]+")  # a source is authors and a year: gj04
 _HEADERLESS = {"cola": ["source", "label", "mark", "sentence"], "sst5": ["label", "sentence"]}
 _UNIQUE_COLUMNS = {
     "mrpc": {"#1 ID", "#2 ID", "#1 String", "#2 String"},
@@ -69,12 +70,13 @@ def _open(file: DataFile, hints: Hints) -> Table:
             cells = line.split(" ", 1) if layout == "sst5" else line.split("\t")
             if columns[-1] == "gold_label" and len(cells) > len(columns):  # some SNLI rows have more annotators
                 cells[len(columns) - 1 :] = cells[-1:]
-            if len(cells) != len(columns):
-                raise UserError(
-                    f"{file.name}, line {number} has {len(cells)} cells, but this benchmark's rows have {len(columns)} "
-                    "and no quoting. Repair the line, or fetch the file again."
-                )
-            yield Row(number, dict(zip(columns, cells, strict=True)))
+            with one_row:
+                if len(cells) != len(columns):
+                    raise UserError(
+                        f"{file.name}, line {number} has {len(cells)} cells, but this benchmark's rows have "
+                        f"{len(columns)} and no quoting. Repair the line, or fetch the file again."
+                    )
+                yield Row(number, dict(zip(columns, cells, strict=True)))
 
     return Table(source=file.name, columns=columns, read=read, layout=layout)
 

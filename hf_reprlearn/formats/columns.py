@@ -53,8 +53,12 @@ _LABELS = (
     "is_duplicate",
     "quality",
 )
+_MEASURES = ("rating", "score", "quality")  # as often a fact about a text as its label
 _ROW_NUMBERS = ("", "id", "idx", "index")
 _CHOICE = re.compile(r"(?:ending|choice)(\d+)")
+
+CATS = "cats"
+"""spaCy's name for a text's classes."""
 
 
 def folded(name: str) -> str:
@@ -81,12 +85,13 @@ class PreferredColumns(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        return [*(self.texts or ()), *filter(None, [self.label])]
+        return [*(self.texts or ()), *(self.label.split(",") if self.label else ())]
 
     def within(self, table: Table) -> "PreferredColumns":
         """Keep only the preferences that this table can meet."""
         has_texts = self.texts and all(find(table, name) for name in self.texts)
-        return PreferredColumns(self.texts if has_texts else None, self.label and find(table, self.label))
+        has_label = self.label and all(find(table, name) for name in label_names(table, self.label))
+        return PreferredColumns(self.texts if has_texts else None, self.label if has_label else None)
 
 
 NO_PREFERENCE = PreferredColumns()
@@ -118,7 +123,7 @@ def text_columns(table: Table, names: Sequence[str] | None, pairs: bool = True) 
         trouble = "more than one column that could be the text" if found else "no column called 'text'"
         raise UserError(
             f"{table.source} has {trouble}. Its columns are {listed(table.columns, 30)}. Name one, or two for pairs, "
-            "with --text_column_names. If those are not names, add a header line such as text,label."
+            f"with --text_column_names.{_if_headerless(table)}"
         )
     return [_named(table, name, "text_column_names") for name in found[0]]
 
@@ -129,6 +134,16 @@ def choice_columns(table: Table) -> list[str]:
         return [column]
     numbered = {int(match[1]): column for column in table.columns if (match := _CHOICE.fullmatch(folded(column)))}
     return [numbered[number] for number in sorted(numbered)] if len(numbered) > 1 else []
+
+
+def label_names(table: Table, name: str) -> list[str]:
+    """Parse --label_column_name: one column, or one for each class with commas between them."""
+    return [name] if find(table, name) else list(dict.fromkeys(each.strip() for each in name.split(",")))
+
+
+def other_columns(table: Table, texts: Sequence[str]) -> list[str]:
+    """Return the columns that hold neither the inputs nor the rows' numbers."""
+    return [column for column in table.columns if column not in texts and folded(column) not in _ROW_NUMBERS]
 
 
 def label_column(table: Table, name: str | None, texts: Sequence[str]) -> str:
@@ -144,15 +159,24 @@ def label_column(table: Table, name: str | None, texts: Sequence[str]) -> str:
     if (default := find(table, "label")) and default not in texts:
         return default
     found = [match for usual in _LABELS if (match := find(table, usual)) and match not in texts]
-    if len(found) == 1:
+    others = other_columns(table, texts)
+    found = found or [column for column in others if column == CATS]
+    if len(found) == 1 and not (folded(found[0]) in _MEASURES and len(texts) == 1 and len(others) > 1):
         return found[0]
     advice = f"Its columns are {listed(table.columns, 30)}. Name one with --label_column_name"
     if found:
         raise UserError(f"{table.source} has more than one column that could be the label. {advice}.")
     advice += ", or for pairs that all belong together pass --problem_type pairs." if len(texts) == 2 else "."
-    has_no_other_column = all(column in texts or folded(column) in _ROW_NUMBERS for column in table.columns)
-    raise NoLabels(
-        f"{table.source} has no column called 'label'. {advice}", has_no_other_column or table.format == "benchmark"
+    advice += _if_headerless(table) if others else ""
+    raise NoLabels(f"{table.source} has no column called 'label'. {advice}", not others or table.format == "benchmark")
+
+
+def _if_headerless(table: Table) -> str:
+    if table.format in ("json", "parquet", "benchmark") or table.unit == "row" or not table.has_header:
+        return ""
+    return (
+        " If those are the cells of a first row, give the columns by number, as in --text_column_names 2 "
+        "--label_column_name 1, or add a header line such as text,label."
     )
 
 

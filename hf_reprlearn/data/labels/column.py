@@ -15,7 +15,7 @@ from hf_reprlearn.data.labels.problems import MULTI_LABEL, NLI_LABELS, REGRESSIO
 from hf_reprlearn.data.labels.renaming import Renaming
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.choices import LABEL_STUDIO, TOOLS
-from hf_reprlearn.formats.columns import NoLabels
+from hf_reprlearn.formats.columns import NoLabels, folded
 from hf_reprlearn.formats.table import Table, decoded
 
 logger = logging.getLogger(__name__)
@@ -26,6 +26,9 @@ Cell = str | tuple[str, ...]
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _COMMA_NUMBER = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d+)?", re.ASCII)
 _WHOLE = re.compile(r"([+-]?\d+)(\.0*([eE]\+00)?)?", re.ASCII)
+_PADDED = re.compile(r"0\d", re.ASCII)
+_CLASS_COLUMNS = ("class", "category", "intent", "topic")
+_CLASS_FORMATS = ("fasttext", "folders", "intents")  # which have no scores
 _NOT_NUMBERS = ("na", "n/a", "#n/a", "nan", "null", "inf")
 _UNPRINTABLE = re.compile("[\n\ud800-\udfff]")
 
@@ -58,12 +61,19 @@ class LabelColumn:
         column: Its column of labels.
         separator: What separates several labels in one cell.
         official: Whether the table is one of a benchmark's own splits.
+
+    Attributes:
+        left_out: The kind of repair that the rows of `drop_unannotated` count as.
+        faults: The cells that cannot be labels, each with what to say after the place of a row that has it.
     """
+
+    left_out = "unannotated"
 
     def __init__(self, table: Table, column: str, separator: str | None, official: bool) -> None:
         self.table, self.column, self.separator, self.official = table, column, separator, official
         self.counts: Counter[Cell] = Counter()
         self.first: dict[Cell, int] = {}
+        self.faults: dict[Cell, str] = {}
         self.are_single = False  # whether a list is only how a tool writes one class
 
     def add(self, value: Any, number: int) -> Cell:
@@ -72,11 +82,11 @@ class LabelColumn:
             value = decoded(value)
         if isinstance(value, str) and self.separator:
             value = [part for part in value.split(self.separator) if part.strip()]
-        cell: Cell
         if isinstance(value, list):
-            cell = tuple(self._spelling(item, number) for item in value)
-        else:
-            cell = self._spelling(value, number)
+            return self._count(tuple(self._spelling(item, number) for item in value), number)
+        return self._count(self._spelling(value, number), number)
+
+    def _count(self, cell: Cell, number: int) -> Cell:
         self.counts[cell] += 1
         self.first.setdefault(cell, number)
         return cell
@@ -102,14 +112,25 @@ class LabelColumn:
         return missing
 
     def check_complete(self) -> None:
+        """Refuse a column without any label, and move the missing labels to `faults`."""
         if all(cell in ("", (), "-", "-1", "-1.0") for cell in self.counts):
             raise NoLabels(f"{self.table.source} has no labels: {self.column!r} is empty or -1 in every row.")
-        if missing := [cell for cell in self.counts if "" in _parts(cell)]:
-            raise UserError(
-                f"{self.place(missing[0])} has no label in {self.column!r} (rows without one: "
-                f"{sum(self.counts[cell] for cell in missing)}). Label or remove them. If a row may have any number "
-                "of labels, write lists or pass --label_separator."
-            )
+        missing = [cell for cell in self.counts if "" in _parts(cell)]
+        fault = (
+            f" has no label in {self.column!r} (rows without one: {sum(map(self.counts.pop, missing))}). Label or "
+            "remove them. If a row may have any number of labels, write lists or pass --label_separator."
+        )
+        if not self.counts:
+            raise UserError(self.place(missing[0]) + fault)
+        self.faults |= dict.fromkeys(missing, fault)
+
+    def set_aside_words(self) -> None:
+        """Move the few cells among scores that are not numbers to `faults`."""
+        words = [cell for cell in self.counts if self._number(cell) is None]
+        if 2 * sum(self.counts[cell] for cell in words) < self.counts.total():
+            for cell in words:
+                self.faults[cell] = _not_a_score(cell)
+                del self.counts[cell]
 
     def infer_type(self, training: bool) -> str:
         """Infer the problem type: lists are multi-label, fractions are scores, and the rest are classes."""
@@ -118,7 +139,9 @@ class LabelColumn:
         if self.column in self.table.class_names:
             return SINGLE_LABEL
         numbers = [number for cell in self.counts if (number := self._number(cell)) is not None]
-        if 2 * len(numbers) > len(self.counts) and not all(number.is_integer() for number in numbers):
+        are_scores = 2 * len(numbers) > len(self.counts) and not all(number.is_integer() for number in numbers)
+        if are_scores and self.table.format not in _CLASS_FORMATS:
+            self._refuse_codes()
             return REGRESSION  # which refuses any cell that is not a number
         gaps = [cell for cell in self.counts if str(cell).lower() in _NOT_NUMBERS]
         if gaps and len(numbers) + len(gaps) == len(self.counts) > len(gaps):
@@ -148,12 +171,7 @@ class LabelColumn:
         values: dict[Cell, Any] = {cell: self._number(cell) for cell in self.counts}
         for cell, number in values.items():
             if number is None:
-                comma = isinstance(cell, str) and _COMMA_NUMBER.fullmatch(cell)
-                advice = "Write a decimal point, and no separator of thousands" if comma else "Correct it"
-                raise UserError(
-                    f"{self.place(cell)}: the label {cell!r:.60} is not a number, as regression needs. {advice}, or "
-                    "pass another --problem_type."
-                )
+                raise UserError(self.place(cell) + _not_a_score(cell))
         commas, points = ([cell for cell in values if mark in cell] for mark in ",.")
         if commas and points:
             raise UserError(
@@ -174,7 +192,13 @@ class LabelColumn:
         return LabelValues(problem_type, values)
 
     def as_classes(
-        self, problem_type: str, known: Sequence[str], ids: Sequence[str], binding: bool, rename: Renaming
+        self,
+        problem_type: str,
+        known: Sequence[str],
+        ids: Sequence[str],
+        binding: bool,
+        rename: Renaming,
+        are_codes: bool = False,
     ) -> LabelValues:
         """Interpret the labels as class names.
 
@@ -184,9 +208,13 @@ class LabelColumn:
             ids: The class that each number stands for. A label that `rename` names is never read as a number.
             binding: Use `known` even if some labels do not match. Otherwise it is used only if all do.
             rename: The user's `--rename_labels`.
+            are_codes: The labels are known to be classes, so `01` and `1` are two.
         """
         parts = self._parts_of_cells(problem_type)
         names = {part: self._class_name(part) for part in chain.from_iterable(parts.values())}
+        has_fractions = any(self._number(part) is not None and not _WHOLE.fullmatch(names[part]) for part in names)
+        spelled = names.keys() if has_fractions else names.keys() & known  # 1.0 beside 1.1 is a code, and not 1
+        names |= {part: part for part in spelled}
         declared = list(self.table.class_names.get(self.column, ()))
         if declared:
             names = self._declared_names(names, declared)
@@ -207,7 +235,7 @@ class LabelColumn:
             own_ids = list(ids) or [lookup.get(name) or lookup.get(name.casefold(), name) for name in own_ids]
         kept = {cell: items for cell, items in parts.items() if all(item in names for item in items)}
         if not declared:
-            self._refuse_similar_names(kept, names)
+            self._refuse_similar_names(kept, names, are_codes or self.table.format in _CLASS_FORMATS)
         classes = list(dict.fromkeys(declared)) or _in_order(set(names.values()))
         if problem_type == SINGLE_LABEL:
             return LabelValues(problem_type, {cell: names[items[0]] for cell, items in kept.items()}, classes, own_ids)
@@ -254,12 +282,7 @@ class LabelColumn:
     def _parts_of_cells(self, problem_type: str) -> dict[Cell, tuple[str, ...]]:
         parts = {cell: _parts(cell) for cell in self.counts}
         if problem_type == SINGLE_LABEL:
-            if (several := next((cell for cell in parts if len(parts[cell]) != 1), None)) is not None:
-                raise UserError(
-                    f"{self.place(several)} has {len(several)} labels, but the problem has one for each example. "
-                    "Keep one, or train with --problem_type multi_label."
-                )
-            return parts
+            return self._one_each(parts)
         if not any(isinstance(cell, tuple) for cell in parts):
             self._refuse_joined("If each is one name, pass a --label_separator that none of them holds.")
         if self.separator and self.counts[()]:
@@ -277,10 +300,33 @@ class LabelColumn:
             return {cell: tuple(str(at) for at, flag in enumerate(row) if flag == "1") for cell, row in flags.items()}
         return parts
 
+    def _one_each(self, parts: dict[Cell, tuple[str, ...]]) -> dict[Cell, tuple[str, ...]]:
+        for cell, names in parts.items():
+            if len(names) != 1:
+                raise UserError(
+                    f"{self.place(cell)} has {len(names)} labels, but the problem has one for each example. "
+                    "Keep one, or train with --problem_type multi_label."
+                )
+        return parts
+
+    def _refuse_codes(self) -> None:
+        """Ask about fractions that may be codes of classes: 1.1 beside 1.10, 01.1, or those of a `category`."""
+        seen: dict[float, Cell] = {}
+        for cell in self.counts:
+            if (number := self._number(cell)) is None:
+                continue
+            twin = cell if number.is_integer() else seen.setdefault(number, cell)
+            if twin != cell or _PADDED.match(str(cell)) or folded(self.column) in _CLASS_COLUMNS:
+                other = f", and {self.table.unit} {self.first[twin]} has {twin!r:.60}" if twin != cell else ""
+                raise UserError(
+                    f"{self.place(cell)} has {cell!r:.60} in {self.column!r}{other}. Pass --problem_type single_label "
+                    "if the labels are codes of classes, or --problem_type regression if they are scores."
+                )
+
     def _refuse_joined(self, otherwise: str) -> None:
         """Refuse cells that look like several labels, as "a|b" does. Spaces and slashes need more evidence."""
         cells = [cell for cell in self.counts if isinstance(cell, str)]
-        for separator in "|;,/+ ":
+        for separator in "|;,#/+ ":
             split = {cell: {part.strip() for part in cell.split(separator)} - {""} for cell in cells}
             uses = Counter(chain.from_iterable(split.values()))
             for cell, parts in split.items():
@@ -290,7 +336,7 @@ class LabelColumn:
                     otherwise = f"For a score, write a decimal point. {otherwise}"
                 elif not (
                     separator == "|"
-                    or (separator in ";," and any(uses[part] > 1 for part in parts))
+                    or (separator in ";,#" and any(uses[part] > 1 for part in parts))
                     or all(part in split for part in parts)
                     or re.fullmatch(r"\[.* .*\]", cell)
                 ):
@@ -304,19 +350,28 @@ class LabelColumn:
                     f"'{separator}'. {otherwise}"
                 )
 
-    def _refuse_similar_names(self, parts: dict[Cell, tuple[str, ...]], names: dict[str, str]) -> None:
+    def _refuse_similar_names(self, parts: dict[Cell, tuple[str, ...]], names: dict[str, str], are_codes: bool) -> None:
         seen: dict[str | Decimal, tuple[str, Cell]] = {}
         for cell, items in parts.items():
             for name in map(names.__getitem__, items):
                 plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
-                key = Decimal(plain) if _WHOLE.fullmatch(plain) else plain
+                key = Decimal(plain) if _WHOLE.fullmatch(plain) and not are_codes else plain
                 twin, other = seen.setdefault(key, (name, cell))
                 if twin != name:
+                    is_padded = isinstance(key, Decimal) and name.isascii() and twin.isascii()
                     raise UserError(
                         f"{self.place(cell)} has the label {name!r:.60}, but {self.table.unit} {self.first[other]} has "
                         f"{twin!r:.60}. Spell one class in one way, and make two classes differ in more than letter "
                         "case, spaces, a full stop or leading zeros."
+                        + " If these are two codes, pass --problem_type single_label."
+                        * is_padded
                     )
+
+
+def _not_a_score(cell: Cell) -> str:
+    comma = isinstance(cell, str) and _COMMA_NUMBER.fullmatch(cell)
+    advice = "Write a decimal point, and no separator of thousands" if comma else "Correct it"
+    return f": the label {cell!r:.60} is not a number, as regression needs. {advice}, or pass another --problem_type."
 
 
 def _parts(cell: Cell) -> tuple[str, ...]:

@@ -1,40 +1,46 @@
-"""Labels for whole texts, in the JSON exports of Label Studio, Prodigy and doccano."""
+"""Labels for whole texts, in the exports of Label Studio, Prodigy and doccano."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.label_studio import read_export
 from hf_reprlearn.formats.annotations.repairs import Repairs
+from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.json import is_task
-from hf_reprlearn.formats.table import Records, Table, record_table
+from hf_reprlearn.formats.table import Records, Row, Table, record_table
 
 DOCCANO, LABEL_STUDIO, PRODIGY = TOOLS = "doccano", "Label Studio", "Prodigy"
 
 _VERDICTS = ("accept", "reject", "ignore")  # Prodigy's
+_BETWEEN_LABELS = re.compile("(?<=.)#(?=[^#])")  # doccano's, in CSV. A label may end in one, as C# does.
 
 
-def annotated_rows(table: Table, repairs: Repairs, named_columns: Collection[str]) -> Table:
+def annotated_rows(table: Table, repairs: Repairs, named_columns: Collection[str], may_split: bool) -> Table:
     """Turn a tool's export into a flat table of its annotated texts. Any other table keeps its rows.
 
     Args:
         table: A table that was opened with `keep_annotations`.
         repairs: Counts the texts that are left out.
         named_columns: The columns that the user named. If `answer` is one, it is not Prodigy's verdict.
+        may_split: Whether a `#` in doccano's CSV may separate labels.
 
     Returns:
         A table whose `layout` names the tool, and whose `label_columns` are those that the annotators filled in.
     """
     if table.format != "json":
-        return table
+        return _doccano_csv(table, may_split) if table.unit != "row" else table
     records, source, unit = table.records(), table.source, table.unit
     number, first = next(records)
     records = chain([(number, first)], records)
     layout, text_column = None, None
     labels = _first_present(first, "accept", "label")
     if first.get("answer") in _VERDICTS and labels and "answer" not in named_columns:
-        layout, records = PRODIGY, _accepted(records, table, repairs)
+        is_binary = labels == ["label"] and isinstance(first["label"], str)
+        layout, records = PRODIGY, (_answers_by_text if is_binary else _accepted)(records, table, repairs)
     elif is_task(first):
         export = read_export(records, source, unit, repairs)
         if export.span_controls and not export.text_controls and "data" in first:
@@ -57,3 +63,38 @@ def _accepted(records: Records, table: Table, repairs: Repairs) -> Records:
             repairs.add("cancelled", table.place(number))
         else:
             yield number, record
+
+
+def _answers_by_text(records: Records, table: Table, repairs: Repairs) -> Records:
+    """Gather Prodigy's yes/no questions into one record a text, whose `label` maps each class asked to a bool."""
+    texts: dict[tuple[str, ...], tuple[int, dict[str, Any]]] = {}
+    for number, record in records:
+        label, answer = record.get("label"), record.get("answer")
+        if answer not in _VERDICTS[:2]:
+            repairs.add("cancelled" if answer == "ignore" else "unannotated", table.place(number))
+            continue
+        with one_row:
+            if not isinstance(label, str):
+                raise UserError(f"{table.place(number)} has an answer, but the label {label!r:.60}. Name one class.")
+            inputs = {key: value for key, value in record.items() if key[:1] != "_" and key not in ("label", "answer")}
+            key = tuple(sorted(f"{name}={value}" for name, value in inputs.items() if isinstance(value, str)))
+            answers = texts.setdefault(key, (number, inputs | {"label": {}}))[1]["label"]
+            if answers.get(label) == (answer == "reject"):
+                repairs.add("disagreed", table.place(number))
+            answers[label] = answer == "accept"
+    yield from texts.values()
+
+
+def _doccano_csv(table: Table, may_split: bool) -> Table:
+    """Recognise doccano's CSV by its columns. Early releases call the text `data`, and have no `Comments`."""
+    if table.columns == ["id", "data", "label"]:
+        return replace(table, text_column="data")
+    if not {"id", "text", "label", "Comments"}.issubset(table.columns):
+        return table
+
+    def read(columns: list[str]) -> Iterator[Row]:
+        for row in table.read(columns):
+            labels = _BETWEEN_LABELS.split(str(row.cells.get("label")))
+            yield row._replace(cells={**row.cells, "label": labels}) if may_split and len(labels) > 1 else row
+
+    return replace(table, read=read, layout=DOCCANO)

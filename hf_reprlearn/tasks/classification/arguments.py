@@ -17,14 +17,17 @@ class LabelledArguments(SourceArguments):
 
     dataset_name: str | None = option("A benchmark (glue, snli, sick, sst5, swag) or the id of a Hub data set.")
     task_name: str | None = option("The GLUE task, such as sst2; for sick, entailment or relatedness.")
-    text_column_names: list[str] | None = option("The column of texts, or the two of a pair: a,b.")
-    label_column_name: str | None = option("The column of labels.")
+    text_column_names: list[str] | None = option(
+        "The column of texts, or the two of a pair: a,b. Without a header: 2,3."
+    )
+    label_column_name: str | None = option("The column of labels, or a column for each class: a,b,c.")
     problem_type: str | None = option(
         "single_label, multi_label, regression, multiple_choice, or pairs for unlabelled positive pairs. "
         "By default it is inferred from the labels."
     )
     label_separator: str | None = option("What separates several labels in one cell, such as '|'.")
     rename_labels: list[str] | None = option(RENAME_HELP)
+    out_of_scope: bool = option("Add the out-of-scope texts of CLINC150's file, as the class oos.", False)
     list_repairs: bool = option("Name each text of an annotation tool's export that is left out.", False)
     class_weights: dict | list[str] | None = option(WEIGHTS_HELP)
     truncation: bool = option("Cut a long text to the model's window, instead of reading all of it.", False)

@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from datasets import Dataset
@@ -25,6 +26,7 @@ from hf_reprlearn.data.splits import Splits, digest_of
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.columns import NO_PREFERENCE, NoLabels, PreferredColumns
+from hf_reprlearn.formats.table import Hints, Table
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.benchmarks import (
     BENCHMARKS,
@@ -36,6 +38,7 @@ from hf_reprlearn.tasks.classification.benchmarks import (
 )
 from hf_reprlearn.tasks.classification.examples import Examples, ReadOptions, read_examples
 from hf_reprlearn.tasks.classification.sampling import stratified, stratified_cut
+from hf_reprlearn.tasks.classification.sources import find_source, open_source
 from hf_reprlearn.text.messages import listed
 
 logger = logging.getLogger(__name__)
@@ -94,7 +97,7 @@ class LabelledReader(Reader[LabelledArguments]):
         split = self.split_name(split)
         try:
             origin = self.require(self.finder({split: dataset}), split)
-            loaded = self.read(origin, labelled=labelled, preferred=preferred)
+            loaded = self.checked(partial(self.read, labelled=labelled, preferred=preferred), origin)
         except NoLabels as error:
             if not (error.certain and split.startswith("test")):
                 raise
@@ -110,12 +113,20 @@ class LabelledReader(Reader[LabelledArguments]):
     def load_file(cls, path: str | os.PathLike[str], **options: Any) -> Dataset:
         """Read one file. The result has no `label` if the file holds only texts, or withholds its labels."""
         reader, origin = cls.for_file(options), Origin.of_file("train", path)
+
+        def read(origin: Origin, labelled: bool) -> LoadedSplit:
+            return LoadedSplit(reader._read_examples(origin, labelled=labelled)[0].dataset, origin.name)
+
         try:
-            return reader._read_examples(origin)[0].dataset
+            return reader.checked(read, origin, True).data
         except NoLabels as error:
             if not error.certain:
                 raise
-        return reader._read_examples(origin, labelled=False)[0].dataset
+        return reader.checked(read, origin, False).data
+
+    def open(self, origin: Origin, hints: Hints | None = None) -> Table:
+        own = origin.path is not None and open_source(Path(origin.path).expanduser(), origin.split, self.arguments)
+        return own or super().open(origin, hints)
 
     def read(self, origin: Origin, **options: Any) -> _LabelledSplit:
         examples, repairs = self._read_examples(origin, **options)
@@ -173,9 +184,11 @@ class LabelledReader(Reader[LabelledArguments]):
         return finder
 
     def find_in_folder(self, folder: str, split: str, benchmark: Benchmark | None) -> Origin | None:
-        """A benchmark's files may be in a sub-folder with its name, as in `glue_data`."""
+        """A benchmark's files may be in a sub-folder with its name, as in `glue_data`. So may a split."""
         if benchmark is None:
-            return super().find_in_folder(folder, split, None)
+            if origin := super().find_in_folder(folder, split, None):
+                return origin
+            return None if (path := find_source(folder, split)) is None else Origin.of_file(split, path)
         root, names = data_folder(folder, split), (str(benchmark.folder).lower(), benchmark.hub_config)
         own = next((sub for sub in sorted(root.iterdir()) if sub.name.lower() in names and sub.is_dir()), root)
         if (other := glue_name(own.resolve().name)) and GLUE[other].folder != benchmark.folder:

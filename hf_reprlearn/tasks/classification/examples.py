@@ -12,14 +12,17 @@ from datasets import Dataset, Features, List, Value
 from hf_reprlearn.data.arrow import iter_rows, storing, write_dataset
 from hf_reprlearn.data.benchmark import Benchmark
 from hf_reprlearn.data.labels.column import LabelColumn, LabelValues
+from hf_reprlearn.data.labels.finding import find_labels
 from hf_reprlearn.data.labels.problems import MULTI_LABEL, MULTIPLE_CHOICE, PAIRS, REGRESSION, SINGLE_LABEL, Problem
 from hf_reprlearn.data.labels.renaming import Renaming
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats import columns
 from hf_reprlearn.formats.annotations.choices import TOOLS, annotated_rows
 from hf_reprlearn.formats.annotations.repairs import Repairs
+from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.columns import NO_PREFERENCE, PreferredColumns, column_names
 from hf_reprlearn.formats.delimited import joined_rows_message, warn_if_joined
+from hf_reprlearn.formats.headerless import are_numbers, may_be_header
 from hf_reprlearn.formats.table import Hints, Row, Table, empty
 from hf_reprlearn.formats.text_layout import TextLayout, find_layout
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
@@ -35,6 +38,7 @@ _LABEL_FEATURES = {
     MULTIPLE_CHOICE: Value("int64"),
 }
 
+_ROWS_FOR_RARITY = 10
 _POSITIVE_CLASSES = ("entailment", "equivalent", "duplicate")
 
 
@@ -93,7 +97,7 @@ class ReadOptions:
         named = PreferredColumns(self.arguments.text_column_names, self.arguments.label_column_name)
         return Hints(
             encoding=self.arguments.encoding,
-            columns=named.names + self.preferred.names,
+            columns=named.names if are_numbers(named.names) else named.names + self.preferred.names,
             is_benchmark=self.official,
             keep_annotations=self.labelled,
         )
@@ -122,7 +126,8 @@ def example_features(is_pair: bool, has_choices: bool, problem_type: str | None 
 def read_examples(table: Table, options: ReadOptions) -> Examples:
     """Read and check a table that was opened with `options.hints()`."""
     if options.labelled:
-        table = annotated_rows(table, options.repairs, options.hints().columns)
+        may_split = options.problem_type in (None, MULTI_LABEL) and not options.arguments.label_separator
+        table = annotated_rows(table, options.repairs, options.hints().columns, may_split)
     if options.official:
         _check_official(table, options)
     else:
@@ -184,12 +189,13 @@ def _with_text(
     """Stream (row, example), skipping empty texts. A benchmark keeps them, so that its scores stay comparable."""
     skipped, first, kept = 0, 0, 0
     for row in table.read([*layout.columns, *others]):
-        example = layout.example(row)
-        if options.official or table.format == "benchmark" or (example["text"] and example.get("text_pair", True)):
-            kept += 1
-            yield row, example
-        else:
-            skipped, first = skipped + 1, first if skipped else row.number
+        with one_row:
+            example = layout.example(row)
+            if options.official or table.format == "benchmark" or (example["text"] and example.get("text_pair", True)):
+                kept += 1
+                yield row, example
+            else:
+                skipped, first = skipped + 1, first if skipped else row.number
     if skipped and not kept:
         raise UserError(f"{table.source} has an empty {listed(layout.texts)} in every row. Check --text_column_names.")
     if skipped:
@@ -230,19 +236,21 @@ def _read_labelled(table: Table, layout: TextLayout, options: ReadOptions) -> Ex
     name, benchmark = options.arguments.label_column_name, options.benchmark
     if name is None and benchmark and benchmark.label_column in table.columns:
         name = benchmark.label_column
-    column = columns.label_column(table, name, layout.columns)
-    labels = LabelColumn(table, column, options.arguments.label_separator, options.official)
+    labels = find_labels(table, name, layout.columns, options.arguments.label_separator, options.official)
+    table, column = labels.table, labels.column
     doubtful: list[tuple[int, list[set[str]]]] = []
     with storing(), tempfile.TemporaryFile("w+", encoding="ascii") as spool:
         for row, example in _with_text(table, layout, options, [column]):
             cell = row.cells.get(column, [] if table.layout in TOOLS else None)
-            print(json.dumps([row.number, example, labels.add(cell, row.number)]), file=spool)
+            with one_row:
+                print(json.dumps([row.number, example, labels.add(cell, row.number)]), file=spool)
             if row.joined_lines:
                 at = table.columns.index(column)
                 ends = (at, at - len(table.columns))
                 doubtful.append((row.number, [{line[end].strip(' "') for end in ends} for line in row.joined_lines]))
         unannotated = labels.drop_unannotated(options.problem_type)
         labels.check_complete()
+        _refuse_header_as_row(labels)
         meaning = _label_values(labels, options)
         for number, lines in doubtful:
             if all(any(labels.could_hold(cell, meaning) for cell in cells) for cells in lines):
@@ -253,31 +261,43 @@ def _read_labelled(table: Table, layout: TextLayout, options: ReadOptions) -> Ex
         def rows() -> Iterator[dict[str, Any]]:
             for number, example, cell in map(json.loads, spool):
                 if (cell := tuple(cell) if isinstance(cell, list) else cell) in unannotated:
-                    options.repairs.add("unannotated", table.place(number))
-                if (label := meaning.values.get(cell)) is None:
-                    continue
-                if layout.choices and label >= len(example["choices"]):
-                    raise UserError(
-                        f"{table.place(number)} has the label {label} but {len(example['choices'])} choices. Count "
-                        "them from 0."
-                    )
-                yield example | {"label": label}
+                    options.repairs.add(labels.left_out, table.place(number))
+                with one_row:
+                    if cell in labels.faults:
+                        raise UserError(table.place(number) + labels.faults[cell])
+                    if (label := meaning.values.get(cell)) is None:
+                        continue
+                    if layout.choices and label >= len(example["choices"]):
+                        raise UserError(
+                            f"{table.place(number)} has the label {label} but {len(example['choices'])} choices. Count "
+                            "them from 0."
+                        )
+                    yield example | {"label": label}
 
         spool.seek(0)
         dataset = write_dataset(rows(), _features(layout, meaning.type))
 
     options.repairs.report()
-    total = labels.counts.total()
-    if len(dataset) < total:
-        logger.warning(
-            "%s: dropped %d of %d examples whose label is '-' or -1.", table.source, total - len(dataset), total
-        )
+    if withheld := sum(count for cell, count in labels.counts.items() if cell not in meaning.values):
+        total = labels.counts.total()
+        logger.warning("%s: dropped %d of %d examples whose label is '-' or -1.", table.source, withheld, total)
     if options.problem_type is None:
         classes = f" with the classes {listed(meaning.classes)}" if meaning.classes else ""
         logger.info("%s: reading %s -> %r as %s%s.", table.source, listed(layout.texts), column, meaning.type, classes)
     known_source = benchmark if options.official or benchmark_of_file(table) else None
     problem = Problem(meaning.type, meaning.classes, layout.is_pair)
     return Examples(dataset, problem, _places(labels, meaning), meaning.ids, known_source, len(dataset))
+
+
+def _refuse_header_as_row(labels: LabelColumn) -> None:
+    """In a table that was read without a header, doubt a first row whose label alone is rare, or alone is no number."""
+    if labels.table.has_header or len(labels.counts) < 2:
+        return
+    (first, count), *others = labels.counts.items()
+    is_rare = all(other >= _ROWS_FOR_RARITY for _, other in others)
+    is_word = [cell for cell in labels.counts if any(map(str.isalpha, cell))] == [first] and len(others) > 1
+    if count == 1 and isinstance(first, str) and first[:1].isalpha() and (is_rare or is_word):
+        raise may_be_header(labels.place(first), [first])
 
 
 def _places(labels: LabelColumn, meaning: LabelValues) -> dict[str, str]:
@@ -298,13 +318,15 @@ def _label_values(labels: LabelColumn, options: ReadOptions) -> LabelValues:
         problem_type = problem_type or benchmark.problem_type
     problem_type = problem_type or labels.infer_type(options.training)
     if problem_type == REGRESSION:
+        labels.set_aside_words()
         return labels.as_scores()
     if problem_type == MULTIPLE_CHOICE:
         return labels.as_positions(problem_type)
     if like:
         return labels.as_classes(problem_type, like.problem.labels, like.ids, True, options.rename)
     known = list(map(options.rename, benchmark.labels)) if benchmark and problem_type == SINGLE_LABEL else []
-    meaning = labels.as_classes(problem_type, known, known if options.by_id else (), official, options.rename)
+    ids, are_codes = known if options.by_id else (), options.problem_type is not None
+    meaning = labels.as_classes(problem_type, known, ids, official, options.rename, are_codes)
     for cell, name in meaning.values.items():
         if official and known and name not in known:
             raise UserError(
