@@ -42,6 +42,7 @@ DATA_KEYS = field_types(TEXTS.arguments_class, WORDS.arguments_class)
 
 _ADVICE = f"Pass --task {TEXTS.name} for a label on each text, or --task {WORDS.name} for a tag on each word."
 _HEAD_LINES = 500
+_TAGGED_FORMATS = ("conllu", "brat", "webanno", "spacy-iob")
 
 
 class Labelled(NamedTuple):
@@ -130,14 +131,12 @@ def _file_has_tags(path: str | os.PathLike[str], encoding: str | None) -> bool:
     file, hints = DataFile(path, encoding), Columns().hints(encoding)
     if (kind := find_format(file, hints).name) == "json":
         return _json_has_tags(file)
-    if kind in ("conllu", "fasttext"):
-        return kind == "conllu"
+    if kind in _TAGGED_FORMATS or kind == "fasttext":
+        return kind in _TAGGED_FORMATS
     if kind != "conll":
-        columns = open_table(file, hints).columns
-        if kind in ("delimited", "parquet"):
-            return _are_tagged(columns)
-        has_tags = _are_tagged(columns) or not {"spans", "entities", "tags"}.isdisjoint(columns)
-        return _either(path, has_tags, not {"label", "labels", CATS}.isdisjoint(columns))
+        if kind == "spacy":
+            raise UserError(f"{path} may hold both tags and classes. {_ADVICE}")
+        return _are_tagged(open_table(file, hints).columns)
     head = islice(file.lines(), _HEAD_LINES)
     lines = [
         line.strip() if line.strip(" \t,;") else "" for _, line in head if not line.startswith(("# ", "-DOCSTART-"))

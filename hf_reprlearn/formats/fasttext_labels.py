@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from hf_reprlearn.formats.files import DataFile
 from hf_reprlearn.formats.table import Format, Hints, Row, Table
 
-_LABEL = re.compile(r"(?<!\S)__label__(\S*)\s*", re.ASCII)  # fastText splits words at ASCII white space only
+_LABEL = re.compile(r"(?<!\S)__label__(\S*)\s*")
 
 
 def _recognises(file: DataFile, hints: Hints) -> bool:

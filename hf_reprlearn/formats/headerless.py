@@ -31,13 +31,14 @@ def may_be_header(place: str, cells: Collection[str]) -> UserError:
 def _top(file: DataFile) -> tuple[list[tuple[int, str]], list[list[str]], str]:
     """Return the lines down to the first row, the cells of the rows from there on, and the delimiter.
 
-    Lines of one cell above that row are titles.
+    Lines of one cell above that row are titles, if they are few and open no quoted text.
     """
     head, declared = filled_head(file)
     delimiter = declared or find_delimiter([line for _, line in head], "\t;,|", enough=0.8)
     rows = [Dialect(delimiter).split(line) for _, line in head]
     start = next((at for at, cells in enumerate(rows) if len(cells) > 1), 0)
-    if any(line.count('"') % 2 for _, line in head[:start]):  # a first text of several lines
+    opens_a_quote = any(line.count('"') % 2 for _, line in head[:start])
+    if opens_a_quote or 2 * start >= len(rows):
         start = 0
     return head[: start + 1], rows[start:], delimiter
 

@@ -1,5 +1,6 @@
 """Labels that say yes or no for each class: spaCy's `cats`, Prodigy's binary answers, and a column for each class."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
@@ -14,16 +15,17 @@ from hf_reprlearn.formats.table import Row, decoded
 from hf_reprlearn.text.messages import listed
 
 _YES, _NO, _UNKNOWN, _BLANK = "+", "-", "?", " "
+_DECIMALS = re.compile(r"(?<=\d)[.,]0+(e\+00)?$")
 _MARKS = {
-    **dict.fromkeys(("1", "1.0", "1,0", "1.00", "1,00", "true", "yes", "x"), _YES),
-    **dict.fromkeys(("0", "0.0", "0,0", "0.00", "0,00", "false", "no"), _NO),
-    **dict.fromkeys(("-1", "-1.0"), _UNKNOWN),
+    **dict.fromkeys(("1", "true", "yes", "x"), _YES),
+    **dict.fromkeys(("0", "false", "no"), _NO),
+    "-1": _UNKNOWN,
     **dict.fromkeys(("", "nan"), _BLANK),
 }
 
 
 def _mark(value: Any) -> str | None:
-    return _BLANK if value is None else _MARKS.get(str(value).strip().lower())
+    return _BLANK if value is None else _MARKS.get(_DECIMALS.sub("", str(value).strip().lower()))
 
 
 def marked_columns(rows: Sequence[Row], names: Iterable[str]) -> list[str]:
@@ -89,7 +91,7 @@ class MarkedColumn(LabelColumn):
     def infer_type(self, training: bool) -> str:
         return SINGLE_LABEL if self.are_single else MULTI_LABEL
 
-    def as_classes(self, problem_type: str, known: Sequence[str], *more: Any) -> LabelValues:  # type: ignore[override]
+    def as_classes(self, problem_type: str, known: Sequence[str], *more: Any) -> LabelValues:
         if problem_type == MULTI_LABEL and len(self.classes) < len(known):
             raise UserError(
                 f"{self.table.source} has answers for {listed(self.classes)} only, but the training data has the "

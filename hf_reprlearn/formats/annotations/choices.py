@@ -87,14 +87,16 @@ def _answers_by_text(records: Records, table: Table, repairs: Repairs) -> Record
 
 def _doccano_csv(table: Table, may_split: bool) -> Table:
     """Recognise doccano's CSV by its columns. Early releases call the text `data`, and have no `Comments`."""
-    if table.columns == ["id", "data", "label"]:
-        return replace(table, text_column="data")
-    if not {"id", "text", "label", "Comments"}.issubset(table.columns):
+    names = {name.lower(): name for name in table.columns}
+    if list(names) == ["id", "data", "label"]:
+        return replace(table, text_column=names["data"])
+    if not names.keys() >= {"id", "text", "label", "comments"}:
         return table
+    column = names["label"]
 
     def read(columns: list[str]) -> Iterator[Row]:
         for row in table.read(columns):
-            labels = _BETWEEN_LABELS.split(str(row.cells.get("label")))
-            yield row._replace(cells={**row.cells, "label": labels}) if may_split and len(labels) > 1 else row
+            labels = _BETWEEN_LABELS.split(str(row.cells.get(column)))
+            yield row._replace(cells={**row.cells, column: labels}) if may_split and len(labels) > 1 else row
 
     return replace(table, read=read, layout=DOCCANO)

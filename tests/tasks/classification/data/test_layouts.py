@@ -78,7 +78,7 @@ TICKS = {"label_column_name": "a,b"}
 MULTI = {"problem_type": "multi_label"}
 READ = [
     ("a.txt", "__label__b __label__a one\n\ntwo __label__a\n", {}, [["b", "a"], ["a"]]),
-    ("a.tsv", "__label__1.1\tone\n__label__1.10\ttwo\n", {}, ["1.1", "1.10"]),
+    ("a.tsv", "__label__1.1\xa0one\n__label__1.10\ttwo\n", {}, ["1.1", "1.10"]),
     ("a.tsv", "label\ttext\n__label__a\tone\n__label__b\ttwo\n", {}, ["__label__a", "__label__b"]),
     ("a.jsonl", cats({"a": 1, "b": 1}, {"a": 0, "b": 0}, {"b": True, "a": False}), {}, [["a", "b"], [], ["b"]]),
     ("a.jsonl", cats({"a": 1}, {"b": 1, "a": None}, {"a": 0}, {}), {}, ["a", "b"]),
@@ -88,7 +88,7 @@ READ = [
     ("a.jsonl", prodigy("x a accept", "y a reject", "z b accept", "z a reject", "w b ignore"), {}, ["a", "b"]),
     ("a.jsonl", prodigy("x a accept", "y a reject", "x b accept", "y b reject"), {}, [["a", "b"], []]),
     ("a.jsonl", prodigy("x a accept", "x a reject", "y a accept"), {}, ["not_a", "a"]),
-    ("a.csv", "text,a,b\nx,1,1\ny,0,0\nz,0,1.0\n", TICKS, [["a", "b"], [], ["b"]]),
+    ("a.csv", "text,a,b\nx,1,1\ny,0,0\nz,0.00E+00,1.0\n", TICKS, [["a", "b"], [], ["b"]]),
     ("a.csv", "text,A,B\nx,TRUE,FALSE\ny,FALSE,TRUE\n", TICKS, ["A", "B"]),
     ("a.csv", "text;a;b\nx;x;X\ny;;\nz;;x\n", TICKS, [["a", "b"], [], ["b"]]),
     ("a.csv", "text,a,b\nx,1,1\ny,0,\nz,-1,-1\n", TICKS | MULTI, [["a", "b"]]),
