@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from hf_reprlearn.formats.files import has_tagged_columns
 from hf_reprlearn.formats.registry import open_table
+from hf_reprlearn.formats.table import Hints
 from hf_reprlearn.runtime.inputs import Inputs
 from hf_reprlearn.tasks.tagging.records import Columns, read_sentences
 
@@ -17,7 +18,7 @@ T = TypeVar("T")
 def texts_of(path: str | os.PathLike[str], encoding: str | None, columns: list[str] | None) -> Iterator[str]:
     """Stream a table's column of text, the sentences of a CoNLL file, or else the lines that are not empty."""
     if has_tagged_columns(path):
-        sentences = read_sentences(open_table(path, Columns().hints(encoding)), Columns())
+        sentences = read_sentences(open_table(path, Hints(encoding=encoding, default_format="conll")), Columns())
         return (" ".join(sentence.tokens) for sentence in sentences)
     texts = chain.from_iterable(Inputs((), path, encoding, columns).single_texts())
     return filter(None, map(str.strip, texts))

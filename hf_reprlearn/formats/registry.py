@@ -81,13 +81,13 @@ def _if_present(*modules: str) -> list[Format]:
 
 
 _BUILT_IN = (
-    *_if_present("blocks", "conll", "conllu"),
+    *_if_present("blocks", "conll", "conllu", "spacy_iob", "slot_files"),
     delimited.FORMAT,
-    *_if_present("benchmark_files"),
+    *_if_present("benchmark_files", "webanno"),
     json.FORMAT,
     *(_if_present("parquet") or [Format("parquet", _refuse_parquet, suffixes=(".parquet", ".pq"))]),
     Format("workbook", _refuse_workbook, suffixes=(".xlsx", ".xls", ".ods", ".numbers")),
-    *_if_present("numbers", "arrays"),
+    *_if_present("numbers", "arrays", "docbin", "brat"),
 )
 for _format in _BUILT_IN:
     register_format(_format)

@@ -18,6 +18,7 @@ from hf_reprlearn.text.schemes import (
     SEGMENTATION_LABELS,
     WORD,
     Span,
+    as_span_tags,
     convert_tags,
     scheme_of,
     spans_from_tags,
@@ -143,4 +144,4 @@ def span_tags(labels: Sequence[str], is_stock: bool) -> dict[str, str] | None:
     """
     if scheme_of(labels) is None and not (is_stock and OUTSIDE in labels):
         return None
-    return {label: label if label == OUTSIDE or split_tag(label)[1] else f"I-{label}" for label in labels}
+    return as_span_tags(labels)

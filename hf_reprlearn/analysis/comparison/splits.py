@@ -59,7 +59,7 @@ def _other_texts(data: Labelled, arguments: ComparisonArguments) -> Scorer:
 def _other_tags(data: Labelled, arguments: ComparisonArguments) -> Scorer:
     """Score `other_test_file` on the types that it shares with the training data. The others are left out."""
     path, scheme = arguments.other_test_file, scheme_of(data.splits.tags)
-    reading = dataclasses.replace(data.task.arguments, test_file=path, tag_scheme=scheme or "auto")
+    reading = dataclasses.replace(data.task.arguments, test_file=path, tag_scheme=scheme or "keep")
     dataset = TaggingReader(reading).load_split("test")
 
     def kind(tag: str) -> str:
@@ -86,7 +86,8 @@ def _other_tags(data: Labelled, arguments: ComparisonArguments) -> Scorer:
 
     def with_shared_types(row: dict[str, Any]) -> dict[str, Any]:
         if RAW in row:
-            row[RAW]["spans"] = [span | {"type": names.get(span["type"], "")} for span in row[RAW]["spans"]]
+            types = names | {UNKNOWN_TAG: UNKNOWN_TAG}
+            row[RAW]["spans"] = [span | {"type": types.get(span["type"], "")} for span in row[RAW]["spans"]]
         return row | {"tags": list(map(rewritten, row["tags"]))}
 
     dataset = write_dataset(map(with_shared_types, iter_rows(dataset)), dataset.features)

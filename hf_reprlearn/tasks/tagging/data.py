@@ -29,6 +29,7 @@ from hf_reprlearn.formats.table import Records
 from hf_reprlearn.options import option
 from hf_reprlearn.tasks.tagging.benchmarks import BENCHMARKS
 from hf_reprlearn.tasks.tagging.corpus import FEATURES, build_corpus, check_tag_scheme
+from hf_reprlearn.tasks.tagging.folders import is_tagged_folder, read_folder
 from hf_reprlearn.tasks.tagging.known_documents import with_known_documents
 from hf_reprlearn.tasks.tagging.raw_text import fitted, has_raw_text, sentences_of_file, whole_spans_in
 from hf_reprlearn.tasks.tagging.records import Columns, read_sentences
@@ -163,26 +164,34 @@ class TaggingReader(Reader[DataArguments]):
         if arguments.segmentation:
             word_marks, corpus = self._read_segmented(origin)
         else:
-            columns = self._columns(origin)
-            table = self.open(origin, columns.hints(arguments.encoding))
-
-            def of_spans(records: Records) -> Iterator[Sentence]:
-                counting = arguments.offset_unit, arguments.inclusive_ends
-                options = SpanOptions(columns.words, columns.tags, *counting, arguments.skip_empty)
-                texts = read_spans(records, table, options, repairs)
-                return sentences_of_file(texts, partial(arguments.fit, Splitting()), table, repairs)
-
-            has_words = origin.path is None and "tokens" in table.columns and "entities" not in table.columns
-            sentences = read_sentences(table, columns, None if has_words else of_spans)
+            if is_tagged_folder(origin.path):
+                unit, of_file = "line", partial(Origin.of_file, origin.split)
+                sentences = read_folder(origin.path, lambda file: self._sentences(of_file(file), repairs)[0])
+            else:
+                sentences, unit = self._sentences(origin, repairs)
             if tag_scheme == "bioes":
                 sentences = map(_with_closed_spans, sentences)
-            corpus = build_corpus(sentences, origin.source, tag_scheme, table.unit)
+            corpus = build_corpus(sentences, origin.source, tag_scheme, unit)
             if origin.is_from_hub and arguments.restore_documents:
                 corpus = with_known_documents(corpus)
             if arguments.split_characters and not has_raw_text(corpus):
                 corpus = split_into_characters(corpus, origin.source)
         tags = set(chain.from_iterable(iter_column(corpus, "tags"))) - {UNKNOWN_TAG}
         return TaggedSplit(corpus, origin.name, repairs.record(), tags=tags, word_marks=word_marks)
+
+    def _sentences(self, origin: Origin, repairs: Repairs) -> tuple[Iterator[Sentence], str]:
+        """Stream the sentences of one file or data set. Also return what their numbers count, such as "line"."""
+        arguments, columns = self.arguments, self._columns(origin)
+        table = self.open(origin, columns.hints(arguments.encoding))
+
+        def of_spans(records: Records) -> Iterator[Sentence]:
+            counting = arguments.offset_unit, arguments.inclusive_ends
+            options = SpanOptions(columns.words, columns.tags, *counting, arguments.skip_empty)
+            texts = read_spans(records, table, options, repairs)
+            return sentences_of_file(texts, partial(arguments.fit, Splitting()), table, repairs)
+
+        has_words = origin.path is None and "tokens" in table.columns and "entities" not in table.columns
+        return read_sentences(table, columns, None if has_words else of_spans), table.unit
 
     def _read_segmented(self, origin: Origin) -> tuple[str, Dataset]:
         column = self.arguments.text_column_name

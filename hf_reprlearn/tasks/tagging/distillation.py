@@ -92,7 +92,8 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
         return self._scored_as_trained(super().load_splits(seed, datasets, seen))
 
     def gold_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
-        scheme = self.arguments.tag_scheme if self._converts_scheme else "auto"  # word classes have none
+        as_written = "auto" if scheme_of(self.teacher.labels) else "keep"  # word classes have no scheme
+        scheme = self.arguments.tag_scheme if self._converts_scheme else as_written
         arguments = dataclasses.replace(self.arguments, tag_scheme=scheme, document_context=None)
         splits = TokenClassification(arguments=arguments).load_splits(seed, datasets, seen)
         tags = self._student_tags(scheme_of(splits.tags))
@@ -109,7 +110,7 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
             )
         vars(self)["shared_splitting"] = super().splitting(self.shared_splitting, splits.train)
         if has_raw_text(splits.train):  # gold rows join unlabelled ones, which have only words
-            splitting = self.arguments.fit(self.shared_splitting, ())[0]
+            splitting = self.arguments.fit(self.shared_splitting, ())
             splits = dataclasses.replace(splits, train=split_again(splits.train, splitting, scheme_of(tags) or "bio"))
         return dataclasses.replace(splits, tags=tags)
 
@@ -127,7 +128,7 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
         return Splits(train=unlabeled, validation=None, test=None, tags=tags, sources={}, description={}, digest="")
 
     def gold_split(self, split: str, splits: Splits, dataset: Dataset | None) -> Dataset:
-        arguments = dataclasses.replace(self.arguments, tag_scheme=scheme_of(splits.tags) or "auto")
+        arguments = dataclasses.replace(self.arguments, tag_scheme=scheme_of(splits.tags) or "keep")
         dataset = TaggingReader(arguments).load_split(split, dataset)
         source = getattr(arguments, f"{split}_file") or f"The {split} data"
         self._check_tags(dataset, self.labels(splits), source, "the teacher")

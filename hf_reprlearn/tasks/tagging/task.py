@@ -167,7 +167,7 @@ class TokenClassification(Task[Splits]):
     def splitting(self, start: Splitting, train: Dataset) -> Splitting:
         """Return how the trained model is to split raw text, given how it does so at the start."""
         arguments = dataclasses.replace(self.arguments, split_at_spaces=None)  # which is about the data alone
-        return arguments.fit(start, (text for text, _ in annotated_texts(train)) if self._is_raw(train) else ())[0]
+        return arguments.fit(start, (text for text, _ in annotated_texts(train)) if self._is_raw(train) else ())
 
     def _is_raw(self, dataset: Dataset) -> bool:
         """Whether a split's words are to be found in its raw text."""

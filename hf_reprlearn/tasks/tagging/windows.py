@@ -9,8 +9,8 @@ from datasets import Dataset, Features, Value
 
 from hf_reprlearn.data.arrow import iter_blocks, iter_column, iter_rows, write_dataset
 from hf_reprlearn.tasks.tagging.corpus import FEATURES
-from hf_reprlearn.tasks.tagging.raw_text import annotated_texts, tagged_sentences
-from hf_reprlearn.text.schemes import Scheme, convert_tags
+from hf_reprlearn.tasks.tagging.raw_text import annotated_texts, tagged_sentences, whole_spans_in
+from hf_reprlearn.text.schemes import Scheme
 from hf_reprlearn.text.splitting import Splitting
 from hf_reprlearn.text.windows import cut_windows
 from hf_reprlearn.tokenization import WordTokenizer
@@ -38,7 +38,7 @@ def window_corpus(corpus: Dataset, tokenizer: WordTokenizer, document_context: b
 def split_again(corpus: Dataset, splitting: Splitting, scheme: Scheme) -> Dataset:
     """Find the sentences and words of a corpus that has its raw text, by a tokenizer's own rules."""
     rows = (
-        {"tokens": sentence.tokens, "tags": convert_tags(sentence.tags, scheme), "document_id": annotated.number}
+        {"tokens": sentence.tokens, "tags": whole_spans_in(scheme, sentence.tags), "document_id": annotated.number}
         for annotated, _ in annotated_texts(corpus)
         for sentence in tagged_sentences(annotated, splitting)
     )
