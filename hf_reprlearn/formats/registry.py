@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats import delimited, json
+from hf_reprlearn.formats import delimited, headerless, json
 from hf_reprlearn.formats.files import STDIN, TABLE_SUFFIXES, DataFile, is_table_name
 from hf_reprlearn.formats.table import Format, Hints, Table
 
@@ -84,6 +84,8 @@ _BUILT_IN = (
     *_if_present("blocks", "conll", "conllu", "spacy_iob", "slot_files"),
     delimited.FORMAT,
     *_if_present("benchmark_files", "webanno"),
+    headerless.FORMAT,
+    *_if_present("fasttext_labels"),
     json.FORMAT,
     *(_if_present("parquet") or [Format("parquet", _refuse_parquet, suffixes=(".parquet", ".pq"))]),
     Format("workbook", _refuse_workbook, suffixes=(".xlsx", ".xls", ".ods", ".numbers")),

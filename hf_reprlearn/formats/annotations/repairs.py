@@ -8,6 +8,7 @@ logger = logging.getLogger(__name__)
 KINDS = {
     "cancelled": "texts were cancelled or rejected, and are left out",
     "unannotated": "texts have no annotation, and are left out",
+    "incomplete": "texts lack the answers that would tell their classes, and are left out",
     "empty": "texts have no words, and are left out",
     "disagreed": "texts have annotations that differ, of which the ground truth or else the latest is used",
     "trimmed": "spans had white space at an edge, and are trimmed",
