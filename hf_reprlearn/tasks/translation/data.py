@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, product
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from hf_reprlearn.options import option
 from hf_reprlearn.tasks.translation.aligned import files_of_prefix, read_two_files, two_files
 from hf_reprlearn.tasks.translation.benchmarks import BENCHMARKS, JOINED, for_languages
 from hf_reprlearn.tasks.translation.languages import Languages
+from hf_reprlearn.tasks.translation.memories import memory_languages, memory_pairs
 from hf_reprlearn.tasks.translation.pairs import FEATURES, open_parallel_table, store_pairs, table_pairs, two_columns
 
 _MOST_HELD_OUT = 3000  # a WMT dev set; each is translated at every validation
@@ -76,15 +77,25 @@ class ParallelReader(Reader[ParallelData]):
         elif origin.path is None:
             pairs = table_pairs(self.open(origin), languages, columns)
         else:
-            pairs = table_pairs(
-                open_parallel_table(origin.path, languages, columns, arguments.encoding), languages, columns
-            )
+            pairs = self._pairs_of_file(origin.path)
         split = store_pairs(pairs, name, origin.split == "train", limit_of(arguments, origin.split))
         if origin.path is not None:
             deque(pairs, maxlen=0)  # read past any limit, since only the end shows that two files are uneven
         if origin.benchmark and len(split.data) < (1 - _CLEANED_AWAY) * origin.benchmark.sizes.get(origin.split, 0):
             split.notes.update(sample_note(origin.benchmark, origin, len(split.data)))
         return split
+
+    def _pairs_of_file(self, path: str) -> Iterator[tuple[str, str]]:
+        """The languages that a translation memory supplies then hold for the other splits, and for the model."""
+        languages, columns = self.arguments.languages, self.arguments.text_column_names
+        table = open_parallel_table(path, languages, columns, self.arguments.encoding)
+        if table.format != "tmx":
+            return table_pairs(table, languages, columns)
+        if columns:
+            return memory_pairs(table, Languages(*columns))
+        source, target = memory_languages(table, languages)
+        self.arguments = replace(self.arguments, source_lang=source, target_lang=target)
+        return memory_pairs(table, languages)
 
     def finder(self, datasets: Mapping[str, Any]) -> SplitFinder:
         """Pairs are copied to the disk as they arrive, so a data set on the Hub is always streamed."""

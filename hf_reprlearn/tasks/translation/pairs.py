@@ -2,18 +2,20 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from datasets import Features, Value
 
 from hf_reprlearn.data.arrow import write_dataset
 from hf_reprlearn.data.reader import LoadedSplit
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.columns import column_names, folded
 from hf_reprlearn.formats.files import refuse_pipe
 from hf_reprlearn.formats.registry import open_table
-from hf_reprlearn.formats.table import Hints, Table, decoded, empty
+from hf_reprlearn.formats.table import Hints, Row, Table, decoded, empty
 from hf_reprlearn.formats.text_layout import cell_text
 from hf_reprlearn.tasks.translation.languages import Languages, is_language, language_code, language_in
 
@@ -23,6 +25,8 @@ FEATURES = Features(source=Value("string"), target=Value("string"))
 
 _SOURCES = {"source", "src", "sourcetext", "sourcesentence", "srctext", "input", "original", "text", "sentence"}
 _TARGETS = {"target", "tgt", "trg", "targettext", "targetsentence", "tgttext", "output", "translation", "reference"}
+_NUMBER = re.compile(r"-?\d+([.,]\d+)?")
+_SAMPLE_ROWS = 50
 
 
 def two_columns(given: str | Sequence[str] | None) -> list[str] | None:
@@ -52,15 +56,31 @@ def table_pairs(table: Table, languages: Languages, names: Sequence[str] | None)
     """Stream (source, target). The keys inside a column `translation`, as the Hub's corpora have, count as columns."""
     is_flat = table.format == "delimited" and "translation" not in table.columns
     chosen = _choose_columns(table, table.columns, languages, names) if is_flat else []
-    for row in table.read(chosen or table.columns):
+    rows = table.read(chosen or table.columns)
+    if not (names or table.has_header):
+        head = list(islice(rows, _SAMPLE_ROWS))
+        _refuse_numbers(table, head, chosen)
+        rows = chain(head, rows)
+    for row in rows:
         nested, place = decoded(row.cells.get("translation")), table.place(row.number)
         cells = {**row.cells, **nested} if isinstance(nested, Mapping) else row.cells
         if not chosen:
             columns = list(nested) if isinstance(nested, Mapping) and not names else list(cells)
             chosen = _choose_columns(table, columns, languages, names)
-        if missing := [column for column in chosen if column not in cells]:
-            raise UserError(f"{place} has no {missing[0]!r}. Give every example the same keys.")
-        yield cell_text(cells[chosen[0]], place), cell_text(cells[chosen[1]], place)
+        with one_row:
+            if missing := [column for column in chosen if column not in cells]:
+                raise UserError(f"{place} has no {missing[0]!r}. Give every example the same keys.")
+            yield cell_text(cells[chosen[0]], place), cell_text(cells[chosen[1]], place)
+
+
+def _refuse_numbers(table: Table, head: Sequence[Row], columns: Sequence[str]) -> None:
+    """Without a header, a column of ids, classes or scores beside one of texts would pass for a language."""
+    numeric = [name for name in columns if all(_NUMBER.fullmatch(row.cells.get(name, "")) for row in head)]
+    if len(head) > 1 and len(numeric) == 1:
+        raise UserError(
+            f"{table.place(head[0].number)} is {list(head[0].cells.values())!r:.80}, and column {numeric[0]} has only "
+            "numbers, as ids or labels would be. If they really are one side, pass --text_column_names 1,2."
+        )
 
 
 def store_pairs(pairs: Iterable[tuple[str, str]], name: str, drops_empty: bool, limit: int | None) -> LoadedSplit:

@@ -184,9 +184,12 @@ class Translation(Task[Splits]):
     def config_settings(self, splits: Splits) -> dict[str, Any]:
         return {"label_smoothing_factor": self.arguments.label_smoothing_factor}
 
-    def _record_direction(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Direction:
+    def _record_direction(
+        self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, splits: Splits
+    ) -> Direction:
         """Save the languages and the search settings in the model, and return the languages."""
-        direction = direction_of(model.config, self.arguments.languages, self.arguments.source_prefix, retrains=True)
+        languages = Languages(*splits.description.get("language") or self.arguments.languages)  # TMX names its own
+        direction = direction_of(model.config, languages, self.arguments.source_prefix, retrains=True)
         rule = self.arguments.split_into or saved_split_rule(model.config)
         setattr(model.config, SAVED_AS, direction._asdict() | ({"split_into": rule} if rule else {}))
         search = self.arguments.search | set_languages(tokenizer, direction)
@@ -216,7 +219,7 @@ class Translation(Task[Splits]):
     def training_setup(
         self, splits: Splits, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel, seed: int
     ) -> TrainingSetup:
-        direction, window = self._record_direction(model, tokenizer), tokenizer.model_max_length
+        direction, window = self._record_direction(model, tokenizer, splits), tokenizer.model_max_length
         validation = encode_pairs(splits.validation, tokenizer, direction.source_prefix, (window, window), drops=False)
         order = length_order(validation)
         metrics = TranslationMetrics(tokenizer, self._bleu_tokenizer(direction, splits.validation))

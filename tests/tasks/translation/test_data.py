@@ -76,6 +76,7 @@ def test_every_table_gives_the_same_pairs(name, tmp_path):
         ("a.tsv", "de\ten\na b\tc d\n", "which is the source"),
         ("a.tsv", "German text\tEnglish text\na b\tc d\n", "which is the source"),
         ("a.tsv", "left\tright\na b\tc d\n", "may be a header"),
+        ("a.tsv", "1\ta b\n2\tc d\n", "column 1 has only numbers"),
         ("a.txt", "a, b\nc, d\n", "no tab"),
         ("a.jsonl", '{"translation": {"de": "a", "en": "b"}}', "which is the source"),
         ("a.jsonl", '{"source": "a", "target": ["b"]}', "one string"),
@@ -109,6 +110,17 @@ def test_uneven_files_are_refused_with_both_counts_even_under_a_limit(tmp_path):
         ParallelReader(ParallelData(train_file=str(tmp_path / "a"), max_train_samples=9, **LANGUAGES)).load_splits(
             0, {}
         )
+
+
+def test_a_row_of_a_table_can_be_skipped_but_no_line_of_two_files(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"src": "a", "tgt": "b"}\n{"src": "c"}\n{"src": "d", "tgt": "e"}\n')
+    assert read(tmp_path / "a.jsonl", skip_bad_rows=True) == [("a", "b"), ("d", "e")]
+    (tmp_path / "a.en").write_text("a\nc\n")
+    for content, message in [(b"b\n", "2 lines, but"), (b"\0\nb\n", "line 1"), (b"\xff\nb\n", "line 1")]:
+        (tmp_path / "a.de").write_bytes(content)
+        with pytest.raises(UserError, match=message) as refusal:
+            read(tmp_path / "a", skip_bad_rows=True, **LANGUAGES)
+        assert "--skip_bad_rows" not in str(refusal.value)
 
 
 def test_sgml_is_paired_by_document_and_segment(tmp_path):

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from hf_reprlearn.tasks.translation.combining import best_combinations
 from tests.translation_support import pair_rows, save_t5
 from tests.workers import command
 
+CASES = Path(__file__).parents[2] / "cases" / "files"
 ROWS = pair_rows(6, 2)
 SOURCES, TARGETS = ([row[side] for row in ROWS] for side in ("source", "target"))
 LAYOUT = "# {}\r\n\r\n- {}\n  - {}\n\n---\n\n{}"
@@ -131,5 +133,4 @@ def test_scores_are_those_of_the_predictions_but_a_benchmark_keeps_its_segments(
 
 
 def test_chinese_references_are_recognised_without_a_language(translator):
-    data = Dataset.from_dict({"source": SOURCES[:2], "target": ["我今天去北京市", "我今天去上海市"]})
-    assert "tok:zh" in hf_reprlearn.evaluate(translator[0], data)["bleu_signature"]
+    assert "tok:zh" in hf_reprlearn.evaluate(translator[0], test_file=CASES / "pairs_zh.tsv")["bleu_signature"]
