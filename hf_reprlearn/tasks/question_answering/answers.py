@@ -17,11 +17,15 @@ _LETTER = r"[^\W\u0e00-\u0eff\u3040-\u9fff]"  # of a script that puts spaces bet
 
 
 class LocatedAnswer(NamedTuple):
-    """An answer and its offset in the passage. `fault` says what was wrong with the given offset, if anything."""
+    """An answer and its offset in the passage. `fault` says what was wrong with the given offset, if anything.
+
+    `is_guess` says that it occurs several times, and that no offset tells which is meant.
+    """
 
     text: str
     start: int
     fault: str | None = None
+    is_guess: bool = False
 
 
 def read_answers(place: str, record: Mapping[str, Any]) -> list[tuple[str, int | None]]:
@@ -90,9 +94,9 @@ def locate(context: str, text: str, start: int | None) -> LocatedAnswer:
         return LocatedAnswer(text, NOT_FOUND, "is not in its passage, so no model can give it or learn it")
     if start is not None and start not in found:
         nearest = min(found, key=lambda place: abs(place - start))
-        return LocatedAnswer(text, nearest, "is not at its offset, so the nearest match is taken")
+        return LocatedAnswer(text, nearest, "is not at its offset, so the nearest match is taken", len(found) > 1)
     if start is not None:
         return LocatedAnswer(text, start)
     if len(found) > 1:
-        return LocatedAnswer(text, found[0], "has no offset and occurs more than once, so the first is taken")
+        return LocatedAnswer(text, found[0], "has no offset and occurs more than once, so the first is taken", True)
     return LocatedAnswer(text, found[0], None if places else "has no offset, and is found only inside a longer word")

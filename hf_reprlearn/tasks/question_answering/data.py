@@ -1,20 +1,18 @@
 """The data keys of question answering, its benchmarks and its reader."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from datasets import Dataset
 
 from hf_reprlearn.data.arguments import SourceArguments
-from hf_reprlearn.data.arrow import iter_rows
+from hf_reprlearn.data.arrow import iter_rows, write_dataset
 from hf_reprlearn.data.benchmark import Benchmark, named_or_by_hub_id
 from hf_reprlearn.data.finder import Origin, SplitFinder
-from hf_reprlearn.data.reader import LoadedSplit, Reader
+from hf_reprlearn.data.reader import LoadedSplit, Reader, sample_note
 from hf_reprlearn.data.seen import ExampleColumns, SeenExamples
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.table import Hints, Table
+from hf_reprlearn.formats.table import Hints, empty
 from hf_reprlearn.options import option
 from hf_reprlearn.tasks.question_answering.answers import NOT_FOUND
 from hf_reprlearn.tasks.question_answering.records import FEATURES, answered_questions, question_hints
@@ -47,6 +45,9 @@ class QuestionData(SourceArguments):
     dataset_name: str | None = option("A benchmark (squad, squad_v2) or the id of a Hub data set in its layout.")
     data_dir: str | None = option("A folder with SQuAD's original files, or with train.*, dev.* and test.*.")
     validation_fraction: float = option("The share of training data held out when there is no validation data.", 0.05)
+    guess_answer_offsets: bool = option(
+        "If an answer occurs several times and no offset fits, learn the nearest or else the first.", False
+    )
 
 
 class QuestionReader(Reader[QuestionData]):
@@ -58,8 +59,13 @@ class QuestionReader(Reader[QuestionData]):
     columns = ExampleColumns(inputs=["context", "question"], labels=["answers"])
     digest_columns = ("context", "question", "answers")
 
-    def examples(self, table: Table) -> Iterable[dict[str, Any]]:
-        return answered_questions(table)
+    def read(self, origin: Origin) -> LoadedSplit:
+        """Scores compare texts, so the place of an answer matters only in the training split."""
+        may_guess = origin.split != "train" or self.arguments.guess_answer_offsets
+        dataset = write_dataset(answered_questions(self.open(origin), may_guess), FEATURES)
+        if not len(dataset):
+            raise empty(origin.source)
+        return LoadedSplit(dataset, origin.name, sample_note(origin.benchmark, origin, len(dataset)))
 
     def hints(self) -> Hints:
         return question_hints(self.arguments.encoding)
@@ -84,5 +90,5 @@ class QuestionReader(Reader[QuestionData]):
         for row in iter_rows(data):
             sizes["words"] += len(row["question"].split()) + len(row["context"].split())
             sizes["unanswerable"] += not row["answers"]["text"]
-            sizes["answers_not_found"] += NOT_FOUND in row["answers"]["answer_start"]
+            sizes["answers_not_found"] += set(row["answers"]["answer_start"]) == {NOT_FOUND}
         return sizes

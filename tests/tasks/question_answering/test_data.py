@@ -1,5 +1,7 @@
 import csv
+import gzip
 import json
+from pathlib import Path
 
 import pytest
 from datasets import Dataset
@@ -7,10 +9,12 @@ from datasets import Dataset
 import hf_reprlearn
 from hf_reprlearn import UserError, WordTokenizer
 from hf_reprlearn.tasks.question_answering.data import QuestionData, QuestionReader
+from hf_reprlearn.tasks.question_answering.records import read_questions
 from hf_reprlearn.tokenization.passages import Windowing, pad_windows
 from tests.question_support import question_rows
 from tests.support import SENTENCES, STOCK_ENCODERS, stock_tokenizer
 
+CASES = Path(__file__).parents[2] / "cases" / "files"
 ROWS = question_rows(12, unanswerable=0.3)
 
 
@@ -96,6 +100,47 @@ def test_an_answer_is_found_as_it_was_meant(context, answer, start, expected, is
 def test_a_bad_row_is_named(change, message, tmp_path):
     with pytest.raises(UserError, match=message):
         load(tmp_path / "bad.jsonl", [ROWS[0], ROWS[1] | change])
+
+
+def test_mrqa_has_a_header_and_inclusive_spans():
+    (row,) = load(CASES / "mrqa.jsonl")
+    assert (row["id"], row["answers"]) == ("a", {"text": ["Graz"], "answer_start": [14]})
+    assert list(read_questions(CASES / "mrqa.jsonl")) == [{"context": row["context"], "question": "Where?"}]
+
+
+def test_mrqa_learns_its_first_span_and_scores_every_accepted_answer(tmp_path, caplog):
+    context, question = (
+        "Graz? Yes, St. Graz.",
+        {"id": "old", "qid": "q", "question": "?", "answers": ["Styria", "graz"]},
+    )
+    detected = [{"text": "graz", "char_spans": [[15, 18], [0, 3]]}]
+    lines = [{"header": {"dataset": "A"}}, {"context": context, "qas": [question | {"detected_answers": detected}]}]
+    (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress("\n".join(map(json.dumps, lines)).encode()))
+    (row,) = rows = load(tmp_path / "a.jsonl.gz")
+    assert (row["id"], row["answers"]) == ("q", {"text": ["Graz", "Styria"], "answer_start": [15, -1]})
+    on_hub = {"text": ["graz"], "char_spans": [{"start": [15, 0], "end": [18, 3]}]}
+    assert load(tmp_path / "hub.jsonl", [question | {"context": context, "detected_answers": on_hub}]) == rows
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize(("start", "guessed"), [(None, 0), (4, 5)])
+def test_training_asks_before_it_chooses_among_the_places_of_an_answer(start, guessed):
+    data = Dataset.from_list([{"question": "What?", "context": "tin, tin", "answer": "tin", "answer_start": start}])
+    with pytest.raises(UserError, match=r"'tin' to 'What\?' occurs several times.*--guess_answer_offsets"):
+        QuestionReader(QuestionData()).load_split("train", data)
+    (row,) = QuestionReader(QuestionData(guess_answer_offsets=True)).load_split("train", data)
+    assert row["answers"]["answer_start"] == [guessed]
+
+
+def test_a_bad_question_is_skipped_alone_and_a_missing_column_never(tmp_path):
+    questions = [{"question": "?", "answers": answers} for answers in (["a"], {"value": 1}, ["b"])]
+    article = {"paragraphs": [{"context": "a b", "qas": [7, *questions]}]}
+    (tmp_path / "a.json").write_text(json.dumps({"data": [article]}))
+    found = hf_reprlearn.load_corpus(tmp_path / "a.json", "question-answering", skip_bad_rows=True)
+    assert [answers["text"] for answers in found["answers"]] == [["a"], ["b"]]
+    (tmp_path / "a.csv").write_text("question,context\nWho?,Ada\n")
+    with pytest.raises(UserError, match="has no 'answers'"):
+        hf_reprlearn.load_corpus(tmp_path / "a.csv", "question-answering", skip_bad_rows=True)
 
 
 def test_a_passage_stays_on_one_side_of_the_held_out_slice():
