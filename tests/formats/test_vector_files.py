@@ -130,10 +130,20 @@ def test_max_words_reads_no_further(read, build):
 def test_words_in_another_encoding(read, build):
     content = build(WORDS[:2], VECTORS[:2], "cp1252")
     with pytest.raises(UserError, match=r"vectors, (line|word) \d: b'Zo\\xeb'.*--encoding .*--encoding_errors"):
-        read(content)
+        read(content, errors="strict")
     assert_holds(read(content, encoding="cp1252"), WORDS[:2], VECTORS[:2])
     for errors, word in {"replace": "Zo\ufffd", "ignore": "Zo", "backslashreplace": r"Zo\xeb"}.items():
         assert_holds(read(content, errors=errors), ["the", word], VECTORS[:2])
+
+
+@each_format
+def test_a_few_words_that_do_not_decode_are_kept_apart_and_many_are_refused(read, build, caplog):
+    assert_holds(
+        read(build(["Zo", "Zoë", "Zoé"], VECTORS[:3], "cp1252")), ["Zo", "Zo\U0010feeb", "Zo\U0010fee9"], VECTORS[:3]
+    )
+    assert "Kept apart 2 of 3 words" in caplog.text
+    with pytest.raises(UserError, match=r"\d: b'\\xeb0'.*11 of 11 words.*--encoding "):
+        read(build([f"ë{number}" for number in range(11)], VECTORS[[0] * 11], "cp1252"))
 
 
 def test_utf16_text(read):
@@ -268,7 +278,7 @@ def test_a_cut_that_cannot_be_proved_gets_a_warning(read, caplog):
     assert "If the file was cut short, '0.5' has lost digits" in caplog.text
 
 
-@pytest.mark.parametrize("errors", ["strict", "replace"])
+@pytest.mark.parametrize("errors", ["keep", "strict", "replace"])
 def test_a_phrase_in_gensims_binary_does_not_pass_unnoticed(read, caplog, errors):
     vectors = np.random.default_rng(0).normal(size=(3, 50)).astype(np.float32)
     try:
@@ -325,7 +335,9 @@ def test_a_mutated_file_is_read_or_refused(read, build):
             piece, at = rng.choice([*pieces, rng.randbytes(1), rng.randbytes(4)]), rng.randrange(len(content))
             content = content[:at] + piece + content[at + rng.choice([0, 1, len(piece), len(piece)]) :]
         try:
-            file = read(content, errors=rng.choice(["strict", "replace", "ignore"]), max_words=rng.choice([None, 3]))
+            file = read(
+                content, errors=rng.choice(["keep", "strict", "replace", "ignore"]), max_words=rng.choice([None, 3])
+            )
         except UserError as error:
             assert "/vectors" in str(error)
         else:

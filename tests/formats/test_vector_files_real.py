@@ -5,6 +5,7 @@ from gensim.models.fasttext import load_facebook_vectors
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.vectors.files import read_vectors
+from hf_reprlearn.text.stray_bytes import original_bytes
 from tests.formats.vector_samples import assert_holds
 
 
@@ -62,3 +63,13 @@ def test_a_real_classifier_equals_its_own_export(data_dir):
 def test_a_real_corpus_is_not_taken_for_vectors(data_dir, name):
     with pytest.raises(UserError, match="line 1 is not a word with its vector"):
         read_vectors(data_dir / "vectors" / name)
+
+
+def test_a_few_stray_bytes_in_a_real_model_are_kept_but_another_encoding_is_asked_for(data_dir):
+    names = ("pang_lee_polarity_fasttext.bin", "pang_lee_polarity_fasttext.vec.gz")
+    model, export = (read_vectors(data_dir / "vectors" / name).words for name in names)
+    assert model == export
+    decoded = read_vectors(data_dir / "vectors" / names[0], encoding="cp1252").words
+    assert [original_bytes(word, "utf-8").decode("cp1252") for word in model] == decoded
+    with pytest.raises(UserError, match="Name the file's encoding"):
+        read_vectors(data_dir / "vectors" / "cp852_fasttext.bin")

@@ -58,7 +58,8 @@ def read_word2vec_binary(stream: BinaryIO, rows: VectorRows) -> None:
             values.append(cursor.take(4 * size))
         vectors = np.frombuffer(b"".join(values), "<f4").astype(np.float32, copy=False).reshape(-1, size)
         try:
-            words = [rows.decode(field, "word", number) for field, number in zip(fields, numbers, strict=True)]
+            # Without line breaks, a word that does not decode may be the only sign that the records have shifted.
+            words = [rows.decode(field, "word", at, line_breaks) for field, at in zip(fields, numbers, strict=True)]
             rows.add(words, vectors, "word", numbers)
         except UserError as error:
             if line_breaks:

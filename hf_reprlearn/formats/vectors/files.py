@@ -19,7 +19,7 @@ from hf_reprlearn.storage.files import write_atomically
 
 logger = logging.getLogger(__name__)
 
-ENCODING_ERRORS = ("strict", "replace", "ignore", "backslashreplace")
+ENCODING_ERRORS = ("keep", "strict", "replace", "ignore", "backslashreplace")
 
 _HEAD_BYTES = 1 << 18
 _SEPARATOR = re.compile(r"[\s\0]", re.ASCII)
@@ -58,7 +58,7 @@ class VectorFile(NamedTuple):
 
 
 def read_vectors(
-    path: str | os.PathLike[str], *, encoding: str | None = None, errors: str = "strict", max_words: int | None = None
+    path: str | os.PathLike[str], *, encoding: str | None = None, errors: str = "keep", max_words: int | None = None
 ) -> VectorFile:
     """Read a plain or gzipped file of word2vec, GloVe or fastText, or only its first `max_words` distinct words."""
     if errors not in ENCODING_ERRORS:

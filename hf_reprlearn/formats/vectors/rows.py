@@ -3,17 +3,22 @@
 import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.text.stray_bytes import decode_keeping_bytes
 
 logger = logging.getLogger(__name__)
 
 MAX_SIZE = 100_000
 BLOCK_VALUES = 1 << 18
+
+_FEW_WORDS, _FEW_IN_A_HUNDRED = 10, 1  # more words that do not decode mean that the file is in another encoding
+_NAME_ENCODING = "Name the file's encoding with --encoding (such as cp1252), or pass --encoding_errors replace."
 
 
 class NgramTable(NamedTuple):
@@ -40,6 +45,7 @@ class VectorRows:
         self._values = bytearray()
         self._repeated: list[str] = []
         self._empty = 0
+        self._undecoded, self._first_undecoded = 0, ""
         self.num_read = 0
 
     def wanted(self, size: int) -> int:
@@ -51,15 +57,21 @@ class VectorRows:
         while wanted := min(self.wanted(size), count - self.num_read):
             yield range(self.num_read + 1, self.num_read + 1 + wanted)
 
-    def decode(self, word: bytes, unit: str, number: int) -> str:
-        """Decode a word. `unit` ("line" or "word") and `number` give its place for the message."""
+    def decode(self, word: bytes, unit: str, number: int, may_keep: bool = True) -> str:
+        """Decode a word. `unit` ("line" or "word") and `number` give its place for the message.
+
+        Without `may_keep`, the handler "keep" is strict.
+        """
         try:
-            return word.decode(self.encoding, self.errors)
+            return word.decode(self.encoding, "strict" if self.errors == "keep" else self.errors)
         except UnicodeError as error:
-            raise UserError(
-                f"{self.source}, {unit} {number}: {word[:60]!r} is not {self.encoding} text. Name the file's encoding "
-                "with --encoding (such as cp1252), or, if only a few words are broken, pass --encoding_errors replace."
-            ) from error
+            fault = f"{self.source}, {unit} {number}: {word[:60]!r} is not {self.encoding} text."
+            if self.errors == "keep" and may_keep:
+                with suppress(UnicodeError):
+                    kept = decode_keeping_bytes(word, self.encoding)
+                    self._undecoded, self._first_undecoded = self._undecoded + 1, self._first_undecoded or fault
+                    return kept
+            raise UserError(f"{fault} {_NAME_ENCODING}") from error
 
     def add(self, words: Sequence[str], vectors: NDArray[np.float32], unit: str, numbers: Sequence[int]) -> None:
         """Take a block of shape `(words, size)`, which came from the lines or records with these `numbers`."""
@@ -80,6 +92,16 @@ class VectorRows:
         """Return the words and their matrix, and say what was left out."""
         if not self.words:
             raise UserError(f"{self.source} holds no word with a vector. Fetch or export it again.")
+        share = f"{self._undecoded:,} of {self.num_read:,} words"
+        if self._undecoded > max(_FEW_WORDS, self.num_read * _FEW_IN_A_HUNDRED / 100):
+            raise UserError(f"{self._first_undecoded} In all, {share} are not. {_NAME_ENCODING}")
+        if self._undecoded:
+            logger.warning(
+                "%s Kept apart %s like it, which no text will match. If the whole file is in another encoding, name "
+                "that with --encoding.",
+                self._first_undecoded,
+                share,
+            )
         if self._repeated:
             logger.warning(
                 "%s: skipped %d rows that repeat a word, such as %r. Each word keeps its first vector.",

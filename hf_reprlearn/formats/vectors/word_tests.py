@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.dialect import Dialect, find_delimiter
 from hf_reprlearn.formats.files import display_name, read_lines
 from hf_reprlearn.text.messages import counted
@@ -83,9 +84,12 @@ def read_word_test(path: str | os.PathLike[str], encoding: str | None = None) ->
     header, rows = _take_header(rows, comments, source)
     if not rows:
         raise UserError(f"{source} has a header but no rows. {_LAYOUT}")
-    body = rows[_TITLE_LINES:] or rows
+    body = rows[min(_TITLE_LINES, len(rows) // 2) :]
     of_pairs = len(_word_columns(header)) == 2 if header else 2 * sum(row.scored for row in body) >= len(body)
-    return (_read_similarities if of_pairs else _read_analogies)(header, rows, source)
+    test = (_read_similarities if of_pairs else _read_analogies)(header, rows, source)
+    if not test[0]:
+        raise UserError(f"{source} has no row that can be read. {_LAYOUT}")
+    return test
 
 
 def _read_rows(path: str | os.PathLike[str], encoding: str | None) -> tuple[list[_Row], list[_Row]]:
@@ -173,12 +177,19 @@ def _read_similarities(header: _Row | None, rows: list[_Row], source: str) -> Si
         rows = rows[start:]
     width = max(_usual_width(rows), len(header.cells) if header else 3)
     columns = _named_columns(header, rows, source) if header else _unnamed_columns(rows, width, source)
-    table = [_pick(row, columns, header, width, source) for row in rows]
-    scores = _parse_scores([score for _, _, score in table], rows, source)
+    test, written = Similarities([], []), []
+    for row in rows:
+        with one_row:
+            first, second, cell = _pick(row, columns, header, width, source)
+            test.scores.append(_score(cell, row, source))
+            test.pairs.append((first, second))
+            written.append((cell, row))
+    _refuse_thousands(written, source)
+    scores = test.scores
     if not header and len(scores) >= 10 and scores[0] > 10 * max(map(abs, scores[1:])) > 0:
         advice = "If it is a title, start it with '# '. If it is a pair, put a header 'word1 word2 score' above it."
-        raise rows[0].mistake(source, "ends in a number far above all other scores", advice)
-    return Similarities([(first, second) for first, second, _ in table], scores)
+        raise written[0][1].mistake(source, "ends in a number far above all other scores", advice)
+    return test
 
 
 def _may_be_pair(row: _Row) -> bool:
@@ -230,18 +241,19 @@ def _unnamed_columns(rows: list[_Row], width: int, source: str) -> tuple[int, ..
     )
 
 
-def _parse_scores(cells: list[str], rows: list[_Row], source: str) -> list[float]:
-    scores = [float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else math.nan for cell in cells]
-    for cell, score, row in zip(cells, scores, rows, strict=True):
-        if not math.isfinite(score):
-            advice = "Write a number, such as 7.35, or delete the row."
-            raise row.mistake(source, f"has {cell[:60]!r} where a score is expected", advice)
-    with_commas = [(cell, row) for cell, row in zip(cells, rows, strict=True) if "," in cell]
-    if 0 < len(with_commas) < len(cells) and all(_THOUSANDS.fullmatch(cell) for cell, _ in with_commas):
+def _score(cell: str, row: _Row, source: str) -> float:
+    if not _NUMBER.fullmatch(cell) or not math.isfinite(score := float(cell.replace(",", "."))):
+        advice = "Write a number, such as 7.35, or delete the row."
+        raise row.mistake(source, f"has {cell[:60]!r} where a score is expected", advice)
+    return score
+
+
+def _refuse_thousands(scores: list[tuple[str, _Row]], source: str) -> None:
+    with_commas = [(cell, row) for cell, row in scores if "," in cell]
+    if 0 < len(with_commas) < len(scores) and all(_THOUSANDS.fullmatch(cell) for cell, _ in with_commas):
         cell, row = with_commas[0]
         advice = "Write decimal points, and no separators of thousands."
         raise row.mistake(source, f"has {cell!r}, whose comma may mark decimals or thousands", advice)
-    return scores
 
 
 def _read_analogies(header: _Row | None, rows: list[_Row], source: str) -> Analogies:
@@ -256,9 +268,10 @@ def _read_analogies(header: _Row | None, rows: list[_Row], source: str) -> Analo
             raise rows[0].mistake(source, "has no score at its end")
     test = Analogies([], [])
     for row in rows:
-        a, b, c, d, *section = _pick(row, columns, header, width, source)
-        test.questions.append((a, b, c, d))
-        test.sections.append(section[0] if section else row.section)
+        with one_row:
+            a, b, c, d, *section = _pick(row, columns, header, width, source)
+            test.questions.append((a, b, c, d))
+            test.sections.append(section[0] if section else row.section)
     return test
 
 

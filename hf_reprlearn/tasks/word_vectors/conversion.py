@@ -16,6 +16,7 @@ from hf_reprlearn.options import option, require_at_least
 from hf_reprlearn.tasks.loading import load_config
 from hf_reprlearn.tasks.word_vectors.sources import FileOptions, is_vector_file, load_vectors, read_vector_file
 from hf_reprlearn.tasks.word_vectors.space import WordVectors
+from hf_reprlearn.text.stray_bytes import has_stray_bytes
 from hf_reprlearn.tokenization import WordTokenizer
 
 logger = logging.getLogger(__name__)
@@ -53,6 +54,8 @@ class VectorConversion(FileOptions):
                 logger.warning("These are the word vectors of %s. To save one of its heads, add --head_name.", source)
         words, has_ngrams = vectors.words[: self.max_words], vectors.model.ngrams is not None
         summary = {"format": kind, "words": len(words), "dimensions": vectors.size}
+        if undecoded := sum(map(has_stray_bytes, words)):
+            summary["undecoded_words"] = undecoded
         if self.output_file is None:
             return summary | {"subwords": has_ngrams}, _static_vectors(vectors, words) if kind == "model" else vectors
 

@@ -11,7 +11,7 @@ from datasets import Dataset
 
 from hf_reprlearn.data.benchmark import Benchmark
 from hf_reprlearn.data.finder import Origin
-from hf_reprlearn.data.reader import Reader
+from hf_reprlearn.data.reader import LoadedSplit, Reader
 from hf_reprlearn.data.running_text import RunningText, files_in, text_of_files, text_of_rows
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
@@ -36,6 +36,7 @@ class VectorData:
     validation_file: str | None = option("A similarity or analogy file, or a folder of them, for choosing settings.")
     test_file: str | None = option("A similarity or analogy file, or a folder of them.")
     encoding: str | None = option("The files' encoding, if it is not UTF-8.")
+    skip_bad_rows: bool = option("Leave out the few rows of a table or a test that cannot be read.", False)
     join_lines: bool = option("The text is hard-wrapped: a window stops at an empty line, not at every line.", False)
     is_split_into_words: bool = option("The text is tokenised already, so split it only at spaces.", False)
     max_train_samples: int | None = option("Use only the first so many lines, or paragraphs with join_lines.")
@@ -70,11 +71,29 @@ class VectorReader(Reader[Any]):
     def load_splits(
         self, seed: int, datasets: Mapping[str, Any] | None = None, seen: SeenExamples = NOTHING_SEEN
     ) -> Splits:
-        arguments, finder = self.arguments, self.finder(datasets or {})
+        finder = self.finder(datasets or {})
         scored = [split for split in ("validation", "test") if finder.own(split)]
-        tests = {split: self.load_split(split, finder.given.get(split)) for split in scored}
+        tests = {split: self._load_tests(split, finder.given.get(split)) for split in scored}
         if (origin := finder.own("train") or finder.published("train")) is None:
             raise UserError("There is no training text. Pass --train_file, a file or a folder, or a datasets.Dataset.")
+        loaded = {"train": self.checked(self._read_text, origin)} | tests
+        description = finder.describe(origin.name)
+        description |= {split: {"source": found.name, **found.notes} for split, found in loaded.items()}
+        data = {split: found.data for split, found in loaded.items()}
+        return Splits(
+            train=data["train"],
+            validation=data.get("validation"),
+            test=data.get("test"),
+            sources={split: found.name for split, found in loaded.items()},
+            description=description,
+            digest=data["train"].digest,
+        )
+
+    def load_split(self, split: str, dataset: Any = None) -> WordTests:
+        return self._load_tests(split, dataset).data
+
+    def _read_text(self, origin: Origin) -> LoadedSplit:
+        arguments = self.arguments
         if origin.path is None:
             blocks = text_of_rows(origin.dataset, arguments.text_column_name, origin.name)
         else:
@@ -86,27 +105,19 @@ class VectorReader(Reader[Any]):
             raise UserError(
                 f"{origin.name} is full of tags such as B-PER, which would be learnt as words. Give plain text."
             )
+        return LoadedSplit(text, origin.name, {"sentences": text.num_sentences, "words": text.num_words})
 
-        sources = {"train": origin.name} | {split: found.source for split, found in tests.items()}
-        description = finder.describe(origin.name) | {split: {"source": name} for split, name in sources.items()}
-        description["train"] |= {"sentences": text.num_sentences, "words": text.num_words}
-        return Splits(
-            train=text,
-            validation=tests.get("validation"),
-            test=tests.get("test"),
-            sources=sources,
-            description=description,
-            digest=text.digest,
-        )
-
-    def load_split(self, split: str, dataset: Any = None) -> WordTests:
+    def _load_tests(self, split: str, dataset: Any) -> LoadedSplit:
         path = getattr(self.arguments, f"{split}_file")
         if dataset is not None or not path:
             raise UserError(f"Word vectors are scored on similarity or analogy files. Name one with --{split}_file.")
-        folder = Path(path).expanduser()
-        names = {file: file.relative_to(folder if folder.is_dir() else file.parent) for file in files_in(path)}
+        return self.checked(self._read_tests, Origin.of_file(split, path))
+
+    def _read_tests(self, origin: Origin) -> LoadedSplit:
+        folder = Path(origin.path).expanduser()
+        names = {file: file.relative_to(folder if folder.is_dir() else file.parent) for file in files_in(origin.path)}
         tests = {name.as_posix(): read_word_test(file, self.arguments.encoding) for file, name in names.items()}
-        return WordTests(folder.resolve().name, tests, folder.is_dir())
+        return LoadedSplit(WordTests(folder.resolve().name, tests, folder.is_dir()), folder.resolve().name)
 
     @classmethod
     def load_file(cls, path: str | os.PathLike[str], **options: Any) -> Dataset:

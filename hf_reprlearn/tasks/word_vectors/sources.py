@@ -28,7 +28,7 @@ class FileOptions:
 
     max_words: int | None = option("Keep only the first so many words, which are usually the most frequent.")
     encoding: str | None = option("The words' encoding, if it is not UTF-8.")
-    encoding_errors: str = option("For bytes that do not fit it: strict, replace, ignore, backslashreplace.", "strict")
+    encoding_errors: str = option("For bytes that do not fit: keep, strict, replace, ignore, backslashreplace.", "keep")
     ngram_encoding: str = option("The encoding in which a fastText model's n-grams are hashed.", "utf-8")
 
 

@@ -1,19 +1,24 @@
 """Converting, looking up and scoring word vectors, beside gensim."""
 
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from gensim.models import FastText, KeyedVectors
 from gensim.models.fasttext import load_facebook_vectors, save_facebook_model
+from gensim.models.fasttext_inner import ft_hash_bytes
 from transformers import AutoModel, AutoTokenizer
 
 import hf_reprlearn
 from hf_reprlearn import FastTextModel, GloveModel, UserError
+from tests.formats.vector_samples import BUCKETS, VECTORS, fasttext
 from tests.vector_support import WORDS, small_model, topic_lines
 from tests.workers import command
 
+CASES = Path(__file__).parents[2] / "cases" / "files"
 UNSEEN = ["Night", "kitten", "zürichs", "ночь", "夜", "který", "a", "foo-bar,", "x" * 150]
 ODD_WORDS = ["[UNK]", "[PAD]", "[UNK]_", "Cat", "CAT", "e\u0301", "\u00a0", "##s", "1999", "y" * 300, "U.S.", "..."]
 
@@ -212,6 +217,30 @@ def test_the_commands(folder, peer, tmp_path):
         assert (status, out) == (2, ""), argv
         assert message in err, argv
     assert not (tmp_path / "new").exists()
+
+
+def test_sharp_s_is_not_folded_where_the_vectors_have_both_words():
+    scores = hf_reprlearn.evaluate(CASES / "de.vec", test_file=CASES / "de_pairs.tsv")
+    assert (scores["spearmanr"], scores["coverage"]) == pytest.approx((0.95, 1), abs=0.002)
+
+
+def test_words_that_are_not_utf8_stay_apart_and_keep_the_ngrams_of_their_bytes(tmp_path):
+    spellings = [b"caf", b"caf\xc3", b"caf\xc4", b"\xa9t\xc3\xa9\x80", b"caf\\xc3", "caf\ufffd".encode()]
+    (tmp_path / "a.bin").write_bytes(fasttext([word.decode("latin-1") for word in spellings], encoding="latin-1"))
+    assert hf_reprlearn.convert(tmp_path / "a.bin", output_dir=tmp_path / "out")["undecoded_words"] == 3
+    vectors = hf_reprlearn.load_vectors(tmp_path / "out")
+    for word, own, found in zip(spellings, VECTORS, np.concatenate(list(vectors.blocks(6))), strict=True):
+        letters = re.findall(rb"[^\x80-\xbf][\x80-\xbf]*", b"<%b>" % word)  # as fastText's computeSubwords cuts
+        ngrams = [b"".join(letters[at : at + size]) for size in range(3, 7) for at in range(len(letters) - size + 1)]
+        buckets = [ft_hash_bytes(ngram) % len(BUCKETS) for ngram in ngrams]
+        np.testing.assert_allclose(found, np.mean([own, *BUCKETS[buckets]], 0), atol=1e-6)
+
+
+def test_a_bad_row_of_a_test_is_skipped_on_request(tmp_path):
+    (tmp_path / "a.tsv").write_bytes((CASES / "de_pairs.tsv").read_bytes() + b"haus\tmasse\t?\n")
+    with pytest.raises(UserError, match=r"line 6.*--skip_bad_rows"):
+        hf_reprlearn.evaluate(CASES / "de.vec", test_file=tmp_path / "a.tsv")
+    assert hf_reprlearn.evaluate(CASES / "de.vec", test_file=tmp_path / "a.tsv", skip_bad_rows=True)["coverage"] == 1
 
 
 @pytest.mark.parametrize(("one", "other"), [("masse", "maße"), ("essen", "Essen"), ("Weg", "weg")])
