@@ -12,12 +12,14 @@ from datasets import Features, Value
 
 from hf_reprlearn.data.running_text import files_in, text_of_rows, text_of_table
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.files import (
     MAX_EXAMPLE_CHARACTERS,
     display_name,
     has_tagged_columns,
     read_lines,
     suffix_of,
+    too_long,
 )
 from hf_reprlearn.formats.registry import is_table, open_table
 from hf_reprlearn.formats.table import Hints
@@ -87,12 +89,11 @@ def document_rows(
                 document += not join_lines
                 continue
             for text in _paragraph(run, source) if join_lines else run:
-                if len(text) > MAX_EXAMPLE_CHARACTERS:
-                    raise UserError(
-                        f"{source} has a line of more than {MAX_EXAMPLE_CHARACTERS:,} characters. Split it."
-                    )
-                for piece in _sentences(text) if as_sentences else [text]:
-                    yield {"text": piece, "document_id": document}
+                with one_row:
+                    if len(text) > MAX_EXAMPLE_CHARACTERS:
+                        raise too_long(f"{source}: the line {text[:40]!r}")
+                    for piece in _sentences(text) if as_sentences else [text]:
+                        yield {"text": piece, "document_id": document}
         document += 1
 
 

@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 
 from hf_reprlearn.data.record_file import RecordFile
 from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.files import display_name, read_blocks
 from hf_reprlearn.formats.registry import is_table
 from hf_reprlearn.formats.texts import read_texts
@@ -66,7 +67,7 @@ def text_of_table(file: Path, encoding: str | None, column: str | None) -> Itera
 
 
 def text_of_rows(rows: Iterable[Mapping[str, Any]], column: str | None, source: str) -> Iterator[str]:
-    """Stream a data set's texts or lists of words, with an empty line after each."""
+    """Stream a data set's texts or lists of words, with an empty line after each. A skipped row gives no words."""
     for number, row in enumerate(rows, 1):
         column = column or next((name for name in ("text", "tokens", "sentence") if name in row), "text")
         if column not in row:
@@ -75,9 +76,12 @@ def text_of_rows(rows: Iterable[Mapping[str, Any]], column: str | None, source: 
                 "--text_column_name."
             )
         parts = [row[column] or ""] if not isinstance(row[column], list) else row[column]
-        if not all(isinstance(part, str) and _BREAK not in part for part in parts):
-            raise UserError(f"{source}, row {number}: {column!r} is not text. Check --text_column_name.")
-        yield " ".join(parts) + "\n\n"
+        text = ""
+        with one_row:
+            if not all(isinstance(part, str) and _BREAK not in part for part in parts):
+                raise UserError(f"{source}, row {number}: {column!r} is not text. Check --text_column_name.")
+            text = " ".join(parts)
+        yield f"{text}\n\n"
 
 
 class _Numbering(dict[str, bytes]):

@@ -19,6 +19,45 @@ NUMBER = re.compile(r"[+-]?(\d+([.,]\d+|\.)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _LIST = re.compile(r"\s*\[([^\[\]{}]*)\]\s*")
 _ROWS_FOR_A_RANGE = 10
 _SHORTEST_COUNT = 4  # a first line of 0, 1, 2, 3 is the header that pandas writes
+_LONGEST_CHANCE_COUNT = 10  # and from this length on, no row of data counts so by chance
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
+
+
+class DecimalMarks:
+    """Checks the numbers of a table with semicolons, in which a point may mark decimals or thousands."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._marks: set[str] = set()
+        self._whole: set[int] = set()
+        self._like_thousands: dict[int, tuple[int, str]] = {}
+        self._has_decimal_point = False
+
+    def add(self, number: int, cells: Sequence[object]) -> None:
+        """Take the cells of row `number`. Refuse a table that has both marks."""
+        for column, cell in enumerate(map(str, cells)):
+            if cell.isdecimal():
+                self._whole.add(column)
+            elif "," in cell and "," not in self._marks and NUMBER.fullmatch(cell):
+                self._marks.add(",")
+            elif "." in cell and not self._has_decimal_point and NUMBER.fullmatch(cell):
+                self._marks.add(".")
+                self._like_thousands.setdefault(column, (number, cell))
+                self._has_decimal_point = not _THOUSANDS.fullmatch(cell)
+        if len(self._marks) > 1:
+            raise UserError(
+                f"{self._table.place(number)}: some numbers have a comma and some a point. Use one decimal mark "
+                "throughout, and no separator of thousands."
+            )
+
+    def finish(self) -> None:
+        """Refuse a column such as 950 and 1.200, if no other number shows what a point is."""
+        if not self._has_decimal_point and (columns := self._whole & self._like_thousands.keys()):
+            number, cell = self._like_thousands[min(columns)]
+            raise UserError(
+                f"{self._table.place(number)} has {cell!r}, whose point may mark decimals or thousands. Write it as "
+                f"{cell}0 for decimals, or save the numbers without separators of thousands."
+            )
 
 
 def _open(file: DataFile, hints: Hints) -> Table:
@@ -74,7 +113,20 @@ def _find_start(head: Head, dialect: Dialect, named: Collection[str], source: st
             f"{source}, line {head[first][0]} has rising numbers that are far from those below, so it may be a header. "
             "If so, put a letter before each. If it is data, add a header above it."
         )
+    if has_header and _may_be_counting_row(rows[first], rows[first + 1 :]):
+        raise UserError(
+            f"{source}, line {head[first][0]} is {head[first][1]!r:.60}, which may be the header that pandas writes "
+            "or a row of data. If it is a header, put a letter before each number. If not, add a header above it."
+        )
     return first, has_header
+
+
+def _may_be_counting_row(cells: list[str], below: list[list[str]]) -> bool:
+    """Say whether 0, 1, 2, 3 is as likely to be data: the rows below have small whole numbers in the same range."""
+    values = list(chain(*below))
+    if len(cells) >= _LONGEST_CHANCE_COUNT or not values or not all(map(str.isdecimal, cells + values)):
+        return False
+    return max(map(len, values)) == 1 and max(values) >= cells[-1]
 
 
 def _may_be_numeric_header(cells: list[str], below: list[list[str]]) -> bool:

@@ -91,6 +91,8 @@ def test_each_file_of_a_folder_and_each_part_is_a_document(tmp_path):
         (ROLES, "My corpus\n\n" + COLUMNS, "line 1 looks like a title"),
         (ROLES, "cats (ARG0*\nsleep (V*)\n", "do not nest"),
         (ROLES, "cats ARG0\nsleep B-V\n", "a column has 'ARG0'"),
+        (ROLES, "- (A0*)\nsleep (V*)\n- *\n", "only the predicates"),
+        (ROLES, "d cats (A0*)\nd sleep (V*)\nd . *\n", "'d' throughout"),
         (ROLES, "Ada B-PER\nran O\n", "no predicate with a role"),
         (ROLES, '{"tokens": ["a"], "predicates": [1], "roles": [["B-ARG0"]]}', "word's number, from 0"),
         (ROLES, "2 Anna saw Carl ||| B-ARG0 B-V B-ARG1\n", "V is on word 1"),
@@ -107,6 +109,14 @@ def test_each_file_of_a_folder_and_each_part_is_a_document(tmp_path):
 def test_a_bad_file_is_explained(task, text, message, tmp_path):
     with pytest.raises(UserError, match=message):
         read(tmp_path, "bad.txt", text, task)
+
+
+def test_a_bad_sentence_of_roles_or_a_whole_document_of_clusters_is_skipped(tmp_path):
+    text = "\n".join([COLUMNS, COLUMNS.replace("B-V O", "B-V"), COLUMNS])
+    assert list(read(tmp_path, "a.txt", text, ROLES, skip_bad_rows=True)["roles"]) == [SPANS] * 2
+    documents = [MARKED, MARKED.replace("son 3)", "son -"), MARKED.replace("d 0 0 Ada (7)", "Ada"), MARKED]
+    text = "\n".join(each.replace("d 0", f"d {part}") for part, each in enumerate(documents))
+    assert list(read(tmp_path, "b.txt", text, COREFERENCE, skip_bad_rows=True)["clusters"]) == [CLUSTERS] * 2
 
 
 def test_the_real_corpora_have_their_published_sizes(data_dir):

@@ -15,9 +15,11 @@ from datasets import Dataset, Features, List, Value
 from hf_reprlearn.data.annotated import checked_words
 from hf_reprlearn.data.arrow import write_dataset
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.blocks import BEGIN_DOCUMENT
 from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS
-from hf_reprlearn.formats.table import Table
+from hf_reprlearn.formats.table import Row, Table
+from hf_reprlearn.text.messages import listed
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +35,7 @@ class _Document:
     place: str
     sentences: list[list[str]] = field(default_factory=list)
     clusters: dict[object, list[tuple[int, int]]] = field(default_factory=lambda: defaultdict(list))
+    opened: dict[str, list[tuple[int, int]]] = field(default_factory=lambda: defaultdict(list))
     words: int = 0
     characters: int = 0
 
@@ -78,36 +81,54 @@ def read_clusters(tables: Iterable[Table], source: str) -> Dataset:
 
 def _of_table(table: Table) -> Iterator[_Document]:
     if table.format != "blocks":
-        return (_of_record(table.place(number), record) for number, record in table.records())
+        return _of_records(table)
     if table.layout == "conllu":
         raise UserError(f"{table.source} is CoNLL-U. Coreference is read in the layout of CoNLL-2012. {_LAYOUT}")
     return _of_blocks(table, table.source)
 
 
+def _of_records(table: Table) -> Iterator[_Document]:
+    if not {*FEATURES} <= {*table.columns}:
+        raise UserError(f"{table.source} needs `sentences` and `clusters`, but has {listed(table.columns)}.")
+    for number, record in table.records():
+        with one_row:
+            yield _of_record(table.place(number), record)
+
+
 def _of_blocks(table: Table, source: str) -> Iterator[_Document]:
-    """A document begins at its comment, or where the first two columns change."""
-    document, name, opened = _Document(source), None, defaultdict[str, list[tuple[int, int]]](list)
+    """A document begins at its comment, or where the first two columns change. A bad row spoils all of its document."""
+    document: _Document | None = _Document(source)
+    name = None
     for block in table:
-        comments, lines, rows = block.cells["comments"], block.word_lines, block.cells["rows"]
-        for line, row in zip(lines, rows, strict=True):
-            if len(row) <= _WORD or not row[2].isdigit() or not row[_WORD]:
-                raise UserError(f"{source}, line {line} is not a row of CoNLL-2012. {_LAYOUT} Start a title with '# '.")
-        if rows[0][:2] != name or any(map(BEGIN_DOCUMENT.match, comments)):
-            _require_closed(opened, source)
-            yield document
-            document, name = _Document(f"{source}, line {lines[0]}"), rows[0][:2]
-        for at, (line, row) in enumerate(zip(lines, rows, strict=True), document.words):
-            for key, opens, closes in _marks(row[-1] if len(row) > _WORD + 1 else "", f"{source}, line {line}"):
-                starts = opened[key]
-                if opens:
-                    starts.append((at, line))
-                if closes and not starts:
-                    raise UserError(f"{source}, line {line} closes a mention of {key!r:.60}, but none is open.")
-                if closes:
-                    document.clusters[key].append((starts.pop()[0], at))
-        document.add([row[_WORD] for row in rows])
-    _require_closed(opened, source)
-    yield document
+        own_name = next((row[:2] for row in block.cells["rows"] if _is_row(row)), name)
+        if own_name != name or any(map(BEGIN_DOCUMENT.match, block.cells["comments"])):
+            yield from _if_closed(document, source)
+            document, name = _Document(f"{source}, line {block.number}"), own_name
+        if document is not None:
+            growing, document = document, None
+            with one_row:
+                _add_sentence(growing, block, source)
+                document = growing
+    yield from _if_closed(document, source)
+
+
+def _is_row(row: list[str]) -> bool:
+    return len(row) > _WORD and row[2].isdigit() and bool(row[_WORD])
+
+
+def _add_sentence(document: _Document, block: Row, source: str) -> None:
+    for at, (line, row) in enumerate(zip(block.word_lines, block.cells["rows"], strict=True), document.words):
+        if not _is_row(row):
+            raise UserError(f"{source}, line {line} is not a row of CoNLL-2012. {_LAYOUT} Start a title with '# '.")
+        for key, opens, closes in _marks(row[-1] if len(row) > _WORD + 1 else "", f"{source}, line {line}"):
+            starts = document.opened[key]
+            if opens:
+                starts.append((at, line))
+            if closes and not starts:
+                raise UserError(f"{source}, line {line} closes a mention of {key!r:.60}, but none is open.")
+            if closes:
+                document.clusters[key].append((starts.pop()[0], at))
+    document.add([row[_WORD] for row in block.cells["rows"]])
 
 
 def _marks(cell: str, place: str) -> Iterator[tuple[str, bool, bool]]:
@@ -125,10 +146,15 @@ def _marks(cell: str, place: str) -> Iterator[tuple[str, bool, bool]]:
         yield match[1] or match[3], bool(match[1]), bool(match[2] or match[3])
 
 
-def _require_closed(opened: dict[str, list[tuple[int, int]]], source: str) -> None:
-    for key, starts in opened.items():
-        if starts:
-            raise UserError(f"{source}, line {starts[0][1]} opens a mention of {key!r:.60} that is never closed.")
+def _if_closed(document: _Document | None, source: str) -> Iterator[_Document]:
+    """Yield a finished document, unless it has been skipped or is now."""
+    if document is None:
+        return
+    with one_row:
+        for key, starts in document.opened.items():
+            if starts:
+                raise UserError(f"{source}, line {starts[0][1]} opens a mention of {key!r:.60} that is never closed.")
+        yield document
 
 
 def _of_record(place: str, record: Any) -> _Document:

@@ -64,7 +64,7 @@ class NumericReader(Reader[NumericData]):
     def load_split(self, split: str, dataset: Any = None, known: TrainingLayout | None = None) -> NumericRows:
         """Load one split, with the columns and classes that are `known` from a model."""
         split = self.split_name(split)
-        loaded = self.read(self.require(self.finder({split: dataset}), split), known)
+        loaded = self.checked(self.read, self.require(self.finder({split: dataset}), split), known)
         if not self.rename.used:  # one split need not have every class
             self.rename.refuse_unused(loaded.data.classes)
         return self.limit(loaded.data, split, loaded)
@@ -72,7 +72,12 @@ class NumericReader(Reader[NumericData]):
     @classmethod
     def load_file(cls, path: str | os.PathLike[str], labels_file: Any = None, **options: Any) -> Dataset:
         """Read one file into the columns `features` and, for a classifier, `label`."""
-        rows = read_numeric(path, cls.for_file(options)._options(), labels_file)
+        reader = cls.for_file(options)
+
+        def read(origin: Origin) -> LoadedSplit:
+            return LoadedSplit(read_numeric(origin.path, reader._options(), labels_file), origin.name)
+
+        rows = reader.checked(read, Origin.of_file("test", path)).data
         return Dataset.from_dict({"features": rows.features} | ({} if rows.labels is None else {"label": rows.labels}))
 
     def read(self, origin: Origin, known: TrainingLayout | None = None) -> LoadedSplit:

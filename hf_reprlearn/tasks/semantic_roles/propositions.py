@@ -6,7 +6,7 @@ no role, and becomes O. A role that is marked on a head word is a span of that o
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from typing import Any, NamedTuple
 
@@ -15,8 +15,10 @@ from datasets import Dataset, Features, List, Value
 from hf_reprlearn.data.annotated import checked_words
 from hf_reprlearn.data.arrow import write_dataset
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.blocks import BEGIN_DOCUMENT
 from hf_reprlearn.formats.table import Table
+from hf_reprlearn.text.messages import listed
 from hf_reprlearn.text.schemes import OUTSIDE, Span, spans_from_tags, split_tag, tags_from_spans
 
 logger = logging.getLogger(__name__)
@@ -62,7 +64,7 @@ def read_propositions(tables: Iterable[Table], source: str) -> Dataset:
             roles = [[span for span in spans if span.type != VERB] for _, spans in ordered]
             total += sum(map(len, roles))
             yield {
-                "tokens": checked_words(tokens, source, "tokens"),
+                "tokens": tokens,
                 "predicates": [predicate for predicate, _ in ordered],
                 "roles": [tags_from_spans(spans, len(tokens), "bio") for spans in roles],
                 "document_id": number,
@@ -79,10 +81,18 @@ def read_propositions(tables: Iterable[Table], source: str) -> Dataset:
 
 def _of_table(table: Table) -> Iterator[_Sentence]:
     if table.format != "blocks":
-        return _merged(_of_record(table.place(number), record) for number, record in table.records())
+        if "tokens" not in table.columns:
+            raise UserError(f"{table.source} has no 'tokens', only {listed(table.columns)}. Give the words that name.")
+        return _merged(_each(_of_record, table, table.records()))
     if table.layout == "lines":
-        return _merged(_of_line(row.cells["rows"][0], table.place(row.number)) for row in table)
+        return _merged(_each(_of_line, table, ((row.number, row.cells["rows"][0]) for row in table)))
     return _of_conllu(table) if table.layout == "conllu" else _of_columns(table)
+
+
+def _each(read: Callable[[str, Any], _Sentence], table: Table, rows: Iterable[tuple[int, Any]]) -> Iterator[_Sentence]:
+    for number, row in rows:
+        with one_row:
+            yield read(table.place(number), row)
 
 
 def _of_conllu(table: Table) -> Iterator[_Sentence]:
@@ -92,47 +102,79 @@ def _of_conllu(table: Table) -> Iterator[_Sentence]:
         place, comments, rows = table.place(block.number), block.cells["comments"], block.cells["rows"]
         document = place if any(re.match(r"#\s*newdoc\b", line) for line in comments) else document
         rows = [row for row in rows if not re.fullmatch(r"[0-9]+[-.][0-9]+", row[0])]
-        is_numbered = all(row[0] == str(number) for number, row in enumerate(rows, 1))
-        if not is_numbered or min(map(len, rows), default=0) < _SENSE:
-            raise UserError(f"{place}: this sentence is not CoNLL-U. Number its words from 1, in ten columns or more.")
-        if max(map(len, rows)) == _SENSE:
-            skipped += 1
-            continue
-        predicates = [at for at, row in enumerate(rows) if row[_SENSE:] and row[_SENSE] not in _NOTHING]
-        columns = _columns([row[_SENSE + 1 :] for row in rows], place)
-        if len(columns) != len(predicates) and (predicates or any(set(each) - {*_NOTHING} for each in columns)):
-            raise UserError(
-                f"{place}: this sentence has {len(predicates)} predicates, but {len(columns)} columns of roles."
-            )
-        propositions = [Proposition(at, _spans(cells, place)) for at, cells in zip(predicates, columns, strict=False)]
-        yield _Sentence([row[1] for row in rows], propositions, document)
+        with one_row:
+            is_numbered = all(row[0] == str(number) for number, row in enumerate(rows, 1))
+            if not is_numbered or min(map(len, rows), default=0) < _SENSE:
+                raise UserError(
+                    f"{place}: this sentence is not CoNLL-U. Number its words from 1, in ten columns or more."
+                )
+            if max(map(len, rows)) == _SENSE:
+                skipped += 1
+            else:
+                words = checked_words([row[1] for row in rows], place, "tokens")
+                yield _Sentence(words, _propositions_by_sense(rows, place), document)
     if skipped:
         logger.info("%s: passed over %d sentences that have no column for predicates.", table.source, skipped)
 
 
+def _propositions_by_sense(rows: list[list[str]], place: str) -> list[Proposition]:
+    predicates = [at for at, row in enumerate(rows) if row[_SENSE:] and row[_SENSE] not in _NOTHING]
+    columns = _columns([row[_SENSE + 1 :] for row in rows], place)
+    if len(columns) != len(predicates) and (predicates or any(set(each) - {*_NOTHING} for each in columns)):
+        raise UserError(
+            f"{place}: this sentence has {len(predicates)} predicates, but {len(columns)} columns of roles."
+        )
+    return [Proposition(at, _spans(cells, place)) for at, cells in zip(predicates, columns, strict=False)]
+
+
 def _of_columns(table: Table) -> Iterator[_Sentence]:
     """Read the words, and a column of roles for each predicate, which is marked V. Other columns are ignored."""
-    document, title, is_2012 = None, None, table.layout == "conll-2012"
+    document, title, has_words_first = None, None, table.layout == "conll-2012"
     for index, block in enumerate(table):
         place, comments, rows = table.place(block.number), block.cells["comments"], block.cells["rows"]
         document = place if any(map(BEGIN_DOCUMENT.match, comments)) else document
-        columns = _columns(rows, place)
-        if is_2012 and len(columns) > _FIRST_ROLE_IN_2012:
-            words, roles = columns[_WORD_IN_2012], columns[_FIRST_ROLE_IN_2012:-1]
-        elif is_2012:
-            raise UserError(f"{place} has {len(columns)} columns, where CoNLL-2012 has 12 or more.")
-        else:
-            words = columns[0]
-            roles = list(filter(_has_roles, columns[1:]))
-            if len(words) > 2 and all(map(str.isdigit, words)) and roles:
-                raise UserError(f"{place}: the first column holds numbers. Put the words first, or use CoNLL-U.")
+        sentence = None
+        with one_row:
+            words, roles = _words_and_roles(_columns(rows, place), table.layout == "conll-2012", place)
+            sentence = _Sentence(words, [_with_marked_predicate(cells, place) for cells in roles], document)
+        if sentence is None:
+            continue
+        if roles and len(words) > 2 and not has_words_first:
+            _refuse_other_first_column(sentence, place)
+            has_words_first = True
         if not index and not roles and len(rows) <= 2 and not {*_NOTHING, "*"}.intersection(chain(*rows)):
             title = place
         if title and roles:
             raise UserError(
                 f"{title} looks like a title. Start it with '# ', or if it is a sentence, add a column of O."
             )
-        yield _Sentence(list(words), [_with_marked_predicate(cells, place) for cells in roles], document)
+        yield sentence
+
+
+def _words_and_roles(
+    columns: list[tuple[str, ...]], is_2012: bool, place: str
+) -> tuple[list[str], list[tuple[str, ...]]]:
+    if not is_2012:
+        return checked_words(list(columns[0]), place, "tokens"), list(filter(_has_roles, columns[1:]))
+    if len(columns) <= _FIRST_ROLE_IN_2012:
+        raise UserError(f"{place} has {len(columns)} columns, where CoNLL-2012 has 12 or more.")
+    return checked_words(list(columns[_WORD_IN_2012]), place, "tokens"), columns[_FIRST_ROLE_IN_2012:-1]
+
+
+def _refuse_other_first_column(sentence: _Sentence, place: str) -> None:
+    words, predicates = sentence.tokens, dict(sentence.propositions)
+    if all(map(str.isdigit, words)):
+        raise UserError(f"{place}: the first column holds numbers. Put the words first, or use CoNLL-U.")
+    if len(set(words)) == 1:
+        raise UserError(
+            f"{place}: the first column is {words[0]!r:.60} throughout, as a document's name is. Put the words first, "
+            "or for CoNLL-2012 start the file with a line '#begin document'."
+        )
+    if {word for at, word in enumerate(words) if at not in predicates} == {"-"}:
+        raise UserError(
+            f"{place}: the first column has only the predicates, as in the props files of CoNLL-2005. Paste the words "
+            "before it."
+        )
 
 
 def _has_roles(cells: Sequence[str]) -> bool:
@@ -140,7 +182,7 @@ def _has_roles(cells: Sequence[str]) -> bool:
     return any(cell.upper() not in (VERB, "AM") and _ROLE_LIKE.fullmatch(cell) for cell in cells)
 
 
-def _of_line(cells: list[str], place: str) -> _Sentence:
+def _of_line(place: str, cells: list[str]) -> _Sentence:
     """The lines of He et al. 2017: the predicate's number from 0, the words, "|||", and the tags."""
     bars = cells.index("|||") if "|||" in cells else len(cells)
     number, *words = cells[:bars] or [""]

@@ -101,6 +101,13 @@ def test_columns_are_matched_to_a_models_by_name_or_else_by_place(tmp_path):
         ("a;b;label\n1,5;2;x\n1.000;2;y\n", "one decimal mark"),
         ("a\tb\tlabel\n1,000\t2\tx\n", "'1,000' in column 'a'"),
         ("1,2,0\n3,4,1\n", "no header.*from 1 to 3"),
+        ("1,?,3,0\n3,4,5,1\n", "no header.*'1, \\?, 3, 0'"),
+        ("M,0.5,7\nF,0.25,9\n", "no header"),
+        ("".join(f"s{row},0.5,1.5\n" for row in range(10)), "no header"),
+        ("no,a,label\n" + "".join(f"{row},0.5,x\n" for row in range(10)), "column 'no' counts the rows"),
+        ("index,a,label\n1.52,2,x\n", "1.52 in 'index', which may be an id or a feature"),
+        ("a;b;label\n950;2;x\n1.200;2;y\n", "line 3 has '1.200', whose point may mark"),
+        ("0,1,2,3\n3,0,0,1\n", "may be the header that pandas writes"),
         ("a,a,label\n1,2,x\n", "2 columns called 'a'"),
         ("a,label\n1,0.5\n2,1\n", "classes, and not scores"),
         ("a,b,label\n1,2,x\n3,4,\n", "line 3 needs one label"),
@@ -126,6 +133,17 @@ def test_a_bad_array_is_explained(array, message, tmp_path):
     np.save(tmp_path / "x.npy", array)
     with pytest.raises(UserError, match=message):
         read_numeric(tmp_path / "x.npy", NumericOptions(labels=True), LABELS)
+
+
+def test_bad_rows_are_skipped_with_their_labels_but_not_beside_a_file_of_labels(tmp_path):
+    table = write(tmp_path, "a.csv", "a;b;label\nn.a.;1;cow\n1,5;-2;cat\n0,25;300;dog\n7;7;\n4;0;cat\n")
+    corpus = hf_reprlearn.load_corpus(table, "numeric-classification", skip_bad_rows=True)
+    assert corpus.to_dict() == {"features": FEATURES, "label": LABELS}
+    rows = NumericClassReader(NumericData(test_file=str(table), skip_bad_rows=True)).load_split("test")
+    assert rows.labels.tolist() == LABELS
+    table, labels = write(tmp_path, "b.csv", "a,b\n1,2\n?,4\n5,6\n"), write(tmp_path, "y.txt", "cat\ndog\n")
+    with pytest.raises(UserError, match=r"line 3.*No row can be skipped"):
+        hf_reprlearn.load_corpus(table, "numeric-classification", labels_file=labels, skip_bad_rows=True)
 
 
 def test_mnist_is_read_from_its_files_and_from_the_hubs_layout(data_dir, tmp_path, monkeypatch):
