@@ -23,7 +23,7 @@ def mrqa_answers(place: str, record: Mapping[str, Any]) -> list[LocatedAnswer]:
     accepted = [text for text, _ in read_answers(place, record)] if "answers" in record else []
     try:
         found = [_placed(context, text, span) for text, span in _detected(decoded(record["detected_answers"]))]
-    except (KeyError, TypeError, ValueError, IndexError):
+    except (KeyError, TypeError, ValueError, OverflowError):
         raise UserError(
             f"{place} has the detected_answers {record['detected_answers']!r:.80}. Write each as "
             '{"text": "Graz", "char_spans": [[14, 17]]}, with its first and its last character.'
@@ -50,7 +50,7 @@ def _placed(context: str, text: Any, span: Any) -> LocatedAnswer:
         raise TypeError
     if span is None:
         return locate(context, text, None)
-    first, last = span
+    first, last = (int(float(end)) for end in span)
     marked = context[first : last + 1]
     if first >= 0 and not context.startswith(text, first) and _letters(marked) == _letters(text) != "":
         return LocatedAnswer(marked, first)

@@ -122,7 +122,7 @@ class VectorReader(Reader[Any]):
     @classmethod
     def load_file(cls, path: str | os.PathLike[str], **options: Any) -> Dataset:
         raise UserError(
-            "Word vectors learn from running text, which has no rows. To see its lines, use task='causal-lm'."
+            "Word vectors learn from running text, which has no rows. To see its lines, use task='text-generation'."
         )
 
     def find_in_folder(self, folder: str, split: str, benchmark: Benchmark | None) -> Origin | None:
