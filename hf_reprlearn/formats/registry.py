@@ -89,7 +89,7 @@ _BUILT_IN = (
     json.FORMAT,
     *(_if_present("parquet") or [Format("parquet", _refuse_parquet, suffixes=(".parquet", ".pq"))]),
     Format("workbook", _refuse_workbook, suffixes=(".xlsx", ".xls", ".ods", ".numbers")),
-    *_if_present("numbers", "arrays", "docbin", "brat"),
+    *_if_present("tmx", "numbers", "arrays", "docbin", "brat"),
 )
 for _format in _BUILT_IN:
     register_format(_format)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hf_reprlearn.text.stray_bytes import original_bytes
+
 _FNV_OFFSET, _FNV_PRIME = np.uint32(2166136261), np.uint32(16777619)
 
 
@@ -19,7 +21,7 @@ class NgramRule(NamedTuple):
 
     def buckets(self, words: Sequence[str]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return `offsets` and `buckets`: those of word i are `buckets[offsets[i] : offsets[i + 1]]`."""
-        spellings = [f"<{word}>".encode(self.encoding, "replace") for word in words]
+        spellings = [original_bytes(f"<{word}>", self.encoding) for word in words]
         sizes = np.array([len(spelling) for spelling in spellings], dtype=np.int64)
         data = np.frombuffer(b"".join(spellings) + b"\0", np.int8)  # signed, as the original's `char` is
         continues = data < -64  # 0b10xxxxxx, the later bytes of a UTF-8 character
