@@ -12,6 +12,7 @@ from hf_reprlearn.data.arguments import LIMITS
 from hf_reprlearn.data.benchmark import Benchmark
 from hf_reprlearn.data.locations import load_hub_splits, short_name
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.archives import split_container
 from hf_reprlearn.formats.files import display_name
 
 
@@ -41,8 +42,9 @@ class Origin:
 
     @classmethod
     def of_file(cls, split: str, path: str | os.PathLike[str]) -> Self:
-        source = display_name(path)
-        return cls(split=split, name=Path(os.path.abspath(source)).name, source=source, path=path)  # noqa: PTH100
+        file, part = split_container(source := display_name(path))
+        name = Path(os.path.abspath(file)).name + (f"/{part}" if part else "")  # noqa: PTH100
+        return cls(split=split, name=name, source=source, path=path)
 
     @property
     def is_from_hub(self) -> bool:

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -17,7 +17,7 @@ from hf_reprlearn.data.locations import canonical_split, find_file
 from hf_reprlearn.data.seen import ALL_COLUMNS, NOTHING_SEEN, ExampleColumns, SeenExamples
 from hf_reprlearn.data.splits import Splits, digest_of, first_rows
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.formats.bad_rows import skipping_bad_rows
+from hf_reprlearn.formats.bad_rows import report_skipped, skipping_bad_rows
 from hf_reprlearn.formats.registry import open_table
 from hf_reprlearn.formats.table import Hints, Table, empty
 from hf_reprlearn.options import field_types
@@ -137,7 +137,8 @@ class Reader(Generic[ArgumentsT]):
         with skipping_bad_rows(self.arguments.skip_bad_rows) as skipped:
             split = read(origin, *more)
         if skipped and split is not None:
-            logger.warning("%s: skipped %d bad rows.", origin.name, len(skipped))
+            kept = len(split.data) if isinstance(split.data, Sized) else split.notes.get("sentences")
+            report_skipped(skipped, kept, origin.name)
             split.notes["skipped_rows"] = len(skipped)
         return split
 

@@ -3,20 +3,25 @@
 import logging
 import re
 from collections.abc import Callable, Collection, Iterator
+from contextlib import nullcontext
 from itertools import chain
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.columns import USUAL_NAMES, folded
 from hf_reprlearn.formats.dialect import QUOTING_ADVICE, Dialect, find_delimiter, find_dialect, without_empty_end
-from hf_reprlearn.formats.files import DataFile, Lines
+from hf_reprlearn.formats.files import DataFile, Lines, is_sheet
+from hf_reprlearn.formats.formula_guard import is_own_header, unguarded
 from hf_reprlearn.formats.table import Format, Hints, Row, Table, empty, numbered_columns
 from hf_reprlearn.text.messages import counted
 
 logger = logging.getLogger(__name__)
 
 Head = list[tuple[int, str]]
+Records = Iterator[tuple[int, list[str], list[str]]]
 
 _HEAD_LINES = 50
+_FULL_TITLES = 3
 _DELIMITERS = ",;\t|"
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 _LIST_CELL = re.compile(r"""(^|[,;\t|])"?\[([\[{"']|[-\d][-+.\deE]*[,.])""")
@@ -28,41 +33,65 @@ def open_delimited(file: DataFile, hints: Hints) -> Table:
     head, declared = filled_head(file)
     if hints.is_header is None:
         usual = "," if file.suffix == ".csv" else "\t"
-        known = USUAL_NAMES | set(map(folded, hints.columns))
-        start, delimiter = _find_header(head, declared or usual + _DELIMITERS.replace(usual, ""), known)
+        start, delimiter = _find_header(head, declared or usual + _DELIMITERS.replace(usual, ""), hints, file.name)
         dialect, has_header = find_dialect(file, delimiter, head[start][0]), True
     else:  # Sentences hold commas, so without a header to go by, only a file named *.csv is split at them.
         candidates = declared or ("\t;,|" if file.suffix == ".csv" else "\t")
         dialect = find_dialect(file, find_delimiter([line for _, line in head], candidates))
         start, has_header = _find_first_row(head, dialect, hints.is_header, file.name)
-    return table_from(file.lines(), file.name, head[: start + 1], dialect, has_header, hints.line_aligned)
+    return table_from(file, file.lines(keep_damaged=True), head[: start + 1], dialect, has_header, hints)
 
 
 def filled_head(file: DataFile) -> tuple[Head, str | None]:
-    """Return the first lines that hold more than delimiters, and the delimiter of Excel's line "sep=;" if any."""
+    """Return the first lines that hold more than delimiters, and the delimiter if a sheet or "sep=;" settles it."""
     declared = _DECLARATION.fullmatch(file.first_line)
     head = [line for line in file.head[bool(declared) :] if line[1].strip().strip(_DELIMITERS + ' "')]
     if not head:
         raise empty(file.name)
-    return head[:_HEAD_LINES], declared[1] if declared else None
+    return head[:_HEAD_LINES], "," if is_sheet(file.path) else declared[1] if declared else None
 
 
-def _find_header(head: Head, delimiters: str, known: Collection[str]) -> tuple[int, str]:
+def _find_header(head: Head, delimiters: str, hints: Hints, source: str) -> tuple[int, str]:
     """Return the header's position and the delimiter. The header is the first line with the most known names.
 
     One known name may be a cell of data, so it is enough only if each line above has a single cell, as a title does.
     """
-    candidates = []
+    expected = {"text", *map(folded, hints.columns)}
+    known, candidates = USUAL_NAMES | expected, []
     for preference, delimiter in enumerate(delimiters):
         below_titles = True
-        for position, (_, line) in enumerate(head):
-            cells = [cell for cell in Dialect(delimiter).split(line) if cell]
-            names = sum(name in known for name in set(map(folded, cells)))
-            if below_titles or names > 1:
-                merit = (names, len(cells) > 1, -position, len(cells), -preference)
+        for position, cells in enumerate(_filled_cells(head, delimiter)):
+            names = known.intersection(map(folded, cells))
+            if below_titles or len(names) > 1:
+                merit = (len(names), len(cells) > 1, -position, len(cells), -preference)
                 candidates.append((merit, position, delimiter))
             below_titles = below_titles and len(cells) < 2
-    return max(candidates)[1:]
+    _, start, delimiter = max(candidates)
+    if doubtful := _rows_above(head[: start + 1], delimiter, expected):
+        (number, line), (first, above) = head[start], doubtful[0]
+        raise UserError(
+            f"{source}, line {number} looks like the header ({line!r:.60}), but line {first} above it may belong to "
+            f"the table ({above!r:.60}). Name the columns with --text_column_names, or put the header first, or put "
+            "an empty line below the title."
+        )
+    return start, delimiter
+
+
+def _filled_cells(head: Head, delimiter: str) -> list[list[str]]:
+    return [[cell for cell in Dialect(delimiter).split(line) if cell] for _, line in head]
+
+
+def _rows_above(top: Head, delimiter: str, expected: Collection[str]) -> Head:
+    """Return the lines directly above a header that have as many cells, unless they can be told to be titles.
+
+    They are rows if a sheet was sorted with its header, or if the "header" is a row that happens to hold usual names.
+    """
+    rows, first = _filled_cells(top, delimiter), len(top) - 1
+    while first and top[first - 1][0] == top[first][0] - 1 and len(rows[first - 1]) == len(rows[-1]):
+        first -= 1
+    named = [sum(folded(cell) in expected for cell in row) for row in rows[first:]]
+    are_titles = named[-1] > max(named[:-1], default=0) and len(named) <= _FULL_TITLES + 1
+    return [] if are_titles else top[first:-1]
 
 
 def _find_first_row(
@@ -83,53 +112,76 @@ def _find_first_row(
     return start if all(row and row[0] for row in rows[:start]) else 0, False
 
 
-def table_from(
-    lines: Lines, source: str, top: Head, dialect: Dialect, has_header: bool, allows_short_rows: bool = False
-) -> Table:
+def table_from(file: DataFile, lines: Lines, top: Head, dialect: Dialect, has_header: bool, hints: Hints) -> Table:
     """Read a table whose position in the file is known.
 
     Args:
-        lines: All the file's lines.
-        source: What messages call the file.
+        file: The file.
+        lines: All its lines, which may be damaged.
         top: The title lines, and then the table's first line.
         dialect: How lines are split.
         has_header: Whether that first line names the columns.
-        allows_short_rows: Whether a row may leave out its last columns, if they are not read.
+        hints: In a `line_aligned` file, a row may leave out its last columns if they are not read.
     """
-    start = top[-1][0]
+    source, (start, first_line) = file.name, top[-1]
     if titles := len(top) - 1:
         what = "header" if has_header else "first row"
         logger.warning("%s: the %s is line %d; passed over %d above it.", source, what, start, titles)
-    records = dialect.records((line for line in lines if line[0] >= start), source)
+    records = dialect.records((line for line in lines if line[0] >= start), source, may_skip=True)
     first = next(records)
     names = without_empty_end(list(first[1]))
-    columns = names if has_header else numbered_columns(len(names))
-    width = len(columns)
+    columns = [file.check(start, name) for name in names] if has_header else numbered_columns(len(names))
+    width, is_guarded = len(columns), has_header and is_own_header(first_line)
 
     def read(wanted: list[str]) -> Iterator[Row]:
-        needed = 1 + max(map(columns.index, wanted), default=0) if allows_short_rows else width
-        for number, cells, own_lines in records if has_header else chain([first], records):
-            if not any(cells):
-                continue
+        needed = 1 + max(map(columns.index, wanted), default=0) if hints.line_aligned else width
+        rows = records if has_header else chain([first], records)
+        for number, cells, own_lines in _with_empty_rows(rows, width, hints.keep_empty_rows):
             if len(cells) < needed or any(cells[width:]):
-                raise _ragged(f"{source}, line {number}", len(cells), width, dialect.delimiter, len(own_lines))
+                with one_row if len(own_lines) == 1 else nullcontext():  # a stray quotation mark may hide many rows
+                    place = f"{source}, line {number}"
+                    raise _ragged(place, len(cells), width, len(first[1]), dialect.delimiter, len(own_lines))
+                continue
             if has_header and width > 1 and cells[:width] == columns:
                 logger.warning("%s, line %d repeats the header, and is passed over.", source, number)
                 continue
             is_joined = len(own_lines) > 1 and width > 1
             apart = [line.split(dialect.delimiter) for line in own_lines if line.strip()] if is_joined else []
             could_be_rows = all(len(parts) >= width for parts in apart)
-            yield Row(number, dict(zip(columns, cells, strict=False)), apart if could_be_rows else ())
+            with one_row:
+                file.check(number, "\n".join(own_lines))
+                named = zip(columns, map(unguarded, cells) if is_guarded else cells, strict=False)
+                yield Row(number, dict(named), apart if could_be_rows else ())
 
     return Table(
         source=source, columns=columns, read=read, has_header=has_header, decimal_comma=dialect.delimiter == ";"
     )
 
 
-def _ragged(place: str, cells: int, width: int, delimiter: str, lines: int) -> UserError:
+def _with_empty_rows(records: Records, width: int, keeps: bool) -> Records:
+    """Drop the empty records, or with `keeps` give each empty row all its cells.
+
+    A line with nothing on it is a row only in a table of one column, and above another row: that is how a spreadsheet
+    writes an empty cell there. In any other table an empty row has delimiters.
+    """
+    blank_from = None
+    for number, cells, lines in records:
+        if not any(cells) and not (keeps and lines[0].strip(" ")):
+            blank_from = blank_from or number
+            continue
+        if keeps and width == 1 and blank_from:
+            yield from ((at, [""], [""]) for at in range(blank_from, number))
+        blank_from = None
+        yield number, cells if any(cells) else [""] * width, lines
+
+
+def _ragged(place: str, cells: int, width: int, padded: int, delimiter: str, lines: int) -> UserError:
+    """`padded` is the number of cells in the first row, with the empty ones at its end."""
     found = f"{place} has {counted(cells, 'cell')}, but the table has {counted(width, 'column')}."
     if lines > 1:
         return UserError(f"{found} A quotation mark there joins {lines} lines. {QUOTING_ADVICE}")
+    if width < cells <= padded:
+        return UserError(f"{found} Give the column with the extra value a name in the first row, or empty it.")
     if cells > width:
         return UserError(f"{found} A cell may hold the delimiter {delimiter!r}. {QUOTING_ADVICE}")
     return UserError(

@@ -5,9 +5,11 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, DataFile, Lines, is_pipe
 
 logger = logging.getLogger(__name__)
@@ -35,8 +37,12 @@ class Dialect(NamedTuple):
             cells = [re.sub(r'^"(.+)"$', r"\1", cell.strip()) for cell in line.split(self.delimiter)]
         return without_empty_end([cell.strip() for cell in cells])
 
-    def records(self, lines: Lines, source: str) -> Iterator[tuple[int, list[str], list[str]]]:
-        """Stream each record's first line number, its cells and its lines. A quoted cell may hold line breaks."""
+    def records(self, lines: Lines, source: str, may_skip: bool = False) -> Iterator[tuple[int, list[str], list[str]]]:
+        """Stream each record's first line number, its cells and its lines. A quoted cell may hold line breaks.
+
+        With `may_skip`, faulty quoting within one line below the first is a bad row. A quotation mark that stays open
+        never is, since nothing says where its row ends.
+        """
         if not self.is_quoted:
             yield from ((at, [cell.strip() for cell in line.split(self.delimiter)], [line]) for at, line in lines)
             return
@@ -47,22 +53,31 @@ class Dialect(NamedTuple):
                 taken.append((number, line))
                 yield (" ".join(line.split()) if self.delimiter == " " else line) + "\n"
 
-        try:
-            for cells in _parse(feed(), self.delimiter):
-                yield taken[0][0], [cell.strip() for cell in cells], [line for _, line in taken]
+        is_first = True
+        while True:
+            try:
+                for cells in _parse(feed(), self.delimiter):
+                    yield taken[0][0], [cell.strip() for cell in cells], [line for _, line in taken]
+                    taken.clear()
+                    is_first = False
+                return
+            except csv.Error as error:
+                is_closed = len(taken) == 1 and "expected after" in str(error) and taken[0][1].count('"') % 2 == 0
+                with one_row if may_skip and is_closed and not is_first else nullcontext():
+                    raise _quoting_error(str(error), f"{source}, line {taken[0][0]}", taken) from error
                 taken.clear()
-        except csv.Error as error:
-            if "limit" in str(error):
-                cause = f"is never closed, or a cell is longer than the limit of {MAX_EXAMPLE_CHARACTERS:,} characters"
-            elif "end of data" in str(error):
-                cause = "is never closed"
-            elif len(taken) > 1:
-                cause = f"is not closed, or text follows its closing mark on line {taken[-1][0]}"
-            else:
-                cause = "is closed before the cell ends (even a space may not follow it)"
-            raise QuotingError(
-                f"{source}, line {taken[0][0]}: a quotation mark that opens a cell {cause}. {QUOTING_ADVICE}"
-            ) from error
+
+
+def _quoting_error(reason: str, place: str, lines: Sequence[tuple[int, str]]) -> QuotingError:
+    if "limit" in reason:
+        cause = f"is never closed, or a cell is longer than the limit of {MAX_EXAMPLE_CHARACTERS:,} characters"
+    elif "end of data" in reason:
+        cause = "is never closed"
+    elif len(lines) > 1:
+        cause = f"is not closed, or text follows its closing mark on line {lines[-1][0]}"
+    else:
+        cause = "is closed before the cell ends (even a space may not follow it)"
+    return QuotingError(f"{place}: a quotation mark that opens a cell {cause}. {QUOTING_ADVICE}")
 
 
 def without_empty_end(cells: list[str]) -> list[str]:

@@ -7,12 +7,14 @@ from itertools import chain, islice
 from typing import Any
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.files import JSON_SUFFIXES, DataFile, read_blocks
+from hf_reprlearn.formats.bad_rows import one_row
+from hf_reprlearn.formats.files import JSON_SUFFIXES, MAX_RECORD_CHARACTERS, DataFile
 from hf_reprlearn.formats.table import Format, Hints, Records, Table, record_table
 
 _OBJECT = re.compile(r'\s*\{\s*"[^"]*"\s*:')
 _START = re.compile(r"""\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*[\[{]\s*$""")
 _ANNOTATION_KEYS = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
+_EXAMPLE = '{"text": "...", "label": "..."}'
 _ADVICE = "JSON lines have one whole {...} object a line; `jq -c '.[]'` makes them from a JSON array."
 
 
@@ -20,7 +22,14 @@ def json_records(file: DataFile) -> tuple[Records, str]:
     """Return a file's numbered objects, and whether the numbers count each "line" or each "item" of an array."""
     if file.suffix == ".json" and (items := _read_document(file)) is not None:
         return items, "item"
-    return read_jsonl(file.lines(), file.name), "line"
+    return _line_records(file), "line"
+
+
+def _line_records(file: DataFile) -> Records:
+    for number, line in file.lines(keep_damaged=True):
+        if line.strip():
+            with one_row:
+                yield number, _parse_line(file.check(number, line), number, file.name)
 
 
 def _open(file: DataFile, hints: Hints) -> Table:
@@ -54,28 +63,30 @@ def _recognises(file: DataFile, hints: Hints) -> bool:
 
 def read_jsonl(lines: Iterable[tuple[int, str]], source: str) -> Records:
     """Stream (line number, object), passing over empty lines."""
-    for number, line in lines:
-        if not line.strip():
-            continue
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            reason = f"{error.msg}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else "too large"
-            raise UserError(f"{source}, line {number} is not valid JSON ({reason}). {_ADVICE}") from error
-        if not isinstance(record, dict):
-            raise UserError(f"{source}, line {number} is not a JSON object. {_ADVICE}")
-        yield number, record
+    return ((number, _parse_line(line, number, source)) for number, line in lines if line.strip())
+
+
+def _parse_line(line: str, number: int, source: str) -> dict[str, Any]:
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        reason = f"{error.msg}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else "too large"
+        raise UserError(f"{source}, line {number} is not valid JSON ({reason}). {_ADVICE}") from error
+    if not isinstance(record, dict):
+        raise UserError(f"{source}, line {number} is not a JSON object. {_ADVICE}")
+    return record
 
 
 def _read_document(file: DataFile) -> Records | None:
     """Parse a *.json file whole, and stream its items. Return None for JSON lines, which are often named so too."""
-    blocks = read_blocks(file.path, file.encoding)
-    start = "".join(islice(blocks, 2))
+    chunks, start = file.chunks(), ""
+    while "\n" not in start.strip() and len(start) <= MAX_RECORD_CHARACTERS and (chunk := next(chunks, "")):
+        start += chunk
     first, _, others = start.lstrip().partition("\n")
     if not first or (_OBJECT.match(first) and first.rstrip().endswith("}") and others.lstrip().startswith("{")):
         return None
     try:
-        return _items(json.loads(start + "".join(blocks)), file.name)
+        return _items(json.loads(file.check(1, "".join(chain([start], chunks)))), file.name)
     except json.JSONDecodeError as error:
         raise UserError(
             f"{file.name}, line {error.lineno} is not valid JSON ({error.msg}, column {error.colno}). Write an array "
@@ -98,11 +109,10 @@ def _items(document: Any, source: str) -> Records:
     elif isinstance(document, dict) and isinstance(document.get("data"), list):
         document = document["data"]
     for number, item in enumerate(document if isinstance(document, list) else [document]):
-        if not isinstance(item, dict):
-            raise UserError(
-                f'{source}, item {number} is {item!r:.60}. Make it an object such as {{"text": "...", "label": "..."}}.'
-            )
-        yield number, item
+        with one_row:
+            if not isinstance(item, dict):
+                raise UserError(f"{source}, item {number} is {item!r:.60}. Make it an object such as {_EXAMPLE}.")
+            yield number, item
 
 
 FORMAT = Format("json", _open, recognises=_recognises)

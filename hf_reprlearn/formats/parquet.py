@@ -7,7 +7,8 @@ from itertools import chain, starmap
 from typing import Any
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.files import DataFile, open_binary
+from hf_reprlearn.formats.files import DataFile
+from hf_reprlearn.formats.kinds import START_BYTES, refuse_markup, refuse_other_kinds
 from hf_reprlearn.formats.table import Format, Hints, Row, Table
 
 _BLOCK_ROWS = 1000
@@ -28,7 +29,10 @@ def _open(file: DataFile, hints: Hints) -> Table:
 def _opened(file: DataFile) -> Iterator[Any]:
     import pyarrow.parquet
 
-    with open_binary(file.path) as stream:
+    with file.open_binary() as stream:
+        if not (start := stream.read(START_BYTES)).startswith(b"PAR1"):
+            refuse_other_kinds(file.name, "", start)
+            refuse_markup(file.name, "", start.decode(errors="replace"))
         try:
             yield pyarrow.parquet.ParquetFile(stream)
         except (pyarrow.ArrowException, OSError, UnicodeError) as error:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats import delimited, json
-from hf_reprlearn.formats.files import STDIN, TABLE_SUFFIXES, DataFile, is_table_name
+from hf_reprlearn.formats.files import STDIN, TABLE_SUFFIXES, DataFile, is_pipe, is_table_name
+from hf_reprlearn.formats.kinds import refuse_markup
 from hf_reprlearn.formats.table import Format, Hints, Table
 
 _FORMATS: dict[str, Format] = {}
@@ -27,7 +28,7 @@ def register_format(format: Format) -> None:
 
 
 def open_table(source: str | os.PathLike[str] | DataFile, hints: Hints | None = None) -> Table:
-    """Open a file of any registered format, plain or gzipped. "-" is standard input.
+    """Open a file of any registered format, plain, gzipped or zipped. "-" is standard input.
 
     Args:
         source: The path, or a `DataFile` whose first lines the caller has already looked at.
@@ -49,6 +50,8 @@ def find_format(file: DataFile, hints: Hints) -> Format:
     found = found or next((each for each in formats if each.recognises and each.recognises(file, hints)), None)
     if found is None and hints.default_format not in _FORMATS:
         raise UserError(f"There is no format {hints.default_format!r}. The formats are {', '.join(_FORMATS)}.")
+    if (found is None or found.name in ("json", "conll", "conllu")) and not is_pipe(file.path):
+        refuse_markup(file.name, file.suffix, file.first_line)
     return found or _FORMATS[hints.default_format]
 
 
@@ -64,10 +67,6 @@ def is_table(path: str | os.PathLike[str], encoding: str | None) -> bool:
         return False
     file, hints = DataFile(path, encoding), Hints(encoding=encoding)
     return any(each.recognises(file, hints) for each in _FORMATS.values() if each.recognises and each not in _BUILT_IN)
-
-
-def _refuse_workbook(file: DataFile, hints: Hints) -> Table:
-    raise UserError(f"{file.name} is a spreadsheet's own format. Save the sheet as CSV (UTF-8).")
 
 
 def _refuse_parquet(file: DataFile, hints: Hints) -> Table:
@@ -86,7 +85,6 @@ _BUILT_IN = (
     *_if_present("benchmark_files"),
     json.FORMAT,
     *(_if_present("parquet") or [Format("parquet", _refuse_parquet, suffixes=(".parquet", ".pq"))]),
-    Format("workbook", _refuse_workbook, suffixes=(".xlsx", ".xls", ".ods", ".numbers")),
     *_if_present("numbers", "arrays"),
 )
 for _format in _BUILT_IN:

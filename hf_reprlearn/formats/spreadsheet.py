@@ -4,19 +4,16 @@ import csv
 import io
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
 from hf_reprlearn.formats.files import suffix_of
+from hf_reprlearn.formats.formula_guard import guarded
 from hf_reprlearn.storage.files import write_text_atomically
 
 CSV_ENCODING = "utf-8-sig"
 """Without the byte-order mark, Excel reads a file in the system's own encoding."""
-
-_FORMULA = re.compile(r"\s*[-=+@＝＋－＠]|[\t\r]")
-_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
 
 
 def csv_lines(columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> Iterator[str]:
@@ -41,5 +38,4 @@ def _cell(value: Any) -> str | float:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = "|".join(value)
     text = json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict) else str(value)
-    text = text.encode(errors="replace").decode()
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    return guarded(text.encode(errors="replace").decode())

@@ -89,6 +89,7 @@ class Hints:
         line_aligned: The file is parallel text. Only a line feed ends a line, and a TSV's quotation marks are kept
             unless the whole file is quoted.
         is_benchmark: The file is a benchmark's original, so a TSV has no quoting.
+        keep_empty_rows: Give the empty rows of CSV, TSV and sheets too, so that results line up with the rows.
         keep_annotations: Give Label Studio's tasks whole, instead of only their data.
         word_column: In CoNLL and CoNLL-U, the column of words: a name, or a number from 1 (-1 is the last).
         tag_column: Likewise, the column of tags.
@@ -100,6 +101,7 @@ class Hints:
     is_header: Callable[[list[str]], bool] | None = None
     line_aligned: bool = False
     is_benchmark: bool = False
+    keep_empty_rows: bool = False
     keep_annotations: bool = False
     word_column: str | int | None = None
     tag_column: str | int | None = None

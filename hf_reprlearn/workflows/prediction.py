@@ -53,8 +53,9 @@ def write_predictions(
 ) -> None:
     """Write what a model predicts for `texts`, or for the lines or rows of `input_file`.
 
-    A tagger's or a classifier's predictions are written beside their inputs, for people to correct, and empty texts
-    are left out. Any other model's are written as `reprlearn predict` writes them. The inputs are as for `predict`.
+    A tagger's or a classifier's predictions are written beside their inputs, for people to correct. Any other
+    model's are written as `reprlearn predict` writes them. The inputs are as for `predict`. An empty text keeps its
+    place in JSON and CSV, unless the texts are reordered.
 
     Args:
         output_format: "conll", "csv", "label-studio" or "json". By default as the file's name says, or else JSON lines.

@@ -47,7 +47,7 @@ def test_a_dash_reads_standard_input_and_leaves_it_open(monkeypatch, stdin):
         ("a.txt", b"ok\n" * 5000 + TEXT.encode("cp1252"), ", line 5001 is not UTF-8 text.*--encoding"),
         ("a.txt", TEXT.encode("utf-16"), ", line 1 is not UTF-8 text.*--encoding"),
         ("a.txt", "end".encode("utf-16-le"), ", line 1 holds a NUL character.*--encoding"),
-        ("a.txt", gzip.compress(b"a"), r", line 1 is not UTF-8 text.*\*\.gz"),
+        ("a.txt", gzip.compress(b"a"), r" is a gzip file.*\*\.gz"),
         ("a.gz", b"plain", " is not a complete gzip file"),
         ("a.gz", gzip.compress(b"a O\n" * 100)[:-10], " is not a complete gzip file"),
     ],

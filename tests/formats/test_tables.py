@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import openpyxl
 import pytest
 from datasets import ClassLabel, Dataset, List
 
@@ -41,12 +42,18 @@ def save(path, rows):
         path.write_text(json.dumps(rows) if path.suffix == ".json" else "\n".join(map(json.dumps, rows)))
     else:
         cells = [[json.dumps(cell) if isinstance(cell, list | dict) else cell for cell in row.values()] for row in rows]
+        if path.suffix == ".xlsx":
+            book = openpyxl.Workbook()
+            for row in [list(rows[0]), *cells]:
+                book.active.append(row)
+            book.save(path)
+            return path
         with path.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, delimiter="," if path.suffix == ".csv" else "\t").writerows([rows[0], *cells])
     return path
 
 
-@pytest.mark.parametrize("suffix", ["csv", "tsv", "json", "jsonl", "parquet"])
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "json", "jsonl", "parquet", "xlsx"])
 @pytest.mark.parametrize("task", EXAMPLES)
 def test_every_task_reads_every_table_format(task, suffix, tmp_path):
     rows = [EXAMPLES[task]] * 3
