@@ -16,6 +16,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.label_studio import read_export
 from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.annotations.spans import HEAD_RECORDS, has_spans
+from hf_reprlearn.formats.bad_rows import skipping_bad_rows
 from hf_reprlearn.formats.class_folders import entries
 from hf_reprlearn.formats.columns import CATS, USUAL_NAMES, folded
 from hf_reprlearn.formats.files import STDIN, DataFile
@@ -99,7 +100,8 @@ def _has_tags(options: Mapping[str, Any]) -> bool:
         raise UserError("There is no training data. Pass --train_file, --data_dir or --dataset_name.")
     if not isinstance(path, str | os.PathLike) or str(path) == STDIN or Path(path).is_fifo():
         raise UserError(f"The kind of this data cannot be seen beforehand. {_ADVICE}")
-    return _path_has_tags(Path(path).expanduser(), options.get("encoding"))
+    with skipping_bad_rows(bool(options.get("skip_bad_rows"))):
+        return _path_has_tags(Path(path).expanduser(), options.get("encoding"))
 
 
 def _either(path: object, has_tags: bool, has_classes: bool) -> bool:
@@ -114,7 +116,11 @@ def _path_has_tags(path: Path, encoding: str | None) -> bool:
         return _either(path, bool(file_in(folder, TAGS)), bool(file_in(folder, LABELS)))
     if path.is_dir():
         inside = entries(path)
-        return _either(path, any(each.suffix == ".ann" for each in inside), any(map(Path.is_dir, inside)))
+        return _either(
+            path,
+            any(each.suffix in (".ann", ".conll", ".conllu", ".iob", ".iob2", ".bio") for each in inside),
+            any(map(Path.is_dir, inside)),
+        )
     if has_pairs(path, encoding):
         columns = open_pairs(path, encoding, ["train"], out_of_scope=True).columns
         return _either(path, "entities" in columns, "label" in columns or CATS in columns)
@@ -137,7 +143,7 @@ def _file_has_tags(path: str | os.PathLike[str], encoding: str | None) -> bool:
         if kind == "spacy":
             raise UserError(f"{path} may hold both tags and classes. {_ADVICE}")
         return _are_tagged(open_table(file, hints).columns)
-    head = islice(file.lines(), _HEAD_LINES)
+    head = islice(file.lines(keep_damaged=True), _HEAD_LINES)
     lines = [
         line.strip() if line.strip(" \t,;") else "" for _, line in head if not line.startswith(("# ", "-DOCSTART-"))
     ]

@@ -58,7 +58,7 @@ def _open(file: DataFile, hints: Hints) -> Table:
     are_sentences = 2 * sum(" " in "".join(row) for row in below) > len(below)
     if are_sentences and not recurs and all(map(_NAME.fullmatch, first)):
         raise may_be_header(f"{file.name}, line {top[-1][0]}", first)
-    return table_from(file.lines(), file.name, top, find_dialect(file, delimiter, top[-1][0]), has_header=False)
+    return table_from(file, file.lines(keep_damaged=True), top, find_dialect(file, delimiter, top[-1][0]), False, hints)
 
 
 FORMAT = Format("headerless", _open, recognises=_recognises)

@@ -11,7 +11,7 @@ from typing import Any
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.bad_rows import one_row
-from hf_reprlearn.formats.files import read_blocks, suffix_of
+from hf_reprlearn.formats.files import DataFile, suffix_of
 from hf_reprlearn.formats.table import Records, Table, record_table
 from hf_reprlearn.text.messages import listed
 
@@ -23,7 +23,7 @@ _START = re.compile(r'\s*(\{\s*"(oos_)?(train|val|valid|validation|dev|test)"\s*
 def has_pairs(path: Path, encoding: str | None) -> bool:
     """Say whether a file starts like such an array."""
     is_json = suffix_of(path) == ".json" and path.is_file()
-    return is_json and bool(_START.match("".join(islice(read_blocks(path, encoding), 2))))
+    return is_json and bool(_START.match("".join(islice(DataFile(path, encoding).chunks(), 2))))
 
 
 def open_pairs(path: Path, encoding: str | None, split_names: Sequence[str], out_of_scope: bool) -> Table:
@@ -35,7 +35,8 @@ def open_pairs(path: Path, encoding: str | None, split_names: Sequence[str], out
         split_names: The keys that the split may have.
         out_of_scope: Whether to add the split's array of texts that belong to no intent, such as `oos_train`.
     """
-    text, source = "".join(read_blocks(path, encoding)), str(path)
+    file, source = DataFile(path, encoding), str(path)
+    text = file.check(1, "".join(file.chunks()))
     try:
         items = json.loads(text)
     except (ValueError, RecursionError) as error:

@@ -72,7 +72,8 @@ def _open(file: DataFile, hints: Hints) -> Table:
     delimiter = declared or find_delimiter([line for _, line in head], "\t;|, ")
     start, has_header = _find_start(head, Dialect(delimiter), hints.columns, file.name)
     dialect = find_dialect(file, delimiter, head[start][0])
-    table = table_from((bare(*line) for line in file.lines()), file.name, head[: start + 1], dialect, has_header)
+    lines = (bare(*line) for line in file.lines(keep_damaged=True))
+    table = table_from(file, lines, head[: start + 1], dialect, has_header, hints)
     for name, count in Counter(table.columns).items():
         if count > 1:
             raise UserError(f"{file.name} has {count} columns called {name!r:.60}. Give each a name of its own.")

@@ -14,7 +14,7 @@ from xml.parsers import expat
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.bad_rows import one_row
-from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, DataFile, open_binary, too_long
+from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, DataFile, too_long
 from hf_reprlearn.formats.table import Format, Hints, Records, Table, record_table
 
 MAX_DEPTH = 50
@@ -76,7 +76,7 @@ class _Units:
 
     def _pieces(self) -> Iterator[bytes | str]:
         """Stream the file and then an empty piece. XML names its own encoding, which `--encoding` overrides."""
-        with open_binary(self.file.path, self.file.encoding) as stream:
+        with self.file.open_binary() as stream:
             if self.file.encoding:
                 with io.TextIOWrapper(stream, self.file.encoding) as text:
                     yield from iter(partial(text.read, _CHUNK), "")
@@ -164,7 +164,7 @@ def _open(file: DataFile, hints: Hints) -> Table:
 def _recognises(file: DataFile, hints: Hints) -> bool:
     if file.suffix != ".xml":
         return False
-    with open_binary(file.path) as stream:
+    with file.open_binary() as stream:
         return b"<tmx" in stream.read(4096).replace(b"\0", b"")  # in UTF-8 or UTF-16
 
 

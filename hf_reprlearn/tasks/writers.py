@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -99,7 +99,7 @@ write_json = line_writer(json_line)
 
 
 def write_annotations(pipeline: Any, groups: Groups, options: OutputOptions) -> Iterator[str]:
-    """Write predictions for people to correct, without the empty texts. To be ordered, all are held in memory.
+    """Write predictions for people to correct. To be ordered, all are held in memory.
 
     The pipeline has an `annotation_kind`, and its `annotate` turns numbered rows into `Prediction`s.
     """
@@ -112,7 +112,8 @@ def write_annotations(pipeline: Any, groups: Groups, options: OutputOptions) -> 
             raise UserError(f"--{unfit} does not go with {flag}. Leave one out.")
     if name == CONLL and kind != LABELS:
         raise UserError("CoNLL columns have a tag for each word, and this model labels whole texts. Write CSV.")
-    predictions = pipeline.annotate(_numbered_rows(groups))
+    has_places = name in (JSON, CSV) and not options.least_confident_first
+    predictions = pipeline.annotate(_numbered_rows(groups, keep_empty=has_places))
     if options.least_confident_first:
         if kind == NUMBER:
             raise UserError("This model predicts a number, with no confidence. Leave --least_confident_first out.")
@@ -127,11 +128,12 @@ def write_annotations(pipeline: Any, groups: Groups, options: OutputOptions) -> 
 ANNOTATION_WRITERS: dict[str, Writer] = dict.fromkeys((JSON, CONLL, CSV, LABEL_STUDIO), write_annotations)
 
 
-def _numbered_rows(groups: Groups) -> Iterator[tuple[int, TextRow]]:
-    """Number the inputs from 1, and leave out the empty texts. An input that is not from a table has no cells."""
+def _numbered_rows(groups: Groups, keep_empty: bool) -> Iterator[tuple[int, TextRow]]:
+    """Number the inputs from 1, empty texts too. An input that is not from a table has no cells."""
     for number, item in enumerate(chain.from_iterable(groups), 1):
         row = item if isinstance(item, TextRow) else TextRow(example_in(item), {})
-        if not isinstance(row.example, str) or row.example.strip():
+        text = row.example.get("text") if isinstance(row.example, Mapping) else row.example
+        if keep_empty or not isinstance(text, str) or text.strip():
             yield number, row
 
 

@@ -103,7 +103,21 @@ def test_an_export_carries_only_its_own_tasks_code(tagger, classifier):
 
 
 def test_an_export_carries_only_the_readers_and_the_spelling_that_it_runs(tagger, classifier):
-    readers = {"files", "registry", "table", "delimited", "dialect", "json", "columns", "text_layout", "texts"}
+    readers = {
+        "files",
+        "registry",
+        "table",
+        "delimited",
+        "dialect",
+        "json",
+        "archives",
+        "bad_rows",
+        "formula_guard",
+        "kinds",
+        "columns",
+        "text_layout",
+        "texts",
+    }
     for folder, spelling in ((tagger, {"text/characters"}), (classifier / "onnx", set())):
         modules = modules_of(folder)
         assert {name.removeprefix("formats/") for name in modules if name.startswith("formats/")} == readers

@@ -89,11 +89,15 @@ def test_a_tagger_reads_tables_and_tasks_as_it_reads_lines(trained, tmp_path, ca
     table = write_table(tmp_path / "a.csv", [{"id": 1, "Text": text} for text in TEXTS])
     tasks = write_json(tmp_path / "a.json", [task(text) for text in TEXTS])
     expected = hf_reprlearn.pipeline(model=trained[0])(TEXTS)
-    for path in (table, tasks, tmp_path / "bare.csv"):
+    for path in (table, tasks):
         assert main(["predict", str(trained[0]), "--input_file", str(path)]) == 0
         assert list(map(json.loads, capsys.readouterr().out.splitlines())) == expected
         assert list(hf_reprlearn.predict(trained[0], input_file=path)) == expected
-    assert "each line is tagged whole" in caplog.text
+    with pytest.raises(hf_reprlearn.UserError, match="add a header"):
+        list(hf_reprlearn.predict(trained[0], input_file=tmp_path / "bare.csv"))
+    (tmp_path / "gap.csv").write_text('text\nAda\n""\nleft\n')
+    hf_reprlearn.write_predictions(trained[0], tmp_path / "gap.jsonl", input_file=tmp_path / "gap.csv")
+    assert [json.loads(line)["number"] for line in (tmp_path / "gap.jsonl").read_text().splitlines()] == [1, 2, 3]
     assert main(["predict", str(trained[0]), "--input_file", str(write_conll(tmp_path / "a.conll"))]) == 2
     (padded,) = hf_reprlearn.predict(trained[0], input_file=write_json(tasks, [task(f"  {TEXTS[2]}")]))
     assert [each["start"] for each in padded] == [2, 16]

@@ -73,8 +73,7 @@ class ClassificationPipeline(ExamplePipeline, LabelPredictor):
 
     def annotate(self, rows: Iterable[tuple[int, TextRow]]) -> Iterator[Prediction]:
         """Label numbered rows for `write_annotations`. A label set's confidence is its least sure decision's."""
-        checked = ((number, self._checked_row(row)) for number, row in rows)
-        rows, copies = tee((number, row) for number, row in checked if row.example["text"].strip())
+        rows, copies = tee((number, self._checked_row(row)) for number, row in rows)
         found = self.stream((row for _, row in rows), top_k=None)
         for ranked, (number, row) in zip(found, copies, strict=True):
             if self.problem_type == MULTI_LABEL:

@@ -36,6 +36,7 @@ RAW_FEATURE = {
     "is_split": Value("bool"),
 }
 
+_COARSER = ("sentences", "blocks", "paragraphs")
 _MOST_CROSSING = 0.02  # the share of spans that a model may lose because they cross the end of a sentence
 
 
@@ -128,7 +129,7 @@ def fitted(splitting: Splitting, texts: Iterable[AnnotatedText], keeps_rule: boo
     not at all, unless `keeps_rule` is set.
     """
     needed, total, whole_words = Counter[Cut](), 0, splitting._replace(cuts=NO_CUTS)
-    crossing = {} if keeps_rule or splitting.split_into != "sentences" else {"sentences": 0, "paragraphs": 0}
+    crossing = {} if keeps_rule or splitting.split_into != "sentences" else dict.fromkeys(_COARSER, 0)
     for text, spans, *_ in (each for each in texts if each.spans and not each.sentences):
         total += len(spans)
         for rule in crossing:

@@ -162,7 +162,10 @@ class TokenClassification(Task[Splits]):
         by_character = model.config.split_characters or tokenizer.splitting.pattern == CHARACTER_PATTERN
         if by_character and not self.arguments.split_characters:
             raise UserError("The model that this run starts from tags characters. Pass --split_characters.")
-        tokenizer.save_splitting(self.splitting(tokenizer.splitting, train))
+        splitting = self.splitting(tokenizer.splitting, train)
+        if splitting.split_into not in (tokenizer.splitting.split_into, self.arguments.split_into):
+            logger.warning("Spans cross sentences, so the model will read with --split_into %s.", splitting.split_into)
+        tokenizer.save_splitting(splitting)
 
     def splitting(self, start: Splitting, train: Dataset) -> Splitting:
         """Return how the trained model is to split raw text, given how it does so at the start."""

@@ -152,7 +152,7 @@ def test_prediction_keeps_a_row_with_an_empty_text(write):
         ("a.tsv", 'text\tlabel\na\tx\n"He said\tx\nno"\ty\n', "line 3: a quotation mark joins 2 lines"),
         ("a.tsv", 'label\ttext\nx\ta\nx\t"He said\nx\tno"\n', "line 3: a quotation mark joins 2 lines"),
         ("a.tsv", 'index\tsentence\n0\t"a ""b"" c"\n', "line 2 has a cell in CSV quoting.*rename its first column"),
-        ("a.xlsx", "PK", "Save the sheet as CSV"),
+        ("a.xlsx", "PK", "not a complete workbook"),
         ("a.parquet", "PAR1", "not a complete Parquet file"),
         ("a.json", '[{"text": "a"},\n{"text"}]', "line 2 is not valid JSON"),
         ("a.json", '["a"]', "item 0 is 'a'. Make it an object"),
