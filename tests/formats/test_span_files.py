@@ -75,7 +75,8 @@ def test_another_counting_is_asked_about_unless_it_is_named_or_proved(offsets, o
     )
     path = write_json(tmp_path / "a.jsonl", [*usual, {"text": TEXT, "label": [[*each, "X"] for each in offsets]}])
     flags = " ".join(f"--{name} {str(value).lower()}" for name, value in options.items())
-    with pytest.raises(UserError, match=f"line {len(usual) + 1}: .* would be 'Mira' with {flags}\\."):
+    shown = "Graz" if options == {"offset_unit": "bytes"} else "Mira"  # whose bytes happen to cover the word "aus"
+    with pytest.raises(UserError, match=f"line {len(usual) + 1}: .* would be '{shown}' with {flags}\\."):
         load_corpus(path)
     assert entities(path, **options)[-2:] == ["Mira", "Graz"]
     spans = [[*each, "X", name] for each, name in zip(offsets, ["Mira", "Graz"], strict=True)]
