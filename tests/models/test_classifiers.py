@@ -137,12 +137,13 @@ def test_the_stock_pipeline_agrees_with_ours(settings):
         assert mine == [pytest.approx(item, abs=1e-5) for item in theirs]
 
 
-def test_empty_and_long_texts_get_a_label_and_a_cut_is_counted(caplog):
+def test_empty_and_long_texts_get_a_label_and_a_cut_is_asked_for_and_marked():
     pipeline = hf_reprlearn.pipeline("text-classification", *classifier())
     assert pipeline("")[0]["label"] in ("no", "yes")
-    long, cut = pipeline(["Rain " * 512 + "Paris " * 99, "Rain " * 512])
-    assert long == pytest.approx(cut)
-    assert "1 of 2 examples are longer" in caplog.text
+    texts = ["Rain " * 512 + "Paris " * 99, "Rain " * 512]
+    long, short = pipeline(texts)
+    assert long != pytest.approx(short) and "truncated" not in long
+    assert pipeline(texts, truncation=True) == [pytest.approx(short | {"truncated": True}), pytest.approx(short)]
 
 
 @pytest.mark.parametrize(

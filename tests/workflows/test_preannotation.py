@@ -41,7 +41,8 @@ def test_a_taggers_conll_and_tasks_read_back_as_what_it_predicted(trained, tmp_p
     write_predictions(trained[0], tmp_path / "a.conll", TEXTS)
     write_predictions(trained[0], tmp_path / "a.json", TEXTS, output_format="label-studio")
     corpus = load_corpus(tmp_path / "a.conll").to_list()
-    assert corpus[2]["tags"] == ROWS[3]["tags"] and corpus == load_corpus(accepted(tmp_path / "a.json")).to_list()
+    assert corpus[2]["tags"] == ROWS[3]["tags"]
+    assert corpus == load_corpus(accepted(tmp_path / "a.json")).remove_columns("raw").to_list()
     for each, text in zip(json.loads((tmp_path / "a.json").read_text()), TEXTS, strict=True):
         assert each["data"] == {"text": text}
         for value in (result["value"] for result in each["predictions"][0]["result"]):
