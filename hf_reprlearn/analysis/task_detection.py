@@ -115,10 +115,12 @@ def _path_has_tags(path: Path, encoding: str | None) -> bool:
     if folder := intent_folder(path):
         return _either(path, bool(file_in(folder, TAGS)), bool(file_in(folder, LABELS)))
     if path.is_dir():
+        if next(path.rglob("*.ann"), None):
+            return True
         inside = entries(path)
         return _either(
             path,
-            any(each.suffix in (".ann", ".conll", ".conllu", ".iob", ".iob2", ".bio") for each in inside),
+            any(each.suffix in (".conll", ".conllu", ".iob", ".iob2", ".bio") for each in inside),
             any(map(Path.is_dir, inside)),
         )
     if has_pairs(path, encoding):
@@ -142,21 +144,22 @@ def _file_has_tags(path: str | os.PathLike[str], encoding: str | None) -> bool:
     if kind != "conll":
         if kind == "spacy":
             raise UserError(f"{path} may hold both tags and classes. {_ADVICE}")
-        return _are_tagged(open_table(file, hints).columns)
+        table = open_table(file, hints)
+        return _are_tagged(table.columns) or has_spans([record for _, record in islice(table.records(), _HEAD_LINES)])
     head = islice(file.lines(keep_damaged=True), _HEAD_LINES)
     lines = [
         line.strip() if line.strip(" \t,;") else "" for _, line in head if not line.startswith(("# ", "-DOCSTART-"))
     ]
     rows = [_cells(line, file.suffix == ".csv") for line in lines if line]
+    header = set(map(folded, rows[0])) if rows else set()
+    if header & {"word", "token"} and header & {"sentence", "sentenceid", "sentid", "sentence#"}:
+        return True
     widths = Counter(len(row) for row in rows if not any(" " in cell.strip() for cell in row))
     width, count = max(widths.items(), key=lambda item: item[1], default=(0, 0))
     if width < 2 or count < 0.8 * len(rows):  # so a row is not one word and its tags
         return False
     tags = {cell.strip().upper() for row in rows for cell in row[1:]}
     if OUTSIDE in tags and any(split_tag(tag)[1] for tag in tags):
-        return True
-    header = set(map(folded, rows[0]))
-    if header & {"word", "token"} and header & {"sentence", "sentenceid", "sentid", "sentence#"}:
         return True
     has_sentences = "" in "\n".join(lines).strip().split("\n")
     if has_sentences and USUAL_NAMES.issuperset(map(folded, rows[0])):

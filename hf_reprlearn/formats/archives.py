@@ -19,6 +19,7 @@ MAX_RATIO = 200
 """How many times its packed size a file may have. Text has about 4, and a sheet about 10."""
 
 _BYTES_AT_ANY_RATIO = 20_000_000
+_NOT_FROM_A_ZIP = (".ann", "seq.in", "seq.out", ".gz", ".zip", *WORKBOOK_SUFFIXES)  # paired, or packed again
 _NAMES_SHOWN = 20
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
 
@@ -43,7 +44,8 @@ def choose_part(file: Path, wanted: str | None, names: Sequence[str], filled: Se
     shown = ", ".join(map(repr, filled[:_NAMES_SHOWN])) + ", ..." * (len(filled) > _NAMES_SHOWN)
     found = f"has {len(filled)} {what}s with data:" if wanted is None else f"has no {what} {wanted!r}, only"
     example = f"{file}/{filled[0]}"
-    raise UserError(f"{file} {found} {shown}. Name one as in {example!r}.{suggestion(wanted or '', names)}")
+    unpack = " If they belong together, unpack it." * (what == "file" and wanted is None)
+    raise UserError(f"{file} {found} {shown}. Name one as in {example!r}.{unpack}{suggestion(wanted or '', names)}")
 
 
 @contextmanager
@@ -95,5 +97,8 @@ def find_member(archive: zipfile.ZipFile, file: Path, wanted: str | None) -> str
         if not Path(each.filename).name.startswith(".")
     ]
     name = choose_part(file, wanted, archive.namelist(), filled, "file")
+    is_brats = name.endswith(".txt") and f"{name.removesuffix('.txt')}.ann" in archive.namelist()
+    if is_brats or name.lower().endswith(_NOT_FROM_A_ZIP):
+        raise UserError(f"{file} holds {name}, which cannot be read from inside it. Unpack it.")
     check_members(file, [archive.getinfo(name)], MAX_UNPACKED_BYTES, "Unpack it, and name the file that it holds.")
     return name

@@ -50,8 +50,8 @@ def _open(file: DataFile, hints: Hints) -> Table:
 
     def read(_: list[str]) -> Iterator[Row]:
         for number, annotations in enumerate(files, 1):
-            entities = list(_entities(annotations, hints.encoding))
-            with one_row:
+            with one_row:  # the whole document, or the words of a bad entity would count as no entity
+                entities = list(_entities(annotations, hints.encoding))
                 text = _as_annotated(_read_text(annotations, hints.encoding), entities)
                 yield Row(number, {"text": text, "spans": [span for each in entities for span in _spans(each, text)]})
 
@@ -61,15 +61,14 @@ def _open(file: DataFile, hints: Hints) -> Table:
 def _entities(path: Path, encoding: str | None) -> Iterator[_Entity]:
     """Stream the label, the fragments and the recorded text of each text-bound annotation."""
     for number, line in read_lines(path, encoding):
-        with one_row:
-            if match := _ENTITY.fullmatch(line := line.strip()):
-                fragments = [(int(start), int(end)) for start, end in map(str.split, match[2].split(";"))]
-                yield match[1], sorted(fragments), match[3]
-            elif line and not _OTHER.match(line):
-                raise UserError(
-                    f"{path}, line {number} is {line!r:.60}, which is no annotation of brat's. Write an entity as "
-                    "'T1', a tab, 'PER 0 3', a tab and its text, on one line."
-                )
+        if match := _ENTITY.fullmatch(line := line.strip()):
+            fragments = [(int(start), int(end)) for start, end in map(str.split, match[2].split(";"))]
+            yield match[1], sorted(fragments), match[3]
+        elif line and not _OTHER.match(line):
+            raise UserError(
+                f"{path}, line {number} is {line!r:.60}, which is no annotation of brat's. Write an entity as "
+                "'T1', a tab, 'PER 0 3', a tab and its text, on one line."
+            )
 
 
 def _read_text(annotations: Path, encoding: str | None) -> str:

@@ -198,7 +198,7 @@ def column_names(given: str | Sequence[str] | None) -> list[str] | None:
     """Parse --text_column_names: "a", "a,b" or a list. A name in a list of two may hold a comma."""
     if not given:
         return None
-    items = [given] if isinstance(given, str) else list(given)
+    items = [str(given)] if isinstance(given, str | int) else list(map(str, given))
     names = [name.strip() for name in (items[0].split(",") if len(items) == 1 else items)]
     if len(names) > 2 or not all(names) or len(set(names)) < len(names):
         raise UserError(f"--text_column_names {','.join(names)} must name one column, or two different ones for pairs.")

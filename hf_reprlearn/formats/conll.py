@@ -177,7 +177,7 @@ def _with_blank_word(line: str, layout: _Layout) -> list[str] | None:
     return cells if layout.tabbed or is_span_tag(cells[layout.tag_index]) else None
 
 
-def _split(line: str, delimiter: str | None = None) -> list[str]:
+def _split(line: str, delimiter: str | None = None, may_start_empty: bool = False) -> list[str]:
     """Split one line as CSV, so that a stray quotation mark cannot merge rows: its line comes back as one cell.
 
     Without a `delimiter`, split at tabs if there are any, so that a word may hold spaces, and else at plain spaces.
@@ -186,7 +186,7 @@ def _split(line: str, delimiter: str | None = None) -> list[str]:
         return []
     cells: Iterable[str] | None
     if delimiter is None:
-        line = line.strip(" \t")
+        line = line.rstrip(" \t") if may_start_empty else line.strip(" \t")
         cells = line.split("\t") if "\t" in line else filter(None, line.split(" "))
     elif (cells := parse_line(line.strip(" "), delimiter)) is None:
         return [line]
@@ -201,6 +201,9 @@ def row_splitter(sample: list[str]) -> Callable[[str], list[str]]:
     for delimiter, line in product(",;", sample[:_TITLE_LINES]):
         if _names_the_columns(_split(line, delimiter)):
             return partial(_split, delimiter=delimiter)
+    for header in filter(_names_the_columns, map(_split, sample[:_TITLE_LINES])):
+        if _SENTENCE_HEADING.fullmatch(header[0]) or _DOCUMENT_HEADING.fullmatch(header[0]):  # filled only at its start
+            return partial(_split, may_start_empty=True)
     csv_rows = {mark: rf'(?![\d,.]+\s+\S+$)("[^\t]*"|[^\s{mark}]*[^\s{mark}"]) ?{mark}[^\t]*$' for mark in ",;"}
     csv_rows |= {mark: f'"[^"]+"{mark}(.*{mark})?"[^"]+"$' for mark in "\t "}
     for delimiter, row in csv_rows.items():

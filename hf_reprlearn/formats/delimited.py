@@ -1,16 +1,18 @@
 """CSV and TSV as people and spreadsheets save them: with any delimiter, and perhaps with title lines."""
 
+import io
 import logging
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import nullcontext
+from functools import cache, partial
 from itertools import chain
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.columns import USUAL_NAMES, folded
 from hf_reprlearn.formats.dialect import QUOTING_ADVICE, Dialect, find_delimiter, find_dialect, without_empty_end
-from hf_reprlearn.formats.files import DataFile, Lines, is_sheet
+from hf_reprlearn.formats.files import DataFile, Lines, is_pipe, is_sheet
 from hf_reprlearn.formats.formula_guard import is_own_header, unguarded
 from hf_reprlearn.formats.table import Format, Hints, Row, Table, empty, numbered_columns
 from hf_reprlearn.text.messages import counted
@@ -133,6 +135,8 @@ def table_from(file: DataFile, lines: Lines, top: Head, dialect: Dialect, has_he
     columns = [file.check(start, name) for name in names] if has_header else numbered_columns(len(names))
     width, is_guarded = len(columns), has_header and is_own_header(first_line)
 
+    crlf_lines = cache(partial(_crlf_lines, file))
+
     def read(wanted: list[str]) -> Iterator[Row]:
         needed = 1 + max(map(columns.index, wanted), default=0) if hints.line_aligned else width
         rows = records if has_header else chain([first], records)
@@ -150,12 +154,38 @@ def table_from(file: DataFile, lines: Lines, top: Head, dialect: Dialect, has_he
             could_be_rows = all(len(parts) >= width for parts in apart)
             with one_row:
                 file.check(number, "\n".join(own_lines))
+                if hints.keep_spaces:
+                    cells = _as_written(cells, own_lines, number, dialect, crlf_lines)
                 named = zip(columns, map(unguarded, cells) if is_guarded else cells, strict=False)
                 yield Row(number, dict(named), apart if could_be_rows else ())
 
     return Table(
         source=source, columns=columns, read=read, has_header=has_header, decimal_comma=dialect.delimiter == ";"
     )
+
+
+def _as_written(
+    cells: list[str], lines: list[str], number: int, dialect: Dialect, crlf_lines: Callable[[], set[int]]
+) -> list[str]:
+    """Give the texts among a row's cells their white space back, and a carriage return where the file has one."""
+    if len(lines) > 1:
+        lines = [line + "\r" * (at in crlf_lines()) for at, line in enumerate(lines[:-1], number)] + lines[-1:]
+    written = dialect.unstripped(lines)
+    if len(written) != len(cells):
+        return cells
+    return [
+        whole if whole.split() == cell.split() and not cell.startswith(("[", "{")) else cell
+        for cell, whole in zip(cells, written, strict=True)
+    ]
+
+
+def _crlf_lines(file: DataFile) -> set[int]:
+    """Return the numbers of the lines that end in CR LF, which reading has made alike."""
+    if is_pipe(file.path) or is_sheet(file.path):
+        return set()
+    with file.open_binary() as stream:
+        lines = io.TextIOWrapper(stream, file.encoding or "utf-8", "replace", newline="")
+        return {number for number, line in enumerate(lines, 1) if line.endswith("\r\n")}
 
 
 def _with_empty_rows(records: Records, width: int, keeps: bool) -> Records:

@@ -37,6 +37,15 @@ class Dialect(NamedTuple):
             cells = [re.sub(r'^"(.+)"$', r"\1", cell.strip()) for cell in line.split(self.delimiter)]
         return without_empty_end([cell.strip() for cell in cells])
 
+    def unstripped(self, lines: Sequence[str]) -> list[str]:
+        """Split the lines of one record, and keep the white space in each cell. Return nothing if that is faulty."""
+        if not self.is_quoted:
+            return lines[0].split(self.delimiter)
+        try:
+            return next(_parse((f"{line}\n" for line in lines), self.delimiter, skips_spaces=False))
+        except csv.Error:
+            return []
+
     def records(self, lines: Lines, source: str, may_skip: bool = False) -> Iterator[tuple[int, list[str], list[str]]]:
         """Stream each record's first line number, its cells and its lines. A quoted cell may hold line breaks.
 
@@ -95,7 +104,7 @@ def parse_line(line: str, delimiter: str) -> list[str] | None:
         return None
 
 
-def _parse(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+def _parse(lines: Iterable[str], delimiter: str, skips_spaces: bool = True) -> Iterator[list[str]]:
     """Run `csv.reader`. Its limit on a cell's length is global, so it is raised only while a long record is parsed."""
     limit, size = csv.field_size_limit(), 0
 
@@ -106,7 +115,7 @@ def _parse(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
                 csv.field_size_limit(max(limit, MAX_EXAMPLE_CHARACTERS))
             yield line
 
-    reader = csv.reader(feed(), delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(feed(), delimiter=delimiter, skipinitialspace=skips_spaces, strict=True)
     while True:
         try:
             cells = next(reader, None)

@@ -56,7 +56,8 @@ def _open(file: DataFile, hints: Hints) -> Table:
     top, (first, *below), delimiter = _top(file)
     recurs = any(cell and cell == other for row in below for cell, other in zip(first, row, strict=False))
     are_sentences = 2 * sum(" " in "".join(row) for row in below) > len(below)
-    if are_sentences and not recurs and all(map(_NAME.fullmatch, first)):
+    is_from_pandas = first == list(map(str, range(len(first))))
+    if is_from_pandas or (are_sentences and not recurs and all(map(_NAME.fullmatch, first))):
         raise may_be_header(f"{file.name}, line {top[-1][0]}", first)
     return table_from(file, file.lines(keep_damaged=True), top, find_dialect(file, delimiter, top[-1][0]), False, hints)
 

@@ -108,7 +108,11 @@ def _items(document: Any, source: str) -> Records:
         document = list(document.values())
     elif isinstance(document, dict) and isinstance(document.get("data"), list):
         document = document["data"]
+    elif isinstance(document, dict) and document.keys() == {"classes", "annotations"}:  # NER Annotator's
+        document = document["annotations"]
     for number, item in enumerate(document if isinstance(document, list) else [document]):
+        if isinstance(item, list) and list(map(type, item)) == [str, dict]:  # spaCy's (text, annotations)
+            item = {"text": item[0]} | item[1]
         with one_row:
             if not isinstance(item, dict):
                 raise UserError(f"{source}, item {number} is {item!r:.60}. Make it an object such as {_EXAMPLE}.")

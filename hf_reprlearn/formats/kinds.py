@@ -45,6 +45,10 @@ _KINDS = (
     _Kind("an SQLite database", _TABLE, ".sqlite .sqlite3", rb"SQLite format 3\0"),
     _Kind("an Arrow or Feather file", _TABLE, ".arrow .feather", rb"ARROW1\0|\xff\xff\xff\xff..\0\0"),
     _Kind("an HDF5 file", _TABLE, ".h5 .hdf5", rb"\x89HDF"),
+    _Kind("a data file of Weka", _TABLE, ".arff"),
+    _Kind(
+        "an annotation file of BioNLP", "Join each .a1 and .a2 in one file named *.ann, as brat has them.", ".a1 .a2"
+    ),
     _Kind("an Avro file", _TABLE, ".avro", rb"Obj\x01"),
     _Kind("a data file of R, SPSS, Stata or SAS", _TABLE, ".rds .rdata .sav .dta .sas7bdat"),
     _Kind("a file of model weights", "Name a file of data.", ".safetensors .onnx .gguf .pth .ckpt"),

@@ -90,6 +90,7 @@ class Hints:
             unless the whole file is quoted.
         is_benchmark: The file is a benchmark's original, so a TSV has no quoting.
         keep_empty_rows: Give the empty rows of CSV, TSV and sheets too, so that results line up with the rows.
+        keep_spaces: Give texts in CSV with the white space and the line ends that offsets count.
         keep_annotations: Give Label Studio's tasks whole, instead of only their data.
         word_column: In CoNLL and CoNLL-U, the column of words: a name, or a number from 1 (-1 is the last).
         tag_column: Likewise, the column of tags.
@@ -102,6 +103,7 @@ class Hints:
     line_aligned: bool = False
     is_benchmark: bool = False
     keep_empty_rows: bool = False
+    keep_spaces: bool = False
     keep_annotations: bool = False
     word_column: str | int | None = None
     tag_column: str | int | None = None

@@ -5,6 +5,7 @@ one with E-X, and gives a one-word span S-X. BILOU and BMES are BIOES under othe
 the letters alone, and IO tags are the types alone.
 """
 
+import functools
 from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, NamedTuple
 
@@ -31,6 +32,7 @@ class Span(NamedTuple):
     type: str
 
 
+@functools.lru_cache(maxsize=4096)
 def split_tag(tag: str) -> tuple[str, str]:
     """Return a tag's BIOES prefix and its type. Any tag that marks no span, "O" included, gives ("O", "")."""
     if len(tag) > 2 and tag[1] == "-" and tag[0] in _PREFIXES:

@@ -128,7 +128,9 @@ def sentence_offsets(text: str, rule: str | Splitter = "sentences") -> list[Offs
     else:
         shown = visible_text(text)
         starts = [shown.original(at, at + 1)[0] for at in SPLIT_RULES[rule](shown.text) if at < len(shown.text)]
-    first = len(text) - len(text.lstrip()) if starts else 0
+    if not starts:
+        return [(0, len(text))]
+    first = len(text) - len(text.lstrip())
     return list(pairwise([0, *dict.fromkeys(at for at in starts if first < at < len(text)), len(text)]))
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from hf_reprlearn.errors import UserError
@@ -11,7 +11,7 @@ from hf_reprlearn.formats.annotations.label_studio import read_export
 from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.json import is_task
-from hf_reprlearn.formats.table import Records, Row, Table, record_table
+from hf_reprlearn.formats.table import Records, Row, Table, decoded, record_table
 
 DOCCANO, LABEL_STUDIO, PRODIGY = TOOLS = "doccano", "Label Studio", "Prodigy"
 
@@ -32,7 +32,16 @@ def annotated_rows(table: Table, repairs: Repairs, named_columns: Collection[str
         A table whose `layout` names the tool, and whose `label_columns` are those that the annotators filled in.
     """
     if table.format != "json":
-        return _doccano_csv(table, may_split) if table.unit != "row" else table
+        if table.unit == "row":
+            return table
+        if {"annotator", "annotation_id"}.issubset(table.columns):
+            return _label_studio_csv(table)
+        if not {"label", "answer"}.issubset(table.columns) or "answer" in named_columns:
+            return _doccano_csv(table, may_split)
+        head = list(islice(rows := iter(table), 1))
+        table = replace(table, read=lambda _: chain(head, rows))
+        if not any(row.cells["answer"] in _VERDICTS for row in head):  # or it is Prodigy's, saved as a table
+            return table
     records, source, unit = table.records(), table.source, table.unit
     number, first = next(records)
     records = chain([(number, first)], records)
@@ -83,6 +92,20 @@ def _answers_by_text(records: Records, table: Table, repairs: Repairs) -> Record
                 repairs.add("disagreed", table.place(number))
             answers[label] = answer == "accept"
     yield from texts.values()
+
+
+def _label_studio_csv(table: Table) -> Table:
+    """Label Studio's CSV has one choice as it is, and several as {"choices": [...]}."""
+
+    def unpacked(cell: Any) -> Any:
+        value = decoded(cell)
+        return value["choices"] if isinstance(value, dict) and isinstance(value.get("choices"), list) else cell
+
+    def read(columns: list[str]) -> Iterator[Row]:
+        for row in table.read(columns):
+            yield row._replace(cells={name: unpacked(cell) for name, cell in row.cells.items()})
+
+    return replace(table, read=read)
 
 
 def _doccano_csv(table: Table, may_split: bool) -> Table:

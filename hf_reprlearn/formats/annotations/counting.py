@@ -132,6 +132,8 @@ def _shape(text: str, edges: Offsets | None) -> _Shape:
     if edges is None or edges[0] == edges[1]:
         return _Shape.WRONG
     start, end = edges
+    if any("\u1160" <= text[at : at + 1] <= "\u11ff" for at in edges):  # inside a decomposed syllable of Korean
+        return _Shape.WRONG
     cuts_start, cuts_end = _cuts_word(text, start), _cuts_word(text, end)
     if cuts_start and (cuts_end or text[end - 1].isspace() or text[start].lower() != text[start].upper()):
         return _Shape.WRONG

@@ -14,6 +14,8 @@ from hf_reprlearn.formats.annotations.placing import AnnotatedText, placed_spans
 from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.annotations.word_spans import (
     WordLayout,
+    check_ends,
+    check_sentences,
     flat_spans,
     joined_words,
     with_character_offsets,
@@ -144,6 +146,8 @@ def _marked_texts(
             with one_row:
                 marks = [mark for spans in given for mark in _marks(spans or [], record.get("tokens"), place)]
                 text, sentences = _text(record, layout, marks, place)
+                if layout.has_words:
+                    check_sentences(record[layout.text_key], record.get(layout.span_keys[0]), place)
                 is_yes_or_no = record.get("_view_id") == "ner"  # Prodigy asked about one span, and not about the rest
                 yield _Marked(number, text, marks, sentences, is_yes_or_no)
 
@@ -178,6 +182,8 @@ def _layout(head: Sequence[Record], options: SpanOptions, source: str) -> _Layou
             raise UserError(
                 f"{source} has words, but no tags. If {keys[0]} are their spans, name them with --label_column_name."
             )
+        if options.inclusive_ends is None and not words.is_inclusive:
+            check_ends(head, words.key, keys[0], source)
         return _Layout(keys, words.key, Counting(WORDS, words.is_inclusive), has_words=True)
     key = _text_key(head[0], options.text_column, None, keys, source)
     is_doccano = head[0].keys() & {"Comments", "annotation_approver"} or "start_offset" in _span_fields(head, keys[0])

@@ -1,7 +1,7 @@
 """Records whose spans count words: those of GLiNER, SpERT and DyGIE, and Prodigy's token spans."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
 from hf_reprlearn.errors import UserError
@@ -35,6 +35,37 @@ def flat_spans(spans: Any) -> Any:
     ):
         return list(chain.from_iterable(spans))
     return spans
+
+
+def check_ends(head: Sequence[Record], word_key: str, span_key: str, source: str) -> None:
+    """Ask about triples under `ner` that may include their last word, as GLiNER's and DyGIE's do.
+
+    Any span fits both readings, unless it ends after the last word or records its text.
+    """
+    pairs = [
+        (span, len(record[word_key]))
+        for record in head
+        if span_key == "ner" and isinstance(record.get(word_key), list) and isinstance(record.get(span_key), list)
+        for span in flat_spans(record[span_key])
+    ]
+    if pairs and all(isinstance(span, list) and len(span) == 3 and span[1] != size for span, size in pairs):
+        raise UserError(
+            f"{source} does not show whether the end of a span such as {pairs[0][0]!r:.60} is its last word or the "
+            "next one. Pass --inclusive_ends true for the last, as GLiNER counts, or else --inclusive_ends false."
+        )
+
+
+def check_sentences(sentences: Any, spans: Any, place: str) -> None:
+    """Refuse one of DyGIE's spans that starts outside the sentence under which it is listed."""
+    if flat_spans(spans) is spans or len(spans) != len(sentences) or not all(isinstance(s, list) for s in sentences):
+        return
+    for own, (start, end) in zip(spans, pairwise(accumulate(map(len, sentences), initial=0)), strict=True):
+        for span in own:
+            if not start <= span[0] < end:
+                raise UserError(
+                    f"{place}: the span {span!r:.60} is not in its sentence, which has the words {start} to {end - 1}. "
+                    "Count words from the start of the document."
+                )
 
 
 def joined_words(words: Any, key: str, place: str) -> tuple[str, list[list[Offsets]]]:

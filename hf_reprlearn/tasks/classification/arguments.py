@@ -38,6 +38,7 @@ class LabelledArguments(SourceArguments):
     def __post_init__(self) -> None:
         self.problem_type = long_name(self.problem_type)
         self.text_column_names = column_names(self.text_column_names)
+        self.label_column_name = None if self.label_column_name is None else str(self.label_column_name)
         Renaming(self.rename_labels)
         if self.label_separator == "":
             raise UserError("--label_separator is empty. Give what stands between two labels, such as '|'.")

@@ -47,6 +47,7 @@ class Columns:
             encoding=encoding,
             default_format="conll",
             columns=["tokens", "tags", "ner_tags", "spans", *(str(name) for name in (self.words, self.tags) if name)],
+            keep_spaces=True,
             keep_annotations=True,
             word_column=self.words,
             tag_column=self.tags,
