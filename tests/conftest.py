@@ -1,11 +1,11 @@
 import csv
 import functools
-import gc
 import os
 
 import pytest
 
 import hf_reprlearn
+from tests import overheads
 from tests.document_support import pretrain
 from tests.loopback_hub import LoopbackHub
 from tests.support import ROWS, STOCK_ENCODERS, save_stock, write_conll
@@ -13,9 +13,12 @@ from tests.translation_support import learn
 from tests.workers import new_interpreter
 
 
-def pytest_collection_finish():
-    """Every `Trainer.train` collects garbage, which takes half a second if it must walk all that was imported."""
-    gc.freeze()
+def pytest_configure():
+    overheads.cut()
+
+
+def pytest_runtest_logstart():
+    overheads.sweep()
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 """Running functions in other processes: to kill them, to join them in one run, or to point them at another Hub."""
 
 import contextlib
-import gc
+import importlib
 import io
 import multiprocessing
 import os
@@ -9,9 +9,11 @@ import socket
 from concurrent.futures import ProcessPoolExecutor
 from unittest import mock
 
+from tests import overheads
+
 # Children fork from a server that has done the slow imports once, and has started no thread.
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["hf_reprlearn.training.run", "hf_reprlearn.ops.chain.cpu", "tests.support"])
+_FORKS.set_forkserver_preload(["tests.preloaded"])
 
 
 def free_port():
@@ -38,17 +40,17 @@ def in_processes(count, function, *args):
 def _call(variables, function, args):
     import torch
 
+    importlib.import_module("tests.preloaded")  # in case the server could not, which it does not report
     os.environ.update({name: str(value) for name, value in variables.items()}, OMP_NUM_THREADS="1")
     os.environ["GLOO_SOCKET_IFNAME"] = socket.if_nameindex()[0][1]  # the loopback interface
     torch.set_num_threads(1)
-    gc.freeze()  # as in conftest.py
     function(*args)
 
 
 @contextlib.contextmanager
 def new_interpreter(variables):
     """Yield a function that runs calls in one fresh process. The Hub client reads its variables when it is imported."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), overheads.cut) as pool:
         with mock.patch.dict(os.environ, variables):
             pool.submit(int).result()
         yield lambda function, *args, **kwargs: pool.submit(function, *args, **kwargs).result()
