@@ -18,7 +18,8 @@ from hf_reprlearn.runtime.entities import Tagged
 from hf_reprlearn.tasks.tagging.export_plan import compare_tags
 from hf_reprlearn.text.ngrams import NgramRule
 from tests.export_support import annotation, task
-from tests.exporting.test_graphs import BUILDERS, LABELLED, TAGS, assert_alike, texts
+from tests.exporting import traces
+from tests.exporting.test_graphs import BUILDERS, LABELLED, TAGS, assert_alike, assert_exports, texts
 from tests.loopback_hub import Repo
 from tests.support import LABELS, ROWS, SENTENCES, recurrent_tagger, scramble, write_conll
 from tests.text_support import labelled_rows, learn, write_table
@@ -55,7 +56,8 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 @pytest.fixture(scope="module")
 def tagger(trained, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tagger")
-    status, out, err = command("export", trained[0], "--output_dir", folder)
+    with traces.remembered():
+        status, out, err = command("export", trained[0], "--output_dir", folder)
     assert (status, json.loads(out)["check"]["same_tags"]) == (0, 1), err
     return folder
 
@@ -125,7 +127,7 @@ def test_an_export_carries_only_the_readers_and_the_spelling_that_it_runs(tagger
 
 
 @pytest.mark.parametrize("module", ["text/templates", "text/ngrams"])
-def test_an_export_carries_the_spelling_that_its_tokenizer_uses(module, tmp_path):
+def test_an_export_predicts_as_before_and_carries_the_spelling_that_its_tokenizer_uses(module, tmp_path):
     if module == "text/templates":
         tokenizer = hf_reprlearn.WordTokenizer.train(SENTENCES, characters=False)
         model = hf_reprlearn.FeatureCrfForTokenClassification.for_corpus(tokenizer, ROWS, LABELS)
@@ -133,7 +135,7 @@ def test_an_export_carries_the_spelling_that_its_tokenizer_uses(module, tmp_path
         tokenizer = hf_reprlearn.WordTokenizer.train(SENTENCES, characters=False, ngrams=NgramRule(2, 3, 50))
         config = hf_reprlearn.DanConfig.for_tokenizer(tokenizer, embedding_size=8, **LABELLED)
         model = AutoModelForSequenceClassification.from_config(config)
-    hf_reprlearn.export(scramble(model), tmp_path, tokenizer=tokenizer)
+    assert_exports(scramble(model), tmp_path, tokenizer=tokenizer)
     assert modules_of(tmp_path) & SPELLING == {module}
     assert_alike(script(tmp_path, "Quixotic Paris"), lines(command("predict", tmp_path, "Quixotic Paris")[1]))
 

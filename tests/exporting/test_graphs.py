@@ -14,7 +14,8 @@ from hf_reprlearn.exporting.decoders import decoder_graph
 from hf_reprlearn.nn import CRF
 from hf_reprlearn.text.schemes import may_follow
 from tests.conformance.cases import CLASSES, VARIANTS
-from tests.support import LABELS, ROWS, SENTENCES, save_stock, scramble
+from tests.exporting import traces
+from tests.support import LABELS, SENTENCES, save_stock, scramble
 
 BUILDERS = {name: build for variants in VARIANTS.values() for name, build in variants.items()}
 TAGS, LABELLED = {"id2label": dict(enumerate(LABELS))}, {"id2label": dict(enumerate(CLASSES))}
@@ -72,23 +73,19 @@ def test_our_models_predict_as_before(name, tmp_path):
     assert_exports(scramble(auto_class.from_config(config)), tmp_path, tokenizer=tokenizer)
 
 
-def test_the_traditional_crf_predicts_as_before(tmp_path):
-    tokenizer = hf_reprlearn.WordTokenizer.train(SENTENCES, characters=False)
-    model = hf_reprlearn.FeatureCrfForTokenClassification.for_corpus(tokenizer, ROWS, LABELS)
-    assert_exports(scramble(model), tmp_path, tokenizer=tokenizer)
-
-
 def test_an_exported_traditional_crf_holds_no_weight_for_a_feature_and_a_tag_that_never_met(tmp_path):
     rows = [{"tokens": [f"w{row}x{at}" for at in range(5)], "tags": [f"T{row}"] * 5} for row in range(100)]
     tokenizer = hf_reprlearn.WordTokenizer.train([row["tokens"] for row in rows], characters=False)
     tags = [row["tags"][0] for row in rows]
-    model = hf_reprlearn.FeatureCrfForTokenClassification.for_corpus(tokenizer, rows, tags, head="softmax")
+    settings = {"head": "softmax", "feature_templates": ["word[0]", "lower[-1]|lower[0]", "suffix3[1]"]}
+    model = hf_reprlearn.FeatureCrfForTokenClassification.for_corpus(tokenizer, rows, tags, **settings)
     scramble(model).save_pretrained(tmp_path / "in")
     hf_reprlearn.export(model, tmp_path / "out", tokenizer=tokenizer)
     assert (tmp_path / "out/model.onnx").stat().st_size < 2 * (tmp_path / "in/model.safetensors").stat().st_size
 
 
 @pytest.mark.parametrize("is_pair", [False, True], ids=["single", "pair"])
+@traces.remembered()
 def test_a_bag_of_words_with_full_and_sparse_rows_predicts_as_before(is_pair, tmp_path):
     config, tokenizer = BUILDERS["bow"]()
     config.update(LABELLED | {"is_pair": is_pair, "num_buckets": 2**19, "max_full_weights": 30})

@@ -18,6 +18,7 @@ from hf_reprlearn.storage import folders
 from hf_reprlearn.storage.contents import MANIFEST, own_files
 from hf_reprlearn.training.loop.trainer import RecipeTrainer
 from tests.docs.files import FILES
+from tests.exporting import traces
 from tests.stored.store import STORED
 from tests.support import ROWS, save_stock, write_conll
 from tests.workers import command, in_processes
@@ -84,6 +85,7 @@ def test_a_second_run_is_refused_by_the_folders_name(name, out):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
+@traces.remembered()
 def test_overwriting_spares_other_files_and_a_failure_spares_all(name, out, monkeypatch):
     assert run(name)[0] == 0
     (out / "notes.txt").write_text("mine")
