@@ -77,6 +77,8 @@ def _run_line(words, files, on_hub):
     else:
         words, target = (words[:-2], words[-1]) if words[-2] == ">" else (words, None)
         files.provide(re.sub(r"--output_\w+ \S+", "", " ".join(words[2:])))
+        if words[1] == "compare":  # whose default recipes name Hub models
+            files.provide(" ".join(name for name in bundled_recipes() if name.startswith("ladder/")))
         with contextlib.redirect_stdout(io.StringIO()) as printed:
             assert words[0] == "reprlearn" and main(words[1:]) == 0, shlex.join(words)
         if target:
