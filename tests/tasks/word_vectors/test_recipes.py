@@ -46,7 +46,7 @@ def test_every_recipe_learns_topics(name, cpu_kernels, settings):
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_one_thread_repeats_a_run_from_its_saved_recipe(name, settings, tmp_path):
-    hf_reprlearn.train(name, num_threads=1, **settings)
+    hf_reprlearn.train(name, num_threads=1, num_train_epochs=2, **settings)
     again = {"train_file": settings["train_file"], "output_dir": tmp_path / "again"}
     hf_reprlearn.train(tmp_path / "out" / "recipe.yaml", **again)
     torch.testing.assert_close(weights(tmp_path / "again"), weights(tmp_path / "out"), rtol=0, atol=0)
@@ -106,6 +106,7 @@ def test_the_card_has_the_scores_and_an_example_that_runs(settings, tmp_path, mo
 
 
 def test_a_dataset_or_a_folder_of_records_trains_as_the_file_does(settings, tmp_path):
+    settings["num_train_epochs"] = 2
     expected = hf_reprlearn.train("vectors/cbow", num_threads=1, **settings).model.state_dict()
     dataset = Dataset.from_dict({"body": settings.pop("train_file").read_text(encoding="utf-8").splitlines()})
     dataset.to_json(tmp_path / "records" / "train.jsonl")
