@@ -22,6 +22,9 @@ _QUOTING_A_LINE = re.compile(r"(?<=[\r\n])>[ >]*+(?=\S)")
 _WIDE = 40  # in narrower text, short lines are more often items than wrapped prose
 _WIDEST = 132  # nobody wraps lines that are longer
 _FULL = 0.85  # of the width, since the lines of a printed page differ in their numbers of characters
+_HALF_FULL = 0.4  # is enough for a line that begins or ends as only prose does
+_NO_HEADING_STARTS = {"I", "We", "He", "She", "It", "They", "Yesterday", "Today", "On", "In", "Last"}
+_NO_HEADING_ENDS = {"the", "a", "an", "of", "in", "at", "to", "by", "for", "from", "with", "and"}
 
 
 class _Line(NamedTuple):
@@ -95,6 +98,7 @@ def _is_wrapped(first: _Line, second: _Line, width: int, is_prose: bool, has_sto
         return True
     if _MARKED.match(line) and second.is_indented and not first.is_indented and len(words) > 4:
         return True
-    is_full = len(line) + 1 + min(len(following.split()[0]), 20) > _FULL * width
+    is_no_heading = len(words) > 2 and (words[0] in _NO_HEADING_STARTS or words[-1] in _NO_HEADING_ENDS)
+    is_full = len(line) + 1 + min(len(following.split()[0]), 20) > (_HALF_FULL if is_no_heading else _FULL) * width
     has_small_word = any(word[0].isalpha() and not word[0].isupper() for word in words)
     return is_prose and is_full and width <= _WIDEST and (has_small_word or len(line) >= _WIDE)

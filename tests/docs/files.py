@@ -105,6 +105,7 @@ numbers = table([dict(zip("abcd", row, strict=True)) | {"label": NAMES[at % 3]} 
 questions = partial(write_json, records=question_rows(20))
 tagger = stock(AutoModelForTokenClassification, labels=LABELS)
 
+_UNIT = '<tu><tuv xml:lang="en"><seg>{source}</seg></tuv><tuv xml:lang="pt-BR"><seg>{target}</seg></tuv></tu>'
 FILES = {
     **dict.fromkeys(("my.conll", "train.conll", "test.conll", "names.conll"), conll),
     "more.conll": partial(write_conll, rows=[{"tokens": ["Ada", word], "tags": ["B-PER", "O"]} for word in ROYALS]),
@@ -125,6 +126,7 @@ FILES = {
         + [f"{at}\t{LINES[at]}\t{LINES[-at]}\t{at}.5\tNEUTRAL" for at in range(1, 5)]
     ),
     "pairs.tsv": text([f"{row['source']}\t{row['target']}" for row in PAIRS]),
+    "memory.tmx": text(['<tmx><header srclang="en"/><body>', *map(_UNIT.format_map, PAIRS), "</body></tmx>"]),
     "text.en": text(["cat sees dog"]),
     "theirs.fr": text(["Hund sieht Katze"]),
     "theirs.nbest": text(["0 ||| Hund sieht Katze ||| lm= 1 ||| -1.5", "0 ||| Katze ||| lm= 2 ||| -2"]),

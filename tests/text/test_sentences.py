@@ -48,6 +48,7 @@ def parts(text, rule="sentences"):
         "Angela Merkel, Chancellor of Germany, Berlin\n|Emmanuel Macron, President of France, Paris",
         "Ajax\t|3\t|1\n|Real Madrid\t|2\t|0",
         "new york\n|los angeles\n|paris",
+        "We met Angela\nMerkel in Berlin on Monday.",
         "Yesterday we met Angela\nMerkel in Berlin.",
         "## Meeting in New York\n|London was quiet.",
         "Weekly report from Germany\n|France and Spain signed a deal on Monday.",
