@@ -73,6 +73,8 @@ def spans_from_tags(tags: Sequence[str]) -> list[Span]:
     spans = []
     start, open_type = 0, ""
     for position, tag in enumerate(tags):
+        if tag == OUTSIDE and not open_type:  # as most words are
+            continue
         prefix, tag_type = split_tag(tag)
         if open_type and (prefix not in "IE" or tag_type != open_type):
             spans.append(Span(start, position, open_type))
