@@ -15,6 +15,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.model_index import benchmark_of
 from hf_reprlearn.hub.repos import Repo, Target, is_public_model
 from hf_reprlearn.options import normal_key
+from hf_reprlearn.text.cuts import WordCuts
 
 _OWN_TEXT, _UNKNOWN, _PUBLIC = "own text", "unknown", "public"
 MODEL_KEYS = ("model_name_or_path", "tokenizer_name", "word_vectors", "contextual_model")
@@ -46,6 +47,7 @@ def describe_provenance(
         return record
     is_taken_over = values.get("model_name_or_path") or values.get("tokenizer_name")
     learns = not is_taken_over or getattr(tokenizer, "is_word_level", False)  # a vocabulary of words may grow
+    learns = learns or WordCuts.from_settings(tokenizer.init_kwargs.get("word_cuts")).has_affixes
     reads_own = local & _TEXT_KEYS or any(key == "dataset_name" and _is_local(value) for key, value in given)
     reads_benchmarks = not reads_own and all(map(_is_benchmark, data.get("tasks", {"": data}).values()))
     origin = _OWN_TEXT if learns and not reads_benchmarks else _UNKNOWN if any(map(_is_local, models)) else _PUBLIC

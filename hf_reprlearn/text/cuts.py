@@ -54,6 +54,11 @@ class WordCuts(NamedTuple):
         """Return the cuts as a tokenizer saves them."""
         return {name: sorted(values) for name, values in self._asdict().items() if values}
 
+    @property
+    def has_affixes(self) -> bool:
+        """Whether the cuts list parts of the words that they were learnt from."""
+        return bool(self.prefixes or self.suffixes or self.name_suffixes)
+
     def union(self, other: "WordCuts") -> "WordCuts":
         return WordCuts(*map(frozenset.union, self, other))
 

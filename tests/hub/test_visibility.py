@@ -133,6 +133,13 @@ def test_where_a_vocabulary_may_come_from(values, data, kind, risk):
     assert found is None if risk is None else risk in found
 
 
+@pytest.mark.parametrize(("cuts", "origin"), [({"marks": ["-"]}, "public"), ({"suffixes": ["klinik"]}, "own text")])
+def test_affixes_that_a_tagger_has_learnt_are_parts_of_its_text(cuts, origin):
+    tokenizer = WordTokenizer.from_hub(stock_tokenizer("roberta"))
+    tokenizer.init_kwargs["word_cuts"] = cuts
+    assert describe_provenance({"model_name_or_path": "a/b"}, {"name": "mine"}, tokenizer)["vocabulary"] == origin
+
+
 def push_by(way, folder, repo_id, **options):
     """Every way sees a folder with bookkeeping in it."""
     if way == "trainer":

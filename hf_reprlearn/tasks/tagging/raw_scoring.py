@@ -74,9 +74,8 @@ class RawSpanScorer(Scorer):
             rows: list[dict[Span, float]] = [{} for _ in starts]
             for entity in predictor.entities(split, tagged, parameters):
                 shift = starts[row := bisect_right(starts, entity["start"]) - 1]
-                rows[row][Span(entity["start"] - shift, entity["end"] - shift, entity["entity_group"])] = entity[
-                    "score"
-                ]
+                span = Span(entity["start"] - shift, entity["end"] - shift, entity["entity_group"])
+                rows[row][span] = entity["score"]
             given = [tag for tags, _ in tagged for tag in predictor.in_bio(tags)]
             gold = word_tags(split.offsets, annotated.spans, annotated.unknown)
             yield _Found(rows, len(given), sum(map(str.__eq__, given, gold)), gold.count(UNKNOWN_TAG))

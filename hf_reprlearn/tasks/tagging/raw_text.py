@@ -125,7 +125,7 @@ def whole_spans_in(scheme: Scheme, tags: Sequence[str]) -> list[str]:
 def fitted(splitting: Splitting, texts: Iterable[AnnotatedText], keeps_rule: bool) -> Splitting:
     """Adapt a way of splitting so that a tagger can mark these texts' spans.
 
-    Words are cut as finely as the spans need. If spans often cross sentences, texts are split only into paragraphs, or
+    Words are cut as finely as the spans need. If spans often cross sentences, texts are split by a coarser rule, or
     not at all, unless `keeps_rule` is set.
     """
     needed, total, whole_words = Counter[Cut](), 0, splitting._replace(cuts=NO_CUTS)
