@@ -1,7 +1,7 @@
-"""Checking the keywords of `from_pretrained` and its like: each is a config field or a loading option."""
+"""Checking the keywords of `from_pretrained` and `forward`, so that each is either used or refused."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from hf_reprlearn.errors import UserError, suggestion
@@ -16,6 +16,15 @@ LOADING_OPTIONS = frozenset(
     }
 )
 """The arguments of transformers' `from_pretrained` that choose the files, and how their weights are held."""
+
+IGNORABLE_INPUTS = frozenset(
+    {
+        *("token_type_ids", "char_ids", "piece_ids", "attribute_ids", "ngram_ids", "word_ids", "word_numbers"),
+        *("special_tokens_mask", "offset_mapping", "overflow_to_sample_mapping", "length"),
+        *("output_attentions", "output_hidden_states", "use_cache", "return_dict", "num_items_in_batch"),
+    }
+)
+"""What any `forward` may be given without using it: the outputs of tokenizers, and requests for optional outputs."""
 
 _UNDECLARED_FIELDS = ("num_labels", "output_attentions", "attn_implementation", "torch_dtype", "name_or_path")
 
@@ -41,3 +50,10 @@ def refuse_unknown(keywords: Collection[str], known: Collection[str], expected: 
     for name in keywords:
         if name not in known:
             raise UserError(f"`{name}` is not {expected}.{suggestion(name, known) or ' Leave it out.'}")
+
+
+def refuse_unused(model: object, arguments: Mapping[str, Any]) -> None:
+    """Refuse the `**kwargs` that a model's `forward` has no use for, unless they are None or `IGNORABLE_INPUTS`."""
+    for name, value in arguments.items():
+        if value is not None and name not in IGNORABLE_INPUTS:
+            raise UserError(f"{type(model).__name__} has no use for `{name}`. Leave it out.")
