@@ -13,10 +13,11 @@ from huggingface_hub.dataclasses import strict
 from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import AutoModel, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+from transformers.models.auto.configuration_auto import CONFIG_MAPPING_NAMES
 
 from hf_reprlearn.errors import UPGRADE, UserError
 from hf_reprlearn.modeling.heads import HEAD_FIELDS, IN_BATCH_KEYS, LABELLED_TEXT_FIELDS, TAGGER_FIELDS, HeadTraits
-from hf_reprlearn.modeling.keywords import config_fields, refuse_unknown
+from hf_reprlearn.modeling.keywords import LOADING_OPTIONS, config_fields, meant_as_fields, refuse_unknown_fields
 from hf_reprlearn.modeling.sentence_modules import write_modules
 from hf_reprlearn.nn.classification import ACTIVATIONS, PAIR_FEATURES, per_label
 from hf_reprlearn.nn.negative_sampling import NegativeSampling
@@ -129,14 +130,42 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
     auto_classes: ClassVar[dict[str, type]] = {}  # those of them that a saved `auto_map` names
 
     def __post_init__(self, **kwargs: Any) -> None:
+        remove_credentials(kwargs)
+        # What a saved config holds beside its fields is kept: the settings of its task, and its user's own notes.
+        if self.transformers_version is None and kwargs.keys().isdisjoint(("model_type", "_name_or_path")):
+            self.check_fields(kwargs)
+        self._refuse_stock(kwargs.get("model_type"))
         super().__post_init__(**kwargs)
         remove_credentials(self.__dict__)
         if self.id2label is not None and self.label2id is None:
             self.label2id: dict[str, int] | None = {label: index for index, label in self.id2label.items()}
 
     @classmethod
+    def _refuse_stock(cls, model_type: str | None) -> None:
+        """Refuse the saved config of a stock architecture, whose weights would all be left out."""
+        if model_type in CONFIG_MAPPING_NAMES:
+            raise UserError(
+                f"This is a stock {model_type} model, which {cls.__name__} does not describe. Put one of our heads on "
+                "it with `from_encoder_pretrained` of a Composite class. If we have the same architecture, "
+                "`reprlearn convert MODEL --model_type TYPE` turns it into ours."
+            )
+
+    @classmethod
+    def with_settings(cls, **settings: Any) -> Self:
+        """Build a config, and save with it the settings that are no fields. The constructor refuses those."""
+        fields = config_fields(cls)
+        config = cls(**{name: value for name, value in settings.items() if name in fields})
+        config.update({name: value for name, value in settings.items() if name not in fields})
+        return config
+
+    @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
         """Refuse a newer format before any of its fields is read, and check the fields that `kwargs` replace."""
+        cls._refuse_stock(config_dict.get("model_type"))  # before a field of another type is complained of
+        keywords = [name for name in kwargs if name not in (*config_dict, *LOADING_OPTIONS, "return_unused_kwargs")]
+        # Models, tokenizers and pipelines pass their own keywords this way too, the last two through `AutoConfig`.
+        is_shared = "name_or_path" in kwargs or kwargs.get("return_unused_kwargs")
+        cls.check_fields(meant_as_fields(cls, keywords) if is_shared else keywords)
         if (version := config_dict.get("format_version", FORMAT_VERSION)) not in range(1, FORMAT_VERSION + 1):
             raise UserError(
                 f"This model was saved in format {version}, and this release reads up to format {FORMAT_VERSION}. "
@@ -202,8 +231,8 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
 
     @classmethod
     def check_fields(cls, keywords: Collection[str]) -> None:
-        """Refuse a keyword that is no field. The constructor would keep it, and it would be saved with the model."""
-        refuse_unknown(keywords, config_fields(cls), f"a field of {cls.__name__}")
+        """Refuse a keyword that is no field, as the constructor does."""
+        refuse_unknown_fields(cls, keywords)
 
     def check_flags(self, flags: Collection[str]) -> None:
         """Refuse a field that the user set, if the chosen head ignores it."""
@@ -246,7 +275,7 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
         cls.check_fields(kwargs)
         if labels is not None:
             kwargs["id2label"] = dict(enumerate(labels))
-        return cls(**(cls.tokenizer_settings(tokenizer) | kwargs))
+        return cls.with_settings(**(cls.tokenizer_settings(tokenizer) | kwargs))
 
     @classmethod
     def tokenizer_settings(cls, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Checking the keywords of `from_pretrained` and `forward`, so that each is either used or refused."""
 
 import dataclasses
+import difflib
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -28,6 +29,23 @@ IGNORABLE_INPUTS = frozenset(
 
 _UNDECLARED_FIELDS = ("num_labels", "output_attentions", "attn_implementation", "torch_dtype", "name_or_path")
 
+# transformers' example scripts note the task in every config that they load.
+_NOTES = ("finetuning_task",)
+
+# Our fields, each with the names that stock configs give it.
+_STOCK_NAMES = {
+    "hidden_size": ("n_embd", "d_model", "dim"),
+    "num_hidden_layers": ("n_layer", "n_layers", "num_layers", "encoder_layers"),
+    "num_decoder_layers": ("decoder_layers",),
+    "num_attention_heads": ("n_head", "n_heads", "num_heads", "encoder_attention_heads", "decoder_attention_heads"),
+    "intermediate_size": ("n_inner", "d_ff", "hidden_dim", "encoder_ffn_dim", "decoder_ffn_dim"),
+    "hidden_act": ("activation_function", "activation"),
+    "layer_norm_eps": ("layer_norm_epsilon",),
+    "num_learned_positions": ("n_positions", "n_ctx", "max_position_embeddings"),
+    "dropout": ("resid_pdrop", "embd_pdrop", "hidden_dropout_prob", "dropout_rate"),
+    "attention_dropout": ("attn_pdrop", "attention_probs_dropout_prob"),
+}
+
 
 def config_fields(config_class: Any) -> set[str]:
     """Name the keywords that a config class has a use for."""
@@ -36,6 +54,22 @@ def config_fields(config_class: Any) -> set[str]:
         *_UNDECLARED_FIELDS,
         *config_class.settings_fields(),
     }
+
+
+def meant_as_fields(config_class: Any, keywords: Collection[str]) -> list[str]:
+    """Select the keywords that are a field of a config class, a slip of the pen for one, or a stock name of one."""
+    fields = config_fields(config_class)
+    names = [*fields, *(name for field in fields for name in _STOCK_NAMES.get(field, ()))]
+    return [keyword for keyword in keywords if difflib.get_close_matches(keyword, names, cutoff=0.9)]
+
+
+def refuse_unknown_fields(config_class: Any, keywords: Collection[str]) -> None:
+    """Refuse a keyword that is no field of a config class. A stock config would keep it, to no effect."""
+    fields = config_fields(config_class)
+    for ours in fields.intersection(_STOCK_NAMES):
+        for name in set(keywords).intersection(_STOCK_NAMES[ours]) - fields:
+            raise UserError(f"`{name}` is not a field of {config_class.__name__}, which calls it `{ours}`.")
+    refuse_unknown(keywords, {*fields, *_NOTES}, f"a field of {config_class.__name__}")
 
 
 def refuse_unknown(keywords: Collection[str], known: Collection[str], expected: str) -> None:

@@ -189,9 +189,9 @@ class Task(ABC, Generic[SplitsT]):
 
     def new_model(self, model_class: Any, tokenizer: Any, splits: SplitsT, settings: dict[str, Any]) -> PreTrainedModel:
         """Build an untrained model whose config has these `settings`."""
-        config_class = model_class.config_class  # not `for_tokenizer`, which refuses settings that are no fields
+        config_class = model_class.config_class
         settings = config_class.tokenizer_settings(tokenizer) | settings
-        return model_class(config_class(id2label=dict(enumerate(self.labels(splits))), **settings))
+        return model_class(config_class.with_settings(id2label=dict(enumerate(self.labels(splits))), **settings))
 
     def sized_for(self, model: Any, tokenizer: Any, splits: SplitsT) -> Any:
         """Return the model, new or saved, with any weights that exist only for features of the training data."""

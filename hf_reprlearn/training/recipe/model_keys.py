@@ -126,6 +126,6 @@ def new_model_class(recipe: Recipe) -> Any:
 def checked_config(config_class: type[ReprlearnConfig], settings: dict[str, Any]) -> ReprlearnConfig:
     """Build a config, and turn a failed validation into a `UserError`."""
     try:
-        return config_class(**settings)
+        return config_class.with_settings(**settings)
     except StrictDataclassError as error:
         raise UserError(str(error.__cause__ or error)) from error
