@@ -111,6 +111,7 @@ def test_an_export_carries_only_the_readers_and_the_spelling_that_it_runs(tagger
         "table",
         "delimited",
         "dialect",
+        "headerless",
         "json",
         "archives",
         "bad_rows",

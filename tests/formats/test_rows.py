@@ -122,7 +122,8 @@ def test_an_open_quotation_mark_is_not_one_bad_row(write, bad):
 
 def test_many_bad_rows_are_listed_briefly_and_too_many_are_refused(write, caplog):
     assert read(damaged(write, ".csv", b"Note\n" * 30, 570), skip_bad_rows=True).notes["skipped_rows"] == 30
-    assert len(caplog.messages) == 11 and caplog.messages[-1].endswith("line 32, line 33.")
+    warnings = [record.message for record in caplog.records if record.levelname == "WARNING"]
+    assert len(warnings) == 11 and warnings[-1].endswith("line 32, line 33.")
     with pytest.raises(UserError, match=r"31 rows of 601 cannot be read.*misread.*line 4 has 1 cell"):
         read(damaged(write, ".csv", b"Note\n" * 31, 570), skip_bad_rows=True)
     with pytest.raises(UserError, match=r"left out 2.*line 2 has 3 cells"):

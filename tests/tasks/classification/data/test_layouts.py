@@ -145,11 +145,11 @@ def test_a_split_must_answer_for_every_class(write):
 
 
 def test_bad_rows_are_skipped_on_request(write, caplog):
-    cells = [("a", 1.5), ("b", None), (["c"], 2), ("d", {}), ("e", "n/a"), ("f", 2.5)]
+    cells = [("a", 1.5), ("b", None), (["c"], 2), ("d", {}), ("e", "n/a"), *[("f", 2.5)] * 79]  # 5% may be bad
     path = write("a.jsonl", jsonl(*({"text": text, "label": label} for text, label in cells)))
-    assert rows(path, skip_bad_rows=True) == [("a", 1.5), ("f", 2.5)]
+    assert rows(path, skip_bad_rows=True) == [("a", 1.5), *[("f", 2.5)] * 79]
     assert "skipped 4 bad rows" in caplog.text
-    assert len(reader(test_file=path, skip_bad_rows=True).load_split("test")) == 2
+    assert len(reader(test_file=path, skip_bad_rows=True).load_split("test")) == 80
     with pytest.raises(UserError, match="--skip_bad_rows"):
         reader(test_file=path).load_split("test")
 
