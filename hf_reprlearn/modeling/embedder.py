@@ -83,6 +83,17 @@ def required(name: str, ids: Tensor | None) -> Tensor:
     return ids
 
 
+def given_tokens(input_ids: Tensor | None, inputs_embeds: Tensor | None) -> Tensor:
+    """Return whichever of the two is given, as a `(batch, length)` tensor whose shape and device alone matter."""
+    if input_ids is not None and inputs_embeds is None:
+        return input_ids
+    if input_ids is not None or inputs_embeds is None:
+        raise UserError("Pass exactly one of `input_ids` and `inputs_embeds`.")
+    if inputs_embeds.ndim != 3:
+        raise UserError(f"inputs_embeds has the shape {tuple(inputs_embeds.shape)}. It must be (batch, length, width).")
+    return inputs_embeds[..., 0]
+
+
 class Embedder(nn.ModuleDict):
     """Joins named sources that each give one vector for each token.
 
@@ -94,9 +105,20 @@ class Embedder(nn.ModuleDict):
         """The width of the joined vector."""
         return sum(source.output_size for source in self.values())  # type: ignore[misc]
 
-    def forward(self, **inputs: Tensor | None) -> Tensor:
-        """Map each source's `(batch, length, ...)` ids to `(batch, length, output_size)`."""
-        vectors = [source(required(name, inputs.get(name))) for name, source in self.items()]
+    def forward(self, inputs_embeds: Tensor | None = None, **inputs: Tensor | None) -> Tensor:
+        """Map each source's `(batch, length, ...)` ids to `(batch, length, output_size)`.
+
+        `inputs_embeds` take the place of the vectors of `input_ids`. The other sources still read their ids.
+        """
+        given = {}
+        if "input_ids" in self:
+            given_tokens(inputs.get("input_ids"), inputs_embeds)
+            given = {} if inputs_embeds is None else {"input_ids": inputs_embeds}
+        elif inputs_embeds is not None:
+            raise UserError("This model has no word vectors for `inputs_embeds` to replace. Leave it out.")
+        vectors = [
+            given[name] if name in given else source(required(name, inputs.get(name))) for name, source in self.items()
+        ]
         return torch.cat(vectors, dim=-1) if len(vectors) > 1 else vectors[0]
 
 

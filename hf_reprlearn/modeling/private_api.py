@@ -1,12 +1,14 @@
 """Every use that the models make of a private name of transformers. Check these first after an upgrade."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor
 from transformers import GenerationMixin, PreTrainedModel
 from transformers.utils import cached_file
 
+from hf_reprlearn.nn.checkpointing import CheckpointedLayers
 from hf_reprlearn.ops.shortlist import shortlist
 
 
@@ -36,6 +38,23 @@ class AnyAttentionMixin:
     """Accepts every `attn_implementation`, for a model whose stock backbone accepts or refuses it itself."""
 
     _supports_sdpa = _supports_flash_attn = _supports_flex_attn = _supports_attention_backend = True
+
+
+class CheckpointingMixin:
+    """Hands the options of activation checkpointing to a model's `CheckpointedLayers`. It comes before the base."""
+
+    supports_gradient_checkpointing = True
+
+    def _set_gradient_checkpointing(
+        self: Any, enable: bool = True, gradient_checkpointing_func: Callable[..., Any] | None = None, **options: Any
+    ) -> None:
+        if gradient_checkpointing_func is not None:
+            options["gradient_checkpointing_func"] = gradient_checkpointing_func
+        PreTrainedModel._set_gradient_checkpointing(self, enable, **options)
+        for module in self.modules():
+            if isinstance(module, CheckpointedLayers):
+                module.checkpoint_function = gradient_checkpointing_func
+                module.checkpoint_every = options.get("every_n_layers", 1)
 
 
 def mark_initialized(model: PreTrainedModel) -> None:
