@@ -1,5 +1,7 @@
 """The mixins that make an encoder predict words."""
 
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,17 +14,21 @@ from transformers import (
     AutoModelForCausalLM,
     PreTrainedConfig,
 )
-from transformers.modeling_outputs import CausalLMOutputWithPast
 from transformers.utils import can_return_tuple
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.base import HeadMixin
-from hf_reprlearn.modeling.embedder import WordsConfig
+from hf_reprlearn.modeling.embedder import WordsConfig, given_tokens
+from hf_reprlearn.modeling.flattening import find_texts, for_each_token, read_texts
 from hf_reprlearn.modeling.heads import DECODER_KEYS, GENERATION_FIELDS
-from hf_reprlearn.modeling.private_api import OwnCacheGenerationMixin
+from hf_reprlearn.modeling.keywords import refuse_unused
+from hf_reprlearn.modeling.output_embeddings import OutputEmbeddingsMixin
+from hf_reprlearn.modeling.private_api import OwnCacheGenerationMixin, register_as_causal, shifted_for_label_smoothing
+from hf_reprlearn.modeling.versions import CausalLMOutputWithPast, accepts_past_key_values
+from hf_reprlearn.modeling.withheld_logits import LogitsOnRequest
 from hf_reprlearn.nn.decoding import DecoderCache
 from hf_reprlearn.nn.vocabulary import VocabularySoftmax
 from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.ops.masking import label_count
 from hf_reprlearn.ops.packing import Packing
 from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
 
@@ -67,7 +73,26 @@ class LanguageModelConfig(WordsConfig):
             raise ValueError(f"num_sampled={self.num_sampled} is negative; give 0 for the whole softmax.")
 
 
-class WordPredictionMixin(HeadMixin):
+@dataclass
+class CausalLMOutput(LogitsOnRequest, CausalLMOutputWithPast):
+    """The stock output of a causal language model. Training has no `logits`, unless `output_logits` is set."""
+
+    def __getitem__(self, key: Any) -> Any:
+        value = super().__getitem__(key)
+        return shifted_for_label_smoothing(value) if key == "logits" and not torch.compiler.is_compiling() else value
+
+
+def own_cache(cache: Any) -> DecoderCache | None:
+    """Refuse the caches of stock models, which ours would neither read nor fill."""
+    if cache is not None and not isinstance(cache, DecoderCache):
+        raise UserError(
+            f"This model cannot go on from a {type(cache).__name__}, so it has no prefix tuning either. Pass the "
+            "`cache` that it returns with use_cache=True, or none."
+        )
+    return cache
+
+
+class WordPredictionMixin(OutputEmbeddingsMixin):
     """An encoder under a softmax over its vocabulary. The class that uses this names its `task`."""
 
     predicts_words = is_pretraining = True
@@ -92,7 +117,7 @@ class WordPredictionMixin(HeadMixin):
 
         Training has no logits unless `output_logits` is set, and projects the vocabulary only where a target is.
         """
-        table = self.get_input_embeddings().weight if self.config.tie_word_embeddings else None
+        table = self.tied_vectors()
         wanted = targets is None or (not self.training if output_logits is None else output_logits)
         logits = self.softmax(states, table) if wanted else None
         if targets is None:
@@ -102,8 +127,8 @@ class WordPredictionMixin(HeadMixin):
         if logits is None:
             loss = self.softmax.loss(packing.pack(states), targets, table)
         else:
-            loss = smoothed_loss(packing.pack(logits), targets)
-        return loss / torch.as_tensor(count or len(targets) or 1, device=loss.device), logits
+            loss = smoothed_loss(packing.pack(logits), targets.to(logits.device))
+        return loss / label_count(targets, count).to(loss.device), logits
 
 
 class CausalLMMixin(WordPredictionMixin, OwnCacheGenerationMixin):
@@ -113,43 +138,71 @@ class CausalLMMixin(WordPredictionMixin, OwnCacheGenerationMixin):
     task = CAUSAL
     head_defaults = {"bidirectional": False, "char_num_filters": 0, "tags_last_token": True}
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        register_as_causal(cls)
+
+    def post_init(self) -> None:
+        """Tell `Trainer` not to count a row's first label. It would guess that from the name of the class."""
+        self.loss_type = "ForCausalLM"
+        super().post_init()
+
+    @accepts_past_key_values
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         labels: Tensor | None = None,
         cache: DecoderCache | None = None,
         use_cache: bool | None = None,
-        logits_to_keep: int = 0,
+        logits_to_keep: int | Tensor = 0,
         output_attentions: bool | None = None,
         output_hidden_states: bool | None = None,
         output_logits: bool | None = None,
         num_items_in_batch: Tensor | int | None = None,
+        position_ids: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
         **kwargs: Any,
-    ) -> CausalLMOutputWithPast:
+    ) -> CausalLMOutput:
         """Read `(batch, length)` ids. As in stock models, `labels` are the ids themselves, or -100.
 
         `shift_labels`, each token's successor, replace them. With `use_cache` the output has a `cache` to go on from,
-        and `attention_mask` then covers its tokens too. `logits_to_keep` limits the logits to the last so many.
+        and `attention_mask` then covers its tokens too. `logits_to_keep` limits the logits to the last so many, or to
+        these places. The texts of a flattened batch, whose `position_ids` start again, neither see nor predict each
+        other.
         """
-        if attention_mask is not None and attention_mask.size(1) != input_ids.size(1) + (cache.length if cache else 0):
+        tokens, cached = given_tokens(input_ids, inputs_embeds), cache.length if own_cache(cache) else 0
+        if attention_mask is not None and (attention_mask.ndim, attention_mask.size(1)) != (2, cached + tokens.size(1)):
             raise UserError("attention_mask must cover the tokens of the cache, and then those of input_ids.")
+        mask = None if attention_mask is None else attention_mask.bool()
+        real, targets = None if mask is None else mask[:, cached:], kwargs.pop("shift_labels", None)
+        is_step = cached > 0 and tokens.size(1) == 1
+        texts = find_texts(tokens, real, None if is_step else position_ids, kwargs)
+        refuse_unused(self, kwargs)
+        cache = DecoderCache() if use_cache and cache is None else cache
+        if texts is not None and cache is not None:
+            raise UserError("A cache holds one text in each row, and this batch is flattened. Pass use_cache=False.")
+
         need_weights = self.wants_attentions(output_attentions)
         need_states = self.wants_hidden_states(output_hidden_states)
-        mask = None if attention_mask is None else attention_mask.bool()
-        cache = DecoderCache() if use_cache and cache is None else cache
-        read = self.encoder.advance(input_ids, mask, cache, need_weights, need_states)
-        targets = kwargs.get("shift_labels")
-        if targets is None and labels is not None:
-            targets = functional.pad(labels[:, 1:], (0, 1), value=IGNORE_INDEX)
-            if mask is not None:  # left padding predicts nothing
-                targets = targets.masked_fill(~mask[:, -input_ids.size(1) :], IGNORE_INDEX)
-        states = read.states[:, -logits_to_keep:] if targets is None else read.states
+        advance = partial(self.encoder.advance, cache=cache, need_weights=need_weights, need_states=need_states)
+        positions = for_each_token("position_ids", position_ids, tokens)
+        read = read_texts(advance, texts, mask, positions, input_ids=input_ids, inputs_embeds=inputs_embeds)
+
+        if labels is None:  # they may be withheld for a loss that needs the logits
+            output_logits = output_logits is not False
+        elif targets is None:
+            targets = labels if texts is None else labels.masked_fill(texts.starts, IGNORE_INDEX)
+            targets = functional.pad(targets[:, 1:], (0, 1), value=IGNORE_INDEX)
+            if real is not None:  # left padding predicts nothing
+                targets = targets.masked_fill(~real, IGNORE_INDEX)
+        kept = logits_to_keep if isinstance(logits_to_keep, Tensor) else slice(-logits_to_keep, None)
+        states = read.states[:, kept] if targets is None else read.states
         loss, logits = self.predict_words(states, targets, output_logits, num_items_in_batch)
-        return CausalLMOutputWithPast(
+        return CausalLMOutput(
             loss=loss,
-            logits=logits,
+            logits=logits if targets is None or logits is None else logits[:, kept],
             cache=read.cache if use_cache else None,
             hidden_states=tuple(read.hidden_states) if need_states else None,
             attentions=tuple(read.attentions) or None,

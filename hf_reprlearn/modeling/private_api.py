@@ -1,14 +1,19 @@
 """Every use that the models make of a private name of transformers. Check these first after an upgrade."""
 
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor
+from torch.nn import functional
 from transformers import GenerationMixin, PreTrainedModel
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 from transformers.utils import cached_file
 
+from hf_reprlearn.errors import UserError
 from hf_reprlearn.nn.checkpointing import CheckpointedLayers
+from hf_reprlearn.nn.multi_head import MultiHeadAttention
 from hf_reprlearn.ops.shortlist import shortlist
 
 
@@ -18,6 +23,9 @@ class OwnCacheGenerationMixin(GenerationMixin):
     @classmethod
     def _supports_default_dynamic_cache(cls) -> bool:
         return False
+
+    def _prepare_position_ids_for_generation(self, *args: Any, **kwargs: Any) -> None:
+        """The model counts positions from the mask. Given ones would be searched for the starts of further texts."""
 
 
 class ShortlistGenerationMixin(OwnCacheGenerationMixin):
@@ -40,6 +48,48 @@ class AnyAttentionMixin:
     _supports_sdpa = _supports_flash_attn = _supports_flex_attn = _supports_attention_backend = True
 
 
+class StackAttentionMixin:
+    """Lets `attn_implementation` choose the kernel of every `MultiHeadAttention`. It comes before the base."""
+
+    _supports_sdpa = True
+    _no_split_modules = ["TransformerLayer"]
+
+    def _check_and_adjust_attn_implementation(self, attn_implementation: str | None, *args: Any, **kwargs: Any) -> str:
+        if attn_implementation not in (None, "sdpa", "eager"):
+            raise UserError(
+                f"{type(self).__name__} has no attn_implementation={attn_implementation!r}; choose from sdpa, eager."
+            )
+        return attn_implementation or "sdpa"
+
+    def post_init(self) -> None:
+        super().post_init()  # type: ignore[misc]
+        self._choose_kernel()
+
+    def set_attn_implementation(self, *args: Any, **kwargs: Any) -> None:
+        super().set_attn_implementation(*args, **kwargs)  # type: ignore[misc]
+        self._choose_kernel()
+
+    def _choose_kernel(self: Any) -> None:
+        for module in self.modules():
+            if isinstance(module, MultiHeadAttention):
+                module.fused = attention_implementation(self) != "eager"
+
+
+class AttentionWeightsConfigMixin:
+    """Allows `output_attentions` under any `attn_implementation`, for a model that leaves its kernel to give them."""
+
+    @property
+    def output_attentions(self) -> bool:
+        return self._output_attentions
+
+    @output_attentions.setter
+    def output_attentions(self, value: bool) -> None:
+        self._output_attentions = value
+
+    def validate_output_attentions(self) -> None:
+        pass
+
+
 class CheckpointingMixin:
     """Hands the options of activation checkpointing to a model's `CheckpointedLayers`. It comes before the base."""
 
@@ -55,6 +105,34 @@ class CheckpointingMixin:
             if isinstance(module, CheckpointedLayers):
                 module.checkpoint_function = gradient_checkpointing_func
                 module.checkpoint_every = options.get("every_n_layers", 1)
+
+
+def register_as_causal(model_class: type) -> None:
+    """Add a class to those whose labels `Trainer` shifts under label smoothing. It knows them by name."""
+    MODEL_FOR_CAUSAL_LM_MAPPING_NAMES[f"{model_class.__module__}.{model_class.__name__}"] = model_class.__name__
+
+
+def shifted_for_label_smoothing(logits: Tensor) -> Any:
+    """Return causal logits to the caller of a `__getitem__`, shifted if it is a `LabelSmoother` that will not shift.
+
+    That happens behind a wrapper that hides the name of the model's class, as the one of `torch.compile` does.
+    """
+    caller = sys._getframe(2)
+    is_smoother = caller.f_code.co_qualname == "LabelSmoother.__call__"
+    return _ShiftedLogits(logits) if is_smoother and not caller.f_locals["shift_labels"] else logits
+
+
+class _ShiftedLogits:
+    """Its `log_softmax` at each token is that of the token before. At the first it is 0, which adds no loss."""
+
+    def __init__(self, logits: Tensor) -> None:
+        self.logits = logits
+
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
+        if function is not functional.log_softmax:
+            return NotImplemented
+        return functional.pad(function(args[0].logits[:, :-1], *args[1:], **kwargs or {}), (0, 0, 1, 0))
 
 
 def mark_initialized(model: PreTrainedModel) -> None:

@@ -1,15 +1,20 @@
 """What the models on Transformer blocks share: their shape, and their encoder."""
 
 from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any, ClassVar
 
+import torch
 from huggingface_hub.dataclasses import strict
 from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import can_return_tuple
 
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
-from hf_reprlearn.modeling.embedder import Embedder, EmbedderMixin, WordsConfig, word_embedding
+from hf_reprlearn.modeling.embedder import Embedder, EmbedderMixin, WordsConfig, given_tokens, word_embedding
+from hf_reprlearn.modeling.flattening import find_texts, for_each_token, read_texts
+from hf_reprlearn.modeling.keywords import refuse_unused
+from hf_reprlearn.modeling.private_api import AttentionWeightsConfigMixin, CheckpointingMixin, StackAttentionMixin
 from hf_reprlearn.nn.classification import ACTIVATIONS
 from hf_reprlearn.nn.multi_head import XavierLinear
 from hf_reprlearn.nn.positions import POSITIONS
@@ -19,7 +24,7 @@ ATTENTIONS = ("full", "window", "performer")
 
 
 @strict
-class StackConfig(WordsConfig):
+class StackConfig(AttentionWeightsConfigMixin, WordsConfig):
     """The shape of a stack of Transformer layers. The defaults are the base model of Vaswani et al. 2017.
 
     Args:
@@ -108,7 +113,11 @@ class StackConfig(WordsConfig):
         )
 
 
-class StackEncoder(EmbedderMixin, ReprlearnPreTrainedModel):
+class StackPreTrainedModel(StackAttentionMixin, CheckpointingMixin, ReprlearnPreTrainedModel):
+    """The base of every model on a `TransformerStack`, with or without a head."""
+
+
+class StackEncoder(EmbedderMixin, StackPreTrainedModel):
     """Word vectors under a `TransformerStack`."""
 
     causal: ClassVar[bool] = False
@@ -124,24 +133,36 @@ class StackEncoder(EmbedderMixin, ReprlearnPreTrainedModel):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         output_attentions: bool | None = None,
         output_hidden_states: bool | None = None,
         token_type_ids: Tensor | None = None,
+        position_ids: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> BaseModelOutput:
-        """Map `(batch, length)` ids to `(batch, length, hidden_size)`, zero at padding."""
+        """Map `(batch, length)` ids to `(batch, length, hidden_size)`, zero at padding.
+
+        The texts of a flattened batch, whose `position_ids` start again, do not see each other.
+        """
         need_weights = self.wants_attentions(output_attentions)
         need_states = self.wants_hidden_states(output_hidden_states)
-        mask, embedded = None if attention_mask is None else attention_mask.bool(), self.embedder(input_ids=input_ids)
+        tokens = given_tokens(input_ids, inputs_embeds)
+        mask = for_each_token("attention_mask", None if attention_mask is None else attention_mask.bool(), tokens)
+        texts = find_texts(tokens, mask, position_ids, kwargs)
+        kwargs.pop("output_final_states", None)  # only a recurrent encoder has any
+        refuse_unused(self, kwargs)
+        embedded = self.embedder(input_ids=input_ids, inputs_embeds=inputs_embeds)
         if self.segments is not None:
-            embedded = embedded + self.segments(input_ids.new_zeros(1) if token_type_ids is None else token_type_ids)
-        encoded = self.stack(embedded, mask, need_weights=need_weights, need_hidden_states=need_states)
+            types = tokens.new_zeros(1, dtype=torch.long) if token_type_ids is None else token_type_ids
+            embedded = embedded + self.segments(types).to(embedded.device)
+        read = partial(self.stack, need_weights=need_weights, need_hidden_states=need_states)
+        encoded = read_texts(read, texts, mask, for_each_token("position_ids", position_ids, tokens), embedded=embedded)
         return BaseModelOutput(encoded.states, tuple(encoded.hidden_states) or None, tuple(encoded.attentions) or None)
 
 
-class SmallWeights(ReprlearnPreTrainedModel):
+class SmallWeights(StackPreTrainedModel):
     """Tables and the stack's dense layers start from N(0, 0.02²), as BERT's and GPT's do."""
 
     def _init_weights(self, module: nn.Module) -> None:

@@ -1,26 +1,29 @@
 """The mixin that puts a decoder on an encoder."""
 
+from dataclasses import dataclass
 from typing import Any
 
-import torch
 from huggingface_hub.dataclasses import strict
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 from transformers import AutoModelForSeq2SeqLM, PreTrainedTokenizerBase
-from transformers.modeling_outputs import Seq2SeqLMOutput
 from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.autoencoding import LatentConfig
-from hf_reprlearn.modeling.base import HeadMixin
 from hf_reprlearn.modeling.heads import DECODER_KEYS, GENERATION_FIELDS
-from hf_reprlearn.modeling.language_modeling import LanguageModelConfig
+from hf_reprlearn.modeling.keywords import refuse_unused
+from hf_reprlearn.modeling.language_modeling import LanguageModelConfig, own_cache
+from hf_reprlearn.modeling.output_embeddings import OutputEmbeddingsMixin
 from hf_reprlearn.modeling.private_api import ShortlistGenerationMixin
+from hf_reprlearn.modeling.versions import Seq2SeqLMOutput, accepts_past_key_values
+from hf_reprlearn.modeling.withheld_logits import LogitsOnRequest
 from hf_reprlearn.nn.decoding import DecoderCache, Source
+from hf_reprlearn.nn.vocabulary import LinearSoftmax
 from hf_reprlearn.ops.chain import IGNORE_INDEX
-from hf_reprlearn.ops.masking import token_mask, up_to_last
-from hf_reprlearn.ops.packing import Packing
-from hf_reprlearn.ops.vocabulary_loss import smoothed_loss, vocabulary_loss
+from hf_reprlearn.ops.masking import label_count, token_mask, up_to_last
+from hf_reprlearn.ops.packing import Packing, packing_pays
+from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
 
 TASK = "translation"
 _MAX_LENGTH = 256  # for a bare `generate()`, which would otherwise stop after 20 tokens
@@ -59,7 +62,12 @@ def shift_right(labels: Tensor, start_id: int, pad_id: int) -> Tensor:
     return inputs.masked_fill(inputs == IGNORE_INDEX, pad_id)
 
 
-class TranslationMixin(HeadMixin, ShortlistGenerationMixin):
+@dataclass
+class TranslatorOutput(LogitsOnRequest, Seq2SeqLMOutput):
+    """The stock output of an encoder-decoder. Training has no `logits`, unless `output_logits` is set."""
+
+
+class TranslationMixin(OutputEmbeddingsMixin, ShortlistGenerationMixin):
     """Predicts each target token from the source and the tokens before it.
 
     The class that uses this has `build_decoder`.
@@ -70,6 +78,7 @@ class TranslationMixin(HeadMixin, ShortlistGenerationMixin):
     head_fields = {*DECODER_KEYS, *GENERATION_FIELDS, "label_smoothing_factor"} - {"num_sampled"}
     fixed_fields = {"is_pair": False}
     predicts_words = True
+    output_layer = "lm_head"
 
     def build_head(self) -> None:
         config = self.config
@@ -79,8 +88,8 @@ class TranslationMixin(HeadMixin, ShortlistGenerationMixin):
                 "end token, such as one of `train_subword_tokenizer`, and build the config with `for_tokenizer`."
             )
         self.decoder = self.build_decoder()
-        width = self.decoder.output_size
-        self.lm_head = None if config.tie_word_embeddings else nn.Linear(width, config.vocab_size, bias=False)
+        width = None if config.tie_word_embeddings else self.decoder.output_size
+        self.lm_head = LinearSoftmax(config.vocab_size, width)
         positions = getattr(config, "max_position_embeddings", 0)
         self.generation_config.max_length = min(_MAX_LENGTH, positions or _MAX_LENGTH)
 
@@ -90,6 +99,7 @@ class TranslationMixin(HeadMixin, ShortlistGenerationMixin):
     def prepare_decoder_input_ids_from_labels(self, labels: Tensor) -> Tensor:
         return shift_right(labels, self.config.decoder_start_token_id, self.config.pad_token_id)
 
+    @accepts_past_key_values
     @can_return_tuple
     def forward(
         self,
@@ -105,46 +115,58 @@ class TranslationMixin(HeadMixin, ShortlistGenerationMixin):
         output_hidden_states: bool | None = None,
         output_logits: bool | None = None,
         num_items_in_batch: Tensor | int | None = None,
+        inputs_embeds: Tensor | None = None,
+        decoder_inputs_embeds: Tensor | None = None,
         **kwargs: Any,
-    ) -> Seq2SeqLMOutput:
+    ) -> TranslatorOutput:
         """Score targets, `(batch, target_length)`, which are padded on the right, for `(batch, length)` sources.
 
-        With `labels`, the vocabulary is projected only where they are not -100, and the other `logits` are zeros. In
-        training there are then no `logits` at all, unless `output_logits` is set. Only training smooths the labels.
+        With `labels`, the `logits` are zeros where those are -100. In training there are then no `logits` at all,
+        unless `output_logits` is set. Only training smooths the labels.
         `cross_attentions` are the soft alignments, `(batch, heads, target_length, length)` for each layer.
         """
-        if decoder_input_ids is None:
+        refuse_unused(self, kwargs)
+        if decoder_input_ids is not None and decoder_inputs_embeds is not None:
+            raise UserError("Pass only one of `decoder_input_ids` and `decoder_inputs_embeds`.")
+        if decoder_input_ids is None and decoder_inputs_embeds is None:
             if labels is None:
-                raise UserError("Pass `labels` or `decoder_input_ids`. To translate, call `generate`.")
+                raise UserError(
+                    "Pass `labels` or `decoder_input_ids`. To translate, call `generate`. Trainer withholds the labels "
+                    "under label_smoothing_factor and compute_loss_func; `DataCollatorForSeq2Seq(tokenizer, model)` "
+                    "then provides the decoder's inputs."
+                )
             decoder_input_ids = self.prepare_decoder_input_ids_from_labels(labels)
         if decoder_attention_mask is not None and (decoder_attention_mask.long().diff() > 0).any():
             raise UserError("The targets are padded on the left. Pad them on the right.")
         need_weights = self.wants_attentions(output_attentions)
         need_states = self.wants_hidden_states(output_hidden_states)
-        wanted = {"output_attentions": need_weights, "output_hidden_states": need_states}
-        encoded = encoder_outputs or self.encoder(input_ids, attention_mask, **wanted, return_dict=True)
+        kwargs |= {"output_attentions": need_weights, "output_hidden_states": need_states, "return_dict": True}
+        encoded = encoder_outputs or self.encoder(input_ids, attention_mask, inputs_embeds=inputs_embeds, **kwargs)
         states = encoded["last_hidden_state"]
         mask = token_mask(states[..., 0], attention_mask)
 
         labelled = None if labels is None else labels != IGNORE_INDEX
         needed = None if labelled is None or cache is not None else up_to_last(labelled)
-        embedding = self.get_input_embeddings()
+        if (embedded := decoder_inputs_embeds) is None:
+            embedded = self.get_input_embeddings()(decoder_input_ids)
         source = Source(states, mask, encoded.get("final_states"))
-        decoded = self.decoder(embedding(decoder_input_ids), needed, source, cache, need_weights, need_states)
+        decoded = self.decoder(embedded, needed, source, own_cache(cache), need_weights, need_states)
 
-        packing = Packing(len(states), decoder_input_ids.size(1), labelled)
-        projection = (self.lm_head or embedding).weight
+        packs = packing_pays(embedded)
+        packing, table = Packing(embedded.size(0), embedded.size(1), labelled if packs else None), self.tied_vectors()
         tokens, loss, logits = packing.pack(decoded.states), None, None
         if output_logits or labels is None or (output_logits is None and not self.training):
-            logits = packing.unpack(functional.linear(tokens, projection, None))
+            logits = packing.unpack(self.lm_head(tokens, table))
+            if labelled is not None and not packs:
+                logits = logits.masked_fill(~labelled.to(logits.device)[..., None], 0)
         if labels is not None:
             targets, smoothing = packing.pack(labels), self.config.label_smoothing_factor * self.training
             if logits is None:
-                loss = vocabulary_loss(tokens, projection, targets, smoothing)
+                loss = self.lm_head.loss(tokens, targets, table, smoothing)
             else:
-                loss = smoothed_loss(packing.pack(logits), targets, smoothing)
-            loss = loss / torch.as_tensor(num_items_in_batch or len(targets) or 1, device=loss.device)
-        return Seq2SeqLMOutput(
+                loss = smoothed_loss(packing.pack(logits), targets.to(logits.device), smoothing)
+            loss = loss / label_count(targets, num_items_in_batch).to(loss.device)
+        return TranslatorOutput(
             loss=loss,
             logits=logits,
             cache=decoded.cache if use_cache and labels is None else None,

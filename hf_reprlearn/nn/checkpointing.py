@@ -23,12 +23,15 @@ class CheckpointedLayers(nn.Module):
     checkpoint_every = 1
     checkpoint_function: Callable[..., Any] | None = None
 
+    @property
+    def is_checkpointing(self) -> bool:
+        return self.gradient_checkpointing and self.training and torch.is_grad_enabled()
+
     def run_layer(self, depth: int, layer: Callable[..., Result], *inputs: Any) -> Result:
         """Return `layer(*inputs)`, which may be called again later, with the same random draws.
 
         The checkpoint is never reentrant, since that kind loses the gradients of tensors inside lists and tuples.
         """
-        is_on = self.gradient_checkpointing and self.training and torch.is_grad_enabled()
-        if not is_on or depth % self.checkpoint_every:
+        if not self.is_checkpointing or depth % self.checkpoint_every:
             return layer(*inputs)
         return (self.checkpoint_function or checkpoint.checkpoint)(layer, *inputs, use_reentrant=False)

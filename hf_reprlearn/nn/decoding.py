@@ -52,14 +52,14 @@ class Decoded(NamedTuple):
 
     Args:
         states: `(batch, length, width)`, from which the next tokens are predicted.
-        cache: The state after the last token.
+        cache: The state after the last token, unless none was kept.
         hidden_states: `(batch, length, hidden)`.
         attentions: Over the text itself, `(batch, heads, length, length)`.
         cross_attentions: Over the source, `(batch, heads, length, source_length)`.
     """
 
     states: Tensor
-    cache: DecoderCache
+    cache: DecoderCache | None
     hidden_states: list[Tensor]
     attentions: list[Tensor]
     cross_attentions: list[Tensor]

@@ -35,7 +35,7 @@ class WordEmbedding(nn.Embedding):
         self.output_size = embedding_size
         self.unknown_id = unknown_id
         self.word_dropout = word_dropout
-        self.first_rare_id = vocab_size if first_rare_id is None else first_rare_id
+        self.first_rare_id = first_rare_id
         self.rare_word_dropout = max(rare_word_dropout, word_dropout)
         self.trained_rows: nn.Parameter | None = None
 
@@ -47,7 +47,8 @@ class WordEmbedding(nn.Embedding):
     def forward(self, input: Tensor) -> Tensor:
         """Map `(batch, length)` ids to `(batch, length, embedding_size)`."""
         if self.training and self.unknown_id is not None and self.rare_word_dropout > 0:
-            probability = torch.where(input >= self.first_rare_id, self.rare_word_dropout, self.word_dropout)
+            first_rare_id = self.num_embeddings if self.first_rare_id is None else self.first_rare_id
+            probability = torch.where(input >= first_rare_id, self.rare_word_dropout, self.word_dropout)
             input = input.masked_fill(torch.rand_like(probability) < probability, self.unknown_id)
         if self.trained_rows is None:
             return super().forward(input)

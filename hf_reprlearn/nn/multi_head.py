@@ -7,7 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hf_reprlearn.ops.attention import Reach, attention_weights, feature_attention, feature_weights, window_attention
+from hf_reprlearn.ops.attention import (
+    Reach,
+    attention_kernel,
+    attention_weights,
+    feature_attention,
+    feature_weights,
+    window_attention,
+)
 from hf_reprlearn.ops.packing import Packing
 
 _SPARSE = 2 / 3  # the share of real tokens below which a batch's padding costs more than a call for each row
@@ -50,7 +57,12 @@ class MultiHeadAttention(nn.Module):
 
     Keys and values are projected in a step of their own, so that a decoder can keep them. Tokens come packed. With
     `num_features`, the softmax is estimated from so many random features, and there is no dropout.
+
+    Attributes:
+        fused: Whether torch's fused kernel is used where no weights are asked for.
     """
+
+    fused = True
 
     def __init__(self, hidden_size: int, num_heads: int, dropout: float = 0.0, num_features: int | None = None) -> None:
         super().__init__()
@@ -89,7 +101,7 @@ class MultiHeadAttention(nn.Module):
         """Whether `row_by_row` gives the same self-attention faster: in inference on a CPU, with much padding."""
         is_full = isinstance(allowed, Reach) and not allowed.causal and allowed.window is None and self.random is None
         is_padded = packing.mask is not None and len(tokens) < _SPARSE * math.prod(packing.shape)
-        return is_full and is_padded and not self.training and tokens.is_cpu
+        return is_full and is_padded and self.fused and not self.training and tokens.is_cpu
 
     def row_by_row(self, tokens: Tensor, packing: Packing) -> Tensor:
         """Full self-attention within each row, for which no padding is ever made."""
@@ -110,10 +122,10 @@ class MultiHeadAttention(nn.Module):
             return feature_attention(queries, keys, values, directions, reach), weights
         if isinstance(allowed, Reach):
             if allowed.window is not None and not need_weights:
-                return window_attention(queries, keys, values, allowed, dropout), None
+                return window_attention(queries, keys, values, allowed, dropout, self.fused), None
             allowed = allowed.matrix(queries, keys)
         if not need_weights:
-            return functional.scaled_dot_product_attention(queries, keys, values, allowed, dropout), None
+            return attention_kernel(self.fused)(queries, keys, values, allowed, dropout), None
         weights = attention_weights(queries, keys, allowed)
         return functional.dropout(weights, dropout) @ values, weights
 

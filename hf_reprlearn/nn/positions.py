@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.ops.tracing import is_exporting
 
 POSITIONS = ("sinusoidal", "learned")
 
@@ -29,7 +28,7 @@ class LearnedPositions(nn.Embedding):
     def reset_parameters(self) -> None:
         nn.init.normal_(self.weight, std=0.5**0.5)  # that of the sinusoids
 
-    def forward(self, input: Tensor) -> Tensor:
-        if not is_exporting() and input.numel() and (length := int(input.max()) + 1) > self.num_embeddings:
+    def check(self, positions: Tensor) -> None:
+        """Refuse positions that have no vector. This reads their values, so an accelerator has to catch up first."""
+        if positions.numel() and (length := int(positions.max()) + 1) > self.num_embeddings:
             raise UserError(f"A text has {length} tokens, but the model has {self.num_embeddings} positions. Cut it.")
-        return super().forward(input)

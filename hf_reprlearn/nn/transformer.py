@@ -1,19 +1,19 @@
 """The encoder and the decoder of the Transformer (Vaswani et al. 2017, section 3.1)."""
 
 import math
-from collections.abc import Iterable
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from hf_reprlearn.nn.checkpointing import CheckpointedLayers
 from hf_reprlearn.nn.classification import ACTIVATIONS
 from hf_reprlearn.nn.decoding import Decoded, DecoderCache, Source
 from hf_reprlearn.nn.dropout import FastDropout
 from hf_reprlearn.nn.multi_head import MultiHeadAttention, XavierLinear
 from hf_reprlearn.nn.positions import LearnedPositions, SinusoidalPositions
 from hf_reprlearn.ops.attention import Reach
-from hf_reprlearn.ops.packing import Packing
+from hf_reprlearn.ops.packing import Packing, packing_pays
 from hf_reprlearn.ops.tracing import is_exporting
 
 
@@ -66,10 +66,24 @@ class Residual(nn.Module):
 
 
 class Attended(NamedTuple):
-    """The keys and values that a layer attends to, and which of them each query may see."""
+    """The keys and values that a layer attends to, and which of them each query may see.
+
+    Until a source's keys and values are known, `unprojected` holds its `(tokens, hidden)` and their packing.
+    """
 
     keys_and_values: list[Tensor]
     allowed: Tensor | Reach
+    unprojected: tuple[Tensor, Packing] | None = None
+
+
+class LayerOutput(NamedTuple):
+    """A layer's new `(tokens, hidden)`, the keys and values of both its attentions, and their weights."""
+
+    tokens: Tensor
+    of_target: list[Tensor]
+    of_source: list[Tensor]
+    weights: Tensor | None
+    cross_weights: Tensor | None
 
 
 class TransformerLayer(nn.Module):
@@ -92,9 +106,9 @@ class TransformerLayer(nn.Module):
 
     def forward(
         self, tokens: Tensor, packing: Packing, past: Attended, source: Attended | None, need_weights: bool
-    ) -> tuple[Tensor, list[Tensor], Tensor | None, Tensor | None]:
-        """Return the new `(tokens, hidden)`, the keys and values so far, and the weights of both attentions."""
-        inputs, cross_weights = self.around_attention.enter(tokens), None
+    ) -> LayerOutput:
+        """Read `(tokens, hidden)`, which follow the tokens of `past`."""
+        inputs, of_source, cross_weights = self.around_attention.enter(tokens), [], None
         if not need_weights and self.attention.prefers_rows(inputs, packing, past.allowed):
             update, seen, weights = self.attention.row_by_row(inputs, packing), [], None
         else:
@@ -106,19 +120,20 @@ class TransformerLayer(nn.Module):
 
         if source is not None:
             inputs = self.around_cross_attention.enter(tokens)
-            update, cross_weights = self.cross_attention(
-                inputs, packing, *source.keys_and_values, source.allowed, need_weights
-            )
+            of_source = source.keys_and_values
+            if source.unprojected is not None:
+                of_source = self.cross_attention.keys_and_values(*source.unprojected)
+            update, cross_weights = self.cross_attention(inputs, packing, *of_source, source.allowed, need_weights)
             tokens = self.around_cross_attention(tokens, update)
 
         update = self.feed_forward(self.around_feed_forward.enter(tokens))
-        return self.around_feed_forward(tokens, update), seen, weights, cross_weights
+        return LayerOutput(self.around_feed_forward(tokens, update), seen, of_source, weights, cross_weights)
 
 
-class TransformerStack(nn.Module):
+class TransformerStack(CheckpointedLayers):
     """Positions and layers above word vectors: an encoder, a language model (`causal`), or a decoder (both flags).
 
-    At most attention sees the padded batch. Every other step is spent on real tokens alone.
+    Where `packing_pays`, at most attention sees the padded batch, and every other step is spent on real tokens alone.
     """
 
     def __init__(
@@ -143,49 +158,75 @@ class TransformerStack(nn.Module):
         cache: DecoderCache | None = None,
         need_weights: bool = False,
         need_hidden_states: bool = False,
+        position_ids: Tensor | None = None,
     ) -> Decoded:
-        """Read `(batch, length, hidden)` vectors. Padding comes out as zeros. `mask` also covers a `cache`'s tokens."""
+        """Read `(batch, length, hidden)` vectors. Padding comes out as zeros. `mask` also covers a `cache`'s tokens.
+
+        Without `position_ids`, `(batch, length)`, each row's real tokens are counted from 0. While activations are
+        checkpointed, a cache is returned only if one was given.
+        """
+        keeps_cache = self.causal and (cache is not None or not self.is_checkpointing)
         cache, (batch_size, length, _) = cache or DecoderCache(), embedded.shape
-        reach = self.reach._replace(mask=mask if mask is not None and (is_exporting() or not mask.all()) else None)
-        if reach.mask is None:
-            packing = Packing(batch_size, length)
-            places = torch.arange(cache.length, cache.length + length, device=embedded.device).expand(batch_size, -1)
-        else:
-            packing = Packing(batch_size, length, reach.mask[:, cache.length :])
-            places = reach.mask.cumsum(1)[:, cache.length :] - 1
-        positions = self.positions(packing.pack(places)).to(embedded.dtype)
+        # Given positions mark a flattened batch, whose rows are too uneven to be read with their padding.
+        packs = packing_pays(embedded) or (position_ids is not None and not cache.length)
+        reach = self.reach._replace(mask=None if mask is None or (packing_pays(embedded) and mask.all()) else mask)
+        real = None if reach.mask is None else reach.mask[:, cache.length :]
+        packing = Packing(batch_size, length, real if packs else None)
+
+        def padded(tokens: Tensor) -> Tensor:
+            rows = packing.unpack(tokens)
+            return rows if packs or real is None else rows.masked_fill(~real.to(rows.device)[..., None], 0)
+
+        places = self._places(embedded, reach.mask, cache.length) if position_ids is None else position_ids
+        places = packing.pack(places)
+        if self._must_check(cache.length + length, position_ids):
+            self.positions.check(places)
+        positions = self.positions(places).to(embedded)
         tokens = self.dropout(self.input_norm(packing.pack(embedded) * self.scale + positions))  # (tokens, hidden)
 
-        projected = cache.of_source or self._project(source, is_step=length == 1 and mask is None)
-        copies = batch_size // len(projected[0]) if source else 1  # beams that share a source
-        after = DecoderCache(cache.length + length, [], projected)
+        of_source = None if source is None else self._attended(source, cache, is_step=length == 1 and mask is None)
+        after = DecoderCache(cache.length + length)
         hidden_states, attentions, cross_attentions = [], [], []
-        for number, layer in enumerate(self.layers):
+        for depth, layer in enumerate(self.layers):
             if need_hidden_states:
-                hidden_states.append(packing.unpack(tokens))
-            own = slice(2 * number, 2 * number + 2)  # its keys and its values
+                hidden_states.append(padded(tokens))
+            own = slice(2 * depth, 2 * depth + 2)  # its keys and its values
             past = Attended(cache.of_target[own], reach)
-            of_source = None if source is None else Attended(projected[own], source.mask[::copies, None, None])
-            tokens, seen, weights, cross_weights = layer(tokens, packing, past, of_source, need_weights)
-            if self.causal:
-                after.of_target += seen
+            attended = None if of_source is None else of_source._replace(keys_and_values=cache.of_source[own])
+            output = self.run_layer(depth, layer, tokens, packing, past, attended, need_weights)
+            tokens = output.tokens
+            if keeps_cache:
+                after.of_target += output.of_target
+                after.of_source += output.of_source
             if need_weights:
-                attentions.append(weights)
-            if cross_weights is not None:
-                cross_attentions.append(cross_weights)
-        states = packing.unpack(self.norm(tokens))
+                attentions.append(output.weights)
+            if output.cross_weights is not None:
+                cross_attentions.append(output.cross_weights)
+        states = padded(self.norm(tokens))
         if need_hidden_states:
             hidden_states.append(states)
-        return Decoded(states, after, hidden_states, attentions, cross_attentions)
+        return Decoded(states, after if keeps_cache else None, hidden_states, attentions, cross_attentions)
 
-    def _project(self, source: Source | None, is_step: bool) -> list[Tensor]:
-        """Return each layer's keys and values of the source. The beams of a search share theirs."""
-        if source is None:
-            return []
+    @staticmethod
+    def _places(embedded: Tensor, mask: Tensor | None, start: int) -> Tensor:
+        """Count the real tokens of each row, of which the first `start` are cached."""
+        if mask is None:
+            return torch.arange(start, start + embedded.size(1), device=embedded.device).expand(embedded.size(0), -1)
+        return (mask.cumsum(1)[:, start:] - 1).clamp(min=0)
+
+    def _must_check(self, length: int, position_ids: Tensor | None) -> bool:
+        """Whether to look for positions that have no vector. Counted ones cannot exceed the `length` of the rows."""
+        if not isinstance(self.positions, LearnedPositions) or is_exporting():
+            return False
+        return length > self.positions.num_embeddings or (position_ids is not None and packing_pays(position_ids))
+
+    @staticmethod
+    def _attended(source: Source, cache: DecoderCache, is_step: bool) -> Attended:
+        """Prepare a source for the layers. The beams of a search share their keys and values."""
+        if cache.of_source:
+            return Attended([], source.mask[:: len(source.mask) // len(cache.of_source[0]), None, None])
         if is_step and not source.states.requires_grad:
             copies = source.copies()
             source = Source(source.states[::copies], source.mask[::copies])
-        packing = Packing(len(source.mask), source.mask.size(1), source.mask)
-        tokens = packing.pack(source.states)
-        layers = cast(Iterable[TransformerLayer], self.layers)
-        return [each for layer in layers for each in layer.cross_attention.keys_and_values(tokens, packing)]
+        packing = Packing(source.mask.size(0), source.mask.size(1), source.mask if packing_pays(source.mask) else None)
+        return Attended([], source.mask[:, None, None], (packing.pack(source.states), packing))

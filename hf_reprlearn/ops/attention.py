@@ -4,6 +4,7 @@ Queries, keys and values are `(batch, heads, length, width)`. The plain referenc
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -51,16 +52,27 @@ def attention_weights(queries: Tensor, keys: Tensor, allowed: Tensor | None) -> 
     return scores.softmax(-1) if allowed is None else masked_softmax(scores, allowed)
 
 
-def window_attention(queries: Tensor, keys: Tensor, values: Tensor, reach: Reach, dropout: float = 0.0) -> Tensor:
+def plain_attention(queries: Tensor, keys: Tensor, values: Tensor, allowed: Tensor | None, dropout: float) -> Tensor:
+    """What torch's fused `scaled_dot_product_attention` computes, in operations that can be differentiated twice."""
+    return functional.dropout(attention_weights(queries, keys, allowed), dropout) @ values
+
+
+def attention_kernel(fused: bool) -> Callable[..., Tensor]:
+    return functional.scaled_dot_product_attention if fused else plain_attention
+
+
+def window_attention(
+    queries: Tensor, keys: Tensor, values: Tensor, reach: Reach, dropout: float = 0.0, fused: bool = True
+) -> Tensor:
     """A sliding window and global tokens (Beltagy et al. 2020, section 3.1).
 
     Each block of queries meets only its own block of keys, the neighbouring ones, and the global keys. The paper gives
     global attention projections of its own. Here there is one set, so any trained model can take a window.
     """
     window, (batch_size, _, length, _), device = reach.window or 0, keys.shape, keys.device
-    size = max(window, _SMALLEST_BLOCK)
+    size, attend = max(window, _SMALLEST_BLOCK), attention_kernel(fused)
     if is_exporting() or queries.size(2) < length or length <= 3 * size:
-        return functional.scaled_dot_product_attention(queries, keys, values, reach.matrix(queries, keys), dropout)
+        return attend(queries, keys, values, reach.matrix(queries, keys), dropout)
     mask = torch.ones(batch_size, length, dtype=torch.bool, device=device) if reach.mask is None else reach.mask
     num_global = min(reach.num_global, length)
     order, counts = left_align(mask), mask.sum(1)[:, None, None, None]
@@ -83,14 +95,12 @@ def window_attention(queries: Tensor, keys: Tensor, values: Tensor, reach: Reach
     places = torch.cat([opening, near], dim=2)
     allowed = functional.pad(is_near, (num_global, 0), value=True) & (places <= asking if reach.causal else True)
     allowed = (allowed & (places < counts)).flatten(0, 1)[:, None]  # (batch * blocks, 1, size, num_global + span)
-    heads = functional.scaled_dot_product_attention(
-        in_blocks(queries, 0, size), in_sight(keys), in_sight(values), allowed, dropout
-    )
+    heads = attend(in_blocks(queries, 0, size), in_sight(keys), in_sight(values), allowed, dropout)
     heads = heads.transpose(1, 2).flatten(0, 1).unflatten(0, (batch_size, -1))[:, :length]
     if num_global and not reach.causal:
         queries, keys, values = (each.transpose(1, 2) for each in (queries[:, :num_global], keys, values))
         is_real = torch.arange(length, device=device) < counts
-        of_global = functional.scaled_dot_product_attention(queries, keys, values, is_real, dropout)
+        of_global = attend(queries, keys, values, is_real, dropout)
         heads = torch.cat([of_global.transpose(1, 2), heads[:, num_global:]], dim=1)
     return reorder(heads, invert(order)).transpose(1, 2)
 

@@ -2,9 +2,15 @@
 
 from functools import cached_property
 
+import torch
 from torch import Tensor
 
 from hf_reprlearn.ops.tracing import is_exporting
+
+
+def packing_pays(tokens: Tensor) -> bool:
+    """Whether to leave the padding out. Counting the real tokens stalls an accelerator, and splits a compiled graph."""
+    return tokens.is_cpu and not torch.compiler.is_compiling()
 
 
 class Packing:
@@ -16,8 +22,9 @@ class Packing:
 
     def __init__(self, batch_size: int, length: int, mask: Tensor | None = None) -> None:
         self.shape = (batch_size, length)
-        self.mask = None if mask is None or is_exporting() or mask.all() else mask
-        self.places = None if self.mask is None else self.mask.flatten().nonzero()[:, 0]
+        places = None if mask is None or is_exporting() else mask.flatten().nonzero()[:, 0]
+        self.places = None if places is None or len(places) == batch_size * length else places
+        self.mask = None if self.places is None else mask
 
     @cached_property
     def lengths(self) -> list[int]:
@@ -33,11 +40,11 @@ class Packing:
 
     def pack(self, padded: Tensor) -> Tensor:
         rows = padded.flatten(0, 1)
-        return rows if self.places is None else rows.index_select(0, self.places)
+        return rows if self.places is None else rows.index_select(0, self.places.to(rows.device))
 
     def unpack(self, tokens: Tensor) -> Tensor:
         """Padding gets zeros."""
         if self.places is not None:
             rows = tokens.new_zeros(self.shape[0] * self.shape[1], *tokens.shape[1:])
-            tokens = rows.index_copy_(0, self.places, tokens)
+            tokens = rows.index_copy_(0, self.places.to(rows.device), tokens)
         return tokens.unflatten(0, self.shape)

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from hf_reprlearn.ops.dense import add_product_, multiplies_in_bfloat16
+from hf_reprlearn.ops.packing import packing_pays
 
 _LOGITS_AT_ONCE = 2**21
 
@@ -30,7 +31,10 @@ def reference_loss(
 def vocabulary_loss(
     states: Tensor, weight: Tensor, labels: Tensor, smoothing: float = 0.0, bias: Tensor | None = None
 ) -> Tensor:
-    """Equal to `reference_loss`. When a CPU trains, only a few rows of logits exist at a time, and fit its cache."""
+    """Equal to `reference_loss`. When a CPU trains, only a few rows of logits exist at a time, and fit its cache.
+
+    Where `packing_pays`, no label may be -100.
+    """
     if _trains_on_a_cpu(states):
         return _InBlocks.apply(states, weight, labels, smoothing, bias)[0]
     return reference_loss(states, weight, labels, smoothing, bias)
@@ -51,8 +55,9 @@ def token_losses(states: Tensor, weight: Tensor, labels: Tensor, bias: Tensor | 
 
 
 def _trains_on_a_cpu(states: Tensor) -> bool:
-    is_plain = states.is_cpu and states.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    return (is_plain or (states.is_cpu and multiplies_in_bfloat16())) and torch.is_grad_enabled() and len(states) > 0
+    is_plain = states.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    is_training = torch.is_grad_enabled() and len(states) > 0
+    return packing_pays(states) and (is_plain or multiplies_in_bfloat16()) and is_training
 
 
 def _block_size(weight: Tensor) -> int:

@@ -1,4 +1,4 @@
-"""BERT (Devlin et al. 2019). It is "packed": only attention sees the padding of a batch."""
+"""BERT (Devlin et al. 2019). It is "packed": on a CPU only attention sees the padding of a batch."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,9 +6,11 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModelForMaskedLM
-from transformers.utils import ModelOutput, can_return_tuple
+from transformers.utils import can_return_tuple
 
+from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.coreference import CoreferenceMixin
+from hf_reprlearn.modeling.flattening import find_texts
 from hf_reprlearn.modeling.language_modeling import MASKED, WordPredictionMixin
 from hf_reprlearn.modeling.multi_task import MultiTaskMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
@@ -16,21 +18,23 @@ from hf_reprlearn.modeling.semantic_roles import SemanticRolesMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
 from hf_reprlearn.modeling.stack import SmallWeights, StackEncoder
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
+from hf_reprlearn.modeling.withheld_logits import LogitsOnRequest
 from hf_reprlearn.models.bert.configuration_bert import PackedBertConfig
 from hf_reprlearn.nn.classification import ACTIVATIONS, ClassificationHead, per_label
 from hf_reprlearn.nn.multi_head import XavierLinear
 from hf_reprlearn.nn.pooling import Pooling
+from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.masking import token_mask
 
 
 @dataclass
-class PackedBertOutput(ModelOutput):
+class PackedBertOutput(LogitsOnRequest):
     """What the masked language model returns.
 
     Args:
         loss: The cross-entropy for each label, plus that of the next sentence if `is_random_next` was given.
         logits: `(batch, length, vocabulary)`. Training has none, unless `output_logits` is set.
-        seq_relationship_logits: `(batch, 2)`: the second text follows the first, or is random.
+        seq_relationship_logits: `(texts, 2)`: the second text follows the first, or is random.
     """
 
     loss: Tensor | None = None
@@ -67,25 +71,40 @@ class PackedBertForMaskedLM(PackedBertPreTrainedModel, WordPredictionMixin):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         labels: Tensor | None = None,
         is_random_next: Tensor | None = None,
         output_logits: bool | None = None,
         num_items_in_batch: Tensor | int | None = None,
+        position_ids: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> PackedBertOutput:
         """Read `(batch, length)` ids. `labels` are the true ids of the masked tokens, and -100 elsewhere.
 
-        `is_random_next`, `(batch,)`, is 0, 1 or -100. Its loss counts once for each label of its row, so that the sum
+        `is_random_next`, `(texts,)`, is 0, 1 or -100. Its loss counts once for each label of its text, so that the sum
         does not depend on how a step is divided into batches.
         """
-        encoded = self.encoder(input_ids, attention_mask, token_type_ids=token_type_ids, **kwargs, return_dict=True)
-        loss, logits = self.predict_words(encoded.last_hidden_state, labels, output_logits, num_items_in_batch)
-        relation = None
+        if is_random_next is not None and self.next_sentence is None:
+            raise UserError("This model has no use for `is_random_next`. Build it with next_sentence_head=True.")
+        if is_random_next is not None and labels is None and self.training:
+            raise UserError(
+                "`is_random_next` came without `labels`, so the next-sentence head would learn nothing. Trainer "
+                "withholds them under label_smoothing_factor and compute_loss_func: train without those, or leave "
+                "`is_random_next` out."
+            )
+        kwargs |= {"token_type_ids": token_type_ids, "position_ids": position_ids, "inputs_embeds": inputs_embeds}
+        encoded = self.encoder(input_ids, attention_mask, **kwargs, return_dict=True)
+        states, relation = encoded.last_hidden_state, None
+        loss, logits = self.predict_words(states, labels, output_logits, num_items_in_batch)
         if self.next_sentence is not None:
-            relation = self.next_sentence(encoded.last_hidden_state, token_mask(input_ids, attention_mask))
+            mask = token_mask(states[..., 0], attention_mask)
+            if (texts := find_texts(mask, mask, position_ids, kwargs)) is not None:
+                states, mask = texts.split(states), texts.mask
+                labels = None if labels is None else texts.split(labels, IGNORE_INDEX)
+            relation = self.next_sentence(states, mask)
             if loss is not None and labels is not None and is_random_next is not None:
                 losses = functional.cross_entropy(relation.float(), is_random_next, reduction="none")
                 loss = self.sum_terms(words=loss, next_sentence=per_label(losses[:, None], labels, num_items_in_batch))

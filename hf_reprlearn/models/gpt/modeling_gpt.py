@@ -1,4 +1,4 @@
-"""GPT (Radford et al. 2018, 2019). It is "packed": only attention sees the padding of a batch."""
+"""GPT (Radford et al. 2018, 2019). It is "packed": on a CPU only attention sees the padding of a batch."""
 
 from torch import Tensor, nn
 
@@ -26,9 +26,18 @@ class PackedGptModel(PackedGptPreTrainedModel, StackEncoder):
     causal = True
 
     def advance(
-        self, input_ids: Tensor, mask: Tensor | None, cache: DecoderCache | None, need_weights: bool, need_states: bool
+        self,
+        input_ids: Tensor | None,
+        mask: Tensor | None,
+        cache: DecoderCache | None,
+        need_weights: bool,
+        need_states: bool,
+        inputs_embeds: Tensor | None = None,
+        position_ids: Tensor | None = None,
     ) -> Decoded:
-        return self.stack(self.embedder(input_ids=input_ids), mask, None, cache, need_weights, need_states)
+        """Read on from a cache of each layer's keys and values. Every row is one text."""
+        embedded = self.embedder(input_ids=input_ids, inputs_embeds=inputs_embeds)
+        return self.stack(embedded, mask, None, cache, need_weights, need_states, position_ids)
 
 
 class PackedGptForCausalLM(PackedGptPreTrainedModel, CausalLMMixin):

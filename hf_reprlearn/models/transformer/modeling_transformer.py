@@ -1,12 +1,11 @@
 """The Transformer (Vaswani et al. 2017), whole and as an encoder under each head."""
 
-from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.coreference import CoreferenceMixin
 from hf_reprlearn.modeling.multi_task import MultiTaskMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
 from hf_reprlearn.modeling.semantic_roles import SemanticRolesMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
-from hf_reprlearn.modeling.stack import StackEncoder
+from hf_reprlearn.modeling.stack import StackEncoder, StackPreTrainedModel
 from hf_reprlearn.modeling.text_autoencoding import TextAutoencodingMixin
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.modeling.translation import TranslationMixin
@@ -15,7 +14,7 @@ from hf_reprlearn.nn import TransformerStack
 from hf_reprlearn.nn.code_decoders import TransformerCodeDecoder
 
 
-class TransformerPreTrainedModel(ReprlearnPreTrainedModel):
+class TransformerPreTrainedModel(StackPreTrainedModel):
     """What the Transformer's models share."""
 
     config_class = TransformerConfig
