@@ -9,11 +9,11 @@ import torch
 from huggingface_hub.dataclasses import strict
 from torch import Tensor, nn
 from transformers import AutoModelForPreTraining, PreTrainedConfig
-from transformers.utils import ModelOutput
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import HeadMixin, ReprlearnConfig
 from hf_reprlearn.modeling.heads import CODE_KEYS
+from hf_reprlearn.modeling.versions import OutputWithCache
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.masking import label_count
 from hf_reprlearn.ops.posteriors import Categorical, Gaussian, Posterior
@@ -72,7 +72,7 @@ class LatentConfig(ReprlearnConfig):
 
 
 @dataclass
-class AutoencoderOutput(ModelOutput):
+class AutoencoderOutput(OutputWithCache):
     """What an autoencoder returns.
 
     Args:
@@ -182,9 +182,16 @@ class AutoencodingMixin(HeadMixin):
     def mode(self, parameters: Tensor) -> Tensor:
         return self.posterior(parameters).mode[:, 0] if self.config.is_variational else parameters
 
-    def noise(self, batch_size: int, samples: int, generator: torch.Generator | None = None) -> Tensor:
-        device = self.device if generator is None else generator.device
-        return torch.randn(batch_size, samples, self.code_size, generator=generator, device=device).to(self.device)
+    def noise(
+        self,
+        batch_size: int,
+        samples: int,
+        generator: torch.Generator | None = None,
+        device: torch.device | None = None,
+    ) -> Tensor:
+        """Draw standard normal `(batch_size, samples, code_size)` for a device, by default the model's."""
+        device, shape = device or self.device, (batch_size, samples, self.code_size)
+        return torch.randn(shape, generator=generator, device=generator.device if generator else device).to(device)
 
     def infer(self, guess: Tensor, labels: Tensor, repeatable: bool = True) -> Tensor:
         """Return the parameters of the posterior that the config's `inference` finds."""
@@ -201,7 +208,7 @@ class AutoencodingMixin(HeadMixin):
         generator = torch.Generator().manual_seed(0) if repeatable else None
 
         def loss_of(parameters: Tensor) -> Tensor:
-            noise = self.noise(1 if repeatable else len(start), max(samples, self._samples), generator)
+            noise = self.noise(1 if repeatable else len(start), max(samples, self._samples), generator, start.device)
             return self.negative_elbo(parameters, labels.clone(), noise.expand(len(start), -1, -1))[0]
 
         return optimize(start, loss_of, steps, rate)
@@ -231,7 +238,7 @@ class AutoencodingMixin(HeadMixin):
         charged = kl = posterior.kl(posterior.prior)[:, 0]
         if self.training:
             charged = self.kl_share * self.config.kl_weight * kl.clamp(min=self.config.free_bits)
-        return total, charged[has_labels(labels)].sum(), each.mean(1), kl.sum(1).detach()
+        return total, _of_labelled(charged, labels).sum(), each.mean(1), kl.sum(1).detach()
 
     def objective(
         self, summary: Tensor, labels: Tensor, noise: Tensor | None, count: Tensor | int | None
@@ -246,11 +253,11 @@ class AutoencodingMixin(HeadMixin):
             total, each = self.losses(guess[:, None], labels)
             return {"loss": total / count, "codes": guess, "reconstruction_loss": each[:, 0]}
         parameters = self.infer(guess, labels, repeatable=noise is not None or not self.training)
-        noise = self.noise(len(guess), self._samples) if noise is None else noise
+        noise = self.noise(len(guess), self._samples, device=guess.device) if noise is None else noise
         total, charged, each, kl = self._elbo_terms(parameters, labels, noise)
         if parameters is not guess:
             distances = self.posterior(parameters).kl(self.posterior(guess))
-            total = total + gradient_only(distances[has_labels(labels)].sum())
+            total = total + gradient_only(_of_labelled(distances, labels).sum())
         loss = self.sum_terms(reconstruction=total / count, kl=charged / count)
         return {"loss": loss, "codes": self.mode(parameters), "reconstruction_loss": each, "kl": kl}
 
@@ -258,3 +265,8 @@ class AutoencodingMixin(HeadMixin):
 def has_labels(labels: Tensor) -> Tensor:
     """Mark the rows that are not all -100."""
     return (labels != IGNORE_INDEX).any(1)
+
+
+def _of_labelled(terms: Tensor, labels: Tensor) -> Tensor:
+    """Zero the terms of the rows without labels. Selecting the others would wait for a GPU."""
+    return torch.where(has_labels(labels).view(-1, *[1] * (terms.ndim - 1)), terms, 0)

@@ -7,18 +7,20 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import torch
 from huggingface_hub.dataclasses import strict
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, AutoModel, PreTrainedModel
+from transformers.utils.output_capturing import maybe_install_capturing_hooks
 
 from hf_reprlearn.modeling.embedder import EmbedderConfig, required
 from hf_reprlearn.modeling.feature_cache import FeatureCache, checksum_of
+from hf_reprlearn.modeling.private_api import attention_implementation
 from hf_reprlearn.modeling.stock_layout import built_with
 from hf_reprlearn.nn.scalar_mix import ScalarMix
-from hf_reprlearn.ops.packing import Packing
 from hf_reprlearn.text.windows import batches_by_length, cut_windows
 
 CONTEXTUAL_KEYS = {"contextual_layers", "contextual_dropout", "contextual_l2_penalty", "contextual_output"}
@@ -73,13 +75,16 @@ class Source(NamedTuple):
 
 
 class Text(NamedTuple):
-    """Some words: their `piece_ids`, and their `char_ids` if the frozen encoder reads those."""
+    """Some words: their `piece_ids`, and their `char_ids` if the frozen encoder reads those.
 
-    pieces: Tensor
-    characters: Tensor | None
+    They are on the host, so that cutting and batching them never waits for a GPU.
+    """
+
+    pieces: NDArray[np.int64]
+    characters: NDArray[np.int64] | None
 
     def checksum(self) -> bytes:
-        return hashlib.sha256(b"".join(ids.cpu().numpy().tobytes() for ids in self if ids is not None)).digest()
+        return hashlib.sha256(b"".join(ids.tobytes() for ids in self if ids is not None)).digest()
 
     def part(self, start: int, end: int) -> "Text":
         return Text(self.pieces[start:end], None if self.characters is None else self.characters[start:end])
@@ -91,22 +96,34 @@ class FrozenEncoder(nn.Module):
     Every vector is normalised, as the paper suggests (section 3.2): a Hub model's layers differ a hundredfold in size.
     """
 
-    def __init__(self, source: Source, only_top: bool) -> None:
+    def __init__(self, source: Source, only_top: bool, attention: str | None = None) -> None:
         super().__init__()
         self.source = source
         self.layers = source.layers[-1:] if only_top else source.layers
-        self.model = self._build()
+        config = AutoConfig.for_model(**copy.deepcopy(source.config))
+        self.model: PreTrainedModel = AutoModel.from_config(config, attn_implementation=attention)
         self.size = self.model.config.hidden_size
         self.cache: FeatureCache | None = None
+        self._hook_layers()
         self.eval()
 
-    def _build(self) -> PreTrainedModel:
-        return AutoModel.from_config(AutoConfig.for_model(**copy.deepcopy(self.source.config)))
+    def _hook_layers(self) -> None:
+        """Give a stock model the hooks that collect its hidden states, without waiting for its first call.
+
+        The replicas of `DataParallel` share their hooks. Each would add them again, and layers would then repeat.
+        """
+        maybe_install_capturing_hooks(self.model)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Pickle a copy of the stock model, which keeps unpicklable hooks once it has returned hidden states."""
-        twin = built_with(self._build, self.model.state_dict()).to(self.model.device, self.model.dtype)
-        return super().__getstate__() | {"_modules": {"model": twin.requires_grad_(False)}}
+        """Pickle a copy of the stock model without those hooks, which cannot be pickled."""
+        model = self.model
+        twin = built_with(lambda: AutoModel.from_config(copy.deepcopy(model.config)), model.state_dict())
+        twin = twin.to(model.device, model.dtype).requires_grad_(False)
+        return super().__getstate__() | {"_modules": {"model": twin}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._hook_layers()
 
     def train(self, mode: bool = True) -> Self:
         """Stay frozen and in evaluation mode. `from_pretrained` unfreezes all weights, and then calls this."""
@@ -118,54 +135,76 @@ class FrozenEncoder(nn.Module):
         self.cache = FeatureCache(folder, source, max_bytes)
 
     @torch.no_grad()
-    def forward(self, texts: Sequence[Text]) -> Tensor:
-        """Return `(words, layers, size)` for the words of all the texts."""
-        keys, device = [text.checksum() for text in texts], texts[0].pieces.device
-        distinct, found = dict(zip(keys, texts, strict=True)), {}
-        for key, stored in self.cache.get(list(distinct)).items() if self.cache else ():
-            vectors = torch.frombuffer(bytearray(stored), dtype=torch.float16)
-            found[key] = vectors.view(-1, len(self.layers), self.size).to(device)
-        missing = [key for key in distinct if key not in found]
-        new = dict(zip(missing, self._read([distinct[key] for key in missing]), strict=True))
-        if self.cache and new:
-            new = {key: vectors.half() for key, vectors in new.items()}  # so that a hit and a miss train alike
-            self.cache.put({key: vectors.cpu().numpy().tobytes() for key, vectors in new.items()})
-        found |= new
-        return torch.cat([found[key] for key in keys])
+    def forward(self, texts: Sequence[Text], device: torch.device) -> Tensor:
+        """Return `(words, layers, size)` for the words of all the texts, on the device that the model reads from."""
+        keys = [text.checksum() for text in texts]
+        distinct = dict(zip(keys, texts, strict=True))
+        if self.cache is None:
+            read = dict(zip(distinct, self._read(list(distinct.values()), device), strict=True))
+            return torch.cat([read[key] for key in keys])
+        stored = self.cache.get(list(distinct))
+        if missing := [key for key in distinct if key not in stored]:
+            vectors = self._read([distinct[key] for key in missing], device)
+            parts = np.split(torch.cat(vectors).half().cpu().numpy(), np.cumsum(list(map(len, vectors)))[:-1])
+            self.cache.put(new := {key: part.tobytes() for key, part in zip(missing, parts, strict=True)})
+            stored |= new  # so that a hit and a miss train alike
+        joined = torch.frombuffer(bytearray().join(stored[key] for key in keys), dtype=torch.float16)
+        return joined.view(-1, len(self.layers), self.size).to(device)
 
-    def _read(self, texts: Sequence[Text]) -> list[Tensor]:
+    def _read(self, texts: Sequence[Text], device: torch.device) -> list[Tensor]:
         """Return `(words, layers, size)` for each text. A long text is read in overlapping windows."""
         room = self.source.window - len(self.source.opening) - len(self.source.closing)
         windows = [cut_windows((text.pieces > 0).sum(1).tolist(), room, room // 4) for text in texts]
         parts = [text.part(each.start, each.end) for text, own in zip(texts, windows, strict=True) for each in own]
         read: dict[int, Tensor] = {}
-        for batch in batches_by_length([int((part.pieces > 0).sum()) for part in parts], _PIECES_AT_ONCE):
-            read.update(zip(batch, self._run([parts[index] for index in batch]), strict=True))
+        for batch in batches_by_length([np.count_nonzero(part.pieces) for part in parts], _PIECES_AT_ONCE):
+            read.update(zip(batch, self._run([parts[index] for index in batch], device), strict=True))
         results = (read.pop(index) for index in range(len(parts)))
         return [
             torch.cat([next(results)[each.keep_start - each.start : each.keep_end - each.start] for each in own])
             for own in windows
         ]
 
-    def _run(self, parts: Sequence[Text]) -> Sequence[Tensor]:
-        rows: dict[str, list[Tensor]] = {"input_ids": [], "attention_mask": [], "char_ids": [], "words": []}
-        ends, total = (len(self.source.opening), len(self.source.closing)), 0
-        for pieces, characters in parts:
-            words = (pieces > 0).nonzero()[:, 0]  # each piece's
-            opening, closing = pieces.new_tensor(self.source.opening), pieces.new_tensor(self.source.closing)
-            rows["input_ids"].append(ids := torch.cat([opening, pieces[pieces > 0] - 1, closing]))
-            rows["attention_mask"].append(torch.ones_like(ids))
-            rows["words"].append(functional.pad(1 + total + words, ends))  # 0 gathers what belongs to no word
+    def _run(self, parts: Sequence[Text], device: torch.device) -> Sequence[Tensor]:
+        table, lengths = torch.from_numpy(self._table(parts)).to(device), [len(part.pieces) for part in parts]
+        input_ids, mask, words = (table[..., column].contiguous() for column in range(3))
+        inputs = {} if parts[0].characters is None else {"char_ids": table[..., 3:].contiguous()}
+        states = self.model(input_ids, mask, **inputs, output_hidden_states=True, return_dict=True).hidden_states
+        layers = torch.stack([states[layer].to(device).float() for layer in self.layers], dim=2).flatten(0, 1)
+        words = words.flatten()
+        sums = layers.new_zeros(1 + sum(lengths), *layers.shape[1:]).index_add_(0, words, layers)[1:]
+        counts = layers.new_zeros(1 + sum(lengths)).index_add_(0, words, layers.new_ones(len(words)))[1:]
+        return functional.layer_norm(sums / counts[:, None, None], (self.size,)).split(lengths)
+
+    def _table(self, parts: Sequence[Text]) -> NDArray[np.int64]:
+        """Lay a batch out as one array, `(parts, length, 3 + word_width)`, which moves to a device at once.
+
+        Each piece has its id, its mask, its word's number in the batch (0 for none), and any `char_ids`.
+        """
+        opening, closing = self.source.opening, self.source.closing
+        length = len(opening) + max(np.count_nonzero(part.pieces) for part in parts) + len(closing)
+        width = 0 if parts[0].characters is None else parts[0].characters.shape[1]
+        table, first_word = np.zeros((len(parts), length, 3 + width), np.int64), 1
+        for row, (pieces, characters) in zip(table, parts, strict=True):
+            words = pieces.nonzero()[0]
+            ids, inner = [*opening, *(pieces[pieces > 0] - 1), *closing], slice(len(opening), len(opening) + len(words))
+            row[: len(ids), 0], row[: len(ids), 1], row[inner, 2] = ids, 1, first_word + words
             if characters is not None:
-                rows["char_ids"].append(functional.pad(characters[words], (0, 0, *ends)))
-            total += len(pieces)
-        inputs = {name: pad_sequence(values, batch_first=True) for name, values in rows.items() if values}
-        words = inputs.pop("words").flatten()
-        states = self.model(**inputs, output_hidden_states=True, return_dict=True).hidden_states
-        layers = torch.stack([states[layer].float() for layer in self.layers], dim=2).flatten(0, 1)
-        sums = layers.new_zeros(1 + total, *layers.shape[1:]).index_add_(0, words, layers)[1:]
-        means = sums / words.bincount()[1:, None, None]
-        return functional.layer_norm(means, (self.size,)).split([len(part.pieces) for part in parts])
+                row[inner, 3:] = characters[words]
+            first_word += len(pieces)
+        return table
+
+
+class ContextualMixin:
+    """For a model whose config is a `ContextualConfig`. It comes before the base."""
+
+    config: Any
+
+    def get_correct_attn_implementation(self, requested_attention: str | None, *args: Any, **kwargs: Any) -> Any:
+        """Leave `attn_implementation` for the frozen model to choose, accept or refuse, if there is one."""
+        if self.config.contextual_source:
+            return requested_attention
+        return super().get_correct_attn_implementation(requested_attention, *args, **kwargs)  # type: ignore[misc]
 
 
 class ContextualFeatures(nn.Module):
@@ -174,9 +213,11 @@ class ContextualFeatures(nn.Module):
     The paper joins the second to the output. Here it is projected and added, so that the output keeps its width.
     """
 
-    def __init__(self, config: ContextualConfig) -> None:
+    def __init__(self, owner: PreTrainedModel) -> None:
         super().__init__()
-        self.frozen = FrozenEncoder(Source(**config.contextual_source or {}), config.contextual_layers == "top")
+        config = owner.config
+        source, only_top = Source(**config.contextual_source), config.contextual_layers == "top"
+        self.frozen = FrozenEncoder(source, only_top, attention_implementation(owner))
         self.output_size = self.frozen.size
         self.l2_penalty = config.contextual_l2_penalty
         self.mixes = nn.ModuleList(
@@ -185,7 +226,7 @@ class ContextualFeatures(nn.Module):
         self.projection = nn.Linear(self.output_size, config.hidden_size, False) if config.contextual_output else None
 
     def penalty(self) -> Tensor:
-        weights = torch.stack([mix.get_parameter("weights") for mix in self.mixes])
+        weights = torch.stack([mix.weights for mix in self.mixes.children()])
         return self.l2_penalty * weights.float().square().sum()
 
     def forward(self, piece_ids: Tensor | None, char_ids: Tensor | None, mask: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -195,14 +236,25 @@ class ContextualFeatures(nn.Module):
         """
         piece_ids = required("piece_ids", piece_ids)
         is_word = mask & (piece_ids[..., 0] > 0)
-        packing, rows = Packing(len(mask), mask.size(1), is_word), torch.arange(len(mask), device=mask.device)[:, None]
-        numbers = packing.pack(rows * (mask.size(1) + 1) + (mask & ~is_word).cumsum(1))  # equal within a text
-        lengths = numbers.unique_consecutive(return_counts=True)[1].tolist()
+        texts = self._texts(piece_ids, char_ids, mask)
         layers = torch.zeros(0, len(self.frozen.layers), self.output_size, device=mask.device)
-        if lengths:
-            characters: Sequence[Tensor | None] = [None] * len(lengths)
-            if self.frozen.model.config.uses_characters:
-                characters = packing.pack(required("char_ids", char_ids)).split(lengths)
-            layers = self.frozen(list(map(Text, packing.pack(piece_ids).split(lengths), characters)))
-        at_input = packing.unpack(self.mixes[0](layers))
-        return at_input, None if self.projection is None else packing.unpack(self.projection(self.mixes[1](layers)))
+        if texts:
+            layers = self.frozen(texts, mask.device)
+        numbers = is_word.flatten().cumsum(0).view_as(is_word) * is_word  # of each word, from 1
+
+        def in_place(vectors: Tensor) -> Tensor:
+            return functional.embedding(numbers, functional.pad(vectors, (0, 0, 1, 0)), padding_idx=0)
+
+        at_input = in_place(self.mixes[0](layers))
+        return at_input, None if self.projection is None else in_place(self.projection(self.mixes[1](layers)))
+
+    def _texts(self, piece_ids: Tensor, char_ids: Tensor | None, mask: Tensor) -> list[Text]:
+        """Bring a batch's ids to the host, all at once, and cut them into texts."""
+        reads_characters, width = self.frozen.model.config.uses_characters, piece_ids.size(2)
+        columns = [mask[..., None].long(), piece_ids, *([required("char_ids", char_ids)] if reads_characters else [])]
+        table = torch.cat(columns, dim=2).cpu().numpy()
+        is_real, has_pieces = table[..., 0] > 0, table[..., 1] > 0
+        is_word, rows = is_real & has_pieces, np.arange(len(table))[:, None]
+        numbers = (rows * (mask.size(1) + 1) + (is_real & ~has_pieces).cumsum(1))[is_word]  # equal within a text
+        texts = np.split(table[is_word][:, 1:], np.flatnonzero(np.diff(numbers)) + 1) if len(numbers) else []
+        return [Text(words[:, :width], words[:, width:] if reads_characters else None) for words in texts]

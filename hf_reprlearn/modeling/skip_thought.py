@@ -9,6 +9,7 @@ from transformers.modeling_outputs import MaskedLMOutput
 from transformers.utils import can_return_tuple
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.embedder import given_tokens
 from hf_reprlearn.modeling.language_modeling import SKIP_THOUGHT, WordPredictionMixin
 from hf_reprlearn.modeling.translation import shift_right
 from hf_reprlearn.nn.pooling import Pooling
@@ -40,13 +41,14 @@ class SkipThoughtMixin(WordPredictionMixin):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         char_ids: Tensor | None = None,
         labels: Tensor | None = None,
         output_hidden_states: bool | None = None,
         output_logits: bool | None = None,
         num_items_in_batch: Tensor | int | None = None,
+        inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> MaskedLMOutput:
         """Encode `(batch, length)` sentences, and score `labels`, `(batch, 2, target_length)`: the two neighbours.
@@ -54,10 +56,12 @@ class SkipThoughtMixin(WordPredictionMixin):
         Each ends with the separator, and is padded on the right with -100. Without labels, `logits` are those of the
         neighbours' first words.
         """
-        mask = token_mask(input_ids, attention_mask)
-        encoded = self.encoder(input_ids, mask, char_ids, output_hidden_states=output_hidden_states, return_dict=True)
+        mask = token_mask(given_tokens(input_ids, inputs_embeds), attention_mask)
+        encoded = self.encoder(
+            input_ids, mask, char_ids, output_hidden_states, inputs_embeds=inputs_embeds, **kwargs, return_dict=True
+        )
         thought = self.pooling(encoded.last_hidden_state, mask)  # (batch, hidden)
-        neighbours = input_ids.new_zeros(len(input_ids), 2, 1) if labels is None else labels
+        neighbours = mask.new_zeros(len(mask), 2, 1, dtype=torch.long) if labels is None else labels
         states, separator = [], self.config.sep_token_id
         for decoder, words in zip(self.decoders, neighbours.unbind(1), strict=True):
             vectors = self.get_input_embeddings()(shift_right(words, separator, separator))

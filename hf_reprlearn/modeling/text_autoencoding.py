@@ -13,6 +13,7 @@ from hf_reprlearn.modeling.autoencoding import TEXT_AUTOENCODING, AutoencoderOut
 from hf_reprlearn.modeling.heads import AUTOENCODER_KEYS, DECODER_KEYS, GENERATION_FIELDS
 from hf_reprlearn.modeling.private_api import OwnCacheGenerationMixin
 from hf_reprlearn.modeling.translation import shift_right
+from hf_reprlearn.modeling.versions import accepts_past_key_values
 from hf_reprlearn.nn.decoding import Decoded, DecoderCache, Source
 from hf_reprlearn.nn.pooling import Pooling
 from hf_reprlearn.nn.vocabulary import VocabularySoftmax
@@ -97,6 +98,7 @@ class TextAutoencodingMixin(AutoencodingMixin, OwnCacheGenerationMixin):
         total, each = self.lm_head.losses(states, packing.pack(labels), self.get_input_embeddings().weight)
         return Losses(total, packing.unpack(each).sum(1).view(codes.shape[:2]))
 
+    @accepts_past_key_values
     @can_return_tuple
     def forward(
         self,

@@ -13,6 +13,7 @@ from transformers.utils import ModelOutput
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.heads import HEAD_KEYS
+from hf_reprlearn.modeling.keywords import refuse_unused
 from hf_reprlearn.nn.ngram_embedding import NgramEmbedding
 from hf_reprlearn.ops.masking import label_count
 
@@ -134,7 +135,11 @@ class VectorsPreTrainedModel(ReprlearnPreTrainedModel):
     def output(
         self, vectors: Tensor, total_loss: Tensor | None, labels: Tensor | None, options: dict[str, Any]
     ) -> VectorsOutput:
-        """Divide a summed loss by the labels of the whole step, and add the hidden states if `options` ask."""
+        """Divide a summed loss by the labels of the whole step, and add the hidden states if `options` ask.
+
+        `options` are the `**kwargs` of `forward`.
+        """
+        refuse_unused(self, options)
         loss = None
         if labels is not None:
             if total_loss is None:

@@ -16,8 +16,8 @@ class CharCNN(nn.Module):
         y[k] = tanh(max_i (w[k] . [e(c[i]); ...; e(c[i + width - 1])] + b[k]))
 
     A window starts at each byte of the word and at its two boundary marks, and reads zeros past the end. None starts
-    in the filler, so the result depends on the word alone. Each distinct word of a batch is computed once, and the
-    convolution is a linear map over just those windows.
+    in the filler, so the result depends on the word alone. The convolution is a linear map over just those windows,
+    and on a CPU each distinct word of a batch is computed once.
     """
 
     def __init__(self, embedding_size: int, num_filters: int, kernel_sizes: Sequence[int]) -> None:
@@ -31,8 +31,10 @@ class CharCNN(nn.Module):
         """Map `(batch, length, word_width)` ids to `(batch, length, output_size)`; a row of zeros gives zeros."""
         spellings = char_ids.flatten(0, -2)  # (batch * length, word_width)
         spellings = spellings.masked_fill(spellings == FILLER, 0)
-        longest = max(int(spellings.any(0).sum()), 1)
-        words, places = distinct_rows(spellings[:, :longest])  # (words, longest)
+        words, places = spellings, None
+        if spellings.is_cpu:  # a GPU would wait longer for the distinct words than it takes to compute them all
+            longest = max(int(spellings.any(0).sum()), 1)
+            words, places = distinct_rows(spellings[:, :longest])  # (words, longest)
 
         is_character = words != 0
         widest = max(self.kernel_sizes)
@@ -47,4 +49,5 @@ class CharCNN(nn.Module):
         lengths = is_character.sum(1)
         rows = torch.arange(windows.size(0), device=windows.device)
         pooled = functional.embedding_bag(rows, torch.cat(responses, dim=1), lengths.cumsum(0) - lengths, mode="max")
-        return pooled.tanh().index_select(0, places).view(*char_ids.shape[:-1], self.output_size)
+        vectors = pooled.tanh() if places is None else pooled.tanh().index_select(0, places)
+        return vectors.view(*char_ids.shape[:-1], self.output_size)

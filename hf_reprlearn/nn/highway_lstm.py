@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hf_reprlearn.nn.checkpointing import CheckpointedLayers
 from hf_reprlearn.nn.dropout import VariationalDropout
 from hf_reprlearn.nn.recurrent import run_layer
 from hf_reprlearn.ops.masking import reorder, right_to_left
@@ -29,7 +30,7 @@ class HighwayLayer(nn.Module):
         return gate * outputs + (1 - gate) * self.carry(inputs)
 
 
-class AlternatingLstm(nn.Module):
+class AlternatingLstm(CheckpointedLayers):
     """Layers that read from left to right and from right to left in turn (Zhou & Xu 2015)."""
 
     def __init__(self, input_size: int, hidden_size: int, num_layers: int, dropout: float = 0.0) -> None:
@@ -41,6 +42,6 @@ class AlternatingLstm(nn.Module):
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
         """Map `(batch, length, input_size)`, padded on the right, to `(batch, length, hidden_size)`."""
         backwards = right_to_left(mask)  # which is its own inverse on the real tokens
-        for layer in self.layers:
-            inputs = reorder(self.dropout(layer(inputs)), backwards)
+        for depth, layer in enumerate(self.layers):
+            inputs = reorder(self.dropout(self.run_layer(depth, layer, inputs)), backwards)
         return reorder(inputs, backwards) if len(self.layers) % 2 else inputs

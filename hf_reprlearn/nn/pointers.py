@@ -48,7 +48,7 @@ class BidafPointers(nn.Module):
         parts = [layer(vectors) for layer, vectors in zip(self.of_states, states, strict=True)]
         logits = self.of_flow(flow) + torch.cat(parts, dim=-1)
         weights = masked_softmax(logits.mT, mask[:, None])
-        expected = [weights[:, [side]] @ vectors for side, vectors in enumerate(states)]
+        expected = [weights[:, side, None].contiguous() @ vectors for side, vectors in enumerate(states)]
         return logits, self.no_answer(torch.cat(expected, dim=-1).squeeze(1))
 
 

@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from hf_reprlearn.nn.checkpointing import CheckpointedLayers
 from hf_reprlearn.nn.dropout import FastDropout
+from hf_reprlearn.ops.sorted_rows import SortedRows
 
 
 class ProjectedLstm(nn.Module):
@@ -58,7 +59,7 @@ def _clipped(values: Tensor, limit: float | None) -> Tensor:
     return values if limit is None else functional.hardtanh(values, -limit, limit)
 
 
-class TwoTowers(nn.Module):
+class TwoTowers(CheckpointedLayers):
     """A forward and a backward stack that never see each other (Peters et al. 2018, section 3.1).
 
     With `residual`, each layer above the first adds its input to its output (section 3.4).
@@ -87,18 +88,17 @@ class TwoTowers(nn.Module):
 
         Return each layer's outputs in that layout, and the last state, `(batch, layers, 2, state_size)`.
         """
-        packed = pack_padded_sequence(inputs, lengths.cpu(), batch_first=True, enforce_sorted=False)
+        rows = SortedRows(lengths)
+        packed = rows.pack(inputs)
         if state is None:
             state = inputs.new_zeros(len(inputs), len(self.layers), 2, self.state_size)
         elif len(state) != len(inputs):
             raise ValueError(f"The state is of {len(state)} texts, but the batch has {len(inputs)}. Give each its own.")
-        tokens, outputs, ends = packed.data.transpose(0, 1), [], []
-        starts = state[packed.sorted_indices].permute(1, 2, 0, 3)  # (layers, 2, batch, state_size)
+        tokens, batch_sizes, outputs, ends = packed.data.transpose(0, 1), packed.batch_sizes.tolist(), [], []
+        starts = state[rows.order].permute(1, 2, 0, 3)  # (layers, 2, batch, state_size)
         for depth, (layer, start) in enumerate(zip(self.layers, starts, strict=True)):
-            read, end = layer(self.dropout(tokens), packed.batch_sizes.tolist(), start)
+            read, end = self.run_layer(depth, layer, self.dropout(tokens), batch_sizes, start)
             tokens = read + tokens if depth and self.residual else read
-            outputs.append(
-                pad_packed_sequence(packed._replace(data=tokens.transpose(0, 1)), True, 0, inputs.size(1))[0]
-            )
+            outputs.append(rows.pad(packed._replace(data=tokens.transpose(0, 1)), inputs.size(1)))
             ends.append(end)
-        return outputs, torch.stack(ends).permute(2, 0, 1, 3)[packed.unsorted_indices]
+        return outputs, torch.stack(ends).permute(2, 0, 1, 3)[rows.back]

@@ -8,13 +8,15 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from hf_reprlearn.nn.checkpointing import CheckpointedLayers
 from hf_reprlearn.nn.dropout import FastDropout, VariationalDropout
 from hf_reprlearn.ops.dense import multiplies_in_bfloat16
 from hf_reprlearn.ops.masking import invert, left_align, reorder, right_to_left
+from hf_reprlearn.ops.sorted_rows import SortedRows
 
 CELLS: dict[str, type[nn.RNN] | type[nn.GRU] | type[nn.LSTM]] = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
+_WEIGHTS = ("weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0")
 
 
 def check_shape(cell: str, hidden_size: int, bidirectional: bool) -> None:
@@ -24,7 +26,7 @@ def check_shape(cell: str, hidden_size: int, bidirectional: bool) -> None:
         raise ValueError(f"hidden_size={hidden_size} cannot be split across two directions; try {hidden_size + 1}.")
 
 
-class RecurrentStack(nn.Module):
+class RecurrentStack(CheckpointedLayers):
     """Layers of Elman (1990), GRU (Cho et al. 2014) or LSTM (Hochreiter & Schmidhuber 1997) cells.
 
     A bidirectional layer gives h[t] = [forward[t]; backward[t]], each half of `hidden_size`, and the next layer reads
@@ -72,25 +74,29 @@ class RecurrentStack(nn.Module):
 
         An LSTM's parts are h and c. With padding, c at each row's own end needs a packed sequence, which is slower.
         """
-        outputs, ends = self._read(inputs, mask, None if mask.all() else mask.sum(1).clamp(min=1).cpu(), start)
+        rows = SortedRows(mask.sum(1).clamp(min=1))
+        outputs, ends = self._read(inputs, mask, rows if rows.lengths[-1] < mask.size(1) else None, start)
         finals = torch.stack([torch.cat(halves, dim=-1) for halves in ends], dim=1)
         return outputs, finals if start is None else torch.where(mask.any(1)[:, None, None, None], finals, start)
 
     def _read(
-        self, inputs: Tensor, mask: Tensor, lengths: Tensor | None, start: Tensor | None = None
+        self, inputs: Tensor, mask: Tensor, rows: SortedRows | None, start: Tensor | None = None
     ) -> tuple[list[Tensor], list[list[Tensor]]]:
         orders = [left_align(mask), right_to_left(mask)] if self.bidirectional else [left_align(mask)]
-        outputs, finals = [], []
-        states = self.dropout(inputs)
         drops = self.weight_dropout if self.training and self.weight_dropout.p else None
-        for depth, layer in enumerate(self.layers):
+
+        def read_layer(depth: int, states: Tensor) -> tuple[Tensor, list[Tensor]]:
             halves, ends = [], []
             starts = [None] * len(orders) if start is None else start[:, depth].chunk(len(orders), dim=-1)
-            for direction, order, state in zip(layer.children(), orders, starts, strict=True):
-                half, end = run_layer(direction, reorder(states, order), state, lengths, drops)
+            for direction, order, state in zip(self.layers[depth].children(), orders, starts, strict=True):
+                half, end = run_layer(direction, reorder(states, order), state, rows, drops)
                 halves.append(reorder(half, invert(order)))
                 ends.append(end)
-            states = self.dropout(torch.cat(halves, dim=-1) * mask[..., None])
+            return self.dropout(torch.cat(halves, dim=-1) * mask[..., None]), ends
+
+        states, outputs, finals = self.dropout(inputs), [], []
+        for depth in range(len(self.layers)):
+            states, ends = self.run_layer(depth, read_layer, depth, states)
             outputs.append(states)
             finals.append(ends)
         return outputs, finals
@@ -100,31 +106,43 @@ def run_layer(
     layer: Any,
     inputs: Tensor,
     state: Tensor | None = None,
-    lengths: Tensor | None = None,
+    rows: SortedRows | None = None,
     weight_dropout: nn.Module | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Run a one-way torch layer from a `(batch, parts, hidden)` state. Return its outputs and its last state.
 
-    The layer may be an adapter's wrapper, so its class says nothing.
+    With `rows`, each row stops at its own length. The layer may be an adapter's wrapper.
     """
-    with _own_precision(layer, inputs) as dtype:
+    _, cell = _unwrapped(layer)
+    with _own_precision(cell, inputs) as dtype, _differentiable(cell):
         inputs, start = inputs.to(dtype), None
         if state is not None:
             parts = tuple(part[None].to(dtype).contiguous() for part in state.unbind(1))
             start = parts if len(parts) > 1 else parts[0]
         run = layer if weight_dropout is None else partial(_with_dropped_weights, layer, weight_dropout)
-        if lengths is None:
+        if rows is None:
             outputs, end = run(inputs, start)
         else:
-            packed, end = run(pack_padded_sequence(inputs, lengths, batch_first=True, enforce_sorted=False), start)
-            outputs = pad_packed_sequence(packed, batch_first=True, total_length=inputs.size(1))[0]
+            packed, end = run(rows.pack(inputs), start)
+            outputs = rows.pad(packed, inputs.size(1))
     return outputs, (torch.cat(end) if isinstance(end, tuple) else end).transpose(0, 1)
 
 
+def _unwrapped(layer: nn.Module) -> tuple[str, Any]:
+    """Return torch's layer inside any adapter's wrapper, and the prefix of its weights' names."""
+    name, cell = next((name, each) for name, each in layer.named_modules() if isinstance(each, nn.RNNBase))
+    return name and f"{name}.", cell
+
+
 def _with_dropped_weights(layer: Any, dropout: nn.Module, inputs: Any, start: Any) -> Any:
-    """Run a shallow copy of the layer on copies of its weights, which cuDNN is then free to move into one buffer."""
+    """Run a shallow copy of the layer on copies of its weights, which cuDNN is then free to move into one buffer.
+
+    The weights are read by name, because a replica of `DataParallel` has no `parameters()`.
+    """
+    prefix, cell = _unwrapped(layer)
     weights = {
-        name: dropout(each) if name == "weight_hh_l0" else each.clone() for name, each in layer.named_parameters()
+        prefix + name: dropout(each) if name == "weight_hh_l0" else each.clone()
+        for name, each in zip(_WEIGHTS, cell.all_weights[0], strict=True)
     }
     return torch.func.functional_call(copy.copy(layer), weights, (inputs, start))
 
@@ -139,7 +157,26 @@ def step_layer(layer: Any, inputs: Tensor, state: Sequence[Tensor]) -> Sequence[
 
 
 @contextmanager
-def _own_precision(layer: nn.Module, inputs: Tensor) -> Iterator[torch.dtype]:
-    """On a CPU without instructions for the type, ignore autocast: oneDNN's half-precision LSTM fails there."""
+def _own_precision(cell: Any, inputs: Tensor) -> Iterator[torch.dtype]:
+    """Yield the type for a layer's inputs, which is that of its weights unless CUDA's autocast will choose.
+
+    On a CPU without instructions for the type, ignore autocast: oneDNN's half-precision LSTM fails there.
+    """
     with torch.autocast("cpu", torch.bfloat16, enabled=multiplies_in_bfloat16()):
-        yield next(layer.parameters()).dtype if inputs.is_cpu else inputs.dtype
+        yield inputs.dtype if inputs.is_cuda and torch.is_autocast_enabled("cuda") else cell.weight_ih_l0.dtype
+
+
+@contextmanager
+def _differentiable(cell: nn.Module) -> Iterator[None]:
+    """Put a layer in training mode if a gradient may be wanted, since cuDNN has none in evaluation mode.
+
+    Attribution and a VAE's optimised posteriors need one. The mode changes no result, as a lone layer has no dropout.
+    """
+    if cell.training or not torch.is_grad_enabled():
+        yield
+        return
+    cell.training = True
+    try:
+        yield
+    finally:
+        cell.training = False

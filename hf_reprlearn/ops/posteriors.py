@@ -96,7 +96,8 @@ class Categorical(Posterior):
 
     def sample(self, noise: Tensor) -> Tensor:
         """The best class after Gumbel noise is added is an exact draw. It has no gradient."""
-        gumbel = -(-torch.special.log_ndtr(noise)).log()
+        normal = noise.cpu() if noise.is_mps else noise  # Apple's GPUs lack `log_ndtr`
+        gumbel = -(-torch.special.log_ndtr(normal)).log().to(noise.device)
         return self._best(self.log_probabilities + gumbel.unflatten(-1, (-1, self.classes)))
 
     def _best(self, scores: Tensor) -> Tensor:

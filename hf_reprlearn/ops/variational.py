@@ -56,9 +56,9 @@ def optimize(start: Tensor, loss_of: Callable[[Tensor], Tensor], steps: int, rat
     """Improve each example's own parameters of q by stochastic gradient steps (Hoffman et al. 2013).
 
     As in Cremer et al. 2018 the steps are Adam's, whose size does not depend on the scale of the loss. The rate falls
-    to zero. This also works in evaluation, where cuDNN's recurrent layers would have no gradient.
+    to zero. This also works where gradients are turned off.
     """
-    with torch.inference_mode(False), torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
+    with torch.inference_mode(False), torch.enable_grad():
         parameters = start.detach().clone().requires_grad_()
         first, second = torch.zeros_like(parameters), torch.zeros_like(parameters)
         for step in range(1, steps + 1):

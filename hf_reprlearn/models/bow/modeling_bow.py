@@ -11,6 +11,7 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.growing import inherit_labels, label_settings
+from hf_reprlearn.modeling.replicas import weights_of
 from hf_reprlearn.modeling.sequence_classification import (
     MultipleChoiceMixin,
     ScoringMixin,
@@ -168,7 +169,7 @@ class BowScoring(BowPreTrainedModel, ScoringMixin):
         return self.classifier(scores), inputs["attention_mask"].bool(), encoded
 
     def loss(self, logits: Tensor, labels: Tensor, problem_type: str, count: Tensor | int | None) -> Tensor:
-        squares = sum(weights.float().square().sum() for weights in self.encoder.parameters())
+        squares = sum(weights.float().square().sum() for weights in weights_of(self.encoder, nn.Embedding))
         penalty = self.config.l2_penalty / 2 * squares
         loss = super().loss(logits, labels, problem_type, count)
         return self.sum_terms(data=loss, l2=per_label(penalty, labels, count))

@@ -8,6 +8,7 @@ from transformers.utils import can_return_tuple
 
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.embedder import Embedder, EmbedderMixin, word_embedding
+from hf_reprlearn.modeling.keywords import refuse_unused
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
 from hf_reprlearn.models.dan.configuration_dan import DanConfig
 
@@ -29,13 +30,15 @@ class DanModel(EmbedderMixin, DanPreTrainedModel):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         output_hidden_states: bool | None = None,
+        inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> BaseModelOutput:
         """Map `(batch, length)` ids to `(batch, length, embedding_size)`, zero at padding."""
-        vectors = self.embedder(input_ids=input_ids)
+        refuse_unused(self, kwargs)
+        vectors = self.embedder(input_ids=input_ids, inputs_embeds=inputs_embeds)
         if attention_mask is not None:
             vectors = vectors * attention_mask[..., None].bool()
         wanted = self.wants_hidden_states(output_hidden_states)

@@ -13,8 +13,10 @@ from transformers.utils import ModelOutput, can_return_tuple
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.coreference import CoreferenceMixin
 from hf_reprlearn.modeling.embedder import required
+from hf_reprlearn.modeling.keywords import refuse_unused
 from hf_reprlearn.modeling.language_modeling import BIDIRECTIONAL, WordPredictionMixin
 from hf_reprlearn.modeling.multi_task import MultiTaskMixin
+from hf_reprlearn.modeling.private_api import CheckpointingMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
 from hf_reprlearn.modeling.semantic_roles import SemanticRolesMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
@@ -44,7 +46,7 @@ class ElmoOutput(ModelOutput):
     state: Tensor | None = None
 
 
-class ElmoPreTrainedModel(ReprlearnPreTrainedModel):
+class ElmoPreTrainedModel(CheckpointingMixin, ReprlearnPreTrainedModel):
     """What the ELMo models share."""
 
     config_class = ElmoConfig
@@ -87,6 +89,7 @@ class ElmoModel(ElmoPreTrainedModel):
         **kwargs: Any,
     ) -> ElmoOutput:
         """Read `(batch, length, word_width)` characters, from zeros or from the `state` of an earlier output."""
+        refuse_unused(self, kwargs)
         layers, _, state = self.read(char_ids, attention_mask, state)
         wanted = self.wants_hidden_states(output_hidden_states)
         return ElmoOutput(layers[-1], tuple(layers) if wanted else None, state if output_state else None)
@@ -146,6 +149,7 @@ class ElmoForPreTraining(ElmoPreTrainedModel, WordPredictionMixin):
 
         `logits` are `(batch, length, 2, vocabulary)`.
         """
+        refuse_unused(self, kwargs)
         layers, before, _ = self.encoder.read(char_ids, attention_mask)
         targets = None if labels is None else labels.repeat_interleave(2, dim=1)
         count = None if num_items_in_batch is None else 2 * num_items_in_batch

@@ -16,6 +16,8 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.autoencoding import NUMERIC_AUTOENCODING, AutoencoderOutput, AutoencodingMixin, has_labels
 from hf_reprlearn.modeling.base import HeadMixin, ReprlearnPreTrainedModel, weights_of_classes
 from hf_reprlearn.modeling.heads import AUTOENCODER_KEYS
+from hf_reprlearn.modeling.keywords import refuse_unused
+from hf_reprlearn.modeling.replicas import weights_of
 from hf_reprlearn.models.mlp.configuration_mlp import (
     CROSS_ENTROPY,
     HEADS,
@@ -57,7 +59,7 @@ class MlpPreTrainedModel(ReprlearnPreTrainedModel):
     def with_penalty(self, loss: Tensor, labels: Tensor, count: Tensor | int | None) -> Tensor:
         if not (self.training and self.config.l2_penalty):
             return loss
-        squares = sum(weights.float().square().sum() for weights in self.parameters() if weights.ndim > 1)
+        squares = sum(weights.float().square().sum() for weights in weights_of(self, nn.Linear))
         return self.sum_terms(data=loss, l2=per_label(self.config.l2_penalty / 2 * squares, labels, count))
 
 
@@ -73,6 +75,7 @@ class MlpModel(MlpPreTrainedModel):
     @can_return_tuple
     def forward(self, features: Tensor, output_hidden_states: bool | None = None, **kwargs: Any) -> BaseModelOutput:
         """Map `(batch, num_features)`, or a batch of images with so many pixels, to `(batch, hidden_size)`."""
+        refuse_unused(self, kwargs)
         if features.ndim < 2 or features.shape[1:].numel() != self.config.num_features:
             raise UserError(f"This model reads (batch, {self.config.num_features}), but got {tuple(features.shape)}.")
         states = self.layers(self.scaler(features.flatten(1)).to(self.scaler.scale.dtype))
@@ -101,7 +104,7 @@ class MlpForClassification(MlpPreTrainedModel, HeadMixin):
         **kwargs: Any,
     ) -> SequenceClassifierOutput:
         """Score `(batch, num_features)`. `labels` are class ids, `(batch,)`."""
-        encoded = self.encoder(features, output_hidden_states, return_dict=True)
+        encoded = self.encoder(features, output_hidden_states, **kwargs, return_dict=True)
         logits, loss = self.classifier(encoded.last_hidden_state), None
         if labels is not None:
             weights = weights_of_classes(self.config.class_weights, self.config.labels)
@@ -186,7 +189,7 @@ class MlpForAutoencoding(MlpPreTrainedModel, AutoencodingMixin):
         A row of labels that is all -100 adds nothing. `noise`, `(batch, samples, code_size)`, replaces a VAE's standard
         normal draws.
         """
-        summary, hidden_states = self.summarize(features, output_hidden_states=output_hidden_states)
+        summary, hidden_states = self.summarize(features, output_hidden_states=output_hidden_states, **kwargs)
         if labels is None:
             fields = {"codes": self.mode(self.infer(self.bottleneck(summary).float(), self.labels_of(features)))}
         else:

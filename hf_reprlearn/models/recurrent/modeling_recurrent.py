@@ -9,11 +9,13 @@ from transformers.utils import can_return_tuple
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
-from hf_reprlearn.modeling.contextual import ContextualFeatures
+from hf_reprlearn.modeling.contextual import ContextualFeatures, ContextualMixin
 from hf_reprlearn.modeling.coreference import CoreferenceMixin
-from hf_reprlearn.modeling.embedder import EmbedderMixin, words_and_characters
+from hf_reprlearn.modeling.embedder import EmbedderMixin, given_tokens, words_and_characters
+from hf_reprlearn.modeling.keywords import refuse_unused
 from hf_reprlearn.modeling.language_modeling import CausalLMMixin
 from hf_reprlearn.modeling.multi_task import MultiTaskMixin
+from hf_reprlearn.modeling.private_api import CheckpointingMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
 from hf_reprlearn.modeling.semantic_roles import SemanticRolesMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
@@ -26,7 +28,7 @@ from hf_reprlearn.nn.decoding import Decoded, DecoderCache
 from hf_reprlearn.ops.masking import token_mask
 
 
-class RecurrentPreTrainedModel(ReprlearnPreTrainedModel):
+class RecurrentPreTrainedModel(CheckpointingMixin, ContextualMixin, ReprlearnPreTrainedModel):
     """What the recurrent models share."""
 
     config_class = RecurrentConfig
@@ -38,7 +40,7 @@ class RecurrentModel(EmbedderMixin, RecurrentPreTrainedModel):
     def __init__(self, config: RecurrentConfig) -> None:
         super().__init__(config)
         self.embedder = words_and_characters(config)
-        self.features = ContextualFeatures(config) if config.contextual_source else None
+        self.features = ContextualFeatures(self) if config.contextual_source else None
         bigrams = (config.num_bigram_buckets, config.bigram_embedding_size, config.bigram_dropout)
         self.bigrams = BigramEmbedding(*bigrams) if config.bigram_embedding_size else None
         self.recurrent = RecurrentStack(
@@ -56,20 +58,25 @@ class RecurrentModel(EmbedderMixin, RecurrentPreTrainedModel):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         char_ids: Tensor | None = None,
         output_hidden_states: bool | None = None,
         piece_ids: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> BaseModelOutput:
         """Map `(batch, length)` ids to `(batch, length, hidden_size)`, zero at padding.
 
-        `hidden_states` holds the embeddings, which have a width of their own, and then each layer's output.
+        `inputs_embeds` replace the word vectors alone. `hidden_states` holds the embeddings, which have a width of
+        their own, and then each layer's output.
         """
-        mask = token_mask(input_ids, attention_mask)
-        embedded = self.embedder(input_ids=input_ids, char_ids=char_ids)
+        refuse_unused(self, kwargs)
+        mask = token_mask(given_tokens(input_ids, inputs_embeds), attention_mask)
+        embedded = self.embedder(input_ids=input_ids, inputs_embeds=inputs_embeds, char_ids=char_ids)
         if self.bigrams is not None:
+            if input_ids is None:
+                raise UserError("This model hashes its bigrams from `input_ids`, so it cannot take `inputs_embeds`.")
             embedded = torch.cat([embedded, self.bigrams(input_ids, mask)], dim=2)
         at_output = None
         if self.features is not None:
@@ -82,11 +89,22 @@ class RecurrentModel(EmbedderMixin, RecurrentPreTrainedModel):
         return BaseModelOutput(last_hidden_state=layers[-1], hidden_states=(embedded, *layers) if wanted else None)
 
     def advance(
-        self, input_ids: Tensor, mask: Tensor | None, cache: DecoderCache | None, need_weights: bool, need_states: bool
+        self,
+        input_ids: Tensor | None,
+        mask: Tensor | None,
+        cache: DecoderCache | None,
+        need_weights: bool,
+        need_states: bool,
+        inputs_embeds: Tensor | None = None,
+        position_ids: Tensor | None = None,
     ) -> Decoded:
-        """Read on from a cache, whose one tensor is the layers' states. Without one, no state is kept."""
-        length, embedded = input_ids.size(1), self.embedder(input_ids=input_ids)
-        mask = torch.ones_like(input_ids, dtype=torch.bool) if mask is None else mask[:, -length:]
+        """Read on from a cache, whose one tensor is the layers' states. Without one, no state is kept.
+
+        Each row is one text, so `position_ids` say nothing that the order of its tokens does not.
+        """
+        embedded = self.embedder(input_ids=input_ids, inputs_embeds=inputs_embeds)
+        length = embedded.size(1)
+        mask = token_mask(embedded[..., 0], None if mask is None else mask[:, -length:])
         if cache is None:
             layers, after = self.recurrent(embedded, mask), DecoderCache()
         else:

@@ -9,8 +9,10 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.coreference import CoreferenceMixin
-from hf_reprlearn.modeling.embedder import Embedder, EmbedderMixin, word_embedding
+from hf_reprlearn.modeling.embedder import Embedder, EmbedderMixin, given_tokens, word_embedding
+from hf_reprlearn.modeling.keywords import refuse_unused
 from hf_reprlearn.modeling.multi_task import MultiTaskMixin
+from hf_reprlearn.modeling.private_api import CheckpointingMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
 from hf_reprlearn.modeling.semantic_roles import SemanticRolesMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
@@ -39,7 +41,7 @@ class Seq2SeqEncoderOutput(ModelOutput):
     hidden_states: tuple[Tensor, ...] | None = None
 
 
-class Seq2SeqPreTrainedModel(ReprlearnPreTrainedModel):
+class Seq2SeqPreTrainedModel(CheckpointingMixin, ReprlearnPreTrainedModel):
     """What the recurrent encoder-decoders share."""
 
     config_class = Seq2SeqConfig
@@ -64,15 +66,19 @@ class Seq2SeqModel(EmbedderMixin, Seq2SeqPreTrainedModel):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         output_hidden_states: bool | None = None,
         output_final_states: bool = True,
+        inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> Seq2SeqEncoderOutput:
         """Read `(batch, length)` ids. A padded batch is read faster without its final states."""
-        mask = token_mask(input_ids, attention_mask)
-        embedded = self.embedder(input_ids=input_ids) * math.sqrt(self.config.embedding_size)
+        refuse_unused(self, kwargs)
+        mask = token_mask(given_tokens(input_ids, inputs_embeds), attention_mask)
+        embedded = self.embedder(input_ids=input_ids, inputs_embeds=inputs_embeds) * math.sqrt(
+            self.config.embedding_size
+        )
         turned = self._turn(embedded), self._turn(mask)
         layers, final_states = (
             self.recurrent.with_final_states(*turned) if output_final_states else (self.recurrent(*turned), None)
@@ -101,6 +107,9 @@ class Seq2SeqForAutoencoding(Seq2SeqPreTrainedModel, TextAutoencodingMixin):
 
     def build_decoder(self) -> RecurrentCodeDecoder:
         return RecurrentCodeDecoder(self.config.decoder_shape, self.code_size)
+
+    def summarize(self, *args: Any, **inputs: Any) -> tuple[Tensor, tuple[Tensor, ...] | None]:
+        return super().summarize(*args, **inputs, output_final_states=False)
 
 
 class Seq2SeqForTokenClassification(Seq2SeqPreTrainedModel, TokenClassificationMixin):

@@ -46,4 +46,5 @@ class StaticVectorsModel(VectorsPreTrainedModel):
         self, input_ids: Tensor, attention_mask: Tensor | None = None, ngram_ids: Tensor | None = None, **kwargs: Any
     ) -> VectorsOutput:
         """Look up `(batch, length)` ids. An unknown word is the mean of its `ngram_ids`, or zeros."""
-        return self.output(self.embed(input_ids, attention_mask, ngram_ids), None, kwargs.get("labels"), kwargs)
+        labels = kwargs.pop("labels", None)
+        return self.output(self.embed(input_ids, attention_mask, ngram_ids), None, labels, kwargs)

@@ -80,7 +80,7 @@ def objective_scores(model: PreTrainedModel, batches: Iterable[Batch], samples: 
                 continue
             posteriors.append(parameters := model.infer(guess, labels))
             terms = _terms(model, parameters, labels, model.noise(len(labels), samples, generator))
-            totals.update({name: each.double().sum().item() for name, each in terms.items()})
+            totals.update({name: each.cpu().double().sum().item() for name, each in terms.items()})
         count, labelled = totals.pop("examples"), totals.pop("labels")
         scores: dict[str, Any] = {name: total / count for name, total in totals.items()}
         if posteriors:
