@@ -1,5 +1,6 @@
 """What an output holds in place of the logits that training did not compute."""
 
+from collections import OrderedDict
 from typing import Any, NoReturn
 
 from torch import Tensor
@@ -39,6 +40,7 @@ class LogitsOnRequest(ModelOutput):
 
     def __post_init__(self) -> None:
         if isinstance(self.logits, _NoLogits):  # a copy is being made
+            OrderedDict.__delitem__(self, "logits")
             self.logits: Any = None
         super().__post_init__()
         if self.logits is None and "logits" not in self:

@@ -48,7 +48,7 @@ def test_the_loss_is_that_of_each_next_token(model):
     expected = torch.nn.functional.cross_entropy(model(ids).logits[:, :-1].transpose(1, 2), ids[:, 1:])
     output = model.train()(ids, labels=ids)
     torch.testing.assert_close(output.loss, expected)
-    assert output.logits is None
+    assert "logits" not in output
 
 
 def test_a_model_that_sees_ahead_is_no_language_model():

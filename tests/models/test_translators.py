@@ -217,7 +217,7 @@ def test_only_training_smooths_and_it_projects_only_real_targets():
     )
     trained = model.train()(**SOURCES, labels=LABELS)
     assert_close((scored.loss, trained.loss), (plain, smooth))
-    assert trained.logits is None
+    assert "logits" not in trained
     assert not scored.logits[LABELS < 0].any()
 
 
