@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence, Set
+from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
@@ -18,7 +19,8 @@ class CRF(nn.Module):
 
     The paper's hand-made features are replaced by `emissions` (batch, length, num_tags) from any encoder, and one
     learned score for each pair of tags. A `mask` (batch, length) is nonzero on real tokens and may have any pattern:
-    the chain joins the real tokens as if the others were not there. Only `log_likelihood` carries a gradient.
+    the chain joins the real tokens as if the others were not there. `log_likelihood` and `log_marginals` carry a
+    gradient.
 
     Args:
         num_tags: The number of tags.
@@ -72,6 +74,15 @@ class CRF(nn.Module):
         """
         return chain.log_likelihood(self._scores(emissions, constrained), tags, mask, backend=self.backend)
 
+    def log_marginals(self, emissions: Tensor, mask: Tensor | None = None, *, constrained: bool = True) -> Tensor:
+        """Return the log of each tag's probability at each position as (batch, length, num_tags), zero where masked.
+
+        Unlike `marginals` it has a gradient, so a loss over single tags can train the transitions too. A tag that the
+        constraints rule out gets -inf and no gradient. A loss that reads every tag, as label smoothing does, needs
+        `constrained=False`.
+        """
+        return chain.log_marginals(self._scores(emissions, constrained), mask, backend=self.backend)
+
     @torch.no_grad()
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
         """Return the most probable tags as (batch, length), -100 where masked."""
@@ -96,13 +107,23 @@ class CRF(nn.Module):
     def _scores(self, emissions: Tensor, constrained: bool = True) -> chain.Scores:
         if self.allowed is None or not constrained:
             return chain.Scores(emissions, self.transitions, self.start_transitions, self.end_transitions)
-        forbidden = torch.as_tensor(~self.allowed, device=self.transitions.device)
+        if self.transitions.is_cpu or torch.compiler.is_compiling():
+            forbidden = torch.as_tensor(~self.allowed, device=self.transitions.device)
+        else:
+            forbidden = _on_device((~self.allowed).tobytes(), self.transitions.device).view(self.allowed.shape)
         return chain.Scores(
             emissions,
             self.transitions.masked_fill(forbidden[:-1, :-1], -math.inf),
             self.start_transitions.masked_fill(forbidden[-1, :-1], -math.inf),
             self.end_transitions.masked_fill(forbidden[:-1, -1], -math.inf),
         )
+
+
+@lru_cache(maxsize=64)
+def _on_device(booleans: bytes, device: torch.device) -> Tensor:
+    """Copy a table once, because the host waits for each copy. Replicas of a layer on other devices find their own."""
+    with torch.inference_mode(False):  # Training may use it later.
+        return torch.frombuffer(bytearray(booleans), dtype=torch.bool).to(device)
 
 
 def _warn_of_odd_span_tags(labels: Sequence[str]) -> None:

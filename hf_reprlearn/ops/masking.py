@@ -54,6 +54,8 @@ def word_starts(word_ids: Tensor) -> Tensor:
 
 def label_count(labels: Tensor, count: Tensor | float | None = None) -> Tensor:
     """Return the divisor of a summed loss: a whole step's `count`, or else the labels that are not -100. Never 0."""
+    if isinstance(count, int | float):
+        count = torch.full((), count, device=labels.device)  # The host would wait for a copy.
     total = (labels != IGNORE_INDEX).sum() if count is None else torch.as_tensor(count, device=labels.device)
     return total.clamp(min=1)
 

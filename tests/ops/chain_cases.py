@@ -76,6 +76,18 @@ def assert_likelihood_matches_reference(scores, tags, mask, backend, device):
     assert_close(gradients(actual @ weights, ours), gradients((expected * weights)[expected.isfinite()].sum(), plain))
 
 
+def assert_log_marginals_match_reference(scores, mask, backend, device):
+    """Compare values, and gradients under a weight for each. Masked places and impossible tags must add no gradient."""
+    weights = torch.arange(scores.emissions.numel(), dtype=torch.float64).sin().view(scores.emissions.shape)
+    ours, plain = leaves(scores, device), leaves(scores)
+    actual = chain.log_marginals(ours, mask.to(device), backend=backend).cpu()
+    expected = torch.cat([reference.log_marginals(row) for row in rows(plain, mask)])
+    assert_close(actual[mask], expected)
+    assert (actual[~mask] == 0).all()
+    total = (expected * weights[mask])[expected.isfinite()].sum()
+    assert_close(gradients((actual * weights).sum(), ours), gradients(total, plain))
+
+
 def assert_predictions_match_reference(scores, mask, backend, device, n=4):
     arguments = Scores(*(x.to(device) for x in scores)), mask.to(device)
     best = chain.decode(*arguments, backend=backend).cpu()

@@ -4,15 +4,13 @@ Arguments are those of `inference`, already checked, with a boolean mask.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from hf_reprlearn.ops.chain import kernels
-from hf_reprlearn.ops.chain.scores import IGNORE_INDEX, UNKNOWN_INDEX, NBest, Scores
+from hf_reprlearn.ops.chain.scores import IGNORE_INDEX, UNKNOWN_INDEX, Differentiable, NBest, Scores
 
 # NaN and infinite scores have defined results here, so numpy has nothing to warn about.
 _quietly = np.errstate(invalid="ignore", over="ignore")
@@ -53,6 +51,11 @@ class _Packed:
         padded = np.full(self.nonempty.shape + values.shape[1:], fill, values.dtype)
         padded[self.nonempty] = values
         return torch.from_numpy(padded)
+
+    def gradients(self, of_unary: np.ndarray, of_transitions: np.ndarray) -> Scores:
+        """Turn the gradients of `unary` and `transitions` into those of the scores."""
+        parameters = of_transitions, of_unary[self.first].sum(0), of_unary[self.last].sum(0)
+        return Scores(self.by_position(of_unary.astype(self.precision, copy=False)), *map(torch.from_numpy, parameters))
 
 
 class _Lattice:
@@ -116,41 +119,65 @@ class _Path:
         counts += np.bincount(self.moves, weights, counts.size).reshape(counts.shape)
 
 
-class _LogLikelihood(torch.autograd.Function):
-    """log Z of the paths that agree with the tags, less log Z of all. Its gradient is observed less expected counts."""
+class _LogLattice:
+    """A finished forward pass over all paths, in log space throughout, so that no probability is too small for it."""
 
-    @staticmethod
+    def __init__(self, unary: np.ndarray, transitions: np.ndarray, offsets: np.ndarray) -> None:
+        self.transitions, self.offsets = transitions, offsets
+        self.alpha, self.incoming = np.empty_like(unary), np.empty_like(unary)
+        tags, rows = np.full(len(unary), UNKNOWN_INDEX, np.int64), np.arange(len(offsets) - 1)
+        kernels.log_forward(unary, transitions, tags, offsets, rows, self.alpha, self.incoming, np.empty(len(rows)))
+
+    def pass_back(self, gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the gradients of `unary` and the transitions, given that of log alpha."""
+        totals, counts = gradient.copy(), np.zeros_like(self.transitions)
+        kernels.log_pass_back(self.alpha, self.incoming, self.transitions, self.offsets, totals, counts)
+        return totals, counts
+
+
+@_quietly
+def log_likelihood(scores: Scores, mask: Tensor, tags: Tensor) -> Differentiable:
+    """Return (batch,): log Z of the paths that agree with the tags, less log Z of all.
+
+    Its gradient is observed less expected counts.
+    """
+    chain = _Packed(scores, mask)
+    known = tags.numpy().take(chain.positions)
+    agreeing, everything = _Lattice(chain, known) if UNKNOWN_INDEX in known else _Path(chain, known), _Lattice(chain)
+    impossible = (agreeing.log_z == -np.inf) & ~np.isnan(everything.log_z)
+
     @_quietly
-    def forward(ctx: Any, tags: Tensor, mask: Tensor, *scores: Tensor) -> Tensor:
-        chain = _Packed(Scores(*scores), mask)
-        known = tags.numpy().take(chain.positions)
-        ctx.agreeing = _Lattice(chain, known) if UNKNOWN_INDEX in known else _Path(chain, known)
-        ctx.everything = _Lattice(chain)
-        ctx.impossible = (ctx.agreeing.log_z == -np.inf) & ~np.isnan(ctx.everything.log_z)
-        difference = np.minimum(ctx.agreeing.log_z - ctx.everything.log_z, 0)  # Rounding can push it above zero.
-        return chain.by_sequence(np.where(ctx.impossible, -np.inf, difference))
+    def backward(gradient: Tensor) -> Scores:
+        weights = np.where(impossible, 0.0, gradient.numpy()[chain.nonempty])
+        of_unary, of_transitions = np.zeros_like(chain.unary), np.zeros_like(chain.transitions)
+        agreeing.add_expectations(weights, of_unary, of_transitions)
+        everything.add_expectations(-weights, of_unary, of_transitions)
+        return chain.gradients(of_unary, of_transitions)
 
-    @staticmethod
-    @once_differentiable
+    difference = np.minimum(agreeing.log_z - everything.log_z, 0)  # Rounding can push it above zero.
+    return Differentiable(chain.by_sequence(np.where(impossible, -np.inf, difference)), backward)
+
+
+@_quietly
+def log_marginals(scores: Scores, mask: Tensor) -> Differentiable:
+    """Return (batch, length, tags): log_softmax(log alpha + log beta). Beta is `incoming` in the reversed chain."""
+    chain = _Packed(scores, mask)
+    ahead = _LogLattice(chain.unary, chain.transitions, chain.offsets)
+    behind = _LogLattice(chain.unary[::-1].copy(), chain.transitions.T.copy(), len(chain.unary) - chain.offsets[::-1])
+    joint = ahead.alpha + behind.incoming[::-1]
+    impossible = joint == -np.inf
+    normalised = np.where(impossible, -np.inf, torch.from_numpy(joint).log_softmax(1).numpy())
+
     @_quietly
-    def backward(ctx: Any, output_gradient: Tensor) -> tuple[Tensor | None, ...]:
-        chain = ctx.everything.chain
-        weights = np.where(ctx.impossible, 0.0, output_gradient.numpy()[chain.nonempty])
-        unary, transitions = np.zeros_like(chain.unary), np.zeros_like(chain.transitions)
-        ctx.agreeing.add_expectations(weights, unary, transitions)
-        ctx.everything.add_expectations(-weights, unary, transitions)
-        parameters = transitions, unary[chain.first].sum(0), unary[chain.last].sum(0)
-        return (
-            None,
-            None,
-            chain.by_position(unary.astype(chain.precision, copy=False)),
-            *map(torch.from_numpy, parameters),
-        )
+    def backward(gradient: Tensor) -> Scores:
+        own = np.where(impossible, 0.0, gradient.flatten(0, 1).numpy()[chain.positions])
+        of_joint = own - np.exp(normalised) * own.sum(1, keepdims=True)
+        of_prefixes, counts = ahead.pass_back(of_joint)
+        of_suffixes, reversed_counts = behind.pass_back(of_joint[::-1])
+        of_unary = of_prefixes + of_suffixes[::-1] - of_joint  # Both hold the token's own share.
+        return chain.gradients(of_unary, counts + reversed_counts.T)
 
-
-def log_likelihood(scores: Scores, tags: Tensor, mask: Tensor) -> Tensor:
-    """Return (batch,)."""
-    return _LogLikelihood.apply(tags, mask, *scores)
+    return Differentiable(chain.by_position(normalised), backward)
 
 
 @_quietly

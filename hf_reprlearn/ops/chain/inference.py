@@ -4,25 +4,12 @@
 float64 if any score is, and float32 otherwise.
 """
 
-import importlib
-from collections.abc import Callable
-from typing import Any, Literal
-
 import torch
 from torch import Tensor
 
-from hf_reprlearn.ops.chain import batched
-from hf_reprlearn.ops.chain.scores import IGNORE_INDEX, UNKNOWN_INDEX, NBest, Scores
-from hf_reprlearn.ops.tracing import is_exporting
-
-Backend = Literal["auto", "numba", "torch"]
-"""Which implementation runs. "auto" means numba for CPU tensors and torch for the rest. Export always takes torch."""
-
-
-def check_backend(backend: str) -> None:
-    """Raise unless this names a backend."""
-    if backend not in ("auto", "numba", "torch"):
-        raise ValueError(f"backend={backend!r} is unknown; choose 'auto', 'numba' or 'torch'.")
+from hf_reprlearn.ops.chain import backends
+from hf_reprlearn.ops.chain.backends import Backend, answer, result_dtype
+from hf_reprlearn.ops.chain.scores import IGNORE_INDEX, NBest, Scores
 
 
 def log_likelihood(scores: Scores, tags: Tensor, mask: Tensor | None = None, *, backend: Backend = "auto") -> Tensor:
@@ -36,7 +23,18 @@ def log_likelihood(scores: Scores, tags: Tensor, mask: Tensor | None = None, *, 
     if mask.shape[1] == 0:
         scores, mask = _with_a_masked_position(scores)
         tags = torch.full_like(mask, IGNORE_INDEX, dtype=torch.long)
-    return _implementation("log_likelihood", backend, mask)(scores, tags, mask).to(_result_dtype(scores))
+    return answer("log_likelihood", backend, scores, mask, tags)
+
+
+def log_marginals(scores: Scores, mask: Tensor | None = None, *, backend: Backend = "auto") -> Tensor:
+    """Return the log of each tag's probability as (batch, length, tags), with a gradient, and zeros where masked.
+
+    A tag on no possible path gets -inf, and passes no gradient back.
+    """
+    mask = _checked_mask(scores, mask)
+    if mask.shape[1] == 0:
+        return answer("log_marginals", backend, *_with_a_masked_position(scores))[:, :0]
+    return answer("log_marginals", backend, scores, mask)
 
 
 @torch.no_grad()
@@ -45,7 +43,7 @@ def decode(scores: Scores, mask: Tensor | None = None, *, backend: Backend = "au
     mask = _checked_mask(scores, mask)
     if mask.shape[1] == 0:
         return mask.long()
-    return _implementation("decode", backend, mask)(scores, mask)
+    return answer("decode", backend, scores, mask)
 
 
 @torch.no_grad()
@@ -53,8 +51,8 @@ def marginals(scores: Scores, mask: Tensor | None = None, *, backend: Backend = 
     """Return each tag's probability as (batch, length, tags), zero where masked or where no path is possible."""
     mask = _checked_mask(scores, mask)
     if mask.shape[1] == 0:
-        return torch.zeros_like(scores.emissions, dtype=_result_dtype(scores))
-    return _implementation("marginals", backend, mask)(scores, mask).to(_result_dtype(scores))
+        return torch.zeros_like(scores.emissions, dtype=result_dtype(scores))
+    return answer("marginals", backend, scores, mask)
 
 
 @torch.no_grad()
@@ -66,32 +64,9 @@ def nbest(scores: Scores, mask: Tensor | None = None, n: int = 5, *, backend: Ba
     length = mask.shape[1]
     if length == 0:
         scores, mask = _with_a_masked_position(scores)
-    paths, log_probabilities = _implementation("nbest", backend, mask)(scores, mask, n)
+    paths, log_probabilities = backends.nbest(backend, scores, mask, n)
     # Rounding can push the log-probability of a certain path above zero.
-    return NBest(paths[..., :length], log_probabilities.clamp(max=0).to(_result_dtype(scores)))
-
-
-def _implementation(name: str, backend: Backend, mask: Tensor) -> Callable[..., Any]:
-    """Return the function of this name from `cpu` or from `batched`."""
-    check_backend(backend)
-    if backend == "numba" and not mask.is_cpu:
-        raise ValueError(f"backend='numba' needs CPU tensors, but these are on {mask.device}; choose 'auto'.")
-    if _is_recording():  # A trace would keep numba's answer for the example input as a constant.
-        return getattr(batched, name)
-    if backend == "torch" or not mask.is_cpu:
-        function = getattr(batched, name)
-    else:
-        function = getattr(importlib.import_module("hf_reprlearn.ops.chain.cpu"), name)  # numba is slow to import.
-    # torch.compile would step through numba's own source, or unroll the loop over positions anew for every length.
-    return torch.compiler.disable(function) if torch.compiler.is_compiling() else function
-
-
-def _is_recording() -> bool:
-    return is_exporting() or torch.jit.is_tracing()
-
-
-def _result_dtype(scores: Scores) -> torch.dtype:
-    return torch.float64 if any(tensor.dtype == torch.float64 for tensor in scores) else torch.float32
+    return NBest(paths[..., :length], log_probabilities.clamp(max=0).to(result_dtype(scores)))
 
 
 def _with_a_masked_position(scores: Scores) -> tuple[Scores, Tensor]:
@@ -119,20 +94,11 @@ def _checked_mask(scores: Scores, mask: Tensor | None) -> Tensor:
 
 
 def _checked_tags(scores: Scores, tags: Tensor, mask: Tensor) -> Tensor:
-    """Check the tags of the real tokens, and return all tags as int64 with -100 where masked."""
+    """Check the shape and the type of the tags, and return them as int64 with -100 where masked."""
     _check_one_for_each_position("tags", tags, scores.emissions)
     if tags.is_floating_point() or tags.is_complex():
         raise ValueError(f"tags have dtype {tags.dtype}; expected integers.")
-    tags = tags.to(mask.device, torch.long).where(mask, IGNORE_INDEX)
-    size = len(scores.start)
-    invalid = (tags.clamp(UNKNOWN_INDEX, size - 1) != tags) & (tags != IGNORE_INDEX)
-    if not (tags.is_meta or _is_recording()) and invalid.any():
-        row, position = invalid.nonzero()[0].tolist()
-        raise ValueError(
-            f"tags[{row}, {position}] is {int(tags[row, position])}; expected 0 to {size - 1}, "
-            f"{UNKNOWN_INDEX} for an unknown tag, or {IGNORE_INDEX} to leave the position out."
-        )
-    return tags
+    return tags.to(mask.device, torch.long).where(mask, IGNORE_INDEX)
 
 
 def _check_is_tensor(name: str, value: object) -> None:

@@ -198,6 +198,26 @@ def log_backward(
 
 
 @kernel
+def log_pass_back(
+    alpha: ndarray, incoming: ndarray, transitions: ndarray, offsets: ndarray, totals: ndarray, counts: ndarray
+) -> None:
+    """Run the backward pass of `log_forward` for a gradient that reaches log alpha at every token.
+
+    `totals` (tokens, tags) arrives as that gradient, and becomes that of `unary`. That of the transitions is added to
+    `counts` (from, to).
+    """
+    size = alpha.shape[1]
+    for row in range(len(offsets) - 1):
+        for t in range(offsets[row + 1] - 1, offsets[row], -1):
+            for j in range(size):
+                if totals[t, j] != 0.0:
+                    for i in range(size):
+                        pair = totals[t, j] * math.exp(alpha[t - 1, i] + transitions[i, j] - incoming[t, j])
+                        totals[t - 1, i] += pair
+                        counts[i, j] += pair
+
+
+@kernel
 def viterbi(unary: ndarray, arriving: ndarray, offsets: ndarray, path: ndarray) -> None:
     """Fill `path` (tokens,) with the best tags, given transitions `arriving` (to, from). Ties go to the lower tag.
 

@@ -61,12 +61,17 @@ def log_likelihood(scores: Scores, tags: Sequence[int]) -> Tensor:
     return agreeing - log_partition(scores)
 
 
-def marginals(scores: Scores) -> Tensor:
-    """Return p(y_t = tag) = alpha * beta / Z, as (length, tags); zeros if no path is possible."""
+def log_marginals(scores: Scores) -> Tensor:
+    """Return log p(y_t = tag) = log alpha + log beta - log Z, as (length, tags); -inf if no path is possible."""
     log_z = log_partition(scores)
     if len(scores.emissions) == 0 or log_z.isneginf():
-        return torch.zeros_like(scores.emissions)
-    return (forward_scores(scores) + backward_scores(scores) - log_z).exp()
+        return torch.full_like(scores.emissions, -math.inf)
+    return forward_scores(scores) + backward_scores(scores) - log_z
+
+
+def marginals(scores: Scores) -> Tensor:
+    """Return p(y_t = tag), as (length, tags); zeros if no path is possible."""
+    return log_marginals(scores).exp()
 
 
 def nbest(scores: Scores, n: int) -> list[tuple[list[int], float]]:

@@ -1,5 +1,6 @@
 """What every implementation of the chain takes and returns."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from torch import Tensor
@@ -25,6 +26,18 @@ class Scores(NamedTuple):
     transitions: Tensor
     start: Tensor
     end: Tensor
+
+
+class Differentiable(NamedTuple):
+    """An answer that has a gradient.
+
+    Attributes:
+        value: The answer, outside any graph.
+        backward: Maps a gradient of `value` to those of the scores.
+    """
+
+    value: Tensor
+    backward: Callable[[Tensor], Scores]
 
 
 class NBest(NamedTuple):
