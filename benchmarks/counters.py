@@ -50,6 +50,7 @@ def synchronisations(job: Job, *residents: Any) -> list[str]:
 
 def graph_breaks(function: Callable[..., object], **inputs: Any) -> int:
     """Return how many graphs `torch.compile` cuts a call into on the CPU, less one."""
+    function(**inputs)
     try:
         return explain(function)(**inputs).graph_break_count
     finally:

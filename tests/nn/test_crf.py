@@ -161,6 +161,15 @@ def test_confidences_are_probabilities_of_the_same_distribution(backend, device)
 
 
 @on_every_backend
+def test_a_loss_on_the_log_marginals_reaches_every_parameter(backend, device):
+    crf, emissions, tags = example(backend, device, BIO)
+    assert_close(crf.log_marginals(emissions).exp(), crf.marginals(emissions), tolerance=1e-6)
+    logits = crf.log_marginals(emissions.half(), constrained=False)
+    loss = torch.nn.functional.cross_entropy(logits.mT, tags, label_smoothing=0.1)
+    assert all(each.isfinite().all() and each.all() for each in with_gradients(loss, crf, emissions))
+
+
+@on_every_backend
 def test_predictions_are_padded_tensors_without_a_graph(backend, device):
     crf, emissions, _ = example(backend, device)
     mask = (torch.arange(6) < torch.tensor([[4], [1], [2]])).to(device)
@@ -238,10 +247,11 @@ def test_transitions_alone_learn_an_alternation_at_a_rate_of_their_own():
     assert crf(emissions, tags).exp() > 0.8
 
 
-@on_every_backend
+@pytest.mark.parametrize("backend", ["numba", "torch"])
 @pytest.mark.parametrize("tag", [5, -2, -99, -101, 2**40])
-def test_a_tag_out_of_range_is_named(tag, backend, device):
-    crf, emissions, tags = example(backend, device)
+def test_a_tag_out_of_range_is_named(tag, backend):
+    """On CUDA it is a failed assertion, after which the process cannot use the device."""
+    crf, emissions, tags = example(backend)
     tags[1, 4] = tag
     with pytest.raises(ValueError, match=rf"tags\[1, 4\] is {tag}; expected 0 to 4"):
         crf(emissions, tags)

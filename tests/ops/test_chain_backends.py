@@ -12,6 +12,7 @@ from tests.ops.chain_cases import (
     KINDS,
     assert_close,
     assert_likelihood_matches_reference,
+    assert_log_marginals_match_reference,
     assert_predictions_match_reference,
     gradients,
     leaves,
@@ -28,6 +29,7 @@ EVERY_MASK = torch.tensor(list(itertools.product([False, True], repeat=4)))
 def assert_matches_reference(scores, tags, mask, backend, device):
     for labels in tags, with_some(tags):
         assert_likelihood_matches_reference(scores, labels, mask, backend, device)
+    assert_log_marginals_match_reference(scores, mask, backend, device)
     assert_predictions_match_reference(scores, mask, backend, device)
 
 
@@ -105,6 +107,9 @@ def test_a_batch_without_real_tokens(batch, length, backend, device):
     assert not any(gradient.any() for gradient in torch.autograd.grad(likelihood.sum(), scores))
     assert_close(chain.decode(scores, mask, backend=backend), torch.full((batch, length), IGNORE_INDEX))
     assert_close(chain.marginals(scores, mask, backend=backend), torch.zeros_like(scores.emissions))
+    log_marginals = chain.log_marginals(scores, mask, backend=backend)
+    assert_close(log_marginals, torch.zeros_like(scores.emissions))
+    assert not any(gradient.any() for gradient in torch.autograd.grad(log_marginals.sum(), scores))
     paths, log_probabilities = chain.nbest(scores, mask, 2, backend=backend)
     assert_close(paths, torch.full((batch, 2, length), IGNORE_INDEX))
     assert log_probabilities.tolist() == [[0, -math.inf]] * batch

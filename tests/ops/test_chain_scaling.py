@@ -68,11 +68,15 @@ class ElementCounter(TorchDispatchMode):
         return result
 
 
-def test_the_work_of_the_torch_path_is_linear_in_the_length():
+@pytest.mark.parametrize("size", [3, 90], ids=["scan", "loop"])
+def test_the_work_of_the_torch_path_is_linear_in_the_length(size):
+    """Each round of a scan also writes a few numbers that do not depend on the length."""
+
     def work(length):
-        scores, tags = leaves(random_scores(1, length, 3)), torch.randint(3, (1, length))
+        scores, tags = leaves(random_scores(1, length, size)), torch.randint(size, (1, length))
         with ElementCounter() as counter:
             answers(scores, tags, "torch")
         return counter.written
 
-    assert work(30) - work(20) == work(20) - work(10) > 0
+    first, second, third = (work(2 * length) - work(length) for length in (4, 8, 16))
+    assert third - second == 2 * (second - first) > 0

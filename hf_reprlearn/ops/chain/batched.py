@@ -31,7 +31,7 @@ def working_dtype(device: torch.device) -> torch.dtype:
 
 def _recursions(unary: Tensor) -> ModuleType:
     """A recorded graph takes the loop, which serves every batch size."""
-    return stepwise if is_recording() or scan.block_length(len(unary), unary.shape[2]) < scan.MIN_BLOCK else scan
+    return scan if not is_recording() and scan.is_worthwhile(unary) else stepwise
 
 
 def _ends(mask: Tensor) -> tuple[Tensor, Tensor]:

@@ -29,6 +29,11 @@ def block_length(batch_size: int, num_tags: int) -> int:
     return 2 * MAX_NUMBERS // (max(batch_size, 1) * (num_tags + 1) ** 3)  # `pass_back` adds a state.
 
 
+def is_worthwhile(unary: Tensor) -> bool:
+    """Whether to prefer the scan to the loop. A CPU's arithmetic is far dearer, so it allows an eighth as much."""
+    return block_length(len(unary), unary.shape[2]) >= MIN_BLOCK * (8 if unary.is_cpu else 1)
+
+
 def arriving(unary: Tensor, transitions: Tensor, mask: Tensor) -> Tensor:
     return torch.cat([states for _, states in _forward(unary, transitions, mask, torch.logsumexp)], dim=1)
 
