@@ -1,7 +1,7 @@
 """A stand-in for a CUDA device, which records where the host would have to wait for it.
 
 The values stay in CPU memory, and each storage is marked as being on the device or not. A marked tensor says that its
-device is `cuda:0`, so Python code takes the branches that it takes on a GPU. Torch's C++ code still takes the CPU's, so
+device is a CUDA one, so Python code takes the branches that it takes on a GPU. Torch's C++ code still takes the CPU's, so
 a wait inside a CUDA kernel's launcher is seen only if it is listed here. These count, as they do for
 `torch.cuda.set_sync_debug_mode`:
 
@@ -27,7 +27,8 @@ from torch.overrides import TorchFunctionMode
 
 from benchmarks.private_api import TorchDispatchMode, tree_leaves
 
-DEVICE, _HOST = torch.device("cuda", 0), torch.device("cpu")
+DEVICE = torch.device("cuda", 99)  # No real one, so that a cache of tensors by their device keeps the two apart.
+_HOST = torch.device("cpu")
 
 _aten = torch.ops.aten
 _INDEXING = _aten.index, _aten.index_put, _aten.index_put_, _aten._index_put_impl_
@@ -44,8 +45,9 @@ def _tensors(*nested: Any) -> list[Tensor]:
 class _Ledger:
     """Which storages are on the device, and the waits so far."""
 
+    storages: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()  # There is one device, as caches assume.
+
     def __init__(self) -> None:
-        self.storages: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
         self.waits: list[str] = []
         self.in_call_on_device = False
 

@@ -13,9 +13,9 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from hf_reprlearn.ops.chain import batched
-from hf_reprlearn.ops.chain.batched import is_recording
 from hf_reprlearn.ops.chain.scores import IGNORE_INDEX, UNKNOWN_INDEX, NBest, Scores
 from hf_reprlearn.ops.private_api import assert_on_device
+from hf_reprlearn.ops.tracing import is_recording
 
 Backend = Literal["auto", "numba", "torch"]
 """Which implementation runs. "auto" means numba for CPU tensors and torch for the rest. Export always takes torch."""

@@ -16,12 +16,7 @@ from torch import Tensor
 
 from hf_reprlearn.ops.chain import scan, stepwise
 from hf_reprlearn.ops.chain.scores import IGNORE_INDEX, UNKNOWN_INDEX, Differentiable, NBest, Scores
-from hf_reprlearn.ops.tracing import is_exporting
-
-
-def is_recording() -> bool:
-    """Whether a graph is being exported or traced."""
-    return is_exporting() or torch.jit.is_tracing()
+from hf_reprlearn.ops.tracing import is_recording
 
 
 def working_dtype(device: torch.device) -> torch.dtype:
