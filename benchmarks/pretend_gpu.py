@@ -1,9 +1,9 @@
 """A stand-in for a CUDA device, which records where the host would have to wait for it.
 
 The values stay in CPU memory, and each storage is marked as being on the device or not. A marked tensor says that its
-device is a CUDA one, so Python code takes the branches that it takes on a GPU. Torch's C++ code still takes the CPU's, so
-a wait inside a CUDA kernel's launcher is seen only if it is listed here. These count, as they do for
-`torch.cuda.set_sync_debug_mode`:
+device is a CUDA one, so Python code takes the branches that it takes on a GPU. Torch's C++ code still takes the CPU's,
+so a wait inside a CUDA kernel's launcher is seen only if it is listed here. The list is meant to be what
+`torch.cuda.set_sync_debug_mode` warns of, and has not been compared with it on a GPU:
 
 - Reading values: `item`, `bool`, `int`, `float`, `tolist`, `cpu`, `equal`, and a tensor used as a size or in a slice.
 - A result whose shape depends on values: `nonzero`, a boolean index, `masked_select`, `unique`, `bincount`, `one_hot`
