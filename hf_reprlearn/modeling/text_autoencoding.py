@@ -9,9 +9,12 @@ from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.autoencoding import TEXT_AUTOENCODING, AutoencoderOutput, AutoencodingMixin
+from hf_reprlearn.modeling.autoencoding import AMORTIZED, TEXT_AUTOENCODING, AutoencoderOutput, AutoencodingMixin
+from hf_reprlearn.modeling.embedder import given_tokens
 from hf_reprlearn.modeling.heads import AUTOENCODER_KEYS, DECODER_KEYS, GENERATION_FIELDS
+from hf_reprlearn.modeling.keywords import refuse_unused
 from hf_reprlearn.modeling.private_api import OwnCacheGenerationMixin
+from hf_reprlearn.modeling.replicas import is_replica
 from hf_reprlearn.modeling.translation import shift_right
 from hf_reprlearn.modeling.versions import accepts_past_key_values
 from hf_reprlearn.nn.decoding import Decoded, DecoderCache, Source
@@ -65,17 +68,26 @@ class TextAutoencodingMixin(AutoencodingMixin, OwnCacheGenerationMixin):
         raise NotImplementedError
 
     def summarize(
-        self, input_ids: Tensor, attention_mask: Tensor | None = None, **inputs: Any
+        self, input_ids: Tensor | None = None, attention_mask: Tensor | None = None, **inputs: Any
     ) -> tuple[Tensor, tuple[Tensor, ...] | None]:
         """Normalise the pooled vector before a bottleneck. The decoder would long ignore a vector of small values."""
-        encoded = self.encoder(input_ids, attention_mask, **inputs, output_final_states=False, return_dict=True)
-        summary = self.pooling(encoded.last_hidden_state, token_mask(input_ids, attention_mask))
+        mask = token_mask(given_tokens(input_ids, inputs.get("inputs_embeds")), attention_mask)
+        encoded = self.encoder(input_ids, attention_mask, **inputs, return_dict=True)
+        summary = self.pooling(encoded.last_hidden_state, mask)
         if self.config.latent_size is not None:
             summary = nn.functional.layer_norm(summary, summary.shape[1:])
         return summary, encoded.hidden_states
 
-    def labels_of(self, input_ids: Tensor, attention_mask: Tensor | None = None, **inputs: Any) -> Tensor:
-        return own_labels(input_ids, attention_mask, self.config.cls_token_id, self.end_id)
+    def labels_of(self, input_ids: Tensor | None = None, attention_mask: Tensor | None = None, **inputs: Any) -> Tensor:
+        if input_ids is None:
+            raise UserError(
+                f"With inference={self.config.inference!r} a code is fitted to the text's tokens, which "
+                "`inputs_embeds` do not name. Pass `input_ids`, or call the model with `labels`."
+            )
+        labels = own_labels(input_ids, attention_mask, self.config.cls_token_id, self.end_id)
+        if is_replica(self):
+            return nn.functional.pad(labels, (0, input_ids.size(1) + 1 - labels.size(1)), value=IGNORE_INDEX)
+        return labels
 
     def _read(self, ids: Tensor, codes: Tensor, mask: Tensor | None, cache: DecoderCache | None = None) -> Decoded:
         """Run the decoder. A dropped word is zeros, where Bowman et al. have the vector of unknown words."""
@@ -113,23 +125,32 @@ class TextAutoencodingMixin(AutoencodingMixin, OwnCacheGenerationMixin):
         output_hidden_states: bool | None = None,
         output_logits: bool | None = None,
         num_items_in_batch: Tensor | int | None = None,
+        inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> AutoencoderOutput:
         """Read `(batch, length)` ids, which may be corrupted, and score `labels`: the clean ids and the end token.
 
-        Without labels, `logits` are those of the input itself. In training there are none unless `output_logits` is
-        set. `noise`, `(batch, samples, code_size)`, replaces a VAE's standard normal draws. The arguments from
-        `decoder_input_ids` to `use_cache` are those of `generate`.
+        Without labels, `logits` are those of `input_ids` themselves. With labels, training has none unless
+        `output_logits` is set. `noise`, `(batch, samples, code_size)`, replaces a VAE's standard normal draws. The
+        arguments from `decoder_input_ids` to `use_cache` are those of `generate`.
         """
         table = self.get_input_embeddings().weight
         if encoder_outputs is not None and decoder_input_ids is not None:
+            refuse_unused(self, kwargs | {"labels": labels})
             decoded = self._read(decoder_input_ids, encoder_outputs["last_hidden_state"][:, 0], None, cache)
             return AutoencoderOutput(
                 logits=self.lm_head(decoded.states, table), cache=decoded.cache if use_cache else None
             )
-        if input_ids is None:
-            raise UserError("Pass `input_ids`. To write the texts of codes, call `decode`.")
-        summary, hidden_states = self.summarize(input_ids, attention_mask, output_hidden_states=output_hidden_states)
+        if input_ids is None and inputs_embeds is None:
+            raise UserError("Pass `input_ids` or `inputs_embeds`. To write the texts of codes, call `decode`.")
+        refuse_unused(
+            self, {"decoder_input_ids": decoder_input_ids, "encoder_outputs": encoder_outputs, "cache": cache}
+        )
+        summary, hidden_states = self.summarize(
+            input_ids, attention_mask, inputs_embeds=inputs_embeds, output_hidden_states=output_hidden_states, **kwargs
+        )
+        if labels is None and input_ids is None and self.config.inference == AMORTIZED:
+            return AutoencoderOutput(codes=self.mode(self.bottleneck(summary).float()), hidden_states=hidden_states)
         if labels is None:
             labels, output_logits = self.labels_of(input_ids, attention_mask), True
             fields = {"codes": self.mode(self.infer(self.bottleneck(summary).float(), labels))}

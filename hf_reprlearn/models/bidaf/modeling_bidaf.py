@@ -8,9 +8,12 @@ from torch import Tensor, nn
 from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
-from hf_reprlearn.modeling.contextual import ContextualFeatures
+from hf_reprlearn.modeling.contextual import ContextualFeatures, ContextualMixin
 from hf_reprlearn.modeling.embedder import EmbedderMixin, words_and_characters
+from hf_reprlearn.modeling.keywords import refuse_unused
+from hf_reprlearn.modeling.private_api import CheckpointingMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin, question_and_passage
+from hf_reprlearn.modeling.replicas import is_replica
 from hf_reprlearn.modeling.sequence_classification import token_inputs
 from hf_reprlearn.models.bidaf.configuration_bidaf import BidafConfig
 from hf_reprlearn.nn import RecurrentStack, VariationalDropout
@@ -39,7 +42,7 @@ class BidafOutput(ModelOutput):
     attentions: tuple[Tensor, ...] | None = None
 
 
-class BidafPreTrainedModel(ReprlearnPreTrainedModel):
+class BidafPreTrainedModel(CheckpointingMixin, ContextualMixin, ReprlearnPreTrainedModel):
     """What the BiDAF models share."""
 
     config_class = BidafConfig
@@ -54,7 +57,7 @@ class BidafModel(EmbedderMixin, BidafPreTrainedModel):
         self.embedder = words_and_characters(config)
         self.highway = Highway(self.embedder.output_size, config.num_highway_layers)
         self.dropout = VariationalDropout(config.dropout)
-        self.features = ContextualFeatures(config) if config.contextual_source else None
+        self.features = ContextualFeatures(self) if config.contextual_source else None
         width = self.embedder.output_size + (self.features.output_size if self.features else 0)
         self.contextual = RecurrentStack(width + config.exact_match_feature, size)
         self.attention = AttentionFlow(size)
@@ -75,13 +78,16 @@ class BidafModel(EmbedderMixin, BidafPreTrainedModel):
         **kwargs: Any,
     ) -> BidafOutput:
         """Read `(batch, length)` pairs in the stock encoding, the question first."""
+        refuse_unused(self, kwargs)
         inputs = token_inputs(
             input_ids, attention_mask, token_type_ids=token_type_ids, char_ids=char_ids, piece_ids=piece_ids
         )
         ids, chars = inputs["input_ids"], inputs.get("char_ids")
         in_question, in_passage = question_and_passage(self.config, inputs)
         in_passage = torch.where(in_passage.any(1, keepdim=True), in_passage, in_question)
-        order = left_align(in_question)[:, : max(int(in_question.sum(1).max()), 1)]
+        order, need_weights = left_align(in_question), self.wants_attentions(output_attentions)
+        if not (need_weights and is_replica(self)):
+            order = order[:, : max(int(in_question.sum(1).max()), 1)]
         question_mask = reorder(in_question, order)
 
         words = self.dropout(self.highway(self.embedder(input_ids=ids, char_ids=chars)))  # 1 and 2
@@ -108,9 +114,7 @@ class BidafModel(EmbedderMixin, BidafPreTrainedModel):
             attentions.append(weights)
 
         states = (passage, flow, modelled) if self.wants_hidden_states(output_hidden_states) else None
-        return BidafOutput(
-            modelled, flow, states, tuple(attentions) if self.wants_attentions(output_attentions) else None
-        )
+        return BidafOutput(modelled, flow, states, tuple(attentions) if need_weights else None)
 
     def _names(self, input_ids: Tensor, char_ids: Tensor | None) -> Tensor:
         """Give equal words equal numbers. Unknown ones are told apart by their spelling, or else match nothing."""
