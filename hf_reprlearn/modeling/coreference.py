@@ -11,6 +11,7 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.auto import AutoModelForCoreference
+from hf_reprlearn.modeling.head_inputs import refuse_withheld_labels
 from hf_reprlearn.modeling.word_heads import WordHeadMixin
 from hf_reprlearn.nn.coreference import AntecedentScorer, Mentions, Scorer, SpanEncoder, antecedents_of
 from hf_reprlearn.ops.chain import IGNORE_INDEX
@@ -94,7 +95,7 @@ class CoreferenceMixin(WordHeadMixin):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         char_ids: Tensor | None = None,
@@ -107,6 +108,7 @@ class CoreferenceMixin(WordHeadMixin):
         cache: Mentions | None = None,
         use_cache: bool = False,
         num_items_in_batch: Tensor | int | None = None,
+        inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> CoreferenceOutput:
         """Resolve `(batch, length)` segments, as `CoreferenceCollator` makes them.
@@ -115,8 +117,11 @@ class CoreferenceMixin(WordHeadMixin):
         `continues`, `(batch,)`, is of the same document as the row before it, or as the `cache`. `labels` are like the
         `logits`: a cluster's number from 1, or 0 for a span that is no mention, or -100.
         """
+        refuse_withheld_labels(self, labels, num_items_in_batch, "the links between mentions")
+        if (spelling_ids := input_ids if spelling_ids is None else spelling_ids) is None:
+            raise UserError("Mentions are compared by their spelling, so `inputs_embeds` need `spelling_ids` too.")
         inputs = {"token_type_ids": token_type_ids, "char_ids": char_ids, "piece_ids": piece_ids}
-        encoded, words = self.read(input_ids, attention_mask, word_ids, **inputs, **kwargs)
+        encoded, words = self.read(input_ids, attention_mask, word_ids, inputs_embeds=inputs_embeds, **inputs, **kwargs)
         settings, widths = self.settings, self.settings.max_span_width
         if labels is not None and labels.size(2) != widths:
             raise UserError(
@@ -136,7 +141,7 @@ class CoreferenceMixin(WordHeadMixin):
         kept = prune(logits.detach(), is_span, counts)
         at = (kept[:, 0], kept[:, 1], kept[:, 2] - kept[:, 1])
         opens = torch.ones_like(words.mask[:, 0]) if continues is None else ~continues.bool()
-        spellings = _spellings(words.gather(input_ids if spelling_ids is None else spelling_ids), widths)
+        spellings = _spellings(words.gather(spelling_ids), widths)
         mentions = Mentions(vectors[at], logits[at], spellings[at], opens.cumsum(0)[at[0]])
         if cache is not None:
             mentions = Mentions(*map(torch.cat, zip(cache, mentions, strict=True)))

@@ -20,12 +20,13 @@ from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.auto import AutoModelForMultiTask
 from hf_reprlearn.modeling.base import weights_of_classes
 from hf_reprlearn.modeling.growing import grown_labels, inherit_labels, label_settings
+from hf_reprlearn.modeling.head_inputs import real_tokens, refuse_withheld_labels
 from hf_reprlearn.modeling.registry import ARCHITECTURES
 from hf_reprlearn.modeling.word_heads import WordHeadMixin
 from hf_reprlearn.nn.classification import MULTI_LABEL, SINGLE_LABEL, classification_loss
 from hf_reprlearn.nn.tagging import TaggingHead
 from hf_reprlearn.ops.chain import IGNORE_INDEX
-from hf_reprlearn.ops.masking import label_count, token_mask
+from hf_reprlearn.ops.masking import label_count
 from hf_reprlearn.text.heads import CLASSIFICATION, KINDS, TAGGING, Head, label_columns, problem_type
 
 TASK = "multi-task"
@@ -145,7 +146,7 @@ class MultiTaskMixin(WordHeadMixin):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         char_ids: Tensor | None = None,
@@ -154,6 +155,7 @@ class MultiTaskMixin(WordHeadMixin):
         labels: Tensor | None = None,
         num_items_in_batch: Tensor | int | None = None,
         task_counts: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> MultiTaskOutput:
         """Run every head on one reading of a `(batch, length)` batch.
@@ -163,8 +165,9 @@ class MultiTaskMixin(WordHeadMixin):
         of its labels, which for a step of several batches is in `task_counts`. The stock `Trainer` counts only the
         labels of all tasks together, so under it they share that divisor.
         """
+        refuse_withheld_labels(self, labels, num_items_in_batch, "the tasks' own losses and weights")
         inputs = {"token_type_ids": token_type_ids, "char_ids": char_ids, "piece_ids": piece_ids}
-        encoded, words = self.read(input_ids, attention_mask, word_ids, **inputs, **kwargs)
+        encoded, words = self.read(input_ids, attention_mask, word_ids, inputs_embeds=inputs_embeds, **inputs, **kwargs)
         states, heads = encoded.last_hidden_state, self.config.task_heads
         vectors, logits, tags, losses = words.vectors(states), {}, {}, []
         for head, module, columns in zip(heads, self.heads, label_columns(heads), strict=True):
@@ -176,14 +179,14 @@ class MultiTaskMixin(WordHeadMixin):
                 if labels is not None:
                     losses.append(module.loss(emissions, words.gather(labels[..., columns.start]).long(), words.mask))
             else:
-                logits[name] = module(states, token_mask(input_ids, attention_mask))
+                logits[name] = module(states, real_tokens(input_ids, inputs_embeds, attention_mask))
                 if labels is not None:
                     losses.append(_text_loss(logits[name], labels[..., columns], head))
         loss = None
         if labels is not None:
             counts = num_items_in_batch if task_counts is None else task_counts
             counts = self.count_labels(labels) if counts is None else counts
-            means = torch.stack(losses) / label_count(labels, counts)
+            means = torch.stack(losses) / label_count(labels, counts).flatten()  # `DataParallel` adds axes
             terms = {head["name"]: head.get("weight", 1) * mean for head, mean in zip(heads, means, strict=True)}
             loss = self.with_penalty(self.sum_terms(**terms), labels, num_items_in_batch)
         return MultiTaskOutput(loss, logits, tags or None, encoded.hidden_states, encoded.get("attentions"))

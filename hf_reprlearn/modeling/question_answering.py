@@ -8,7 +8,9 @@ from transformers import AutoModelForQuestionAnswering
 from transformers.modeling_outputs import QuestionAnsweringModelOutput
 from transformers.utils import ModelOutput, can_return_tuple
 
-from hf_reprlearn.modeling.base import HeadMixin, ReprlearnConfig
+from hf_reprlearn.modeling.adapters import AdaptableHeadMixin
+from hf_reprlearn.modeling.base import ReprlearnConfig
+from hf_reprlearn.modeling.head_inputs import refuse_flattened
 from hf_reprlearn.modeling.sequence_classification import split_pairs, token_inputs
 from hf_reprlearn.nn.pointers import OUT_OF_REACH, BilinearPointers, span_loss
 
@@ -29,7 +31,7 @@ def no_answer_mask(config: ReprlearnConfig, inputs: dict[str, Tensor]) -> Tensor
     return marks & (marks.cumsum(1) == 1)
 
 
-class QuestionAnsweringMixin(HeadMixin):
+class QuestionAnsweringMixin(AdaptableHeadMixin):
     """The encoder reads a question and a passage as one pair."""
 
     auto_class = AutoModelForQuestionAnswering
@@ -37,6 +39,8 @@ class QuestionAnsweringMixin(HeadMixin):
     head_fields = {"head", "classifier_dropout", "is_pair"}
     head_choices = ("span",)
     fixed_fields = {"is_pair": True}
+    head_name = "pointers"
+    stock_head_name = "qa_outputs"
     accepts_loss_kwargs = False
 
     def build_head(self) -> None:
@@ -54,7 +58,7 @@ class QuestionAnsweringMixin(HeadMixin):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         char_ids: Tensor | None = None,
@@ -62,16 +66,18 @@ class QuestionAnsweringMixin(HeadMixin):
         end_positions: Tensor | None = None,
         word_ids: Tensor | None = None,
         piece_ids: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> QuestionAnsweringModelOutput:
         """Score a `(batch, length)` batch. The positions, `(batch,)`, are the answer's first and last token.
 
         The logits are `(batch, length)`, and -10,000 at the question and at padding. As with BERT, [CLS] stands for no
         answer, or without one the first token does. The loss is the mean of the two pointers' cross-entropies.
+        The question is told from the passage by `input_ids`, so `inputs_embeds` are refused.
         """
-        inputs = token_inputs(
-            input_ids, attention_mask, token_type_ids=token_type_ids, char_ids=char_ids, piece_ids=piece_ids
-        )
+        given = {"token_type_ids": token_type_ids, "char_ids": char_ids, "piece_ids": piece_ids}
+        inputs = token_inputs(input_ids, attention_mask, inputs_embeds=inputs_embeds, **given)
+        refuse_flattened(self, kwargs.get("position_ids"), inputs["attention_mask"])
         question, passage = question_and_passage(self.config, inputs)
         encoded = self.encoder(**inputs, **kwargs, return_dict=True)
         logits, of_none = self.point(encoded, question, passage)

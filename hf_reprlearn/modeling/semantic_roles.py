@@ -10,6 +10,7 @@ from torch.nn import functional
 from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.modeling.auto import AutoModelForSemanticRoles
+from hf_reprlearn.modeling.head_inputs import refuse_withheld_labels
 from hf_reprlearn.modeling.word_heads import WordHeadMixin
 from hf_reprlearn.nn.crf import CRF
 from hf_reprlearn.nn.highway_lstm import AlternatingLstm
@@ -89,7 +90,7 @@ class SemanticRolesMixin(WordHeadMixin):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         char_ids: Tensor | None = None,
@@ -98,6 +99,7 @@ class SemanticRolesMixin(WordHeadMixin):
         labels: Tensor | None = None,
         is_predicate: Tensor | None = None,
         num_items_in_batch: Tensor | int | None = None,
+        inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> RolesOutput:
         """Label a `(batch, length)` batch of sentences.
@@ -106,8 +108,9 @@ class SemanticRolesMixin(WordHeadMixin):
         file, the first column has 1 at a predicate and else 0, and each predicate then has a column of tags. Without
         labels the predicates are those of `is_predicate`, `(batch, length)`, and without that the model's own.
         """
+        refuse_withheld_labels(self, labels, num_items_in_batch, "the roles of the labelled predicates")
         inputs = {"token_type_ids": token_type_ids, "char_ids": char_ids, "piece_ids": piece_ids}
-        encoded, words = self.read(input_ids, attention_mask, word_ids, **inputs, **kwargs)
+        encoded, words = self.read(input_ids, attention_mask, word_ids, inputs_embeds=inputs_embeds, **inputs, **kwargs)
         vectors = self.dropout(words.vectors(encoded.last_hidden_state))  # (batch, words, hidden)
         logits = self.finder(vectors)
         given = is_predicate if labels is None else labels[..., 0]

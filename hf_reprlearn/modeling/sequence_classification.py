@@ -9,7 +9,10 @@ from transformers.modeling_outputs import SequenceClassifierOutput
 from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.base import HeadMixin, ReprlearnConfig, weights_of_classes
+from hf_reprlearn.modeling.adapters import AdaptableHeadMixin
+from hf_reprlearn.modeling.base import ReprlearnConfig, weights_of_classes
+from hf_reprlearn.modeling.embedder import given_tokens
+from hf_reprlearn.modeling.head_inputs import penalty_of, refuse_flattened, refuse_withheld_labels, take_per_token
 from hf_reprlearn.modeling.heads import LABELLED_TEXT_FIELDS, TEXT_HEAD_KEYS
 from hf_reprlearn.nn.classification import (
     MULTI_LABEL,
@@ -37,24 +40,31 @@ def problem_type_of(config: PreTrainedConfig, labels: Tensor | None = None) -> s
     return MULTI_LABEL if labels is not None and labels.is_floating_point() else SINGLE_LABEL
 
 
-def token_inputs(input_ids: Tensor, attention_mask: Tensor | None, **others: Tensor | None) -> dict[str, Tensor]:
+def token_inputs(input_ids: Tensor | None, attention_mask: Tensor | None, **others: Tensor | None) -> dict[str, Tensor]:
     """Gather the inputs that have a value for each token. A batch of empty texts gets one place of padding."""
-    mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
-    inputs = {"input_ids": input_ids, "attention_mask": mask} | {n: v for n, v in others.items() if v is not None}
-    if input_ids.size(1) == 0:
+    tokens = given_tokens(input_ids, others.get("inputs_embeds"))
+    mask = torch.ones_like(tokens, dtype=torch.long) if attention_mask is None else attention_mask
+    given = {"input_ids": input_ids, "attention_mask": mask} | others
+    inputs = {name: values for name, values in given.items() if values is not None}
+    if tokens.size(1) == 0:
         return {name: values.new_zeros(len(values), 1, *values.shape[2:]) for name, values in inputs.items()}
     return inputs
 
 
 def split_pairs(config: ReprlearnConfig, inputs: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
     """Return the masks of the two texts of each pair."""
-    if config.sep_token_id is None:
+    if "input_ids" not in inputs:
+        raise UserError(
+            "This model finds the two texts of a pair by their ids, so it needs `input_ids` and not `inputs_embeds`."
+        )
+    types = inputs.get("token_type_ids")
+    if config.sep_token_id is None and types is None:
         raise UserError("A pair cannot be split without a separator token. Set the config's sep_token_id.")
     ids, mask = inputs["input_ids"], inputs["attention_mask"].bool()
-    return pair_masks(ids, mask, config.sep_token_id, config.cls_token_id, inputs.get("token_type_ids"))
+    return pair_masks(ids, mask, config.sep_token_id, config.cls_token_id, types)
 
 
-class ScoringMixin(HeadMixin):
+class ScoringMixin(AdaptableHeadMixin):
     """Scores for a text or a pair.
 
     The encoder reads each text of a pair alone. The head "pooled" then compares their pooled vectors, and "esim" lets
@@ -65,6 +75,7 @@ class ScoringMixin(HeadMixin):
     task = TASK
     head_fields = {"head", "classifier_dropout", *TEXT_HEAD_KEYS, *LABELLED_TEXT_FIELDS}
     head_choices = ("pooled", "esim", "joint")
+    head_name = "classifier"
     classifier: nn.Module
 
     @classmethod
@@ -122,7 +133,7 @@ class SequenceClassificationMixin(ScoringMixin):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         char_ids: Tensor | None = None,
@@ -131,6 +142,7 @@ class SequenceClassificationMixin(ScoringMixin):
         word_ids: Tensor | None = None,
         together: Tensor | None = None,
         piece_ids: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> SequenceClassifierOutput:
         """Score a `(batch, length)` batch.
@@ -138,20 +150,24 @@ class SequenceClassificationMixin(ScoringMixin):
         `labels` are `(batch,)` class indices or numbers, or `(batch, labels)` zeros and ones. Neither -100 nor a class
         of -1 adds anything. The pairs marked in `together`, `(batch,)`, also take the loss of in-batch negatives.
         """
-        inputs = token_inputs(
-            input_ids, attention_mask, token_type_ids=token_type_ids, char_ids=char_ids, piece_ids=piece_ids
-        )
+        in_batch = together is not None and self.config.in_batch_weight
+        lost = "the class weights" if self.config.class_weights else "the in-batch negatives" if in_batch else None
+        refuse_withheld_labels(self, labels, num_items_in_batch, lost or penalty_of(self))
+        given = {"token_type_ids": token_type_ids, "char_ids": char_ids, "piece_ids": piece_ids}
+        given |= take_per_token(kwargs, given_tokens(input_ids, inputs_embeds).shape)
+        inputs = token_inputs(input_ids, attention_mask, inputs_embeds=inputs_embeds, **given)
+        refuse_flattened(self, inputs.get("position_ids"), inputs["attention_mask"])
         logits, mask, encoded = self.score(inputs, **kwargs)
         loss = None
         if labels is not None:
             self.config.problem_type = problem_type_of(self.config, labels)  # as the stock heads record it
             loss = self.loss(logits, labels, self.config.problem_type, num_items_in_batch)
-            if together is not None and self.config.in_batch_weight:
+            if in_batch:
                 pooling = self.get_submodule("classifier.summary.pooling")
                 first, second = pooling(encoded.last_hidden_state, mask).chunk(2)
                 losses = in_batch_losses(first, second, self.config.in_batch_scale) * together
-                in_batch = self.config.in_batch_weight * per_label(losses, labels, num_items_in_batch)
-                loss = self.sum_terms(classes=loss, in_batch=in_batch)
+                of_mates = self.config.in_batch_weight * per_label(losses, labels, num_items_in_batch)
+                loss = self.sum_terms(classes=loss, in_batch=of_mates)
         return SequenceClassifierOutput(loss, logits, encoded.hidden_states, encoded.get("attentions"))
 
 
@@ -165,7 +181,7 @@ class MultipleChoiceMixin(ScoringMixin):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         char_ids: Tensor | None = None,
@@ -173,14 +189,19 @@ class MultipleChoiceMixin(ScoringMixin):
         num_items_in_batch: Tensor | int | None = None,
         word_ids: Tensor | None = None,
         piece_ids: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> SequenceClassifierOutput:
         """Score `(batch, choices, length)` pairs. `labels`, `(batch,)`, are the indices of the right choices."""
-        given = {"attention_mask": attention_mask, "token_type_ids": token_type_ids}
+        refuse_withheld_labels(self, labels, num_items_in_batch, penalty_of(self))
+        shape = given_tokens(input_ids, None).shape if inputs_embeds is None else inputs_embeds.shape[:3]
+        given = {"input_ids": input_ids, "attention_mask": attention_mask, "token_type_ids": token_type_ids}
+        given |= {"inputs_embeds": inputs_embeds} | take_per_token(kwargs, shape)
         for name, ids in (("char_ids", char_ids), ("piece_ids", piece_ids)):
-            given[name] = None if ids is None else ids.view(*input_ids.shape, -1)  # the stock collator flattens them
-        flat = {name: values if values is None else values.flatten(0, 1) for name, values in given.items()}
-        logits, _, encoded = self.score(token_inputs(input_ids.flatten(0, 1), **flat), **kwargs)
-        logits = logits.view(input_ids.shape[:2])
+            given[name] = None if ids is None else ids.view(*shape, -1)  # the stock collator flattens them
+        inputs = token_inputs(**{name: each if each is None else each.flatten(0, 1) for name, each in given.items()})
+        refuse_flattened(self, inputs.get("position_ids"), inputs["attention_mask"])
+        logits, _, encoded = self.score(inputs, **kwargs)
+        logits = logits.view(shape[:2])
         loss = None if labels is None else self.loss(logits, labels, SINGLE_LABEL, num_items_in_batch)
         return SequenceClassifierOutput(loss, logits, encoded.hidden_states, encoded.get("attentions"))

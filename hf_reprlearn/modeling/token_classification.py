@@ -5,15 +5,17 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 from transformers import AutoModelForTokenClassification
 from transformers.utils import ModelOutput, can_return_tuple, logging
 
-from hf_reprlearn.modeling.base import HeadMixin
+from hf_reprlearn.modeling.adapters import AdaptableHeadMixin
+from hf_reprlearn.modeling.head_inputs import penalty_of, real_tokens, refuse_flattened, refuse_withheld_labels
 from hf_reprlearn.modeling.heads import TAGGER_FIELDS
 from hf_reprlearn.nn.tagging import HEADS, TaggingHead
 from hf_reprlearn.ops.chain import IGNORE_INDEX
-from hf_reprlearn.ops.masking import label_count, reorder, token_mask, word_starts
-from hf_reprlearn.text.schemes import continuations
+from hf_reprlearn.ops.masking import label_count, reorder, word_starts
+from hf_reprlearn.text.piece_kinds import unpack
 
 TASK = "token-classification"
 
@@ -28,7 +30,9 @@ class TaggerOutput(ModelOutput):
         loss: The negative log-likelihood for each labelled word, if `labels` were given.
         logits: `(batch, length, tags)`. For a CRF in evaluation mode, log marginal probabilities, with the tag on the
             Viterbi path raised to the top wherever it is not there already; the later tokens of a word continue its
-            first token's tag. So tools that take an argmax get the Viterbi path. Otherwise the emissions.
+            first token's tag. So tools that take an argmax get the Viterbi path. Without `output_marginals`, each
+            word's own softmax stands in for the marginals. For a CRF in training mode, differentiable log marginals
+            with `output_marginals`. Otherwise the emissions.
         emissions: `(batch, length, tags)`, the scores before any transition is added.
         tags: `(batch, length)`, in evaluation mode: the best tag at each word's first token, and -100 elsewhere.
     """
@@ -41,11 +45,7 @@ class TaggerOutput(ModelOutput):
     attentions: tuple[Tensor, ...] | None = None
 
 
-def _is_labelled(labels: Tensor) -> Tensor:
-    return (labels[..., 0] if labels.ndim == 3 else labels) != IGNORE_INDEX
-
-
-class TokenClassificationMixin(HeadMixin):
+class TokenClassificationMixin(AdaptableHeadMixin):
     """One tag for each word, which stands at its first token."""
 
     auto_class = AutoModelForTokenClassification
@@ -53,14 +53,20 @@ class TokenClassificationMixin(HeadMixin):
     head_fields = {"head", "classifier_dropout", *TAGGER_FIELDS}
     head_choices = HEADS
     convertible_fields = {"head"}  # a softmax and a CRF have the same emissions
-    stock_head_target = "tagger"
+    stock_head_target = head_name = "tagger"
 
     def build_head(self) -> None:
-        config = self.config
-        self.tagger = TaggingHead(config.hidden_size, config.labels, config.head, config.classifier_dropout)
+        config, packed = self.config, getattr(self.config, "piece_kinds", None)
+        kinds = None if packed is None else unpack(packed)
+        self.tagger = TaggingHead(config.hidden_size, config.labels, config.head, config.classifier_dropout, kinds)
 
     def emissions(self, word_ids: Tensor | None = None, **inputs: Any) -> Tensor:
         """Score every tag at every token, `(batch, length, tags)`, and decode nothing."""
+        if word_ids is None and self.config.tags_last_token:
+            ids = inputs.get("input_ids")
+            word_ids, _ = self._find_words(
+                ids, real_tokens(ids, inputs.get("inputs_embeds"), inputs.get("attention_mask"))
+            )
         return self._emit(self.encoder(**inputs, return_dict=True).last_hidden_state, word_ids)
 
     def _emit(self, vectors: Tensor, word_ids: Tensor | None) -> Tensor:
@@ -75,7 +81,7 @@ class TokenClassificationMixin(HeadMixin):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         char_ids: Tensor | None = None,
@@ -85,17 +91,35 @@ class TokenClassificationMixin(HeadMixin):
         word_numbers: Tensor | None = None,
         piece_ids: Tensor | None = None,
         attribute_ids: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
+        output_marginals: bool | None = None,
         **kwargs: Any,
     ) -> TaggerOutput:
         """Tag a batch. The ids of characters, pieces and attributes are `(batch, length, width)`.
 
-        The chain runs over the first token of each word in `word_ids`; without them, over the labelled tokens; without
-        those, over all real tokens. A label of -100 leaves the chain, and -1 is an unknown tag that is summed over.
-        Labels may also be probabilities, `(batch, length, tags)`, which are all -100 where a token has none.
-        `word_numbers` are `word_ids` + 1, the form in which they pass through the stock pipeline.
+        The chain runs over the first token of each word, whatever the labels are. The words are those of `word_ids`;
+        without them, those that the config's `piece_kinds` show; without those, all real tokens. `word_numbers` are
+        `word_ids` + 1, the form in which they pass through the stock pipeline.
+
+        A label of -1 is an unknown tag that is summed over. With `word_ids`, a label of -100 leaves its word out of the
+        loss. Without them, it marks a later piece of a word or a special token. Labels may also be probabilities,
+        `(batch, length, tags)`, which are all -100 where a token has none.
+
+        `inputs_embeds` may open with a learnt prompt that the labels and `word_ids` lack. The outputs then lack it too.
+
+        `output_marginals` says whether a CRF's `logits` are its marginals. In training they are by default if there are
+        no labels, so that a loss of the logits trains the transitions. In evaluation they are, except when a `Trainer`
+        scores a labelled batch, for which the best path is enough.
         """
+        refuse_withheld_labels(self, labels, num_items_in_batch, penalty_of(self))
+        mask = real_tokens(input_ids, inputs_embeds, attention_mask)
+        refuse_flattened(self, kwargs.get("position_ids"), mask)
         if word_numbers is not None:
             word_ids = word_numbers - 1
+        prompt = 0
+        if inputs_embeds is not None and (shown := word_ids if labels is None else labels) is not None:
+            prompt = mask.size(1) - shown.size(1)
+            word_ids, labels = _after_prompt(word_ids, mask, -1), _after_prompt(labels, mask, IGNORE_INDEX)
         encoded = self.encoder(
             input_ids=input_ids,
             attention_mask=attention_mask,
@@ -103,51 +127,89 @@ class TokenClassificationMixin(HeadMixin):
             char_ids=char_ids,
             piece_ids=piece_ids,
             attribute_ids=attribute_ids,
+            inputs_embeds=inputs_embeds,
             return_dict=True,
             **kwargs,
         )
+        apart = None
+        if word_ids is None:
+            word_ids, apart = self._find_words(input_ids, mask)
         emissions = self._emit(encoded.last_hidden_state, word_ids)
-
-        chain = token_mask(input_ids, attention_mask)
-        if word_ids is not None:
-            chain = chain & word_starts(word_ids)
-        elif labels is not None:
-            chain = chain & _is_labelled(labels)
-        elif self.tagger.crf is not None:
-            logger.warning_once(
-                "The CRF got no `word_ids`, so it treats every token as a word. If words are split into pieces, or "
-                "there are special tokens, use the tokenizer saved with the model, or `WordTokenizer.from_hub`."
-            )
+        chain = mask if word_ids is None else mask & word_starts(word_ids)
 
         loss = None
         if labels is not None:
+            # Nothing ties the tokens of a plain softmax together, so each one that has a label can learn from it.
+            by_token = apart is not None and self.tagger.crf is None and not self.config.tags_last_token
             count = label_count(labels, num_items_in_batch)
-            if labels.ndim == 3:  # of which `count` has counted every number
-                total = self.tagger.soft_loss(emissions, labels, chain & _is_labelled(labels)) * labels.size(2)
-            else:
-                total = self.tagger.loss(emissions, labels, chain)
+            total = self._total_loss(emissions, labels, mask if by_token else chain, apart)
             loss = self.with_penalty(total / count, labels, count)
 
+        if output_marginals is None:
+            output_marginals = labels is None or not (self.training or num_items_in_batch is not None)
         logits, tags = emissions, None
         if not self.training:
             tags = self.tagger.decoder.decode(emissions, chain)
             if self.tagger.crf is not None:
-                logits = self._viterbi_logits(emissions, tags, chain, word_ids)
+                logits = self._viterbi_logits(emissions, tags, chain, word_ids, output_marginals)
+        elif self.tagger.crf is not None and output_marginals:
+            of_words = self.tagger.crf.log_marginals(emissions, chain, constrained=False)
+            logits = torch.where(chain[..., None], of_words, self._token_logits(of_words.exp(), chain, word_ids))
+            logits = torch.where((chain if word_ids is None else word_ids >= 0)[..., None], logits, emissions)
+        if prompt:
+            logits, emissions, tags = (each if each is None else each[:, prompt:] for each in (logits, emissions, tags))
         return TaggerOutput(loss, logits, emissions, tags, encoded.hidden_states, encoded.get("attentions"))
 
-    def _viterbi_logits(self, emissions: Tensor, tags: Tensor, chain: Tensor, word_ids: Tensor | None) -> Tensor:
-        """Build the `logits` that `TaggerOutput` describes. Tokens outside every word keep their emissions."""
-        probabilities = self.tagger.decoder.marginals(emissions, chain)
-        tags, covered = tags.clamp(min=0), chain
+    def _find_words(self, input_ids: Tensor | None, mask: Tensor) -> tuple[Tensor | None, Tensor]:
+        """Return `word_ids` if the ids show them, and a mask of the tokens that cannot belong to the word before."""
+        if input_ids is not None and self.tagger.words is not None:
+            return self.tagger.words(input_ids, mask)
+        if self.tagger.crf is not None and not self.training and not torch.compiler.is_compiling():
+            logger.warning_once(
+                "The CRF got no `word_ids`, so it treats every token as a word. If it was trained with them, use the "
+                "tokenizer saved with the model, or `WordTokenizer.from_hub`."
+            )
+        separator = self.config.sep_token_id
+        return None, ~mask if input_ids is None or separator is None else ~mask | (input_ids == separator)
+
+    def _total_loss(self, emissions: Tensor, labels: Tensor, chain: Tensor, apart: Tensor | None) -> Tensor:
+        if labels.ndim == 3:  # of which the divisor counts every number
+            return self.tagger.soft_loss(emissions, labels, chain & (labels[..., 0] != IGNORE_INDEX)) * labels.size(2)
+        if apart is not None and self.tagger.crf is not None:
+            labels = self.tagger.complete(labels, chain, apart)
+        return self.tagger.loss(emissions, labels, chain)
+
+    def _token_logits(self, probabilities: Tensor, chain: Tensor, word_ids: Tensor | None) -> Tensor:
+        """Take the logarithms of the words' probabilities, which the later tokens of each word continue."""
         if word_ids is not None:
-            positions = torch.arange(chain.size(1), device=chain.device)
-            first_token = (positions * chain).cummax(1).values
-            continued = tags.new_tensor(continuations(self.config.labels))  # B-X -> I-X
-            inherited = torch.zeros_like(probabilities).index_add(2, continued, reorder(probabilities, first_token))
+            of_first = reorder(probabilities, _first_tokens(chain))
+            inherited = torch.zeros_like(probabilities).index_add(2, self.tagger.continued, of_first)
             probabilities = torch.where(chain[..., None], probabilities, inherited)
-            tags = torch.where(chain, tags, continued[reorder(tags, first_token)])
+        return probabilities.clamp(min=torch.finfo(probabilities.dtype).tiny).log()
+
+    def _viterbi_logits(
+        self, emissions: Tensor, tags: Tensor, chain: Tensor, word_ids: Tensor | None, with_marginals: bool
+    ) -> Tensor:
+        """Build the `logits` that `TaggerOutput` describes. Tokens outside every word keep their emissions."""
+        probabilities = (
+            self.tagger.decoder.marginals(emissions, chain) if with_marginals else emissions.float().softmax(2)
+        )
+        logits, tags, covered = self._token_logits(probabilities, chain, word_ids), tags.clamp(min=0), chain
+        if word_ids is not None:
+            tags = torch.where(chain, tags, self.tagger.continued[reorder(tags, _first_tokens(chain))])
             covered = word_ids >= 0
-        logits = probabilities.clamp(min=torch.finfo(probabilities.dtype).tiny).log()
         rival = logits.scatter(2, tags[..., None], -torch.inf).amax(2, keepdim=True)
         logits = logits.scatter_reduce(2, tags[..., None], rival + 1e-3, reduce="amax")
         return torch.where(covered[..., None], logits, emissions)
+
+
+def _first_tokens(chain: Tensor) -> Tensor:
+    """Return the position of the first token of each token's word."""
+    return (torch.arange(chain.size(1), device=chain.device) * chain).cummax(1).values
+
+
+def _after_prompt(values: Tensor | None, mask: Tensor, filler: int) -> Tensor | None:
+    """Pad `(batch, length, ...)` values on the left to the length of the mask."""
+    if values is None or values.size(1) >= mask.size(1):
+        return values
+    return functional.pad(values, [0, 0] * (values.ndim - 2) + [mask.size(1) - values.size(1), 0], value=filler)

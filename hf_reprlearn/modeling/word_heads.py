@@ -6,7 +6,8 @@ from torch import Tensor
 from transformers.utils import ModelOutput
 
 from hf_reprlearn.modeling.base import HeadMixin
-from hf_reprlearn.ops.masking import label_count, token_mask
+from hf_reprlearn.modeling.head_inputs import real_tokens, refuse_flattened
+from hf_reprlearn.ops.masking import label_count
 from hf_reprlearn.ops.word_places import WordPlaces
 
 
@@ -21,11 +22,13 @@ class WordHeadMixin(HeadMixin):
     fixed_fields = {"is_pair": False, "problem_type": None}
 
     def read(
-        self, input_ids: Tensor, attention_mask: Tensor | None, word_ids: Tensor | None, **inputs: Any
+        self, input_ids: Tensor | None, attention_mask: Tensor | None, word_ids: Tensor | None, **inputs: Any
     ) -> tuple[ModelOutput, WordPlaces]:
-        """Run the encoder, and find the words among its tokens."""
+        """Run the encoder, and find the words among its tokens. `inputs` may have `inputs_embeds` in place of ids."""
+        mask = real_tokens(input_ids, inputs.get("inputs_embeds"), attention_mask)
+        refuse_flattened(self, inputs.get("position_ids"), mask)
         encoded = self.encoder(input_ids=input_ids, attention_mask=attention_mask, **inputs, return_dict=True)
-        return encoded, WordPlaces(token_mask(input_ids, attention_mask), word_ids, self.config.tags_last_token)
+        return encoded, WordPlaces(mask, word_ids, self.config.tags_last_token)
 
     def per_label(self, labels: Tensor, count: Tensor | int | None, **totals: Tensor) -> Tensor:
         """Add up a loss's summed terms, divide by the `count` of labels in the optimizer step, and add any penalty."""

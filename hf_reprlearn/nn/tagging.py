@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from hf_reprlearn.nn.crf import CRF
+from hf_reprlearn.nn.word_finder import WordFinder
 from hf_reprlearn.ops.chain import IGNORE_INDEX, UNKNOWN_INDEX
 from hf_reprlearn.ops.masking import left_align, reorder
+from hf_reprlearn.text.schemes import OUTSIDE, continuations
 
 HEADS = ("crf", "softmax")
 
@@ -32,13 +35,40 @@ class TokenSoftmax(nn.Module):
 
 
 class TaggingHead(nn.Module):
-    """A linear layer that scores tags, under a CRF (Lample et al. 2016) or a softmax at each word."""
+    """A linear layer that scores tags, under a CRF (Lample et al. 2016) or a softmax at each word.
 
-    def __init__(self, hidden_size: int, labels: Sequence[str], head: str = "crf", dropout: float = 0.0) -> None:
+    Attributes:
+        words: With `piece_kinds`, what finds the words of a batch that comes without `word_ids`.
+        continued: For each tag, the one that the later tokens of its word show: I-X for B-X, and else itself.
+        inner: The same where the chain may hold that tag there, and else "O" or the unknown tag.
+    """
+
+    continued: Tensor
+    inner: Tensor
+
+    def __init__(
+        self,
+        hidden_size: int,
+        labels: Sequence[str],
+        head: str = "crf",
+        dropout: float = 0.0,
+        piece_kinds: Sequence[int] | None = None,
+    ) -> None:
         super().__init__()
+        self.labels = list(labels)
         self.dropout = nn.Dropout(dropout)
         self.classifier = nn.Linear(hidden_size, len(labels))
-        self.crf = CRF(len(labels), labels=list(labels)) if head == "crf" else None
+        self.crf = CRF(len(labels), labels=self.labels) if head == "crf" else None
+        self.words = None if piece_kinds is None else WordFinder(piece_kinds)
+        for name in ("continued", "inner"):
+            self.register_buffer(name, torch.empty(len(labels), dtype=torch.long), persistent=False)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        continued = continuations(self.labels)
+        inner = continued if self.crf is None else _inner_tags(self.labels, continued, self.crf.allowed)
+        self.continued.copy_(self.continued.new_tensor(continued))
+        self.inner.copy_(self.inner.new_tensor(inner))
 
     @property
     def decoder(self) -> CRF | TokenSoftmax:
@@ -59,6 +89,18 @@ class TaggingHead(nn.Module):
             return -TokenSoftmax().log_likelihood(emissions, tags, mask).sum()
         return -self.crf(emissions, tags, mask, constrained=False).sum()
 
+    def complete(self, tags: Tensor, mask: Tensor, apart: Tensor) -> Tensor:
+        """Give a tag to each token of the chain that has -100, so that training sees the chain that prediction does.
+
+        Such a token is a later piece of the tagged word before it, unless a token that is `apart` from that word has
+        come since. Then its tag is unknown. A row without any tag stays so. All tensors are `(batch, length)`.
+        """
+        tagged = mask & (tags != IGNORE_INDEX)
+        positions = torch.arange(tags.size(1), device=tags.device)
+        source = tags.masked_fill(~tagged, UNKNOWN_INDEX).gather(1, (positions * (tagged | apart)).cummax(1).values)
+        inner = self.inner[source.clamp(0, len(self.labels) - 1)].masked_fill(source < 0, UNKNOWN_INDEX)
+        return torch.where(tagged | ~tagged.any(1, keepdim=True), tags, inner)
+
     def soft_loss(self, emissions: Tensor, targets: Tensor, mask: Tensor) -> Tensor:
         """Return what `loss` is on average, if each word's tag is drawn from `(batch, length, tags)` probabilities.
 
@@ -72,6 +114,21 @@ class TaggingHead(nn.Module):
         with torch.autocast(emissions.device.type, enabled=False):
             of_path, expected = (_expected_score(self.crf, emissions, each, mask) for each in (certain, targets))
         return self.loss(emissions, path, mask) + of_path - expected
+
+
+def _inner_tags(labels: list[str], continued: list[int], allowed: np.ndarray | None) -> list[int]:
+    """For each tag, find one that can follow it any number of times, and rules out nothing that may come next."""
+    if allowed is None:
+        return continued
+    outside = [labels.index(OUTSIDE)] if OUTSIDE in labels else []
+
+    def fits(tag: int, inner: int) -> bool:
+        return allowed[tag, inner] and allowed[inner, inner] and (allowed[inner] >= allowed[tag]).all()
+
+    return [
+        next((inner for inner in (own, *outside) if fits(tag, inner)), UNKNOWN_INDEX)
+        for tag, own in enumerate(continued)
+    ]
 
 
 def _expected_score(crf: CRF, emissions: Tensor, targets: Tensor, mask: Tensor) -> Tensor:

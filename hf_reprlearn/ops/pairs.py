@@ -8,14 +8,14 @@ from hf_reprlearn.ops.tracing import is_exporting
 
 
 def pair_masks(
-    input_ids: Tensor, mask: Tensor, sep_id: int, cls_id: int | None = None, token_type_ids: Tensor | None = None
+    input_ids: Tensor, mask: Tensor, sep_id: int | None, cls_id: int | None = None, token_type_ids: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     """Mark the tokens that each text would have if it were encoded alone. All tensors are `(batch, length)`.
 
     The second text starts where `token_type_ids` say, or else after the first separator. An opening `cls_id` and a
     closing separator belong to both texts, and the separators between them to neither.
     """
-    separators, place = mask & (input_ids == sep_id), mask.cumsum(1)
+    separators, place = mask & (input_ids == (-1 if sep_id is None else sep_id)), mask.cumsum(1)
     opening = mask & (place == 1) & (input_ids == (-1 if cls_id is None else cls_id))
     closing = separators & (place == place[:, -1:]) & (separators.cumsum(1) > 1)
     later = separators.cumsum(1) > 0

@@ -1,30 +1,21 @@
 """A Hub encoder, alone and under each head. The stock model is held, never patched."""
 
-import inspect
 import math
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Self
 
-import torch
 from torch import Tensor, nn
-from transformers import (
-    MODEL_FOR_TEXT_ENCODING_MAPPING,
-    MODEL_MAPPING,
-    AutoConfig,
-    AutoModel,
-    AutoModelForTextEncoding,
-    PreTrainedConfig,
-    PreTrainedModel,
-)
+from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import can_return_tuple
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.base import HeadMixin, ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.coreference import CoreferenceMixin
-from hf_reprlearn.modeling.keywords import LOADING_OPTIONS, config_fields, refuse_unknown
+from hf_reprlearn.modeling.growing import inherit_labels
+from hf_reprlearn.modeling.head_inputs import real_tokens, refuse_flattened, take_per_token
+from hf_reprlearn.modeling.keywords import LOADING_OPTIONS, config_fields, refuse_unused
 from hf_reprlearn.modeling.multi_task import MultiTaskMixin
 from hf_reprlearn.modeling.positions import usable_positions
 from hf_reprlearn.modeling.private_api import AnyAttentionMixin
@@ -34,39 +25,21 @@ from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, S
 from hf_reprlearn.modeling.text_autoencoding import TextAutoencodingMixin
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.models.composite.configuration_composite import CompositeConfig
+from hf_reprlearn.models.composite.private_api import remove_capturing_hooks
+from hf_reprlearn.models.composite.signature import ForwardWithEncoderInputs, input_names
+from hf_reprlearn.models.composite.stock_loading import (
+    backbone_builder,
+    hub_options,
+    load_backbone,
+    stock_settings,
+    stock_tokenizer,
+)
 from hf_reprlearn.nn.code_decoders import TransformerCodeDecoder
 from hf_reprlearn.nn.transformer import TransformerShape
 from hf_reprlearn.ops.masking import invert, left_align, reorder
 from hf_reprlearn.ops.tracing import is_exporting
-from hf_reprlearn.sharing.credentials import refuse_misnamed_token, remove_credentials
-
-
-def _backbone_builder(config: PreTrainedConfig) -> tuple[Any, dict[str, Any]]:
-    """Return the Auto class and arguments that build only what makes token vectors: no pooler, and no T5 decoder."""
-    auto_class, mapping = AutoModel, MODEL_MAPPING
-    if type(config) in MODEL_FOR_TEXT_ENCODING_MAPPING:
-        auto_class, mapping = AutoModelForTextEncoding, MODEL_FOR_TEXT_ENCODING_MAPPING
-    model_class = mapping.get(type(config), None)
-    has_pooler = isinstance(model_class, type) and "add_pooling_layer" in inspect.signature(model_class).parameters
-    return auto_class, {"add_pooling_layer": False} if has_pooler else {}
-
-
-def _load_backbone(
-    source: str | os.PathLike[str], options: dict[str, Any], encoder_kwargs: dict[str, Any], own_fields: set[str]
-) -> PreTrainedModel:
-    """Load a stock encoder. An unknown name among `options` is refused before the weights are fetched."""
-    arguments = options | encoder_kwargs
-    dtype = arguments.pop("torch_dtype", torch.float32)
-    arguments = {"dtype": dtype, "use_safetensors": True} | arguments
-    config = AutoConfig.from_pretrained(source, **arguments)
-    known = {*LOADING_OPTIONS, *own_fields, *config.to_dict(), *config.attribute_map}
-    refuse_unknown(options, known, f"a loading option, or a field of CompositeConfig or {type(config).__name__}")
-    auto_class, shape = _backbone_builder(config)
-    backbone = auto_class.from_pretrained(source, **shape, **arguments)
-    remove_credentials(vars(backbone.config))
-    if Path(source).is_dir():
-        backbone.config.name_or_path = ""  # saved with the config, where a path has no business
-    return backbone
+from hf_reprlearn.sharing.credentials import refuse_misnamed_token
+from hf_reprlearn.tokenization.word_edges import piece_kinds
 
 
 class CompositePreTrainedModel(AnyAttentionMixin, ReprlearnPreTrainedModel):
@@ -74,6 +47,47 @@ class CompositePreTrainedModel(AnyAttentionMixin, ReprlearnPreTrainedModel):
 
     config_class = CompositeConfig
     supports_gradient_checkpointing = True
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.forward = ForwardWithEncoderInputs(cls.forward)
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        """Load a composite model, or the encoder of a stock checkpoint as `from_encoder_pretrained` does.
+
+        A stock model with a head for the same task passes on its labels, unless others are given. A stock tagger also
+        passes on its scores of those labels, which become the emissions.
+        """
+        source = pretrained_model_name_or_path
+        if source is None or (stock := stock_settings(source, kwargs)) is None:
+            return super().from_pretrained(source, *args, **kwargs)
+        wants_report, of_encoder = kwargs.pop("output_loading_info", False), {}
+        if (config := kwargs.pop("config", None)) is not None:
+            of_encoder["config"] = config = (
+                config
+                if isinstance(config, PreTrainedConfig)
+                else AutoConfig.from_pretrained(config, **hub_options(kwargs))
+            )
+        ending = getattr(cls, "auto_class", cls).__name__.removeprefix("AutoModel")
+        has_head = any(name.endswith(ending) for name in stock.get("architectures") or ())
+        known = {int(index): label for index, label in (stock.get("id2label") or {}).items()}
+        if (
+            known
+            and (has_head or config)
+            and "id2label" not in kwargs
+            and kwargs.get("num_labels") in (None, len(known))
+        ):
+            kwargs["id2label"] = known
+        model = cls.from_encoder_pretrained(source, None, of_encoder, **kwargs)
+        new = [key for key in model.state_dict() if not key.startswith(("encoder.", "backbone."))]
+        if has_head and cls.stock_head_target and config is None and model.config.id2label == known:
+            weights = cls.auto_class.from_pretrained(source, use_safetensors=True, **hub_options(kwargs)).state_dict()
+            labels = model.config.labels
+            inherit_labels(model.get_submodule(cls.stock_head_target), weights, labels, labels)
+            new = [key for key in new if key.removeprefix(f"{cls.stock_head_target}.") not in weights]
+        report = {"missing_keys": set(new), "unexpected_keys": set(), "mismatched_keys": set(), "error_msgs": []}
+        return (model, report) if wants_report else model
 
     @classmethod
     def from_encoder_pretrained(
@@ -84,6 +98,9 @@ class CompositePreTrainedModel(AnyAttentionMixin, ReprlearnPreTrainedModel):
         **options: Any,
     ) -> Self:
         """Load a stock encoder's weights, and put a fresh head on it if this class has one.
+
+        If the checkpoint has a tokenizer, a tagger saves from it which tokens begin a word, and a head for pairs which
+        token ends the first text. So both work with that stock tokenizer.
 
         Args:
             name_or_path: A Hub id or a folder.
@@ -100,11 +117,14 @@ class CompositePreTrainedModel(AnyAttentionMixin, ReprlearnPreTrainedModel):
         own_fields = config_fields(CompositeConfig) - LOADING_OPTIONS
         settings = {name: value for name, value in options.items() if name in own_fields}
         of_encoder = {name: value for name, value in options.items() if name not in own_fields}
-        backbone = _load_backbone(name_or_path, of_encoder, encoder_kwargs or {}, own_fields)
+        backbone = load_backbone(name_or_path, of_encoder, encoder_kwargs or {}, own_fields)
         if labels is not None:
             settings["id2label"] = dict(enumerate(labels))
         config = CompositeConfig(encoder_config=backbone.config, **settings)
         config.encoder_config = backbone.config  # from here on, what changes in one changes in the other
+        if issubclass(cls, HeadMixin):
+            cls.adapt_config(config)
+            _read_tokenizer(config, name_or_path, options | (encoder_kwargs or {}))
         encoder = CompositeModel(config, backbone)
         model = encoder if cls is CompositeModel else cls(config, encoder)
         device = "cpu" if backbone.device.type == "meta" else backbone.device  # offloaded weights are on "meta"
@@ -113,20 +133,34 @@ class CompositePreTrainedModel(AnyAttentionMixin, ReprlearnPreTrainedModel):
                 part.to(device, backbone.dtype)
         if hasattr(backbone, "hf_device_map"):  # by which pipelines and the Trainer know not to move the model
             model.hf_device_map = backbone.hf_device_map
+        model.name_or_path = os.fspath(name_or_path)  # PEFT saves it as an adapter's base model
         return model.eval()
 
 
+def _read_tokenizer(config: CompositeConfig, source: str | os.PathLike[str], options: dict[str, Any]) -> None:
+    """Fill in the fields that this head needs of a checkpoint's tokenizer, unless they are among the `options`."""
+    needs_words = config.task == TokenClassificationMixin.task and "piece_kinds" not in options
+    needs_separator = config.is_pair and "sep_token_id" not in options
+    if (needs_words or needs_separator) and (tokenizer := stock_tokenizer(source, options)) is not None:
+        found = {"piece_kinds": piece_kinds(tokenizer)} if needs_words else config.pair_settings(tokenizer)
+        config.update({name: value for name, value in found.items() if name not in options})
+
+
 class CompositeModel(CompositePreTrainedModel):
-    """A stock encoder that keeps our contract: it ignores inputs it has no use for, and padding may be anywhere."""
+    """A stock encoder that keeps our contract: it takes the outputs of any tokenizer, and padding may be anywhere."""
 
     def __init__(self, config: CompositeConfig, backbone: PreTrainedModel | None = None) -> None:
         super().__init__(config)
         if backbone is None:
-            auto_class, options = _backbone_builder(config.encoder_config)
+            auto_class, options = backbone_builder(config.encoder_config)
             backbone = auto_class.from_config(config.encoder_config, **options)
         self.backbone = backbone
-        self.input_names = set(inspect.signature(backbone.forward).parameters)
+        self.input_names = input_names(backbone.forward)
         self.post_init()
+
+    def __getstate__(self) -> dict[str, Any]:
+        remove_capturing_hooks(self.backbone)
+        return super().__getstate__()
 
     def _check_length(self, mask: Tensor) -> None:
         """Name the cause, if the backbone has failed on a text that is longer than its positions."""
@@ -146,32 +180,36 @@ class CompositeModel(CompositePreTrainedModel):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
+        inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> BaseModelOutput:
-        """Map `(batch, length)` ids to `(batch, length, hidden_size)`.
+        """Map `(batch, length)` ids to `(batch, length, hidden_size)`. `kwargs` are the backbone's own inputs.
 
         Real tokens are moved to the front for the backbone and back again, because BERT counts positions from the
-        first slot, padding or not.
+        first slot, padding or not. Every input that has a value for each token moves with them.
         """
-        if attention_mask is None:
-            attention_mask = torch.ones_like(input_ids)
-        order = left_align(attention_mask.bool())
-        inputs = {"input_ids": input_ids, "attention_mask": attention_mask, "token_type_ids": token_type_ids} | kwargs
-        used = {name: value for name, value in inputs.items() if name in self.input_names and isinstance(value, Tensor)}
+        mask = real_tokens(input_ids, inputs_embeds, attention_mask)
+        inputs = {"input_ids": input_ids, "inputs_embeds": inputs_embeds, "token_type_ids": token_type_ids} | kwargs
+        refuse_unused(self, {name: value for name, value in inputs.items() if name not in self.input_names})
+        refuse_flattened(self, kwargs.get("position_ids"), mask)
+        inputs["attention_mask"] = mask.long() if attention_mask is None else attention_mask
+        used = {name: value for name, value in inputs.items() if name in self.input_names and value is not None}
+        per_token, order = take_per_token(used, mask.shape), left_align(mask)
         try:
             outputs = self.backbone(
-                **{name: reorder(value, order) for name, value in used.items()},
+                **{name: reorder(values, order) for name, values in per_token.items()},
+                **used,
                 output_hidden_states=self.wants_hidden_states(output_hidden_states),
                 output_attentions=self.wants_attentions(output_attentions),
                 return_dict=True,
             )
         except (IndexError, RuntimeError):
-            self._check_length(attention_mask)
+            self._check_length(mask)
             raise
         back = invert(order)
         hidden_states = tuple(reorder(states, back) for states in outputs.get("hidden_states", ()))

@@ -16,7 +16,7 @@ from hf_reprlearn.modeling.feature_cache import FeatureCache, checksum_of
 
 Rows = NDArray[np.float32]
 
-_NOT_COMPARED = ("_name_or_path", "transformers_version")
+_NOT_COMPARED = ("_name_or_path", "transformers_version", "text_config")
 _FORMER_FIELDS = ("role_settings", "coreference_settings")  # stored checksums were made when every config had these
 
 
