@@ -47,7 +47,7 @@ def with_token(folder):
 def test_loading_options_go_to_the_encoder_and_are_not_saved(stock_folders, tmp_path, monkeypatch):
     shutil.copytree(stock_folders["bert"], tmp_path / "repo" / "inner")
     options = {"token": SECRET, "revision": "v1", "cache_dir": str(tmp_path), "subfolder": "inner", "device_map": "cpu"}
-    passed, auto_class = {}, composite.modeling_composite.AutoModelForTextEncoding
+    passed, auto_class = {}, composite.stock_loading.AutoModelForTextEncoding
     load = auto_class.from_pretrained
     monkeypatch.setattr(auto_class, "from_pretrained", lambda *a, **kw: passed.update(kw) or load(*a, **kw))
     model = CompositeForTokenClassification.from_encoder_pretrained(tmp_path / "repo", LABELS, **options)

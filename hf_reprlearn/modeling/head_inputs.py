@@ -1,5 +1,6 @@
 """What every head checks and finds out about its batch."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -7,6 +8,7 @@ from torch import Tensor
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.embedder import given_tokens
+from hf_reprlearn.modeling.flattening import find_texts
 from hf_reprlearn.ops.masking import token_mask
 
 # The beginnings of the names under which stock encoders take images, entities and the states of another text.
@@ -31,16 +33,12 @@ def take_per_token(inputs: dict[str, Any], shape: torch.Size) -> dict[str, Tenso
     return {name: inputs.pop(name) for name in names}
 
 
-def refuse_flattened(model: object, position_ids: Tensor | None, mask: Tensor) -> None:
-    """Refuse a row that holds several texts, which shows in positions that start again."""
-    if position_ids is None:
-        return
-    mask = mask.bool()
-    first = mask & (mask.cumsum(-1) == 1)
-    if (mask & ~first & (position_ids == (position_ids * first).sum(-1, keepdim=True))).any():
+def refuse_flattened(model: object, mask: Tensor, inputs: Mapping[str, Any]) -> None:
+    """Refuse a row that holds several texts, for a model whose chain, pooling or attention would run across them."""
+    if find_texts(mask, mask, inputs.get("position_ids"), dict(inputs)) is not None:
         raise UserError(
-            f"The `position_ids` start again within a row, and {type(model).__name__} would read its texts as one. "
-            "Give each text a row, with a collator that pads in place of DataCollatorWithFlattening."
+            f"A row of this batch holds several texts, and {type(model).__name__} would read them as one. Give each "
+            "text a row with rising `position_ids`: use a collator that pads, in place of DataCollatorWithFlattening."
         )
 
 

@@ -77,7 +77,7 @@ class QuestionAnsweringMixin(AdaptableHeadMixin):
         """
         given = {"token_type_ids": token_type_ids, "char_ids": char_ids, "piece_ids": piece_ids}
         inputs = token_inputs(input_ids, attention_mask, inputs_embeds=inputs_embeds, **given)
-        refuse_flattened(self, kwargs.get("position_ids"), inputs["attention_mask"])
+        refuse_flattened(self, inputs["attention_mask"], kwargs)
         question, passage = question_and_passage(self.config, inputs)
         encoded = self.encoder(**inputs, **kwargs, return_dict=True)
         logits, of_none = self.point(encoded, question, passage)

@@ -156,7 +156,7 @@ class SequenceClassificationMixin(ScoringMixin):
         given = {"token_type_ids": token_type_ids, "char_ids": char_ids, "piece_ids": piece_ids}
         given |= take_per_token(kwargs, given_tokens(input_ids, inputs_embeds).shape)
         inputs = token_inputs(input_ids, attention_mask, inputs_embeds=inputs_embeds, **given)
-        refuse_flattened(self, inputs.get("position_ids"), inputs["attention_mask"])
+        refuse_flattened(self, inputs["attention_mask"], inputs | kwargs)
         logits, mask, encoded = self.score(inputs, **kwargs)
         loss = None
         if labels is not None:
@@ -200,7 +200,7 @@ class MultipleChoiceMixin(ScoringMixin):
         for name, ids in (("char_ids", char_ids), ("piece_ids", piece_ids)):
             given[name] = None if ids is None else ids.view(*shape, -1)  # the stock collator flattens them
         inputs = token_inputs(**{name: each if each is None else each.flatten(0, 1) for name, each in given.items()})
-        refuse_flattened(self, inputs.get("position_ids"), inputs["attention_mask"])
+        refuse_flattened(self, inputs["attention_mask"], inputs | kwargs)
         logits, _, encoded = self.score(inputs, **kwargs)
         logits = logits.view(shape[:2])
         loss = None if labels is None else self.loss(logits, labels, SINGLE_LABEL, num_items_in_batch)

@@ -12,7 +12,7 @@ from transformers.utils import ModelOutput, can_return_tuple, logging
 from hf_reprlearn.modeling.adapters import AdaptableHeadMixin
 from hf_reprlearn.modeling.head_inputs import penalty_of, real_tokens, refuse_flattened, refuse_withheld_labels
 from hf_reprlearn.modeling.heads import TAGGER_FIELDS
-from hf_reprlearn.nn.tagging import HEADS, TaggingHead
+from hf_reprlearn.nn.tagging import HEADS, TaggingHead, TokenSoftmax
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.masking import label_count, reorder, word_starts
 from hf_reprlearn.text.piece_kinds import unpack
@@ -63,10 +63,8 @@ class TokenClassificationMixin(AdaptableHeadMixin):
     def emissions(self, word_ids: Tensor | None = None, **inputs: Any) -> Tensor:
         """Score every tag at every token, `(batch, length, tags)`, and decode nothing."""
         if word_ids is None and self.config.tags_last_token:
-            ids = inputs.get("input_ids")
-            word_ids, _ = self._find_words(
-                ids, real_tokens(ids, inputs.get("inputs_embeds"), inputs.get("attention_mask"))
-            )
+            mask = real_tokens(*map(inputs.get, ("input_ids", "inputs_embeds", "attention_mask")))
+            word_ids, _ = self._find_words(inputs.get("input_ids"), mask)
         return self._emit(self.encoder(**inputs, return_dict=True).last_hidden_state, word_ids)
 
     def _emit(self, vectors: Tensor, word_ids: Tensor | None) -> Tensor:
@@ -113,7 +111,7 @@ class TokenClassificationMixin(AdaptableHeadMixin):
         """
         refuse_withheld_labels(self, labels, num_items_in_batch, penalty_of(self))
         mask = real_tokens(input_ids, inputs_embeds, attention_mask)
-        refuse_flattened(self, kwargs.get("position_ids"), mask)
+        refuse_flattened(self, mask, kwargs)
         if word_numbers is not None:
             word_ids = word_numbers - 1
         prompt = 0
@@ -191,9 +189,7 @@ class TokenClassificationMixin(AdaptableHeadMixin):
         self, emissions: Tensor, tags: Tensor, chain: Tensor, word_ids: Tensor | None, with_marginals: bool
     ) -> Tensor:
         """Build the `logits` that `TaggerOutput` describes. Tokens outside every word keep their emissions."""
-        probabilities = (
-            self.tagger.decoder.marginals(emissions, chain) if with_marginals else emissions.float().softmax(2)
-        )
+        probabilities = (self.tagger.decoder if with_marginals else TokenSoftmax()).marginals(emissions, chain)
         logits, tags, covered = self._token_logits(probabilities, chain, word_ids), tags.clamp(min=0), chain
         if word_ids is not None:
             tags = torch.where(chain, tags, self.tagger.continued[reorder(tags, _first_tokens(chain))])

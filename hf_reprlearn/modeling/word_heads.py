@@ -26,7 +26,7 @@ class WordHeadMixin(HeadMixin):
     ) -> tuple[ModelOutput, WordPlaces]:
         """Run the encoder, and find the words among its tokens. `inputs` may have `inputs_embeds` in place of ids."""
         mask = real_tokens(input_ids, inputs.get("inputs_embeds"), attention_mask)
-        refuse_flattened(self, inputs.get("position_ids"), mask)
+        refuse_flattened(self, mask, inputs)
         encoded = self.encoder(input_ids=input_ids, attention_mask=attention_mask, **inputs, return_dict=True)
         return encoded, WordPlaces(mask, word_ids, self.config.tags_last_token)
 

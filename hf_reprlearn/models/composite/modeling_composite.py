@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from torch import Tensor, nn
-from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
+from transformers import PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import can_return_tuple
 
@@ -31,7 +31,7 @@ from hf_reprlearn.models.composite.stock_loading import (
     backbone_builder,
     hub_options,
     load_backbone,
-    stock_settings,
+    stock_config,
     stock_tokenizer,
 )
 from hf_reprlearn.nn.code_decoders import TransformerCodeDecoder
@@ -47,6 +47,7 @@ class CompositePreTrainedModel(AnyAttentionMixin, ReprlearnPreTrainedModel):
 
     config_class = CompositeConfig
     supports_gradient_checkpointing = True
+    _no_split_modules = ["TaggingHead", "ClassificationHead"]  # transformers adds those of the backbone
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -60,33 +61,21 @@ class CompositePreTrainedModel(AnyAttentionMixin, ReprlearnPreTrainedModel):
         passes on its scores of those labels, which become the emissions.
         """
         source = pretrained_model_name_or_path
-        if source is None or (stock := stock_settings(source, kwargs)) is None:
+        if source is None or (stock := stock_config(source, kwargs)) is None:
             return super().from_pretrained(source, *args, **kwargs)
-        wants_report, of_encoder = kwargs.pop("output_loading_info", False), {}
-        if (config := kwargs.pop("config", None)) is not None:
-            of_encoder["config"] = config = (
-                config
-                if isinstance(config, PreTrainedConfig)
-                else AutoConfig.from_pretrained(config, **hub_options(kwargs))
-            )
+        wants_report, config = kwargs.pop("output_loading_info", False), kwargs.pop("config", None)
         ending = getattr(cls, "auto_class", cls).__name__.removeprefix("AutoModel")
-        has_head = any(name.endswith(ending) for name in stock.get("architectures") or ())
-        known = {int(index): label for index, label in (stock.get("id2label") or {}).items()}
-        if (
-            known
-            and (has_head or config)
-            and "id2label" not in kwargs
-            and kwargs.get("num_labels") in (None, len(known))
-        ):
-            kwargs["id2label"] = known
-        model = cls.from_encoder_pretrained(source, None, of_encoder, **kwargs)
-        new = [key for key in model.state_dict() if not key.startswith(("encoder.", "backbone."))]
-        if has_head and cls.stock_head_target and config is None and model.config.id2label == known:
+        has_head = any(name.endswith(ending) for name in stock.architectures or ())
+        has_own_labels = "id2label" in kwargs or kwargs.get("num_labels") not in (None, stock.num_labels)
+        if (has_head or config) and not has_own_labels:
+            kwargs["id2label"] = stock.id2label
+        model = cls.from_encoder_pretrained(source, None, {"config": stock} if config else {}, **kwargs)
+        new = {key for key in model.state_dict() if not key.startswith(("encoder.", "backbone."))}
+        if has_head and (target := cls.stock_head_target) and not config and model.config.id2label == stock.id2label:
             weights = cls.auto_class.from_pretrained(source, use_safetensors=True, **hub_options(kwargs)).state_dict()
-            labels = model.config.labels
-            inherit_labels(model.get_submodule(cls.stock_head_target), weights, labels, labels)
-            new = [key for key in new if key.removeprefix(f"{cls.stock_head_target}.") not in weights]
-        report = {"missing_keys": set(new), "unexpected_keys": set(), "mismatched_keys": set(), "error_msgs": []}
+            inherit_labels(model.get_submodule(target), weights, model.config.labels, model.config.labels)
+            new -= {f"{target}.{key}" for key in weights}
+        report = {"missing_keys": new, "unexpected_keys": set(), "mismatched_keys": set(), "error_msgs": []}
         return (model, report) if wants_report else model
 
     @classmethod
@@ -194,9 +183,9 @@ class CompositeModel(CompositePreTrainedModel):
         first slot, padding or not. Every input that has a value for each token moves with them.
         """
         mask = real_tokens(input_ids, inputs_embeds, attention_mask)
+        refuse_flattened(self, mask, kwargs)
         inputs = {"input_ids": input_ids, "inputs_embeds": inputs_embeds, "token_type_ids": token_type_ids} | kwargs
         refuse_unused(self, {name: value for name, value in inputs.items() if name not in self.input_names})
-        refuse_flattened(self, kwargs.get("position_ids"), mask)
         inputs["attention_mask"] = mask.long() if attention_mask is None else attention_mask
         used = {name: value for name, value in inputs.items() if name in self.input_names and value is not None}
         per_token, order = take_per_token(used, mask.shape), left_align(mask)

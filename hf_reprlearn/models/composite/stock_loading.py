@@ -63,13 +63,14 @@ def load_backbone(
     return backbone
 
 
-def stock_settings(source: Source | None, options: Mapping[str, Any]) -> dict[str, Any] | None:
-    """Return the config of a stock checkpoint as a dictionary, or None if the checkpoint is ours or is not there."""
-    if isinstance(config := options.get("config"), PreTrainedConfig):
-        settings = config.to_dict()
-    else:
-        settings = PreTrainedConfig.get_config_dict(config or source, **hub_options(options))[0]
-    return None if settings.get("model_type", PREFIX).startswith(PREFIX) else settings
+def stock_config(source: Source, options: Mapping[str, Any]) -> PreTrainedConfig | None:
+    """Return the config of a stock checkpoint, or the stock one among `options`. Ours, or none at all, gives None."""
+    config, where = options.get("config") or source, hub_options(options)
+    if isinstance(config, PreTrainedConfig):
+        return None if config.model_type.startswith(PREFIX) else config
+    if PreTrainedConfig.get_config_dict(config, **where)[0].get("model_type", PREFIX).startswith(PREFIX):
+        return None
+    return AutoConfig.from_pretrained(config, trust_remote_code=options.get("trust_remote_code"), **where)
 
 
 def stock_tokenizer(source: Source, options: Mapping[str, Any]) -> PreTrainedTokenizerBase | None:
