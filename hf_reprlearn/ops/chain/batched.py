@@ -16,12 +16,7 @@ from torch import Tensor
 
 from hf_reprlearn.ops.chain import scan, stepwise
 from hf_reprlearn.ops.chain.scores import IGNORE_INDEX, UNKNOWN_INDEX, Differentiable, NBest, Scores
-from hf_reprlearn.ops.tracing import is_exporting
-
-
-def is_recording() -> bool:
-    """Whether a graph is being exported or traced."""
-    return is_exporting() or torch.jit.is_tracing()
+from hf_reprlearn.ops.tracing import is_recording
 
 
 def working_dtype(device: torch.device) -> torch.dtype:
@@ -31,7 +26,7 @@ def working_dtype(device: torch.device) -> torch.dtype:
 
 def _recursions(unary: Tensor) -> ModuleType:
     """A recorded graph takes the loop, which serves every batch size."""
-    return stepwise if is_recording() or scan.block_length(len(unary), unary.shape[2]) < scan.MIN_BLOCK else scan
+    return scan if not is_recording() and scan.is_worthwhile(unary) else stepwise
 
 
 def _ends(mask: Tensor) -> tuple[Tensor, Tensor]:
