@@ -42,24 +42,8 @@ class ShortlistGenerationMixin(OwnCacheGenerationMixin):
         return scores, texts, beams
 
 
-class AnyAttentionMixin:
-    """Accepts every `attn_implementation`, for a model whose stock backbone accepts or refuses it itself."""
-
-    _supports_sdpa = _supports_flash_attn = _supports_flex_attn = _supports_attention_backend = True
-
-
-class StackAttentionMixin:
+class _KernelChoiceMixin:
     """Lets `attn_implementation` choose the kernel of every `MultiHeadAttention`. It comes before the base."""
-
-    _supports_sdpa = True
-    _no_split_modules = ["TransformerLayer"]
-
-    def _check_and_adjust_attn_implementation(self, attn_implementation: str | None, *args: Any, **kwargs: Any) -> str:
-        if attn_implementation not in (None, "sdpa", "eager"):
-            raise UserError(
-                f"{type(self).__name__} has no attn_implementation={attn_implementation!r}; choose from sdpa, eager."
-            )
-        return attn_implementation or "sdpa"
 
     def post_init(self) -> None:
         super().post_init()  # type: ignore[misc]
@@ -73,6 +57,26 @@ class StackAttentionMixin:
         for module in self.modules():
             if isinstance(module, MultiHeadAttention):
                 module.fused = attention_implementation(self) != "eager"
+
+
+class AnyAttentionMixin(_KernelChoiceMixin):
+    """Accepts every `attn_implementation`, for a model whose stock backbone accepts or refuses it itself."""
+
+    _supports_sdpa = _supports_flash_attn = _supports_flex_attn = _supports_attention_backend = True
+
+
+class StackAttentionMixin(_KernelChoiceMixin):
+    """Tells transformers the kernels of a `TransformerStack`, and that its layers are the units to place or shard."""
+
+    _supports_sdpa = True
+    _no_split_modules = ["TransformerLayer"]
+
+    def _check_and_adjust_attn_implementation(self, attn_implementation: str | None, *args: Any, **kwargs: Any) -> str:
+        if attn_implementation not in (None, "sdpa", "eager"):
+            raise UserError(
+                f"{type(self).__name__} has no attn_implementation={attn_implementation!r}; choose from sdpa, eager."
+            )
+        return attn_implementation or "sdpa"
 
 
 class AttentionWeightsConfigMixin:

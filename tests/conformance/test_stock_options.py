@@ -46,6 +46,11 @@ WITHOUT_EMBEDDINGS = {
 }
 
 
+def splits_pairs(case, model):
+    """Such a model refuses them too, since it finds the two texts by their ids."""
+    return of_type(case, ["bidaf"]) or (case.is_pair and model.config.head != "joint")
+
+
 @over([case for case in EACH_CLASS if case.reads_text])
 def test_inputs_embeds_stand_for_input_ids(case):
     model, tokenizer = case.build()
@@ -57,6 +62,10 @@ def test_inputs_embeds_stand_for_input_ids(case):
         return
     expected = scramble(model)(**batch)
     embedded = model.get_input_embeddings()(batch["input_ids"]).detach().requires_grad_()
+    if splits_pairs(case, model):
+        with pytest.raises(UserError, match="inputs_embeds"):
+            model(**others, inputs_embeds=embedded)
+        return
     actual = model(**others, inputs_embeds=embedded)
     assert_close(result(case, actual), result(case, expected))
     assert_close(objective(actual), objective(expected))
@@ -168,7 +177,11 @@ def fused_calls(monkeypatch):
     return calls
 
 
-@over([case for case in EACH_CLASS if is_stack(case) or of_type(case, ["composite"])])
+def has_softmax_attention(case):
+    return of_type(case, ["composite"]) or (is_stack(case) and not case.name.startswith("performer"))
+
+
+@over([case for case in EACH_CLASS if has_softmax_attention(case)])
 def test_attn_implementation_chooses_the_kernel(case, monkeypatch, tmp_path):
     (model, tokenizer), calls = case.build(), fused_calls(monkeypatch)
     batch = case.batch(tokenizer)

@@ -95,7 +95,7 @@ def test_that_is_the_loss_of_a_stock_model(tmp_path):
     case, config = CAUSAL[0], GPT2Config(vocab_size=20, n_embd=8, n_layer=1, n_head=2, **no_dropout)
     model, batch = scramble(GPT2LMHeadModel(config)).to(case.device), counting(case)
     expected = smoothed(model(batch["input_ids"]).logits[:, :-1], batch["labels"][:, 1:])
-    assert_close(trainers_loss(trainer_for(case, model, tmp_path), model, batch), expected)
+    assert_close(trainer_for(case, model, tmp_path).compute_loss(model, batch), expected)
 
 
 @over(CAUSAL)
@@ -203,12 +203,12 @@ def reloaded(case, model, folder):
 @pytest.mark.parametrize("tied", [True, False], ids=["tied", "untied"])
 def test_a_resized_model_keeps_its_logits_and_reloads(case, tied, tmp_path):
     model, batch = built(case, tied)
-    before = model(**batch).logits
+    before = model(**batch).logits.detach()
     size = before.size(-1)
     model.resize_token_embeddings(size + 3, mean_resizing=tied)
     assert model(**batch).logits.size(-1) == size + 3
     model.resize_token_embeddings(pad_to_multiple_of=64)
-    grown = model(**batch).logits
+    grown = model(**batch).logits.detach()
     assert grown.size(-1) == model.config.get_text_config().vocab_size == -(-(size + 3) // 64) * 64
     assert_close(grown[..., :size], before)
     assert_close(reloaded(case, model, tmp_path)(**batch).logits, grown)

@@ -104,6 +104,8 @@ class PackedBertForMaskedLM(PackedBertPreTrainedModel, WordPredictionMixin):
             if (texts := find_texts(mask, mask, position_ids, kwargs)) is not None:
                 states, mask = texts.split(states), texts.mask
                 labels = None if labels is None else texts.split(labels, IGNORE_INDEX)
+                if is_random_next is not None and len(is_random_next) != len(states):
+                    raise UserError(f"This flattened batch has {len(states)} texts. Give each its `is_random_next`.")
             relation = self.next_sentence(states, mask)
             if loss is not None and labels is not None and is_random_next is not None:
                 losses = functional.cross_entropy(relation.float(), is_random_next, reduction="none")
