@@ -99,6 +99,10 @@ class TranslationMixin(OutputEmbeddingsMixin, ShortlistGenerationMixin):
     def prepare_decoder_input_ids_from_labels(self, labels: Tensor) -> Tensor:
         return shift_right(labels, self.config.decoder_start_token_id, self.config.pad_token_id)
 
+    def generate(self, *args: Any, labels: Tensor | None = None, **kwargs: Any) -> Any:
+        """The stock `generate`. `Seq2SeqTrainer` hands it a whole batch, whose `labels` must not reach the encoder."""
+        return super().generate(*args, **kwargs)
+
     @accepts_past_key_values
     @can_return_tuple
     def forward(

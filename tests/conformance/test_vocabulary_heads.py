@@ -46,6 +46,7 @@ def trainer_for(case, model, folder, smoothing=SMOOTHING, **options):
         use_cpu=case.device == "cpu",
         label_smoothing_factor=smoothing,
         max_steps=2,
+        predict_with_generate=True,
         learning_rate=1e-2,
         save_strategy="no",
         disable_tqdm=True,
@@ -131,6 +132,7 @@ def test_a_translator_is_smoothed_by_the_stock_trainer_and_collator(case, tmp_pa
     assert_close(trainers_loss(trainer, model, batch), expected)
     trainer.train()
     assert trainers_loss(trainer, model, batch) < expected
+    assert trainer.predict(rows, max_new_tokens=2).predictions.shape[0] == len(rows)
     with pytest.raises(UserError, match=r"DataCollatorForSeq2Seq\(tokenizer, model\)"):
         trainers_loss(trainer, model, DataCollatorForSeq2Seq(tokenizer)(rows).to(case.device))
 
