@@ -96,6 +96,12 @@ class AutoencoderOutput(OutputWithCache):
     hidden_states: tuple[Tensor, ...] | None = None
     cache: Any = None
 
+    def __getitem__(self, key: Any) -> Any:
+        """`Trainer` asks for the logits under label smoothing."""
+        if key == "logits" and key not in self:
+            raise KeyError("This autoencoder's output has no logits, so `label_smoothing_factor` does not apply.")
+        return super().__getitem__(key)
+
 
 class AutoencodingMixin(HeadMixin):
     """Passes its input through one vector. As a VAE (Kingma & Welling 2014) it maximises the ELBO.

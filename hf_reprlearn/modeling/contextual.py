@@ -19,7 +19,7 @@ from transformers.utils.output_capturing import maybe_install_capturing_hooks
 from hf_reprlearn.modeling.embedder import EmbedderConfig, required
 from hf_reprlearn.modeling.feature_cache import FeatureCache, checksum_of
 from hf_reprlearn.modeling.private_api import attention_implementation
-from hf_reprlearn.modeling.stock_layout import built_with
+from hf_reprlearn.nn.private_api import ReplicatedModule
 from hf_reprlearn.nn.scalar_mix import ScalarMix
 from hf_reprlearn.text.windows import batches_by_length, cut_windows
 
@@ -90,7 +90,7 @@ class Text(NamedTuple):
         return Text(self.pieces[start:end], None if self.characters is None else self.characters[start:end])
 
 
-class FrozenEncoder(nn.Module):
+class FrozenEncoder(ReplicatedModule):
     """Gives each word the mean of its pieces in each layer. It never trains, and has no dropout.
 
     Every vector is normalised, as the paper suggests (section 3.2): a Hub model's layers differ a hundredfold in size.
@@ -104,26 +104,14 @@ class FrozenEncoder(nn.Module):
         self.model: PreTrainedModel = AutoModel.from_config(config, attn_implementation=attention)
         self.size = self.model.config.hidden_size
         self.cache: FeatureCache | None = None
-        self._hook_layers()
         self.eval()
 
-    def _hook_layers(self) -> None:
+    def before_replication(self) -> None:
         """Give a stock model the hooks that collect its hidden states, without waiting for its first call.
 
         The replicas of `DataParallel` share their hooks. Each would add them again, and layers would then repeat.
         """
         maybe_install_capturing_hooks(self.model)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Pickle a copy of the stock model without those hooks, which cannot be pickled."""
-        model = self.model
-        twin = built_with(lambda: AutoModel.from_config(copy.deepcopy(model.config)), model.state_dict())
-        twin = twin.to(model.device, model.dtype).requires_grad_(False)
-        return super().__getstate__() | {"_modules": {"model": twin}}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        self._hook_layers()
 
     def train(self, mode: bool = True) -> Self:
         """Stay frozen and in evaluation mode. `from_pretrained` unfreezes all weights, and then calls this."""

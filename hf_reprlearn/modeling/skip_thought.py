@@ -1,5 +1,6 @@
 """The mixin that trains an encoder to predict the sentences around a sentence."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -10,11 +11,18 @@ from transformers.utils import can_return_tuple
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.embedder import given_tokens
+from hf_reprlearn.modeling.head_inputs import refuse_withheld_labels
 from hf_reprlearn.modeling.language_modeling import SKIP_THOUGHT, WordPredictionMixin
 from hf_reprlearn.modeling.translation import shift_right
+from hf_reprlearn.modeling.withheld_logits import LogitsOnRequest
 from hf_reprlearn.nn.pooling import Pooling
 from hf_reprlearn.nn.recurrent import run_layer
 from hf_reprlearn.ops.masking import token_mask
+
+
+@dataclass
+class SkipThoughtOutput(LogitsOnRequest, MaskedLMOutput):
+    """Training has no `logits`, unless `output_logits` is set."""
 
 
 class SkipThoughtMixin(WordPredictionMixin):
@@ -50,12 +58,13 @@ class SkipThoughtMixin(WordPredictionMixin):
         num_items_in_batch: Tensor | int | None = None,
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
-    ) -> MaskedLMOutput:
+    ) -> SkipThoughtOutput:
         """Encode `(batch, length)` sentences, and score `labels`, `(batch, 2, target_length)`: the two neighbours.
 
         Each ends with the separator, and is padded on the right with -100. Without labels, `logits` are those of the
         neighbours' first words.
         """
+        refuse_withheld_labels(self, labels, num_items_in_batch, "the neighbours' words, which its decoders read")
         mask = token_mask(given_tokens(input_ids, inputs_embeds), attention_mask)
         encoded = self.encoder(
             input_ids, mask, char_ids, output_hidden_states, inputs_embeds=inputs_embeds, **kwargs, return_dict=True
@@ -69,4 +78,4 @@ class SkipThoughtMixin(WordPredictionMixin):
             states.append(run_layer(decoder, inputs)[0])
         targets = None if labels is None else labels.flatten(1)
         loss, logits = self.predict_words(torch.cat(states, dim=1), targets, output_logits, num_items_in_batch)
-        return MaskedLMOutput(loss, None if logits is None else logits.unflatten(1, (2, -1)), encoded.hidden_states)
+        return SkipThoughtOutput(loss, None if logits is None else logits.unflatten(1, (2, -1)), encoded.hidden_states)

@@ -1,5 +1,6 @@
 """The mixin that makes an encoder of text an autoencoder."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -10,25 +11,33 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.autoencoding import AMORTIZED, TEXT_AUTOENCODING, AutoencoderOutput, AutoencodingMixin
-from hf_reprlearn.modeling.embedder import given_tokens
+from hf_reprlearn.modeling.head_inputs import real_tokens, refuse_flattened, refuse_withheld_labels
 from hf_reprlearn.modeling.heads import AUTOENCODER_KEYS, DECODER_KEYS, GENERATION_FIELDS
 from hf_reprlearn.modeling.keywords import refuse_unused
+from hf_reprlearn.modeling.language_modeling import own_cache
+from hf_reprlearn.modeling.output_embeddings import OutputEmbeddingsMixin
 from hf_reprlearn.modeling.private_api import OwnCacheGenerationMixin
 from hf_reprlearn.modeling.replicas import is_replica
 from hf_reprlearn.modeling.translation import shift_right
 from hf_reprlearn.modeling.versions import accepts_past_key_values
+from hf_reprlearn.modeling.withheld_logits import LogitsOnRequest
 from hf_reprlearn.nn.decoding import Decoded, DecoderCache, Source
 from hf_reprlearn.nn.pooling import Pooling
 from hf_reprlearn.nn.vocabulary import VocabularySoftmax
 from hf_reprlearn.ops.chain import IGNORE_INDEX
-from hf_reprlearn.ops.masking import own_labels, token_mask, up_to_last
+from hf_reprlearn.ops.masking import own_labels, up_to_last
 from hf_reprlearn.ops.packing import Packing
 from hf_reprlearn.ops.variational import Losses
 
 _USUAL_LENGTH = 128
 
 
-class TextAutoencodingMixin(AutoencodingMixin, OwnCacheGenerationMixin):
+@dataclass
+class TextAutoencoderOutput(LogitsOnRequest, AutoencoderOutput):
+    """Training has no `logits`, unless `output_logits` is set."""
+
+
+class TextAutoencodingMixin(AutoencodingMixin, OutputEmbeddingsMixin, OwnCacheGenerationMixin):
     """Writes a text again from its pooled vector (Dai & Le 2015), or from a draw of its code (Bowman et al. 2016).
 
     The class that uses this has `build_decoder`. The decoder reads the encoder's word vectors. One token, the
@@ -43,6 +52,7 @@ class TextAutoencodingMixin(AutoencodingMixin, OwnCacheGenerationMixin):
     head_defaults = {"rare_word_dropout": 0.0}
     fixed_fields = {"is_pair": False}
     predicts_words = True
+    output_layer = "lm_head"
 
     def build_head(self) -> None:
         config = self.config
@@ -71,7 +81,8 @@ class TextAutoencodingMixin(AutoencodingMixin, OwnCacheGenerationMixin):
         self, input_ids: Tensor | None = None, attention_mask: Tensor | None = None, **inputs: Any
     ) -> tuple[Tensor, tuple[Tensor, ...] | None]:
         """Normalise the pooled vector before a bottleneck. The decoder would long ignore a vector of small values."""
-        mask = token_mask(given_tokens(input_ids, inputs.get("inputs_embeds")), attention_mask)
+        mask = real_tokens(input_ids, inputs.get("inputs_embeds"), attention_mask)
+        refuse_flattened(self, mask, inputs)
         encoded = self.encoder(input_ids, attention_mask, **inputs, return_dict=True)
         summary = self.pooling(encoded.last_hidden_state, mask)
         if self.config.latent_size is not None:
@@ -107,7 +118,7 @@ class TextAutoencodingMixin(AutoencodingMixin, OwnCacheGenerationMixin):
     def losses(self, codes: Tensor, labels: Tensor) -> Losses:
         labels = labels.repeat_interleave(codes.size(1), dim=0)
         states, packing = self._states(codes.flatten(0, 1), labels)
-        total, each = self.lm_head.losses(states, packing.pack(labels), self.get_input_embeddings().weight)
+        total, each = self.lm_head.losses(states, packing.pack(labels), self.tied_vectors())
         return Losses(total, packing.unpack(each).sum(1).view(codes.shape[:2]))
 
     @accepts_past_key_values
@@ -134,11 +145,11 @@ class TextAutoencodingMixin(AutoencodingMixin, OwnCacheGenerationMixin):
         `output_logits` is set. `noise`, `(batch, samples, code_size)`, replaces a VAE's standard normal draws. The
         arguments from `decoder_input_ids` to `use_cache` are those of `generate`.
         """
-        table = self.get_input_embeddings().weight
+        table = self.tied_vectors()
         if encoder_outputs is not None and decoder_input_ids is not None:
             refuse_unused(self, kwargs | {"labels": labels})
-            decoded = self._read(decoder_input_ids, encoder_outputs["last_hidden_state"][:, 0], None, cache)
-            return AutoencoderOutput(
+            decoded = self._read(decoder_input_ids, encoder_outputs["last_hidden_state"][:, 0], None, own_cache(cache))
+            return TextAutoencoderOutput(
                 logits=self.lm_head(decoded.states, table), cache=decoded.cache if use_cache else None
             )
         if input_ids is None and inputs_embeds is None:
@@ -146,6 +157,8 @@ class TextAutoencodingMixin(AutoencodingMixin, OwnCacheGenerationMixin):
         refuse_unused(
             self, {"decoder_input_ids": decoder_input_ids, "encoder_outputs": encoder_outputs, "cache": cache}
         )
+        lost = "the KL term" if self.config.is_variational else "the clean text, which its decoder reads"
+        refuse_withheld_labels(self, labels, num_items_in_batch, lost)
         summary, hidden_states = self.summarize(
             input_ids, attention_mask, inputs_embeds=inputs_embeds, output_hidden_states=output_hidden_states, **kwargs
         )
@@ -159,7 +172,7 @@ class TextAutoencodingMixin(AutoencodingMixin, OwnCacheGenerationMixin):
         if output_logits or (output_logits is None and not self.training):
             states, packing = self._states(fields["codes"], labels)
             fields["logits"] = packing.unpack(self.lm_head(states, table))
-        return AutoencoderOutput(**fields, hidden_states=hidden_states)
+        return TextAutoencoderOutput(**fields, hidden_states=hidden_states)
 
     def decode(self, codes: Tensor, **options: Any) -> Tensor:
         """Return the ids that the stock `generate` writes with these `options`. Each row opens with the end token."""
@@ -172,7 +185,8 @@ class TextAutoencodingMixin(AutoencodingMixin, OwnCacheGenerationMixin):
         usual["attention_mask"] = torch.ones(len(codes), 1, dtype=torch.long, device=self.device)
         return super().generate(encoder_outputs=encoded, **usual | {"use_cache": True} | options)
 
-    def generate(self, input_ids: Tensor, attention_mask: Tensor | None = None, **options: Any) -> Any:
+    def generate(self, input_ids: Tensor | None = None, attention_mask: Tensor | None = None, **options: Any) -> Any:
         """Reconstruct texts. Other outputs of the tokenizer are ignored."""
+        embedded = options.pop("inputs_embeds", None)
         options = {name: value for name, value in options.items() if name not in ("token_type_ids", "word_ids")}
-        return self.decode(self.encode(input_ids, attention_mask), **options)
+        return self.decode(self.encode(input_ids, attention_mask, inputs_embeds=embedded), **options)

@@ -64,7 +64,7 @@ class Word2VecPreTrainedModel(VectorsPreTrainedModel):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         labels: Tensor | None = None,
         ngram_ids: Tensor | None = None,
@@ -78,6 +78,7 @@ class Word2VecPreTrainedModel(VectorsPreTrainedModel):
         at a dropped word, and `negative_ids`, `(batch, length, num_negatives)`, are drawn unless they are given: at
         random in training, and from a fixed seed in evaluation.
         """
+        input_ids = self.checked(input_ids, labels, kwargs)
         vectors = self.embed(input_ids, attention_mask, ngram_ids)
         if labels is None:
             return self.output(vectors, None, None, kwargs)

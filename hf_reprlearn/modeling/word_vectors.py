@@ -12,8 +12,11 @@ from transformers.utils import ModelOutput
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig, ReprlearnPreTrainedModel
+from hf_reprlearn.modeling.embedder import required
+from hf_reprlearn.modeling.head_inputs import refuse_withheld_labels
 from hf_reprlearn.modeling.heads import HEAD_KEYS
 from hf_reprlearn.modeling.keywords import refuse_unused
+from hf_reprlearn.modeling.placement import OneDeviceMixin
 from hf_reprlearn.nn.ngram_embedding import NgramEmbedding
 from hf_reprlearn.ops.masking import label_count
 
@@ -79,7 +82,7 @@ class InputVectors(nn.Embedding):
         nn.init.uniform_(self.weight, -1 / self.embedding_dim, 1 / self.embedding_dim)
 
 
-class VectorsPreTrainedModel(ReprlearnPreTrainedModel):
+class VectorsPreTrainedModel(OneDeviceMixin, ReprlearnPreTrainedModel):
     """A table `words`, and perhaps a table `ngrams` that spells out the vectors of unknown words."""
 
     accepts_loss_kwargs = True
@@ -100,6 +103,24 @@ class VectorsPreTrainedModel(ReprlearnPreTrainedModel):
 
     def set_input_embeddings(self, value: InputVectors) -> None:
         self.words = value
+
+    def resize_token_embeddings(self, *args: Any, **kwargs: Any) -> Any:
+        """Resize vectors that have no objective. Those that have one need the counts of their new words."""
+        if self.task is not None:
+            raise UserError(
+                f"{type(self).__name__} keeps more for each word than its vector. For a larger vocabulary, build a "
+                "model with `for_tokenizer`, and call its `inherit_vectors` with this one's `state_dict()`."
+            )
+        return super().resize_token_embeddings(*args, **kwargs)
+
+    def checked(self, input_ids: Tensor | None, labels: Tensor | None, options: dict[str, Any]) -> Tensor:
+        """Check the arguments of `forward`, whose `**kwargs` are `options`, and return the ids."""
+        if options.get("inputs_embeds") is not None:
+            raise UserError("This model is the table that would give `inputs_embeds`. Pass `input_ids`.")
+        refuse_unused(self, options)
+        lost = None if self.task is None else "the vectors of contexts, and there are no logits"
+        refuse_withheld_labels(self, labels, options.get("num_items_in_batch"), lost)
+        return required("input_ids", input_ids)
 
     @torch.no_grad()
     def inherit_vectors(self, saved: Mapping[str, Tensor]) -> None:
@@ -135,11 +156,7 @@ class VectorsPreTrainedModel(ReprlearnPreTrainedModel):
     def output(
         self, vectors: Tensor, total_loss: Tensor | None, labels: Tensor | None, options: dict[str, Any]
     ) -> VectorsOutput:
-        """Divide a summed loss by the labels of the whole step, and add the hidden states if `options` ask.
-
-        `options` are the `**kwargs` of `forward`.
-        """
-        refuse_unused(self, options)
+        """Divide a summed loss by the labels of the whole step, and add the hidden states if `options` ask."""
         loss = None
         if labels is not None:
             if total_loss is None:

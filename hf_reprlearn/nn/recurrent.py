@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -61,11 +61,19 @@ class RecurrentStack(CheckpointedLayers):
             for size in [input_size] + [hidden_size] * (num_layers - 1)
         )
 
-    def forward(self, inputs: Tensor, mask: Tensor) -> list[Tensor]:
-        """Map `(batch, length, input_size)` to each layer's `(batch, length, hidden_size)`, zero where masked."""
+    def forward(self, inputs: Tensor, mask: Tensor, start: Tensor | None = None, need_finals: bool = False) -> Any:
+        """Map `(batch, length, input_size)` to each layer's `(batch, length, hidden_size)`, zero where masked.
+
+        `with_final_states` comes through here too, since FSDP and `device_map` provide the weights only during a call.
+        """
+        if need_finals:
+            rows = SortedRows(mask.sum(1).clamp(min=1))
+            outputs, ends = self._read(inputs, mask, rows if rows.lengths[-1] < mask.size(1) else None, start)
+            finals = torch.stack([torch.cat(halves, dim=-1) for halves in ends], dim=1)
+            return outputs, finals if start is None else torch.where(mask.any(1)[:, None, None, None], finals, start)
         if inputs.size(1) == 0:  # torch's layers refuse a length of zero
             return [inputs.new_zeros(inputs.size(0), 0, self.hidden_size) for _ in self.layers]
-        return self._read(inputs, mask, None)[0]
+        return self._read(inputs, mask, None, start)[0]
 
     def with_final_states(
         self, inputs: Tensor, mask: Tensor, start: Tensor | None = None
@@ -74,10 +82,7 @@ class RecurrentStack(CheckpointedLayers):
 
         An LSTM's parts are h and c. With padding, c at each row's own end needs a packed sequence, which is slower.
         """
-        rows = SortedRows(mask.sum(1).clamp(min=1))
-        outputs, ends = self._read(inputs, mask, rows if rows.lengths[-1] < mask.size(1) else None, start)
-        finals = torch.stack([torch.cat(halves, dim=-1) for halves in ends], dim=1)
-        return outputs, finals if start is None else torch.where(mask.any(1)[:, None, None, None], finals, start)
+        return self(inputs, mask, start, need_finals=True)
 
     def _read(
         self, inputs: Tensor, mask: Tensor, rows: SortedRows | None, start: Tensor | None = None
@@ -149,6 +154,10 @@ def _with_dropped_weights(layer: Any, dropout: nn.Module, inputs: Any, start: An
 
 def step_layer(layer: Any, inputs: Tensor, state: Sequence[Tensor]) -> Sequence[Tensor]:
     """Take one step on `(batch, input_size)`, without a sequence's set-up. The state's first part is the output."""
+    if (
+        not isinstance(layer, nn.RNNBase) or cast(Tensor, layer.weight_ih_l0).is_meta
+    ):  # adapted or offloaded, so it needs a call
+        return run_layer(layer, inputs[:, None], torch.stack(list(state), dim=1))[1].unbind(1)
     with _own_precision(layer, inputs) as dtype:
         inputs, state, weights = inputs.to(dtype), [part.to(dtype) for part in state], layer.all_weights[0]
         if len(state) > 1:

@@ -5,6 +5,7 @@ from unittest import mock
 
 import pytest
 import torch
+from transformers import TrainingArguments
 
 from tests.conformance.cases import CASES
 from tests.conformance.replicas import REPLICAS, OneDeviceParallel
@@ -111,12 +112,12 @@ def test_the_stock_trainer_takes_the_same_step_on_two_gpus(case, tmp_path):
     def step(gpus):
         model, tokenizer = case.build()
         arguments = {"optim": "sgd", "learning_rate": 1.0, "max_grad_norm": 0, "max_steps": 1}
-        size = len(case.rows) // gpus
-        trainer = stock_trainer(
-            case, scramble(model), tokenizer, tmp_path, per_device_train_batch_size=size, **arguments
-        )
-        trainer.args._n_gpu = gpus
-        with mock.patch.object(torch.nn, "DataParallel", OneDeviceParallel):
+        arguments["per_device_train_batch_size"] = len(case.rows) // gpus
+        with (
+            mock.patch.object(TrainingArguments, "n_gpu", gpus),
+            mock.patch.object(torch.nn, "DataParallel", OneDeviceParallel),
+        ):
+            trainer = stock_trainer(case, scramble(model), tokenizer, tmp_path, **arguments)
             trainer.train()
         assert isinstance(trainer.model_wrapped, OneDeviceParallel) == (gpus > 1)
         return model.state_dict()

@@ -11,6 +11,7 @@ from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.contextual import ContextualFeatures, ContextualMixin
 from hf_reprlearn.modeling.embedder import EmbedderMixin, words_and_characters
 from hf_reprlearn.modeling.keywords import refuse_unused
+from hf_reprlearn.modeling.placement import OneDeviceMixin
 from hf_reprlearn.modeling.private_api import CheckpointingMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin, question_and_passage
 from hf_reprlearn.modeling.replicas import is_replica
@@ -42,7 +43,7 @@ class BidafOutput(ModelOutput):
     attentions: tuple[Tensor, ...] | None = None
 
 
-class BidafPreTrainedModel(CheckpointingMixin, ContextualMixin, ReprlearnPreTrainedModel):
+class BidafPreTrainedModel(CheckpointingMixin, ContextualMixin, OneDeviceMixin, ReprlearnPreTrainedModel):
     """What the BiDAF models share."""
 
     config_class = BidafConfig
@@ -68,22 +69,25 @@ class BidafModel(EmbedderMixin, BidafPreTrainedModel):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         char_ids: Tensor | None = None,
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
         piece_ids: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> BidafOutput:
-        """Read `(batch, length)` pairs in the stock encoding, the question first."""
+        """Read `(batch, length)` pairs in the stock encoding, the question first.
+
+        The question is told from the passage by `input_ids`, so `inputs_embeds` are refused.
+        """
         refuse_unused(self, kwargs)
-        inputs = token_inputs(
-            input_ids, attention_mask, token_type_ids=token_type_ids, char_ids=char_ids, piece_ids=piece_ids
-        )
-        ids, chars = inputs["input_ids"], inputs.get("char_ids")
+        given = {"token_type_ids": token_type_ids, "char_ids": char_ids, "piece_ids": piece_ids}
+        inputs = token_inputs(input_ids, attention_mask, inputs_embeds=inputs_embeds, **given)
         in_question, in_passage = question_and_passage(self.config, inputs)
+        ids, chars = inputs["input_ids"], inputs.get("char_ids")
         in_passage = torch.where(in_passage.any(1, keepdim=True), in_passage, in_question)
         order, need_weights = left_align(in_question), self.wants_attentions(output_attentions)
         if not (need_weights and is_replica(self)):

@@ -2,15 +2,18 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import torch
 from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import ModelOutput, can_return_tuple
 
+from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.growing import inherit_labels, label_settings
+from hf_reprlearn.modeling.keywords import refuse_unused
+from hf_reprlearn.modeling.placement import OneDeviceMixin
 from hf_reprlearn.modeling.replicas import weights_of
 from hf_reprlearn.modeling.sequence_classification import (
     MultipleChoiceMixin,
@@ -43,10 +46,16 @@ class Biases(nn.Module):
         return scores + self.bias
 
 
-class BowPreTrainedModel(ReprlearnPreTrainedModel):
+class BowPreTrainedModel(OneDeviceMixin, ReprlearnPreTrainedModel):
     """What the bag-of-words models share."""
 
     config_class = BowConfig
+
+    def resize_token_embeddings(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise UserError(
+            "A bag of words has weights for features, whose numbers follow from the size of the vocabulary. For more "
+            "words, take the model that a classifier's `with_words(added)` returns."
+        )
 
 
 class BowModel(BowPreTrainedModel):
@@ -136,13 +145,14 @@ class BowModel(BowPreTrainedModel):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         output_hidden_states: bool | None = None,
         **kwargs: Any,
     ) -> BaseModelOutput:
         """Map `(batch, length)` ids to `(batch, length, labels)`."""
+        refuse_unused(self, kwargs)
         inputs = token_inputs(input_ids, attention_mask, token_type_ids=token_type_ids)
         scores = self.summed_weights(self.feature_keys(inputs))
         wanted = self.wants_hidden_states(output_hidden_states)
@@ -163,6 +173,7 @@ class BowScoring(BowPreTrainedModel, ScoringMixin):
 
     def score(self, inputs: dict[str, Tensor], **kwargs: Any) -> tuple[Tensor, Tensor, ModelOutput]:
         """The scores of single tokens, `(batch, length, labels)`, are computed only if they are asked for."""
+        refuse_unused(self, {name: value for name, value in (inputs | kwargs).items() if name not in _INPUTS})
         wanted = self.wants_hidden_states(kwargs.get("output_hidden_states"))
         encoded = self.encoder(**inputs, **kwargs, return_dict=True) if wanted else BaseModelOutput()
         scores = self.encoder.summed_weights(self.encoder.feature_keys(inputs).flatten(1))

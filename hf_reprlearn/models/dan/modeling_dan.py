@@ -9,11 +9,12 @@ from transformers.utils import can_return_tuple
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.embedder import Embedder, EmbedderMixin, word_embedding
 from hf_reprlearn.modeling.keywords import refuse_unused
+from hf_reprlearn.modeling.placement import OneDeviceMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
 from hf_reprlearn.models.dan.configuration_dan import DanConfig
 
 
-class DanPreTrainedModel(ReprlearnPreTrainedModel):
+class DanPreTrainedModel(OneDeviceMixin, ReprlearnPreTrainedModel):
     """What the averaging models share."""
 
     config_class = DanConfig

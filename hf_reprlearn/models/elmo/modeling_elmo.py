@@ -1,7 +1,7 @@
 """ELMo (Peters et al. 2018): a forward and a backward language model over one character CNN."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
@@ -13,14 +13,17 @@ from transformers.utils import ModelOutput, can_return_tuple
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.coreference import CoreferenceMixin
 from hf_reprlearn.modeling.embedder import required
+from hf_reprlearn.modeling.head_inputs import refuse_withheld_labels
 from hf_reprlearn.modeling.keywords import refuse_unused
 from hf_reprlearn.modeling.language_modeling import BIDIRECTIONAL, WordPredictionMixin
 from hf_reprlearn.modeling.multi_task import MultiTaskMixin
+from hf_reprlearn.modeling.placement import OneDeviceMixin
 from hf_reprlearn.modeling.private_api import CheckpointingMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
 from hf_reprlearn.modeling.semantic_roles import SemanticRolesMixin
 from hf_reprlearn.modeling.sequence_classification import MultipleChoiceMixin, SequenceClassificationMixin
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
+from hf_reprlearn.modeling.withheld_logits import LogitsOnRequest
 from hf_reprlearn.models.elmo.configuration_elmo import ElmoConfig
 from hf_reprlearn.nn.char_encoder import CharacterEncoder
 from hf_reprlearn.nn.dropout import FastDropout
@@ -46,10 +49,18 @@ class ElmoOutput(ModelOutput):
     state: Tensor | None = None
 
 
-class ElmoPreTrainedModel(CheckpointingMixin, ReprlearnPreTrainedModel):
+@dataclass
+class ElmoPreTrainingOutput(LogitsOnRequest, MaskedLMOutput):
+    """Training has no `logits`, unless `output_logits` is set."""
+
+
+class ElmoPreTrainedModel(CheckpointingMixin, OneDeviceMixin, ReprlearnPreTrainedModel):
     """What the ELMo models share."""
 
     config_class = ElmoConfig
+
+    def enable_input_require_grads(self) -> None:
+        """Do nothing, without a warning. No checkpoint here is reentrant, so none needs an input with a gradient."""
 
 
 class ElmoModel(ElmoPreTrainedModel):
@@ -77,6 +88,9 @@ class ElmoModel(ElmoPreTrainedModel):
         )
         self.post_init()
 
+    def get_input_embeddings(self) -> NoReturn:
+        raise NotImplementedError("ELMo reads only characters. It has no word vectors, and a new word needs none.")
+
     @can_return_tuple
     def forward(
         self,
@@ -101,7 +115,8 @@ class ElmoModel(ElmoPreTrainedModel):
         char_ids = required("char_ids", char_ids)
         mask = char_ids[..., 0] != 0 if attention_mask is None else attention_mask.bool()
         packing, lengths = Packing(len(mask), mask.size(1), mask), mask.sum(1)
-        marks = torch.from_numpy(sentence_marks(char_ids.size(2))).to(char_ids.device)  # <S> and </S>
+        marks = torch.from_numpy(sentence_marks(char_ids.size(2)))  # <S> and </S>
+        marks = marks.to(char_ids.device, non_blocking=char_ids.is_cuda)
         words = packing.pack(char_ids)
         words = torch.where(words[:, :1] == 0, marks[1], words)  # a separator has no spelling
         vectors = self.token_layer(torch.cat([marks, words]))
@@ -144,19 +159,20 @@ class ElmoForPreTraining(ElmoPreTrainedModel, WordPredictionMixin):
         output_logits: bool | None = None,
         num_items_in_batch: Tensor | int | None = None,
         **kwargs: Any,
-    ) -> MaskedLMOutput:
+    ) -> ElmoPreTrainingOutput:
         """`labels`, `(batch, length)`, are the words' own ids, or -100. The loss is the mean of the two directions'.
 
         `logits` are `(batch, length, 2, vocabulary)`.
         """
         refuse_unused(self, kwargs)
+        refuse_withheld_labels(self, labels, num_items_in_batch, "a label for each of its two directions")
         layers, before, _ = self.encoder.read(char_ids, attention_mask)
         targets = None if labels is None else labels.repeat_interleave(2, dim=1)
         count = None if num_items_in_batch is None else 2 * num_items_in_batch
         loss, logits = self.predict_words(before.unflatten(2, (2, -1)).flatten(1, 2), targets, output_logits, count)
         wanted = self.wants_hidden_states(output_hidden_states)
         logits = None if logits is None else logits.unflatten(1, (-1, 2))
-        return MaskedLMOutput(loss, logits, tuple(layers) if wanted else None)
+        return ElmoPreTrainingOutput(loss, logits, tuple(layers) if wanted else None)
 
 
 class ElmoForTokenClassification(ElmoPreTrainedModel, TokenClassificationMixin):

@@ -54,7 +54,7 @@ class GloveModel(VectorsPreTrainedModel):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         context_ids: Tensor | None = None,
         labels: Tensor | None = None,
@@ -64,6 +64,7 @@ class GloveModel(VectorsPreTrainedModel):
 
         `labels` hold the count X of each pair in `input_ids` and `context_ids`, or -100 where there is no pair.
         """
+        input_ids = self.checked(input_ids, labels, kwargs)
         total = None
         if labels is not None:
             if context_ids is None:

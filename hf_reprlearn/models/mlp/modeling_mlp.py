@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from numpy.typing import ArrayLike
@@ -15,8 +15,10 @@ from transformers.utils import can_return_tuple
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.autoencoding import NUMERIC_AUTOENCODING, AutoencoderOutput, AutoencodingMixin, has_labels
 from hf_reprlearn.modeling.base import HeadMixin, ReprlearnPreTrainedModel, weights_of_classes
+from hf_reprlearn.modeling.head_inputs import penalty_of, refuse_withheld_labels
 from hf_reprlearn.modeling.heads import AUTOENCODER_KEYS
 from hf_reprlearn.modeling.keywords import refuse_unused
+from hf_reprlearn.modeling.placement import OneDeviceMixin
 from hf_reprlearn.modeling.replicas import weights_of
 from hf_reprlearn.models.mlp.configuration_mlp import (
     CROSS_ENTROPY,
@@ -33,7 +35,7 @@ from hf_reprlearn.ops.variational import Losses
 _LOWEST_LOG_STD = -6.0  # or data that can be copied exactly would have a likelihood without bound
 
 
-class MlpPreTrainedModel(ReprlearnPreTrainedModel):
+class MlpPreTrainedModel(OneDeviceMixin, ReprlearnPreTrainedModel):
     """What the feed-forward models share. They take features in the data's own unit, and scale them themselves."""
 
     config_class = MlpConfig
@@ -72,6 +74,9 @@ class MlpModel(MlpPreTrainedModel):
         self.layers = FeedForward([config.num_features, *config.hidden_sizes], config.hidden_act, config.dropout)
         self.post_init()
 
+    def get_input_embeddings(self) -> NoReturn:
+        raise NotImplementedError("This model reads numbers, as `features`. It has no vocabulary.")
+
     @can_return_tuple
     def forward(self, features: Tensor, output_hidden_states: bool | None = None, **kwargs: Any) -> BaseModelOutput:
         """Map `(batch, num_features)`, or a batch of images with so many pixels, to `(batch, hidden_size)`."""
@@ -104,6 +109,10 @@ class MlpForClassification(MlpPreTrainedModel, HeadMixin):
         **kwargs: Any,
     ) -> SequenceClassifierOutput:
         """Score `(batch, num_features)`. `labels` are class ids, `(batch,)`."""
+        lost = "a logistic unit for each class" if self.config.head == ONE_VS_ALL else penalty_of(self)
+        refuse_withheld_labels(
+            self, labels, num_items_in_batch, "the class weights" if self.config.class_weights else lost
+        )
         encoded = self.encoder(features, output_hidden_states, **kwargs, return_dict=True)
         logits, loss = self.classifier(encoded.last_hidden_state), None
         if labels is not None:
@@ -189,6 +198,8 @@ class MlpForAutoencoding(MlpPreTrainedModel, AutoencodingMixin):
         A row of labels that is all -100 adds nothing. `noise`, `(batch, samples, code_size)`, replaces a VAE's standard
         normal draws.
         """
+        lost = "the KL term" if self.config.is_variational else penalty_of(self)
+        refuse_withheld_labels(self, labels, num_items_in_batch, lost)
         summary, hidden_states = self.summarize(features, output_hidden_states=output_hidden_states, **kwargs)
         if labels is None:
             fields = {"codes": self.mode(self.infer(self.bottleneck(summary).float(), self.labels_of(features)))}

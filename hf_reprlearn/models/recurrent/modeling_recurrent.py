@@ -15,6 +15,7 @@ from hf_reprlearn.modeling.embedder import EmbedderMixin, given_tokens, words_an
 from hf_reprlearn.modeling.keywords import refuse_unused
 from hf_reprlearn.modeling.language_modeling import CausalLMMixin
 from hf_reprlearn.modeling.multi_task import MultiTaskMixin
+from hf_reprlearn.modeling.placement import OneDeviceMixin
 from hf_reprlearn.modeling.private_api import CheckpointingMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
 from hf_reprlearn.modeling.semantic_roles import SemanticRolesMixin
@@ -28,7 +29,7 @@ from hf_reprlearn.nn.decoding import Decoded, DecoderCache
 from hf_reprlearn.ops.masking import token_mask
 
 
-class RecurrentPreTrainedModel(CheckpointingMixin, ContextualMixin, ReprlearnPreTrainedModel):
+class RecurrentPreTrainedModel(CheckpointingMixin, ContextualMixin, OneDeviceMixin, ReprlearnPreTrainedModel):
     """What the recurrent models share."""
 
     config_class = RecurrentConfig

@@ -12,6 +12,7 @@ from hf_reprlearn.modeling.coreference import CoreferenceMixin
 from hf_reprlearn.modeling.embedder import Embedder, EmbedderMixin, given_tokens, word_embedding
 from hf_reprlearn.modeling.keywords import refuse_unused
 from hf_reprlearn.modeling.multi_task import MultiTaskMixin
+from hf_reprlearn.modeling.placement import OneDeviceMixin
 from hf_reprlearn.modeling.private_api import CheckpointingMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
 from hf_reprlearn.modeling.semantic_roles import SemanticRolesMixin
@@ -41,7 +42,7 @@ class Seq2SeqEncoderOutput(ModelOutput):
     hidden_states: tuple[Tensor, ...] | None = None
 
 
-class Seq2SeqPreTrainedModel(CheckpointingMixin, ReprlearnPreTrainedModel):
+class Seq2SeqPreTrainedModel(CheckpointingMixin, OneDeviceMixin, ReprlearnPreTrainedModel):
     """What the recurrent encoder-decoders share."""
 
     config_class = Seq2SeqConfig

@@ -43,8 +43,13 @@ class StaticVectorsModel(VectorsPreTrainedModel):
 
     @can_return_tuple
     def forward(
-        self, input_ids: Tensor, attention_mask: Tensor | None = None, ngram_ids: Tensor | None = None, **kwargs: Any
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        ngram_ids: Tensor | None = None,
+        **kwargs: Any,
     ) -> VectorsOutput:
         """Look up `(batch, length)` ids. An unknown word is the mean of its `ngram_ids`, or zeros."""
         labels = kwargs.pop("labels", None)
+        input_ids = self.checked(input_ids, labels, kwargs)
         return self.output(self.embed(input_ids, attention_mask, ngram_ids), None, labels, kwargs)
