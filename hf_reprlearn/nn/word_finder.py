@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hf_reprlearn.text.piece_kinds import CLOSES, OPENS, SPACED, SPECIAL
+from hf_reprlearn.text.piece_kinds import BARE, CLOSES, OPENS, SPACED, SPECIAL
 
 
 class WordFinder(nn.Module):
@@ -38,5 +38,5 @@ class WordFinder(nn.Module):
         before = functional.pad(kinds, (1, 0), value=SPECIAL)[:, :-1]
         outside, spaced = (kinds & SPECIAL) > 0, (kinds & SPACED) > 0
         at_mark = ((kinds & OPENS) | (before & (CLOSES | SPECIAL))) > 0
-        starts = ~outside & (spaced | at_mark | ~spaced.any(1, keepdim=True))
+        starts = ~outside & (spaced | (at_mark & ((before & BARE) == 0)) | ~spaced.any(1, keepdim=True))
         return (starts.cumsum(1) - 1).masked_fill(outside, -1), outside | (spaced & ~at_mark)

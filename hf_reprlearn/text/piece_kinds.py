@@ -7,8 +7,8 @@ import zlib
 
 from hf_reprlearn.text.typography import UNSPACED
 
-SPECIAL, SPACED, OPENS, CLOSES = 1, 2, 4, 8
-"""A token is no part of the text; may follow a space; begins with a mark; ends with one."""
+SPECIAL, SPACED, OPENS, CLOSES, BARE = 1, 2, 4, 8, 16
+"""A token is no part of the text; may follow a space; begins with a mark; ends with one; is only a space."""
 
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 
@@ -16,7 +16,7 @@ _UNSPACED = re.compile(f"[{UNSPACED}]")
 def kind_of(text: str) -> int:
     """Return the flags of a token that is written as `text`, with a space before it if it opens a word."""
     bare = text.removeprefix(" ")
-    return SPACED * (bare != text) | OPENS * _is_mark(bare[:1]) | CLOSES * _is_mark(bare[-1:])
+    return SPACED * (bare != text) | OPENS * _is_mark(bare[:1]) | CLOSES * _is_mark(bare[-1:]) | BARE * (text == " ")
 
 
 def _is_mark(character: str) -> bool:
