@@ -29,6 +29,9 @@ class OutputWithCache(ModelOutput):
     def __contains__(self, key: object) -> bool:
         return super().__contains__("cache" if key == _OLD_NAME else key)
 
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__("cache" if key == _OLD_NAME else key)
+
 
 def _with_cache(stock: type) -> Any:
     """Return a stock output class, or where it has `past_key_values`, its like with `cache` in that place."""
