@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 
 from torch import nn
 
+from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import HeadMixin
 
 _ENCODER_TARGETS = (".query",)  # LoRA's usual targets in an encoder that also name a part of a head
@@ -38,6 +39,15 @@ class AdaptableHeadMixin(HeadMixin):
 
     head_name: ClassVar[str]
     stock_head_name: ClassVar[str] = "classifier"
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Refuse PEFT's copy of a head that has LoRA's layers in it, which would train but not reload."""
+        if name == self.head_name and any(hasattr(module, "base_layer") for module in value.modules()):
+            raise UserError(
+                f"The `target_modules` take in a part of the head, which is trained whole. Pass "
+                f"modules_to_save=[{name!r}], and they leave it out."
+            )
+        super().__setattr__(name, value)
 
     def named_modules(
         self, memo: set[nn.Module] | None = None, prefix: str = "", remove_duplicate: bool = True

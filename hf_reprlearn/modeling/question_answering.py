@@ -52,7 +52,7 @@ class QuestionAnsweringMixin(AdaptableHeadMixin):
 
     def point(self, encoded: ModelOutput, question: Tensor, passage: Tensor) -> tuple[Tensor, Tensor]:
         """Return `(batch, length, 2)` logits for the passage's tokens, and others for the token of no answer."""
-        logits = self.pointers(self.dropout(encoded.last_hidden_state), question)
+        logits = self.pointers(self.dropout(encoded.last_hidden_state), question).to(question.device)
         return logits, logits
 
     @can_return_tuple

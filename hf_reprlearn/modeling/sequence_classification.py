@@ -118,7 +118,7 @@ class ScoringMixin(AdaptableHeadMixin):
         vectors, mask = encoded.last_hidden_state, inputs["attention_mask"].bool()
         if self.config.head == "esim" and not self.config.is_pair:
             vectors, mask = vectors.repeat(2, 1, 1), mask.repeat(2, 1)
-        return self.classifier(vectors, mask), mask, encoded
+        return self.classifier(vectors, mask).to(mask.device), mask, encoded
 
     def loss(self, logits: Tensor, labels: Tensor, problem_type: str, count: Tensor | int | None) -> Tensor:
         weights = weights_of_classes(self.config.class_weights, self.config.labels) if self.task == TASK else None

@@ -71,6 +71,7 @@ class TokenClassificationMixin(AdaptableHeadMixin):
         emissions = self.tagger(vectors)
         if word_ids is None or not self.config.tags_last_token:
             return emissions
+        word_ids = word_ids.to(emissions.device)
         runs = (word_starts(word_ids) | (word_ids < 0)).cumsum(1) - 1  # equal for the tokens of one word
         steps = torch.arange(word_ids.size(1), device=word_ids.device).expand_as(runs)
         last_tokens = torch.zeros_like(runs).scatter_reduce(1, runs, steps, "amax")
@@ -129,7 +130,11 @@ class TokenClassificationMixin(AdaptableHeadMixin):
             return_dict=True,
             **kwargs,
         )
-        apart = None
+        device = self.tagger.continued.device  # under a `device_map`, the head's need not be the inputs'
+        mask, apart = mask.to(device), None
+        input_ids, word_ids, labels = (
+            each if each is None else each.to(device) for each in (input_ids, word_ids, labels)
+        )
         if word_ids is None:
             word_ids, apart = self._find_words(input_ids, mask)
         emissions = self._emit(encoded.last_hidden_state, word_ids)

@@ -105,6 +105,7 @@ def test_a_head_on_a_stock_encoder_takes_vectors_and_positions_and_refuses_unkno
 def test_lora_trains_saves_and_merges_the_whole_head(case, is_named, tmp_path):
     base, tokenizer = case.build()
     keys, batch = list(base.state_dict()), case.batch(tokenizer)
+    batch.pop("token_type_ids")  # which PEFT keeps from a reader, also from a stock one
     size = sum(weights.numel() for name, weights in base.named_parameters() if not name.startswith("encoder."))
     task_type = next(name for mixin, name in TASK_TYPES.items() if isinstance(base, mixin))
     named = [base.head_name] if is_named else None

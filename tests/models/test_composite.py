@@ -31,6 +31,7 @@ from hf_reprlearn import (
     CompositeForTokenClassification,
     CompositeModel,
     TaggingCollator,
+    UserError,
     WordTokenizer,
 )
 from tests.conformance.cases import CASES
@@ -86,7 +87,7 @@ def test_the_trainer_keeps_the_encoders_own_inputs_for_every_head(with_lora, tmp
     row = {"input_ids": [5, 6], "bbox": [[1, 2, 30, 40]] * 2, "position_ids": [0, 1], "comment": 1}
     layout = AutoConfig.for_model("layoutlm", **SHAPE)
     for model_class, case in {case.model_class: case for case in CASES if case.name.startswith("bert-")}.items():
-        model = model_class(CompositeConfig(encoder_config=layout, **case.settings))
+        model = model_class(CompositeConfig(encoder_config=layout, sep_token_id=3, **case.settings))
         model = get_peft_model(model, LoraConfig(**LORA)) if with_lora else model
         trainer = Trainer(model, TrainingArguments(tmp_path), train_dataset=Dataset.from_list([row]))
         assert next(iter(trainer.get_train_dataloader())).keys() == row.keys() - {"comment"}, model_class
@@ -225,3 +226,12 @@ def test_a_model_that_has_given_its_hidden_states_is_copied_and_still_gives_them
     expected = tagger(**batch, output_hidden_states=True).hidden_states
     for model in pickle.loads(pickle.dumps(tagger)), copy.deepcopy(tagger), tagger:
         torch.testing.assert_close(model(**batch, output_hidden_states=True).hidden_states, expected)
+
+
+def test_lora_on_all_linear_layers_has_to_leave_the_head_out(tagger, batch, tmp_path):
+    settings = {"task_type": "TOKEN_CLS", "target_modules": "all-linear"}
+    with pytest.raises(UserError, match=r"modules_to_save=\['tagger'\]"):
+        get_peft_model(copy.deepcopy(tagger), LoraConfig(**settings))
+    model = randomised(get_peft_model(copy.deepcopy(tagger), LoraConfig(modules_to_save=["tagger"], **settings)))
+    model.save_pretrained(tmp_path)
+    torch.testing.assert_close(dict(PeftModel.from_pretrained(tagger, tmp_path)(**batch)), dict(model(**batch)))

@@ -5,11 +5,11 @@ from typing import Any
 
 from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, PreTrainedConfig
-from transformers.configuration_utils import SubConfigSpec
 
 from hf_reprlearn.modeling.autoencoding import LatentConfig
 from hf_reprlearn.modeling.language_modeling import is_stock_causal_lm
 from hf_reprlearn.modeling.token_classification import TASK as TAGGING
+from hf_reprlearn.modeling.versions import as_config, sub_config_specs
 
 
 @strict
@@ -27,7 +27,8 @@ class CompositeConfig(LatentConfig):
     model_type = "reprlearn-composite"
     minimums = {"num_decoder_layers": 1}
     not_in_recipes = LatentConfig.not_in_recipes | {"piece_kinds"}
-    sub_configs_defaults = {"encoder_config": SubConfigSpec(AutoConfig, model_type="bert")}
+    sub_configs = {"encoder_config": AutoConfig}
+    sub_configs_defaults = sub_config_specs(encoder_config="bert")
 
     encoder_config: dict | PreTrainedConfig | None = None
     classifier_dropout: float | int = 0.1
@@ -39,7 +40,7 @@ class CompositeConfig(LatentConfig):
     def __post_init__(self, **kwargs: Any) -> None:
         # The base class resets a sub-config's attention implementation. Done to the config of a live BERT, that makes
         # it ignore the padding mask.
-        self.encoder_config = copy.deepcopy(self.encoder_config)
+        self.encoder_config = as_config(copy.deepcopy(self.encoder_config), "bert")
         kwargs.pop("text_config", None)  # of `to_dict`
         super().__post_init__(**kwargs)
         if self.tags_last_token is None:

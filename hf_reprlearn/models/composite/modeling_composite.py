@@ -17,6 +17,7 @@ from hf_reprlearn.modeling.growing import inherit_labels
 from hf_reprlearn.modeling.head_inputs import real_tokens, refuse_flattened, take_per_token
 from hf_reprlearn.modeling.keywords import LOADING_OPTIONS, config_fields, refuse_unused
 from hf_reprlearn.modeling.multi_task import MultiTaskMixin
+from hf_reprlearn.modeling.offloading import keep_crfs_loaded
 from hf_reprlearn.modeling.positions import usable_positions
 from hf_reprlearn.modeling.private_api import AnyAttentionMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
@@ -62,7 +63,9 @@ class CompositePreTrainedModel(AnyAttentionMixin, ReprlearnPreTrainedModel):
         """
         source = pretrained_model_name_or_path
         if source is None or (stock := stock_config(source, kwargs)) is None:
-            return super().from_pretrained(source, *args, **kwargs)
+            loaded = super().from_pretrained(source, *args, **kwargs)
+            keep_crfs_loaded(loaded[0] if isinstance(loaded, tuple) else loaded)
+            return loaded
         wants_report, config = kwargs.pop("output_loading_info", False), kwargs.pop("config", None)
         ending = getattr(cls, "auto_class", cls).__name__.removeprefix("AutoModel")
         has_head = any(name.endswith(ending) for name in stock.architectures or ())
@@ -129,7 +132,7 @@ class CompositePreTrainedModel(AnyAttentionMixin, ReprlearnPreTrainedModel):
 def _read_tokenizer(config: CompositeConfig, source: str | os.PathLike[str], options: dict[str, Any]) -> None:
     """Fill in the fields that this head needs of a checkpoint's tokenizer, unless they are among the `options`."""
     needs_words = config.task == TokenClassificationMixin.task and "piece_kinds" not in options
-    needs_separator = config.is_pair and "sep_token_id" not in options
+    needs_separator = (config.is_pair or config.task == TextAutoencodingMixin.task) and "sep_token_id" not in options
     if (needs_words or needs_separator) and (tokenizer := stock_tokenizer(source, options)) is not None:
         found = {"piece_kinds": piece_kinds(tokenizer)} if needs_words else config.pair_settings(tokenizer)
         config.update({name: value for name, value in found.items() if name not in options})
@@ -200,13 +203,14 @@ class CompositeModel(CompositePreTrainedModel):
         except (IndexError, RuntimeError):
             self._check_length(mask)
             raise
-        back = invert(order)
-        hidden_states = tuple(reorder(states, back) for states in outputs.get("hidden_states", ()))
+        back, device = invert(order), mask.device  # a `device_map` may have put the last layers on another one
+        hidden_states = tuple(reorder(states.to(device), back) for states in outputs.get("hidden_states", ()))
         attentions = tuple(
-            weights.take_along_dim(back[:, None, :, None], 2).take_along_dim(back[:, None, None, :], 3)
+            weights.to(device).take_along_dim(back[:, None, :, None], 2).take_along_dim(back[:, None, None, :], 3)
             for weights in outputs.get("attentions", ())
         )
-        return BaseModelOutput(reorder(outputs.last_hidden_state, back), hidden_states or None, attentions or None)
+        last = reorder(outputs.last_hidden_state.to(device), back)
+        return BaseModelOutput(last, hidden_states or None, attentions or None)
 
 
 class CompositeForTokenClassification(CompositePreTrainedModel, TokenClassificationMixin):
