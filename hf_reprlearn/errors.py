@@ -1,6 +1,7 @@
 """The one exception for a user's mistakes, and the advice that its messages share."""
 
 import difflib
+import re
 import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,9 @@ EXTRAS = {
     "plots": ["matplotlib>=3.10"],
 }
 """The packages of each extra, as in pyproject.toml."""
+
+# How transformers and datasets name a package that they lack.
+_WANTED = re.compile(r"pip install (?:-U |--upgrade )?['\"]?(\w[^\s`'\"]*)|install '([\w-]+)'|install (\w+) to use")
 
 
 class UserError(ValueError):
@@ -43,3 +47,22 @@ def needing_extra(extra: str, job: str, only: str = "") -> Iterator[None]:
     except ImportError as error:
         packages = [package for package in EXTRAS[extra] if only in ("", package.partition(">")[0])]
         raise UserError(f"{job} needs {error.name}: pip install {shlex.join(packages)}") from error
+
+
+@contextmanager
+def explaining_missing_package(job: str) -> Iterator[None]:
+    """Put into one line another library's complaint that it lacks an optional package, with the command to get it.
+
+    Args:
+        job: What needs the package, as the subject of a sentence.
+    """
+    try:
+        yield
+    except ImportError as error:
+        reason = " ".join(str(error).split())
+        if wanted := _WANTED.search(reason):
+            package = next(filter(None, wanted.groups())).rstrip(".,")
+            raise UserError(f"{job} needs a package that is missing: pip install {shlex.quote(package)}") from error
+        if isinstance(error, ModuleNotFoundError) or "install" in reason:  # any other is a fault in the code
+            raise UserError(f"{job} needs a package that is missing: {reason[:400]}") from error
+        raise

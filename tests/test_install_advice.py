@@ -8,13 +8,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from datasets import Dataset, Features, Image
 
 import hf_reprlearn
 from hf_reprlearn import UserError
-from hf_reprlearn.errors import EXTRAS
+from hf_reprlearn.errors import EXTRAS, explaining_missing_package
 from hf_reprlearn.sharing.shim import write_shim
+from hf_reprlearn.tasks.loading import load_tokenizer
 from hf_reprlearn.tasks.numeric.pictures import save_pictures
 from tests.stored.store import STORED
+from tests.workers import command
 
 ROOT = Path(__file__).parents[1]
 
@@ -49,3 +52,34 @@ def test_a_shim_names_a_users_module_and_hides_no_other_missing_import(tmp_path,
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(ModuleNotFoundError, match="No module named 'its_dependency'"):
         runpy.run_path(str(tmp_path / "shim.py"))
+
+
+@pytest.mark.parametrize("streams", [False, True])
+def test_a_data_set_of_images_names_pillow(streams, tmp_path, monkeypatch):
+    images = Dataset.from_dict({"image": [np.zeros((2, 2), np.uint8)] * 20}, features=Features(image=Image()))
+    images = images.to_iterable_dataset() if streams else images
+    monkeypatch.setattr("datasets.config.PIL_AVAILABLE", False)
+    with pytest.raises(UserError, match=r"needs a package that is missing: pip install Pillow$"):
+        hf_reprlearn.train("mnist/vae", train_dataset=images, output_dir=tmp_path / "out")
+
+
+def test_a_tokenizer_names_the_package_that_it_lacks(tmp_path, monkeypatch):
+    (tmp_path / "vocab.txt").write_text("[UNK]\na\n")
+    (tmp_path / "tokenizer_config.json").write_text(
+        '{"tokenizer_class": "BertJapaneseTokenizer", "word_tokenizer_type": "mecab"}'
+    )
+    monkeypatch.setitem(sys.modules, "fugashi", None)
+    with pytest.raises(UserError, match=r"^The tokenizer of .* is missing: pip install fugashi$"):
+        load_tokenizer(tmp_path)
+
+
+def test_a_command_names_the_package_of_an_optimizer(small):
+    flags = [f"--{key}={value}" for key, value in small.items()]
+    status, _, err = command("train", "quickstart", *flags, "--optim", "schedule_free_adamw")
+    assert status == 2
+    assert err.endswith("pip install schedulefree\n")
+
+
+def test_a_faulty_import_is_not_taken_for_a_missing_package():
+    with pytest.raises(ImportError, match="cannot import name"), explaining_missing_package("This"):
+        from json import nothing  # noqa: F401

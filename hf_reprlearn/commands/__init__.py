@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import transformers
 
-from hf_reprlearn.errors import UserError
+from hf_reprlearn.errors import UserError, explaining_missing_package
 from hf_reprlearn.runtime.output import explaining_full_disk
 
 
@@ -23,7 +23,7 @@ def run(command: str, module: str, argv: Sequence[str]) -> int:
     # argparse would take a vector such as -1,2 for a flag, unless it has a space
     argv = [f"{each} " if re.fullmatch(r"-[0-9.]+(,[-+0-9.eE]+)+", each) else each for each in argv]
     try:
-        with explaining_full_disk():
+        with explaining_full_disk(), explaining_missing_package("This command"):
             importlib.import_module(module).main(argv)
     except UserError as error:
         print(f"reprlearn {command}: {error}", file=sys.stderr)

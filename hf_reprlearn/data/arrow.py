@@ -23,7 +23,7 @@ from datasets import Dataset, Features, IterableDataset
 from datasets.table import MemoryMappedTable
 from numpy.typing import NDArray
 
-from hf_reprlearn.errors import UserError
+from hf_reprlearn.errors import UserError, explaining_missing_package
 from hf_reprlearn.formats.table import Row, Table, record_table
 from hf_reprlearn.storage.claims import FULL_DISK
 from hf_reprlearn.storage.scratch import scratch_folder
@@ -131,13 +131,20 @@ def sorted_by(dataset: Dataset, column: str) -> Dataset:
 def dataset_table(dataset: Dataset | IterableDataset, source: str) -> Table:
     """Wrap a data set as a `Table`, so that a task reads it as it reads a file. `source` is what messages call it."""
     if dataset.features is None:  # a stream whose columns are known only from its rows
-        return record_table(enumerate(dataset), source, "row")
+        return record_table(enumerate(_decoded(dataset, source)), source, "row")
 
     def read(columns: list[str]) -> Iterator[Row]:
         blocks = dataset.with_format(None).select_columns(list(dict.fromkeys(columns))).iter(BLOCK_ROWS)
+        blocks = _decoded(blocks, source)
         rows = (dict(zip(block, row, strict=True)) for block in blocks for row in zip(*block.values(), strict=True))
         return (Row(number, cells) for number, cells in enumerate(rows))
 
     items = {column: getattr(feature, "feature", feature) for column, feature in dataset.features.items()}
     names = {column: item.names for column, item in items.items() if hasattr(item, "names")}
     return Table(source=source, columns=list(dataset.column_names), read=read, unit="row", class_names=names)
+
+
+def _decoded(items: Iterable[Any], source: str) -> Iterator[Any]:
+    """Iterate over a data set, which decodes images and the like with packages that it does not install."""
+    with explaining_missing_package(f"Reading {source}"):
+        yield from items

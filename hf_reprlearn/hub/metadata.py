@@ -5,11 +5,11 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
-from importlib.resources import files
 from typing import Any
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.options import as_list
+from hf_reprlearn.text.iso639 import shortest_codes
 
 LICENSES = (
     *("afl-3.0", "agpl-3.0", "apache-2.0", "apple-amlr", "apple-ascl", "artistic-2.0", "bigcode-openrail-m"),
@@ -48,9 +48,7 @@ def require_license(name: str) -> str:
 @cache
 def _languages() -> dict[str, str]:
     """Map every language code that the Hub accepts to the shortest code of that language."""
-    _heading, _, listed = files(__package__).joinpath("iso639.txt").read_text("ascii").partition("\n")
-    groups = (group.split("/") for group in (*listed.split(), "code", "multilingual"))
-    return {code: group[0] for group in groups for code in group}
+    return shortest_codes() | {name: name for name in ("code", "multilingual")}
 
 
 def known_language(name: str) -> str | None:

@@ -24,8 +24,9 @@ from transformers import (
 )
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
-from hf_reprlearn.errors import UPGRADE, UserError
+from hf_reprlearn.errors import UPGRADE, UserError, explaining_missing_package
 from hf_reprlearn.modeling.base import ReprlearnConfig, reads_text
+from hf_reprlearn.modeling.pickled_weights import explaining_pickled_weights
 from hf_reprlearn.modeling.positions import fit_window
 from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX, composite_models
 from hf_reprlearn.modeling.sentence_modules import SentenceModules
@@ -48,9 +49,10 @@ class Loaded(NamedTuple):
 
 @contextmanager
 def loading(source: object, part: str = "") -> Iterator[None]:
-    """Turn what transformers raises for a wrong name or a broken folder into one message."""
+    """Turn what transformers raises for a wrong name, a broken folder or a missing package into one message."""
     try:
-        yield
+        with explaining_missing_package(f"{part}{source}"), explaining_pickled_weights(source):
+            yield
     except UserError:
         raise
     except (OSError, ValueError, SafetensorError, StrictDataclassError) as error:

@@ -107,7 +107,7 @@ def _to_stock(source: str, config: Any, revision: str | None) -> PreTrainedModel
         raise UserError(f"{source} is a {config.model_type} model. Only {' and '.join(twins)} have a stock twin.")
     if config.task is None:
         with loading(source):
-            model = AutoModel.from_pretrained(source, revision=revision)
+            model = AutoModel.from_pretrained(source, revision=revision, use_safetensors=True)
     else:
         model = load_model(source, device="cpu", revision=revision).model
     return twins[config.model_type].to_stock(model)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.files import read_aligned_lines
-from hf_reprlearn.tasks.translation.languages import Languages
+from hf_reprlearn.tasks.translation.languages import Languages, iso_code
 
 _SGML_NAME = re.compile(r"(?P<stem>.*)-(?P<role>src|ref)\.(?P<language>[^.]+)\.sgml?(\.gz)?", re.IGNORECASE)
 _SEGMENT = re.compile(r"""<seg\s[^>]*?\bid\s*=\s*["']?([^"'\s>]+)[^>]*>(.*?)</seg\s*>""", re.IGNORECASE)
@@ -26,14 +26,14 @@ def first_existing(*names: str) -> Path | None:
 
 
 def files_of_prefix(prefix: str, languages: Languages) -> tuple[Path | None, Path | None]:
-    """Look for PREFIX.en and PREFIX.de, or for PREFIX-src.en.sgm and PREFIX-ref.de.sgm."""
-    source, target = languages
-    plain = first_existing(f"{prefix}.{source}"), first_existing(f"{prefix}.{target}")
-    return (
-        plain
-        if any(plain)
-        else (first_existing(f"{prefix}-src.{source}.sgm"), first_existing(f"{prefix}-ref.{target}.sgm"))
-    )
+    """Look for PREFIX.en and PREFIX.de, or for PREFIX-src.en.sgm and PREFIX-ref.de.sgm. "eng_Latn" finds them too."""
+    sources, targets = zip(languages, languages.shortened(), strict=True)
+
+    def find(pattern: str, names: tuple[str | None, ...]) -> Path | None:
+        return first_existing(*(prefix + pattern.format(name) for name in names))
+
+    plain = find(".{}", sources), find(".{}", targets)
+    return plain if any(plain) else (find("-src.{}.sgm", sources), find("-ref.{}.sgm", targets))
 
 
 def two_files(path: str | os.PathLike[str], languages: Languages) -> tuple[Path, Path] | None:
@@ -42,7 +42,7 @@ def two_files(path: str | os.PathLike[str], languages: Languages) -> tuple[Path,
     if is_sgml(name) and Path(name).expanduser().is_file():
         return _sgml_files(name, languages)
     prefix, _, ending = name.removesuffix(".gz").rpartition(".")
-    if ending not in languages:
+    if ending not in (*languages, *languages.shortened()):
         if Path(name).expanduser().is_file() or name == "-":
             return None
         prefix = name.removesuffix(".")
@@ -64,14 +64,14 @@ def _sgml_files(name: str, languages: Languages) -> tuple[Path, Path]:
         raise UserError(f"{name} has no mate. Name the two files as WMT does: NAME-src.en.sgm and NAME-ref.de.sgm.")
     stem, language, is_source = match["stem"], match["language"], match["role"].lower() == "src"
     own, other = languages if is_source else languages[::-1]
-    if own not in (None, language):
+    if own is not None and language not in (own, iso_code(own)):
         side = "source" if is_source else "target"
         raise UserError(f"{name} has the {side} in {language!r}, but the {side} language is {own!r}.")
     if other is None:
         raise UserError(f"To find the mate of {name}, give --source_lang and --target_lang.")
-    mate_name = f"{stem}-{'ref' if is_source else 'src'}.{other}.sgm"
-    if (mate := first_existing(mate_name, f"{mate_name}l")) is None:
-        raise UserError(f"{name} needs {mate_name} beside it, plain or gzipped.")
+    mates = [f"{stem}-{'ref' if is_source else 'src'}.{each}.sgm" for each in (other, iso_code(other))]
+    if (mate := first_existing(*(each + ending for each in mates for ending in ("", "l")))) is None:
+        raise UserError(f"{name} needs {mates[0]} beside it, plain or gzipped.")
     return (Path(name), mate) if is_source else (mate, Path(name))
 
 

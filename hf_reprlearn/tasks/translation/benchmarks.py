@@ -45,6 +45,7 @@ _TRAINING_PAIRS = {"Multi30k": {"de": 29000, "fr": 29000, "cs": 29000}, "WMT14":
 
 def for_languages(benchmark: Benchmark, languages: Languages, from_hub: bool) -> Benchmark:
     """Fill in a benchmark's name, files and size for one direction, or raise `UserError` if it lacks that."""
+    languages = languages.shortened()
     other = str(languages.target if languages.source == "en" else languages.source)
     direction, sizes = "-".join(map(str, languages)), _TRAINING_PAIRS[benchmark.name]
     if "en" not in languages or other not in sizes:

@@ -20,7 +20,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
 from hf_reprlearn.tasks.translation.aligned import files_of_prefix, read_two_files, two_files
 from hf_reprlearn.tasks.translation.benchmarks import BENCHMARKS, JOINED, for_languages
-from hf_reprlearn.tasks.translation.languages import Languages
+from hf_reprlearn.tasks.translation.languages import Languages, is_language
 from hf_reprlearn.tasks.translation.memories import memory_languages, memory_pairs
 from hf_reprlearn.tasks.translation.pairs import FEATURES, open_parallel_table, store_pairs, table_pairs, two_columns
 
@@ -54,8 +54,8 @@ class ParallelData(SourceArguments):
     def languages(self) -> Languages:
         if self.benchmark is None:
             return Languages(self.source_lang, self.target_lang)
-        source = self.source_lang or ("de" if self.target_lang == "en" else "en")
-        return Languages(source, self.target_lang or ("de" if source == "en" else "en"))
+        source = self.source_lang or ("de" if is_language("en", self.target_lang) else "en")
+        return Languages(source, self.target_lang or ("de" if is_language("en", source) else "en"))
 
 
 class ParallelReader(Reader[ParallelData]):
@@ -139,7 +139,7 @@ class ParallelReader(Reader[ParallelData]):
             if found:
                 name = JOINED.join([file.name for file in found[prefixes[0]] if file] if len(prefixes) == 1 else found)
                 return Origin(split=split, name=name, source=name, path=root, parts=list(found.values()))
-        wanted = " and ".join(f"{prefixes[0]}.{language}" for language in languages)
+        wanted = " and ".join(f"{prefixes[0]}.{language}" for language in languages.shortened())
         raise UserError(
             f"--data_dir {root} lacks the {split} files of {benchmark.name}, such as {wanted}. If it holds data of "
             "your own, add --dataset_name null."

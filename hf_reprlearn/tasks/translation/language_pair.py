@@ -1,12 +1,12 @@
-"""The languages that a model translates between, and how a multilingual model is told them."""
+"""The languages that a model translates between, and the instruction that tells T5 of them."""
 
 import logging
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from transformers import PreTrainedConfig, PreTrainedTokenizerBase
+from transformers import PreTrainedConfig
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.tasks.translation.languages import Languages, canonical_language, english_name
+from hf_reprlearn.tasks.translation.languages import Languages, english_name, iso_code, languages_differ
 
 logger = logging.getLogger(__name__)
 
@@ -26,8 +26,7 @@ class Direction(NamedTuple):
 
     def differs_from(self, asked: Languages) -> bool:
         """Whether these are other languages than `asked`. Names that are not languages, such as `src`, never differ."""
-        codes = (map(canonical_language, both) for both in zip(self.languages, asked, strict=True))
-        return any(own and other and own != other for own, other in codes)
+        return any(map(languages_differ, self.languages, asked))
 
 
 def saved_direction(config: PreTrainedConfig) -> Direction | None:
@@ -55,10 +54,15 @@ def direction_of(config: PreTrainedConfig, asked: Languages, prefix: str | None,
             )
         saved = None
     if saved:
-        asked = Languages(asked.source or saved.source_lang, asked.target or saved.target_lang)
+        asked = Languages(*map(_completed, asked, saved.languages))
     if prefix is None and saved is None:
         return _with_t5_prefix(config, asked, retrains)
     return Direction(*asked, saved.source_prefix if saved and prefix is None else prefix or "")
+
+
+def _completed(asked: str | None, saved: str | None) -> str | None:
+    """Keep a saved name that says more than the one asked for, as "zho_Hans" does beside "zh"."""
+    return saved if saved and asked == iso_code(saved) else asked or saved
 
 
 def _with_t5_prefix(config: PreTrainedConfig, asked: Languages, retrains: bool) -> Direction:
@@ -85,20 +89,3 @@ def _with_t5_prefix(config: PreTrainedConfig, asked: Languages, retrains: bool) 
         pairs = ", ".join(f"{each.source_lang}-{each.target_lang}" for each in known)
         logger.warning("This model lists %s. It is told %r before each text.", pairs, chosen.source_prefix)
     return chosen
-
-
-def set_languages(tokenizer: PreTrainedTokenizerBase, direction: Direction) -> dict[str, Any]:
-    """Set the languages of a multilingual tokenizer, such as NLLB's. Return the arguments that `generate` needs."""
-    if not hasattr(tokenizer, "tgt_lang"):
-        return {}
-    advice = "Name both languages as its tokenizer does, such as eng_Latn for NLLB or en_XX for mBART."
-    try:
-        tokenizer.src_lang = direction.source_lang or tokenizer.src_lang
-        tokenizer.tgt_lang = direction.target_lang or tokenizer.tgt_lang
-        marks = tokenizer.tgt_lang and tokenizer("", text_target="")
-    except KeyError as error:
-        raise UserError(f"This model has no language {error}. {advice}") from error
-    if not marks or tokenizer.unk_token_id in (*marks["input_ids"], *marks["labels"]):
-        raise UserError(f"This model has many languages. {advice}")
-    first, last = marks["labels"][0], marks["labels"][-1]
-    return {"forced_bos_token_id": first} if last == tokenizer.eos_token_id else {"decoder_start_token_id": last}

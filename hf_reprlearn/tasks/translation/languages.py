@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from hf_reprlearn.formats.columns import folded
+from hf_reprlearn.text.iso639 import shortest_codes
 
 # The languages of WMT's news tasks and their neighbours: the three-letter code, the English name, and their own.
 _NAMES = {
@@ -32,6 +33,14 @@ _NAMES = {
 }
 _CODES = {folded(name): code for code, names in _NAMES.items() for name in (code, *names.split())}
 _SIDES = {"src", "source", "in", "input", "tgt", "trg", "target", "ref", "out", "output"}
+# NLLB names a macrolanguage by its standard variety, such as Arabic by Modern Standard Arabic.
+_MACROLANGUAGES = {
+    **{"als": "sq", "arb": "ar", "ayr": "ay", "azj": "az", "cmn": "zh", "fuv": "ff", "gaz": "om", "khk": "mn"},
+    **{"knc": "kr", "lvs": "lv", "npi": "ne", "ory": "or", "pbt": "ps", "pes": "fa", "plt": "mg", "quy": "qu"},
+    **{"swh": "sw", "uzn": "uz", "ydd": "yi", "zsm": "ms"},
+}
+_CHINESE_SCRIPTS = {"cn": "hans", "sg": "hans", "tw": "hant", "hk": "hant", "mo": "hant"}
+_TAG = re.compile(r"(?P<code>[a-z]{2,3})(?:[-_](?P<script>[a-z]{4}))?(?:[-_](?P<region>[a-z]{2}|\d{3}))?")
 
 
 class Languages(NamedTuple):
@@ -39,6 +48,11 @@ class Languages(NamedTuple):
 
     source: str | None = None
     target: str | None = None
+
+    def shortened(self) -> "Languages":
+        """Return the `iso_code` of each, unless only the full names tell the two apart."""
+        source, target = (name and iso_code(name) for name in self)
+        return self if source == target else Languages(source, target)
 
 
 def language_code(name: str) -> str | None:
@@ -63,11 +77,28 @@ def language_in(heading: str) -> str | None:
     return codes.pop() if len(codes) == 1 else None
 
 
-def canonical_language(name: str | None) -> str | None:
-    """Return one spelling for all the names of a language, or None for a name such as "src" that is no language."""
-    if name is None or folded(name) in _SIDES:
+def iso_code(name: str) -> str:
+    """Return the shortest code of any language, such as "sw" for "swh_Latn" or "sw_KE". Another name stays as it is."""
+    code = tag["code"] if (tag := _TAG.fullmatch(name.lower())) else ""
+    return language_code(name) or _MACROLANGUAGES.get(code) or shortest_codes().get(code, name)
+
+
+def scripts_differ(one: str, other: str) -> bool:
+    """Say whether two names each imply a script, and not the same, as "zho_Hant" and "zh_CN" do."""
+    return len({_script(one), _script(other)} - {None}) == 2
+
+
+def _script(name: str) -> str | None:
+    if not (tag := _TAG.fullmatch(name.lower())):
         return None
-    return language_code(name) or folded(name)
+    return tag["script"] or (_CHINESE_SCRIPTS.get(tag["region"]) if iso_code(name) == "zh" else None)
+
+
+def languages_differ(one: str | None, other: str | None) -> bool:
+    """Say whether two names are of different languages or scripts. None and "src" may be any language."""
+    if one is None or other is None or {folded(one), folded(other)} & _SIDES:
+        return False
+    return folded(iso_code(one)) != folded(iso_code(other)) or scripts_differ(one, other)
 
 
 def english_name(language: str) -> str | None:

@@ -17,7 +17,8 @@ from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.tasks.batches import padded, source_inputs
 from hf_reprlearn.tasks.generation import check_ranges
 from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
-from hf_reprlearn.tasks.translation.language_pair import Direction, set_languages
+from hf_reprlearn.tasks.translation.language_pair import Direction
+from hf_reprlearn.tasks.translation.language_tokens import set_languages
 from hf_reprlearn.text.alignment import word_alignment
 from hf_reprlearn.text.windows import batches_by_length
 
@@ -87,7 +88,7 @@ class Translator:
         self.model = model
         self.tokenizer = tokenizer
         self.prefix = direction.source_prefix
-        self.language_options = set_languages(tokenizer, direction)
+        self.language_options = set_languages(tokenizer, direction.languages)
         window = min(tokenizer.model_max_length, _positions(model))
         self.window = window if window < _MOST_TOKENS else _USUAL_WINDOW
         self.target_window = int(longest_output(model, self.window))

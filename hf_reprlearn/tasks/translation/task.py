@@ -50,8 +50,8 @@ from hf_reprlearn.tasks.translation.language_pair import (
     direction_of,
     saved_direction,
     saved_split_rule,
-    set_languages,
 )
+from hf_reprlearn.tasks.translation.language_tokens import set_languages
 from hf_reprlearn.tasks.translation.languages import Languages
 from hf_reprlearn.tasks.translation.pipeline import TranslationPipeline
 from hf_reprlearn.tasks.translation.predictor import (
@@ -192,7 +192,7 @@ class Translation(Task[Splits]):
         direction = direction_of(model.config, languages, self.arguments.source_prefix, retrains=True)
         rule = self.arguments.split_into or saved_split_rule(model.config)
         setattr(model.config, SAVED_AS, direction._asdict() | ({"split_into": rule} if rule else {}))
-        search = self.arguments.search | set_languages(tokenizer, direction)
+        search = self.arguments.search | set_languages(tokenizer, direction.languages)
         if "length_penalty" in search:
             search["num_beams"] = search_options(model, self.arguments.search)["num_beams"]
         if search.get("num_beams") == 1:  # transformers would refuse to save these beside it

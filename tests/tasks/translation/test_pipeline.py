@@ -110,8 +110,9 @@ def test_a_multilingual_model_starts_with_the_token_of_its_language():
     for language in ("deu_Latn", "fra_Latn"):
         (found,) = many("a", src_lang="eng_Latn", tgt_lang=language, return_scores=True)
         assert found["translation_token_ids"][1] == tokenizer.convert_tokens_to_ids(language)
-    with pytest.raises(UserError, match="eng_Latn"):
-        many("a", src_lang="en", tgt_lang="de")
+    assert many("a", src_lang="en", tgt_lang="de")[0]["translation_token_ids"][1] == tokenizer.vocab["deu_Latn"]
+    with pytest.raises(UserError, match=r"has no language 'a'.*'eng_Latn'"):  # although that is a token
+        many("a", src_lang="a", tgt_lang="de")
 
 
 def test_the_real_t5_translates(hub):
