@@ -177,11 +177,16 @@ def fused_calls(monkeypatch):
     return calls
 
 
+def has_own_layers(case):
+    """The other heads add no attention to their encoder's."""
+    return case.auto_class is AutoModel or case.model_class.predicts_words
+
+
 def has_softmax_attention(case):
     return of_type(case, ["composite"]) or (is_stack(case) and not case.name.startswith("performer"))
 
 
-@over([case for case in EACH_CLASS if has_softmax_attention(case)])
+@over([case for case in EACH_CLASS if has_softmax_attention(case) and has_own_layers(case)])
 def test_attn_implementation_chooses_the_kernel(case, monkeypatch, tmp_path):
     (model, tokenizer), calls = case.build(), fused_calls(monkeypatch)
     batch = case.batch(tokenizer)
