@@ -37,6 +37,8 @@ class ShortlistGenerationMixin(OwnCacheGenerationMixin):
         batch_size, place = step["batch_size"], step["cur_len"]
         of_beams = accumulated_log_probs.view(batch_size * step["num_beams"], -1)
         tokens = shortlist(of_beams, step["beams_to_keep"])
+        if "vocab_size" in step:  # later releases read it off the scores
+            step["vocab_size"] = tokens.size(1)
         scores, texts, beams = super()._get_top_k_continuations(of_beams.gather(1, tokens).view(batch_size, -1), **step)
         texts[:, :, place] = tokens[beams[:, :, place - step["decoder_prompt_len"]], texts[:, :, place]]
         return scores, texts, beams
