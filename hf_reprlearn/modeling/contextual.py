@@ -13,7 +13,7 @@ from huggingface_hub.dataclasses import strict
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import AutoConfig, AutoModel, PreTrainedModel
+from transformers import CONFIG_MAPPING, AutoModel, PreTrainedModel
 from transformers.utils.output_capturing import maybe_install_capturing_hooks
 
 from hf_reprlearn.modeling.embedder import EmbedderConfig, required
@@ -100,7 +100,7 @@ class FrozenEncoder(ReplicatedModule):
         super().__init__()
         self.source = source
         self.layers = source.layers[-1:] if only_top else source.layers
-        config = AutoConfig.for_model(**copy.deepcopy(source.config))
+        config = CONFIG_MAPPING[source.config["model_type"]].from_dict(copy.deepcopy(source.config))
         self.model: PreTrainedModel = AutoModel.from_config(config, attn_implementation=attention)
         self.size = self.model.config.hidden_size
         self.cache: FeatureCache | None = None

@@ -186,7 +186,9 @@ class TextAutoencodingMixin(AutoencodingMixin, OutputEmbeddingsMixin, OwnCacheGe
         return super().generate(encoder_outputs=encoded, **usual | {"use_cache": True} | options)
 
     def generate(self, input_ids: Tensor | None = None, attention_mask: Tensor | None = None, **options: Any) -> Any:
-        """Reconstruct texts. Other outputs of the tokenizer are ignored."""
+        """Reconstruct texts. Other outputs of the tokenizer are ignored, and so are a batch's `labels`."""
         embedded = options.pop("inputs_embeds", None)
-        options = {name: value for name, value in options.items() if name not in ("token_type_ids", "word_ids")}
+        options = {
+            name: value for name, value in options.items() if name not in ("token_type_ids", "word_ids", "labels")
+        }
         return self.decode(self.encode(input_ids, attention_mask, inputs_embeds=embedded), **options)
