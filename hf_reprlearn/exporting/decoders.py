@@ -35,7 +35,8 @@ _SOFTMAX = """
 """
 
 # One more state stands for both ends of the sentence. A token outside the chain leaves the state as it was. Each step
-# is normalised, so that float32 keeps its precision in a text of any length.
+# is normalised, so that float32 keeps its precision in a text of any length. onnxruntime before 1.24 needs to be told
+# the rank of a loop's outputs.
 _CRF = """
     second = Constant <value_ints = [1]> ()
     one_more = Constant <value_ints = [0, 0, 0, 0, 0, 1]> ()
@@ -49,7 +50,8 @@ _CRF = """
     # Viterbi's recursion and the forward one. Candidates are (batch, to, from).
     best_at_end, alpha_at_end, pointers, alphas = Scan <
         num_scan_inputs = 2, scan_input_axes = [1, 1],
-        body = forward (best, alpha, score, is_real) => (next_best, next_alpha, pointer, kept_alpha) {
+        body = forward (best, alpha, score, is_real)
+            => (float[?, ?] next_best, float[?, ?] next_alpha, int64[?, ?] pointer, float[?, ?] kept_alpha) {
             best_before = Unsqueeze (best, second)
             candidates = Add (best_before, into)
             pointer = ArgMax <axis = -1, keepdims = 0> (candidates)
@@ -74,7 +76,7 @@ _CRF = """
         num_scan_inputs = 4, scan_input_axes = [1, 1, 0, 0],
         scan_input_directions = [1, 1, 1, 1], scan_output_directions = [1, 1],
         body = backward (tag_here, beta, own_score, is_kept, own_pointer, own_alpha)
-            => (next_tag, next_beta, step, joint) {
+            => (int64[?, ?] next_tag, float[?, ?] next_beta, int64[?, ?] step, float[?, ?] joint) {
             step = Identity (tag_here)
             tag_before = GatherElements <axis = 1> (own_pointer, tag_here)
             next_tag = Where (is_kept, tag_before, tag_here)
