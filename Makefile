@@ -2,9 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 PEERS := .venv-peers
+LOWEST := .venv-lowest
 DATA ?= data
+DEVICE := cuda
 
-.PHONY: install quickstart docs benchmark test pytest lint check-wheel
+.PHONY: install quickstart docs benchmark test pytest lint check-wheel test-lowest test-gpu gpu-wheels
 
 install: $(INSTALLED)
 
@@ -57,9 +59,26 @@ check-wheel: install
 	venv/bin/reprlearn compare --dataset_name sample-ner --recipes quickstart --num_train_epochs 1; \
 	venv/bin/reprlearn predict out/comparison/quickstart/seed-42 "Maria Keller flew to Tokyo."
 
+# The lower bounds of pyproject.toml, in a venv that takes torch and whatever else still fits from .venv.
+$(LOWEST)/installed: $(INSTALLED) tests/lowest_versions.py
+	$(PYTHON) -m venv --clear --without-pip $(LOWEST)
+	echo "$(CURDIR)"/.venv/lib/python*/site-packages > "$$(echo $(LOWEST)/lib/python*/site-packages)/rest.pth"
+	$(BIN)/python tests/lowest_versions.py > $(LOWEST)/requirements.txt
+	$(LOWEST)/bin/python -m pip install --quiet --no-compile --no-warn-conflicts --only-binary :all: -r $(LOWEST)/requirements.txt
+	touch $@
+
+test-lowest: $(LOWEST)/installed
+	OMP_NUM_THREADS=1 $(LOWEST)/bin/python -m pytest -q -p no:cacheprovider @tests/lowest_versions.txt
+
 test: install
-	$(MAKE) --jobs 3 lint check-wheel pytest
+	$(MAKE) --jobs 4 lint check-wheel test-lowest pytest
 
 pytest: install
 	$(BIN)/python -m compileall -q hf_reprlearn  # the tests start many interpreters
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+test-gpu:  # with the machine's own PYTHON and torch; DEVICE=cpu rehearses
+	$(PYTHON) -m tests.gpu --device $(DEVICE) $(GPU_FLAGS)
+
+gpu-wheels:  # what test-gpu needs on a machine without a network
+	$(PYTHON) -m tests.gpu.packages
