@@ -172,7 +172,8 @@ class CausalLMMixin(WordPredictionMixin, OwnCacheGenerationMixin):
         these places. The texts of a flattened batch, whose `position_ids` start again, neither see nor predict each
         other.
         """
-        tokens, cached = given_tokens(input_ids, inputs_embeds), cache.length if own_cache(cache) else 0
+        tokens, cache = given_tokens(input_ids, inputs_embeds), own_cache(cache)
+        cached = cache.length if cache else 0
         if attention_mask is not None and (attention_mask.ndim, attention_mask.size(1)) != (2, cached + tokens.size(1)):
             raise UserError("attention_mask must cover the tokens of the cache, and then those of input_ids.")
         mask = None if attention_mask is None else attention_mask.bool()

@@ -45,7 +45,7 @@ class OutputEmbeddingsMixin(HeadMixin):
             layer.tie_to(self.get_input_embeddings())
         return layer
 
-    def set_output_embeddings(self, new_embeddings: nn.Module) -> None:
+    def set_output_embeddings(self, new_embeddings: Any) -> None:
         """Take over the `weight` and `bias` of a layer such as `nn.Linear`. A weight of its own unties the model."""
         layer, weight, bias = self.get_output_embeddings(), new_embeddings.weight, getattr(new_embeddings, "bias", None)
         if weight.shape != layer.weight.shape:

@@ -179,7 +179,7 @@ class TransformerStack(CheckpointedLayers):
 
         places = self._places(embedded, reach.mask, cache.length) if position_ids is None else position_ids
         places = packing.pack(places)
-        if self._must_check(cache.length + length, position_ids):
+        if isinstance(self.positions, LearnedPositions) and self._must_check(cache.length + length, position_ids):
             self.positions.check(places)
         positions = self.positions(places).to(embedded)
         tokens = self.dropout(self.input_norm(packing.pack(embedded) * self.scale + positions))  # (tokens, hidden)
@@ -216,7 +216,7 @@ class TransformerStack(CheckpointedLayers):
 
     def _must_check(self, length: int, position_ids: Tensor | None) -> bool:
         """Whether to look for positions that have no vector. Counted ones cannot exceed the `length` of the rows."""
-        if not isinstance(self.positions, LearnedPositions) or is_exporting():
+        if is_exporting():
             return False
         return length > self.positions.num_embeddings or (position_ids is not None and packing_pays(position_ids))
 
