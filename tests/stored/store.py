@@ -21,7 +21,7 @@ from transformers import (
 )
 
 import hf_reprlearn
-from hf_reprlearn.modeling.auto import OwnAutoModel
+from hf_reprlearn.modeling.auto import AutoModelForSemanticRoles, OwnAutoModel
 from hf_reprlearn.modeling.base import FORMAT_VERSION
 from tests.conformance.batches import FEATURES
 from tests.conformance.cases import CASES
@@ -72,7 +72,8 @@ def outputs(folder, auto_class):
         elif auto_class is AutoModelForMultipleChoice:
             logits = auto_class.from_pretrained(folder)(**{name: values[None] for name, values in pairs.items()}).logits
         elif issubclass(auto_class, OwnAutoModel):
-            output = auto_class.from_pretrained(folder)(**inputs, is_predicate=inputs["word_ids"] == 0)
+            given = {"is_predicate": inputs["word_ids"] == 0} if auto_class is AutoModelForSemanticRoles else {}
+            output = auto_class.from_pretrained(folder)(**inputs, **given)
             logits = output.get("emissions", output.logits)
             if "antecedent_scores" in output:
                 logits = torch.cat([logits[real].flatten(), output.antecedent_scores.softmax(1).flatten()])

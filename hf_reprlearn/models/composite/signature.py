@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from inspect import Parameter
 from types import MethodType
 from typing import Any
@@ -32,8 +32,8 @@ class ForwardWithEncoderInputs:
     def __get__(self, model: Any, owner: type | None = None) -> Callable[..., Any]:
         if model is None:
             return self.forward
-        if torch.compiler.is_compiling():
-            return MethodType(self.forward, model)
+        if torch.compiler.is_compiling():  # which cannot trace the making of a method
+            return partial(self.forward, model)
         return MethodType(_listing(self.forward, getattr(model.base_model, "input_names", ())), model)
 
 
