@@ -46,6 +46,7 @@ def trainer_for(case, model, folder, smoothing=SMOOTHING, **options):
         use_cpu=case.device == "cpu",
         label_smoothing_factor=smoothing,
         max_steps=2,
+        predict_with_generate=True,
         learning_rate=1e-2,
         save_strategy="no",
         disable_tqdm=True,
@@ -95,7 +96,7 @@ def test_that_is_the_loss_of_a_stock_model(tmp_path):
     case, config = CAUSAL[0], GPT2Config(vocab_size=20, n_embd=8, n_layer=1, n_head=2, **no_dropout)
     model, batch = scramble(GPT2LMHeadModel(config)).to(case.device), counting(case)
     expected = smoothed(model(batch["input_ids"]).logits[:, :-1], batch["labels"][:, 1:])
-    assert_close(trainers_loss(trainer_for(case, model, tmp_path), model, batch), expected)
+    assert_close(trainer_for(case, model, tmp_path).compute_loss(model, batch), expected)
 
 
 @over(CAUSAL)
@@ -131,6 +132,7 @@ def test_a_translator_is_smoothed_by_the_stock_trainer_and_collator(case, tmp_pa
     assert_close(trainers_loss(trainer, model, batch), expected)
     trainer.train()
     assert trainers_loss(trainer, model, batch) < expected
+    assert trainer.predict(rows, max_new_tokens=2).predictions.shape[0] == len(rows)
     with pytest.raises(UserError, match=r"DataCollatorForSeq2Seq\(tokenizer, model\)"):
         trainers_loss(trainer, model, DataCollatorForSeq2Seq(tokenizer)(rows).to(case.device))
 
@@ -203,12 +205,12 @@ def reloaded(case, model, folder):
 @pytest.mark.parametrize("tied", [True, False], ids=["tied", "untied"])
 def test_a_resized_model_keeps_its_logits_and_reloads(case, tied, tmp_path):
     model, batch = built(case, tied)
-    before = model(**batch).logits
+    before = model(**batch).logits.detach()
     size = before.size(-1)
     model.resize_token_embeddings(size + 3, mean_resizing=tied)
     assert model(**batch).logits.size(-1) == size + 3
     model.resize_token_embeddings(pad_to_multiple_of=64)
-    grown = model(**batch).logits
+    grown = model(**batch).logits.detach()
     assert grown.size(-1) == model.config.get_text_config().vocab_size == -(-(size + 3) // 64) * 64
     assert_close(grown[..., :size], before)
     assert_close(reloaded(case, model, tmp_path)(**batch).logits, grown)
