@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import torch
@@ -145,7 +145,7 @@ class FrozenEncoder(ReplicatedModule):
         windows = [cut_windows((text.pieces > 0).sum(1).tolist(), room, room // 4) for text in texts]
         parts = [text.part(each.start, each.end) for text, own in zip(texts, windows, strict=True) for each in own]
         read: dict[int, Tensor] = {}
-        for batch in batches_by_length([np.count_nonzero(part.pieces) for part in parts], _PIECES_AT_ONCE):
+        for batch in batches_by_length([int(np.count_nonzero(part.pieces)) for part in parts], _PIECES_AT_ONCE):
             read.update(zip(batch, self._run([parts[index] for index in batch], device), strict=True))
         results = (read.pop(index) for index in range(len(parts)))
         return [
@@ -214,7 +214,7 @@ class ContextualFeatures(nn.Module):
         self.projection = nn.Linear(self.output_size, config.hidden_size, False) if config.contextual_output else None
 
     def penalty(self) -> Tensor:
-        weights = torch.stack([mix.weights for mix in self.mixes.children()])
+        weights = torch.stack([cast(ScalarMix, mix).weights for mix in self.mixes])
         return self.l2_penalty * weights.float().square().sum()
 
     def forward(self, piece_ids: Tensor | None, char_ids: Tensor | None, mask: Tensor) -> tuple[Tensor, Tensor | None]:

@@ -85,10 +85,14 @@ def test_a_frozen_stock_model_gives_each_layer_once_at_every_step(case):
     """Its hooks for hidden states are shared by all replicas."""
     model, tokenizer = case.build()
     batch = case.batch(tokenizer)
-    expected = scramble(case.build()[0])(**batch).logits
-    for each in (scramble(model), pickle.loads(pickle.dumps(model))):
+    counts, frozen = [], model.encoder.features.frozen.model
+    for _ in range(2):  # before the model itself has ever run, and after pickling has taken its hooks off
+        hook = frozen.register_forward_hook(lambda *call: counts.append(len(call[2].hidden_states)))
         for _ in range(2):
-            assert_close(OneDeviceParallel(each)(**batch).logits, expected)
+            OneDeviceParallel(model)(**batch)
+        hook.remove()
+        pickle.dumps(model)
+    assert set(counts) == {1 + frozen.config.encoder_config.num_hidden_layers}
 
 
 @cases("bowman")
