@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import CONFIG_MAPPING, AutoModel, PreTrainedModel
-from transformers.utils.output_capturing import maybe_install_capturing_hooks
 
 from hf_reprlearn.modeling.embedder import EmbedderConfig, required
 from hf_reprlearn.modeling.feature_cache import FeatureCache, checksum_of
@@ -104,14 +103,22 @@ class FrozenEncoder(ReplicatedModule):
         self.model: PreTrainedModel = AutoModel.from_config(config, attn_implementation=attention)
         self.size = self.model.config.hidden_size
         self.cache: FeatureCache | None = None
+        self._has_hooks = False
         self.eval()
 
+    @torch.no_grad()
     def before_replication(self) -> None:
-        """Give a stock model the hooks that collect its hidden states, without waiting for its first call.
+        """Read one token, at which a stock model installs the hooks that collect its hidden states.
 
         The replicas of `DataParallel` share their hooks. Each would add them again, and layers would then repeat.
         """
-        maybe_install_capturing_hooks(self.model)
+        if not self._has_hooks and not self.model.config.uses_characters:  # no stock model does
+            self._run([Text(np.ones((1, 1), np.int64), None)], self.model.device)
+        self._has_hooks = True
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._has_hooks = False  # they are taken off to be pickled
+        return super().__getstate__()
 
     def train(self, mode: bool = True) -> Self:
         """Stay frozen and in evaluation mode. `from_pretrained` unfreezes all weights, and then calls this."""

@@ -86,12 +86,12 @@ def test_a_frozen_stock_model_gives_each_layer_once_at_every_step(case):
     model, tokenizer = case.build()
     batch = case.batch(tokenizer)
     counts, frozen = [], model.encoder.features.frozen.model
-    for _ in range(2):  # before the model itself has ever run, and after pickling has taken its hooks off
-        hook = frozen.register_forward_hook(lambda *call: counts.append(len(call[2].hidden_states)))
-        for _ in range(2):
-            OneDeviceParallel(model)(**batch)
-        hook.remove()
-        pickle.dumps(model)
+    # Before the model has ever run, after pickling has taken its hooks off, and after a call has put them back.
+    for prepare in (lambda: None, lambda: pickle.dumps(model), lambda: (pickle.dumps(model), model(**batch))):
+        prepare()
+        with frozen.register_forward_hook(lambda *call: counts.append(len(call[2].hidden_states))):
+            for _ in range(2):
+                OneDeviceParallel(model)(**batch)
     assert set(counts) == {1 + frozen.config.encoder_config.num_hidden_layers}
 
 
