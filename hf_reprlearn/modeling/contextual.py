@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import torch
@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import CONFIG_MAPPING, AutoModel, PreTrainedModel
-from transformers.utils.output_capturing import maybe_install_capturing_hooks
 
 from hf_reprlearn.modeling.embedder import EmbedderConfig, required
 from hf_reprlearn.modeling.feature_cache import FeatureCache, checksum_of
@@ -104,14 +103,22 @@ class FrozenEncoder(ReplicatedModule):
         self.model: PreTrainedModel = AutoModel.from_config(config, attn_implementation=attention)
         self.size = self.model.config.hidden_size
         self.cache: FeatureCache | None = None
+        self._has_hooks = False
         self.eval()
 
+    @torch.no_grad()
     def before_replication(self) -> None:
-        """Give a stock model the hooks that collect its hidden states, without waiting for its first call.
+        """Read one token, at which a stock model installs the hooks that collect its hidden states.
 
         The replicas of `DataParallel` share their hooks. Each would add them again, and layers would then repeat.
         """
-        maybe_install_capturing_hooks(self.model)
+        if not self._has_hooks and not self.model.config.uses_characters:  # no stock model does
+            self._run([Text(np.ones((1, 1), np.int64), None)], self.model.device)
+        self._has_hooks = True
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._has_hooks = False  # they are taken off to be pickled
+        return super().__getstate__()
 
     def train(self, mode: bool = True) -> Self:
         """Stay frozen and in evaluation mode. `from_pretrained` unfreezes all weights, and then calls this."""
@@ -145,7 +152,7 @@ class FrozenEncoder(ReplicatedModule):
         windows = [cut_windows((text.pieces > 0).sum(1).tolist(), room, room // 4) for text in texts]
         parts = [text.part(each.start, each.end) for text, own in zip(texts, windows, strict=True) for each in own]
         read: dict[int, Tensor] = {}
-        for batch in batches_by_length([np.count_nonzero(part.pieces) for part in parts], _PIECES_AT_ONCE):
+        for batch in batches_by_length([int(np.count_nonzero(part.pieces)) for part in parts], _PIECES_AT_ONCE):
             read.update(zip(batch, self._run([parts[index] for index in batch], device), strict=True))
         results = (read.pop(index) for index in range(len(parts)))
         return [
@@ -214,7 +221,7 @@ class ContextualFeatures(nn.Module):
         self.projection = nn.Linear(self.output_size, config.hidden_size, False) if config.contextual_output else None
 
     def penalty(self) -> Tensor:
-        weights = torch.stack([mix.weights for mix in self.mixes.children()])
+        weights = torch.stack([cast(ScalarMix, mix).weights for mix in self.mixes])
         return self.l2_penalty * weights.float().square().sum()
 
     def forward(self, piece_ids: Tensor | None, char_ids: Tensor | None, mask: Tensor) -> tuple[Tensor, Tensor | None]:
