@@ -78,10 +78,10 @@ class OutputEmbeddingsMixin(HeadMixin):
         size += -size % (pad_to_multiple_of or 1)
         table = layer
         if self.config.reads_word_ids:
-            table = self.encoder.resize_token_embeddings(size, mean_resizing=mean_resizing)
+            table = self.encoder.resize_token_embeddings(size, pad_to_multiple_of, mean_resizing)
             if not mean_resizing:  # transformers draws at the scale of a plain `nn.Embedding`
                 _resize(table.weight, before, size, False)
         for weights in layer.parameters(recurse=False):
             _resize(weights, before, size, mean_resizing)
-        self.config.get_text_config().vocab_size = size
+        self.vocab_size = self.config.get_text_config().vocab_size = size
         return table

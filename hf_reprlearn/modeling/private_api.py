@@ -76,7 +76,8 @@ class StackAttentionMixin(_KernelChoiceMixin):
     def _check_and_adjust_attn_implementation(self, attn_implementation: str | None, *args: Any, **kwargs: Any) -> str:
         if attn_implementation not in (None, "sdpa", "eager"):
             raise UserError(
-                f"{type(self).__name__} has no attn_implementation={attn_implementation!r}; choose from sdpa, eager."
+                f'Specified `attn_implementation="{attn_implementation}"` is not supported by {type(self).__name__}; '
+                "choose from sdpa, eager."
             )
         return attn_implementation or "sdpa"
 

@@ -23,7 +23,8 @@ class FastDropout(nn.Dropout):
     """Plain dropout. On a CPU one 64-bit draw decides four values, so the chance is rounded to a multiple of 2^-16."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if not (self.training and input.is_cpu and 0 < self.p < 1 - 2**-16):
+        is_eager = not torch.compiler.is_compiling()  # `random_` would break the graph
+        if not (self.training and input.is_cpu and is_eager and 0 < self.p < 1 - 2**-16):
             return super().forward(input)
         dropped = round(self.p * 2**16)
         draws = torch.empty(-(-input.numel() // 4), dtype=torch.int64, device=input.device).random_(-(2**63), None)

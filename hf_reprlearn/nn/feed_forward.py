@@ -45,8 +45,8 @@ class FeatureScaling(nn.Module):
             scale = np.sqrt(squares / len(rows)) * (rows.min(0) < rows.max(0))
         elif kind == "unit":
             center, scale = np.array(float(rows.min())), np.array(float(rows.max()) - float(rows.min()))
-        self.center.copy_(torch.from_numpy(center))
-        self.scale.copy_(torch.from_numpy(np.where(scale > 0, scale, 1.0)))
+        self.center.copy_(torch.from_numpy(center).float())
+        self.scale.copy_(torch.from_numpy(np.where(scale > 0, scale, 1.0)).float())
 
     def forward(self, features: Tensor) -> Tensor:
         return (features.float() - self.center) / self.scale

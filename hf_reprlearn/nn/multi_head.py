@@ -93,7 +93,7 @@ class MultiHeadAttention(nn.Module):
         rows, length = packing.shape
         packing = packing.regrouped(keys.size(0))
         heads, weights = self._attend(self._heads(self.query(tokens), packing), keys, values, allowed, need_weights)
-        if weights is not None:
+        if weights is not None and rows != len(keys):
             weights = weights.unflatten(2, (rows // len(keys), length)).transpose(1, 2).flatten(0, 1)
         return self.output(packing.pack(heads.transpose(1, 2).flatten(2))), weights
 

@@ -20,6 +20,7 @@ class NegativeSampling(nn.Module):
 
     def reset_parameters(self) -> None:
         nn.init.zeros_(self.weight)
+        nn.init.ones_(self.counts)
 
     def keep_probabilities(self) -> Tensor:
         """The chance that each word survives subsampling, `(vocab_size,)`."""

@@ -190,6 +190,7 @@ class TransformerStack(CheckpointedLayers):
         for depth, layer in enumerate(self.layers):
             if need_hidden_states:
                 hidden_states.append(padded(tokens))
+                tokens = packing.pack(hidden_states[-1])  # so that the returned states get their gradients
             own = slice(2 * depth, 2 * depth + 2)  # its keys and its values
             past = Attended(cache.of_target[own], reach)
             attended = None if of_source is None else of_source._replace(keys_and_values=cache.of_source[own])

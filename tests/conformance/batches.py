@@ -24,6 +24,12 @@ TASK_HEADS = [
 ]
 
 
+def without_targets(batch):
+    """Keep what an encoder reads."""
+    of_heads = {"labels", "start_positions", "end_positions", "is_random_next", "is_predicate", "noise"}
+    return {name: values for name, values in batch.items() if name not in of_heads and "decoder" not in name}
+
+
 def encoder_batch(tokenizer, rows):
     return tokenizer([row["tokens"] for row in rows], is_split_into_words=True, padding=True, return_tensors="pt").data
 

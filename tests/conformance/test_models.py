@@ -20,6 +20,7 @@ from transformers import (
 from hf_reprlearn import BowConfig, FeatureCrfConfig
 from hf_reprlearn.modeling.base import FORMAT_VERSION
 from hf_reprlearn.ops.masking import reorder
+from tests.conformance.batches import without_targets
 from tests.conformance.cases import CASES, VARIATIONAL, WITH_HEADS, WITH_LOSS, WITH_OBJECTIVES
 from tests.support import scramble
 
@@ -188,7 +189,7 @@ def test_hidden_states_and_tuples_on_request(case):
     assert output[name][-1].size(-1) == model.config.hidden_size
     if not case.is_pair:  # whose texts are encoded apart
         assert output[name][-1].shape[:-1] == (batch["input_ids"].shape if case.reads_text else (len(case.rows),))
-        assert_close(output[name][-1], model.base_model(**batch).last_hidden_state)
+        assert_close(output[name][-1], model.base_model(**without_targets(batch)).last_hidden_state)
     assert_close(model(**batch, output_hidden_states=True, return_dict=False), output.to_tuple())
 
 

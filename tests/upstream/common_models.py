@@ -16,7 +16,7 @@ import pytest
 from transformers import AutoModel
 
 from tests.conformance.cases import CASES, Case
-from tests.upstream.exemptions import reason_to_skip
+from tests.upstream.exemptions import is_transformer, reason_to_skip
 
 TARGETS = {"labels", "start_positions", "end_positions", "is_random_next"}
 
@@ -40,6 +40,8 @@ class Inputs:
     def __post_init__(self):
         model, tokenizer = self.case.build()
         self.config, batch = model.config, self.case.batch(tokenizer)
+        if self.case.translates and hasattr(self.config, "num_decoder_layers"):
+            self.config.num_decoder_layers = self.config.num_hidden_layers  # the tests know one depth
         self.targets = {name: batch.pop(name) for name in TARGETS & batch.keys()}
         if self.case.translates:
             batch["decoder_input_ids"] = model.prepare_decoder_input_ids_from_labels(self.targets["labels"])
@@ -60,6 +62,7 @@ def suite(case, mixin):
     class Suite(mixin, unittest.TestCase):
         all_model_classes = (case.model_class,)
         is_encoder_decoder = case.translates
+        has_attentions = is_transformer(case)
 
         def setUp(self):
             if reason := reason_to_skip(self._testMethodName, case):

@@ -204,13 +204,20 @@ class CompositeModel(CompositePreTrainedModel):
             self._check_length(mask)
             raise
         back, device = invert(order), mask.device  # a `device_map` may have put the last layers on another one
-        hidden_states = tuple(reorder(states.to(device), back) for states in outputs.get("hidden_states", ()))
+        last, hidden_states, attentions = map(outputs.get, ("last_hidden_state", "hidden_states", "attentions"))
+        if (hidden_states or attentions) and last.requires_grad and _is_unmoved(order):  # copies would get no gradient
+            return BaseModelOutput(last.to(device), hidden_states or None, attentions or None)
+        hidden_states = tuple(reorder(states.to(device), back) for states in hidden_states or ())
         attentions = tuple(
             weights.to(device).take_along_dim(back[:, None, :, None], 2).take_along_dim(back[:, None, None, :], 3)
-            for weights in outputs.get("attentions", ())
+            for weights in attentions or ()
         )
-        last = reorder(outputs.last_hidden_state.to(device), back)
-        return BaseModelOutput(last, hidden_states or None, attentions or None)
+        return BaseModelOutput(reorder(last.to(device), back), hidden_states or None, attentions or None)
+
+
+def _is_unmoved(order: Tensor) -> bool:
+    """Whether an order leaves every token in place. A compiled graph cannot ask, so there the answer is no."""
+    return not (torch.compiler.is_compiling() or (order.diff() != 1).any())
 
 
 class CompositeForTokenClassification(CompositePreTrainedModel, TokenClassificationMixin):

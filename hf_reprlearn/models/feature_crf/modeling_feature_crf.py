@@ -13,6 +13,7 @@ from transformers.utils import can_return_tuple
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.embedder import required
+from hf_reprlearn.modeling.keywords import refuse_unused
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.models.feature_crf.configuration_feature_crf import FeatureCrfConfig
 from hf_reprlearn.nn.sparse_features import SparseFeatures
@@ -78,6 +79,7 @@ class FeatureCrfModel(FeatureCrfPreTrainedModel):
         **kwargs: Any,
     ) -> BaseModelOutput:
         """Map `(batch, length, attributes)` codes to `(batch, length, tags)`. `input_ids` give only the shape."""
+        refuse_unused(self, kwargs)
         mask = token_mask(input_ids, attention_mask)
         scores = self.features(required("attribute_ids", attribute_ids), mask)
         wanted = self.wants_hidden_states(output_hidden_states)
