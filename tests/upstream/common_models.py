@@ -40,6 +40,7 @@ class Inputs:
     def __post_init__(self):
         model, tokenizer = self.case.build()
         self.config, batch = model.config, self.case.batch(tokenizer)
+        self.config._attn_implementation = None  # as in a new config
         if self.case.translates and hasattr(self.config, "num_decoder_layers"):
             self.config.num_decoder_layers = self.config.num_hidden_layers  # the tests know one depth
         self.targets = {name: batch.pop(name) for name in TARGETS & batch.keys()}

@@ -8,6 +8,7 @@ import re
 from hf_reprlearn import (
     AutoModelForCoreference,
     AutoModelForMultiTask,
+    BidafConfig,
     BowConfig,
     CompositeConfig,
     ElmoConfig,
@@ -64,8 +65,8 @@ EXEMPTIONS = [
     ),
     (
         "inputs_embeds.*",
-        lambda case: case.is_pair,
-        "The head finds the two texts of a pair by their ids.",
+        lambda case: case.is_pair or is_of(BidafConfig)(case),
+        "The model finds the two texts of a pair by their ids.",
     ),
     (
         "attention_outputs|hidden_states_output|batching_equivalence",
@@ -98,7 +99,7 @@ EXEMPTIONS = [
         "An impossible antecedent has the score -inf.",
     ),
     (
-        "save_load|determinism|batching_equivalence|model_outputs_equivalence|all_tensors_are_parameter_or_buffer",
+        "save_load|determinism|(batching|model_outputs)_equivalence|all_tensors_are_parameter_or_buffer|retain_grad.*",
         is_of(FastTextConfig),
         "A bare config does not say which n-grams each word has, so the model is built with `for_tokenizer`.",
     ),
@@ -108,9 +109,14 @@ EXEMPTIONS = [
         "The buckets of the n-grams come from a corpus, and are saved with the weights.",
     ),
     (
-        "init_weights_can_init_buffers",
+        "init_weights_can_init_buffers|retain_grad.*",
         lambda case: "performer" in case.name,
-        "Performer's features are random, and are saved with the weights.",
+        "Performer's features are random and saved, and it forms a matrix of attention only to show it.",
+    ),
+    (
+        "retain_grad.*",
+        is_of(ElmoConfig, MlpConfig),
+        "The first hidden state has no gradient: ELMo's is a doubled copy, and the feed-forward network's is its input.",
     ),
 ]
 
