@@ -115,8 +115,8 @@ EXEMPTIONS = [
     ),
     (
         "retain_grad.*",
-        is_of(ElmoConfig, MlpConfig),
-        "The first hidden state has no gradient: ELMo's is a doubled copy, and the feed-forward network's is its input.",
+        is_of(BowConfig, ElmoConfig, MlpConfig),
+        "The first hidden state has no gradient, since it is the input, or is made only to be shown.",
     ),
 ]
 
