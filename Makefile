@@ -68,7 +68,7 @@ $(LOWEST)/installed: $(INSTALLED) tests/lowest_versions.py
 	touch $@
 
 test-lowest: $(LOWEST)/installed
-	OMP_NUM_THREADS=1 $(LOWEST)/bin/python -m pytest -q -p no:cacheprovider @tests/lowest_versions.txt
+	OMP_NUM_THREADS=1 $(LOWEST)/bin/python -m pytest -q --disable-plugin-autoload -p no:cacheprovider @tests/lowest_versions.txt
 
 test: install
 	$(MAKE) --jobs 4 lint check-wheel test-lowest pytest

@@ -40,7 +40,7 @@ def test_a_missing_extra_is_named_by_its_packages(tmp_path, monkeypatch):
         monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(UserError, match=r"needs PIL: pip install 'pillow>=10'$"):
         save_pictures(tmp_path / "a.png", np.zeros((1, 4)), [2, 2])
-    with pytest.raises(UserError, match=r"needs onnxruntime: pip install 'onnxruntime>=1.22'$"):
+    with pytest.raises(UserError, match=r"needs onnxruntime: pip install 'onnxruntime>=1.24.1'$"):
         hf_reprlearn.pipeline(model=STORED / "format-1" / "export")("Ada left.")
 
 

@@ -206,12 +206,15 @@ def showing_attention(model: PreTrainedModel) -> Iterator[None]:
     if isinstance(model.config, ReprlearnConfig):
         yield
         return
-    before = attention_implementation(model)
-    model.set_attn_implementation("eager")
+    # T5's encoder and decoder have copies of its config, which earlier releases of transformers leave as they are.
+    before = {part: attention_implementation(part) for part in model.modules() if isinstance(part, PreTrainedModel)}
     try:
+        for part in before:
+            part.set_attn_implementation("eager")
         yield
     finally:
-        model.set_attn_implementation(before)
+        for part, implementation in before.items():
+            part.set_attn_implementation(implementation)
 
 
 def _attention(outputs: Any, row: int) -> Tensor:
