@@ -68,7 +68,8 @@ $(LOWEST)/installed: $(INSTALLED) tests/lowest_versions.py
 	touch $@
 
 test-lowest: $(LOWEST)/installed
-	OMP_NUM_THREADS=1 $(LOWEST)/bin/python -m pytest -q --disable-plugin-autoload -p no:cacheprovider @tests/lowest_versions.txt
+	OMP_NUM_THREADS=1 NUMBA_CACHE_DIR=$(LOWEST)/numba \
+	$(LOWEST)/bin/python -m pytest -q --disable-plugin-autoload -p no:cacheprovider @tests/lowest_versions.txt
 
 test: install
 	$(MAKE) --jobs 4 lint check-wheel test-lowest pytest

@@ -14,7 +14,7 @@ UPGRADE = f"Upgrade hf_reprlearn: {INSTALL}, at a later release"
 EXTRAS = {
     "elmo": ["h5py>=3.11"],
     "images": ["pillow>=10"],
-    "onnx": ["onnx>=1.18", "onnxruntime>=1.24.1", "onnxscript>=0.7", "torch>=2.9"],
+    "onnx": ["onnx>=1.18", "onnxruntime>=1.24.1", "onnxscript>=0.7", "torch>=2.9.1"],
     "plots": ["matplotlib>=3.10"],
 }
 """The packages of each extra, as in pyproject.toml."""
