@@ -37,6 +37,8 @@ class ShortlistGenerationMixin(OwnCacheGenerationMixin):
         batch_size, place = step["batch_size"], step["cur_len"]
         of_beams = accumulated_log_probs.view(batch_size * step["num_beams"], -1)
         tokens = shortlist(of_beams, step["beams_to_keep"])
+        if "vocab_size" in step:  # later releases read it off the scores
+            step["vocab_size"] = tokens.size(1)
         scores, texts, beams = super()._get_top_k_continuations(of_beams.gather(1, tokens).view(batch_size, -1), **step)
         texts[:, :, place] = tokens[beams[:, :, place - step["decoder_prompt_len"]], texts[:, :, place]]
         return scores, texts, beams
@@ -74,7 +76,8 @@ class StackAttentionMixin(_KernelChoiceMixin):
     def _check_and_adjust_attn_implementation(self, attn_implementation: str | None, *args: Any, **kwargs: Any) -> str:
         if attn_implementation not in (None, "sdpa", "eager"):
             raise UserError(
-                f"{type(self).__name__} has no attn_implementation={attn_implementation!r}; choose from sdpa, eager."
+                f'Specified `attn_implementation="{attn_implementation}"` is not supported by {type(self).__name__}; '
+                "choose from sdpa, eager."
             )
         return attn_implementation or "sdpa"
 
