@@ -12,6 +12,7 @@ from transformers.utils import ModelOutput, can_return_tuple
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.auto import AutoModelForCoreference
 from hf_reprlearn.modeling.head_inputs import refuse_withheld_labels
+from hf_reprlearn.modeling.replicas import is_replica
 from hf_reprlearn.modeling.word_heads import WordHeadMixin
 from hf_reprlearn.nn.coreference import AntecedentScorer, Mentions, Scorer, SpanEncoder, antecedents_of
 from hf_reprlearn.ops.chain import IGNORE_INDEX
@@ -118,6 +119,11 @@ class CoreferenceMixin(WordHeadMixin):
         `logits`: a cluster's number from 1, or 0 for a span that is no mention, or -100.
         """
         refuse_withheld_labels(self, labels, num_items_in_batch, "the links between mentions")
+        if continues is not None and is_replica(self) and continues[0]:
+            raise UserError(
+                "DataParallel has cut a document in two, and the links across the cut would be lost. Start one "
+                "process for each GPU, with `accelerate launch` or `torchrun`."
+            )
         if (spelling_ids := input_ids if spelling_ids is None else spelling_ids) is None:
             raise UserError("Mentions are compared by their spelling, so `inputs_embeds` need `spelling_ids` too.")
         inputs = {"token_type_ids": token_type_ids, "char_ids": char_ids, "piece_ids": piece_ids}

@@ -199,7 +199,7 @@ def test_the_attention_implementation_reaches_the_backbone(tagger, batch, tmp_pa
 
 def test_a_device_map_keeps_layers_whole_and_may_offload(tagger, batch, tmp_path):
     scramble(tagger).save_pretrained(tmp_path)
-    assert tagger._no_split_modules >= {*tagger.encoder.backbone._no_split_modules, "TaggingHead"}
+    assert tagger._no_split_modules >= tagger.encoder.backbone._no_split_modules
     for device_map in ({"encoder": "disk", "tagger": "cpu"}, {"encoder": "cpu", "tagger": "disk"}):
         loaded = AutoModelForTokenClassification.from_pretrained(
             tmp_path, device_map=device_map, offload_folder=tmp_path / "offloaded"

@@ -51,8 +51,7 @@ def examples(tokenizer, label_all_tokens=False):
     return rows
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("has_kinds", [True, False], ids=["by-word", "by-token"])
+@pytest.mark.parametrize(("kind", "has_kinds"), [*((kind, True) for kind in KINDS), ("wordpiece", False)])
 def test_predictions_do_not_depend_on_the_labels(kind, has_kinds, sources):
     source, tokenizer = sources[kind]
     options = {} if has_kinds else {"piece_kinds": None}

@@ -3,8 +3,10 @@
 import math
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Self
 
+import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
@@ -48,7 +50,8 @@ class CompositePreTrainedModel(AnyAttentionMixin, ReprlearnPreTrainedModel):
 
     config_class = CompositeConfig
     supports_gradient_checkpointing = True
-    _no_split_modules = ["TaggingHead", "ClassificationHead"]  # transformers adds those of the backbone
+    # transformers adds the backbone's. FSDP would hide a `TaggingHead`'s CRF again before the loss and the decoding.
+    _no_split_modules = ["ClassificationHead"]
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -149,6 +152,17 @@ class CompositeModel(CompositePreTrainedModel):
         self.backbone = backbone
         self.input_names = input_names(backbone.forward)
         self.post_init()
+        self._shard_word_vectors_first()
+
+    def _shard_word_vectors_first(self) -> None:
+        """Make the word vectors a unit of FSDP, if they lie inside another, such as `BertEmbeddings`.
+
+        accelerate shards them after all the units, unless they are one. torch fails on weights that it shards twice.
+        """
+        with suppress(NotImplementedError):  # some backbones have none
+            table, units = self.get_input_embeddings(), self._no_split_modules
+            if any(type(each).__name__ in units and table in each.modules() for each in self.backbone.modules()):
+                self._no_split_modules = {*units, type(table).__name__}
 
     def __getstate__(self) -> dict[str, Any]:
         remove_capturing_hooks(self.backbone)
