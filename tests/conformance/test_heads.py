@@ -14,6 +14,7 @@ from hf_reprlearn.modeling.sequence_classification import ScoringMixin
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.modeling.word_heads import WordHeadMixin
 from tests.conformance.cases import CASES
+from tests.conformance.replicas import OneDeviceParallel
 from tests.support import scramble
 
 TASK_TYPES = {TokenClassificationMixin: "TOKEN_CLS", ScoringMixin: "SEQ_CLS", QuestionAnsweringMixin: "QUESTION_ANS"}
@@ -125,3 +126,11 @@ def test_lora_trains_saves_and_merges_the_whole_head(case, is_named, tmp_path):
     merged = loaded.merge_and_unload()
     assert list(merged.state_dict()) == keys
     assert_close(dict(merged(**batch)), dict(expected), atol=1e-3)
+
+
+@over([case for case in ON_BERT if "coref" in case.name])
+def test_a_document_is_not_cut_between_replicas(case):
+    model, tokenizer = case.build()
+    batch = case.batch(tokenizer) | {"continues": torch.tensor([0, 1, 1, 0], device=case.device)}
+    with pytest.raises(UserError, match="cut a document"):
+        OneDeviceParallel(model)(**batch)
