@@ -162,7 +162,7 @@ class SequenceClassificationMixin(ScoringMixin):
         if labels is not None:
             self.config.problem_type = problem_type_of(self.config, labels)  # as the stock heads record it
             loss = self.loss(logits, labels, self.config.problem_type, num_items_in_batch)
-            if in_batch:
+            if together is not None and in_batch:
                 pooling = self.get_submodule("classifier.summary.pooling")
                 first, second = pooling(encoded.last_hidden_state, mask).chunk(2)
                 losses = in_batch_losses(first, second, self.config.in_batch_scale) * together

@@ -160,7 +160,8 @@ class TokenClassificationMixin(AdaptableHeadMixin):
             logits = torch.where(chain[..., None], of_words, self._token_logits(of_words.exp(), chain, word_ids))
             logits = torch.where((chain if word_ids is None else word_ids >= 0)[..., None], logits, emissions)
         if prompt:
-            logits, emissions, tags = (each if each is None else each[:, prompt:] for each in (logits, emissions, tags))
+            logits, emissions = logits[:, prompt:], emissions[:, prompt:]
+            tags = None if tags is None else tags[:, prompt:]
         return TaggerOutput(loss, logits, emissions, tags, encoded.hidden_states, encoded.get("attentions"))
 
     def _find_words(self, input_ids: Tensor | None, mask: Tensor) -> tuple[Tensor | None, Tensor]:

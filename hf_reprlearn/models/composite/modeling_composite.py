@@ -51,7 +51,7 @@ class CompositePreTrainedModel(AnyAttentionMixin, ReprlearnPreTrainedModel):
     config_class = CompositeConfig
     supports_gradient_checkpointing = True
     # transformers adds the backbone's. FSDP would hide a `TaggingHead`'s CRF again before the loss and the decoding.
-    _no_split_modules = ["ClassificationHead"]
+    _no_split_modules = {"ClassificationHead"}
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
