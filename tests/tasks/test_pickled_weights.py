@@ -11,6 +11,7 @@ from transformers import AutoModelForMaskedLM, AutoModelForTokenClassification
 import hf_reprlearn
 from hf_reprlearn import UserError
 from hf_reprlearn.tasks.loading import load_model
+from tests.docs.examples import PAGES
 from tests.loopback_hub import Repo
 from tests.support import recurrent_tagger, save_stock
 
@@ -34,6 +35,7 @@ def test_the_command_in_the_message_converts_the_folder(names, tmp_path, monkeyp
         load_model(folder)
     python, flag, code, target, pattern = shlex.split(str(refusal.value).partition("convert it once: ")[2])
     assert (python, flag) == ("python", "-c")
+    assert code in PAGES["versions"].read_text()
     monkeypatch.setattr(sys, "argv", ["-c", target, *map(str, folder.glob(pattern.removeprefix(f"{folder}/")))])
     exec(code, {})
     assert load_file(target).keys() == original.state_dict().keys()
