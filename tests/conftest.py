@@ -15,6 +15,8 @@ from tests.workers import new_interpreter
 
 def pytest_configure():
     overheads.cut()
+    # On a GPU, float32 is to mean float32: cuDNN would round to 10 bits. And cuBLAS is to repeat its results.
+    os.environ.update(NVIDIA_TF32_OVERRIDE="0", CUBLAS_WORKSPACE_CONFIG=":4096:8")
 
 
 def pytest_runtest_logstart():

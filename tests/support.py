@@ -1,8 +1,10 @@
 """Small data and models that need no download."""
 
 import json
+import os
 import re
 
+import pytest
 import torch
 from huggingface_hub import ModelCard
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
@@ -21,6 +23,11 @@ from hf_reprlearn.resources import RECIPES_DIR
 
 SAMPLE = RECIPES_DIR / "samples" / "ner"
 DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
+DEVICE = DEVICES[-1]  # which the library takes by default
+
+# What is too slow for every run of the tests runs where there is a GPU, and when `make test-gpu` is rehearsed.
+IS_GPU_RUN = DEVICE == "cuda" or os.environ.get("REPRLEARN_GPU_REHEARSAL") == "1"
+for_gpus = pytest.mark.skipif(not IS_GPU_RUN, reason="is for `make test-gpu`")
 
 LABELS = ["O", "B-LOC", "I-LOC", "B-PER", "I-PER"]
 ROWS = [

@@ -21,14 +21,29 @@ def free_port():
         return server.getsockname()[1]
 
 
-def in_processes(count, function, *args):
-    """Call a function in each of so many processes, joined as `torchrun` would. Return their exit codes."""
+def gpu_names():
+    """The GPUs that a child may take. `make test-gpu` shows its tests only the first."""
+    import torch
+
+    names = os.environ.get("REPRLEARN_TEST_GPUS") or os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = names.split(",") if names else list(map(str, range(torch.cuda.device_count())))
+    return names if torch.cuda.is_available() else []
+
+
+def in_processes(count, function, *args, gpus=1):
+    """Call a function in each of so many processes, joined as `torchrun` would. Return their exit codes.
+
+    Where there are GPUs, the processes see so many. They are not forked then, since CUDA does not survive a fork.
+    """
+    visible = {"CUDA_VISIBLE_DEVICES": ",".join(names[:gpus])} if (names := gpu_names()) else {}
+    context = multiprocessing.get_context("spawn") if visible else _FORKS
     joined = {"WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
     environments = [joined | {"RANK": rank, "LOCAL_RANK": rank} if count > 1 else {} for rank in range(count)]
-    processes = [_FORKS.Process(target=_call, args=(variables, function, args)) for variables in environments]
+    processes = [context.Process(target=_call, args=(variables, function, args)) for variables in environments]
     try:
-        for process in processes:
-            process.start()
+        with mock.patch.dict(os.environ, visible):
+            for process in processes:
+                process.start()
         for process in processes:
             process.join(240)
         return [process.exitcode for process in processes]
@@ -42,7 +57,7 @@ def _call(variables, function, args):
 
     importlib.import_module("tests.preloaded")  # in case the server could not, which it does not report
     os.environ.update({name: str(value) for name, value in variables.items()}, OMP_NUM_THREADS="1")
-    os.environ["GLOO_SOCKET_IFNAME"] = socket.if_nameindex()[0][1]  # the loopback interface
+    os.environ["GLOO_SOCKET_IFNAME"] = os.environ["NCCL_SOCKET_IFNAME"] = socket.if_nameindex()[0][1]  # the loopback
     torch.set_num_threads(1)
     function(*args)
 

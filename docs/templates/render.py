@@ -1,6 +1,7 @@
 """Write the pages whose figures come from records:  python docs/templates/render.py [--check]
 
-The records are in `model_cards/` and `benchmarks/records/`. Each template is a page of docs/, or a table of the README.
+The records are in `model_cards/`, `benchmarks/records/` and `tests/gpu/`. Each template is a page of docs/, or a table
+of the README.
 """
 
 import json
@@ -16,6 +17,7 @@ import jinja2
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 CARDS = ROOT / "model_cards"
+GPU_RECORD = ROOT / "tests/gpu/record.json"
 
 _IN_README = re.compile(r"(<!-- (\w+): `make docs` writes this -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
@@ -70,6 +72,16 @@ class Benchmarks:
         return [machine for number, machine in enumerate(each) if machine not in each[:number]]
 
 
+def gpu_run() -> dict[str, Any] | None:
+    """Return the record of `make test-gpu`, if it has run on a GPU."""
+    if not GPU_RECORD.exists():
+        return None
+    record = json.loads(GPU_RECORD.read_bytes())
+    if record["rehearsal"] or record["partial"] or record["device"] != "cuda":
+        raise SystemExit(f"{GPU_RECORD.name} is of a rehearsal or of a part of `make test-gpu`. Remove it.")
+    return record
+
+
 def rounded(number: float) -> str:
     """Three digits, or all before the point."""
     return f"{number:,.{0 if number >= 100 else 1 if number >= 10 else 2}f}"
@@ -91,14 +103,16 @@ def pages() -> dict[Path, str]:
         "machines": benchmarks.machines,
     }
     environment.filters |= {"mean": statistics.fmean, "median": statistics.median, "std": statistics.stdev}
+    environment.globals["gpu_run"] = gpu_run()
     environment.filters["rounded"] = rounded
+    environment.filters["over"] = lambda ours, theirs: [own / other for own, other in zip(ours, theirs, strict=True)]
     environment.filters["percent"] = lambda share, digits=2: f"{100 * share:.{digits}f}"
     environment.filters["fixed"] = lambda number, digits=2: f"{number:,.{digits}f}"
 
     def render(name: str) -> str:
         return environment.get_template(f"{name}.md.jinja").render()
 
-    written = {ROOT / f"docs/{name}.md": render(name) for name in ("results", "performance")}
+    written = {ROOT / f"docs/{name}.md": render(name) for name in ("results", "performance", "gpus")}
     if missing := sorted(records.runs.keys() - records.shown):
         raise SystemExit(f"results.md.jinja does not show {', '.join(missing)}.")
     readme = ROOT / "README.md"

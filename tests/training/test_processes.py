@@ -14,7 +14,7 @@ from transformers import TrainingArguments
 
 import hf_reprlearn
 from hf_reprlearn.training.loop.batches import ProcessBatches
-from tests.workers import free_port, in_processes
+from tests.workers import command, free_port, in_processes
 
 CONFIGS = Path(__file__).parents[2] / "accelerate_configs"
 
@@ -65,11 +65,11 @@ def test_two_processes_equal_one_and_only_the_first_writes(alone, tmp_path, accu
 def launch(launchers, folder, **settings):
     """Run `train` under each launcher at once, and return what they print."""
     flags = [f"--{key}={value}" for key, value in (RUN | settings).items() if key != "use_cpu"]
-    command = ["-m", "hf_reprlearn", "train", "quickstart", "--per_device_train_batch_size=4", f"--output_dir={folder}"]
+    words = ["-m", "hf_reprlearn", "train", "quickstart", "--per_device_train_batch_size=4", f"--output_dir={folder}"]
     variables = {"GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1], "CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
     options = {"env": os.environ | variables, "stdout": subprocess.PIPE, "text": True}
     processes = [
-        subprocess.Popen([sys.executable, "-m", *each.split(), *command, *flags], **options) for each in launchers
+        subprocess.Popen([sys.executable, "-m", *each.split(), *words, *flags], **options) for each in launchers
     ]
     try:
         printed = "".join(process.communicate(timeout=300)[0] for process in processes)
@@ -134,6 +134,22 @@ def test_one_process_on_several_gpus_takes_one_and_says_how_to_launch(small, mon
     arguments = hf_reprlearn.build_trainer("quickstart", **small).args
     assert (arguments.n_gpu, arguments.train_batch_size) == (1, 16)
     assert "torchrun --nproc_per_node 4 -m hf_reprlearn train" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("flags", "variables", "named"),
+    [
+        (["--fsdp", "full_shard"], {}, "--fsdp cannot"),
+        (["--fsdp"], {}, "--fsdp cannot"),
+        (["--deepspeed", "zero.json"], {}, "--deepspeed cannot"),
+        ([], {"ACCELERATE_USE_FSDP": "true"}, "The fsdp of accelerate's config cannot"),
+        ([], {"ACCELERATE_USE_DEEPSPEED": "true"}, "The deepspeed of accelerate's config cannot"),
+    ],
+)
+def test_a_recipe_refuses_to_be_sharded(flags, variables, named, tmp_path):
+    status, _, message = command("train", "quickstart", "--output_dir", tmp_path / "out", *flags, **variables)
+    assert status != 0 and named in message and "transformers' own Trainer" in message
+    assert not (tmp_path / "out").exists()
 
 
 def train_in_half_precision(folder, precision):

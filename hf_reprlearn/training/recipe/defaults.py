@@ -30,11 +30,13 @@ _FIXED = {
     "do_train": (True, "`reprlearn evaluate` scores a model without training it"),
     "save_on_each_node": (False, "only the first process writes"),
 }
+_SHARDING = ("fsdp", "deepspeed")
 
 
 def training_arguments(recipe: Recipe) -> TrainingArguments:
     """Fill in our defaults: evaluate once an epoch or as often as asked, save then, and keep the best."""
     values = dict(recipe.training)
+    _refuse_sharding(values)
     for key, (value, reason) in _FIXED.items():
         if values.setdefault(key, value) != value:
             raise UserError(f"--{key} cannot be used in a recipe: {reason}.")
@@ -69,6 +71,19 @@ def training_arguments(recipe: Recipe) -> TrainingArguments:
     arguments.load_best_model_at_end = values.get("load_best_model_at_end", True) and "no" not in (evaluation, saving)
     _check_devices(arguments)
     return arguments
+
+
+def _refuse_sharding(values: dict[str, Any]) -> None:
+    """The first process alone saves and scores, so it must hold all the weights and the optimizer's whole state."""
+    for key in _SHARDING:
+        is_launched = os.environ.get(f"ACCELERATE_USE_{key.upper()}", "").lower() == "true"
+        flags = [f"--{name}" for name in (key, f"{key}_config") if values.get(name)]
+        if flags or is_launched:
+            what = flags[0] if flags else f"The {key} of accelerate's config"
+            raise UserError(
+                f"{what} cannot be used with a recipe, whose processes each hold the whole model. Leave it out to "
+                "divide the batches among them, or give the model to transformers' own Trainer to shard it."
+            )
 
 
 def _build(values: dict[str, Any]) -> TrainingArguments:

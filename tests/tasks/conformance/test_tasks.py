@@ -1,9 +1,11 @@
 """Every registered task answers the same questions."""
 
+import contextlib
 import csv
 import functools
 import io
 import json
+import os
 import sys
 from collections.abc import Iterator
 from operator import getitem
@@ -22,7 +24,7 @@ from hf_reprlearn.tasks.registry import all_tasks
 from hf_reprlearn.training.recipe import catalogue
 from hf_reprlearn.training.recipe.plan import load_recipe
 from tests.docs.examples import write_tiny_recipes
-from tests.support import run_card
+from tests.support import DEVICE, IS_GPU_RUN, for_gpus, run_card
 from tests.tasks.conformance.cases import CASES
 from tests.workers import command
 
@@ -47,6 +49,17 @@ def write_table(path, rows):
     return path
 
 
+@contextlib.contextmanager
+def determinism_undone():
+    """With `full_determinism` the stock `Trainer` changes the whole process."""
+    try:
+        with mock.patch.dict(os.environ):
+            yield
+    finally:
+        torch.use_deterministic_algorithms(False)
+        torch.backends.cudnn.deterministic = False
+
+
 @pytest.fixture(scope="module")
 def train(tmp_path_factory):
     """Trains a task's recipe, shrunken, on its case's rows."""
@@ -55,9 +68,10 @@ def train(tmp_path_factory):
     def run(name, folder, **overrides):
         flags = {"max_steps": STEPS, "learning_rate": 0.03, "warmup_steps": 0, "save_steps": 20}
         flags |= {} if name == "word-vectors" else {"eval_steps": STEPS}
+        flags |= {"full_determinism": True} if IS_GPU_RUN else {}  # which a GPU needs to resume exactly
         if "train_file" not in overrides:
             flags["train_file"] = write_table(recipes / f"{name}.jsonl", CASES[name].rows)
-        with mock.patch.object(catalogue, "RECIPES_DIR", recipes):
+        with mock.patch.object(catalogue, "RECIPES_DIR", recipes), determinism_undone():
             return hf_reprlearn.train(CASES[name].recipe, output_dir=folder, **flags | CASES[name].flags | overrides)
 
     return run
@@ -97,8 +111,8 @@ def plain(results):
     return json.loads(text, parse_float=lambda number: round(float(number), 7))
 
 
-def approximately(results):
-    return json.loads(json.dumps(plain(results)), parse_float=lambda number: pytest.approx(float(number), abs=1e-4))
+def approximately(results, within=1e-4):
+    return json.loads(json.dumps(plain(results)), parse_float=lambda number: pytest.approx(float(number), abs=within))
 
 
 def test_every_registered_task_has_a_case_and_every_gap_a_reason():
@@ -203,3 +217,22 @@ def test_the_example_on_the_card_runs_and_the_hub_takes_the_model(name, model_of
     assert {"README.md", "model.safetensors", "results.json"} <= loopback_hub.repos["tester/model"].branches[
         "main"
     ].keys()
+
+
+@for_gpus
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+@pytest.mark.parametrize("name", CASES)
+def test_a_run_in_any_precision_takes_the_gpu_and_its_model_predicts_the_same_on_a_cpu(
+    name, precision, train, tmp_path
+):
+    case, flags = CASES[name], {"full_determinism": False} | ({} if precision == "fp32" else {precision: True})
+    flags |= {"cpu_kernels": False, "num_threads": None} if name == "word-vectors" else {}
+    model, _, results = train(name, tmp_path, **flags)
+    assert (model.device.type, model.dtype, results["steps"]) == (DEVICE, torch.float32, STEPS)
+    assert results["hardware"]["device"] == (torch.cuda.get_device_name() if DEVICE == "cuda" else "cpu")
+    json.dumps(results["metrics"], allow_nan=False)
+    if case.inputs:
+        examples = examples_of(case, case.rows[:4])[1]
+        own, on_cpu = (hf_reprlearn.pipeline(model=tmp_path, device=each, **case.parameters) for each in (None, "cpu"))
+        assert own.model.device.type == DEVICE
+        assert plain(own(examples)) == approximately(on_cpu(examples), 1e-3)
