@@ -52,9 +52,9 @@ def test_the_packages_that_it_asks_for_are_all_that_its_tests_import():
         read.add(path := waiting.pop())
         for node in ast.walk(ast.parse(path.read_bytes())):
             names = [each.name for each in node.names] if isinstance(node, ast.Import | ast.ImportFrom) else []
-            for name in (
-                [node.module, *(f"{node.module}.{each}" for each in names)] if hasattr(node, "module") else names
-            ):
+            if isinstance(node, ast.ImportFrom):
+                names = [node.module, *(f"{node.module}.{each}" for each in names)]
+            for name in names:
                 if not name.startswith(("tests", "benchmarks")):
                     outside.add(name.partition(".")[0])
                 elif (file := ROOT / f"{name.replace('.', '/')}.py").is_file() and file not in read:

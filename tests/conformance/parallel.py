@@ -12,6 +12,8 @@ from tests.conformance.cases import WITH_LOSS
 from tests.support import scramble
 from tests.workers import gpu_names
 
+FSDP = {"fsdp": True, "fsdp_config": {"version": 2, "state_dict_type": "FULL_STATE_DICT"}}
+
 
 def needs_two_devices(device):
     return pytest.mark.skipif(device == "cuda" and len(gpu_names()) < 2, reason="needs two GPUs")
@@ -29,9 +31,7 @@ def train(cases, folder, sharded=False):
         devices = int(os.environ.get("WORLD_SIZE", 0)) or (torch.cuda.device_count() if case.device == "cuda" else 1)
         settings = {"optim": "sgd", "learning_rate": 0.1, "max_steps": 3, "remove_unused_columns": False}
         settings |= {"save_strategy": "no", "disable_tqdm": True, "use_cpu": case.device == "cpu"}
-        settings |= (
-            {"fsdp": True, "fsdp_config": {"version": 2, "state_dict_type": "FULL_STATE_DICT"}} if sharded else {}
-        )
+        settings |= FSDP if sharded else {}
         arguments = TrainingArguments(
             folder / case.name, per_device_train_batch_size=len(case.rows) // devices, **settings
         )

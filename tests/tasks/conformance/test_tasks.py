@@ -222,9 +222,7 @@ def test_the_example_on_the_card_runs_and_the_hub_takes_the_model(name, model_of
 @for_gpus
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 @pytest.mark.parametrize("name", CASES)
-def test_a_run_in_any_precision_takes_the_gpu_and_its_model_predicts_the_same_on_a_cpu(
-    name, precision, train, tmp_path
-):
+def test_a_run_in_any_precision_takes_the_gpu_and_predicts_the_same_on_a_cpu(name, precision, train, tmp_path):
     case, flags = CASES[name], {"full_determinism": False} | ({} if precision == "fp32" else {precision: True})
     flags |= {"cpu_kernels": False, "num_threads": None} if name == "word-vectors" else {}
     model, _, results = train(name, tmp_path, **flags)
