@@ -58,6 +58,17 @@ def test_the_stock_trainer_learns_in_half_precision(case, precision, tmp_path):
 
 
 @every_class
+def test_with_bfloat16_nothing_runs_in_float16(case):
+    """Autocast would give that to cuDNN's recurrent layers, and bfloat16 comes without a scale for the loss."""
+    model, tokenizer = case.build()
+    saved = set()
+    hooks = torch.autograd.graph.saved_tensors_hooks(lambda each: saved.add(each.dtype) or each, lambda each: each)
+    with torch.autocast(case.device, torch.bfloat16), hooks:
+        model.train()(**case.batch(tokenizer))
+    assert saved and torch.float16 not in saved
+
+
+@every_class
 def test_a_checkpoint_holds_the_weights_and_training_goes_on_from_it(case, tmp_path):
     """cuDNN keeps a recurrent layer's weights as views of one buffer, which safetensors refuses as they are."""
 
