@@ -40,8 +40,9 @@ def test_float16_weights_predict(case):
     model, tokenizer = case.build()
     batch = case.batch(tokenizer)
     with torch.no_grad():
-        expected, actual = objective(model.eval()(**batch)), objective(model.half()(**batch))
-    torch.testing.assert_close(actual.float(), expected, rtol=0.02, atol=0.1)
+        expected, actual = model.eval()(**batch), model.half()(**batch)
+    name = "loss" if "loss" in expected else "last_hidden_state"
+    torch.testing.assert_close(actual[name].float(), expected[name], rtol=0.02, atol=0.05)
 
 
 @every_class
