@@ -140,7 +140,7 @@ def test_one_process_on_several_gpus_takes_one_and_says_how_to_launch(small, mon
     ("flags", "variables", "named"),
     [
         (["--fsdp", "full_shard"], {}, "--fsdp cannot"),
-        (["--fsdp"], {}, "--fsdp cannot"),
+        (["--fsdp", "true"], {}, "--fsdp cannot"),
         (["--deepspeed", "zero.json"], {}, "--deepspeed cannot"),
         ([], {"ACCELERATE_USE_FSDP": "true"}, "The fsdp of accelerate's config cannot"),
         ([], {"ACCELERATE_USE_DEEPSPEED": "true"}, "The deepspeed of accelerate's config cannot"),
