@@ -380,6 +380,8 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, HeadTraits, 
         if self.base_model is not self:
             self.config.is_encoder_decoder = hasattr(self, "decoder")
         super().post_init()
+        present = {type(module).__name__ for module in self.modules()}  # accelerate 1.15 refuses any other name
+        self._no_split_modules: Any = present.intersection(self._no_split_modules)
 
     def _init_weights(self, module: nn.Module) -> None:
         """Let blocks initialise themselves. transformers calls this only for those that a checkpoint did not fill."""

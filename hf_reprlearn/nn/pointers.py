@@ -58,4 +58,5 @@ def span_loss(
     """The mean cross-entropy of `(batch, 2)` start and end positions. One that is -100 or past the end adds nothing."""
     logits = torch.stack([start_logits, end_logits], dim=-1).float()
     positions = positions.masked_fill(positions >= logits.size(1), IGNORE_INDEX)
-    return functional.cross_entropy(logits, positions, reduction="sum") / label_count(positions, count)
+    losses = functional.cross_entropy(logits, positions, reduction="none")  # CUDA's own sum has no deterministic form
+    return losses.sum() / label_count(positions, count)

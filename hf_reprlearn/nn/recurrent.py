@@ -169,10 +169,16 @@ def step_layer(layer: Any, inputs: Tensor, state: Sequence[Tensor]) -> Sequence[
 def _own_precision(cell: Any, inputs: Tensor) -> Iterator[torch.dtype]:
     """Yield the type for a layer's inputs, which is that of its weights unless CUDA's autocast will choose.
 
-    On a CPU without instructions for the type, ignore autocast: oneDNN's half-precision LSTM fails there.
+    On a CPU without instructions for the type, ignore autocast: oneDNN's half-precision LSTM fails there. On a GPU,
+    ignore bfloat16: autocast gives cuDNN float16 instead, whose small gradients vanish unless the loss is scaled.
     """
-    with torch.autocast("cpu", torch.bfloat16, enabled=multiplies_in_bfloat16()):
-        yield inputs.dtype if inputs.is_cuda and torch.is_autocast_enabled("cuda") else cell.weight_ih_l0.dtype
+    if inputs.is_cuda and torch.is_autocast_enabled("cuda"):
+        is_kept = torch.get_autocast_dtype("cuda") == torch.float16
+        with torch.autocast("cuda", enabled=is_kept):
+            yield inputs.dtype if is_kept else cell.weight_ih_l0.dtype
+    else:
+        with torch.autocast("cpu", torch.bfloat16, enabled=multiplies_in_bfloat16()):
+            yield cell.weight_ih_l0.dtype
 
 
 @contextmanager

@@ -47,6 +47,11 @@ def objective(output):
     return output["loss"] if "loss" in output else output.last_hidden_state.sin().sum()
 
 
+def result(output):
+    """An encoder's states are compared one by one. In their sum, rounding errors add up differently on each device."""
+    return output["loss"] if "loss" in output else output.last_hidden_state
+
+
 def part(output, name):
     """A name such as "logits.names" goes on into a dictionary."""
     return reduce(getitem, name.split("."), output)
@@ -275,11 +280,11 @@ def test_accumulated_gradients_equal_those_of_the_whole_batch(case, tmp_path):
 def test_autocast_stays_near_full_precision(case, dtype):
     model, tokenizer = case.build()
     batch = case.batch(tokenizer)
-    expected = objective(model.train()(**batch))
+    expected = result(model.train()(**batch))
     with torch.autocast(case.device, dtype):
-        actual = objective(model(**batch))
-    actual.backward()
-    torch.testing.assert_close(actual.float(), expected, rtol=0.02, atol=0.05)
+        actual = model(**batch)
+    objective(actual).backward()
+    torch.testing.assert_close(result(actual).float(), expected, rtol=0.02, atol=0.05)
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters() if parameter.requires_grad)
     with torch.autocast(case.device, dtype), torch.no_grad():
         assert part(model.eval()(**batch), case.outputs[0]).isfinite().all()
@@ -290,7 +295,7 @@ def test_half_precision_weights_predict(case):
     model, tokenizer = case.build()
     batch = case.batch(tokenizer)
     with torch.no_grad():
-        expected, actual = objective(model.eval()(**batch)), objective(model.bfloat16()(**batch))
+        expected, actual = result(model.eval()(**batch)), result(model.bfloat16()(**batch))
     torch.testing.assert_close(actual.float(), expected, rtol=0.05, atol=0.2)
 
 

@@ -21,6 +21,11 @@ def _array(scores: Tensor) -> np.ndarray:
     return (scores if scores.dtype == torch.float64 else scores.float()).numpy()
 
 
+def _copied(weights: Tensor) -> np.ndarray:
+    """Leave a parameter's memory alone: once numpy has seen it, FSDP can no longer free it."""
+    return weights.detach().to(torch.float64, memory_format=torch.contiguous_format, copy=True).numpy()
+
+
 class _Packed:
     """The real tokens of a batch, end to end, as the kernels take them. Empty sequences are left out."""
 
@@ -33,12 +38,12 @@ class _Packed:
         self.offsets = np.zeros(len(self.lengths) + 1, np.int64)
         self.lengths.cumsum(out=self.offsets[1:])
         self.first, self.last = self.offsets[:-1], self.offsets[1:] - 1
-        self.transitions = _array(scores.transitions).astype(np.float64, order="C")
+        self.transitions = _copied(scores.transitions)
         emissions = _array(scores.emissions).reshape(batch * length, len(self.transitions))
         self.precision = emissions.dtype
         self.unary = emissions.take(self.positions, axis=0).astype(np.float64, copy=False)  # (tokens, tags)
-        self.unary[self.first] += _array(scores.start)
-        self.unary[self.last] += _array(scores.end)
+        self.unary[self.first] += _copied(scores.start)
+        self.unary[self.last] += _copied(scores.end)
 
     def by_position(self, values: np.ndarray, fill: float = 0) -> Tensor:
         """(tokens, ...) -> (batch, length, ...)"""

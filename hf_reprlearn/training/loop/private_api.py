@@ -10,6 +10,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+import torch
 from accelerate.utils import gather_object
 from torch import nn
 from transformers import Seq2SeqTrainer, Trainer, TrainerState, TrainingArguments
@@ -66,6 +67,8 @@ class CheckpointingTrainer(Seq2SeqTrainer):
         self.seen = seen
         self.average = average
         super().__init__(**kwargs)
+        if self.args.device.type == "cpu":  # with several processes it is "cpu:0", to which `torch.load` cannot map
+            self.args._setup_devices = torch.device("cpu")
         self.folder = Path(self.args.output_dir)
         self.started = time.perf_counter()
         self.earlier_checkpoints: list[Path] = []  # those of the run that this one overwrites
