@@ -109,7 +109,7 @@ class ScoringMixin(AdaptableHeadMixin):
         sizes = [summary.output_size, *config.classifier_hidden_sizes, config.num_labels]
         self.classifier = ClassificationHead(summary, sizes, config.classifier_activation, config.classifier_dropout)
 
-    def score(self, inputs: dict[str, Tensor], **kwargs: Any) -> tuple[Tensor, Tensor, ModelOutput]:
+    def classify(self, inputs: dict[str, Tensor], **kwargs: Any) -> tuple[Tensor, Tensor, ModelOutput]:
         """Return the logits, the mask of what the encoder read, and its output."""
         if self.splits_pairs:
             masks = split_pairs(self.config, inputs)
@@ -157,7 +157,7 @@ class SequenceClassificationMixin(ScoringMixin):
         given |= take_per_token(kwargs, given_tokens(input_ids, inputs_embeds).shape)
         inputs = token_inputs(input_ids, attention_mask, inputs_embeds=inputs_embeds, **given)
         refuse_flattened(self, inputs["attention_mask"], inputs | kwargs)
-        logits, mask, encoded = self.score(inputs, **kwargs)
+        logits, mask, encoded = self.classify(inputs, **kwargs)
         loss = None
         if labels is not None:
             self.config.problem_type = problem_type_of(self.config, labels)  # as the stock heads record it
@@ -201,7 +201,7 @@ class MultipleChoiceMixin(ScoringMixin):
             given[name] = None if ids is None else ids.view(*shape, -1)  # the stock collator flattens them
         inputs = token_inputs(**{name: each if each is None else each.flatten(0, 1) for name, each in given.items()})
         refuse_flattened(self, inputs["attention_mask"], inputs | kwargs)
-        logits, _, encoded = self.score(inputs, **kwargs)
+        logits, _, encoded = self.classify(inputs, **kwargs)
         logits = logits.view(shape[:2])
         loss = None if labels is None else self.loss(logits, labels, SINGLE_LABEL, num_items_in_batch)
         return SequenceClassifierOutput(loss, logits, encoded.hidden_states, encoded.get("attentions"))

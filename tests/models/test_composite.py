@@ -235,3 +235,13 @@ def test_lora_on_all_linear_layers_has_to_leave_the_head_out(tagger, batch, tmp_
     model = randomised(get_peft_model(copy.deepcopy(tagger), LoraConfig(modules_to_save=["tagger"], **settings)))
     model.save_pretrained(tmp_path)
     torch.testing.assert_close(dict(PeftModel.from_pretrained(tagger, tmp_path)(**batch)), dict(model(**batch)))
+
+
+def test_lora_on_all_linear_layers_leaves_a_classifiers_head_out_by_itself(stock_folders, batch, tmp_path):
+    base = CompositeForSequenceClassification.from_encoder_pretrained(stock_folders["bert"], LABELS)
+    model = randomised(
+        get_peft_model(copy.deepcopy(base), LoraConfig(task_type="SEQ_CLS", target_modules="all-linear"))
+    )
+    model.save_pretrained(tmp_path)
+    ids = batch["input_ids"]
+    torch.testing.assert_close(PeftModel.from_pretrained(base, tmp_path)(ids).logits, model(ids).logits)

@@ -171,7 +171,7 @@ class BowScoring(BowPreTrainedModel, ScoringMixin):
     def build_head(self) -> None:
         self.classifier = Biases(self.config.num_labels)
 
-    def score(self, inputs: dict[str, Tensor], **kwargs: Any) -> tuple[Tensor, Tensor, ModelOutput]:
+    def classify(self, inputs: dict[str, Tensor], **kwargs: Any) -> tuple[Tensor, Tensor, ModelOutput]:
         """The scores of single tokens, `(batch, length, labels)`, are computed only if they are asked for."""
         refuse_unused(self, {name: value for name, value in (inputs | kwargs).items() if name not in _INPUTS})
         wanted = self.wants_hidden_states(kwargs.get("output_hidden_states"))

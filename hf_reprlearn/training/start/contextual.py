@@ -20,7 +20,7 @@ from hf_reprlearn.training.recipe.plan import Recipe
 
 logger = logging.getLogger(__name__)
 
-_NOT_SAVED = ("_name_or_path", "architectures", "auto_map", "transformers_version")
+_NOT_SAVED = ("_name_or_path", "architectures", "auto_map", "transformers_version", "text_config")
 
 
 class Frozen(NamedTuple):

@@ -17,7 +17,6 @@ from hf_reprlearn.modeling.base import ReprlearnConfig, label_names, reads_text
 from hf_reprlearn.modeling.growing import grown_labels, inherit_labels, label_settings, report_labels
 from hf_reprlearn.modeling.heads import HEAD_KEYS, TRAINING_ONLY, merged_settings
 from hf_reprlearn.modeling.keywords import config_fields
-from hf_reprlearn.modeling.language_modeling import is_stock_causal_lm
 from hf_reprlearn.modeling.registry import PREFIX, composite_models
 from hf_reprlearn.tasks.loading import loading, quiet_loading
 from hf_reprlearn.training.recipe.model_keys import adjustable_keys, checked_config, new_model_class, usable_settings
@@ -156,7 +155,7 @@ class SavedModel:
         """Put our head on a stock encoder. A head that can do so starts from the weights of the stock one."""
         model_class, options = self.model_class, self.recipe.model_options
         settings, encoder_settings = self._stock_settings(self.recipe.config_keys(model_class.config_class))
-        settings |= data_settings | ({"tags_last_token": True} if is_stock_causal_lm(self.config) else {})
+        settings |= data_settings
         target = model_class.stock_head_target
         self._decide(bool(target) and self._has_stock_head and self.recipe.grows, is_same_kind=False)
         no_fields = sorted(settings.keys() - config_fields(model_class.config_class))
