@@ -3,10 +3,11 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PEERS := .venv-peers
 LOWEST := .venv-lowest
+UPSTREAM := build/upstream
 DATA ?= data
 DEVICE := cuda
 
-.PHONY: install quickstart docs benchmark test pytest lint check-wheel test-lowest test-gpu gpu-wheels
+.PHONY: install quickstart docs benchmark test pytest lint check-wheel test-lowest test-upstream test-gpu gpu-wheels
 
 install: $(INSTALLED)
 
@@ -37,6 +38,7 @@ $(PEERS)/installed:
 benchmark: install $(PEERS)/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt ctranslate2==4.9.4
 	$(BIN)/python -m benchmarks $(DATA) --peer_python $(PEERS)/bin/python
+	$(BIN)/python -m benchmarks.device_costs
 	$(MAKE) docs
 
 lint: install
@@ -77,6 +79,15 @@ test: install
 pytest: install
 	$(BIN)/python -m compileall -q hf_reprlearn  # the tests start many interpreters
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+# transformers' own common tests, which are only in its source distribution.
+test-upstream: install
+	rm -rf $(UPSTREAM)
+	$(BIN)/pip download --quiet --no-deps --no-binary transformers --constraint constraints.txt --dest $(UPSTREAM) transformers
+	tar -xzf $(UPSTREAM)/transformers-*.tar.gz -C $(UPSTREAM) --strip-components 1
+	$(BIN)/pip install --quiet --target $(UPSTREAM)/packages parameterized
+	TRANSFORMERS_TESTS=$(UPSTREAM)/tests PYTHONPATH=$(UPSTREAM)/packages HF_HUB_OFFLINE=1 OMP_NUM_THREADS=1 \
+	$(BIN)/pytest -q -rf --numprocesses auto tests/upstream/common_models.py $(UPSTREAM_FLAGS)
 
 test-gpu:  # with the machine's own PYTHON and torch; DEVICE=cpu rehearses
 	$(PYTHON) -m tests.gpu --device $(DEVICE) $(GPU_FLAGS)

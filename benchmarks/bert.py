@@ -32,7 +32,7 @@ def training(auto_class: type, folder: Path, batches: list[Batch]) -> Turn:
 
     def turn(batches: list[Batch]) -> Done:
         for batch in batches:
-            model(**batch).loss.backward()
+            model(**batch, num_items_in_batch=(batch["labels"] >= 0).sum()).loss.backward()  # as `Trainer` calls it
             optimizer.step()
             optimizer.zero_grad()
         return Done(real_tokens(batches))

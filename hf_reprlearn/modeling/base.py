@@ -18,6 +18,7 @@ from transformers.models.auto.configuration_auto import CONFIG_MAPPING_NAMES
 from hf_reprlearn.errors import UPGRADE, UserError
 from hf_reprlearn.modeling.heads import HEAD_FIELDS, IN_BATCH_KEYS, LABELLED_TEXT_FIELDS, TAGGER_FIELDS, HeadTraits
 from hf_reprlearn.modeling.keywords import LOADING_OPTIONS, config_fields, meant_as_fields, refuse_unknown_fields
+from hf_reprlearn.modeling.offloading import keep_crfs_loaded
 from hf_reprlearn.modeling.sentence_modules import write_modules
 from hf_reprlearn.nn.classification import ACTIVATIONS, PAIR_FEATURES, per_label
 from hf_reprlearn.nn.negative_sampling import NegativeSampling
@@ -361,6 +362,7 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, HeadTraits, 
                 f"The weights of {name_or_path} do not fit its config at {', '.join(sorted(unfit)[:3])}. It is "
                 "damaged, unless you changed its shape on purpose; then pass ignore_mismatched_sizes=True."
             )
+        keep_crfs_loaded(model)
         model._align_weights()
         return (model, report) if output_loading_info else model
 

@@ -24,7 +24,7 @@ from hf_reprlearn.modeling.keywords import refuse_unused
 from hf_reprlearn.modeling.output_embeddings import OutputEmbeddingsMixin
 from hf_reprlearn.modeling.private_api import OwnCacheGenerationMixin, register_as_causal, shifted_for_label_smoothing
 from hf_reprlearn.modeling.versions import CausalLMOutputWithPast, accepts_past_key_values
-from hf_reprlearn.modeling.withheld_logits import LogitsOnRequest
+from hf_reprlearn.modeling.withheld_logits import LogitsOnRequest, wants_logits
 from hf_reprlearn.nn.decoding import DecoderCache
 from hf_reprlearn.nn.vocabulary import VocabularySoftmax
 from hf_reprlearn.ops.chain import IGNORE_INDEX
@@ -75,7 +75,7 @@ class LanguageModelConfig(WordsConfig):
 
 @dataclass
 class CausalLMOutput(LogitsOnRequest, CausalLMOutputWithPast):
-    """The stock output of a causal language model. Training has no `logits`, unless `output_logits` is set."""
+    """The stock output of a causal language model. A `Trainer`'s step has `logits` only with `output_logits`."""
 
     def __getitem__(self, key: Any) -> Any:
         value = super().__getitem__(key)
@@ -115,10 +115,10 @@ class WordPredictionMixin(OutputEmbeddingsMixin):
     ) -> tuple[Tensor | None, Tensor | None]:
         """Return the loss for `(batch, length)` targets, and the logits of `(batch, length, hidden)` states.
 
-        Training has no logits unless `output_logits` is set, and projects the vocabulary only where a target is.
+        Without `wants_logits`, the vocabulary is projected only where a target is.
         """
         table = self.tied_vectors()
-        wanted = targets is None or (not self.training if output_logits is None else output_logits)
+        wanted = targets is None or wants_logits(self, output_logits, count)
         logits = self.softmax(states, table) if wanted else None
         if targets is None:
             return None, logits

@@ -22,7 +22,7 @@ from hf_reprlearn.ops.masking import token_mask
 
 @dataclass
 class SkipThoughtOutput(LogitsOnRequest, MaskedLMOutput):
-    """Training has no `logits`, unless `output_logits` is set."""
+    """A `Trainer`'s step has `logits` only with `output_logits`."""
 
 
 class SkipThoughtMixin(WordPredictionMixin):

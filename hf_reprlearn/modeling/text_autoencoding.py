@@ -20,7 +20,7 @@ from hf_reprlearn.modeling.private_api import OwnCacheGenerationMixin
 from hf_reprlearn.modeling.replicas import is_replica
 from hf_reprlearn.modeling.translation import shift_right
 from hf_reprlearn.modeling.versions import accepts_past_key_values
-from hf_reprlearn.modeling.withheld_logits import LogitsOnRequest
+from hf_reprlearn.modeling.withheld_logits import LogitsOnRequest, wants_logits
 from hf_reprlearn.nn.decoding import Decoded, DecoderCache, Source
 from hf_reprlearn.nn.pooling import Pooling
 from hf_reprlearn.nn.vocabulary import VocabularySoftmax
@@ -34,7 +34,7 @@ _USUAL_LENGTH = 128
 
 @dataclass
 class TextAutoencoderOutput(LogitsOnRequest, AutoencoderOutput):
-    """Training has no `logits`, unless `output_logits` is set."""
+    """A `Trainer`'s step has `logits` only with `output_logits`."""
 
 
 class TextAutoencodingMixin(AutoencodingMixin, OutputEmbeddingsMixin, OwnCacheGenerationMixin):
@@ -141,7 +141,7 @@ class TextAutoencodingMixin(AutoencodingMixin, OutputEmbeddingsMixin, OwnCacheGe
     ) -> AutoencoderOutput:
         """Read `(batch, length)` ids, which may be corrupted, and score `labels`: the clean ids and the end token.
 
-        Without labels, `logits` are those of `input_ids` themselves. With labels, training has none unless
+        Without labels, `logits` are those of `input_ids` themselves. With labels, a `Trainer`'s step has none unless
         `output_logits` is set. `noise`, `(batch, samples, code_size)`, replaces a VAE's standard normal draws. The
         arguments from `decoder_input_ids` to `use_cache` are those of `generate`.
         """
@@ -169,7 +169,7 @@ class TextAutoencodingMixin(AutoencodingMixin, OutputEmbeddingsMixin, OwnCacheGe
             fields = {"codes": self.mode(self.infer(self.bottleneck(summary).float(), labels))}
         else:
             fields = self.objective(summary, labels, noise, num_items_in_batch)
-        if output_logits or (output_logits is None and not self.training):
+        if wants_logits(self, output_logits, num_items_in_batch):
             states, packing = self._states(fields["codes"], labels)
             fields["logits"] = packing.unpack(self.lm_head(states, table))
         return TextAutoencoderOutput(**fields, hidden_states=hidden_states)

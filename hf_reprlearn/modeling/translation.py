@@ -17,7 +17,7 @@ from hf_reprlearn.modeling.language_modeling import LanguageModelConfig, own_cac
 from hf_reprlearn.modeling.output_embeddings import OutputEmbeddingsMixin
 from hf_reprlearn.modeling.private_api import ShortlistGenerationMixin
 from hf_reprlearn.modeling.versions import Seq2SeqLMOutput, accepts_past_key_values
-from hf_reprlearn.modeling.withheld_logits import LogitsOnRequest
+from hf_reprlearn.modeling.withheld_logits import LogitsOnRequest, wants_logits
 from hf_reprlearn.nn.decoding import DecoderCache, Source
 from hf_reprlearn.nn.vocabulary import LinearSoftmax
 from hf_reprlearn.ops.chain import IGNORE_INDEX
@@ -64,7 +64,7 @@ def shift_right(labels: Tensor, start_id: int, pad_id: int) -> Tensor:
 
 @dataclass
 class TranslatorOutput(LogitsOnRequest, Seq2SeqLMOutput):
-    """The stock output of an encoder-decoder. Training has no `logits`, unless `output_logits` is set."""
+    """The stock output of an encoder-decoder. A `Trainer`'s step has `logits` only with `output_logits`."""
 
 
 class TranslationMixin(OutputEmbeddingsMixin, ShortlistGenerationMixin):
@@ -125,8 +125,8 @@ class TranslationMixin(OutputEmbeddingsMixin, ShortlistGenerationMixin):
     ) -> TranslatorOutput:
         """Score targets, `(batch, target_length)`, which are padded on the right, for `(batch, length)` sources.
 
-        With `labels`, the `logits` are zeros where those are -100. In training there are then no `logits` at all,
-        unless `output_logits` is set. Only training smooths the labels.
+        With `labels`, the `logits` are zeros where those are -100. `output_logits=False` leaves them out, as a
+        `Trainer`'s step does by default. Only training smooths the labels.
         `cross_attentions` are the soft alignments, `(batch, heads, target_length, length)` for each layer.
         """
         refuse_unused(self, kwargs)
@@ -159,7 +159,7 @@ class TranslationMixin(OutputEmbeddingsMixin, ShortlistGenerationMixin):
         packs = packing_pays(embedded)
         packing, table = Packing(embedded.size(0), embedded.size(1), labelled if packs else None), self.tied_vectors()
         tokens, loss, logits = packing.pack(decoded.states), None, None
-        if output_logits or labels is None or (output_logits is None and not self.training):
+        if labels is None or wants_logits(self, output_logits, num_items_in_batch):
             logits = packing.unpack(self.lm_head(tokens, table))
             if labelled is not None and not packs:
                 logits = logits.masked_fill(~labelled.to(logits.device)[..., None], 0)

@@ -1,4 +1,4 @@
-"""What an output holds in place of the logits that training did not compute."""
+"""When a head that predicts words leaves out its logits, and what its output then holds in their place."""
 
 from collections import OrderedDict
 from typing import Any, NoReturn
@@ -9,10 +9,21 @@ from transformers.utils import ModelOutput
 from hf_reprlearn.errors import UserError
 
 
+def wants_logits(model: Any, asked: bool | None, num_items_in_batch: Tensor | int | None) -> bool:
+    """Whether a call with `labels` returns logits too, which costs more than the loss alone.
+
+    Unless `output_logits` is `asked`, they are left out only in training: if the softmax is sampled, or if the call
+    has `num_items_in_batch`, as it has from a `Trainer` that reads nothing but the loss.
+    """
+    if asked is not None:
+        return asked
+    return not model.training or (num_items_in_batch is None and not getattr(model.config, "num_sampled", 0))
+
+
 def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
     raise UserError(
-        "To save time and memory, this model computes no logits in training when it is given `labels`. For a loss of "
-        "your own, call `model(**inputs, output_logits=True)`, or take `labels` out of the inputs."
+        "To save time and memory, this training step has computed its loss without the logits. For a loss of your "
+        "own, call `model(**inputs, output_logits=True)`, or take `labels` out of the inputs."
     )
 
 

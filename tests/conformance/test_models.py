@@ -49,7 +49,7 @@ def objective(output):
 
 def result(output):
     """An encoder's states are compared one by one. In their sum, rounding errors add up differently on each device."""
-    return output["loss"] if "loss" in output else output.last_hidden_state
+    return output["loss" if "loss" in output else "last_hidden_state"]
 
 
 def part(output, name):

@@ -141,7 +141,10 @@ def test_a_translator_is_smoothed_by_the_stock_trainer_and_collator(case, tmp_pa
 def test_logits_that_training_left_out_say_how_to_get_them(case):
     model, tokenizer = case.build()
     batch = case.batch(tokenizer)
-    output = scramble(model).train()(**batch)
+    plain, step = scramble(model).train()(**batch), batch | {"num_items_in_batch": 7}
+    assert plain.logits.requires_grad  # as a `compute_loss` of the user's own calls it
+    assert_close(model(**batch, output_logits=False).loss, plain.loss)
+    output = model(**step)
     assert "logits" not in output
     for use in (
         lambda: output.logits.view(-1),
@@ -151,7 +154,7 @@ def test_logits_that_training_left_out_say_how_to_get_them(case):
     ):
         with pytest.raises(UserError, match="output_logits=True"):
             use()
-    asked = model(**batch, output_logits=True)
+    asked = model(**step, output_logits=True)
     assert asked.logits.requires_grad
     assert_close(asked.loss, output.loss)
 

@@ -46,7 +46,7 @@ def test_generation_is_the_same_cached_uncached_and_padded(model, beams):
 def test_the_loss_is_that_of_each_next_token(model):
     ids = torch.randint(3, 15, (2, 6))
     expected = torch.nn.functional.cross_entropy(model(ids).logits[:, :-1].transpose(1, 2), ids[:, 1:])
-    output = model.train()(ids, labels=ids)
+    output = model.train()(ids, labels=ids, output_logits=False)
     torch.testing.assert_close(output.loss, expected)
     assert "logits" not in output
 

@@ -215,7 +215,7 @@ def test_only_training_smooths_and_it_projects_only_real_targets():
         torch.nn.functional.cross_entropy(scored.logits.transpose(1, 2), LABELS, label_smoothing=share)
         for share in (0.2, 0)
     )
-    trained = model.train()(**SOURCES, labels=LABELS)
+    trained = model.train()(**SOURCES, labels=LABELS, output_logits=False)
     assert_close((scored.loss, trained.loss), (plain, smooth))
     assert "logits" not in trained
     assert not scored.logits[LABELS < 0].any()

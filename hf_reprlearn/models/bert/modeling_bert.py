@@ -33,7 +33,7 @@ class PackedBertOutput(LogitsOnRequest):
 
     Args:
         loss: The cross-entropy for each label, plus that of the next sentence if `is_random_next` was given.
-        logits: `(batch, length, vocabulary)`. Training has none, unless `output_logits` is set.
+        logits: `(batch, length, vocabulary)`. A `Trainer`'s step has them only with `output_logits`.
         seq_relationship_logits: `(texts, 2)`: the second text follows the first, or is random.
     """
 

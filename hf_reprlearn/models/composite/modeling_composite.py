@@ -19,7 +19,6 @@ from hf_reprlearn.modeling.growing import inherit_labels
 from hf_reprlearn.modeling.head_inputs import real_tokens, refuse_flattened, take_per_token
 from hf_reprlearn.modeling.keywords import LOADING_OPTIONS, config_fields, refuse_unused
 from hf_reprlearn.modeling.multi_task import MultiTaskMixin
-from hf_reprlearn.modeling.offloading import keep_crfs_loaded
 from hf_reprlearn.modeling.positions import usable_positions
 from hf_reprlearn.modeling.private_api import AnyAttentionMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin
@@ -66,9 +65,7 @@ class CompositePreTrainedModel(AnyAttentionMixin, ReprlearnPreTrainedModel):
         """
         source = pretrained_model_name_or_path
         if source is None or (stock := stock_config(source, kwargs)) is None:
-            loaded = super().from_pretrained(source, *args, **kwargs)
-            keep_crfs_loaded(loaded[0] if isinstance(loaded, tuple) else loaded)
-            return loaded
+            return super().from_pretrained(source, *args, **kwargs)
         wants_report, config = kwargs.pop("output_loading_info", False), kwargs.pop("config", None)
         ending = getattr(cls, "auto_class", cls).__name__.removeprefix("AutoModel")
         has_head = any(name.endswith(ending) for name in stock.architectures or ())

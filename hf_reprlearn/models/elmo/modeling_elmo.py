@@ -51,7 +51,7 @@ class ElmoOutput(ModelOutput):
 
 @dataclass
 class ElmoPreTrainingOutput(LogitsOnRequest, MaskedLMOutput):
-    """Training has no `logits`, unless `output_logits` is set."""
+    """A `Trainer`'s step has `logits` only with `output_logits`."""
 
 
 class ElmoPreTrainedModel(CheckpointingMixin, OneDeviceMixin, ReprlearnPreTrainedModel):
