@@ -82,6 +82,7 @@ def environment(scratch, gpus):
         "OMP_NUM_THREADS": "1",
         "HF_HOME": str(scratch / "home"),
         "HF_HUB_OFFLINE": "1",
+        "USE_HUB_KERNELS": "NO",  # which a stock model would download for a GPU
     }
 
 

@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+import hf_reprlearn
 from tests.conformance.cases import CASES
 from tests.conformance.parallel import of_each_class
 from tests.conformance.test_models import assert_close, objective, part, stock_trainer
@@ -86,3 +87,12 @@ def test_a_checkpoint_holds_the_weights_and_training_goes_on_from_it(case, tmp_p
     saved = case.auto_class.from_pretrained(tmp_path / "checkpoint-4")
     torch.testing.assert_close(saved.state_dict(), whole.state_dict(), rtol=0, atol=0, check_device=False)
     assert_close(train(tmp_path / "again", str(tmp_path / "checkpoint-2")).state_dict(), whole.state_dict())
+
+
+def test_no_model_is_loaded_with_kernels_from_the_hub(stock_folders, small, monkeypatch):
+    """They are remote code, which some releases of transformers fetch for a GPU unless they are told not to."""
+    monkeypatch.delenv("USE_HUB_KERNELS", raising=False)
+    start = {"model_name_or_path": stock_folders["bert"], "max_seq_length": 64}
+    trained = hf_reprlearn.train("conll2003/bert-crf", **start, **small).model
+    for model in (trained, hf_reprlearn.pipeline(model=small["output_dir"]).model):
+        assert not any(getattr(module, "use_kernels", False) for module in model.modules())

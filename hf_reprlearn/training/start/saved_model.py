@@ -177,6 +177,7 @@ class SavedModel:
         if self.head is Head.REPLACE:
             config.update(label_settings(self.labels))
         lenient = {"dtype": torch.float32, "use_safetensors": True, "ignore_mismatched_sizes": True}
+        lenient["use_kernels"] = False  # or on a GPU transformers fetches code from the Hub, and fails offline
         with quiet_loading():
             model, report = auto_class.from_pretrained(
                 self.source, config=config, output_loading_info=True, **lenient, **options
