@@ -179,7 +179,9 @@ class TransformerStack(CheckpointedLayers):
 
         places = self._places(embedded, reach.mask, cache.length) if position_ids is None else position_ids
         places = packing.pack(places)
-        if isinstance(self.positions, LearnedPositions) and self._must_check(cache.length + length, position_ids):
+        if isinstance(self.positions, LearnedPositions) and self._must_check(
+            self.positions.num_embeddings, cache.length + length, position_ids
+        ):
             self.positions.check(places)
         positions = self.positions(places).to(embedded)
         tokens = self.dropout(self.input_norm(packing.pack(embedded) * self.scale + positions))  # (tokens, hidden)
@@ -215,11 +217,12 @@ class TransformerStack(CheckpointedLayers):
             return torch.arange(start, start + embedded.size(1), device=embedded.device).expand(embedded.size(0), -1)
         return (mask.cumsum(1)[:, start:] - 1).clamp(min=0)
 
-    def _must_check(self, length: int, position_ids: Tensor | None) -> bool:
+    @staticmethod
+    def _must_check(limit: int, length: int, position_ids: Tensor | None) -> bool:
         """Whether to look for positions that have no vector. Counted ones cannot exceed the `length` of the rows."""
         if is_exporting():
             return False
-        return length > self.positions.num_embeddings or (position_ids is not None and packing_pays(position_ids))
+        return length > limit or (position_ids is not None and packing_pays(position_ids))
 
     @staticmethod
     def _attended(source: Source, cache: DecoderCache, is_step: bool) -> Attended:
