@@ -9,7 +9,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from transformers import AutoConfig, PreTrainedConfig, configuration_utils, modeling_outputs
+from transformers import CONFIG_MAPPING, AutoConfig, PreTrainedConfig, configuration_utils, modeling_outputs
 from transformers.utils import ModelOutput
 
 from hf_reprlearn.errors import UserError
@@ -75,4 +75,7 @@ def as_config(given: Any, model_type: str) -> PreTrainedConfig:
     """Build a sub-config from its dictionary, or from None. `model_type` is the default one."""
     if isinstance(given, PreTrainedConfig):
         return given
-    return AutoConfig.for_model(**{"model_type": model_type, **(given or {})})
+    settings = given or {}
+    if (kind := settings.get("model_type", model_type)) not in CONFIG_MAPPING:
+        raise ValueError(f"This release of transformers has no model_type {kind!r:.60}.")
+    return CONFIG_MAPPING[kind](**settings)
