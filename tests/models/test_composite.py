@@ -199,7 +199,7 @@ def test_the_attention_implementation_reaches_the_backbone(tagger, batch, tmp_pa
 
 def test_a_device_map_keeps_layers_whole_and_may_offload(tagger, batch, tmp_path):
     scramble(tagger).save_pretrained(tmp_path)
-    assert tagger._no_split_modules >= {*tagger.encoder.backbone._no_split_modules, "TaggingHead"}
+    assert tagger._no_split_modules >= tagger.encoder.backbone._no_split_modules
     for device_map in ({"encoder": "disk", "tagger": "cpu"}, {"encoder": "cpu", "tagger": "disk"}):
         loaded = AutoModelForTokenClassification.from_pretrained(
             tmp_path, device_map=device_map, offload_folder=tmp_path / "offloaded"
@@ -235,3 +235,13 @@ def test_lora_on_all_linear_layers_has_to_leave_the_head_out(tagger, batch, tmp_
     model = randomised(get_peft_model(copy.deepcopy(tagger), LoraConfig(modules_to_save=["tagger"], **settings)))
     model.save_pretrained(tmp_path)
     torch.testing.assert_close(dict(PeftModel.from_pretrained(tagger, tmp_path)(**batch)), dict(model(**batch)))
+
+
+def test_lora_on_all_linear_layers_leaves_a_classifiers_head_out_by_itself(stock_folders, batch, tmp_path):
+    base = CompositeForSequenceClassification.from_encoder_pretrained(stock_folders["bert"], LABELS)
+    model = randomised(
+        get_peft_model(copy.deepcopy(base), LoraConfig(task_type="SEQ_CLS", target_modules="all-linear"))
+    )
+    model.save_pretrained(tmp_path)
+    ids = batch["input_ids"]
+    torch.testing.assert_close(PeftModel.from_pretrained(base, tmp_path)(ids).logits, model(ids).logits)
