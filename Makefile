@@ -68,7 +68,7 @@ $(LOWEST)/installed: $(INSTALLED) tests/lowest_versions.py
 	touch $@
 
 test-lowest: $(LOWEST)/installed
-	OMP_NUM_THREADS=1 NUMBA_CACHE_DIR=$(LOWEST)/numba \
+	OMP_NUM_THREADS=1 NUMBA_CACHE_DIR="$(CURDIR)/$(LOWEST)/numba" \
 	$(LOWEST)/bin/python -m pytest -q --disable-plugin-autoload -p no:cacheprovider @tests/lowest_versions.txt
 
 test: install
