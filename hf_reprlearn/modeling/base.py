@@ -18,7 +18,11 @@ from transformers.models.auto.configuration_auto import CONFIG_MAPPING_NAMES
 from hf_reprlearn.errors import UPGRADE, UserError
 from hf_reprlearn.modeling.heads import HEAD_FIELDS, IN_BATCH_KEYS, LABELLED_TEXT_FIELDS, TAGGER_FIELDS, HeadTraits
 from hf_reprlearn.modeling.keywords import LOADING_OPTIONS, config_fields, meant_as_fields, refuse_unknown_fields
+<<<<<<< ours
 from hf_reprlearn.modeling.offloading import keep_crfs_loaded
+=======
+from hf_reprlearn.modeling.pickled_weights import explaining_pickled_weights
+>>>>>>> theirs
 from hf_reprlearn.modeling.sentence_modules import write_modules
 from hf_reprlearn.nn.classification import ACTIVATIONS, PAIR_FEATURES, per_label
 from hf_reprlearn.nn.negative_sampling import NegativeSampling
@@ -340,10 +344,12 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, HeadTraits, 
         transformers would warn, and fill the gaps at random. `ignore_mismatched_sizes=True` lets it.
         """
         name_or_path, lenient = pretrained_model_name_or_path, kwargs.pop("ignore_mismatched_sizes", False)
+        kwargs.setdefault("use_safetensors", True)
         try:
-            model, report = super().from_pretrained(
-                name_or_path, *args, output_loading_info=True, ignore_mismatched_sizes=True, **kwargs
-            )
+            with explaining_pickled_weights(name_or_path, kwargs.get("subfolder", "")):
+                model, report = super().from_pretrained(
+                    name_or_path, *args, output_loading_info=True, ignore_mismatched_sizes=True, **kwargs
+                )
         except SafetensorError as error:
             raise UserError(f"{name_or_path} is damaged: its weights are cut short or corrupt ({error}).") from error
         prefix = f"{cls.base_model_prefix}."

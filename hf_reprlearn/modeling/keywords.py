@@ -23,6 +23,7 @@ IGNORABLE_INPUTS = frozenset(
         *("token_type_ids", "char_ids", "piece_ids", "attribute_ids", "ngram_ids", "word_ids", "word_numbers"),
         *("special_tokens_mask", "offset_mapping", "overflow_to_sample_mapping", "length"),
         *("output_attentions", "output_hidden_states", "use_cache", "return_dict", "num_items_in_batch"),
+        "tokenizer",  # which `generate` needs for `stop_strings`, and passes on
     }
 )
 """What any `forward` may be given without using it: the outputs of tokenizers, and requests for optional outputs."""

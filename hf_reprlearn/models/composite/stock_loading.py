@@ -20,6 +20,7 @@ from transformers import (
 )
 
 from hf_reprlearn.modeling.keywords import LOADING_OPTIONS, refuse_unknown
+from hf_reprlearn.modeling.pickled_weights import explaining_pickled_weights
 from hf_reprlearn.modeling.private_api import optional_file
 from hf_reprlearn.modeling.registry import PREFIX
 from hf_reprlearn.sharing.credentials import remove_credentials
@@ -56,7 +57,8 @@ def load_backbone(
     known = {*LOADING_OPTIONS, *own_fields, *config.to_dict(), *config.attribute_map}
     refuse_unknown(options, known, f"a loading option, or a field of CompositeConfig or {type(config).__name__}")
     auto_class, shape = backbone_builder(config)
-    backbone = auto_class.from_pretrained(source, **shape, **arguments)
+    with explaining_pickled_weights(source, arguments.get("subfolder", "")):
+        backbone = auto_class.from_pretrained(source, **shape, **arguments)
     remove_credentials(vars(backbone.config))
     if Path(source).is_dir():
         backbone.config.name_or_path = ""  # saved with the config, where a path has no business
