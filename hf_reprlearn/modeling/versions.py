@@ -76,4 +76,6 @@ def as_config(given: Any, model_type: str) -> PreTrainedConfig:
     if isinstance(given, PreTrainedConfig):
         return given
     settings = given or {}
-    return CONFIG_MAPPING[settings.get("model_type", model_type)](**settings)
+    if (kind := settings.get("model_type", model_type)) not in CONFIG_MAPPING:
+        raise ValueError(f"This release of transformers has no model_type {kind!r:.60}.")
+    return CONFIG_MAPPING[kind](**settings)
