@@ -18,11 +18,8 @@ from transformers.models.auto.configuration_auto import CONFIG_MAPPING_NAMES
 from hf_reprlearn.errors import UPGRADE, UserError
 from hf_reprlearn.modeling.heads import HEAD_FIELDS, IN_BATCH_KEYS, LABELLED_TEXT_FIELDS, TAGGER_FIELDS, HeadTraits
 from hf_reprlearn.modeling.keywords import LOADING_OPTIONS, config_fields, meant_as_fields, refuse_unknown_fields
-<<<<<<< ours
 from hf_reprlearn.modeling.offloading import keep_crfs_loaded
-=======
 from hf_reprlearn.modeling.pickled_weights import explaining_pickled_weights
->>>>>>> theirs
 from hf_reprlearn.modeling.sentence_modules import write_modules
 from hf_reprlearn.nn.classification import ACTIVATIONS, PAIR_FEATURES, per_label
 from hf_reprlearn.nn.negative_sampling import NegativeSampling
