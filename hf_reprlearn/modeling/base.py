@@ -342,6 +342,7 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, HeadTraits, 
         """
         name_or_path, lenient = pretrained_model_name_or_path, kwargs.pop("ignore_mismatched_sizes", False)
         kwargs.setdefault("use_safetensors", True)
+        kwargs.setdefault("use_kernels", False)  # or on a GPU transformers fetches code from the Hub, and fails offline
         try:
             with explaining_pickled_weights(name_or_path, kwargs.get("subfolder", "")):
                 model, report = super().from_pretrained(

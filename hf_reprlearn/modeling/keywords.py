@@ -13,7 +13,7 @@ LOADING_OPTIONS = frozenset(
         *("token", "revision", "subfolder", "variant", "cache_dir", "force_download", "local_files_only", "proxies"),
         *("trust_remote_code", "code_revision", "use_safetensors", "weights_only", "ignore_mismatched_sizes"),
         *("dtype", "torch_dtype", "attn_implementation", "quantization_config", "key_mapping", "low_cpu_mem_usage"),
-        *("device_map", "max_memory", "offload_folder", "offload_buffers"),
+        *("device_map", "max_memory", "offload_folder", "offload_buffers", "use_kernels"),
     }
 )
 """The arguments of transformers' `from_pretrained` that choose the files, and how their weights are held."""

@@ -286,9 +286,10 @@ def check_saved_model(folder: Path) -> tuple[PreTrainedConfig, PreTrainedTokeniz
 
 
 def _load_whole(auto_class: Any, source: str, **hub_options: Any) -> PreTrainedModel:
+    options = {"use_safetensors": True, "use_kernels": False} | hub_options
     with loading(source):
         model, report = auto_class.from_pretrained(
-            source, **{"use_safetensors": True} | hub_options, output_loading_info=True, ignore_mismatched_sizes=True
+            source, **options, output_loading_info=True, ignore_mismatched_sizes=True
         )
     remove_credentials(vars(model.config))
     unfit = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}

@@ -58,7 +58,7 @@ def load_backbone(
     refuse_unknown(options, known, f"a loading option, or a field of CompositeConfig or {type(config).__name__}")
     auto_class, shape = backbone_builder(config)
     with explaining_pickled_weights(source, arguments.get("subfolder", "")):
-        backbone = auto_class.from_pretrained(source, **shape, **arguments)
+        backbone = auto_class.from_pretrained(source, **shape, **{"use_kernels": False} | arguments)
     remove_credentials(vars(backbone.config))
     if Path(source).is_dir():
         backbone.config.name_or_path = ""  # saved with the config, where a path has no business
