@@ -70,6 +70,16 @@ def inherit_labels(
         weights.copy_(old)
 
 
+def linear_head(stock: Any) -> dict[str, Tensor]:
+    """Return a stock model's head under the name "classifier", or with a warning nothing if it has more layers."""
+    head = {name: each for name, each in stock.state_dict().items() if name.split(".")[0] != stock.base_model_prefix}
+    if len(layers := {name.rpartition(".")[0] for name in head}) != 1:
+        logger.warning("The head of a %s is not one linear layer, so a new head takes its place.", type(stock).__name__)
+        return {}
+    weight = head[f"{(layer := layers.pop())}.weight"]
+    return {"classifier.weight": weight, "classifier.bias": head.get(f"{layer}.bias", weight.new_zeros(len(weight)))}
+
+
 def report_labels(source: object, known: Sequence[str], wanted: Sequence[str]) -> None:
     """Say which labels are new, and warn of those that the data no longer has."""
     old, own = ({split_tag(label)[1] or label for label in labels} for labels in (known, wanted))

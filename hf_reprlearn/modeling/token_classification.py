@@ -106,9 +106,9 @@ class TokenClassificationMixin(AdaptableHeadMixin):
 
         `inputs_embeds` may open with a learnt prompt that the labels and `word_ids` lack. The outputs then lack it too.
 
-        `output_marginals` says whether a CRF's `logits` are its marginals. In training they are by default if there are
-        no labels, so that a loss of the logits trains the transitions. In evaluation they are, except when a `Trainer`
-        scores a labelled batch, for which the best path is enough.
+        `output_marginals` says whether a CRF's `logits` are its marginals, so that a loss of the logits trains the
+        transitions. By default they are, except in a call with both `labels` and `num_items_in_batch`. That comes from
+        a `Trainer`, which needs only the model's own loss and the best path.
         """
         refuse_withheld_labels(self, labels, num_items_in_batch, penalty_of(self))
         mask = real_tokens(input_ids, inputs_embeds, attention_mask)
@@ -149,7 +149,7 @@ class TokenClassificationMixin(AdaptableHeadMixin):
             loss = self.with_penalty(total / count, labels, count)
 
         if output_marginals is None:
-            output_marginals = labels is None or not (self.training or num_items_in_batch is not None)
+            output_marginals = labels is None or num_items_in_batch is None
         logits, tags = emissions, None
         if not self.training:
             tags = self.tagger.decoder.decode(emissions, chain)

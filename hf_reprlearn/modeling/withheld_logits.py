@@ -23,7 +23,7 @@ def wants_logits(model: Any, asked: bool | None, num_items_in_batch: Tensor | in
 def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
     raise UserError(
         "To save time and memory, this training step has computed its loss without the logits. For a loss of your "
-        "own, call `model(**inputs, output_logits=True)`, or take `labels` out of the inputs."
+        "own, add output_logits=True to the model's inputs, or take `labels` out of them."
     )
 
 

@@ -137,6 +137,17 @@ def test_from_pretrained_keeps_a_stock_taggers_labels_and_scores(batch, tmp_path
     torch.testing.assert_close(model(**batch).emissions[real], expected[real])
 
 
+@pytest.mark.parametrize(("kind", "is_kept"), [("llama", True), ("modernbert", False)])
+def test_a_stock_head_is_kept_under_any_name_but_only_whole(kind, is_kept, tmp_path, caplog):
+    shape = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    config = AutoConfig.for_model(kind, vocab_size=9, pad_token_id=0, id2label=NAMED, **shape)
+    (stock := AutoModelForTokenClassification.from_config(config).eval()).save_pretrained(tmp_path)
+    model, report = CompositeForTokenClassification.from_pretrained(tmp_path, output_loading_info=True)
+    ids = torch.tensor([[3, 4, 5]])
+    assert torch.allclose(model(ids).emissions, stock(ids).logits, atol=1e-5) == is_kept
+    assert ("tagger.classifier.weight" in report["missing_keys"]) == ("a new head" in caplog.text) == (not is_kept)
+
+
 @pytest.mark.parametrize("named", [None, ["tagger"]])
 def test_an_adapter_of_a_saved_tagger_reloads_through_the_auto_class(named, tagger, batch, tmp_path):
     tagger.save_pretrained(tmp_path / "base")

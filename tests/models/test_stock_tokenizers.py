@@ -13,6 +13,7 @@ from transformers import (
     pipeline,
 )
 
+import hf_reprlearn
 from hf_reprlearn import CompositeForTokenClassification, WordTokenizer
 from hf_reprlearn.nn import CRF, TaggingHead
 from tests.support import LABELS, ROWS, SENTENCES, scramble, stock_config
@@ -83,6 +84,7 @@ def test_the_words_are_those_that_our_tokenizer_marks(kind, reads_last, sources)
         ("wordpiece", {}, True),
         ("wordpiece", {"piece_kinds": None}, False),
         ("bytes", {}, False),
+        ("bytes", {"tags_last_token": True}, False),
         ("sentencepiece", {}, False),
     ],
 )
@@ -104,6 +106,7 @@ def test_the_guide_is_right_from_training_to_the_stock_pipeline(kind, options, l
     text = " ".join(SENTENCES[2])
     found = pipeline("token-classification", str(tmp_path), aggregation_strategy="simple", device="cpu")(text)
     assert [(each["entity_group"], text[each["start"] : each["end"]].strip()) for each in found] == ENTITIES
+    assert [(each["entity_group"], each["word"]) for each in hf_reprlearn.pipeline(model=tmp_path)(text)] == ENTITIES
 
 
 def test_the_later_pieces_of_a_word_get_tags_that_its_scheme_allows():
@@ -127,7 +130,8 @@ def test_marginals_are_computed_only_for_a_caller_who_reads_them(sources, tmp_pa
     assert calls
     assert torch.equal(cheap.logits.argmax(-1), full.logits.argmax(-1))
 
-    chain, trained = full.tags >= 0, model.train()(**batch, output_marginals=True)
+    chain, trained = full.tags >= 0, model.train()(**batch)
     expected = model.tagger.crf.log_marginals(trained.emissions, chain, constrained=False)
     torch.testing.assert_close(trained.logits[chain], expected[chain])
-    assert (plain := model(**batch)).logits is plain.emissions
+    assert trained.logits.grad_fn and torch.autograd.grad(trained.logits.sum(), model.tagger.crf.transitions)[0].any()
+    assert (plain := model(**batch, num_items_in_batch=9)).logits is plain.emissions

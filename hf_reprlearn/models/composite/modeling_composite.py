@@ -15,7 +15,7 @@ from transformers.utils import can_return_tuple
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import HeadMixin, ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.coreference import CoreferenceMixin
-from hf_reprlearn.modeling.growing import inherit_labels
+from hf_reprlearn.modeling.growing import inherit_labels, linear_head
 from hf_reprlearn.modeling.head_inputs import real_tokens, refuse_flattened, take_per_token
 from hf_reprlearn.modeling.keywords import LOADING_OPTIONS, config_fields, refuse_unused
 from hf_reprlearn.modeling.multi_task import MultiTaskMixin
@@ -61,7 +61,7 @@ class CompositePreTrainedModel(AnyAttentionMixin, ReprlearnPreTrainedModel):
         """Load a composite model, or the encoder of a stock checkpoint as `from_encoder_pretrained` does.
 
         A stock model with a head for the same task passes on its labels, unless others are given. A stock tagger also
-        passes on its scores of those labels, which become the emissions.
+        passes on its scores of those labels, which become the emissions, if its head is one linear layer.
         """
         source = pretrained_model_name_or_path
         if source is None or (stock := stock_config(source, kwargs)) is None:
@@ -75,7 +75,7 @@ class CompositePreTrainedModel(AnyAttentionMixin, ReprlearnPreTrainedModel):
         model = cls.from_encoder_pretrained(source, None, {"config": stock} if config else {}, **kwargs)
         new = {key for key in model.state_dict() if not key.startswith(("encoder.", "backbone."))}
         if has_head and (target := cls.stock_head_target) and not config and model.config.id2label == stock.id2label:
-            weights = cls.auto_class.from_pretrained(source, use_safetensors=True, **hub_options(kwargs)).state_dict()
+            weights = linear_head(cls.auto_class.from_pretrained(source, use_safetensors=True, **hub_options(kwargs)))
             inherit_labels(model.get_submodule(target), weights, model.config.labels, model.config.labels)
             new -= {f"{target}.{key}" for key in weights}
         report = {"missing_keys": new, "unexpected_keys": set(), "mismatched_keys": set(), "error_msgs": []}

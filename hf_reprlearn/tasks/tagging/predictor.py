@@ -72,7 +72,11 @@ class Tagger:
 
     def emit(self, word_ids: Tensor, **inputs: Tensor) -> Tensor:
         """Score every tag at every token of a batch, `(batch, length, tags)`."""
-        return self.model.emissions(word_ids, **inputs) if self.is_ours else self.model(**inputs).logits
+        if not self.is_ours:
+            return self.model(**inputs).logits
+        # A model that learnt with a stock tokenizer has found its words itself, and reads "U.S." as four.
+        finds_words = self.tokenizer.init_kwargs.get("as_stock") and getattr(self.model.config, "piece_kinds", None)
+        return self.model.emissions(None if finds_words else word_ids, **inputs)
 
     def emissions(self, passages: Sentences) -> Tensor:
         """Score every tag for all the words, one passage after another: `(words, tags)`."""

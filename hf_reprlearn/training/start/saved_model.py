@@ -14,7 +14,7 @@ from transformers import AutoModel, PreTrainedModel
 from hf_reprlearn.data.labels.renaming import RENAME_ADVICE
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig, label_names, reads_text
-from hf_reprlearn.modeling.growing import grown_labels, inherit_labels, label_settings, report_labels
+from hf_reprlearn.modeling.growing import grown_labels, inherit_labels, label_settings, linear_head, report_labels
 from hf_reprlearn.modeling.heads import HEAD_KEYS, TRAINING_ONLY, merged_settings
 from hf_reprlearn.modeling.keywords import config_fields
 from hf_reprlearn.modeling.registry import PREFIX, composite_models
@@ -164,7 +164,7 @@ class SavedModel:
         model.config.update(task_settings)
         if self.head is Head.GROW:
             stock = self.task.auto_class.from_pretrained(self.source, use_safetensors=True, **options)
-            inherit_labels(model.get_submodule(target), stock.state_dict(), self.saved_labels, self.labels)
+            inherit_labels(model.get_submodule(target), linear_head(stock), self.saved_labels, self.labels)
         return model
 
     def _load_with_stock_head(self, settings: dict[str, Any], pad_token_id: int) -> PreTrainedModel:
