@@ -27,6 +27,7 @@ TASK_HEADS = [
 def without_targets(batch):
     """Keep what an encoder reads."""
     of_heads = {"labels", "start_positions", "end_positions", "is_random_next", "is_predicate", "noise"}
+    of_heads |= {"sentence_ids", "spelling_ids", "continues"}
     return {name: values for name, values in batch.items() if name not in of_heads and "decoder" not in name}
 
 
