@@ -1,8 +1,9 @@
-"""The `reprlearn` command. It lives beside the package, so that `--help` need not wait for torch to import."""
+"""The `reprlearn` command. It lives beside the package, so that it imports torch only when it has to."""
 
 import argparse
 import importlib
 import importlib.metadata
+import importlib.util
 import os
 import sys
 from collections.abc import Sequence
@@ -36,9 +37,29 @@ VARIANTS = dict.fromkeys(
 )
 """The module that runs a command in place of its own, if this flag is given."""
 
+_HEAVY_PACKAGES = ("hf_reprlearn", "hf_reprlearn.tokenization")
+
+
+def _defer_imports() -> None:
+    """Let the modules of these packages be imported without their `__init__.py`, which `heavy_imports` runs later."""
+    packages = []
+    for name in _HEAVY_PACKAGES:
+        if (spec := importlib.util.find_spec(name)) is None:
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+        packages.append(sys.modules.setdefault(name, importlib.util.module_from_spec(spec)))
+        parent, _, child = name.rpartition(".")
+        if parent:
+            setattr(sys.modules[parent], child, packages[-1])
+    vars(packages[0])["_deferred"] = packages
+
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status: 2 for a user's mistake, 130 after Ctrl-C."""
+    """Run a command and return its exit status: 2 for a user's mistake, 130 after Ctrl-C.
+
+    Without `argv` the process is the command's own, and the library is imported only as far as the command needs it.
+    """
+    if argv is None and "hf_reprlearn" not in sys.modules:
+        _defer_imports()
     argv = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         prog="reprlearn",
@@ -59,3 +80,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -9,32 +9,35 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hf_reprlearn import metrics as metrics
-from hf_reprlearn import nn as nn
-from hf_reprlearn.errors import UserError as UserError
-from hf_reprlearn.modeling.auto import AutoModelForCoreference as AutoModelForCoreference
-from hf_reprlearn.modeling.auto import AutoModelForMultiTask as AutoModelForMultiTask
-from hf_reprlearn.modeling.auto import AutoModelForSemanticRoles as AutoModelForSemanticRoles
-from hf_reprlearn.modeling.registry import register_tokenizer
-from hf_reprlearn.models.bert import *
-from hf_reprlearn.models.bidaf import *
-from hf_reprlearn.models.bow import *
-from hf_reprlearn.models.cbow import *
-from hf_reprlearn.models.composite import *
-from hf_reprlearn.models.dan import *
-from hf_reprlearn.models.elmo import *
-from hf_reprlearn.models.fasttext import *
-from hf_reprlearn.models.feature_crf import *
-from hf_reprlearn.models.glove import *
-from hf_reprlearn.models.gpt import *
-from hf_reprlearn.models.mlp import *
-from hf_reprlearn.models.recurrent import *
-from hf_reprlearn.models.seq2seq import *
-from hf_reprlearn.models.skipgram import *
-from hf_reprlearn.models.static import *
-from hf_reprlearn.models.transformer import *
-from hf_reprlearn.tokenization import WordTokenizer as WordTokenizer
-from hf_reprlearn.tokenization import train_subword_tokenizer as train_subword_tokenizer
+from hf_reprlearn.tasks.imports import imported, paused_collection
+
+with paused_collection():
+    from hf_reprlearn import metrics as metrics
+    from hf_reprlearn import nn as nn
+    from hf_reprlearn.errors import UserError as UserError
+    from hf_reprlearn.modeling.auto import AutoModelForCoreference as AutoModelForCoreference
+    from hf_reprlearn.modeling.auto import AutoModelForMultiTask as AutoModelForMultiTask
+    from hf_reprlearn.modeling.auto import AutoModelForSemanticRoles as AutoModelForSemanticRoles
+    from hf_reprlearn.modeling.registry import register_tokenizer
+    from hf_reprlearn.models.bert import *
+    from hf_reprlearn.models.bidaf import *
+    from hf_reprlearn.models.bow import *
+    from hf_reprlearn.models.cbow import *
+    from hf_reprlearn.models.composite import *
+    from hf_reprlearn.models.dan import *
+    from hf_reprlearn.models.elmo import *
+    from hf_reprlearn.models.fasttext import *
+    from hf_reprlearn.models.feature_crf import *
+    from hf_reprlearn.models.glove import *
+    from hf_reprlearn.models.gpt import *
+    from hf_reprlearn.models.mlp import *
+    from hf_reprlearn.models.recurrent import *
+    from hf_reprlearn.models.seq2seq import *
+    from hf_reprlearn.models.skipgram import *
+    from hf_reprlearn.models.static import *
+    from hf_reprlearn.models.transformer import *
+    from hf_reprlearn.tokenization import WordTokenizer as WordTokenizer
+    from hf_reprlearn.tokenization import train_subword_tokenizer as train_subword_tokenizer
 
 # These are imported on first use, by `__getattr__`, because `Trainer`, `datasets` and the pipelines each take seconds.
 if TYPE_CHECKING:
@@ -116,7 +119,7 @@ if not TYPE_CHECKING:  # a type checker would take a computed list for an empty 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(_MODULES[name]), name)
+    return imported(_MODULES[name], name)
 
 
 def __dir__() -> list[str]:

@@ -46,6 +46,17 @@ def field_types(*classes: type) -> dict[str, Any]:
     return {field.name: field.type for cls in classes for field in dataclasses.fields(cls) if field.init}
 
 
+def key_help(*classes: type) -> dict[str, str]:
+    """Map each field of these dataclasses to its help, with its default."""
+    return {
+        field.name: field.metadata.get("help", "")
+        + (f" Default: {field.default}." if field.default not in (None, False, dataclasses.MISSING) else "")
+        for cls in classes
+        for field in dataclasses.fields(cls)
+        if field.init
+    }
+
+
 def fill(cls: type, values: Mapping[str, Any]) -> Any:
     """Build a dataclass from those of the values that are its fields."""
     return cls(**{key: values[key] for key in field_types(cls) if key in values})

@@ -12,6 +12,7 @@ from tqdm.auto import tqdm
 from transformers import AutoModel, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.vectors.names import is_vector_file
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.sequence_classification import token_inputs
 from hf_reprlearn.models.bow import BowConfig
@@ -23,7 +24,7 @@ from hf_reprlearn.runtime.windows import Sentences, Windows
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_config, load_model
 from hf_reprlearn.tasks.similarity.task import SentenceSimilarity
 from hf_reprlearn.tasks.text_runner import TextRunner, evaluating
-from hf_reprlearn.tasks.word_vectors.sources import is_vector_file, load_vectors
+from hf_reprlearn.tasks.word_vectors.sources import load_vectors
 from hf_reprlearn.tokenization import WordTokenizer
 
 Vectors = NDArray[np.float32]

@@ -1,4 +1,8 @@
-"""The sub-commands of `reprlearn`. Each parses its arguments, calls the library, and prints."""
+"""The sub-commands of `reprlearn`. Each parses its arguments, calls the library, and prints.
+
+A command's module is imported before the library is. What needs torch is imported under `heavy_imports`, once the
+command line has been checked.
+"""
 
 import importlib
 import logging
@@ -6,8 +10,6 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-
-import transformers
 
 from hf_reprlearn.errors import UserError, explaining_missing_package
 from hf_reprlearn.runtime.output import explaining_full_disk
@@ -18,8 +20,6 @@ def run(command: str, module: str, argv: Sequence[str]) -> int:
     logger, handler = logging.getLogger("hf_reprlearn"), logging.StreamHandler()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
-    if not sys.stderr.isatty():
-        transformers.logging.disable_progress_bar()
     # argparse would take a vector such as -1,2 for a flag, unless it has a space
     argv = [f"{each} " if re.fullmatch(r"-[0-9.]+(,[-+0-9.eE]+)+", each) else each for each in argv]
     try:

@@ -12,9 +12,8 @@ from hf_reprlearn.runtime.inputs import Inputs
 from hf_reprlearn.runtime.output import flushing_between, json_line
 from hf_reprlearn.storage.files import output_files
 from hf_reprlearn.tasks.embedder import Embedder, save_vectors
-from hf_reprlearn.tasks.flags import check_suffix, command_parser
-from hf_reprlearn.tasks.pipeline_loading import file_opener
-from hf_reprlearn.workflows.embedding import embed_groups, load_embedder, naming_cuts
+from hf_reprlearn.tasks.flags import check_paths, check_suffix, command_parser
+from hf_reprlearn.tasks.imports import heavy_imports
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +51,10 @@ def main(argv: Sequence[str]) -> None:
     check_suffix(target := arguments.output_file, ".npy")
     inputs = Inputs.pop_from(vars(arguments))
     with output_files({"output_file": target}, arguments.overwrite, [arguments.model, inputs.input_file]):
+        check_paths({"model": arguments.model, "input_file": inputs.input_file}, takes_vectors=True)
+        with heavy_imports():
+            from hf_reprlearn.tasks.pipeline_loading import file_opener
+            from hf_reprlearn.workflows.embedding import embed_groups, load_embedder, naming_cuts
         options = {} if file_opener(arguments.model) else {"revision": arguments.model_revision}
         embedder = load_embedder(arguments.model, pooling=arguments.pooling, **options)
         groups = flushing_between(embedder.read(inputs))

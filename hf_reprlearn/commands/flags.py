@@ -1,8 +1,7 @@
 """Command lines of the form `NAME --key value ...`, whose keys and types are dataclass fields."""
 
-import dataclasses
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from hf_reprlearn.errors import UserError
@@ -47,11 +46,9 @@ def _value_of(given: list[str]) -> bool | str | list[str]:
     return given if len(given) > 1 else given[0]
 
 
-def describe_flags(title: str, *classes: type, only: Collection[str] | None = None) -> str:
-    """List the fields of dataclasses with their help and defaults: all of them, or `only` these."""
+def describe_flags(title: str, keys: Mapping[str, str], only: Collection[str] | None = None) -> str:
+    """List keys with their `key_help`: all of them, or `only` these."""
     lines = [f"{title}:"]
-    fields = (field for cls in classes for field in dataclasses.fields(cls))
-    for field in (field for field in fields if only is None or field.name in only):
-        text = field.metadata["help"] + (f" Default: {field.default}." if field.default not in (None, False) else "")
-        lines += textwrap.wrap(text, 110, initial_indent=f"  --{field.name:<25}", subsequent_indent=" " * 29)
+    for key in (key for key in keys if only is None or key in only):
+        lines += textwrap.wrap(keys[key], 110, initial_indent=f"  --{key:<25}", subsequent_indent=" " * 29)
     return "\n".join(lines)

@@ -1,19 +1,19 @@
 """`reprlearn plot`."""
 
 import argparse
-import inspect
 import json
 from collections.abc import Sequence
 
-from hf_reprlearn.analysis.plots import KINDS, options_of, plot, usage_of
 from hf_reprlearn.storage.files import output_files, write_atomically
-from hf_reprlearn.tasks.flags import add_loading_flags, check_suffix
+from hf_reprlearn.tasks.flags import add_loading_flags, check_paths, check_suffix
+from hf_reprlearn.tasks.imports import heavy_imports
+from hf_reprlearn.tasks.index import read_index
 
 
 def main(argv: Sequence[str]) -> None:
     kinds = (
-        f"  {kind} {usage_of(kind)} {' '.join(f'[--{key}]' for key in options_of(kind))}\n      {inspect.getdoc(draw)}"
-        for kind, draw in KINDS.items()
+        f"  {kind} {own['usage']} {' '.join(f'[--{key}]' for key in own['options'])}\n      {own['summary']}"
+        for kind, own in read_index()["plots"].items()
     )
     parser = argparse.ArgumentParser(
         prog="reprlearn plot",
@@ -49,6 +49,9 @@ def main(argv: Sequence[str]) -> None:
     check_suffix(target, ".png", ".svg")
     options = {key: value for key, value in given.items() if value is not None and value is not False}
     with output_files({"output_file": target}, overwrite):
+        check_paths(options)
+        with heavy_imports():
+            from hf_reprlearn.analysis.plots import plot
         figure = plot(kind, *inputs, **options)
         with write_atomically(target) as stream:
             figure.savefig(stream, format=target[-3:].lower())

@@ -4,8 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, redirect_stdout
-
-import torch
+from typing import Any
 
 from hf_reprlearn.options import field_types
 from hf_reprlearn.runtime.inputs import Inputs, add_input_arguments
@@ -13,8 +12,10 @@ from hf_reprlearn.runtime.output import flushing_between
 from hf_reprlearn.runtime.parameters import add_parameter_flags
 from hf_reprlearn.runtime.script import DESCRIPTION
 from hf_reprlearn.storage.files import output_files, write_text_atomically
-from hf_reprlearn.tasks.flags import add_loading_flags, command_parser
-from hf_reprlearn.tasks.pipeline_loading import pipeline, pipelines_with
+from hf_reprlearn.tasks.exported_predictor import exported_predictor
+from hf_reprlearn.tasks.flags import add_loading_flags, check_paths, command_parser
+from hf_reprlearn.tasks.imports import heavy_imports
+from hf_reprlearn.tasks.registry import flags_by_task
 from hf_reprlearn.tasks.writers import PLAIN, OutputOptions
 
 
@@ -22,7 +23,8 @@ def _parser() -> argparse.ArgumentParser:
     """The task is known only once the model is loaded, so this has every task's flags. A pipeline checks its own."""
     parser = command_parser("predict", DESCRIPTION)
     add_input_arguments(parser)
-    formats = dict.fromkeys(name for _, found in pipelines_with("writers") for name in found.writers)
+    tasks = flags_by_task()
+    formats = dict.fromkeys(name for task in tasks.values() for name in task["formats"])
     parser.add_argument("--output_file", help="write there; a name that ends in .csv or .conll sets the format")
     parser.add_argument("--overwrite", action="store_true", help="replace the output file")
     parser.add_argument("--output_format", choices=formats, help="json, or another that the model's task has")
@@ -34,10 +36,21 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--head_name", help="run only this head of a multi-task model")
     parser.add_argument("--seed", type=int, help="make random draws repeatable")
     add_loading_flags(parser)
-    for task, found in pipelines_with("parameters_class"):
-        if field_types(found.parameters_class):
-            add_parameter_flags(parser, found.parameters_class, task.name)
+    for name, task in tasks.items():
+        if task["parameters"] and task["parameters"]["help"]:
+            add_parameter_flags(parser, task["parameters"], name)
     return parser
+
+
+def _pipeline(options: dict[str, Any], seed: int | None) -> Any:
+    with heavy_imports():
+        import torch
+
+        from hf_reprlearn.tasks.pipeline_loading import pipeline
+    run = pipeline(**options)
+    if seed is not None:
+        torch.manual_seed(seed % 2**63)
+    return run
 
 
 def main(argv: Sequence[str]) -> None:
@@ -48,11 +61,10 @@ def main(argv: Sequence[str]) -> None:
     inputs = Inputs.pop_from(options, keep_cells=output.has_inputs)
     sources = [options["model"], inputs.input_file]
     with output_files({"output_file": target}, options.pop("overwrite", False), sources), ExitStack() as printing:
+        check_paths(options | {"input_file": inputs.input_file})
         if target is not None:
             stream = printing.enter_context(write_text_atomically(target, output.encoding))
             printing.enter_context(redirect_stdout(stream))
-        run = pipeline(**options)
-        if seed is not None:
-            torch.manual_seed(seed % 2**63)
+        run = exported_predictor(**options) or _pipeline(options, seed)
         for piece in output.write(run, flushing_between(run.read(inputs))):
             sys.stdout.write(piece)

@@ -1,9 +1,11 @@
 """`reprlearn push`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
-from hf_reprlearn.hub.publish import push
+from hf_reprlearn.errors import UserError
 from hf_reprlearn.tasks.flags import command_parser
+from hf_reprlearn.tasks.imports import heavy_imports
 
 
 def main(argv: Sequence[str]) -> None:
@@ -23,4 +25,9 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--license", help="the licence that the card names, such as apache-2.0")
     parser.add_argument("--revision", help="the branch to commit to; it is created if need be")
     parser.add_argument("--dry_run", action="store_true", help="say what would be uploaded, and stop")
-    print(push(**vars(parser.parse_args(argv))))
+    arguments = parser.parse_args(argv)
+    if not Path(arguments.model).expanduser().is_dir():
+        raise UserError(f"{arguments.model} is not a folder. Name the --output_dir of a run.")
+    with heavy_imports():
+        from hf_reprlearn.hub.publish import push
+    print(push(**vars(arguments)))

@@ -7,17 +7,13 @@ from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from typing import Any
 
-from torch import distributed
-
 from hf_reprlearn.commands.flags import describe_flags, parse_flags, wants_help
+from hf_reprlearn.commands.known_keys import check_recipe_keys
 from hf_reprlearn.commands.tables import print_table
-from hf_reprlearn.training.loop.heap import owning_process
-from hf_reprlearn.training.processes import is_distributed, is_first
+from hf_reprlearn.options import key_help
+from hf_reprlearn.tasks.flags import check_paths
+from hf_reprlearn.tasks.imports import heavy_imports
 from hf_reprlearn.training.recipe.arguments import ModelArguments, RunArguments
-from hf_reprlearn.training.recipe.model_keys import applicable_keys
-from hf_reprlearn.training.recipe.plan import load_recipe
-from hf_reprlearn.training.run import is_sweep, train
-from hf_reprlearn.training.sweep import summary_table, sweep
 
 USAGE = "reprlearn train RECIPE [--output_dir FOLDER] [--key value ...]"
 
@@ -36,12 +32,23 @@ def main(argv: Sequence[str]) -> None:
             sep="\n\n",
         )
         return
-    recipe, overrides = parse_flags(argv, USAGE, "recipe")
+    recipe, overrides = checked_flags(argv, USAGE)
+    with heavy_imports():
+        from hf_reprlearn.training.run import is_sweep, train
+        from hf_reprlearn.training.sweep import summary_table, sweep
     if is_sweep(overrides):
         if summary := run_recipe(sweep, recipe, overrides):
             print_table(*summary_table(summary))
     elif trained := run_recipe(train, recipe, overrides):
         print(json.dumps(trained.results, indent=2))
+
+
+def checked_flags(argv: Sequence[str], usage: str) -> tuple[str, dict[str, Any]]:
+    """Return the recipe and the flags, checked as far as they can be without torch."""
+    recipe, overrides = parse_flags(argv, usage, "recipe")
+    check_recipe_keys(recipe, overrides)
+    check_paths(overrides)
+    return recipe, overrides
 
 
 def describe_keys(argv: Sequence[str], usage: str, **overrides: Any) -> list[str]:
@@ -50,15 +57,23 @@ def describe_keys(argv: Sequence[str], usage: str, **overrides: Any) -> list[str
     argv = [argument for argument in argv if not wants_help([argument])]
     if not argv or argv[0].startswith("-"):
         more = "With a RECIPE before --help, the keys of its data and of its model's shape are listed too."
-        return [describe_flags("model", ModelArguments), describe_flags("run", RunArguments), more, stock]
+        return [
+            describe_flags("model", key_help(ModelArguments)),
+            describe_flags("run", key_help(RunArguments)),
+            more,
+            stock,
+        ]
     name, flags = parse_flags(argv, usage)
     flags = {key: value for key, value in flags.items() if key in _CHOOSING_KEYS}
+    with heavy_imports():
+        from hf_reprlearn.training.recipe.model_keys import applicable_keys
+        from hf_reprlearn.training.recipe.plan import load_recipe
     recipe = load_recipe(name, overrides | flags)
     keys = applicable_keys(recipe)
     return [
-        describe_flags(f"data ({recipe.task.name})", recipe.task.arguments_class, only=keys["data"]),
-        describe_flags("model", ModelArguments, only=keys["model"]),
-        describe_flags("run", RunArguments, only=keys["run"]),
+        describe_flags(f"data ({recipe.task.name})", key_help(recipe.task.arguments_class), only=keys["data"]),
+        describe_flags("model", key_help(ModelArguments), only=keys["model"]),
+        describe_flags("run", key_help(RunArguments), only=keys["run"]),
         textwrap.fill(
             " ".join(f"--{key}" for key in keys["shape"]),
             110,
@@ -72,6 +87,11 @@ def describe_keys(argv: Sequence[str], usage: str, **overrides: Any) -> list[str
 
 def run_recipe(function: Callable[..., Any], recipe: str, overrides: dict[str, Any]) -> Any:
     """Call `train`, `distill` or `sweep`. Only the first process gets the result, since it alone prints."""
+    with heavy_imports():
+        from torch import distributed
+
+        from hf_reprlearn.training.loop.heap import owning_process
+        from hf_reprlearn.training.processes import is_distributed, is_first
     try:
         with owning_process(), redirect_stdout(sys.stderr):  # `Trainer` prints its log to stdout
             result = function(recipe, **overrides)

@@ -40,21 +40,35 @@ def takes_none(field: dataclasses.Field[Any]) -> bool:
     return field.default is not None and type(None) in get_args(field.type)
 
 
-def add_parameter_flags(parser: argparse.ArgumentParser, parameters_class: type, title: str = "parameters") -> None:
-    """Add a group with a flag for each field. Values stay strings, which `build_parameters` converts.
+def describe_parameters(parameters_class: type) -> dict[str, Any]:
+    """Return the class's `summary`, the `help` of each of its flags, and which of those are `switches` and `lists`."""
+    fields = [field for field in dataclasses.fields(parameters_class) if field.metadata.get("is_flag", True)]
+    kinds = {field.name: {get_origin(kind) or kind for kind in (field.type, *get_args(field.type))} for field in fields}
+    return {
+        "summary": str(parameters_class.__doc__).partition("\n")[0],
+        "help": {field.name: field.metadata.get("help", "") for field in fields},
+        "switches": [name for name, own in kinds.items() if bool in own],
+        "lists": [name for name, own in kinds.items() if list in own],
+    }
 
-    A flag that the parser already has is only mentioned in the group's description.
+
+def add_parameter_flags(
+    parser: argparse.ArgumentParser, parameters: type | Mapping[str, Any], title: str = "parameters"
+) -> None:
+    """Add a group with a flag for each field of a dataclass, or of its description by `describe_parameters`.
+
+    Values stay strings, which `build_parameters` converts. A flag that the parser already has is only mentioned in the
+    group's description.
     """
+    described = describe_parameters(parameters) if isinstance(parameters, type) else parameters
     group, shared = parser.add_argument_group(title), []
-    for field in dataclasses.fields(parameters_class):
-        kinds = {get_origin(kind) or kind for kind in (field.type, *get_args(field.type))}
-        form: dict[str, Any] = {"nargs": "*"} if list in kinds else {}
-        if bool in kinds:
+    for name, text in described["help"].items():
+        form: dict[str, Any] = {"nargs": "*"} if name in described["lists"] else {}
+        if name in described["switches"]:
             form = {"action": argparse.BooleanOptionalAction}
         try:
-            if field.metadata.get("is_flag", True):
-                group.add_argument(f"--{field.name}", help=field.metadata.get("help", "").replace("%", "%%"), **form)
+            group.add_argument(f"--{name}", help=text.replace("%", "%%"), **form)
         except argparse.ArgumentError:
-            shared.append(f"--{field.name}")
-    summary = str(parameters_class.__doc__).partition("\n")[0].replace("%", "%%")
+            shared.append(f"--{name}")
+    summary = described["summary"].replace("%", "%%")
     group.description = f"{summary} As above: {', '.join(shared)}." if shared else summary

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_reprlearn.data.arrow import storing
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.runtime.inputs import Groups, Inputs
 from hf_reprlearn.storage.files import write_atomically
@@ -47,6 +46,8 @@ class Embedder(ABC):
 
 def save_vectors(path: str | os.PathLike[str], blocks: Iterable[NDArray[np.float32]], size: int) -> int:
     """Write blocks of vectors as one .npy array, and return the number of rows, which the header needs first."""
+    from hf_reprlearn.data.arrow import storing  # which imports `datasets`
+
     with write_atomically(path) as stream, tempfile.TemporaryFile() as waiting:
         rows = 0
         for block in blocks:

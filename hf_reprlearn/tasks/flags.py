@@ -1,8 +1,22 @@
 """The flags that the commands which load a model share, wherever those commands live."""
 
 import argparse
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.files import STDIN, explaining_read_errors
+from hf_reprlearn.formats.vectors.names import is_vector_file
+from hf_reprlearn.options import as_list
+from hf_reprlearn.tasks.imports import is_deferred
+from hf_reprlearn.tasks.index import read_index
+from hf_reprlearn.tasks.model_paths import refuse_missing_model
+
+_MODEL_FLAGS = ("model", "model_name_or_path", "teacher", "encoder")
+_NO_FILES = (STDIN, "", "null", "none", "None")
 
 
 def command_parser(
@@ -34,3 +48,39 @@ def check_suffix(target: str | None, *suffixes: str) -> None:
         raise UserError(
             f"--output_file {target} is of no kind that is written here, so end its name in {' or '.join(suffixes)}."
         )
+
+
+def check_paths(flags: Mapping[str, Any], takes_vectors: bool = False) -> None:
+    """Refuse a model, or a `--..._file` to read, that is plainly missing, before the slow imports.
+
+    Args:
+        flags: The parsed command line.
+        takes_vectors: Whether the `model` may be a file of word vectors.
+    """
+    if not is_deferred():  # whoever reads them says so at once
+        return
+    outputs = {"output_file", *read_index()["output_keys"]}
+    for key, given in flags.items():
+        for path in (each for each in as_list(given) if isinstance(each, str) and not each.startswith("[")):
+            is_input = key.endswith("_file") and key not in outputs
+            with suppress(OSError):  # such as a name that is too long
+                if is_input or (key == "model" and takes_vectors and is_vector_file(path)):
+                    _refuse_missing_file(path)
+                elif key in _MODEL_FLAGS and not Path(path).expanduser().exists():
+                    refuse_missing_model(path)
+
+
+def _refuse_missing_file(name: str) -> None:
+    """A name may also be that of a part of an archive, or stand for a pair of files such as train.en and train.de."""
+    path = Path(name).expanduser()
+    if name in _NO_FILES or path.exists() or any(parent.is_file() for parent in path.parents):
+        return
+    beside = set(os.listdir(path.parent)) if path.parent.is_dir() else set()  # noqa: PTH208 - only the names
+
+    def beginning_with(prefix: str) -> set[str]:
+        return {each for each in beside if each.startswith((f"{prefix}.", f"{prefix}-"))}
+
+    stem = path.name.removesuffix(".gz").rpartition(".")[0]
+    if not beginning_with(path.name.removesuffix(".")) - {f"{path.name}.gz"} and len(stem and beginning_with(stem)) < 2:
+        with explaining_read_errors(name):
+            path.stat()

@@ -9,14 +9,13 @@ import torch
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.sharing.credentials import refuse_misnamed_token
-from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_config, load_model
-from hf_reprlearn.tasks.registry import all_tasks, task_named
+from hf_reprlearn.tasks.registry import Outline, TaskType, all_tasks, flags_by_task, outline_named
 
 _HUB_OPTIONS = ("revision", "token", "trust_remote_code", "cache_dir", "local_files_only", "dtype")
 
 
-def pipelines_with(attribute: str) -> Iterator[tuple[type[Task], Any]]:
+def pipelines_with(attribute: str) -> Iterator[tuple[TaskType, Any]]:
     """Yield each registered task whose pipeline class sets this attribute of `TaskPipeline`, beside that class."""
     for task in all_tasks().values():
         if getattr(task.pipeline_class, attribute, None):
@@ -71,12 +70,12 @@ def pipeline(
     return pipeline_class(loaded.model, loaded.tokenizer, task=name, device=place, **options)
 
 
-def _parse_task(name: str) -> tuple[type[Task], dict[str, Any], str | None]:
+def _parse_task(name: str) -> tuple[Outline, dict[str, Any], str | None]:
     """Return the task of this name, the parameters that the name implies, and the default model."""
     if name == "feature-extraction":
         raise UserError("`hf_reprlearn.embed` gives a text's vector, and the stock pipeline those of its tokens.")
-    for task, found in pipelines_with("task_pattern"):
-        if match := re.fullmatch(found.task_pattern, name):
-            return task, match.groupdict(), found.default_model
-    found = (task := task_named(name)).pipeline_class
+    for own, flags in flags_by_task().items():
+        if flags["pattern"] and (match := re.fullmatch(flags["pattern"], name)):
+            return (task := outline_named(own)), match.groupdict(), task.pipeline_class.default_model
+    found = (task := outline_named(name)).pipeline_class
     return task, {}, None if found is None or found.task_pattern else found.default_model

@@ -143,4 +143,5 @@ def _label_studio_names(pipeline: Any, options: OutputOptions) -> dict[str, str]
     if options.from_name is None:
         control = f'<{kind.title()} name="{names["from_name"]}" toName="{names["to_name"]}">'
         logger.info("These tasks are for a project with %s. --from_name and --to_name give other names.", control)
-    return names | {"model_version": Path(pipeline.model.name_or_path).name or "hf_reprlearn"}
+    source = getattr(pipeline, "model", pipeline).name_or_path  # an export's predictor has no model
+    return names | {"model_version": Path(source).name or "hf_reprlearn"}

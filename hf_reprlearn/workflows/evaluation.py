@@ -74,7 +74,7 @@ def _evaluate(
     if opener := file_opener(model):
         opened = opener.load_embedder(model, None, None)
         model, tokenizer = opened.model, opened.tokenizer
-    task_class, loaded, its_tokenizer = load_model(
+    outline, loaded, its_tokenizer = load_model(
         model,
         tokenizer,
         own.device,
@@ -83,6 +83,7 @@ def _evaluate(
         revision=own.model_revision,
         trust_remote_code=own.trust_remote_code,
     )
+    task_class = task_named(outline.name)
     known = field_types(EvaluationArguments, task_class.arguments_class)
     options = under_known_names(options, known)
     if unknown := options.keys() - known:

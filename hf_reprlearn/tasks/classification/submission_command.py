@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.tasks.classification.submission import write_glue_submission
-from hf_reprlearn.tasks.flags import add_loading_flags, command_parser
+from hf_reprlearn.tasks.flags import add_loading_flags, check_paths, command_parser
+from hf_reprlearn.tasks.imports import heavy_imports
 
 
 def main(argv: Sequence[str]) -> None:
@@ -19,4 +19,7 @@ def main(argv: Sequence[str]) -> None:
     arguments, others = parser.parse_known_args(argv)
     if others or not vars(arguments).keys() >= {"submission_dir", "task_name"}:
         raise UserError("A submission takes --submission_dir, --task_name and perhaps --data_dir, and no texts.")
+    check_paths(vars(arguments))
+    with heavy_imports():
+        from hf_reprlearn.tasks.classification.submission import write_glue_submission
     print(json.dumps([str(file) for file in write_glue_submission(**vars(arguments))]))

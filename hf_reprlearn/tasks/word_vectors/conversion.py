@@ -11,10 +11,11 @@ import torch
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.vectors.files import write_vectors
+from hf_reprlearn.formats.vectors.names import is_vector_file
 from hf_reprlearn.models.static import StaticVectorsModel
 from hf_reprlearn.options import option, require_at_least
 from hf_reprlearn.tasks.loading import load_config
-from hf_reprlearn.tasks.word_vectors.sources import FileOptions, is_vector_file, load_vectors, read_vector_file
+from hf_reprlearn.tasks.word_vectors.sources import FileOptions, load_vectors, read_vector_file
 from hf_reprlearn.tasks.word_vectors.space import WordVectors
 from hf_reprlearn.text.stray_bytes import has_stray_bytes
 from hf_reprlearn.tokenization import WordTokenizer

@@ -3,9 +3,10 @@
 from typing import Any
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.vectors.names import is_vector_file
 from hf_reprlearn.tasks.pipeline import TaskPipeline
 from hf_reprlearn.tasks.word_vectors.conversion import VectorConversion
-from hf_reprlearn.tasks.word_vectors.sources import is_vector_file, load_vectors
+from hf_reprlearn.tasks.word_vectors.sources import load_vectors
 from hf_reprlearn.tasks.word_vectors.space import WordVectors
 
 

@@ -1,15 +1,14 @@
 """Loading word vectors from a file, a model of ours, or any encoder's input embeddings."""
 
 import os
-import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from transformers import AutoModel
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.vectors.files import read_vectors
+from hf_reprlearn.formats.vectors.names import is_vector_file
 from hf_reprlearn.modeling.word_vectors import VectorsPreTrainedModel
 from hf_reprlearn.models.elmo import ElmoConfig
 from hf_reprlearn.models.static import StaticVectorsModel
@@ -18,8 +17,6 @@ from hf_reprlearn.options import field_types, option
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_config, load_tokenizer, loading, quiet_loading
 from hf_reprlearn.tasks.word_vectors.space import WordVectors
 from hf_reprlearn.text.ngrams import NgramRule
-
-_FILE_NAME = re.compile(r".*\.(txt|vec|bin|gz|zip)", re.IGNORECASE)
 
 
 @dataclass(kw_only=True)
@@ -30,14 +27,6 @@ class FileOptions:
     encoding: str | None = option("The words' encoding, if it is not UTF-8.")
     encoding_errors: str = option("For bytes that do not fit: keep, strict, replace, ignore, backslashreplace.", "keep")
     ngram_encoding: str = option("The encoding in which a fastText model's n-grams are hashed.", "utf-8")
-
-
-def is_vector_file(source: object) -> bool:
-    """Whether a source is a file, or is named like one, and so is not a model's folder or Hub id."""
-    if not isinstance(source, str | os.PathLike):
-        return False
-    path = Path(source).expanduser()
-    return not path.is_dir() and (path.exists() or bool(_FILE_NAME.fullmatch(path.name)))
 
 
 def read_vector_file(path: str | os.PathLike[str], options: FileOptions) -> tuple[str, WordVectors]:

@@ -13,6 +13,7 @@ from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
 from hf_reprlearn.data.running_text import RunningText
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.vectors.names import is_vector_file
 from hf_reprlearn.formats.vectors.word_tests import Similarities
 from hf_reprlearn.metrics.word_vectors import analogy_scores, similarity_scores
 from hf_reprlearn.modeling.word_vectors import TASK
@@ -27,7 +28,7 @@ from hf_reprlearn.tasks.word_vectors.card import VectorsCard
 from hf_reprlearn.tasks.word_vectors.cooccurrences import RandomPairs, count_cooccurrences
 from hf_reprlearn.tasks.word_vectors.data import VectorData, VectorReader, WordTests
 from hf_reprlearn.tasks.word_vectors.pipeline import WordVectorsPipeline
-from hf_reprlearn.tasks.word_vectors.sources import is_vector_file, load_vectors
+from hf_reprlearn.tasks.word_vectors.sources import load_vectors
 from hf_reprlearn.tasks.word_vectors.space import WordVectors
 from hf_reprlearn.tasks.word_vectors.token_rows import TokenRows, VectorsCollator
 from hf_reprlearn.tokenization import WordTokenizer

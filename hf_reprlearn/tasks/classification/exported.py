@@ -1,0 +1,18 @@
+"""What `reprlearn predict` runs for an exported classifier."""
+
+from hf_reprlearn.runtime.exported import Exported
+from hf_reprlearn.runtime.exported_texts import ExportedLabelPredictor
+from hf_reprlearn.tasks.classification.annotation import LabelAnnotator
+from hf_reprlearn.tasks.writers import ANNOTATION_WRITERS
+
+
+class ExportedLabelAnnotator(ExportedLabelPredictor, LabelAnnotator):
+    """`ClassificationPipeline` over onnxruntime alone."""
+
+    writers = ANNOTATION_WRITERS
+
+    def __init__(self, folder: str) -> None:
+        super().__init__(Exported(folder))
+
+
+PREDICTORS = {"text-classification": ExportedLabelAnnotator}
