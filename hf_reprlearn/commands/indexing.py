@@ -1,8 +1,8 @@
 """Writing `tasks/index.json`. Run `python -m hf_reprlearn.commands.indexing` after a change to a task or a flag."""
 
-import dataclasses
 import inspect
 import json
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +12,6 @@ from hf_reprlearn.analysis.probing import ProbeArguments
 from hf_reprlearn.analysis.task_detection import DATA_KEYS
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import field_types, key_help, output_paths
-from hf_reprlearn.runtime.parameters import describe_parameters
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.distillation.base import DistillationArguments
 from hf_reprlearn.tasks.index import INDEX_FILE, task_flags
@@ -28,11 +27,8 @@ from hf_reprlearn.workflows.model_conversion import model_types
 def build_index() -> dict[str, Any]:
     """Describe the built-in tasks and the commands' flags."""
     tasks = {name: task for name, task in all_tasks().items() if is_built_in(task)}
-    whole = {task.pipeline_class.parameters_class for task in tasks.values() if task.pipeline_class}
-    parts = {base for each in whole for base in each.__mro__[1:] if dataclasses.is_dataclass(base)}
     return {
         "tasks": {name: _entry(task) for name, task in tasks.items()},
-        "shared_parameters": dict(sorted((each.__name__, describe_parameters(each)) for each in parts)),
         "commands": {
             "compare": key_help(ComparisonArguments),
             "convert": key_help(*conversion_classes()),
@@ -65,7 +61,7 @@ def _entry(task: type[Task]) -> dict[str, Any]:
             "auto": f"{task.auto_class.__module__.partition('.')[0]}:{task.auto_class.__name__}",
             "pipeline": task.pipeline_class and _path(task.pipeline_class),
         },
-        "class_name_endings": list(task.class_name_endings),
+        "class_name_endings": [ending for ending in task.class_name_endings if ending.startswith("For")],
         "reads_text": task.reads_text,
         "needs_words": task.needs_words,
         "list_key": task.list_key,
@@ -79,4 +75,6 @@ def _path(cls: type) -> str:
 
 
 if __name__ == "__main__":
-    INDEX_FILE.write_text(f"{json.dumps(build_index(), indent=1)}\n", encoding="utf-8")
+    text = json.dumps(build_index(), indent=1)
+    text = re.sub(r"\[\n[^]]*]", lambda found: json.dumps(json.loads(found[0])), text)  # each list on one line
+    INDEX_FILE.write_text(f"{text}\n", encoding="utf-8")

@@ -10,6 +10,7 @@ class TaskOutline:
     """Stands for a built-in `Task` class that has not been imported, since that imports `datasets` and the `Trainer`.
 
     Its attributes are those of `Task`, from an entry of the index. A class is imported when it is asked for.
+    `class_name_endings` lacks the whole names of stock classes, which differ between releases of transformers.
     """
 
     def __init__(self, name: str, entry: Mapping[str, Any]) -> None:

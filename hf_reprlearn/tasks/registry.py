@@ -138,9 +138,10 @@ def task_name(config: "PreTrainedConfig") -> str:
     """
     if recorded := getattr(config, "task", None):
         return recorded
-    for task in _outlines().values():
-        if any(name.endswith(task.class_name_endings) for name in config.architectures or ()):
-            return task.name
+    for tasks in (_outlines, all_tasks):  # only the classes know every stock name
+        for task in tasks().values():
+            if any(name.endswith(task.class_name_endings) for name in config.architectures or ()):
+                return task.name
     return ""
 
 

@@ -16,7 +16,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--rename_labels", nargs="+", help="the model's name for its classes: entailment=LABEL_2 ...")
     parser.add_argument("--overwrite", action="store_true", help="replace the files")
     add_loading_flags(parser)
-    arguments, others = parser.parse_known_args(argv)
+    arguments, others = parser.parse_known_args(["--help"] if "--help" in argv else argv)
     if others or not vars(arguments).keys() >= {"submission_dir", "task_name"}:
         raise UserError("A submission takes --submission_dir, --task_name and perhaps --data_dir, and no texts.")
     check_paths(vars(arguments))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from datasets import Dataset
+from datasets import Dataset, Features, List, Value
 
 from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
@@ -15,7 +15,12 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.table import Hints, empty
 from hf_reprlearn.options import option
 from hf_reprlearn.tasks.question_answering.answers import NOT_FOUND
-from hf_reprlearn.tasks.question_answering.records import FEATURES, answered_questions, question_hints
+from hf_reprlearn.tasks.question_answering.records import answered_questions, question_hints
+
+FEATURES = Features(
+    **dict.fromkeys(["id", "title", "context", "question"], Value("string")),
+    answers={"text": List(Value("string")), "answer_start": List(Value("int32"))},
+)
 
 
 def _squad(version: str, hub_id: str, credit: str, train: int, dev: int) -> Benchmark:

@@ -5,8 +5,6 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from datasets import Features, List, Value
-
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.columns import folded
@@ -20,10 +18,6 @@ from hf_reprlearn.text.messages import abridged, listed
 
 logger = logging.getLogger(__name__)
 
-FEATURES = Features(
-    **dict.fromkeys(["id", "title", "context", "question"], Value("string")),
-    answers={"text": List(Value("string")), "answer_start": List(Value("int32"))},
-)
 _NAMES = {
     "id": ("id", "qid", "question_id"),
     "title": ("title",),
