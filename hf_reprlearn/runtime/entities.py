@@ -2,30 +2,31 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice, pairwise
-from statistics import fmean
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
 from hf_reprlearn.runtime.inputs import Groups, Inputs
+from hf_reprlearn.runtime.overlap import prepared_ahead
 from hf_reprlearn.runtime.predictor import Predictor
 from hf_reprlearn.runtime.texts import in_buffers
-from hf_reprlearn.runtime.words import WordParameters, split_text
+from hf_reprlearn.runtime.words import WordParameters, checked_text, split_together, splitting_of
 from hf_reprlearn.text.schemes import (
     OUTSIDE,
     SEGMENTATION_LABELS,
-    WORD,
-    Span,
     as_span_tags,
     convert_tags,
     scheme_of,
-    spans_from_tags,
+    span_links,
     split_tag,
 )
+from hf_reprlearn.text.split_texts import SplitTexts
 from hf_reprlearn.text.splitting import SplitText
-from hf_reprlearn.text.typography import Offsets
+from hf_reprlearn.text.word_types import in_parts
 
 Entities = list[dict[str, Any]]
 
@@ -52,12 +53,20 @@ class Tagged(NamedTuple):
     probabilities: list[float] | None
 
 
+class TaggedTexts(NamedTuple):
+    """Texts with the index of each word's label, and the marginal probability of that label. Both are `(words,)`."""
+
+    split: SplitTexts
+    tags: NDArray[np.int64]
+    probabilities: NDArray[np.float32]
+
+
 class EntityPredictor(Predictor):
     """Gives each text a list of its entities.
 
     Attributes:
-        tagger: Has the model's `labels`, `tokenizer` and `document_context`. Called with lists of words, it returns a
-            `Tagged` for each.
+        tagger: Has the model's `labels`, `tokenizer` and `document_context`. Its `tag_ids` takes `TypedSentences`
+            and their documents' ids, and returns the two arrays of `TaggedTexts`.
     """
 
     parameters_class: ClassVar[type] = EntityParameters
@@ -83,58 +92,96 @@ class EntityPredictor(Predictor):
     def read(self, inputs: Inputs) -> Groups:
         return inputs.read(keep_spaces=True)
 
-    def check_input(self, item: Any, parameters: EntityParameters) -> SplitText:
-        return split_text(item, self.tagger.tokenizer, parameters)
+    def check_input(self, item: Any, parameters: EntityParameters) -> str | SplitText:
+        return checked_text(item, self.tagger.tokenizer, parameters)
 
-    def run(self, items: Iterator[SplitText], parameters: EntityParameters) -> Iterator[Entities]:
-        return (self.entities(*found, parameters) for found in self.tag(items))
+    def run(self, items: Iterator[str | SplitText], parameters: EntityParameters) -> Iterator[Entities]:
+        for found in self.tag(items, parameters):
+            yield from self.entities(found, parameters)
 
     def tag(
-        self, texts: Iterable[SplitText], in_context: bool | None = None
-    ) -> Iterator[tuple[SplitText, list[Tagged]]]:
-        """Stream each text with the tags of its sentences.
+        self, texts: Iterable[str | SplitText], parameters: EntityParameters, in_context: bool | None = None
+    ) -> Iterator[TaggedTexts]:
+        """Tag checked texts, a buffer at a time. The next buffer is split while the model reads this one.
 
         With `in_context`, or by default if the model was trained so, the encoder reads a text's sentences together.
         """
         in_context = self.tagger.document_context if in_context is None else in_context
-        for held in in_buffers(texts, lambda split: len(split.text)):
-            sentences = [sentence.words for split in held for sentence in split.sentences]
-            documents = [at for at, split in enumerate(held) for _ in split.sentences] if in_context else None
-            found = iter(self.tagger(sentences, documents, probabilities=True))
-            yield from ((split, list(islice(found, len(split.sentences)))) for split in held)
+        buffers = in_buffers(texts, lambda item: len(item if isinstance(item, str) else item.text))
+        split_buffer = partial(split_together, splitting=splitting_of(self.tagger.tokenizer, parameters))
+        for split in prepared_ahead(split_buffer, buffers):
+            documents = np.arange(len(split.texts)).repeat(split.counts).tolist() if in_context else None
+            yield TaggedTexts(split, *self.tagger.tag_ids(split.sentences, documents))
 
-    def entities(self, split: SplitText, tagged: list[Tagged], parameters: EntityParameters) -> Entities:
-        """Group the tags of one text into entities with character offsets."""
-        grouped, entities, before = parameters.aggregation_strategy != "none", [], 0
-        for (_, offsets), (tags, probabilities) in zip(split.sentences, tagged, strict=True):
-            for first, stop, label in self._spans(tags, offsets, grouped, parameters.ignore_labels):
-                start, end = offsets[first][0], offsets[stop - 1][1]
-                entity = {"entity_group": label} if grouped else {"entity": label, "index": before + first}
-                score = min(fmean((probabilities or [])[first:stop]), 1.0)
-                entities.append(entity | {"score": score, "word": split.text[start:end], "start": start, "end": end})
-            before += len(tags)
+    def in_detail(
+        self, texts: Iterable[str | SplitText], parameters: EntityParameters, in_context: bool | None = None
+    ) -> Iterator[tuple[SplitText, list[Tagged], Entities]]:
+        """Stream each checked text with its words, the tags of each of its sentences, and its entities."""
+        for found in self.tag(texts, parameters, in_context):
+            split, tags, probabilities = found
+            names, lengths = [self.tagger.labels[tag] for tag in tags.tolist()], split.sentences.lengths.tolist()
+            tagged = list(map(Tagged, in_parts(names, lengths), in_parts(probabilities.tolist(), lengths)))
+            by_text = in_parts(tagged, split.counts.tolist())
+            yield from zip(split.each(), by_text, self.entities(found, parameters), strict=True)
+
+    def entities(self, found: TaggedTexts, parameters: EntityParameters) -> list[Entities]:
+        """Group the tags of each text into entities with character offsets."""
+        split, grouped = found.split, parameters.aggregation_strategy != "none"
+        sentence_edges = np.concatenate([[0], split.sentences.lengths.cumsum()])
+        text_edges = sentence_edges[np.concatenate([[0], split.counts.cumsum()])]
+        names, is_shown = self._shown(grouped, parameters.ignore_labels)
+
+        is_edge = np.ones(len(found.tags) + 1, bool)  # between spans; a word outside all spans is one of its own
+        if grouped and self.span_tags is not None:
+            left_open, continued = self._links
+            is_edge[1:-1] = left_open[found.tags[:-1]] != continued[found.tags[1:]]
+            is_edge[sentence_edges] = True
+            if self.tagger.labels == SEGMENTATION_LABELS:  # in word segmentation, a space always ends a word
+                is_edge[1:-1] |= split.offsets[:-1, 1] < split.offsets[1:, 0]
+        edges = is_edge.nonzero()[0]
+        sums = np.add.reduceat(found.probabilities.astype(np.float64), edges[:-1])
+        kept = is_shown[found.tags[edges[:-1]]].nonzero()[0]
+        firsts, stops = edges[kept], edges[kept + 1]
+        owners = text_edges.searchsorted(firsts, "right") - 1
+        scores = np.minimum(sums[kept] / (stops - firsts), 1.0)
+
+        texts, entities = split.texts, list[Entities]([] for _ in split.texts)
+        columns = owners, found.tags[firsts], scores, split.offsets[firsts, 0], split.offsets[stops - 1, 1]
+        rows = zip(*(column.tolist() for column in (*columns, firsts - text_edges[owners])), strict=True)
+        for owner, tag, score, start, end, index in rows:
+            name, word = names[tag], texts[owner][start:end]
+            entities[owner].append(
+                {"entity_group": name, "score": score, "word": word, "start": start, "end": end}
+                if grouped
+                else {"entity": name, "index": index, "score": score, "word": word, "start": start, "end": end}
+            )
         return entities
 
     def in_bio(self, tags: list[str]) -> list[str]:
         """Rewrite a sentence's tags in BIO, unless they are word classes."""
         return convert_tags([self.span_tags[tag] for tag in tags], "bio") if self.span_tags else tags
 
-    def _spans(self, tags: list[str], offsets: list[Offsets], grouped: bool, ignored: list[str]) -> list[Span]:
-        """Return the spans, or the words, of a sentence that are to be shown."""
+    @cached_property
+    def _links(self) -> NDArray[np.int64]:
+        """The `span_links` of the labels, `(2, labels)`."""
+        return np.array(span_links([(self.span_tags or {})[label] for label in self.tagger.labels]), np.int64)
+
+    def _shown(self, grouped: bool, ignored: list[str]) -> tuple[list[str], NDArray[np.bool_]]:
+        """For each label, return the name of the span or the word that begins with it, and whether that is shown."""
+        labels = self.tagger.labels
         if self.span_tags is None:
-            return [Span(at, at + 1, tag) for at, tag in enumerate(tags) if tag not in ignored]
+            return labels, np.array([label not in ignored for label in labels])
+        types = [split_tag(self.span_tags[label])[1] for label in labels]
+        hidden = {*ignored} - {OUTSIDE}  # "O" there means the words outside all spans, and not a type of that name
         if not grouped:
-            hidden = {tag for tag, full in self.span_tags.items() if split_tag(full)[1] in {*ignored} - {OUTSIDE}}
-            hidden |= {*ignored, OUTSIDE} if ignored else set()
-            return [Span(at, at + 1, tag) for at, tag in enumerate(tags) if tag not in hidden]
-        spans = spans_from_tags([self.span_tags[tag] for tag in tags])
-        if self.tagger.labels == SEGMENTATION_LABELS:  # in word segmentation, a space always ends a word
-            after_gaps = (at for at in range(1, len(tags)) if offsets[at - 1][1] < offsets[at][0])
-            edges = sorted({*(span.start for span in spans), *after_gaps, len(tags)})
-            spans = [Span(start, end, WORD) for start, end in pairwise(edges)]
-        if ignored:  # "O" there means the words outside all spans, and not a type of that name
-            return [span for span in spans if span.type == OUTSIDE or span.type not in ignored]
-        return sorted(spans + [Span(at, at + 1, tag) for at, tag in enumerate(tags) if tag == OUTSIDE])
+            hidden_tags = {*ignored, OUTSIDE} if ignored else set()
+            shown = [label not in hidden_tags and kind not in hidden for label, kind in zip(labels, types, strict=True)]
+            return labels, np.array(shown)
+        shown = [
+            kind not in hidden if kind else label == OUTSIDE and not ignored
+            for label, kind in zip(labels, types, strict=True)
+        ]
+        return [kind or OUTSIDE for kind in types], np.array(shown)
 
 
 def span_tags(labels: Sequence[str], is_stock: bool) -> dict[str, str] | None:

@@ -54,7 +54,8 @@ class Predictor(ABC):
 
         def until_refused() -> Iterator[Any]:
             try:
-                yield from (self._checked(item, parameters, items, at) for at, item in enumerate(each_input(items)))
+                for position, item in enumerate(each_input(items)):
+                    yield self._checked(item, parameters, items, position)
             except UserError as error:
                 refusals.append(error)
 
@@ -64,7 +65,7 @@ class Predictor(ABC):
 
     def _checked(self, item: Any, parameters: Any, items: Any, position: int) -> Any:
         try:
-            return self.check_input(example_in(item), parameters)
+            return self.check_input(item if type(item) is str else example_in(item), parameters)
         except UserError as error:
             if isinstance(item, Line):
                 raise UserError(f"Line {item.number}: {error}") from error

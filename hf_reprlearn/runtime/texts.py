@@ -36,7 +36,7 @@ def check_text(text: object) -> str:
         raise UserError(f"The pipeline got {text!r:.60}. Give it text.")
     if len(text) > MAX_EXAMPLE_CHARACTERS:
         raise UserError(f"A text is longer than the limit of {MAX_EXAMPLE_CHARACTERS:,} characters. Split it.")
-    if SURROGATE.search(text):
+    if not text.isascii() and SURROGATE.search(text):
         raise UserError(f"The text {text!r:.60} is not valid Unicode. Check the encoding that it was read with.")
     return text
 
@@ -69,6 +69,9 @@ def place_in(items: Any, position: int) -> str:
 def each_input(items: Any) -> Iterator[Any]:
     """Yield the inputs of any iterable, with NumPy's strings and arrays of them as Python's. Refuse a missing one."""
     for position, item in enumerate(rows_of(items)):
+        if type(item) is str:  # the usual input, which needs none of the slower checks
+            yield item
+            continue
         if is_missing(item):
             place = place_in(items, position)
             raise UserError(f"{place} is missing: the model got {item}. Give it text or numbers, or drop that input.")

@@ -80,7 +80,7 @@ class TextEntities(Results):
     """The entities of one text."""
 
     def __init__(self, entities: Iterable[dict[str, Any]] = (), text: str = "") -> None:
-        super().__init__(entities)
+        self.extend(entities)
         self.text = text
 
     def _repr_html_(self) -> str:

@@ -89,6 +89,19 @@ def spans_from_tags(tags: Sequence[str]) -> list[Span]:
     return spans
 
 
+def span_links(tags: Sequence[str]) -> tuple[list[int], list[int]]:
+    """Number the type that each tag leaves open, and the type that each can continue, for reading spans in arrays.
+
+    A tag goes on with the span of the tag before it if its second number is the first number of that tag.
+    """
+    parts = list(map(split_tag, tags))
+    numbers = {tag_type: number for number, (_, tag_type) in enumerate(parts)}
+    return (
+        [numbers[tag_type] if prefix in "BI" else -1 for prefix, tag_type in parts],
+        [numbers[tag_type] if prefix in "IE" else -2 for prefix, tag_type in parts],
+    )
+
+
 def tags_from_spans(spans: Iterable[Span], length: int, scheme: Scheme) -> list[str]:
     """Write the tags of `length` words that hold these spans, which must not overlap."""
     tags = [OUTSIDE] * length

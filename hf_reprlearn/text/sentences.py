@@ -126,8 +126,10 @@ def sentence_offsets(text: str, rule: str | Splitter = "sentences") -> list[Offs
     if callable(rule):
         starts = sorted(set(_own_starts(text, rule)))
     else:
-        shown = visible_text(text)
-        starts = [shown.original(at, at + 1)[0] for at in SPLIT_RULES[rule](shown.text) if at < len(shown.text)]
+        shown, places = (text, None) if text.isascii() else visible_text(text)
+        starts = list(SPLIT_RULES[rule](shown))
+        if places is not None:
+            starts = [places[at][0] for at in starts if at < len(shown)]
     if not starts:
         return [(0, len(text))]
     first = len(text) - len(text.lstrip())

@@ -23,8 +23,8 @@ UNSPACED = f"{SOUTHEAST_ASIAN}\u0f00-\u0fff{_CJK}"
 _MARKS = "\u00ad\u034f\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff"
 # The two zero-width joiners are spelling after a letter of these scripts (Hebrew to Myanmar, Khmer) and in emoji.
 _JOINING = "\u0590-\u109f\u1780-\u17ff\u2600-\u27bf\ufb1d-\ufefc\U0001f000-\U0001faff"
-_INVISIBLE = re.compile(rf"[{_MARKS}]|(?<![{_JOINING}])[\u200c\u200d]")
-_WORD_BREAK = re.compile(rf"(?<=[{SOUTHEAST_ASIAN}])\u200b(?=[{SOUTHEAST_ASIAN}])")
+_INVISIBLE = re.compile(rf"[{_MARKS}\u200c\u200d](?<![{_JOINING}][\u200c\u200d])")
+_WORD_BREAK = re.compile(rf"\u200b(?<=[{SOUTHEAST_ASIAN}].)(?=[{SOUTHEAST_ASIAN}])")
 
 # The patterns of words know hyphens, apostrophes and clitics only in these forms.
 _WIDE = [*range(0xFF10, 0xFF1A), *range(0xFF21, 0xFF3B), *range(0xFF41, 0xFF5B)]
@@ -52,9 +52,9 @@ def visible_text(text: str) -> VisibleText:
     """Return a text as the rules for words and sentences read it."""
     if text.isascii() or (unicodedata.is_normalized("NFC", text) and not _UNUSUAL.search(text)):
         return VisibleText(text)
-    text = _WORD_BREAK.sub(" ", text.translate(_INSIDE_WORDS))
+    text = _WORD_BREAK.sub(" ", _UNUSUAL.sub(lambda match: match[0].translate(_INSIDE_WORDS), text))
     hidden = {match.start() for match in _INVISIBLE.finditer(text)}
-    kept = [at for at in range(len(text)) if at not in hidden]
+    kept = [at for at in range(len(text)) if at not in hidden] if hidden else range(len(text))
     shown = _INVISIBLE.sub("", text)
     if unicodedata.is_normalized("NFC", shown):
         return VisibleText(shown, [(at, at + 1) for at in kept] if hidden else None)

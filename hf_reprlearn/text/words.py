@@ -45,6 +45,10 @@ LOCAL_WORD_PATTERN = _pattern(rf"(?:{_ABBREVIATIONS})\.(?!\.)")
 SPACE_PATTERN = r"\S+"
 CHARACTER_PATTERN = r"(?=\S)\X"
 
+SPACES = "\t\n\v\f\r \x85\xa0\u1680" + "".join(map(chr, range(0x2000, 0x200B))) + "\u2028\u2029\u202f\u205f\u3000"
+"""White space as the patterns know it. Python also counts four control characters."""
+
+_BETWEEN_SPACES = re.compile(f"[^{SPACES}]+")
 _MANY_FLAGS = 200  # in characters, of which a flag has two
 _FLAGS = re.compile(f"[\U0001f1e6-\U0001f1ff]{{{_MANY_FLAGS}}}")
 
@@ -58,6 +62,8 @@ class Words(NamedTuple):
 
 @functools.lru_cache(maxsize=16)
 def _splitter(pattern: str) -> Callable[[str], list[tuple[str, tuple[int, int]]]]:
+    if pattern == SPACE_PATTERN:  # for which Python's engine is several times faster
+        return lambda text: [(match[0], match.span()) for match in _BETWEEN_SPACES.finditer(text)]
     if not hasattr(Split, "pre_tokenize_str"):
         return compiled_splitter(pattern)
     return Split(Regex(pattern), behavior="removed", invert=True).pre_tokenize_str

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hf_reprlearn.text.split_texts import words_of_texts
 from hf_reprlearn.tokenization.word_rules import NO_WORD, WordRules
 
 Example = Mapping[str, Any]
@@ -46,7 +47,7 @@ def _encodings(tokenizer: WordRules, examples: Sequence[Example], truncate: bool
     sides: list[list[Any]] = sides_of(examples)
     spelt: list[Any] = []
     if is_split := "word_pattern" in tokenizer.init_kwargs:  # a stock tokenizer reads raw text
-        sides = [[tokenizer.split(text).words for text in side] for side in sides]
+        sides = [words_of_texts(side, tokenizer.splitting).lists() for side in sides]
         sides = within_reach(sides, tokenizer, len) if truncate else sides
         spelt, sides = list(zip(*sides, strict=True)), [list(map(tokenizer.visible, side)) for side in sides]
     elif truncate:

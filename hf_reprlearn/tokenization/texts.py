@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
+from hf_reprlearn.text.split_texts import words_of_texts
 from hf_reprlearn.tokenization.encoded_texts import EncodedTexts, sides_of, within_reach
 from hf_reprlearn.tokenization.encoded_texts import Example as Example
 from hf_reprlearn.tokenization.encoded_words import EncodedWords
@@ -29,9 +30,7 @@ def count_tokens(tokenizer: PreTrainedTokenizerBase, examples: Sequence[Example]
     """Count each example's tokens before any cut. Of its choices, the longest counts."""
     sides = sides_of(examples)
     if isinstance(tokenizer, WordTokenizer) and tokenizer.is_word_level:
-        counts = (
-            np.sum([[len(tokenizer.split(text).words) for text in side] for side in sides], axis=0) + len(sides) - 1
-        )
+        counts = np.sum([words_of_texts(side, tokenizer.splitting).lengths for side in sides], axis=0) + len(sides) - 1
     else:
         counts = np.array([len(ids) for ids in tokenizer(*sides, verbose=False)["input_ids"]])
     return counts.reshape(len(examples), -1).max(1).tolist()

@@ -69,10 +69,10 @@ class RawSpanScorer(Scorer):
         checked = (
             given_words(each) if each.sentences else predictor.check_input(each.text, parameters) for each, _ in again
         )
-        found = predictor.tag(checked, self._in_context(tagger))
-        for (annotated, starts), (split, tagged) in zip(texts, found, strict=True):
+        found = predictor.in_detail(checked, parameters, self._in_context(tagger))
+        for (annotated, starts), (split, tagged, entities) in zip(texts, found, strict=True):
             rows: list[dict[Span, float]] = [{} for _ in starts]
-            for entity in predictor.entities(split, tagged, parameters):
+            for entity in entities:
                 shift = starts[row := bisect_right(starts, entity["start"]) - 1]
                 span = Span(entity["start"] - shift, entity["end"] - shift, entity["entity_group"])
                 rows[row][span] = entity["score"]
