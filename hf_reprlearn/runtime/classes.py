@@ -95,21 +95,23 @@ class LabelPredictor(ExamplePredictor):
 
     def run(self, items: Iterator[Example], parameters: TextLabelParameters) -> Iterator[Any]:
         for batch in self.batches(items):
-            for logits, is_cut in zip(*self.runner.read(batch, parameters.truncation), strict=True):
-                yield marked(self._best_labels(logits, parameters), is_cut)
+            logits, are_cut = self.runner.read(batch, parameters.truncation)
+            yield from map(marked, self._best_labels(logits, parameters), are_cut.tolist())
 
-    def _best_labels(self, logits: NDArray[np.float32], parameters: LabelParameters) -> Any:
-        scores = logits
+    def _best_labels(self, logits: NDArray[np.float32], parameters: LabelParameters) -> Iterator[Any]:
+        """Yield the result of each row of `(examples, labels)` logits."""
+        scores, is_set = logits, self.problem_type == MULTI_LABEL and parameters.top_k is BEST_ONLY
         if self.problem_type == MULTI_LABEL:
             scores = np.exp(-np.logaddexp(0, -logits))
         elif self.problem_type != REGRESSION:
-            scores = np.exp(logits - logits.max())
-            scores /= scores.sum()
-        pairs = sorted(zip(self.labels, scores.tolist(), strict=True), key=lambda pair: -pair[1])
-        ranked = [{"label": label, "score": score} for label, score in pairs]
-        if self.problem_type == MULTI_LABEL and parameters.top_k is BEST_ONLY:
-            return ranked[: (logits > 0).sum()]
-        return parameters.pick(ranked)
+            scores = np.exp(logits - logits.max(1, keepdims=True))
+            scores /= scores.sum(1, keepdims=True)
+        counts = (logits > 0).sum(1).tolist()
+        order = np.argsort(-scores, axis=1, kind="stable")[:, : max(counts) if is_set else parameters.count]
+        for places, best, count in zip(order, np.take_along_axis(scores, order, 1), counts, strict=True):
+            pairs = zip(places.tolist(), best.tolist(), strict=True)
+            ranked = [{"label": self.labels[place], "score": score} for place, score in pairs]
+            yield ranked[:count] if is_set else parameters.pick(ranked)
 
 
 class CosinePredictor(ExamplePredictor):

@@ -25,7 +25,7 @@ class EncodedWords:
         written = [key for key in distinct if isinstance(key, str)]
         pieces = [key for key in distinct if isinstance(key, tuple)]
         places = {key: place for place, key in enumerate(written + pieces)}
-        ids, type_ids, owners = _tokens(tokenizer, written, pieces)
+        ids, type_ids, owners = tokens_of_words(tokenizer, written, pieces)
         counts = np.bincount(owners[owners != NO_WORD], minlength=len(places))
         if not counts.all():
             word = list(places)[counts.argmin()]
@@ -61,8 +61,8 @@ class EncodedWords:
         return {name: values[rows] for name, values in self.table.items()} | {"word_ids": word_ids}
 
 
-def _tokens(
-    tokenizer: WordRules, words: list[str], pieces: list[tuple[int, ...]]
+def tokens_of_words(
+    tokenizer: WordRules, words: list[str], pieces: Sequence[tuple[int, ...]] = ()
 ) -> tuple[list[int], list[int], NDArray[np.int64]]:
     """Encode words and then pieces as one text. Return each token's id, its type, and the index of its word."""
     stand_in = [tokenizer.pad_token] if pieces else []

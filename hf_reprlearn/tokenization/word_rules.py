@@ -157,4 +157,6 @@ class WordRules:
             ids = rule.ids([self.normalize(words[at]) for at in unknown])
             tables["ngram_ids"] = np.zeros((len(words), ids.shape[1]), dtype=np.int64)
             tables["ngram_ids"][unknown] = ids
-        return {name: np.pad(table, ((0, 1), (0, 0))) for name, table in tables.items()}
+        return {
+            name: np.concatenate([table, np.zeros((1, table.shape[1]), table.dtype)]) for name, table in tables.items()
+        }
