@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModelForTokenClassification
 from transformers.utils import ModelOutput, can_return_tuple, logging
@@ -12,6 +12,8 @@ from transformers.utils import ModelOutput, can_return_tuple, logging
 from hf_reprlearn.modeling.adapters import AdaptableHeadMixin
 from hf_reprlearn.modeling.head_inputs import penalty_of, real_tokens, refuse_flattened, refuse_withheld_labels
 from hf_reprlearn.modeling.heads import TAGGER_FIELDS
+from hf_reprlearn.nn.crf import CRF
+from hf_reprlearn.nn.private_api import is_intercepted
 from hf_reprlearn.nn.tagging import HEADS, TaggingHead, TokenSoftmax
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.masking import label_count, reorder, word_starts
@@ -66,6 +68,17 @@ class TokenClassificationMixin(AdaptableHeadMixin):
             mask = real_tokens(*map(inputs.get, ("input_ids", "inputs_embeds", "attention_mask")))
             word_ids, _ = self._find_words(inputs.get("input_ids"), mask)
         return self._emit(self.encoder(**inputs, return_dict=True).last_hidden_state, word_ids)
+
+    def kernel_head(self) -> nn.Module | None:
+        """Return the dense layer that is all of `emissions` above the encoder, if the CPU kernels may run this head."""
+        head, kind = self.tagger, type(self)
+        if kind.emissions is not TokenClassificationMixin.emissions or "emissions" in vars(self):
+            return None
+        if type(head) is not TaggingHead or is_intercepted(head) or is_intercepted(head.dropout):
+            return None
+        crf = head.crf
+        is_plain = crf is None or (type(crf) is CRF and crf.backend != "torch" and crf.transitions.is_cpu)
+        return head.classifier if is_plain and isinstance(head.dropout, nn.Dropout) else None
 
     def _emit(self, vectors: Tensor, word_ids: Tensor | None) -> Tensor:
         emissions = self.tagger(vectors)

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Mapping, Sequence, Set
 from functools import lru_cache
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -92,6 +93,20 @@ class CRF(nn.Module):
     def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
         """Return each tag's probability at each position as (batch, length, num_tags), zero where masked."""
         return chain.marginals(self._scores(emissions), mask, backend=self.backend)
+
+    @torch.no_grad()
+    def decode_ragged(
+        self, emissions: np.ndarray, lengths: np.ndarray, with_marginals: bool = True
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return the best tags (tokens,) and the marginals (tokens, num_tags) of sequences that lie end to end.
+
+        This takes and gives NumPy arrays, and always runs on the CPU's kernels.
+        """
+        from hf_reprlearn.ops.chain import cpu  # numba is slow to import.
+
+        if emissions.shape != (lengths.sum(), self.num_tags) or lengths.min(initial=0) < 0:
+            raise ValueError(f"emissions have shape {emissions.shape}; expected ({lengths.sum()}, {self.num_tags}).")
+        return cpu.decode_ragged(self._scores(torch.from_numpy(emissions)), lengths, with_marginals)
 
     @torch.no_grad()
     def nbest(self, emissions: Tensor, mask: Tensor | None = None, n: int = 5) -> chain.NBest:

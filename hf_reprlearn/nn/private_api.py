@@ -2,7 +2,21 @@
 
 from typing import Any
 
+import torch
 from torch import nn
+from torch.nn.modules import module as all_modules
+
+
+def is_intercepted(module: nn.Module) -> bool:
+    """Whether a call of a module does more than its class's `forward`: it is hooked, patched or compiled."""
+    has_hooks = module._forward_hooks or module._forward_pre_hooks
+    has_hooks = has_hooks or all_modules._global_forward_hooks or all_modules._global_forward_pre_hooks
+    return bool(has_hooks) or "forward" in vars(module) or module._compiled_call_impl is not None
+
+
+def is_dispatch_watched() -> bool:
+    """Whether a `TorchDispatchMode`, such as a counter of operations, expects to see all the work."""
+    return torch._C._len_torch_dispatch_stack() > 0
 
 
 class ReplicatedModule(nn.Module):

@@ -10,6 +10,7 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.modeling.cpu_backend import CpuBackend
 from hf_reprlearn.modeling.positions import fit_window, has_window
 from hf_reprlearn.ops.dense import fast_linear
 from hf_reprlearn.runtime.exported_texts import ExportedRunner
@@ -35,9 +36,9 @@ def evaluating(model: PreTrainedModel) -> Iterator[None]:
         model.train(was_training)
 
 
-def refuse_nan(values: Tensor, what: str = "NaN scores") -> None:
+def refuse_nan(values: Tensor | NDArray[np.float32], what: str = "NaN scores") -> None:
     """Raise a `UserError` if a model's output holds NaN."""
-    if values.isnan().any():
+    if (values.isnan() if isinstance(values, Tensor) else np.isnan(values)).any():
         raise UserError(f"The model gives {what}. Its training diverged, or it overflows in half precision.")
 
 
@@ -50,6 +51,7 @@ class TextRunner(WholeTextRunner):
 
     Attributes:
         truncated: How many examples the calls have cut.
+        backend: Runs the encoder on the CPU kernels, if the model allows it.
     """
 
     def __init__(
@@ -63,6 +65,7 @@ class TextRunner(WholeTextRunner):
         self.model = model
         self.tokenizer = tokenizer
         self.forward = forward or (lambda inputs: model(**inputs).logits)
+        self.backend = CpuBackend()
         self.truncation, self.truncated = truncation, 0
         self.reading = Reading(has_window(model.config), logit_pooling(None if forward else model.config.problem_type))
 
@@ -75,7 +78,7 @@ class TextRunner(WholeTextRunner):
     def read(self, examples: Sequence[Example], truncation: bool = False) -> tuple[Rows, NDArray[np.bool_]]:
         if isinstance(self.model, ExportedModel):
             return ExportedRunner(self.model.exported).read(examples, truncation)
-        with evaluating(self.model):
+        with evaluating(self.model), self.backend.serving(self.model):
             return super().read(examples, truncation)
 
     def count(self, examples: list[Example]) -> list[int]:

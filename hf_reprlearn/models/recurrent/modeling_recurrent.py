@@ -11,7 +11,8 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.contextual import ContextualFeatures, ContextualMixin
 from hf_reprlearn.modeling.coreference import CoreferenceMixin
-from hf_reprlearn.modeling.embedder import EmbedderMixin, given_tokens, words_and_characters
+from hf_reprlearn.modeling.cpu_backend import served_states
+from hf_reprlearn.modeling.embedder import Embedder, EmbedderMixin, given_tokens, words_and_characters
 from hf_reprlearn.modeling.keywords import refuse_unused
 from hf_reprlearn.modeling.language_modeling import CausalLMMixin
 from hf_reprlearn.modeling.multi_task import MultiTaskMixin
@@ -26,6 +27,8 @@ from hf_reprlearn.models.recurrent.configuration_recurrent import RecurrentConfi
 from hf_reprlearn.nn import RecurrentStack
 from hf_reprlearn.nn.bigrams import BigramEmbedding
 from hf_reprlearn.nn.decoding import Decoded, DecoderCache
+from hf_reprlearn.nn.kernel_weights import Blocks
+from hf_reprlearn.nn.private_api import is_intercepted
 from hf_reprlearn.ops.masking import token_mask
 
 
@@ -74,6 +77,10 @@ class RecurrentModel(EmbedderMixin, RecurrentPreTrainedModel):
         """
         refuse_unused(self, kwargs)
         mask = token_mask(given_tokens(input_ids, inputs_embeds), attention_mask)
+        wanted = self.wants_hidden_states(output_hidden_states)
+        states = None if wanted or input_ids is None else served_states(self, input_ids, char_ids, mask)
+        if states is not None:
+            return BaseModelOutput(last_hidden_state=states)
         embedded = self.embedder(input_ids=input_ids, inputs_embeds=inputs_embeds, char_ids=char_ids)
         if self.bigrams is not None:
             if input_ids is None:
@@ -86,8 +93,19 @@ class RecurrentModel(EmbedderMixin, RecurrentPreTrainedModel):
         layers = self.recurrent(embedded, mask)
         if at_output is not None:
             layers[-1] = layers[-1] + at_output
-        wanted = self.wants_hidden_states(output_hidden_states)
         return BaseModelOutput(last_hidden_state=layers[-1], hidden_states=(embedded, *layers) if wanted else None)
+
+    def kernel_blocks(self) -> Blocks | None:
+        """Return the blocks that the CPU kernels may run in place of `forward`, or None if that does more."""
+        embedder = self.embedder
+        if self.features is not None or self.bigrams is not None or type(self).forward is not RecurrentModel.forward:
+            return None
+        if type(embedder) is not Embedder or is_intercepted(embedder) or is_intercepted(self):
+            return None
+        if list(embedder) == ["input_ids"]:
+            return Blocks(embedder["input_ids"], None, self.recurrent)
+        is_spelt = list(embedder) == ["input_ids", "char_ids"]
+        return Blocks(embedder["input_ids"], embedder["char_ids"], self.recurrent) if is_spelt else None
 
     def advance(
         self,

@@ -1,6 +1,7 @@
 """Tagging any number of sentences of any length, with our models or a stock one."""
 
 from collections.abc import Hashable, Sequence
+from itertools import groupby, pairwise
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import label_names
+from hf_reprlearn.modeling.cpu_backend import CpuBackend
 from hf_reprlearn.modeling.positions import fit_window
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.nn import CRF, TokenSoftmax
@@ -18,8 +20,14 @@ from hf_reprlearn.runtime.exported_tagger import ExportedTagger
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
 from hf_reprlearn.runtime.windows import Sentences, Windows, by_sentence, passages_of, sentence_batches
 from hf_reprlearn.tasks.exported_model import ExportedModel
+from hf_reprlearn.tasks.tagging.word_scores import reads_whole_words, word_scores
 from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
+from hf_reprlearn.text.word_types import TypedSentences
 from hf_reprlearn.tokenization import WordTokenizer
+
+_Decoded = tuple[NDArray[np.int64], NDArray[np.float32]]
+
+_WORDS_DECODED_AT_ONCE = 2048
 
 
 class Tagger:
@@ -33,6 +41,9 @@ class Tagger:
         model: One of our taggers, or a stock `...ForTokenClassification`, which is read at each word's first token.
         tokenizer: The model's tokenizer. Its `model_max_length` is the window, within the model's positions.
         batch_tokens: The most tokens, padding included, in one batch.
+
+    Attributes:
+        backend: Runs the model on the CPU kernels, if the model allows it.
     """
 
     def __init__(
@@ -42,6 +53,7 @@ class Tagger:
         self.tokenizer = WordTokenizer.from_hub(tokenizer, as_stock=True)
         fit_window(self.tokenizer, model)
         self.batch_tokens = batch_tokens
+        self.backend = CpuBackend()
         self.labels = label_names(model.config)
         self.document_context = bool(getattr(model.config, "document_context", False))
         self.is_ours = any(isinstance(module, TokenClassificationMixin) for module in model.modules())
@@ -59,16 +71,20 @@ class Tagger:
             raise UserError("A Tagger takes each sentence as a list of words. For raw text, use `pipeline`.")
         if isinstance(self.model, ExportedModel):
             return ExportedTagger(self.model.exported)(sentences, document_ids, probabilities)
-        tags, marginals = self._decode(sentences, document_ids, probabilities)
-        chosen = marginals.gather(1, tags[:, None])[:, 0].tolist() if probabilities else None
+        tags, marginals = self._decode(TypedSentences.of(sentences), document_ids, probabilities)
+        chosen = marginals[np.arange(len(tags)), tags].tolist() if probabilities else None
         return by_sentence(list(map(len, sentences)), self.labels, tags.tolist(), chosen)
 
-    def distributions(
-        self, sentences: Sentences, document_ids: Sequence[Hashable] | None = None
-    ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-        """Return the best tags of all the words, `(words,)`, and every tag's marginal probability, `(words, tags)`."""
+    def tag_ids(self, sentences: TypedSentences, document_ids: Sequence[Hashable] | None = None) -> _Decoded:
+        """Return the index of every word's best tag and that tag's marginal probability, both `(words,)`."""
+        if isinstance(self.model, ExportedModel):
+            return ExportedTagger(self.model.exported).tag_ids(sentences, document_ids)
         tags, marginals = self._decode(sentences, document_ids, True)
-        return tags.cpu().numpy(), marginals.cpu().numpy()
+        return tags, marginals[np.arange(len(tags)), tags]
+
+    def distributions(self, sentences: Sentences, document_ids: Sequence[Hashable] | None = None) -> _Decoded:
+        """Return the best tags of all the words, `(words,)`, and every tag's marginal probability, `(words, tags)`."""
+        return self._decode(TypedSentences.of(sentences), document_ids, True)
 
     def emit(self, word_ids: Tensor, **inputs: Tensor) -> Tensor:
         """Score every tag at every token of a batch, `(batch, length, tags)`."""
@@ -84,9 +100,43 @@ class Tagger:
         return emissions
 
     def _decode(
+        self, sentences: TypedSentences, document_ids: Sequence[Hashable] | None, with_marginals: bool
+    ) -> _Decoded:
+        if (emissions := self._word_scores(sentences, document_ids)) is None:
+            return self._decode_batches(sentences.lists(), document_ids, with_marginals)
+        refuse_nan(emissions)
+        tags, marginals = np.empty(len(emissions), np.int64), np.empty(emissions.shape, np.float32)
+        decoder, edges = self.decoder, np.concatenate([[0], sentences.lengths.cumsum()])
+
+        def decode(rows: tuple[int, int]) -> None:
+            words, lengths = slice(edges[rows[0]], edges[rows[1]]), sentences.lengths[slice(*rows)]
+            tags[words], found = decoder.decode_ragged(emissions[words], lengths, with_marginals)
+            if found is not None:
+                marginals[words] = found
+
+        firsts = edges.searchsorted(range(0, len(tags), _WORDS_DECODED_AT_ONCE)).tolist()
+        self.backend.threads.for_each(decode, pairwise(sorted({*firsts, len(sentences.lengths)})))
+        return tags, marginals
+
+    def _word_scores(
+        self, sentences: TypedSentences, document_ids: Sequence[Hashable] | None
+    ) -> NDArray[np.float32] | None:
+        """Return the emissions, if the backend can compute them from the words' types alone."""
+        model = self.model
+        if not isinstance(model, TokenClassificationMixin) or (head := model.kernel_head()) is None:
+            return None
+        if (weights := self.backend.weights(model.encoder, head)) is None or not reads_whole_words(self.tokenizer):
+            return None
+        if document_ids is not None:
+            documents = groupby(zip(document_ids, sentences.lengths.tolist(), strict=True), key=lambda pair: pair[0])
+            lengths = [sum(length for _, length in document) for _, document in documents]
+            sentences = sentences._replace(lengths=np.array(lengths, np.int64))
+        return word_scores(self.backend, weights, self.tokenizer, sentences, self.batch_tokens)
+
+    def _decode_batches(
         self, sentences: Sentences, document_ids: Sequence[Hashable] | None, with_marginals: bool
-    ) -> tuple[Tensor, Tensor]:
-        with evaluating(self.model):
+    ) -> _Decoded:
+        with evaluating(self.model), self.backend.serving(self.model):
             emissions = self.emissions(passages_of(sentences, document_ids))
             tags, marginals = emissions.new_empty(len(emissions), dtype=torch.long), torch.empty_like(emissions)
             for batch in sentence_batches(list(map(len, sentences)), 4 * self.batch_tokens):
@@ -95,7 +145,7 @@ class Tagger:
                 tags[places[mask]] = self.decoder.decode(padded, mask)[mask]
                 if with_marginals:
                     marginals[places[mask]] = self.decoder.marginals(padded, mask)[mask].float()
-        return tags, marginals
+        return tags.cpu().numpy(), marginals.cpu().numpy()
 
     def _tensor(self, values: NDArray[np.generic]) -> Tensor:
         return torch.from_numpy(values).to(self.model.device)
