@@ -1,21 +1,29 @@
 """The student of each distilling recipe beside its teacher in the stock pipeline, from raw text to answers.
 
-Speed follows from a student's shape, so these learn briefly, from gold labels. The teacher's batch size is the fastest
-of several on a part of the texts. The texts are spread evenly over the test file.
+A student reads the whole test file once, with nothing cached, and is scored on those answers. Without `--weights` it
+first learns briefly, from gold labels, which is enough to show its speed. A teacher, which is slow and caches nothing,
+reads texts that are spread evenly over the file, in the fastest of several batch sizes. With `--spacy_python`, spaCy's
+small English model finds entities too. It was trained on OntoNotes, whose types and edges differ from CoNLL-2003's.
 """
 
+import os
 import sys
 from collections.abc import Iterator
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import transformers
 
 import hf_reprlearn
+from benchmarks import peers
+from benchmarks.tagger import predicting
 from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn, timed
+from hf_reprlearn.text.schemes import spans_from_tags
 from hf_reprlearn.training.recipe.catalogue import read_recipe
 
-BATCH_SIZES, TEXTS, TRIAL_TEXTS, STEPS = (1, 4, 8, 16, 32), 600, 96, 300
+BATCH_SIZES, TEXTS, TRIAL_TEXTS, STEPS = (1, 4, 8, 16, 32), 300, 48, 300
 TAGGING, CLASSIFYING = "token-classification", "text-classification"
 JOBS = {
     "Distilled tagger": ("conll2003/distilled", TAGGING, "conll2003", "eng.testb*"),
@@ -23,14 +31,17 @@ JOBS = {
 }
 
 
-def spread(texts: list[str], count: int) -> list[str]:
-    return texts[:: len(texts) // count or 1]
+def spread(items: list[Any], count: int) -> list[Any]:
+    return items[:: len(items) // count or 1]
 
 
-def student(folder: Path, texts: list[str]) -> Turn:
-    pipeline = hf_reprlearn.pipeline(model=folder)
-    pipeline(texts[:8])
-    return lambda: Done(sum(len(text.split()) for text in texts), timed(partial(pipeline, texts)))
+def student_folder(setting: Setting, recipe: str, data: str) -> Path:
+    if setting.weights is not None and (setting.weights / recipe).is_dir():
+        return setting.weights / recipe
+    print(f"--weights has no {recipe}, so that student learns briefly.", file=sys.stderr)
+    few = {"max_steps": setting.size(STEPS), "eval_strategy": "no"}
+    hf_reprlearn.train(recipe, teacher=None, data_dir=setting.data / data, output_dir=setting.folder / recipe, **few)
+    return setting.folder / recipe
 
 
 def teacher(model: str, task: str, texts: list[str]) -> Turn:
@@ -41,12 +52,34 @@ def teacher(model: str, task: str, texts: list[str]) -> Turn:
     return lambda: Done(sum(len(text.split()) for text in texts), timed(partial(pipeline, texts, batch_size=size)))
 
 
+def character_spans(row: dict[str, list[str]]) -> set[tuple[int, int, str]]:
+    """Return the gold spans of a sentence whose words are joined with spaces."""
+    starts = [*accumulate((len(word) + 1 for word in row["tokens"]), initial=0)]
+    return {(starts[first], starts[stop] - 1, name) for first, stop, name in spans_from_tags(row["tags"])}
+
+
+def score(task: str, rows: list[dict[str, Any]], answers: list[Any] | None, _: Any) -> str:
+    if answers is None:
+        return "not scored"
+    pairs = list(zip(rows, answers, strict=True))
+    if task == CLASSIFYING:
+        return f"accuracy {100 * sum(str(row['label']) == label for row, label in pairs) / len(pairs):.1f}"
+    spans = [(character_spans(row), set(found)) for row, found in pairs]
+    right, total = sum(len(gold & found) for gold, found in spans), sum(len(gold) + len(found) for gold, found in spans)
+    return f"F1 {200 * right / max(total, 1):.1f} on raw text"
+
+
 def comparisons(setting: Setting) -> Iterator[Comparison]:
     for job, (recipe, task, data, test_file) in JOBS.items():
-        folder, few = setting.folder / task, {"max_steps": setting.size(STEPS), "eval_strategy": "no"}
-        hf_reprlearn.train(recipe, teacher=None, data_dir=setting.data / data, output_dir=folder, **few)
-        corpus = hf_reprlearn.load_corpus(setting.file(f"{data}/{test_file}"), task=task)
-        texts = list(map(" ".join, corpus["tokens"])) if task == TAGGING else list(corpus["text"])
-        texts = spread(texts, setting.size(TEXTS))
-        theirs = partial(teacher, read_recipe(recipe).values["teacher"], task, texts)
-        yield Comparison(job, "words", {OURS: Side(partial(student, folder, texts)), "Its teacher": Side(theirs)})
+        rows = hf_reprlearn.load_corpus(setting.file(f"{data}/{test_file}"), task=task).to_list()
+        rows = spread(rows, setting.size(len(rows)))
+        texts = [" ".join(row["tokens"]) if task == TAGGING else row["text"] for row in rows]
+        theirs = partial(teacher, read_recipe(recipe).values["teacher"], task, spread(texts, setting.size(TEXTS)))
+        sides = {
+            OURS: Side(partial(predicting, texts, student_folder(setting, recipe, data))),
+            "Its teacher": Side(theirs),
+        }
+        if task == TAGGING and setting.spacy_python is not None:
+            cores = len(os.sched_getaffinity(0))
+            sides["spaCy"] = Side(partial(peers.spacy_entities, texts, cores), setting.spacy_python)
+        yield Comparison(job, "words", sides, check=partial(score, task, rows))

@@ -1,11 +1,19 @@
 """The sides that run without our package. Each imports its own library, in its own process."""
 
 import logging
+import multiprocessing
+import os
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from benchmarks.turns import Done, Turn, timed
+
+WARM_UP = "Nobody times the first sentence , which Ada wrote in Lisbon ."
+_NOT_FOR_ENTITIES = ["tok2vec", "tagger", "parser", "senter", "attribute_ruler", "lemmatizer"]
+_CONLL_TYPES = {"PERSON": "PER", "ORG": "ORG"} | dict.fromkeys(("GPE", "LOC", "FAC"), "LOC")
+_CONLL_TYPES |= dict.fromkeys(("NORP", "LANGUAGE", "EVENT", "PRODUCT", "WORK_OF_ART", "LAW"), "MISC")
 
 
 def flair_training(rows: list[dict[str, list[str]]], shape: dict[str, int], folder: Path) -> Turn:
@@ -39,11 +47,47 @@ def flair_tagging(texts: list[str], folder: Path) -> Turn:
     from flair.models import SequenceTagger
 
     tagger = SequenceTagger.load(folder / "tagger.pt")
-    tagger.predict(Sentence(texts[0]))
+    tagger.predict(Sentence(WARM_UP))
 
     def turn() -> Done:
         tagger.predict([Sentence(text) for text in texts])
         return Done(sum(len(text.split()) for text in texts))
+
+    return turn
+
+
+def spacy_entities(texts: list[str], processes: int) -> Turn:
+    """`en_core_web_sm` with its entity recogniser alone. The answer has its spans, under the types of CoNLL-2003.
+
+    Each process has one thread and its own share of the texts, so none waits for documents to be serialised, as they
+    are with spaCy's `n_process`. The processes are forked anew for each turn, before the clock starts.
+    """
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    import spacy
+
+    nlp, forking = spacy.load("en_core_web_sm", exclude=_NOT_FOR_ENTITIES), multiprocessing.get_context("fork")
+    nlp(WARM_UP)
+
+    def work(share: int, ready: Any, results: Any) -> None:
+        ready.wait()
+        found = [
+            [(each.start_char, each.end_char, _CONLL_TYPES.get(each.label_)) for each in document.ents]
+            for document in nlp.pipe(texts[share::processes])
+        ]
+        results.send([[span for span in spans if span[2]] for spans in found])
+
+    def turn() -> Done:
+        ready, pipes = forking.Barrier(processes + 1), []
+        for share in range(processes):
+            receiving, sending = forking.Pipe(duplex=False)
+            forking.Process(target=work, args=(share, ready, sending)).start()
+            sending.close()
+            pipes.append(receiving)
+        ready.wait()
+        start, spans = time.perf_counter(), list[Any](texts)
+        for share, pipe in enumerate(pipes):
+            spans[share::processes] = pipe.recv()
+        return Done(sum(len(text.split()) for text in texts), time.perf_counter() - start, spans)
 
     return turn
 

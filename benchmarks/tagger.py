@@ -1,12 +1,14 @@
 """Our BiLSTM-CRF beside flair's of the same shape.
 
 Training is an epoch under each library's own trainer and default optimizer, with no evaluation. The models so trained
-then find the entities in the same sentences, as raw text, with each library's default batches.
+then find the entities in the test sentences, as raw text that is read once, with each library's default batches.
 """
 
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from datasets import Dataset
 from torch import nn
@@ -54,23 +56,41 @@ def training(rows: list[dict[str, list[str]]], folder: Path) -> Turn:
     return turn
 
 
-def tagging(texts: list[str], folder: Path) -> Turn:
-    tagger, words = hf_reprlearn.pipeline(model=folder), sum(len(text.split()) for text in texts)
-    tagger(texts[:8])
-    return lambda: Done(words, timed(partial(tagger, texts)), flops=words * flops_of_a_word(tagger.model))
+def predicting(texts: list[str], folder: Path) -> Turn:
+    """Each turn loads the model anew, so that it has cached the words of no earlier turn. Loading is not timed."""
+    words = sum(len(text.split()) for text in texts)
+
+    def turn() -> Done:
+        pipeline = hf_reprlearn.pipeline(model=folder)
+        pipeline(peers.WARM_UP)
+        start = time.perf_counter()
+        results = pipeline(texts)
+        seconds = time.perf_counter() - start
+        return Done(words, seconds, list(map(answer_in, results)), words * flops_of_a_word(pipeline.model))
+
+    return turn
+
+
+def answer_in(result: Any) -> Any:
+    """Return a classifier's label, or a tagger's spans."""
+    if isinstance(result, dict):
+        return result["label"]
+    return [(each["start"], each["end"], each["entity_group"]) for each in result]
 
 
 def comparisons(setting: Setting) -> Iterator[Comparison]:
     corpus = hf_reprlearn.load_corpus(setting.file("conll2003/eng.train*"), tag_scheme="bioes")
     rows = corpus.select_columns(["tokens", "tags"]).to_list()[: setting.size(SENTENCES)]
-    texts, ours, theirs = [" ".join(row["tokens"]) for row in rows], setting.folder / "ours", setting.folder / "flair"
+    test = hf_reprlearn.load_corpus(setting.file("conll2003/eng.testb*"))["tokens"]
+    texts = [" ".join(words) for words in test][: setting.size(len(test))]
+    ours, theirs = setting.folder / "ours", setting.folder / "flair"
     sides = {
         OURS: Side(partial(training, rows, ours)),
         "flair": Side(partial(peers.flair_training, rows, SHAPE, theirs), setting.peer_python),
     }
     yield Comparison("BiLSTM-CRF, training", "words", sides, check=lambda count, _: f"{count:,} parameters")
     sides = {
-        OURS: Side(partial(tagging, texts, ours)),
+        OURS: Side(partial(predicting, texts, ours)),
         "flair": Side(partial(peers.flair_tagging, texts, theirs), setting.peer_python),
     }
     yield Comparison("BiLSTM-CRF, raw text", "words", sides)
