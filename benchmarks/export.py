@@ -53,7 +53,7 @@ def main() -> None:
             unlike = sum(ours != other for ours, other in zip(tags[name], tags["torch"], strict=True))
             command = [arguments.python, folder / "predict.py", texts[0]]
             if name == "torch":
-                command[:2] = [sys.executable, "-m", "hf_reprlearn", "predict", folder]
+                command[:2] = [sys.executable, "-m", "reprlearn_cli", "predict", folder]
             first = median(seconds(subprocess.run, command, check=True, capture_output=True) for _ in range(ROUNDS))
             size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6
             speeds = f"{words / median(together[name]):,.0f} | {1000 * median(alone[name]):.2f} | {first:.2f}"

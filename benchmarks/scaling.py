@@ -18,7 +18,7 @@ TINY = "--embedding_size 16 --char_num_filters 0 --hidden_size 16 --per_device_t
 
 # Run in the command's process, since a child inherits its parent's peak in `getrusage`.
 MEASURED = """
-import sys, time, hf_reprlearn.commands.train, hf_reprlearn.commands.predict, reprlearn_cli
+import sys, time, hf_reprlearn.training.sweep, hf_reprlearn.workflows.prediction, reprlearn_cli
 def peak(): return next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM")) / 1000
 imported, start = peak(), time.perf_counter()
 status = reprlearn_cli.main(sys.argv[1:])
