@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 from torch.nn import functional
-from transformers import GenerationMixin, PreTrainedModel
+from transformers import GenerationConfig, GenerationMixin, PreTrainedModel
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 from transformers.utils import cached_file
 
@@ -42,6 +42,11 @@ class ShortlistGenerationMixin(OwnCacheGenerationMixin):
         scores, texts, beams = super()._get_top_k_continuations(of_beams.gather(1, tokens).view(batch_size, -1), **step)
         texts[:, :, place] = tokens[beams[:, :, place - step["decoder_prompt_len"]], texts[:, :, place]]
         return scores, texts, beams
+
+
+def generation_defaults() -> dict[str, Any]:
+    """Return what `generate` takes for the options that neither the call nor the model sets."""
+    return GenerationConfig._get_default_generation_params()
 
 
 class _KernelChoiceMixin:

@@ -16,13 +16,16 @@ from hf_reprlearn.modeling.keywords import refuse_unused
 from hf_reprlearn.modeling.language_modeling import LanguageModelConfig, own_cache
 from hf_reprlearn.modeling.output_embeddings import OutputEmbeddingsMixin
 from hf_reprlearn.modeling.private_api import ShortlistGenerationMixin
+from hf_reprlearn.modeling.search import ForwardSteps, knows_options, search_loop
 from hf_reprlearn.modeling.versions import Seq2SeqLMOutput, accepts_past_key_values
 from hf_reprlearn.modeling.withheld_logits import LogitsOnRequest
 from hf_reprlearn.nn.decoding import DecoderCache, Source
+from hf_reprlearn.nn.transformer_steps import TransformerSteps, is_unchanged
 from hf_reprlearn.nn.vocabulary import LinearSoftmax
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.masking import label_count, token_mask, up_to_last
 from hf_reprlearn.ops.packing import Packing, packing_pays
+from hf_reprlearn.ops.search import Steps
 from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
 
 TASK = "translation"
@@ -77,7 +80,7 @@ class TranslationMixin(OutputEmbeddingsMixin, ShortlistGenerationMixin):
     task = TASK
     head_fields = {*DECODER_KEYS, *GENERATION_FIELDS, "label_smoothing_factor"} - {"num_sampled"}
     fixed_fields = {"is_pair": False}
-    predicts_words = True
+    predicts_words = has_fast_search = True
     output_layer = "lm_head"
 
     def build_head(self) -> None:
@@ -99,9 +102,26 @@ class TranslationMixin(OutputEmbeddingsMixin, ShortlistGenerationMixin):
     def prepare_decoder_input_ids_from_labels(self, labels: Tensor) -> Tensor:
         return shift_right(labels, self.config.decoder_start_token_id, self.config.pad_token_id)
 
-    def generate(self, *args: Any, labels: Tensor | None = None, **kwargs: Any) -> Any:
-        """The stock `generate`. `Seq2SeqTrainer` hands it a whole batch, whose `labels` must not reach the encoder."""
+    def generate(self, *args: Any, labels: Tensor | None = None, fast_search: bool = False, **kwargs: Any) -> Any:
+        """The stock `generate`. `Seq2SeqTrainer` hands it a whole batch, whose `labels` must not reach the encoder.
+
+        With `fast_search`, greedy and beam search run in a loop of our own, which finds the same in less time. Any
+        option that this loop does not know, such as sampling or a streamer, still gets the stock one.
+        """
+        if fast_search and len(args) <= 1 and knows_options(self.generation_config, kwargs):
+            kwargs["custom_generate"] = search_loop
         return super().generate(*args, **kwargs)
+
+    def search_steps(self, encoded: ModelOutput, attention_mask: Tensor | None, num_beams: int) -> Steps:
+        """Prepare the decoder for a search of sources, each of which comes `num_beams` times in a row."""
+        states, head = encoded["last_hidden_state"], self.lm_head
+        mask = token_mask(states[..., 0], attention_mask)
+        is_ours = type(self).forward is TranslationMixin.forward and type(head) is LinearSoftmax
+        if is_ours and is_unchanged(self) and is_unchanged(head) and TransformerSteps.suits(self.decoder, num_beams):
+            table = self.tied_vectors() if head.is_tied else head.weight
+            source = Source(states[::num_beams], mask[::num_beams])
+            return TransformerSteps(self.decoder, self.get_input_embeddings(), table, source, num_beams)
+        return ForwardSteps(self, encoded, mask, num_beams)
 
     @accepts_past_key_values
     @can_return_tuple

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 _LARGE = 2**17  # weights in a layer; with none so large, watching every call costs more than it gains
+_USUAL_ROWS = 160  # for which oneDNN chooses the layout of frozen weights
 
 
 def fast_linear(model: nn.Module) -> AbstractContextManager[Any]:
@@ -25,6 +26,17 @@ def fast_linear(model: nn.Module) -> AbstractContextManager[Any]:
     if layers and model.training and getattr(model, "predicts_words", False):  # perhaps by its word vectors
         weights = [each for each in model.parameters() if each.ndim == 2]
     return OneDnnLinear() if any(weight.is_cpu and weight.numel() >= _LARGE for weight in weights) else nullcontext()
+
+
+def frozen_linear(weight: Tensor, bias: Tensor | None = None) -> Callable[[Tensor], Tensor]:
+    """Return a dense layer for many calls on `(rows, inputs)`, without gradients and while the weights stay the same.
+
+    oneDNN rearranges the weights in every product, which for a few rows takes most of the time. Here it does so once.
+    """
+    if not (_pays() and torch.backends.mkldnn.enabled and _is_plain(weight)) or torch.is_autocast_enabled("cpu"):
+        return lambda rows: nn.functional.linear(rows, weight, bias)
+    arranged = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), _USUAL_ROWS)
+    return lambda rows: _product(rows.contiguous(), arranged, bias)
 
 
 def add_product_(total: Tensor, left: Tensor, right: Tensor) -> None:

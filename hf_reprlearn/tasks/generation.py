@@ -55,6 +55,11 @@ def check_ranges(search: Mapping[str, Any]) -> None:
             raise UserError(f"--{name} {value} must be from {least:g} to {most:g}.")
 
 
+def fastest_search(model: Any) -> dict[str, Any]:
+    """Return the argument of `generate` that asks for a model's own search, if it has one."""
+    return {"fast_search": True} if getattr(model, "has_fast_search", False) else {}
+
+
 def one_line(text: str) -> str:
     """Replace the line breaks in a text by spaces."""
     return " ".join(text.splitlines())

@@ -7,15 +7,16 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional
-from transformers import PreTrainedModel, PreTrainedTokenizerBase, StoppingCriteria, StoppingCriteriaList
+from transformers import PreTrainedModel, PreTrainedTokenizerBase, StoppingCriteriaList
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.private_api import attention_implementation
+from hf_reprlearn.modeling.search import LengthLimits
 from hf_reprlearn.modeling.translation import shift_right
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.tasks.batches import padded, source_inputs
-from hf_reprlearn.tasks.generation import check_ranges
+from hf_reprlearn.tasks.generation import check_ranges, fastest_search
 from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
 from hf_reprlearn.tasks.translation.language_pair import Direction
 from hf_reprlearn.tasks.translation.language_tokens import set_languages
@@ -28,16 +29,6 @@ _USUAL_WINDOW = 512  # if neither the tokenizer nor the model has one
 _USUAL_BEAMS = 4  # as in Vaswani et al. 2017, and in the pipeline of transformers 4
 _SEARCHED_TOKENS = 4096  # source tokens times beams in a batch
 _SCORED_TOKENS = 1024
-
-
-class LengthLimits(StoppingCriteria):
-    """Ends each translation at its own limit, so that it does not depend on which others share its batch."""
-
-    def __init__(self, limits: Tensor) -> None:
-        self.limits = limits
-
-    def __call__(self, input_ids: Tensor, scores: Any, **kwargs: Any) -> Tensor:
-        return (input_ids.size(1) > self.limits).repeat_interleave(len(input_ids) // len(self.limits))
 
 
 def longest_output(model: PreTrainedModel, source_tokens: Any) -> Tensor:
@@ -109,7 +100,7 @@ class Translator:
 
         `options` go to `generate`. A translation that reaches its length limit has `"unfinished": True`.
         """
-        options = self.language_options | search_options(self.model, options)
+        options = fastest_search(self.model) | self.language_options | search_options(self.model, options)
         options |= {"tokenizer": self.tokenizer} if options.get("stop_strings") else {}
         count, width = options["num_return_sequences"], max(options["num_beams"], options["num_return_sequences"])
         ids, _ = self._encode("text", [self.prefix + text.strip() for text in texts], self.window)

@@ -17,6 +17,7 @@ from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.dense import fast_linear
+from hf_reprlearn.tasks.generation import fastest_search
 from hf_reprlearn.tasks.training_setup import FromGeneration, FromLogits, FromScorer, TrainingSetup
 from hf_reprlearn.training.loop.averaging import average_last
 from hf_reprlearn.training.loop.batches import step_options, training_loader
@@ -204,6 +205,7 @@ class RecipeTrainer(SearchingTrainer, PublishingTrainer, CheckpointingTrainer):
         if not isinstance(validation := self.setup.validation, FromGeneration):
             return super().prediction_step(model, inputs, prediction_loss_only, ignore_keys)
         options = {key: value for key, value in (options or self.generation_options).items() if value is not None}
+        options = fastest_search(self.model) | options
         if not options.keys() & {"max_length", "max_new_tokens"}:
             options |= validation.length_options(self.model, inputs["attention_mask"])
         saved = self.model.generation_config

@@ -1,0 +1,149 @@
+"""A Transformer's decoder in a search, with a cache that is never reordered. `TransformerStack` is the reference."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from hf_reprlearn.nn.classification import ACTIVATIONS
+from hf_reprlearn.nn.decoding import Source
+from hf_reprlearn.nn.dropout import FastDropout
+from hf_reprlearn.nn.multi_head import MultiHeadAttention, XavierLinear
+from hf_reprlearn.nn.positions import LearnedPositions, SinusoidalPositions
+from hf_reprlearn.nn.transformer import Residual, TransformerLayer, TransformerStack
+from hf_reprlearn.ops.attention import attention_kernel
+from hf_reprlearn.ops.dense import frozen_linear
+from hf_reprlearn.ops.packing import Packing, packing_pays
+from hf_reprlearn.ops.private_api import has_hooks
+from hf_reprlearn.ops.search import Remaining
+
+_MOST_BEAMS = 12  # attention here grows with their square, and copying a cache only with their number
+_FIRST_STEPS = 32  # the cache has room for so many, and doubles when it is full
+_PARTS = {TransformerStack, TransformerLayer, MultiHeadAttention, Residual, XavierLinear, FastDropout}
+_PARTS |= {LearnedPositions, SinusoidalPositions, nn.LayerNorm, nn.Identity, nn.ModuleList, nn.Sequential}
+_PARTS |= {type(activation()) for activation in ACTIVATIONS.values()}
+
+
+def is_unchanged(module: nn.Module) -> bool:
+    """Whether a call of a module does no more than its class's `forward` does in inference."""
+    is_plain = all(type(weights) is nn.Parameter for weights in module.parameters(recurse=False))
+    return is_plain and not (module.training or has_hooks(module) or "forward" in vars(module))
+
+
+def _joined(*layers: nn.Module) -> Callable[[Tensor], Tensor]:
+    """Return one dense layer whose output is those of several, side by side."""
+    weights, biases = ([layer.get_parameter(name) for layer in layers] for name in ("weight", "bias"))
+    return frozen_linear(*(each[0] if len(layers) == 1 else torch.cat(each) for each in (weights, biases)))
+
+
+class _LayerSteps:
+    """One layer, with the keys and values of the source and of the target, `(texts, 2, heads, slots, width)`."""
+
+    def __init__(self, layer: TransformerLayer, source: Tensor, packing: Packing) -> None:
+        own, cross = layer.attention, layer.cross_attention
+        self.layer, self.heads, self.kernel = layer, own.num_heads, attention_kernel(own.fused)
+        self.project, self.output = _joined(own.query, own.key, own.value), _joined(own.output)
+        self.cross_query, self.cross_output = _joined(cross.query), _joined(cross.output)
+        self.widen, self.narrow = _joined(layer.feed_forward[0]), _joined(layer.feed_forward[2])
+        self.activation = layer.feed_forward[1]
+        self.of_source = torch.stack(cross.keys_and_values(source, packing), dim=1)
+        self.of_target = self.of_source[:, :, :, :0]
+
+    def read(self, tokens: Tensor, visible: Tensor | None, in_source: Tensor, filled: int) -> Tensor:
+        """Map `(texts * beams, hidden)` to the same, and write their keys and values after the `filled` slots."""
+        layer, texts = self.layer, len(self.of_source)
+        beams = len(tokens) // texts
+        projected = self.project(layer.around_attention.enter(tokens))
+        projected = projected.view(texts, beams, 3, self.heads, -1).permute(0, 2, 3, 1, 4)
+        self.of_target[:, :, :, filled : filled + beams] = projected[:, 1:]
+        heads = self._attend(projected[:, 0], self.of_target[:, :, :, : filled + beams], visible)
+        tokens = layer.around_attention(tokens, self.output(heads))
+
+        queries = self.cross_query(layer.around_cross_attention.enter(tokens))
+        heads = self._attend(queries.view(texts, beams, self.heads, -1).transpose(1, 2), self.of_source, in_source)
+        tokens = layer.around_cross_attention(tokens, self.cross_output(heads))
+
+        inner = self.activation(self.widen(layer.around_feed_forward.enter(tokens)))
+        return layer.around_feed_forward(tokens, self.narrow(inner))
+
+    def _attend(self, queries: Tensor, keys_and_values: Tensor, allowed: Tensor | None) -> Tensor:
+        heads = self.kernel(queries, *keys_and_values.unbind(1), allowed, 0.0)  # (texts, heads, beams, width)
+        return heads.transpose(1, 2).reshape(-1, heads.size(1) * heads.size(3))
+
+    def grow(self, filled: int, slots: int) -> None:
+        before = self.of_target
+        self.of_target = before.new_empty(*before.shape[:3], slots, before.size(4))
+        self.of_target[:, :, :, :filled] = before[:, :, :, :filled]
+
+    def keep(self, remaining: Remaining, filled: int) -> None:
+        remaining.compact(self.of_target[:, :, :, :filled])
+        self.of_source, self.of_target = remaining.compact(self.of_source), self.of_target[: remaining.count]
+
+
+class TransformerSteps:
+    """The `Steps` of a decoder that `suits`.
+
+    Each token that any beam of a text has read gets a slot for its keys and values, and stays there. The beams are the
+    queries of one attention over all those slots, in which a mask shows each its own ancestors. So to follow the beams
+    is to reorder that mask.
+
+    Args:
+        stack: The decoder.
+        embed: Maps ids to word vectors.
+        table: `(vocabulary, hidden)`, the output projection.
+        source: With one row for each text.
+        num_beams: For each text.
+    """
+
+    def __init__(
+        self, stack: TransformerStack, embed: Callable[[Tensor], Tensor], table: Tensor, source: Source, num_beams: int
+    ) -> None:
+        texts, length = source.mask.shape
+        packing = Packing(texts, length, source.mask if packing_pays(source.mask) else None)
+        states = packing.pack(source.states)
+        self.stack, self.embed, self.logits = stack, embed, frozen_linear(table)
+        self.layers = [_LayerSteps(layer, states, packing) for layer in stack.layers]
+        self.in_source = source.mask[:, None, None].clone()
+        self.visible = source.mask.new_ones(texts, num_beams, 1)  # (texts, beams, slots); all share the start token
+        self.own_slots = torch.eye(num_beams, dtype=torch.bool, device=states.device)
+        self.positions = table[:0]
+        self.length = self.filled = 0
+
+    @staticmethod
+    def suits(stack: nn.Module, num_beams: int) -> bool:
+        """Whether a decoder has full attention, and no adapter, hook or other change that this class would pass by."""
+        is_plain = all(type(module) in _PARTS and is_unchanged(module) for module in stack.modules())
+        return is_plain and isinstance(stack, TransformerStack) and not stack.reach.window and num_beams <= _MOST_BEAMS
+
+    def read(self, tokens: Tensor) -> Tensor:
+        stack, (texts, beams) = self.stack, tokens.shape
+        if self.length == len(self.positions):
+            self._grow(beams)
+        visible = None
+        if not self.length:
+            tokens = tokens[:, :1]
+        elif beams > 1:
+            self.visible = torch.cat([self.visible, self.own_slots.expand(texts, -1, -1)], dim=2)
+            visible = self.visible[:, None]
+        states = stack.input_norm(self.embed(tokens).flatten(0, 1) * stack.scale + self.positions[self.length])
+        for layer in self.layers:
+            states = layer.read(states, visible, self.in_source, self.filled)
+        self.length, self.filled = self.length + 1, self.filled + tokens.size(1)
+        return self.logits(stack.norm(states)).unflatten(0, tokens.shape)
+
+    def follow(self, parents: Tensor) -> None:
+        self.visible = self.visible.gather(1, parents[..., None].expand_as(self.visible))
+
+    def keep(self, remaining: Remaining) -> None:
+        self.visible, self.in_source = remaining.compact(self.visible), remaining.compact(self.in_source)
+        for layer in self.layers:
+            layer.keep(remaining, self.filled)
+
+    def _grow(self, beams: int) -> None:
+        positions, steps = self.stack.positions, max(2 * self.length, _FIRST_STEPS)
+        if isinstance(positions, LearnedPositions):
+            positions.check(torch.tensor(self.length))
+            steps = min(steps, positions.num_embeddings)
+        self.positions = positions(torch.arange(steps, device=self.positions.device)).to(self.positions.dtype)
+        for layer in self.layers:
+            layer.grow(self.filled, steps * beams)
