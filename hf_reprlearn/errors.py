@@ -12,6 +12,7 @@ INSTALL = "run `pip install .` in a clone of its repository"
 UPGRADE = f"Upgrade hf_reprlearn: {INSTALL}, at a later release"
 
 EXTRAS = {
+    "ctranslate2": ["ctranslate2>=4.9.1"],
     "elmo": ["h5py>=3.11"],
     "images": ["pillow>=10"],
     "onnx": ["onnx>=1.18", "onnxruntime>=1.24.1", "onnxscript>=0.7", "torch>=2.9.1"],

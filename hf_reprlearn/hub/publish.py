@@ -17,14 +17,16 @@ from hf_reprlearn.hub.provenance import Exposure
 from hf_reprlearn.hub.repo_card import Card, read_card
 from hf_reprlearn.hub.repos import Repo, Target, address, explained, open_repo, visibility
 from hf_reprlearn.modeling.base import ReprlearnConfig
-from hf_reprlearn.runtime.exported import SETTINGS, Exported, is_exported
+from hf_reprlearn.runtime.exported import FORMAT_VERSIONS, SETTINGS, is_exported
 from hf_reprlearn.sharing.shim import MODEL_SHIM, TOKENIZER_SHIM
 from hf_reprlearn.storage.contents import CARD, RESULTS, WEIGHTS, has_other_weights
+from hf_reprlearn.tasks.exported_model import open_export
 from hf_reprlearn.tasks.loading import check_saved_model, load_tokenizer
 
 logger = logging.getLogger(__name__)
 
-_FLOAT_FOLDER, _INT8_FOLDER = _EXPORT_FOLDERS = ("onnx", "onnx-int8")
+_INT8 = "-int8"
+_EXPORT_FOLDERS = [name + ending for name in FORMAT_VERSIONS for ending in ("", _INT8)]
 
 
 def push(
@@ -43,7 +45,8 @@ def push(
     Nothing else in the folder is uploaded, and the folder is not changed.
 
     Args:
-        model: The model's folder. One that `export` wrote goes beside the repo's model, into onnx/ or onnx-int8/.
+        model: The model's folder. One that `export` wrote goes beside the repo's model, into a folder named
+            for its format, such as onnx/ or ctranslate2-int8/.
         repo_id: "owner/name", or a name under your own account. A new repo is private, unless `public`.
         public: Create the repo public. Without it, a repo that is public already gets no vocabulary that may come from
             your own text, and no names of your files.
@@ -137,11 +140,14 @@ class _ExportUpload:
     """An export to upload. Building this checks that it is complete."""
 
     def __init__(self, folder: Path) -> None:
-        settings = Exported(folder).settings
+        settings = (exported := open_export(folder)).settings
         self.source_weights = settings.get("source_weights")
-        self.place = _INT8_FOLDER if settings["int8"] else _FLOAT_FOLDER
+        self.place = exported.format + (_INT8 if settings["int8"] else "")
         self.files = export_files(folder, settings["files"], self.place)
-        self.shown = [*(name for name in self.files if name.count("/") == 1), "and what predict.py imports"]
+        self.shown = [
+            *(name for name in self.files if "/reprlearn_runtime/" not in name),
+            "and what predict.py imports",
+        ]
         self.exposure = Exposure(load_tokenizer(folder, needs_words=False), None)
 
     def exposure_in(self, repo: Repo) -> Exposure:

@@ -16,7 +16,8 @@ from hf_reprlearn.runtime.saved_tokenizer import open_tokenizer
 from hf_reprlearn.tokenization.encoded_texts import EncodedTexts
 from hf_reprlearn.tokenization.word_rules import WordRules
 
-FORMAT_VERSION = 1
+ONNX, CTRANSLATE2 = "onnx", "ctranslate2"
+FORMAT_VERSIONS = {ONNX: 1, CTRANSLATE2: 2}  # a release that knows only ONNX refuses any version above 1
 SETTINGS, MODEL, DECODER, TOKENIZER = "export.json", "model.onnx", "decoder.onnx", "tokenizer.json"
 
 
@@ -32,26 +33,18 @@ def token_probes(tokenizer: WordRules) -> list[list[int]]:
     return [EncodedTexts(tokenizer, [example]).batch([0])["input_ids"][0].tolist() for example in examples]
 
 
-class Exported:
-    """An exported model with its tokenizer. `config` has the fields of the original config that prediction needs."""
+class ExportFolder:
+    """The settings of an export. `config` has the fields of the original config that prediction needs."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder)
         with self._reading(SETTINGS) as path:
             self.settings = json.loads(path.read_bytes())
-            if self.settings["format_version"] > FORMAT_VERSION:
+            self.format = self.settings.get("format", ONNX)
+            if self.settings["format_version"] > FORMAT_VERSIONS.get(self.format, 0):
                 raise UserError(f"{folder} was exported by a later release. Use its predict.py. {UPGRADE}.")
-            self.config, attributes = self.settings["config"], self.settings["tokenizer"]
+            self.config, self.tokenizer_settings = self.settings["config"], self.settings["tokenizer"]
             self.task, self.labels = self.config["task"], self.settings["labels"]
-        with self._reading(TOKENIZER) as path:
-            self.tokenizer = open_tokenizer(path, attributes)
-            if token_probes(self.tokenizer) != self.settings["token_probes"]:
-                release = self.settings["versions"]["tokenizers"]
-                raise UserError(
-                    f"{path} gives other tokens than at its export. Restore it, or install tokenizers=={release}."
-                )
-        self.session = self._open(MODEL)
-        self.input_names = [each.name for each in self.session.get_inputs()]
 
     @contextmanager
     def _reading(self, name: str) -> Iterator[Path]:
@@ -59,11 +52,31 @@ class Exported:
             yield self.folder / name
         except UserError:
             raise
-        except Exception as error:  # tokenizers and onnxruntime raise nothing narrower
+        except Exception as error:  # tokenizers and the runtimes raise nothing narrower
             reason = " ".join(str(error).split())[:200]
             raise UserError(
                 f"{self.folder / name} is missing or damaged ({reason}). Export the model again."
             ) from error
+
+    def _check_tokens(self, path: Path, probes: list[list[int]]) -> None:
+        if probes != self.settings["token_probes"]:
+            package = "tokenizers" if path.name == TOKENIZER else "sentencepiece"
+            release = self.settings["versions"][package]
+            raise UserError(
+                f"{path} gives other tokens than at its export. Restore it, or install {package}=={release}."
+            )
+
+
+class Exported(ExportFolder):
+    """A model in ONNX, with its tokenizer."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        super().__init__(folder)
+        with self._reading(TOKENIZER) as path:
+            self.tokenizer = open_tokenizer(path, self.tokenizer_settings)
+            self._check_tokens(path, token_probes(self.tokenizer))
+        self.session = self._open(MODEL)
+        self.input_names = [each.name for each in self.session.get_inputs()]
 
     def _open(self, name: str) -> Any:
         with needing_extra("onnx", "An exported model", only="onnxruntime"):

@@ -15,9 +15,9 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
+from hf_reprlearn.runtime.search import SearchParameters
 from hf_reprlearn.runtime.texts import each_input, in_groups
 from hf_reprlearn.tasks.autoencoding.predictor import TextAutoencoder
-from hf_reprlearn.tasks.generation import SearchParameters
 from hf_reprlearn.tasks.pipeline import TaskPipeline
 from hf_reprlearn.tasks.text_runner import TEXT_SETTINGS
 from hf_reprlearn.text.passages import Passages, beginning_of

@@ -9,8 +9,9 @@ from transformers import FillMaskPipeline, TextGenerationPipeline
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import field_types, option
 from hf_reprlearn.runtime.parameters import check_names
+from hf_reprlearn.runtime.search import SearchParameters, check_ranges, one_line
 from hf_reprlearn.runtime.texts import check_text
-from hf_reprlearn.tasks.generation import GENERATE_ARGUMENTS, SearchParameters, check_ranges, one_line
+from hf_reprlearn.tasks.generation import GENERATE_ARGUMENTS
 from hf_reprlearn.tasks.pipeline import StockPipeline
 from hf_reprlearn.tasks.writers import PLAIN, line_writer
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from hf_reprlearn.data.benchmark import Benchmark
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.tasks.translation.languages import Languages
+from hf_reprlearn.runtime.translation.languages import Languages
 
 JOINED = " + "
 """Separates the prefixes of files that make up a split together. Those that are missing are left out."""

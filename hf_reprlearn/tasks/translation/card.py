@@ -1,7 +1,7 @@
 """What a model card says of a translator."""
 
+from hf_reprlearn.runtime.translation.language_pair import Direction, saved_direction
 from hf_reprlearn.tasks.card import TaskCard
-from hf_reprlearn.tasks.translation.language_pair import Direction, saved_direction
 from hf_reprlearn.text.markdown import code, table
 
 

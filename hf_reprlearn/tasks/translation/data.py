@@ -18,9 +18,9 @@ from hf_reprlearn.data.reader import LoadedSplit, Reader, sample_note
 from hf_reprlearn.data.seen import ExampleColumns, SeenExamples
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
-from hf_reprlearn.tasks.translation.aligned import files_of_prefix, read_two_files, two_files
+from hf_reprlearn.runtime.translation.aligned import files_of_prefix, read_two_files, two_files
+from hf_reprlearn.runtime.translation.languages import Languages, is_language
 from hf_reprlearn.tasks.translation.benchmarks import BENCHMARKS, JOINED, for_languages
-from hf_reprlearn.tasks.translation.languages import Languages, is_language
 from hf_reprlearn.tasks.translation.memories import memory_languages, memory_pairs
 from hf_reprlearn.tasks.translation.pairs import FEATURES, open_parallel_table, store_pairs, table_pairs, two_columns
 

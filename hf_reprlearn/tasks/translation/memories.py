@@ -8,7 +8,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.table import Table
 from hf_reprlearn.formats.tmx import language_tag
-from hf_reprlearn.tasks.translation.languages import Languages, is_language
+from hf_reprlearn.runtime.translation.languages import Languages, is_language
 from hf_reprlearn.text.messages import listed
 
 logger = logging.getLogger(__name__)

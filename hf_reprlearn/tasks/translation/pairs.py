@@ -17,7 +17,7 @@ from hf_reprlearn.formats.files import refuse_pipe
 from hf_reprlearn.formats.registry import open_table
 from hf_reprlearn.formats.table import Hints, Row, Table, decoded, empty
 from hf_reprlearn.formats.text_layout import cell_text
-from hf_reprlearn.tasks.translation.languages import Languages, is_language, language_code, language_in
+from hf_reprlearn.runtime.translation.languages import Languages, is_language, language_code, language_in
 
 logger = logging.getLogger(__name__)
 

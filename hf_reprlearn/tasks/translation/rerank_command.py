@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from hf_reprlearn.runtime.output import json_line
 from hf_reprlearn.runtime.parameters import add_parameter_flags
+from hf_reprlearn.runtime.search import one_line
+from hf_reprlearn.runtime.translation.aligned import read_side
+from hf_reprlearn.runtime.translation.predictor import SourceParameters
 from hf_reprlearn.tasks.flags import add_loading_flags, command_parser
-from hf_reprlearn.tasks.generation import one_line
-from hf_reprlearn.tasks.translation.aligned import read_side
 from hf_reprlearn.tasks.translation.nbest import read_nbest
-from hf_reprlearn.tasks.translation.pipeline import SourceParameters
 from hf_reprlearn.tasks.translation.reranking import rerank
 
 

@@ -31,36 +31,32 @@ from hf_reprlearn.modeling.translation import TASK
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
 from hf_reprlearn.options import given_values, option, output_option, require_at_least
-from hf_reprlearn.storage.files import write_atomically
-from hf_reprlearn.tasks.base import Task, Vocabulary
-from hf_reprlearn.tasks.generation import check_ranges, one_line
-from hf_reprlearn.tasks.registry import register_task
-from hf_reprlearn.tasks.training_setup import (
-    FromGeneration,
-    TrainingSetup,
-    length_order,
-)
-from hf_reprlearn.tasks.translation.card import TranslationCard
-from hf_reprlearn.tasks.translation.collator import TranslationCollator, encode_pairs
-from hf_reprlearn.tasks.translation.data import ParallelData, ParallelReader
-from hf_reprlearn.tasks.translation.documents import DocumentTranslator
-from hf_reprlearn.tasks.translation.language_pair import (
+from hf_reprlearn.runtime.search import check_ranges, one_line
+from hf_reprlearn.runtime.translation.documents import DocumentTranslator
+from hf_reprlearn.runtime.translation.language_pair import (
     SAVED_AS,
     Direction,
     direction_of,
     saved_direction,
     saved_split_rule,
 )
-from hf_reprlearn.tasks.translation.language_tokens import set_languages
-from hf_reprlearn.tasks.translation.languages import Languages
-from hf_reprlearn.tasks.translation.pipeline import TranslationPipeline
-from hf_reprlearn.tasks.translation.predictor import (
-    TEXTS_AT_ONCE,
-    Translator,
-    decoder_inputs,
-    length_options,
-    search_options,
+from hf_reprlearn.runtime.translation.language_tokens import set_languages
+from hf_reprlearn.runtime.translation.languages import Languages
+from hf_reprlearn.runtime.translation.sentences import TEXTS_AT_ONCE
+from hf_reprlearn.storage.files import write_atomically
+from hf_reprlearn.tasks.base import Task, Vocabulary
+from hf_reprlearn.tasks.registry import register_task
+from hf_reprlearn.tasks.training_setup import (
+    FromGeneration,
+    TrainingSetup,
+    length_order,
 )
+from hf_reprlearn.tasks.translation.backends import translator_for
+from hf_reprlearn.tasks.translation.card import TranslationCard
+from hf_reprlearn.tasks.translation.collator import TranslationCollator, encode_pairs
+from hf_reprlearn.tasks.translation.data import ParallelData, ParallelReader
+from hf_reprlearn.tasks.translation.pipeline import TranslationPipeline
+from hf_reprlearn.tasks.translation.predictor import decoder_inputs, length_options, search_options
 from hf_reprlearn.text.sentences import SPLIT_RULES, check_split_rule
 from hf_reprlearn.text.typography import without_marks
 
@@ -166,7 +162,7 @@ class Translation(Task[Splits]):
             given.train_file or given.validation_file or given.test_file
         )
         rule = given.split_into or ("none" if is_benchmark else saved_split_rule(model.config) or "sentences")
-        return DocumentTranslator(Translator(model, tokenizer, direction), rule, given.truncation)
+        return DocumentTranslator(translator_for(model, tokenizer, direction), rule, given.truncation)
 
     def _bleu_tokenizer(self, direction: Direction, dataset: Dataset) -> str:
         return self.arguments.bleu_tokenize or bleu_tokenizer(iter_column(dataset, "target"), direction.target_lang)
@@ -241,7 +237,8 @@ class Translation(Task[Splits]):
         direction = direction_of(
             model.config, self._arguments_for(model.config).languages, self.arguments.source_prefix
         )
-        translator, search = self._translator(model, tokenizer, direction), search_options(model, self.arguments.search)
+        translator = self._translator(model, tokenizer, direction)
+        search = translator.translator.search_options(self.arguments.search)
         sources, references = (list(iter_column(dataset, name)) for name in ("source", "target"))
         translations = []
         for start in tqdm(range(0, len(sources), TEXTS_AT_ONCE), "Translating", leave=False, disable=None):
@@ -251,7 +248,7 @@ class Translation(Task[Splits]):
         if self.arguments.predictions_file is not None:
             with write_atomically(self.arguments.predictions_file) as stream:
                 stream.write("".join(f"{text}\n" for text in translations).encode())
-        penalty = search.get("length_penalty", model.generation_config.length_penalty)
+        penalty = search.get("length_penalty", translator.translator.saved_search.get("length_penalty"))
         how = {"num_beams": search["num_beams"], "length_penalty": 1.0 if penalty is None else penalty}
         counts = {"split_sources": translator.divided, "truncated": translator.truncated}
         return (

@@ -11,7 +11,7 @@ from datasets import Dataset
 
 import hf_reprlearn
 from hf_reprlearn import UserError
-from hf_reprlearn.tasks.translation.combining import best_combinations
+from hf_reprlearn.runtime.translation.combining import best_combinations
 from tests.translation_support import pair_rows, save_t5
 from tests.workers import command
 

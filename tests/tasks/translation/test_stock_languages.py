@@ -13,8 +13,8 @@ from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as
 
 import hf_reprlearn
 from hf_reprlearn import UserError
-from hf_reprlearn.tasks.translation.language_tokens import model_code
-from hf_reprlearn.tasks.translation.languages import languages_differ
+from hf_reprlearn.runtime.translation.language_tokens import model_code
+from hf_reprlearn.runtime.translation.languages import languages_differ
 from tests.translation_support import WORDS, pair_rows
 
 M2M = M2M["m2m100"]

@@ -3,10 +3,8 @@
 import logging
 from typing import NamedTuple
 
-from transformers import PreTrainedConfig
-
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.tasks.translation.languages import Languages, english_name, iso_code, languages_differ
+from hf_reprlearn.runtime.translation.languages import Languages, english_name, iso_code, languages_differ
 
 logger = logging.getLogger(__name__)
 
@@ -29,18 +27,18 @@ class Direction(NamedTuple):
         return any(map(languages_differ, self.languages, asked))
 
 
-def saved_direction(config: PreTrainedConfig) -> Direction | None:
+def saved_direction(config: object) -> Direction | None:
     """Return the direction that training recorded in a config, if any."""
     saved = getattr(config, SAVED_AS, None)
     return Direction(**{name: saved[name] for name in Direction._fields if name in saved}) if saved else None
 
 
-def saved_split_rule(config: PreTrainedConfig) -> str | None:
+def saved_split_rule(config: object) -> str | None:
     """Return the `split_into` that a model was trained with, if any."""
     return (getattr(config, SAVED_AS, None) or {}).get("split_into")
 
 
-def direction_of(config: PreTrainedConfig, asked: Languages, prefix: str | None, retrains: bool = False) -> Direction:
+def direction_of(config: object, asked: Languages, prefix: str | None, retrains: bool = False) -> Direction:
     """Complete the `asked` languages and prefix from the model's training, or else from T5's `task_specific_params`.
 
     Other languages than those of its training are refused, unless there is a `prefix` or the caller `retrains` it.
@@ -65,7 +63,7 @@ def _completed(asked: str | None, saved: str | None) -> str | None:
     return saved if saved and asked == iso_code(saved) else asked or saved
 
 
-def _with_t5_prefix(config: PreTrainedConfig, asked: Languages, retrains: bool) -> Direction:
+def _with_t5_prefix(config: object, asked: Languages, retrains: bool) -> Direction:
     known = [
         Direction(name.split("_")[1], name.split("_")[3], task["prefix"])
         for name, task in (getattr(config, "task_specific_params", None) or {}).items()

@@ -7,8 +7,8 @@ from itertools import chain, islice
 from typing import Any
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.tasks.translation.combining import best_combinations, combined
-from hf_reprlearn.tasks.translation.predictor import TEXTS_AT_ONCE, Translator, search_options
+from hf_reprlearn.runtime.translation.combining import best_combinations, combined
+from hf_reprlearn.runtime.translation.sentences import TEXTS_AT_ONCE, SentenceTranslator
 from hf_reprlearn.text.passages import Passages, beginning_of, passages_of
 from hf_reprlearn.text.sentences import Splitter
 from hf_reprlearn.text.typography import without_marks
@@ -19,7 +19,7 @@ Result = dict[str, Any]
 
 
 class DocumentTranslator:
-    """Gives a `Translator` the parts of each text, and makes one result of theirs.
+    """Gives a `SentenceTranslator` the parts of each text, and makes one result of theirs.
 
     Args:
         translator: Runs the model.
@@ -27,7 +27,7 @@ class DocumentTranslator:
         truncation: Read only as much of each text as one window holds. The result then has `"truncated": True`.
     """
 
-    def __init__(self, translator: Translator, split_into: str | Splitter, truncation: bool = False) -> None:
+    def __init__(self, translator: SentenceTranslator, split_into: str | Splitter, truncation: bool = False) -> None:
         self.translator = translator
         self.split_into = split_into
         self.truncation = truncation
@@ -58,10 +58,10 @@ class DocumentTranslator:
             align: Add those and the `alignment`.
             clean_up: The tokenizer's `clean_up_tokenization_spaces`.
         """
-        model, sources = self.translator.model, [self.read(text) for text in texts]
+        sources = [self.read(text) for text in texts]
         parts = [part for passages, _ in sources for part in passages.parts]
-        count = search_options(model, search)["num_return_sequences"]
-        samples = search.get("do_sample", model.generation_config.do_sample)
+        count = self.translator.search_options(search)["num_return_sequences"]
+        samples = search.get("do_sample", self.translator.saved_search.get("do_sample"))
         is_shared = not samples and not search.get("streamer")  # then a part that recurs is translated once
         asked = list(dict.fromkeys(parts)) if is_shared else parts
         found = self.translator.translate(asked, search, clean_up)

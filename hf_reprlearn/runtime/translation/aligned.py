@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.files import read_aligned_lines
-from hf_reprlearn.tasks.translation.languages import Languages, iso_code
+from hf_reprlearn.runtime.translation.languages import Languages, iso_code
 
 _SGML_NAME = re.compile(r"(?P<stem>.*)-(?P<role>src|ref)\.(?P<language>[^.]+)\.sgml?(\.gz)?", re.IGNORECASE)
 _SEGMENT = re.compile(r"""<seg\s[^>]*?\bid\s*=\s*["']?([^"'\s>]+)[^>]*>(.*?)</seg\s*>""", re.IGNORECASE)

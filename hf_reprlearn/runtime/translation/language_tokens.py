@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from transformers import PreTrainedTokenizerBase
-
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.tasks.translation.languages import Languages, iso_code, scripts_differ
+from hf_reprlearn.runtime.translation.languages import Languages, iso_code, scripts_differ
 from hf_reprlearn.text.messages import listed
 
 _VARIETIES = {"no": ("nb", "nn"), "ku": ("kmr", "ckb")}  # of macrolanguages with more than one standard
 
 
-def model_languages(tokenizer: PreTrainedTokenizerBase) -> list[str]:
+def model_languages(tokenizer: Any) -> list[str]:
     """Return the codes that a tokenizer takes as `src_lang` and `tgt_lang`. One for a fixed pair has none."""
     if not hasattr(tokenizer, "tgt_lang"):
         return []
@@ -35,14 +33,23 @@ def model_code(language: str, codes: Sequence[str], flag: str) -> str:
     raise UserError(f"This model has no language {language!r}. For {flag} it has {listed(alike or codes, len(codes))}.")
 
 
-def set_languages(tokenizer: PreTrainedTokenizerBase, languages: Languages) -> dict[str, Any]:
+def chosen_codes(asked: Languages, own: Languages, codes: Sequence[str]) -> tuple[str, str]:
+    """Return the model's codes for the source and the target. The tokenizer's `own` stand in for any not `asked`."""
+    source, target = asked.source or own.source, asked.target or own.target
+    if not source or not target:
+        raise UserError("This model has many languages. Name two, as in --source_lang en --target_lang de.")
+    return model_code(source, codes, "--source_lang"), model_code(target, codes, "--target_lang")
+
+
+def opening_options(marks: Sequence[int], end_id: int) -> dict[str, int]:
+    """Return the argument of `generate` that names the target language. `marks` are the ids of an empty target."""
+    return {"forced_bos_token_id": marks[0]} if marks[-1] == end_id else {"decoder_start_token_id": marks[-1]}
+
+
+def set_languages(tokenizer: Any, languages: Languages) -> dict[str, Any]:
     """Set the languages of a multilingual tokenizer, and return the arguments that `generate` needs."""
     if not (codes := model_languages(tokenizer)):
         return {}
-    if not (target := languages.target or tokenizer.tgt_lang):
-        raise UserError("This model has many languages. Name two, as in --source_lang en --target_lang de.")
-    source = model_code(languages.source or tokenizer.src_lang, codes, "--source_lang")
-    tokenizer.src_lang, tokenizer.tgt_lang = source, model_code(target, codes, "--target_lang")
-    marks = tokenizer(text_target="")["input_ids"]
-    first, last = marks[0], marks[-1]
-    return {"forced_bos_token_id": first} if last == tokenizer.eos_token_id else {"decoder_start_token_id": last}
+    own = Languages(tokenizer.src_lang, tokenizer.tgt_lang)
+    tokenizer.src_lang, tokenizer.tgt_lang = chosen_codes(languages, own, codes)
+    return opening_options(tokenizer(text_target="")["input_ids"], tokenizer.eos_token_id)
