@@ -17,13 +17,14 @@ from hf_reprlearn.runtime.parameters import add_parameter_flags, check_names
 DESCRIPTION = "Print one line of JSON for each text, in order. With no TEXT and no file, read standard input."
 
 
-def main(predictor_class: Any, folder: Path, argv: Sequence[str] | None = None) -> int:
+def main(predictor_class: Any, folder: Path, argv: Sequence[str] | None = None, export_class: type = Exported) -> int:
     """Print the predictions of the exported model in `folder`, and return the exit status.
 
     Args:
-        predictor_class: A `Predictor` that is built from an `Exported`.
+        predictor_class: A `Predictor` that is built from an `export_class`.
         folder: The exported model.
         argv: The arguments. By default those of the process.
+        export_class: Opens the folder.
     """
     parser = argparse.ArgumentParser(description=DESCRIPTION, allow_abbrev=False, argument_default=argparse.SUPPRESS)
     add_input_arguments(parser)
@@ -32,7 +33,7 @@ def main(predictor_class: Any, folder: Path, argv: Sequence[str] | None = None) 
     try:
         with explaining_full_disk():
             check_names([flag.lstrip("-") for flag in unknown[:1]], field_types(predictor_class.parameters_class))
-            inputs, predictor = Inputs.pop_from(vars(arguments)), predictor_class(Exported(folder))
+            inputs, predictor = Inputs.pop_from(vars(arguments)), predictor_class(export_class(folder))
             predictor.defaults = vars(arguments)
             for result in predictor.stream_groups(flushing_between(predictor.read(inputs))):
                 print(json_line(result))

@@ -9,11 +9,11 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.runtime.inputs import Inputs, example_in
 from hf_reprlearn.runtime.output import json_line
 from hf_reprlearn.runtime.parameters import add_parameter_flags
+from hf_reprlearn.runtime.search import SearchParameters
 from hf_reprlearn.storage.files import output_files
 from hf_reprlearn.tasks.autoencoding.pipeline import AutoencodingPipeline
 from hf_reprlearn.tasks.autoencoding.sampling import open_autoencoder, sample
 from hf_reprlearn.tasks.flags import add_loading_flags, check_suffix, command_parser
-from hf_reprlearn.tasks.generation import SearchParameters
 
 
 def _parser() -> argparse.ArgumentParser:
