@@ -27,7 +27,7 @@ COMMANDS = {
         "commands.convert",
         "turn a word2vec, GloVe or fastText file into a model, or a model into such a file",
     ),
-    "export": ("commands.export", "write a model as ONNX, to run it without torch"),
+    "export": ("commands.export", "write a model for ONNX or CTranslate2, to run it without torch"),
     "push": ("commands.push", "publish a model on the Hub"),
 }
 """The module of each command, within the package, and its summary."""

@@ -26,7 +26,7 @@ def main(argv: Sequence[str]) -> None:
         return
     model, options = parse_flags(argv, USAGE)
     check_keys(options, set(own).union(*of_tasks.values()))
-    check_paths(options | {"model": model}, takes_vectors=True)
+    check_paths(options | {"model": model}, takes_vectors=True, split="test")
     with heavy_imports():
         from hf_reprlearn.workflows.evaluation import evaluate
     print(json.dumps(evaluate(model, **options)))

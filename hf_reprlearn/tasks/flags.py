@@ -50,22 +50,28 @@ def check_suffix(target: str | None, *suffixes: str) -> None:
         )
 
 
-def check_paths(flags: Mapping[str, Any], takes_vectors: bool = False) -> None:
-    """Refuse a model, or a `--..._file` to read, that is plainly missing, before the slow imports.
+def check_paths(flags: Mapping[str, Any], takes_vectors: bool = False, split: str = "train") -> None:
+    """Refuse a model, a `--data_dir` or a `--..._file` to read that is plainly missing, before the slow imports.
 
     Args:
         flags: The parsed command line.
         takes_vectors: Whether the `model` may be a file of word vectors.
+        split: The first split that the command reads from a `--data_dir`.
     """
     if not is_deferred():  # whoever reads them says so at once
         return
     outputs = {"output_file", *read_index()["output_keys"]}
+    of_vectors = ("word_vectors", "model") if takes_vectors else ("word_vectors",)
     for key, given in flags.items():
         for path in (each for each in as_list(given) if isinstance(each, str) and not each.startswith("[")):
             is_input = key.endswith("_file") and key not in outputs
             with suppress(OSError):  # such as a name that is too long
-                if is_input or (key == "model" and takes_vectors and is_vector_file(path)):
+                if is_input or (key in of_vectors and is_vector_file(path)):
                     _refuse_missing_file(path)
+                elif key == "data_dir" and path not in _NO_FILES and not Path(path).expanduser().is_dir():
+                    raise UserError(
+                        f"--data_dir {path} is not a folder. Check the path, or name a file with --{split}_file."
+                    )
                 elif key in _MODEL_FLAGS and not Path(path).expanduser().exists():
                     refuse_missing_model(path)
 

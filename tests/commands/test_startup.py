@@ -114,12 +114,14 @@ def test_a_mistake_gets_the_librarys_message_without_torch(tmp_path):
         train {tmp_path}/mistaken.yaml
         train quickstart --train_file {tmp_path}/absent.conll --output_dir {tmp_path}/out
         train quickstart --model_name_or_path ./absent --output_dir {tmp_path}/out
+        train conll2003/bilstm-crf --data_dir {tmp_path}/absent --output_dir {tmp_path}/out
         distill quickstart --teacher {TAGGER} --unlabled_file x
         compare --time_budge 1
         probe {TAGGER} --neighbours 1
         probe {TAGGER} --input_file {tmp_path}/absent.txt
         evaluate {TAGGER} --test_fil x
         evaluate {TAGGER} --test_file {tmp_path}/absent.conll
+        evaluate {TAGGER} --dataset_name conll2003 --data_dir {tmp_path}/absent
         evaluate ./absent --test_file {tmp_path}/mistaken.yaml
         convert x --max_word 1
         convert {tmp_path}/absent.vec --output_dir {tmp_path}/out
@@ -196,7 +198,7 @@ def test_a_torch_model_predicts_without_the_code_of_training():
     lines = [
         ["predict", TAGGER, TEXT],
         ["predict", STORED / "DanForSequenceClassification", TEXT, "--task", "sentiment-analysis"],
-        ["predict", STORED / "BidafForQuestionAnswering", "Who?", "--text_pair", TEXT],
+        ["predict", STORED / "BidafForQuestionAnswering", "Who?", "--context", TEXT],
         ["predict", STORED / "TransformerForTranslation-transformer", TEXT, "--max_new_tokens", 3],
         ["predict", STORED / "RecurrentForCausalLM", TEXT, "--max_new_tokens", 3, "--no-do_sample"],
     ]

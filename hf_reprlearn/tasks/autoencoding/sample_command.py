@@ -9,11 +9,11 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.runtime.inputs import Inputs, example_in
 from hf_reprlearn.runtime.output import json_line
 from hf_reprlearn.runtime.parameters import add_parameter_flags
+from hf_reprlearn.runtime.predictor import Predictor
 from hf_reprlearn.runtime.search import SearchParameters
 from hf_reprlearn.storage.files import output_files
-from hf_reprlearn.tasks.autoencoding.pipeline import AutoencodingPipeline
-from hf_reprlearn.tasks.autoencoding.sampling import open_autoencoder, sample
-from hf_reprlearn.tasks.flags import add_loading_flags, check_suffix, command_parser
+from hf_reprlearn.tasks.flags import add_loading_flags, check_paths, check_suffix, command_parser
+from hf_reprlearn.tasks.imports import heavy_imports
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -40,6 +40,9 @@ def main(argv: Sequence[str]) -> None:
     if rows and inputs.input_file is None:
         raise UserError("--rows are those of an --input_file.")
     with output_files({"output_file": target}, options.pop("overwrite", False), [options["model"], inputs.input_file]):
+        check_paths(options | {"input_file": inputs.input_file})
+        with heavy_imports():
+            from hf_reprlearn.tasks.autoencoding.sampling import open_autoencoder, sample
         run = open_autoencoder(**options)
         if target is not None and not hasattr(run, "save_samples"):
             raise UserError("--output_file is for vectors and images. To keep texts, redirect the output.")
@@ -51,7 +54,7 @@ def main(argv: Sequence[str]) -> None:
             print("\n".join(map(json_line, found if isinstance(found, list) else found.tolist())))
 
 
-def _read_rows(run: AutoencodingPipeline, inputs: Inputs, rows: list[int]) -> list[Any]:
+def _read_rows(run: Predictor, inputs: Inputs, rows: list[int]) -> list[Any]:
     items = list(islice(chain.from_iterable(run.read(inputs)), max(*rows, 0)))
     if not all(1 <= row <= len(items) for row in rows):
         raise UserError(f"{inputs.path} has no rows {rows[0]} and {rows[1]}. They count from 1.")

@@ -19,7 +19,7 @@ def main(argv: Sequence[str]) -> None:
     arguments, others = parser.parse_known_args(["--help"] if "--help" in argv else argv)
     if others or not vars(arguments).keys() >= {"submission_dir", "task_name"}:
         raise UserError("A submission takes --submission_dir, --task_name and perhaps --data_dir, and no texts.")
-    check_paths(vars(arguments))
+    check_paths(vars(arguments), split="test")
     with heavy_imports():
         from hf_reprlearn.tasks.classification.submission import write_glue_submission
     print(json.dumps([str(file) for file in write_glue_submission(**vars(arguments))]))

@@ -18,13 +18,13 @@ class EntityAnnotator(EntityPredictor):
         """Tag numbered rows for `write_annotations`. A text's confidence is the lowest probability of its tags."""
         parameters, (rows, copies) = self.parameters(), tee(rows)
         texts = (" ".join(row.example) if is_words(row.example) else row.example for _, row in rows)
-        found = self.tag(self.check_input(text, parameters) for text in texts)
-        for (split, tagged), (number, row) in zip(found, copies, strict=True):
+        found = self.in_detail((self.check_input(text, parameters) for text in texts), parameters)
+        for (split, tagged, entities), (number, row) in zip(found, copies, strict=True):
             sentences = zip(split.sentences, tagged, strict=True)
             yield Prediction(
                 number,
                 row if row.cells else TextRow(split.text, {"text": split.text}),
-                self.entities(split, tagged, parameters),
+                entities,
                 min([1.0, *(chance for _, chances in tagged for chance in chances or ())]),
                 [list(zip(words, self.in_bio(tags), strict=True)) for (words, _), (tags, _) in sentences],
             )
