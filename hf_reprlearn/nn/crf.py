@@ -94,7 +94,6 @@ class CRF(nn.Module):
         """Return each tag's probability at each position as (batch, length, num_tags), zero where masked."""
         return chain.marginals(self._scores(emissions), mask, backend=self.backend)
 
-    @torch.no_grad()
     def decode_ragged(
         self, emissions: np.ndarray, lengths: np.ndarray, with_marginals: bool = True
     ) -> tuple[np.ndarray, np.ndarray | None]:
@@ -104,9 +103,10 @@ class CRF(nn.Module):
         """
         from hf_reprlearn.ops.chain import cpu  # numba is slow to import.
 
-        if emissions.shape != (lengths.sum(), self.num_tags) or lengths.min(initial=0) < 0:
+        if emissions.shape != (lengths.sum(), len(self.transitions)) or lengths.min(initial=0) < 0:
             raise ValueError(f"emissions have shape {emissions.shape}; expected ({lengths.sum()}, {self.num_tags}).")
-        return cpu.decode_ragged(self._scores(torch.from_numpy(emissions)), lengths, with_marginals)
+        weights = self.transitions, self.start_transitions, self.end_transitions
+        return cpu.decode_ragged(emissions, lengths, weights, self.allowed, with_marginals)
 
     @torch.no_grad()
     def nbest(self, emissions: Tensor, mask: Tensor | None = None, n: int = 5) -> chain.NBest:

@@ -4,6 +4,7 @@ Arguments are those of `inference`, already checked, with a boolean mask.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -29,16 +30,18 @@ def _copied(weights: Tensor) -> np.ndarray:
 class _Chains:
     """Sequences end to end, as the kernels take them. Empty ones are left out. `unary` arrives as the emissions."""
 
-    def __init__(self, scores: Scores, unary: np.ndarray, lengths: np.ndarray) -> None:
+    def __init__(
+        self, unary: np.ndarray, lengths: np.ndarray, transitions: np.ndarray, start: np.ndarray, end: np.ndarray
+    ) -> None:
         self.nonempty = lengths > 0
         self.lengths = lengths[self.nonempty]
         self.offsets = np.zeros(len(self.lengths) + 1, np.int64)
         self.lengths.cumsum(out=self.offsets[1:])
         self.first, self.last = self.offsets[:-1], self.offsets[1:] - 1
-        self.transitions = _copied(scores.transitions)
+        self.transitions = transitions
         self.unary = unary  # (tokens, tags)
-        self.unary[self.first] += _copied(scores.start)
-        self.unary[self.last] += _copied(scores.end)
+        self.unary[self.first] += start
+        self.unary[self.last] += end
 
     def marginals(self) -> np.ndarray:
         """Return (tokens, tags)."""
@@ -62,7 +65,7 @@ class _Packed(_Chains):
         emissions = _array(scores.emissions).reshape(batch * length, len(scores.transitions))
         self.precision = emissions.dtype
         unary = emissions.take(self.positions, axis=0).astype(np.float64, copy=False)
-        super().__init__(scores, unary, mask.numpy().sum(1))
+        super().__init__(unary, mask.numpy().sum(1), *map(_copied, scores[1:]))
 
     def by_position(self, values: np.ndarray, fill: float = 0) -> Tensor:
         """(tokens, ...) -> (batch, length, ...)"""
@@ -219,9 +222,21 @@ def decode(scores: Scores, mask: Tensor) -> Tensor:
 
 
 @_quietly
-def decode_ragged(scores: Scores, lengths: np.ndarray, with_marginals: bool) -> tuple[np.ndarray, np.ndarray | None]:
-    """Return the best tags (tokens,) and any marginals, for emissions (tokens, tags) that lie end to end."""
-    chain = _Chains(scores, _array(scores.emissions).astype(np.float64, order="C"), lengths)
+def decode_ragged(
+    emissions: np.ndarray,
+    lengths: np.ndarray,
+    weights: Sequence[Tensor],
+    allowed: np.ndarray | None,
+    with_marginals: bool,
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return the best tags (tokens,) and any marginals, for emissions (tokens, tags) that lie end to end.
+
+    `weights` are the transitions, start and end, and `allowed` is their `allowed_transitions`.
+    """
+    transitions, start, end = map(_copied, weights)
+    if allowed is not None:
+        transitions[~allowed[:-1, :-1]] = start[~allowed[-1, :-1]] = end[~allowed[:-1, -1]] = -np.inf
+    chain = _Chains(emissions.astype(np.float64, order="C"), lengths, transitions, start, end)
     found = chain.marginals() if with_marginals else None
     return chain.best_path(), found
 

@@ -20,7 +20,7 @@ from hf_reprlearn.runtime.exported_tagger import ExportedTagger
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
 from hf_reprlearn.runtime.windows import Sentences, Windows, by_sentence, passages_of, sentence_batches
 from hf_reprlearn.tasks.exported_model import ExportedModel
-from hf_reprlearn.tasks.tagging.word_scores import reads_whole_words, word_scores
+from hf_reprlearn.tasks.tagging.word_scores import word_scores
 from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
 from hf_reprlearn.text.word_types import TypedSentences
 from hf_reprlearn.tokenization import WordTokenizer
@@ -125,7 +125,7 @@ class Tagger:
         model = self.model
         if not isinstance(model, TokenClassificationMixin) or (head := model.kernel_head()) is None:
             return None
-        if (weights := self.backend.weights(model.encoder, head)) is None or not reads_whole_words(self.tokenizer):
+        if (weights := self.backend.weights(model.encoder, head)) is None:
             return None
         if document_ids is not None:
             documents = groupby(zip(document_ids, sentences.lengths.tolist(), strict=True), key=lambda pair: pair[0])

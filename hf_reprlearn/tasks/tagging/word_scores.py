@@ -7,20 +7,11 @@ import numpy as np
 from hf_reprlearn.modeling.cpu_backend import CpuBackend
 from hf_reprlearn.ops.recurrence import Floats, Integers, Sequences, Weights
 from hf_reprlearn.runtime.windows import _CONTEXT_SHARE
+from hf_reprlearn.text.characters import character_ids
 from hf_reprlearn.text.windows import cut_windows
 from hf_reprlearn.text.word_types import TypedSentences, ranges
+from hf_reprlearn.tokenization.word_ids import id_rules, reads_whole_words, whole_word_ids
 from hf_reprlearn.tokenization.word_rules import WordRules
-
-_SPELLING_SETTINGS = ("case_fallback", "normalize_typography", "word_width")
-
-
-def reads_whole_words(tokenizer: WordRules) -> bool:
-    """Whether every word is one token, and a text has no others. An added token would be found inside words too."""
-    backend = tokenizer.backend_tokenizer
-    is_whole = tokenizer.is_word_level and tokenizer.split_special_tokens and not tokenizer.init_kwargs.get("as_stock")
-    if not is_whole or backend.num_special_tokens_to_add(False):
-        return False
-    return all(token.special for token in backend.get_added_tokens_decoder().values())
 
 
 def word_scores(
@@ -28,7 +19,7 @@ def word_scores(
 ) -> Floats | None:
     """Return `(words, tags)`, read in the windows of `runtime.windows`, or None if torch has to compute them."""
     types, indices, lengths = passages
-    if weights.spelling and "char_ids" not in tokenizer.model_input_names:
+    if not reads_whole_words(tokenizer) or (weights.spelling and "char_ids" not in tokenizer.model_input_names):
         return None
     kept = None
     if lengths.max(initial=0) > (capacity := tokenizer.word_capacity):
@@ -36,16 +27,9 @@ def word_scores(
         lengths = ends - starts
         indices = indices[ranges(starts, lengths)]
         kept = ranges(lengths.cumsum() - lengths + keep_starts - starts, keep_ends - keep_starts)
-    sequences = Sequences(types, partial(_encode, tokenizer), _vocabulary(tokenizer), indices, lengths)
-    try:
-        scores = backend.run(weights, sequences, batch_tokens)
-    except _SplitWordError:
-        return None
+    encode = partial(_encode, tokenizer, weights.spelling is not None)
+    scores = backend.run(weights, Sequences(types, encode, id_rules(tokenizer), indices, lengths), batch_tokens)
     return scores if scores is None or kept is None else scores[kept]
-
-
-class _SplitWordError(Exception):
-    """A word got no token, or several."""
 
 
 def _windows(lengths: Integers, capacity: int) -> Integers:
@@ -55,17 +39,9 @@ def _windows(lengths: Integers, capacity: int) -> Integers:
     return np.array([window for cut in cuts for window in cut], np.int64) + firsts[:, None]
 
 
-def _encode(tokenizer: WordRules, words: list[str]) -> tuple[Integers, Integers]:
-    (encoding,) = tokenizer.encodings([tokenizer.visible(words)], is_split=True, truncate=False)
-    if encoding.word_ids != list(range(len(words))):
-        raise _SplitWordError
-    char_ids = tokenizer.spelling_tables(words).get("char_ids")
-    return np.array(encoding.ids, np.int64), np.empty((len(words), 0), np.int64) if char_ids is None else char_ids[:-1]
-
-
-def _vocabulary(tokenizer: WordRules) -> object:
-    """Return a value that changes with the ids of a word, as it does when words are added."""
-    backend = tokenizer.backend_tokenizer
-    normalizer = None if backend.normalizer is None else backend.normalizer.__getstate__()
-    settings = [tokenizer.init_kwargs.get(name) for name in _SPELLING_SETTINGS]
-    return backend, backend.get_vocab_size(with_added_tokens=False), normalizer, tokenizer.unk_token, settings
+def _encode(tokenizer: WordRules, spells: bool, words: list[str]) -> tuple[Integers, Integers]:
+    ids = np.array(whole_word_ids(tokenizer, words), np.int64)
+    if not spells:
+        return ids, np.empty((len(words), 0), np.int64)
+    spellings = [word if word.isascii() else tokenizer.spelling(word) for word in words]
+    return ids, character_ids(spellings, tokenizer.init_kwargs["word_width"])
