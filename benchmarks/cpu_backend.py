@@ -110,9 +110,7 @@ def comparisons(setting: Setting) -> Iterator[Comparison]:
     texts = list(map(" ".join, hf_reprlearn.load_corpus(setting.file("conll2003/eng.testb*"))["tokens"]))
     yield Comparison("Recurrent tagger, raw text", "words", sides(at_once, texts, tagger), 5, alike)
     singles = sides(one_by_one, texts[:: len(texts) // SINGLE_TEXTS], tagger)
-    yield Comparison(
-        "Recurrent tagger, one sentence", "calls", singles, 3, lambda own, _: f"{1000 * own:.2f} ms"
-    )
+    yield Comparison("Recurrent tagger, one sentence", "calls", singles, 3, lambda own, _: f"{1000 * own:.2f} ms")
 
     books, words = sorted(setting.file("gutenberg").glob("*.txt*")), setting.size(STREAMED_WORDS)
     sizes = {OURS: 10 * words, "A tenth of the text": words}

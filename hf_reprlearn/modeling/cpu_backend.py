@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hf_reprlearn.nn.kernel_weights import kernel_weights
+from hf_reprlearn.nn.kernel_weights import WeightReader
 from hf_reprlearn.nn.private_api import is_dispatch_watched
 from hf_reprlearn.ops.recurrence import Floats, Integers, Sequences, Weights
 from hf_reprlearn.ops.threads import Threads
@@ -36,7 +36,7 @@ class CpuBackend:
 
     def __init__(self, is_enabled: bool = True) -> None:
         self.is_enabled = is_enabled
-        self.threads = Threads()
+        self.threads, self._read = Threads(), WeightReader()
 
     def __reduce__(self) -> tuple[type, tuple[bool]]:
         return type(self), (self.is_enabled,)
@@ -48,7 +48,7 @@ class CpuBackend:
         if torch.is_autocast_enabled("cpu") or is_recording() or is_dispatch_watched():
             return None
         blocks = encoder.kernel_blocks()  # type: ignore[operator]
-        return None if blocks is None else kernel_weights(blocks, output)
+        return None if blocks is None else self._read(blocks, output)
 
     @cached_property
     def run(self) -> "Runner":

@@ -13,6 +13,7 @@ from hf_reprlearn.modeling.adapters import AdaptableHeadMixin
 from hf_reprlearn.modeling.head_inputs import penalty_of, real_tokens, refuse_flattened, refuse_withheld_labels
 from hf_reprlearn.modeling.heads import TAGGER_FIELDS
 from hf_reprlearn.nn.crf import CRF
+from hf_reprlearn.nn.kernel_weights import is_plain
 from hf_reprlearn.nn.private_api import is_intercepted
 from hf_reprlearn.nn.tagging import HEADS, TaggingHead, TokenSoftmax
 from hf_reprlearn.ops.chain import IGNORE_INDEX
@@ -77,8 +78,9 @@ class TokenClassificationMixin(AdaptableHeadMixin):
         if type(head) is not TaggingHead or is_intercepted(head) or is_intercepted(head.dropout):
             return None
         crf = head.crf
-        is_plain = crf is None or (type(crf) is CRF and crf.backend != "torch" and crf.transitions.is_cpu)
-        return head.classifier if is_plain and isinstance(head.dropout, nn.Dropout) else None
+        if crf is not None and (type(crf) is not CRF or crf.backend == "torch" or not is_plain(crf.transitions)):
+            return None
+        return head.classifier if isinstance(head.dropout, nn.Dropout) else None
 
     def _emit(self, vectors: Tensor, word_ids: Tensor | None) -> Tensor:
         emissions = self.tagger(vectors)

@@ -94,19 +94,20 @@ class CRF(nn.Module):
         """Return each tag's probability at each position as (batch, length, num_tags), zero where masked."""
         return chain.marginals(self._scores(emissions), mask, backend=self.backend)
 
-    def decode_ragged(
-        self, emissions: np.ndarray, lengths: np.ndarray, with_marginals: bool = True
-    ) -> tuple[np.ndarray, np.ndarray | None]:
+    def decode_ragged(self, emissions: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the best tags (tokens,) and the marginals (tokens, num_tags) of sequences that lie end to end.
 
-        This takes and gives NumPy arrays, and always runs on the CPU's kernels.
+        This takes and gives NumPy arrays. It is for a float32 layer on the CPU.
         """
-        from hf_reprlearn.ops.chain import cpu  # numba is slow to import.
+        from hf_reprlearn.ops.chain import ragged  # numba is slow to import.
 
-        if emissions.shape != (lengths.sum(), len(self.transitions)) or lengths.min(initial=0) < 0:
-            raise ValueError(f"emissions have shape {emissions.shape}; expected ({lengths.sum()}, {self.num_tags}).")
         weights = self.transitions, self.start_transitions, self.end_transitions
-        return cpu.decode_ragged(emissions, lengths, weights, self.allowed, with_marginals)
+        transitions, start, end = (np.from_dlpack(each.detach()) for each in weights)
+        tags, marginals = ragged.decode(emissions, lengths, transitions, start, end, self.allowed)
+        if marginals is None:
+            rows = torch.tensor(emissions).split(lengths.tolist())
+            marginals = torch.cat([self.marginals(row[None])[0] for row in rows]).numpy()
+        return tags, marginals
 
     @torch.no_grad()
     def nbest(self, emissions: Tensor, mask: Tensor | None = None, n: int = 5) -> chain.NBest:

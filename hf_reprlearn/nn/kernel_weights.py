@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from hf_reprlearn.nn.char_cnn import CharCNN
 from hf_reprlearn.nn.dropout import FastDropout, VariationalDropout
 from hf_reprlearn.nn.embedding import WordEmbedding
-from hf_reprlearn.nn.private_api import is_intercepted
+from hf_reprlearn.nn.private_api import is_intercepted, parts_of
 from hf_reprlearn.nn.recurrent import RecurrentStack
 from hf_reprlearn.ops.recurrence import Affine, Direction, Floats, Spelling, Weights
 from hf_reprlearn.text.characters import NUM_CHAR_IDS
@@ -29,19 +29,39 @@ class Blocks(NamedTuple):
 
 
 class _UnsuitedError(Exception):
-    """A weight is not plain float32 in the CPU's memory."""
+    """A weight is missing, or is no parameter."""
 
 
-def kernel_weights(blocks: Blocks, output: Any = None) -> Weights | None:
-    """Return views of the weights of the blocks and of any dense layer above them, or None if torch has to run them.
+class WeightReader:
+    """Gives views of the weights of an encoder's blocks. They are made again only when a weight has moved in memory."""
 
-    It has to for any block that is hooked, wrapped, subclassed or replaced by another kind, and for any other device or
-    type of number.
-    """
+    def __init__(self) -> None:
+        self._last: tuple[Any, Weights | None] = None, None
+
+    def __call__(self, blocks: Blocks, output: Any = None) -> Weights | None:
+        """Return those of the blocks and of any dense layer above them, or None if torch has to run them.
+
+        It has to for any block that is hooked, wrapped, subclassed or replaced by another kind, and for any other
+        device or type of number.
+        """
+        modules, parameters = parts_of([block for block in (*blocks, output) if block is not None])
+        if not (all(map(_is_known, modules)) and all(map(is_plain, parameters))):
+            self._last = None, None
+            return None
+        places, (last_places, weights) = (modules, [(each.data_ptr(), each.shape) for each in parameters]), self._last
+        if places != last_places:
+            self._last = places, (weights := _weights(blocks, output))
+        return weights
+
+
+def is_plain(weight: Tensor) -> bool:
+    """Whether a weight is an ordinary float32 parameter in the CPU's memory."""
+    is_dense = type(weight) is nn.Parameter and weight.layout == torch.strided
+    return is_dense and weight.is_cpu and weight.dtype == torch.float32 and weight.is_contiguous()
+
+
+def _weights(blocks: Blocks, output: Any) -> Weights | None:
     words, characters, stack = blocks
-    roots = [block for block in (*blocks, output) if block is not None]
-    if not all(_is_plain(module) for root in roots for module in root.modules()):
-        return None
     try:
         spelling = None
         if characters is not None:
@@ -53,7 +73,7 @@ def kernel_weights(blocks: Blocks, output: Any = None) -> Weights | None:
     return weights if _fit_together(weights) else None
 
 
-def _is_plain(module: Any) -> bool:
+def _is_known(module: Any) -> bool:
     if type(module) not in _KNOWN or is_intercepted(module):
         return False
     if isinstance(module, nn.Embedding):
@@ -66,8 +86,7 @@ def _is_plain(module: Any) -> bool:
 
 def _array(tensor: Tensor | None) -> Floats:
     """Through DLPack, because a tensor that has been given to `numpy()` can never be resized or freed by FSDP."""
-    is_dense = tensor is not None and type(tensor) is nn.Parameter and tensor.layout == torch.strided
-    if tensor is None or not (is_dense and tensor.is_cpu and tensor.dtype == torch.float32 and tensor.is_contiguous()):
+    if tensor is None or not is_plain(tensor):
         raise _UnsuitedError
     return np.from_dlpack(tensor.detach())
 

@@ -14,6 +14,14 @@ def is_intercepted(module: nn.Module) -> bool:
     return bool(has_hooks) or "forward" in vars(module) or module._compiled_call_impl is not None
 
 
+def parts_of(roots: list[nn.Module]) -> tuple[list[nn.Module], list[nn.Parameter]]:
+    """List the modules under some roots, and their parameters. torch's own methods are slow: they build names."""
+    modules = list(roots)
+    for module in modules:
+        modules += [child for child in module._modules.values() if child is not None]
+    return modules, [each for module in modules for each in module._parameters.values() if each is not None]
+
+
 def is_dispatch_watched() -> bool:
     """Whether a `TorchDispatchMode`, such as a counter of operations, expects to see all the work."""
     return torch._C._len_torch_dispatch_stack() > 0

@@ -33,12 +33,8 @@ class TokenSoftmax(nn.Module):
         """Return each tag's probability, `(batch, length, tags)`, zero where masked."""
         return emissions.float().softmax(-1) * mask[..., None]
 
-    def decode_ragged(
-        self, emissions: np.ndarray, lengths: np.ndarray, with_marginals: bool = True
-    ) -> tuple[np.ndarray, np.ndarray | None]:
-        """Return the best tags, `(tokens,)`, and their softmax, for sequences that lie end to end in an array."""
-        if not with_marginals:
-            return emissions.argmax(1), None
+    def decode_ragged(self, emissions: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the best tags, `(tokens,)`, and all probabilities, for sequences that lie end to end in an array."""
         weights = np.exp(emissions - emissions.max(1, keepdims=True))
         return emissions.argmax(1), weights / weights.sum(1, keepdims=True)
 

@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from hf_reprlearn.nn import CharCNN, RecurrentStack, WordEmbedding
-from hf_reprlearn.nn.kernel_weights import Blocks, kernel_weights
+from hf_reprlearn.nn.kernel_weights import Blocks, WeightReader
 from hf_reprlearn.ops.recurrence import Sequences, runner
 from hf_reprlearn.ops.threads import Threads
 from hf_reprlearn.text.characters import character_ids
@@ -57,7 +57,7 @@ class Case:
 
         keys, indices = numbered([word for text in texts for word in text])
         sequences = Sequences(keys, encode, None, indices, np.array([len(text) for text in texts], np.int64))
-        return self.runner(kernel_weights(self.blocks, self.head), sequences, batch_tokens)
+        return self.runner(WeightReader()(self.blocks, self.head), sequences, batch_tokens)
 
     @torch.no_grad()
     def expected(self, texts):
@@ -99,7 +99,7 @@ for weights, keys, ids, indices, lengths, expected in pickle.load(sys.stdin.buff
 def test_so_they_do_with_the_registers_of_avx2():
     jobs = []
     for case in shapes("lstm") + shapes("gru"):
-        texts, weights = case.texts(25), kernel_weights(case.blocks, case.head)
+        texts, weights = case.texts(25), WeightReader()(case.blocks, case.head)
         keys, indices = numbered([word for text in texts for word in text])
         jobs.append((weights, keys, case.ids(keys), indices, np.array(list(map(len, texts))), case.expected(texts)))
     target = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
@@ -114,7 +114,7 @@ def test_tanh_is_exact_to_rounding_over_its_whole_range():
         weight.data.fill_("weight_ih" in name)
     ids = np.arange(len(points))
     sequences = Sequences(list(map(str, ids)), lambda _: (ids, ids[:, None][:, :0]), None, ids, np.ones_like(ids))
-    found = runner.Runner(Threads())(kernel_weights(Blocks(words, None, stack)), sequences, 4096)
+    found = runner.Runner(Threads())(WeightReader()(Blocks(words, None, stack)), sequences, 4096)
     np.testing.assert_allclose(found[:, 0], points.double().tanh(), rtol=5e-7, equal_nan=True)
 
 

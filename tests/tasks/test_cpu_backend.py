@@ -96,6 +96,8 @@ CHANGES = {
     "transitions": lambda model, _: model.tagger.crf.transitions.data.mul_(3),
     "rounding": lambda model, _: model.to(torch.bfloat16).float(),
     "new word": add_word,
+    "new layer": lambda model, _: setattr(model.tagger, "classifier", torch.nn.Linear(8, 5)),
+    "new data": lambda model, _: setattr(model.tagger.classifier.weight, "data", torch.eye(5, 8)),
     "normalizer": lambda _, tokenizer: setattr(tokenizer.backend_tokenizer, "normalizer", None),
 }
 

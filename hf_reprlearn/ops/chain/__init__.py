@@ -1,7 +1,7 @@
 """Exact inference in a linear-chain conditional random field (Lafferty et al. 2001).
 
 Read `reference` first. `cpu` (with its `kernels`) and `batched` (with `stepwise` and `scan`) compute the same things
-faster. `inference` checks the arguments, and `backends` chooses between those two.
+faster. `inference` checks the arguments, and `backends` chooses between those two. `ragged` decodes NumPy arrays.
 """
 
 from hf_reprlearn.ops.chain.backends import Backend, check_backend

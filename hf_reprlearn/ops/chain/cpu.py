@@ -4,7 +4,6 @@ Arguments are those of `inference`, already checked, with a boolean mask.
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -27,45 +26,24 @@ def _copied(weights: Tensor) -> np.ndarray:
     return weights.detach().to(torch.float64, memory_format=torch.contiguous_format, copy=True).numpy()
 
 
-class _Chains:
-    """Sequences end to end, as the kernels take them. Empty ones are left out. `unary` arrives as the emissions."""
+class _Packed:
+    """The real tokens of a batch, end to end, as the kernels take them. Empty sequences are left out."""
 
-    def __init__(
-        self, unary: np.ndarray, lengths: np.ndarray, transitions: np.ndarray, start: np.ndarray, end: np.ndarray
-    ) -> None:
+    def __init__(self, scores: Scores, mask: Tensor) -> None:
+        self.shape = batch, length = mask.shape
+        self.positions = np.flatnonzero(mask.numpy())
+        lengths = mask.numpy().sum(1)
         self.nonempty = lengths > 0
         self.lengths = lengths[self.nonempty]
         self.offsets = np.zeros(len(self.lengths) + 1, np.int64)
         self.lengths.cumsum(out=self.offsets[1:])
         self.first, self.last = self.offsets[:-1], self.offsets[1:] - 1
-        self.transitions = transitions
-        self.unary = unary  # (tokens, tags)
-        self.unary[self.first] += start
-        self.unary[self.last] += end
-
-    def marginals(self) -> np.ndarray:
-        """Return (tokens, tags)."""
-        result = np.zeros_like(self.unary)
-        _Lattice(self).add_expectations(np.ones(len(self.lengths)), result, np.zeros_like(self.transitions))
-        return result
-
-    def best_path(self) -> np.ndarray:
-        """Return (tokens,). This uses `unary` up."""
-        path = np.empty(len(self.unary), np.int64)
-        kernels.viterbi(self.unary, self.transitions.T.copy(), self.offsets, path)
-        return path
-
-
-class _Packed(_Chains):
-    """The real tokens of a padded batch."""
-
-    def __init__(self, scores: Scores, mask: Tensor) -> None:
-        self.shape = batch, length = mask.shape
-        self.positions = np.flatnonzero(mask.numpy())
-        emissions = _array(scores.emissions).reshape(batch * length, len(scores.transitions))
+        self.transitions = _copied(scores.transitions)
+        emissions = _array(scores.emissions).reshape(batch * length, len(self.transitions))
         self.precision = emissions.dtype
-        unary = emissions.take(self.positions, axis=0).astype(np.float64, copy=False)
-        super().__init__(unary, mask.numpy().sum(1), *map(_copied, scores[1:]))
+        self.unary = emissions.take(self.positions, axis=0).astype(np.float64, copy=False)  # (tokens, tags)
+        self.unary[self.first] += _copied(scores.start)
+        self.unary[self.last] += _copied(scores.end)
 
     def by_position(self, values: np.ndarray, fill: float = 0) -> Tensor:
         """(tokens, ...) -> (batch, length, ...)"""
@@ -91,7 +69,7 @@ class _Lattice:
     Each row is tried in scaled probabilities, and redone in log space if that might have lost anything.
     """
 
-    def __init__(self, chain: _Chains, tags: np.ndarray | None = None) -> None:
+    def __init__(self, chain: _Packed, tags: np.ndarray | None = None) -> None:
         if tags is None:
             tags = np.full(len(chain.unary), UNKNOWN_INDEX, np.int64)
         self.chain = chain
@@ -211,34 +189,18 @@ def log_marginals(scores: Scores, mask: Tensor) -> Differentiable:
 def marginals(scores: Scores, mask: Tensor) -> Tensor:
     """Return (batch, length, tags)."""
     chain = _Packed(scores, mask)
-    return chain.by_position(chain.marginals())
+    result = np.zeros_like(chain.unary)
+    _Lattice(chain).add_expectations(np.ones(len(chain.lengths)), result, np.zeros_like(chain.transitions))
+    return chain.by_position(result)
 
 
 @_quietly
 def decode(scores: Scores, mask: Tensor) -> Tensor:
     """Return (batch, length)."""
     chain = _Packed(scores, mask)
-    return chain.by_position(chain.best_path(), IGNORE_INDEX)
-
-
-@_quietly
-def decode_ragged(
-    emissions: np.ndarray,
-    lengths: np.ndarray,
-    weights: Sequence[Tensor],
-    allowed: np.ndarray | None,
-    with_marginals: bool,
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Return the best tags (tokens,) and any marginals, for emissions (tokens, tags) that lie end to end.
-
-    `weights` are the transitions, start and end, and `allowed` is their `allowed_transitions`.
-    """
-    transitions, start, end = map(_copied, weights)
-    if allowed is not None:
-        transitions[~allowed[:-1, :-1]] = start[~allowed[-1, :-1]] = end[~allowed[:-1, -1]] = -np.inf
-    chain = _Chains(emissions.astype(np.float64, order="C"), lengths, transitions, start, end)
-    found = chain.marginals() if with_marginals else None
-    return chain.best_path(), found
+    path = np.empty(len(chain.unary), np.int64)
+    kernels.viterbi(chain.unary, chain.transitions.T.copy(), chain.offsets, path)
+    return chain.by_position(path, IGNORE_INDEX)
 
 
 @_quietly

@@ -105,14 +105,16 @@ class Tagger:
         if (emissions := self._word_scores(sentences, document_ids)) is None:
             return self._decode_batches(sentences.lists(), document_ids, with_marginals)
         refuse_nan(emissions)
+        decoder = self.decoder
+        if len(emissions) <= _WORDS_DECODED_AT_ONCE:
+            tags, marginals = decoder.decode_ragged(emissions, sentences.lengths)
+            return tags, marginals.astype(np.float32)
         tags, marginals = np.empty(len(emissions), np.int64), np.empty(emissions.shape, np.float32)
-        decoder, edges = self.decoder, np.concatenate([[0], sentences.lengths.cumsum()])
+        edges = np.concatenate([[0], sentences.lengths.cumsum()])
 
         def decode(rows: tuple[int, int]) -> None:
-            words, lengths = slice(edges[rows[0]], edges[rows[1]]), sentences.lengths[slice(*rows)]
-            tags[words], found = decoder.decode_ragged(emissions[words], lengths, with_marginals)
-            if found is not None:
-                marginals[words] = found
+            words = slice(edges[rows[0]], edges[rows[1]])
+            tags[words], marginals[words] = decoder.decode_ragged(emissions[words], sentences.lengths[slice(*rows)])
 
         firsts = edges.searchsorted(range(0, len(tags), _WORDS_DECODED_AT_ONCE)).tolist()
         self.backend.threads.for_each(decode, pairwise(sorted({*firsts, len(sentences.lengths)})))
