@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
 from hf_reprlearn.runtime.inputs import Groups, Inputs
-from hf_reprlearn.runtime.overlap import prepared_ahead
+from hf_reprlearn.runtime.overlap import ReadAhead
 from hf_reprlearn.runtime.predictor import Predictor
 from hf_reprlearn.runtime.texts import in_buffers
 from hf_reprlearn.runtime.words import WordParameters, checked_text, split_together, splitting_of
@@ -65,8 +65,9 @@ class EntityPredictor(Predictor):
     """Gives each text a list of its entities.
 
     Attributes:
-        tagger: Has the model's `labels`, `tokenizer` and `document_context`. Its `tag_ids` takes `TypedSentences`
-            and their documents' ids, and returns the two arrays of `TaggedTexts`.
+        tagger: Has the model's `labels`, `tokenizer` and `document_context`. Its `tag_ids` returns the two arrays
+            of `TaggedTexts`. It takes `TypedSentences`, their documents' ids, and a function that it may call while
+            other threads compute.
     """
 
     parameters_class: ClassVar[type] = EntityParameters
@@ -102,16 +103,17 @@ class EntityPredictor(Predictor):
     def tag(
         self, texts: Iterable[str | SplitText], parameters: EntityParameters, in_context: bool | None = None
     ) -> Iterator[TaggedTexts]:
-        """Tag checked texts, a buffer at a time. The next buffer is split while the model reads this one.
+        """Tag checked texts, a buffer at a time. If the tagger allows it, the next is read and split meanwhile.
 
         With `in_context`, or by default if the model was trained so, the encoder reads a text's sentences together.
         """
         in_context = self.tagger.document_context if in_context is None else in_context
         buffers = in_buffers(texts, lambda item: len(item if isinstance(item, str) else item.text))
-        split_buffer = partial(split_together, splitting=splitting_of(self.tagger.tokenizer, parameters))
-        for split in prepared_ahead(split_buffer, buffers):
+        splitting = splitting_of(self.tagger.tokenizer, parameters)
+        splits = ReadAhead(split_together(held, splitting) for held in buffers)
+        for split in splits:
             documents = np.arange(len(split.texts)).repeat(split.counts).tolist() if in_context else None
-            yield TaggedTexts(split, *self.tagger.tag_ids(split.sentences, documents))
+            yield TaggedTexts(split, *self.tagger.tag_ids(split.sentences, documents, splits.read_ahead))
 
     def in_detail(
         self, texts: Iterable[str | SplitText], parameters: EntityParameters, in_context: bool | None = None

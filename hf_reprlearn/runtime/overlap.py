@@ -1,53 +1,32 @@
-"""Preparing the next inputs in a second thread while a model, whose kernels release the GIL, reads the current ones."""
+"""Preparing the next inputs while other threads run a model's kernels on the current ones."""
 
-import threading
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from queue import SimpleQueue
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
-Prepared = TypeVar("Prepared")
 
 
-def prepared_ahead(prepare: Callable[[Item], Prepared], items: Iterable[Item]) -> Iterator[Prepared]:
-    """Like `map`, but prepare each later item in a thread while the caller works on the one before.
+class ReadAhead(Iterator[Item], Generic[Item]):
+    """An iterator whose next item can be made early, at a moment when its thread would otherwise share a kernel's work.
 
-    Only `prepare` runs in that thread, so it must touch nothing that the caller's work changes. The items are read in
-    the caller's thread, one ahead. An error comes after the results of the items before it. One item needs no thread.
+    It has no thread of its own. So a user's iterator and functions run in the caller's thread, and nothing competes
+    with the caller for the GIL. At most one item is held, and an error is raised where that item would have come.
     """
-    waiting = iter(items)
-    try:
-        result: Callable[[], Prepared] = partial(prepare, next(waiting))
-    except StopIteration:
-        return
-    while True:
-        ready = result()
-        try:
-            result = _started(prepare, next(waiting))
-        except Exception as error:
-            yield ready
-            if isinstance(error, StopIteration):
-                return
-            raise
-        yield ready
 
+    def __init__(self, items: Iterable[Item]) -> None:
+        self._items = iter(items)
+        self._held: list[Item] = []
+        self._error: Exception | None = None
 
-def _started(function: Callable[[Item], Prepared], item: Item) -> Callable[[], Prepared]:
-    """Start a call in a thread of its own. Return a function that waits for its result, or raises its error."""
-    outcome: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
+    def read_ahead(self) -> None:
+        """Make the next item now, unless that has been done."""
+        if not self._held and self._error is None:
+            try:
+                self._held.append(next(self._items))
+            except Exception as error:  # `StopIteration` too
+                self._error = error
 
-    def call() -> None:
-        try:
-            outcome.put((function(item), None))
-        except BaseException as error:
-            outcome.put((None, error))
-
-    def result() -> Prepared:
-        value, error = outcome.get()
-        if error is not None:
-            raise error
-        return value
-
-    threading.Thread(target=call).start()
-    return result
+    def __next__(self) -> Item:
+        if self._error is not None:
+            raise self._error
+        return self._held.pop() if self._held else next(self._items)

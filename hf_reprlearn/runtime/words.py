@@ -16,6 +16,8 @@ from hf_reprlearn.text.words import SPACE_PATTERN, Words, find_matches
 from hf_reprlearn.tokenization.stock_pieces import BY_CHARACTER, in_pieces
 from hf_reprlearn.tokenization.word_rules import WordRules
 
+_FEW_CHARACTERS = 250  # are split sooner without arrays
+
 
 @dataclass(frozen=True, kw_only=True)
 class WordParameters:
@@ -55,7 +57,7 @@ def splitting_of(tokenizer: WordRules, parameters: WordParameters) -> Splitting:
 
 
 def checked_text(item: Any, tokenizer: WordRules, parameters: WordParameters) -> str | SplitText:
-    """Check a text for `split_together`. If splitting it runs the tokenizer or the caller's function, do that now."""
+    """Check a text for `split_together`. Split it now if that needs the tokenizer, or if its split may be refused."""
     is_raw = isinstance(item, str) and not parameters.is_split_into_words
     if is_raw and not callable(parameters.split_into) and not _needs_pieces(item, tokenizer):
         return check_text(item)
@@ -63,8 +65,9 @@ def checked_text(item: Any, tokenizer: WordRules, parameters: WordParameters) ->
 
 
 def split_together(items: Sequence[str | SplitText], splitting: Splitting) -> SplitTexts:
-    """Split the results of `checked_text`. This is a pure function, which any thread can run."""
-    if len(texts := [item for item in items if isinstance(item, str)]) == len(items):
+    """Split the results of `checked_text`."""
+    texts = [item for item in items if isinstance(item, str)]
+    if len(texts) == len(items) and sum(map(len, texts)) > _FEW_CHARACTERS:
         return split_texts(texts, splitting)
     return SplitTexts.of([splitting(item) if isinstance(item, str) else item for item in items])
 

@@ -2,7 +2,6 @@
 
 import itertools
 import random
-import threading
 import zlib
 from statistics import fmean
 from types import SimpleNamespace
@@ -13,7 +12,7 @@ import pytest
 from hf_reprlearn import UserError
 from hf_reprlearn.runtime import texts as buffering
 from hf_reprlearn.runtime.entities import EntityPredictor
-from hf_reprlearn.runtime.overlap import prepared_ahead
+from hf_reprlearn.runtime.overlap import ReadAhead
 from hf_reprlearn.text.schemes import SEGMENTATION_LABELS, label_set, spans_from_tags
 from hf_reprlearn.text.splitting import Splitting
 
@@ -26,8 +25,9 @@ def drawn(word, labels):
 
 
 def predictor_of(labels):
-    def tag_ids(sentences, document_ids):
-        assert threading.current_thread() is threading.main_thread()
+    def tag_ids(sentences, document_ids, meanwhile):
+        meanwhile()
+        meanwhile()
         found = [drawn(word, labels) for words in sentences.lists() for word in words]
         return np.array([tag for tag, _ in found], np.int64), np.array([chance for _, chance in found], np.float32)
 
@@ -78,27 +78,17 @@ def test_a_space_ends_a_segmented_word():
     assert all(len(word.split()) == 1 for word in words)
 
 
-def test_a_stream_is_read_one_buffer_ahead_in_the_callers_thread(small_buffers):
-    readers = []
-
-    def endless():
-        while True:
-            readers.append(threading.current_thread())
-            yield "twenty characters .."
-
-    for count, _ in enumerate(itertools.islice(predictor_of(BIOES).stream(endless()), 100)):
-        assert len(readers) - count <= 20
-    assert set(readers) == {threading.current_thread()}
+def test_a_stream_is_read_one_buffer_ahead(small_buffers):
+    numbers = itertools.count()
+    results = predictor_of(BIOES).stream("twenty characters .." for _ in numbers)
+    assert len(list(itertools.islice(results, 31))) == 31  # the first of the fourth buffer of ten
+    assert next(numbers) == 50
 
 
-def test_the_callers_function_runs_in_the_callers_thread_and_is_refused_in_order(small_buffers):
-    def halves(text):
-        assert threading.current_thread() is threading.main_thread()
-        return text.split(";") if text else ["not in the text"]
-
-    results = []
+def test_the_callers_function_is_refused_in_order(small_buffers):
+    results, texts = [], ["a b; c"] * 55 + ["", "d"]
     with pytest.raises(UserError, match="not in the text"):
-        results.extend(predictor_of(BIOES).stream(["a b; c"] * 55 + ["", "d"], split_into=halves))
+        results.extend(predictor_of(BIOES).stream(texts, split_into=lambda text: [text or "not in the text"]))
     assert len(results) == 55
 
 
@@ -109,32 +99,18 @@ def test_results_before_a_refused_text_come_first(small_buffers):
     assert results == list(predictor_of(BIOES).stream(random_texts(55)))
 
 
-def test_the_next_item_is_prepared_while_the_caller_works_and_the_first_needs_no_thread():
-    prepared = [threading.Event(), threading.Event()]
-
-    def prepare(event):
-        event.set()
-        return threading.current_thread()
-
-    threads = prepared_ahead(prepare, prepared)
-    assert next(threads) is threading.current_thread()
-    assert prepared[1].wait(60)
-    assert next(threads) is not threading.current_thread()
-    assert list(threads) == list(prepared_ahead(prepare, [])) == []
-
-
-@pytest.mark.parametrize("items", [lambda: "12x3", lambda: map(int, "12x3")], ids=["preparing", "reading"])
-def test_an_error_comes_after_the_results_before_it(items):
-    results = []
+def test_an_error_in_reading_ahead_waits_for_its_turn():
+    numbers, results = ReadAhead(map(int, "12x3")), []
     with pytest.raises(ValueError, match="'x'"):
-        results.extend(prepared_ahead(int, items()))
+        for number in numbers:
+            numbers.read_ahead()
+            results.append(number)
     assert results == [1, 2]
 
 
-def test_an_interrupt_while_reading_is_not_held_back():
+def test_an_interrupt_is_not_held_back():
     def interrupted():
-        yield "1"
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        next(prepared_ahead(int, interrupted()))
+        ReadAhead(iter(interrupted, None)).read_ahead()

@@ -1,6 +1,8 @@
 import itertools
+import threading
 
 import pytest
+import torch
 import transformers
 
 import hf_reprlearn
@@ -40,6 +42,19 @@ def test_lists_and_streams_keep_their_order(pipe):
     assert list(map(spans, pipe(texts))) == expected
     assert list(map(spans, itertools.islice(pipe(itertools.cycle(texts)), 5))) == expected
     assert pipe([]) == []
+
+
+def test_the_next_texts_are_read_in_this_thread_while_others_run_the_kernels(monkeypatch):
+    pipe, readers = hf_reprlearn.pipeline("ner", *recurrent_tagger()), []
+    monkeypatch.setattr("hf_reprlearn.runtime.texts._CHARACTERS_AT_ONCE", 10_000)
+    texts = [f"{TEXT} {TEXT[:size]}. " * 400 for size in range(4)]  # each fills a buffer
+    expected = [spans(pipe(text)) for text in texts]
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    results = pipe(readers.append(threading.current_thread()) or text for text in texts)
+    first = next(results)
+    assert len(readers) == 2
+    assert list(map(spans, [first, *results])) == expected
+    assert set(readers) == {threading.current_thread()}
 
 
 def test_split_words_are_taken_as_given(pipe):
