@@ -16,8 +16,6 @@ from hf_reprlearn.text.words import SPACE_PATTERN, Words, find_matches
 from hf_reprlearn.tokenization.stock_pieces import BY_CHARACTER, in_pieces
 from hf_reprlearn.tokenization.word_rules import WordRules
 
-_FEW_CHARACTERS = 250  # are split sooner without arrays
-
 
 @dataclass(frozen=True, kw_only=True)
 class WordParameters:
@@ -67,7 +65,7 @@ def checked_text(item: Any, tokenizer: WordRules, parameters: WordParameters) ->
 def split_together(items: Sequence[str | SplitText], splitting: Splitting) -> SplitTexts:
     """Split the results of `checked_text`."""
     texts = [item for item in items if isinstance(item, str)]
-    if len(texts) == len(items) and sum(map(len, texts)) > _FEW_CHARACTERS:
+    if len(texts) == len(items):
         return split_texts(texts, splitting)
     return SplitTexts.of([splitting(item) if isinstance(item, str) else item for item in items])
 

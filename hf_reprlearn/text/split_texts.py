@@ -23,6 +23,8 @@ from hf_reprlearn.text.words import CHARACTER_PATTERN, LOCAL_WORD_PATTERN, SPACE
 
 Integers = NDArray[np.int64]
 
+_FEW_CHARACTERS = 250  # are split sooner without arrays
+
 _LETTERS = "0-9A-Za-zÀ-ÖØ-öø-ɏΆΈ-ΊΌΎ-ΡΣ-ώЀ-ҁ\u05d0-\u05ea\u0621-\u064a가-힣"
 _CHARACTERS = {"、": "。", "「": "】", "ぁ": "ゖ", "ァ": "ヺ", "一": "龥", "，": "，"}  # ranges in which each is a word
 _CHARACTER = "[{}]".format("".join(f"{first}-{last}" for first, last in _CHARACTERS.items()))
@@ -87,6 +89,8 @@ class SplitTexts(NamedTuple):
 
 def split_texts(texts: Sequence[str], splitting: Splitting) -> SplitTexts:
     """Split texts into the same sentences and words as `splitting` does with each."""
+    if sum(map(len, texts)) < _FEW_CHARACTERS:
+        return SplitTexts.of(list(map(splitting, texts)))
     text_edges = [*accumulate(map(len, texts), initial=0)]
     readable, sentence_starts = list(texts), []
     for at, text in enumerate(texts):
@@ -105,6 +109,8 @@ def split_texts(texts: Sequence[str], splitting: Splitting) -> SplitTexts:
 
 def words_of_texts(texts: Sequence[str], splitting: Splitting) -> TypedSentences:
     """Return the same words as `splitting.words` does for each text, as one sentence, which may be empty."""
+    if sum(map(len, texts)) < _FEW_CHARACTERS:
+        return TypedSentences.of([splitting.words(text).words for text in texts])
     return _split_sentences(texts, np.array([*accumulate(map(len, texts), initial=0)], np.int64), splitting)[0]
 
 

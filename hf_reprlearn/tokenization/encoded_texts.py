@@ -15,6 +15,8 @@ from hf_reprlearn.tokenization.word_rules import NO_WORD, WordRules
 Example = Mapping[str, Any]
 """It has `text`, and perhaps `text_pair` or a list of `choices`."""
 
+_FEW_CHARACTERS = 500  # are encoded sooner text by text than by word type
+
 
 def sides_of(examples: Sequence[Example]) -> list[list[str]]:
     """Return the first texts, and any second ones. Each choice makes a pair with its question."""
@@ -120,8 +122,9 @@ class EncodedTexts:
     """`lengths` has the tokens of each text or pair, and `is_cut` says which ones `truncate` cut to the window."""
 
     def __init__(self, tokenizer: WordRules, examples: Sequence[Example], truncate: bool = True) -> None:
-        if "word_pattern" in tokenizer.init_kwargs and len(sides := sides_of(examples)) == 1:
-            tokens = _tokens_by_type(tokenizer, sides[0], truncate)
+        texts, *others = sides_of(examples)
+        if "word_pattern" in tokenizer.init_kwargs and not others and sum(map(len, texts)) >= _FEW_CHARACTERS:
+            tokens = _tokens_by_type(tokenizer, texts, truncate)
         else:
             tokens = _tokens_of_each(tokenizer, examples, truncate)
         self.lengths, self.is_cut, self.tables = tokens.lengths, tokens.is_cut, tokens.tables

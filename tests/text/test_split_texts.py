@@ -35,6 +35,11 @@ SPLITTINGS = [
 EVERY_CHARACTER = "".join(map(chr, [*range(0xD800), *range(0xE000, sys.maxunicode + 1)]))
 
 
+@pytest.fixture(autouse=True)
+def always_in_arrays(monkeypatch):
+    monkeypatch.setattr("hf_reprlearn.text.split_texts._FEW_CHARACTERS", 0)
+
+
 def random_texts(rng):
     alphabets = rng.choices([USUAL, USUAL, UNUSUAL], k=rng.randrange(9))
     return ["".join(rng.choices(alphabet, k=rng.randrange(30))) for alphabet in alphabets]

@@ -13,6 +13,8 @@ from tests.support import SENTENCES, stock_tokenizer
 TOKENIZERS = {
     "words": lambda: WordTokenizer.train(SENTENCES),
     "pieces of words": lambda: WordTokenizer.from_hub(stock_tokenizer("bert"), characters=True),
+    "other cases": lambda: WordTokenizer.from_words(["the", "Paris"], case_fallback=True, characters=True),
+    "words with their spaces": lambda: WordTokenizer.from_hub(stock_tokenizer("roberta")),
     "stock": lambda: stock_tokenizer("roberta"),
 }
 

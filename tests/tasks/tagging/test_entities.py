@@ -56,6 +56,7 @@ def entities_one_by_one(text, labels, ignored):
 @pytest.fixture
 def small_buffers(monkeypatch):
     monkeypatch.setattr(buffering, "_CHARACTERS_AT_ONCE", 300)
+    monkeypatch.setattr("hf_reprlearn.text.split_texts._FEW_CHARACTERS", 200)  # so that some are split in arrays
 
 
 @pytest.mark.parametrize("labels", [BIOES, label_set(["B-A", "B-B"]), ["O", "B-A", "M-A", "L-A", "U-A"]], ids=str)
