@@ -7,7 +7,7 @@ import numpy as np
 
 from hf_reprlearn.errors import UserError
 
-_TOLERANCE = 2e-3  # of a probability, a path's log-probability, or an output's share of the largest
+_TOLERANCE = 2e-3  # of a probability, a log-probability, or an output's share of the largest
 _INT8_AGREEMENT, _INT8_DIFFERENCE = 0.8, 0.2
 
 _TEXTS = (

@@ -133,21 +133,20 @@ def _tokenizer_settings(tokenizer: Any) -> dict[str, Any]:
 
 
 def _compare(original: Translator, direction: Direction, texts: list[str], folder: Path) -> dict[str, Any]:
-    """Compare the tokens, the scores of pairs of the texts, and the beginnings of their greedy translations.
+    """Compare the tokens of the texts, the beginnings of their greedy translations, and the scores of pairs.
 
-    A difference is that of a pair's log-probability, as a share of it, or for each token if that is less.
+    Each text is scored with its translation and with another text. A difference is in nats for each token.
     """
     exported = ExportedTranslator(TranslationEngine(folder), direction)
     for text in texts:
         _compare_tokens(original, exported, text)
-    targets = [*texts[-2::-1], texts[0]]
-    pairs = zip(original.score(texts, targets), exported.score(texts, targets), strict=True)
-    differences = [abs(own["score"] - other["score"]) / max(-own["score"], own["tokens"]) for own, other in pairs]
     search = _GREEDY | {"max_new_tokens": min(_CHECKED_TOKENS, original.target_window)}
-    expected, found = (
-        [best["translation_token_ids"] for (best,) in side.translate(texts, search)] for side in (original, exported)
-    )
-    losses = [_loss(original, *case) for case in zip(texts, expected, found, strict=True) if case[1] != case[2]]
+    expected, found = ([best for (best,) in side.translate(texts, search)] for side in (original, exported))
+    ids = ([each["translation_token_ids"] for each in side] for side in (expected, found))
+    losses = [_loss(original, text, own, other) for text, own, other in zip(texts, *ids, strict=True) if own != other]
+    targets = [*(each["translation_text"] for each in expected), *texts[-2::-1], texts[0]]
+    pairs = zip(original.score(texts * 2, targets), exported.score(texts * 2, targets), strict=True)
+    differences = [abs(own["score"] - other["score"]) / own["tokens"] for own, other in pairs]
     report = difference_report(len(texts), np.array(differences))
     return report | {"same_translations": 1 - len(losses) / len(texts), "search_loss": max(losses, default=0.0)}
 
