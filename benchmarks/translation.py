@@ -27,6 +27,7 @@ from transformers import (
 import hf_reprlearn
 from benchmarks import peers
 from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn
+from hf_reprlearn.tasks.generation import fastest_search
 from hf_reprlearn.tasks.text_runner import evaluating
 
 WIDTH, LAYERS, HEADS, INNER, VOCABULARY, BEAMS = 256, 3, 4, 1024, 8000, 5
@@ -89,7 +90,8 @@ def decoding(folder: Path, batches: list[dict[str, torch.Tensor]]) -> Turn:
     def search(batch: dict[str, torch.Tensor]) -> int:
         with torch.inference_mode() if isinstance(model, MarianMTModel) else evaluating(model):  # as our pipeline does
             limit = batch["input_ids"].size(1) + 1
-            return model.generate(**batch, num_beams=BEAMS, eos_token_id=None, max_length=limit)[:, 1:].numel()
+            options = {"num_beams": BEAMS, "eos_token_id": None, "max_length": limit} | fastest_search(model)
+            return model.generate(**batch, **options)[:, 1:].numel()
 
     def turn() -> Done:
         written = sum(map(search, batches))

@@ -11,7 +11,7 @@ from hf_reprlearn.nn.dropout import FastDropout
 from hf_reprlearn.nn.multi_head import MultiHeadAttention, XavierLinear
 from hf_reprlearn.nn.positions import LearnedPositions, SinusoidalPositions
 from hf_reprlearn.nn.transformer import Residual, TransformerLayer, TransformerStack
-from hf_reprlearn.ops.attention import attention_kernel
+from hf_reprlearn.ops.beam_attention import beam_attention
 from hf_reprlearn.ops.dense import frozen_linear
 from hf_reprlearn.ops.packing import Packing, packing_pays
 from hf_reprlearn.ops.private_api import has_hooks
@@ -41,7 +41,7 @@ class _LayerSteps:
 
     def __init__(self, layer: TransformerLayer, source: Tensor, packing: Packing) -> None:
         own, cross = layer.attention, layer.cross_attention
-        self.layer, self.heads, self.kernel = layer, own.num_heads, attention_kernel(own.fused)
+        self.layer, self.heads, self.fused = layer, own.num_heads, own.fused
         self.project, self.output = _joined(own.query, own.key, own.value), _joined(own.output)
         self.cross_query, self.cross_output = _joined(cross.query), _joined(cross.output)
         self.widen, self.narrow = _joined(layer.feed_forward[0]), _joined(layer.feed_forward[2])
@@ -49,26 +49,21 @@ class _LayerSteps:
         self.of_source = torch.stack(cross.keys_and_values(source, packing), dim=1)
         self.of_target = self.of_source[:, :, :, :0]
 
-    def read(self, tokens: Tensor, visible: Tensor | None, in_source: Tensor, filled: int) -> Tensor:
-        """Map `(texts * beams, hidden)` to the same, and write their keys and values after the `filled` slots."""
-        layer, texts = self.layer, len(self.of_source)
-        beams = len(tokens) // texts
-        projected = self.project(layer.around_attention.enter(tokens))
-        projected = projected.view(texts, beams, 3, self.heads, -1).permute(0, 2, 3, 1, 4)
-        self.of_target[:, :, :, filled : filled + beams] = projected[:, 1:]
-        heads = self._attend(projected[:, 0], self.of_target[:, :, :, : filled + beams], visible)
+    def read(self, tokens: Tensor, visible: Tensor, in_source: Tensor) -> Tensor:
+        """Map `(texts * beams, hidden)` to the same. Their keys and values fill the last slots of `visible`."""
+        layer, (texts, beams, slots) = self.layer, visible.shape
+        projected = self.project(layer.around_attention.enter(tokens))  # queries, keys and values
+        by_head = projected.view(texts, beams, 3, self.heads, -1).permute(0, 2, 3, 1, 4)
+        self.of_target[:, :, :, slots - beams : slots] = by_head[:, 1:]
+        heads = beam_attention(projected, self.of_target, visible, self.fused)
         tokens = layer.around_attention(tokens, self.output(heads))
 
         queries = self.cross_query(layer.around_cross_attention.enter(tokens))
-        heads = self._attend(queries.view(texts, beams, self.heads, -1).transpose(1, 2), self.of_source, in_source)
+        heads = beam_attention(queries, self.of_source, in_source, self.fused)
         tokens = layer.around_cross_attention(tokens, self.cross_output(heads))
 
         inner = self.activation(self.widen(layer.around_feed_forward.enter(tokens)))
         return layer.around_feed_forward(tokens, self.narrow(inner))
-
-    def _attend(self, queries: Tensor, keys_and_values: Tensor, allowed: Tensor | None) -> Tensor:
-        heads = self.kernel(queries, *keys_and_values.unbind(1), allowed, 0.0)  # (texts, heads, beams, width)
-        return heads.transpose(1, 2).reshape(-1, heads.size(1) * heads.size(3))
 
     def grow(self, filled: int, slots: int) -> None:
         before = self.of_target
@@ -103,11 +98,11 @@ class TransformerSteps:
         states = packing.pack(source.states)
         self.stack, self.embed, self.logits = stack, embed, frozen_linear(table)
         self.layers = [_LayerSteps(layer, states, packing) for layer in stack.layers]
-        self.in_source = source.mask[:, None, None].clone()
-        self.visible = source.mask.new_ones(texts, num_beams, 1)  # (texts, beams, slots); all share the start token
+        self.in_source = source.mask[:, None].clone(memory_format=torch.contiguous_format)
+        self.visible = source.mask.new_ones(texts, 1, 0)  # (texts, beams, slots)
         self.own_slots = torch.eye(num_beams, dtype=torch.bool, device=states.device)
         self.positions = table[:0]
-        self.length = self.filled = 0
+        self.length = 0
 
     @staticmethod
     def suits(stack: nn.Module, num_beams: int) -> bool:
@@ -119,25 +114,23 @@ class TransformerSteps:
         stack, (texts, beams) = self.stack, tokens.shape
         if self.length == len(self.positions):
             self._grow(beams)
-        visible = None
-        if not self.length:
-            tokens = tokens[:, :1]
-        elif beams > 1:
-            self.visible = torch.cat([self.visible, self.own_slots.expand(texts, -1, -1)], dim=2)
-            visible = self.visible[:, None]
+        if not self.length:  # all beams are still alike
+            tokens, beams = tokens[:, :1], 1
+        self.visible = torch.cat([self.visible, self.own_slots[:beams, :beams].expand(texts, -1, -1)], dim=2)
         states = stack.input_norm(self.embed(tokens).flatten(0, 1) * stack.scale + self.positions[self.length])
         for layer in self.layers:
-            states = layer.read(states, visible, self.in_source, self.filled)
-        self.length, self.filled = self.length + 1, self.filled + tokens.size(1)
+            states = layer.read(states, self.visible, self.in_source)
+        self.length += 1
         return self.logits(stack.norm(states)).unflatten(0, tokens.shape)
 
     def follow(self, parents: Tensor) -> None:
-        self.visible = self.visible.gather(1, parents[..., None].expand_as(self.visible))
+        visible = self.visible.expand(-1, parents.size(1), -1)
+        self.visible = visible.gather(1, parents[..., None].expand_as(visible))
 
     def keep(self, remaining: Remaining) -> None:
         self.visible, self.in_source = remaining.compact(self.visible), remaining.compact(self.in_source)
         for layer in self.layers:
-            layer.keep(remaining, self.filled)
+            layer.keep(remaining, self.visible.size(2))
 
     def _grow(self, beams: int) -> None:
         positions, steps = self.stack.positions, max(2 * self.length, _FIRST_STEPS)
@@ -146,4 +139,4 @@ class TransformerSteps:
             steps = min(steps, positions.num_embeddings)
         self.positions = positions(torch.arange(steps, device=self.positions.device)).to(self.positions.dtype)
         for layer in self.layers:
-            layer.grow(self.filled, steps * beams)
+            layer.grow(self.visible.size(2), steps * beams)

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from unittest import mock
 
 import pytest
 import torch
@@ -16,6 +17,7 @@ from hf_reprlearn.modeling.search import ForwardSteps, LengthLimits
 from hf_reprlearn.nn import transformer_steps
 from hf_reprlearn.nn.transformer_steps import TransformerSteps
 from hf_reprlearn.ops import dense
+from hf_reprlearn.ops.beam_attention import beam_attention, reference_attention
 from hf_reprlearn.ops.search import Remaining, search
 from tests.support import DEVICES
 from tests.translation_support import SHAPES, random_translator
@@ -188,6 +190,22 @@ def test_every_kernel_finds_the_same(through_onednn, kernel, searches, monkeypat
     model.set_attn_implementation(kernel)
     inputs = {name: values.flip(1) for name, values in sources(4).items()}  # padded on the left
     assert type(assert_as_stock(model, searches, **inputs, num_beams=3, max_length=7)) is TransformerSteps
+
+
+def test_the_kernel_of_attention_equals_the_plain_one():
+    rng = random.Random(0)
+    torch.manual_seed(0)
+    for _ in range(100):
+        texts, beams, heads, slots = (rng.randint(1, most) for most in (3, 4, 3, 14))
+        width = rng.choice([1, 5, 16, 48, 67])
+        queries = rng.choice([1, 30]) * torch.randn(texts * beams, rng.choice([1, 3]) * heads * width)
+        table = torch.randn(texts, 2, heads, slots + rng.randint(0, 2), width)
+        table[:, :, :, slots:] = torch.nan  # as in memory that was never written
+        allowed = torch.rand(texts, rng.choice([1, beams]), slots) < rng.random()
+        expected = reference_attention(queries, table, allowed, fused=False)
+        with mock.patch("torch.get_num_threads", lambda: 1):
+            assert_close(beam_attention(queries, table, allowed), expected, atol=1e-4, rtol=1e-4)
+        assert_close(reference_attention(queries, table, allowed), expected, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("autocast", [False, True])

@@ -45,3 +45,15 @@ def test_a_product_is_added_in_place(through_onednn, monkeypatch):
     expected = total + left @ right
     dense.add_product_(total, left, right)
     torch.testing.assert_close(total, expected)
+
+
+@pytest.mark.parametrize("through_onednn", [False, True])
+@torch.no_grad()
+def test_a_frozen_layer_takes_any_number_of_rows(through_onednn, monkeypatch):
+    monkeypatch.setattr(dense, "_pays", lambda: through_onednn)
+    torch.manual_seed(0)
+    for size, width, has_bias in [(1, 3, True), (7, 1, False), (33, 70, True)]:
+        layer = nn.Linear(size, width, has_bias)
+        frozen = dense.frozen_linear(layer.weight, layer.bias)
+        for rows in (torch.randn(count, 2 * size)[:, ::2] for count in (1, 5, 200)):
+            torch.testing.assert_close(frozen(rows), layer(rows), rtol=1e-4, atol=1e-4)
