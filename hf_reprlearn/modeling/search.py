@@ -1,6 +1,7 @@
 """Our own search as the loop of `generate`, which still checks the options and runs the encoder."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from transformers.utils import ModelOutput
 
 from hf_reprlearn.modeling.private_api import generation_defaults
 from hf_reprlearn.nn.decoding import DecoderCache
+from hf_reprlearn.ops.dense import without_fast_linear
 from hf_reprlearn.ops.search import Remaining, Rules, Steps, search
 
 _KNOWN = {
@@ -99,6 +101,7 @@ def search_loop(
 
     steps: Steps = model.search_steps(model_kwargs["encoder_outputs"], model_kwargs.get("attention_mask"), beams)
     has_room = max_tokens <= getattr(model.config, "max_position_embeddings", max_tokens)  # for steps after the end
-    found = search(steps, starts, limits, rules, _STEPS_BETWEEN_WAITS if has_room and not starts.is_cpu else 1)
+    with nullcontext() if isinstance(steps, ForwardSteps) else without_fast_linear():
+        found = search(steps, starts, limits, rules, _STEPS_BETWEEN_WAITS if has_room and not starts.is_cpu else 1)
     wanted = config.num_return_sequences
     return found.tokens[:, :wanted, : 1 + int(found.lengths[:, :wanted].max())].flatten(0, 1)

@@ -39,6 +39,12 @@ def frozen_linear(weight: Tensor, bias: Tensor | None = None) -> Callable[[Tenso
     return lambda rows: _product(rows.contiguous(), arranged, bias)
 
 
+def without_fast_linear() -> AbstractContextManager[Any]:
+    """Return a context that suspends `fast_linear`, whose watching slows every small operation."""
+    is_watched = isinstance(torch.overrides._get_current_function_mode(), OneDnnLinear)
+    return torch.overrides._pop_mode_temporarily() if is_watched else nullcontext()
+
+
 def add_product_(total: Tensor, left: Tensor, right: Tensor) -> None:
     """Add `left @ right` to a float32 `total` on the CPU, without a gradient."""
     if left.dtype != total.dtype:

@@ -57,3 +57,12 @@ def test_a_frozen_layer_takes_any_number_of_rows(through_onednn, monkeypatch):
         frozen = dense.frozen_linear(layer.weight, layer.bias)
         for rows in (torch.randn(count, 2 * size)[:, ::2] for count in (1, 5, 200)):
             torch.testing.assert_close(frozen(rows), layer(rows), rtol=1e-4, atol=1e-4)
+
+
+def test_the_redirection_can_be_suspended():
+    layer, inputs = nn.Linear(3, 3), torch.ones(2, 3)
+    with OneDnnLinear():
+        with dense.without_fast_linear(), dense.without_fast_linear():
+            within = layer(inputs)
+        after = layer(inputs)
+    assert (within.grad_fn.name(), after.grad_fn.next_functions[0][0].name()) == ("AddmmBackward0", "_LinearBackward")
