@@ -10,11 +10,11 @@ from hf_reprlearn.nn.decoding import Source
 from hf_reprlearn.nn.dropout import FastDropout
 from hf_reprlearn.nn.multi_head import MultiHeadAttention, XavierLinear
 from hf_reprlearn.nn.positions import LearnedPositions, SinusoidalPositions
+from hf_reprlearn.nn.private_api import is_intercepted
 from hf_reprlearn.nn.transformer import Residual, TransformerLayer, TransformerStack
 from hf_reprlearn.ops.beam_attention import beam_attention
 from hf_reprlearn.ops.dense import frozen_linear
 from hf_reprlearn.ops.packing import Packing, packing_pays
-from hf_reprlearn.ops.private_api import has_hooks
 from hf_reprlearn.ops.search import Remaining
 
 _MOST_BEAMS = 12  # attention here grows with their square, and copying a cache only with their number
@@ -27,7 +27,7 @@ _PARTS |= {type(activation()) for activation in ACTIVATIONS.values()}
 def is_unchanged(module: nn.Module) -> bool:
     """Whether a call of a module does no more than its class's `forward` does in inference."""
     is_plain = all(type(weights) is nn.Parameter for weights in module.parameters(recurse=False))
-    return is_plain and not (module.training or has_hooks(module) or "forward" in vars(module))
+    return is_plain and not (module.training or is_intercepted(module))
 
 
 def _joined(*layers: nn.Module) -> Callable[[Tensor], Tensor]:
