@@ -15,18 +15,15 @@ from hf_reprlearn.modeling.private_api import attention_implementation
 from hf_reprlearn.modeling.search import LengthLimits
 from hf_reprlearn.modeling.translation import shift_right
 from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.runtime.translation.language_pair import Direction
+from hf_reprlearn.runtime.translation.language_tokens import set_languages
+from hf_reprlearn.runtime.translation.sentences import MOST_TOKENS, SentenceTranslator, completed_search
 from hf_reprlearn.tasks.batches import padded, source_inputs
-from hf_reprlearn.tasks.generation import check_ranges, fastest_search
+from hf_reprlearn.tasks.generation import fastest_search
 from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
-from hf_reprlearn.tasks.translation.language_pair import Direction
-from hf_reprlearn.tasks.translation.language_tokens import set_languages
 from hf_reprlearn.text.alignment import word_alignment
 from hf_reprlearn.text.windows import batches_by_length
 
-TEXTS_AT_ONCE = 1000
-_MOST_TOKENS = 100_000
-_USUAL_WINDOW = 512  # if neither the tokenizer nor the model has one
-_USUAL_BEAMS = 4  # as in Vaswani et al. 2017, and in the pipeline of transformers 4
 _SEARCHED_TOKENS = 4096  # source tokens times beams in a batch
 _SCORED_TOKENS = 1024
 
@@ -37,7 +34,7 @@ def longest_output(model: PreTrainedModel, source_tokens: Any) -> Tensor:
 
 
 def _positions(model: PreTrainedModel) -> int:
-    return getattr(model.config, "max_position_embeddings", 0) or _MOST_TOKENS
+    return getattr(model.config, "max_position_embeddings", 0) or MOST_TOKENS
 
 
 def length_options(model: PreTrainedModel, attention_mask: Tensor) -> dict[str, Any]:
@@ -49,17 +46,7 @@ def length_options(model: PreTrainedModel, attention_mask: Tensor) -> dict[str, 
 
 def search_options(model: PreTrainedModel, given: Mapping[str, Any]) -> dict[str, Any]:
     """Complete the arguments of `generate`: as many beams as the model was saved with, and none for sampling."""
-    check_ranges({key: given.get(key) for key in ("num_beams", "num_return_sequences")})
-    for key in given.keys() & {"max_length", "max_new_tokens"}:
-        if not 1 + (key == "max_length") <= given[key] <= _positions(model):
-            raise UserError(f"--{key} {given[key]} must leave room for from 1 to {_positions(model):,} tokens.")
-    saved, wanted = model.generation_config, given.get("num_return_sequences", 1)
-    samples = given.get("do_sample", saved.do_sample)
-    beams = given.get("num_beams", 1 if samples else max(saved.num_beams or _USUAL_BEAMS, wanted))
-    if wanted > beams and not (samples and beams == 1):
-        raise UserError(f"--num_return_sequences {wanted} needs at least as many beams, but --num_beams is {beams}.")
-    unused = {"length_penalty": 1.0, "early_stopping": False} if beams == 1 else {}  # or transformers warns of them
-    return {**given, "num_beams": beams, "num_return_sequences": wanted, "return_dict_in_generate": False} | unused
+    return completed_search(given, vars(model.generation_config), _positions(model))
 
 
 def decoder_inputs(model: PreTrainedModel, labels: Tensor) -> Tensor:
@@ -69,20 +56,18 @@ def decoder_inputs(model: PreTrainedModel, labels: Tensor) -> Tensor:
     return shift_right(labels, model.config.decoder_start_token_id, model.config.pad_token_id)
 
 
-class Translator:
+class Translator(SentenceTranslator):
     """Translates and scores texts in batches of similar length, keeping their order.
 
     Each text is one input of the model. `DocumentTranslator` divides those that are longer.
     """
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, direction: Direction) -> None:
+        super().__init__(vars(model.generation_config), _positions(model), tokenizer.model_max_length)
         self.model = model
         self.tokenizer = tokenizer
         self.prefix = direction.source_prefix
         self.language_options = set_languages(tokenizer, direction.languages)
-        window = min(tokenizer.model_max_length, _positions(model))
-        self.window = window if window < _MOST_TOKENS else _USUAL_WINDOW
-        self.target_window = int(longest_output(model, self.window))
 
     def fits(self, source: str) -> bool:
         """Whether the window holds a source, with the prefix and the special tokens."""
