@@ -3,8 +3,8 @@
 import json
 from collections.abc import Sequence
 
-from hf_reprlearn.exporting.folder import export
-from hf_reprlearn.tasks.flags import add_hub_flags, command_parser
+from hf_reprlearn.tasks.flags import add_hub_flags, check_paths, command_parser
+from hf_reprlearn.tasks.imports import heavy_imports
 
 
 def main(argv: Sequence[str]) -> None:
@@ -21,4 +21,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--head_name", help="the head of a multi-task model")
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier export")
     add_hub_flags(parser)
-    print(json.dumps(export(**vars(parser.parse_args(argv)))))
+    check_paths(options := vars(parser.parse_args(argv)))
+    with heavy_imports():
+        from hf_reprlearn.exporting.folder import export
+    print(json.dumps(export(**options)))

@@ -146,7 +146,7 @@ def test_a_stock_translator_scores_and_translates_as_before(name, tmp_path):
 @pytest.mark.parametrize(
     "asked",
     [
-        {},
+        {"early_stopping": True},
         {"num_beams": 1, "return_tensors": True},
         {"num_beams": 3, "num_return_sequences": 3, "early_stopping": True},
         {"num_beams": 3, "length_penalty": 3.0, "early_stopping": True},
@@ -158,14 +158,24 @@ def test_a_stock_translator_scores_and_translates_as_before(name, tmp_path):
         {"min_new_tokens": 9, "num_beams": 1, "no_repeat_ngram_size": 2},
         {"min_new_tokens": 9, "num_beams": 1, "repetition_penalty": 3.0, "suppress_tokens": [1]},
         {"return_alignment": True, "num_beams": 1, "source_prefix": "red "},
-        {"split_into": "none", "truncation": True, "clean_up_tokenization_spaces": True},
-        {"generation_config": GenerationConfig(num_beams=2, do_sample=False, suppress_tokens=list(range(290, 300)))},
+        {"num_beams": 1, "split_into": "none", "truncation": True, "clean_up_tokenization_spaces": True},
+        {"generation_config": GenerationConfig(num_beams=1, do_sample=False, bad_words_ids=[[280], [300, 292]])},
     ],
     ids=lambda asked: "-".join(asked),
 )
 def test_the_pipeline_takes_the_same_parameters(asked, both):
     original, exported = both
     assert_same(exported(TEXTS, **asked), original(TEXTS, **asked))
+
+
+def test_beams_go_on_after_as_many_have_ended_and_keep_their_own_limits(both):
+    original, exported = both
+    assert original(TEXTS) != original(TEXTS, early_stopping=True)
+    assert exported(TEXTS) != exported(TEXTS, early_stopping=True)
+    asked = {"min_new_tokens": 15, "num_return_sequences": 2, "return_tensors": True}
+    together = exported(SOURCES, **asked)
+    assert {"unfinished" in each for found in together for each in found} == {False, True}
+    assert_same(together, [exported(text, **asked) for text in SOURCES])
 
 
 @pytest.mark.parametrize(
@@ -200,10 +210,20 @@ def test_evaluation_and_reranking_agree_and_eight_bits_stay_close(learnt, tmp_pa
 
 def test_the_script_and_the_command_translate_without_torch(learnt, tmp_path):
     (path := tmp_path / "in.txt").write_text("\n".join(SOURCES))
-    flags = ["--input_file", path, "--target_lang", "deu_Latn", "--source_lang", "en-GB", "--return_scores"]
+    flags = [
+        "--input_file",
+        path,
+        "--target_lang",
+        "deu_Latn",
+        "--source_lang",
+        "en-GB",
+        "--return_scores",
+        "--num_beams",
+        "1",
+    ]
     expected = lines(command("predict", learnt[0], *flags)[1])
     alone = ALONE.replace('"onnxruntime"', '"ctranslate2"')
-    watched = "import sys, reprlearn_cli; status = reprlearn_cli.main(); assert 'torch' not in sys.modules"
+    watched = "import sys, reprlearn_cli; assert (reprlearn_cli.main(), 'torch' in sys.modules) == (0, False)"
     for start in ([alone, learnt[1] / "predict.py"], [watched, "predict", learnt[1]]):
         assert_same(lines(subprocess.check_output([sys.executable, "-B", "-c", *start, *flags])), expected)
     assert command("predict", learnt[1], "cat", "--plain")[1] == command("predict", learnt[0], "cat", "--plain")[1]

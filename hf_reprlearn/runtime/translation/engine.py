@@ -18,7 +18,7 @@ MODEL_FOLDER = "model"
 PROBE = "The U.S. envoy, Zoë O'Neil, didn't pay $3.50 in 北京 \N{GRINNING FACE}"
 
 _MOST_WORKERS = 4  # further cores work inside each batch, so that a lone sentence gains from them too
-_SEARCHED_TOKENS = 2048  # source tokens times beams in a batch
+_SEARCHED_TOKENS = 512  # source tokens times beams in a batch
 _SCORED_TOKENS = 1024
 
 Rows = Sequence[Sequence[int]]
@@ -70,7 +70,8 @@ class TranslationEngine(ExportFolder):
         """
         slots = _SEARCHED_TOKENS // options["beam_size"]
         found = self._searched(sources, opening, limits, options, self._batches(list(map(len, sources)), slots))
-        if options["beam_size"] > 1:  # a batch has one limit, so whatever ran past its own is searched again
+        if options["beam_size"] > 1:
+            # A batch has one limit. A search that passed its own has a longer translation to show, and is repeated.
             again: dict[int, list[int]] = {}
             for index, rows in found.items():
                 if max(map(len, rows)) > limits[index]:

@@ -68,7 +68,7 @@ class ExportedTranslator(SentenceTranslator):
         count = options["num_return_sequences"]
         results: list[list[dict[str, Any]]] = [[] for _ in texts]
         for at, rows, limit in zip(sources, found, limits, strict=True):
-            for ids in rows:
+            for ids in rows[:count]:
                 is_unfinished = len(ids) > limit and self.engine.end_id not in ids[1:]
                 ids += forced_end * is_unfinished
                 result = {"translation_text": text_of(ids).strip(), "translation_token_ids": ids}

@@ -1,5 +1,6 @@
 """From the arguments of `generate` to those of CTranslate2's search."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -35,7 +36,7 @@ def check_followed(given: Mapping[str, Any], saved: Mapping[str, Any]) -> None:
 
 
 def search_arguments(options: Mapping[str, Any], tokens: Sequence[str]) -> dict[str, Any]:
-    """Return the arguments of `translate_batch`, but for the length limit.
+    """Return the arguments of `translate_batch`, but for the length limit. They ask for all translations that end.
 
     Args:
         options: Complete arguments of `generate`.
@@ -48,11 +49,13 @@ def search_arguments(options: Mapping[str, Any], tokens: Sequence[str]) -> dict[
     forced = [options.get(f"forced_{name}_token_id", 0) for name in ("bos", "eos")]
     if strange := [each for row in (*banned, forced) for each in row if each not in range(len(tokens))]:
         raise UserError(f"{strange[0]!r} is not a token's id. This model's are from 0 to {len(tokens) - 1}.")
+    beams = options["num_beams"]
+    ended = beams if beams == 1 or options.get("early_stopping") else math.ceil(beams * _PATIENCE)
     return {
-        "beam_size": options["num_beams"],
-        "num_hypotheses": options["num_return_sequences"],
+        "beam_size": beams,
+        "num_hypotheses": ended,
         "length_penalty": options.get("length_penalty", 1),
-        "patience": 1 if options.get("early_stopping") else _PATIENCE,
+        "patience": ended / beams,
         "min_decoding_length": max(options.get("min_new_tokens", options.get("min_length", 0) - 1), 0),
         "repetition_penalty": options.get("repetition_penalty", 1),
         "no_repeat_ngram_size": max(options.get("no_repeat_ngram_size", 0), 0),

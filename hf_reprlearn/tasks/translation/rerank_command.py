@@ -7,9 +7,9 @@ from hf_reprlearn.runtime.parameters import add_parameter_flags
 from hf_reprlearn.runtime.search import one_line
 from hf_reprlearn.runtime.translation.aligned import read_side
 from hf_reprlearn.runtime.translation.predictor import SourceParameters
-from hf_reprlearn.tasks.flags import add_loading_flags, command_parser
+from hf_reprlearn.tasks.flags import add_loading_flags, check_paths, command_parser
+from hf_reprlearn.tasks.imports import heavy_imports
 from hf_reprlearn.tasks.translation.nbest import read_nbest
-from hf_reprlearn.tasks.translation.reranking import rerank
 
 
 def main(argv: Sequence[str]) -> None:
@@ -31,6 +31,9 @@ def main(argv: Sequence[str]) -> None:
     plain, encoding = options.pop("plain"), options.pop("encoding")
     sources = list(read_side(options.pop("source_file"), encoding))
     nbest = read_nbest(options.pop("nbest_file"), sources, encoding)
+    check_paths(options)
+    with heavy_imports():
+        from hf_reprlearn.tasks.translation.reranking import rerank
     for ranked in rerank(options.pop("model"), sources, nbest, **options):
         best = ranked[0]["translation_text"] if ranked else ""
         print(one_line(best) if plain else json_line(ranked))
