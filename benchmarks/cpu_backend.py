@@ -50,16 +50,24 @@ def flops(model: Any, words: list[str]) -> int:
 
 
 def at_once(texts: list[str], folder: Path, **how: Any) -> Turn:
-    words = " ".join(texts).split()
+    """A tagger also answers with its tags of the words as given, since two checkouts may split raw text differently."""
+    words, tagger = " ".join(texts).split(), getattr(load(folder, **how), "tagger", None)
+    tags = [tag for each in tagger([text.split() for text in texts]) for tag in each.tags] if tagger else []
+    del tagger  # and its cache, which would count towards the peak of memory
 
     def turn() -> Done:
         pipeline = load(folder, **how)
         start = time.perf_counter()
         results = pipeline(texts)
-        seconds = time.perf_counter() - start
-        return Done(len(words), seconds, list(map(answer_in, results)), 0 if how else flops(pipeline.model, words))
+        seconds, answers = time.perf_counter() - start, list(map(answer_in, results))
+        return Done(len(words), seconds, (answers, tags), 0 if how else flops(pipeline.model, words))
 
     return turn
+
+
+def agreement(own: tuple[list[Any], list[str]], ours: tuple[list[Any], list[str]]) -> str:
+    of_tags = alike(own[1], ours[1]).replace("answers", "tags of given words")
+    return alike(own[0], ours[0]) + (f"; {of_tags}" if ours[1] else "")
 
 
 def one_by_one(texts: list[str], folder: Path, **how: Any) -> Turn:
@@ -108,7 +116,7 @@ def comparisons(setting: Setting) -> Iterator[Comparison]:
 
     tagger = model_folder(setting, "conll2003/distilled", "conll2003")
     texts = list(map(" ".join, hf_reprlearn.load_corpus(setting.file("conll2003/eng.testb*"))["tokens"]))
-    yield Comparison("Recurrent tagger, raw text", "words", sides(at_once, texts, tagger), 5, alike)
+    yield Comparison("Recurrent tagger, raw text", "words", sides(at_once, texts, tagger), 5, agreement)
     singles = sides(one_by_one, texts[:: len(texts) // SINGLE_TEXTS], tagger)
     yield Comparison("Recurrent tagger, one sentence", "calls", singles, 3, lambda own, _: f"{1000 * own:.2f} ms")
 
@@ -119,4 +127,4 @@ def comparisons(setting: Setting) -> Iterator[Comparison]:
 
     classifier = model_folder(setting, "sst2/distilled", "glue")
     texts = list(hf_reprlearn.load_corpus(setting.file("glue/SST-2/dev.tsv*"), task="text-classification")["text"])
-    yield Comparison("Recurrent classifier, raw text", "words", sides(at_once, texts, classifier), 5, alike)
+    yield Comparison("Recurrent classifier, raw text", "words", sides(at_once, texts, classifier), 5, agreement)

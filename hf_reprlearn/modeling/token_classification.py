@@ -73,7 +73,8 @@ class TokenClassificationMixin(AdaptableHeadMixin):
     def kernel_head(self) -> nn.Module | None:
         """Return the dense layer that is all of `emissions` above the encoder, if the CPU kernels may run this head."""
         head, kind = self.tagger, type(self)
-        if kind.emissions is not TokenClassificationMixin.emissions or "emissions" in vars(self):
+        is_inherited = kind.emissions is TokenClassificationMixin.emissions and "emissions" not in vars(self)
+        if not is_inherited or kind._emit is not TokenClassificationMixin._emit:
             return None
         if type(head) is not TaggingHead or is_intercepted(head) or is_intercepted(head.dropout):
             return None

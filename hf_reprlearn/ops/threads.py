@@ -17,8 +17,11 @@ class Threads:
     def __init__(self) -> None:
         self._pools: dict[tuple[int, int], ThreadPoolExecutor] = {}
 
-    def run(self, function: Callable[[], object], most: int) -> None:
-        """Call a function at once on up to `most` threads. Each call must go on until no work is left to take."""
+    def run(self, function: Callable[[], object], most: int, meanwhile: Callable[[], object] | None = None) -> None:
+        """Call a function at once on up to `most` threads. Each call must go on until no work is left to take.
+
+        If helpers share the work, the caller first calls `meanwhile`, and then joins them.
+        """
         threads = torch.get_num_threads()
         if min(threads, most) < 2:
             function()
@@ -30,6 +33,8 @@ class Threads:
         with suppress(RuntimeError):  # No thread can start, as after the main one has ended.
             helpers.extend(pool.submit(function) for _ in range(min(threads, most) - 1))
         try:
+            if helpers and meanwhile is not None:
+                meanwhile()
             function()
         finally:
             wait(started := [helper for helper in helpers if not helper.cancel()])

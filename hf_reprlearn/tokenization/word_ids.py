@@ -20,6 +20,8 @@ def reads_whole_words(tokenizer: WordRules) -> bool:
     is_whole = tokenizer.is_word_level and backend.model.continuing_subword_prefix == _NO_PIECES
     if not (is_whole and tokenizer.split_special_tokens) or backend.num_special_tokens_to_add(False):
         return False
+    if tokenizer.init_kwargs.get("as_stock"):  # a `Piece` brings its own tokens along
+        return False
     added = backend.get_added_tokens_decoder().items()
     return all(token.special and backend.model.token_to_id(token.content) == index for index, token in added)
 

@@ -195,6 +195,12 @@ def test_as_many_threads_work_as_torch_may_use(allowed, monkeypatch):
     assert len(seen) == allowed
 
 
+def test_helpers_work_while_the_caller_does_something_else(three_threads):
+    started, order = threading.Event(), []
+    Threads().run(started.set, most=2, meanwhile=lambda: order.append((started.wait(20), threading.current_thread())))
+    assert order == [(True, threading.current_thread())]
+
+
 def test_a_helpers_error_reaches_the_caller(three_threads):
     meeting, caller = threading.Barrier(2, timeout=20), threading.get_ident()
     with pytest.raises(ZeroDivisionError):

@@ -61,6 +61,7 @@ class Sequences(NamedTuple):
         vocabulary: Any value, which differs from that of an earlier call if `encode` may now give other ids.
         indices: The index of each token's key, `(tokens,)`.
         lengths: The tokens in each sequence, `(sequences,)`.
+        meanwhile: Other work of the caller's, which it may do, any number of times, while helpers run a layer.
     """
 
     keys: Sequence[Key]
@@ -68,3 +69,4 @@ class Sequences(NamedTuple):
     vocabulary: object
     indices: Integers
     lengths: Integers
+    meanwhile: Callable[[], object] | None = None

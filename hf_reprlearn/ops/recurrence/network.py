@@ -1,6 +1,6 @@
 """A copy of a recurrent encoder's weights, laid out for the `kernels`, and the calls that run it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
 from typing import NamedTuple
 
@@ -132,14 +132,22 @@ class Network:
 
         threads.run(work, -(-len(slots) // rows))
 
-    def run(self, table: Floats, slots: Integers, lengths: Integers, batch_tokens: int, threads: Threads) -> Floats:
+    def run(
+        self,
+        table: Floats,
+        slots: Integers,
+        lengths: Integers,
+        batch_tokens: int,
+        threads: Threads,
+        meanwhile: Callable[[], object] | None = None,
+    ) -> Floats:
         """Return `(tokens, output_size)` for non-empty sequences that lie end to end, given their tokens' slots."""
         order = np.argsort(-lengths, kind="stable")
         starts, lengths = (lengths.cumsum() - lengths)[order], lengths[order]
         groups, tokens = _groups(lengths, batch_tokens), np.arange(len(slots))
         for layer, dense in zip(self.layers, [*(each.of_input for each in self.layers[1:]), self.output], strict=True):
             outputs = aligned(len(tokens), dense.bias.size or self.output_size)
-            _run_layer(layer, dense, (groups, starts, lengths), table, slots, outputs, threads)
+            _run_layer(layer, dense, (groups, starts, lengths), table, slots, outputs, threads, meanwhile)
             table, slots = outputs, tokens
         return table[:, : self.output_size]
 
@@ -152,6 +160,7 @@ def _run_layer(
     slots: Integers,
     outputs: Floats,
     threads: Threads,
+    meanwhile: Callable[[], object] | None,
 ) -> None:
     groups, _, lengths = sequences
     tickets, tokens = np.zeros(1, np.int64), int(np.add.reduceat(lengths, groups[:-1]).max())
@@ -162,4 +171,4 @@ def _run_layer(
         floats = aligned(rows, layer.width), *aligned(2, rows, layer.units), aligned(tokens, width)
         kernels.run_layer(tickets, *given, *dense, outputs, *floats, np.empty((5, tokens), np.int64))
 
-    threads.run(work, min(len(groups) - 1, len(slots) // _LEAST_SHARE))
+    threads.run(work, min(len(groups) - 1, len(slots) // _LEAST_SHARE), meanwhile)

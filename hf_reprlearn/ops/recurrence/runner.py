@@ -67,7 +67,8 @@ class Runner:
         for part in _parts(sequences._replace(lengths=lengths[lengths > 0]), fits):
             own = cache if len(part.keys) <= capacity else TypeCache(network, words.shape[1], len(part.keys))
             slots = own.look_up(part.keys, part.encode, words, self.threads)
-            outputs.append(network.run(own.table, slots[part.indices], part.lengths, batch_tokens, self.threads))
+            rows = slots[part.indices]
+            outputs.append(network.run(own.table, rows, part.lengths, batch_tokens, self.threads, part.meanwhile))
         snapshot.idle.append(cache)
         return np.concatenate(outputs) if len(outputs) > 1 else outputs[0]
 

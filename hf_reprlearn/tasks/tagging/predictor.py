@@ -1,6 +1,6 @@
 """Tagging any number of sentences of any length, with our models or a stock one."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -26,6 +26,7 @@ from hf_reprlearn.text.word_types import TypedSentences
 from hf_reprlearn.tokenization import WordTokenizer
 
 _Decoded = tuple[NDArray[np.int64], NDArray[np.float32]]
+_Work = Callable[[], object]
 
 _WORDS_DECODED_AT_ONCE = 2048
 
@@ -75,11 +76,16 @@ class Tagger:
         chosen = marginals[np.arange(len(tags)), tags].tolist() if probabilities else None
         return by_sentence(list(map(len, sentences)), self.labels, tags.tolist(), chosen)
 
-    def tag_ids(self, sentences: TypedSentences, document_ids: Sequence[Hashable] | None = None) -> _Decoded:
-        """Return the index of every word's best tag and that tag's marginal probability, both `(words,)`."""
+    def tag_ids(
+        self, sentences: TypedSentences, document_ids: Sequence[Hashable] | None = None, meanwhile: _Work | None = None
+    ) -> _Decoded:
+        """Return the index of every word's best tag and that tag's marginal probability, both `(words,)`.
+
+        `meanwhile` is called in this thread, perhaps more than once, if other threads can run the kernels in that time.
+        """
         if isinstance(self.model, ExportedModel):
             return ExportedTagger(self.model.exported).tag_ids(sentences, document_ids)
-        tags, marginals = self._decode(sentences, document_ids, True)
+        tags, marginals = self._decode(sentences, document_ids, True, meanwhile)
         return tags, marginals[np.arange(len(tags)), tags]
 
     def distributions(self, sentences: Sentences, document_ids: Sequence[Hashable] | None = None) -> _Decoded:
@@ -100,9 +106,13 @@ class Tagger:
         return emissions
 
     def _decode(
-        self, sentences: TypedSentences, document_ids: Sequence[Hashable] | None, with_marginals: bool
+        self,
+        sentences: TypedSentences,
+        document_ids: Sequence[Hashable] | None,
+        with_marginals: bool,
+        meanwhile: _Work | None = None,
     ) -> _Decoded:
-        if (emissions := self._word_scores(sentences, document_ids)) is None:
+        if (emissions := self._word_scores(sentences, document_ids, meanwhile)) is None:
             return self._decode_batches(sentences.lists(), document_ids, with_marginals)
         refuse_nan(emissions)
         decoder = self.decoder
@@ -121,7 +131,7 @@ class Tagger:
         return tags, marginals
 
     def _word_scores(
-        self, sentences: TypedSentences, document_ids: Sequence[Hashable] | None
+        self, sentences: TypedSentences, document_ids: Sequence[Hashable] | None, meanwhile: _Work | None
     ) -> NDArray[np.float32] | None:
         """Return the emissions, if the backend can compute them from the words' types alone."""
         model = self.model
@@ -133,7 +143,7 @@ class Tagger:
             documents = groupby(zip(document_ids, sentences.lengths.tolist(), strict=True), key=lambda pair: pair[0])
             lengths = [sum(length for _, length in document) for _, document in documents]
             sentences = sentences._replace(lengths=np.array(lengths, np.int64))
-        return word_scores(self.backend, weights, self.tokenizer, sentences, self.batch_tokens)
+        return word_scores(self.backend, weights, self.tokenizer, sentences, self.batch_tokens, meanwhile)
 
     def _decode_batches(
         self, sentences: Sentences, document_ids: Sequence[Hashable] | None, with_marginals: bool

@@ -1,5 +1,6 @@
 """A tagger's emissions straight from word types, on the CPU backend. No batch is padded and no tensor is made."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -15,7 +16,12 @@ from hf_reprlearn.tokenization.word_rules import WordRules
 
 
 def word_scores(
-    backend: CpuBackend, weights: Weights, tokenizer: WordRules, passages: TypedSentences, batch_tokens: int
+    backend: CpuBackend,
+    weights: Weights,
+    tokenizer: WordRules,
+    passages: TypedSentences,
+    batch_tokens: int,
+    meanwhile: Callable[[], object] | None = None,
 ) -> Floats | None:
     """Return `(words, tags)`, read in the windows of `runtime.windows`, or None if torch has to compute them."""
     types, indices, lengths = passages
@@ -28,7 +34,8 @@ def word_scores(
         indices = indices[ranges(starts, lengths)]
         kept = ranges(lengths.cumsum() - lengths + keep_starts - starts, keep_ends - keep_starts)
     encode = partial(_encode, tokenizer, weights.spelling is not None)
-    scores = backend.run(weights, Sequences(types, encode, id_rules(tokenizer), indices, lengths), batch_tokens)
+    sequences = Sequences(types, encode, id_rules(tokenizer), indices, lengths, meanwhile)
+    scores = backend.run(weights, sequences, batch_tokens)
     return scores if scores is None or kept is None else scores[kept]
 
 
