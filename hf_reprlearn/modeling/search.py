@@ -11,6 +11,7 @@ from transformers.utils import ModelOutput
 
 from hf_reprlearn.modeling.private_api import generation_defaults
 from hf_reprlearn.nn.decoding import DecoderCache
+from hf_reprlearn.nn.transformer_steps import TransformerSteps, is_unchanged
 from hf_reprlearn.ops.dense import without_fast_linear
 from hf_reprlearn.ops.search import Remaining, Rules, Steps, search
 
@@ -44,6 +45,16 @@ def knows_options(saved: GenerationConfig, given: Mapping[str, Any]) -> bool:
         return False
     others = {name: value for name, value in options.items() if name not in _KNOWN and value is not None}
     return all(isinstance(value, int | float) and value == defaults.get(name, False) for name, value in others.items())
+
+
+def is_self_contained(model: Any, options: Mapping[str, Any]) -> bool:
+    """Whether `generate` will run `TransformerSteps` on a CPU, and no hook or wrapper. Then threads can share it."""
+    others = {name: value for name, value in options.items() if name != "fast_search"}
+    if not (options.get("fast_search") and getattr(type(model), "has_fast_search", False)):
+        return False
+    is_plain = model.device.type == "cpu" and not torch.is_autocast_enabled("cpu")
+    is_plain = is_plain and all(map(is_unchanged, model.modules())) and knows_options(model.generation_config, others)
+    return is_plain and TransformerSteps.suits(model.decoder, options["num_beams"])
 
 
 class ForwardSteps:

@@ -41,29 +41,38 @@ class _LayerSteps:
 
     def __init__(self, layer: TransformerLayer, source: Tensor, packing: Packing) -> None:
         own, cross = layer.attention, layer.cross_attention
-        self.layer, self.heads, self.fused = layer, own.num_heads, own.fused
+        self.heads, self.fused, self.norm_first = own.num_heads, own.fused, layer.around_attention.norm_first
+        norms = layer.around_attention.norm, layer.around_cross_attention.norm, layer.around_feed_forward.norm
+        self.norms = [(norm.normalized_shape, norm.weight, norm.bias, norm.eps) for norm in norms]
         self.project, self.output = _joined(own.query, own.key, own.value), _joined(own.output)
         self.cross_query, self.cross_output = _joined(cross.query), _joined(cross.output)
         self.widen, self.narrow = _joined(layer.feed_forward[0]), _joined(layer.feed_forward[2])
-        self.activation = layer.feed_forward[1]
+        self.activation = layer.feed_forward[1].forward
         self.of_source = torch.stack(cross.keys_and_values(source, packing), dim=1)
         self.of_target = self.of_source[:, :, :, :0]
 
     def read(self, tokens: Tensor, visible: Tensor, in_source: Tensor) -> Tensor:
         """Map `(texts * beams, hidden)` to the same. Their keys and values fill the last slots of `visible`."""
-        layer, (texts, beams, slots) = self.layer, visible.shape
-        projected = self.project(layer.around_attention.enter(tokens))  # queries, keys and values
-        by_head = projected.view(texts, beams, 3, self.heads, -1).permute(0, 2, 3, 1, 4)
-        self.of_target[:, :, :, slots - beams : slots] = by_head[:, 1:]
-        heads = beam_attention(projected, self.of_target, visible, self.fused)
-        tokens = layer.around_attention(tokens, self.output(heads))
+        texts, beams, slots = visible.shape
 
-        queries = self.cross_query(layer.around_cross_attention.enter(tokens))
-        heads = beam_attention(queries, self.of_source, in_source, self.fused)
-        tokens = layer.around_cross_attention(tokens, self.cross_output(heads))
+        def attend_to_target(inputs: Tensor) -> Tensor:
+            projected = self.project(inputs)  # queries, keys and values
+            by_head = projected.view(texts, beams, 3, self.heads, -1).permute(0, 2, 3, 1, 4)
+            self.of_target[:, :, :, slots - beams : slots] = by_head[:, 1:]
+            return self.output(beam_attention(projected, self.of_target, visible, self.fused))
 
-        inner = self.activation(self.widen(layer.around_feed_forward.enter(tokens)))
-        return layer.around_feed_forward(tokens, self.narrow(inner))
+        def attend_to_source(inputs: Tensor) -> Tensor:
+            return self.cross_output(beam_attention(self.cross_query(inputs), self.of_source, in_source, self.fused))
+
+        def feed_forward(inputs: Tensor) -> Tensor:
+            return self.narrow(self.activation(self.widen(inputs)))
+
+        for sublayer, norm in zip((attend_to_target, attend_to_source, feed_forward), self.norms, strict=True):
+            if self.norm_first:
+                tokens = tokens + sublayer(torch.layer_norm(tokens, *norm))
+            else:
+                tokens = torch.layer_norm(tokens + sublayer(tokens), *norm)
+        return tokens
 
     def grow(self, filled: int, slots: int) -> None:
         before = self.of_target

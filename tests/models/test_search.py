@@ -2,25 +2,29 @@
 
 import itertools
 import random
+import threading
 from unittest import mock
 
 import pytest
 import torch
+from datasets import Dataset
 from peft import LoraConfig, get_peft_model
 from torch.testing import assert_close
 from transformers import LogitsProcessorList, MaxTimeCriteria, StoppingCriteriaList, SuppressTokensLogitsProcessor
 
+import hf_reprlearn
 from benchmarks.counters import synchronisations
 from hf_reprlearn import UserError
 from hf_reprlearn.modeling import search as loop
 from hf_reprlearn.modeling.search import ForwardSteps, LengthLimits
 from hf_reprlearn.nn import transformer_steps
 from hf_reprlearn.nn.transformer_steps import TransformerSteps
-from hf_reprlearn.ops import dense
+from hf_reprlearn.ops import dense, lanes
 from hf_reprlearn.ops.beam_attention import beam_attention, reference_attention
 from hf_reprlearn.ops.search import Remaining, search
+from hf_reprlearn.tasks.translation import predictor
 from tests.support import DEVICES
-from tests.translation_support import SHAPES, random_translator
+from tests.translation_support import SHAPES, TINY, WORDS, pair_rows, random_translator
 
 every_shape = pytest.mark.parametrize("name", SHAPES)
 
@@ -238,3 +242,23 @@ def test_a_gpu_is_waited_for_every_fourth_step(name, beams):
         waits.append(len(synchronisations(job, model, inputs, options["stopping_criteria"][0].limits)))
         assert found[0].tolist() == expected.tolist()
     assert waits[1] - waits[0] == 1  # after steps 4 and 8, and then after 12 too
+
+
+@pytest.mark.parametrize(("change", "in_lanes"), [(lambda model: model, True), (with_hook, False)])
+def test_the_pipeline_takes_our_search_and_gives_the_stock_results(change, in_lanes, searches, monkeypatch):
+    tokenizer, threads = hf_reprlearn.train_subword_tokenizer(list(WORDS), 300, 1), set()
+    model, texts = change(random_translator("pre-norm", len(tokenizer))), [row["source"] for row in pair_rows(12)]
+    translate = hf_reprlearn.pipeline(model=model, tokenizer=tokenizer, device="cpu", num_beams=2, max_new_tokens=4)
+    expected = translate([*texts, ""], num_return_sequences=2, generate_kwargs={"fast_search": False})
+    assert not searches
+    monkeypatch.setattr(predictor, "_OWN_SEARCHED_TOKENS", 24)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads.add(threading.current_thread()) or 2)
+    assert translate([*texts, ""], num_return_sequences=2) == expected and searches
+    assert bool(threads - {threading.current_thread()}) == (in_lanes and bool(lanes._thread_setters()))
+
+
+def test_validation_takes_our_search(searches, tmp_path):
+    data = {name: Dataset.from_list(pair_rows(4)) for name in ("train_dataset", "eval_dataset")}
+    run = {"source_lang": "en", "target_lang": "de", "output_dir": tmp_path, "num_decoder_layers": 1}
+    assert "eval_bleu" in hf_reprlearn.build_trainer("multi30k/transformer", **data, **run, **TINY).evaluate()
+    assert [type(steps) for steps, _ in searches] == [TransformerSteps]

@@ -1,6 +1,6 @@
 """Translating sentences, and scoring and aligning given translations, with our models or a stock one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -12,9 +12,11 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase, StoppingCrite
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.private_api import attention_implementation
-from hf_reprlearn.modeling.search import LengthLimits
+from hf_reprlearn.modeling.search import LengthLimits, is_self_contained
 from hf_reprlearn.modeling.translation import shift_right
 from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.ops.dense import fast_linear, without_fast_linear
+from hf_reprlearn.ops.lanes import map_in_lanes
 from hf_reprlearn.runtime.translation.language_pair import Direction
 from hf_reprlearn.runtime.translation.language_tokens import set_languages
 from hf_reprlearn.runtime.translation.sentences import MOST_TOKENS, SentenceTranslator, completed_search
@@ -25,6 +27,7 @@ from hf_reprlearn.text.alignment import word_alignment
 from hf_reprlearn.text.windows import batches_by_length
 
 _SEARCHED_TOKENS = 4096  # source tokens times beams in a batch
+_OWN_SEARCHED_TOKENS = 8192  # the same in our own search, which holds one copy of the cache and of the logits
 _SCORED_TOKENS = 1024
 
 
@@ -91,21 +94,39 @@ class Translator(SentenceTranslator):
         ids, _ = self._encode("text", [self.prefix + text.strip() for text in texts], self.window)
         lengths = [len(row) * bool(text.strip()) for row, text in zip(ids, texts, strict=True)]
         results = [[{"translation_text": "", "translation_token_ids": []} for _ in range(count)] for _ in texts]
-        batches = batches_by_length(lengths, _SEARCHED_TOKENS // width)
-        if options.get("streamer"):  # which takes one text at a time, in order
-            batches = ([index] for index, length in enumerate(lengths) if length)
         given_limit = options.get("max_new_tokens") or options.get("max_length", 1) - 1
-        with evaluating(self.model):
-            for batch in batches:
-                inputs = self._inputs([ids[index] for index in batch])
-                limits = {"max_length": None} if given_limit else length_options(self.model, inputs["attention_mask"])
-                criteria = [each for given in (limits, options) for each in given.get("stopping_criteria") or ()]
-                merged = limits | options | {"stopping_criteria": StoppingCriteriaList(criteria)}
-                rows = self.model.generate(**inputs, **merged).unflatten(0, (-1, count)).tolist()
-                for index, found in zip(batch, rows, strict=True):
-                    limit = given_limit or int(longest_output(self.model, lengths[index]))
-                    results[index] = [self._decoded(row, limit, options, clean_up) for row in found]
+
+        def search(batch: list[int]) -> list[list[list[int]]]:
+            inputs = self._inputs([ids[index] for index in batch])
+            limits = {"max_length": None} if given_limit else length_options(self.model, inputs["attention_mask"])
+            criteria = [each for given in (limits, options) for each in given.get("stopping_criteria") or ()]
+            merged = limits | options | {"stopping_criteria": StoppingCriteriaList(criteria)}
+            return self.model.generate(**inputs, **merged).unflatten(0, (-1, count)).tolist()
+
+        for batch, rows in self._searched(search, lengths, width, options):
+            for index, found in zip(batch, rows, strict=True):
+                limit = given_limit or int(longest_output(self.model, lengths[index]))
+                results[index] = [self._decoded(row, limit, options, clean_up) for row in found]
         return results
+
+    def _searched(
+        self, search: Callable[[list[int]], Any], lengths: list[int], width: int, options: Mapping[str, Any]
+    ) -> list[tuple[list[int], Any]]:
+        """Group the sources that are not empty into batches, and pair each batch with its search's result."""
+
+        def in_lane(batch: list[int]) -> Any:
+            with torch.inference_mode(), fast_linear(self.model):
+                return search(batch)
+
+        with evaluating(self.model):
+            if options.get("streamer"):  # which takes one text at a time, in order
+                return [([index], search([index])) for index, length in enumerate(lengths) if length]
+            if not is_self_contained(self.model, options):
+                return [(batch, search(batch)) for batch in batches_by_length(lengths, _SEARCHED_TOKENS // width)]
+            batches = list(batches_by_length(lengths, _OWN_SEARCHED_TOKENS // width))
+            costs = [sum(lengths[index] for index in batch) for batch in batches]
+            with without_fast_linear():
+                return list(zip(batches, map_in_lanes(in_lane, batches, costs), strict=True))
 
     def score(self, sources: Sequence[str], targets: Sequence[str], align: bool = False) -> list[dict[str, Any]]:
         """Give each pair the `score` log p(target | source), its `tokens` with the end token, and any `alignment`.
