@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from sacrebleu import corpus_bleu
-from transformers import AutoConfig, AutoTokenizer
+from transformers import AutoConfig, AutoTokenizer, LogitsProcessorList
 
 import hf_reprlearn
 from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn, alike, timed
@@ -60,9 +60,10 @@ def comparisons(setting: Setting) -> Iterator[Comparison]:
         hf_reprlearn.export(model, setting.folder / name, format="ctranslate2", int8=name == "int8")
         exports[name] = Side(partial(translating, setting.folder / name, texts))
     check, peer = partial(scored, references), {"CTranslate2": exports["float32"]}
+    stock = {"logits_processor": LogitsProcessorList()}  # an argument that only the stock loop takes
     sides = {
         OURS: Side(partial(translating, model, texts, counts_flops=True)),
-        "The stock loop": Side(partial(translating, model, texts, generate_kwargs={"fast_search": False})),
+        "The stock loop": Side(partial(translating, model, texts, **stock)),
     }
     yield Comparison("Trained Transformer, beam search", "sentences", sides | peer, check=check)
     yield Comparison("Trained Transformer, int8 export", "sentences", {OURS: exports["int8"]} | peer, check=check)

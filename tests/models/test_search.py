@@ -249,7 +249,7 @@ def test_the_pipeline_takes_our_search_and_gives_the_stock_results(change, in_la
     tokenizer, threads = hf_reprlearn.train_subword_tokenizer(list(WORDS), 300, 1), set()
     model, texts = change(random_translator("pre-norm", len(tokenizer))), [row["source"] for row in pair_rows(12)]
     translate = hf_reprlearn.pipeline(model=model, tokenizer=tokenizer, device="cpu", num_beams=2, max_new_tokens=4)
-    expected = translate([*texts, ""], num_return_sequences=2, generate_kwargs={"fast_search": False})
+    expected = translate([*texts, ""], num_return_sequences=2, logits_processor=LogitsProcessorList())
     assert not searches
     monkeypatch.setattr(predictor, "_OWN_SEARCHED_TOKENS", 24)
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads.add(threading.current_thread()) or 2)
