@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+from operator import eq
 
 import pytest
 import torch
@@ -80,7 +81,7 @@ def stock_translator(name, folder):
     torch.manual_seed(0)
     model = scramble(AutoModelForSeq2SeqLM.from_config(AutoConfig.for_model(model_type, **shape, **ids, **settings)))
     banned = [1, *range(len(tokenizer), ids["vocab_size"])]  # M2M-100 gives no position to a pad that it writes
-    model.generation_config.update(bad_words_ids=[[each] for each in banned], **search)
+    model.generation_config.update(bad_words_ids=[[each] for each in banned], renormalize_logits=True, **search)
     if hasattr(model, "final_logits_bias"):
         model.final_logits_bias.normal_()
     tokenizer.model_max_length = 40
@@ -134,7 +135,7 @@ def test_a_stock_translator_scores_and_translates_as_before(name, tmp_path):
     original = hf_reprlearn.pipeline(model=model, tokenizer=tokenizer, **given)
     exported = hf_reprlearn.pipeline(model=tmp_path / "out", **given)
     texts = [*SOURCES[:2], ">>de<< cat", "cat </s> 北京 <unk>", ""]
-    for asked in ({"num_beams": 1, "return_scores": True}, {"num_beams": 2, "return_tensors": True}):
+    for asked in ({"num_beams": 1, "return_scores": True}, {"num_beams": 2, "early_stopping": True, "return_tensors": True}):
         assert_same(exported(texts, **asked), original(texts, **asked))
     pairs = [("cat", ""), ("", "Katze"), ("dog " * 50, "Hund " * 50)]
     assert_same(list(exported.score(pairs, truncation=True)), list(original.score(pairs, truncation=True)))
@@ -170,8 +171,10 @@ def test_the_pipeline_takes_the_same_parameters(asked, both):
 
 def test_beams_go_on_after_as_many_have_ended_and_keep_their_own_limits(both):
     original, exported = both
-    assert original(TEXTS) != original(TEXTS, early_stopping=True)
-    assert exported(TEXTS) != exported(TEXTS, early_stopping=True)
+    texts, asked = [row["source"] for row in pair_rows(100, 7)], {"num_beams": 2, "length_penalty": 2.0}
+    expected = original(texts, **asked)
+    patient, hasty = (sum(map(eq, exported(texts, early_stopping=stops, **asked), expected)) for stops in (False, True))
+    assert patient > hasty
     asked = {"min_new_tokens": 15, "num_return_sequences": 2, "return_tensors": True}
     together = exported(SOURCES, **asked)
     assert {"unfinished" in each for found in together for each in found} == {False, True}

@@ -20,8 +20,8 @@ WITHOUT_EFFECT = frozenset(("use_cache", "cache_implementation", "pad_token_id",
 """Those that change no translation."""
 
 # CTranslate2 stops once beams * patience translations have ended, which at 1 is `early_stopping=True`. Otherwise
-# `generate` goes on while a running beam scores above one of those, and this comes nearest to it.
-_PATIENCE = 1.5
+# `generate` goes on while a running beam scores above one of those, and this agreed with it most often.
+_PATIENCE = 1.2
 
 
 def check_followed(given: Mapping[str, Any], saved: Mapping[str, Any]) -> None:
