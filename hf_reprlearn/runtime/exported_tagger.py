@@ -27,9 +27,12 @@ class ExportedTagger:
         return by_sentence(lengths, self.labels, tags.tolist(), marginals.tolist() if probabilities else None)
 
     def tag_ids(
-        self, sentences: TypedSentences, document_ids: Sequence[Hashable] | None = None
+        self, sentences: TypedSentences, document_ids: Sequence[Hashable] | None = None, meanwhile: object = None
     ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-        """Return the index of each word's label, and the marginal probability of that label. Both are `(words,)`."""
+        """Return the index of each word's label, and the marginal probability of that label. Both are `(words,)`.
+
+        onnxruntime keeps this thread busy, so there is no time in which to call `meanwhile`.
+        """
         return self._decode(sentences.lists(), document_ids)
 
     def _decode(
