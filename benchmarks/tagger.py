@@ -26,6 +26,13 @@ def flops_of_a_word(model: nn.Module) -> int:
     return 2 * sum(weight.numel() for layer in layers for weight in layer.parameters() if weight.ndim == 2)
 
 
+def flops_of_predicting(model: Any, texts: list[str]) -> int:
+    """Count only what the CPU backend computes: it multiplies the first layer's inputs once for each word type."""
+    words = [word for text in texts for word in text.split()]
+    of_inputs = 2 * sum(direction.weight_ih_l0.numel() for direction in model.encoder.recurrent.layers[0])
+    return len(words) * (flops_of_a_word(model) - of_inputs) + len(set(words)) * of_inputs
+
+
 def training(rows: list[dict[str, list[str]]], folder: Path) -> Turn:
     corpus, words = Dataset.from_list(rows), sum(len(row["tokens"]) for row in rows)
     build = partial(
@@ -66,7 +73,7 @@ def predicting(texts: list[str], folder: Path) -> Turn:
         start = time.perf_counter()
         results = pipeline(texts)
         seconds = time.perf_counter() - start
-        return Done(words, seconds, list(map(answer_in, results)), words * flops_of_a_word(pipeline.model))
+        return Done(words, seconds, list(map(answer_in, results)), flops_of_predicting(pipeline.model, texts))
 
     return turn
 
