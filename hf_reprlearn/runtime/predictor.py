@@ -56,6 +56,8 @@ class Predictor(ABC):
             try:
                 for position, item in enumerate(each_input(items)):
                     yield self._checked(item, parameters, items, position)
+            except GeneratorExit:  # A stream may be dropped as Python exits, when `UserError` has been unbound.
+                raise
             except UserError as error:
                 refusals.append(error)
 

@@ -49,6 +49,7 @@ class TaskPipeline(Predictor, PrivateByDefault, Pipeline):
         conversion_class: A dataclass of the flags with which `convert` turns any source into this task's model.
         scorer: `(task, model, dataset)` returns the `Scorer` for `evaluate --errors_file`.
         export_plan: `(model, tokenizer, texts, pooling)` returns the `ExportPlan` for `export`.
+        ctranslate2_plan: `(model, tokenizer, texts)` returns the `CTranslate2Plan` for `export --format ctranslate2`.
     """
 
     writers: ClassVar[Mapping[str, Writer]] = {JSON: write_json}
@@ -62,6 +63,7 @@ class TaskPipeline(Predictor, PrivateByDefault, Pipeline):
     conversion_class: ClassVar[type | None] = None
     scorer: ClassVar[Callable[..., Any] | None] = None
     export_plan: ClassVar[Callable[..., Any] | None] = None
+    ctranslate2_plan: ClassVar[Callable[..., Any] | None] = None
 
     _load_tokenizer = True
 

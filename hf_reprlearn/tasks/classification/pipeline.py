@@ -1,27 +1,22 @@
 """The pipelines of whole texts, pairs and multiple choice."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import tee
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.annotations.writing import CHOICES, NUMBER, Prediction
-from hf_reprlearn.formats.texts import TextRow
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.sequence_classification import problem_type_of
-from hf_reprlearn.runtime.classes import ExamplePredictor, LabelPredictor, TextLabelParameters, marked
-from hf_reprlearn.runtime.inputs import example_in
+from hf_reprlearn.runtime.classes import ExamplePredictor, TextLabelParameters, marked
 from hf_reprlearn.runtime.texts import check_text
+from hf_reprlearn.tasks.classification.annotation import LabelAnnotator
 from hf_reprlearn.tasks.classification.export_plan import classification_plan
 from hf_reprlearn.tasks.classification.predictor import columns_of
-from hf_reprlearn.tasks.classification.scoring import classification_scorer
 from hf_reprlearn.tasks.pipeline import TaskPipeline
 from hf_reprlearn.tasks.text_runner import TextRunner
 from hf_reprlearn.tasks.writers import ANNOTATION_WRITERS
-from hf_reprlearn.text.heads import MULTI_LABEL, REGRESSION
 from hf_reprlearn.tokenization.texts import Example
 
 _STOCK_STRATEGIES = {"longest_first": True, "only_first": True, "only_second": True, "do_not_truncate": False}
@@ -49,7 +44,7 @@ class ClassificationParameters(TextLabelParameters):
     """Choosing among labels. For GLUE's leaderboard, see `reprlearn predict --submission_dir --help`."""
 
 
-class ClassificationPipeline(ExamplePipeline, LabelPredictor):
+class ClassificationPipeline(ExamplePipeline, LabelAnnotator):
     """Gives a text, or a pair as `{"text", "text_pair"}`, its best `{"label", "score"}`, as the stock pipeline does.
 
     In regression the score is the predicted number. A multi-label model gives the list of its labels whose score is
@@ -62,32 +57,18 @@ class ClassificationPipeline(ExamplePipeline, LabelPredictor):
 
     parameters_class = ClassificationParameters
     writers = ANNOTATION_WRITERS
-    scorer = staticmethod(classification_scorer)
     export_plan = staticmethod(classification_plan)
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, **options: Any) -> None:
         self.labels, self.problem_type = label_names(model.config), problem_type_of(model.config)
         self.is_pair = getattr(model.config, "is_pair", None)
-        self.annotation_kind = NUMBER if self.problem_type == REGRESSION else CHOICES
         super().__init__(model, tokenizer, **options)
 
-    def annotate(self, rows: Iterable[tuple[int, TextRow]]) -> Iterator[Prediction]:
-        """Label numbered rows for `write_annotations`. A label set's confidence is its least sure decision's."""
-        rows, copies = tee((number, self._checked_row(row)) for number, row in rows)
-        found = self.stream((row for _, row in rows), top_k=None)
-        for ranked, (number, row) in zip(found, copies, strict=True):
-            if self.problem_type == MULTI_LABEL:
-                chosen = marked([each for each in ranked if each["score"] > 0.5], "truncated" in ranked[0])
-                yield Prediction(number, row, chosen, min(max(each["score"], 1 - each["score"]) for each in ranked))
-            else:
-                yield Prediction(
-                    number, row, ranked[0], None if self.problem_type == REGRESSION else ranked[0]["score"]
-                )
+    @staticmethod
+    def scorer(task: Any, model: PreTrainedModel, dataset: Any) -> Any:
+        from hf_reprlearn.tasks.classification.scoring import classification_scorer  # which imports `datasets`
 
-    def _checked_row(self, row: TextRow) -> TextRow:
-        """An input that is not from a table gets its texts as its cells."""
-        example = self.check_input(example_in(row), None)
-        return TextRow(example, row.cells, row.text_columns) if row.cells else TextRow(example, example, list(example))
+        return classification_scorer(task, model, dataset)
 
 
 class MultipleChoicePipeline(ExamplePipeline):

@@ -1,26 +1,23 @@
 """The tagging pipeline."""
 
-from collections.abc import Iterable, Iterator
-from itertools import tee
+from collections.abc import Iterator
 from typing import Any
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.annotations.writing import LABELS, Prediction
-from hf_reprlearn.formats.texts import TextRow
-from hf_reprlearn.runtime.entities import Entities, EntityParameters, EntityPredictor
-from hf_reprlearn.runtime.texts import BATCH_TOKENS, is_words
+from hf_reprlearn.runtime.entities import Entities, EntityParameters
+from hf_reprlearn.runtime.texts import BATCH_TOKENS
 from hf_reprlearn.tasks.display import TextEntities
 from hf_reprlearn.tasks.pipeline import TaskPipeline
+from hf_reprlearn.tasks.tagging.annotation import EntityAnnotator
 from hf_reprlearn.tasks.tagging.export_plan import tagging_plan
 from hf_reprlearn.tasks.tagging.predictor import Tagger
-from hf_reprlearn.tasks.tagging.scoring import tagging_scorer
 from hf_reprlearn.tasks.writers import ANNOTATION_WRITERS
 from hf_reprlearn.text.splitting import SplitText
 
 
-class TaggingPipeline(TaskPipeline, EntityPredictor):
+class TaggingPipeline(TaskPipeline, EntityAnnotator):
     """Finds entities, chunks or word classes in raw text of any length. A CRF is decoded with Viterbi.
 
     A text gives a list of `{"entity_group", "score", "word", "start", "end"}`, where `word` is `text[start:end]` and
@@ -39,8 +36,6 @@ class TaggingPipeline(TaskPipeline, EntityPredictor):
     """
 
     writers = ANNOTATION_WRITERS
-    annotation_kind = LABELS
-    scorer = staticmethod(tagging_scorer)
     export_plan = staticmethod(tagging_plan)
 
     def __init__(
@@ -62,17 +57,8 @@ class TaggingPipeline(TaskPipeline, EntityPredictor):
         for found in self.tag(items, parameters):
             yield from map(TextEntities, self.entities(found, parameters), found.split.texts)
 
-    def annotate(self, rows: Iterable[tuple[int, TextRow]]) -> Iterator[Prediction]:
-        """Tag numbered rows for `write_annotations`. A text's confidence is the lowest probability of its tags."""
-        parameters, (rows, copies) = self.parameters(), tee(rows)
-        texts = (" ".join(row.example) if is_words(row.example) else row.example for _, row in rows)
-        found = self.in_detail((self.check_input(text, parameters) for text in texts), parameters)
-        for (split, tagged, entities), (number, row) in zip(found, copies, strict=True):
-            sentences = zip(split.sentences, tagged, strict=True)
-            yield Prediction(
-                number,
-                row if row.cells else TextRow(split.text, {"text": split.text}),
-                entities,
-                min([1.0, *(chance for _, chances in tagged for chance in chances or ())]),
-                [list(zip(words, self.in_bio(tags), strict=True)) for (words, _), (tags, _) in sentences],
-            )
+    @staticmethod
+    def scorer(task: Any, model: PreTrainedModel, dataset: Any) -> Any:
+        from hf_reprlearn.tasks.tagging.scoring import tagging_scorer  # which imports `datasets`
+
+        return tagging_scorer(task, model, dataset)
