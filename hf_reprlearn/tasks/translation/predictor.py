@@ -1,43 +1,34 @@
 """Translating sentences, and scoring and aligning given translations, with our models or a stock one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
-from transformers import PreTrainedModel, PreTrainedTokenizerBase, StoppingCriteria, StoppingCriteriaList
+from transformers import PreTrainedModel, PreTrainedTokenizerBase, StoppingCriteriaList
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.private_api import attention_implementation
+from hf_reprlearn.modeling.search import LengthLimits, is_self_contained
 from hf_reprlearn.modeling.translation import shift_right
 from hf_reprlearn.ops.chain import IGNORE_INDEX
+from hf_reprlearn.ops.dense import fast_linear, without_fast_linear
+from hf_reprlearn.ops.lanes import map_in_lanes
+from hf_reprlearn.runtime.translation.language_pair import Direction
+from hf_reprlearn.runtime.translation.language_tokens import set_languages
+from hf_reprlearn.runtime.translation.sentences import MOST_TOKENS, SentenceTranslator, completed_search
 from hf_reprlearn.tasks.batches import padded, source_inputs
-from hf_reprlearn.tasks.generation import check_ranges
+from hf_reprlearn.tasks.generation import fastest_search
 from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
-from hf_reprlearn.tasks.translation.language_pair import Direction
-from hf_reprlearn.tasks.translation.language_tokens import set_languages
 from hf_reprlearn.text.alignment import word_alignment
 from hf_reprlearn.text.windows import batches_by_length
 
-TEXTS_AT_ONCE = 1000
-_MOST_TOKENS = 100_000
-_USUAL_WINDOW = 512  # if neither the tokenizer nor the model has one
-_USUAL_BEAMS = 4  # as in Vaswani et al. 2017, and in the pipeline of transformers 4
 _SEARCHED_TOKENS = 4096  # source tokens times beams in a batch
+_OWN_SEARCHED_TOKENS = 8192  # the same in our own search, which holds one copy of the cache and of the logits
 _SCORED_TOKENS = 1024
-
-
-class LengthLimits(StoppingCriteria):
-    """Ends each translation at its own limit, so that it does not depend on which others share its batch."""
-
-    def __init__(self, limits: Tensor) -> None:
-        self.limits = limits
-
-    def __call__(self, input_ids: Tensor, scores: Any, **kwargs: Any) -> Tensor:
-        return (input_ids.size(1) > self.limits).repeat_interleave(len(input_ids) // len(self.limits))
 
 
 def longest_output(model: PreTrainedModel, source_tokens: Any) -> Tensor:
@@ -46,7 +37,7 @@ def longest_output(model: PreTrainedModel, source_tokens: Any) -> Tensor:
 
 
 def _positions(model: PreTrainedModel) -> int:
-    return getattr(model.config, "max_position_embeddings", 0) or _MOST_TOKENS
+    return getattr(model.config, "max_position_embeddings", 0) or MOST_TOKENS
 
 
 def length_options(model: PreTrainedModel, attention_mask: Tensor) -> dict[str, Any]:
@@ -58,17 +49,7 @@ def length_options(model: PreTrainedModel, attention_mask: Tensor) -> dict[str, 
 
 def search_options(model: PreTrainedModel, given: Mapping[str, Any]) -> dict[str, Any]:
     """Complete the arguments of `generate`: as many beams as the model was saved with, and none for sampling."""
-    check_ranges({key: given.get(key) for key in ("num_beams", "num_return_sequences")})
-    for key in given.keys() & {"max_length", "max_new_tokens"}:
-        if not 1 + (key == "max_length") <= given[key] <= _positions(model):
-            raise UserError(f"--{key} {given[key]} must leave room for from 1 to {_positions(model):,} tokens.")
-    saved, wanted = model.generation_config, given.get("num_return_sequences", 1)
-    samples = given.get("do_sample", saved.do_sample)
-    beams = given.get("num_beams", 1 if samples else max(saved.num_beams or _USUAL_BEAMS, wanted))
-    if wanted > beams and not (samples and beams == 1):
-        raise UserError(f"--num_return_sequences {wanted} needs at least as many beams, but --num_beams is {beams}.")
-    unused = {"length_penalty": 1.0, "early_stopping": False} if beams == 1 else {}  # or transformers warns of them
-    return {**given, "num_beams": beams, "num_return_sequences": wanted, "return_dict_in_generate": False} | unused
+    return completed_search(given, vars(model.generation_config), _positions(model))
 
 
 def decoder_inputs(model: PreTrainedModel, labels: Tensor) -> Tensor:
@@ -78,20 +59,18 @@ def decoder_inputs(model: PreTrainedModel, labels: Tensor) -> Tensor:
     return shift_right(labels, model.config.decoder_start_token_id, model.config.pad_token_id)
 
 
-class Translator:
+class Translator(SentenceTranslator):
     """Translates and scores texts in batches of similar length, keeping their order.
 
     Each text is one input of the model. `DocumentTranslator` divides those that are longer.
     """
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, direction: Direction) -> None:
+        super().__init__(vars(model.generation_config), _positions(model), tokenizer.model_max_length)
         self.model = model
         self.tokenizer = tokenizer
         self.prefix = direction.source_prefix
         self.language_options = set_languages(tokenizer, direction.languages)
-        window = min(tokenizer.model_max_length, _positions(model))
-        self.window = window if window < _MOST_TOKENS else _USUAL_WINDOW
-        self.target_window = int(longest_output(model, self.window))
 
     def fits(self, source: str) -> bool:
         """Whether the window holds a source, with the prefix and the special tokens."""
@@ -109,27 +88,45 @@ class Translator:
 
         `options` go to `generate`. A translation that reaches its length limit has `"unfinished": True`.
         """
-        options = self.language_options | search_options(self.model, options)
+        options = fastest_search(self.model) | self.language_options | search_options(self.model, options)
         options |= {"tokenizer": self.tokenizer} if options.get("stop_strings") else {}
         count, width = options["num_return_sequences"], max(options["num_beams"], options["num_return_sequences"])
         ids, _ = self._encode("text", [self.prefix + text.strip() for text in texts], self.window)
         lengths = [len(row) * bool(text.strip()) for row, text in zip(ids, texts, strict=True)]
         results = [[{"translation_text": "", "translation_token_ids": []} for _ in range(count)] for _ in texts]
-        batches = batches_by_length(lengths, _SEARCHED_TOKENS // width)
-        if options.get("streamer"):  # which takes one text at a time, in order
-            batches = ([index] for index, length in enumerate(lengths) if length)
         given_limit = options.get("max_new_tokens") or options.get("max_length", 1) - 1
-        with evaluating(self.model):
-            for batch in batches:
-                inputs = self._inputs([ids[index] for index in batch])
-                limits = {"max_length": None} if given_limit else length_options(self.model, inputs["attention_mask"])
-                criteria = [each for given in (limits, options) for each in given.get("stopping_criteria") or ()]
-                merged = limits | options | {"stopping_criteria": StoppingCriteriaList(criteria)}
-                rows = self.model.generate(**inputs, **merged).unflatten(0, (-1, count)).tolist()
-                for index, found in zip(batch, rows, strict=True):
-                    limit = given_limit or int(longest_output(self.model, lengths[index]))
-                    results[index] = [self._decoded(row, limit, options, clean_up) for row in found]
+
+        def search(batch: list[int]) -> list[list[list[int]]]:
+            inputs = self._inputs([ids[index] for index in batch])
+            limits = {"max_length": None} if given_limit else length_options(self.model, inputs["attention_mask"])
+            criteria = [each for given in (limits, options) for each in given.get("stopping_criteria") or ()]
+            merged = limits | options | {"stopping_criteria": StoppingCriteriaList(criteria)}
+            return self.model.generate(**inputs, **merged).unflatten(0, (-1, count)).tolist()
+
+        for batch, rows in self._searched(search, lengths, width, options):
+            for index, found in zip(batch, rows, strict=True):
+                limit = given_limit or int(longest_output(self.model, lengths[index]))
+                results[index] = [self._decoded(row, limit, options, clean_up) for row in found]
         return results
+
+    def _searched(
+        self, search: Callable[[list[int]], Any], lengths: list[int], width: int, options: Mapping[str, Any]
+    ) -> list[tuple[list[int], Any]]:
+        """Group the sources that are not empty into batches, and pair each batch with its search's result."""
+
+        def in_lane(batch: list[int]) -> Any:
+            with torch.inference_mode(), fast_linear(self.model):
+                return search(batch)
+
+        with evaluating(self.model):
+            if options.get("streamer"):  # which takes one text at a time, in order
+                return [([index], search([index])) for index, length in enumerate(lengths) if length]
+            if not is_self_contained(self.model, options):
+                return [(batch, search(batch)) for batch in batches_by_length(lengths, _SEARCHED_TOKENS // width)]
+            batches = list(batches_by_length(lengths, _OWN_SEARCHED_TOKENS // width))
+            costs = [sum(lengths[index] for index in batch) for batch in batches]
+            with without_fast_linear():
+                return list(zip(batches, map_in_lanes(in_lane, batches, costs), strict=True))
 
     def score(self, sources: Sequence[str], targets: Sequence[str], align: bool = False) -> list[dict[str, Any]]:
         """Give each pair the `score` log p(target | source), its `tokens` with the end token, and any `alignment`.
