@@ -28,9 +28,9 @@ def probe_texts(vocabulary: Sequence[str], window: int) -> list[str]:
     return [*_TEXTS, *made]
 
 
-def fault_in(report: dict[str, Any], is_int8: bool) -> str | None:
+def fault_in(report: dict[str, Any], is_int8: bool, int8_limit: float = _INT8_DIFFERENCE) -> str | None:
     """Describe a difference that rounding cannot explain, or return None. An 8-bit model only has to be close."""
-    name, limit = ("mean_difference", _INT8_DIFFERENCE) if is_int8 else ("largest_difference", _TOLERANCE)
+    name, limit = ("mean_difference", int8_limit) if is_int8 else ("largest_difference", _TOLERANCE)
     if not report[name] <= limit:
         return f"the {name.replace('_', ' ')} of their outputs is {report[name]:.2g}"
     if not is_int8 and report.get("path_loss", 0) > _TOLERANCE:
@@ -42,7 +42,13 @@ def fault_in(report: dict[str, Any], is_int8: bool) -> str | None:
     return None
 
 
-def checked(compare: Callable[[], dict[str, Any]], called: str, is_int8: bool, subject: str) -> dict[str, Any]:
+def checked(
+    compare: Callable[[], dict[str, Any]],
+    called: str,
+    is_int8: bool,
+    subject: str,
+    int8_limit: float = _INT8_DIFFERENCE,
+) -> dict[str, Any]:
     """Return the report of a comparison that has passed. A refusal names the model as `called`, and the `subject`."""
     way = " Leave --int8 out." if is_int8 else ""
     try:
@@ -50,6 +56,6 @@ def checked(compare: Callable[[], dict[str, Any]], called: str, is_int8: bool, s
     except Exception as error:  # onnxruntime raises nothing narrower
         reason = " ".join(str(error.__cause__ or error).split())[:300]
         raise UserError(f"{called} cannot be exported: its check failed ({reason}).{way}") from error
-    if fault := fault_in(report, is_int8):
+    if fault := fault_in(report, is_int8, int8_limit):
         raise UserError(f"{called} cannot be exported: {subject} differs from it, in that {fault}.{way}")
     return report

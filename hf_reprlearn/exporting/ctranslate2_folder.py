@@ -11,6 +11,8 @@ from hf_reprlearn.exporting.ctranslate2_model import ACTIVATIONS, save_model
 from hf_reprlearn.exporting.job import Job
 from hf_reprlearn.runtime.translation.engine import MODEL_FOLDER, TranslationEngine
 
+_INT8_NATS = 0.5  # for each token, on average; a sound export of T5-small differs by 0.12
+
 
 def prepare(job: Job) -> Callable[[Path], dict[str, Any]]:
     """Find the weights. Return the function that fills a draft folder, and returns the report of its check."""
@@ -27,7 +29,7 @@ def prepare(job: Job) -> Callable[[Path], dict[str, Any]]:
         job.describe(draft, plan.config, plan.settings, ["ctranslate2", "sentencepiece"])
         for is_int8 in (False, True) if job.int8 else (False,):
             save_model(draft / MODEL_FOLDER, plan.layout, plan.tokens, plan.special_tokens, is_int8)
-            report = checked(lambda: plan.compare(draft), job.called, is_int8, "the export")
+            report = checked(lambda: plan.compare(draft), job.called, is_int8, "the export", _INT8_NATS)
         return report
 
     return fill

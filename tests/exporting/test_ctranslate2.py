@@ -22,7 +22,7 @@ from tests.exporting.test_folder import ALONE, lines
 from tests.exporting.test_saving import files_in
 from tests.support import scramble
 from tests.tasks.translation.test_stock_languages import tokenizer_of
-from tests.translation_support import WORDS, learn, pair_rows, random_translator
+from tests.translation_support import WORDS, learn, pair_rows, random_translator, save_t5
 from tests.workers import command
 
 pytestmark = pytest.mark.filterwarnings("ignore:Recommended. pip install sacremoses")
@@ -135,7 +135,10 @@ def test_a_stock_translator_scores_and_translates_as_before(name, tmp_path):
     original = hf_reprlearn.pipeline(model=model, tokenizer=tokenizer, **given)
     exported = hf_reprlearn.pipeline(model=tmp_path / "out", **given)
     texts = [*SOURCES[:2], ">>de<< cat", "cat </s> 北京 <unk>", ""]
-    for asked in ({"num_beams": 1, "return_scores": True}, {"num_beams": 2, "early_stopping": True, "return_tensors": True}):
+    for asked in (
+        {"num_beams": 1, "return_scores": True},
+        {"num_beams": 2, "early_stopping": True, "return_tensors": True},
+    ):
         assert_same(exported(texts, **asked), original(texts, **asked))
     pairs = [("cat", ""), ("", "Katze"), ("dog " * 50, "Hund " * 50)]
     assert_same(list(exported.score(pairs, truncation=True)), list(original.score(pairs, truncation=True)))
@@ -307,9 +310,11 @@ def test_push_puts_the_export_beside_its_model(learnt, loopback_hub, tmp_path):
     assert "Pass --public" in loopback_hub.client(command, "push", learnt[1], "tester/mt")[2]
 
 
-@pytest.mark.usefixtures("hub")
-def test_t5_small_gets_its_instruction(tmp_path):
-    export("google-t5/t5-small", tmp_path)
-    translate = hf_reprlearn.pipeline("translation_en_to_de", tmp_path)
-    assert translate("The house is wonderful.") == [{"translation_text": "Das Haus ist wunderbar."}]
-    assert translate("The house is wonderful.", tgt_lang="fr") == [{"translation_text": "La maison est merveilleuse."}]
+def test_t5_gets_the_instruction_for_the_languages(tmp_path):
+    export(save_t5(tmp_path / "t5"), tmp_path / "export")
+    scores = [
+        [hf_reprlearn.score_translations(tmp_path / name, "cat", "Katze", tgt_lang=code) for code in ("de", "fr")]
+        for name in ("export", "t5")
+    ]
+    assert_same(*scores)
+    assert scores[0][0][0]["score"] != pytest.approx(scores[0][1][0]["score"], abs=0.01)

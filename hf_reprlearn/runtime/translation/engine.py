@@ -18,7 +18,9 @@ MODEL_FOLDER = "model"
 PROBE = "The U.S. envoy, Zoë O'Neil, didn't pay $3.50 in 北京 \N{GRINNING FACE}"
 
 _MOST_WORKERS = 4  # further cores work inside each batch, so that a lone sentence gains from them too
-_SEARCHED_TOKENS = 512  # source tokens times beams in a batch
+# Source tokens times beams in a batch. Small weights stay in the processor's cache beside a small batch, while large
+# ones are fetched again at every step, so they should serve more rows.
+_SMALL_BATCH, _LARGE_BATCH, _SMALL_MODEL_BYTES = 512, 2048, 20 * 10**6
 _SCORED_TOKENS = 1024
 
 Rows = Sequence[Sequence[int]]
@@ -56,6 +58,7 @@ class TranslationEngine(ExportFolder):
         # Loading sets OpenMP's number of threads for the thread that loads, and torch would follow that.
         with self._reading(f"{MODEL_FOLDER}/model.bin") as path, ThreadPoolExecutor(1) as loader:
             self.model = loader.submit(ctranslate2.Translator, str(path.parent), **options).result()
+            self.searched_tokens = _SMALL_BATCH if path.stat().st_size < _SMALL_MODEL_BYTES else _LARGE_BATCH
 
     def search(
         self, sources: Rows, opening: Sequence[int], limits: Sequence[int], options: Mapping[str, Any]
@@ -68,7 +71,7 @@ class TranslationEngine(ExportFolder):
             limits: The most tokens of each translation, after its start token.
             options: Arguments of `translate_batch`.
         """
-        slots = _SEARCHED_TOKENS // options["beam_size"]
+        slots = self.searched_tokens // options["beam_size"]
         found = self._searched(sources, opening, limits, options, self._batches(list(map(len, sources)), slots))
         if options["beam_size"] > 1:
             # A batch has one limit. A search that passed its own has a longer translation to show, and is repeated.
