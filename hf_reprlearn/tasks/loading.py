@@ -32,9 +32,9 @@ from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX, composite_mode
 from hf_reprlearn.modeling.sentence_modules import SentenceModules
 from hf_reprlearn.runtime.exported import is_exported
 from hf_reprlearn.sharing.credentials import refuse_misnamed_token, remove_credentials
-from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.exported_model import ExportedModel
-from hf_reprlearn.tasks.registry import task_name, task_named, task_of
+from hf_reprlearn.tasks.model_paths import refuse_missing_model
+from hf_reprlearn.tasks.registry import Outline, outline_named, task_name, task_of
 from hf_reprlearn.tokenization.word_tokenizer import DEFAULT_WINDOW, WordTokenizer
 
 ModelSource: TypeAlias = str | os.PathLike[str] | PreTrainedModel
@@ -42,7 +42,7 @@ TokenizerSource: TypeAlias = str | os.PathLike[str] | PreTrainedTokenizerBase
 
 
 class Loaded(NamedTuple):
-    task: type[Task]
+    task: Outline
     model: PreTrainedModel
     tokenizer: PreTrainedTokenizerBase
 
@@ -83,8 +83,7 @@ def load_config(source: str | os.PathLike[str], **hub_options: Any) -> PreTraine
         is_elmo = any(path.glob("*.hdf5"))
         way = "`reprlearn convert` makes one from ELMo's files" if is_elmo else "Name the --output_dir of a run"
         raise UserError(f"{source} is not a model folder: it has no config.json. {way}.")
-    if not path.exists() and (path.is_absolute() or len(path.parts) > 2 or str(source).startswith((".", "~"))):
-        raise UserError(f"{source} does not exist. Name a model's folder, or its id on the Hub.")
+    refuse_missing_model(source)
     hub_options.setdefault("trust_remote_code", False)  # left unset, transformers asks on the terminal
     with loading(source):
         kind = str(PreTrainedConfig.get_config_dict(source, **hub_options)[0].get("model_type"))
@@ -145,7 +144,7 @@ def load_model(
     model: ModelSource,
     tokenizer: TokenizerSource | None = None,
     device: str | int | torch.device | None = None,
-    task: type[Task] | None = None,
+    task: Outline | None = None,
     model_options: Mapping[str, Any] | None = None,
     head_name: str | None = None,
     **hub_options: Any,
@@ -234,10 +233,10 @@ def _as_modules_read(tokenizer: PreTrainedTokenizerBase, modules: SentenceModule
     return tokenizer
 
 
-def _load_exported(folder: str, wanted: type[Task] | None) -> Loaded:
+def _load_exported(folder: str, wanted: Outline | None) -> Loaded:
     model = ExportedModel(folder)
-    task = task_named(model.exported.task)
-    if wanted is not None and wanted is not task:
+    task = outline_named(model.exported.task)
+    if wanted is not None and wanted.name != task.name:
         as_encoder = getattr(wanted.pipeline_class, "takes_any_encoder", False)
         hint = f" Export its original with --task {wanted.name}." if as_encoder else ""
         raise UserError(f"{folder} was exported for {task.name}, and can do nothing else.{hint}")
@@ -250,10 +249,10 @@ def has_named_heads(config: PreTrainedConfig) -> bool:
     return hasattr(getattr(config, "model_class", None), "single_task")
 
 
-def _check_task(config: PreTrainedConfig, wanted: type[Task] | None, source: str) -> type[Task]:
+def _check_task(config: PreTrainedConfig, wanted: Outline | None, source: str) -> Outline:
     """Return the task to run: the model's own, or a wanted one that uses the same kind of head."""
     own = task_of(config, source)
-    if wanted is None or wanted is own:
+    if wanted is None or wanted.name == own.name:
         return own
     if wanted.auto_class is not own.auto_class or own.auto_class is AutoModelForPreTraining:  # which holds any head
         hint = " Choose one of its heads with head_name." if has_named_heads(config) else ""
@@ -299,6 +298,6 @@ def _load_whole(auto_class: Any, source: str, **hub_options: Any) -> PreTrainedM
     return model
 
 
-def _task_of_model(model: PreTrainedModel) -> type[Task]:
+def _task_of_model(model: PreTrainedModel) -> Outline:
     name = type(model).__name__
     return task_of(PreTrainedConfig(architectures=[name], task=getattr(model.config, "task", None)), name)

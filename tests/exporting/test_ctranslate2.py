@@ -15,7 +15,7 @@ from transformers import AutoConfig, AutoModelForSeq2SeqLM, GenerationConfig
 
 import hf_reprlearn
 from hf_reprlearn import UserError
-from hf_reprlearn.exporting import ctranslate2_model
+from hf_reprlearn.exporting import ctranslate2_folder, ctranslate2_model
 from hf_reprlearn.nn.classification import ACTIVATIONS
 from hf_reprlearn.runtime.translation.subwords import FileSubwords
 from tests.exporting.test_folder import ALONE, lines
@@ -279,11 +279,12 @@ def test_an_export_that_differs_or_finds_no_room_spares_the_earlier_one(learnt, 
     for owner, name, value, message in (
         (ctranslate2_model, "ACTIVATIONS", {"relu": ctranslate2_model.Activation.GELU}, "the export differs from it"),
         (ctranslate2_model.TransformerSpec, "save", fill_the_disk, r"No space left.*make room\.$"),
+        (ctranslate2_folder, "_INT8_NATS", 1e-5, "mean difference.*Leave --int8 out"),
         (FileSubwords, "text", lambda *_: "?", "its tokenizer reads or writes"),
     ):
         with monkeypatch.context() as patched, pytest.raises(UserError, match=message):
             patched.setattr(owner, name, value)
-            export(learnt[0], folder, overwrite=True)
+            export(learnt[0], folder, int8=True, overwrite=True)
         assert files_in(folder) == earlier
 
 
