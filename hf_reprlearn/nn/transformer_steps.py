@@ -18,7 +18,7 @@ from hf_reprlearn.ops.packing import Packing, packing_pays
 from hf_reprlearn.ops.search import Remaining
 
 _MOST_BEAMS = 12  # attention here grows with their square, and copying a cache only with their number
-_FIRST_STEPS = 32  # the cache has room for so many, and doubles when it is full
+_SPARE_STEPS = 2  # the cache has room for a target so much longer than the source, and doubles when it is full
 _PARTS = {TransformerStack, TransformerLayer, MultiHeadAttention, Residual, XavierLinear, FastDropout}
 _PARTS |= {LearnedPositions, SinusoidalPositions, nn.LayerNorm, nn.Identity, nn.ModuleList, nn.Sequential}
 _PARTS |= {type(activation()) for activation in ACTIVATIONS.values()}
@@ -142,7 +142,7 @@ class TransformerSteps:
             layer.keep(remaining, self.visible.size(2))
 
     def _grow(self, beams: int) -> None:
-        positions, steps = self.stack.positions, max(2 * self.length, _FIRST_STEPS)
+        positions, steps = self.stack.positions, max(2 * self.length, self.in_source.size(2) + _SPARE_STEPS)
         if isinstance(positions, LearnedPositions):
             positions.check(torch.tensor(self.length))
             steps = min(steps, positions.num_embeddings)

@@ -70,7 +70,7 @@ def assert_as_stock(model, searches, **options):
 @every_shape
 @pytest.mark.parametrize("device", DEVICES)
 def test_any_search_finds_what_the_stock_one_finds(name, device, searches, monkeypatch):
-    monkeypatch.setattr(transformer_steps, "_FIRST_STEPS", 2)
+    monkeypatch.setattr(transformer_steps, "_SPARE_STEPS", -3)
     rng = random.Random(name)
     models = {size: random_translator(name, size, tie_word_embeddings=size == 12).to(device) for size in (12, 203)}
     for seed in range(30 if "norm" in name else 8):
