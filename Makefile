@@ -36,8 +36,8 @@ $(PEERS)/installed:
 	touch $@
 
 benchmark: install $(PEERS)/installed
-	$(BIN)/pip install --quiet --constraint constraints.txt ctranslate2==4.9.4
-	$(BIN)/python -m benchmarks $(DATA) --peer_python $(PEERS)/bin/python
+	$(BIN)/python -m benchmarks $(DATA) --peer_python $(PEERS)/bin/python $(if $(SPACY_PYTHON),--spacy_python $(SPACY_PYTHON)) \
+		$(if $(WEIGHTS),--weights $(WEIGHTS)) $(if $(CHECKOUT),--checkout $(CHECKOUT))
 	$(BIN)/python -m benchmarks.device_costs
 	$(MAKE) docs
 

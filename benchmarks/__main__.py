@@ -19,7 +19,17 @@ from benchmarks.turns import Setting, compare, timed
 from hf_reprlearn.ops.dense import fast_linear
 
 MODULES = (
-    *("crf", "tagger", "feature_crf", "bow", "word_vectors", "vector_files", "distilled"),
+    *(
+        "crf",
+        "tagger",
+        "cpu_backend",
+        "first_answer",
+        "feature_crf",
+        "bow",
+        "word_vectors",
+        "vector_files",
+        "distilled",
+    ),
     *("bert", "fine_tuning", "question_answering", "translation"),
 )
 _OWN = ("torch", "transformers", "numba", "pytorch-crf", "python-crfsuite", "scikit-learn", "gensim", "ctranslate2")
@@ -58,6 +68,9 @@ def main() -> None:
     parser.add_argument("data", type=Path, help=f"has {corpora}")
     parser.add_argument("--only", nargs="+", choices=MODULES, default=MODULES)
     parser.add_argument("--peer_python", default=sys.executable, help="of a venv with flair and transformers 4")
+    parser.add_argument("--spacy_python", help="of a venv with spaCy and en_core_web_sm; without it spaCy is left out")
+    parser.add_argument("--weights", type=Path, help="has trained models, each under its recipe's name")
+    parser.add_argument("--checkout", type=Path, help="of another version of this library, to compare with")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the size of each job")
     parser.add_argument("--device", default="cpu", help="of the CRF layers; all else runs on the CPU")
     parser.add_argument("--output_dir", type=Path, default=Path(__file__).with_name("records"))
@@ -68,11 +81,19 @@ def main() -> None:
         parser.error("--device is for --only crf.")
     peer_python = str(Path(arguments.peer_python).absolute())  # resolving its link would leave the venv
     common = machine(peer_python) | {"scale": arguments.scale, "device": arguments.device}
+    spacy_python = arguments.spacy_python and str(Path(arguments.spacy_python).absolute())
+    if spacy_python:
+        common["peer_versions"] |= versions(spacy_python, ("spacy", "en_core_web_sm", "en-core-web-sm"))
+    weights = arguments.weights and arguments.weights.resolve()
+    if weights and not weights.is_dir():
+        parser.error(f"--weights {weights} is no folder.")
     arguments.output_dir.mkdir(parents=True, exist_ok=True)
     for name in arguments.only:
         records = []
         with tempfile.TemporaryDirectory() as folder:
             setting = Setting(arguments.data.resolve(), Path(folder), peer_python, arguments.scale, arguments.device)
+            setting = setting._replace(spacy_python=spacy_python, weights=weights)
+            setting = setting._replace(checkout=arguments.checkout and arguments.checkout.resolve())
             for comparison in importlib.import_module(f"benchmarks.{name}").comparisons(setting):
                 records.append(record := compare(comparison))
                 speeds = [f"{side} {median(own['speeds']):,.1f}" for side, own in record["sides"].items()]

@@ -7,6 +7,7 @@ import gc
 import os
 import pickle
 import re
+import resource
 import subprocess
 import sys
 import time
@@ -26,6 +27,9 @@ class Setting(NamedTuple):
     peer_python: str
     scale: float
     device: str
+    spacy_python: str | None = None
+    weights: Path | None = None
+    checkout: Path | None = None
 
     def size(self, usual: int) -> int:
         return max(round(usual * self.scale), 1)
@@ -141,6 +145,7 @@ def serve() -> None:
         start = time.perf_counter()
         done = turn()
         whole = time.perf_counter() - start
-        peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
+        peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+        peak = max(peak, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) * 1024  # a turn may run a command
         measured = {"seconds": done.seconds or whole, "whole_seconds": whole, "peak_mb": round(peak / 1e6)}
         _send(answers, done._asdict() | measured)

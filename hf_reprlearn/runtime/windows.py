@@ -14,7 +14,7 @@ from hf_reprlearn.tokenization.word_rules import WordRules
 
 Sentences = Sequence[Sequence[str]]
 
-_CONTEXT_SHARE = 8  # an eighth of a window, at each inner edge, is context only
+CONTEXT_SHARE = 8  # an eighth of a window, at each inner edge, is context only
 
 
 class WindowBatch(NamedTuple):
@@ -43,7 +43,7 @@ class Windows:
         self.encoded = EncodedWords(tokenizer, list(chain.from_iterable(passages)))
         sizes, capacity = self.encoded.sizes.tolist(), self.encoded.capacity
         edges = [0, *accumulate(map(len, passages))]
-        cuts = [cut_windows(sizes[start:end], capacity, capacity // _CONTEXT_SHARE) for start, end in pairwise(edges)]
+        cuts = [cut_windows(sizes[start:end], capacity, capacity // CONTEXT_SHARE) for start, end in pairwise(edges)]
         self.is_cut = [len(cut) > 1 for cut in cuts]
         self.windows = np.array(list(chain.from_iterable(cuts)), dtype=np.int64).reshape(-1, 4)
         self.windows += np.repeat(np.array(edges[:-1], np.int64), [len(cut) for cut in cuts])[:, None]

@@ -7,7 +7,7 @@ import numpy as np
 
 from hf_reprlearn.modeling.cpu_backend import CpuBackend
 from hf_reprlearn.ops.recurrence import Floats, Integers, Sequences, Weights
-from hf_reprlearn.runtime.windows import _CONTEXT_SHARE
+from hf_reprlearn.runtime.windows import CONTEXT_SHARE
 from hf_reprlearn.text.characters import character_ids
 from hf_reprlearn.text.windows import cut_windows
 from hf_reprlearn.text.word_types import TypedSentences, ranges
@@ -41,7 +41,7 @@ def word_scores(
 
 def _windows(lengths: Integers, capacity: int) -> Integers:
     """Return the fields of each `Window`, `(windows, 4)`, with the words numbered through all the passages."""
-    cuts = [cut_windows([1] * length, capacity, capacity // _CONTEXT_SHARE) for length in lengths.tolist()]
+    cuts = [cut_windows([1] * length, capacity, capacity // CONTEXT_SHARE) for length in lengths.tolist()]
     firsts = (lengths.cumsum() - lengths).repeat([len(cut) for cut in cuts])
     return np.array([window for cut in cuts for window in cut], np.int64) + firsts[:, None]
 
