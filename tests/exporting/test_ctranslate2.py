@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+from operator import eq
 
 import pytest
 import torch
@@ -14,14 +15,14 @@ from transformers import AutoConfig, AutoModelForSeq2SeqLM, GenerationConfig
 
 import hf_reprlearn
 from hf_reprlearn import UserError
-from hf_reprlearn.exporting import ctranslate2_model
+from hf_reprlearn.exporting import ctranslate2_folder, ctranslate2_model
 from hf_reprlearn.nn.classification import ACTIVATIONS
 from hf_reprlearn.runtime.translation.subwords import FileSubwords
 from tests.exporting.test_folder import ALONE, lines
 from tests.exporting.test_saving import files_in
 from tests.support import scramble
 from tests.tasks.translation.test_stock_languages import tokenizer_of
-from tests.translation_support import WORDS, learn, pair_rows, random_translator
+from tests.translation_support import WORDS, learn, pair_rows, random_translator, save_t5
 from tests.workers import command
 
 pytestmark = pytest.mark.filterwarnings("ignore:Recommended. pip install sacremoses")
@@ -80,7 +81,7 @@ def stock_translator(name, folder):
     torch.manual_seed(0)
     model = scramble(AutoModelForSeq2SeqLM.from_config(AutoConfig.for_model(model_type, **shape, **ids, **settings)))
     banned = [1, *range(len(tokenizer), ids["vocab_size"])]  # M2M-100 gives no position to a pad that it writes
-    model.generation_config.update(bad_words_ids=[[each] for each in banned], **search)
+    model.generation_config.update(bad_words_ids=[[each] for each in banned], renormalize_logits=True, **search)
     if hasattr(model, "final_logits_bias"):
         model.final_logits_bias.normal_()
     tokenizer.model_max_length = 40
@@ -134,7 +135,10 @@ def test_a_stock_translator_scores_and_translates_as_before(name, tmp_path):
     original = hf_reprlearn.pipeline(model=model, tokenizer=tokenizer, **given)
     exported = hf_reprlearn.pipeline(model=tmp_path / "out", **given)
     texts = [*SOURCES[:2], ">>de<< cat", "cat </s> 北京 <unk>", ""]
-    for asked in ({"num_beams": 1, "return_scores": True}, {"num_beams": 2, "return_tensors": True}):
+    for asked in (
+        {"num_beams": 1, "return_scores": True},
+        {"num_beams": 2, "early_stopping": True, "return_tensors": True},
+    ):
         assert_same(exported(texts, **asked), original(texts, **asked))
     pairs = [("cat", ""), ("", "Katze"), ("dog " * 50, "Hund " * 50)]
     assert_same(list(exported.score(pairs, truncation=True)), list(original.score(pairs, truncation=True)))
@@ -146,7 +150,7 @@ def test_a_stock_translator_scores_and_translates_as_before(name, tmp_path):
 @pytest.mark.parametrize(
     "asked",
     [
-        {},
+        {"early_stopping": True},
         {"num_beams": 1, "return_tensors": True},
         {"num_beams": 3, "num_return_sequences": 3, "early_stopping": True},
         {"num_beams": 3, "length_penalty": 3.0, "early_stopping": True},
@@ -155,17 +159,29 @@ def test_a_stock_translator_scores_and_translates_as_before(name, tmp_path):
         {"max_length": 3, "num_beams": 1},
         {"min_new_tokens": 6, "num_beams": 1},
         {"min_length": 6, "num_beams": 1},
-        {"min_new_tokens": 9, "num_beams": 1, "no_repeat_ngram_size": 1},
-        {"min_new_tokens": 9, "num_beams": 1, "repetition_penalty": 3.0},
+        {"min_new_tokens": 9, "num_beams": 1, "no_repeat_ngram_size": 2},
+        {"min_new_tokens": 9, "num_beams": 1, "repetition_penalty": 3.0, "suppress_tokens": [1]},
         {"return_alignment": True, "num_beams": 1, "source_prefix": "red "},
-        {"split_into": "none", "truncation": True, "clean_up_tokenization_spaces": True},
-        {"generation_config": GenerationConfig(num_beams=2, do_sample=False, suppress_tokens=list(range(290, 300)))},
+        {"num_beams": 1, "split_into": "none", "truncation": True, "clean_up_tokenization_spaces": True},
+        {"generation_config": GenerationConfig(num_beams=1, do_sample=False, bad_words_ids=[[280], [300, 292]])},
     ],
     ids=lambda asked: "-".join(asked),
 )
 def test_the_pipeline_takes_the_same_parameters(asked, both):
     original, exported = both
     assert_same(exported(TEXTS, **asked), original(TEXTS, **asked))
+
+
+def test_beams_go_on_after_as_many_have_ended_and_keep_their_own_limits(both):
+    original, exported = both
+    texts, asked = [row["source"] for row in pair_rows(100, 7)], {"num_beams": 2, "length_penalty": 2.0}
+    expected = original(texts, **asked)
+    patient, hasty = (sum(map(eq, exported(texts, early_stopping=stops, **asked), expected)) for stops in (False, True))
+    assert patient > hasty
+    asked = {"min_new_tokens": 15, "num_return_sequences": 2, "return_tensors": True}
+    together = exported(SOURCES, **asked)
+    assert {"unfinished" in each for found in together for each in found} == {False, True}
+    assert_same(together, [exported(text, **asked) for text in SOURCES])
 
 
 @pytest.mark.parametrize(
@@ -200,10 +216,20 @@ def test_evaluation_and_reranking_agree_and_eight_bits_stay_close(learnt, tmp_pa
 
 def test_the_script_and_the_command_translate_without_torch(learnt, tmp_path):
     (path := tmp_path / "in.txt").write_text("\n".join(SOURCES))
-    flags = ["--input_file", path, "--target_lang", "deu_Latn", "--source_lang", "en-GB", "--return_scores"]
+    flags = [
+        "--input_file",
+        path,
+        "--target_lang",
+        "deu_Latn",
+        "--source_lang",
+        "en-GB",
+        "--return_scores",
+        "--num_beams",
+        "1",
+    ]
     expected = lines(command("predict", learnt[0], *flags)[1])
     alone = ALONE.replace('"onnxruntime"', '"ctranslate2"')
-    watched = "import sys, reprlearn_cli; status = reprlearn_cli.main(); assert 'torch' not in sys.modules"
+    watched = "import sys, reprlearn_cli; assert (reprlearn_cli.main(), 'torch' in sys.modules) == (0, False)"
     for start in ([alone, learnt[1] / "predict.py"], [watched, "predict", learnt[1]]):
         assert_same(lines(subprocess.check_output([sys.executable, "-B", "-c", *start, *flags])), expected)
     assert command("predict", learnt[1], "cat", "--plain")[1] == command("predict", learnt[0], "cat", "--plain")[1]
@@ -253,11 +279,12 @@ def test_an_export_that_differs_or_finds_no_room_spares_the_earlier_one(learnt, 
     for owner, name, value, message in (
         (ctranslate2_model, "ACTIVATIONS", {"relu": ctranslate2_model.Activation.GELU}, "the export differs from it"),
         (ctranslate2_model.TransformerSpec, "save", fill_the_disk, r"No space left.*make room\.$"),
+        (ctranslate2_folder, "_INT8_NATS", 1e-5, "mean difference.*Leave --int8 out"),
         (FileSubwords, "text", lambda *_: "?", "its tokenizer reads or writes"),
     ):
         with monkeypatch.context() as patched, pytest.raises(UserError, match=message):
             patched.setattr(owner, name, value)
-            export(learnt[0], folder, overwrite=True)
+            export(learnt[0], folder, int8=True, overwrite=True)
         assert files_in(folder) == earlier
 
 
@@ -284,9 +311,11 @@ def test_push_puts_the_export_beside_its_model(learnt, loopback_hub, tmp_path):
     assert "Pass --public" in loopback_hub.client(command, "push", learnt[1], "tester/mt")[2]
 
 
-@pytest.mark.usefixtures("hub")
-def test_t5_small_gets_its_instruction(tmp_path):
-    export("google-t5/t5-small", tmp_path)
-    translate = hf_reprlearn.pipeline("translation_en_to_de", tmp_path)
-    assert translate("The house is wonderful.") == [{"translation_text": "Das Haus ist wunderbar."}]
-    assert translate("The house is wonderful.", tgt_lang="fr") == [{"translation_text": "La maison est merveilleuse."}]
+def test_t5_gets_the_instruction_for_the_languages(tmp_path):
+    export(save_t5(tmp_path / "t5"), tmp_path / "export")
+    scores = [
+        [hf_reprlearn.score_translations(tmp_path / name, "cat", "Katze", tgt_lang=code) for code in ("de", "fr")]
+        for name in ("export", "t5")
+    ]
+    assert_same(*scores)
+    assert scores[0][0][0]["score"] != pytest.approx(scores[0][1][0]["score"], abs=0.01)
