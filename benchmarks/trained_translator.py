@@ -1,11 +1,10 @@
 """A trained `multi30k/transformer` from raw text to translations, in torch and as an export for CTranslate2.
 
 Every side is `pipeline` with 5 beams on Multi30k's validation set, so texts end at their own lengths. CTranslate2 is
-our export in float32, which gives each core a batch of its own. The variable `TRANSLATOR` may name the folder of a
-trained model. Otherwise the recipe runs for a part of its steps.
+our export in float32, which gives each core a batch of its own. Without `--weights` the recipe first runs for a part
+of its steps.
 """
 
-import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -17,7 +16,7 @@ from transformers import AutoConfig, AutoTokenizer, LogitsProcessorList
 import hf_reprlearn
 from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn, alike, timed
 
-BEAMS, STEPS, TEXTS = 5, 1000, 1014
+RECIPE, BEAMS, STEPS, TEXTS = "multi30k/transformer", 5, 1000, 1014
 
 
 def flops(folder: Path, sources: list[str], translations: list[str]) -> int:
@@ -49,10 +48,12 @@ def scored(references: list[str], answers: list[str], ours: list[str]) -> str:
 
 
 def comparisons(setting: Setting) -> Iterator[Comparison]:
-    data, model = setting.data / "multi30k", Path(os.environ.get("TRANSLATOR", setting.folder / "model")).resolve()
-    if "TRANSLATOR" not in os.environ:
+    data, model = setting.data / "multi30k", setting.folder / RECIPE
+    if setting.weights is not None and (setting.weights / RECIPE).is_dir():
+        model = setting.weights / RECIPE
+    else:
         few = {"max_steps": setting.size(STEPS), "eval_strategy": "no", "average_checkpoints": None}
-        hf_reprlearn.train("multi30k/transformer", data_dir=data, output_dir=model, **few)
+        hf_reprlearn.train(RECIPE, data_dir=data, output_dir=model, **few)
     pairs = hf_reprlearn.load_corpus(data / "val", "translation", source_lang="en", target_lang="de")
     texts, references = (pairs[name][: setting.size(TEXTS)] for name in ("source", "target"))
     exports = {}
