@@ -175,16 +175,20 @@ def test_threads_share_a_runner(three_threads, monkeypatch):
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork")
-def test_a_forked_child_starts_threads_of_its_own(three_threads):
+def test_a_forked_child_has_threads_and_a_cache_of_its_own(three_threads, monkeypatch):
+    monkeypatch.setattr(runner, "_MOST_TYPES", 150)
     case = Case(3)
     texts = case.texts(100)
     expected = case.run(texts)
     if (child := os.fork()) == 0:
         try:
-            os._exit(0 if np.array_equal(case.run(texts), expected) and threading.active_count() > 1 else 1)
+            is_right = np.array_equal(case.run(texts), expected) and threading.active_count() > 1
+            case.run([[f"{number % VOCABULARY} {number}" for number in range(150)]])  # which replaces every row
+            os._exit(0 if is_right else 1)
         finally:
             os._exit(2)
     assert os.waitpid(child, 0)[1] == 0
+    assert np.array_equal(case.run(texts), expected)
 
 
 @pytest.mark.parametrize("allowed", [1, 3])

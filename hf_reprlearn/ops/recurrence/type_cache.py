@@ -1,5 +1,6 @@
 """What a recurrent encoder computes of a word before it looks at any neighbour, kept for each word type."""
 
+import mmap
 from collections.abc import Sequence
 from itertools import repeat
 
@@ -7,11 +8,19 @@ import numpy as np
 
 from hf_reprlearn.ops.recurrence import kernels
 from hf_reprlearn.ops.recurrence.inputs import Encode, Floats, Integers, Key
-from hf_reprlearn.ops.recurrence.network import Network, aligned
+from hf_reprlearn.ops.recurrence.network import Network
 from hf_reprlearn.ops.threads import Threads
 from hf_reprlearn.text.characters import NUM_CHAR_IDS
 
 _LONGEST_KEPT = 256  # a longer key is not remembered, so that keys take bounded memory too
+
+
+def _reserved(rows: int, width: int) -> Floats:
+    """Return an array that takes memory a page at a time as it is filled, and that a forked process does not share.
+
+    NumPy would ask for huge pages, whose first use can take a virtual machine longer than computing their rows does.
+    """
+    return np.frombuffer(mmap.mmap(-1, 4 * rows * width, access=mmap.ACCESS_COPY), np.float32).reshape(rows, width)
 
 
 class TypeCache:
@@ -23,7 +32,7 @@ class TypeCache:
 
     def __init__(self, network: Network, vector_size: int, capacity: int) -> None:
         self.network, self.capacity = network, capacity
-        self.table, self.vectors = aligned(capacity, network.type_width), aligned(capacity, vector_size)
+        self.table, self.vectors = _reserved(capacity, network.type_width), _reserved(capacity, vector_size)
         self.token_ids, self.last_use = np.zeros((2, capacity), np.int64)
         self.slots: dict[Key, int] = {}
         self.keys: list[Key | None] = []  # of each slot that has been filled
