@@ -19,18 +19,8 @@ from benchmarks.turns import Setting, compare, timed
 from hf_reprlearn.ops.dense import fast_linear
 
 MODULES = (
-    *(
-        "crf",
-        "tagger",
-        "cpu_backend",
-        "first_answer",
-        "feature_crf",
-        "bow",
-        "word_vectors",
-        "vector_files",
-        "distilled",
-    ),
-    *("bert", "fine_tuning", "question_answering", "translation"),
+    *("crf", "tagger", "cpu_backend", "first_answer", "feature_crf", "bow", "word_vectors", "vector_files"),
+    *("distilled", "bert", "fine_tuning", "question_answering", "translation", "trained_translator"),
 )
 _OWN = ("torch", "transformers", "numba", "pytorch-crf", "python-crfsuite", "scikit-learn", "gensim", "ctranslate2")
 _OF_PEERS = ("flair", "transformers")
