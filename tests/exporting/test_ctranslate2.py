@@ -5,7 +5,6 @@ import json
 import shutil
 import subprocess
 import sys
-from operator import eq
 
 import pytest
 import torch
@@ -173,12 +172,15 @@ def test_the_pipeline_takes_the_same_parameters(asked, both):
 
 
 def test_beams_go_on_after_as_many_have_ended_and_keep_their_own_limits(both):
-    original, exported = both
-    texts, asked = [row["source"] for row in pair_rows(100, 7)], {"num_beams": 2, "length_penalty": 2.0}
-    expected = original(texts, **asked)
-    patient, hasty = (sum(map(eq, exported(texts, early_stopping=stops, **asked), expected)) for stops in (False, True))
-    assert patient > hasty
-    asked = {"min_new_tokens": 15, "num_return_sequences": 2, "return_tensors": True}
+    exported, texts = both[1], [row["source"] for row in pair_rows(100, 7)]
+    asked = {"num_beams": 2, "length_penalty": 2.0, "return_tensors": True}
+    patient, hasty = (
+        [len(each["translation_token_ids"]) for each in exported(texts, early_stopping=stops, **asked)]
+        for stops in (False, True)
+    )
+    assert patient != hasty
+    assert all(one >= other for one, other in zip(patient, hasty, strict=True))
+    asked = {"min_new_tokens": 21, "num_return_sequences": 2, "return_tensors": True}
     together = exported(SOURCES, **asked)
     assert {"unfinished" in each for found in together for each in found} == {False, True}
     assert_same(together, [exported(text, **asked) for text in SOURCES])

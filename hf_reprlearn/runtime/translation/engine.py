@@ -18,8 +18,7 @@ MODEL_FOLDER = "model"
 PROBE = "The U.S. envoy, Zoë O'Neil, didn't pay $3.50 in 北京 \N{GRINNING FACE}"
 
 _MOST_WORKERS = 4  # further cores work inside each batch, so that a lone sentence gains from them too
-# Source tokens times beams in a batch. Small weights stay in the processor's cache beside a small batch, while large
-# ones are fetched again at every step, so they should serve more rows.
+# Source tokens times beams in a batch. T5-small is faster in the large ones, and Multi30k's Transformer is not.
 _SMALL_BATCH, _LARGE_BATCH, _SMALL_MODEL_BYTES = 512, 2048, 20 * 10**6
 _SCORED_TOKENS = 1024
 
