@@ -118,7 +118,7 @@ class TranslationMixin(OutputEmbeddingsMixin, ShortlistGenerationMixin):
         mask = token_mask(states[..., 0], attention_mask)
         is_ours = type(self).forward is TranslationMixin.forward and type(head) is LinearSoftmax
         if is_ours and is_unchanged(self) and is_unchanged(head) and TransformerSteps.suits(self.decoder, num_beams):
-            table = self.tied_vectors() if head.is_tied else head.weight
+            table = head.weight if (tied := self.tied_vectors()) is None else tied
             source = Source(states[::num_beams], mask[::num_beams])
             return TransformerSteps(self.decoder, self.get_input_embeddings(), table, source, num_beams)
         return ForwardSteps(self, encoded, mask, num_beams)

@@ -1,6 +1,6 @@
 """Reading the weights of a recurrent encoder's blocks for the CPU kernels, if those would compute the same."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -88,7 +88,7 @@ def _array(tensor: Tensor | None) -> Floats:
     """Through DLPack, because a tensor that has been given to `numpy()` can never be resized or freed by FSDP."""
     if tensor is None or not is_plain(tensor):
         raise _UnsuitedError
-    return np.from_dlpack(tensor.detach())
+    return cast(Floats, np.from_dlpack(tensor.detach()))
 
 
 def _affine(layer: Any) -> Affine:

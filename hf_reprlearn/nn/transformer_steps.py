@@ -1,6 +1,7 @@
 """A Transformer's decoder in a search, with a cache that is never reordered. `TransformerStack` is the reference."""
 
 from collections.abc import Callable
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -33,7 +34,7 @@ def is_unchanged(module: nn.Module) -> bool:
 def _joined(*layers: nn.Module) -> Callable[[Tensor], Tensor]:
     """Return one dense layer whose output is those of several, side by side."""
     weights, biases = ([layer.get_parameter(name) for layer in layers] for name in ("weight", "bias"))
-    return frozen_linear(*(each[0] if len(layers) == 1 else torch.cat(each) for each in (weights, biases)))
+    return frozen_linear(*(each[0] if len(layers) == 1 else torch.cat([*each]) for each in (weights, biases)))
 
 
 class _LayerSteps:
@@ -106,7 +107,7 @@ class TransformerSteps:
         packing = Packing(texts, length, source.mask if packing_pays(source.mask) else None)
         states = packing.pack(source.states)
         self.stack, self.embed, self.logits = stack, embed, frozen_linear(table)
-        self.layers = [_LayerSteps(layer, states, packing) for layer in stack.layers]
+        self.layers = [_LayerSteps(cast(TransformerLayer, layer), states, packing) for layer in stack.layers]
         self.in_source = source.mask[:, None].clone(memory_format=torch.contiguous_format)
         self.visible = source.mask.new_ones(texts, 1, 0)  # (texts, beams, slots)
         self.own_slots = torch.eye(num_beams, dtype=torch.bool, device=states.device)

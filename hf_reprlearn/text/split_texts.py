@@ -90,7 +90,7 @@ class SplitTexts(NamedTuple):
 def split_texts(texts: Sequence[str], splitting: Splitting) -> SplitTexts:
     """Split texts into the same sentences and words as `splitting` does with each."""
     if sum(map(len, texts)) < _FEW_CHARACTERS:
-        return SplitTexts.of(list(map(splitting, texts)))
+        return SplitTexts.of([splitting(text) for text in texts])
     text_edges = [*accumulate(map(len, texts), initial=0)]
     readable, sentence_starts = list(texts), []
     for at, text in enumerate(texts):

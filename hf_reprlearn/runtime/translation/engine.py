@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from math import fsum
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,7 @@ class TranslationEngine(ExportFolder):
 
     def log_probabilities(self, sources: Rows, targets: Rows) -> list[float]:
         """Return log p(target | source) of each pair."""
-        waiting = {}
+        waiting: dict[int, Any] = {}
         for batch, inputs in self._pairs(sources, targets):
             # CTranslate2 puts the end token after every target, and its score does not count unless the target has it.
             given = [
@@ -91,7 +92,7 @@ class TranslationEngine(ExportFolder):
             ]
             results = self.model.score_batch(inputs, self._spelled(given), max_input_length=0, asynchronous=True)
             waiting.update(zip(batch, results, strict=True))
-        scores = [sum(waiting[at].result().log_probs[: len(target) - 1]) for at, target in enumerate(targets)]
+        scores = [fsum(waiting[at].result().log_probs[: len(target) - 1]) for at, target in enumerate(targets)]
         if np.isnan(scores).any():
             raise UserError("The model gives NaN scores. Its training diverged.")
         return scores
@@ -120,7 +121,8 @@ class TranslationEngine(ExportFolder):
         batches: Iterable[list[int]],
     ) -> dict[int, list[list[int]]]:
         fixed = {"max_input_length": 0, "return_end_token": True, "asynchronous": True}
-        waiting, forced = {}, self._spelled([opening[self.implied :]])
+        waiting: dict[int, Any] = {}
+        forced = self._spelled([opening[self.implied :]])
         for batch in batches:
             limit = max(1, *(limits[index] for index in batch))
             lengths = {"max_decoding_length": limit, "min_decoding_length": min(options["min_decoding_length"], limit)}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from tokenizers import Tokenizer
 
@@ -14,7 +14,7 @@ class FileSubwords:
     """A tokenizer.json, under tokenizers 0.x or 1."""
 
     def __init__(self, path: Path, settings: Mapping[str, Any]) -> None:
-        self.backend: Any = Tokenizer.from_file(str(path))
+        self.backend = cast(Any, Tokenizer.from_file(str(path)))
         self.options: dict[str, Any] = {"add_special_tokens": False}
         self.is_compiled = hasattr(self.backend, "compile")
         if self.is_compiled:

@@ -37,8 +37,8 @@ def _ours(model: Any, positions: int) -> TransformerLayout:
         ]
         is_learned = isinstance(own.positions, LearnedPositions)
         places = own.positions.weight if is_learned else own.positions(torch.arange(positions))
-        norms = (norm if isinstance(norm, nn.LayerNorm) else None for norm in (own.input_norm, own.norm))
-        return Stack(table, own.scale, places, layers, config.num_attention_heads, *norms)
+        before, after = (norm if isinstance(norm, nn.LayerNorm) else None for norm in (own.input_norm, own.norm))
+        return Stack(table, own.scale, places, layers, config.num_attention_heads, before, after)
 
     projection = table if model.lm_head.is_tied else model.lm_head.weight
     encoder, decoder = stack(model.encoder.stack), stack(model.decoder)
