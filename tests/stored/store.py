@@ -29,6 +29,7 @@ from tests.support import ROWS, recurrent_tagger, scramble, write_conll
 
 STORED = Path(__file__).parent
 TEXTS = ["Zoë Okafor didn't visit Lisbon in 1999.", "Rain"]
+GREEDY = {"num_beams": 1, "max_new_tokens": 6, "return_scores": True}
 OF_PRETRAINING = (AutoModelForCausalLM, AutoModelForMaskedLM, AutoModelForPreTraining)
 # An encoder is stored under its heads, if it has any.
 STORED_CASES = [
@@ -123,6 +124,16 @@ def store_export(folder):
     (folder / "predictions.json").write_text(json.dumps(dict(zip(texts, tagged, strict=True))))
 
 
+def store_translator_export(folder):
+    """What the library reads of a translator for CTranslate2, and the original's greedy translations."""
+    model, tokenizer = next(case for case in CASES if case.name.startswith("transformer-translation")).build()
+    hf_reprlearn.export(scramble(model).eval(), folder, tokenizer=tokenizer, format="ctranslate2")
+    shutil.rmtree(folder / "reprlearn_runtime")
+    (folder / "predict.py").unlink()
+    translated = hf_reprlearn.pipeline(model=model, tokenizer=tokenizer)(TEXTS, **GREEDY)
+    (folder / "predictions.json").write_text(json.dumps(dict(zip(TEXTS, translated, strict=True))))
+
+
 if __name__ == "__main__":
     root = STORED / f"format-{FORMAT_VERSION}"
     for case in STORED_CASES:
@@ -135,3 +146,5 @@ if __name__ == "__main__":
         store_run(root / "run")
     if not (root / "export").exists():
         store_export(root / "export")
+    if not any(STORED.glob("*/ctranslate2")):
+        store_translator_export(root.with_name(f"{root.name}-later") / "ctranslate2")

@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 
 import hf_reprlearn
 from hf_reprlearn.modeling.base import FORMAT_VERSION
-from tests.stored.store import STORED, STORED_CASES, outputs, stored_name
+from tests.stored.store import GREEDY, STORED, STORED_CASES, outputs, stored_name
 
 
 def name(path):
@@ -42,3 +42,10 @@ def test_a_stored_export_gives_its_predictions(folder):
     tagger = hf_reprlearn.pipeline(model=folder, ignore_labels=[])
     for text, expected in json.loads((folder / "predictions.json").read_text()).items():
         assert tagger(text) == [pytest.approx(entity, abs=1e-4) for entity in expected]
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("*/ctranslate2")), ids=name)
+def test_a_stored_export_of_a_translator_gives_its_translations(folder):
+    expected = json.loads((folder / "predictions.json").read_text())
+    translated = hf_reprlearn.pipeline(model=folder)(list(expected), **GREEDY)
+    assert translated == [pytest.approx(each, abs=1e-4) for each in expected.values()]
