@@ -1,7 +1,10 @@
 """Translators under CTranslate2, beside their originals under torch."""
 
+import copy
 import errno
 import json
+import multiprocessing
+import pickle
 import shutil
 import subprocess
 import sys
@@ -236,6 +239,18 @@ def test_the_script_and_the_command_translate_without_torch(learnt, tmp_path):
         assert_same(lines(subprocess.check_output([sys.executable, "-B", "-c", *start, *flags])), expected)
     assert command("predict", learnt[1], "cat", "--plain")[1] == command("predict", learnt[0], "cat", "--plain")[1]
     assert (learnt[1] / "reprlearn_runtime/text/iso639.txt").is_file()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_an_export_translates_in_a_fork_and_in_a_copy(learnt):
+    translate, text = hf_reprlearn.pipeline(model=learnt[1]), "the red dog"
+    expected = translate(text)
+    assert pickle.loads(pickle.dumps(translate))(text) == copy.deepcopy(translate)(text) == expected
+    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(translate(text) != expected))
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
 
 
 def test_opening_an_export_leaves_torch_its_threads(learnt, monkeypatch):

@@ -1,7 +1,9 @@
 """Opening an exported translator, and running CTranslate2 on token ids."""
 
+import ctypes
 import json
 import os
+import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from math import fsum
@@ -25,6 +27,19 @@ _SCORED_TOKENS = 1024
 
 Rows = Sequence[Sequence[int]]
 
+_ENGINES: "weakref.WeakSet[TranslationEngine]" = weakref.WeakSet()
+
+
+def _abandon_translators() -> None:
+    """A fork has none of a translator's threads. To use it or to free it would wait for them forever."""
+    for engine in _ENGINES:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine._model))
+        engine._model = None
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon_translators)
+
 
 def _thread_count() -> int:
     if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(asked):  # as torch does
@@ -40,8 +55,6 @@ class TranslationEngine(ExportFolder):
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         super().__init__(folder)
-        with needing_extra("ctranslate2", "An exported translator"):
-            import ctranslate2
         with self._reading(f"{MODEL_FOLDER}/shared_vocabulary.json") as path:
             self.tokens: list[str] = json.loads(path.read_bytes())
             self.id_of = {token: at for at, token in enumerate(self.tokens)}
@@ -54,11 +67,28 @@ class TranslationEngine(ExportFolder):
             self._check_tokens(path, [self.subwords.ids(PROBE, is_target) for is_target in (False, True)])
         threads = _thread_count()
         self.workers = max(count for count in range(1, _MOST_WORKERS + 1) if threads % count == 0)
-        options = {"inter_threads": self.workers, "intra_threads": threads // self.workers}
+        self._threads = {"inter_threads": self.workers, "intra_threads": threads // self.workers}
+        self._model: Any = self._load()
+        size = (self.folder / MODEL_FOLDER / "model.bin").stat().st_size
+        self.searched_tokens = _SMALL_BATCH if size < _SMALL_MODEL_BYTES else _LARGE_BATCH
+        _ENGINES.add(self)
+
+    def __reduce__(self) -> tuple[type, tuple[Any]]:
+        return type(self), (self.folder,)
+
+    @property
+    def model(self) -> Any:
+        """CTranslate2's translator. A forked process loads one of its own."""
+        if self._model is None:
+            self._model = self._load()
+        return self._model
+
+    def _load(self) -> Any:
+        with needing_extra("ctranslate2", "An exported translator"):
+            import ctranslate2
         # Loading sets OpenMP's number of threads for the thread that loads, and torch would follow that.
         with self._reading(f"{MODEL_FOLDER}/model.bin") as path, ThreadPoolExecutor(1) as loader:
-            self.model = loader.submit(ctranslate2.Translator, str(path.parent), **options).result()
-            self.searched_tokens = _SMALL_BATCH if path.stat().st_size < _SMALL_MODEL_BYTES else _LARGE_BATCH
+            return loader.submit(ctranslate2.Translator, str(path.parent), **self._threads).result()
 
     def search(
         self, sources: Rows, opening: Sequence[int], limits: Sequence[int], options: Mapping[str, Any]
