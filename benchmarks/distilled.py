@@ -25,6 +25,7 @@ from hf_reprlearn.training.recipe.catalogue import read_recipe
 
 BATCH_SIZES, TEXTS, TRIAL_TEXTS, STEPS = (1, 4, 8, 16, 32), 300, 48, 300
 TAGGING, CLASSIFYING = "token-classification", "text-classification"
+SST2_CLASSES = ("negative", "positive")  # its file numbers them
 JOBS = {
     "Distilled tagger": ("conll2003/distilled", TAGGING, "conll2003", "eng.testb*"),
     "Distilled classifier": ("sst2/distilled", CLASSIFYING, "glue", "SST-2/dev.tsv*"),
@@ -63,7 +64,8 @@ def score(task: str, rows: list[dict[str, Any]], answers: list[Any] | None, _: A
         return "not scored"
     pairs = list(zip(rows, answers, strict=True))
     if task == CLASSIFYING:
-        return f"accuracy {100 * sum(str(row['label']) == label for row, label in pairs) / len(pairs):.1f}"
+        right = sum(SST2_CLASSES[int(row["label"])] == label for row, label in pairs)
+        return f"accuracy {100 * right / len(pairs):.1f}"
     spans = [(character_spans(row), set(found)) for row, found in pairs]
     right, total = sum(len(gold & found) for gold, found in spans), sum(len(gold) + len(found) for gold, found in spans)
     return f"F1 {200 * right / max(total, 1):.1f} on raw text"
