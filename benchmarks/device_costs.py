@@ -77,7 +77,8 @@ def tagger_operations(length: int) -> dict[str, int]:
         config = CompositeConfig(encoder_config=encoder, id2label=dict(enumerate(TAGS)), head=head)
         model = CompositeForTokenClassification(config)
         for name, step in {"training step": training_step, "evaluation batch": evaluation_step}.items():
-            counts[f"BERT with {title}, {name}"] = operations(partial(step, model, batch), model, batch)
+            given = batch | {"num_items_in_batch": (batch["labels"] >= 0).sum()}  # as `Trainer` passes it
+            counts[f"BERT with {title}, {name}"] = operations(partial(step, model, given), model, given)
     return counts
 
 
