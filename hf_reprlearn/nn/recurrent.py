@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from hf_reprlearn.nn.checkpointing import CheckpointedLayers
 from hf_reprlearn.nn.dropout import FastDropout, VariationalDropout
+from hf_reprlearn.nn.kernel_training import takes_kernels
 from hf_reprlearn.ops.dense import multiplies_in_bfloat16
 from hf_reprlearn.ops.masking import invert, left_align, reorder, right_to_left
 from hf_reprlearn.ops.sorted_rows import SortedRows
@@ -73,6 +74,8 @@ class RecurrentStack(CheckpointedLayers):
             return outputs, finals if start is None else torch.where(mask.any(1)[:, None, None, None], finals, start)
         if inputs.size(1) == 0:  # torch's layers refuse a length of zero
             return [inputs.new_zeros(inputs.size(0), 0, self.hidden_size) for _ in self.layers]
+        if start is None and not self.is_checkpointing and takes_kernels(self.layers, inputs, mask):
+            return self._read_on_kernels(inputs, mask)
         return self._read(inputs, mask, None, start)[0]
 
     def with_final_states(
@@ -105,6 +108,17 @@ class RecurrentStack(CheckpointedLayers):
             outputs.append(states)
             finals.append(ends)
         return outputs, finals
+
+    def _read_on_kernels(self, inputs: Tensor, mask: Tensor) -> list[Tensor]:
+        """Compute the outputs of `_read`, with the same random draws."""
+        from hf_reprlearn.ops.recurrence.training import bidirectional_lstm  # numba is slow to import.
+
+        states = [self.dropout(inputs)]
+        for layer in self.layers:
+            weights = [getattr(direction, name) for direction in layer.children() for name in _WEIGHTS]
+            weights[1::4] = map(self.weight_dropout, weights[1::4])
+            states.append(self.dropout(bidirectional_lstm(states[-1], mask, weights)))
+        return states[1:]
 
 
 def run_layer(

@@ -33,7 +33,7 @@ def frozen_linear(weight: Tensor, bias: Tensor | None = None) -> Callable[[Tenso
 
     oneDNN rearranges the weights in every product, which for a few rows takes most of the time. Here it does so once.
     """
-    if not (_pays() and torch.backends.mkldnn.enabled and _is_plain(weight)) or torch.is_autocast_enabled("cpu"):
+    if not (_pays() and torch.backends.mkldnn.enabled and is_plain_float(weight)) or torch.is_autocast_enabled("cpu"):
         return lambda rows: nn.functional.linear(rows, weight, bias)
     arranged = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), _USUAL_ROWS)
     return lambda rows: _product(rows.contiguous(), arranged, bias)
@@ -81,14 +81,15 @@ class OneDnnLinear(TorchFunctionMode):
     ) -> Any:
         if func is nn.functional.linear and len(args) == 3 and not torch.is_autocast_enabled("cpu"):
             inputs, weight, bias = args
-            if all(_is_plain(tensor) for tensor in args if tensor is not None) and weight.ndim == 2:
+            if all(is_plain_float(tensor) for tensor in args if tensor is not None) and weight.ndim == 2:
                 weight = weight if weight.T.is_contiguous() else weight.contiguous()
                 rows = _Linear.apply(inputs.reshape(-1, inputs.size(-1)).contiguous(), weight, bias)
                 return rows.view(*inputs.shape[:-1], -1)
         return func(*args, **(kwargs or {}))
 
 
-def _is_plain(tensor: Tensor) -> bool:
+def is_plain_float(tensor: Tensor) -> bool:
+    """Whether a tensor is an ordinary float32 one in the CPU's memory, with more than one number."""
     is_dense = type(tensor) in (Tensor, nn.Parameter) and tensor.layout == torch.strided and not tensor.is_nested
     return is_dense and tensor.is_cpu and tensor.dtype == torch.float32 and tensor.numel() > 1
 

@@ -18,7 +18,7 @@ _GROUP_ROWS = 48
 _LEAST_SHARE = 64  # tokens; fewer are done before another thread has woken
 
 
-def _round_up(size: int, step: int) -> int:
+def round_up(size: int, step: int) -> int:
     return -(-size // step) * step
 
 
@@ -29,7 +29,7 @@ def aligned(*shape: int) -> Floats:
     return memory[start : start + prod(shape)].reshape(shape)
 
 
-def _padded(values: Floats, *shape: int) -> Floats:
+def padded(values: Floats, *shape: int) -> Floats:
     result = aligned(*shape)
     result.fill(0)
     result[tuple(map(slice, values.shape))] = values
@@ -47,8 +47,8 @@ class Dense(NamedTuple):
         outputs, inputs = weight.shape
         count = -(-outputs // PANEL)
         panels = aligned(count, inputs, PANEL)
-        panels[:] = _padded(weight, count * PANEL, inputs).reshape(count, PANEL, inputs).transpose(0, 2, 1)
-        return cls(panels, _padded(bias[None], 1, _round_up(outputs, PANEL // 2)))
+        panels[:] = padded(weight, count * PANEL, inputs).reshape(count, PANEL, inputs).transpose(0, 2, 1)
+        return cls(panels, padded(bias[None], 1, round_up(outputs, PANEL // 2)))
 
 
 class Layer:
@@ -64,8 +64,8 @@ class Layer:
 
     def __init__(self, directions: Sequence[Direction]) -> None:
         gates, self.size = directions[0].of_state.weight.shape
-        self.cell, self.units = gates // self.size, _round_up(self.size, LANES)
-        self.width = _round_up(self.cell * self.units, PANEL // 2)
+        self.cell, self.units = gates // self.size, round_up(self.size, LANES)
+        self.width = round_up(self.cell * self.units, PANEL // 2)
         of_input = [self._spread(own.weight) for own, _ in directions]
         biases = [self._spread(own.bias if self.cell == GRU else own.bias + other.bias) for own, other in directions]
         self.of_input = Dense.of(np.concatenate(of_input), np.concatenate(biases))
@@ -76,8 +76,8 @@ class Layer:
 
     def _spread(self, values: Floats) -> Floats:
         rest = values.shape[1:]
-        by_gate = _padded(values.reshape(self.cell, self.size, *rest), self.cell, self.units, *rest)
-        return _padded(by_gate.reshape(-1, *rest), self.width, *rest)
+        by_gate = padded(values.reshape(self.cell, self.size, *rest), self.cell, self.units, *rest)
+        return padded(by_gate.reshape(-1, *rest), self.width, *rest)
 
 
 def _responses(spelling: Spelling | None) -> Floats:
@@ -86,11 +86,11 @@ def _responses(spelling: Spelling | None) -> Floats:
         return aligned(0, 0)
     characters, size = spelling.characters, spelling.characters.shape[1]
     widest = max(weight.shape[1] for weight, _ in spelling.filters)
-    weight = np.concatenate([_padded(weight, len(weight), widest) for weight, _ in spelling.filters])
+    weight = np.concatenate([padded(weight, len(weight), widest) for weight, _ in spelling.filters])
     responses = np.einsum("ce,foe->ocf", characters, weight.reshape(len(weight), -1, size))  # no BLAS threads
     responses[0] += np.concatenate([bias for _, bias in spelling.filters])
     rows = len(responses) * NUM_CHAR_IDS
-    return _padded(responses.reshape(rows, len(weight)), rows, _round_up(len(weight), LANES))
+    return padded(responses.reshape(rows, len(weight)), rows, round_up(len(weight), LANES))
 
 
 def _groups(lengths: Integers, batch_tokens: int) -> Integers:
@@ -98,7 +98,7 @@ def _groups(lengths: Integers, batch_tokens: int) -> Integers:
     edges, tokens = [0], min(_GROUP_TOKENS, max(int(lengths.sum()) // 4, _LEAST_SHARE))
     while edges[-1] < len(lengths):
         longest = int(lengths[edges[-1]])
-        rows = min(_round_up(tokens // longest + 1, TILE_ROWS), _GROUP_ROWS, max(batch_tokens // longest, 1))
+        rows = min(round_up(tokens // longest + 1, TILE_ROWS), _GROUP_ROWS, max(batch_tokens // longest, 1))
         edges.append(min(edges[-1] + rows, len(lengths)))
     return np.array(edges, np.int64)
 

@@ -62,34 +62,34 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     return total
 
 
-def _tanh(x: Value) -> Value:
+def tanh(x: Value) -> Value:
     x = x.at_least(-_LIMIT).at_most(_LIMIT)
     square = x * x
     return x * _polynomial(square, _NUMERATOR) / _polynomial(square, _DENOMINATOR)
 
 
-def _sigmoid(x: Value) -> Value:
-    return _tanh(x * 0.5).times_plus(0.5, 0.5)
+def sigmoid(x: Value) -> Value:
+    return tanh(x * 0.5).times_plus(0.5, 0.5)
 
 
 Gate = Callable[[int], Value]
 
 
 def _elman(total: Gate, of_input: Gate, memory: Value) -> tuple[Value, Value]:
-    return _tanh(total(0)), memory
+    return tanh(total(0)), memory
 
 
 def _gru(of_state: Gate, of_input: Gate, state: Value) -> tuple[Value, Value]:
-    reset, update = (_sigmoid(of_input(gate) + of_state(gate)) for gate in range(2))
-    candidate = _tanh(of_input(2) + reset * of_state(2))
+    reset, update = (sigmoid(of_input(gate) + of_state(gate)) for gate in range(2))
+    candidate = tanh(of_input(2) + reset * of_state(2))
     state = candidate + update * (state - candidate)
     return state, state
 
 
 def _lstm(total: Gate, of_input: Gate, memory: Value) -> tuple[Value, Value]:
-    input_gate, forget_gate, output_gate = (_sigmoid(total(gate)) for gate in (0, 1, 3))
-    memory = forget_gate * memory + input_gate * _tanh(total(2))
-    return output_gate * _tanh(memory), memory
+    input_gate, forget_gate, output_gate = (sigmoid(total(gate)) for gate in (0, 1, 3))
+    memory = forget_gate * memory + input_gate * tanh(total(2))
+    return output_gate * tanh(memory), memory
 
 
 @simd
@@ -136,7 +136,7 @@ def pool_window(responses: Array, window: Array, best: Array) -> None:
 def store_tanh(values: Array, outputs: Array, row: Value, first: Value) -> None:
     """Write tanh of `values`, `(1, size)`, to `outputs[row, first:]`."""
     for column in values.shape[1].steps(LANES):
-        outputs[row, first + column] = _tanh(values[0, column])
+        outputs[row, first + column] = tanh(values[0, column])
 
 
 @simd

@@ -16,6 +16,7 @@ from transformers import PreTrainedModel, Trainer, TrainingArguments
 from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.nn.kernel_training import training_kernels
 from hf_reprlearn.ops.dense import fast_linear
 from hf_reprlearn.tasks.generation import fastest_search
 from hf_reprlearn.tasks.training_setup import FromGeneration, FromLogits, FromScorer, TrainingSetup
@@ -144,7 +145,7 @@ class RecipeTrainer(SearchingTrainer, PublishingTrainer, CheckpointingTrainer):
         self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, *args: Any, **kwargs: Any
     ) -> Any:
         batching = self.setup.batching
-        with nullcontext() if self.args.torch_compile else fast_linear(self.model):
+        with nullcontext() if self.args.torch_compile else fast_linear(self.model), training_kernels():
             loss, outputs = super().compute_loss(model, batching.before_batch(self, inputs), True, *args, **kwargs)
         batching.after_batch(inputs, outputs)
         loss = loss / self.label_spread**2
