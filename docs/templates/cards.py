@@ -8,7 +8,7 @@ import json
 import sys
 from pathlib import Path
 
-from transformers import AutoConfig
+from transformers import CONFIG_MAPPING
 
 from hf_reprlearn.hub.model_card import build_card
 from hf_reprlearn.hub.model_index import data_settings
@@ -21,7 +21,8 @@ def card(folder: Path) -> str:
     results = json.loads((folder / "results.json").read_bytes())
     values = read_recipe(results["recipe"]).values | results["overrides"]
     results.setdefault("data_settings", data_settings(values))
-    config = AutoConfig.for_model(**json.loads((folder / "config.json").read_bytes()))
+    fields = json.loads((folder / "config.json").read_bytes())
+    config = CONFIG_MAPPING[fields["model_type"]].from_dict(fields)
     return str(build_card(config, results, values.get("license"), values.get("language")))
 
 

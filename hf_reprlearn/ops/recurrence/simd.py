@@ -76,6 +76,11 @@ class Value:
     def _bounded(self, comparison: str, bound: Any) -> "Value":
         return self.like(self.builder.select(self.builder.fcmp_ordered(comparison, bound, self.code), bound, self.code))
 
+    def interleaved(self, other: "Value", half: int) -> "Value":
+        """Take lanes from two vectors in turn, out of their first halves (0) or their second (1)."""
+        lanes = [half * LANES // 2 + lane // 2 + lane % 2 * LANES for lane in range(LANES)]
+        return self.like(self.builder.shuffle_vector(self.code, other.code, ir.VectorType(_INT, LANES)(lanes)))
+
     def steps(self, step: int = 1) -> Iterator["Value"]:
         """Loop at run time over `range(0, self, step)`. Python runs the loop's body once."""
         with cgutils.for_range_slice(self.builder, _INDEX(0), self.code, _INDEX(step), _INDEX) as (index, _):

@@ -18,16 +18,23 @@ from hf_reprlearn.ops.recurrence.kernels import multiply
 from hf_reprlearn.ops.recurrence.network import aligned, padded, round_up
 from hf_reprlearn.ops.recurrence.simd import LANES
 from hf_reprlearn.ops.recurrence.tiles import PANEL
-from hf_reprlearn.ops.recurrence.training_kernels import backward_steps, forward_steps, pack
+from hf_reprlearn.ops.recurrence.training_kernels import backward_steps, forward_steps, pack, pack_transposed
 from hf_reprlearn.ops.team import run_in_team
 
 _LEAST_ROWS = 8  # of a job; with fewer, a step would mostly wait for the weights
 _TOKENS_AT_ONCE = 512  # in the gradient of the weights, so that both factors stay in a core's cache
 
 
-def _panels(matrix: Floats, rows: Integers, columns: Integers, width: int = PANEL) -> Floats:
-    panels = aligned(-(-len(columns) // width), len(rows), width)
+def _panels(matrix: Floats, rows: Integers, columns: int) -> Floats:
+    panels = aligned(-(-columns // PANEL), len(rows), PANEL)
     pack(matrix, rows, columns, panels)
+    return panels
+
+
+def _transposed_panels(matrix: Floats, rows: Integers, width: int = PANEL) -> Floats:
+    matrix = matrix if matrix.shape[1] >= LANES else padded(matrix, len(matrix), LANES)
+    panels = aligned(len(rows) // width, matrix.shape[1], width)
+    pack_transposed(matrix, rows, panels)
     return panels
 
 
@@ -54,22 +61,22 @@ class _Job:
         self.counts = np.bincount(steps)
         self.counting = np.arange(len(places) + self.counts[0])
         self.direction, self.size, self.units = direction, size, round_up(size, LANES)
-        unit = np.arange(self.units)
-        self.gate_rows = np.where(unit < size, np.arange(4)[:, None] * size + unit, -1).ravel()  # in torch's weights
+        # Each gate is filled up to whole vectors with copies of its last unit, which nothing reads.
+        self.gate_rows = (np.arange(4)[:, None] * size + np.arange(self.units).clip(max=size - 1)).ravel()
 
     def forward(self, inputs: Floats, weights: Sequence[Floats], outputs: Floats) -> None:
         """Write its share of `outputs`, `(batch * length, 2, size)`."""
         of_input, of_state, *biases = weights
         tokens, width, rows = len(self.places), inputs.shape[1], self.gate_rows
-        bias = np.where(rows < 0, np.float32(0), (biases[0] + biases[1])[rows])[None]
+        bias = (biases[0] + biases[1])[None, rows]
         self.gates, self.hidden, self.memory = aligned(tokens, len(rows)), *aligned(2, len(self.counting), self.units)
         self.hidden[: self.counts[0]] = self.memory[: self.counts[0]] = 0
-        panels = _panels(of_input.T, np.arange(width), rows)
+        panels = _transposed_panels(of_input, rows)
         multiply(
             inputs[self.places], tokens, width, panels, bias, np.zeros(tokens, np.int64), self.gates, self.counting
         )
-        panels = _panels(of_state.T, np.arange(self.size), rows)
-        forward_steps(self.counts, self.counting, panels, self.gates, self.hidden, self.memory)
+        panels = _transposed_panels(of_state, rows)
+        forward_steps(self.counts, self.counting, self.size, panels, self.gates, self.hidden, self.memory)
         outputs[self.places, self.direction] = self.hidden[self.counts[0] :, : self.size]
 
     def backward(
@@ -79,21 +86,22 @@ class _Job:
         first, tokens, width, rows = self.counts[0], len(self.places), inputs.shape[1], self.gate_rows
         of_hidden, of_gates = _zeros(len(self.counting), self.size), aligned(*self.gates.shape)
         of_hidden[first:, : self.size] = of_outputs[self.places, self.direction]
-        given = _panels(weights[1], rows, np.arange(self.size)), self.gates, self.memory
+        given = _panels(weights[1], rows, self.size), self.gates, self.memory
         backward_steps(self.counts, self.counting, *given, of_hidden, _zeros(first, self.size), of_gates)
-        panels = _panels(weights[0], rows, np.arange(width))
+        panels = _panels(weights[0], rows, width)
         multiply(of_gates, tokens, len(rows), panels, of_inputs, self.places, of_inputs, self.places)
 
-        real = np.flatnonzero(rows >= 0)
         earlier = self.counting[first:] - np.repeat([first, *self.counts[:-1]], self.counts)  # each token's last state
         factors = (inputs, self.places, width), (self.hidden, earlier, self.size)
-        totals, counting = [_zeros(len(real), columns) for *_, columns in factors], np.arange(len(real))
+        totals, counting = [_zeros(len(rows), columns) for *_, columns in factors], np.arange(len(rows))
         for part in np.array_split(self.counting[:tokens], -(-tokens // _TOKENS_AT_ONCE)):
-            transposed = _panels(of_gates.T, real, part, len(part))[0]
+            filled = np.resize(part, round_up(len(part), LANES))
+            transposed = _transposed_panels(of_gates, filled, len(filled))[0]
             for total, (matrix, places, columns) in zip(totals, factors, strict=True):
-                panels = _panels(matrix, places[part], np.arange(columns))
-                multiply(transposed, len(real), len(part), panels, total, counting, total, counting)
-        return [totals[0][:, :width], totals[1][:, : self.size], of_gates.sum(0)[real]]
+                panels = _panels(matrix, places[part], columns)
+                multiply(transposed, len(rows), len(part), panels, total, counting, total, counting)
+        real = np.flatnonzero(counting % self.units < self.size)
+        return [totals[0][real, :width], totals[1][real, : self.size], of_gates.sum(0)[real]]
 
 
 def _array(tensor: Tensor) -> Any:

@@ -9,24 +9,43 @@ from numpy import ndarray
 from hf_reprlearn.ops.jit import kernel
 from hf_reprlearn.ops.recurrence.kernels import multiply
 from hf_reprlearn.ops.recurrence.simd import LANES, Array, Value, simd
-from hf_reprlearn.ops.recurrence.tiles import sigmoid, tanh
+from hf_reprlearn.ops.recurrence.tiles import PANEL, sigmoid, tanh
 
-_RUN = 16  # rows that are copied together, so that a transposed matrix is read by whole cache lines
+
+@simd
+def _copy_vector(matrix: Array, row: Value, column: Value, panels: Array, panel: Value, k: Value, at: Value) -> None:
+    panels[panel, k, at] = matrix[row, column]
 
 
 @kernel
-def pack(matrix: ndarray, rows: ndarray, columns: ndarray, panels: ndarray) -> None:
-    """Cut `matrix[rows][:, columns]` into `panels`, `(panels, rows, width)`. A negative index gives zeros."""
-    width = panels.shape[2]
-    for panel in range(len(panels)):
-        own = columns[panel * width : (panel + 1) * width]
-        for first in range(0, len(rows), _RUN):
-            for start in range(0, width, _RUN):
-                for k in range(first, min(first + _RUN, len(rows))):
-                    row = rows[k]
-                    for j in range(start, min(start + _RUN, width)):
-                        column = own[j] if j < len(own) else -1
-                        panels[panel, k, j] = matrix[row, column] if row >= 0 and column >= 0 else 0
+def pack(matrix: ndarray, rows: ndarray, columns: int, panels: ndarray) -> None:
+    """Cut `matrix[rows, :columns]` into `panels`, `(panels, rows, PANEL)`, and fill up the last with zeros."""
+    whole = columns - columns % LANES
+    for k, row in enumerate(rows):
+        for column in range(0, whole, LANES):
+            _copy_vector(matrix, row, column, panels, column // PANEL, k, column % PANEL)
+        for column in range(whole, len(panels) * PANEL):
+            panels[column // PANEL, k, column % PANEL] = matrix[row, column] if column < columns else 0
+
+
+@simd
+def _transpose_square(
+    matrix: Array, rows: Array, first: Value, k: Value, panels: Array, panel: Value, at: Value
+) -> None:
+    vectors = [matrix[rows[first + lane], k] for lane in range(LANES)]
+    for _ in range(LANES.bit_length() - 1):
+        vectors = [vectors[lane // 2].interleaved(vectors[(lane + LANES) // 2], lane % 2) for lane in range(LANES)]
+    for lane, vector in enumerate(vectors):
+        panels[panel, k + lane, at] = vector
+
+
+@kernel
+def pack_transposed(matrix: ndarray, rows: ndarray, panels: ndarray) -> None:
+    """Cut `matrix[rows].T` into `panels` of any whole number of vectors. The matrix is at least a vector wide."""
+    depth, width = matrix.shape[1], panels.shape[2]
+    for first in range(0, len(rows), LANES):
+        for k in range(0, depth, LANES):
+            _transpose_square(matrix, rows, first, min(k, depth - LANES), panels, first // width, first % width)
 
 
 @simd
@@ -75,16 +94,16 @@ def _gate_gradients(
 
 @kernel
 def forward_steps(
-    counts: ndarray, counting: ndarray, panels: ndarray, gates: ndarray, hidden: ndarray, memory: ndarray
+    counts: ndarray, counting: ndarray, size: int, panels: ndarray, gates: ndarray, hidden: ndarray, memory: ndarray
 ) -> None:
     """Fill `hidden` and `memory`. `gates` come with the input's share, and leave with their values.
 
-    `panels` are the transposed recurrent weights, and `counting` is 0, 1, 2 and so on.
+    `panels` are the transposed recurrent weights of `size` units, and `counting` is 0, 1, 2 and so on.
     """
     token, before = 0, 0
     for count in counts:
         after, rows = counts[0] + token, counting[token:]
-        multiply(hidden[before:], count, panels.shape[1] if token else 0, panels, gates, rows, gates, rows)
+        multiply(hidden[before:], count, size if token else 0, panels, gates, rows, gates, rows)
         for row in range(count):
             _open_gates(gates, token + row, hidden, memory, before + row, after + row)
         token, before = token + count, after
