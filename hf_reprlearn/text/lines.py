@@ -10,7 +10,7 @@ LIST_MARKER = r"(?:[-*+–—·]\s|[•‣◦▪●]|\(?(?:\d{1,2}(?:\.\d{1,2})*
 
 _PARAGRAPH_END = re.compile(  # an empty line, or a page or paragraph mark; `re` skips quickly to a leading class
     r"[\n\r\v\f\x85\u2028\u2029]"
-    rf"(?:(?:(?<=\r)\n)?+[^\S\n\r\v\f\x85\u2028\u2029]*{LINE_BREAK}|(?<=[\f\u2029]))\s*"
+    rf"(?:(?>(?:(?<=\r)\n)?)[^\S\n\r\v\f\x85\u2028\u2029]*{LINE_BREAK}|(?<=[\f\u2029]))\s*"
 )
 _LINE = re.compile(r"\S[^\n\r\v\f\x85\u2028\u2029]*")
 _HEADING = re.compile(r"#{1,6}\s")

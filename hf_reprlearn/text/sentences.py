@@ -19,10 +19,11 @@ _QUOTES = "\"'“”‘’„‚«»‹›"
 _CLOSING = rf"[{_QUOTES})\]}}*_]"
 _BULLETS = "•‣◦▪●"
 _STOPS = re.compile(rf"[.!?…．{OTHER_STOPS}{_BULLETS}][.!?…{OTHER_STOPS}]*")
+# Groups are atomic, not possessive: `(?:...)*+` matches wrongly on Python 3.11.2, which Debian 12 has.
 _AFTER_LATIN_STOP = re.compile(  # a French closing quote and a smiley follow a space, and stay with their sentence
-    rf"(?:{_CLOSING}|\s[»”](?=\s)|\s[:;]-?[()DP](?!\w))*+(?:\s++|(?<=[!?])(?=[\u3040-\u9fff]))(?=\S)"
+    rf"(?>(?:{_CLOSING}|\s[»”](?=\s)|\s[:;]-?[()DP](?!\w))*)(?:\s++|(?<=[!?])(?=[\u3040-\u9fff]))(?=\S)"
 )
-_AFTER_OTHER_STOP = re.compile(r"""(?:[”’»」』）》】)\]]|["'](?!\w))*+\s*+(?=\S)""")
+_AFTER_OTHER_STOP = re.compile(r"""(?>(?:[”’»」』）》】)\]]|["'](?!\w))*)\s*+(?=\S)""")
 _NEXT_WORD = re.compile(rf"[{_QUOTES}(\[{{¿¡*_\s]{{0,5}}(\w+\.?|.)")
 _MARKER_ALONE = re.compile(rf"\s{{0,8}}{LIST_MARKER}\s*")
 _INITIALS = re.compile(r"(?:[^\W\d]{1,2}\.-?)*[^\W\d]|(?:[^\W\d]\.)+[^\W\d]{2}")  # J, U.S, Ph.D, J.-P
