@@ -7,12 +7,15 @@ import psutil
 
 _LEAK_LIMIT = 400 * 2**20
 _swept_at = None
+count_frozen = gc.get_freeze_count
 
 
 def cut():
     """Make every later collection of garbage walk only what is new, and `fsync` return at once."""
     gc.set_threshold(50_000)
     gc.callbacks.append(_freeze_survivors)
+    gc.freeze()
+    gc.get_freeze_count = _any_frozen
     os.fsync = _check_descriptor
 
 
@@ -20,6 +23,11 @@ def _freeze_survivors(phase, info):
     """Every `Trainer.train` asks for a full collection, which takes half a second if it walks all that was imported."""
     if phase == "stop" and info["generation"] == 2:
         gc.freeze()
+
+
+def _any_frozen():
+    """Every command asks whether any object is frozen, and Python would walk millions of them to count them."""
+    return 1
 
 
 def _check_descriptor(descriptor):

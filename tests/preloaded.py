@@ -3,6 +3,8 @@
 import gc
 import importlib
 
+from numba.core.registry import cpu_target
+
 from hf_reprlearn.tasks.registry import all_tasks
 from tests import overheads
 
@@ -10,11 +12,14 @@ overheads.cut()
 for module in (
     "hf_reprlearn.training.run",
     "hf_reprlearn.ops.chain.cpu",
-    "numba.np.arraymath",  # which numba imports before it loads its first kernel
+    "hf_reprlearn.ops.chain.ragged",
+    "hf_reprlearn.ops.recurrence.runner",
     "pytest",
     "sentence_transformers",
-    "tests.support",
+    "tests.conformance.cases",
+    "tests.docs.files",
 ):
     importlib.import_module(module)
 all_tasks()
+cpu_target.target_context.refresh()  # which numba does before it loads its first kernel
 gc.collect()

@@ -27,6 +27,7 @@ from hf_reprlearn.training.recipe.arguments import ModelArguments, RunArguments
 from hf_reprlearn.training.recipe.catalogue import bundled_recipes
 from hf_reprlearn.training.recipe.plan import config_keys, load_recipe
 from reprlearn_cli import COMMANDS
+from tests import overheads
 from tests.workers import command
 
 ROOT = Path(__file__).parents[2]
@@ -209,7 +210,8 @@ def test_a_torch_model_predicts_without_the_code_of_training():
 
 
 @pytest.mark.parametrize("is_on", [True, False])
-def test_garbage_collection_is_left_as_it_was(is_on):
+def test_garbage_collection_is_left_as_it_was(is_on, monkeypatch):
+    monkeypatch.setattr(gc, "get_freeze_count", overheads.count_frozen)
     frozen = gc.get_freeze_count() > 0
     try:
         gc.enable() if is_on else gc.disable()
