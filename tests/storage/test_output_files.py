@@ -180,8 +180,9 @@ def test_a_place_that_cannot_be_written_is_refused(tmp_path, name, message):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_full_disk_under_standard_output_is_one_message():
+    program = "import sys, reprlearn_cli; sys.exit(reprlearn_cli.main())"  # as the installed command is
     with open("/dev/full", "w") as full:  # noqa: PTH123
-        ended = subprocess.run([sys.executable, "-m", "hf_reprlearn", "recipes"], stdout=full, stderr=subprocess.PIPE)
+        ended = subprocess.run([sys.executable, "-c", program, "recipes"], stdout=full, stderr=subprocess.PIPE)
     assert ended.returncode == 2
     assert ended.stderr.decode().splitlines() == [
         "reprlearn recipes: The output could not be written whole (No space left on device). Make room on the disk."

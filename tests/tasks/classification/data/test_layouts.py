@@ -214,6 +214,7 @@ def test_published_news_have_their_counts(data_dir):
     found = labels(data_dir / "ag_news" / "test.csv.gz", text_column_names="2,3", label_column_name="1")
     assert Counter(found) == dict.fromkeys("1234", 1900)
     with tarfile.open(data_dir / "bbc_news" / "bbc.tar.gz") as archive:
-        archive.extractall(filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # which came with Python 3.11.4
+        archive.extractall()
     topics = Counter(reader(data_dir="bbc").load_split("train").to_dict()["label"])
     assert (topics.total(), len(topics), topics["sport"]) == (2225, 5, 511)
