@@ -6,6 +6,8 @@ LOWEST := .venv-lowest
 UPSTREAM := build/upstream
 DATA ?= data
 DEVICE := cuda
+# A third of the installed source is other packages' tests and transformers' other models, which are rarely imported.
+COMPILE := $(BIN)/python -m compileall -qq -x '/tests/|/transformers/models/(?!(auto|bert|distilbert|gpt2|roberta|t5)/)\w+/'
 
 .PHONY: install quickstart docs benchmark test pytest lint check-wheel test-lowest test-upstream test-gpu gpu-wheels
 
@@ -13,10 +15,11 @@ install: $(INSTALLED)
 
 # torch goes first and alone, so that a build you have already put in .venv (CPU only, or another CUDA) is kept.
 $(INSTALLED): pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile torch==2.13.0
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
-	$(BIN)/python -m compileall -qq -j 0 .venv/lib || true  # on all cores; a few of torch's files are for a newer Python
+	$(COMPILE) .venv/lib/python*/site-packages/torch & \
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]' && wait
+	$(COMPILE) -j 0 .venv/lib || true  # on all cores; a few of torch's files are for a newer Python
 	touch $@
 
 quickstart: install
