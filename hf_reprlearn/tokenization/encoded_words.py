@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.tokenization.word_ids import reads_whole_words, whole_word_ids
 from hf_reprlearn.tokenization.word_rules import NO_WORD, WordRules
 
 
@@ -65,6 +66,8 @@ def tokens_of_words(
     tokenizer: WordRules, words: list[str], pieces: Sequence[tuple[int, ...]] = ()
 ) -> tuple[list[int], list[int], NDArray[np.int64]]:
     """Encode words and then pieces as one text. Return each token's id, its type, and the index of its word."""
+    if not pieces and reads_whole_words(tokenizer):
+        return whole_word_ids(tokenizer, words), [0] * len(words), np.arange(len(words), dtype=np.int64)
     stand_in = [tokenizer.pad_token] if pieces else []
     (encoding,) = tokenizer.encodings([tokenizer.visible(words + stand_in)], is_split=True, truncate=False)
     ids, type_ids = encoding.ids, encoding.type_ids

@@ -111,6 +111,19 @@ def test_targets_follow_words_through_two_tokenizers_and_windows(stock_folders, 
     np.testing.assert_allclose(np.concatenate(targets(trainer)), np.concatenate(expected).ravel(), atol=1e-5)
 
 
+def test_labelled_examples_are_repeated_with_their_targets_and_unlabelled_ones_are_not(
+    stock_tagger, text, run, tmp_path
+):
+    data = write_conll(tmp_path / "data.conll")
+    options = {"teacher": stock_tagger, "unlabeled_file": text, "train_file": data, "validation_file": data, **run}
+    once, thrice = (
+        [each.tobytes() for each in targets(hf_reprlearn.build_trainer("quickstart", labelled_copies=count, **options))]
+        for count in (1, 3)
+    )
+    assert len(once) > len(ROWS)
+    assert thrice == once + 2 * once[: len(ROWS)]
+
+
 def test_a_teacher_in_bfloat16_gives_nearly_the_same_targets_and_has_its_own_cache(stock_tagger, text, run, tmp_path):
     options = {"teacher": stock_tagger, "unlabeled_file": text, "validation_file": write_conll(tmp_path / "data.conll")}
     full, half = (

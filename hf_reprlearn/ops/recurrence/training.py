@@ -92,16 +92,19 @@ class _Job:
         multiply(of_gates, tokens, len(rows), panels, of_inputs, self.places, of_inputs, self.places)
 
         earlier = self.counting[first:] - np.repeat([first, *self.counts[:-1]], self.counts)  # each token's last state
-        factors = (inputs, self.places, width), (self.hidden, earlier, self.size)
-        totals, counting = [_zeros(len(rows), columns) for *_, columns in factors], np.arange(len(rows))
-        for part in np.array_split(self.counting[:tokens], -(-tokens // _TOKENS_AT_ONCE)):
+        of_bias = of_gates.sum(0).reshape(4, -1)[:, : self.size].ravel()
+        return [*self._of_weights(of_gates, (inputs, self.places, width), (self.hidden, earlier, self.size)), of_bias]
+
+    def _of_weights(self, of_gates: Floats, *factors: tuple[Floats, Integers, int]) -> list[Floats]:
+        """Return `of_gates.T @ matrix[places, :columns]` for each factor. The gates that fill up add only zeros."""
+        rows, totals = self.gate_rows, [_zeros(4 * self.size, columns) for *_, columns in factors]
+        for part in np.array_split(np.arange(len(of_gates)), -(-len(of_gates) // _TOKENS_AT_ONCE)):
             filled = np.resize(part, round_up(len(part), LANES))
             transposed = _transposed_panels(of_gates, filled, len(filled))[0]
             for total, (matrix, places, columns) in zip(totals, factors, strict=True):
                 panels = _panels(matrix, places[part], columns)
-                multiply(transposed, len(rows), len(part), panels, total, counting, total, counting)
-        real = np.flatnonzero(counting % self.units < self.size)
-        return [totals[0][real, :width], totals[1][real, : self.size], of_gates.sum(0)[real]]
+                multiply(transposed, len(rows), len(part), panels, total, rows, total, rows)
+        return [np.ascontiguousarray(total[:, :columns]) for total, (*_, columns) in zip(totals, factors, strict=True)]
 
 
 def _array(tensor: Tensor) -> Any:

@@ -52,6 +52,7 @@ class DistillationArguments:
     teacher_bf16: bool = option("It labels the text in bfloat16, which is faster where the hardware has that.", False)
     unlabeled_file: list[str] | None = option("Files or folders of text for the teacher to label.")
     max_unlabeled_samples: int | None = option("Use only the first so many sentences or texts of those.")
+    labelled_copies: int = option("An epoch reads each labelled example so many times.", 1)
     teacher_weight: float = option("The teacher's share of a target where there is a gold label too.", 0.5)
     teacher_temperature: float = option("Above 1, the teacher's probabilities are made more even.", 1.0)
     augmented_copies: int = option("Also learn from so many changed copies of each text.", 0)
@@ -61,7 +62,7 @@ class DistillationArguments:
     feature_cache_gb: float = option("The most that they may take. With 0 every run computes them.", 10.0)
 
     def __post_init__(self) -> None:
-        require_at_least(self, max_unlabeled_samples=1, teacher_temperature=0.01, augmented_copies=0)
+        require_at_least(self, max_unlabeled_samples=1, labelled_copies=1, teacher_temperature=0.01, augmented_copies=0)
         require_probabilities(self, "teacher_weight", "mask_probability", "replace_probability")
         if self.mask_probability + self.replace_probability > 1:
             raise UserError("--mask_probability and --replace_probability add up to more than 1. Lower one.")
@@ -171,9 +172,9 @@ class Distilled(Task[SplitsT]):
         originals = write_dataset(given, features)
         if not len(originals):
             raise UserError(f"Every text of {names} is also in the validation or test data. Add other text.")
-        texts = write_dataset(
-            chain(iter_rows(originals), unseen("augmented", self._augmented(originals, seed))), features
-        )
+        copies = (row for _ in range(arguments.labelled_copies - 1 if gold else 0) for row in iter_rows(splits.train))
+        augmented = unseen("augmented", self._augmented(originals, seed))
+        texts = write_dataset(chain(iter_rows(originals), copies, augmented), features)
         train = write_dataset(
             self._labelled_by_teacher(texts, splits), Features(features | {"targets": Value("binary")})
         )
