@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hf_reprlearn.nn.private_api import is_dispatch_watched, is_intercepted
+from hf_reprlearn.nn.private_api import has_backward_hooks, is_dispatch_watched, is_intercepted
 from hf_reprlearn.ops.dense import is_plain_float
 from hf_reprlearn.ops.team import has_team
 
@@ -34,11 +34,11 @@ def takes_kernels(layers: Any, inputs: Tensor, mask: Tensor) -> bool:
         return False
     if not is_plain_float(inputs) or torch.is_autocast_enabled("cpu") or is_dispatch_watched():
         return False
-    if inputs.shape[:-1] != mask.shape or mask.ndim != 2 or not mask.any():
+    if inputs.shape[:-1] != mask.shape or mask.ndim != 2 or mask.dtype != torch.bool or not mask.any():
         return False
     width = inputs.size(2)
     for layer in layers:
-        if len(layer) != 2 or any(type(cell) is not nn.LSTM or is_intercepted(cell) for cell in layer):
+        if len(layer) != 2 or not all(map(_is_plain_lstm, layer)):
             return False
         size = layer[0].hidden_size
         shapes = [(4 * size, width), (4 * size, size), (4 * size,), (4 * size,)]
@@ -47,3 +47,7 @@ def takes_kernels(layers: Any, inputs: Tensor, mask: Tensor) -> bool:
             return False
         width = 2 * size
     return True
+
+
+def _is_plain_lstm(cell: nn.Module) -> bool:
+    return type(cell) is nn.LSTM and cell.batch_first and not (is_intercepted(cell) or has_backward_hooks(cell))

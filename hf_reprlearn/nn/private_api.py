@@ -14,6 +14,12 @@ def is_intercepted(module: nn.Module) -> bool:
     return bool(has_hooks) or "forward" in vars(module) or module._compiled_call_impl is not None
 
 
+def has_backward_hooks(module: nn.Module) -> bool:
+    """Whether a hook expects to see the gradients that pass through a module."""
+    has_hooks = module._backward_hooks or module._backward_pre_hooks
+    return bool(has_hooks or all_modules._global_backward_hooks or all_modules._global_backward_pre_hooks)
+
+
 def parts_of(roots: list[nn.Module]) -> tuple[list[nn.Module], list[nn.Parameter]]:
     """List the modules under some roots, and their parameters. torch's own methods are slow: they build names."""
     modules = list(roots)

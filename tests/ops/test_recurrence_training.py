@@ -70,8 +70,13 @@ def test_a_stack_gives_the_same_with_any_mask_and_the_same_dropout(options, call
     assert len(calls) == 2
 
 
-def hooked(stack):
-    stack.layers[0][1].register_forward_hook(lambda *_: None)
+def hooked(stack, kind):
+    getattr(stack.layers[0][1], f"register_{kind}_hook")(lambda *_: None)
+    return stack
+
+
+def time_major(stack):
+    stack.layers[0][0].batch_first = False
     return stack
 
 
@@ -87,7 +92,10 @@ def checkpointed(stack):
         lambda: RecurrentStack(4, 128, bidirectional=False),
         lambda: RecurrentStack(4, 16),
         lambda: RecurrentStack(4, 128).double(),
-        lambda: hooked(RecurrentStack(4, 128)),
+        lambda: hooked(RecurrentStack(4, 128), "forward"),
+        lambda: hooked(RecurrentStack(4, 128), "full_backward"),
+        lambda: hooked(RecurrentStack(4, 128), "full_backward_pre"),
+        lambda: time_major(RecurrentStack(4, 128)),
         lambda: checkpointed(RecurrentStack(4, 128)),
     ],
 )
