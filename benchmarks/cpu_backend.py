@@ -99,6 +99,7 @@ def model_folder(setting: Setting, recipe: str, data: str) -> Path:
 
     if setting.weights is not None and (setting.weights / recipe).is_dir():
         return setting.weights / recipe
+    print(f"--weights has no {recipe}, so that model learns briefly.", file=sys.stderr)
     few = {"max_steps": setting.size(STEPS), "eval_strategy": "no"}
     hf_reprlearn.train(recipe, teacher=None, data_dir=setting.data / data, output_dir=setting.folder / recipe, **few)
     return setting.folder / recipe

@@ -2,8 +2,10 @@
 
 A student reads the whole test file once, with nothing cached, and is scored on those answers. Without `--weights` it
 first learns briefly, from gold labels, which is enough to show its speed. A teacher, which is slow and caches nothing,
-reads texts that are spread evenly over the file, in the fastest of several batch sizes. With `--spacy_python`, spaCy's
-small English model finds entities too. It was trained on OntoNotes, whose types and edges differ from CoNLL-2003's.
+is timed on texts that are spread evenly over the file, in the fastest of several batch sizes, and scored on all of it.
+
+Other taggers join in: `conll2003/bilstm-crf` if `--weights` has it, and spaCy's small English model with
+`--spacy_python`. That was trained on OntoNotes, whose types and edges differ from CoNLL-2003's.
 """
 
 import os
@@ -11,19 +13,20 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 from itertools import accumulate
-from pathlib import Path
 from typing import Any
 
 import transformers
 
 import hf_reprlearn
 from benchmarks import peers
-from benchmarks.tagger import predicting
+from benchmarks.cpu_backend import model_folder
+from benchmarks.tagger import answer_in, predicting
 from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn, timed
 from hf_reprlearn.text.schemes import spans_from_tags
 from hf_reprlearn.training.recipe.catalogue import read_recipe
 
-BATCH_SIZES, TEXTS, TRIAL_TEXTS, STEPS = (1, 4, 8, 16, 32), 300, 48, 300
+BATCH_SIZES, TEXTS, TRIAL_TEXTS = (1, 4, 8, 16, 32), 300, 48
+WITHOUT_TEACHER = "conll2003/bilstm-crf"
 TAGGING, CLASSIFYING = "token-classification", "text-classification"
 SST2_CLASSES = ("negative", "positive")  # its file numbers them
 JOBS = {
@@ -36,21 +39,14 @@ def spread(items: list[Any], count: int) -> list[Any]:
     return items[:: len(items) // count or 1]
 
 
-def student_folder(setting: Setting, recipe: str, data: str) -> Path:
-    if setting.weights is not None and (setting.weights / recipe).is_dir():
-        return setting.weights / recipe
-    print(f"--weights has no {recipe}, so that student learns briefly.", file=sys.stderr)
-    few = {"max_steps": setting.size(STEPS), "eval_strategy": "no"}
-    hf_reprlearn.train(recipe, teacher=None, data_dir=setting.data / data, output_dir=setting.folder / recipe, **few)
-    return setting.folder / recipe
-
-
-def teacher(model: str, task: str, texts: list[str]) -> Turn:
+def teacher(model: str, task: str, scored: list[str], texts: list[str]) -> Turn:
     pipeline = transformers.pipeline(task, model, **{"aggregation_strategy": "first"} if task == TAGGING else {})
-    pipeline(texts[:8])
+    by_length = sorted(set(scored), key=lambda text: (len(text), text))
+    found = dict(zip(by_length, map(answer_in, pipeline(by_length, batch_size=16)), strict=True))
+    words, answers = sum(len(text.split()) for text in texts), [found[text] for text in scored]
     size = min(BATCH_SIZES, key=lambda size: timed(partial(pipeline, spread(texts, TRIAL_TEXTS), batch_size=size)))
     print(f"{model} is fastest in batches of {size}.", file=sys.stderr)
-    return lambda: Done(sum(len(text.split()) for text in texts), timed(partial(pipeline, texts, batch_size=size)))
+    return lambda: Done(words, timed(partial(pipeline, texts, batch_size=size)), answers)
 
 
 def character_spans(row: dict[str, list[str]]) -> set[tuple[int, int, str]]:
@@ -59,12 +55,10 @@ def character_spans(row: dict[str, list[str]]) -> set[tuple[int, int, str]]:
     return {(starts[first], starts[stop] - 1, name) for first, stop, name in spans_from_tags(row["tags"])}
 
 
-def score(task: str, rows: list[dict[str, Any]], answers: list[Any] | None, _: Any) -> str:
-    if answers is None:
-        return "not scored"
+def score(task: str, rows: list[dict[str, Any]], answers: list[Any], _: Any) -> str:
     pairs = list(zip(rows, answers, strict=True))
     if task == CLASSIFYING:
-        right = sum(SST2_CLASSES[int(row["label"])] == label for row, label in pairs)
+        right = sum(SST2_CLASSES[int(row["label"])] == label.lower() for row, label in pairs)
         return f"accuracy {100 * right / len(pairs):.1f}"
     spans = [(character_spans(row), set(found)) for row, found in pairs]
     right, total = sum(len(gold & found) for gold, found in spans), sum(len(gold) + len(found) for gold, found in spans)
@@ -76,11 +70,15 @@ def comparisons(setting: Setting) -> Iterator[Comparison]:
         rows = hf_reprlearn.load_corpus(setting.file(f"{data}/{test_file}"), task=task).to_list()
         rows = spread(rows, setting.size(len(rows)))
         texts = [" ".join(row["tokens"]) if task == TAGGING else row["text"] for row in rows]
-        theirs = partial(teacher, read_recipe(recipe).values["teacher"], task, spread(texts, setting.size(TEXTS)))
+        theirs = partial(
+            teacher, read_recipe(recipe).values["teacher"], task, texts, spread(texts, setting.size(TEXTS))
+        )
         sides = {
-            OURS: Side(partial(predicting, texts, student_folder(setting, recipe, data))),
+            OURS: Side(partial(predicting, texts, model_folder(setting, recipe, data))),
             "Its teacher": Side(theirs),
         }
+        if task == TAGGING and setting.weights is not None and (setting.weights / WITHOUT_TEACHER).is_dir():
+            sides[WITHOUT_TEACHER] = Side(partial(predicting, texts, setting.weights / WITHOUT_TEACHER))
         if task == TAGGING and setting.spacy_python is not None:
             cores = len(os.sched_getaffinity(0))
             sides["spaCy"] = Side(partial(peers.spacy_entities, texts, cores), setting.spacy_python)

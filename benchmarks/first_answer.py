@@ -39,9 +39,9 @@ def in_seconds(seconds: float, _: float) -> str:
 
 def comparisons(setting: Setting) -> Iterator[Comparison]:
     import hf_reprlearn  # only here, since each side's process imports this module
-    from benchmarks.distilled import student_folder
+    from benchmarks.cpu_backend import model_folder
 
-    tagger, exported = student_folder(setting, "conll2003/distilled", "conll2003"), setting.folder / "onnx"
+    tagger, exported = model_folder(setting, "conll2003/distilled", "conll2003"), setting.folder / "onnx"
     hf_reprlearn.export(tagger, exported)
     for folder in (Path(hf_reprlearn.__file__).parent, exported):
         compileall.compile_dir(folder, quiet=1)  # as pip does

@@ -138,6 +138,7 @@ def serve() -> None:
     turn = pickle.load(requests)()
     if heap := sys.modules.get("hf_reprlearn.training.loop.heap"):  # train as the `train` command does
         turn = heap.owning_process()(turn)
+    gc.freeze()  # as our commands do with what they have imported; every side gains from it
     _send(answers, None)
     while requests.peek():
         pickle.load(requests)

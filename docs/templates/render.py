@@ -1,10 +1,11 @@
 """Write the pages whose figures come from records:  python docs/templates/render.py [--check]
 
-The records are in `model_cards/`, `benchmarks/records/` and `tests/gpu/`. Each template is a page of docs/, or a table
-of the README.
+The records are in `model_cards/`, `benchmarks/records/` and `tests/gpu/`. Each template is a page or a picture of
+docs/, or a table of the README.
 """
 
 import json
+import math
 import re
 import statistics
 import sys
@@ -104,7 +105,7 @@ def pages() -> dict[Path, str]:
     }
     environment.filters |= {"mean": statistics.fmean, "median": statistics.median, "std": statistics.stdev}
     environment.globals["gpu_run"] = gpu_run()
-    environment.filters["rounded"] = rounded
+    environment.filters |= {"rounded": rounded, "log10": math.log10}
     environment.filters["over"] = lambda ours, theirs: [own / other for own, other in zip(ours, theirs, strict=True)]
     environment.filters["percent"] = lambda share, digits=2: f"{100 * share:.{digits}f}"
     environment.filters["fixed"] = lambda number, digits=2: f"{number:,.{digits}f}"
@@ -113,6 +114,7 @@ def pages() -> dict[Path, str]:
         return environment.get_template(f"{name}.md.jinja").render()
 
     written = {ROOT / f"docs/{name}.md": render(name) for name in ("results", "performance", "gpus")}
+    written[ROOT / "docs/pictures/taggers.svg"] = environment.get_template("taggers.svg.jinja").render()
     if missing := sorted(records.runs.keys() - records.shown):
         raise SystemExit(f"results.md.jinja does not show {', '.join(missing)}.")
     readme = ROOT / "README.md"

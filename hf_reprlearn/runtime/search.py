@@ -49,6 +49,8 @@ def check_ranges(search: Mapping[str, Any]) -> None:
     for name, (least, most) in _RANGES.items():
         if (value := search.get(name)) is not None and not least <= value <= most:
             raise UserError(f"--{name} {value} must be from {least:g} to {most:g}.")
+    if (penalty := search.get("repetition_penalty")) is not None and not penalty > 0:
+        raise UserError(f"--repetition_penalty {penalty} must be above 0.")
 
 
 def one_line(text: str) -> str:

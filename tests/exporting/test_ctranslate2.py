@@ -207,6 +207,11 @@ def test_what_cannot_be_followed_is_refused(asked, message, both):
         both[1]("cat", **asked)
 
 
+def test_the_original_model_refuses_a_penalty_of_zero_too(both):
+    with pytest.raises(UserError, match="must be above 0"):
+        both[0]("cat", repetition_penalty=0)
+
+
 def test_evaluation_and_reranking_agree_and_eight_bits_stay_close(learnt, tmp_path):
     data = Dataset.from_list(pair_rows(20, 3))
     expected = hf_reprlearn.evaluate(learnt[0], data)

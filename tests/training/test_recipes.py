@@ -15,6 +15,7 @@ SCORING = {"max_eval_samples", "max_predict_samples", "num_importance_samples", 
 CONTEXTUAL = {"contextual_model", "contextual_dropout"}
 SCHEDULE = {"learning_rate", "num_train_epochs", "ema_decay"}
 # What the recorded variants of a recipe differ in.
+UNLABELLED = {"unlabeled_file", "max_unlabeled_samples", "labelled_copies"}  # which depend on the text at hand
 VARIED = {
     "multi30k/sutskever": {"reverse_source"},
     "conll2003/bilstm-crf": {"max_train_samples", *CONTEXTUAL},
@@ -22,7 +23,7 @@ VARIED = {
     "ulmfit/classify": {"model_name_or_path", "max_train_samples"},
     "ulmfit/scratch": {"tokenizer_name", "max_train_samples"},
     "ptb/vae": {"kl_annealing", "free_bits", "num_train_epochs", *SCORING},
-    "conll2003/distilled": {"teacher", "unlabeled_file", "teacher_bf16"},
+    "conll2003/distilled": {"teacher", "teacher_bf16", "feature_cache_dir", *UNLABELLED},
     "conll2003/compiled": {"teacher", "unlabeled_file"},
     "sst2/distilled": {"teacher_bf16"},
     "ptb/autoencoder": SCORING,

@@ -42,8 +42,6 @@ def search_arguments(options: Mapping[str, Any], tokens: Sequence[str]) -> dict[
         options: Complete arguments of `generate`.
         tokens: The vocabulary.
     """
-    if not options.get("repetition_penalty", 1) > 0:
-        raise UserError(f"--repetition_penalty {options['repetition_penalty']} must be above 0.")
     banned = [row for row in options.get("bad_words_ids", ()) if list(row) != [options["eos_token_id"]]]
     banned += [[each] for each in options.get("suppress_tokens", ())]
     forced = [options.get(f"forced_{name}_token_id", 0) for name in ("bos", "eos")]

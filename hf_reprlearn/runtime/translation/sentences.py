@@ -17,7 +17,7 @@ _USUAL_BEAMS = 4  # as in Vaswani et al. 2017, and in the pipeline of transforme
 
 def completed_search(given: Mapping[str, Any], saved: Mapping[str, Any], positions: int) -> dict[str, Any]:
     """Check and complete the arguments of `generate`, for a model with this `saved` generation config."""
-    check_ranges({key: given.get(key) for key in ("num_beams", "num_return_sequences")})
+    check_ranges({key: given.get(key) for key in ("num_beams", "num_return_sequences", "repetition_penalty")})
     for key in given.keys() & {"max_length", "max_new_tokens"}:
         if not 1 + (key == "max_length") <= given[key] <= positions:
             raise UserError(f"--{key} {given[key]} must leave room for from 1 to {positions:,} tokens.")

@@ -22,8 +22,6 @@ from hf_reprlearn.training.recipe.plan import Recipe
 
 SAMPLING = ("group_by_length", "random", "sequential")
 
-_BURST = 16
-
 
 def step_options(recipe: Recipe, args: TrainingArguments) -> StepOptions:
     """Gather what a recipe says about the examples of an optimizer step."""
@@ -127,15 +125,6 @@ class _CollatorWithFiller:
         return batch
 
 
-class _LoaderInBursts(DataLoader[Any]):
-    """Prepares several batches at a time, which is faster than between steps that empty the processor's caches."""
-
-    def __iter__(self) -> Any:
-        batches = super().__iter__()
-        while burst := list(islice(batches, 1 if self.num_workers else _BURST)):
-            yield from burst
-
-
 def training_loader(trainer: Trainer, examples: Any, batching: Batching, options: StepOptions) -> DataLoader[Any]:
     """Build this process's loader. The examples of a step do not depend on how the step is divided."""
     args = trainer.args
@@ -148,7 +137,7 @@ def training_loader(trainer: Trainer, examples: Any, batching: Batching, options
         batches = ProcessBatches(trainer, batching.order(examples, options))
     if isinstance(trainer.data_collator, DrawingCollator):
         rows, batches = _SeededRows(rows, options.seed), _WithEpoch(batches)
-    return _LoaderInBursts(
+    return DataLoader(
         rows,
         batch_sampler=batches,
         collate_fn=_CollatorWithFiller(trainer.data_collator, examples[0]),
