@@ -18,7 +18,7 @@ from benchmarks import peers
 from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn, timed
 
 SHAPE = {"embedding_size": 100, "direction_size": 256, "batch_size": 32}
-SENTENCES = 5000
+SENTENCES, ROUNDS = 5000, 7
 
 
 def flops_of_a_word(model: nn.Module) -> int:
@@ -95,9 +95,9 @@ def comparisons(setting: Setting) -> Iterator[Comparison]:
         OURS: Side(partial(training, rows, ours)),
         "flair": Side(partial(peers.flair_training, rows, SHAPE, theirs), setting.peer_python),
     }
-    yield Comparison("BiLSTM-CRF, training", "words", sides, check=lambda count, _: f"{count:,} parameters")
+    yield Comparison("BiLSTM-CRF, training", "words", sides, ROUNDS, lambda count, _: f"{count:,} parameters")
     sides = {
         OURS: Side(partial(predicting, texts, ours)),
         "flair": Side(partial(peers.flair_tagging, texts, theirs), setting.peer_python),
     }
-    yield Comparison("BiLSTM-CRF, raw text", "words", sides)
+    yield Comparison("BiLSTM-CRF, raw text", "words", sides, ROUNDS)
