@@ -1,13 +1,12 @@
 """Encoding a long run of words once, to cut many batches from it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.tokenization.word_ids import reads_whole_words, whole_word_ids
 from hf_reprlearn.tokenization.word_rules import NO_WORD, WordRules
 
 
@@ -16,9 +15,11 @@ class EncodedWords:
 
     A word's tokens do not depend on its neighbours. So the distinct words go through the tokenizer once, as one text,
     and a batch is a selection of that text's tokens: its opening special tokens, some words, and its closing ones.
+
+    `encode` may be a faster equivalent of `tokens_of_words`.
     """
 
-    def __init__(self, tokenizer: WordRules, words: Sequence[str]) -> None:
+    def __init__(self, tokenizer: WordRules, words: Sequence[str], encode: Callable[..., Any] | None = None) -> None:
         keys: Sequence[Any] = words
         if tokenizer.init_kwargs.get("as_stock"):  # a `Piece` brings its tokens along
             keys = [getattr(word, "ids", word) for word in words]
@@ -26,7 +27,7 @@ class EncodedWords:
         written = [key for key in distinct if isinstance(key, str)]
         pieces = [key for key in distinct if isinstance(key, tuple)]
         places = {key: place for place, key in enumerate(written + pieces)}
-        ids, type_ids, owners = tokens_of_words(tokenizer, written, pieces)
+        ids, type_ids, owners = (encode or tokens_of_words)(tokenizer, written, pieces)
         counts = np.bincount(owners[owners != NO_WORD], minlength=len(places))
         if not counts.all():
             word = list(places)[counts.argmin()]
@@ -66,8 +67,6 @@ def tokens_of_words(
     tokenizer: WordRules, words: list[str], pieces: Sequence[tuple[int, ...]] = ()
 ) -> tuple[list[int], list[int], NDArray[np.int64]]:
     """Encode words and then pieces as one text. Return each token's id, its type, and the index of its word."""
-    if not pieces and reads_whole_words(tokenizer):
-        return whole_word_ids(tokenizer, words), [0] * len(words), np.arange(len(words), dtype=np.int64)
     stand_in = [tokenizer.pad_token] if pieces else []
     (encoding,) = tokenizer.encodings([tokenizer.visible(words + stand_in)], is_split=True, truncate=False)
     ids, type_ids = encoding.ids, encoding.type_ids

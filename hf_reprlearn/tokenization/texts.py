@@ -13,6 +13,7 @@ from hf_reprlearn.text.split_texts import words_of_texts
 from hf_reprlearn.tokenization.encoded_texts import EncodedTexts, sides_of, within_reach
 from hf_reprlearn.tokenization.encoded_texts import Example as Example
 from hf_reprlearn.tokenization.encoded_words import EncodedWords
+from hf_reprlearn.tokenization.word_ids import reads_whole_words, whole_word_ids
 from hf_reprlearn.tokenization.word_tokenizer import WordTokenizer
 
 
@@ -23,7 +24,13 @@ def as_tensors(arrays: Mapping[str, NDArray[np.int64]]) -> dict[str, Tensor]:
 def words_batch(tokenizer: WordTokenizer, texts: Sequence[Sequence[str]]) -> dict[str, Tensor]:
     """Return what the tokenizer would for texts that are split into words, truncated and padded on the right."""
     edges = np.cumsum([0, *map(len, texts)])
-    return as_tensors(EncodedWords(tokenizer, list(chain.from_iterable(texts))).batch(edges[:-1], edges[1:]))
+    encode = _whole_words if reads_whole_words(tokenizer) else None
+    return as_tensors(EncodedWords(tokenizer, list(chain.from_iterable(texts)), encode).batch(edges[:-1], edges[1:]))
+
+
+def _whole_words(tokenizer: WordTokenizer, words: list[str], _: object) -> tuple[object, ...]:
+    """Do the work of `tokens_of_words` by looking words up. An export cannot: tokenizers 1 has no `model`."""
+    return whole_word_ids(tokenizer, words), [0] * len(words), np.arange(len(words), dtype=np.int64)
 
 
 def count_tokens(tokenizer: PreTrainedTokenizerBase, examples: Sequence[Example]) -> list[int]:
