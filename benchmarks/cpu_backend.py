@@ -16,9 +16,9 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from benchmarks.peers import WARM_UP
 from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn, alike, timed
 
-WARM_UP = "Nobody times the first sentence , which Ada wrote in Lisbon ."
 STEPS, SINGLE_TEXTS, STREAMED_WORDS = 50, 300, 200_000
 
 
@@ -37,6 +37,7 @@ def load(folder: Path, on_torch: bool = False, checkout: Path | None = None) -> 
 
 
 def answer_in(result: Any) -> Any:
+    """Return a classifier's label, or a tagger's spans."""
     if isinstance(result, dict):
         return result["label"]
     return [(each["start"], each["end"], each["entity_group"]) for each in result]

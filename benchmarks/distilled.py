@@ -19,8 +19,8 @@ import transformers
 
 import hf_reprlearn
 from benchmarks import peers
-from benchmarks.cpu_backend import model_folder
-from benchmarks.tagger import answer_in, predicting
+from benchmarks.cpu_backend import answer_in, model_folder
+from benchmarks.tagger import predicting
 from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn, timed
 from hf_reprlearn.text.schemes import spans_from_tags
 from hf_reprlearn.training.recipe.catalogue import read_recipe

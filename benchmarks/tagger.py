@@ -15,6 +15,7 @@ from torch import nn
 
 import hf_reprlearn
 from benchmarks import peers
+from benchmarks.cpu_backend import answer_in
 from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn, timed
 
 SHAPE = {"embedding_size": 100, "direction_size": 256, "batch_size": 32}
@@ -76,13 +77,6 @@ def predicting(texts: list[str], folder: Path) -> Turn:
         return Done(words, seconds, list(map(answer_in, results)), flops_of_predicting(pipeline.model, texts))
 
     return turn
-
-
-def answer_in(result: Any) -> Any:
-    """Return a classifier's label, or a tagger's spans."""
-    if isinstance(result, dict):
-        return result["label"]
-    return [(each["start"], each["end"], each["entity_group"]) for each in result]
 
 
 def comparisons(setting: Setting) -> Iterator[Comparison]:

@@ -1,7 +1,7 @@
 """A bidirectional LSTM layer with gradients, on a CPU. torch's layers are the reference.
 
-Each direction is a job for one thread, which packs its own weights and computes no padded step. With more than two
-threads the rows of a batch are shared out too, so the gradients of the weights depend on the threads by rounding.
+Each direction is a job for one thread, which packs its own weights and computes no padded step. With four threads or
+more the rows of a batch are shared out too, so the gradients of the weights depend on the threads by rounding.
 """
 
 from collections.abc import Sequence
