@@ -118,7 +118,7 @@ def run_tests(arguments, scratch, variables, seconds):
     words = ["pytest", *SUITES, "-p", "xdist.plugin", "-p", "tests.gpu.plugin", "-p", "no:cacheprovider"]
     words += [f"--numprocesses={arguments.workers}", "--dist=worksteal", "--continue-on-collection-errors"]
     words += [f"--device={arguments.device}", f"--outcomes={log}", f"--basetemp={scratch / 'tests'}"]
-    words += ["-q", "--tb=short", "--disable-warnings", "--show-capture=stderr", "-rN", "-k", arguments.k or ""]
+    words += ["-q", "--tb=short", "--no-summary", "-k", arguments.k or ""]
     status = run(words, variables, seconds)
     lines = [json.loads(line) for line in log.read_text("utf-8").split("\n")[:-1]]
     why = f"The tests were stopped after {arguments.seconds:.0f} seconds." if status is None else "pytest broke off."

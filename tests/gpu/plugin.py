@@ -55,7 +55,7 @@ def pytest_runtest_teardown():
 
 
 class Log:
-    """Writes line by line, so that a run which is stopped still leaves what it knew."""
+    """Writes each outcome and prints each failure at once, so that a run which is stopped still leaves what it knew."""
 
     def __init__(self, path):
         self.path = path
@@ -78,6 +78,7 @@ class Log:
             crash = getattr(report.longrepr, "reprcrash", None)
             why = crash.message if crash else report.longreprtext.strip().rpartition("\n")[2]
             line |= {"outcome": "failed", "why": " ".join(why.split())[:300]}
+            print(f"\nFAILED {report.nodeid}\n{report.longreprtext}\n{getattr(report, 'capstderr', '')}", flush=True)
         elif report.skipped:
             why = report.wasxfail if hasattr(report, "wasxfail") else report.longrepr[2].removeprefix("Skipped: ")
             line |= {"outcome": "skipped", "why": why}
