@@ -1,6 +1,7 @@
 """Tables of vectors."""
 
 import math
+from collections.abc import Callable
 from typing import Any, Self
 
 import torch
@@ -20,7 +21,13 @@ class WordEmbedding(nn.Embedding):
     In training any word is replaced by `unknown_id` with probability `word_dropout`, and a rare word (an id of
     `first_rare_id` or more) with probability `rare_word_dropout` if that is higher. Lample et al. 2016 do the latter to
     words seen once, with probability 0.5, so that the model learns what to do with a word it never saw.
+
+    Attributes:
+        before_reading: Set by an optimizer that updates rows only when they are needed. It is called with the ids that
+            are about to be read, or with None for the whole table.
     """
+
+    before_reading: Callable[[Tensor | None], None] | None = None
 
     def __init__(
         self,
@@ -50,11 +57,18 @@ class WordEmbedding(nn.Embedding):
             first_rare_id = self.num_embeddings if self.first_rare_id is None else self.first_rare_id
             probability = torch.where(input >= first_rare_id, self.rare_word_dropout, self.word_dropout)
             input = input.masked_fill(torch.rand_like(probability) < probability, self.unknown_id)
+        if self.before_reading:
+            self.before_reading(input)
         if self.trained_rows is None:
             return super().forward(input)
         count = len(self.trained_rows)
-        trained = nn.functional.embedding(input.clamp(max=count - 1), self.trained_rows)
+        trained = nn.functional.embedding(input.clamp(max=count - 1), self.trained_rows, sparse=self.sparse)
         return torch.where(input[..., None] < count, trained, super().forward(input))
+
+    @property
+    def trained_weights(self) -> Tensor:
+        """The parameter that gets the gradient."""
+        return self.weight if self.trained_rows is None else self.trained_rows
 
     def train_only(self, count: int | None) -> None:
         """Train only the first `count` vectors, or with None all of them again. This is not saved with the model.
@@ -62,25 +76,28 @@ class WordEmbedding(nn.Embedding):
         A large pretrained table would otherwise cost a gradient and two optimizer moments of its size at every step.
         The rows are trained in a parameter of their own, and copied back for evaluation and for saving.
         """
-        self._copy_back()
+        self._bring_up_to_date()
         self.trained_rows = None if count is None else nn.Parameter(self.weight.detach()[:count].clone())
         self.weight.requires_grad_(count is None)
 
     def train(self, mode: bool = True) -> Self:
         if self.training and not mode:
-            self._copy_back()
+            self._bring_up_to_date()
         return super().train(mode)
 
-    def _copy_back(self) -> None:
+    def _bring_up_to_date(self) -> None:
+        if self.before_reading:
+            self.before_reading(None)
         if self.trained_rows is not None:
             self.weight.data[: len(self.trained_rows)] = self.trained_rows.data
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
-        self._copy_back()
+        self._bring_up_to_date()
         super()._save_to_state_dict(destination, prefix, keep_vars)
         destination.pop(f"{prefix}trained_rows", None)
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
+        self._bring_up_to_date()
         if self.trained_rows is not None and f"{prefix}weight" in state_dict:
             state_dict[f"{prefix}trained_rows"] = state_dict[f"{prefix}weight"][: len(self.trained_rows)]
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)

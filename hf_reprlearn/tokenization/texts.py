@@ -1,7 +1,7 @@
 """Encoding whole texts, pairs and multiple choices with any tokenizer."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 import torch
@@ -23,9 +23,21 @@ def as_tensors(arrays: Mapping[str, NDArray[np.int64]]) -> dict[str, Tensor]:
 
 def words_batch(tokenizer: WordTokenizer, texts: Sequence[Sequence[str]]) -> dict[str, Tensor]:
     """Return what the tokenizer would for texts that are split into words, truncated and padded on the right."""
+    return words_batches(tokenizer, [texts])[0]
+
+
+def words_batches(tokenizer: WordTokenizer, batches: Sequence[Sequence[Sequence[str]]]) -> list[dict[str, Tensor]]:
+    """Return the `words_batch` of each list of texts. A word that they share is encoded once."""
+    texts = list(chain.from_iterable(batches))
     edges = np.cumsum([0, *map(len, texts)])
     encode = _whole_words if reads_whole_words(tokenizer) else None
-    return as_tensors(EncodedWords(tokenizer, list(chain.from_iterable(texts)), encode).batch(edges[:-1], edges[1:]))
+    words = EncodedWords(tokenizer, list(chain.from_iterable(texts)), encode)
+    bounds = pairwise(np.cumsum([0, *map(len, batches)]))
+    encoded = [words.batch(edges[first:end], edges[first + 1 : end + 1]) for first, end in bounds]
+    for batch in encoded:
+        if (ngrams := batch.get("ngram_ids")) is not None:  # as wide as the longest word of any batch
+            batch["ngram_ids"] = ngrams[..., : np.count_nonzero(ngrams, axis=-1).max(initial=1)].copy()
+    return list(map(as_tensors, encoded))
 
 
 def _whole_words(tokenizer: WordTokenizer, words: list[str], _: object) -> tuple[object, ...]:

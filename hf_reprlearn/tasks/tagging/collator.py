@@ -12,7 +12,7 @@ from hf_reprlearn.ops.masking import word_starts
 from hf_reprlearn.tasks.batches import joined_targets
 from hf_reprlearn.text.schemes import UNKNOWN_TAG
 from hf_reprlearn.tokenization import WordTokenizer
-from hf_reprlearn.tokenization.texts import words_batch
+from hf_reprlearn.tokenization.texts import words_batches
 
 
 class TaggingCollator:
@@ -28,7 +28,14 @@ class TaggingCollator:
         self.tag_ids = {UNKNOWN_TAG: UNKNOWN_INDEX} | {label: index for index, label in enumerate(labels)}
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
-        batch = words_batch(self.tokenizer, [row["tokens"] for row in rows])
+        return self.collate_many([rows])[0]
+
+    def collate_many(self, batches: Sequence[Sequence[Mapping[str, Any]]]) -> list[dict[str, Tensor]]:
+        """Return the batch of each list of rows, in less time than a call for each would take."""
+        encoded = words_batches(self.tokenizer, [[row["tokens"] for row in rows] for rows in batches])
+        return list(map(self._with_labels, encoded, batches))
+
+    def _with_labels(self, batch: dict[str, Tensor], rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
         starts = word_starts(batch["word_ids"])
         try:
             tags = [self.tag_ids[tag] for row in rows for tag in row["tags"]]

@@ -6,6 +6,7 @@ one. Here a process that has nothing left gets a batch without labels, which add
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -18,6 +19,7 @@ from hf_reprlearn.data.seeded_collator import DrawingCollator
 from hf_reprlearn.data.streaming import BlockCache
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.tasks.training_setup import Batching, StepOptions
+from hf_reprlearn.training.loop.ahead import PreparedBatches, WithUpcoming, collates_ahead
 from hf_reprlearn.training.recipe.plan import Recipe
 
 SAMPLING = ("group_by_length", "random", "sequential")
@@ -135,12 +137,17 @@ def training_loader(trainer: Trainer, examples: Any, batching: Batching, options
         batches = ProcessSteps(trainer, steps)
     else:
         batches = ProcessBatches(trainer, batching.order(examples, options))
-    if isinstance(trainer.data_collator, DrawingCollator):
+    collator = trainer.data_collator
+    collate: Callable[[Any], Any] = _CollatorWithFiller(collator, examples[0])
+    if isinstance(collator, DrawingCollator):
         rows, batches = _SeededRows(rows, options.seed), _WithEpoch(batches)
+    elif collates_ahead(collator) and isinstance(rows, Dataset) and not args.dataloader_num_workers:
+        rows, batches = PreparedBatches(rows, collator.collate_many, partial(collate, [])), WithUpcoming(batches)
+        collate = dict
     return DataLoader(
         rows,
         batch_sampler=batches,
-        collate_fn=_CollatorWithFiller(trainer.data_collator, examples[0]),
+        collate_fn=collate,
         num_workers=args.dataloader_num_workers,
         pin_memory=args.dataloader_pin_memory,
         persistent_workers=args.dataloader_persistent_workers,

@@ -20,6 +20,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.storage.folders import DRAFT, drafting, writing
 from hf_reprlearn.tasks.training_setup import FromLogits, TrainingSetup
 from hf_reprlearn.training.loop.moving_average import MovingAverage
+from hf_reprlearn.training.loop.row_updates import RowUpdates, clip_sparse_gradients
 from hf_reprlearn.training.output.checkpoints import (
     AFTER_FAILED_SAVE,
     RUN_RECORD,
@@ -66,6 +67,7 @@ class CheckpointingTrainer(Seq2SeqTrainer):
         self.identity = identity
         self.seen = seen
         self.average = average
+        self.row_updates = RowUpdates()
         super().__init__(**kwargs)
         if self.args.device.type == "cpu":  # with several processes it is "cpu:0", to which `torch.load` cannot map
             self.args._setup_devices = torch.device("cpu")
@@ -91,6 +93,16 @@ class CheckpointingTrainer(Seq2SeqTrainer):
         if isinstance(validation, FromLogits) and (validation.keeps_order or not has_lengths):
             return None
         return super()._get_eval_sampler(eval_dataset)
+
+    def _clip_grad_norm(self, model: nn.Module) -> Any:
+        if self.row_updates.tables:
+            return clip_sparse_gradients(model.parameters(), self.args.max_grad_norm)
+        return super()._clip_grad_norm(model)
+
+    def _get_grad_norm(self, model: nn.Module, grad_norm: Any = None) -> Any:
+        if self.row_updates.tables and grad_norm is None:
+            return clip_sparse_gradients(model.parameters(), float("inf"))
+        return super()._get_grad_norm(model, grad_norm)
 
     def _determine_best_metric(self, metrics: dict[str, float], trial: Any) -> bool:
         """Break a tie between scores, which a small validation split often gives, by the lower loss."""

@@ -78,7 +78,7 @@ class RecipeTrainer(SearchingTrainer, PublishingTrainer, CheckpointingTrainer):
             callbacks=list(filter(None, callbacks)),
             **kwargs,
         )
-        for callback in filter(None, (self.signals, SaveWithEvaluations, average)):
+        for callback in filter(None, (self.row_updates, self.signals, SaveWithEvaluations, average)):
             self.add_callback(callback)
 
     def get_optimizer_cls_and_kwargs(self, args: TrainingArguments, model: PreTrainedModel) -> tuple[Any, Any]:
@@ -128,7 +128,8 @@ class RecipeTrainer(SearchingTrainer, PublishingTrainer, CheckpointingTrainer):
         else:
             if self.average:
                 self.average.resumed_from = checkpoint
-            with self.signals.listening(), keeping_freed_memory():
+            by_rows = self.row_updates.during_run(self, is_allowed=not self.average)  # which reads every row
+            with self.signals.listening(), keeping_freed_memory(), by_rows:
                 output = super().train(checkpoint and str(checkpoint), **kwargs)
             self.require_finite_weights()
         on_first(self.set_earlier_aside)
