@@ -161,6 +161,10 @@ def load_model(
         hub_options: Arguments of every `from_pretrained`, such as `revision` and `token`.
     """
     refuse_misnamed_token([*hub_options, *(model_options or ())])
+    if task is not None and (task_to_load := getattr(task.pipeline_class, "task_to_load", None)):
+        name = task_to_load(model, hub_options) if head_name is None else None
+        other = outline_named(name) if name else None
+        return load_model(model, tokenizer, device, other, model_options, head_name, **hub_options)._replace(task=task)
     if is_exported(model) and head_name is None:
         if tokenizer is not None or model_options or str(device) not in ("None", "cpu", "-1"):
             raise UserError(f"{model} is an exported model. It runs as it is, on the CPU, with its own tokenizer.")

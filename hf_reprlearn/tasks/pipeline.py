@@ -44,6 +44,8 @@ class TaskPipeline(Predictor, PrivateByDefault, Pipeline):
             only such a name gets the `default_model`.
         refusal: Why the task's models predict nothing, if so. The class then serves only for the hooks below.
         takes_any_encoder: Whether this task runs a model without a head. It stands in for other tasks' `load_embedder`.
+        task_to_load: For a task that runs the models of others, `(source, hub_options)` names the task as whose model
+            `source` is loaded, or returns None for that of its head.
         load_embedder: `(source, tokenizer, pooling, **options)` loads the `Embedder` for `embed`.
         is_model_file: `(source)` tells whether `source` is a single file that `load_embedder` opens as a model.
         conversion_class: A dataclass of the flags with which `convert` turns any source into this task's model.
@@ -58,6 +60,7 @@ class TaskPipeline(Predictor, PrivateByDefault, Pipeline):
     task_pattern: ClassVar[str | None] = None
     refusal: ClassVar[str | None] = None
     takes_any_encoder: ClassVar[bool] = False
+    task_to_load: ClassVar[Callable[..., str | None] | None] = None
     load_embedder: ClassVar[Callable[..., Any] | None] = None
     is_model_file: ClassVar[Callable[..., bool] | None] = None
     conversion_class: ClassVar[type | None] = None

@@ -40,7 +40,8 @@ def pipeline(
 
     Args:
         task: A task name of transformers, such as "ner" or "translation_en_to_de". By default the model's.
-        model: A folder, Hub id or loaded model. Only "question-answering" and "translation_xx_to_yy" have a default.
+        model: A folder, Hub id or loaded model. Only "question-answering", "translation_xx_to_yy" and
+            "zero-shot-classification" have a default.
         tokenizer: By default the one saved with the model.
         device: By default the best there is; a loaded model stays where it is.
         head_name: Run only this head of a multi-task model.

@@ -156,5 +156,5 @@ def task_of(config: "PreTrainedConfig", source: str) -> Outline:
         )
     raise UserError(
         f"{source} has no head that we can run. Train one with `reprlearn train RECIPE --model_name_or_path MODEL`. "
-        "To compare its vectors of texts, add --task sentence-similarity."
+        "To compare its vectors of texts, add --task sentence-similarity, or to classify by them, --task zero-shot."
     )

@@ -1,5 +1,6 @@
 """What the conformance suite needs to know about each task: some examples, and how to score predictions by hand."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from operator import itemgetter
@@ -15,6 +16,7 @@ from tests.structure_support import propositions, stories
 from tests.support import ROWS
 from tests.text_support import NAMES, labelled_rows
 from tests.translation_support import pair_rows
+from tests.vector_support import TOPICS
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Case:
     `rows` are labelled examples, and `inputs` turns one into the cells that `predict` reads. `rescore` computes a
     `metric` of `evaluate` from predictions and their rows, without the library. A task that lacks one of the two has
     the reason in `exempt`. `unwrap` takes a result out of a list that only the pipeline puts around it.
+    A task that trains nothing has no `recipe`, and `runs` the model of another case.
     """
 
     recipe: str
@@ -36,6 +39,7 @@ class Case:
     unwrap: Callable = lambda result: result
     scored_rows: list[dict] | None = None
     exempt: str = ""
+    runs: str = ""
 
 
 def _f1(found, gold):
@@ -137,6 +141,18 @@ CASES = {
         lambda found, rows: spearmanr([each["score"] for each in found], [row["label"] for row in rows])[0],
         flags={"word_vectors": None},
         scored_rows=labelled_rows("scored", 12),
+    ),
+    "zero-shot-classification": Case(
+        "",
+        labelled_rows("single", 40),
+        _cells("text"),
+        ("accuracy",),
+        _share(lambda found, row: found["labels"][0] == row["label"]),
+        parameters={
+            "task": "zero-shot-classification",
+            "candidate_labels": json.dumps({name: words[0] for name, words in zip(NAMES, TOPICS, strict=True)}),
+        },
+        runs="sentence-similarity",
     ),
     "question-answering": Case(
         "squad/bidaf",

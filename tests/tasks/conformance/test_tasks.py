@@ -29,6 +29,7 @@ from tests.tasks.conformance.cases import CASES
 from tests.workers import command
 
 TABLES = ["csv", "tsv", "json", "jsonl", "parquet"]
+TRAINED = [name for name, case in CASES.items() if case.recipe]
 PREDICTING = [name for name, case in CASES.items() if case.inputs]
 RESCORED = [name for name, case in CASES.items() if case.rescore]
 STEPS = 30
@@ -83,6 +84,8 @@ def model_of(train, tmp_path_factory):
 
     @functools.cache
     def trained(name):
+        if CASES[name].runs:
+            return trained(CASES[name].runs)
         folder = tmp_path_factory.mktemp(name)
         return folder, train(name, folder, keep_checkpoints=True, save_total_limit=9)
 
@@ -119,6 +122,7 @@ def test_every_registered_task_has_a_case_and_every_gap_a_reason():
     built_in = {name for name, task in all_tasks().items() if task.__module__.startswith("hf_reprlearn.")}
     assert CASES.keys() == built_in
     assert all(bool(case.exempt) != bool(case.inputs and case.rescore) for case in CASES.values())
+    assert all(bool(case.recipe) != bool(case.runs) for case in CASES.values())
 
 
 @pytest.mark.parametrize("name", PREDICTING)
@@ -177,7 +181,7 @@ def test_a_collection_gives_a_list_and_a_missing_value_is_named_by_its_place(nam
             pipeline(pd.DataFrame([cells[0] | {next(iter(cells[0])): np.nan}], index=[7]))
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", TRAINED)
 def test_every_table_format_gives_the_same_training_data(name, tmp_path):
     def digest(**data):
         overrides = {key: value for key, value in data.items() if key == "train_file"} | CASES[name].flags
@@ -194,13 +198,13 @@ def test_every_table_format_gives_the_same_training_data(name, tmp_path):
 def test_evaluate_scores_what_predict_returns(name, model_of, tmp_path):
     case, folder = CASES[name], model_of(name)[0]
     rows = case.scored_rows or case.rows
-    scores = hf_reprlearn.evaluate(folder, test_file=write_table(tmp_path / "test.jsonl", rows))
-    by_hand = case.rescore(list(hf_reprlearn.predict(folder, examples_of(case, rows)[1])), rows)
+    scores = hf_reprlearn.evaluate(folder, test_file=write_table(tmp_path / "test.jsonl", rows), **case.parameters)
+    by_hand = case.rescore(list(hf_reprlearn.predict(folder, examples_of(case, rows)[1], **case.parameters)), rows)
     assert by_hand > 0
     assert functools.reduce(getitem, case.metric, scores) == pytest.approx(by_hand, abs=1e-4)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", TRAINED)
 def test_a_run_resumes_to_the_same_weights(name, train, model_of, tmp_path):
     folder, whole = model_of(name)
     resumed = train(name, tmp_path, resume_from_checkpoint=folder / "checkpoint-20")
@@ -208,7 +212,7 @@ def test_a_run_resumes_to_the_same_weights(name, train, model_of, tmp_path):
     assert resumed.results["metrics"] == whole.results["metrics"]
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", TRAINED)
 def test_the_example_on_the_card_runs_and_the_hub_takes_the_model(name, model_of, loopback_hub, monkeypatch, capsys):
     folder = model_of(name)[0]
     assert run_card(folder, monkeypatch, capsys).strip()
@@ -221,7 +225,7 @@ def test_the_example_on_the_card_runs_and_the_hub_takes_the_model(name, model_of
 
 @for_gpus
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", TRAINED)
 def test_a_run_in_any_precision_takes_the_gpu_and_predicts_the_same_on_a_cpu(name, precision, train, tmp_path):
     case, flags = CASES[name], {"full_determinism": False} | ({} if precision == "fp32" else {precision: True})
     flags |= {"cpu_kernels": False, "num_threads": None} if name == "word-vectors" else {}

@@ -1,0 +1,1 @@
+"""Classifying texts by the names or descriptions of classes, without any examples."""
