@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 import transformers
 from datasets import Dataset
-from hf_reprlearn.models.static.convert_static import convert_tables
 from scipy.special import expit, softmax
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
@@ -20,7 +19,8 @@ from transformers import AutoModelForMaskedLM, AutoModelForSequenceClassificatio
 
 import hf_reprlearn
 from hf_reprlearn import RecurrentConfig, RecurrentForSequenceClassification, UserError, WordTokenizer
-from tests.support import SENTENCES, save_stock, scramble
+from hf_reprlearn.models.static.convert_static import convert_tables
+from tests.support import SENTENCES, save_stock, scramble, stock_tokenizer
 from tests.text_support import write_table
 from tests.workers import command
 
@@ -186,6 +186,27 @@ def test_a_long_text_is_read_to_its_end_unless_it_is_to_be_cut(kind, request):
     assert [each.get("truncated") for each in (*whole, *cut)] == [None, None, True, True, None]
 
 
+@pytest.mark.parametrize(("kind", "scale"), [("nli", None), ("encoder", 1)])
+def test_a_long_text_has_an_independent_class_if_any_window_has_it(kind, scale, request):
+    options = {"candidate_labels": ["Zoë", "Ada", "xyz"], "hypothesis_template": "{}", "multi_label": True}
+    classify = zero_shot(request.getfixturevalue(kind), **options, similarity_scale=scale)
+    halves = [" ".join([word] * 10) for word in ("Rain", "York")]  # four tokens each
+    scores = scores_of(classify([*halves, " ".join(halves), halves[0]]), options["candidate_labels"])
+    np.testing.assert_allclose(scores[2:], [scores[:2].max(0), scores[0]], atol=1e-5)
+
+
+def test_bart_reads_a_text_that_holds_its_end_token_beside_others(tmp_path):
+    tokenizer, sizes = stock_tokenizer("roberta"), {"layers": 1, "attention_heads": 2, "ffn_dim": 8}
+    shape = {f"{side}_{key}": value for side in ("encoder", "decoder") for key, value in sizes.items()}
+    ids = {"id2label": dict(enumerate(NLI)), "label2id": {label: at for at, label in enumerate(NLI)}}
+    config = transformers.BartConfig(vocab_size=len(tokenizer), d_model=8, **shape, **ids)
+    for part in (scramble(transformers.BartForSequenceClassification(config)), tokenizer):
+        part.save_pretrained(tmp_path)
+    texts = ["Rain", "<s>Ada</s> met", "Zoë"]
+    expected = scores_of(transformers.pipeline(TASK, str(tmp_path))(texts, LABELS))
+    np.testing.assert_allclose(scores_of(zero_shot(tmp_path)(texts, LABELS)), expected, atol=1e-5)
+
+
 def test_every_form_of_the_candidates_gives_the_same(encoder, by_cosine, tmp_path):
     expected = scores_of(by_cosine(TEXTS, LABELS))
     for labels in (tuple(LABELS), set(LABELS), np.array(LABELS), pd.Series(LABELS * 2), dict.fromkeys(LABELS).keys()):
@@ -209,6 +230,20 @@ def test_every_form_of_the_candidates_gives_the_same(encoder, by_cosine, tmp_pat
         status, out, err = command("predict", encoder, *TEXTS, "--task", "zero-shot", *flags)
         assert status == 0, err
         np.testing.assert_allclose(scores_of(list(map(json.loads, out.splitlines())), names), expected, atol=1e-4)
+
+
+def test_the_file_of_classes_is_never_overwritten(encoder, tmp_path):
+    (path := tmp_path / "classes.json").write_text(content := json.dumps(LABELS))
+    options = {"task": TASK, "labels_file": path, "overwrite": True}
+    flags = ["--task", TASK, "--labels_file", path, "--output_file", path, "--overwrite"]
+    assert command("predict", encoder, "Ada", *flags)[0] == 2
+    with pytest.raises(UserError, match=r"classes\.json"):
+        hf_reprlearn.write_predictions(encoder, path, TEXTS, **options)
+    with pytest.raises(UserError, match=r"classes\.json"):
+        hf_reprlearn.evaluate(
+            encoder, Dataset.from_dict({"text": LABELS, "label": LABELS}), errors_file=path, **options
+        )
+    assert path.read_text() == content
 
 
 @pytest.mark.parametrize(

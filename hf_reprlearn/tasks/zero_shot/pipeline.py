@@ -43,7 +43,7 @@ class ZeroShotPipeline(TaskPipeline):
         self.classifier = classifier_of(model, tokenizer)
         super().__init__(model, tokenizer, **options)
 
-    def __call__(self, sequences: Any, candidate_labels: Any = None, **parameters: Any) -> Any:
+    def __call__(self, sequences: Any, candidate_labels: Any = None, **parameters: Any) -> Any:  # type: ignore[override]
         return super().__call__(sequences, candidate_labels=candidate_labels, **parameters)
 
     def normalize_parameters(self, given: dict[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """The probabilities of classes that a model was never trained on."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import ClassVar
 
 import numpy as np
@@ -12,17 +13,21 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.sequence_classification import SIMILARITY
 from hf_reprlearn.options import given_values, option
+from hf_reprlearn.runtime.exported_texts import ExportedRunner
 from hf_reprlearn.runtime.texts import in_buffers
 from hf_reprlearn.runtime.whole_texts import Rows, unit_rows
+from hf_reprlearn.tasks.exported_model import ExportedModel
 from hf_reprlearn.tasks.similarity.predictor import SentenceEncoder
 from hf_reprlearn.tasks.text_runner import TextRunner
 from hf_reprlearn.tasks.zero_shot.candidates import Classes, ZeroShotOptions, check_template, classes_of
 from hf_reprlearn.tasks.zero_shot.model_kinds import entailment_and_opposites, task_of_loaded
+from hf_reprlearn.tokenization.encoded_texts import Example
+from hf_reprlearn.tokenization.text_windows import text_windows
 
 SCALE, MIDPOINT = 20.0, 0.2
 
-Logits = tuple[Rows, Rows, NDArray[np.bool_]]
-"""`(texts, classes)` logits for a softmax over the classes, the log odds of each class alone, and the cut texts."""
+Logits = tuple[Rows, NDArray[np.bool_]]
+"""A row of logits for each example, and which examples were cut."""
 
 
 @dataclass(kw_only=True)
@@ -69,7 +74,7 @@ class ZeroShotClassifier(ABC):
 
     @abstractmethod
     def logits(self, texts: Sequence[str], hypotheses: list[str], parameters: ZeroShotParameters) -> Logits:
-        """Score every text against every hypothesis."""
+        """Return `(texts, classes)` logits for a softmax, or if the classes are independent, each one's log odds."""
 
     def readings(self, classes: int) -> int:
         """How often the model reads each text."""
@@ -83,8 +88,8 @@ class ZeroShotClassifier(ABC):
         hypotheses = list(map((parameters.hypothesis_template or self.template).format, parameters.classes.values()))
         readings, is_alone = self.readings(len(hypotheses)), parameters.are_independent
         for held in in_buffers(texts, lambda text: readings * len(text) + len(hypotheses) // 10):
-            among_classes, log_odds, are_cut = self.logits(held, hypotheses, parameters)
-            logits = (log_odds if is_alone else among_classes).astype(np.float64)
+            found, are_cut = self.logits(held, hypotheses, parameters)
+            logits = found.astype(np.float64)
             total = np.logaddexp(0, logits) if is_alone else np.logaddexp.reduce(logits, 1, keepdims=True)
             yield from zip(held, np.exp(logits - total), are_cut.tolist(), strict=True)
 
@@ -107,12 +112,16 @@ class ByEntailment(ZeroShotClassifier):
 
     def logits(self, texts: Sequence[str], hypotheses: list[str], parameters: ZeroShotParameters) -> Logits:
         entailment, opposites = entailment_and_opposites(self.config, parameters.entailment_label)
+
+        def entailed(rows: Rows) -> Rows:
+            against = np.logaddexp.reduce(rows[:, opposites], 1, keepdims=True) if parameters.are_independent else 0
+            return rows[:, [entailment]] - against
+
         pairs = ({"text": text, "text_pair": hypothesis} for text in texts for hypothesis in hypotheses)
         buffers = in_buffers(pairs, lambda pair: len(pair["text"]) + len(pair["text_pair"]))
-        rows, are_cut = zip(*(self.runner.read(held, parameters.truncation) for held in buffers), strict=True)
-        logits = np.concatenate(rows).reshape(len(texts), len(hypotheses), -1)  # (texts, classes, labels of the model)
-        log_odds = logits[..., entailment] - np.logaddexp.reduce(logits[..., opposites], -1)
-        return logits[..., entailment], log_odds, np.concatenate(are_cut).reshape(len(texts), -1).any(1)
+        parts = zip(*(_read(self.runner, held, entailed, parameters) for held in buffers), strict=True)
+        logits, are_cut = (np.concatenate(each).reshape(len(texts), -1) for each in parts)  # (texts, classes)
+        return logits, np.asarray(are_cut.any(1))
 
 
 class BySimilarity(ZeroShotClassifier):
@@ -129,11 +138,13 @@ class BySimilarity(ZeroShotClassifier):
             raise UserError("--entailment_label is for an NLI model, and this is a sentence encoder. Leave it out.")
 
     def logits(self, texts: Sequence[str], hypotheses: list[str], parameters: ZeroShotParameters) -> Logits:
-        classes = self._vectors_of(hypotheses)
-        vectors, are_cut = self.encoder.runner.read([{"text": text} for text in texts], parameters.truncation)
+        classes, scale = self._vectors_of(hypotheses), parameters.similarity_scale or SCALE
         midpoint = MIDPOINT if parameters.similarity_midpoint is None else parameters.similarity_midpoint
-        logits = (parameters.similarity_scale or SCALE) * (unit_rows(vectors) @ classes.T - midpoint)
-        return logits, logits, are_cut
+
+        def scaled_cosines(vectors: Rows) -> Rows:
+            return np.asarray(scale * (unit_rows(vectors) @ classes.T - midpoint), np.float32)
+
+        return _read(self.encoder.runner, [{"text": text} for text in texts], scaled_cosines, parameters)
 
     def _vectors_of(self, hypotheses: list[str]) -> Rows:
         if (latest := self._latest) is None or latest[0] != hypotheses:
@@ -143,6 +154,24 @@ class BySimilarity(ZeroShotClassifier):
                 raise UserError(f"The model knows no word of {unknown!r:.60}. Describe that class in other words.")
             latest = self._latest = hypotheses, unit_rows(vectors)
         return latest[1]
+
+
+def _read(
+    runner: TextRunner, examples: Sequence[Example], logits_of: Callable[[Rows], Rows], parameters: ZeroShotParameters
+) -> Logits:
+    """Run a model, and turn its rows into logits. A long text has an independent class if any of its windows has."""
+    splitter = ExportedRunner(runner.model.exported) if isinstance(runner.model, ExportedModel) else runner
+    window, prompt = splitter.tokenizer.model_max_length, splitter.reading.prompt
+    if parameters.truncation or not (parameters.are_independent and splitter.reading.has_window):
+        rows, are_cut = runner.read(examples, parameters.truncation)
+        return logits_of(rows), are_cut
+    sizes = splitter.count([{**example, "text": prompt + example["text"]} for example in examples])
+    parts = [[example] for example in examples]
+    for at in (at for at, size in enumerate(sizes) if size > window):
+        windows = (each.example for each in text_windows(examples[at], splitter.count, window, prompt))
+        parts[at] = [{**each, "text": each["text"].removeprefix(prompt)} for each in windows]  # `read` adds it again
+    logits = logits_of(runner.read(list(chain.from_iterable(parts)))[0])
+    return np.maximum.reduceat(logits, np.cumsum([0, *map(len, parts[:-1])])), np.zeros(len(examples), bool)
 
 
 def classifier_of(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> ZeroShotClassifier:
