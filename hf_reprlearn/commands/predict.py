@@ -32,7 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--least_confident_first", action="store_true", help="order the texts, for annotators")
     parser.add_argument("--from_name", help="the name of Label Studio's <Labels>, <Choices> or <Number>")
     parser.add_argument("--to_name", help="the name of its <Text> (default: text)")
-    parser.add_argument("--task", help="by default the model's; sentence-similarity gives any encoder's cosines")
+    parser.add_argument("--task", help="by default the model's; or sentence-similarity for cosines, or zero-shot")
     parser.add_argument("--head_name", help="run only this head of a multi-task model")
     parser.add_argument("--seed", type=int, help="make random draws repeatable")
     add_loading_flags(parser)
@@ -59,7 +59,7 @@ def main(argv: Sequence[str]) -> None:
     form = {name: options.pop(name) for name in field_types(OutputOptions) if name in options}
     output = OutputOptions.for_file(target, **form)
     inputs = Inputs.pop_from(options, keep_cells=output.has_inputs)
-    sources = [options["model"], inputs.input_file]
+    sources = [options["model"], inputs.input_file, *(options[key] for key in options if key.endswith("_file"))]
     with output_files({"output_file": target}, options.pop("overwrite", False), sources), ExitStack() as printing:
         check_paths(options | {"input_file": inputs.input_file})
         if target is not None:

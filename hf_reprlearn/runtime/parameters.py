@@ -41,7 +41,7 @@ def takes_none(field: dataclasses.Field[Any]) -> bool:
 
 
 def describe_parameters(parameters_class: type) -> dict[str, Any]:
-    """Return the class's `summary`, the `help` of each of its flags, and which of those are `switches` and `lists`."""
+    """Return the class's `summary`, the `help` of each of its flags, and those flags by the kind of their values."""
     fields = [field for field in dataclasses.fields(parameters_class) if field.metadata.get("is_flag", True)]
     kinds = {field.name: {get_origin(kind) or kind for kind in (field.type, *get_args(field.type))} for field in fields}
     return {
@@ -49,7 +49,15 @@ def describe_parameters(parameters_class: type) -> dict[str, Any]:
         "help": {field.name: field.metadata.get("help", "") for field in fields},
         "switches": [name for name, own in kinds.items() if bool in own],
         "lists": [name for name, own in kinds.items() if list in own],
+        "texts_or_lists": [name for name, own in kinds.items() if {list, str} <= own],
     }
+
+
+class _TextOrList(argparse.Action):
+    """Stores a single value as it is, for a parameter that reads "a,b" as two items but ["a,b"] as one."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        setattr(namespace, self.dest, values[0] if len(values) == 1 else values)
 
 
 def add_parameter_flags(
@@ -64,6 +72,8 @@ def add_parameter_flags(
     group, shared = parser.add_argument_group(title), []
     for name, text in described["help"].items():
         form: dict[str, Any] = {"nargs": "*"} if name in described["lists"] else {}
+        if name in described["texts_or_lists"]:
+            form["action"] = _TextOrList
         if name in described["switches"]:
             form = {"action": argparse.BooleanOptionalAction}
         try:

@@ -98,6 +98,15 @@ class TextRunner(WholeTextRunner):
         )
 
     def _run(self, inputs: dict[str, Tensor]) -> Rows:
+        if self.model.config.is_encoder_decoder and _has_unequal_ends(inputs["input_ids"], self.tokenizer):
+            texts = range(len(inputs["input_ids"]))
+            return np.concatenate([self._run({name: each[[at]] for name, each in inputs.items()}) for at in texts])
         rows = self.forward({name: values.to(self.model.device) for name, values in inputs.items()}).float().cpu()
         refuse_nan(rows)
         return rows.numpy()
+
+
+def _has_unequal_ends(input_ids: Tensor, tokenizer: PreTrainedTokenizerBase) -> bool:
+    """Whether some texts have more end tokens, as from HTML's </s>. BART's and T5's classifiers refuse such a batch."""
+    end = tokenizer.eos_token_id
+    return end is not None and len((input_ids == end).flatten(1).sum(1).unique()) > 1

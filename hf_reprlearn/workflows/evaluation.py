@@ -34,7 +34,9 @@ class EvaluationArguments:
     split: str | None = option(
         "train, validation or test. By default the one whose file is given, or else test, or GLUE's dev."
     )
-    task: str | None = option("By default the model's. sentence-similarity scores any encoder's cosines.")
+    task: str | None = option(
+        "By default the model's. sentence-similarity scores any encoder's cosines, and zero-shot the classes' names."
+    )
     head_name: str | None = option("Score only this head of a multi-task model, with the flags of its task.")
     errors_file: str | None = output_option("Write the wrong answers there, the surest first: .csv, or JSON lines.")
     overwrite: bool = option("Replace the files to write, if they exist.", False)
@@ -58,7 +60,8 @@ def evaluate(
     known = field_types(EvaluationArguments)
     own: EvaluationArguments = fill(EvaluationArguments, convert_all(_only(options, known), known))
     outputs = output_paths(options, EvaluationArguments, *(task.arguments_class for task in all_tasks().values()))
-    with output_files(outputs, own.overwrite, [model, tokenizer, *(options.get(f"{name}_file") for name in _SPLITS)]):
+    files = (options[key] for key in options if key.endswith("_file") and key not in outputs)
+    with output_files(outputs, own.overwrite, [model, tokenizer, *files]):
         return _evaluate(model, dataset, tokenizer, own, options)
 
 

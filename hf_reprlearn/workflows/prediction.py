@@ -67,8 +67,9 @@ def write_predictions(
     """
     form = {"least_confident_first": least_confident_first, "from_name": from_name, "to_name": to_name}
     output = OutputOptions.for_file(output_file, output_format, with_inputs=True, **form)
+    files = [input_file, *(options[key] for key in options if key.endswith("_file"))]
     with (
-        output_files({"output_file": output_file}, overwrite, [model, options.get("tokenizer"), input_file]),
+        output_files({"output_file": output_file}, overwrite, [model, options.get("tokenizer"), *files]),
         write_text_atomically(output_file, output.encoding) as stream,
     ):
         file = Inputs((), input_file, encoding, text_column_names, keep_cells=True)

@@ -152,6 +152,8 @@ FILES = {
     "FacebookAI/roberta-base": stock(kind="roberta"),
     "dslim/bert-base-NER": tagger,
     "my-tagger": tagger,
+    "facebook/bart-large-mnli": stock(AutoModelForSequenceClassification, labels=("contradiction", "entailment")),
+    "classes.json": text(json.dumps({name: f"a kind of {name}" for name in NAMES})),
     "my-classifier": stock(AutoModelForSequenceClassification, labels=NAMES),
     "distilbert/distilbert-base-cased-distilled-squad": stock(AutoModelForQuestionAnswering),
     "google-t5/t5-small": save_t5,
