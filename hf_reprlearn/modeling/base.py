@@ -66,6 +66,7 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
             "pooled", "esim" or "joint". The default is "pooled", and for pairs the class's `pair_head`.
         classifier_dropout: Dropout on the vectors that enter the head.
         pooling: How one vector is made of a text: "max", "mean", "first", "last", "attention" or "concat".
+        unit_vectors: Whether a head for whole texts scales that vector to length 1 before its dense layers.
         is_pair: Whether the head reads pairs of texts.
         pair_features: What "pooled" joins of a pair's two vectors: "concat", "difference", "product" and "max".
         classifier_hidden_sizes: The widths of the dense layers before the output of a head for whole texts.
@@ -100,6 +101,7 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
     head: str | None = None
     classifier_dropout: float | int = 0.0
     pooling: str = "max"
+    unit_vectors: bool = False
     is_pair: bool = False
     pair_features: list[str] | tuple[str, ...] = ("concat", "difference", "product")
     classifier_hidden_sizes: list[int] | tuple[int, ...] = ()

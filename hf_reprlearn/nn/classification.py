@@ -30,6 +30,8 @@ PAIR_FEATURES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "max": torch.maximum,
 }
 
+_CONTRAST_SCALE, _SQUARES_WEIGHT = 10.0, 2.0
+
 
 class Siamese(nn.Module):
     """Pools each text alone, and joins the named `PAIR_FEATURES` of the two vectors (Conneau et al. 2017, fig. 1)."""
@@ -47,13 +49,17 @@ class Siamese(nn.Module):
 
 
 class ClassificationHead(nn.Module):
-    """A `summary` of the tokens as `sizes[0]` numbers, and dense layers of the other sizes, each behind dropout."""
+    """A `summary` of the tokens as `sizes[0]` numbers, and dense layers of the other sizes, each behind dropout.
+
+    With `unit_vectors` the summary is first scaled to length 1.
+    """
 
     def __init__(
-        self, summary: Pooling | Siamese | EsimComposition, sizes: Sequence[int], activation: str, dropout: float
+        self, summary: Pooling | Siamese | EsimComposition, sizes: Sequence[int], activation: str, dropout: float, unit_vectors: bool = False
     ) -> None:
         super().__init__()
         self.summary = summary
+        self.unit_vectors = unit_vectors
         self.dropout = nn.Dropout(dropout)
         self.activation = ACTIVATIONS[activation]()
         self.layers = nn.ModuleList(nn.Linear(*shape) for shape in pairwise(sizes))
@@ -61,6 +67,8 @@ class ClassificationHead(nn.Module):
     def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
         """Return logits, `(batch, sizes[-1])`."""
         states = self.summary(vectors, mask)
+        if self.unit_vectors:  # The usual eps is 0 in float16, and an empty text has a length of 0.
+            states = functional.normalize(states, eps=1e-6)
         for depth, layer in enumerate(self.layers):
             states = layer(self.dropout(self.activation(states) if depth else states))
         return states
@@ -106,3 +114,20 @@ def in_batch_losses(first: Tensor, second: Tensor, scale: float) -> Tensor:
     """
     cosines = functional.normalize(first.float()) @ functional.normalize(second.float()).T
     return -(scale * cosines.float()).log_softmax(1).diagonal()
+
+
+def contrastive_losses(cosines: Tensor, overlap: Tensor, is_other: Tensor) -> Tensor:
+    """Each text's loss for its cosines with other texts. All three inputs are `(batch, texts)`.
+
+    `overlap` is the share of their labels that two texts have in common, and `is_other` is false for the text itself.
+    The loss is the supervised contrastive one (Khosla et al. 2020, eq. 2), which sorts many close classes well, plus
+    SetFit's squared error against a cosine of 1 or 0, which moves a few classes that are not topics far apart.
+    """
+
+    def mean(values: Tensor, weights: Tensor) -> Tensor:
+        return (values * weights).sum(1) / weights.sum(1).clamp(min=1e-6)
+
+    mates, scaled = overlap * is_other, _CONTRAST_SCALE * cosines
+    log_partition = scaled.masked_fill(~is_other, torch.finfo(scaled.dtype).min).logsumexp(1, keepdim=True)
+    errors = (cosines - overlap).square()
+    return mean(log_partition - scaled, mates) + _SQUARES_WEIGHT * (mean(errors, mates) + mean(errors, overlap == 0))

@@ -135,6 +135,8 @@ class TrainingSetup:
         update: Changes the weights for a batch in place of autograd and the optimizer, as `KernelStep` does.
         data_size: The number of examples by which `min_steps` adds epochs, if that is not `len(examples)`.
         initialize: Sets first weights from the data. It is called only for a model that is trained from scratch.
+        fit_head: Fits the head to convergence on the encoder's vectors, and returns what `results.json` says of that.
+            If the encoder learns, it is called whenever the model is scored or saved. Otherwise it may replace the steps.
         calibrate: Called after training and before saving, to record in the config what validation data decides.
         more_results: Called after scoring. What it returns is added to `results.json`.
     """
@@ -148,6 +150,7 @@ class TrainingSetup:
     update: Any = None
     data_size: int | None = None
     initialize: Callable[[], None] = lambda: None
+    fit_head: Callable[[], dict[str, Any]] | None = None
     calibrate: Callable[[], None] = lambda: None
     more_results: Callable[[], dict[str, Any]] = dict
 

@@ -30,6 +30,11 @@ class LabelledArguments(SourceArguments):
     out_of_scope: bool = option("Add the out-of-scope texts of CLINC150's file, as the class oos.", False)
     list_repairs: bool = option("Name each text of an annotation tool's export that is left out.", False)
     class_weights: dict | list[str] | None = option(WEIGHTS_HELP)
+    contrastive: bool = option("Tune the encoder to bring each class's texts together, and then fit the head.", False)
+    names_as_examples: bool = option("Also train on each class's name, read as words.", False)
+    class_descriptions: dict | str | None = option(
+        "Also train on descriptions of the classes: JSON that maps each to a text or a list of them, or such a file."
+    )
     truncation: bool = option("Cut a long text to the model's window, instead of reading all of it.", False)
     max_train_samples: int | None = option("Use only so many training examples, in the labels' proportions.")
     max_eval_samples: int | None = option("Use only so many validation examples, in the labels' proportions.")

@@ -7,7 +7,7 @@ from string import Formatter
 from typing import Any
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.files import read_blocks, suffix_of
+from hf_reprlearn.formats.class_list import read_classes
 from hf_reprlearn.options import convert, option
 from hf_reprlearn.runtime.texts import check_text, each_input
 from hf_reprlearn.text.class_names import as_words
@@ -39,28 +39,12 @@ def with_plain_labels(given: Mapping[str, Any]) -> dict[str, Any]:
     if path is not None:
         if labels is not None:
             raise UserError("--candidate_labels and --labels_file are both given. Leave one out.")
-        labels = _read_labels(convert(path, str, "labels_file"))
+        labels = read_classes(convert(path, str, "labels_file"), "--labels_file")
     if isinstance(labels, Mapping):
         labels = dict(labels)
     elif isinstance(labels, Iterable) and not isinstance(labels, str):
         labels = list(each_input(labels))
     return others if labels is None else others | {"candidate_labels": labels}
-
-
-def _read_labels(path: str) -> dict[str, Any] | list[Any]:
-    text = "".join(read_blocks(path))
-    if suffix_of(path) in (".csv", ".jsonl"):
-        raise UserError(f"--labels_file {path} is a table. Give .json, or a text file with a class on each line.")
-    if suffix_of(path) != ".json":
-        lines = (line.partition("\t") for line in text.split("\n") if line.strip())
-        return {name.strip(): description for name, _, description in lines}
-    try:
-        labels = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"--labels_file {path} is not valid JSON: {error}.") from error
-    if not isinstance(labels, dict | list):
-        raise UserError(f"--labels_file {path} must hold a list of classes, or map each class to its description.")
-    return labels
 
 
 def classes_of(labels: Mapping[Any, Any] | list[str] | str) -> Classes:

@@ -1,0 +1,48 @@
+"""The names and descriptions of classes, as further training examples."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+from hf_reprlearn.data.arrow import iter_rows, write_dataset
+from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.formats.class_list import read_classes
+from hf_reprlearn.nn.classification import MULTI_LABEL, SINGLE_LABEL
+from hf_reprlearn.options import as_list
+from hf_reprlearn.tasks.classification.arguments import LabelledArguments
+from hf_reprlearn.tasks.classification.data import LabelledSplits
+from hf_reprlearn.text.class_names import as_words
+from hf_reprlearn.text.messages import listed
+
+_CODE = re.compile(r"(?i)(label|class|category|cat|topic|type|intent)?[\W\d_]*[a-z]?[\W\d_]*")
+
+
+def class_examples(splits: LabelledSplits, arguments: LabelledArguments) -> list[dict[str, Any]]:
+    """Return the rows that `names_as_examples` and `class_descriptions` ask for. A name such as LABEL_1 gives none."""
+    problem, given = splits.problem, arguments.class_descriptions
+    if not (given or arguments.names_as_examples):
+        return []
+    if problem.is_pair or problem.type not in (SINGLE_LABEL, MULTI_LABEL):
+        key = "--class_descriptions" if given else "--names_as_examples"
+        raise UserError(f"{key} is for single texts with classes. For this data, take a recipe such as glue/encoder.")
+    texts = [(name, as_words(name)) for name in problem.labels if arguments.names_as_examples and not _CODE.fullmatch(name)]
+    texts += _described(read_classes(given, "--class_descriptions") if isinstance(given, str) else given or {}, problem.labels)
+    return [{"text": text, "label": [name] if problem.type == MULTI_LABEL else name} for name, text in texts]
+
+
+def _described(descriptions: Any, classes: list[str]) -> Iterator[tuple[str, str]]:
+    if not isinstance(descriptions, Mapping):
+        raise UserError("--class_descriptions must map each class to its description, or to a list of them.")
+    for key, texts in descriptions.items():
+        if (name := str(key)) not in classes:
+            raise UserError(
+                f"--class_descriptions names {name!r:.60}, and the data has {listed(classes)}."
+                f"{suggestion(name, classes)} Each class needs an example in the data."
+            )
+        for text in as_list(texts):
+            if not isinstance(text, str):
+                raise UserError(f"The description of the class {name!r:.40} is {text!r:.60}. Give a text.")
+            if text.strip():
+                yield name, text.strip()
