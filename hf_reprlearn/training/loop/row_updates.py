@@ -84,7 +84,8 @@ class RowUpdates(TrainerCallback):
         packages = {type(callback).__module__.partition(".")[0] for callback in trainer.callback_handler.callbacks}
         is_allowed &= packages <= {"transformers", "hf_reprlearn"}
         is_allowed &= trainer.args.world_size == 1 and not trainer.args.torch_compile
-        self.waiting = [module for module in trainer.model.modules() if is_allowed and _is_worthwhile(module)]
+        is_allowed &= trainer.model_init is None  # which replaces the model, or between trials leaves none
+        self.waiting = list(filter(_is_worthwhile, trainer.model.modules())) if is_allowed else []
         try:
             with self.cleanup:
                 yield
