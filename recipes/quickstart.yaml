@@ -23,3 +23,4 @@ learning_rate: 1.0e-2
 adam_epsilon: 1.0e-6  # at the stock 1e-8, Adam turns rounding errors in tiny gradients into whole steps
 per_device_train_batch_size: 16
 num_train_epochs: 20
+min_steps: 300

@@ -123,6 +123,11 @@ def select_rows(dataset: Dataset, kept: NDArray[np.bool_]) -> Dataset:
     return write_dataset(compress(iter_rows(dataset), kept), dataset.features)
 
 
+def rows_where(examples: Any, kept: NDArray[np.bool_]) -> Any:
+    """Do as `select_rows` does, for a `Dataset` or for anything else that has `select`."""
+    return select_rows(examples, kept) if isinstance(examples, Dataset) else examples.select(np.flatnonzero(kept))
+
+
 def sorted_by(dataset: Dataset, column: str) -> Dataset:
     """Sort stably by a column. `Dataset.sort` would write a file of indices, and makes pyarrow warn."""
     return dataset.select(np.argsort(list(iter_column(dataset, column)), kind="stable"), keep_in_memory=True)

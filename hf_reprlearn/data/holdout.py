@@ -8,17 +8,21 @@ from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
-from datasets import Dataset
+from datasets import Dataset, Value
 from numpy.typing import NDArray
 
-from hf_reprlearn.data.arrow import iter_column, select_rows
+from hf_reprlearn.data.arrow import iter_column, rows_where
 from hf_reprlearn.data.seen import ALL_COLUMNS, NOTHING_SEEN, ExampleColumns, SeenExamples, fingerprints_of
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.options import as_list
 
 logger = logging.getLogger(__name__)
 
 MAX_HELD_OUT = 10_000
 """More examples would slow every evaluation, and choose no better checkpoint."""
+
+_LEAST_OF_A_CLASS = 2
+_ENOUGH_FOR_ANY_CLASSES = 500
 
 
 class HeldOut(NamedTuple):
@@ -68,6 +72,15 @@ def at_random(examples: Any, wanted: int, seed: int) -> HeldOut:
     return HeldOut(np.isin(np.arange(len(examples)), chosen), "at random")
 
 
+def least_held_out(examples: Any, least: int) -> int:
+    """Return the size of the smallest useful hold-out: `least`, or with many classes two examples for each."""
+    kind = examples.features.get("label") if isinstance(examples, Dataset) else None
+    if not least or getattr(kind, "feature", kind) != Value("string"):
+        return least
+    classes = {name for label in iter_column(examples, "label") for name in as_list(label)}
+    return max(least, min(_LEAST_OF_A_CLASS * len(classes), _ENOUGH_FOR_ANY_CLASSES))
+
+
 def hold_out(
     examples: Any,
     fraction: float,
@@ -112,12 +125,11 @@ def hold_out(
         if not held.any():
             raise UserError(
                 f"The model has already learnt {len(examples) - len(new):,} of the {len(examples):,} examples of "
-                f"{source}, which leaves too few to hold out. Add new examples, or pass --validation_file."
+                f"{source}, which leaves too few to hold out. Add new examples, or pass --validation_file. "
+                "With --validation_fraction 0 there is no validation."
             )
     logger.info("No validation data: held out %d of the %d examples of %s (%s).", held.sum(), len(held), source, method)
-    if isinstance(examples, Dataset):
-        return select_rows(examples, ~held), select_rows(examples, held)
-    return examples.select(np.flatnonzero(~held)), examples.select(np.flatnonzero(held))
+    return rows_where(examples, ~held), rows_where(examples, held)
 
 
 def _held_out_before(

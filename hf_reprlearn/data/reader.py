@@ -6,16 +6,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
+import numpy as np
 from datasets import Dataset, Features, Value
 
 from hf_reprlearn.data.arguments import LIMITS, SourceArguments
 from hf_reprlearn.data.arrow import dataset_table, iter_column, write_dataset
 from hf_reprlearn.data.benchmark import Benchmark
 from hf_reprlearn.data.finder import Origin, SplitFinder
-from hf_reprlearn.data.holdout import hold_out
+from hf_reprlearn.data.folds import Groups, assign_folds, document_groups
+from hf_reprlearn.data.holdout import hold_out, least_held_out
 from hf_reprlearn.data.locations import canonical_split, find_file
-from hf_reprlearn.data.seen import ALL_COLUMNS, NOTHING_SEEN, ExampleColumns, SeenExamples
-from hf_reprlearn.data.splits import Splits, digest_of, first_rows
+from hf_reprlearn.data.seen import ALL_COLUMNS, NOTHING_SEEN, ExampleColumns, SeenExamples, fingerprints_of
+from hf_reprlearn.data.splits import NO_VALIDATION, Splits, digest_of, first_rows
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.formats.bad_rows import report_skipped, skipping_bad_rows
 from hf_reprlearn.formats.registry import open_table
@@ -85,8 +87,8 @@ class Reader(Generic[ArgumentsT]):
         for role, origin in self.scored_origins(finder).items():
             if (split := self.checked(self.read_scored, origin, training)) is not None:
                 loaded[role] = split
-        if is_held_out := "validation" not in loaded:
-            rest, held = self.hold_out(training, seed, seen)
+        if divided := "validation" not in loaded and self._divided(training, seed, seen):
+            rest, held = divided
             loaded |= {"train": replace(training, data=rest), "validation": LoadedSplit(held, training.name)}
         roles = [role for role in dict.fromkeys([*LIMITS, *loaded]) if role in loaded]
         data = {role: self.limit(loaded[role].data, role, training) for role in roles}
@@ -94,10 +96,14 @@ class Reader(Generic[ArgumentsT]):
         description = self.describe(finder, training)
         for role in roles:
             description[role] = {"source": loaded[role].name, **self.sizes(data[role]), **loaded[role].notes}
-        description["validation"]["held_out"] = is_held_out
+        if "validation" in data:
+            is_few = len(data["validation"]) < (self.arguments.min_validation_examples or 0)
+            description["validation"] |= {"held_out": bool(divided)} | ({"too_few": True} if is_few else {})
+        else:
+            description[NO_VALIDATION] = self._why_no_validation()
         splits = Splits(
             train=data["train"],
-            validation=data["validation"],
+            validation=data.get("validation"),
             test=data.get("test"),
             more_tests={role: data[role] for role in roles if role not in LIMITS},
             sources={role: loaded[role].name for role in roles},
@@ -105,7 +111,14 @@ class Reader(Generic[ArgumentsT]):
             digest=self.digest(data["train"], training),
             columns=self.columns,
         )
-        return self.finish(splits, training)
+        splits = self.finish(splits, training)
+        return self.with_folds(splits, count, seed, seen) if (count := self.arguments.cross_validation) else splits
+
+    def with_folds(self, splits: Splits, count: int, seed: int, seen: SeenExamples = NOTHING_SEEN) -> Splits:
+        """Divide the training examples into `count` folds. Those that the starting model has `seen` get none."""
+        is_new = ~np.isin(fingerprints_of(splits.train, self.columns), seen.learnt)
+        groups = self.fold_groups(splits, max(int(is_new.sum()) // count, 1))
+        return replace(splits, folds=assign_folds(groups, is_new, count, seed, splits.sources["train"]))
 
     def load_split(self, split: str, dataset: Any = None) -> Any:
         """Load one split, or check the caller's `dataset`. Nothing is held out, and other splits need not exist."""
@@ -207,6 +220,27 @@ class Reader(Generic[ArgumentsT]):
     def hold_out(self, whole: LoadedSplit, seed: int, seen: SeenExamples) -> tuple[Any, Any]:
         """Divide the training data into (train, validation)."""
         return hold_out(whole.data, self.arguments.validation_fraction, seed, whole.name, seen, self.columns)
+
+    def _divided(self, whole: LoadedSplit, seed: int, seen: SeenExamples) -> tuple[Any, Any] | None:
+        """Return what `hold_out` does, or None if no hold-out is wanted, or if it would be too small to be of use."""
+        arguments = self.arguments
+        least = 0 if arguments.needs_validation else least_held_out(whole.data, arguments.min_validation_examples or 0)
+        if not self._holds_out or round(arguments.validation_fraction * len(whole.data)) < least:
+            return None
+        rest, held = self.hold_out(whole, seed, seen)
+        return (rest, held) if len(held) >= least else None
+
+    @property
+    def _holds_out(self) -> bool:
+        return bool(self.arguments.validation_fraction) and not self.arguments.cross_validation
+
+    def _why_no_validation(self) -> str:
+        why = "Too few examples could be held out" if self._holds_out else "Nothing was held out"
+        return f"{why}, so the model learns from all of the training data, and there is no validation score."
+
+    def fold_groups(self, splits: Splits, fold_size: int) -> Groups:
+        """Say which training examples share a fold of a cross-validation: those that `hold_out` keeps together."""
+        return document_groups(splits.train, fold_size)
 
     def limit(self, data: Any, split: str, whole: LoadedSplit) -> Any:
         """Apply `--max_train_samples` or its counterpart for this split."""

@@ -6,11 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from datasets import Dataset
+from numpy.typing import NDArray
 
 from hf_reprlearn.data.arguments import limit_of
 from hf_reprlearn.data.arrow import iter_blocks
 from hf_reprlearn.data.seen import ALL_COLUMNS, ExampleColumns
+
+NO_VALIDATION = "no_validation"
+"""The key of a description that says why a run has no validation split, where its task usually has one."""
+
+HOW_TO_VALIDATE = "To get one, give a `--validation_file`, or pass `--cross_validation 5`."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +26,7 @@ class Splits:
 
     Attributes:
         train: The training examples.
-        validation: The examples that choose the best checkpoint.
+        validation: The examples that choose the best checkpoint. None if none are given and none are held out.
         test: The examples that are scored at the end.
         more_tests: Further test splits by name, such as MNLI's mismatched dev set.
         tags: The tags or classes of all the training data, before any was held out or cut.
@@ -27,6 +34,7 @@ class Splits:
         description: What results.json records as `data`.
         digest: A checksum of the training data.
         columns: The `Reader.columns`, by which the examples are fingerprinted.
+        folds: With `cross_validation`, the fold of each training example.
     """
 
     train: Dataset
@@ -38,6 +46,7 @@ class Splits:
     description: dict[str, Any]
     digest: str
     columns: ExampleColumns = ALL_COLUMNS
+    folds: NDArray[np.int64] | None = None
 
 
 def digest_of(dataset: Dataset, columns: Sequence[str] | None = None, prefix: str = "") -> str:

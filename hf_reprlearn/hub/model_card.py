@@ -11,6 +11,7 @@ from huggingface_hub import ModelCard, ModelCardData
 from transformers import PreTrainedConfig
 
 from hf_reprlearn import errors
+from hf_reprlearn.data.splits import HOW_TO_VALIDATE, NO_VALIDATION
 from hf_reprlearn.hub import distillation_card
 from hf_reprlearn.hub.metadata import is_hub_id, languages_among, require_language, require_license
 from hf_reprlearn.hub.model_index import benchmark_of, eval_results, hub_dataset, split_notes
@@ -42,7 +43,7 @@ def build_card(
         *parts.summary(),
         *_use(parts),
         "## Scores",
-        *parts.scores(),
+        *_scores(parts, results),
         *split_notes(results),
         *distillation_card.section(results),
         "## Data",
@@ -130,6 +131,27 @@ def _use(parts: TaskCard | None) -> list[str]:
             "train it with `hf_reprlearn.train`, and not with the command."
         ]
     return ["## Use", INSTALL, *notes, block(f"{imports}\n{LOCATION}\n{parts.usage()}", "python")]
+
+
+def _scores(parts: TaskCard, results: dict[str, Any]) -> list[str]:
+    data, folds = results["data"], results.get("cross_validation")
+    paragraphs = parts.scores() if results["metrics"] or NO_VALIDATION not in data else []
+    if data.get("validation", {}).get("too_few"):
+        paragraphs.append("The validation examples are so few that their scores are rough.")
+    if folds:
+        return paragraphs + _cross_validation(folds)
+    return paragraphs + ([f"{data[NO_VALIDATION]} {HOW_TO_VALIDATE}"] if NO_VALIDATION in data else [])
+
+
+def _cross_validation(folds: dict[str, Any]) -> list[str]:
+    rows = [[name, f"{score['mean']:.4f}", f"{score['std']:.4f}"] for name, score in folds["scores"].items()]
+    note = (
+        f"Cross-validation divided {sum(folds['examples']):,} training examples into {len(folds['examples'])} folds, "
+        "and scored each by a model that was trained without it. This model was trained on all of them."
+    )
+    if folds.get("may_be_learnt"):
+        note += " The model that they all started from may have learnt some, and then the scores are too high."
+    return [note, table(["Score over the folds", "Mean", "Standard deviation"], rows)]
 
 
 def _limits(limits: list[str], results: dict[str, Any]) -> str:

@@ -76,6 +76,8 @@ class Task(ABC, Generic[SplitsT]):
         reads_text: Whether the inputs are texts. Otherwise they are numbers, and the tokenizer is None.
         needs_words: Whether a stock tokenizer has to be wrapped in a `WordTokenizer`, which marks the words.
         grows_labels: Whether a saved head may gain the labels that are new in the data.
+        min_validation_examples: The default of that key in a recipe. A loss can choose a checkpoint by fewer examples
+            than a share of right answers can.
     """
 
     name: ClassVar[str]
@@ -93,6 +95,7 @@ class Task(ABC, Generic[SplitsT]):
     reads_text: ClassVar[bool] = True
     needs_words: ClassVar[bool] = True
     grows_labels: ClassVar[bool] = True
+    min_validation_examples: ClassVar[int] = 50
 
     arguments: Any
 
@@ -209,7 +212,11 @@ class Task(ABC, Generic[SplitsT]):
 
     @abstractmethod
     def training_setup(self, splits: SplitsT, tokenizer: Any, model: PreTrainedModel, seed: int) -> TrainingSetup:
-        """Prepare the examples and the validation of a run. This may record settings in the model and the tokenizer."""
+        """Prepare the examples and the validation of a run. This may record settings in the model and the tokenizer.
+
+        If the run has no validation data, training examples stand in for it, and the setup's `validation` and
+        `calibrate` are dropped. So nothing else may be decided by `splits.validation`.
+        """
 
     @abstractmethod
     def score(self, model: PreTrainedModel, tokenizer: Any, dataset: Dataset) -> dict[str, Any]:

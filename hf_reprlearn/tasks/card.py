@@ -47,7 +47,7 @@ class TaskCard:
         metrics, data = self.results["metrics"], self.results["data"]
         known = (*SCORES, "mse", "majority_baseline")
         names = [name for name in known if any(name in scores for scores in metrics.values())]
-        names = names or [name for name, value in metrics["validation"].items() if isinstance(value, float)]
+        names = names or [name for name, value in next(iter(metrics.values())).items() if isinstance(value, float)]
         rows = [
             [split, code(data.get(split, {}).get("source", "")), *(f"{own[n]:.4f}" if n in own else "" for n in names)]
             for split, own in metrics.items()
@@ -77,7 +77,9 @@ class TaskCard:
         """The sentence that says which weights were kept."""
         if self._was_chosen:
             return "The checkpoint was chosen on the validation data alone."
-        return "The weights are those of the last step."
+        return (
+            "No checkpoint was chosen." if self.results.get("averaging") else "The weights are those of the last step."
+        )
 
     @property
     def one_run(self) -> str:
@@ -91,7 +93,7 @@ class TaskCard:
 
     @property
     def _was_chosen(self) -> bool:
-        return self.results.get("best_step") is not None or bool(self.results.get("averaging"))
+        return self.results.get("best_step") is not None or "validation" in (self.results.get("averaging") or ())
 
     def _start(self) -> str:
         if vectors := self.results["data"].get("word_vectors"):

@@ -9,15 +9,18 @@ from typing import Any, NamedTuple
 from datasets import Dataset, IterableDataset
 from transformers import PreTrainedModel, PreTrainedTokenizerBase, Trainer, TrainingArguments, set_seed
 
-from hf_reprlearn.data.seen import SeenExamples
-from hf_reprlearn.data.splits import Splits
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
+from hf_reprlearn.data.splits import HOW_TO_VALIDATE, NO_VALIDATION, Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.provenance import describe_provenance
 from hf_reprlearn.hub.repos import Target
 from hf_reprlearn.tasks.loading import load_model
+from hf_reprlearn.training.cross_validation import check_folds, cross_validate
 from hf_reprlearn.training.dry_run import dry_run
 from hf_reprlearn.training.loop.progress import show_progress
+from hf_reprlearn.training.loop.short_runs import lengthen_short_run
 from hf_reprlearn.training.loop.trainer import RecipeTrainer
+from hf_reprlearn.training.loop.validation import fit_to_validation, setup_of
 from hf_reprlearn.training.output.checkpoints import remove_checkpoints, remove_set_aside
 from hf_reprlearn.training.output.folder import check_output_dir, finished_results, holding, replace_model, save_results
 from hf_reprlearn.training.output.publishing import check_target, publish, publishing_target
@@ -25,7 +28,7 @@ from hf_reprlearn.training.output.results import describe_run, portable, run_che
 from hf_reprlearn.training.output.resume import identify_run, with_original_defaults
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.recipe.catalogue import read_recipe
-from hf_reprlearn.training.recipe.defaults import choose_metric, lengthen_short_run, training_arguments
+from hf_reprlearn.training.recipe.defaults import choose_metric, training_arguments
 from hf_reprlearn.training.recipe.model_keys import check_model
 from hf_reprlearn.training.recipe.plan import Recipe, load_recipe
 from hf_reprlearn.training.start.contextual import attach_cache, frozen_encoders
@@ -77,14 +80,26 @@ def _run(recipe: Recipe, arguments: TrainingArguments, datasets: dict[str, Any],
     splits, trainer = _set_up(recipe, arguments, datasets)
     if target:
         on_first(lambda: check_target(target, trainer))
-    trainer.train()
-    model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False).eval()
-    if recipe.model.word_vectors is not None:
-        model.get_input_embeddings().train_only(None)
+    model = _fit(recipe, trainer)
     results = on_first(lambda: _finish(recipe, splits, trainer, model))
     for frozen in frozen_encoders(model):
         frozen.cache = None
     return Trained(model, trainer.processing_class, results)
+
+
+def _fit(recipe: Recipe, trainer: RecipeTrainer) -> PreTrainedModel:
+    trainer.train()
+    model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False).eval()
+    if recipe.model.word_vectors is not None:
+        model.get_input_embeddings().train_only(None)
+    return model
+
+
+def _fit_fold(recipe: Recipe, splits: Splits) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    trainer = _trainer(recipe, training_arguments(recipe), splits, NOTHING_SEEN)
+    model = _fit(recipe, trainer)
+    trainer.setup.calibrate()
+    return model, trainer.processing_class
 
 
 def _load_finished(
@@ -116,6 +131,8 @@ def build_trainer(recipe: str | os.PathLike[str], **overrides: Any) -> Trainer:
     plan, arguments, datasets = _read(recipe, dict(overrides))
     if plan.run.dry_run:
         raise UserError("dry_run is for `train`. `build_trainer` trains nothing by itself.")
+    if getattr(plan.task.arguments, "cross_validation", None):
+        raise UserError("cross_validation is for `train`. `build_trainer` makes one model.")
     if plan.training.get("push_to_hub"):
         raise UserError(
             "push_to_hub is for `train`. With `build_trainer`, call `trainer.push_to_hub()` after training."
@@ -161,16 +178,32 @@ def _set_up(
 ) -> tuple[Splits, RecipeTrainer]:
     """Make the cheap checks first, then read the data, then download or build the model."""
     on_first(lambda: check_output_dir(recipe))
-    task, seen = recipe.task, seen_before(recipe)
+    seen = seen_before(recipe)
     splits = _load_splits(recipe, arguments.seed if split_seed is None else split_seed, datasets, seen)
+    check_folds(splits)
+    trainer = _trainer(recipe, arguments, splits, record_round(seen, splits))
+    tokenizer, sizes = trainer.processing_class, splits.description["train"]
+    trainer.provenance = describe_provenance(recipe.values, splits.description, tokenizer)
+    if recipe.task.reads_text:
+        size = f"a vocabulary of {len(tokenizer):,}, and {sizes['words']:,} words to learn from"
+    else:
+        size = f"{sizes['examples']:,} examples of {sizes['features']:,} numbers"
+    parameters = trainer.model.num_parameters(only_trainable=True)
+    logger.info("%s: %s parameters to train, %s.", recipe.name, f"{parameters:,}", size)
+    return splits, trainer
+
+
+def _trainer(recipe: Recipe, arguments: TrainingArguments, splits: Splits, seen: SeenExamples) -> RecipeTrainer:
+    task = recipe.task
     choose_metric(arguments, recipe, task.metric_names(splits))
+    recipe = fit_to_validation(recipe, arguments, splits)
     set_seed(arguments.seed)
     model, tokenizer, label_spread = build_model(recipe, splits)
     attach_cache(model, recipe)
-    setup = task.training_setup(splits, tokenizer, model, arguments.seed)
+    setup = setup_of(task, splits, tokenizer, model, arguments.seed)
     if recipe.model.model_name_or_path is None:
         setup.initialize()
-    lengthen_short_run(arguments, recipe, setup)
+    setup = lengthen_short_run(arguments, recipe, setup)
     trainer = RecipeTrainer(
         recipe,
         setup,
@@ -179,17 +212,10 @@ def _set_up(
         args=arguments,
         processing_class=tokenizer,
         identity=identify_run(recipe, arguments, splits, model.config, tokenizer),
-        seen=record_round(seen, splits),
+        seen=seen,
     )
-    trainer.provenance = describe_provenance(recipe.values, splits.description, tokenizer)
     show_progress(trainer)
-    sizes = splits.description["train"]
-    if task.reads_text:
-        size = f"a vocabulary of {len(tokenizer):,}, and {sizes['words']:,} words to learn from"
-    else:
-        size = f"{sizes['examples']:,} examples of {sizes['features']:,} numbers"
-    logger.info("%s: %s parameters to train, %s.", recipe.name, f"{model.num_parameters(only_trainable=True):,}", size)
-    return splits, trainer
+    return trainer
 
 
 def _load_splits(recipe: Recipe, seed: int, datasets: dict[str, Any], seen: SeenExamples) -> Any:
@@ -210,10 +236,18 @@ def _finish(recipe: Recipe, splits: Splits, trainer: RecipeTrainer, model: PreTr
     metrics = {split: recipe.task.score(model, tokenizer, data) for split, data in scored.items() if data is not None}
     more = portable(trainer.setup.more_results())
     results = describe_run(recipe, trainer, metrics, splits, seconds) | more
+    if splits.folds is not None:
+        results["cross_validation"] = cross_validate(recipe, splits, _fit_fold, trainer.seen.is_complete)
     save_results(recipe, model, results, trainer.state.log_history)
     if not recipe.run.keep_checkpoints:
         remove_checkpoints(recipe.output_dir)
     if results["best_step"] not in (None, results["steps"]) and not results.get("averaging"):
         logger.info("The checkpoint of step %d is kept, as the best on the validation data.", results["best_step"])
+    if (
+        NO_VALIDATION in splits.description
+        and splits.folds is None
+        and recipe.overrides.get("validation_fraction") != 0
+    ):
+        logger.warning("%s %s", splits.description[NO_VALIDATION], HOW_TO_VALIDATE)
     logger.info("The model is in %s.", recipe.output_dir)
     return results

@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any
 
 from hf_reprlearn.errors import UserError
@@ -15,6 +15,7 @@ from hf_reprlearn.storage.contents import RESULTS, json_object
 from hf_reprlearn.storage.files import replace_text
 from hf_reprlearn.storage.folders import check_not_in_the_way
 from hf_reprlearn.tasks.base import Suite
+from hf_reprlearn.training.cross_validation import spread
 from hf_reprlearn.training.output.folder import has_begun, holding
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.recipe.plan import Recipe, load_recipe
@@ -92,19 +93,22 @@ def _run_all(
     return summary
 
 
-def _spread(values: list[float]) -> dict[str, Any]:
-    return {"mean": fmean(values), "std": stdev(values) if len(values) > 1 else None, "values": values}
+def _scored_sets(results: dict[str, Any]) -> Iterator[tuple[str, str | None, dict[str, Any]]]:
+    """Count a cross-validation as one more split, with the means of its folds."""
+    if scores := results.get("cross_validation", {}).get("scores"):
+        yield "cross_validation", None, {name: score["mean"] for name, score in scores.items()}
+    yield from scored_sets(results)
 
 
 def _rows(task: str, runs: Sequence[dict[str, Any]], official: Sequence[str] | None) -> Iterator[dict[str, Any]]:
     """Yield a row for each score of each split. `part` names the head or the test file, if there are several."""
-    for scored in zip(*map(scored_sets, runs), strict=True):
+    for scored in zip(*map(_scored_sets, runs), strict=True):
         split, part, first = scored[0]
         shown = official or [main_score(first)]
         for name in dict.fromkeys([*shown, *SCORES, "mse"]):
             if None not in (values := [scores.get(name) for *_, scores in scored]):
                 row = {"task": task or None, "split": split, "part": part, "metric": name, "is_main": name in shown}
-                yield row | _spread(values)
+                yield row | spread(values)
 
 
 def _average(suite: Suite, runs: Mapping[str, Sequence[dict[str, Any]]]) -> dict[str, Any]:
@@ -115,7 +119,7 @@ def _average(suite: Suite, runs: Mapping[str, Sequence[dict[str, Any]]]) -> dict
         return [scores[name] for scores in sets or results["metrics"].values() for name in suite.scores[task]]
 
     by_task = [[fmean(score or 0 for score in of_task(task, each)) for each in runs[task]] for task in runs]
-    return {"tasks": list(runs)} | _spread([fmean(of_seed) for of_seed in zip(*by_task, strict=True)])
+    return {"tasks": list(runs)} | spread([fmean(of_seed) for of_seed in zip(*by_task, strict=True)])
 
 
 def summary_table(summary: dict[str, Any]) -> tuple[list[str], list[list[str]]]:

@@ -25,3 +25,4 @@ learning_rate: 8.0e-3
 warmup_steps: 0.02
 per_device_train_batch_size: 32
 num_train_epochs: 3
+min_steps: 300

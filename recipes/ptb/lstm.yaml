@@ -26,3 +26,4 @@ weight_decay: 0.05
 warmup_steps: 0.02
 per_device_train_batch_size: 32
 num_train_epochs: 8
+min_steps: 300

@@ -19,3 +19,4 @@ head_learning_rate: 1.0e-3  # the decoder is new
 warmup_steps: 0.1
 per_device_train_batch_size: 16
 num_train_epochs: 1
+min_steps: 100

@@ -24,4 +24,5 @@ adam_epsilon: 1.0e-6
 warmup_steps: 0.02
 per_device_train_batch_size: 128
 num_train_epochs: 4
+min_steps: 250
 early_stopping_patience: 3

@@ -25,4 +25,5 @@ adam_epsilon: 1.0e-6
 warmup_steps: 0.02
 per_device_train_batch_size: 32
 num_train_epochs: 8
+min_steps: 300
 early_stopping_patience: 3

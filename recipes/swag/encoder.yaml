@@ -16,3 +16,4 @@ warmup_steps: 0.1
 weight_decay: 0.01
 per_device_train_batch_size: 16
 num_train_epochs: 3
+min_steps: 100

@@ -22,4 +22,5 @@ adam_epsilon: 1.0e-6
 warmup_steps: 0.02
 per_device_train_batch_size: 16
 num_train_epochs: 5
+min_steps: 300
 early_stopping_patience: 3

@@ -22,3 +22,4 @@ layer_lr_decay: 0.385  # 1 / 2.6
 unfreeze_every: 1
 per_device_train_batch_size: 32
 num_train_epochs: 8
+min_steps: 250

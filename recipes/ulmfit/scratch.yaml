@@ -28,3 +28,4 @@ learning_rate: 3.0e-3
 lr_scheduler_type: slanted_triangular
 per_device_train_batch_size: 32
 num_train_epochs: 8
+min_steps: 250

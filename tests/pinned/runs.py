@@ -60,6 +60,7 @@ BENCHMARKS = {
     "up-ewt": ("up-ewt/srl", "up_english_ewt", {}),
     "litbank": ("litbank/coref", "litbank_coref", {"max_train_samples": 2, "max_eval_samples": 1}),
 }
+_ANY_VALIDATION = {"min_validation_examples": 0}  # so that these few examples are held out, and choose a checkpoint
 NAMES = [*catalogue.bundled_recipes(), *BENCHMARKS]
 
 
@@ -86,9 +87,10 @@ def _flags(name, data_dir):
             "max_predict_samples": flags.get("max_eval_samples", 6),
         }
         Path("data").symlink_to(data_dir / folder)
-        return recipe, {"data_dir": "data"} | limits | flags
+        return recipe, {"data_dir": "data"} | limits | flags | _ANY_VALIDATION
     task = catalogue.read_recipe(name).values.get("task", "token-classification")
     flags = {"train_file": OWN_FILES.get(task, "books/")} | OWN_FLAGS.get(name, {})
+    flags |= {} if task == "word-vectors" else _ANY_VALIDATION
     flags |= {"source_lang": "en", "target_lang": "de"} if task == "translation" else {}
     return name, flags | ({"num_threads": 1, "min_count": 1} if task == "word-vectors" else {})
 

@@ -103,6 +103,7 @@ def test_a_student_has_weights_for_the_unlabelled_text(tmp_path):
     texts = [row["text"] for row in many_classes(300, 20, seed=1)]
     (tmp_path / "texts.txt").write_text("\n".join(texts))
     teaching = {"teacher": tmp_path / "teacher", "unlabeled_file": tmp_path / "texts.txt", "feature_cache_gb": 0}
+    teaching["validation_fraction"] = 0.1
     student = hf_reprlearn.distill("glue/bow", **teaching, output_dir=tmp_path / "student", max_full_weights=400).model
     assert student.config.num_sparse_weights
     answers = (hf_reprlearn.pipeline(model=tmp_path / name)(texts) for name in ("teacher", "student"))

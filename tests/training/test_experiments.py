@@ -53,10 +53,8 @@ def test_a_dry_run_changes_no_weight_and_no_earlier_model(trained, small):
 
 @pytest.mark.parametrize("kind", ["multi", "scored"])
 def test_a_dry_run_counts_a_classifiers_labels(kind, tmp_path):
-    rows, data = (
-        labelled_rows(kind),
-        learn("glue/bow", kind, tmp_path, dry_run=True, max_steps=3, num_buckets=9).results["data"],
-    )
+    flags = {"dry_run": True, "max_steps": 3, "num_buckets": 9, "validation_fraction": 0.1}
+    rows, data = labelled_rows(kind), learn("glue/bow", kind, tmp_path, **flags).results["data"]
     labels = [row["label"] for row in labelled_rows(kind, seed=1)]
     if kind == "multi":
         assert data["test"]["labels"]["metal"] == sum("metal" in label for label in labels)
@@ -148,7 +146,8 @@ def test_optuna_searches_any_key_and_each_trials_model_has_its_score(small):
 
 def test_trials_with_other_seeds_have_the_same_validation_data(tmp_path):
     data = Dataset.from_list(labelled_rows("single"))
-    trainer = hf_reprlearn.build_trainer("glue/bow", train_dataset=data, num_buckets=9, output_dir=tmp_path)
+    flags = {"num_buckets": 9, "validation_fraction": 0.1, "output_dir": tmp_path}
+    trainer = hf_reprlearn.build_trainer("glue/bow", train_dataset=data, **flags)
     other = trainer.rebuild({"seed": 1})
     assert other.args.seed == 1 and other.eval_dataset["text"][:] == trainer.eval_dataset["text"][:]
 

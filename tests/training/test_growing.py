@@ -81,10 +81,11 @@ def test_a_run_of_an_earlier_release_is_resumed_without_growing(trained, small):
 
 def test_a_lost_label_and_held_out_data_that_may_be_known_get_a_warning(trained, tmp_path, caplog):
     rows = Dataset.from_list([{"tokens": ["Ada", str(at)], "tags": ["B-PER", "O"]} for at in range(20)])
-    hf_reprlearn.build_trainer("quickstart", model_name_or_path=trained[0], train_dataset=rows, output_dir=tmp_path)
+    data = {"train_dataset": rows, "validation_fraction": 0.1}
+    hf_reprlearn.build_trainer("quickstart", model_name_or_path=trained[0], **data, output_dir=tmp_path)
     assert "The data has no LOC" in caplog.text and "now held out" not in caplog.text
     without_record = saved(tmp_path / "bare", *trained[1][:2])
-    options = {"model_name_or_path": without_record, "train_dataset": rows, "output_dir": tmp_path / "again"}
+    options = {"model_name_or_path": without_record, **data, "output_dir": tmp_path / "again"}
     hf_reprlearn.build_trainer("quickstart", **options)
     assert "learnt some that are now held out" in caplog.text
 

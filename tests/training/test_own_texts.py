@@ -54,14 +54,20 @@ def test_the_encoder_of_a_regression_model_starts_a_tagger(small, tmp_path):
 
 def test_little_data_gets_more_epochs_unless_they_are_given(tmp_path):
     data = {"train_dataset": Dataset.from_list(labelled_rows("single", 100)), "output_dir": tmp_path}
+    data["validation_fraction"] = 0.1
     assert hf_reprlearn.build_trainer("glue/dan", **data, min_steps=31).args.num_train_epochs == 11
-    assert hf_reprlearn.build_trainer("glue/dan", **data).args.num_train_epochs == 50
+    assert hf_reprlearn.build_trainer("glue/dan", **data).args.num_train_epochs == 334
     assert hf_reprlearn.build_trainer("glue/dan", **data, num_train_epochs=2).args.num_train_epochs == 2
 
 
 def test_of_equal_scores_the_lower_loss_is_kept_and_a_constant_answer_is_pointed_out(tmp_path, caplog):
     rows = [row | {"label": "rare" if i % 10 == 0 else "usual"} for i, row in enumerate(labelled_rows("single"))]
-    data = {"train_dataset": Dataset.from_list(rows), "test_dataset": None, "num_buckets": 10}
+    data = {
+        "train_dataset": Dataset.from_list(rows),
+        "test_dataset": None,
+        "num_buckets": 10,
+        "validation_fraction": 0.1,
+    }
     results = learn("glue/bow", "single", tmp_path, **data, learning_rate=1e-3, num_train_epochs=3).results
     assert results["best_step"] == results["steps"]
     assert "the same answer" in caplog.text

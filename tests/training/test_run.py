@@ -104,7 +104,8 @@ def test_a_model_of_ours_keeps_its_head_unless_the_labels_change(trained, small,
 
 def test_data_in_memory_with_unknown_tags_and_no_validation_split(tmp_path):
     rows = [row | {"tags": ["?", *row["tags"][1:]]} for row in ROWS] + ROWS * 4
-    run = hf_reprlearn.train("quickstart", train_dataset=Dataset.from_list(rows), output_dir=tmp_path, max_steps=2)
+    data = {"train_dataset": Dataset.from_list(rows), "validation_fraction": 0.1}
+    run = hf_reprlearn.train("quickstart", **data, output_dir=tmp_path, max_steps=2)
     assert run.model.config.labels == LABELS
     assert run.results["data"]["validation"]["held_out"]
     assert run.results["metrics"].keys() == {"validation"}

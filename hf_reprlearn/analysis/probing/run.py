@@ -82,6 +82,10 @@ def _labelled(arguments: ProbeArguments, of_data: Mapping[str, Any]) -> Labelled
         if of_data.keys() - {"train_file", "encoding", "text_column_names"}:
             raise
         raise UserError(f"{error} Text without labels goes in --input_file.") from error
+    if data.splits.validation is None or data.splits.folds is not None:
+        raise UserError(
+            "A probe takes a --validation_file or a --validation_fraction above 0, and no --cross_validation."
+        )
     if not data.tags_words and data.splits.problem.type == MULTI_LABEL and arguments.word is None:
         raise UserError("A probe takes one label for each text, and this data has several. Probe one at a time.")
     return data

@@ -38,7 +38,7 @@ class AutoencodingCard(TaskCard):
 
     def scores(self) -> list[str]:
         splits = {split: self.results["data"][split] | each for split, each in self.results["metrics"].items()}
-        first = splits["validation"]
+        first = next(iter(splits.values()))
         rows = [
             [title, *(format(each[name], style) for each in splits.values())]
             for name, (title, style) in _TITLES.items()
@@ -54,6 +54,6 @@ class AutoencodingCard(TaskCard):
 
     def limits(self) -> list[str]:
         found = [OTHER_DATA]
-        if self.results["metrics"]["validation"].get("collapsed"):
+        if any(scores.get("collapsed") for scores in self.results["metrics"].values()):
             found.append("**Its posterior has collapsed:** the code says next to nothing about the input.")
         return found + self.untested

@@ -83,6 +83,7 @@ class Coreference(TaskWithHeadSettings):
     pipeline_class = CoreferencePipeline
     card_class = CoreferenceCard
     head_class = CoreferenceMixin
+    min_validation_examples = 5  # a document has many links
 
     def texts(self, dataset: Dataset) -> Iterable[list[str]]:
         return chain.from_iterable(iter_column(dataset, "sentences"))

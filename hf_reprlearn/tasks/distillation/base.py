@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, islice, product
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from datasets import Dataset, Features, Value
 from tqdm.auto import tqdm
@@ -45,6 +45,8 @@ _SECONDS_BETWEEN_REPORTS = 60
 @dataclass(kw_only=True)
 class DistillationArguments:
     """The teacher, the texts that it labels, and how its predictions become targets."""
+
+    needs_validation: ClassVar[bool] = True  # to compare the student with its teacher
 
     teacher: str = option("The tagger or classifier to learn from: a folder or a Hub id, ours or stock.")
     teacher_revision: str | None = option("Its branch, tag or commit on the Hub.")
@@ -148,6 +150,8 @@ class Distilled(Task[SplitsT]):
 
     def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> SplitsT:
         arguments = self.arguments
+        if arguments.cross_validation:
+            raise UserError("--cross_validation is not for a student, whose teacher may know the folds. Leave it out.")
         files = [file for path in arguments.unlabeled_file or () for file in files_in(path)]
         names = ", ".join(Path(display_name(path)).resolve().name for path in arguments.unlabeled_file or ())
         has_gold = "train" in datasets or arguments.train_file or arguments.data_dir or arguments.dataset_name
@@ -219,6 +223,8 @@ class Distilled(Task[SplitsT]):
         description: dict[str, Any] = {"name": names, "train": None}
         description |= {split: self._size(loaded[split], sources[split]) for split in sorted(loaded, reverse=True)}
         description["validation"] |= {"held_out": held_out} | ({"labels": "teacher"} if held_out else {})
+        if len(loaded["validation"]) < (arguments.min_validation_examples or 0):
+            description["validation"]["too_few"] = True
         splits = dataclasses.replace(splits, **loaded, sources=sources, description=description)
         return dataclasses.replace(splits, columns=self.reader_class.columns), unlabeled
 

@@ -27,7 +27,7 @@ class PretrainingCard(TaskCard):
         ]
 
     def scores(self) -> list[str]:
-        shown = [name for name in _FURTHER_SCORES if name in self.results["metrics"]["validation"]]
+        shown = [name for name in _FURTHER_SCORES if name in next(iter(self.results["metrics"].values()))]
         rows = []
         for split, each in self.results["metrics"].items():
             data = self.results["data"][split]

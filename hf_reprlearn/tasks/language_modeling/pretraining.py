@@ -71,6 +71,7 @@ class Pretraining(Task[Splits]):
     needs_words = False
     refused_keys = _REFUSED
     unused_keys = CONTEXTUAL_KEYS
+    min_validation_examples = 0
     model_type: ClassVar[str]
 
     arguments: PretrainingArguments

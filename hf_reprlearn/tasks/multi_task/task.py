@@ -10,7 +10,7 @@ from typing import Any
 from transformers import PreTrainedModel
 
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
-from hf_reprlearn.data.splits import Splits
+from hf_reprlearn.data.splits import NO_VALIDATION, Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.auto import AutoModelForMultiTask
 from hf_reprlearn.modeling.base import ReprlearnConfig
@@ -78,7 +78,7 @@ class MultiTask(Task[TaskSplits]):
         }
         return TaskSplits(
             train=rows["train"],
-            validation=rows["validation"],
+            validation=rows["validation"] or None,
             test=rows["test"] or None,
             sources={},
             description=_description({name: own.description for name, own in parts.items()}),
@@ -140,9 +140,11 @@ class MultiTask(Task[TaskSplits]):
         return {MEAN: sum(main.values()) / len(main)} | main
 
     def _main_scores(self, splits: TaskSplits) -> dict[str, str]:
+        """Name the main score of each task that has validation data, or of every task if none has."""
         return {
             name: next(score for score in task.metric_names(splits.parts[name]) if score in _VALIDATED)
             for name, task, *_ in self.members()
+            if splits.validation is None or name in splits.validation.datasets
         }
 
     def metric_names(self, splits: TaskSplits) -> list[str]:
@@ -179,4 +181,8 @@ def _description(parts: dict[str, dict[str, Any]]) -> dict[str, Any]:
         if found := [own[split] for own in parts.values() if split in own]:
             whole[split] = {"source": ", ".join(dict.fromkeys(own["source"] for own in found))}
             whole[split] |= {size: sum(own[size] for own in found) for size in ("sentences", "words")}
+    if "validation" not in whole:
+        whole[NO_VALIDATION] = first[NO_VALIDATION]
+    elif all(own["validation"].get("too_few") for own in parts.values() if "validation" in own):
+        whole["validation"]["too_few"] = True
     return whole | {"tasks": parts}

@@ -50,6 +50,8 @@ class MultiTaskArguments(SourceArguments):
         for key, known in (("task_updates", _UPDATES), ("task_sampling", tuple(SAMPLINGS))):
             if (value := getattr(self, key)) not in known:
                 raise UserError(f"--{key} {value} is not one of {', '.join(known)}.{suggestion(value, known)}")
+        if self.cross_validation:
+            raise UserError("--cross_validation is not for several tasks. Leave it out.")
         if self.streaming:
             raise UserError("--streaming is not for several tasks. Leave it out; the data stays on disk all the same.")
 
@@ -106,6 +108,10 @@ def _member(values: dict[str, Any], number: int, shared: MultiTaskArguments, kin
     inherited = {key: getattr(shared, key) for key in (*field_types(SourceArguments), *_SHARED_TAGGING_KEYS)}
     if values.keys() & _SOURCES:
         inherited = {key: value for key, value in inherited.items() if key not in _LOCATIONS}
+    if values.get("cross_validation"):
+        raise UserError(f"The task {name} has cross_validation, which is not for several tasks. Leave it out.")
+    if values.get("validation_fraction"):  # which then holds out however few, as it does for a whole recipe
+        inherited["min_validation_examples"] = 0
     entry = fill(_Entry, values)
     with naming_task(name):
         require_at_least(entry, weight=0, share=1e-6)

@@ -12,6 +12,7 @@ from datasets import Dataset
 from hf_reprlearn.data.arguments import SourceArguments, limit_of
 from hf_reprlearn.data.benchmark import Benchmark, by_name
 from hf_reprlearn.data.finder import Origin, SplitFinder
+from hf_reprlearn.data.folds import Groups
 from hf_reprlearn.data.holdout import at_random, hold_out
 from hf_reprlearn.data.labels.renaming import Renaming
 from hf_reprlearn.data.reader import LoadedSplit, Reader, sample_note
@@ -102,6 +103,11 @@ class NumericReader(Reader[NumericData]):
 
     def hold_out(self, whole: LoadedSplit, seed: int, seen: SeenExamples) -> tuple[NumericRows, NumericRows]:
         return hold_out(whole.data, self.arguments.validation_fraction, seed, whole.name, seen, self.columns, at_random)
+
+    def fold_groups(self, splits: Splits, fold_size: int) -> Groups:
+        train = splits.train
+        classes = None if train.labels is None else np.unique(train.labels, return_inverse=True)[1]
+        return Groups(np.arange(len(train)), classes)
 
     def limit(self, data: NumericRows, split: str, whole: LoadedSplit) -> NumericRows:
         """Draw at random, since such files are often sorted by class."""

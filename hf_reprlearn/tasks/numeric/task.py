@@ -191,6 +191,7 @@ class NumericAutoencoding(NumericTask):
     reader_class = NumericReader
     pipeline_class = NumericAutoencodingPipeline
     card_class = NumericAutoencodingCard
+    min_validation_examples = 0
 
     def training_setup(self, splits: Splits, tokenizer: Any, model: PreTrainedModel, seed: int) -> TrainingSetup:
         """Validation features are corrupted as training features are, but in the same way every time."""

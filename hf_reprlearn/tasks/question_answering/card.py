@@ -17,9 +17,9 @@ class QuestionAnsweringCard(TaskCard):
             summary.append(f"Options beyond the paper: {', '.join(map(code, options))}.")
         if decay := self.results.get("ema_decay"):
             summary.append(f"Its weights are a moving average, with `ema_decay` {decay:g}.")
-        train, validation = self.results["data"]["train"], self.results["data"]["validation"]
+        train, validation = self.results["data"]["train"], self.results["data"].get("validation", {})
         if published := train.get("sample_of"):
-            count = train["sentences"] + (validation["sentences"] if validation["held_out"] else 0)
+            count = train["sentences"] + (validation["sentences"] if validation.get("held_out") else 0)
             summary.append(
                 f"The run had {count:,} training questions, which is **{count / published:.0%} of the training set**. "
                 "Published scores come from all of it."

@@ -9,8 +9,10 @@ from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
 from hf_reprlearn.data.benchmark import Benchmark, named_or_by_hub_id
 from hf_reprlearn.data.finder import Origin, SplitFinder
+from hf_reprlearn.data.folds import Groups, document_groups
 from hf_reprlearn.data.reader import LoadedSplit, Reader, sample_note
 from hf_reprlearn.data.seen import ExampleColumns, SeenExamples
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.table import Hints, empty
 from hf_reprlearn.options import option
@@ -85,10 +87,14 @@ class QuestionReader(Reader[QuestionData]):
 
     def hold_out(self, whole: LoadedSplit, seed: int, seen: SeenExamples) -> tuple[Dataset, Dataset]:
         """Keep the questions of an article on one side, or without titles those of a passage."""
-        numbers: dict[int, int] = {}
-        ids = [numbers.setdefault(hash(row["title"] or row["context"]), len(numbers)) for row in iter_rows(whole.data)]
+        ids = _documents(whole.data)
         by_document = whole.data.add_column("document_id", ids).select(np.argsort(ids, kind="stable"))
         return super().hold_out(replace(whole, data=by_document), seed, seen)
+
+    def fold_groups(self, splits: Splits, fold_size: int) -> Groups:
+        order = np.argsort(ids := _documents(splits.train), kind="stable")
+        in_order = document_groups(Dataset.from_dict({"document_id": sorted(ids)}), fold_size)
+        return Groups(in_order.group[np.argsort(order)])
 
     def sizes(self, data: Dataset) -> dict[str, int]:
         sizes = {"sentences": len(data), "words": 0, "unanswerable": 0, "answers_not_found": 0}
@@ -97,3 +103,9 @@ class QuestionReader(Reader[QuestionData]):
             sizes["unanswerable"] += not row["answers"]["text"]
             sizes["answers_not_found"] += set(row["answers"]["answer_start"]) == {NOT_FOUND}
         return sizes
+
+
+def _documents(dataset: Dataset) -> list[int]:
+    """Number each question's article, or without a title its passage."""
+    numbers: dict[int, int] = {}
+    return [numbers.setdefault(hash(row["title"] or row["context"]), len(numbers)) for row in iter_rows(dataset)]

@@ -142,8 +142,8 @@ class QuestionAnswering(Task[Splits]):
         settings = self._settings(model.config, splits.train)
         examples = labelled_windows(splits.train, settings.windowing(tokenizer, model.config))
         limit = settings.max_answer_len if self.arguments.max_answer_len is None else None
-        if needed := answer_settings(splits.train, examples, limit):
-            setattr(model.config, SAVED_AS, saved_settings(model.config) | needed)
+        needed = answer_settings(splits.train, examples, limit)
+        setattr(model.config, SAVED_AS, _SCORED_LENGTH | saved_settings(model.config) | needed)
         validation = self._validation(splits.validation, tokenizer, model.config)
         return TrainingSetup(
             examples=examples,
@@ -181,7 +181,7 @@ class QuestionAnswering(Task[Splits]):
             chosen = {"handle_impossible_answer": True, "null_threshold": _threshold(guesses, _references(dataset))}
         elif settings.handle_impossible_answer and self.arguments.null_threshold is None:
             logger.warning("Every validation question has an answer, so no threshold for giving none is chosen.")
-        setattr(model.config, SAVED_AS, _SCORED_LENGTH | saved_settings(model.config) | chosen)
+        setattr(model.config, SAVED_AS, saved_settings(model.config) | chosen)
 
     def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
         settings = self._settings(model.config, dataset)

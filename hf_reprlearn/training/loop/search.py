@@ -34,7 +34,10 @@ class SearchingTrainer(Trainer):
         """By default the objective is the score that chooses a checkpoint, and its direction is that score's."""
         if compute_objective is None:
             if (name := self.args.metric_for_best_model) is None:
-                raise UserError("This task has no validation score for a search to compare. Use `hf_reprlearn.train`.")
+                raise UserError(
+                    "This run has no validation score for a search to compare. If its task has one, give a "
+                    "validation_file or a validation_fraction. Or else use `hf_reprlearn.train`."
+                )
             compute_objective = lambda metrics: metrics[f"eval_{name}"]  # noqa: E731
             direction = direction or ("maximize" if self.args.greater_is_better else "minimize")
         held = self.model, self.model_wrapped, self.model_init  # Optuna's loop releases the model after each trial

@@ -170,6 +170,8 @@ class RecipeTrainer(SearchingTrainer, PublishingTrainer, CheckpointingTrainer):
         super().log(logs, *args, **kwargs)
 
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
+        if self.eval_dataset is None and not args and kwargs.get("eval_dataset") is None:
+            raise UserError("This run has no validation data. Give it a validation_file or a validation_fraction.")
         if self.average:
             self.average.put_in_place()
         # `Seq2SeqTrainer` keeps the examples that fill up the last batch of several processes.

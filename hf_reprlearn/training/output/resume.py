@@ -7,13 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import yaml
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase, TrainingArguments
 
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import field_types
+from hf_reprlearn.storage.contents import RECIPE, json_object, own_files
 from hf_reprlearn.training.loop.batches import step_options
-from hf_reprlearn.training.output.checkpoints import RUN_RECORD, checkpoints, is_whole, last_whole
+from hf_reprlearn.training.output.checkpoints import RUN_RECORD, STATE, checkpoints, is_whole, last_whole
 from hf_reprlearn.training.output.results import portable
 from hf_reprlearn.training.recipe.plan import ONE_RUN_ONLY, Recipe
 
@@ -27,6 +29,7 @@ _MAY_CHANGE = (
     *("num_threads", "min_steps", "max_tokens_per_batch", "feature_cache_", "list_repairs", "skip_bad_rows"),
     *("per_device_", "gradient_accumulation_steps", "data_dir", "train_file", "validation_file", "test_file"),
     *("train_labels_file", "validation_labels_file", "test_labels_file", "num_importance_samples", "num_gap_steps"),
+    "cross_validation",
 )
 
 
@@ -84,20 +87,34 @@ def resumable(recipe: Recipe) -> list[Path]:
 def with_original_defaults(recipe: Recipe) -> Recipe:
     """When resuming, take `grow`, `normalize_typography` and `restore_documents` from the checkpoint unless given.
 
-    Early releases did none of these, and their records have no such keys.
+    Early releases did none of these, and their records have no such keys. Nor have they `min_validation_examples`,
+    which is also taken from the saved recipe of a finished run. Such a run keeps its length too, though its recipe may
+    have gained `min_steps`, and those were then limited to 50 epochs.
     """
-    folders = resumable(recipe)
+    folders, folder = resumable(recipe), recipe.output_dir
+    goes_on = recipe.training.get("resume_from_checkpoint") is True and not recipe.run.overwrite
+    if goes_on and not folders and RECIPE in own_files(folder):
+        saved = yaml.safe_load((folder / RECIPE).read_bytes())
+        return _begun_with(recipe, "min_validation_examples", saved.get("min_validation_examples"))
     if not folders or not (folders[0] / RUN_RECORD).is_file():
         return recipe
-    begun, task = json.loads((folders[0] / RUN_RECORD).read_bytes())["run"], recipe.task
+    begun = json.loads((folders[0] / RUN_RECORD).read_bytes())["run"]
     if "grow" not in recipe.values:
         recipe = replace(recipe, run=replace(recipe.run, grow=begun.get("--grow", False)))
     if "--normalize_typography" not in begun:
         recipe = replace(recipe, model=replace(recipe.model, normalize_typography=False))
-    if "restore_documents" not in recipe.values and hasattr(task.arguments, "restore_documents"):
-        arguments = replace(task.arguments, restore_documents=begun.get("--restore_documents", False))
-        recipe = replace(recipe, task=replace(task, arguments=arguments))
-    return recipe
+    if "--min_validation_examples" not in begun and recipe.run.min_steps and "min_steps" not in recipe.overrides:
+        planned = json_object(folders[0] / STATE).get("max_steps") or recipe.run.min_steps
+        recipe = replace(recipe, run=replace(recipe.run, min_steps=min(recipe.run.min_steps, planned)))
+    recipe = _begun_with(recipe, "restore_documents", begun.get("--restore_documents", False))
+    return _begun_with(recipe, "min_validation_examples", begun.get("--min_validation_examples"))
+
+
+def _begun_with(recipe: Recipe, key: str, value: Any) -> Recipe:
+    """Set a key of the task, if it has that key and the recipe leaves it to its default."""
+    if key in recipe.values or not hasattr((task := recipe.task).arguments, key):
+        return recipe
+    return replace(recipe, task=replace(task, arguments=replace(task.arguments, **{key: value})))
 
 
 def seconds_so_far(checkpoint: Path, identity: dict[str, Any]) -> float:

@@ -52,7 +52,7 @@ class RunArguments:
     ema_decay: float | None = option("Score and save a moving average of the weights, with this decay, such as 0.999.")
     average_checkpoints: int | None = option("Keep the mean of the last so many checkpoints, if it validates no worse.")
     max_tokens_per_batch: int | None = option("In translation, size a device's batch by tokens (4096), not examples.")
-    min_steps: int | None = option("On little data, add epochs, up to 50 in all, to take at least so many steps.")
+    min_steps: int | None = option("On little data, add epochs to take at least so many steps.")
     early_stopping_patience: int | None = option("Stop after so many evaluations without a better score.")
     license: str | None = option("The licence that the model card names, such as apache-2.0.")
     language: str | None = option("The language that the model card names, such as de. A benchmark has its own.")

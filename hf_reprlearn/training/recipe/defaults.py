@@ -1,7 +1,6 @@
 """A recipe's `TrainingArguments`, with our defaults."""
 
 import logging
-import math
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -13,8 +12,7 @@ from transformers.integrations import get_available_reporting_integrations
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.metrics.records import SCORES
 from hf_reprlearn.options import require_at_least
-from hf_reprlearn.tasks.training_setup import TrainingSetup
-from hf_reprlearn.training.loop.batches import SAMPLING, step_options
+from hf_reprlearn.training.loop.batches import SAMPLING
 from hf_reprlearn.training.loop.private_api import use_one_gpu
 from hf_reprlearn.training.loop.schedules import SLANTED
 from hf_reprlearn.training.recipe.plan import Recipe
@@ -22,7 +20,6 @@ from hf_reprlearn.training.recipe.plan import Recipe
 logger = logging.getLogger(__name__)
 
 _MINIMIZED = ("loss", "mse", "perplexity")
-_MOST_EPOCHS_FOR_MIN_STEPS = 50
 _FIXED = {
     "label_smoothing_factor": (0, "it would replace the model's own loss"),
     "remove_unused_columns": (False, "the collator reads the text columns"),
@@ -118,18 +115,6 @@ def _check_devices(arguments: TrainingArguments) -> None:
             arguments.n_gpu,
         )
         use_one_gpu(arguments)
-
-
-def lengthen_short_run(arguments: TrainingArguments, recipe: Recipe, setup: TrainingSetup) -> None:
-    """Add epochs if the recipe's would take fewer than `min_steps` steps."""
-    if (min_steps := recipe.run.min_steps) is None or arguments.max_steps > 0:
-        return
-    options, examples = step_options(recipe, arguments), setup.data_size or len(setup.examples)
-    steps = len(setup.batching.steps(setup.examples, options) or ()) or math.ceil(examples / options.size)
-    epochs = min(math.ceil(min_steps / steps), _MOST_EPOCHS_FOR_MIN_STEPS)
-    if epochs > arguments.num_train_epochs:
-        logger.info("With only %d examples, training takes %d epochs. --num_train_epochs sets them.", examples, epochs)
-        arguments.num_train_epochs = epochs
 
 
 def choose_metric(arguments: TrainingArguments, recipe: Recipe, names: Sequence[str]) -> None:

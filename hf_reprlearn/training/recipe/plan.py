@@ -43,6 +43,9 @@ ONE_RUN_ONLY = (
 )
 """The keys that choose a run's output and its publishing. They are left out of saved recipes and checksums."""
 
+CHOOSING_KEYS = ("metric_for_best_model", "early_stopping_patience", "load_best_model_at_end")
+"""The keys that ask for validation data to choose a checkpoint."""
+
 VECTOR_KEYS = ("word_vectors", "freeze_word_vectors", "keep_unseen_words", "max_word_vectors", "word_vector_length")
 
 
@@ -158,11 +161,15 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
     written, overrides = convert_all(written, known, source), convert_all(overrides, known)
     token = overrides.pop("hub_token", written.pop("hub_token", None))
 
-    written = _without_replaced_keys(written, overrides, own_data, is_bundled=source in bundled_recipes())
+    is_bundled = source in bundled_recipes()
+    written = _without_replaced_keys(written, overrides, own_data, is_bundled)
     values = written | overrides
     for key in filter(values.get, task_class.refused_keys):
         raise UserError(f"--{key} {task_class.refused_keys[key]}. Leave it out.")
+    refuse_folds_with_hold_out(values, overrides)
     defaults = {"task": usual} | task_class.defaults(values)
+    is_asked = asks_for_validation(overrides if is_bundled else values)
+    defaults["min_validation_examples"] = 0 if is_asked else task_class.min_validation_examples
     if values.get("max_tokens_per_batch") and "max_tokens_per_batch" not in defaults:
         raise UserError("--max_tokens_per_batch is for translation. Use --per_device_train_batch_size.")
     if all(map(values.get, _BATCH_SIZES)):
@@ -180,6 +187,17 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
         training={key: value for key, value in (defaults | values).items() if key in training_keys},
         token=token,
     )
+
+
+def asks_for_validation(chosen: Mapping[str, Any]) -> bool:
+    """Whether the keys that a user chose ask for a hold-out or for the best checkpoint, however little the data."""
+    return any(map(chosen.get, ("validation_fraction", *CHOOSING_KEYS)))
+
+
+def refuse_folds_with_hold_out(values: Mapping[str, Any], flags: Mapping[str, Any]) -> None:
+    """Refuse a `validation_fraction` among the flags, which cross-validation would not use. A recipe may have one."""
+    if values.get("cross_validation") and flags.get("validation_fraction"):
+        raise UserError("--cross_validation holds nothing out. Leave out --validation_fraction, or pass 0 folds.")
 
 
 def _without_replaced_keys(
@@ -202,6 +220,8 @@ def _without_replaced_keys(
         replaced.update(("model_name_or_path", "model_revision"))
     if "num_train_epochs" in overrides:
         replaced.add("min_steps")
+    if asks_for_validation(overrides):
+        replaced.add("min_validation_examples")
     replaced.update(other for key, other in permutations(_BATCH_SIZES) if overrides.get(key))
     return {key: value for key, value in written.items() if key not in replaced}
 

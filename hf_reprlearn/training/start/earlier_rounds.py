@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples, fingerprints_of
-from hf_reprlearn.data.splits import Splits
+from hf_reprlearn.data.splits import NO_VALIDATION, Splits
 from hf_reprlearn.tasks.registry import task_name
 from hf_reprlearn.training.recipe.plan import Recipe
 
@@ -35,7 +35,7 @@ def record_round(before: SeenExamples, splits: Splits) -> SeenExamples:
     Data that is never held out, such as running text, has no record.
     """
     parts = list(getattr(splits, "parts", {}).values()) or [splits]
-    parts = [part for part in parts if "held_out" in part.description.get("validation", {})]
+    parts = [part for part in parts if _is_held_out(part) is not None or NO_VALIDATION in part.description]
     seen = before
     for part in parts:
         seen |= SeenExamples(learnt=fingerprints_of(part.train, part.columns))
@@ -43,13 +43,13 @@ def record_round(before: SeenExamples, splits: Splits) -> SeenExamples:
         if (examples := getattr(part, name)) is None:
             continue
         fingerprints = fingerprints_of(examples, part.columns)
-        if name == "validation" and part.description[name]["held_out"]:
+        if name == "validation" and _is_held_out(part):
             seen |= SeenExamples(held_out=fingerprints)
         if count := int(np.isin(fingerprints, seen.learnt).sum()):
             part.description[name]["learnt"] = count
             if count > _HARMLESS_SHARE * len(examples):
                 logger.warning("%d of the %d %s examples are also trained on.", count, len(examples), name)
-    if not before.is_complete and any(part.description["validation"]["held_out"] for part in parts):
+    if not before.is_complete and any(map(_is_held_out, parts)):
         for part in (splits, *parts):
             if (record := part.description.get("validation", {})).get("held_out"):
                 record["may_be_learnt"] = True
@@ -58,3 +58,7 @@ def record_round(before: SeenExamples, splits: Splits) -> SeenExamples:
             "learnt some that are now held out, their score is too high. Give a --validation_file that it has not seen."
         )
     return seen
+
+
+def _is_held_out(splits: Splits) -> bool | None:
+    return splits.description.get("validation", {}).get("held_out")
