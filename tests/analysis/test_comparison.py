@@ -18,6 +18,7 @@ from hf_reprlearn.analysis.comparison import recipe_runs
 from hf_reprlearn.analysis.comparison.summary import summarise
 from hf_reprlearn.tasks.classification.scoring import ClassScorer
 from hf_reprlearn.tasks.scoring import Predictions
+from hf_reprlearn.training.recipe import catalogue
 from reprlearn_cli import main
 from tests.support import ROWS, write_conll
 from tests.text_support import labelled_rows, write_table
@@ -141,16 +142,64 @@ def test_the_cheapest_model_within_chance_on_validation_data_is_chosen(gap, reco
 @pytest.mark.parametrize(("kind", "metric"), [("multi", "f1"), ("scored", "pearson")])
 def test_sets_of_labels_and_scored_pairs_have_their_official_scores(kind, metric, quick, tmp_path):
     train, test = (Dataset.from_list(labelled_rows(kind, 60, seed)) for seed in (0, 1))
-    result = hf_reprlearn.compare(train_dataset=train, test_dataset=test, recipes=quick[1:], output_dir=tmp_path)
+    options = {"recipes": quick[1:], "output_dir": tmp_path, "cross_validation": 0}
+    result = hf_reprlearn.compare(train_dataset=train, test_dataset=test, **options)
     (model,) = result["models"]
     assert result["metric"] == metric and result["data"]["validation"]["sentences"] == 12
     assert model["test"]["score"] == pytest.approx(hf_reprlearn.evaluate(tmp_path / model["folder"], test)[metric])
 
 
+def test_small_data_is_predicted_by_models_that_have_not_learnt_it(quick, tmp_path, monkeypatch, capsys):
+    """A text's own word tells its label only to a model that has learnt that text. Half of them also have a clue."""
+    rows = [{"text": f"word{at} " + ("ab"[at % 2] if at < 20 else ""), "label": "ab"[at % 2]} for at in range(40)]
+    learnt, train = [], recipe_runs.train
+
+    def watched(recipe, **options):
+        learnt.append(set(options["train_dataset"]["text"]))
+        if len(learnt) == 3:
+            raise KeyboardInterrupt
+        return train(recipe, **options)
+
+    monkeypatch.setattr(recipe_runs, "train", watched)
+    options = {"train_file": write_table(tmp_path / "a.csv", rows), "recipes": quick[1:], "output_dir": tmp_path / "o"}
+    with pytest.raises(KeyboardInterrupt):
+        hf_reprlearn.compare(**options)
+    result = hf_reprlearn.compare(**options, train_sizes=[4])
+    (model,), everything = result["models"], learnt[6]
+    assert len(everything) == 40 and learnt[2] == learnt[3] and len(learnt) == 12
+    assert sorted(text for rest in learnt[:2] + learnt[3:6] for text in everything - rest) == sorted(everything)
+    assert result["data"]["validation"]["folds"] == 5 and sum(map(sum, model["confusion"]["counts"])) == 40
+    assert 0.5 <= model["score"] < 0.95 and all(len(error["text"].split()) == 1 for error in model["errors"])
+    assert hf_reprlearn.evaluate(tmp_path / "o" / model["folder"], test_file=options["train_file"])["accuracy"] == 1
+    assert [point["examples"] for point in model["curve"]] == [4, 32]
+    assert "40 examples\n  in 5 folds" in (tmp_path / "o/report.html").read_text(encoding="utf-8")
+    assert main(shlex.split(result["command"])[1:]) == 0
+    assert json.loads(capsys.readouterr().out)["data"]["train"]["sentences"] == 40
+
+
+def test_spans_in_raw_text_are_predicted_out_of_fold(tmp_path):
+    texts = [f"{'Oh. ' * (at % 3)}We saw Ada. It rained{'.' * (at + 1)}" for at in range(8)]
+    rows = [{"text": text, "label": [[text.index("Ada"), text.index("Ada") + 3, "PER"]]} for text in texts]
+    (data := tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    options = {"recipes": ["ladder/tagger-features"], "num_train_epochs": 8, "learning_rate": 0.3}
+    result = hf_reprlearn.compare(train_file=data, cross_validation=2, output_dir=tmp_path / "out", **options)
+    assert result["models"][0]["score"] == 1 and result["data"]["validation"]["folds"] == 2
+
+
+@pytest.mark.parametrize(("kind", "count", "joins"), [("single", 30, True), ("single", 31, False), ("pair", 30, False)])
+def test_the_few_shot_rung_joins_where_it_fits(kind, count, joins, quick, tmp_path, monkeypatch):
+    monkeypatch.setattr(catalogue, "RECIPES_DIR", Path(quick[0]).parent)
+    monkeypatch.setitem(recipe_runs.LADDERS, "text-classification", ["idle"])
+    monkeypatch.setitem(recipe_runs.FEW_SHOT, "text-classification", ("learns", 30))
+    data = Dataset.from_list(labelled_rows(kind, count))
+    result = hf_reprlearn.compare(train_dataset=data, eval_dataset=data, output_dir=tmp_path)
+    assert [model["recipe"] for model in result["models"]] == ["idle", "learns"][: 1 + joins]
+
+
 def test_the_ladder_of_texts_runs_on_any_encoder(stock_folders, tmp_path):
     data = write_table(tmp_path / "pairs.csv", labelled_rows("pair", 30))
     result = hf_reprlearn.compare(
-        train_file=data, encoder=stock_folders["bert"], max_steps=1, output_dir=tmp_path / "out"
+        train_file=data, encoder=stock_folders["bert"], max_steps=1, output_dir=tmp_path / "out", cross_validation=0
     )
     assert [model["recipe"] for model in result["models"]] == recipe_runs.LADDERS["text-classification"]
 
@@ -209,6 +258,7 @@ def test_the_budget_stops_a_run_that_has_begun(quick, texts, tmp_path, trainings
         ({"time_budjet": 2}, "Did you mean 'time_budget'"),
         ({"recipes": ["quickstart"]}, "a recipe for token-classification"),
         ({"metric": "f1"}, "Use accuracy or macro_f1"),
+        ({"cross_validation": 3}, "compared on validation.csv"),
         ({"seeds": [1, 1]}, "each given once"),
         ({"push_to_hub": True}, "not for a comparison"),
         ({"task": "translation"}, "for `reprlearn train` only"),

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import logging
 import re
+import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,28 +12,36 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch.nn.modules.module import register_module_forward_pre_hook
 
 from hf_reprlearn.analysis.comparison.arguments import ComparisonArguments
+from hf_reprlearn.analysis.comparison.splits import scorer_of
 from hf_reprlearn.analysis.task_detection import TEXTS, WORDS, Labelled
-from hf_reprlearn.data.arrow import iter_rows
+from hf_reprlearn.data.arrow import iter_rows, select_rows
+from hf_reprlearn.data.folds import NO_FOLD
+from hf_reprlearn.data.labels.problems import MULTI_LABEL, SINGLE_LABEL
 from hf_reprlearn.data.splits import digest_of
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.storage.contents import own_files
+from hf_reprlearn.storage.contents import json_object, own_files
 from hf_reprlearn.storage.files import replace_text
 from hf_reprlearn.storage.folders import remove_own_files
 from hf_reprlearn.tasks.scoring import Predictions, Scorer
 from hf_reprlearn.training.output.checkpoints import remove_checkpoints
 from hf_reprlearn.training.output.folder import has_begun
 from hf_reprlearn.training.output.results import portable
-from hf_reprlearn.training.recipe.catalogue import read_recipe
+from hf_reprlearn.training.recipe.catalogue import bundled_recipes, read_recipe
 from hf_reprlearn.training.recipe.plan import load_recipe
 from hf_reprlearn.training.run import train
+
+logger = logging.getLogger(__name__)
 
 LADDERS = {
     TEXTS.name: [f"ladder/text-{name}" for name in ("words", "vectors", "bilstm", "frozen", "tuned")],
     WORDS.name: [f"ladder/tagger-{name}" for name in ("features", "bilstm", "frozen", "tuned")],
 }
+FEW_SHOT = {TEXTS.name: ("few-shot/text", 2000), WORDS.name: ("few-shot/tagger", 500)}
+"""A further rung for each task, and the most training examples for which it joins the ladder."""
 
 _PRETRAINED_KEYS = ("model_name_or_path", "word_vectors", "contextual_model")
 _OUTCOME = "outcome.json"
@@ -92,6 +102,11 @@ class Run:
         """The hidden file, beside the folder, that holds the key of the run which the folder is for."""
         return self.folder.with_name(f".{self.folder.name}.key")
 
+    @property
+    def finished_folds(self) -> Path:
+        """The hidden file, beside the folder, with the predictions on the folds of a run that is not yet finished."""
+        return self.marker.with_suffix(".folds")
+
     def stored(self) -> dict[str, Any] | None:
         """Return the outcome that an earlier call saved in the folder, even with other settings, or None."""
         path = self.folder / _OUTCOME
@@ -101,18 +116,28 @@ class Run:
             raise UserError(f"{path} is damaged. Delete it, and that model is scored again.") from error
 
 
+def few_shot_rungs(data: Labelled) -> list[str]:
+    """Name the recipes that join the ladder because the data is small. That for texts needs classes of single texts."""
+    name, most = FEW_SHOT[data.task.name]
+    problem = None if data.tags_words else data.splits.problem
+    fits = problem is None or (problem.type in (SINGLE_LABEL, MULTI_LABEL) and not problem.is_pair)
+    return [name] if fits and len(data.splits.train) <= most and name in bundled_recipes() else []
+
+
 def plan_runs(
-    arguments: ComparisonArguments, data: Labelled, recipes: Mapping[str, dict[str, Any]], metric: str
+    arguments: ComparisonArguments, data: Labelled, recipes: Mapping[str, dict[str, Any]], metric: str, most: int
 ) -> list[Run]:
     """List the runs, most useful first in case time runs out: each recipe once, then further seeds, then the curves.
 
-    `recipes` has the `recipe_flags` of each.
+    `recipes` has the `recipe_flags` of each. A curve has only sizes below `most`.
     """
     seeds, splits = arguments.seeds or [], data.splits
-    sizes = sorted(size for size in arguments.train_sizes or () if size < len(splits.train))
+    sizes = sorted(size for size in arguments.train_sizes or () if size < most)
     digests = [splits.digest, digest_of(splits.validation, splits.validation.column_names), metric]
     if weights := getattr(data.task.arguments, "class_weights", None):
         digests.append(weights)
+    if splits.folds is not None:
+        digests.append(splits.folds.tolist())
     files = [read_recipe(recipe) for recipe in recipes]
     slugs = [re.sub(r"[^\w.]+", "-", file.name.removesuffix(".yaml")).casefold() for file in files]
     runs = []
@@ -138,36 +163,64 @@ def outcome_of(run: Run, data: Labelled, scorers: Mapping[str, Scorer], more: di
     """Return a run's costs, and under `answers` its predictions on each split. Saved work is not repeated.
 
     A run that was interrupted goes on from its checkpoint. One on part of the data predicts only the validation split,
-    and its model is not kept. `more` are overrides that do not change the result.
+    and its model is not kept. With folds, the validation split is predicted out of fold, and the model that is kept has
+    learnt all the data. `more` are overrides that are no part of the run's key.
     """
     scorers = {"validation": scorers["validation"]} if run.size else scorers
     digests = {name: digest_of(scorer.dataset, scorer.dataset.column_names) for name, scorer in scorers.items()}
-    outcome = run.stored() or {"key": run.key, "answers": {}}
+    outcome, has_folds = run.stored() or {"key": run.key, "answers": {}}, data.splits.folds is not None
     if missing := [name for name in scorers if digests[name] not in outcome["answers"]]:
         if not run.is_outdated:
             replace_text(run.marker, run.key)
-        model, tokenizer, results = train(run.recipe, **_overrides(run, data, scorers["validation"].metric) | more)
-        if "validation" in missing:
-            outcome["answers"][digests["validation"]], speed = _timed(scorers["validation"], model, tokenizer)
-            outcome["words_per_second"] = speed
-            outcome |= {key: results[key] for key in ("train_seconds", "parameters")}
-            outcome["size_mb"] = round(
-                sum((run.folder / name).stat().st_size for name in own_files(run.folder)) / 1e6, 2
-            )
-        for name in (name for name in missing if digests[name] not in outcome["answers"]):
-            outcome["answers"][digests[name]] = scorers[name].predict(model, tokenizer)
+        overrides, answers = _overrides(run, data, scorers["validation"].metric) | more, outcome["answers"]
+        if has_folds and "validation" in missing:
+            answers[digests["validation"]] = _out_of_fold(run, data, overrides)
+        if not (has_folds and run.size):
+            goes_on = has_begun(run.folder) and not run.is_outdated
+            where = {"output_dir": run.folder, "resume_from_checkpoint" if goes_on else "overwrite": True}
+            model, tokenizer, results = train(run.recipe, **overrides | where)
+            if "validation" in missing:
+                given, outcome["words_per_second"] = _timed(scorers["validation"], model, tokenizer)
+                answers.setdefault(digests["validation"], given)
+                outcome |= {key: results[key] for key in ("train_seconds", "parameters")}
+                sizes = ((run.folder / name).stat().st_size for name in own_files(run.folder))
+                outcome["size_mb"] = round(sum(sizes) / 1e6, 2)
+            for name in (name for name in missing if digests[name] not in answers):
+                answers[digests[name]] = scorers[name].predict(model, tokenizer)
         if run.size:
             remove_checkpoints(run.folder)
             remove_own_files(run.folder)
         replace_text(run.folder / _OUTCOME, json.dumps(outcome))
         replace_text(run.marker, run.key)
+        run.finished_folds.unlink(missing_ok=True)
     return outcome | {"answers": {name: Predictions(*outcome["answers"][digests[name]]) for name in scorers}}
+
+
+def _out_of_fold(run: Run, data: Labelled, overrides: dict[str, Any]) -> Predictions:
+    """Predict each fold with a model that has learnt the others, and return the predictions in the examples' order."""
+    examples, folds = data.splits.train, data.splits.folds
+    done = json_object(run.finished_folds).get(run.key, [])
+    if not (read_recipe(run.recipe).values | overrides).get("average_checkpoints"):
+        overrides = overrides | {"save_strategy": "no"}
+    for number in range(len(done), folds.max() + 1):
+        logger.info("%s: fold %d of %d.", run, number + 1, folds.max() + 1)
+        with tempfile.TemporaryDirectory() as folder:
+            own = {"train_dataset": select_rows(examples, folds != number), "output_dir": folder}
+            model, tokenizer, _ = train(run.recipe, **overrides | own)
+        done.append(scorer_of(data, select_rows(examples, folds == number), None).predict(model, tokenizer))
+        replace_text(run.finished_folds, json.dumps({run.key: done}))
+    given, confidence = ([each for fold in side for each in fold] for side in zip(*done, strict=True))
+    places = np.argsort(np.argsort(folds[folds != NO_FOLD], kind="stable")).tolist()
+    return Predictions([given[place] for place in places], [confidence[place] for place in places])
 
 
 def _overrides(run: Run, data: Labelled, metric: str) -> dict[str, Any]:
     splits = data.splits
-    values = {"train_dataset": splits.train, "eval_dataset": splits.validation, "output_dir": run.folder}
-    values |= {"seed": run.seed, "metric_for_best_model": metric}
+    values = {"train_dataset": splits.train, "seed": run.seed}
+    if splits.folds is None:
+        values |= {"eval_dataset": splits.validation, "metric_for_best_model": metric}
+    else:
+        values |= {"validation_fraction": 0, "cross_validation": 0}
     if run.size:
         values["max_train_samples"] = run.size
     if data.tags_words:
@@ -180,8 +233,7 @@ def _overrides(run: Run, data: Labelled, metric: str) -> dict[str, Any]:
         values["problem_type"] = splits.problem.type
         if weights := data.task.arguments.class_weights:
             values["class_weights"] = weights
-    goes_on = has_begun(run.folder) and not run.is_outdated
-    return run.flags | values | {"resume_from_checkpoint" if goes_on else "overwrite": True}
+    return run.flags | values
 
 
 def _timed(scorer: Scorer, model: Any, tokenizer: Any) -> tuple[Predictions, int]:

@@ -17,30 +17,31 @@ from hf_reprlearn.analysis.comparison.recipe_runs import (
     OutOfTime,
     Run,
     enforcing_deadline,
+    few_shot_rungs,
     outcome_of,
     plan_runs,
     recipe_flags,
 )
 from hf_reprlearn.analysis.comparison.report import render_report
-from hf_reprlearn.analysis.comparison.splits import OTHER, scorers_of
+from hf_reprlearn.analysis.comparison.splits import OTHER, load_compared, scorers_of
 from hf_reprlearn.analysis.comparison.summary import summarise
-from hf_reprlearn.analysis.task_detection import DATA_KEYS, load_labelled, recognise_task
+from hf_reprlearn.analysis.task_detection import DATA_KEYS, recognise_task
 from hf_reprlearn.data.audit import Audit
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.options import as_list, check_keys, field_types, pop_arguments
+from hf_reprlearn.options import as_list, check_keys, convert_all, field_types, pop_arguments
 from hf_reprlearn.storage.contents import json_object
 from hf_reprlearn.storage.files import replace_text
 from hf_reprlearn.storage.folders import check_not_in_the_way, entries, locked
 from hf_reprlearn.training.recipe.arguments import ModelArguments, RunArguments
-from hf_reprlearn.training.recipe.plan import ONE_RUN_ONLY, config_keys
+from hf_reprlearn.training.recipe.plan import ONE_RUN_ONLY, asks_for_validation, config_keys
 from hf_reprlearn.training.run import DATASET_KEYS
 
 logger = logging.getLogger(__name__)
 
 COMPARISON, REPORT = "comparison.json", "report.html"
 
-_HELD_OUT = 0.2  # twice a run's usual share, since a test on few examples finds no difference
+_SIZING_KEYS = {"validation_fraction", "cross_validation", "min_validation_examples"}
 _REFUSED_KEYS = {
     **dict.fromkeys(ONE_RUN_ONLY, "Use it with `reprlearn train`."),
     "metric_for_best_model": "Use --metric.",
@@ -82,22 +83,32 @@ def _compare(
     names = arguments.recipes or LADDERS[task.name]
     recipes = {name: recipe_flags(name, arguments.encoder, training, task.name) for name in names}
     seen = (arguments.encoder and SeenExamples.load(arguments.encoder)) or NOTHING_SEEN
-    data = load_labelled(task, {"validation_fraction": _HELD_OUT} | of_data, (arguments.seeds or [0])[0], seen)
+    sizing = convert_all({key: of_data[key] for key in of_data.keys() & _SIZING_KEYS}, DATA_KEYS)
+    is_asked = asks_for_validation(training | sizing)
+    earlier = {} if arguments.overwrite else json_object(folder / COMPARISON).get("data", {})
+    began_so = earlier.get("validation", {}).get("held_out", False)
+    data = load_compared(task, of_data | sizing, (arguments.seeds or [0])[0], seen, is_asked or began_so)
+    for name in () if arguments.recipes else few_shot_rungs(data):
+        recipes[name] = recipe_flags(name, arguments.encoder, training, task.name)
     scorers, size = scorers_of(data, arguments), len(data.splits.train)
+    if folds := data.splits.description["validation"].get("folds"):
+        size -= len(data.splits.validation) // folds  # what the models that are scored learn from
     audit = Audit()
     audit.repeats("train", data.splits.train)
-    for name, scorer in scorers.items():
-        audit.repeats(name, scorer.dataset)
+    for name in (name for name in scorers if name != "validation" or not folds):
+        audit.repeats(name, scorers[name].dataset)
     metric, description = scorers["validation"].metric, data.splits.description
     if OTHER in scorers:
         source = {"source": Path(str(arguments.other_test_file)).name, "sentences": len(scorers[OTHER].gold)}
         description[OTHER] = source | description.get(OTHER, {})
     if any(each >= size for each in arguments.train_sizes or ()):
         logger.warning("There are %d training examples, so the curves end there.", size)
-    runs = plan_runs(arguments, data, recipes, metric)
+    runs = plan_runs(arguments, data, recipes, metric, size)
     if arguments.overwrite:
-        for run in (run for run in runs if run.folder.exists()):
-            replace_text(run.marker, OUTDATED)
+        for run in runs:
+            run.finished_folds.unlink(missing_ok=True)
+            if run.folder.exists():
+                replace_text(run.marker, OUTDATED)
     if changed := next((run for run in runs if run.earlier_key() not in (None, run.key)), None):
         raise UserError(
             f"--output_dir {folder} has {changed.recipe} with other data or settings (which include --metric). "
@@ -110,7 +121,7 @@ def _compare(
     def save(waiting: list[Run]) -> dict[str, Any]:
         result = {"task": task.name, "metric": metric} | summarise(finished, scorers, size)
         chosen = next((run for run, _ in finished if run.recipe == result["recommended"]), None)
-        result["command"] = chosen and _command(chosen, of_data, arguments)
+        result["command"] = chosen and _command(chosen, of_data, arguments, bool(folds))
         result |= {"skipped": skipped + [_skipped(run, "waiting", "It has not run yet.") for run in waiting]}
         result["data"] = description
         report = render_report(result)
@@ -121,13 +132,15 @@ def _compare(
     if not (folder / COMPARISON).is_file():
         save(runs)
     deadline = None if arguments.time_budget is None else started + 60 * arguments.time_budget
-    token = {key: training[key] for key in training.keys() & {"hub_token"}}
+    more = {key: training[key] for key in training.keys() & {"hub_token"}}
+    least = 0 if is_asked else task.min_validation_examples
+    more["min_validation_examples"] = sizing.get("min_validation_examples", least)
     for number, run in enumerate(runs, 1):
         logger.info("Run %d of %d: %s.", number, len(runs), run)
         is_new = run.stored() is None
         try:
             with enforcing_deadline(deadline if is_new else None):
-                finished.append((run, outcome_of(run, data, scorers, token)))
+                finished.append((run, outcome_of(run, data, scorers, more)))
         except OutOfTime:
             skipped.append(_skipped(run, "skipped", f"The time budget of {arguments.time_budget:g} min ran out."))
         except Exception as error:  # whatever ends one run, such as a lack of memory, must spare the others
@@ -168,11 +181,13 @@ def _skipped(run: Run, status: str, reason: str) -> dict[str, Any]:
     return {"recipe": run.recipe, "seed": run.seed, "examples": run.size, "status": status, "reason": reason}
 
 
-def _command(run: Run, of_data: Mapping[str, Any], arguments: ComparisonArguments) -> str:
-    """Return the `reprlearn train` command for a run. It holds out the usual share, not the comparison's larger one."""
-    flags = {"train_file": "FILE"} if "train_dataset" in of_data else {}
+def _command(run: Run, of_data: Mapping[str, Any], arguments: ComparisonArguments, has_folds: bool) -> str:
+    """Return the `reprlearn train` command for a run. It holds out the usual share, or after folds nothing."""
+    flags: dict[str, Any] = {"train_file": "FILE"} if "train_dataset" in of_data else {}
     flags |= {key: value for key, value in of_data.items() if key not in DATASET_KEYS} | run.flags
-    if arguments.metric:
+    if has_folds:
+        flags["validation_fraction"] = 0
+    elif arguments.metric:
         flags["metric_for_best_model"] = arguments.metric
     words = ["reprlearn", "train", run.recipe]
     for key, value in flags.items():
