@@ -11,7 +11,7 @@ import random
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 Rows = list[tuple[str, str]]
 
@@ -46,7 +46,7 @@ def _table(path: Path) -> list[list[str]]:
         return list(csv.reader(file))
 
 
-def _json(path: Path) -> dict:  # type: ignore[type-arg]
+def _json(path: Path) -> Any:
     return json.loads(gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes())
 
 
@@ -95,8 +95,22 @@ def questions(data: Path, shots: int, seed: int, development: bool = False) -> S
 
     pool = labelled("train-v1.1")
     train = drawn(pool, shots, seed + 100 * development)
-    return Sample(train, drawn((row for row in pool if row not in train) if development else labelled("dev-v1.1"), 100, 0))
+    return Sample(
+        train, drawn((row for row in pool if row not in train) if development else labelled("dev-v1.1"), 100, 0)
+    )
 
 
 def _kind(answer: str) -> str | None:
     return next((kind for kind, pattern in _ANSWERS.items() if re.fullmatch(pattern, answer)), None)
+
+
+def conll_sentences(data: Path, count: int, seed: int, development: bool = False) -> tuple[Any, Any]:
+    """Return sentences drawn from CoNLL-2003's training split, and its test split or a sample of its dev split."""
+    import hf_reprlearn
+
+    def some(name: str, count: int | None, seed: int) -> Any:
+        rows = hf_reprlearn.load_corpus(_file(data / "conll2003", name)).select_columns(["tokens", "tags"])
+        return rows if count is None else rows.select(random.Random(seed).sample(range(len(rows)), count))
+
+    train = some("eng.train", count, seed + 100 * development)
+    return train, some("eng.testa", 500, 0) if development else some("eng.testb", None, 0)

@@ -191,9 +191,12 @@ def _overlap(split: dict[str, Any]) -> str:
 def _training(results: dict[str, Any]) -> list[str]:
     epochs, seconds = results["epochs"], results["train_seconds"]
     time = f"{seconds:.1f} seconds" if seconds < 6 else f"{seconds / 60:.1f} minutes"
+    work = f"{epochs:g} {'epoch' if epochs == 1 else 'epochs'}"
+    if "head_fit" in results:
+        work = f"{work} and a fit of the head" if epochs else "A fit of the head to convergence"
     paragraphs = [
         block(_command(results), "sh"),
-        f"{epochs:g} {'epoch' if epochs == 1 else 'epochs'} took {time} on {_machine(results['hardware'])}, with seed "
+        f"{work} took {time} on {_machine(results['hardware'])}, with seed "
         f"{results['seed']}. `results.json` has the full record.",
     ]
     if (averaging := results.get("averaging")) and averaging["used"]:

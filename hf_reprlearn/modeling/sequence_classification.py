@@ -107,7 +107,9 @@ class ScoringMixin(AdaptableHeadMixin):
             summary = Pooling(config.pooling, size, getattr(config, "bidirectional", False))
             summary = Siamese(summary, summary.output_size, config.pair_features) if self.splits_pairs else summary
         sizes = [summary.output_size, *config.classifier_hidden_sizes, config.num_labels]
-        self.classifier = ClassificationHead(summary, sizes, config.classifier_activation, config.classifier_dropout, config.unit_vectors)
+        self.classifier = ClassificationHead(
+            summary, sizes, config.classifier_activation, config.classifier_dropout, config.unit_vectors
+        )
 
     def classify(self, inputs: dict[str, Tensor], **kwargs: Any) -> tuple[Tensor, Tensor, ModelOutput]:
         """Return the logits, the mask of what the encoder read, and its output."""

@@ -55,7 +55,12 @@ class ClassificationHead(nn.Module):
     """
 
     def __init__(
-        self, summary: Pooling | Siamese | EsimComposition, sizes: Sequence[int], activation: str, dropout: float, unit_vectors: bool = False
+        self,
+        summary: Pooling | Siamese | EsimComposition,
+        sizes: Sequence[int],
+        activation: str,
+        dropout: float,
+        unit_vectors: bool = False,
     ) -> None:
         super().__init__()
         self.summary = summary

@@ -25,7 +25,7 @@ class Block(NamedTuple):
 class LinearFit:
     """Minimises the loss by L-BFGS. The vectors count as centred and scaled to a mean squared length of 1.
 
-    So one penalty means the same for any encoder. Both changes are folded into the layer, which reads the plain vectors.
+    So one penalty means the same for any encoder. Both changes are folded into the layer, which reads plain vectors.
 
     Args:
         layer: The layer to fit. Its earlier weights do not matter.

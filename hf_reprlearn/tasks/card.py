@@ -77,9 +77,9 @@ class TaskCard:
         """The sentence that says which weights were kept."""
         if self._was_chosen:
             return "The checkpoint was chosen on the validation data alone."
-        return (
-            "No checkpoint was chosen." if self.results.get("averaging") else "The weights are those of the last step."
-        )
+        if self.results.get("averaging") or self.results.get("steps") == 0:
+            return "No checkpoint was chosen."
+        return "The weights are those of the last step."
 
     @property
     def one_run(self) -> str:

@@ -40,6 +40,8 @@ def fit_head(
     folds = [fold for fold in folds if fold]
     problem = LinearFit(layer, folds, others)
     if penalty is None:
-        penalty = problem.best_penalty(min(len(folds), -(-_ENOUGH_TO_JUDGE * len(folds) // examples))) if folds[1:] else 1
+        penalty = (
+            problem.best_penalty(min(len(folds), -(-_ENOUGH_TO_JUDGE * len(folds) // examples))) if folds[1:] else 1
+        )
     problem.fit(penalty)
     return {"l2_penalty": float(f"{penalty:.3g}")}

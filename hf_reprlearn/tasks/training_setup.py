@@ -136,7 +136,7 @@ class TrainingSetup:
         data_size: The number of examples by which `min_steps` adds epochs, if that is not `len(examples)`.
         initialize: Sets first weights from the data. It is called only for a model that is trained from scratch.
         fit_head: Fits the head to convergence on the encoder's vectors, and returns what `results.json` says of that.
-            If the encoder learns, it is called whenever the model is scored or saved. Otherwise it may replace the steps.
+            If the encoder learns, it is called before the model is scored or saved. If not, it may replace the steps.
         calibrate: Called after training and before saving, to record in the config what validation data decides.
         more_results: Called after scoring. What it returns is added to `results.json`.
     """

@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
@@ -13,7 +14,9 @@ from transformers import TrainerCallback, TrainerControl, TrainerState, Training
 from hf_reprlearn.data.audit import Audit
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.tasks.text_runner import evaluating
 from hf_reprlearn.text.schemes import scheme_of
+from hf_reprlearn.training.loop.head_fit import takes_steps
 from hf_reprlearn.training.loop.progress import Progress
 from hf_reprlearn.training.loop.trainer import RecipeTrainer
 from hf_reprlearn.training.output.folder import check_output_dir
@@ -82,20 +85,23 @@ class _Stopwatch(TrainerCallback):
         if len(warm) > _MOST_STEPS or (len(warm) > _LEAST_STEPS and warm[-1] - warm[0] > _TIMED_SECONDS):
             control.should_training_stop = True
 
-    @property
-    def pace(self) -> float:
-        """The seconds of a step, without the first ones, which compile and allocate."""
-        times = self.times[min(_WARM_UP_STEPS, len(self.times) - 2) :]
-        return (times[-1] - times[0]) / (len(times) - 1)
+
+def _pace(times: list[float]) -> float:
+    """Return the seconds of a step, without the first ones, which compile and allocate."""
+    times = times[min(_WARM_UP_STEPS, len(times) - 2) :]
+    return (times[-1] - times[0]) / (len(times) - 1)
 
 
 def _timed(trainer: RecipeTrainer) -> dict[str, Any]:
     """Time a few training steps at a learning rate of 0, and estimate the time of the whole run."""
+    if not takes_steps(trainer.setup, trainer.model):
+        return _timed_encoding(trainer)
+    trainer.setup = replace(trainer.setup, fit_head=None)
     trainer.args.learning_rate, stopwatch = 0.0, _Stopwatch()
     trainer.pop_callback(Progress)
     trainer.add_callback(stopwatch)
     trainer.train()
-    steps, pace = trainer.state.max_steps, stopwatch.pace
+    steps, pace = trainer.state.max_steps, _pace(stopwatch.times)
     return {
         "epochs": trainer.state.num_train_epochs,
         "steps": steps,
@@ -103,3 +109,14 @@ def _timed(trainer: RecipeTrainer) -> dict[str, Any]:
         "estimated_seconds": round(steps * pace, 1),
         "device": trainer.args.device.type,
     }
+
+
+def _timed_encoding(trainer: RecipeTrainer) -> dict[str, Any]:
+    """Estimate the time of the one pass through the encoder that a fit of the head needs."""
+    loader, model, times = trainer.get_train_dataloader(), trainer.model, [time.perf_counter()]
+    with evaluating(model):
+        for batch in islice(loader, _WARM_UP_STEPS + 2 * _LEAST_STEPS):
+            model(**{name: values.to(model.device) for name, values in batch.items()})
+            times.append(time.perf_counter())
+    seconds = round(len(loader) * _pace(times), 1)
+    return {"epochs": 0, "steps": 0, "estimated_seconds": seconds, "device": trainer.args.device.type}

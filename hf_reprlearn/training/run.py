@@ -17,6 +17,7 @@ from hf_reprlearn.hub.repos import Target
 from hf_reprlearn.tasks.loading import load_model
 from hf_reprlearn.training.cross_validation import check_folds, cross_validate
 from hf_reprlearn.training.dry_run import dry_run
+from hf_reprlearn.training.loop.head_fit import decide_head_fit, takes_steps
 from hf_reprlearn.training.loop.progress import show_progress
 from hf_reprlearn.training.loop.short_runs import lengthen_short_run
 from hf_reprlearn.training.loop.trainer import RecipeTrainer
@@ -198,12 +199,14 @@ def _trainer(recipe: Recipe, arguments: TrainingArguments, splits: Splits, seen:
     choose_metric(arguments, recipe, task.metric_names(splits))
     recipe = fit_to_validation(recipe, arguments, splits)
     set_seed(arguments.seed)
-    model, tokenizer, label_spread = build_model(recipe, splits)
+    model, tokenizer, label_spread, has_new_head = build_model(recipe, splits)
     attach_cache(model, recipe)
     setup = setup_of(task, splits, tokenizer, model, arguments.seed)
     if recipe.model.model_name_or_path is None:
         setup.initialize()
-    setup = lengthen_short_run(arguments, recipe, setup)
+    setup = decide_head_fit(setup, recipe, model, has_new_head)
+    if takes_steps(setup, model):
+        setup = lengthen_short_run(arguments, recipe, setup)
     trainer = RecipeTrainer(
         recipe,
         setup,

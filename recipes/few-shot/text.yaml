@@ -19,10 +19,10 @@ unit_vectors: true
 
 # Training
 contrastive: true
-learning_rate: 1.0e-4  # for a small encoder; one of BERT-base's size wants about a third of it
+learning_rate: 5.0e-5
 warmup_steps: 0.1
 per_device_train_batch_size: 16
 num_train_epochs: 4
-min_steps: 60
+min_steps: 40
 eval_strategy: "no"  # each evaluation and checkpoint needs a fit of the head
 save_steps: 500

@@ -10,6 +10,12 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.columns import column_names
 from hf_reprlearn.options import option
 
+ONLY_FOR_CLASSIFIERS = dict.fromkeys(
+    ("contrastive", "names_as_examples", "class_descriptions"),
+    "is for a classifier of texts that learns from labels alone",
+)
+"""The `refused_keys` of the other tasks that read labelled texts."""
+
 
 @dataclass(kw_only=True)
 class LabelledArguments(SourceArguments):

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from itertools import chain
 from typing import Any
+
+from datasets import Dataset
 
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
 from hf_reprlearn.errors import UserError, suggestion
@@ -19,17 +20,22 @@ from hf_reprlearn.text.messages import listed
 _CODE = re.compile(r"(?i)(label|class|category|cat|topic|type|intent)?[\W\d_]*[a-z]?[\W\d_]*")
 
 
-def class_examples(splits: LabelledSplits, arguments: LabelledArguments) -> list[dict[str, Any]]:
-    """Return the rows that `names_as_examples` and `class_descriptions` ask for. A name such as LABEL_1 gives none."""
+def with_class_examples(splits: LabelledSplits, arguments: LabelledArguments) -> Dataset:
+    """Return the training rows, and those of `names_as_examples` and `class_descriptions`. LABEL_1 is no name."""
     problem, given = splits.problem, arguments.class_descriptions
     if not (given or arguments.names_as_examples):
-        return []
+        return splits.train
     if problem.is_pair or problem.type not in (SINGLE_LABEL, MULTI_LABEL):
         key = "--class_descriptions" if given else "--names_as_examples"
         raise UserError(f"{key} is for single texts with classes. For this data, take a recipe such as glue/encoder.")
-    texts = [(name, as_words(name)) for name in problem.labels if arguments.names_as_examples and not _CODE.fullmatch(name)]
-    texts += _described(read_classes(given, "--class_descriptions") if isinstance(given, str) else given or {}, problem.labels)
-    return [{"text": text, "label": [name] if problem.type == MULTI_LABEL else name} for name, text in texts]
+    texts = [
+        (name, as_words(name)) for name in problem.labels if arguments.names_as_examples and not _CODE.fullmatch(name)
+    ]
+    texts += _described(
+        read_classes(given, "--class_descriptions") if isinstance(given, str) else given or {}, problem.labels
+    )
+    rows = [{"text": text, "label": [name] if problem.type == MULTI_LABEL else name} for name, text in texts]
+    return write_dataset(chain(iter_rows(splits.train), rows), splits.train.features)
 
 
 def _described(descriptions: Any, classes: list[str]) -> Iterator[tuple[str, str]]:

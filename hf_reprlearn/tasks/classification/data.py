@@ -15,6 +15,7 @@ from hf_reprlearn.data.arguments import limit_of
 from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.data.benchmark import Benchmark
 from hf_reprlearn.data.finder import Origin, SplitFinder
+from hf_reprlearn.data.folds import Groups
 from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.labels.matching import how_to_rename
 from hf_reprlearn.data.labels.problems import MULTIPLE_CHOICE, SINGLE_LABEL, Problem, long_name
@@ -37,7 +38,7 @@ from hf_reprlearn.tasks.classification.benchmarks import (
     names_glue,
 )
 from hf_reprlearn.tasks.classification.examples import Examples, ReadOptions, read_examples
-from hf_reprlearn.tasks.classification.sampling import stratified, stratified_cut
+from hf_reprlearn.tasks.classification.sampling import stratified, stratified_cut, stratified_groups
 from hf_reprlearn.tasks.classification.sources import find_source, open_source
 from hf_reprlearn.text.messages import listed
 
@@ -218,6 +219,9 @@ class LabelledReader(Reader[LabelledArguments]):
     def hold_out(self, whole: Any, seed: int, seen: SeenExamples) -> tuple[Dataset, Dataset]:
         grouping = partial(stratified, problem_type=whole.examples.problem.type)
         return hold_out(whole.data, self.arguments.validation_fraction, seed, whole.name, seen, self.columns, grouping)
+
+    def fold_groups(self, splits: Any, fold_size: int) -> Groups:
+        return stratified_groups(splits.train, splits.problem.type, fold_size)
 
     def limit(self, data: Dataset, split: str, whole: Any) -> Dataset:
         return stratified_cut(data, whole.examples.problem.type, limit_of(self.arguments, split))

@@ -22,7 +22,7 @@ from hf_reprlearn.formats.texts import read_texts
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.nn.classification import MULTI_LABEL, REGRESSION, SINGLE_LABEL
 from hf_reprlearn.runtime.classes import example_of
-from hf_reprlearn.tasks.classification.arguments import LabelledArguments
+from hf_reprlearn.tasks.classification.arguments import ONLY_FOR_CLASSIFIERS, LabelledArguments
 from hf_reprlearn.tasks.classification.collator import ClassificationCollator
 from hf_reprlearn.tasks.classification.data import LabelledSplits
 from hf_reprlearn.tasks.classification.examples import example_features
@@ -55,6 +55,7 @@ class DistilledClassification(Distilled[LabelledSplits], TextClassification):
     """The student has the teacher's labels, so that it can take its place."""
 
     arguments_class = DistilledClassificationArguments
+    refused_keys = ONLY_FOR_CLASSIFIERS
 
     arguments: DistilledClassificationArguments
 

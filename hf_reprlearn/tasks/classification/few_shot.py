@@ -8,7 +8,7 @@ from datasets import Dataset
 
 from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.base import label_names
+from hf_reprlearn.modeling.base import label_names, weights_of_classes
 from hf_reprlearn.nn.classification import MULTI_LABEL, SINGLE_LABEL
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.contrast import NUMBER, Contrast, NumberingCollator
@@ -30,7 +30,7 @@ def with_linear_head(
     splits: LabelledSplits,
     rows: Dataset,
     arguments: LabelledArguments,
-    weights: list[float] | None,
+    weights: dict[str, float] | None,
 ) -> TrainingSetup:
     """Return a classifier's setup with `fit_head` where that applies, and with the contrastive loss if it is asked for.
 
@@ -43,7 +43,8 @@ def with_linear_head(
         weights: Each class's weight in the head's loss.
     """
     collator: Any = setup.collator
-    layer, fit = linear_layer(model), partial(fit_classifier_head, model, collator, rows, arguments.truncation, weights)
+    layer, by_index = linear_layer(model), weights_of_classes(weights, label_names(model.config))
+    fit = partial(fit_classifier_head, model, collator, rows, arguments.truncation, by_index)
     if is_frozen(model) and layer is not None and not arguments.streaming:
         return replace(setup, fit_head=fit) if len(rows) * layer.in_features <= MOST_NUMBERS else setup
     if not arguments.contrastive:
@@ -60,7 +61,9 @@ def with_linear_head(
 def _check_contrast(model: Any, splits: LabelledSplits, rows: int) -> None:
     problem = splits.problem
     if problem.is_pair or problem.type not in (SINGLE_LABEL, MULTI_LABEL):
-        raise UserError("--contrastive is for single texts with classes. For this data, take a recipe such as glue/encoder.")
+        raise UserError(
+            "--contrastive is for single texts with classes. For this data, take a recipe such as glue/encoder."
+        )
     if linear_layer(model) is None or is_frozen(model):
         raise UserError(
             "--contrastive tunes an encoder under a linear head. Pass --head pooled, with no --classifier_hidden_sizes "

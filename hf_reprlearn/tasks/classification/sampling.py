@@ -8,6 +8,7 @@ import numpy as np
 from datasets import Dataset
 
 from hf_reprlearn.data.arrow import iter_blocks, iter_column, select_rows
+from hf_reprlearn.data.folds import Groups
 from hf_reprlearn.data.holdout import HeldOut
 from hf_reprlearn.data.labels.problems import MULTI_LABEL, REGRESSION
 
@@ -47,6 +48,11 @@ def stratified(dataset: Dataset, wanted: int, seed: int, problem_type: str) -> H
             left.subtract(taken)
             held[members], size = True, size + len(members)
     return HeldOut(held, "stratified")
+
+
+def stratified_groups(dataset: Dataset, problem_type: str, fold_size: int) -> Groups:
+    """Keep equal texts in one fold of a cross-validation, and give each fold the labels' proportions."""
+    return Groups(_groups(dataset, fold_size), _strata(dataset, problem_type, fold_size)[0])
 
 
 def stratified_cut(dataset: Dataset, problem_type: str, limit: int | None) -> Dataset:

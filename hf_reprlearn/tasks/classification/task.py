@@ -33,15 +33,17 @@ from hf_reprlearn.modeling.sequence_classification import MULTIPLE_CHOICE, SIMIL
 from hf_reprlearn.nn.classification import MULTI_LABEL, REGRESSION, SINGLE_LABEL, classification_loss
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
 from hf_reprlearn.tasks.base import Suite, Task
-from hf_reprlearn.tasks.classification.arguments import LabelledArguments
+from hf_reprlearn.tasks.classification.arguments import ONLY_FOR_CLASSIFIERS, LabelledArguments
 from hf_reprlearn.tasks.classification.benchmarks import glue_name, glue_task
 from hf_reprlearn.tasks.classification.card import ClassificationCard, MultipleChoiceCard, TextsCard
+from hf_reprlearn.tasks.classification.class_examples import with_class_examples
 from hf_reprlearn.tasks.classification.collator import ClassificationCollator
 from hf_reprlearn.tasks.classification.data import (
     ChoiceReader,
     LabelledReader,
     LabelledSplits,
 )
+from hf_reprlearn.tasks.classification.few_shot import with_linear_head
 from hf_reprlearn.tasks.classification.pipeline import ClassificationPipeline, MultipleChoicePipeline
 from hf_reprlearn.tasks.classification.predictor import COLUMN_KEYS, columns_of, run_on
 from hf_reprlearn.tasks.classification.windows import by_example, fitting_rows
@@ -171,9 +173,8 @@ class TextClassification(Task[LabelledSplits]):
         return {"problem_type": splits.problem.type, "is_pair": splits.problem.is_pair} | self._data_settings(splits)
 
     def _data_settings(self, splits: LabelledSplits) -> dict[str, Any]:
-        return {key: getattr(self.arguments, key) for key in COLUMN_KEYS} | {
-            "class_weights": self._class_weights(splits)
-        }
+        weights = None if self.arguments.contrastive else self._class_weights(splits)  # which only its head's fit uses
+        return {key: getattr(self.arguments, key) for key in COLUMN_KEYS} | {"class_weights": weights}
 
     def examples(self, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig) -> Dataset:
         """Add each row's `length` in tokens, and make each window of a long one a row with the same label."""
@@ -191,6 +192,7 @@ class TextClassification(Task[LabelledSplits]):
         self, splits: LabelledSplits, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel, seed: int
     ) -> TrainingSetup:
         config, loss = model.config, None
+        rows = with_class_examples(splits, self.arguments)
         kind, labels = self.problem_type(config), label_names(config)
         if not isinstance(config, ReprlearnConfig):  # a stock head averages each batch, not each optimizer step
             weights = weights_of_classes(getattr(config, "class_weights", None), labels)
@@ -199,12 +201,15 @@ class TextClassification(Task[LabelledSplits]):
         validation = fitting_rows(held_out, tokenizer, has_window(config), self.arguments.truncation, True)
         has_windows, validation = len(validation) > len(held_out), sorted_by(validation, "length")
         metrics = partial(self._validation_scores, kind, labels, validation if has_windows else None)
-        return TrainingSetup(
-            examples=self.examples(splits.train, tokenizer, config),
+        setup = TrainingSetup(
+            examples=self.examples(rows, tokenizer, config),
             collator=ClassificationCollator(tokenizer, labels, kind, self.truncates(config)),
             validation=FromLogits(validation, metrics, keeps_order=has_windows),
             loss=loss,
         )
+        if kind == _CHOICES or "targets" in rows.column_names:  # a student has its teacher's probabilities
+            return setup
+        return with_linear_head(setup, model, splits, rows, self.arguments, self._class_weights(splits))
 
     def metric_names(self, splits: LabelledSplits) -> list[str]:
         return [*self._score_names(splits.problem.type), "loss"]
@@ -263,6 +268,7 @@ class MultipleChoice(TextClassification):
     reader_class = ChoiceReader
     pipeline_class = MultipleChoicePipeline
     card_class = MultipleChoiceCard
+    refused_keys = ONLY_FOR_CLASSIFIERS
 
     def problem_type(self, config: PreTrainedConfig) -> str:
         return _CHOICES

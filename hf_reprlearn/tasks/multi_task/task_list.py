@@ -12,6 +12,7 @@ from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.options import convert_all, field_types, fill, normal_key, option, require_at_least
+from hf_reprlearn.tasks.classification.arguments import ONLY_FOR_CLASSIFIERS
 from hf_reprlearn.tasks.classification.task import TextClassification
 from hf_reprlearn.tasks.tagging.task import TokenClassification
 
@@ -108,8 +109,8 @@ def _member(values: dict[str, Any], number: int, shared: MultiTaskArguments, kin
     inherited = {key: getattr(shared, key) for key in (*field_types(SourceArguments), *_SHARED_TAGGING_KEYS)}
     if values.keys() & _SOURCES:
         inherited = {key: value for key, value in inherited.items() if key not in _LOCATIONS}
-    if values.get("cross_validation"):
-        raise UserError(f"The task {name} has cross_validation, which is not for several tasks. Leave it out.")
+    for key in filter(values.get, ("cross_validation", *ONLY_FOR_CLASSIFIERS)):
+        raise UserError(f"The task {name} has {key}, which is not for several tasks. Leave it out.")
     if values.get("validation_fraction"):  # which then holds out however few, as it does for a whole recipe
         inherited["min_validation_examples"] = 0
     entry = fill(_Entry, values)

@@ -24,7 +24,7 @@ from hf_reprlearn.nn.classification import REGRESSION, SINGLE_LABEL
 from hf_reprlearn.options import field_types, fill, option
 from hf_reprlearn.runtime.classes import pair_cosines
 from hf_reprlearn.runtime.whole_texts import unit_rows
-from hf_reprlearn.tasks.classification.arguments import LabelledArguments
+from hf_reprlearn.tasks.classification.arguments import ONLY_FOR_CLASSIFIERS, LabelledArguments
 from hf_reprlearn.tasks.classification.collator import PairCollator
 from hf_reprlearn.tasks.classification.data import (
     LabelledReader,
@@ -61,6 +61,7 @@ class SentenceSimilarity(TextClassification):
     pipeline_class = SimilarityPipeline
     card_class = SimilarityCard
     unused_keys = set()
+    refused_keys = ONLY_FOR_CLASSIFIERS
 
     arguments: SimilarityArguments
 

@@ -1,6 +1,5 @@
 """The classes to choose from, and the sentence that stands for each."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from string import Formatter

@@ -52,6 +52,9 @@ class CheckpointingTrainer(Seq2SeqTrainer):
         identity: What `identify_run` returns. It is saved in each checkpoint, and compared on a resume.
         seen: The examples that the model will have learnt. They are recorded wherever it is saved.
         average: The moving average of the weights, if there is one.
+
+    Attributes:
+        head_fit: What the setup's `fit_head` last returned.
     """
 
     def __init__(
@@ -76,6 +79,8 @@ class CheckpointingTrainer(Seq2SeqTrainer):
         self.earlier_checkpoints: list[Path] = []  # those of the run that this one overwrites
         self.known_checkpoints = set(checkpoints(self.folder))  # any others were written by another run meanwhile
         self.is_drafting = False
+        self.head_fit: dict[str, Any] | None = None
+        self.head_fitted_at: int | None = None
 
     @property
     def train_seconds(self) -> float:
@@ -125,6 +130,13 @@ class CheckpointingTrainer(Seq2SeqTrainer):
             self.seen.save(target)
         if is_own:
             remove_set_aside(folder)
+
+    def complete_model(self) -> None:
+        """Make the model what is scored and saved at this step: the moving average, and with its head fitted."""
+        if self.average:
+            self.average.put_in_place()
+        if self.setup.fit_head and self.head_fitted_at != self.state.global_step:
+            self.head_fit, self.head_fitted_at = self.setup.fit_head(), self.state.global_step
 
     def save_checkpoint(self) -> None:
         """Save a checkpoint of the current step."""
@@ -182,8 +194,7 @@ class CheckpointingTrainer(Seq2SeqTrainer):
 
     def _save_checkpoint(self, model: nn.Module, trial: Any) -> None:
         self.require_finite_weights()
-        if self.average:
-            self.average.put_in_place()
+        self.complete_model()
         self.is_drafting = True
         try:
             if self.args.should_save:

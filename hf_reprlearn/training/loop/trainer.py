@@ -23,6 +23,7 @@ from hf_reprlearn.tasks.training_setup import FromGeneration, FromLogits, FromSc
 from hf_reprlearn.training.loop.averaging import average_last
 from hf_reprlearn.training.loop.batches import step_options, training_loader
 from hf_reprlearn.training.loop.early_stopping import EarlyStoppingCallback
+from hf_reprlearn.training.loop.head_fit import takes_steps
 from hf_reprlearn.training.loop.heap import keeping_freed_memory
 from hf_reprlearn.training.loop.loss_terms import LossTerms
 from hf_reprlearn.training.loop.moving_average import MovingAverage
@@ -123,7 +124,10 @@ class RecipeTrainer(SearchingTrainer, PublishingTrainer, CheckpointingTrainer):
         self.earlier_checkpoints = (
             [] if resumes_in(self.folder, checkpoint) else on_first(self._checkpoints_to_overwrite)
         )
-        if checkpoint is not None and self.load_if_finished(checkpoint):
+        self.head_fitted_at, has_steps = None, takes_steps(self.setup, self.model)
+        if not has_steps:
+            self.state.epoch, output = 0.0, TrainOutput(0, 0.0, {})
+        elif checkpoint is not None and self.load_if_finished(checkpoint):
             output = TrainOutput(self.state.global_step, 0.0, {})
         else:
             if self.average:
@@ -132,8 +136,10 @@ class RecipeTrainer(SearchingTrainer, PublishingTrainer, CheckpointingTrainer):
             with self.signals.listening(), keeping_freed_memory(), by_rows:
                 output = super().train(checkpoint and str(checkpoint), **kwargs)
             self.require_finite_weights()
+        if self.setup.fit_head:
+            self.complete_model()
         on_first(self.set_earlier_aside)
-        if count := self.recipe.run.average_checkpoints:
+        if has_steps and (count := self.recipe.run.average_checkpoints):
             self.averaging = average_last(self, count)
         return output
 
@@ -172,8 +178,7 @@ class RecipeTrainer(SearchingTrainer, PublishingTrainer, CheckpointingTrainer):
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
         if self.eval_dataset is None and not args and kwargs.get("eval_dataset") is None:
             raise UserError("This run has no validation data. Give it a validation_file or a validation_fraction.")
-        if self.average:
-            self.average.put_in_place()
+        self.complete_model()
         # `Seq2SeqTrainer` keeps the examples that fill up the last batch of several processes.
         evaluate = super().evaluate if self.args.predict_with_generate else partial(Trainer.evaluate, self)
         metrics = evaluate(*args, **kwargs)

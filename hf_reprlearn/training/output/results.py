@@ -23,7 +23,7 @@ def describe_run(
     recipe: Recipe, trainer: Trainer, metrics: dict[str, Any], splits: Splits, seconds: float
 ) -> dict[str, Any]:
     """Gather what a reader needs to judge and repeat a run."""
-    if_used = {"ema_decay": recipe.run.ema_decay, "averaging": trainer.averaging}
+    if_used = {"ema_decay": recipe.run.ema_decay, "averaging": trainer.averaging, "head_fit": trainer.head_fit}
     return {
         "recipe": recipe.name,
         "task": recipe.task.name,

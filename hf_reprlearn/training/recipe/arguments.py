@@ -43,6 +43,10 @@ class RunArguments:
     head_learning_rate: float | None = option("The learning rate of everything above the encoder, if it differs.")
     grow: bool = option("Add the data's new labels and words to the model that the run starts from.", True)
     freeze_encoder: bool = option("Train only the head.", False)
+    fit_head: bool = option(
+        "Fit a new linear head on a frozen encoder to convergence. On unless a rate or a number of steps is set.",
+        False,
+    )
     layer_lr_decay: float | None = option(
         "Each layer of the encoder learns at this share of the rate of the one above."
     )

@@ -30,6 +30,7 @@ _DATA_KEYS = (
 )
 _ATTENTION_DROPOUT_NAMES = ("attention_probs_dropout_prob", "attention_dropout", "attn_pdrop")
 _BATCH_SIZES = ("max_tokens_per_batch", "per_device_train_batch_size")
+_STEP_KEYS = ("learning_rate", "head_learning_rate", "num_train_epochs", "max_steps", "min_steps")
 ONE_RUN_ONLY = (
     "output_dir",
     "overwrite",
@@ -170,6 +171,8 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
     defaults = {"task": usual} | task_class.defaults(values)
     is_asked = asks_for_validation(overrides if is_bundled else values)
     defaults["min_validation_examples"] = 0 if is_asked else task_class.min_validation_examples
+    chosen = overrides if source in bundled_recipes() else values
+    defaults["fit_head"] = bool(values.get("freeze_encoder")) and chosen.keys().isdisjoint(_STEP_KEYS)
     if values.get("max_tokens_per_batch") and "max_tokens_per_batch" not in defaults:
         raise UserError("--max_tokens_per_batch is for translation. Use --per_device_train_batch_size.")
     if all(map(values.get, _BATCH_SIZES)):

@@ -25,14 +25,14 @@ from hf_reprlearn.training.start.vocabulary import may_gain_words, new_vocabular
 logger = logging.getLogger(__name__)
 
 _SPELLING_KEYS = ("lowercase", "normalize_digits", "normalize_typography")
-_SLOWEST_HEAD_RATE = 2e-4
 
 
-def build_model(recipe: Recipe, splits: Splits) -> tuple[PreTrainedModel, Any, float]:
+def build_model(recipe: Recipe, splits: Splits) -> tuple[PreTrainedModel, Any, float, bool]:
     """Build a new model, or load the one that the run starts from.
 
     Returns:
-        The model, its tokenizer (None if it reads numbers), and the labels' spread, which is 1 except in regression.
+        The model, its tokenizer (None if it reads numbers), the labels' spread, which is 1 except in regression, and
+        whether the head is untrained.
     """
     source = recipe.model.model_name_or_path
     if source is None:
@@ -53,10 +53,7 @@ def build_model(recipe: Recipe, splits: Splits) -> tuple[PreTrainedModel, Any, f
         if source is None:
             logger.warning("The frozen encoder is random. Name a pretrained one with --model_name_or_path.")
         model.base_model.requires_grad_(False)
-        rate = recipe.run.head_learning_rate or recipe.training.get("learning_rate", 0)
-        if 0 < rate < _SLOWEST_HEAD_RATE:
-            logger.warning("A head alone learns slowly at a rate of %g. Try --head_learning_rate 1e-3.", rate)
-    return model, tokenizer, scale_to_labels(model, splits.train, has_new_head)
+    return model, tokenizer, scale_to_labels(model, splits.train, has_new_head), has_new_head
 
 
 def _sized_as_checkpoint(recipe: Recipe, model: PreTrainedModel) -> PreTrainedModel:
