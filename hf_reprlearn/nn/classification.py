@@ -30,7 +30,7 @@ PAIR_FEATURES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "max": torch.maximum,
 }
 
-_CONTRAST_SCALE, _SQUARES_WEIGHT = 10.0, 2.0
+_SQUARES_WEIGHT = 2.0
 
 
 class Siamese(nn.Module):
@@ -121,18 +121,18 @@ def in_batch_losses(first: Tensor, second: Tensor, scale: float) -> Tensor:
     return -(scale * cosines.float()).log_softmax(1).diagonal()
 
 
-def contrastive_losses(cosines: Tensor, overlap: Tensor, is_other: Tensor) -> Tensor:
-    """Each text's loss for its cosines with other texts. All three inputs are `(batch, texts)`.
+def contrastive_losses(cosines: Tensor, overlap: Tensor, is_other: Tensor, scale: float) -> Tensor:
+    """Each text's loss for its cosines with other texts. All three tensors are `(batch, texts)`.
 
     `overlap` is the share of their labels that two texts have in common, and `is_other` is false for the text itself.
-    The loss is the supervised contrastive one (Khosla et al. 2020, eq. 2), which sorts many close classes well, plus
-    SetFit's squared error against a cosine of 1 or 0, which moves a few classes that are not topics far apart.
+    The loss is the supervised contrastive one (Khosla et al. 2020, eq. 2) of the cosines times `scale`, which sorts many
+    close classes well, plus SetFit's squared error against a cosine of 1 or 0, which parts classes that are no topics.
     """
 
     def mean(values: Tensor, weights: Tensor) -> Tensor:
         return (values * weights).sum(1) / weights.sum(1).clamp(min=1e-6)
 
-    mates, scaled = overlap * is_other, _CONTRAST_SCALE * cosines
+    mates, scaled = overlap * is_other, scale * cosines
     log_partition = scaled.masked_fill(~is_other, torch.finfo(scaled.dtype).min).logsumexp(1, keepdim=True)
     errors = (cosines - overlap).square()
     return mean(log_partition - scaled, mates) + _SQUARES_WEIGHT * (mean(errors, mates) + mean(errors, overlap == 0))

@@ -8,11 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-PENALTIES = tuple(10 ** (power / 2) for power in range(4, -7, -1))
-"""From 100 to 0.001. They weigh |W|² / 2 against the summed loss, as 1 / C does in scikit-learn."""
+PENALTIES = tuple(10 ** (power / 2) for power in range(2, -7, -1))
+"""From 10 to 0.001. They weigh |W|² / 2 against the summed loss, as 1 / C does in scikit-learn."""
 
 _OTHERS_PENALTY = 1e-2  # keeps finite the bias of a class that has no example, and the like
-_MOST_ITERATIONS, _MOST_TO_COMPARE = 1000, 100
+_MOST_ITERATIONS = 1000
+# Changes in the mean loss that are too small to go on for: in the final fit, in one to compare, and between penalties.
+_FINAL, _ROUGH, _LEAST_GAIN = 1e-8, 2e-5, 1e-3
 
 
 class Block(NamedTuple):
@@ -43,23 +45,23 @@ class LinearFit:
         self.weight, self.bias = (torch.zeros_like(each, requires_grad=True) for each in (layer.weight, layer.bias))
 
     def best_penalty(self, rounds: int) -> float:
-        """Hold out the first `rounds` folds in turn, and lower the penalty until their loss rises."""
+        """Hold out the first `rounds` folds in turn, and lower the penalty until their loss stops falling."""
         starts, best = [self._zeros() for _ in range(rounds)], (torch.inf, PENALTIES[0])
         for penalty in PENALTIES:
             total = 0.0
             for held, start in enumerate(starts):
                 rest = [block for at, fold in enumerate(self.folds) if at != held for block in fold]
-                starts[held] = self._minimise(rest, penalty, start, _MOST_TO_COMPARE)
+                starts[held] = self._minimise(rest, penalty, start, _ROUGH)
                 with torch.no_grad():
                     total += sum(float(self._loss(block)) for block in self.folds[held])
-            if total > best[0]:
+            if total > best[0] - _LEAST_GAIN * self.count * rounds / len(self.folds):
                 break
             best = total, penalty
         return best[1]
 
     def fit(self, penalty: float) -> None:
         """Fit all the folds, and write the result into the layer."""
-        self._minimise(list(chain(*self.folds)), penalty, self._zeros(), _MOST_ITERATIONS)
+        self._minimise(list(chain(*self.folds)), penalty, self._zeros(), _FINAL)
         with torch.no_grad():
             for own, fitted in zip((self.layer.weight, self.layer.bias), self._of_plain_vectors(), strict=True):
                 own.copy_(fitted)
@@ -74,13 +76,17 @@ class LinearFit:
     def _loss(self, block: Block) -> Tensor:
         return block.loss(functional.linear(block.vectors, *self._of_plain_vectors()))
 
-    def _minimise(self, blocks: list[Block], penalty: float, start: list[Tensor], iterations: int) -> list[Tensor]:
+    def _minimise(self, blocks: list[Block], penalty: float, start: list[Tensor], tolerance: float) -> list[Tensor]:
         parameters = [self.weight, self.bias, *self.others]
         with torch.no_grad():
             for own, first in zip(parameters, start, strict=True):
                 own.copy_(first)
         optimizer = torch.optim.LBFGS(
-            parameters, max_iter=iterations, tolerance_change=1e-8, history_size=20, line_search_fn="strong_wolfe"
+            parameters,
+            max_iter=_MOST_ITERATIONS,
+            tolerance_change=tolerance,
+            history_size=20,
+            line_search_fn="strong_wolfe",
         )
 
         def objective() -> float:

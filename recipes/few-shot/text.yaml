@@ -16,6 +16,7 @@ model_name_or_path: sentence-transformers/all-MiniLM-L6-v2
 head: pooled
 pooling: mean
 unit_vectors: true
+classifier_hidden_sizes: []  # also on an encoder of ours that was trained under a deeper head
 
 # Training
 contrastive: true

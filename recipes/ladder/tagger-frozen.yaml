@@ -7,7 +7,7 @@ model_name_or_path: sentence-transformers/all-MiniLM-L6-v2
 freeze_encoder: true
 head: crf
 
-# Training
+# Training. A new head is fitted to convergence. These are for one that is trained further, or for a very large corpus.
 learning_rate: 2.0e-2
 warmup_steps: 0.05
 per_device_train_batch_size: 16

@@ -10,6 +10,7 @@ freeze_encoder: true
 head: pooled
 pooling: mean
 unit_vectors: true
+classifier_hidden_sizes: []  # also on an encoder of ours that was trained under a deeper head
 
 # Training. A new head is fitted to convergence. These are for one that is trained further, or for a very large corpus.
 learning_rate: 1.5e-2

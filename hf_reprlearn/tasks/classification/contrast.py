@@ -5,6 +5,7 @@ is compared with the latest vectors of all the other texts (Wu et al. 2018), so 
 passes through those, and they change only between steps, so it does not matter how a step is divided among processes.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,6 +53,7 @@ class Contrast(Batching):
         self.model, self.first_vectors = model, first_vectors
         sets = functional.one_hot(targets).float() if targets.ndim == 1 else targets
         self.sets = torch.cat([sets, sets.sum(1, keepdim=True) == 0], dim=1)  # Texts without a label belong together.
+        self.scale = max(10, 4.5 * math.log(sets.size(1)))  # The more classes, the closer their vectors must lie.
         self.latest: Tensor | None = None  # (rows, size)
         self.of_step: list[tuple[Tensor, Tensor]] = []
         self.numbers: Tensor | None = None
@@ -78,7 +80,7 @@ class Contrast(Batching):
         shared = sets[numbers] @ sets.T  # (batch, rows)
         overlap = shared / (sets[numbers].sum(1, keepdim=True) + sets.sum(1) - shared)
         is_other = numbers[:, None] != torch.arange(len(sets), device=numbers.device)
-        losses = contrastive_losses(self.vectors @ latest.T, overlap, is_other)
+        losses = contrastive_losses(self.vectors @ latest.T, overlap, is_other, self.scale)
         if (labels != IGNORE_INDEX).any():  # A batch without labels only fills up a step.
             self.of_step.append((numbers.cpu(), self.vectors.detach().cpu()))
         return per_label(losses.view(-1, *[1] * (labels.ndim - 1)), labels, num_items_in_batch)

@@ -77,5 +77,5 @@ def _check_contrast(model: Any, splits: LabelledSplits, rows: int) -> None:
     if missing := [label for label in label_names(model.config) if label not in problem.labels]:
         raise UserError(
             f"The head is fitted anew, and would forget {listed(missing)}, which the data lacks. Give the earlier "
-            "examples too, or pass --grow false to drop those classes."
+            "examples too, or start again from the encoder."
         )

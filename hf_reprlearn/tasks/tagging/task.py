@@ -28,6 +28,7 @@ from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.tagging.card import TaggingCard
 from hf_reprlearn.tasks.tagging.collator import TaggingCollator
 from hf_reprlearn.tasks.tagging.data import DataArguments, TaggingReader
+from hf_reprlearn.tasks.tagging.linear_head import head_fit
 from hf_reprlearn.tasks.tagging.pipeline import TaggingPipeline
 from hf_reprlearn.tasks.tagging.predictor import Tagger
 from hf_reprlearn.tasks.tagging.raw_scoring import RawSpanScorer
@@ -211,9 +212,11 @@ class TokenClassification(Task[Splits]):
             return {name: scores[name] for name in ("precision", "recall", "f1", "accuracy")}
 
         metrics = of_raw_text if has_raw_text(splits.validation) else TaggingMetrics(labels, self.arguments.strict)
+        examples, collator = self.examples(splits.train, tokenizer, model.config), TaggingCollator(tokenizer, labels)
         return TrainingSetup(
-            examples=self.examples(splits.train, tokenizer, model.config),
-            collator=TaggingCollator(tokenizer, labels),
+            examples=examples,
+            collator=collator,
+            fit_head=None if self.arguments.streaming else head_fit(model, collator, examples),
             validation=FromLogits(sorted_by(validation, "length"), metrics, TaggingMetrics.best_tags),
             data_size=splits.description["train"]["sentences"],
         )
