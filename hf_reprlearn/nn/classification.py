@@ -125,8 +125,9 @@ def contrastive_losses(cosines: Tensor, overlap: Tensor, is_other: Tensor, scale
     """Each text's loss for its cosines with other texts. All three tensors are `(batch, texts)`.
 
     `overlap` is the share of their labels that two texts have in common, and `is_other` is false for the text itself.
-    The loss is the supervised contrastive one (Khosla et al. 2020, eq. 2) of the cosines times `scale`, which sorts many
-    close classes well, plus SetFit's squared error against a cosine of 1 or 0, which parts classes that are no topics.
+    The loss is the supervised contrastive one (Khosla et al. 2020, eq. 2) of the cosines times `scale`, which sorts
+    many close classes well. Added to it is SetFit's squared error against a cosine of 1 or 0, which does better where
+    the classes are not topics.
     """
 
     def mean(values: Tensor, weights: Tensor) -> Tensor:
