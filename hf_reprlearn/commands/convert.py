@@ -9,7 +9,9 @@ from hf_reprlearn.tasks.flags import check_paths
 from hf_reprlearn.tasks.imports import heavy_imports
 from hf_reprlearn.tasks.index import read_index
 
-USAGE = "reprlearn convert SOURCE (--output_dir FOLDER | --output_file FILE) [--max_words N] [--model_type TYPE]"
+USAGE = (
+    "reprlearn convert SOURCE (--output_dir FOLDER | --output_file FILE) [--max_words N] [--model_type TYPE | --static]"
+)
 
 
 def main(argv: Sequence[str]) -> None:
@@ -19,7 +21,7 @@ def main(argv: Sequence[str]) -> None:
             f"usage: {USAGE}",
             "Convert word vectors or an encoder, and print a summary as JSON. SOURCE is a word2vec, GloVe or fastText\n"
             "file, plain or gzipped, a folder with ELMo's options and weights, or a model's folder or Hub id. Without\n"
-            "--model_type, a model gives its word vectors.",
+            "--model_type or --static, a model gives its word vectors.",
             describe_flags("options", own),
             f"--model_type is one of {', '.join(read_index()['model_types'])}.",
             sep="\n\n",

@@ -29,6 +29,10 @@ from transformers import AutoModel, AutoTokenizer
 {location}
 model, tokenizer = AutoModel.from_pretrained(MODEL), AutoTokenizer.from_pretrained(MODEL)
 print(model(**tokenizer("Angela Merkel visited Lisbon.", return_tensors="pt")).last_hidden_state.shape)"""
+_SENTENCE_USAGE = """import hf_reprlearn
+
+{location}
+print(hf_reprlearn.embed(MODEL, ["A man is playing a guitar."]).shape)"""
 _NOT_PART_OF_THE_RUN = ("overwrite", "resume_from_checkpoint", "push_to_hub", "public", "hub_")
 
 
@@ -40,6 +44,7 @@ def build_card(
     sections = [
         f"# {code(name)}",
         *parts.summary(),
+        *_distilled_from(config),
         *_use(parts),
         "## Scores",
         *parts.scores(),
@@ -96,8 +101,16 @@ def short_card(config: PreTrainedConfig) -> ModelCard:
     """Describe a model that has no record of its training."""
     parts = _task_card(config, {}) if task_name(config) in all_tasks() else None
     metadata = {"library_name": "transformers", "pipeline_tag": parts and parts.pipeline_tag, "tags": ["hf_reprlearn"]}
-    sections = [f"A {code(config.model_type)} model. {NOT_RECORDED}", *_use(parts)]
-    return _card(metadata, sections)
+    opening = " ".join([f"A {code(config.model_type)} model.", *_distilled_from(config), NOT_RECORDED])
+    if source := getattr(config, "distilled_from", None):  # a folder's name has no slash
+        metadata["base_model"] = source if "/" in source and is_hub_id(source) else None
+    return _card(metadata, [opening, *_use(parts, _SENTENCE_USAGE if source else _ENCODER_USAGE)])
+
+
+def _distilled_from(config: PreTrainedConfig) -> list[str]:
+    """Credit the encoder from which a table of token vectors was made, if there was one."""
+    source = getattr(config, "distilled_from", None)
+    return [f"Its token vectors were distilled from {code(source)}. See that model's licence."] if source else []
 
 
 def with_header(metadata: dict[str, Any], text: str) -> str:
@@ -118,10 +131,10 @@ def _on_one_line(value: Any) -> Any:
     return " ".join(value.split()) if isinstance(value, str) else value
 
 
-def _use(parts: TaskCard | None) -> list[str]:
+def _use(parts: TaskCard | None, of_encoder: str = _ENCODER_USAGE) -> list[str]:
     """A model without a head has no task, and gets the example of an encoder."""
     if parts is None:
-        return ["## Use", INSTALL, block(_ENCODER_USAGE.format(location=LOCATION), "python")]
+        return ["## Use", INSTALL, block(of_encoder.format(location=LOCATION), "python")]
     module, imports, notes = task_named(parts.task).__module__, "import hf_reprlearn\n", []
     if not module.startswith("hf_reprlearn."):
         imports += "" if module == "__main__" else f"import {module}\n"

@@ -16,9 +16,10 @@ from hf_reprlearn.storage.files import write_atomically
 
 
 class Embedder(ABC):
-    """Maps words, texts or numeric examples to vectors of `size` numbers."""
+    """Maps words, texts or numeric examples to vectors of `size` numbers. `embed` is given `texts_at_once` of them."""
 
     size: int
+    texts_at_once = 2000
 
     @abstractmethod
     def embed(self, items: Sequence[Any]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:

@@ -19,7 +19,7 @@ from hf_reprlearn.text.sentences import sentence_offsets
 from hf_reprlearn.text.splitting import SplitText, Splitting
 from hf_reprlearn.text.typography import visible_text
 from hf_reprlearn.text.word_types import TypedSentences, in_parts, numbered, ranges
-from hf_reprlearn.text.words import CHARACTER_PATTERN, LOCAL_WORD_PATTERN, SPACES, WORD_PATTERN, Words
+from hf_reprlearn.text.words import CHARACTER_PATTERN, LOCAL_WORD_PATTERN, SPACE_PATTERN, SPACES, WORD_PATTERN, Words
 
 Integers = NDArray[np.int64]
 
@@ -109,6 +109,10 @@ def split_texts(texts: Sequence[str], splitting: Splitting) -> SplitTexts:
 
 def words_of_texts(texts: Sequence[str], splitting: Splitting) -> TypedSentences:
     """Return the same words as `splitting.words` does for each text, as one sentence, which may be empty."""
+    if splitting.pattern == SPACE_PATTERN and not any(splitting.cuts):
+        return TypedSentences.of(
+            [text.split() if text.isascii() and text.isprintable() else splitting.words(text).words for text in texts]
+        )
     if sum(map(len, texts)) < _FEW_CHARACTERS:
         return TypedSentences.of([splitting.words(text).words for text in texts])
     return _split_sentences(texts, np.array([*accumulate(map(len, texts), initial=0)], np.int64), splitting)[0]

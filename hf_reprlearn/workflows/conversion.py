@@ -22,7 +22,7 @@ _OF_ANY_MODEL = ("output_dir", "overwrite", "model_revision")
 
 @dataclass(kw_only=True)
 class ConversionArguments:
-    """The flags of `reprlearn convert`, beside those for word vectors."""
+    """The flags of `reprlearn convert`, beside those of the tasks."""
 
     output_dir: str | None = option("The model's folder to write.")
     overwrite: bool = option("Replace the file, or the model in the folder.", False)
@@ -35,9 +35,13 @@ class ConversionArguments:
             raise UserError(f"--model_type {self.model_type} is not one of {', '.join(model_types())}.")
 
 
-def conversion_classes() -> tuple[type, type]:
-    """Return the two dataclasses whose fields are the flags of `convert`."""
-    return ConversionArguments, next(pipelines_with("conversion_class"))[1].conversion_class
+def conversion_classes() -> list[type]:
+    """Return the dataclasses whose fields are the flags of `convert`.
+
+    A task's class names in `chosen_by` the flag that chooses it. The one that has no such flag is the default.
+    """
+    of_tasks = [pipeline.conversion_class for _, pipeline in pipelines_with("conversion_class")]
+    return [ConversionArguments, *sorted(of_tasks, key=lambda each: getattr(each, "chosen_by", ""))]
 
 
 def convert(source: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
@@ -45,18 +49,32 @@ def convert(source: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
 
     Args:
         source: A word2vec, GloVe or fastText file, a folder with ELMo's files, or a model's folder or Hub id.
-        options: The flags of `reprlearn convert`: `output_dir` or `output_file`, `max_words`, and so on.
+        options: The flags of `reprlearn convert`: `output_dir` or `output_file`, `static`, `max_words`, and so on.
     """
     values, source = convert_all(options, field_types(*conversion_classes())), os.fspath(source)
     if (values.get("output_dir") is None) == (values.get("output_file") is None):
         raise UserError("Give either --output_dir, for a model, or --output_file, for a word2vec file.")
-    arguments, by_task = (fill(each, values) for each in conversion_classes())
+    arguments, by_task = fill(ConversionArguments, values), _task_conversion(values)
     if arguments.output_dir is None:
         with output_files({"output_file": values["output_file"]}, arguments.overwrite, [source]):
             return _convert(source, None, arguments, by_task, options)
     with locked(folder := Path(arguments.output_dir).expanduser()):
         _check_folder(source, folder, arguments.overwrite)
         return _convert(source, folder, arguments, by_task, options) | {"output_dir": str(folder)}
+
+
+def _task_conversion(values: dict[str, Any]) -> Any:
+    """Return the task's conversion that a flag chooses, or else the default. Refuse the flags of any other."""
+    _, default, *others = conversion_classes()
+    for other in others:
+        flag, own = other.chosen_by, field_types(other).keys()  # type: ignore[attr-defined]
+        if values.get(flag):
+            if unfit := values.keys() - {*_OF_ANY_MODEL, *own}:
+                raise UserError(f"--{min(unfit)} does not go with --{flag}, which writes a model into an --output_dir.")
+            return fill(other, values)
+        if unfit := values.keys() & own - {flag}:
+            raise UserError(f"--{min(unfit)} is for --{flag}. Add that, or leave it out.")
+    return fill(default, values)
 
 
 def _convert(

@@ -21,7 +21,6 @@ logger = logging.getLogger(__name__)
 Block = tuple[NDArray[np.float32], NDArray[np.bool_]]
 """Vectors, and which of their texts were cut."""
 
-_TEXTS_AT_ONCE = 2000
 _ROWS_NAMED = 20
 
 
@@ -71,10 +70,13 @@ def embed(
         options: Those of `load_vectors`, and `pooling`: "max", "mean", "first" or "last". By default the model's own.
     """
     embedder = load_embedder(model, tokenizer, **options)
-    blocks = embed_groups(embedder, [[texts] if (alone := embedder.is_one(texts)) else each_input(texts)], truncation)
+    items: Any = [texts] if (alone := embedder.is_one(texts)) else texts
+    needs_no_check = alone or (type(items) is list and set(map(type, items)) == {str})
+    blocks = embed_groups(embedder, [items if needs_no_check else each_input(items)], truncation)
     empty, rows = np.empty((0, embedder.size), np.float32), 0 if alone else slice(None)
     if not return_truncated:
-        return np.concatenate([empty, *naming_cuts(blocks)])[rows]
+        parts = list(naming_cuts(blocks))
+        return (parts[0] if len(parts) == 1 else np.concatenate([empty, *parts]))[rows]
     return tuple(np.concatenate(parts)[rows] for parts in zip((empty, np.empty(0, bool)), *blocks, strict=True))
 
 
@@ -95,7 +97,10 @@ def load_embedder(
     pooling: str | None = None,
     **options: Any,
 ) -> Embedder:
-    """Load a model as its own task embeds, or else as an encoder of texts with its `pooling`."""
+    """Load a model once, to give it to `embed` many times. The arguments are those of `embed`.
+
+    It embeds as its own task does, or else as an encoder of texts with its `pooling`.
+    """
     if isinstance(model, Embedder):
         return model
     found = file_opener(model)
@@ -109,7 +114,7 @@ def load_embedder(
 def embed_groups(embedder: Embedder, groups: Groups, truncation: bool = False) -> Iterator[Block]:
     """Stream the vectors of the inputs in blocks, and warn at the end about the inputs that have none."""
     count, examples = 0, list[str]()
-    for texts in (texts for group in groups for texts in in_groups(group, _TEXTS_AT_ONCE)):
+    for texts in (texts for group in groups for texts in in_groups(group, embedder.texts_at_once)):
         if truncation:
             block, found, is_cut = embedder.embed_truncated(texts)
         else:

@@ -194,7 +194,8 @@ VARIANTS = {
     DanConfig.model_type: {
         "dan": partial(
             bag, DanConfig, embedding_size=8, word_dropout=0, rare_word_dropout=0, classifier_hidden_sizes=[8]
-        )
+        ),
+        "unit-mean": partial(bag, DanConfig, embedding_size=8, word_dropout=0, rare_word_dropout=0, unit_mean=True),
     },
     TransformerConfig.model_type: {
         "transformer": partial(transformer, num_decoder_layers=2),
@@ -308,6 +309,7 @@ _ONLY = {
     "transformer": {"encoder", "crf", "siamese", "choices", "span", "translation", "autoencoding", *_STRUCTURED},
     "luong": {"softmax", "pooled", "choices", "span", "translation", "autoencoding", *_STRUCTURED},
     "bigrams": {"softmax"},
+    "unit-mean": {"encoder", "siamese"},
     "sparse-bow": {"pooled", "siamese", "choices"},
     "features": {"encoder", "crf"},
     **dict.fromkeys(("categorical-transformer", "bowman", "mlp-vae", "mlp-em"), ("autoencoding",)),

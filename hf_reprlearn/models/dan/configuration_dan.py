@@ -4,6 +4,8 @@ from huggingface_hub.dataclasses import strict
 
 from hf_reprlearn.modeling.embedder import WordsConfig
 
+_STATIC_FIELDS = {"unit_mean", "distilled_from"}
+
 
 @strict
 class DanConfig(WordsConfig):
@@ -12,17 +14,25 @@ class DanConfig(WordsConfig):
     Args:
         embedding_size: The width of a word's vector, which is also `hidden_size`.
         word_dropout: The chance that any word is trained as unknown. The paper leaves it out of the average instead.
+        unit_mean: Whether each text's vectors are scaled so that their mean has length 1, as in a static model.
+        distilled_from: The sentence encoder that the table was distilled from: its Hub id, or its folder's name.
     """
 
     model_type = "reprlearn-dan"
     is_contextual = False
     attribute_map = {"hidden_size": "embedding_size"}
     minimums = {"vocab_size": 1, "embedding_size": 1}
+    not_in_recipes = WordsConfig.not_in_recipes | _STATIC_FIELDS
 
     embedding_size: int = 100
+    unit_mean: bool = False
+    distilled_from: str | None = None
     word_dropout: float | int = 0.3
     pooling: str = "mean"
     classifier_hidden_sizes: list[int] | tuple[int, ...] = (100, 100)
+
+    def unread_fields(self) -> set[str]:
+        return super().unread_fields() | _STATIC_FIELDS
 
     @property
     def has_window(self) -> bool:

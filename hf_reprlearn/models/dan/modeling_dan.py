@@ -21,7 +21,10 @@ class DanPreTrainedModel(OneDeviceMixin, ReprlearnPreTrainedModel):
 
 
 class DanModel(EmbedderMixin, DanPreTrainedModel):
-    """Each word's vector, whatever its neighbours. The mean and the layers are the head's."""
+    """Each word's vector, whatever its neighbours. The mean and the layers are the head's.
+
+    With `unit_mean`, all the vectors of a text are multiplied by one number, so that any head gets a mean of length 1.
+    """
 
     def __init__(self, config: DanConfig) -> None:
         super().__init__(config)
@@ -42,8 +45,17 @@ class DanModel(EmbedderMixin, DanPreTrainedModel):
         vectors = self.embedder(input_ids=input_ids, inputs_embeds=inputs_embeds)
         if attention_mask is not None:
             vectors = vectors * attention_mask[..., None].bool()
+        if self.config.unit_mean:
+            vectors = _with_unit_mean(vectors, attention_mask)
         wanted = self.wants_hidden_states(output_hidden_states)
         return BaseModelOutput(last_hidden_state=vectors, hidden_states=(vectors,) if wanted else None)
+
+
+def _with_unit_mean(vectors: Tensor, mask: Tensor | None) -> Tensor:
+    """Scale each text's vectors so that their mean has length 1. If it is zero, they stay as they are."""
+    count = vectors.size(1) if mask is None else mask.bool().sum(1).clamp(min=1)[:, None, None]
+    length = vectors.float().sum(1, keepdim=True).norm(dim=2, keepdim=True) / count  # (batch, 1, 1)
+    return (vectors / length.masked_fill(length == 0, 1)).to(vectors.dtype)
 
 
 class DanForSequenceClassification(DanPreTrainedModel, SequenceClassificationMixin):

@@ -12,12 +12,13 @@ from hf_reprlearn.tasks.classification.pipeline import ExamplePipeline
 from hf_reprlearn.tasks.export_plan import ExportPlan
 from hf_reprlearn.tasks.loading import load_model
 from hf_reprlearn.tasks.registry import task_named
-from hf_reprlearn.tasks.similarity.predictor import SentenceEncoder
+from hf_reprlearn.tasks.similarity.predictor import SentenceEncoder, encoder_for
+from hf_reprlearn.tasks.similarity.static import StaticConversion
 
 
 def _load_encoder(source: Any, tokenizer: Any, pooling: str | None, **options: Any) -> SentenceEncoder:
     loaded = load_model(source, tokenizer, task=task_named(SIMILARITY), **options)
-    return SentenceEncoder(loaded.model, loaded.tokenizer, pooling)
+    return encoder_for(loaded.model, loaded.tokenizer, pooling)
 
 
 def _export_plan(model: PreTrainedModel, tokenizer: Any, texts: list[str], pooling: str | None) -> ExportPlan:
@@ -30,6 +31,7 @@ class SimilarityPipeline(ExamplePipeline, CosinePredictor):
 
     takes_any_encoder = True
     load_embedder = staticmethod(_load_encoder)
+    conversion_class = StaticConversion
     export_plan = staticmethod(_export_plan)
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, **options: Any) -> None:

@@ -14,22 +14,31 @@ from hf_reprlearn.modeling.sequence_classification import ScoringMixin, token_in
 from hf_reprlearn.modeling.text_autoencoding import TextAutoencodingMixin
 from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.models.composite import CompositeModel
+from hf_reprlearn.nn import WordEmbedding
 from hf_reprlearn.nn.pooling import POOLINGS, Pooling
 from hf_reprlearn.nn.sentence_head import Normalize
 from hf_reprlearn.runtime.whole_texts import MAX, MEAN, UNIT_MEAN
 from hf_reprlearn.tasks.embedder import Embedder
 from hf_reprlearn.tasks.exported_model import ExportedModel
 from hf_reprlearn.tasks.loading import sentence_modules_of
-from hf_reprlearn.tasks.text_runner import TextRunner
+from hf_reprlearn.tasks.text_runner import TextRunner, refuse_nan
+from hf_reprlearn.tokenization import WordTokenizer
 
 
 class SentenceEncoder(Embedder):
     """Pools the encoder's last layer: by `pooling` if that is given, or else as its head does, or else by the mean.
 
-    Without `pooling`, an autoencoder gives its code, and a sentence-transformers model runs its own modules.
+    Without `pooling`, an autoencoder gives its code, and a sentence-transformers model runs its own modules. Without
+    `normalize`, it leaves out a last one that scales the vector to length 1.
     """
 
-    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, pooling: str | None = None) -> None:
+    def __init__(
+        self,
+        model: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        pooling: str | None = None,
+        normalize: bool = True,
+    ) -> None:
         config = model.config
         if isinstance(config, BowConfig):
             raise UserError("A bag of words has a weight for each word, but no vector for a text.")
@@ -45,7 +54,7 @@ class SentenceEncoder(Embedder):
             self.size = config.vector_size
             return
         if pooling is None and (modules := sentence_modules_of(model)) is not None and modules.kinds:
-            self._use_modules(modules, model, tokenizer)
+            self._use_modules(modules, model, tokenizer, normalize)
             return
         if isinstance(model, TextAutoencodingMixin) and pooling is None:
             self.vectors_of = lambda inputs: model.encode(inputs["input_ids"], inputs["attention_mask"])
@@ -66,9 +75,11 @@ class SentenceEncoder(Embedder):
         self.runner.reading = self.runner.reading._replace(window_pooling=MAX if summary.kind == "max" else MEAN)
 
     def _use_modules(
-        self, modules: SentenceModules, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase
+        self, modules: SentenceModules, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, normalize: bool
     ) -> None:
         head, skipped = modules.head(model.config.hidden_size).to(model.device), 0
+        if not normalize and head.layers and isinstance(head.layers[-1], Normalize):
+            del head.layers[-1]
         if modules.prompt and not modules.include_prompt:
             ids = tokenizer(modules.prompt)["input_ids"]
             skipped = len(ids) - (ids[-1] in tokenizer.all_special_ids)  # a closing token follows the text instead
@@ -101,3 +112,35 @@ class SentenceEncoder(Embedder):
     ) -> tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.bool_]]:
         vectors, is_cut = self.runner.read([{"text": text} for text in texts], truncation)
         return vectors, np.abs(vectors).max(axis=1) > 0, is_cut
+
+
+class StaticEncoder(SentenceEncoder):
+    """Gives a static model's vectors as `SentenceEncoder` does, but from kernels on the CPU, whatever its device."""
+
+    texts_at_once = 1 << 17
+
+    def __init__(self, model: PreTrainedModel, tokenizer: WordTokenizer) -> None:
+        from hf_reprlearn.tasks.similarity.static_sums import StaticSums  # numba is slow to import
+
+        super().__init__(model, tokenizer)
+        self.sums = StaticSums(model.get_input_embeddings().weight.detach().float().cpu().numpy(), tokenizer)
+
+    def embed(self, texts: Sequence[str]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+        vectors = self.sums(texts)
+        refuse_nan(first := vectors[:, 0].copy())  # scaling spreads a NaN over its row
+        found = first != 0
+        found[~found] = vectors[~found].any(axis=1)
+        return vectors, found
+
+
+def encoder_for(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, pooling: str | None) -> SentenceEncoder:
+    """Return a `StaticEncoder` if all that the model does is to average the rows of a table, to length 1."""
+    plain = SentenceEncoder(model, tokenizer, pooling)
+    if not (getattr(model.config, "unit_mean", False) and isinstance(tokenizer, WordTokenizer)):
+        return plain
+    table = model.get_input_embeddings()
+    is_table = type(table) is WordEmbedding and not table.training  # an adapter or a running optimizer adds to its rows
+    if not (is_table and isinstance(plain.pooling, Pooling) and plain.pooling.kind == "mean"):
+        return plain
+    has_unknown_vector = plain.unknown_id is not None and table.weight[plain.unknown_id].any()
+    return plain if has_unknown_vector or plain.runner.reading.has_window else StaticEncoder(model, tokenizer)

@@ -1,0 +1,89 @@
+"""A static sentence model beside model2vec's. Each side distils MiniLM with its defaults, to 256 dimensions.
+
+model2vec takes part if this interpreter can import it, with `model2vec-rs` and `skeletoken`. A turn embeds one list of
+raw texts several times. STS-B is scored on its dev split. Banking77's score is the test accuracy of scikit-learn's
+logistic regression on the vectors of the training split.
+"""
+
+import csv
+import gzip
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from benchmarks.peers import WARM_UP
+from benchmarks.turns import OURS, Comparison, Done, Setting, Side, Turn
+
+ENCODER, PEER = "sentence-transformers/all-MiniLM-L6-v2", "model2vec"
+TEXTS_IN_A_TURN, ROUNDS = 400_000, 7
+
+
+def distilling(side: str, folder: Path) -> Turn:
+    distil: Callable[[], object]
+    if side == OURS:
+        from hf_reprlearn import convert
+
+        distil = partial(convert, ENCODER, static=True, output_dir=folder / side)
+    else:
+        from model2vec.distill import distill
+
+        distil = lambda: distill(ENCODER, device="cpu").save_pretrained(folder / side)  # noqa: E731
+
+    def turn() -> Done:
+        distil()
+        return Done(1, answer=(folder / side / "model.safetensors").stat().st_size)
+
+    return turn
+
+
+def embedding(side: str, folder: Path, texts: list[str], passes: int) -> Turn:
+    if side == OURS:
+        import hf_reprlearn
+
+        embed = partial(hf_reprlearn.embed, hf_reprlearn.load_embedder(folder / side))
+    else:
+        from model2vec import StaticModel
+
+        embed = StaticModel.from_pretrained(folder / side).encode
+    embed([WARM_UP, "Déjà vu"])
+
+    def turn() -> Done:
+        for _ in range(passes):
+            vectors = embed(texts)
+        return Done(passes * len(texts), answer=vectors)
+
+    return turn
+
+
+def _rows(path: Path, **dialect: Any) -> list[dict[str, str]]:
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8", newline="") as lines:
+        return list(csv.DictReader(lines, **dialect))
+
+
+def comparisons(setting: Setting) -> Iterator[Comparison]:
+    from scipy.stats import spearmanr
+    from sklearn.linear_model import LogisticRegression
+
+    names = [OURS, PEER] if find_spec(PEER) else [OURS]
+    pairs = _rows(setting.file("glue/STS-B/dev.tsv*"), delimiter="\t", quoting=csv.QUOTE_NONE)
+    train, test = (_rows(setting.file(f"banking77/{split}.csv*")) for split in ("train", "test"))
+
+    def correlation(vectors: Any, _: object) -> str:
+        cosines = (vectors[0::2] * vectors[1::2]).sum(1)  # both sides give vectors of length 1
+        return f"dev Spearman {100 * spearmanr(cosines, [float(pair['score']) for pair in pairs]).statistic:.2f}"
+
+    def accuracy(vectors: Any, _: object) -> str:
+        head = LogisticRegression(C=30, max_iter=1000).fit(vectors[: len(train)], [row["category"] for row in train])
+        return f"test accuracy {100 * head.score(vectors[len(train) :], [row['category'] for row in test]):.2f}"
+
+    sides = {name: Side(partial(distilling, name, setting.folder)) for name in names}
+    yield Comparison("Static model, distilling", "models", sides, 1, lambda size, _: f"{size / 1e6:.1f} MB")
+    for corpus, texts, check in (
+        ("STS-B", [pair[column] for pair in pairs for column in ("sentence1", "sentence2")], correlation),
+        ("Banking77", [row["text"] for row in train + test], accuracy),
+    ):
+        passes = -(-setting.size(TEXTS_IN_A_TURN) // len(texts))
+        sides = {name: Side(partial(embedding, name, setting.folder, texts, passes)) for name in names}
+        yield Comparison(f"Static model, {corpus}", "texts", sides, ROUNDS, check)
