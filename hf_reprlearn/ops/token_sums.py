@@ -1,7 +1,7 @@
 """CPU kernels that add up the vectors of each text's tokens, without padding, and scale the sum to length 1.
 
-`sum_word_pieces` also finds the tokens, for the ASCII words of a WordPiece vocabulary (Wu et al. 2016, section 4.1),
-since a general tokenizer would take ten times as long as the sums. The reference is the tokenizer, and then the
+`find_pieces` finds the tokens, for the ASCII words of a WordPiece vocabulary (Wu et al. 2016, section 4.1),
+since a general tokenizer would take much longer than the sums. The reference is the tokenizer, and then the
 forward pass of a model that takes the mean.
 """
 
@@ -13,7 +13,10 @@ from numpy.typing import NDArray
 
 from hf_reprlearn.ops.jit import kernel, vectorised_kernel
 
-Floats, Integers, Bytes, Hashes = NDArray[np.float32], NDArray[np.int64], NDArray[np.uint8], NDArray[np.uint64]
+Floats = NDArray[np.float32]
+Integers = NDArray[np.int64]
+Bytes = NDArray[np.uint8]
+Hashes = NDArray[np.uint64]
 
 SPACE, PUNCTUATION, LETTER, FOREIGN = range(4)
 """The kinds of bytes. A word that has a `FOREIGN` one is left to the tokenizer."""
@@ -67,53 +70,22 @@ def insert_pieces(pieces: WordPieces, data: Bytes, edges: Integers, ids: Integer
         pieces.hashes[slot], pieces.ids[slot] = code, ids[number]
 
 
-@vectorised_kernel
-def _add_rows(sums: Floats, text: int, table: Floats, ids: Integers, first: int, end: int, scales: bool) -> None:
-    """Add the rows `ids[first:end]` to `sums[text]`, four in each pass, and perhaps scale it to length 1."""
-    width, row = table.shape[1], np.uint64(text)
-    while first + 4 <= end:
-        a, b, c, d = (
-            np.uint64(ids[first]),
-            np.uint64(ids[first + 1]),
-            np.uint64(ids[first + 2]),
-            np.uint64(ids[first + 3]),
-        )
-        for at in range(width):
-            sums[row, at] += (table[a, at] + table[b, at]) + (table[c, at] + table[d, at])
-        first += 4
-    for place in range(first, end):
-        a = np.uint64(ids[place])
-        for at in range(width):
-            sums[row, at] += table[a, at]
-    if scales:
-        square = np.float32(0)
-        for at in range(width):
-            square += sums[row, at] * sums[row, at]
-        factor = np.float32(1 / math.sqrt(square) if square != 0 else 1)
-        for at in range(width):
-            sums[row, at] *= factor
-
-
 @kernel
-def sum_tokens(sums: Floats, texts: Integers, table: Floats, ids: Integers, edges: Integers) -> None:
-    """Add to the row of each of the `texts` the vectors of its `ids`, between two `edges`, and scale it."""
-    for number, text in enumerate(texts):
-        _add_rows(sums, text, table, ids, edges[number], edges[number + 1], True)
+def find_pieces(pieces: WordPieces, data: Bytes, edges: Integers) -> tuple[Integers, Integers, NDArray[np.bool_]]:
+    """Tokenize the texts between the `edges` of `data`, each of which ends in a space.
 
-
-@kernel
-def sum_word_pieces(sums: Floats, table: Floats, pieces: WordPieces, data: Bytes, edges: Integers) -> NDArray[np.bool_]:
-    """Fill `sums` with the vectors of the texts between the `edges` of `data`, and return which are unfinished.
-
-    Each text ends in a space. The unfinished have words with a foreign byte. All their other words are overwritten
-    with spaces, and what is left of them has to go through the tokenizer and `sum_tokens`.
+    Returns:
+        The tokens, the edges between the texts' tokens, and which texts are finished. The others have words with a
+        foreign byte, and get no special tokens. All else in them is overwritten with spaces, and what is left has to
+        go through the tokenizer.
     """
     kinds, normal, hashes, piece_ids, unknown_id, longest, special_ids = pieces
-    unfinished = np.zeros(len(sums), np.bool_)
-    ids = np.empty(len(data) + len(special_ids), np.int64)  # a token has a byte or more
-    for text in range(len(sums)):
+    texts, count = len(edges) - 1, 0
+    ids = np.empty(len(data) + texts * len(special_ids), np.int64)  # a piece has a byte or more
+    id_edges, is_finished = np.zeros(texts + 1, np.int64), np.ones(texts, np.bool_)
+    for text in range(texts):
         at = edges[text]
-        count, counted, opening, blanked = 0, 0, at, at  # `counted` tokens come before the stretch from `opening` on
+        counted, opening, blanked = count, at, at  # `counted` tokens come before the word that begins at `opening`
         while at < edges[text + 1]:
             start, byte = at, data[np.uint64(at)]
             kind = kinds[byte]
@@ -124,7 +96,7 @@ def sum_word_pieces(sums: Floats, table: Floats, pieces: WordPieces, data: Bytes
                 while kinds[data[at]] != SPACE:
                     at += 1
                 _blank(kinds, data, blanked, opening)
-                unfinished[text], count, blanked = True, counted, at
+                is_finished[text], count, blanked = False, counted, at
             else:
                 code = (_FIRST ^ np.uint64(normal[byte])) * _PRIME
                 while kind == LETTER and kinds[data[np.uint64(at)]] == LETTER:
@@ -146,16 +118,14 @@ def sum_word_pieces(sums: Floats, table: Floats, pieces: WordPieces, data: Bytes
                 if start < at:
                     ids[before] = unknown_id
                     count = before + 1
-        if unfinished[text]:
-            _blank(kinds, data, blanked, at)
-        else:
+        if is_finished[text]:
             for special in special_ids:
                 ids[count] = special
                 count += 1
-        for at in range(table.shape[1]):
-            sums[text, at] = 0
-        _add_rows(sums, text, table, ids, 0, count, not unfinished[text])
-    return unfinished
+        else:
+            _blank(kinds, data, blanked, at)
+        id_edges[text + 1] = count
+    return ids[:count].copy(), id_edges, is_finished
 
 
 @kernel
@@ -175,3 +145,37 @@ def _blank(kinds: Bytes, data: Bytes, start: int, end: int) -> None:
     for at in range(start, end):
         if kinds[data[at]] != SPACE:
             data[at] = ord(" ")
+
+
+@vectorised_kernel
+def sum_rows(
+    sums: Floats, table: Floats, ids: Integers, edges: Integers, adds: bool, scales: NDArray[np.bool_]
+) -> None:
+    """Give each row of `sums` the sum of the rows of `table` whose `ids` lie between two `edges`.
+
+    With `adds` that is added to what the row holds. The rows that are marked in `scales` are then scaled to length 1.
+    """
+    width = table.shape[1]
+    for text in range(len(sums)):
+        first, end = edges[text], edges[text + 1]
+        if not adds:
+            for at in range(width):
+                sums[text, at] = 0
+        while first < end:
+            a = ids[first]
+            if first + 4 <= end:  # four rows in one pass
+                b, c, d = ids[first + 1], ids[first + 2], ids[first + 3]
+                for at in range(width):
+                    sums[text, at] += (table[a, at] + table[b, at]) + (table[c, at] + table[d, at])
+                first += 4
+            else:
+                for at in range(width):
+                    sums[text, at] += table[a, at]
+                first += 1
+        if scales[text]:
+            square = np.float32(0)
+            for at in range(width):
+                square += sums[text, at] * sums[text, at]
+            factor = np.float32(1 / math.sqrt(square) if square != 0 else 1)
+            for at in range(width):
+                sums[text, at] *= factor

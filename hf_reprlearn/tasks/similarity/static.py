@@ -67,7 +67,7 @@ class StaticConversion:
         rows *= zipf_weights([tokens[index] for index in ids])[:, None]
 
         name = Path(source).resolve().name if Path(source).exists() else source
-        plain = {"word_dropout": 0, "rare_word_dropout": 0, "classifier_hidden_sizes": []}
+        plain: dict[str, Any] = {"word_dropout": 0, "rare_word_dropout": 0, "classifier_hidden_sizes": []}
         config = DanConfig.for_tokenizer(tokenizer, embedding_size=size, unit_mean=True, distilled_from=name, **plain)
         model = DanModel(config).eval()
         model.get_input_embeddings().weight.data.zero_()[ids] = rows * (_ROW_LENGTH / rows.norm(dim=1).mean())

@@ -1,7 +1,7 @@
 """The fast way from texts to the vectors of a static model: no padding, no offsets, and no tensor for each token."""
 
 import string
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -19,6 +19,9 @@ from hf_reprlearn.text.words import SPACE_PATTERN
 from hf_reprlearn.tokenization import WordTokenizer
 from hf_reprlearn.tokenization.encoded_texts import EncodedTexts
 
+Leftovers = list[tuple[int, str]]
+"""Rows, each with the words of its text that have to go through the tokenizer."""
+
 _TEXTS_IN_A_JOB = 512
 
 
@@ -26,7 +29,7 @@ class StaticSums:
     """Maps texts to the sums of their tokens' rows in a copy of `table`, `(tokens, size)`, at length 1.
 
     Under BERT's kind of tokenizer a kernel reads the ASCII words itself, on torch's threads. All other words go through
-    the tokenizer, each distinct one once.
+    the tokenizer, each distinct one once, while the other threads begin to add.
     """
 
     def __init__(self, table: Floats, tokenizer: WordTokenizer) -> None:
@@ -36,27 +39,40 @@ class StaticSums:
 
     def __call__(self, texts: Sequence[str]) -> Floats:
         sums = aligned(len(texts), self.table.shape[1])
+        jobs: list[Callable[[], Any]]
         if self.pieces is None:
             sums.fill(0)
-            left = list(enumerate(map(check_text, texts)))
+            jobs, left = [], list(enumerate(map(check_text, texts)))
         else:
-            jobs = [partial(self._sum_ascii, sums, texts, first) for first in range(0, len(texts), _TEXTS_IN_A_JOB)]
-            left = [each for found in run_in_team(jobs) for each in found]
-        for some in in_buffers(left, lambda each: len(each[1])):
-            encoded = EncodedTexts(self.tokenizer, [{"text": text} for _, text in some], truncate=False)
-            rows = np.array([row for row, _ in some], np.int64)
-            token_sums.sum_tokens(sums, rows, self.table, encoded.columns["input_ids"], encoded.starts)
+            firsts = range(0, len(texts), _TEXTS_IN_A_JOB)
+            found = run_in_team([partial(self._find_pieces, sums, texts, first) for first in firsts])
+            jobs, left = [job for job, _ in found], [each for _, own in found for each in own]
+        jobs.insert(0, partial(self._tokenize, left))
+        for rows, ids, edges in run_in_team(jobs)[0]:
+            own = sums[rows]
+            token_sums.sum_rows(own, self.table, ids, edges, True, np.ones(len(rows), bool))
+            sums[rows] = own
         return sums
 
-    def _sum_ascii(self, sums: Floats, texts: Sequence[str], first: int) -> list[tuple[int, str]]:
-        """Do one job. Return the rows that are unfinished, each with what is left of its text."""
+    def _find_pieces(self, sums: Floats, texts: Sequence[str], first: int) -> tuple[Callable[[], Any], Leftovers]:
+        """Tokenize one job's texts in the kernel. Return the job that sums those tokens, and the other words."""
         own = slice(first, first + _TEXTS_IN_A_JOB)
         try:
             data, edges = _joined(texts[own])
         except (TypeError, UnicodeEncodeError):
             data, edges = _joined(list(map(check_text, texts[own])))  # which names the fault
-        unfinished = token_sums.sum_word_pieces(sums[own], self.table, self.pieces, data, edges)
-        return [(first + at, data[edges[at] : edges[at + 1]].tobytes().decode()) for at in unfinished.nonzero()[0]]
+        ids, id_edges, is_finished = token_sums.find_pieces(self.pieces, data, edges)
+        left = ((at, data[edges[at] : edges[at + 1]].tobytes()) for at in np.flatnonzero(~is_finished).tolist())
+        job = partial(token_sums.sum_rows, sums[own], self.table, ids, id_edges, False, is_finished)
+        return job, [(first + at, b" ".join(words.split()).decode()) for at, words in left]
+
+    def _tokenize(self, left: Leftovers) -> list[tuple[list[int], Integers, Integers]]:
+        """Return blocks of rows, each with its tokens and the edges between them."""
+        blocks = []
+        for some in in_buffers(left, lambda each: len(each[1])):
+            encoded = EncodedTexts(self.tokenizer, [{"text": text} for _, text in some], truncate=False)
+            blocks.append(([row for row, _ in some], encoded.columns["input_ids"], encoded.starts))
+        return blocks
 
 
 def _joined(texts: Sequence[str]) -> tuple[Bytes, Integers]:
