@@ -1,7 +1,7 @@
 """A static sentence model beside model2vec's. Each side distils MiniLM with its defaults, to 256 dimensions.
 
-model2vec takes part if this interpreter can import it, with `model2vec-rs` and `skeletoken`. A turn embeds a corpus's raw
-texts, as one list, several times. STS-B is scored on dev. Banking77's score is the test accuracy of
+model2vec takes part if this interpreter can import it, with `model2vec-rs` and `skeletoken`. A turn embeds a corpus's
+raw texts, as one list, several times. STS-B is scored on dev. Banking77's score is the test accuracy of
 scikit-learn's logistic regression on the vectors of the training split.
 """
 
