@@ -20,9 +20,10 @@ from hf_reprlearn.ops.dense import fast_linear
 
 MODULES = (
     *("crf", "tagger", "cpu_backend", "first_answer", "feature_crf", "bow", "word_vectors", "vector_files"),
-    *("distilled", "bert", "fine_tuning", "question_answering", "translation", "trained_translator"),
+    *("distilled", "bert", "fine_tuning", "question_answering", "translation", "trained_translator", "static"),
 )
 _OWN = ("torch", "transformers", "numba", "pytorch-crf", "python-crfsuite", "scikit-learn", "gensim", "ctranslate2")
+_OWN += ("model2vec",)
 _OF_PEERS = ("flair", "transformers")
 _SIZE = 2048
 

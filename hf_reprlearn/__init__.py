@@ -88,6 +88,7 @@ if TYPE_CHECKING:
     from hf_reprlearn.workflows.conversion import convert as convert
     from hf_reprlearn.workflows.corpora import load_corpus as load_corpus
     from hf_reprlearn.workflows.embedding import embed as embed
+    from hf_reprlearn.workflows.embedding import load_embedder as load_embedder
     from hf_reprlearn.workflows.embedding import most_similar as most_similar
     from hf_reprlearn.workflows.evaluation import evaluate as evaluate
     from hf_reprlearn.workflows.prediction import predict as predict
