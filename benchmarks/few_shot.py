@@ -52,20 +52,20 @@ def with_setfit(train: Dataset, test: Dataset) -> Scores:
     return {"score": float(right.mean()), "seconds": round(seconds, 1)}
 
 
-def of_texts(sample: Callable[[], samples.Sample]) -> dict[str, Scores]:
+def of_texts(sample: Callable[[], samples.Sample], with_peer: bool) -> dict[str, Scores]:
     data = list(map(table, sample()))
     return {
         "ours": ours("few-shot/text", "accuracy", *data),
         "frozen": ours("ladder/text-frozen", "accuracy", *data, validation_fraction=0),
-        "setfit": with_setfit(*data),
-    }
+    } | ({"setfit": with_setfit(*data)} if with_peer else {})
 
 
-def of_entities(data: Path, seed: int) -> dict[str, Scores]:
+def of_entities(data: Path, seed: int, with_peer: bool) -> dict[str, Scores]:
+    """setfit has no tagger."""
     return {"ours": ours("few-shot/tagger", "f1", *samples.conll_sentences(data, 50, seed))}
 
 
-def jobs(data: Path) -> Iterator[tuple[str, list[Callable[[], dict[str, Scores]]]]]:
+def jobs(data: Path) -> Iterator[tuple[str, list[Callable[[bool], dict[str, Scores]]]]]:
     """Yield each task's name, and a run for each sample of its examples."""
     yield "questions-10", [partial(of_texts, partial(samples.questions, data, 10, seed)) for seed in range(3)]
     yield "ag-news-8", [partial(of_texts, partial(samples.ag_news, data, 8, seed)) for seed in range(5)]
@@ -79,12 +79,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, help="has ag_news, banking77, clinc150, conll2003 and squad")
     parser.add_argument("--only", nargs="+", default=[""], help="the beginnings of tasks' names; the others are kept")
+    parser.add_argument("--alone", action="store_true", help="leave out setfit, which takes most of the time")
     parser.add_argument("--output", type=Path, default=RECORD)
     arguments = parser.parse_args()
     arguments.output.parent.mkdir(parents=True, exist_ok=True)
     for name, runs in jobs(arguments.data):
         if name.startswith(tuple(arguments.only)):
-            found = [run() for run in runs]
+            found = [run(not arguments.alone) for run in runs]
             versions = {package: version(package) for package in ("torch", "transformers", "setfit")}
             record = json.loads(arguments.output.read_bytes()) if arguments.output.exists() else {}
             record[name] = {"threads": torch.get_num_threads(), "versions": versions, "samples": found}
