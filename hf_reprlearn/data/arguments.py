@@ -1,7 +1,6 @@
 """The data keys that every task with splits has. A task's subclass adds keys, and may change their help."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option, require_at_least
@@ -11,13 +10,7 @@ LIMITS = {"train": "max_train_samples", "validation": "max_eval_samples", "test"
 
 @dataclass(kw_only=True)
 class SourceArguments:
-    """Where the data comes from. Each field is a recipe key and a flag.
-
-    Attributes:
-        needs_validation: Whether examples are held out even if they are too few to choose a checkpoint.
-    """
-
-    needs_validation: ClassVar[bool] = False
+    """Where the data comes from. Each field is a recipe key and a flag."""
 
     dataset_name: str | None = option("A benchmark or the id of a Hub data set.")
     dataset_config_name: str | None = option("The Hub data set's configuration.")
@@ -39,7 +32,7 @@ class SourceArguments:
     max_predict_samples: int | None = option("Use only the first so many test examples.")
 
     def __post_init__(self) -> None:
-        if not 0 <= self.validation_fraction < 1 or (self.needs_validation and not self.validation_fraction):
+        if not 0 <= self.validation_fraction < 1:
             raise UserError(f"--validation_fraction {self.validation_fraction} must be between 0 and 1, such as 0.1.")
         require_at_least(self, min_validation_examples=0, cross_validation=0)
         if self.cross_validation == 1:

@@ -3,7 +3,7 @@
 import logging
 import random
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 from datasets import Dataset, Value
 from numpy.typing import NDArray
 
+from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.data.arrow import iter_column, rows_where
 from hf_reprlearn.data.seen import ALL_COLUMNS, NOTHING_SEEN, ExampleColumns, SeenExamples, fingerprints_of
 from hf_reprlearn.errors import UserError
@@ -79,6 +80,18 @@ def least_held_out(examples: Any, least: int) -> int:
         return least
     classes = {name for label in iter_column(examples, "label") for name in as_list(label)}
     return max(least, min(_LEAST_OF_A_CLASS * len(classes), _ENOUGH_FOR_ANY_CLASSES))
+
+
+def validation_notes(examples: Sized, is_held_out: bool, arguments: SourceArguments) -> dict[str, Any]:
+    """Note for results.json whether a validation split was held out, and if it is too small to choose a checkpoint."""
+    is_few = len(examples) < (arguments.min_validation_examples or 0)
+    return {"held_out": is_held_out} | ({"too_few": True} if is_few else {})
+
+
+def why_no_validation(is_wanted: bool) -> str:
+    """Say why a run has no validation split. `is_wanted` is whether it would have held out a large enough one."""
+    why = "Too few examples could be held out" if is_wanted else "Nothing was held out"
+    return f"{why}, so the model learns from all of the training data, and there is no validation score."
 
 
 def hold_out(

@@ -14,7 +14,7 @@ from hf_reprlearn.data.arrow import dataset_table, iter_column, write_dataset
 from hf_reprlearn.data.benchmark import Benchmark
 from hf_reprlearn.data.finder import Origin, SplitFinder
 from hf_reprlearn.data.folds import Groups, assign_folds, document_groups
-from hf_reprlearn.data.holdout import hold_out, least_held_out
+from hf_reprlearn.data.holdout import hold_out, least_held_out, validation_notes, why_no_validation
 from hf_reprlearn.data.locations import canonical_split, find_file
 from hf_reprlearn.data.seen import ALL_COLUMNS, NOTHING_SEEN, ExampleColumns, SeenExamples, fingerprints_of
 from hf_reprlearn.data.splits import NO_VALIDATION, Splits, digest_of, first_rows
@@ -97,10 +97,9 @@ class Reader(Generic[ArgumentsT]):
         for role in roles:
             description[role] = {"source": loaded[role].name, **self.sizes(data[role]), **loaded[role].notes}
         if "validation" in data:
-            is_few = len(data["validation"]) < (self.arguments.min_validation_examples or 0)
-            description["validation"] |= {"held_out": bool(divided)} | ({"too_few": True} if is_few else {})
+            description["validation"] |= validation_notes(data["validation"], bool(divided), self.arguments)
         else:
-            description[NO_VALIDATION] = self._why_no_validation()
+            description[NO_VALIDATION] = why_no_validation(self._holds_out)
         splits = Splits(
             train=data["train"],
             validation=data.get("validation"),
@@ -224,7 +223,7 @@ class Reader(Generic[ArgumentsT]):
     def _divided(self, whole: LoadedSplit, seed: int, seen: SeenExamples) -> tuple[Any, Any] | None:
         """Return what `hold_out` does, or None if no hold-out is wanted, or if it would be too small to be of use."""
         arguments = self.arguments
-        least = 0 if arguments.needs_validation else least_held_out(whole.data, arguments.min_validation_examples or 0)
+        least = least_held_out(whole.data, arguments.min_validation_examples or 0)
         if not self._holds_out or round(arguments.validation_fraction * len(whole.data)) < least:
             return None
         rest, held = self.hold_out(whole, seed, seen)
@@ -233,10 +232,6 @@ class Reader(Generic[ArgumentsT]):
     @property
     def _holds_out(self) -> bool:
         return bool(self.arguments.validation_fraction) and not self.arguments.cross_validation
-
-    def _why_no_validation(self) -> str:
-        why = "Too few examples could be held out" if self._holds_out else "Nothing was held out"
-        return f"{why}, so the model learns from all of the training data, and there is no validation score."
 
     def fold_groups(self, splits: Splits, fold_size: int) -> Groups:
         """Say which training examples share a fold of a cross-validation: those that `hold_out` keeps together."""

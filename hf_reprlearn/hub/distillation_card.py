@@ -39,7 +39,7 @@ def section(results: dict[str, Any]) -> list[str]:
         f"labels, {counts['unlabeled']:,} that have none, and {counts['augmented']:,} changed copies. It takes on that "
         "model's mistakes, and may be bound by its licence."
     ]
-    if results["data"]["validation"].get("labels") == "teacher":
+    if results["data"].get("validation", {}).get("labels") == "teacher":
         notes.append("The validation text is model-labelled, by the teacher, so its scores measure agreement.")
     timing = "The speeds are those of scoring that split once. The time of training leaves out the teacher's labelling."
     return ["## Teacher", " ".join(notes), table(*comparison(results)), timing]

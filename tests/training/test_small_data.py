@@ -175,6 +175,16 @@ def test_further_training_scores_only_what_is_new(train, tmp_path):
     assert train("unknown", **flags).results["cross_validation"]["may_be_learnt"]
 
 
+@pytest.mark.parametrize("has_gold", [True, False])
+def test_a_student_needs_no_hold_out_of_what_its_teacher_has_learnt(has_gold, train, tmp_path):
+    train("teacher")
+    texts = write_table(tmp_path / "texts.csv", [{"text": row["text"]} for row in ROWS])
+    flags = {"teacher": tmp_path / "teacher", "unlabeled_file": texts, "feature_cache_gb": 0}
+    results = train(**flags, **({} if has_gold else {"train_file": None, "validation_fraction": 0})).results
+    student = results["distillation"]["student"]
+    assert results["metrics"] == {} and student["score"] is None and student["words_per_second"] > 0
+
+
 def test_equal_texts_and_the_questions_of_an_article_share_a_fold():
     for recipe, rows, key in (("glue/dan", ROWS + ROWS[::3], "text"), ("squad/bidaf", question_rows(40), "title")):
         rows = [row | {"title": f"t{at % 7}"} if key == "title" else row for at, row in enumerate(rows)]

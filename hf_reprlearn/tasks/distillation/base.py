@@ -13,17 +13,17 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, islice, product
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from datasets import Dataset, Features, Value
 from tqdm.auto import tqdm
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from hf_reprlearn.data.arrow import count_blocks, iter_rows, read_block, write_dataset
-from hf_reprlearn.data.holdout import hold_out
+from hf_reprlearn.data.holdout import hold_out, validation_notes, why_no_validation
 from hf_reprlearn.data.running_text import files_in
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
-from hf_reprlearn.data.splits import digest_of, first_rows
+from hf_reprlearn.data.splits import NO_VALIDATION, digest_of, first_rows
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.files import display_name
 from hf_reprlearn.modeling.feature_cache import FeatureCache
@@ -45,8 +45,6 @@ _SECONDS_BETWEEN_REPORTS = 60
 @dataclass(kw_only=True)
 class DistillationArguments:
     """The teacher, the texts that it labels, and how its predictions become targets."""
-
-    needs_validation: ClassVar[bool] = True  # to compare the student with its teacher
 
     teacher: str = option("The tagger or classifier to learn from: a folder or a Hub id, ours or stock.")
     teacher_revision: str | None = option("Its branch, tag or commit on the Hub.")
@@ -214,7 +212,7 @@ class Distilled(Task[SplitsT]):
             if (path := getattr(arguments, f"{split}_file")) or split in datasets:
                 loaded[split] = self.gold_split(split, splits, datasets.get(split))
                 sources[split] = f"the {split} Dataset" if split in datasets else Path(display_name(path)).name
-        if held_out := "validation" not in loaded:
+        if held_out := "validation" not in loaded and arguments.validation_fraction > 0:
             unlabeled, held = hold_out(
                 unlabeled, arguments.validation_fraction, seed, names, seen, self.reader_class.columns
             )
@@ -222,9 +220,11 @@ class Distilled(Task[SplitsT]):
             loaded["validation"], sources["validation"] = write_dataset(rows, unlabeled.features), names
         description: dict[str, Any] = {"name": names, "train": None}
         description |= {split: self._size(loaded[split], sources[split]) for split in sorted(loaded, reverse=True)}
-        description["validation"] |= {"held_out": held_out} | ({"labels": "teacher"} if held_out else {})
-        if len(loaded["validation"]) < (arguments.min_validation_examples or 0):
-            description["validation"]["too_few"] = True
+        if "validation" in loaded:
+            description["validation"] |= validation_notes(loaded["validation"], held_out, arguments)
+            description["validation"] |= {"labels": "teacher"} if held_out else {}
+        else:
+            description[NO_VALIDATION] = why_no_validation(is_wanted=False)
         splits = dataclasses.replace(splits, **loaded, sources=sources, description=description)
         return dataclasses.replace(splits, columns=self.reader_class.columns), unlabeled
 
@@ -269,9 +269,15 @@ class Distilled(Task[SplitsT]):
         )
 
     def _comparison(self, model: PreTrainedModel, tokenizer: Any, splits: SplitsT) -> dict[str, Any]:
-        """Score and time both models on the test split, or else on the validation split."""
+        """Score and time both models on the test split, or else on the validation split.
+
+        Without either they are only timed, on the training examples that stand in for the validation split.
+        """
         split, teacher = "validation" if splits.test is None else "test", self.teacher
         dataset, metric = getattr(splits, split), self.metric_names(splits)[0]
+        if split == "validation" and NO_VALIDATION in splits.description:
+            split = "train"
+        words = self._size(dataset, split)["words"]
         record: dict[str, Any] = {"split": split, "metric": metric, "labelling_seconds": round(teacher.seconds, 1)}
         for name, own, score in (
             ("teacher", teacher.model, self.teacher_scores),
@@ -280,8 +286,8 @@ class Distilled(Task[SplitsT]):
             started = time.perf_counter()
             value = score(dataset)[metric]
             record[name] = {
-                "score": value,
-                "words_per_second": round(splits.description[split]["words"] / (time.perf_counter() - started)),
+                "score": None if split == "train" else value,
+                "words_per_second": round(words / (time.perf_counter() - started)),
                 "parameters": own.num_parameters(),
                 "megabytes": round(own.get_memory_footprint() / 1e6, 2),
             }
