@@ -27,7 +27,7 @@ def words(output):
 
 def test_train_and_evaluate_print_only_json(reprlearn, tmp_path):
     data, folder = write_conll(tmp_path / "data.conll", ROWS * 5), tmp_path / "out"
-    flags = ["--max-steps=2", "--char_kernel_sizes", 2, 3, "--test_file", data]
+    flags = ["--max-steps=2", "--char_kernel_sizes", 2, 3, "--test_file", data, "--validation_fraction", 0.1]
     output = reprlearn("train", "quickstart", "--train_file", data, "--output_dir", folder, *flags)
     results = json.loads(output.out)
     assert results == json.loads((folder / "results.json").read_text())

@@ -12,6 +12,7 @@ from huggingface_hub import ModelCard
 import hf_reprlearn
 from hf_reprlearn import UserError
 from hf_reprlearn.hub.metadata import faults
+from hf_reprlearn.tasks.base import Task
 from tests.docs.examples import PAGES, ROOT, Files, run_page
 from tests.docs.files import FILES, TIMES
 from tests.tasks.conformance.test_tasks import TABLES, write_table
@@ -21,6 +22,7 @@ from tests.workers import in_processes
 def _use_the_example(folder):
     with pytest.MonkeyPatch.context() as patch, chdir(folder):
         patch.syspath_prepend(ROOT / "examples")
+        patch.setattr(Task, "min_validation_examples", 0)  # so that some of these few examples are held out
         run_page(PAGES["adding-a-task"], Files(FILES), None)
 
         found = list(hf_reprlearn.predict("times", [" ".join(row["tokens"]) for row in TIMES]))

@@ -28,7 +28,7 @@ def test_a_sweep_takes_a_dataset_for_a_file_as_train_does(tmp_path):
 
 
 def test_a_student_takes_none_for_data_that_is_not_given(tmp_path):
-    learn("glue/bow", "single", tmp_path / "teacher", **BOW)
+    learn("glue/bow", "single", tmp_path / "teacher", **BOW, validation_fraction=0.1)
     texts = write_table(tmp_path / "texts.csv", [{"text": row["text"]} for row in labelled_rows("single", 40)])
     teaching = {"teacher": tmp_path / "teacher", "unlabeled_file": texts, "feature_cache_gb": 0}
     absent = dict.fromkeys(["train_dataset", "eval_dataset", "test_dataset"])

@@ -33,9 +33,8 @@ def topics(tmp_path_factory):
 @pytest.mark.parametrize("name", RECIPES)
 def test_every_recipe_runs_on_a_users_file_and_its_card_runs(name, stock_folders, tmp_path, monkeypatch, capsys):
     path = write_table(tmp_path / "data.csv", labelled_rows(KINDS[read_recipe(name).values["task"]], 40))
-    run = hf_reprlearn.train(
-        name, train_file=path, output_dir=tmp_path / "out", max_steps=2, **shrunken(name, stock_folders)
-    )
+    flags = shrunken(name, stock_folders) | {"max_steps": 2, "validation_fraction": 0.1}
+    run = hf_reprlearn.train(name, train_file=path, output_dir=tmp_path / "out", **flags)
     assert [run.results["data"][split]["sentences"] for split in ("train", "validation")] == [36, 4]
     assert "'score': " in run_card(tmp_path / "out", monkeypatch, capsys)
     assert hf_reprlearn.push(".", "tester/model", dry_run=True).endswith("tester/model")
