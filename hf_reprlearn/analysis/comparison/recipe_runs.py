@@ -30,7 +30,7 @@ from hf_reprlearn.tasks.scoring import Predictions, Scorer
 from hf_reprlearn.training.output.checkpoints import remove_checkpoints
 from hf_reprlearn.training.output.folder import has_begun
 from hf_reprlearn.training.output.results import portable
-from hf_reprlearn.training.recipe.catalogue import bundled_recipes, read_recipe
+from hf_reprlearn.training.recipe.catalogue import read_recipe
 from hf_reprlearn.training.recipe.plan import load_recipe
 from hf_reprlearn.training.run import train
 
@@ -121,7 +121,7 @@ def few_shot_rungs(data: Labelled) -> list[str]:
     name, most = FEW_SHOT[data.task.name]
     problem = None if data.tags_words else data.splits.problem
     fits = problem is None or (problem.type in (SINGLE_LABEL, MULTI_LABEL) and not problem.is_pair)
-    return [name] if fits and len(data.splits.train) <= most and name in bundled_recipes() else []
+    return [name] if fits and len(data.splits.train) <= most else []
 
 
 def plan_runs(
