@@ -27,12 +27,12 @@ from hf_reprlearn.nn.classification import MULTI_LABEL, SINGLE_LABEL, classifica
 from hf_reprlearn.nn.tagging import TaggingHead
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.masking import label_count
-from hf_reprlearn.text.heads import CLASSIFICATION, KINDS, TAGGING, Head, label_columns, problem_type
+from hf_reprlearn.text.heads import CALIBRATION, CLASSIFICATION, KINDS, TAGGING, Head, label_columns, problem_type
 
 TASK = "multi-task"
 
 _NO_SHAPE = (
-    *("weight", "class_weights", "classifier_dropout"),
+    *("weight", "class_weights", "classifier_dropout", CALIBRATION),
     *("text_column_names", "label_column_name", "document_context"),
 )
 _ALONE = {

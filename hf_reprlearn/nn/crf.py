@@ -94,20 +94,18 @@ class CRF(nn.Module):
         """Return each tag's probability at each position as (batch, length, num_tags), zero where masked."""
         return chain.marginals(self._scores(emissions), mask, backend=self.backend)
 
-    def decode_ragged(self, emissions: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the best tags (tokens,) and the marginals (tokens, num_tags) of sequences that lie end to end.
+    def decode_ragged(
+        self, emissions: np.ndarray, lengths: np.ndarray, temperature: float = 1.0
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Decode (tokens, num_tags) emissions of sequences that lie end to end, and return a `chain.ragged.Ragged`.
 
-        This takes and gives NumPy arrays. It is for a float32 layer on the CPU.
+        This takes and gives NumPy arrays, and runs on the CPU. The `temperature` changes probabilities, but no tag.
         """
         from hf_reprlearn.ops.chain import ragged  # numba is slow to import.
 
         weights = self.transitions, self.start_transitions, self.end_transitions
-        transitions, start, end = (np.from_dlpack(each.detach()) for each in weights)
-        tags, marginals = ragged.decode(emissions, lengths, transitions, start, end, self.allowed)
-        if marginals is None:
-            rows = torch.tensor(emissions).split(lengths.tolist())
-            marginals = torch.cat([self.marginals(row[None])[0] for row in rows]).numpy()
-        return tags, marginals
+        transitions, start, end = (np.from_dlpack(each.detach().float().cpu()) for each in weights)
+        return ragged.decode(emissions, lengths, transitions, start, end, self.allowed, temperature)
 
     @torch.no_grad()
     def nbest(self, emissions: Tensor, mask: Tensor | None = None, n: int = 5) -> chain.NBest:

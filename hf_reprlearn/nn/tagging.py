@@ -33,10 +33,13 @@ class TokenSoftmax(nn.Module):
         """Return each tag's probability, `(batch, length, tags)`, zero where masked."""
         return emissions.float().softmax(-1) * mask[..., None]
 
-    def decode_ragged(self, emissions: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the best tags, `(tokens,)`, and all probabilities, for sequences that lie end to end in an array."""
-        weights = np.exp(emissions - emissions.max(1, keepdims=True))
-        return emissions.argmax(1), weights / weights.sum(1, keepdims=True)
+    def decode_ragged(
+        self, emissions: np.ndarray, lengths: np.ndarray, temperature: float = 1.0
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Return what `CRF.decode_ragged` does. No other token bears on a tag, so `forward` is the marginals."""
+        weights = np.exp((emissions - emissions.max(1, keepdims=True)) / temperature)
+        marginals = weights / weights.sum(1, keepdims=True)
+        return emissions.argmax(1), marginals, marginals, np.ones((emissions.shape[1],) * 2)
 
 
 class TaggingHead(nn.Module):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.columns import NO_PREFERENCE, PreferredColumns
 from hf_reprlearn.options import option
+from hf_reprlearn.runtime.calibration import Calibration, ThresholdParameters
 from hf_reprlearn.runtime.inputs import Groups, Inputs
 from hf_reprlearn.runtime.output import short_floats
 from hf_reprlearn.runtime.predictor import Predictor
@@ -59,6 +60,15 @@ class TextLabelParameters(TruncationParameters, LabelParameters):
     """Choosing among the labels of whole texts."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class ClassParameters(ThresholdParameters, TextLabelParameters):
+    """Choosing among the classes of whole texts."""
+
+    def __post_init__(self) -> None:
+        TextLabelParameters.__post_init__(self)
+        ThresholdParameters.__post_init__(self)
+
+
 class ExamplePredictor(Predictor):
     """Reads texts or pairs, as `{"text", "text_pair"}`.
 
@@ -89,29 +99,35 @@ class ExamplePredictor(Predictor):
 class LabelPredictor(ExamplePredictor):
     """Gives each text or pair its labels. The `runner` returns logits."""
 
-    parameters_class: ClassVar[type] = TextLabelParameters
+    parameters_class: ClassVar[type] = ClassParameters
     labels: Sequence[str]
     problem_type: str
+    calibration: Calibration = Calibration()
 
-    def run(self, items: Iterator[Example], parameters: TextLabelParameters) -> Iterator[Any]:
+    def parameters(self, **given: Any) -> ClassParameters:
+        parameters = super().parameters(**given)
+        if parameters.threshold is not None and self.problem_type == REGRESSION:
+            raise UserError("This model predicts a number, with no confidence. Leave threshold out.")
+        return parameters
+
+    def run(self, items: Iterator[Example], parameters: ClassParameters) -> Iterator[Any]:
         for batch in self.batches(items):
             logits, are_cut = self.runner.read(batch, parameters.truncation)
             yield from map(marked, self._best_labels(logits, parameters), are_cut.tolist())
 
-    def _best_labels(self, logits: NDArray[np.float32], parameters: LabelParameters) -> Iterator[Any]:
-        """Yield the result of each row of `(examples, labels)` logits."""
-        scores, is_set = logits, self.problem_type == MULTI_LABEL and parameters.top_k is BEST_ONLY
-        if self.problem_type == MULTI_LABEL:
-            scores = np.exp(-np.logaddexp(0, -logits))
-        elif self.problem_type != REGRESSION:
-            scores = np.exp(logits - logits.max(1, keepdims=True))
-            scores /= scores.sum(1, keepdims=True)
-        counts = (logits > 0).sum(1).tolist()
-        order = np.argsort(-scores, axis=1, kind="stable")[:, : max(counts) if is_set else parameters.count]
+    def _best_labels(self, logits: NDArray[np.float32], parameters: ClassParameters) -> Iterator[Any]:
+        """Yield the result of each row of `(examples, labels)` logits. The model's thresholds spare a `top_k` list."""
+        scores, is_list = self.calibration.scores(logits, self.problem_type), parameters.top_k is not BEST_ONLY
+        passes = scores > self.calibration.thresholds(self.labels, self.problem_type, parameters.threshold)
+        if is_list and parameters.threshold is None:
+            passes[:] = True
+        counts, is_set = passes.sum(1).tolist(), self.problem_type == MULTI_LABEL and not is_list
+        keys = np.where(passes, -logits, np.inf) if is_set else -logits
+        order = np.argsort(keys, axis=1, kind="stable")[:, : max(counts) if is_set else parameters.count]
         for places, best, count in zip(order, np.take_along_axis(scores, order, 1), counts, strict=True):
             pairs = zip(places.tolist(), best.tolist(), strict=True)
             ranked = [{"label": self.labels[place], "score": score} for place, score in pairs]
-            yield ranked[:count] if is_set else parameters.pick(ranked)
+            yield ranked[:count] if is_set or is_list else ranked[0] if count else abstention(ranked[0])
 
 
 class CosinePredictor(ExamplePredictor):
@@ -132,6 +148,11 @@ def pair_cosines(
     sides = ([{"text": pair[name]} for pair in pairs] for name in ("text", "text_pair"))
     (first, first_cut), (second, second_cut) = (runner.read(side, truncation) for side in sides)
     return (unit_rows(first) * unit_rows(second)).sum(1), first_cut | second_cut
+
+
+def abstention(best: dict[str, Any]) -> dict[str, Any]:
+    """Return the result of a text whose `best` class is too unsure: that class's score, without its label."""
+    return best | {"label": None}
 
 
 def marked(result: Any, is_cut: bool) -> Any:

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
+from hf_reprlearn.runtime.calibration import ThresholdParameters
 from hf_reprlearn.runtime.inputs import Groups, Inputs
 from hf_reprlearn.runtime.overlap import ReadAhead
 from hf_reprlearn.runtime.predictor import Predictor
+from hf_reprlearn.runtime.spans import WORD_READER, Decoded, SpanReader, sentence_breaks
 from hf_reprlearn.runtime.texts import in_buffers
 from hf_reprlearn.runtime.words import WordParameters, checked_text, split_together, splitting_of
 from hf_reprlearn.text.schemes import (
@@ -21,7 +23,6 @@ from hf_reprlearn.text.schemes import (
     as_span_tags,
     convert_tags,
     scheme_of,
-    span_links,
     split_tag,
 )
 from hf_reprlearn.text.split_texts import SplitTexts
@@ -34,14 +35,15 @@ _STRATEGIES = ("first", "simple", "none")
 
 
 @dataclass(frozen=True, kw_only=True)
-class EntityParameters(WordParameters):
+class EntityParameters(ThresholdParameters, WordParameters):
     """Grouping tags into entities."""
 
     aggregation_strategy: str = option("'none' gives every word's tag instead of spans.", "first")
     ignore_labels: list[str] = option("Labels to leave out. Words that are O come only if this is empty.", (OUTSIDE,))
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        WordParameters.__post_init__(self)
+        ThresholdParameters.__post_init__(self)
         if (strategy := self.aggregation_strategy) not in _STRATEGIES:
             raise UserError(f"aggregation_strategy={strategy!r} is not one of {', '.join(_STRATEGIES)}.")
 
@@ -54,20 +56,18 @@ class Tagged(NamedTuple):
 
 
 class TaggedTexts(NamedTuple):
-    """Texts with the index of each word's label, and the marginal probability of that label. Both are `(words,)`."""
+    """Texts with the tags of their words."""
 
     split: SplitTexts
-    tags: NDArray[np.int64]
-    probabilities: NDArray[np.float32]
+    decoded: Decoded
 
 
 class EntityPredictor(Predictor):
     """Gives each text a list of its entities.
 
     Attributes:
-        tagger: Has the model's `labels`, `tokenizer` and `document_context`. Its `tag_ids` returns the two arrays
-            of `TaggedTexts`. It takes `TypedSentences`, their documents' ids, and a function that it may call while
-            other threads compute.
+        tagger: Has the model's `labels`, `tokenizer` and `document_context`. Its `tag_ids` returns `Decoded`. It
+            takes `TypedSentences`, their documents' ids, and a function that it may call while other threads compute.
     """
 
     parameters_class: ClassVar[type] = EntityParameters
@@ -113,14 +113,14 @@ class EntityPredictor(Predictor):
         splits = ReadAhead(split_together(held, splitting) for held in buffers)
         for split in splits:
             documents = np.arange(len(split.texts)).repeat(split.counts).tolist() if in_context else None
-            yield TaggedTexts(split, *self.tagger.tag_ids(split.sentences, documents, splits.read_ahead))
+            yield TaggedTexts(split, self.tagger.tag_ids(split.sentences, documents, splits.read_ahead))
 
     def in_detail(
         self, texts: Iterable[str | SplitText], parameters: EntityParameters, in_context: bool | None = None
     ) -> Iterator[tuple[SplitText, list[Tagged], Entities]]:
         """Stream each checked text with its words, the tags of each of its sentences, and its entities."""
         for found in self.tag(texts, parameters, in_context):
-            split, tags, probabilities = found
+            split, (tags, probabilities, _) = found
             names, lengths = [self.tagger.labels[tag] for tag in tags.tolist()], split.sentences.lengths.tolist()
             tagged = list(map(Tagged, in_parts(names, lengths), in_parts(probabilities.tolist(), lengths)))
             by_text = in_parts(tagged, split.counts.tolist())
@@ -128,27 +128,22 @@ class EntityPredictor(Predictor):
 
     def entities(self, found: TaggedTexts, parameters: EntityParameters) -> list[Entities]:
         """Group the tags of each text into entities with character offsets."""
-        split, grouped = found.split, parameters.aggregation_strategy != "none"
+        (split, decoded), grouped = found, parameters.aggregation_strategy != "none"
         sentence_edges = np.concatenate([[0], split.sentences.lengths.cumsum()])
         text_edges = sentence_edges[np.concatenate([[0], split.counts.cumsum()])]
         names, is_shown = self._shown(grouped, parameters.ignore_labels)
 
-        is_edge = np.ones(len(found.tags) + 1, bool)  # between spans; a word outside all spans is one of its own
-        if grouped and self.span_tags is not None:
-            left_open, continued = self._links
-            is_edge[1:-1] = left_open[found.tags[:-1]] != continued[found.tags[1:]]
-            is_edge[sentence_edges] = True
-            if self.tagger.labels == SEGMENTATION_LABELS:  # in word segmentation, a space always ends a word
-                is_edge[1:-1] |= split.offsets[:-1, 1] < split.offsets[1:, 0]
-        edges = is_edge.nonzero()[0]
-        sums = np.add.reduceat(found.probabilities.astype(np.float64), edges[:-1])
-        kept = is_shown[found.tags[edges[:-1]]].nonzero()[0]
-        firsts, stops = edges[kept], edges[kept + 1]
+        is_break = sentence_breaks(split.sentences.lengths)
+        if self.tagger.labels == SEGMENTATION_LABELS:  # in word segmentation, a space always ends a word
+            is_break[1:-1] |= split.offsets[:-1, 1] < split.offsets[1:, 0]
+        firsts, stops, scores = (self._span_reader if grouped else WORD_READER)(decoded, is_break, is_shown)
+        if parameters.threshold is not None:
+            is_sure = scores > parameters.threshold
+            firsts, stops, scores = firsts[is_sure], stops[is_sure], scores[is_sure]
         owners = text_edges.searchsorted(firsts, "right") - 1
-        scores = np.minimum(sums[kept] / (stops - firsts), 1.0)
 
         texts, entities = split.texts, list[Entities]([] for _ in split.texts)
-        columns = owners, found.tags[firsts], scores, split.offsets[firsts, 0], split.offsets[stops - 1, 1]
+        columns = owners, decoded.tags[firsts], scores, split.offsets[firsts, 0], split.offsets[stops - 1, 1]
         rows = zip(*(column.tolist() for column in (*columns, firsts - text_edges[owners])), strict=True)
         for owner, tag, score, start, end, index in rows:
             name, word = names[tag], texts[owner][start:end]
@@ -164,9 +159,8 @@ class EntityPredictor(Predictor):
         return convert_tags([self.span_tags[tag] for tag in tags], "bio") if self.span_tags else tags
 
     @cached_property
-    def _links(self) -> NDArray[np.int64]:
-        """The `span_links` of the labels, `(2, labels)`."""
-        return np.array(span_links([(self.span_tags or {})[label] for label in self.tagger.labels]), np.int64)
+    def _span_reader(self) -> SpanReader:
+        return SpanReader([self.span_tags[label] for label in self.tagger.labels]) if self.span_tags else WORD_READER
 
     def _shown(self, grouped: bool, ignored: list[str]) -> tuple[list[str], NDArray[np.bool_]]:
         """For each label, return the name of the span or the word that begins with it, and whether that is shown."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from hf_reprlearn.formats.columns import PreferredColumns
 from hf_reprlearn.options import option
+from hf_reprlearn.runtime.calibration import Calibration
 from hf_reprlearn.runtime.classes import CosinePredictor, LabelPredictor, TruncationParameters, vector_record
 from hf_reprlearn.runtime.exported import Exported
 from hf_reprlearn.runtime.whole_texts import Encoded, Reading, WholeTextRunner, logit_pooling
@@ -36,6 +37,7 @@ class ExportedLabelPredictor(LabelPredictor):
         self.runner = runner = ExportedRunner(exported)
         self.labels, self.columns = exported.labels, runner.columns
         self.is_pair, self.problem_type = exported.config.get("is_pair"), exported.config["problem_type"]
+        self.calibration = Calibration.of(exported.config)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,8 @@ from typing import Any
 
 TAGGING, CLASSIFICATION = KINDS = ("token-classification", "text-classification")
 SINGLE_LABEL, MULTI_LABEL, REGRESSION = "single_label_classification", "multi_label_classification", "regression"
+CALIBRATION = "score_calibration"
+"""The config field, of a head or of a whole model, that `runtime.calibration` reads."""
 
 Head = Mapping[str, Any]
 """It has a `name`, a `task` of `KINDS`, `labels`, perhaps a `weight`, and any config fields of its own."""

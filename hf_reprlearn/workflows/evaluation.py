@@ -1,11 +1,16 @@
 """Scoring a trained model."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from datasets import Dataset
 
 from hf_reprlearn.data.locations import canonical_split
+from hf_reprlearn.data.seen import SeenExamples
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.formats.spreadsheet import write_records
 from hf_reprlearn.options import (
@@ -18,11 +23,15 @@ from hf_reprlearn.options import (
     output_paths,
     under_known_names,
 )
+from hf_reprlearn.runtime.exported import is_exported
 from hf_reprlearn.storage.files import output_files
-from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_model
+from hf_reprlearn.storage.folders import locked
+from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_model, load_tokenizer
 from hf_reprlearn.tasks.pipeline_loading import file_opener
 from hf_reprlearn.tasks.registry import all_tasks, task_named
 from hf_reprlearn.tasks.scoring import ERROR_COLUMNS
+from hf_reprlearn.training.output.folder import replace_model
+from hf_reprlearn.workflows.conversion import check_model_folder
 
 _SPLITS = ("train", "validation", "test")
 
@@ -37,6 +46,8 @@ class EvaluationArguments:
     task: str | None = option("By default the model's. sentence-similarity scores any encoder's cosines.")
     head_name: str | None = option("Score only this head of a multi-task model, with the flags of its task.")
     errors_file: str | None = output_option("Write the wrong answers there, the surest first: .csv, or JSON lines.")
+    calibrate: bool = option("First fit the temperature and thresholds on this data, by default validation.", False)
+    output_dir: str | None = option("With --calibrate, the folder for the calibrated model.")
     overwrite: bool = option("Replace the files to write, if they exist.", False)
     device: str | None = option("Where the model runs, such as cpu or cuda:1. By default the best there is.")
     model_revision: str | None = option("The branch, tag or commit of a model on the Hub.")
@@ -52,14 +63,34 @@ def evaluate(
         model: A folder, a Hub id, a loaded model, or a file of word vectors.
         dataset: Data in memory. Otherwise `options` name it: `test_file`, or `dataset_name`, `data_dir` and `split`.
         tokenizer: By default the one saved with the model.
-        options: The flags of `reprlearn evaluate`.
+        options: The flags of `reprlearn evaluate`. With `calibrate`, a loaded model is changed in place.
     """
     check_keys(options, evaluation_keys())
     known = field_types(EvaluationArguments)
     own: EvaluationArguments = fill(EvaluationArguments, convert_all(_only(options, known), known))
     outputs = output_paths(options, EvaluationArguments, *(task.arguments_class for task in all_tasks().values()))
-    with output_files(outputs, own.overwrite, [model, tokenizer, *(options.get(f"{name}_file") for name in _SPLITS)]):
+    sources = [model, tokenizer, *(options.get(f"{name}_file") for name in _SPLITS)]
+    with output_files(outputs, own.overwrite, sources), _holding_output_dir(model, own):
         return _evaluate(model, dataset, tokenizer, own, options)
+
+
+@contextmanager
+def _holding_output_dir(model: ModelSource, own: EvaluationArguments) -> Iterator[None]:
+    """Check that a calibration will be kept, and lock the folder for it if there is one."""
+    is_name = isinstance(model, str | os.PathLike)
+    source = os.fspath(model) if isinstance(model, str | os.PathLike) else getattr(model, "name_or_path", "")
+    if own.calibrate and is_exported(source):
+        raise UserError(f"{source} is an exported model. Calibrate its original, and export that.")
+    if own.output_dir is None:
+        if own.calibrate and (is_name or own.head_name):
+            raise UserError("--calibrate writes a copy of the model. Name its folder with --output_dir.")
+        yield
+    elif not own.calibrate:
+        raise UserError("--output_dir is for the model that --calibrate writes. The scores are printed.")
+    else:
+        with locked(folder := Path(own.output_dir).expanduser()):
+            check_model_folder(source or os.devnull, folder, own.overwrite)
+            yield
 
 
 def _evaluate(
@@ -69,7 +100,7 @@ def _evaluate(
     own: EvaluationArguments,
     options: dict[str, Any],
 ) -> dict[str, Any]:
-    split = own.split or _split_of_file(options)
+    split = own.split or _split_of_file(options) or ("validation" if own.calibrate else None)
     split = split and (split if split.endswith("_mismatched") else canonical_split(split))
     if opener := file_opener(model):
         opened = opener.load_embedder(model, None, None)
@@ -94,12 +125,28 @@ def _evaluate(
         values = {"max_train_samples": limit, "max_predict_samples": limit} | values
     task = task_class(arguments=fill(task_class.arguments_class, values))
     data = task.load_split(split or task.default_split, loaded, dataset)
+    if own.calibrate:
+        fields, obstacle = task.calibrate(loaded, its_tokenizer, data)
+        if obstacle:
+            raise UserError(f"--calibrate fitted nothing, because {obstacle}.")
+        loaded.config.update(fields)
+    if own.output_dir is not None:
+        _save(model, tokenizer, loaded, own)
     if own.errors_file is not None:
         if (scorer_of := getattr(task_class.pipeline_class, "scorer", None)) is None:
             raise UserError(f"--errors_file is for taggers and text classifiers, and this model's task is {task.name}.")
         scorer = scorer_of(task, loaded, data)
         write_records(own.errors_file, ERROR_COLUMNS, scorer.errors(scorer.predict(loaded, its_tokenizer)))
     return task.score(loaded, its_tokenizer, data)
+
+
+def _save(source: ModelSource, tokenizer: TokenizerSource | None, model: Any, own: EvaluationArguments) -> None:
+    """Write a calibrated model. Its tokenizer is loaded again, so that a stock one is saved unwrapped."""
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else source.name_or_path
+    options = {"revision": own.model_revision, "trust_remote_code": own.trust_remote_code} if tokenizer is None else {}
+    as_saved = load_tokenizer(name if tokenizer is None else tokenizer, model.config, needs_words=False, **options)
+    seen = SeenExamples.load(name) if isinstance(source, str | os.PathLike) else None
+    replace_model(Path(str(own.output_dir)).expanduser(), model, as_saved, seen)
 
 
 def evaluation_keys() -> dict[str, Any]:

@@ -17,7 +17,7 @@ def test_paths_and_marginals_are_those_of_torch(labels, emission_scale, transiti
     for weight in crf.parameters():
         weight.normal_(std=transition_scale)
     emissions = emission_scale * torch.randn(sum(lengths), 5)
-    tags, marginals = crf.decode_ragged(emissions.numpy(), np.array(lengths))
+    tags, marginals, *_ = crf.decode_ragged(emissions.numpy(), np.array(lengths))
     crf.backend, rows = "torch", emissions.double()[None].split(lengths, dim=1)
     assert tags.tolist() == torch.cat([crf.decode(row)[0] for row in rows]).tolist()
     np.testing.assert_allclose(marginals, torch.cat([crf.marginals(row)[0] for row in rows]), atol=1e-6)

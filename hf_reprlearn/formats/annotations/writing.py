@@ -117,4 +117,5 @@ def _type_of(entity: dict[str, Any]) -> str | None:
 
 
 def _chosen(result: Any) -> list[str]:
-    return [each["label"] for each in (result if isinstance(result, list) else [result])]
+    """Return the labels of a classifier's result. One that abstains has none."""
+    return [each["label"] for each in (result if isinstance(result, list) else [result]) if each["label"] is not None]

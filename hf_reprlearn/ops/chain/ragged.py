@@ -5,20 +5,50 @@ kernel too, since for one sentence the dozens of small array operations would ta
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
-from hf_reprlearn.ops.chain.kernels import LOG_FLOOR, scaled_backward, scaled_forward, viterbi
+from hf_reprlearn.ops.chain.kernels import (
+    LOG_FLOOR,
+    log_backward,
+    log_forward,
+    scaled_backward,
+    scaled_forward,
+    viterbi,
+)
 from hf_reprlearn.ops.jit import kernel
 
 
-def decode(
-    emissions: ndarray, lengths: ndarray, transitions: ndarray, start: ndarray, end: ndarray, allowed: ndarray | None
-) -> tuple[ndarray, ndarray | None]:
-    """Return the best tags (tokens,) and the marginals (tokens, tags), or None for those if they need log space.
+class Ragged(NamedTuple):
+    """The best tags of sequences that lie end to end, and the distribution over all tags.
 
-    `allowed` is the `allowed_transitions` of the tags, if they have any.
+    Attributes:
+        tags: (tokens,), the best path.
+        marginals: (tokens, tags), each tag's probability.
+        forward: (tokens, tags), the same if only the scores up to that token are counted.
+        factors: (from, to), the exponentials of the transitions, scaled so that the largest is 1.
+    """
+
+    tags: ndarray
+    marginals: ndarray
+    forward: ndarray
+    factors: ndarray
+
+
+def decode(
+    emissions: ndarray,
+    lengths: ndarray,
+    transitions: ndarray,
+    start: ndarray,
+    end: ndarray,
+    allowed: ndarray | None,
+    temperature: float = 1.0,
+) -> Ragged:
+    """Decode. `allowed` is the `allowed_transitions` of the tags, if they have any.
+
+    The probabilities are those of all scores divided by `temperature`. The path is found without it.
     """
     tokens, size = emissions.shape
     allowed = np.ones((size + 1, size + 1), np.bool_) if allowed is None else allowed
@@ -27,17 +57,25 @@ def decode(
         raise ValueError(f"emissions have shape {emissions.shape}; expected ({lengths.sum()}, {len(start)}).")
     unary, offsets = emissions.astype(np.float64, order="C"), np.zeros(len(lengths) + 1, np.int64)
     tables, path = np.zeros((4, size, size)), np.empty(tokens, np.int64)
-    rows, is_sound = _prepare(unary, lengths, transitions, start, end, allowed, offsets, tables, path)
+    rows, is_sound = _prepare(
+        unary, lengths, transitions, start, end, allowed, float(temperature), offsets, tables, path
+    )
     offsets, (arriving, factors_arriving, factors_leaving, pairs) = offsets[: rows + 1], tables
     (alpha, incoming, marginals), log_z = np.zeros((3, tokens, size)), np.empty(rows)
+    tempered, here = unary if temperature == 1 else unary / temperature, np.empty((2, size))
     if is_sound:
-        scaled_forward(unary, factors_arriving, path, offsets, alpha, incoming, log_z)
+        scaled_forward(tempered, factors_arriving, path, offsets, alpha, incoming, log_z)
         is_sound = not any(map(math.isnan, log_z.tolist()))
     if is_sound:
         log_z.fill(1)  # now each row's weight
-        scaled_backward(alpha, incoming, factors_leaving, offsets, log_z, marginals, pairs, np.empty((2, size)))
+        scaled_backward(alpha, incoming, factors_leaving, offsets, log_z, marginals, pairs, here)
+    else:
+        leaving = np.ascontiguousarray(arriving.T / temperature)
+        log_forward(tempered, leaving, path, offsets, np.arange(rows), alpha, incoming, log_z)
+        log_backward(alpha, incoming, leaving, offsets, np.isfinite(log_z).astype(float), marginals, pairs, here)
+        np.exp(alpha, out=alpha)
     viterbi(unary, arriving, offsets, path)
-    return path, marginals if is_sound else None
+    return Ragged(path, marginals, alpha, factors_leaving)
 
 
 @kernel
@@ -48,14 +86,15 @@ def _prepare(
     start: ndarray,
     end: ndarray,
     allowed: ndarray,
+    temperature: float,
     offsets: ndarray,
     tables: ndarray,
     tags: ndarray,
 ) -> tuple[int, bool]:
     """Add the start and end scores to `unary`, list the non-empty rows' `offsets`, and make all `tags` unknown.
 
-    The first `tables` get the transitions (to, from), and their exponentials both ways round. Returns the number of
-    rows, and whether the transitions suit the scaled recursion.
+    The first `tables` get the transitions (to, from), and their exponentials at the `temperature` both ways round.
+    Returns the number of rows, and whether the transitions suit the scaled recursion.
     """
     size, rows, top, is_sound = len(start), 0, -math.inf, True
     for length in lengths:
@@ -74,7 +113,7 @@ def _prepare(
             top = tables[0, j, i] if tables[0, j, i] > top else top
     for i in range(size):
         for j in range(size):
-            score = tables[0, j, i] - top
+            score = (tables[0, j, i] - top) / temperature
             is_sound &= (score >= LOG_FLOOR) | (score == -math.inf)
             tables[1, j, i] = tables[2, i, j] = math.exp(score)
     return rows, is_sound

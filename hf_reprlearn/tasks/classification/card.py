@@ -1,6 +1,7 @@
 """What a model card says of a classifier of texts or pairs, or of a model that chooses among texts."""
 
 from hf_reprlearn.modeling.base import ReprlearnConfig, label_names
+from hf_reprlearn.tasks.calibration import calibration_note
 from hf_reprlearn.tasks.card import OTHER_TEXT, TaskCard
 from hf_reprlearn.text.markdown import code
 
@@ -29,6 +30,9 @@ class ClassificationCard(TextsCard):
     def summary(self) -> list[str]:
         labels = f"Labels: {', '.join(map(code, label_names(self.config)))}."
         return super().summary() + ([labels] if self.config.num_labels > 1 else [])
+
+    def scores(self) -> list[str]:
+        return [*super().scores(), *calibration_note(self.results["metrics"])]
 
 
 class MultipleChoiceCard(TextsCard):

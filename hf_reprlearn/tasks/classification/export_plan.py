@@ -8,6 +8,7 @@ from transformers import PreTrainedModel
 
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.sequence_classification import problem_type_of
+from hf_reprlearn.runtime.calibration import saved_calibration
 from hf_reprlearn.runtime.exported import Exported
 from hf_reprlearn.runtime.exported_texts import ExportedLabelPredictor, ExportedRunner
 from hf_reprlearn.tasks.export_plan import ExportPlan, difference_report
@@ -19,7 +20,7 @@ def classification_plan(model: PreTrainedModel, tokenizer: Any, texts: list[str]
     """Export a classifier's logits."""
     is_pair, config = getattr(model.config, "is_pair", None), {"problem_type": problem_type_of(model.config)}
     plan = text_plan(TextRunner(model, tokenizer), texts, is_pair, "logits", ExportedLabelPredictor, config)
-    return plan._replace(labels=label_names(model.config))
+    return plan._replace(labels=label_names(model.config), config=plan.config | saved_calibration(model.config))
 
 
 def text_plan(

@@ -9,7 +9,8 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import label_names
 from hf_reprlearn.modeling.sequence_classification import problem_type_of
-from hf_reprlearn.runtime.classes import ExamplePredictor, TextLabelParameters, marked
+from hf_reprlearn.runtime.calibration import Calibration
+from hf_reprlearn.runtime.classes import ClassParameters, ExamplePredictor, TextLabelParameters, marked
 from hf_reprlearn.runtime.texts import check_text
 from hf_reprlearn.tasks.classification.annotation import LabelAnnotator
 from hf_reprlearn.tasks.classification.export_plan import classification_plan
@@ -40,7 +41,7 @@ class ExamplePipeline(TaskPipeline, ExamplePredictor):
         return super().normalize_parameters(given)
 
 
-class ClassificationParameters(TextLabelParameters):
+class ClassificationParameters(ClassParameters):
     """Choosing among labels. For GLUE's leaderboard, see `reprlearn predict --submission_dir --help`."""
 
 
@@ -48,10 +49,12 @@ class ClassificationPipeline(ExamplePipeline, LabelAnnotator):
     """Gives a text, or a pair as `{"text", "text_pair"}`, its best `{"label", "score"}`, as the stock pipeline does.
 
     In regression the score is the predicted number. A multi-label model gives the list of its labels whose score is
-    over one half.
+    over their threshold, which is one half unless validation data has chosen it.
 
     Args:
         top_k: Give a list of so many labels, best first, or with None of all.
+        threshold: Give only labels whose score is over this, whatever thresholds the model has. If a text's best class
+            falls short, its `label` is None.
         truncation: Cut a long text to the model's window, instead of reading all of it. Its result is then `truncated`.
     """
 
@@ -61,7 +64,7 @@ class ClassificationPipeline(ExamplePipeline, LabelAnnotator):
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, **options: Any) -> None:
         self.labels, self.problem_type = label_names(model.config), problem_type_of(model.config)
-        self.is_pair = getattr(model.config, "is_pair", None)
+        self.is_pair, self.calibration = getattr(model.config, "is_pair", None), Calibration.of(model.config)
         super().__init__(model, tokenizer, **options)
 
     @staticmethod

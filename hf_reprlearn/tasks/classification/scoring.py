@@ -1,6 +1,7 @@
 """Scoring a classifier example by example."""
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from hf_reprlearn.data.labels.problems import MULTI_LABEL, REGRESSION, SINGLE_LABEL
 from hf_reprlearn.metrics.significance import Counts
 from hf_reprlearn.modeling.base import label_names
+from hf_reprlearn.runtime.calibration import Calibration
+from hf_reprlearn.tasks.classification.calibration import decision_logits, scored_labels
 from hf_reprlearn.tasks.classification.predictor import run_on
 from hf_reprlearn.tasks.scoring import Predictions, Scorer
 from hf_reprlearn.tasks.text_runner import TextRunner
@@ -35,8 +38,11 @@ class ClassScorer(LogitScorer):
         self.labels = np.array(labels, object)
 
     def predict(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Predictions:
-        confidence, best = self.logits(model, tokenizer).softmax(1).max(1)
-        return Predictions(list(map(label_names(model.config).__getitem__, best.tolist())), confidence.tolist())
+        config, logits = model.config, self.logits(model, tokenizer).numpy()
+        labels = scored_labels(config, SINGLE_LABEL, self.gold)
+        best = decision_logits(config, SINGLE_LABEL, labels, logits).argmax(1).tolist()
+        confidence = Calibration.of(config).scores(logits, SINGLE_LABEL).max(1)
+        return Predictions(list(map(labels.__getitem__, best)), confidence.tolist())
 
     def indicators(self, predictions: Sequence[Any]) -> Any:
         """`(examples, labels)`: which classes each answer has."""
@@ -62,10 +68,11 @@ class LabelSetScorer(ClassScorer):
     metrics = ("f1", "macro_f1")
 
     def predict(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Predictions:
-        logits, labels = self.logits(model, tokenizer), np.array(label_names(model.config), object)
-        return Predictions(
-            [labels[row].tolist() for row in logits.numpy() > 0], logits.abs().sigmoid().mean(1).tolist()
-        )
+        config, logits = model.config, self.logits(model, tokenizer).numpy()
+        labels, scores = label_names(config), Calibration.of(config).scores(logits, MULTI_LABEL)
+        chosen = decision_logits(config, MULTI_LABEL, labels, logits) > 0
+        confidence = np.where(chosen, scores, 1 - scores).mean(1)
+        return Predictions([list(compress(labels, row)) for row in chosen.tolist()], confidence.tolist())
 
     def indicators(self, predictions: Sequence[Any]) -> Any:
         return np.array([[label in each for label in self.labels] for each in map(set, predictions)])

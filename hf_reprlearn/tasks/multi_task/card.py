@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from hf_reprlearn.tasks.calibration import calibration_note
 from hf_reprlearn.tasks.card import TaskCard
 from hf_reprlearn.text.markdown import code, table
 
@@ -31,7 +32,11 @@ class MultiTaskCard(TaskCard):
             for name, own in heads.items():
                 score = next(each for each in ("f1", "spearmanr", "accuracy") if each in own)
                 rows.append([code(name), split, score, f"{own[score]:.4f}"])
-        return [table(["Head", "Split", "Score", "Value"], sorted(rows, key=lambda row: row[0])), self.one_run]
+        sections = [table(["Head", "Split", "Score", "Value"], sorted(rows, key=lambda row: row[0])), self.one_run]
+        for name in (head["name"] for head in self.config.task_heads):
+            metrics = {split: heads[name] for split, heads in self.results["metrics"].items() if name in heads}
+            sections += calibration_note(metrics, f"For {code(name)}, the")
+        return sections
 
 
 def _training_data(data: dict[str, Any]) -> str:

@@ -88,5 +88,6 @@ class MultiTaskPipeline(TaskPipeline):
             aggregation_strategy=parameters.aggregation_strategy,
             is_split_into_words=parameters.is_split_into_words,
             split_into=parameters.split_into,
+            threshold=parameters.threshold,
             ignore_labels=[OUTSIDE if label in foreign else label for label in parameters.ignore_labels],
         )

@@ -1,6 +1,7 @@
 """What a model card says of a tagger."""
 
 from hf_reprlearn.metrics.records import SCORES
+from hf_reprlearn.tasks.calibration import calibration_note
 from hf_reprlearn.tasks.card import TaskCard
 from hf_reprlearn.text.markdown import code, table
 from hf_reprlearn.text.templates import with_columns
@@ -43,7 +44,7 @@ class TaggingCard(TaskCard):
             notes.append(
                 f"Sentences are read {'with their document' if last['document_context'] else 'one at a time'}."
             )
-        sections = [table(["Split", *names], rows), " ".join(notes)]
+        sections = [table(["Split", *names], rows), " ".join(notes), *calibration_note(self.results["metrics"])]
         if "per_type" in last:
             rows = [
                 [code(name), *(f"{scores[score]:.4f}" for score in SCORES[:3]), str(scores["number"])]

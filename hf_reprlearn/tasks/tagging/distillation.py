@@ -21,6 +21,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.files import has_tagged_columns
 from hf_reprlearn.formats.registry import is_table
 from hf_reprlearn.options import given_values, option
+from hf_reprlearn.runtime.calibration import Calibration
 from hf_reprlearn.tasks.distillation.base import DistillationArguments, Distilled, Row
 from hf_reprlearn.tasks.distillation.teacher import Rows
 from hf_reprlearn.tasks.registry import register_student
@@ -182,6 +183,7 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
         """Return, for each word of each passage, the index of the best tag and then every tag's probability."""
         documents = [number for number, sentences in enumerate(passages) for _ in sentences]
         tagger = Tagger(self.teacher.model, self.teacher.tokenizer)
+        tagger.calibration = Calibration()  # as for a classifier, only `teacher_temperature` changes the targets
         best, marginals = tagger.distributions(list(chain.from_iterable(passages)), documents)
         return _cut(np.column_stack([best, marginals]), [sum(map(len, sentences)) for sentences in passages])
 

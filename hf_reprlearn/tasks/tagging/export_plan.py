@@ -10,6 +10,7 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from hf_reprlearn.ops.masking import word_starts
+from hf_reprlearn.runtime.calibration import saved_calibration
 from hf_reprlearn.runtime.exported_tagger import ExportedEntityPredictor, ExportedTagger
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
 from hf_reprlearn.runtime.windows import Sentences, sentence_batches
@@ -34,7 +35,7 @@ def tagging_plan(model: PreTrainedModel, tokenizer: Any, texts: list[str], pooli
         ["emissions", "chain"],
         lambda exported: compare_tags(tagger, ExportedTagger(exported), texts),
         ExportedEntityPredictor,
-        {},
+        saved_calibration(model.config),
         tagger.labels,
         tagger.decoder,
     )

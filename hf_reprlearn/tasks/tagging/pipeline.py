@@ -21,8 +21,9 @@ class TaggingPipeline(TaskPipeline, EntityAnnotator):
     """Finds entities, chunks or word classes in raw text of any length. A CRF is decoded with Viterbi.
 
     A text gives a list of `{"entity_group", "score", "word", "start", "end"}`, where `word` is `text[start:end]` and
-    `score` is the mean, over its words, of the chosen tag's marginal probability. A list of texts gives a list of such
-    lists, and any other iterable is streamed. Texts are batched by length, so `batch_size` is not needed.
+    `score` is the probability of the span, or for a model without `score_calibration` the mean of those of its tags. A
+    list of texts gives a list of such lists, and any other iterable is streamed. Texts are batched by length, so
+    `batch_size` is not needed.
 
     These can be set when the pipeline is built or called:
 
@@ -30,6 +31,7 @@ class TaggingPipeline(TaskPipeline, EntityAnnotator):
         aggregation_strategy: "first" or "simple" group words into spans. "none" gives every word with its `entity`
             (the tag) and `index`. Word classes, such as parts of speech, are never grouped.
         ignore_labels: Types or tags to leave out. The words outside all spans are returned only if this is empty.
+        threshold: Leave out the spans or words whose score is not over this.
         split_into: "sentences", "blocks", "lines", "paragraphs", "none", or a function that returns sentences. By
             default a text is split as the model was trained.
         is_split_into_words: Take the words as given: in a list, or between the spaces of a string.

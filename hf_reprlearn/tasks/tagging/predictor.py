@@ -15,8 +15,10 @@ from hf_reprlearn.modeling.cpu_backend import CpuBackend
 from hf_reprlearn.modeling.positions import fit_window
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.nn import CRF, TokenSoftmax
+from hf_reprlearn.runtime.calibration import Calibration
 from hf_reprlearn.runtime.entities import Tagged
 from hf_reprlearn.runtime.exported_tagger import ExportedTagger
+from hf_reprlearn.runtime.spans import Chain, Decoded
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
 from hf_reprlearn.runtime.windows import Sentences, Windows, by_sentence, passages_of, sentence_batches
 from hf_reprlearn.tasks.exported_model import ExportedModel
@@ -25,7 +27,7 @@ from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
 from hf_reprlearn.text.word_types import TypedSentences
 from hf_reprlearn.tokenization import WordTokenizer
 
-_Decoded = tuple[NDArray[np.int64], NDArray[np.float32]]
+_Distributions = tuple[NDArray[np.int64], NDArray[np.float32], Chain | None]
 _Work = Callable[[], object]
 
 _WORDS_DECODED_AT_ONCE = 2048
@@ -45,6 +47,7 @@ class Tagger:
 
     Attributes:
         backend: Runs the model on the CPU kernels, if the model allows it.
+        calibration: That of the model. It changes probabilities, but no tag.
     """
 
     def __init__(
@@ -56,6 +59,7 @@ class Tagger:
         self.batch_tokens = batch_tokens
         self.backend = CpuBackend()
         self.labels = label_names(model.config)
+        self.calibration = Calibration.of(model.config)
         self.document_context = bool(getattr(model.config, "document_context", False))
         self.is_ours = any(isinstance(module, TokenClassificationMixin) for module in model.modules())
 
@@ -72,25 +76,38 @@ class Tagger:
             raise UserError("A Tagger takes each sentence as a list of words. For raw text, use `pipeline`.")
         if isinstance(self.model, ExportedModel):
             return ExportedTagger(self.model.exported)(sentences, document_ids, probabilities)
-        tags, marginals = self._decode(TypedSentences.of(sentences), document_ids, probabilities)
+        tags, marginals, _ = self._decode(TypedSentences.of(sentences), document_ids, probabilities)
         chosen = marginals[np.arange(len(tags)), tags].tolist() if probabilities else None
         return by_sentence(list(map(len, sentences)), self.labels, tags.tolist(), chosen)
 
     def tag_ids(
         self, sentences: TypedSentences, document_ids: Sequence[Hashable] | None = None, meanwhile: _Work | None = None
-    ) -> _Decoded:
-        """Return the index of every word's best tag and that tag's marginal probability, both `(words,)`.
+    ) -> Decoded:
+        """Return the index of every word's best tag, and the probabilities that its span's score is made of.
 
         `meanwhile` is called in this thread, perhaps more than once, if other threads can run the kernels in that time.
         """
         if isinstance(self.model, ExportedModel):
             return ExportedTagger(self.model.exported).tag_ids(sentences, document_ids)
-        tags, marginals = self._decode(sentences, document_ids, True, meanwhile)
-        return tags, marginals[np.arange(len(tags)), tags]
+        return _chosen(*self._decode(sentences, document_ids, True, meanwhile))
 
-    def distributions(self, sentences: Sentences, document_ids: Sequence[Hashable] | None = None) -> _Decoded:
+    def distributions(
+        self, sentences: Sentences, document_ids: Sequence[Hashable] | None = None
+    ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         """Return the best tags of all the words, `(words,)`, and every tag's marginal probability, `(words, tags)`."""
-        return self._decode(TypedSentences.of(sentences), document_ids, True)
+        return self._decode(TypedSentences.of(sentences), document_ids, True)[:2]
+
+    def word_emissions(self, sentences: TypedSentences, document_ids: Sequence[Hashable] | None) -> NDArray[np.float32]:
+        """Run only the encoder, and return the `(words, tags)` scores that `decode` takes."""
+        if (emissions := self._word_scores(sentences, document_ids, None)) is not None:
+            refuse_nan(emissions)
+            return emissions
+        with evaluating(self.model), self.backend.serving(self.model):
+            return self.emissions(passages_of(sentences.lists(), document_ids)).cpu().numpy()
+
+    def decode(self, emissions: NDArray[np.float32], lengths: NDArray[np.int64], calibration: Calibration) -> Decoded:
+        """Return what `tag_ids` would under this `calibration`, given the `word_emissions` of sentences."""
+        return _chosen(*self._decode_ragged(emissions, lengths, calibration))
 
     def emit(self, word_ids: Tensor, **inputs: Tensor) -> Tensor:
         """Score every tag at every token of a batch, `(batch, length, tags)`."""
@@ -115,24 +132,33 @@ class Tagger:
         document_ids: Sequence[Hashable] | None,
         with_marginals: bool,
         meanwhile: _Work | None = None,
-    ) -> _Decoded:
+    ) -> _Distributions:
         if (emissions := self._word_scores(sentences, document_ids, meanwhile)) is None:
-            return self._decode_batches(sentences.lists(), document_ids, with_marginals)
+            return self._decode_batches(sentences, document_ids, with_marginals)
         refuse_nan(emissions)
-        decoder = self.decoder
+        return self._decode_ragged(emissions, sentences.lengths, self.calibration)
+
+    def _decode_ragged(
+        self, emissions: NDArray[np.float32], lengths: NDArray[np.int64], calibration: Calibration
+    ) -> _Distributions:
+        decoder, temperature, whole_spans = self.decoder, calibration.temperature, calibration.whole_spans
         if len(emissions) <= _WORDS_DECODED_AT_ONCE:
-            tags, marginals = decoder.decode_ragged(emissions, sentences.lengths)
-            return tags, marginals.astype(np.float32)
+            tags, *chain = decoder.decode_ragged(emissions, lengths, temperature)
+            return tags, chain[0].astype(np.float32), Chain(*chain) if whole_spans else None
         tags, marginals = np.empty(len(emissions), np.int64), np.empty(emissions.shape, np.float32)
-        edges = np.concatenate([[0], sentences.lengths.cumsum()])
+        forward, factors = np.empty(emissions.shape if whole_spans else 0), np.empty((len(self.labels),) * 2)
+        edges = np.concatenate([[0], lengths.cumsum()])
 
         def decode(rows: tuple[int, int]) -> None:
             words = slice(edges[rows[0]], edges[rows[1]])
-            tags[words], marginals[words] = decoder.decode_ragged(emissions[words], sentences.lengths[slice(*rows)])
+            found = decoder.decode_ragged(emissions[words], lengths[slice(*rows)], temperature)
+            tags[words], marginals[words] = found[:2]
+            if whole_spans:
+                forward[words], factors[:] = found[2:]
 
         firsts = edges.searchsorted(range(0, len(tags), _WORDS_DECODED_AT_ONCE)).tolist()
-        self.backend.threads.for_each(decode, pairwise(sorted({*firsts, len(sentences.lengths)})))
-        return tags, marginals
+        self.backend.threads.for_each(decode, pairwise(sorted({*firsts, len(lengths)})))
+        return tags, marginals, Chain(marginals, forward, factors) if whole_spans else None
 
     def _word_scores(
         self, sentences: TypedSentences, document_ids: Sequence[Hashable] | None, meanwhile: _Work | None
@@ -150,18 +176,27 @@ class Tagger:
         return word_scores(self.backend, weights, self.tokenizer, sentences, self.batch_tokens, meanwhile)
 
     def _decode_batches(
-        self, sentences: Sentences, document_ids: Sequence[Hashable] | None, with_marginals: bool
-    ) -> _Decoded:
+        self, sentences: TypedSentences, document_ids: Sequence[Hashable] | None, with_marginals: bool
+    ) -> _Distributions:
+        """Decode on the model's device. Calibrated probabilities alone are computed on the CPU."""
+        is_calibrated = with_marginals and self.calibration != Calibration()
         with evaluating(self.model), self.backend.serving(self.model):
-            emissions = self.emissions(passages_of(sentences, document_ids))
+            emissions = self.emissions(passages_of(sentences.lists(), document_ids))
             tags, marginals = emissions.new_empty(len(emissions), dtype=torch.long), torch.empty_like(emissions)
-            for batch in sentence_batches(list(map(len, sentences)), 4 * self.batch_tokens):
+            for batch in sentence_batches(sentences.lengths.tolist(), 4 * self.batch_tokens):
                 places, mask = map(self._tensor, batch)
                 padded = emissions[places]
                 tags[places[mask]] = self.decoder.decode(padded, mask)[mask]
-                if with_marginals:
+                if with_marginals and not is_calibrated:
                     marginals[places[mask]] = self.decoder.marginals(padded, mask)[mask].float()
-        return tags.cpu().numpy(), marginals.cpu().numpy()
+        if not is_calibrated:
+            return tags.cpu().numpy(), marginals.cpu().numpy(), None
+        _, calibrated, chain = self._decode_ragged(emissions.cpu().numpy(), sentences.lengths, self.calibration)
+        return tags.cpu().numpy(), calibrated, chain
 
     def _tensor(self, values: NDArray[np.generic]) -> Tensor:
         return torch.from_numpy(values).to(self.model.device)
+
+
+def _chosen(tags: NDArray[np.int64], marginals: NDArray[np.float32], chain: Chain | None) -> Decoded:
+    return Decoded(tags, marginals[np.arange(len(tags)), tags], chain)

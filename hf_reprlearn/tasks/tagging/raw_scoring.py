@@ -10,9 +10,11 @@ import numpy as np
 from datasets import Dataset
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from hf_reprlearn.metrics.calibration import Answers
 from hf_reprlearn.metrics.significance import Counts
 from hf_reprlearn.metrics.tagging import precision_recall_f1, scores_by_type
 from hf_reprlearn.runtime.entities import EntityPredictor
+from hf_reprlearn.tasks.calibration import calibration_scores
 from hf_reprlearn.tasks.scoring import Predictions, Scorer
 from hf_reprlearn.tasks.tagging.predictor import Tagger
 from hf_reprlearn.tasks.tagging.raw_text import (
@@ -84,7 +86,10 @@ class RawSpanScorer(Scorer):
         """Return the scores of `evaluate`. `accuracy` is over the words into which the model splits the texts."""
         texts = list(self._find(tagger))
         found, expected, correct = Counter[str](), Counter[str](), Counter[str]()
-        for gold, given in self._pairs(row for text in texts for row in text.rows):
+        rows, scores, is_right = [row for text in texts for row in text.rows], list[float](), list[bool]()
+        for row, (gold, given) in zip(rows, self._pairs(rows), strict=True):
+            scores += [row[span] for span in sorted(given)]
+            is_right += [span in gold for span in sorted(given)]
             for counts, spans in ((found, given), (expected, gold), (correct, gold & given)):
                 counts.update(span.type for span in spans)
         words, unknown = sum(text.words for text in texts), sum(text.unknown for text in texts)
@@ -92,6 +97,7 @@ class RawSpanScorer(Scorer):
             "accuracy": sum(text.right for text in texts) / max(words - unknown, 1),
             "per_type": scores_by_type(correct, found, expected),
             "mode": "raw text",
+            **calibration_scores(Answers(np.array(scores), np.array(is_right)), tagger.model.config),
             "document_context": self._in_context(tagger),
             "sentences": len(self.gold),
             "words": words,

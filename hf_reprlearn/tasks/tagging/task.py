@@ -5,9 +5,11 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, groupby
 from typing import Any
 
+import numpy as np
 from datasets import Dataset
 from tqdm.auto import tqdm
 from transformers import AutoModelForTokenClassification, EvalPrediction, PreTrainedConfig, PreTrainedModel
@@ -16,6 +18,7 @@ from hf_reprlearn.data.arrow import iter_column, iter_rows, sorted_by, write_dat
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.metrics.calibration import Answers
 from hf_reprlearn.metrics.tagging import score_tags
 from hf_reprlearn.metrics.trainer import TaggingMetrics
 from hf_reprlearn.modeling.base import label_names
@@ -24,7 +27,9 @@ from hf_reprlearn.modeling.token_classification import TASK
 from hf_reprlearn.options import given_values, option
 from hf_reprlearn.runtime.entities import span_tags
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.calibration import Fit, calibrate_run, calibration_scores
 from hf_reprlearn.tasks.registry import register_task
+from hf_reprlearn.tasks.tagging.calibration import Block, Judge, fit_tagger
 from hf_reprlearn.tasks.tagging.card import TaggingCard
 from hf_reprlearn.tasks.tagging.collator import TaggingCollator
 from hf_reprlearn.tasks.tagging.data import DataArguments, TaggingReader
@@ -46,6 +51,7 @@ from hf_reprlearn.text.schemes import (
     split_tag,
 )
 from hf_reprlearn.text.splitting import Splitting
+from hf_reprlearn.text.word_types import TypedSentences, in_parts
 from hf_reprlearn.text.words import CHARACTER_PATTERN
 from hf_reprlearn.tokenization import WordTokenizer
 
@@ -216,7 +222,20 @@ class TokenClassification(Task[Splits]):
             collator=TaggingCollator(tokenizer, labels),
             validation=FromLogits(sorted_by(validation, "length"), metrics, TaggingMetrics.best_tags),
             data_size=splits.description["train"]["sentences"],
+            calibrate=partial(calibrate_run, self, model, tokenizer, splits),
         )
+
+    def calibrate(self, model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset | None) -> Fit:
+        tagger = Tagger(model, tokenizer)
+        if dataset is None:
+            return fit_tagger(tagger, ())
+        if self._is_raw(dataset):
+            dataset = split_again(dataset, tagger.tokenizer.splitting, scheme_of(tagger.labels) or "bio")
+        return fit_tagger(tagger, _blocks(dataset, self._in_context(tagger, dataset)))
+
+    def _in_context(self, tagger: Tagger, dataset: Dataset) -> bool:
+        asked = self.arguments.document_context
+        return (tagger.document_context if asked is None else asked) and has_context(dataset)
 
     def metric_names(self, splits: Splits) -> list[str]:
         return (
@@ -226,16 +245,14 @@ class TokenClassification(Task[Splits]):
         )
 
     def score(self, model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset) -> dict[str, Any]:
-        tagger, context = Tagger(model, tokenizer), self.arguments.document_context
+        tagger = Tagger(model, tokenizer)
         if has_raw_text(dataset):
             return RawSpanScorer(dataset, None, self.arguments).scores(tagger)
-        context = (tagger.document_context if context is None else context) and has_context(dataset)
-        predictions: list[list[str]] = []
-        with tqdm(total=len(dataset), desc="Scoring", unit=" sentences", leave=False, disable=None) as progress:
-            for rows in _whole_documents(dataset):
-                documents = rows["document_id"] if context else None
-                predictions += [tagged.tags for tagged in tagger(rows["tokens"], documents)]
-                progress.update(len(rows["tokens"]))
+        context, predictions, answers = self._in_context(tagger, dataset), list[list[str]](), []
+        for sentences, documents, gold in _blocks(dataset, context):
+            decoded = tagger.tag_ids(TypedSentences.of(sentences), documents)
+            predictions += in_parts([tagger.labels[tag] for tag in decoded.tags.tolist()], list(map(len, sentences)))
+            answers.append(Judge(tagger, gold)(decoded))
         references = list(iter_column(dataset, "tags"))
         if len(given := set(chain.from_iterable(predictions))) == 1 < len(set(chain.from_iterable(references))):
             logger.warning("The model tags every word %s. It may need more data, more epochs or another rate.", *given)
@@ -247,6 +264,7 @@ class TokenClassification(Task[Splits]):
                 for side in (predictions, references)
             )
             scores = score_tags(found, expected, spans=True) | scores
+        scores |= calibration_scores(Answers(*map(np.concatenate, zip(*answers, strict=True))), model.config)
         return scores | {"document_context": context, "sentences": len(references), "words": sum(map(len, references))}
 
     def _check_tags(self, dataset: Dataset, labels: Sequence[str], source: str, owner: str) -> None:
@@ -285,11 +303,14 @@ def _check_columns(arguments: TaggingArguments, config: PreTrainedConfig) -> Non
         raise UserError(f"--feature_column_names has {given} column(s), and the model reads {read}.{hint}")
 
 
-def _whole_documents(dataset: Dataset) -> Iterator[dict[str, list[Any]]]:
+def _blocks(dataset: Dataset, in_context: bool) -> Iterator[Block]:
     """Stream runs of rows that are large enough to batch well, and split no document."""
     start = end = 0
-    for _, document in groupby(iter_column(dataset, "document_id")):
-        end += sum(1 for _ in document)
-        if end - start >= _SENTENCES_AT_ONCE or end == len(dataset):
-            yield dataset[start:end]
-            start = end
+    with tqdm(total=len(dataset), desc="Scoring", unit=" sentences", leave=False, disable=None) as progress:
+        for _, document in groupby(iter_column(dataset, "document_id")):
+            end += sum(1 for _ in document)
+            if end - start >= _SENTENCES_AT_ONCE or end == len(dataset):
+                rows = dataset[start:end]
+                yield rows["tokens"], rows["document_id"] if in_context else None, rows["tags"]
+                progress.update(end - start)
+                start = end

@@ -13,6 +13,7 @@ from hf_reprlearn import UserError
 from hf_reprlearn.runtime import texts as buffering
 from hf_reprlearn.runtime.entities import EntityPredictor
 from hf_reprlearn.runtime.overlap import ReadAhead
+from hf_reprlearn.runtime.spans import Decoded
 from hf_reprlearn.text.schemes import SEGMENTATION_LABELS, label_set, spans_from_tags
 from hf_reprlearn.text.splitting import Splitting
 
@@ -29,7 +30,7 @@ def predictor_of(labels):
         meanwhile()
         meanwhile()
         found = [drawn(word, labels) for words in sentences.lists() for word in words]
-        return np.array([tag for tag, _ in found], np.int64), np.array([chance for _, chance in found], np.float32)
+        return Decoded(np.array([tag for tag, _ in found], np.int64), np.float32([chance for _, chance in found]))
 
     predictor, tokenizer = EntityPredictor(), SimpleNamespace(init_kwargs={}, splitting=Splitting())
     predictor.tagger = SimpleNamespace(labels=labels, tokenizer=tokenizer, document_context=False, tag_ids=tag_ids)
