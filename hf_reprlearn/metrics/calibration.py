@@ -93,13 +93,16 @@ def threshold_for_f1(answers: Answers, others: tuple[int, int] = (0, 0)) -> floa
 
 
 def threshold_for_abstaining(in_scope: Answers, out_of_scope: NDArray[Any]) -> float:
-    """Return the lowest hundredth that gives the best accuracy, if it is right to abstain on just `out_of_scope`.
+    """Return the lowest hundredth with the best sum of the accuracy in scope and the recall out of scope.
+
+    The two count alike, because how many texts out of scope were collected says little of how often such texts come.
 
     Args:
         in_scope: The best class of each text that has one.
         out_of_scope: The score of the best class of each text that has none.
     """
-    return float(_CANDIDATES[(_count_over(in_scope.scores[in_scope.is_right]) - _count_over(out_of_scope)).argmax()])
+    right, missed = _count_over(in_scope.scores[in_scope.is_right]), _count_over(out_of_scope)
+    return float(_CANDIDATES[(right * len(out_of_scope) - missed * len(in_scope.scores)).argmax()])
 
 
 def _count_over(scores: NDArray[Any]) -> NDArray[np.int64]:

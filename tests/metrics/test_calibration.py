@@ -67,5 +67,5 @@ def test_no_other_hundredth_is_a_better_threshold(seed):
     threshold = threshold_for_f1(Answers(scores, is_right))
     each = f1_score(np.tile(is_right[:, None], 100), scores[:, None] > HUNDREDTHS, average=None)
     assert f1_score(is_right, scores > threshold) == each.max()
-    right = [(is_right & (scores > tried)).sum() + (strangers <= tried).sum() for tried in HUNDREDTHS]
+    right = [(is_right & (scores > tried)).sum() + 200 // 40 * (strangers <= tried).sum() for tried in HUNDREDTHS]
     assert threshold_for_abstaining(Answers(scores, is_right), strangers) == HUNDREDTHS[np.argmax(right)]

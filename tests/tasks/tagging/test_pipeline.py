@@ -27,7 +27,15 @@ def test_entities_have_the_stock_shape_and_offsets_into_the_text(pipe):
     assert spans([place]) == [("LOC", 23, 29)]
     words = pipe(TEXT, aggregation_strategy="none", ignore_labels=[])
     assert [word["entity"] for word in words] == ROWS[0]["tags"]
-    assert 0.5 < person["score"] == pytest.approx((words[0]["score"] + words[1]["score"]) / 2)
+    assert 0.5 < person["score"] < min(words[0]["score"], words[1]["score"])
+
+
+def test_a_model_without_a_calibration_scores_a_span_by_the_mean_of_its_tags(trained):
+    model = transformers.AutoModelForTokenClassification.from_pretrained(trained[0])
+    del model.config.score_calibration
+    pipe = hf_reprlearn.pipeline(model=model)
+    first, second, _ = pipe(TEXT, aggregation_strategy="none")
+    assert pipe(TEXT)[0]["score"] == pytest.approx((first["score"] + second["score"]) / 2)
 
 
 def test_offsets_count_characters_not_bytes(pipe):
