@@ -34,7 +34,7 @@ def calibration_error(answers: Answers) -> float:
 def score_answers(answers: Answers) -> dict[str, Any]:
     """Return the `calibration_error`, and `by_threshold` the share of answers that are `kept`, and their `precision`.
 
-    Without any answer, there is neither.
+    Without any answer, there is neither. The error is rounded, so that backends which differ by rounding agree on it.
     """
     if not len(answers.scores):
         return {}
@@ -43,7 +43,7 @@ def score_answers(answers: Answers) -> dict[str, Any]:
         name: {"kept": len(kept) / len(answers.scores), "precision": int(kept.sum()) / max(len(kept), 1)}
         for name, kept in over.items()
     }
-    return {"calibration_error": calibration_error(answers), "by_threshold": by_threshold}
+    return {"calibration_error": round(calibration_error(answers), 4), "by_threshold": by_threshold}
 
 
 def fit_temperature(answers_at: Callable[[float], Answers]) -> float:

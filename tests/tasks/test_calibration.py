@@ -92,7 +92,7 @@ def test_calibrating_a_stored_tagger_changes_its_copys_scores_and_no_span(tagger
         gold = [[starts[first], starts[stop] - 1, name] for first, stop, name in spans_from_tags(row["tags"])]
         answers += [(each["score"], [each["start"], each["end"], each["entity_group"]] in gold) for each in entities]
         texts.append({"text": text, "label": gold})
-    by_hand = pytest.approx(calibration_error(Answers(*map(np.array, zip(*answers, strict=True)))), abs=1e-5)
+    by_hand = pytest.approx(calibration_error(Answers(*map(np.array, zip(*answers, strict=True)))), abs=1e-4)
     assert scores["calibration_error"] == by_hand
     (raw := root / "raw.jsonl").write_text("\n".join(map(json.dumps, texts)), encoding="utf-8")
     from_raw = hf_reprlearn.evaluate(root / "stored", validation_file=raw, calibrate=True, output_dir=root / "raw")
@@ -147,7 +147,7 @@ def test_training_fits_a_classifiers_temperature_and_records_the_error(classifie
     scores = torch.tensor([each["score"] for each in found])
     torch.testing.assert_close(scores, (logits / test["temperature"]).softmax(1).amax(1))
     is_right = np.array([each["label"] == row["label"] for each, row in zip(found, rows, strict=True)])
-    assert test["calibration_error"] == pytest.approx(calibration_error(Answers(scores.numpy(), is_right)), abs=1e-5)
+    assert test["calibration_error"] == pytest.approx(calibration_error(Answers(scores.numpy(), is_right)), abs=1e-4)
     assert test["calibration_error"] < calibration_error(Answers(logits.softmax(1).amax(1).numpy(), is_right))
 
 
