@@ -1,8 +1,10 @@
 """Running an exported tagger."""
 
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hf_reprlearn.runtime.calibration import Calibration
 from hf_reprlearn.runtime.entities import EntityPredictor, Tagged
@@ -45,7 +47,7 @@ class ExportedTagger:
         lengths, windows = list(map(len, sentences)), Windows(self.tokenizer, passages_of(sentences, document_ids))
         emissions = np.empty((sum(lengths), len(self.labels)), np.float32)
         names = ["tags", "probabilities", *CHAIN_OUTPUTS * self.whole_spans]
-        by_word = [np.empty(len(emissions), np.int64), np.empty(len(emissions), np.float32)]
+        by_word: list[NDArray[Any]] = [np.empty(len(emissions), np.int64), np.empty(len(emissions), np.float32)]
         by_word += [np.empty_like(emissions), np.empty_like(emissions)] if self.whole_spans else []
         found = []
         for inputs, kept, places in windows.batches(BATCH_TOKENS):

@@ -19,7 +19,9 @@ from numpy.typing import NDArray
 
 from hf_reprlearn.text.schemes import span_links, split_tag
 
-Integers, Booleans, Floats = NDArray[np.int64], NDArray[np.bool_], NDArray[np.floating[Any]]
+Integers = NDArray[np.int64]
+Booleans = NDArray[np.bool_]
+Floats = NDArray[np.floating[Any]]
 
 _TINY = 1e-300
 

@@ -143,7 +143,8 @@ def _evaluate(
 def _save(source: ModelSource, tokenizer: TokenizerSource | None, model: Any, own: EvaluationArguments) -> None:
     """Write a calibrated model. Its tokenizer is loaded again, so that a stock one is saved unwrapped."""
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else source.name_or_path
-    options = {"revision": own.model_revision, "trust_remote_code": own.trust_remote_code} if tokenizer is None else {}
+    of_model: dict[str, Any] = {"revision": own.model_revision, "trust_remote_code": own.trust_remote_code}
+    options = of_model if tokenizer is None else {}
     as_saved = load_tokenizer(name if tokenizer is None else tokenizer, model.config, needs_words=False, **options)
     seen = SeenExamples.load(name) if isinstance(source, str | os.PathLike) else None
     replace_model(Path(str(own.output_dir)).expanduser(), model, as_saved, seen)
