@@ -113,7 +113,9 @@ def pages() -> dict[Path, str]:
     def render(name: str) -> str:
         return environment.get_template(f"{name}.md.jinja").render()
 
-    written = {ROOT / f"docs/{name}.md": render(name) for name in ("results", "performance", "gpus")}
+    written = {
+        ROOT / f"docs/{name}.md": render(name) for name in ("results", "performance", "gpus", "confidence", "few-shot")
+    }
     written[ROOT / "docs/pictures/taggers.svg"] = environment.get_template("taggers.svg.jinja").render()
     if missing := sorted(records.runs.keys() - records.shown):
         raise SystemExit(f"results.md.jinja does not show {', '.join(missing)}.")

@@ -9,6 +9,8 @@ import onnx
 from onnx import numpy_helper
 
 from hf_reprlearn.nn import CRF, TokenSoftmax
+from hf_reprlearn.runtime.calibration import Calibration
+from hf_reprlearn.runtime.exported_tagger import CHAIN_OUTPUTS
 
 OPSET = 20
 
@@ -17,21 +19,23 @@ _FORBIDDEN = -1e9  # finite, so that no difference of two is NaN
 _GRAPH = """
 <ir_version: 10, opset_import: ["" : {opset}]>
 decoder (float[batch, length, {tags}] emissions, bool[batch, length] chain)
-    => (int64[batch, length] tags, float[batch, length] probabilities)
+    => (int64[batch, length] tags, float[batch, length] probabilities{more_outputs})
     <int64[1] last = {{-1}}, int64 no_tag = {{-100}}, float nothing = {{0}}>
 {{
+    tempered = Div (emissions, temperature)
     {body}
     chosen = GatherElements <axis = -1> (marginals, path)
     tag = Squeeze (path, last)
     probability = Squeeze (chosen, last)
     tags = Where (chain, tag, no_tag)
     probabilities = Where (chain, probability, nothing)
+    {more}
 }}
 """
 
 _SOFTMAX = """
     path = ArgMax <axis = -1> (emissions)
-    marginals = Softmax (emissions)
+    marginals = Softmax (tempered)
 """
 
 # One more state stands for both ends of the sentence. A token outside the chain leaves the state as it was. Each step
@@ -40,7 +44,7 @@ _SOFTMAX = """
 _CRF = """
     second = Constant <value_ints = [1]> ()
     one_more = Constant <value_ints = [0, 0, 0, 0, 0, 1]> ()
-    scores = Pad (emissions, one_more)
+    scores = Pad (tempered, one_more)
     in_chain = Unsqueeze (chain, last)
     rows = Shape <end = 1> (emissions)
     batch_shape = Concat <axis = 0> (rows, second)
@@ -96,10 +100,37 @@ _CRF = """
 """
 
 
-def decoder_graph(decoder: CRF | TokenSoftmax, num_tags: int) -> onnx.ModelProto:
-    """Build the graph. Its `tags` are the best allowed path, or -100 outside the chain, with their marginals."""
-    body = _CRF if isinstance(decoder, CRF) else _SOFTMAX
-    model = onnx.parser.parse_model(_GRAPH.format(opset=OPSET, tags=num_tags, body=body))
+# The fields of a `Chain`, without the CRF's one more state.
+_CHAIN_OUTPUTS = ", float[batch, length, {tags}] {0}, float[batch, length, {tags}] {1}, double[{tags}, {tags}] {2}"
+_CHAIN = """
+    first_state = Constant <value_ints = [0]> ()
+    end_state = Constant <value_ints = [{tags}]> ()
+    forward_states = {forward}
+    {0} = Slice (marginals, first_state, end_state, last)
+    {1} = Slice (forward_states, first_state, end_state, last)
+    {2} = Identity (factors)
+"""
+
+
+def decoder_graph(
+    decoder: CRF | TokenSoftmax, num_tags: int, calibration: Calibration | None = None
+) -> onnx.ModelProto:
+    """Build the graph. Its `tags` are the best allowed path, or -100 outside the chain, with their marginals.
+
+    All scores are divided by the temperature of a `calibration`. With its `whole_spans` there are `CHAIN_OUTPUTS` too.
+    """
+    calibration, is_crf = calibration or Calibration(), isinstance(decoder, CRF)
+    forward = "Transpose <perm = [1, 0, 2]> (alphas)" if is_crf else "LogSoftmax (tempered)"
+    more_outputs, more = (
+        text.format(*CHAIN_OUTPUTS, tags=num_tags, forward=forward) * calibration.whole_spans
+        for text in (_CHAIN_OUTPUTS, _CHAIN)
+    )
+    body = _CRF if is_crf else _SOFTMAX
+    model = onnx.parser.parse_model(
+        _GRAPH.format(opset=OPSET, tags=num_tags, body=body, more=more, more_outputs=more_outputs)
+    )
+    constants = {"temperature": np.array(calibration.temperature, np.float32)}
+    transitions = np.zeros((num_tags, num_tags))
     if isinstance(decoder, CRF):
         table = np.zeros((num_tags + 1, num_tags + 1), np.float32)  # (from, to), as `allowed` is
         for place, scores in (
@@ -107,11 +138,14 @@ def decoder_graph(decoder: CRF | TokenSoftmax, num_tags: int) -> onnx.ModelProto
             (np.s_[-1, :-1], decoder.start_transitions),
             (np.s_[:-1, -1], decoder.end_transitions),
         ):
-            table[place] = scores.detach().numpy()
+            table[place] = scores.detach().numpy() / calibration.temperature
         if decoder.allowed is not None:
             table[~decoder.allowed] = _FORBIDDEN
         opening, closing = np.full(num_tags + 1, _FORBIDDEN, np.float32), table[:, -1].copy()
         opening[-1], table[:, -1] = 0, _FORBIDDEN
-        constants = {"opening": opening, "closing": closing, "out_of": table, "into": table.T}
-        model.graph.initializer.extend(numpy_helper.from_array(values, name) for name, values in constants.items())
+        constants |= {"opening": opening, "closing": closing, "out_of": table, "into": table.T}
+        transitions[:] = table[:-1, :-1]
+    if calibration.whole_spans:
+        constants["factors"] = np.exp(transitions - transitions.max())
+    model.graph.initializer.extend(numpy_helper.from_array(values, name) for name, values in constants.items())
     return model

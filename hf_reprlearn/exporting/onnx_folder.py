@@ -15,6 +15,7 @@ from hf_reprlearn.exporting.check import checked
 from hf_reprlearn.exporting.job import Job
 from hf_reprlearn.modeling.contextual import FrozenEncoder
 from hf_reprlearn.nn.projected_lstm import TwoTowers
+from hf_reprlearn.runtime.calibration import Calibration
 from hf_reprlearn.runtime.exported import DECODER, MODEL, Exported, token_probes
 from hf_reprlearn.runtime.saved_tokenizer import SavedTokenizer, saved_attributes
 from hf_reprlearn.tasks.loading import Loaded
@@ -47,7 +48,7 @@ def prepare(job: Job) -> Callable[[Path], dict[str, Any]]:
     def fill(draft: Path) -> dict[str, Any]:
         whole = traced
         if plan.decoder is not None:
-            decoder = decoders.decoder_graph(plan.decoder, len(plan.labels))
+            decoder = decoders.decoder_graph(plan.decoder, len(plan.labels), Calibration.of(plan.config))
             onnx.save(decoder, draft / DECODER)
             whole = graph.with_decoder(traced, decoder)
         onnx.save(whole, draft / MODEL)

@@ -13,6 +13,7 @@ from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.options import field_types
+from hf_reprlearn.tasks.calibration import NO_PROBABILITIES, Fit
 from hf_reprlearn.tasks.card import TaskCard
 from hf_reprlearn.tasks.training_setup import TrainingSetup
 from hf_reprlearn.text.cuts import NO_CUTS, WordCuts
@@ -217,6 +218,10 @@ class Task(ABC, Generic[SplitsT]):
         If the run has no validation data, training examples stand in for it, and the setup's `validation` and
         `calibrate` are dropped. So nothing else may be decided by `splits.validation`.
         """
+
+    def calibrate(self, model: PreTrainedModel, tokenizer: Any, dataset: Dataset | None) -> Fit:
+        """Fit what makes a model's scores match how often it is right on a split. The model stays as it is."""
+        return NO_PROBABILITIES
 
     @abstractmethod
     def score(self, model: PreTrainedModel, tokenizer: Any, dataset: Dataset) -> dict[str, Any]:

@@ -59,7 +59,7 @@ def convert(source: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
         with output_files({"output_file": values["output_file"]}, arguments.overwrite, [source]):
             return _convert(source, None, arguments, by_task, options)
     with locked(folder := Path(arguments.output_dir).expanduser()):
-        _check_folder(source, folder, arguments.overwrite)
+        check_model_folder(source, folder, arguments.overwrite)
         return _convert(source, folder, arguments, by_task, options) | {"output_dir": str(folder)}
 
 
@@ -98,7 +98,8 @@ def _convert(
     return {"source": source} | summary
 
 
-def _check_folder(source: str, folder: Path, overwrite: bool) -> None:
+def check_model_folder(source: str, folder: Path, overwrite: bool) -> None:
+    """Refuse a folder that cannot take a model which is made from `source`."""
     check_not_source(folder, "the source,", source, (folder / name for name in own_files(folder)))
     check_not_in_the_way(folder, model_files(folder))
     if any(map(is_ours, checkpoints(folder))):

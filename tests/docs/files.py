@@ -108,6 +108,8 @@ tagger = stock(AutoModelForTokenClassification, labels=LABELS)
 _UNIT = '<tu><tuv xml:lang="en"><seg>{source}</seg></tuv><tuv xml:lang="pt-BR"><seg>{target}</seg></tuv></tu>'
 FILES = {
     **dict.fromkeys(("my.conll", "train.conll", "test.conll", "names.conll"), conll),
+    "dev.conll": partial(write_conll, rows=ROWS * 40),
+    "with-oos.csv": table(labelled_rows("single", 100) + [{"text": line, "label": "oos"} for line in LINES[:10]]),
     "more.conll": partial(write_conll, rows=[{"tokens": ["Ada", word], "tags": ["B-PER", "O"]} for word in ROYALS]),
     **dict.fromkeys(("reviews.csv", "more-reviews.csv", "test.csv", "new.csv", "labelled.csv", "more.csv"), reviews),
     **dict.fromkeys(("new.txt", "lines.txt", "texts.txt", "other.txt"), text(LINES)),

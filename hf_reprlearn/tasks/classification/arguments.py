@@ -33,7 +33,9 @@ class LabelledArguments(SourceArguments):
     )
     label_separator: str | None = option("What separates several labels in one cell, such as '|'.")
     rename_labels: list[str] | None = option(RENAME_HELP)
-    out_of_scope: bool = option("Add the out-of-scope texts of CLINC150's file, as the class oos.", False)
+    out_of_scope: bool = option(
+        "Read CLINC150's texts of the class oos. A model without it should abstain on it.", False
+    )
     list_repairs: bool = option("Name each text of an annotation tool's export that is left out.", False)
     class_weights: dict | list[str] | None = option(WEIGHTS_HELP)
     contrastive: bool = option("Tune the encoder to bring each class's texts together, and then fit the head.", False)

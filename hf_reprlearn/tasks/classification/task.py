@@ -33,8 +33,16 @@ from hf_reprlearn.modeling.sequence_classification import MULTIPLE_CHOICE, SIMIL
 from hf_reprlearn.nn.classification import MULTI_LABEL, REGRESSION, SINGLE_LABEL, classification_loss
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
 from hf_reprlearn.tasks.base import Suite, Task
+from hf_reprlearn.tasks.calibration import NO_DATA, NO_PROBABILITIES, Fit, calibrate_run
 from hf_reprlearn.tasks.classification.arguments import ONLY_FOR_CLASSIFIERS, LabelledArguments
 from hf_reprlearn.tasks.classification.benchmarks import glue_name, glue_task
+from hf_reprlearn.tasks.classification.calibration import (
+    abstention_labels,
+    confidence_scores,
+    decision_logits,
+    fit_classifier,
+    scored_labels,
+)
 from hf_reprlearn.tasks.classification.card import ClassificationCard, MultipleChoiceCard, TextsCard
 from hf_reprlearn.tasks.classification.class_examples import with_class_examples
 from hf_reprlearn.tasks.classification.collator import ClassificationCollator
@@ -160,7 +168,9 @@ class TextClassification(Task[LabelledSplits]):
                 f"The model reads {shapes[config.is_pair]}, but the data has {shapes[problem.is_pair]}. Check "
                 "--text_column_names."
             )
-        return renamed(examples.dataset, match_labels(problem.labels, label_names(config), examples.ids))
+        others = abstention_labels(config, kind, self.arguments.out_of_scope)
+        classes = [label for label in problem.labels if label not in others]
+        return renamed(examples.dataset, match_labels(classes, label_names(config), examples.ids) | others)
 
     def texts(self, dataset: Dataset) -> Iterator[str]:
         for row in iter_rows(dataset):
@@ -206,25 +216,39 @@ class TextClassification(Task[LabelledSplits]):
             collator=ClassificationCollator(tokenizer, labels, kind, self.truncates(config)),
             validation=FromLogits(validation, metrics, keeps_order=has_windows),
             loss=loss,
+            calibrate=partial(calibrate_run, self, model, tokenizer, splits),
         )
         if kind == _CHOICES or "targets" in rows.column_names:  # a student has its teacher's probabilities
             return setup
         return with_linear_head(setup, model, splits, rows, self.arguments, self._class_weights(splits))
 
+    def calibrate(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset | None) -> Fit:
+        if self.name != TASK or (kind := self.problem_type(model.config)) == REGRESSION:
+            return NO_PROBABILITIES
+        if dataset is None:
+            return Fit({}, NO_DATA)
+        gold = list(iter_column(dataset, "label"))
+        references = ClassificationCollator(tokenizer, scored_labels(model.config, kind, gold), kind).targets(gold)
+        logits = run_on(TextRunner(model, tokenizer, truncation=self.arguments.truncation), dataset)
+        return fit_classifier(label_names(model.config), kind, logits.numpy(), references.numpy())
+
     def metric_names(self, splits: LabelledSplits) -> list[str]:
         return [*self._score_names(splits.problem.type), "loss"]
 
     def score(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dataset: Dataset) -> dict[str, Any]:
-        kind, labels = self.problem_type(model.config), label_names(model.config)
-        references = ClassificationCollator(tokenizer, labels, kind).targets(list(iter_column(dataset, "label")))
-        logits = run_on(runner := TextRunner(model, tokenizer, truncation=self.arguments.truncation), dataset)
-        answers = logits if kind == REGRESSION else logits > 0 if kind == MULTI_LABEL else logits.argmax(1)
+        config, kind, gold = model.config, self.problem_type(model.config), list(iter_column(dataset, "label"))
+        labels = scored_labels(config, kind, gold)
+        references = ClassificationCollator(tokenizer, labels, kind).targets(gold).numpy()
+        logits = run_on(runner := TextRunner(model, tokenizer, truncation=self.arguments.truncation), dataset).numpy()
+        decisions = decision_logits(config, kind, labels, logits)
+        answers = decisions if kind == REGRESSION else decisions > 0 if kind == MULTI_LABEL else decisions.argmax(1)
         if (answers == answers[0]).all() and (references != references[0]).any():
             logger.warning(
                 "The model gives all %d examples the same answer. It may need more data, more epochs or another rate.",
                 len(dataset),
             )
-        return self._scores(kind, labels, logits.numpy(), references.numpy()) | self.counts(dataset, runner.truncated)
+        confidence = confidence_scores(config, kind, logits, decisions, references)
+        return self._scores(kind, labels, decisions, references) | confidence | self.counts(dataset, runner.truncated)
 
     def _score_names(self, kind: str) -> list[str]:
         official = GLUE_SCORES.get(glue_task(self.arguments) or "", ())

@@ -1,6 +1,7 @@
 """Several tagging and classification tasks on one encoder."""
 
 import hashlib
+import logging
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from hf_reprlearn.modeling.auto import AutoModelForMultiTask
 from hf_reprlearn.modeling.base import ReprlearnConfig
 from hf_reprlearn.modeling.multi_task import TASK
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.calibration import Fit, calibrate_run
 from hf_reprlearn.tasks.multi_task.card import MultiTaskCard
 from hf_reprlearn.tasks.multi_task.collator import MultiTaskCollator, TaskMix, TaskRows
 from hf_reprlearn.tasks.multi_task.pipeline import MultiTaskPipeline
@@ -28,6 +30,8 @@ from hf_reprlearn.tasks.training_setup import (
 )
 from hf_reprlearn.text.heads import TAGGING
 from hf_reprlearn.tokenization import WordTokenizer
+
+logger = logging.getLogger(__name__)
 
 MEAN = "mean"
 
@@ -129,7 +133,23 @@ class MultiTask(Task[TaskSplits]):
             collator=MultiTaskCollator(tokenizer, model.config.task_heads),
             validation=FromScorer(splits.validation, partial(self._validation_scores, model, tokenizer, splits)),
             batching=TaskMix(shares, summed=self.arguments.task_updates == "sum"),
+            calibrate=partial(calibrate_run, self, model, tokenizer, splits),
         )
+
+    def calibrate(self, model: PreTrainedModel, tokenizer: WordTokenizer, dataset: TaskRows | None) -> Fit:
+        """Calibrate each head alone. There is an obstacle only if all have one."""
+        data = {} if dataset is None else dataset.datasets
+        fits = {
+            name: task.calibrate(model.single_task(name), tokenizer, data.get(name))
+            for name, task, *_ in self.members(model)
+        }
+        heads = [head | fits[head["name"]].fields if head["name"] in fits else head for head in model.config.task_heads]
+        obstacles = [f"for {name} {fit.obstacle}" for name, fit in fits.items() if fit.obstacle]
+        if len(obstacles) == len(fits):
+            return Fit({"task_heads": heads}, "; ".join(obstacles))
+        if obstacles:
+            logger.info("Not every head is calibrated, because %s.", "; ".join(obstacles))
+        return Fit({"task_heads": heads})
 
     def _validation_scores(
         self, model: PreTrainedModel, tokenizer: WordTokenizer, splits: TaskSplits, dataset: TaskRows

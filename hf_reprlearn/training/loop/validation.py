@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from datasets import Dataset
@@ -10,6 +11,7 @@ from transformers import IntervalStrategy, PreTrainedModel, TrainingArguments
 from hf_reprlearn.data.splits import NO_VALIDATION, Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.calibration import calibrate_run
 from hf_reprlearn.tasks.training_setup import TrainingSetup
 from hf_reprlearn.training.recipe.plan import CHOOSING_KEYS, Recipe
 
@@ -49,4 +51,5 @@ def setup_of(task: Task, splits: Splits, tokenizer: Any, model: PreTrainedModel,
     train = splits.train
     some = train.select(range(min(len(train), _STAND_INS))) if isinstance(train, Dataset) else train
     whole = replace(splits, validation=some, description=splits.description | {"validation": {}})
-    return replace(task.training_setup(whole, tokenizer, model, seed), validation=None, calibrate=lambda: None)
+    without_data = partial(calibrate_run, task, model, tokenizer, splits)
+    return replace(task.training_setup(whole, tokenizer, model, seed), validation=None, calibrate=without_data)

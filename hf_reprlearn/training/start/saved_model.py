@@ -19,6 +19,7 @@ from hf_reprlearn.modeling.heads import HEAD_KEYS, TRAINING_ONLY, merged_setting
 from hf_reprlearn.modeling.keywords import config_fields
 from hf_reprlearn.modeling.registry import PREFIX, composite_models
 from hf_reprlearn.tasks.loading import loading, quiet_loading
+from hf_reprlearn.text.heads import CALIBRATION
 from hf_reprlearn.training.recipe.model_keys import adjustable_keys, checked_config, new_model_class, usable_settings
 from hf_reprlearn.training.recipe.plan import Recipe, attention_dropout_field
 
@@ -49,6 +50,7 @@ class SavedModel:
     def __init__(self, recipe: Recipe, labels: list[str]) -> None:
         self.recipe, self.task, self.source = recipe, recipe.task, str(recipe.model.model_name_or_path)
         self.config = copy.deepcopy(recipe.saved_config)
+        vars(self.config).pop(CALIBRATION, None)  # which holds only for the saved weights
         self.is_ours = isinstance(self.config, ReprlearnConfig)
         self.saved_labels, self.labels = label_names(self.config), labels
         self.model_class = self._class_to_train()
