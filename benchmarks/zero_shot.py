@@ -20,6 +20,7 @@ from datasets import Dataset
 from scipy.special import log_softmax
 
 import hf_reprlearn
+from hf_reprlearn.metrics.calibration import Answers, calibration_error
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.data import LabelledReader
 from hf_reprlearn.tasks.zero_shot.predictor import SCALE
@@ -42,12 +43,6 @@ def corpora(folder: Path, split: str) -> dict[str, Dataset]:
         "CLINC150": read("clinc150", split),
         "AG News": Dataset.from_list(news[-2000:] if is_test else news[:600]),
     }
-
-
-def calibration_error(confidence: Any, is_right: Any) -> float:
-    """The gap between confidence and accuracy, averaged over ten bins of equal width."""
-    bins = np.minimum(confidence * 10, 9).astype(int)
-    return np.abs(np.bincount(bins, confidence - is_right)).sum() / len(bins)
 
 
 def compare_settings(model: str, data: dict[str, Dataset]) -> None:
@@ -84,7 +79,7 @@ def score_defaults(model: str, data: dict[str, Dataset]) -> None:
     for name, dataset in data.items():
         results = classify(dataset["text"], labels := sorted(set(dataset["label"])))
         is_right = np.array([each["labels"][0] for each in results]) == np.array(dataset["label"])
-        error = calibration_error(np.array([each["scores"][0] for each in results]), is_right)
+        error = calibration_error(Answers(np.array([each["scores"][0] for each in results]), is_right))
         print(f"| {name} | {len(dataset):,} | {len(labels)} | {100 * is_right.mean():.1f} | {error:.3f} |")
 
 

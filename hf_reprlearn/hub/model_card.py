@@ -160,7 +160,7 @@ def _cross_validation(folds: dict[str, Any]) -> list[str]:
     rows = [[name, f"{score['mean']:.4f}", f"{score['std']:.4f}"] for name, score in folds["scores"].items()]
     note = (
         f"Cross-validation divided {sum(folds['examples']):,} training examples into {len(folds['examples'])} folds, "
-        "and scored each by a model that was trained without it. This model was trained on all of them."
+        "and scored each by a model that was trained without it. This model left no fold out."
     )
     if folds.get("may_be_learnt"):
         note += " The model that they all started from may have learnt some, and then the scores are too high."

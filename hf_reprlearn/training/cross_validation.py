@@ -63,9 +63,8 @@ def cross_validate(recipe: Recipe, splits: Splits, fit: Fit, is_unseen: bool) ->
     values = {name: [fold["scores"].get(name) for fold in folds] for name in (main, *SCORES, "mse")}
     scores = {name: spread(each) for name, each in values.items() if None not in each}
     for name, score in list(scores.items())[:1]:
-        logger.info(
-            "Over %d folds, %s is %.4f with a standard deviation of %.4f.", count, name, score["mean"], score["std"]
-        )
+        over = f"{count} folds of {sum(fold['examples'] for fold in folds):,} examples in all"
+        logger.info("Over %s, %s is %.4f with a standard deviation of %.4f.", over, name, score["mean"], score["std"])
     return {
         "examples": [fold["examples"] for fold in folds],
         "scores": scores,

@@ -56,9 +56,10 @@ def dry_run(
         if tokenizer is not None:
             report["model"] |= {"vocabulary": len(tokenizer), "window": tokenizer.model_max_length}
         report["training"] = _timed(trainer)
-    logger.info(
-        "Nothing was trained. The %(steps)d steps would take about %(estimated_seconds)g s.", report["training"]
-    )
+    training = report["training"]
+    work = f"The {training['steps']} steps" if training["steps"] else "Encoding the data for the fit of the head"
+    folds = "" if splits.folds is None else ", and each fold nearly as long again"
+    logger.info("Nothing was trained. %s would take about %g s%s.", work, training["estimated_seconds"], folds)
     return trainer.model.eval(), tokenizer, report
 
 

@@ -158,7 +158,7 @@ def test_distillation_asks_before_it_mixes_numbers_with_the_teachers_names(split
     options |= {f"{split}_file": write_table(tmp_path / "a.csv", numbered()), "output_dir": tmp_path / "out"}
     with pytest.raises(UserError, match=ASKS):
         hf_reprlearn.distill("glue/dan", **options)
-    results = hf_reprlearn.distill("glue/dan", rename_labels=PAIRS, **options).results
+    results = hf_reprlearn.distill("glue/dan", rename_labels=PAIRS, validation_fraction=0.1, **options).results
     assert results["distillation"]["teacher"]["score"] > 0.95
 
 

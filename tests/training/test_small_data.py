@@ -192,7 +192,7 @@ def test_equal_texts_and_the_questions_of_an_article_share_a_fold():
         assert len(set(zip(splits.train[key], splits.folds, strict=True))) == len({row[key] for row in rows})
 
 
-@pytest.mark.parametrize("name", sorted(CASES.keys() - {"word-vectors"}))
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.recipe and name != "word-vectors"])
 def test_every_task_trains_without_validation_data(name, tiny_recipes, tmp_path, monkeypatch):
     monkeypatch.setattr(catalogue, "RECIPES_DIR", tiny_recipes)
     (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, CASES[name].rows)))

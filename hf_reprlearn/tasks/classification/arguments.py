@@ -1,12 +1,14 @@
 """The recipe keys that say where labelled texts come from."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from hf_reprlearn.data.arguments import SourceArguments
 from hf_reprlearn.data.labels.problems import MULTI_LABEL, long_name
 from hf_reprlearn.data.labels.renaming import RENAME_HELP, Renaming
 from hf_reprlearn.data.labels.weights import WEIGHTS_HELP
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.class_list import read_classes
 from hf_reprlearn.formats.columns import column_names
 from hf_reprlearn.options import option
 
@@ -61,3 +63,8 @@ class LabelledArguments(SourceArguments):
                 "Leave it out, or pass --problem_type multi_label."
             )
         super().__post_init__()
+
+    def descriptions(self) -> Any:
+        """Return `class_descriptions`, read from their file if they name one."""
+        given = self.class_descriptions
+        return read_classes(given, "--class_descriptions") if isinstance(given, str) else given or {}

@@ -11,7 +11,7 @@ PAIR_EXAMPLE = '{"text": "A man is playing a guitar.", "text_pair": "Someone mak
 class TextsCard(TaskCard):
     """A model that reads whole texts, with a head of ours or a stock one."""
 
-    caveats = (f"{OTHER_TEXT} Text past the window is cut.",)
+    caveats = (OTHER_TEXT,)
 
     def summary(self) -> list[str]:
         head = f"a {code(self.config.head)} head" if isinstance(self.config, ReprlearnConfig) else "its stock head"

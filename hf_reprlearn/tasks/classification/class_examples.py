@@ -9,7 +9,6 @@ from datasets import Dataset
 
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.formats.class_list import read_classes
 from hf_reprlearn.nn.classification import MULTI_LABEL, SINGLE_LABEL
 from hf_reprlearn.options import as_list
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
@@ -31,9 +30,7 @@ def with_class_examples(splits: LabelledSplits, arguments: LabelledArguments) ->
     texts = [
         (name, as_words(name)) for name in problem.labels if arguments.names_as_examples and not _CODE.fullmatch(name)
     ]
-    texts += _described(
-        read_classes(given, "--class_descriptions") if isinstance(given, str) else given or {}, problem.labels
-    )
+    texts += _described(arguments.descriptions(), problem.labels)
     rows = [{"text": text, "label": [name] if problem.type == MULTI_LABEL else name} for name, text in texts]
     return write_dataset(chain(iter_rows(splits.train), rows), splits.train.features)
 

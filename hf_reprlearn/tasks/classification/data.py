@@ -235,7 +235,8 @@ class LabelledReader(Reader[LabelledArguments]):
         return about | ({"hub_config": finder.hub_config} if "hub_id" in about and finder.hub_config else {})
 
     def digest(self, train: Dataset, whole: Any) -> str:
-        return digest_of(train, prefix=json.dumps(whole.examples.problem))
+        described = self.arguments.descriptions()
+        return digest_of(train, prefix=json.dumps(whole.examples.problem) + (repr(described) if described else ""))
 
     def finish(self, splits: Splits, whole: Any) -> LabelledSplits:
         problem = whole.examples.problem

@@ -13,15 +13,13 @@ from hf_reprlearn.nn.classification import MULTI_LABEL, SINGLE_LABEL
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.contrast import NUMBER, Contrast, NumberingCollator
 from hf_reprlearn.tasks.classification.data import LabelledSplits
-from hf_reprlearn.tasks.classification.linear_head import fit_classifier_head, head_vectors, linear_layer
+from hf_reprlearn.tasks.classification.linear_head import USUAL_PENALTY, fit_classifier_head, head_vectors, linear_layer
 from hf_reprlearn.tasks.linear_head import MOST_NUMBERS, is_frozen
 from hf_reprlearn.tasks.training_setup import TrainingSetup
 from hf_reprlearn.text.messages import listed
 
 MOST_CONTRASTED = 50_000
 """Each step compares its texts with all the rows."""
-
-_PENALTY_AFTER_TUNING = 1 / 30  # Tuning has separated the training texts, so holding some out could not choose one.
 
 
 def with_linear_head(
@@ -55,7 +53,8 @@ def with_linear_head(
     first_vectors = partial(head_vectors, model, collator.tokenizer, examples, arguments.truncation)
     contrast = Contrast(model, collator.targets(list(iter_column(examples, "label"))), first_vectors)
     changes: dict[str, Any] = {"examples": examples, "collator": NumberingCollator(collator), "batching": contrast}
-    return replace(setup, **changes, loss=contrast.loss, fit_head=partial(fit, _PENALTY_AFTER_TUNING))
+    # Tuning separates all the training texts, so holding some out of the fit could not choose its penalty.
+    return replace(setup, **changes, loss=contrast.loss, fit_head=partial(fit, USUAL_PENALTY))
 
 
 def _check_contrast(model: Any, splits: LabelledSplits, rows: int) -> None:

@@ -17,6 +17,9 @@ from hf_reprlearn.tasks.classification.predictor import run_on
 from hf_reprlearn.tasks.linear_head import FOLDS, fit_head, input_of
 from hf_reprlearn.tasks.text_runner import TextRunner
 
+USUAL_PENALTY = 1 / 30
+"""For where cross-validation cannot choose one."""
+
 
 def linear_layer(model: Any) -> nn.Linear | None:
     """Return a classifier's output layer, if no other part of its head has weights."""
@@ -53,6 +56,8 @@ def fit_classifier_head(
     loss = partial(classification_loss, problem_type=kind, count=1, class_weights=weights)
     folds = [order[fold::FOLDS] for fold in range(min(FOLDS, len(rows)))]
     blocks = [[Block(vectors[own], partial(loss, labels=targets[own]))] for own in folds]
+    if penalty is None and kind != REGRESSION and len(rows) < 2 * layer.out_features:
+        penalty = USUAL_PENALTY  # Most classes would be missing whenever their one example is held out.
     record = fit_head(layer, blocks, len(rows), penalty=penalty)
     with torch.no_grad():
         layer.weight.mul_(spread)

@@ -225,6 +225,8 @@ def _without_replaced_keys(
         replaced.add("min_steps")
     if asks_for_validation(overrides):
         replaced.add("min_validation_examples")
+    if any(map(overrides.get, CHOOSING_KEYS)) and written.get("eval_strategy") == "no":
+        replaced.update(("eval_strategy", "save_steps"))
     replaced.update(other for key, other in permutations(_BATCH_SIZES) if overrides.get(key))
     return {key: value for key, value in written.items() if key not in replaced}
 

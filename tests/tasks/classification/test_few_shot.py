@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 import hf_reprlearn
 from hf_reprlearn import UserError
+from hf_reprlearn.formats.class_list import read_classes
 from hf_reprlearn.nn.classification import contrastive_losses
 from tests.support import ROWS
 from tests.text_support import NAMES, labelled_rows, learn
@@ -86,7 +87,7 @@ def tune_halves(encoder, folder):
 
 def test_validation_scores_the_fitted_head_and_chooses_a_checkpoint(encoder, tmp_path):
     given = settings(encoder, tmp_path)
-    flags = {"eval_dataset": given["test_dataset"], "eval_strategy": "epoch", "num_train_epochs": 3}
+    flags = {"eval_dataset": given["test_dataset"], "load_best_model_at_end": True, "num_train_epochs": 3}
     trainer = hf_reprlearn.build_trainer("few-shot/text", learning_rate=0.03, class_weights="balanced", **given | flags)
     trainer.train()
     scores = [log["eval_accuracy"] for log in trainer.state.log_history if "eval_accuracy" in log]
@@ -199,3 +200,44 @@ def test_a_second_round_may_not_forget_a_class(encoder, tmp_path):
     more = Dataset.from_list([*labelled_rows("single", 20), {"text": "red", "label": "colour"}])
     tune(tmp_path / "first", tmp_path / "second", train_dataset=more, max_steps=1)
     assert hf_reprlearn.pipeline(model=tmp_path / "second").labels == [*NAMES, "colour"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", '\ufeffmetal\ttin\r\n\r\n"metal"\t"a ""soft"", grey one"\r\nplace\r\nmetal\r\n'),
+        ("a.json", '{"metal": "tin", "place": "", "metal": ["a \\"soft\\", grey one"]}'),
+    ],
+)
+def test_a_file_of_classes_loses_no_description(name, content, tmp_path):
+    (tmp_path / name).write_bytes(content.encode())
+    assert read_classes(str(tmp_path / name), "--x") == {"metal": ["tin", 'a "soft", grey one'], "place": ""}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"metal;tin\nplace;a town\n", "Put a tab"),
+        (b"caf\xe9\n", "not in UTF-8"),
+        (b'a\t"b\nc\td', "opens with a quote"),
+    ],
+)
+def test_a_doubtful_file_of_classes_is_refused(content, message, tmp_path):
+    (tmp_path / "a.txt").write_bytes(content)
+    with pytest.raises(UserError, match=message):
+        read_classes(str(tmp_path / "a.txt"), "--x")
+
+
+def test_a_run_is_not_resumed_with_other_descriptions(encoder, tmp_path):
+    (file := tmp_path / "classes.txt").write_text("metal\ttin\n")
+    tune(encoder, tmp_path / "out", class_descriptions=file, max_steps=1, keep_checkpoints=True)
+    file.write_text("metal\tiron\n")
+    with pytest.raises(UserError, match="checksum of the training data"):
+        checkpoint = tmp_path / "out/checkpoint-1"
+        tune(encoder, tmp_path / "more", class_descriptions=file, resume_from_checkpoint=checkpoint)
+
+
+def test_one_example_of_each_class_is_learnt_with_confidence(encoder, tmp_path):
+    rows = list({row["label"]: row for row in labelled_rows("single", 20)}.values())
+    hf_reprlearn.train("ladder/text-frozen", **settings(encoder, tmp_path) | {"train_dataset": Dataset.from_list(rows)})
+    assert min(each["score"] for each in hf_reprlearn.pipeline(model=tmp_path)([row["text"] for row in rows])) > 0.8

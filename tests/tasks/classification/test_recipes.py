@@ -32,7 +32,8 @@ def topics(tmp_path_factory):
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_every_recipe_runs_on_a_users_file_and_its_card_runs(name, stock_folders, tmp_path, monkeypatch, capsys):
-    path = write_table(tmp_path / "data.csv", labelled_rows(KINDS[read_recipe(name).values["task"]], 40))
+    kind = "single" if name == "few-shot/text" else KINDS[read_recipe(name).values["task"]]
+    path = write_table(tmp_path / "data.csv", labelled_rows(kind, 40))
     flags = shrunken(name, stock_folders) | {"max_steps": 2, "validation_fraction": 0.1}
     run = hf_reprlearn.train(name, train_file=path, output_dir=tmp_path / "out", **flags)
     assert [run.results["data"][split]["sentences"] for split in ("train", "validation")] == [36, 4]
@@ -53,7 +54,9 @@ def test_every_glue_task_runs_on_its_files(task, data_dir, tmp_path):
     assert run.model.config.is_pair == (task not in ("cola", "sst2"))
 
 
-@pytest.mark.parametrize("name", [name for name in RECIPES if not name.startswith(("swag/", "glue/bilstm"))])
+@pytest.mark.parametrize(
+    "name", [name for name in RECIPES if not name.startswith(("swag/", "glue/bilstm", "few-shot/"))]
+)
 def test_every_benchmark_recipe_runs_on_its_corpus(name, data_dir, stock_folders, tmp_path):
     corpus = read_recipe(name).values["dataset_name"]
     data = {"data_dir": data_dir / corpus} | ({"task_name": "rte"} if corpus == "glue" else {})
