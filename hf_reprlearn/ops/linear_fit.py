@@ -13,8 +13,9 @@ PENALTIES = tuple(10 ** (power / 2) for power in range(2, -7, -1))
 
 _OTHERS_PENALTY = 1e-2  # keeps finite the bias of a class that has no example, and the like
 _MOST_ITERATIONS = 1000
-# Changes in the mean loss that are too small to go on for: in the final fit, in one to compare, and between penalties.
-_FINAL, _ROUGH, _LEAST_GAIN = 1e-8, 2e-5, 1e-3
+# Changes in the mean loss that are too small to go on for: in the final fit, and in one that only compares penalties.
+_FINAL, _ROUGH = 1e-8, 1e-6
+_PERFECT = 1e-3  # a mean held-out loss that no lower penalty needs to beat
 
 
 class Block(NamedTuple):
@@ -42,6 +43,7 @@ class LinearFit:
         self.mean = torch.stack([each.sum(0) for each in vectors]).sum(0) / self.count
         squares = torch.stack([(each - self.mean).square().sum() for each in vectors]).sum()
         self.scale = float(squares / self.count) ** 0.5 or 1.0
+        self.stretch = layer.in_features**0.5  # L-BFGS is much faster if a weight moves the loss as a bias does.
         self.weight, self.bias = (torch.zeros_like(each, requires_grad=True) for each in (layer.weight, layer.bias))
 
     def best_penalty(self, rounds: int) -> float:
@@ -54,9 +56,11 @@ class LinearFit:
                 starts[held] = self._minimise(rest, penalty, start, _ROUGH)
                 with torch.no_grad():
                     total += sum(float(self._loss(block)) for block in self.folds[held])
-            if total > best[0] - _LEAST_GAIN * self.count * rounds / len(self.folds):
+            if total >= best[0]:
                 break
             best = total, penalty
+            if total < _PERFECT * self.count * rounds / len(self.folds):
+                break
         return best[1]
 
     def fit(self, penalty: float) -> None:
@@ -70,7 +74,7 @@ class LinearFit:
         return [torch.zeros_like(each) for each in (self.weight, self.bias, *self.others)]
 
     def _of_plain_vectors(self) -> tuple[Tensor, Tensor]:
-        weight = self.weight / self.scale
+        weight = self.weight * (self.stretch / self.scale)
         return weight, self.bias - weight @ self.mean
 
     def _loss(self, block: Block) -> Tensor:
@@ -92,7 +96,10 @@ class LinearFit:
         def objective() -> float:
             optimizer.zero_grad()
             squares = [each.square().sum() / 2 for each in parameters]
-            total, priors = 0.0, penalty * squares[0] + _OTHERS_PENALTY * torch.stack(squares[1:]).sum()
+            total, priors = (
+                0.0,
+                penalty * self.stretch**2 * squares[0] + _OTHERS_PENALTY * torch.stack(squares[1:]).sum(),
+            )
             for loss in chain([priors], map(self._loss, blocks)):
                 (loss / self.count).backward()
                 total += loss.item() / self.count

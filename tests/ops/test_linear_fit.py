@@ -55,3 +55,19 @@ def test_equal_vectors_get_the_shares_of_the_classes():
     loss = partial(functional.cross_entropy, target=torch.tensor([0] * 30 + [1] * 10), reduction="sum")
     LinearFit(layer := torch.nn.Linear(4, 2), [[Block(torch.ones(40, 4), loss)]]).fit(1)
     assert layer(torch.ones(4)).softmax(0).tolist() == pytest.approx([0.75, 0.25], abs=1e-3)
+
+
+def test_a_rare_class_among_many_wide_vectors_gets_the_best_penalty():
+    """As with a tagger's words, the mean loss is low from the start, and each lower penalty gains little of it."""
+    torch.manual_seed(0)
+    vectors = torch.randn(6000, 100)
+    targets = (vectors[:, :10].sum(1) + torch.randn(6000) > 9).long()
+    loss = partial(functional.cross_entropy, reduction="sum")
+    folds = [[Block(vectors[at::2], partial(loss, target=targets[at::2]))] for at in range(2)]
+    scaled = (vectors - vectors.mean(0)).numpy() / 10
+
+    def held_out(penalty):  # Two logits share the weights that scikit-learn gives to one, which halves their penalty.
+        model = LogisticRegression(C=2 / penalty, tol=1e-7, max_iter=5000).fit(scaled[1::2], targets[1::2])
+        return log_loss(targets[::2], model.predict_proba(scaled[::2]))
+
+    assert LinearFit(torch.nn.Linear(100, 2), folds).best_penalty(1) == min(PENALTIES, key=held_out) < 1
