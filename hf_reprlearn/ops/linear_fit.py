@@ -96,10 +96,8 @@ class LinearFit:
         def objective() -> float:
             optimizer.zero_grad()
             squares = [each.square().sum() / 2 for each in parameters]
-            total, priors = (
-                0.0,
-                penalty * self.stretch**2 * squares[0] + _OTHERS_PENALTY * torch.stack(squares[1:]).sum(),
-            )
+            priors = penalty * self.stretch**2 * squares[0] + _OTHERS_PENALTY * torch.stack(squares[1:]).sum()
+            total = 0.0
             for loss in chain([priors], map(self._loss, blocks)):
                 (loss / self.count).backward()
                 total += loss.item() / self.count

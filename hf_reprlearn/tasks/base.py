@@ -216,7 +216,7 @@ class Task(ABC, Generic[SplitsT]):
         """Prepare the examples and the validation of a run. This may record settings in the model and the tokenizer.
 
         If the run has no validation data, training examples stand in for it, and the setup's `validation` and
-        `calibrate` are dropped. So nothing else may be decided by `splits.validation`.
+        `calibrate` are replaced by ones that read no data. So nothing else may be decided by `splits.validation`.
         """
 
     def calibrate(self, model: PreTrainedModel, tokenizer: Any, dataset: Dataset | None) -> Fit:

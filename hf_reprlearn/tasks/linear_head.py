@@ -1,5 +1,6 @@
 """What the tasks share in fitting a linear head on an encoder's vectors, which are computed once."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -40,8 +41,7 @@ def fit_head(
     folds = [fold for fold in folds if fold]
     problem = LinearFit(layer, folds, others)
     if penalty is None:
-        penalty = (
-            problem.best_penalty(min(len(folds), -(-_ENOUGH_TO_JUDGE * len(folds) // examples))) if folds[1:] else 1
-        )
+        rounds = min(len(folds), math.ceil(_ENOUGH_TO_JUDGE * len(folds) / examples))
+        penalty = problem.best_penalty(rounds) if len(folds) > 1 else 1
     problem.fit(penalty)
     return {"l2_penalty": float(f"{penalty:.3g}")}

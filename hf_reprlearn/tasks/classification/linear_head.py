@@ -18,7 +18,7 @@ from hf_reprlearn.tasks.linear_head import FOLDS, fit_head, input_of
 from hf_reprlearn.tasks.text_runner import TextRunner
 
 USUAL_PENALTY = 1 / 30
-"""For where cross-validation cannot choose one."""
+"""The L2 penalty of a head for which cross-validation cannot choose one."""
 
 
 def linear_layer(model: Any) -> nn.Linear | None:

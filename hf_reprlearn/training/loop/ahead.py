@@ -15,7 +15,7 @@ ROWS_AHEAD = 1024
 
 
 def collates_ahead(collator: Any) -> bool:
-    """An inherited method does not count, since it would bypass what a subclass does in `__call__`."""
+    """Whether the collator's own class defines `collate_many`. An inherited one would bypass its `__call__`."""
     return "collate_many" in vars(type(collator))
 
 

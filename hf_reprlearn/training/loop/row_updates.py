@@ -80,7 +80,10 @@ class RowUpdates(TrainerCallback):
 
     @contextmanager
     def during_run(self, trainer: Trainer, is_allowed: bool) -> Iterator[None]:
-        """A caller's own callback may read or change any row at any time, so its run takes dense steps."""
+        """Update the trainer's large tables by rows within this block.
+
+        A run with a caller's own callback takes dense steps, since that may read or change any row at any time.
+        """
         packages = {type(callback).__module__.partition(".")[0] for callback in trainer.callback_handler.callbacks}
         is_allowed &= packages <= {"transformers", "hf_reprlearn"}
         is_allowed &= trainer.args.world_size == 1 and not trainer.args.torch_compile
@@ -115,9 +118,11 @@ class RowUpdates(TrainerCallback):
                 self.tables[weights] = _Table(module, self.optimizer, saved.get(weights, []))
 
     def _step(self, *_: Any) -> None:
-        for weights in [weights for weights in self.tables if weights.grad is not None]:
-            if (gradient := weights.grad) is not None and gradient.is_sparse:
-                self.tables[weights].step(gradient)
+        for weights in list(self.tables):
+            if weights.grad is None:
+                continue
+            if weights.grad.is_sparse:
+                self.tables[weights].step(weights.grad)
                 weights.grad = None
             else:  # Something else reads the whole table, such as a tied softmax.
                 self.tables.pop(weights).hand_back()

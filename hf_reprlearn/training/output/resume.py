@@ -26,18 +26,10 @@ _MAY_CHANGE = (
     *ONE_RUN_ONLY,
     *("num_train_epochs", "max_steps", "early_stopping_patience", "keep_checkpoints", "license", "language"),
     *("save_", "eval_", "log", "report_to", "run_name", "disable_tqdm", "dataloader_", "ddp_", "use_cpu"),
-    *(
-        "num_threads",
-        "fit_head",
-        "min_steps",
-        "max_tokens_per_batch",
-        "feature_cache_",
-        "list_repairs",
-        "skip_bad_rows",
-    ),
+    *("num_threads", "min_steps", "max_tokens_per_batch", "feature_cache_", "list_repairs", "skip_bad_rows"),
     *("per_device_", "gradient_accumulation_steps", "data_dir", "train_file", "validation_file", "test_file"),
     *("train_labels_file", "validation_labels_file", "test_labels_file", "num_importance_samples", "num_gap_steps"),
-    "cross_validation",
+    *("cross_validation", "fit_head"),
 )
 
 

@@ -169,9 +169,8 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
         raise UserError(f"--{key} {task_class.refused_keys[key]}. Leave it out.")
     refuse_folds_with_hold_out(values, overrides)
     defaults = {"task": usual} | task_class.defaults(values)
-    is_asked = asks_for_validation(overrides if is_bundled else values)
-    defaults["min_validation_examples"] = 0 if is_asked else task_class.min_validation_examples
-    chosen = overrides if source in bundled_recipes() else values
+    chosen = overrides if is_bundled else values
+    defaults["min_validation_examples"] = 0 if asks_for_validation(chosen) else task_class.min_validation_examples
     defaults["fit_head"] = bool(values.get("freeze_encoder")) and chosen.keys().isdisjoint(_STEP_KEYS)
     if values.get("max_tokens_per_batch") and "max_tokens_per_batch" not in defaults:
         raise UserError("--max_tokens_per_batch is for translation. Use --per_device_train_batch_size.")
