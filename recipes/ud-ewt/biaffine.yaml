@@ -18,12 +18,12 @@ char_num_filters: 100
 char_kernel_sizes: [3, 5]
 hidden_size: 512  # 256 in each direction
 num_hidden_layers: 3
-dropout: 0.25
-word_dropout: 0.1
+dropout: 0.33
+word_dropout: 0.25
 rare_word_dropout: 0.5
 arc_size: 256
 relation_size: 64
-parser_dropout: 0.2
+parser_dropout: 0.33
 
 # Training
 learning_rate: 3.0e-3

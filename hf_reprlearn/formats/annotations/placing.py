@@ -9,6 +9,14 @@ from hf_reprlearn.text.schemes import UNKNOWN_TAG, Span, without_overlaps
 from hf_reprlearn.text.typography import Offsets, visible_text
 
 
+class Relation(NamedTuple):
+    """A typed link from one span of a text to another. `head` and `tail` are indices into the text's spans."""
+
+    head: int
+    tail: int
+    type: str
+
+
 class AnnotatedText(NamedTuple):
     """A text and its annotation.
 
@@ -18,6 +26,7 @@ class AnnotatedText(NamedTuple):
         number: The number of its line or row.
         unknown: The parts in which a word outside `spans` may be an entity all the same.
         sentences: If the file gave words instead of a text, the offsets of each sentence's words.
+        relations: The distinct relations between its spans.
     """
 
     text: str
@@ -25,6 +34,7 @@ class AnnotatedText(NamedTuple):
     number: int
     unknown: Sequence[Offsets] = ()
     sentences: Sequence[Sequence[Offsets]] = ()
+    relations: Sequence[Relation] = ()
 
 
 def placed_spans(

@@ -144,7 +144,7 @@ def fitted(splitting: Splitting, texts: Iterable[AnnotatedText], keeps_rule: boo
 
 def tagged_sentences(annotated: AnnotatedText, splitting: Splitting) -> Iterator[Sentence]:
     """Split a text, never inside a span, and tag its words in BIO."""
-    text, spans, number, unknown, given = annotated
+    text, spans, number, unknown, given, _ = annotated
     is_split = bool(given) and splitting.pattern != CHARACTER_PATTERN
     split = given_words(annotated) if is_split else splitting(text, spans)
     waiting, is_unknown = sorted(spans, key=itemgetter(0)), covered(len(text), unknown)
@@ -174,7 +174,7 @@ def sentences_of_file(
 
     splitting = fit(again())
     for annotated in again():
-        text, spans, number, _, given = annotated
+        text, spans, number, _, given, _ = annotated
         if spans and not given:
             place, offsets = table.place(number), splitting(text, spans).offsets
             whole = splitting._replace(cuts=NO_CUTS)(text, spans).offsets if any(splitting.cuts) else offsets

@@ -1,0 +1,1 @@
+"""Extraction: entities that may nest or overlap, and the relations between them."""
