@@ -14,6 +14,7 @@ COMMANDS = {
     "distill": ("commands.distill", "train a small model on what a large one predicts"),
     "evaluate": ("commands.evaluate", "score a model on a file or a data set"),
     "predict": ("commands.predict", "run a model on texts, a file or standard input"),
+    "label": ("tasks.tagging.label_command", "label raw text partly with a list of names, to train a tagger on"),
     "rerank": ("tasks.translation.rerank_command", "choose among another system's translations with a model's scores"),
     "sample": ("tasks.autoencoding.sample_command", "draw texts or vectors from a VAE, or interpolate between two"),
     "embed": ("commands.embed", "print the vectors of words or texts, or their nearest words"),

@@ -23,6 +23,7 @@ MODULES = (
     *("distilled", "bert", "fine_tuning", "question_answering", "translation", "trained_translator", "static"),
     "parser",
     "recursive",
+    "name_list",
 )
 _OWN = ("torch", "transformers", "numba", "pytorch-crf", "python-crfsuite", "scikit-learn", "gensim", "ctranslate2")
 _OWN += ("model2vec",)

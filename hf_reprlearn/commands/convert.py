@@ -21,7 +21,7 @@ def main(argv: Sequence[str]) -> None:
             f"usage: {USAGE}",
             "Convert word vectors or an encoder, and print a summary as JSON. SOURCE is a word2vec, GloVe or fastText\n"
             "file, plain or gzipped, a folder with ELMo's options and weights, or a model's folder or Hub id. Without\n"
-            "--model_type or --static, a model gives its word vectors.",
+            "--model_type, --static or --names_file, a model gives its word vectors.",
             describe_flags("options", own),
             f"--model_type is one of {', '.join(read_index()['model_types'])}.",
             sep="\n\n",
@@ -29,7 +29,7 @@ def main(argv: Sequence[str]) -> None:
         return
     source, options = parse_flags(argv, USAGE, "source")
     check_keys(options, own)
-    check_paths({"model": source}, takes_vectors=True)
+    check_paths({"model": source, "names_file": options.get("names_file")}, takes_vectors=True)
     with heavy_imports():
         from hf_reprlearn.workflows.conversion import convert
     print(json.dumps(convert(source, **options)))

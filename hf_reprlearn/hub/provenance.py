@@ -16,6 +16,7 @@ from hf_reprlearn.hub.model_index import benchmark_of
 from hf_reprlearn.hub.repos import Repo, Target, is_public_model
 from hf_reprlearn.options import normal_key
 from hf_reprlearn.text.cuts import WordCuts
+from hf_reprlearn.text.name_list import NAME_LIST
 
 _OWN_TEXT, _UNKNOWN, _PUBLIC = "own text", "unknown", "public"
 MODEL_KEYS = ("model_name_or_path", "tokenizer_name", "word_vectors", "contextual_model")
@@ -67,8 +68,14 @@ class Exposure(NamedTuple):
     provenance: Mapping[str, Any] | None
     names_files: bool = False
 
+    @property
+    def has_name_list(self) -> bool:
+        return self.tokenizer is not None and bool(self.tokenizer.init_kwargs.get(NAME_LIST))
+
     def risk(self) -> str | None:
         """Say why a public repo needs `--public`, as far as can be told without a connection."""
+        if self.has_name_list:
+            return "the tokenizer holds the model's name list"
         if self.tokenizer is not None:
             record = self.provenance or {}
             is_recorded = record.get("vocabulary_checksum") == _checksum(self.tokenizer)

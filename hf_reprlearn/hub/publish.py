@@ -69,6 +69,11 @@ def push(
     else:
         raise UserError("An export has no card of its own. Give --license when you push the model.")
     logger.info("%s: %s.", "Would upload" if dry_run else "To upload", ", ".join(upload.shown))
+    if upload.exposure.has_name_list:
+        logger.warning(
+            "The model's name list goes along, in tokenizer_config.json, and whoever has the model can read it. "
+            "`reprlearn convert --names_file none` makes a copy without it."
+        )
     if dry_run:
         logger.warning("If %s is new, it will be %s.", repo_id, "public" if target.private is False else "private")
         if target.private is None and (risk := upload.exposure.risk()):

@@ -12,7 +12,7 @@ from hf_reprlearn.tokenization.word_rules import WordRules
 
 _WORD_SETTINGS = (
     *("word_pattern", "word_cuts", "split_into", "as_stock", "normalize_typography"),
-    *("word_width", "case_fallback", "ngrams", "attributes"),
+    *("word_width", "case_fallback", "ngrams", "attributes", "name_list"),
 )
 
 

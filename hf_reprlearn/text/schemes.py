@@ -68,6 +68,16 @@ def as_span_tags(tags: Collection[str]) -> dict[str, str]:
     return {tag: spelt(tag) for tag in tags}
 
 
+def span_tags(labels: Sequence[str], is_stock: bool) -> dict[str, str] | None:
+    """Map each label to a tag of a scheme such as BIO, or return None for word classes.
+
+    A stock tagger may have bare types beside "O", as in "PER PER O". Its neighbours of one type are then one span.
+    """
+    if scheme_of(labels) is None and not (is_stock and OUTSIDE in labels):
+        return None
+    return as_span_tags(labels)
+
+
 def spans_from_tags(tags: Sequence[str]) -> list[Span]:
     """Read spans by conlleval's rules, which fit every scheme: a tag that cannot continue a span opens a new one."""
     spans = []

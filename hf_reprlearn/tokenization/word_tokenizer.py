@@ -15,6 +15,7 @@ from hf_reprlearn.sharing.credentials import refuse_misnamed_token, remove_crede
 from hf_reprlearn.sharing.private_repos import PrivateByDefault
 from hf_reprlearn.sharing.shim import TOKENIZER_SHIM, LoadedThroughShim, write_shim
 from hf_reprlearn.text.characters import WORD_WIDTH
+from hf_reprlearn.text.name_list import NAME_LIST
 from hf_reprlearn.text.ngrams import NgramRule
 from hf_reprlearn.text.splitting import Splitting
 from hf_reprlearn.text.templates import Templates
@@ -174,6 +175,8 @@ class WordTokenizer(LoadedThroughShim, PrivateByDefault, WordRules, TokenizersBa
             as_stock=as_stock,
             **special_tokens,
         )
+        if names := stock.init_kwargs.get(NAME_LIST):
+            tokenizer.init_kwargs[NAME_LIST] = names
         space_words(tokenizer.backend_tokenizer, in_every_script=as_stock)
         return tokenizer
 

@@ -38,7 +38,8 @@ class ConversionArguments:
 def conversion_classes() -> list[type]:
     """Return the dataclasses whose fields are the flags of `convert`.
 
-    A task's class names in `chosen_by` the flag that chooses it. The one that has no such flag is the default.
+    A task's class names in `chosen_by` the flag that chooses it. The one that has no such flag is the default. With
+    `keeps_weights`, what is known of the source's training goes along.
     """
     of_tasks = [pipeline.conversion_class for _, pipeline in pipelines_with("conversion_class")]
     return [ConversionArguments, *sorted(of_tasks, key=lambda each: getattr(each, "chosen_by", ""))]
@@ -93,6 +94,7 @@ def _convert(
         summary = {"format": made.format, "class": type(made.model).__name__, "parameters": made.model.num_parameters()}
     else:
         summary, made = by_task(source, revision)
+        seen = SeenExamples.load(source) if getattr(by_task, "keeps_weights", False) else None
     if made is not None:
         replace_model(folder, made.model, made.tokenizer, seen)
     return {"source": source} | summary

@@ -92,6 +92,15 @@ def test_the_script_tags_as_the_command_does_without_torch(tagger, trained, tmp_
     assert "takes aggregation_strategy" in script(tagger, TEXT, "--top_k", "2", status=2)
 
 
+def test_the_script_takes_a_name_list_and_needs_regex_only_for_patterns(tagger, trained, tmp_path):
+    (names := tmp_path / "names.csv").write_text("Merkel,LOC\nvisited,VERB\n")
+    found = script(tagger, TEXT, "--names_file", names)
+    assert [(each["word"], each["entity_group"]) for each in found[0][1:3]] == [("Merkel", "LOC"), ("visited", "VERB")]
+    assert_alike(found, lines(command("predict", trained[0], TEXT, "--names_file", names)[1]))
+    names.write_text("regex,type\n[0-9]+,ID\n")
+    assert "pip install regex" in script(tagger, TEXT, "--names_file", names, status=2)
+
+
 def modules_of(folder):
     package = folder / "reprlearn_runtime"
     return {path.relative_to(package).with_suffix("").as_posix() for path in package.rglob("[!_]*.py")}
@@ -121,9 +130,10 @@ def test_an_export_carries_only_the_readers_and_the_spelling_that_it_runs(tagger
         "text_layout",
         "texts",
     }
-    for folder, spelling in ((tagger, {"text/characters"}), (classifier / "onnx", set())):
+    of_names = {"name_files", "token_patterns"}
+    for folder, spelling, more in ((tagger, {"text/characters"}, of_names), (classifier / "onnx", set(), set())):
         modules = modules_of(folder)
-        assert {name.removeprefix("formats/") for name in modules if name.startswith("formats/")} == readers
+        assert {name.removeprefix("formats/") for name in modules if name.startswith("formats/")} == readers | more
         assert modules & SPELLING == spelling
 
 

@@ -109,7 +109,7 @@ def _member(values: dict[str, Any], number: int, shared: MultiTaskArguments, kin
     inherited = {key: getattr(shared, key) for key in (*field_types(SourceArguments), *_SHARED_TAGGING_KEYS)}
     if values.keys() & _SOURCES:
         inherited = {key: value for key, value in inherited.items() if key not in _LOCATIONS}
-    for key in filter(values.get, ("cross_validation", *ONLY_FOR_CLASSIFIERS)):
+    for key in filter(values.get, ("cross_validation", "names_file", *ONLY_FOR_CLASSIFIERS)):
         raise UserError(f"The task {name} has {key}, which is not for several tasks. Leave it out.")
     if values.get("validation_fraction"):  # which then holds out however few, as it does for a whole recipe
         inherited["min_validation_examples"] = 0

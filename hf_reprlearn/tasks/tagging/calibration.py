@@ -7,13 +7,12 @@ import numpy as np
 
 from hf_reprlearn.metrics.calibration import Answers, fit_temperature
 from hf_reprlearn.runtime.calibration import Calibration
-from hf_reprlearn.runtime.entities import span_tags
 from hf_reprlearn.runtime.spans import WORD_READER, Decoded, SpanReader, sentence_breaks
 from hf_reprlearn.runtime.windows import Sentences
 from hf_reprlearn.tasks.calibration import NO_DATA, Fit, too_few
 from hf_reprlearn.tasks.tagging.predictor import Tagger
 from hf_reprlearn.text.heads import CALIBRATION
-from hf_reprlearn.text.schemes import UNKNOWN_TAG, as_span_tags, spans_from_tags, split_tag
+from hf_reprlearn.text.schemes import UNKNOWN_TAG, as_span_tags, span_tags, spans_from_tags, split_tag
 from hf_reprlearn.text.word_types import TypedSentences
 
 Block = tuple[Sentences, Sequence[Hashable] | None, Sequence[Sequence[str]]]

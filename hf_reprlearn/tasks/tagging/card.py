@@ -44,6 +44,8 @@ class TaggingCard(TaskCard):
             notes.append(
                 f"Sentences are read {'with their document' if last['document_context'] else 'one at a time'}."
             )
+        if "listed_names" in last:
+            notes.append(f"Decoding obeys the model's list of {last['listed_names']:,} names or patterns.")
         sections = [table(["Split", *names], rows), " ".join(notes), *calibration_note(self.results["metrics"])]
         if "per_type" in last:
             rows = [

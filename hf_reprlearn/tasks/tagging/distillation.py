@@ -124,6 +124,10 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
         _, cuts, split_into = self.shared_splitting
         return super().splitting(Splitting(start.pattern, start.cuts.union(cuts), split_into), train)
 
+    def starting_names(self, tokenizer: Any) -> Any:
+        """A student learns what the teacher predicts without its name list, and then gets that list too."""
+        return super().starting_names(tokenizer) or super().starting_names(self.teacher.tokenizer)
+
     def empty_splits(self, unlabeled: Dataset) -> Splits:
         tags = self._student_tags(None if self.arguments.tag_scheme == "auto" else self.arguments.tag_scheme)
         return Splits(train=unlabeled, validation=None, test=None, tags=tags, sources={}, description={}, digest="")
@@ -204,7 +208,7 @@ class DistilledTagging(Distilled[Splits], TokenClassification):
             rows = (row | {"tags": convert_tags(row["tags"], scheme)} for row in iter_rows(dataset))
             dataset = write_dataset(rows, dataset.features)
         task = TokenClassification(
-            arguments=TaggingArguments(**given_values(self.arguments, ["strict", "split_at_spaces"]))
+            arguments=TaggingArguments(**given_values(self.arguments, ["strict", "split_at_spaces", "names_file"]))
         )
         return task.score(self.teacher.model, self.teacher.tokenizer, dataset)
 

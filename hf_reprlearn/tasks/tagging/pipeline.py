@@ -6,12 +6,13 @@ from typing import Any
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.runtime.entities import Entities, EntityParameters
+from hf_reprlearn.runtime.entities import Entities, TaggerParameters
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
 from hf_reprlearn.tasks.display import TextEntities
 from hf_reprlearn.tasks.pipeline import TaskPipeline
 from hf_reprlearn.tasks.tagging.annotation import EntityAnnotator
 from hf_reprlearn.tasks.tagging.export_plan import tagging_plan
+from hf_reprlearn.tasks.tagging.name_conversion import NameListConversion
 from hf_reprlearn.tasks.tagging.predictor import Tagger
 from hf_reprlearn.tasks.writers import ANNOTATION_WRITERS
 from hf_reprlearn.text.splitting import SplitText
@@ -35,9 +36,12 @@ class TaggingPipeline(TaskPipeline, EntityAnnotator):
         split_into: "sentences", "blocks", "lines", "paragraphs", "none", or a function that returns sentences. By
             default a text is split as the model was trained.
         is_split_into_words: Take the words as given: in a list, or between the spaces of a string.
+        names_file: A list of names or patterns that are always found, in place of one that is saved with the model.
+            "none" turns that off.
     """
 
     writers = ANNOTATION_WRITERS
+    conversion_class = NameListConversion
     export_plan = staticmethod(tagging_plan)
 
     def __init__(
@@ -55,7 +59,7 @@ class TaggingPipeline(TaskPipeline, EntityAnnotator):
             raise UserError(f"The pipeline got {inputs!r:.60}. Give it a text, or a list of texts.")
         return super().__call__(inputs, **parameters)
 
-    def run(self, items: Iterator[str | SplitText], parameters: EntityParameters) -> Iterator[Entities]:
+    def run(self, items: Iterator[str | SplitText], parameters: TaggerParameters) -> Iterator[Entities]:
         for found in self.tag(items, parameters):
             yield from map(TextEntities, self.entities(found, parameters), found.split.texts)
 

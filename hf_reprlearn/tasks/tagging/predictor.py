@@ -1,6 +1,8 @@
 """Tagging any number of sentences of any length, with our models or a stock one."""
 
+import os
 from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -16,8 +18,10 @@ from hf_reprlearn.modeling.positions import fit_window
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.nn import CRF, TokenSoftmax
 from hf_reprlearn.runtime.calibration import Calibration
-from hf_reprlearn.runtime.entities import Tagged
+from hf_reprlearn.runtime.entities import Tagged, constrained
 from hf_reprlearn.runtime.exported_tagger import ExportedTagger
+from hf_reprlearn.runtime.name_constraints import Constraint, ListedTags, listed_tags
+from hf_reprlearn.runtime.name_places import as_texts
 from hf_reprlearn.runtime.spans import Chain, Decoded
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
 from hf_reprlearn.runtime.windows import Sentences, Windows, by_sentence, passages_of, sentence_batches
@@ -44,6 +48,7 @@ class Tagger:
         model: One of our taggers, or a stock `...ForTokenClassification`, which is read at each word's first token.
         tokenizer: The model's tokenizer. Its `model_max_length` is the window, within the model's positions.
         batch_tokens: The most tokens, padding included, in one batch.
+        names_file: A list of names to find for certain, in place of one that is saved with the tokenizer, or "none".
 
     Attributes:
         backend: Runs the model on the CPU kernels, if the model allows it.
@@ -51,12 +56,17 @@ class Tagger:
     """
 
     def __init__(
-        self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, batch_tokens: int = BATCH_TOKENS
+        self,
+        model: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        batch_tokens: int = BATCH_TOKENS,
+        names_file: str | os.PathLike[str] | None = None,
     ) -> None:
         self.model = model
         self.tokenizer = WordTokenizer.from_hub(tokenizer, as_stock=True)
         fit_window(self.tokenizer, model)
         self.batch_tokens = batch_tokens
+        self.names_file = None if names_file is None else os.fspath(names_file)
         self.backend = CpuBackend()
         self.labels = label_names(model.config)
         self.calibration = Calibration.of(model.config)
@@ -68,38 +78,63 @@ class Tagger:
         """The layer that turns emissions into tags."""
         return self.model.tagger.decoder if self.is_ours else TokenSoftmax()
 
+    @cached_property
+    def names(self) -> ListedTags | None:
+        """The name list, if there is one."""
+        return listed_tags(self.names_file, self.labels, self.tokenizer)
+
+    def constraint(self, sentences: TypedSentences) -> Constraint | None:
+        """Find the listed names that are whole words of these sentences. Return None if there are none."""
+        return constrained(as_texts(sentences), self.names, None)[1] if self.names else None
+
     def __call__(
         self, sentences: Sentences, document_ids: Sequence[Hashable] | None = None, probabilities: bool = False
     ) -> list[Tagged]:
         """Tag sentences. Consecutive ones with equal `document_ids` are read together, and others alone."""
         if any(isinstance(sentence, str) for sentence in sentences):
             raise UserError("A Tagger takes each sentence as a list of words. For raw text, use `pipeline`.")
+        typed, lengths = TypedSentences.of(sentences), list(map(len, sentences))
+        if (constraint := self.constraint(typed)) is not None:
+            tags, of_tags, _ = self.tag_ids(typed, document_ids, constraint=constraint)
+            labels, tags = constraint.tags.labels, constraint.with_added_tags(tags)
+            return by_sentence(lengths, labels, tags.tolist(), of_tags.tolist() if probabilities else None)
         if isinstance(self.model, ExportedModel):
             return ExportedTagger(self.model.exported)(sentences, document_ids, probabilities)
-        tags, marginals, _ = self._decode(TypedSentences.of(sentences), document_ids, probabilities)
+        tags, marginals, _ = self._decode(typed, document_ids, probabilities)
         chosen = marginals[np.arange(len(tags)), tags].tolist() if probabilities else None
-        return by_sentence(list(map(len, sentences)), self.labels, tags.tolist(), chosen)
+        return by_sentence(lengths, self.labels, tags.tolist(), chosen)
 
     def tag_ids(
-        self, sentences: TypedSentences, document_ids: Sequence[Hashable] | None = None, meanwhile: _Work | None = None
+        self,
+        sentences: TypedSentences,
+        document_ids: Sequence[Hashable] | None = None,
+        meanwhile: _Work | None = None,
+        constraint: Constraint | None = None,
     ) -> Decoded:
         """Return the index of every word's best tag, and the probabilities that its span's score is made of.
 
         `meanwhile` is called in this thread, perhaps more than once, if other threads can run the kernels in that time.
+        The name list counts only through a `constraint`.
         """
         if isinstance(self.model, ExportedModel):
-            return ExportedTagger(self.model.exported).tag_ids(sentences, document_ids)
-        return _chosen(*self._decode(sentences, document_ids, True, meanwhile))
+            return ExportedTagger(self.model.exported).tag_ids(sentences, document_ids, constraint=constraint)
+        if constraint is None:
+            return _chosen(*self._decode(sentences, document_ids, True, meanwhile))
+        emissions = self.word_emissions(sentences, document_ids, meanwhile)
+        constraint.apply(emissions, isinstance(self.decoder, CRF))
+        return self.decode(emissions, sentences.lengths, self.calibration)
 
     def distributions(
         self, sentences: Sentences, document_ids: Sequence[Hashable] | None = None
     ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-        """Return the best tags of all the words, `(words,)`, and every tag's marginal probability, `(words, tags)`."""
+        """Return the best tags, `(words,)`, and each tag's marginal probability, `(words, tags)`, without any list."""
         return self._decode(TypedSentences.of(sentences), document_ids, True)[:2]
 
-    def word_emissions(self, sentences: TypedSentences, document_ids: Sequence[Hashable] | None) -> NDArray[np.float32]:
+    def word_emissions(
+        self, sentences: TypedSentences, document_ids: Sequence[Hashable] | None, meanwhile: _Work | None = None
+    ) -> NDArray[np.float32]:
         """Run only the encoder, and return the `(words, tags)` scores that `decode` takes."""
-        if (emissions := self._word_scores(sentences, document_ids, None)) is not None:
+        if (emissions := self._word_scores(sentences, document_ids, meanwhile)) is not None:
             refuse_nan(emissions)
             return emissions
         with evaluating(self.model), self.backend.serving(self.model):

@@ -23,9 +23,10 @@ class WordClassScorer(Scorer):
 
     metrics: tuple[str, ...] = ("accuracy",)
     column = "tags"
+    names_file: str | None = None
 
     def predict(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Predictions:
-        tagger, blocks = Tagger(model, tokenizer), iter_blocks(self.dataset)
+        tagger, blocks = Tagger(model, tokenizer, names_file=self.names_file), iter_blocks(self.dataset)
         in_context = tagger.document_context
         found = [each for b in blocks for each in tagger(b["tokens"], b["document_id"] if in_context else None, True)]
         return Predictions(
@@ -86,9 +87,10 @@ class SpanScorer(WordClassScorer):
 
 def tagging_scorer(task: Any, model: PreTrainedModel, dataset: Dataset) -> Scorer:
     """Return the scorer of a tagger: of spans if its tags follow a scheme, and otherwise of word classes."""
-    if has_raw_text(dataset) or scheme_of(label_names(model.config)):
-        return span_scorer(dataset, None, task.arguments)
-    return WordClassScorer(dataset, None)
+    has_spans = has_raw_text(dataset) or scheme_of(label_names(model.config))
+    scorer: Any = span_scorer(dataset, None, task.arguments) if has_spans else WordClassScorer(dataset, None)
+    scorer.names_file = task.arguments.names_file
+    return scorer
 
 
 def span_scorer(dataset: Dataset, metric: str | None, arguments: Any, types: Sequence[str] | None = None) -> Scorer:

@@ -25,7 +25,8 @@ from hf_reprlearn.modeling.configuration import label_names
 from hf_reprlearn.modeling.growing import grown_labels
 from hf_reprlearn.modeling.token_classification import TASK
 from hf_reprlearn.options import given_values, option
-from hf_reprlearn.runtime.entities import span_tags
+from hf_reprlearn.runtime.entities import tag_names
+from hf_reprlearn.runtime.name_constraints import listed_tags
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.calibration import Fit, calibrate_run, calibration_scores
 from hf_reprlearn.tasks.registry import register_task
@@ -40,6 +41,7 @@ from hf_reprlearn.tasks.tagging.raw_scoring import RawSpanScorer
 from hf_reprlearn.tasks.tagging.raw_text import annotated_texts, has_raw_text
 from hf_reprlearn.tasks.tagging.windows import has_context, split_again, window_corpus, without_context
 from hf_reprlearn.tasks.training_setup import FromLogits, TrainingSetup
+from hf_reprlearn.text.name_list import NAME_LIST, NO_LIST, save_names
 from hf_reprlearn.text.schemes import (
     OUTSIDE,
     SEGMENTATION_LABELS,
@@ -49,6 +51,7 @@ from hf_reprlearn.text.schemes import (
     convert_tags,
     label_set,
     scheme_of,
+    span_tags,
     split_tag,
 )
 from hf_reprlearn.text.splitting import Splitting
@@ -71,6 +74,7 @@ class TaggingArguments(DataArguments):
     )
     strict: bool = option("Count only well-formed spans, instead of following conlleval.", False)
     allow_unseen_tags: bool = option("Score tags that the model cannot predict as errors, instead of stopping.", False)
+    names_file: str | None = option("Names or patterns to find for certain. Training saves them. 'none' drops a list.")
 
 
 @register_task(aliases=["ner"])
@@ -211,10 +215,11 @@ class TokenClassification(Task[Splits]):
         self, splits: Splits, tokenizer: WordTokenizer, model: PreTrainedModel, seed: int
     ) -> TrainingSetup:
         self.prepare(model, tokenizer, splits.train)
+        self._save_names(model.config.labels, tokenizer)
         labels, validation = model.config.labels, self.examples(splits.validation, tokenizer, model.config)
 
         def of_raw_text(_: EvalPrediction) -> dict[str, float]:  # the batches then serve only for the loss
-            scores = self.score(model, tokenizer, splits.validation)
+            scores = self._scores(Tagger(model, tokenizer, names_file=NO_LIST), splits.validation)
             return {name: scores[name] for name in ("precision", "recall", "f1", "accuracy")}
 
         metrics = of_raw_text if has_raw_text(splits.validation) else TaggingMetrics(labels, self.arguments.strict)
@@ -227,6 +232,20 @@ class TokenClassification(Task[Splits]):
             data_size=splits.description["train"]["sentences"],
             calibrate=partial(calibrate_run, self, model, tokenizer, splits),
         )
+
+    def starting_names(self, tokenizer: WordTokenizer) -> Any:
+        """Return the settings of the name list that a run keeps, unless it is given another."""
+        return tokenizer.init_kwargs.get(NAME_LIST)
+
+    def _save_names(self, labels: list[str], tokenizer: WordTokenizer) -> None:
+        """Put the run's name list into the tokenizer. It has no part in training, nor in choosing a checkpoint."""
+        file, kept = self.arguments.names_file, self.starting_names(tokenizer)
+        save_names(tokenizer.init_kwargs, None)
+        if file is None and kept and span_tags(labels, is_stock=False):
+            tokenizer.init_kwargs[NAME_LIST] = kept
+            logger.info("The model takes over a saved name list. Pass --names_file %s to drop it.", NO_LIST)
+        tags = listed_tags(file, labels, tokenizer)
+        save_names(tokenizer.init_kwargs, tags.names if tags else None)
 
     def calibrate(self, model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset | None) -> Fit:
         tagger = Tagger(model, tokenizer)
@@ -248,13 +267,17 @@ class TokenClassification(Task[Splits]):
         )
 
     def score(self, model: PreTrainedModel, tokenizer: WordTokenizer, dataset: Dataset) -> dict[str, Any]:
-        tagger = Tagger(model, tokenizer)
+        tagger = Tagger(model, tokenizer, names_file=self.arguments.names_file)
+        return self._scores(tagger, dataset) | ({"listed_names": tagger.names.names.size} if tagger.names else {})
+
+    def _scores(self, tagger: Tagger, dataset: Dataset) -> dict[str, Any]:
         if has_raw_text(dataset):
             return RawSpanScorer(dataset, None, self.arguments).scores(tagger)
         context, predictions, answers = self._in_context(tagger, dataset), list[list[str]](), []
         for sentences, documents, gold in _blocks(dataset, context):
-            decoded = tagger.tag_ids(TypedSentences.of(sentences), documents)
-            predictions += in_parts([tagger.labels[tag] for tag in decoded.tags.tolist()], list(map(len, sentences)))
+            constraint = tagger.constraint(typed := TypedSentences.of(sentences))
+            decoded = tagger.tag_ids(typed, documents, constraint=constraint)
+            predictions += in_parts(tag_names(decoded.tags, tagger.labels, constraint), typed.lengths.tolist())
             answers.append(Judge(tagger, gold)(decoded))
         references = list(iter_column(dataset, "tags"))
         if len(given := set(chain.from_iterable(predictions))) == 1 < len(set(chain.from_iterable(references))):
@@ -263,11 +286,11 @@ class TokenClassification(Task[Splits]):
         scores = score_tags(predictions, references, strict=self.arguments.strict, spans=spans)
         if not spans and (as_spans := _joined_tags(tagger, references)):
             found, expected = (
-                [convert_tags([as_spans[tag] for tag in tags], "bio") for tags in side]
+                [convert_tags([as_spans.get(tag, tag) for tag in tags], "bio") for tags in side]
                 for side in (predictions, references)
             )
             scores = score_tags(found, expected, spans=True) | scores
-        scores |= calibration_scores(Answers(*map(np.concatenate, zip(*answers, strict=True))), model.config)
+        scores |= calibration_scores(Answers(*map(np.concatenate, zip(*answers, strict=True))), tagger.model.config)
         return scores | {"document_context": context, "sentences": len(references), "words": sum(map(len, references))}
 
     def _check_tags(self, dataset: Dataset, labels: Sequence[str], source: str, owner: str) -> None:

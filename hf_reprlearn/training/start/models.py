@@ -11,6 +11,8 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.positions import fit_window, usable_positions
 from hf_reprlearn.modeling.sentence_modules import SentenceModules
 from hf_reprlearn.tasks.loading import load_config, load_tokenizer, loading
+from hf_reprlearn.tasks.registry import task_name
+from hf_reprlearn.text.name_list import save_names
 from hf_reprlearn.training.output.checkpoints import is_whole
 from hf_reprlearn.training.output.results import portable
 from hf_reprlearn.training.output.resume import resumable
@@ -76,6 +78,8 @@ def _from_saved(recipe: Recipe, splits: Splits, saved: SavedModel) -> tuple[PreT
         return saved.load(settings, None), None
     options = recipe.hub_options if name else recipe.model_options
     tokenizer = load_tokenizer(name or saved.source, config, task.needs_words, **options)
+    if task_name(config) != task.name:  # which has no use for it, and would publish its names unnoticed
+        save_names(tokenizer.init_kwargs, None)
     fixed = _SPELLING_KEYS if may_gain_words(recipe, tokenizer) else ("max_vocab_size", "min_count", *_SPELLING_KEYS)
     if saved.is_ours and not config.reads_word_ids and saved.model_class.predicts_words and config.task != task.name:
         width = tokenizer.init_kwargs["word_width"]  # only the new softmax depends on the vocabulary, so learn one

@@ -26,7 +26,7 @@ def drawn(word, labels):
 
 
 def predictor_of(labels):
-    def tag_ids(sentences, document_ids, meanwhile):
+    def tag_ids(sentences, document_ids, meanwhile, constraint):
         meanwhile()
         meanwhile()
         found = [drawn(word, labels) for words in sentences.lists() for word in words]
@@ -34,6 +34,7 @@ def predictor_of(labels):
 
     predictor, tokenizer = EntityPredictor(), SimpleNamespace(init_kwargs={}, splitting=Splitting())
     predictor.tagger = SimpleNamespace(labels=labels, tokenizer=tokenizer, document_context=False, tag_ids=tag_ids)
+    predictor.tagger.names = None
     return predictor
 
 
