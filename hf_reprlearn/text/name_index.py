@@ -12,7 +12,7 @@ import functools
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -142,7 +142,7 @@ def _read(character: str, ignore_case: bool) -> tuple[int, int]:
     return ord(plain), _DIGIT if plain.isdigit() else _LETTER if plain.isalnum() or is_mark else _ALONE
 
 
-def _mixed(numbers: Hashes) -> Hashes:
+def _mixed(numbers: NDArray[Any]) -> NDArray[Any]:
     """Make every bit depend on every other, with the constants of SplitMix64 (Steele et al. 2014)."""
     numbers = (numbers ^ (numbers >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     numbers = (numbers ^ (numbers >> 27)) * np.uint64(0x94D049BB133111EB)
