@@ -40,7 +40,7 @@ VARIANTS = dict.fromkeys(
 _HEAVY_PACKAGES = ("hf_reprlearn", "hf_reprlearn.tokenization")
 
 
-def _defer_imports() -> None:
+def defer_imports() -> None:
     """Let the modules of these packages be imported without their `__init__.py`, which `heavy_imports` runs later."""
     packages = []
     for name in _HEAVY_PACKAGES:
@@ -59,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     Without `argv` the process is the command's own, and the library is imported only as far as the command needs it.
     """
     if argv is None and "hf_reprlearn" not in sys.modules:
-        _defer_imports()
+        defer_imports()
     argv = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         prog="reprlearn",

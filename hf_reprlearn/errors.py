@@ -17,6 +17,7 @@ EXTRAS = {
     "images": ["pillow>=10"],
     "onnx": ["onnx>=1.18", "onnxruntime>=1.24.1", "onnxscript>=0.7", "torch>=2.9.1"],
     "plots": ["matplotlib>=3.10"],
+    "spacy": ["spacy>=3.8.21"],
 }
 """The packages of each extra, as in pyproject.toml."""
 

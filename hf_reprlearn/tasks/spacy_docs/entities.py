@@ -1,0 +1,50 @@
+"""Writing entities, and the relations between them, into spaCy's documents."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from spacy.scorer import get_ner_prf
+from spacy.tokens import Doc, Span, SpanGroup
+
+from hf_reprlearn.tasks.spacy_docs.base import RELATIONS, SCORE, DocAnnotator
+from hf_reprlearn.tasks.spacy_docs.tokens import BEGINS, token_ranges
+
+
+class EntityDocAnnotator(DocAnnotator):
+    """Puts all of a text's entities into a group of `doc.spans`, and those that fit into `doc.ents`.
+
+    The group's `attrs` have their "scores", as those of spaCy's `spancat` do, and any relations.
+    """
+
+    def annotate(self, doc: Doc, result: Sequence[Mapping[str, Any]]) -> None:
+        ranges, key = token_ranges(doc, result), self.placement.spans_key
+        spans = [Span(doc, *place, entity["entity_group"]) for place, entity in zip(ranges, result, strict=True)]
+        attrs: dict[str, list[Any]] = {"scores": [entity["score"] for entity in result]}
+        if relations := [(head, each) for head, entity in enumerate(result) for each in entity.get("relations", ())]:
+            attrs[RELATIONS] = [[head, each["relation"], each["tail"], each["score"]] for head, each in relations]
+        doc.spans[key] = SpanGroup(doc, name=key, attrs=attrs, spans=spans)
+        if self.placement.set_ents:
+            _set_ents(doc, list(zip(spans, attrs["scores"], strict=True)), self.placement.overwrite_ents)
+
+    def score(self, examples: Sequence[Any]) -> dict[str, Any]:
+        return get_ner_prf(examples) if self.placement.set_ents else {}
+
+
+def _set_ents(doc: Doc, scored: list[tuple[Span, float]], overwrite: bool) -> None:
+    """Of spans that overlap, take the longest, and then the surest. Earlier entities come before all, or after."""
+    marks, types = doc.to_array(["ENT_IOB", "ENT_TYPE"]).T
+    blocked = [doc[at : at + 1] for at in np.flatnonzero((marks == BEGINS) & (types == 0)).tolist()]
+    earlier = [(span, None) for span in (*doc.ents, *blocked)]
+    found = sorted(scored, key=lambda pair: (pair[0].start_char - pair[0].end_char, -pair[1]))
+    is_taken, chosen = bytearray(len(doc)), []
+    for span, score in [*found, *earlier] if overwrite else [*earlier, *found]:
+        if not any(is_taken[span.start : span.end]):
+            is_taken[span.start : span.end] = b"\1" * len(span)
+            chosen.append(span)
+            if score is not None:
+                span._.set(SCORE, score)
+        elif score is None:  # `set_ents` would leave these on the tokens of an entity that has been replaced
+            for token in span:
+                token.ent_id = token.ent_kb_id = 0
+    doc.set_ents(chosen, blocked=[span for span in chosen if not span.label])
