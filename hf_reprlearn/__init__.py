@@ -37,6 +37,7 @@ with paused_collection():
     from hf_reprlearn.models.skipgram import *
     from hf_reprlearn.models.static import *
     from hf_reprlearn.models.transformer import *
+    from hf_reprlearn.tasks.extraction.models import *
     from hf_reprlearn.tasks.parsing.models import *
     from hf_reprlearn.tokenization import WordTokenizer as WordTokenizer
     from hf_reprlearn.tokenization import train_subword_tokenizer as train_subword_tokenizer
@@ -63,6 +64,7 @@ if TYPE_CHECKING:
     from hf_reprlearn.tasks.classification.trees.collator import TreeCollator as TreeCollator
     from hf_reprlearn.tasks.coreference.collator import CoreferenceCollator as CoreferenceCollator
     from hf_reprlearn.tasks.display import highlight as highlight
+    from hf_reprlearn.tasks.extraction.collator import ExtractionCollator as ExtractionCollator
     from hf_reprlearn.tasks.language_modeling.masked import MaskingCollator as MaskingCollator
     from hf_reprlearn.tasks.multi_task.collator import MultiTaskCollator as MultiTaskCollator
     from hf_reprlearn.tasks.numeric.collator import NumericCollator as NumericCollator

@@ -30,7 +30,7 @@ _KEPT_FIELDS = (
     *("document_context", "split_characters", "feature_column_names"),
 )
 _NO_OPERATOR = {TwoTowers: "ELMo's clipped LSTM", FrozenEncoder: "a frozen contextual model"}
-_NO_OPERATOR |= {Bracketer: "a parser, whose trees give each text a network of another shape"}
+_NO_OPERATOR |= {Bracketer: "a bracketer, whose trees give each text a network of another shape"}
 
 
 def prepare(job: Job) -> Callable[[Path], dict[str, Any]]:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 from transformers.utils import ModelOutput
 
 from hf_reprlearn.modeling.base import HeadMixin
 from hf_reprlearn.modeling.head_inputs import real_tokens, refuse_flattened
 from hf_reprlearn.ops.masking import label_count
-from hf_reprlearn.ops.word_places import WordPlaces
+from hf_reprlearn.ops.word_places import WordPlaces, at_last_tokens
 
 
 class WordHeadMixin(HeadMixin):
@@ -35,3 +35,20 @@ class WordHeadMixin(HeadMixin):
         count = label_count(labels, count)
         loss = self.sum_terms(**{name: total / count for name, total in totals.items()})
         return self.with_penalty(loss, labels, count)
+
+
+class WordFeaturesMixin(WordHeadMixin):
+    """A head whose first layer is dense, and whose other layers predict in NumPy. See `runtime.word_features`."""
+
+    def feature_layer(self) -> nn.Linear:
+        """Return that first layer."""
+        raise NotImplementedError
+
+    def head_weights(self) -> dict[str, Tensor]:
+        """Return the other weights that prediction needs, by name."""
+        raise NotImplementedError
+
+    def word_features(self, word_ids: Tensor, **inputs: Tensor) -> Tensor:
+        """Return the first layer's output, at each word's first token: `(batch, length, features)`."""
+        states = self.encoder(**inputs, return_dict=True).last_hidden_state
+        return self.feature_layer()(at_last_tokens(states, word_ids) if self.config.tags_last_token else states)

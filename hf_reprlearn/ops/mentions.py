@@ -1,10 +1,13 @@
 """Choosing the spans that may be mentions, and the loss of their antecedents (Lee et al. 2017, sections 5 and 6)."""
 
 import math
+from itertools import islice
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from hf_reprlearn.ops.span_choice import uncrossed
 
 
 def windows(values: Tensor, width: int) -> Tensor:
@@ -22,18 +25,10 @@ def prune(scores: Tensor, is_span: Tensor, counts: list[int]) -> Tensor:
     ranks = scores.masked_fill(~is_span, -math.inf).flatten(1).argsort(dim=1, descending=True, stable=True)
     kept, (_, words, widths) = [], scores.shape
     for row, (ranked, size, count) in enumerate(zip(ranks, is_span.sum((1, 2)).tolist(), counts, strict=True)):
-        spans: list[tuple[int, int, int]] = []
-        latest_end, earliest_start = [-1] * words, [words] * words  # of the kept spans that start, or end, at a word
-        for place in ranked[:size].tolist():
-            if len(spans) == count:
-                break
-            first, last = place // widths, place // widths + place % widths
-            if first == last or (
-                max(latest_end[first + 1 : last + 1]) <= last and min(earliest_start[first:last]) >= first
-            ):
-                latest_end[first], earliest_start[last] = max(latest_end[first], last), min(earliest_start[last], first)
-                spans.append((row, first, last))
-        kept += sorted(spans)
+        places = ranked[:size].tolist()
+        spans = ((place // widths, place // widths + place % widths) for place in places)
+        chosen = sorted(places[rank] for rank in islice(uncrossed(spans, words), count))
+        kept += [(row, place // widths, place // widths + place % widths) for place in chosen]
     return torch.tensor(kept, dtype=torch.long, device=scores.device).view(-1, 3)
 
 

@@ -13,11 +13,12 @@ from hf_reprlearn.formats.table import Hints
 from hf_reprlearn.options import option
 from hf_reprlearn.runtime.exported import Exported
 from hf_reprlearn.runtime.inputs import Groups, Inputs
-from hf_reprlearn.runtime.parsing.parser import ExportedParser, Parse, Parser
+from hf_reprlearn.runtime.parsing.parser import SETTINGS_FIELD, Parse, Parser
 from hf_reprlearn.runtime.parsing.trees import DECODERS
 from hf_reprlearn.runtime.parsing.words import Sentence
 from hf_reprlearn.runtime.predictor import Predictor
 from hf_reprlearn.runtime.texts import check_text, in_buffers
+from hf_reprlearn.runtime.word_features import ExportedFeatures
 from hf_reprlearn.runtime.words import WordParameters, split_text
 from hf_reprlearn.text.parsed import ParsedSentence
 from hf_reprlearn.text.schemes import UNKNOWN_TAG
@@ -88,7 +89,7 @@ class ExportedParsingPredictor(ParsingPredictor):
     """What the `predict.py` of an exported parser runs."""
 
     def __init__(self, exported: Exported) -> None:
-        self.parser = ExportedParser(exported)
+        self.parser = Parser(ExportedFeatures(exported, SETTINGS_FIELD))
 
 
 def _described(text: str, sentence: Sentence, parse: Parse) -> dict[str, Any]:

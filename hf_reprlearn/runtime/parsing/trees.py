@@ -4,17 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hf_reprlearn.ops.trees.eisner import projective_trees
 from hf_reprlearn.ops.trees.matrix_tree import arc_marginals
 from hf_reprlearn.ops.trees.spanning import spanning_trees
-
-Floats = NDArray[np.float32]
-Integers = NDArray[np.int64]
+from hf_reprlearn.runtime.word_features import Floats, Integers, leaky_relu
 
 DECODERS: dict[str, Callable[[Floats], Integers]] = {"mst": spanning_trees, "eisner": projective_trees}
-LEAK = 0.1  # the slope of the leaky ReLU below zero
 MOST_WORDS = 400
 """A longer sentence is parsed in parts of this size, so that time and memory stay linear."""
 
@@ -76,7 +72,7 @@ class TreeScorer:
             by_distance = self.distances[(steps - steps[:, None]).clip(-reach, reach) + reach]
             for at in range(0, len(alike), rows):
                 words = alike[at : at + rows] + steps
-                vectors = _activated(features[words.ravel(), :end])
+                vectors = leaky_relu(features[words.ravel(), :end])
                 halves = (vectors[:, :size] @ self.arcs[:-1] + self.arcs[-1]).reshape(*words.shape, -1)
                 scores = np.empty((*words.shape, 1 + count), np.float32)
                 scores[..., 0] = halves[..., :-1] @ self.root[:size]
@@ -88,10 +84,10 @@ class TreeScorer:
         """Score each word's relations to the given head, `(words, relations)`."""
         size, start, middle, end = self.edges
         of_heads = np.ones((len(heads), end - middle + 1, 1), np.float32)
-        of_heads[:, :-1, 0] = _activated(features[_starts(lengths) + heads - 1, middle:end])
+        of_heads[:, :-1, 0] = leaky_relu(features[_starts(lengths) + heads - 1, middle:end])
         of_heads[heads == 0, :-1, 0] = self.root[size:]
         own = np.ones(of_heads.shape[:2], np.float32)
-        own[:, :-1] = _activated(features[:, start:middle])
+        own[:, :-1] = leaky_relu(features[:, start:middle])
         scores = np.empty((len(heads), len(self.is_root)), np.float32)
         for at in range(0, len(heads), _WORDS_AT_ONCE):  # so that the products stay in the cache
             some = slice(at, at + _WORDS_AT_ONCE)
@@ -109,7 +105,3 @@ class TreeScorer:
 def _starts(lengths: Integers) -> Integers:
     """For every word, the row of its sentence's first word."""
     return (lengths.cumsum() - lengths).repeat(lengths)
-
-
-def _activated(values: Floats) -> Floats:
-    return np.maximum(values, LEAK * values)

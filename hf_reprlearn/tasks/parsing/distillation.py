@@ -20,13 +20,14 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.dependency_trees import UNKNOWN_HEAD
 from hf_reprlearn.ops.trees.matrix_tree import arc_marginals
 from hf_reprlearn.options import option
-from hf_reprlearn.runtime.parsing.parser import lengths_of
-from hf_reprlearn.runtime.parsing.trees import Floats, TreeScorer
+from hf_reprlearn.runtime.parsing.parser import Parser
+from hf_reprlearn.runtime.parsing.trees import TreeScorer
 from hf_reprlearn.runtime.texts import in_buffers, join_words
+from hf_reprlearn.runtime.word_features import Floats, lengths_of
 from hf_reprlearn.tasks.distillation.base import DistillationArguments, Distilled, Row
 from hf_reprlearn.tasks.parsing.collator import CHOICES
 from hf_reprlearn.tasks.parsing.data import FEATURES, PARAGRAPH_GAP, TreebankReader
-from hf_reprlearn.tasks.parsing.predictor import TorchParser
+from hf_reprlearn.tasks.parsing.predictor import parser_of
 from hf_reprlearn.tasks.parsing.task import DependencyParsing, ParsingArguments, names_in
 from hf_reprlearn.tasks.registry import register_student
 from hf_reprlearn.text.schemes import UNKNOWN_TAG
@@ -55,9 +56,9 @@ class DistilledParsing(Distilled[Splits], DependencyParsing):
     arguments_class = DistilledParsingArguments
 
     @cached_property
-    def parser(self) -> TorchParser:
+    def parser(self) -> Parser:
         """The `Parser` that runs the teacher."""
-        return TorchParser(self.teacher.model, self.teacher.tokenizer)
+        return parser_of(self.teacher.model, self.teacher.tokenizer)
 
     @property
     def _names(self) -> dict[str, Sequence[str]]:

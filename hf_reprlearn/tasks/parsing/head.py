@@ -14,12 +14,11 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.modeling.auto import OwnAutoModel
 from hf_reprlearn.modeling.head_inputs import refuse_withheld_labels
-from hf_reprlearn.modeling.word_heads import WordHeadMixin
+from hf_reprlearn.modeling.word_heads import WordFeaturesMixin
 from hf_reprlearn.nn.biaffine import Biaffine
 from hf_reprlearn.nn.dropout import VariationalDropout
 from hf_reprlearn.ops.masking import reorder
-from hf_reprlearn.ops.word_places import at_last_tokens
-from hf_reprlearn.runtime.parsing.trees import LEAK
+from hf_reprlearn.runtime.word_features import LEAK
 
 TASK = "dependency-parsing"
 
@@ -114,7 +113,7 @@ class BiaffineParser(nn.Module):
         return arcs, relations, features[..., end:]
 
 
-class DependencyParsingMixin(WordHeadMixin):
+class DependencyParsingMixin(WordFeaturesMixin):
     """Each word chooses its head, its relation and its part of speech, by a softmax each."""
 
     auto_class = AutoModelForDependencyParsing
@@ -122,7 +121,7 @@ class DependencyParsingMixin(WordHeadMixin):
     settings_field = "parser_settings"
     settings_class = ParserSettings
     shaping_settings = ("arc_size", "relation_size")
-    fixed_fields = WordHeadMixin.fixed_fields | {
+    fixed_fields = WordFeaturesMixin.fixed_fields | {
         "keys_to_ignore_at_inference": ["arc_logits", "emissions", "tags", "hidden_states", "attentions"]
     }
 
@@ -177,17 +176,14 @@ class DependencyParsingMixin(WordHeadMixin):
         settings = self.settings._replace(segmenter=segmenter, segmenter_size=size, multiwords=multiwords)
         self.config.parser_settings = settings._asdict()
 
-    def arrays(self) -> dict[str, NDArray[np.float32]]:
-        """Return the weights that prediction uses in NumPy."""
+    def feature_layer(self) -> nn.Linear:
+        return self.parser.features
+
+    def head_weights(self) -> dict[str, Tensor]:
         parser = self.parser
         tensors = {"arcs": parser.arcs.weight, "relations": parser.relations.weight, "root": parser.root}
-        tensors |= {"distances": parser.distances, "segmenter": self.segmenter_weights}  # type: ignore[dict-item]
-        return {name: each.detach().float().cpu().numpy() for name, each in tensors.items() if each is not None}
-
-    def word_features(self, word_ids: Tensor, **inputs: Tensor) -> Tensor:
-        """Return what `TreeScorer` takes, at each word's first token: `(batch, length, features)`."""
-        states = self.encoder(**inputs, return_dict=True).last_hidden_state
-        return self.parser.features(at_last_tokens(states, word_ids) if self.config.tags_last_token else states)
+        segmenter = {} if self.segmenter_weights is None else {"segmenter": self.segmenter_weights}
+        return {**tensors, "distances": parser.distances, **segmenter}
 
     @can_return_tuple
     def forward(

@@ -1,14 +1,21 @@
 """The pipeline of dependency parsing."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from hf_reprlearn.runtime.parsing.predictor import ParsingParameters, ParsingPredictor, Result, Text
+from hf_reprlearn.runtime.parsing.predictor import (
+    ExportedParsingPredictor,
+    ParsingParameters,
+    ParsingPredictor,
+    Result,
+    Text,
+)
 from hf_reprlearn.tasks.parsing.drawing import TextTrees
-from hf_reprlearn.tasks.parsing.export_plan import parsing_plan
 from hf_reprlearn.tasks.parsing.predictor import parser_of
 from hf_reprlearn.tasks.parsing.writing import WRITERS
 from hf_reprlearn.tasks.pipeline import TaskPipeline
+from hf_reprlearn.tasks.word_features import features_plan
 
 
 class ParsingPipeline(TaskPipeline, ParsingPredictor):
@@ -25,7 +32,7 @@ class ParsingPipeline(TaskPipeline, ParsingPredictor):
     """
 
     writers = WRITERS
-    export_plan = staticmethod(parsing_plan)
+    export_plan = staticmethod(partial(features_plan, ExportedParsingPredictor))
 
     def __init__(self, model: Any, tokenizer: Any, **options: Any) -> None:
         self.parser = parser_of(model, tokenizer)

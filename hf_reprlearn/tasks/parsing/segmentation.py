@@ -7,7 +7,7 @@ from datasets import Dataset
 
 from hf_reprlearn.data.arrow import iter_rows
 from hf_reprlearn.tasks.parsing.data import is_tokenised
-from hf_reprlearn.tasks.parsing.predictor import TorchParser
+from hf_reprlearn.tasks.parsing.predictor import parser_of
 from hf_reprlearn.tasks.parsing.segmenter_training import learn_multiwords, learn_segmenter
 
 logger = logging.getLogger(__name__)
@@ -39,6 +39,6 @@ def learn_segmentation(model: Any, tokenizer: Any, treebank: Dataset, wanted: st
 def _share_found(model: Any, tokenizer: Any, treebank: Dataset) -> float:
     rows = list(iter_rows(treebank))
     gold = {(at, *place) for at, row in enumerate(rows) for place in zip(row["starts"], row["ends"], strict=True)}
-    texts = TorchParser(model, tokenizer).find_words([row["text"] for row in rows], "none")
+    texts = parser_of(model, tokenizer).find_words([row["text"] for row in rows], "none")
     found = {(at, *place) for at, sentences in enumerate(texts) for each in sentences for place in each.offsets}
     return len(gold & found) / len(gold)

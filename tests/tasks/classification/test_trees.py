@@ -230,7 +230,7 @@ def test_what_cannot_be_done_is_refused(learnt, tmp_path):
     plain, out = write_table(tmp_path / "a.csv", labelled_rows("single", 9)), {"output_dir": tmp_path / "out"}
     dan = hf_reprlearn.DanForSequenceClassification(hf_reprlearn.DanConfig.for_tokenizer(learnt[1].tokenizer, CLASSES))
     refusals = {
-        "cannot be exported: it holds a parser": lambda: hf_reprlearn.export(folder, **out),
+        "cannot be exported: it holds a bracketer": lambda: hf_reprlearn.export(folder, **out),
         "needs bracketed trees": lambda: splits_of(train_file=plain, train_on_phrases=True),
         "every labelled phrase anyway": lambda: hf_reprlearn.train(
             "sst5/rntn", train_file=trees, train_on_phrases=True, **out, **SMALL

@@ -16,10 +16,10 @@ from hf_reprlearn.metrics import score_conllu
 from hf_reprlearn.nn.biaffine import Biaffine
 from hf_reprlearn.ops.trees import reference
 from hf_reprlearn.ops.trees.matrix_tree import arc_marginals
-from hf_reprlearn.runtime.parsing.parser import lengths_of
 from hf_reprlearn.runtime.parsing.trees import MOST_WORDS, TreeScorer
+from hf_reprlearn.runtime.word_features import lengths_of
 from hf_reprlearn.tasks.parsing.collator import CHOICES, fitting_examples
-from hf_reprlearn.tasks.parsing.predictor import TorchParser
+from hf_reprlearn.tasks.parsing.predictor import parser_of
 from tests.conformance.cases import CASES
 from tests.parsing_support import is_projective, is_tree, toy_conllu, toy_text, toy_trees, tree_rows
 from tests.support import SENTENCES, scramble
@@ -73,7 +73,7 @@ def test_a_biaffine_score_is_its_equation():
 def test_prediction_decodes_the_scores_that_training_sees(case):
     model, tokenizer = case.build()
     model, sentences = scramble(model).eval(), [words for words in SENTENCES if len(words) > 1]
-    for words, parse in zip(sentences, TorchParser(model, tokenizer)(sentences), strict=True):
+    for words, parse in zip(sentences, parser_of(model, tokenizer)(sentences), strict=True):
         row = {"tokens": words, "heads": parse.heads, "relations": parse.relations, "tags": parse.tags}
         batch = ParsingCollator(tokenizer, model.config.labels, model.settings.tags)([row])
         with torch.no_grad():

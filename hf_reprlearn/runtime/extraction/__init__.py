@@ -1,0 +1,1 @@
+"""Finding entities and their relations without torch."""

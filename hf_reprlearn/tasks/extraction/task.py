@@ -1,0 +1,191 @@
+"""Extraction: entities that may nest or overlap, and typed, directed relations between them."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from datasets import Dataset
+from transformers import PreTrainedConfig, PreTrainedModel
+
+from hf_reprlearn.data.annotated_texts import given_words
+from hf_reprlearn.data.arrow import iter_column, iter_rows
+from hf_reprlearn.data.splits import Splits
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.annotations.placing import AnnotatedText
+from hf_reprlearn.runtime.extraction.predictor import SETTINGS_FIELD, Entities, ExtractionPredictor, Text
+from hf_reprlearn.tasks.extraction.arguments import ExtractionArguments
+from hf_reprlearn.tasks.extraction.card import ExtractionCard
+from hf_reprlearn.tasks.extraction.collator import ExtractionCollator
+from hf_reprlearn.tasks.extraction.data import ExtractionReader
+from hf_reprlearn.tasks.extraction.examples import Survey, fitting_examples
+from hf_reprlearn.tasks.extraction.head import TASK, AutoModelForExtraction, ExtractionMixin
+from hf_reprlearn.tasks.extraction.pipeline import ExtractionPipeline
+from hf_reprlearn.tasks.extraction.rows import as_annotated
+from hf_reprlearn.tasks.extraction.scoring import ExtractionScorer, score_results
+from hf_reprlearn.tasks.extraction.settings import THRESHOLDS, best_threshold, over, surveyed_settings
+from hf_reprlearn.tasks.head_settings import TaskWithHeadSettings
+from hf_reprlearn.tasks.registry import register_task
+from hf_reprlearn.tasks.training_setup import FromScorer, TrainingSetup
+from hf_reprlearn.tasks.word_features import features_of
+from hf_reprlearn.text.messages import abridged
+from hf_reprlearn.text.splitting import SplitText, Splitting
+from hf_reprlearn.text.words import CHARACTER_PATTERN
+
+logger = logging.getLogger(__name__)
+
+_DECODING = ("overlap", "threshold", "relation_threshold")
+_ENTITY_SCORES = ("f1", "precision", "recall")
+_RELATION_SCORES = ("relation_f1", "strict_relation_f1", "relation_macro_f1")
+
+
+@register_task(aliases=["extraction", "span-extraction", "relation-extraction"])
+class Extraction(TaskWithHeadSettings):
+    """Data has the columns of `rows.FEATURES`."""
+
+    name = TASK
+    class_name_endings = ("ForExtraction",)
+    auto_class = AutoModelForExtraction
+    arguments_class = ExtractionArguments
+    reader_class = ExtractionReader
+    pipeline_class = ExtractionPipeline
+    card_class = ExtractionCard
+    head_class = ExtractionMixin
+    scoring_settings = (*_DECODING, "given_entities")
+
+    arguments: ExtractionArguments
+
+    @classmethod
+    def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """A step has about equally many words, whether its sentences are short or long."""
+        return {"max_tokens_per_batch": None if values.get("per_device_train_batch_size") else 400}
+
+    def keys_from_config(self, config: PreTrainedConfig) -> dict[str, Any]:
+        """Leave out what the data decided, which would not suit other data."""
+        saved = super().keys_from_config(config)
+        return {key: saved[key] for key in ExtractionMixin.shaping_settings if key in saved}
+
+    def texts(self, dataset: Dataset) -> Iterable[Any]:
+        split = partial(self._split, self.arguments.fit(Splitting(), _annotated(dataset)))
+        return (words for each in _annotated(dataset) for words, _ in split(each).sentences)
+
+    def labels(self, splits: Splits) -> list[str]:
+        if not (types := _types_in(splits.train, "entities")):
+            raise UserError(f"No text of {splits.sources['train']} has an entity. Check --label_column_name.")
+        return types
+
+    def relations(self, splits: Splits) -> list[str]:
+        """Name the relations to learn."""
+        names = _types_in(splits.train, "relations") if self.arguments.learn_relations else []
+        if self.arguments.given_entities and not names:
+            raise UserError(f"{splits.sources['train']} has no relation, so --given_entities leaves nothing to learn.")
+        return names
+
+    def config_settings(self, splits: Splits) -> dict[str, Any]:
+        return {SETTINGS_FIELD: self.given_settings | {"relations": self.relations(splits)}}
+
+    def sized_for(self, model: Any, tokenizer: Any, splits: Splits) -> Any:
+        """A saved model gains the relations that it lacks."""
+        known, wanted = model.settings.relations, self.relations(splits)
+        if new := [name for name in wanted if name not in known]:
+            logger.info("The relations gain %s.", abridged(new, 20))
+            model.add_relations(new)
+        if lacking := [name for name in known if name not in wanted]:
+            advice = "To keep that, add examples of it. For a new head without it, pass --grow false."
+            logger.warning("The data has no %s, which the model will unlearn. %s", abridged(lacking, 20), advice)
+        return model
+
+    def training_setup(self, splits: Splits, tokenizer: Any, model: Any, seed: int) -> TrainingSetup:
+        of_raw_text = replace(self.arguments, split_at_spaces=None)  # which is about the data alone
+        splitting = of_raw_text.fit(tokenizer.splitting, () if self.arguments.is_tokenised else self._learnt(splits))
+        if splitting.split_into not in (tokenizer.splitting.split_into, self.arguments.split_into):
+            message = "Entities or relations cross sentences, so the model will read with --split_into %s."
+            logger.warning(message, splitting.split_into)
+        tokenizer.save_splitting(splitting)
+        examples = fitting_examples(self._learnt(splits), partial(self._split, self._splitting(tokenizer)), tokenizer)
+        model.update_settings(**surveyed_settings(Survey(examples), model, self.given_settings))
+
+        def validate(dataset: Dataset) -> dict[str, float]:
+            scores = self._scores(model, tokenizer, list(_annotated(dataset)))
+            return {name: scores[name] for name in (*_ENTITY_SCORES, *_RELATION_SCORES) if name in scores}
+
+        return TrainingSetup(
+            examples=examples,
+            collator=ExtractionCollator(tokenizer, model.config.labels, model.settings.relations),
+            validation=FromScorer(splits.validation, validate),
+            calibrate=lambda: self._choose_thresholds(model, tokenizer, list(_annotated(splits.validation))),
+        )
+
+    def _learnt(self, splits: Splits) -> Iterator[AnnotatedText]:
+        texts = _annotated(splits.train)
+        return texts if self.arguments.learn_relations else (each._replace(relations=()) for each in texts)
+
+    def metric_names(self, splits: Splits) -> list[str]:
+        of_entities = () if self.arguments.given_entities else _ENTITY_SCORES
+        return [*(_RELATION_SCORES if self.relations(splits) else ()), *of_entities]
+
+    def score(self, model: PreTrainedModel, tokenizer: Any, dataset: Dataset) -> dict[str, Any]:
+        """A model that finds entities and relations is also scored with `given_entities`."""
+        gold, scored = list(_annotated(dataset)), self._scored(model, dataset)
+        scores = self._scores(model, tokenizer, gold, **scored)
+        if all(scored.values()):
+            found = self._find(model, tokenizer, gold, given_entities=True)
+            scores["given_entities"] = score_results(gold, found, entities=False, relations=True)
+        return scores | {"texts": len(gold)}
+
+    def scorer(self, model: PreTrainedModel, dataset: Dataset) -> ExtractionScorer:
+        return ExtractionScorer(dataset, None, self._find, **self._scored(model, dataset))
+
+    def _scored(self, model: Any, dataset: Dataset) -> dict[str, bool]:
+        """Say what is scored. Data without any relation is taken as not annotated for them."""
+        settings = getattr(model.config, SETTINGS_FIELD)
+        entities = not (settings.get("given_entities") or self.arguments.given_entities)
+        has_relations = not entities or any(iter_column(dataset, "relations"))
+        return {"entities": entities, "relations": bool(settings.get("relations")) and has_relations}
+
+    def _scores(self, model: Any, tokenizer: Any, gold: Sequence[AnnotatedText], **scored: bool) -> dict[str, Any]:
+        scored = scored or {"entities": not model.settings.given_entities, "relations": bool(model.settings.relations)}
+        return score_results(gold, self._find(model, tokenizer, gold), **scored)
+
+    def _choose_thresholds(self, model: Any, tokenizer: Any, gold: Sequence[AnnotatedText]) -> None:
+        settings, given = model.settings, self.given_settings
+        names = ["threshold"] * (not settings.given_entities) + ["relation_threshold"] * bool(settings.relations)
+        lowest = {name: min(THRESHOLDS) for name in names if name not in given}
+        results = self._find(model, tokenizer, gold, **lowest) if lowest else []
+        for name in lowest:
+            best = best_threshold(gold, results, of_relations=name != "threshold")
+            results = [over(each, best, 0) for each in results]
+            model.update_settings(**{name: best})
+
+    def _find(self, model: Any, tokenizer: Any, gold: Iterable[AnnotatedText], **changes: Any) -> list[Entities]:
+        """Predict as the pipeline does. Words and sentences are the data's, if it gives them."""
+        predictor, splitting = ExtractionPredictor(), self._splitting(tokenizer)
+        predictor.features = features_of(model, tokenizer, SETTINGS_FIELD)
+        chosen = {key: value for key, value in self.given_settings.items() if key in self.scoring_settings}
+        if not predictor.features.settings["relations"]:
+            chosen.pop("relation_threshold", None)
+        parameters = predictor.parameters(**chosen | changes)
+        if parameters.given_entities or predictor.features.settings["given_entities"]:
+            texts = (Text(self._split(splitting, each), each.spans) for each in gold)
+        else:
+            texts = (Text(self._split(splitting, each._replace(spans=[]))) for each in gold)
+        return list(predictor.run(texts, parameters))
+
+    def _splitting(self, tokenizer: Any) -> Splitting:
+        """Return the tokenizer's rules, with what the data keys say of this data."""
+        return self.arguments.fit(tokenizer.splitting, ())
+
+    @staticmethod
+    def _split(splitting: Splitting, annotated: AnnotatedText) -> SplitText:
+        if annotated.sentences and splitting.pattern != CHARACTER_PATTERN:
+            return given_words(annotated)
+        return splitting(annotated.text, annotated.spans)
+
+
+def _annotated(dataset: Dataset) -> Iterator[AnnotatedText]:
+    return map(as_annotated, iter_rows(dataset))
+
+
+def _types_in(dataset: Dataset, column: str) -> list[str]:
+    return sorted({each["type"] for row in iter_column(dataset, column) for each in row})
