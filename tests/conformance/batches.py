@@ -6,6 +6,7 @@ from hf_reprlearn import (
     ClassificationCollator,
     CoreferenceCollator,
     DenoisingCollator,
+    ExtractionCollator,
     MultiTaskCollator,
     ParsingCollator,
     RolesCollator,
@@ -21,6 +22,7 @@ CLASSES = ["long", "odd", "short"]
 FEATURES, CODE_SIZE = 5, 6
 ROLES, SPAN_WIDTH = ["O", "B-ARG0", "I-ARG0", "B-ARG1", "I-ARG1"], 3
 RELATIONS = ["flat", "next", "root"]
+ENTITY_TYPES = ["LOC", "PER", "TEXT"]
 TASK_HEADS = [
     {"name": "names", "task": "token-classification", "labels": LABELS},
     {"name": "size", "task": "text-classification", "labels": CLASSES, "weight": 0.5},
@@ -30,7 +32,7 @@ TASK_HEADS = [
 def without_targets(batch):
     """Keep what an encoder reads."""
     of_heads = {"labels", "start_positions", "end_positions", "is_random_next", "is_predicate", "noise"}
-    of_heads |= {"sentence_ids", "spelling_ids", "continues", "phrase_classes"}
+    of_heads |= {"sentence_ids", "spelling_ids", "continues", "phrase_classes", "entities", "relations"}
     return {name: values for name, values in batch.items() if name not in of_heads and "decoder" not in name}
 
 
@@ -149,6 +151,17 @@ def parsing_batch(tokenizer, rows):
     relations = [["root", *("flat" if tag[0] == "I" else "next" for tag in row["tags"][1:])] for row in rows]
     examples = [row | {"heads": range(len(own)), "relations": own} for row, own in zip(rows, relations, strict=True)]
     return ParsingCollator(tokenizer, RELATIONS, LABELS)(examples)
+
+
+def extraction_batch(tokenizer, rows):
+    """A row's first words are an entity too, which is related to each of its names."""
+    examples = []
+    for row in rows:
+        entities = [{"start": 0, "end": min(len(row["tokens"]), SPAN_WIDTH), "type": "TEXT"}]
+        entities += [span._asdict() for span in spans_from_tags(row["tags"]) if span.type in ENTITY_TYPES]
+        relations = [{"head": 0, "tail": at, "type": "has"} for at in range(1, len(entities))]
+        examples.append(row | {"entities": entities, "relations": relations})
+    return ExtractionCollator(tokenizer, ENTITY_TYPES, ["has"])(examples)
 
 
 def coreference_batch(tokenizer, rows):

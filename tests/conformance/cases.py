@@ -26,6 +26,7 @@ from transformers import (
 from hf_reprlearn import (
     AutoModelForCoreference,
     AutoModelForDependencyParsing,
+    AutoModelForExtraction,
     AutoModelForMultiTask,
     AutoModelForSemanticRoles,
     BidafConfig,
@@ -62,6 +63,7 @@ from hf_reprlearn.text.ngrams import NgramRule
 from tests.conformance.batches import (
     CLASSES,
     CODE_SIZE,
+    ENTITY_TYPES,
     FEATURES,
     RELATIONS,
     ROLES,
@@ -72,6 +74,7 @@ from tests.conformance.batches import (
     choice_batch,
     coreference_batch,
     encoder_batch,
+    extraction_batch,
     feature_autoencoding_batch,
     feature_batch,
     feature_class_batch,
@@ -260,6 +263,8 @@ _TAGS = {"id2label": dict(enumerate(LABELS)), "label2id": {label: index for inde
 _CLASSES = {"id2label": dict(enumerate(CLASSES)), "label2id": {label: index for index, label in enumerate(CLASSES)}}
 _ROLE_SETTINGS = {"role_hidden_size": 16, "num_role_layers": 2, "role_dropout": 0, "role_pair_size": 4}
 _PARSER_SETTINGS = {"arc_size": 8, "relation_size": 4, "parser_dropout": 0, "tags": LABELS}
+_EXTRACTION_SETTINGS = {"span_size": 8, "relation_size": 4, "max_span_width": SPAN_WIDTH, "relations": ["has"]}
+_EXTRACTION_SETTINGS["relation_types"] = [["has", head, tail] for head in ENTITY_TYPES for tail in ENTITY_TYPES]
 _SPAN_SETTINGS = {"max_span_width": SPAN_WIDTH, "span_size": 16, "scorer_size": 16, "max_antecedents": 4}
 
 # For each Auto class: how rows become a batch, the outputs that padding must not change, and the config's settings.
@@ -297,6 +302,11 @@ HEADS = {
         ["logits", "tag_logits"],
         {"parser": {"id2label": dict(enumerate(RELATIONS)), "parser_settings": _PARSER_SETTINGS}},
     ),
+    AutoModelForExtraction: (
+        extraction_batch,
+        ["logits"],
+        {"entities": {"id2label": dict(enumerate(ENTITY_TYPES)), "extraction_settings": _EXTRACTION_SETTINGS}},
+    ),
     AutoModelForCoreference: (coreference_batch, ["logits"], {"coref": {"coreference_settings": _SPAN_SETTINGS}}),
 }
 
@@ -320,7 +330,7 @@ def head_of(auto_class, model_class):
     return OWN_HEADS.get(model_class, usual if is_autoencoder else HEADS[auto_class])
 
 
-_STRUCTURED = {"tasks", "roles", "coref", "parser"}
+_STRUCTURED = {"tasks", "roles", "coref", "parser", "entities"}
 # Heads for whole texts see an encoder only through its vectors, and through how its tokenizer joins a pair.
 _LEFT_OUT = {
     "pooled": {"elman-on-words", "distilbert", "roberta", "deep-bigru"},

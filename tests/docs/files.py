@@ -17,6 +17,7 @@ from transformers import (
 
 from tests.document_support import documents, write_documents
 from tests.export_support import as_text, write_export, write_json
+from tests.extraction_support import write_label_studio
 from tests.formats.vector_samples import fasttext, glove
 from tests.parsing_support import toy_conllu
 from tests.question_support import question_rows
@@ -122,6 +123,7 @@ FILES = {
     "export.json": lambda path: write_export(
         path.parent, "label-studio.json", [as_text(**row) for row in ROWS * 5]
     ).rename(path),
+    "relations.json": write_label_studio,
     "times.jsonl": partial(write_json, records=TIMES),
     "trees.txt": write_trees,
     "trees": write_sst,

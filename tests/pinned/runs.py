@@ -31,6 +31,7 @@ OWN_FILES = {
     "translation": "pairs.tsv",
     "semantic-role-labeling": "roles.conllu",
     "dependency-parsing": "treebank.conllu",
+    "entity-extraction": "relations.json",
     "coreference": "documents/",
     "numeric-classification": "table.csv",
     "numeric-autoencoding": "table.csv",
@@ -64,6 +65,9 @@ BENCHMARKS = {
     "wikitext-2": ("pretrain/gpt", "wikitext-2", {}),
     "mnist": ("mnist/mlp", "mnist", {}),
     "up-ewt": ("up-ewt/srl", "up_english_ewt", {}),
+    "litbank-entities": ("litbank/entities", "litbank_entities", {}),
+    "conll04": ("conll04/relations", "conll04", {}),
+    "semeval2010": ("semeval2010/relations", "semeval2010_task8", {}),
     "litbank": ("litbank/coref", "litbank_coref", {"max_train_samples": 2, "max_eval_samples": 1}),
 }
 _ANY_VALIDATION = {"min_validation_examples": 0}  # so that these few examples are held out, and choose a checkpoint

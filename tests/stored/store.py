@@ -26,6 +26,7 @@ from hf_reprlearn.modeling.auto import AutoModelForSemanticRoles, OwnAutoModel
 from hf_reprlearn.modeling.configuration import FORMAT_VERSION
 from tests.conformance.batches import FEATURES
 from tests.conformance.cases import CASES
+from tests.extraction_support import SMALL, extraction_rows, write_rows
 from tests.parsing_support import toy_conllu
 from tests.support import ROWS, recurrent_tagger, scramble, write_conll
 
@@ -79,6 +80,8 @@ def outputs(folder, auto_class):
             logits = auto_class.from_pretrained(folder)(**{name: values[None] for name, values in pairs.items()}).logits
         elif issubclass(auto_class, OwnAutoModel):
             given = {"is_predicate": inputs["word_ids"] == 0} if auto_class is AutoModelForSemanticRoles else {}
+            if auto_class is hf_reprlearn.AutoModelForExtraction:
+                given = {"entities": torch.tensor([[[0, 1, 1], [3, 5, 0]], [[0, 0, 2], [-100] * 3]])}
             output = auto_class.from_pretrained(folder)(**inputs, **given)
             logits = output.get("emissions", output.logits)
             if "antecedent_scores" in output:
@@ -87,6 +90,8 @@ def outputs(folder, auto_class):
                 logits = torch.cat(
                     [each.flatten() for each in (logits, output.tag_logits, output.arc_logits.softmax(2))]
                 )
+            elif "relation_logits" in output:
+                logits = torch.cat([each[each > -1e4] for each in (logits, output.relation_logits)])
             elif isinstance(logits, dict):
                 logits = torch.cat([logits["names"][real].flatten(), logits["size"].flatten()])
         else:
@@ -152,13 +157,25 @@ def store_parser(folder):
         model, tokenizer, _ = hf_reprlearn.train(
             "ud-ewt/biaffine", train_file=treebank, output_dir=f"{scratch}/out", **shape
         )
+    store_with_export(model, tokenizer, "The old dog didn't see a cat. The judge like a river.", folder)
+
+
+def store_with_export(model, tokenizer, text, folder):
     model.save_pretrained(folder / "model")
     tokenizer.save_pretrained(folder / "model")
     hf_reprlearn.export(model, folder / "onnx", tokenizer=tokenizer)
     shutil.rmtree(folder / "onnx/reprlearn_runtime")
     (folder / "onnx/predict.py").unlink()
-    text = "The old dog didn't see a cat. The judge like a river."
     (folder / "predictions.json").write_text(json.dumps({text: hf_reprlearn.pipeline(model=folder / "model")(text)}))
+
+
+def store_extractor(folder):
+    """A trained model of nested entities and relations, what the library reads of its export, and its predictions."""
+    with tempfile.TemporaryDirectory() as scratch:
+        flags = {"train_file": write_rows(Path(scratch, "rows.jsonl"), extraction_rows(40)), "max_steps": 80}
+        flags |= SMALL | {"embedding_size": 8, "hidden_size": 16, "span_size": 8, "relation_size": 4}
+        model, tokenizer, _ = hf_reprlearn.train("germeval2014/entities", output_dir=f"{scratch}/out", **flags)
+    store_with_export(model, tokenizer, "Zoë works for the Bank of New York.", folder)
 
 
 if __name__ == "__main__":
@@ -177,3 +194,5 @@ if __name__ == "__main__":
         store_translator_export(root.with_name(f"{root.name}-later") / "ctranslate2")
     if not any(STORED.glob("*/parser")):
         store_parser(root.with_name(f"{root.name}-later") / "parser")
+    if not any(STORED.glob("*/extractor")):
+        store_extractor(root.with_name(f"{root.name}-later") / "extractor")

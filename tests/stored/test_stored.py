@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 
 import hf_reprlearn
 from hf_reprlearn.modeling.configuration import FORMAT_VERSION
+from tests.extraction_support import facts
 from tests.stored.store import GREEDY, STORED, STORED_CASES, outputs, stored_name
 
 
@@ -49,6 +50,14 @@ def test_a_stored_export_of_a_translator_gives_its_translations(folder):
     expected = json.loads((folder / "predictions.json").read_text())
     translated = hf_reprlearn.pipeline(model=folder)(list(expected), **GREEDY)
     assert translated == [pytest.approx(each, abs=1e-4) for each in expected.values()]
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("*/extractor/*/")), ids=name)
+def test_a_stored_extractor_and_its_export_give_their_entities_and_relations(folder):
+    for text, expected in json.loads(folder.with_name("predictions.json").read_text()).items():
+        found = hf_reprlearn.pipeline(model=folder)(text)
+        assert facts(found) == facts(expected) and all(facts(found))
+        assert [each["score"] for each in found] == pytest.approx([each["score"] for each in expected], abs=1e-4)
 
 
 @pytest.mark.parametrize("folder", sorted(STORED.glob("*/parser/*/")), ids=name)

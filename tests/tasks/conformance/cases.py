@@ -13,6 +13,7 @@ from seqeval.metrics.sequence_labeling import get_entities
 from hf_reprlearn.formats.brackets import tree_cells
 from hf_reprlearn.text.phrase_trees import parse_tree
 from tests.document_support import documents
+from tests.extraction_support import SMALL, extraction_rows, facts, gold_facts
 from tests.parsing_support import tree_rows
 from tests.question_support import question_rows
 from tests.structure_support import propositions, stories
@@ -98,6 +99,11 @@ def _mention_f1(predictions, rows):
 def _uas(predictions, rows):
     found = [word["head"] for (sentence,) in predictions for word in sentence["words"]]
     return np.mean(np.equal(found, [head for row in rows for head in row["head"]]))
+
+
+def _relation_f1(predictions, rows):
+    sides = map(facts, predictions), map(gold_facts, rows)
+    return _f1(*({(at, each) for at, (_, own) in enumerate(side) for each in own} for side in sides))
 
 
 def _share(is_right):
@@ -233,6 +239,9 @@ CASES = {
     ),
     "dependency-parsing": Case(
         "ud-ewt/biaffine", [row for row in tree_rows(60) if "n't" not in row["tokens"]], _joined_tokens, ("uas",), _uas
+    ),
+    "entity-extraction": Case(
+        "germeval2014/entities", extraction_rows(40), _cells("text"), ("strict_relation_f1",), _relation_f1, flags=SMALL
     ),
     "coreference": Case(
         "litbank/coref",
