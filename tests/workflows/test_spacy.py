@@ -24,6 +24,7 @@ from hf_reprlearn.tasks.parsing.spacy_doc import TreeDocAnnotator
 from hf_reprlearn.tasks.spacy_docs.base import Placement, register_extensions
 from hf_reprlearn.tasks.spacy_docs.entities import EntityDocAnnotator
 from hf_reprlearn.tasks.spacy_docs.tokens import token_ranges
+from tests.extraction_support import facts
 from tests.support import recurrent_tagger, save_stock
 
 ROOT = Path(__file__).parents[2]
@@ -31,6 +32,7 @@ STORED, PARSER = ROOT / "tests/stored/format-1", ROOT / "tests/stored/format-1-l
 TAGGER, EXPORT, CLASSIFIER = (
     STORED / name for name in ("RecurrentForTokenClassification", "export", "DanForSequenceClassification")
 )
+EXTRACTOR, EMPLOYED = PARSER.with_name("extractor"), "Zoë works for the Bank of New York."
 TEXTS = [
     "Angela Merkel visited Lisbon. The U.S. envoy didn't meet Zoë Okafor.",
     "",
@@ -104,7 +106,7 @@ def test_a_split_token_passes_on_all_that_it_had(seed):
     doc.spans["old"] = SpanGroup(doc, attrs={"by": "me"}, spans=[Span(doc, 2, 9, "B", kb_id="Q2"), doc[7:]])
     doc.tensor, doc.cats, doc.user_data["id"] = np.arange(count, dtype=np.float32)[:, None], {"c": 0.5}, 7
 
-    def facts():
+    def known_now():
         tokens = [(each, each.head if each.dep_ == "dep" else each) for each in doc for _ in each.text]
         return {
             "tokens": [(each.tag_, str(each.morph), *each.tensor, first.head.tag_) for each, first in tokens],
@@ -113,11 +115,11 @@ def test_a_split_token_passes_on_all_that_it_had(seed):
             "others": (doc.text, doc.cats, doc.user_data, doc.spans["old"].attrs),
         }
 
-    before, held, starts = facts(), doc[0], {token.idx for token in doc}
+    before, held, starts = known_now(), doc[0], {token.idx for token in doc}
     visible = [at for at, letter in enumerate(doc.text) if letter != " "]
     parts = [entity(a, b + 1, "") for a, b in (sorted(draw.choices(visible, k=2)) for _ in range(6))]
     found = [doc[first:stop] for first, stop in token_ranges(doc, parts)]
-    assert places(found) == places_in(parts) and facts() == before and held.idx == 0
+    assert places(found) == places_in(parts) and known_now() == before and held.idx == 0
     assert {token.idx for token in doc} - starts <= {part[edge] for part in parts for edge in ("start", "end")}
     assert all(token.lemma_ == ("lemma" if token.text == words[int(token.tag_[1:])] else token.text) for token in doc)
     assert Doc(doc.vocab).from_bytes(doc.to_bytes()).to_json() == doc.to_json()
@@ -157,6 +159,31 @@ def test_overlapping_entities_and_their_relations_survive_a_docbin():
     assert places(doc.ents) == [(0, 3, "PER"), (7, 22, "ORG")] and places(doc.spans["found"]) == places_in(entities)
     ((head, label, tail, score),) = doc._.reprlearn_relations
     assert (head.text, label, tail.text, tail.label_, score) == ("Ada", "Work_For", "Bank of England", "LOC", 0.75)
+
+
+def facts_of(doc, key="reprlearn"):
+    ends = [(places([head, tail]), label) for head, label, tail, _ in doc._.reprlearn_relations]
+    return set(places(doc.spans[key])), {(head, label, tail) for (head, tail), label in ends}
+
+
+@pytest.mark.parametrize("model", ["model", "onnx"])
+def test_nested_entities_and_relations_are_those_of_the_pipeline(model):
+    texts = [EMPLOYED, *TEXTS]
+    docs = list(with_model(EXTRACTOR / model).pipe(texts))
+    assert list(map(facts_of, docs)) == list(map(facts, hf_reprlearn.pipeline(model=EXTRACTOR / model)(texts)))
+    assert [span.text for span in docs[0].spans["reprlearn"]] == ["Zoë", "Bank of New York", "New York"]
+    assert [span.text for span in docs[0].ents] == ["Zoë", "Bank of New York"] and docs[0]._.reprlearn_relations
+
+
+def test_given_entities_come_from_an_earlier_component(caplog):
+    nlp = with_model(EXTRACTOR / "onnx", parameters={"given_entities": True})
+    with pytest.raises(UserError, match=r"nothing has set doc\.ents"):
+        nlp(EMPLOYED)
+    names = {"PER": "Zoë", "JOB": "works", "ORG": "Bank of New York"}
+    nlp.add_pipe("entity_ruler", first=True).add_patterns([{"label": a, "pattern": b} for a, b in names.items()])
+    doc, _, without = nlp.pipe([EMPLOYED, EMPLOYED, "Rain"])
+    assert facts_of(doc)[1] == {((0, 3, "PER"), "works_for", (18, 34, "ORG"))} and facts_of(without) == (set(), set())
+    assert [span.label_ for span in doc.ents] == list(names) and caplog.text.count("'JOB' get no relations") == 1
 
 
 @pytest.mark.parametrize(("labels", "name"), [(["NOUN", "VERB", "X"], "pos_"), (["NN", "VB", "SYM"], "tag_")])
