@@ -16,12 +16,13 @@ class Benchmark:
         language: The language of its texts, if it has one.
         files: For each split, the names that its original file may have in `--data_dir`, best first. A name may be a
             glob pattern, and a file may be gzipped.
+        published_at: Where those files can be had.
         folder: The name of the folder that its files are distributed in.
         bundled: The folder of its files, if they ship with this package.
         sizes: The published number of examples in each split. A file with fewer is reported as a sample.
         scored_sizes: The size of the validation and the test split, in `scored_unit`, where `sizes` lacks them. A card
             claims a score on the benchmark only for a split of about that size.
-        scored_unit: "sentences", "words" or "examples", as results.json counts them.
+        scored_unit: "sentences", "texts", "words" or "examples", as results.json counts them.
         has_own_splits: False if its authors published no splits, so that ours compare with nobody's.
         published_as: The name of the data set, if this benchmark is only another way to split it.
         reports_dev: The test labels are withheld, so a run reports the dev set as its test split.
@@ -33,6 +34,8 @@ class Benchmark:
         hub_languages: For parallel text, the languages that the Hub's copy pairs with English.
         problem_type: For labelled texts, the kind of label.
         is_pair: For labelled texts, whether an example has two texts.
+        has_layers: For entities, whether its files have a column of tags for each depth of nesting.
+        given_entities: For relations, whether a model is given the entities, and only has to relate them.
         label_column: The column of labels, if it is not the usual one.
         labels: The name of each integer label.
     """
@@ -42,6 +45,7 @@ class Benchmark:
     licence: str = "no licence stated"
     language: str | None = "en"
     files: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    published_at: str | None = None
     folder: str | None = None
     bundled: Path | None = None
     sizes: Mapping[str, int] = field(default_factory=dict)
@@ -58,6 +62,8 @@ class Benchmark:
     hub_languages: tuple[str, ...] = ()
     problem_type: str | None = None
     is_pair: bool = False
+    has_layers: bool = False
+    given_entities: bool = False
     label_column: str | None = None
     labels: tuple[str, ...] = ()
 

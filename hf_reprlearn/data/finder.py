@@ -141,7 +141,10 @@ class SplitFinder:
         benchmark, config, revision = self.benchmark, self.hub_config, self.arguments.dataset_revision
         if self.hub_id is None and benchmark:
             files = ", ".join(names[0] for names in benchmark.files.values()) or "its files"
-            raise UserError(f"{benchmark.name} is not read from the Hub. Pass --data_dir, a folder that holds {files}.")
+            where = f" They are published at {benchmark.published_at}." if benchmark.published_at else ""
+            raise UserError(
+                f"{benchmark.name} is not read from the Hub. Pass --data_dir, a folder that holds {files}.{where}"
+            )
         if self.hub_id is None:
             return None
         if benchmark:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.bad_rows import one_row
@@ -14,10 +14,16 @@ from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, DataFile, open_bi
 from hf_reprlearn.formats.table import Format, Hints, Row, Table
 from hf_reprlearn.text.schemes import UNKNOWN_TAG
 
-_ENTITY = re.compile(r"T\S*\s+(\S+)\s+(\d{1,9} \d{1,9}(?:;\d{1,9} \d{1,9})*)(?:\s(.*))?")
+_ENTITY = re.compile(r"(T\S*)\s+(\S+)\s+(\d{1,9} \d{1,9}(?:;\d{1,9} \d{1,9})*)(?:\s(.*))?")
 _OTHER = re.compile(r"([REAMN]\S*\t|[REAMN]\d+ |[#*])")  # relations, events, attributes, links, notes, equivalences
+_RELATION = re.compile(r"R\S*\s+(\S+)\s+(\S+):(\S+)\s+(\S+):(\S+)(?:\t.*)?")
 
-_Entity = tuple[str, list[tuple[int, int]], str | None]
+
+class _Entity(NamedTuple):
+    id: str
+    label: str
+    fragments: list[tuple[int, int]]
+    text: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,24 +57,39 @@ def _open(file: DataFile, hints: Hints) -> Table:
     def read(_: list[str]) -> Iterator[Row]:
         for number, annotations in enumerate(files, 1):
             with one_row:  # the whole document, or the words of a bad entity would count as no entity
-                entities = list(_entities(annotations, hints.encoding))
+                entities, relations = _annotations(annotations, hints.encoding)
                 text = _as_annotated(_read_text(annotations, hints.encoding), entities)
-                yield Row(number, {"text": text, "spans": [span for each in entities for span in _spans(each, text)]})
+                spans = [span | {"id": each.id} for each in entities for span in _spans(each, text)]
+                yield Row(number, {"text": text, "spans": spans, "relations": relations})
 
-    return _Documents(source=file.name, columns=["text", "spans"], read=read, unit="document", files=files)
+    return _Documents(source=file.name, columns=["text", "spans", "relations"], read=read, unit="document", files=files)
 
 
-def _entities(path: Path, encoding: str | None) -> Iterator[_Entity]:
-    """Stream the label, the fragments and the recorded text of each text-bound annotation."""
+def _annotations(path: Path, encoding: str | None) -> tuple[list[_Entity], list[Any]]:
+    """Return the text-bound annotations, and the relations. Among these are the events and the equivalences."""
+    entities, relations = list[_Entity](), list[Any]()
     for number, line in read_lines(path, encoding):
         if match := _ENTITY.fullmatch(line := line.strip()):
-            fragments = [(int(start), int(end)) for start, end in map(str.split, match[2].split(";"))]
-            yield match[1], sorted(fragments), match[3]
+            fragments = [(int(start), int(end)) for start, end in map(str.split, match[3].split(";"))]
+            entities.append(_Entity(match[1], match[2], sorted(fragments), match[4]))
         elif line and not _OTHER.match(line):
             raise UserError(
                 f"{path}, line {number} is {line!r:.60}, which is no annotation of brat's. Write an entity as "
                 "'T1', a tab, 'PER 0 3', a tab and its text, on one line."
             )
+        elif line.startswith(("R", "E", "*")):
+            relations.append(_relation(line))
+    return entities, relations
+
+
+def _relation(line: str) -> Any:
+    """A damaged line is passed on as it is, so that it stops only a reader that wants relations."""
+    if not line.startswith("R"):
+        return {"members": line.split()[1:]}
+    if not (match := _RELATION.fullmatch(line)):
+        return line
+    head, tail = (match[5], match[3]) if (match[2], match[4]) == ("Arg2", "Arg1") else (match[3], match[5])
+    return {"from_id": head, "to_id": tail, "type": match[1]}
 
 
 def _read_text(annotations: Path, encoding: str | None) -> str:
@@ -89,14 +110,14 @@ def _as_annotated(text: str, entities: Sequence[_Entity]) -> str:
     forms = [mark + form for form in (bare, unix, unix.replace("\n", "\r\n")) for mark in ("", "\ufeff")]
 
     def fits(form: str) -> int:
-        return sum(" ".join(form[a:b] for a, b in fragments) == recorded for _, fragments, recorded in entities)
+        return sum(" ".join(form[a:b] for a, b in fragments) == recorded for *_, fragments, recorded in entities)
 
     return max([text, *forms], key=fits)
 
 
 def _spans(entity: _Entity, text: str) -> list[dict[str, Any]]:
     """Join fragments that only white space separates, as at a line break. No tags can mark others as one entity."""
-    label, fragments, recorded = entity
+    _, label, fragments, recorded = entity
     if any(text[end:start].strip() for (_, end), (start, _) in pairwise(fragments)):
         return [{"start": start, "end": end, "label": UNKNOWN_TAG} for start, end in fragments]
     return [{"start": fragments[0][0], "end": fragments[-1][1], "label": label, "text": recorded}]

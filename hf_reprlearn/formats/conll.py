@@ -10,15 +10,24 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice, product
+from itertools import islice, product, zip_longest
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.bad_rows import one_row
-from hf_reprlearn.formats.conll_columns import TAG_HEADING, WORD_HEADING, Sample, choose_columns, is_span_tag, matching
+from hf_reprlearn.formats.conll_columns import (
+    TAG_HEADING,
+    WORD_HEADING,
+    Sample,
+    choose_columns,
+    choose_layers,
+    column_names,
+    is_span_tag,
+    matching,
+)
 from hf_reprlearn.formats.dialect import parse_line
 from hf_reprlearn.formats.files import DataFile
 from hf_reprlearn.formats.sentences import Block, sentence_table
-from hf_reprlearn.formats.table import Format, Hints, Table, numbered_columns
+from hf_reprlearn.formats.table import Format, Hints, Row, Table, numbered_columns
 from hf_reprlearn.text.messages import counted
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, split_tag
 
@@ -43,6 +52,8 @@ class _Layout:
     Attributes:
         min_width: The fewest cells of a row. It may leave out further columns, such as one for notes.
         header_line: 0 without a header.
+        layers: The columns of tags that are read. The first is `tag_index`.
+        is_ragged: The layers are the last columns, and a row may have fewer or more of them.
         is_numbered: Each row starts with a number, so a line that starts with "#" is a comment.
         has_languages: Each word follows its language and a colon.
     """
@@ -56,6 +67,8 @@ class _Layout:
     header_line: int
     word_index: int
     tag_index: int
+    layers: list[int]
+    is_ragged: bool
     sentence_index: int | None
     document_index: int | None
     is_numbered: bool
@@ -65,8 +78,21 @@ class _Layout:
 def _open(file: DataFile, hints: Hints) -> Table:
     layout = _find_layout(file, hints)
     blocks = _warn_of_odd_lengths(_sentences(file.lines(), layout, file.name), file.name)
+    if hints.keep_layers:
+        rows = (_layered_row(block, layout) for block in blocks)
+        columns = ["tokens", "layers", "document_id"]
+        return Table(
+            source=file.name, columns=columns, read=lambda _: rows, text_column="tokens", label_columns=["layers"]
+        )
     table = sentence_table(blocks, file.name, layout.columns, layout.word_index, layout.tag_index)
     return replace(table, has_header=bool(layout.header))
+
+
+def _layered_row(block: Block, layout: _Layout) -> Row:
+    stacks = ([row[index] or OUTSIDE for index in layout.layers] + row[layout.width :] for row in block.rows)
+    words, layers = [row[layout.word_index] for row in block.rows], zip_longest(*stacks, fillvalue=OUTSIDE)
+    cells = {"tokens": words, "layers": list(map(list, layers)), "document_id": block.document}
+    return Row(block.lines[0], cells, word_lines=block.lines)
 
 
 def _warn_of_odd_lengths(blocks: Iterator[Block], source: str) -> Iterator[Block]:
@@ -142,7 +168,8 @@ def _checked(cells: list[str], line: str, layout: _Layout, place: str) -> list[s
     """Return a row with a cell for every column, and its word without WikiANN's language."""
     if len(cells) < layout.width or not cells[layout.word_index]:
         cells = _with_blank_word(line, layout) or cells
-    if not layout.min_width <= len(cells) <= layout.width:
+    has_more_layers = layout.is_ragged and all(map(is_span_tag, cells[layout.width :]))
+    if len(cells) < layout.min_width or (len(cells) > layout.width and not has_more_layers):
         raise UserError(
             f"{place} has {counted(len(cells), 'column')} where {layout.width} are expected: "
             f"{line[:60]!r}. Give each word a line with its tag ({UNKNOWN_TAG!r} if it has none), and separate the "
@@ -217,7 +244,8 @@ def _find_layout(file: DataFile, hints: Hints) -> _Layout:
     lines = {number: line for number, line in lines.items() if not line.startswith("#")} or lines
     split = row_splitter([line for line in lines.values() if line.strip(",; \t")])
     rows = {number: cells for number, line in lines.items() if any(cells := split(line))}
-    given = {str(name).lower() for name in (hints.word_column, hints.tag_column) if name and str(name)[0].isalpha()}
+    named = column_names(hints.tag_column) if hints.keep_layers and hints.tag_column else [hints.tag_column]
+    given = {str(name).lower() for name in (hints.word_column, *named) if name and str(name)[0].isalpha()}
     header_line = _find_header(rows, given)
     header = rows.get(header_line, [])
     if header:
@@ -236,9 +264,15 @@ def _find_layout(file: DataFile, hints: Hints) -> _Layout:
     if not header and set(widths) == {3, 5} and sample_of(numbered_columns(5)).is_universal_ner:
         width = 5  # its first releases fill the last two columns only inside entities
     sample = sample_of(names or numbered_columns(width))
-    word_index, tag_index = choose_columns(sample, hints)
+    if hints.keep_layers:
+        word_index, layers = choose_layers(sample, hints)
+    else:
+        word_index, *layers = choose_columns(sample, hints)
+    tag_index = layers[0]
+    are_last = word_index < tag_index and layers == list(range(tag_index, width))
+    is_ragged = hints.keep_layers and hints.tag_column is None and are_last and not header
     sentence_index, document_index = (
-        next((index for index in matching(heading, header) if index not in (word_index, tag_index)), None)
+        next((index for index in matching(heading, header) if index not in (word_index, *layers)), None)
         for heading in (_SENTENCE_HEADING, _DOCUMENT_HEADING)
     )
     needed = 1 + max(word_index, tag_index, sentence_index or 0)
@@ -246,12 +280,14 @@ def _find_layout(file: DataFile, hints: Hints) -> _Layout:
         split=split,
         tabbed=2 * sum("\t" in line.strip() for line in lines.values()) > len(lines),
         width=width,
-        min_width=needed if header or sample.is_universal_ner else width,
+        min_width=needed if header or is_ragged or sample.is_universal_ner else width,
         columns=sample.names,
         header=header,
         header_line=header_line,
         word_index=word_index,
         tag_index=tag_index,
+        layers=layers,
+        is_ragged=is_ragged,
         sentence_index=sentence_index,
         document_index=document_index,
         is_numbered=sample.is_numbered and word_index > 0,

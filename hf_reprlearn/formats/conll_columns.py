@@ -5,14 +5,15 @@ A flag, a header or a well-known layout decides. Where several columns remain, t
 
 import logging
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.sentences import column_index
 from hf_reprlearn.formats.table import Hints
-from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, split_tag
+from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, spans_from_tags, split_tag
 
 logger = logging.getLogger(__name__)
 
@@ -56,6 +57,11 @@ class Sample:
         return len(self.names) > 2 and bool(self.rows) and all(map(str.isdigit, self.columns[0]))
 
     @property
+    def is_germeval(self) -> bool:
+        """Whether the columns are a number, the word, its outer tag and its inner tag."""
+        return self.has_source_lines and self.is_numbered and len(self.names) == 4
+
+    @property
     def is_universal_ner(self) -> bool:
         """Whether the columns are a number, the word, its tag, the tag of an older annotation, and the annotator."""
         is_like = self.is_numbered and len(self.names) == 5 and self.span_columns == [2]
@@ -64,6 +70,10 @@ class Sample:
     def holds_ids(self, index: int) -> bool:
         """Say whether every cell of a column has a digit, as numbers, offsets and most ids do. A title may not."""
         return len(self.rows) > 1 and all(re.search(r"\d", cell) for cell in self.columns[index][len(self.rows) > 2 :])
+
+    def types_in(self, index: int) -> set[str]:
+        """Return the types of a column's span tags."""
+        return {split_tag(tag)[1] for tag in self.columns[index]} - {""}
 
     def question(self, problem: str, advice: str, indices: Sequence[int] = ()) -> UserError:
         """Return an error that shows the row on which the columns `indices` differ most."""
@@ -85,10 +95,9 @@ def choose_columns(sample: Sample, hints: Hints) -> tuple[int, int]:
         None if column is None else column_index(column, sample.names, flag, sample.source)
         for column, flag in ((hints.word_column, "text_column_name"), (hints.tag_column, "label_column_name"))
     )
-    is_germeval = sample.has_source_lines and sample.is_numbered and len(sample.names) == 4
-    if is_germeval and tags is None and hints.keep_annotations:
+    if sample.is_germeval and tags is None and hints.keep_annotations:
         logger.warning("%s: reading GermEval's outer entities. --label_column_name 4 reads the inner.", sample.source)
-    if is_germeval or sample.is_universal_ner:
+    if sample.is_germeval or sample.is_universal_ner:
         words, tags = 1 if words is None else words, 2 if tags is None else tags
     words = _word_column(sample, tags) if words is None else words
     if tags is None:
@@ -101,6 +110,40 @@ def choose_columns(sample: Sample, hints: Hints) -> tuple[int, int]:
             "Set --text_column_name and --label_column_name to different columns."
         )
     return words, tags
+
+
+def choose_layers(sample: Sample, hints: Hints) -> tuple[int, list[int]]:
+    """Return the index of the words, and those of the layers of entities."""
+    if hints.tag_column is not None:
+        names = column_names(hints.tag_column, sample.names)
+        chosen = [choose_columns(sample, replace(hints, tag_column=name)) for name in names]
+        return chosen[0][0], list(dict.fromkeys(tags for _, tags in chosen))
+    words, tags = choose_columns(sample, replace(hints, keep_annotations=False))
+    if sample.is_germeval or sample.is_universal_ner:
+        return words, [tags, tags + 1] if sample.is_germeval else [tags]
+    others = (index for index in sample.span_columns if not _SYNTAX_HEADING.search(sample.names[index]))
+    entities = {index for index in others if index != words and not _PHRASE_TYPES & sample.types_in(index)}
+    layers = sorted(entities.union(_tag_columns(sample, words)))
+    if len(layers) > 1 and not entities.issuperset(layers):
+        raise _which_tags(sample, words, layers)
+    if not hints.is_benchmark and not all(_are_layers(sample, *pair) for pair in combinations(layers, 2)):
+        raise _which_tags(sample, words, layers)
+    return words, layers
+
+
+def _are_layers(sample: Sample, first: int, second: int) -> bool:
+    """Tell layers from a system's output beside the gold tags, and from chunks, which cover nearly all the words."""
+    one, other = (set(spans_from_tags(sample.columns[index])) for index in (first, second))
+    if 2 * len(one & other) > max(len(one), len(other)):
+        return False
+    are_unlike = bool(one and other) and not sample.types_in(first) & sample.types_in(second)
+    return not (are_unlike and any(3 * sample.columns[at].count(OUTSIDE) < len(sample.rows) for at in (first, second)))
+
+
+def column_names(given: object, columns: Collection[str] = ()) -> list[str]:
+    """Split a flag's value at its commas, unless it is the name of one of the `columns`."""
+    names = [name.strip() for name in str(given).split(",") if name.strip()]
+    return [str(given)] if str(given) in columns or not names else names
 
 
 def _word_column(sample: Sample, tags: int | None) -> int:
@@ -139,7 +182,7 @@ def _tag_columns(sample: Sample, words: int) -> list[int]:
     filled = [index for index in filled if index > words or not sample.holds_ids(index)] or others[-1:]
     if not spans:
         return filled
-    entities = [index for index in spans if not _PHRASE_TYPES & {split_tag(tag)[1] for tag in sample.columns[index]}]
+    entities = [index for index in spans if not _PHRASE_TYPES & sample.types_in(index)]
     return sorted({*(entities or spans), filled[-1]})
 
 
@@ -150,6 +193,8 @@ def _which_tags(sample: Sample, words: int, indices: list[int]) -> UserError:
         flags = f"{sample.flags('text_column_name', [words])} {sample.flags('label_column_name', spans)}"
         return sample.question(problem, f"Name the columns, as in {flags}", spans)
     advice = f"Choose with {sample.flags('label_column_name', indices)}"
+    if spans == indices:
+        advice += f". If they are layers of entities, name them all: {','.join(sample.names[at] for at in spans)}"
     return sample.question("several columns could hold the tags", advice, indices)
 
 

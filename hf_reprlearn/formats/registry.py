@@ -84,7 +84,7 @@ _BUILT_IN = (
     delimited.FORMAT,
     *_if_present("benchmark_files", "webanno"),
     headerless.FORMAT,
-    *_if_present("fasttext_labels", "brackets"),
+    *_if_present("fasttext_labels", "brackets", "semeval"),
     json.FORMAT,
     *(_if_present("parquet") or [Format("parquet", _refuse_parquet, suffixes=(".parquet", ".pq"))]),
     *_if_present("tmx", "numbers", "arrays", "docbin", "brat"),

@@ -88,12 +88,13 @@ class Hints:
         is_header: Makes the header of a CSV or TSV file optional. It is asked about the cells of the first row.
         line_aligned: The file is parallel text. Only a line feed ends a line, and a TSV's quotation marks are kept
             unless the whole file is quoted.
-        is_benchmark: The file is a benchmark's original, so a TSV has no quoting.
+        is_benchmark: The file is a benchmark's original, so a TSV has no quoting, and columns of span tags are layers.
         keep_empty_rows: Give the empty rows of CSV, TSV and sheets too, so that results line up with the rows.
         keep_spaces: Give texts in CSV with the white space and the line ends that offsets count.
         keep_annotations: Give Label Studio's tasks whole, instead of only their data.
+        keep_layers: Give all the layers of entities that a CoNLL file has, as the column `layers`.
         word_column: In CoNLL and CoNLL-U, the column of words: a name, or a number from 1 (-1 is the last).
-        tag_column: Likewise, the column of tags.
+        tag_column: Likewise, the column of tags. With `keep_layers` it may be several, between commas.
     """
 
     encoding: str | None = None
@@ -105,6 +106,7 @@ class Hints:
     keep_empty_rows: bool = False
     keep_spaces: bool = False
     keep_annotations: bool = False
+    keep_layers: bool = False
     word_column: str | int | None = None
     tag_column: str | int | None = None
 

@@ -1,5 +1,6 @@
 """WebAnno TSV 3, which INCEpTION also writes, as a text and the spans of one feature of one layer."""
 
+import logging
 import re
 from collections.abc import Iterator
 from itertools import chain, groupby
@@ -10,6 +11,8 @@ from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, DataFile, Lines
 from hf_reprlearn.formats.table import Format, Hints, Records, Table, record_table
 from hf_reprlearn.text.schemes import UNKNOWN_TAG
+
+logger = logging.getLogger(__name__)
 
 _TOKEN = re.compile(r"\d+-\d+(\.\d+)?\t(\d{1,12})-(\d{1,12})\t([^\t]*)\t?(.*)")
 _STACKED = re.compile(r"(?:\\.|[^|])+")
@@ -41,6 +44,8 @@ def _recognises(file: DataFile, hints: Hints) -> bool:
 
 def _open(file: DataFile, hints: Hints) -> Table:
     column = _chosen_column(_features(file), hints.tag_column, file.name)
+    if hints.keep_layers and any(line.startswith("#T_RL=") for _, line in file.head):
+        logger.warning("%s declares a layer of relations, which is not read from WebAnno TSV.", file.name)
     return record_table(_documents(file, column, str(hints.tag_column or "spans")), file.name)
 
 

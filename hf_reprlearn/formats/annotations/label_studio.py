@@ -1,7 +1,7 @@
 """Label Studio's exports "JSON" and "JSON-MIN", as flat records: a task's data, and each control's answer."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -11,6 +11,9 @@ from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.json import is_full_task, task_data
 
 Record = dict[str, Any]
+
+RELATION_KEY = "<relations>"
+"""The key of a record's relations. No control can have this name."""
 
 _WHOLE_TEXT = ("choices", "taxonomy", "rating", "number")
 _OTHER_SPANS = ("hypertextlabels", "paragraphlabels")
@@ -30,7 +33,9 @@ class Export(NamedTuple):
     text_controls: dict[str, str | None]
 
 
-def read_export(records: Iterable[tuple[int, Record]], source: str, unit: str, repairs: Repairs) -> Export:
+def read_export(
+    records: Iterable[tuple[int, Record]], source: str, unit: str, repairs: Repairs, keeps_relations: bool = False
+) -> Export:
     """Take one annotation of each task that has any. Spans are lists of {"start", "end", "text", "labels"}.
 
     A control that the annotation does not use has an empty list. Predictions and drafts are never read.
@@ -42,7 +47,7 @@ def read_export(records: Iterable[tuple[int, Record]], source: str, unit: str, r
         with one_row:
             try:
                 data, answers = (
-                    _full_answers(tasks[0], export, place)
+                    _full_answers(tasks[0], export, place, keeps_relations)
                     if is_full_task(tasks[0])
                     else _minimal_answers(tasks, export)
                 )
@@ -65,7 +70,7 @@ def _annotations(task: Record) -> list[Record]:
     return (task.get("annotations") or task.get("completions") or []) if is_full_task(task) else []
 
 
-def _full_answers(task: Record, export: Export, place: str) -> tuple[Record, list[Record]]:
+def _full_answers(task: Record, export: Export, place: str, keeps_relations: bool) -> tuple[Record, list[Record]]:
     """Return the data and the answers of a "JSON" task: any ground truth first, then from the latest on."""
     done = [each for each in _annotations(task) if not (each.get("was_cancelled") or each.get("skipped"))]
     done.sort(key=lambda each: (bool(each.get("ground_truth")), str(each.get("updated_at") or each.get("created_at"))))
@@ -86,8 +91,26 @@ def _full_answers(task: Record, export: Export, place: str) -> tuple[Record, lis
             elif kind in _WHOLE_TEXT and "start" not in result["value"]:  # or it is about one span
                 answer[name] = _answer(result["value"], kind)
                 export.text_controls.setdefault(name, shown)
+        if keeps_relations and (relations := list(_relations(results))):
+            answer[RELATION_KEY] = relations
         answers.append(answer)
     return task["data"], answers
+
+
+def _relations(results: Sequence[Record]) -> Iterator[Record]:
+    """Give each relation its regions in place of their ids, which differ from annotator to annotator.
+
+    The arrow "left" points at `from_id`, and "bi" is a relation in each direction.
+    """
+    regions: dict[str, Record] = {}
+    for result in results:
+        if isinstance(value := result.get("value"), dict) and isinstance(value.get("labels") or [], list):
+            place = {"start": value.get("start"), "end": value.get("end"), "labels": []}
+            regions.setdefault(str(result.get("id")), place)["labels"] += value.get("labels") or []
+    for result in (each for each in results if each.get("type") == "relation"):
+        ends = [regions.get(str(result.get(key)), {"start": None, "end": None}) for key in ("from_id", "to_id")]
+        for head, tail in {"left": [ends[::-1]], "bi": [ends, ends[::-1]]}.get(str(result.get("direction")), [ends]):
+            yield {"head_span": head, "child_span": tail, "labels": result.get("labels")}
 
 
 def _minimal_answers(rows: Iterable[Record], export: Export) -> tuple[Record, list[Record]]:

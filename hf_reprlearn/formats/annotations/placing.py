@@ -37,52 +37,63 @@ class AnnotatedText(NamedTuple):
     relations: Sequence[Relation] = ()
 
 
+class Placed(NamedTuple):
+    """A text's distinct `spans` and its `unknown` parts. `indices` maps each mark that became a span to that span."""
+
+    spans: list[Span]
+    unknown: list[Offsets]
+    indices: dict[RawSpan, int]
+
+
 def placed_spans(
     resolver: OffsetResolver, marks: Sequence[RawSpan], counting: Counting, place: str, repairs: Repairs
-) -> tuple[list[Span], list[Offsets]]:
-    """Return a text's distinct spans, in the order of the file and trimmed of white space, and its unknown parts."""
-    spans: dict[Span, None] = {}
-    text, unknown = resolver.text, set()
-    for span in _placed(resolver, marks, counting, place, repairs):
-        if span.type == UNKNOWN_TAG:
-            unknown.add((span.start, span.end))
-            continue
-        if span in spans:
-            repairs.add("repeated", place, f"{span.type!r:.40} {_quoted(text, span)}")
-        spans[span] = None
-    for span in sorted(spans.keys() - without_overlaps(spans)):
+) -> Placed:
+    """Place a text's marks. The spans are in the order of the file, and trimmed of white space."""
+    spans: dict[Span, int] = {}
+    unknown, indices = set(), {}
+    for mark in marks:
+        for span in _placed(resolver, mark, counting, place, repairs):
+            if span.type == UNKNOWN_TAG:
+                unknown.add((span.start, span.end))
+                continue
+            if span in spans:
+                repairs.add("repeated", place, f"{span.type!r:.40} {_quoted(resolver.text, span)}")
+            indices[mark] = spans.setdefault(span, len(spans))
+    return Placed(list(spans), sorted(unknown), indices)
+
+
+def count_overlaps(text: str, spans: Sequence[Span], place: str, repairs: Repairs) -> None:
+    """Count the spans that one tag for each word cannot mark."""
+    for span in sorted(set(spans).difference(without_overlaps(spans))):
         repairs.add("overlapping", place, f"{span.type!r:.40} {_quoted(text, span)}")
-    return list(spans), sorted(unknown)
 
 
 def _placed(
-    resolver: OffsetResolver, marks: Sequence[RawSpan], counting: Counting, place: str, repairs: Repairs
+    resolver: OffsetResolver, mark: RawSpan, counting: Counting, place: str, repairs: Repairs
 ) -> Iterator[Span]:
-    text = resolver.text
-    for mark in marks:
-        given = f"{mark.label!r:.40} at {mark.start}-{mark.end}"
-        if mark.text:
-            given += f", recorded as {mark.text!r:.60}"
-        places, repair = resolver.places(mark, counting)
-        if len(places) != 1:
-            repairs.add("misplaced", place, given)
-            yield from (Span(*each, UNKNOWN_TAG) for each in places or [_possible_part(resolver, mark, counting)])
-            continue
-        edges = places[0]
-        content = visible_text(text[slice(*edges)])
-        if not content.text.strip():
-            repairs.add("blank", place, given)
-            continue
-        start, end = content.original(len(content.text) - len(content.text.lstrip()), len(content.text.rstrip()))
-        span = Span(edges[0] + start, edges[0] + end, mark.label or UNKNOWN_TAG)
-        change = f"{given} is now {_quoted(text, span)}"
-        if span.type == UNKNOWN_TAG:
-            repairs.add("unlabelled", place, given)
-        elif repair == "moved" or (repair and counting.unit != WORDS and not counting.is_inclusive):
-            repairs.add(repair, place, change)
-        if span[:2] != edges:
-            repairs.add("trimmed", place, change)
-        yield span
+    text, given = resolver.text, f"{mark.label!r:.40} at {mark.start}-{mark.end}"
+    if mark.text:
+        given += f", recorded as {mark.text!r:.60}"
+    places, repair = resolver.places(mark, counting)
+    if len(places) != 1:
+        repairs.add("misplaced", place, given)
+        yield from (Span(*each, UNKNOWN_TAG) for each in places or [_possible_part(resolver, mark, counting)])
+        return
+    edges = places[0]
+    content = visible_text(text[slice(*edges)])
+    if not content.text.strip():
+        repairs.add("blank", place, given)
+        return
+    start, end = content.original(len(content.text) - len(content.text.lstrip()), len(content.text.rstrip()))
+    span = Span(edges[0] + start, edges[0] + end, mark.label or UNKNOWN_TAG)
+    change = f"{given} is now {_quoted(text, span)}"
+    if span.type == UNKNOWN_TAG:
+        repairs.add("unlabelled", place, given)
+    elif repair == "moved" or (repair and counting.unit != WORDS and not counting.is_inclusive):
+        repairs.add(repair, place, change)
+    if span[:2] != edges:
+        repairs.add("trimmed", place, change)
+    yield span
 
 
 def _possible_part(resolver: OffsetResolver, mark: RawSpan, counting: Counting) -> Offsets:

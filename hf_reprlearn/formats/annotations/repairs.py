@@ -21,6 +21,16 @@ KINDS = {
     "misplaced": "spans cannot be placed in their text, and the words that they may mean are unknown",
     "unlabelled": "spans have no label or are in several pieces, and their words are unknown",
     "blank": "spans have no word, and are dropped",
+    "unused_relation": "relations are not learnt by a tagger",
+    "loose_relation": "relations have an end that is no entity or was dropped, and are left out",
+    "looped_relation": "relations lead from an entity to itself, and are left out",
+    "repeated_relation": "relations repeat another, and are dropped",
+    "unlabelled_relation": "relations have no label though others do, and are left out",
+    "event": "events and equivalences are no relations from one entity to another, and are left out",
+}
+_ADVICE = {
+    "overlapping": " A tagger must drop them; the recipe litbank/entities learns them.",
+    "unused_relation": " The recipe conll04/relations learns them.",
 }
 
 
@@ -40,7 +50,8 @@ class Repairs:
 
     def report(self) -> None:
         for kind in filter(self.counts.get, KINDS):
-            logger.warning("%d %s. The first is at %s.", self.counts[kind], KINDS[kind], self._first[kind])
+            advice = _ADVICE.get(kind, "")
+            logger.warning("%d %s. The first is at %s.%s", self.counts[kind], KINDS[kind], self._first[kind], advice)
         if self.counts and not self.is_listed:
             logger.warning("--list_repairs shows each of these.")
 

@@ -3,14 +3,23 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.formats.annotations.counting import OffsetCheck
-from hf_reprlearn.formats.annotations.label_studio import Export, Record, read_export
+from hf_reprlearn.formats.annotations.label_studio import RELATION_KEY, Export, Record, read_export
 from hf_reprlearn.formats.annotations.offsets import UTF_16_CRLF, WORDS, Counting, OffsetResolver, RawSpan
-from hf_reprlearn.formats.annotations.placing import AnnotatedText, placed_spans
+from hf_reprlearn.formats.annotations.placing import AnnotatedText, count_overlaps, placed_spans
+from hf_reprlearn.formats.annotations.relations import (
+    RELATIONS,
+    RawRelation,
+    RelationParser,
+    count_unused,
+    listed_relations,
+    placed_relations,
+)
 from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.annotations.word_spans import (
     WordLayout,
@@ -23,7 +32,7 @@ from hf_reprlearn.formats.annotations.word_spans import (
 )
 from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, SURROGATE, too_long
-from hf_reprlearn.formats.json import is_task
+from hf_reprlearn.formats.json import is_full_task, is_task
 from hf_reprlearn.formats.table import Records, Table
 from hf_reprlearn.text.typography import Offsets, visible_text
 
@@ -53,6 +62,7 @@ class SpanOptions(NamedTuple):
         offset_unit: One of `UNITS`.
         inclusive_ends: Whether `end` is a span's last unit.
         skip_empty: Leave out a text without a span, as not yet annotated.
+        is_flat: The reader gives each word one tag. Overlaps and relations are then counted, and relations not read.
     """
 
     text_column: str | int | None = None
@@ -60,24 +70,35 @@ class SpanOptions(NamedTuple):
     offset_unit: str | None = None
     inclusive_ends: bool | None = None
     skip_empty: bool = False
+    is_flat: bool = True
 
 
-class _Layout(NamedTuple):
+class Layout(NamedTuple):
+    """Where records have their spans and their text, and how offsets count. If that `is_certain`, no flag applies."""
+
     span_keys: list[str]
     text_key: str
     counting: Counting
     has_words: bool = False
     is_label_studio: bool = False
+    is_certain: bool = False
+    has_offsets: bool = False
+
+
+OF_WORDS = Layout(["entities"], "tokens", Counting(WORDS), has_words=True, is_certain=True)
+OF_CHARACTERS = Layout(["entities"], "text", Counting(), is_certain=True)
+"""The layouts of records that are made from tags, and from marks in a text."""
 
 
 class _Marked(NamedTuple):
-    """A record's text, and its spans as the file has them. If it `is_partial`, there may be other entities."""
+    """A record's text, and its spans and relations as the file has them. `unknown` parts may hold other entities."""
 
     number: int
     text: str
     marks: list[RawSpan]
     sentences: list[list[Offsets]]
-    is_partial: bool
+    unknown: list[Offsets]
+    relations: list[RawRelation]
 
     def resolver(self) -> OffsetResolver:
         return OffsetResolver(self.text, list(chain.from_iterable(self.sentences)) or None)
@@ -93,32 +114,44 @@ def has_spans(head: Sequence[Record], text_column: object = None, label_column: 
     return is_task(head[0]) or bool(_span_keys(head, label_column))
 
 
-def read_spans(records: Records, table: Table, options: SpanOptions, repairs: Repairs) -> Iterator[AnnotatedText]:
-    """Stream the annotated texts of a table's `records`. At the end, raise `UserError` if its offsets are in doubt."""
+def read_spans(
+    records: Records, table: Table, options: SpanOptions, repairs: Repairs, layout: Layout | None = None
+) -> Iterator[AnnotatedText]:
+    """Stream the annotated texts of a table's `records`. At the end, raise `UserError` if its offsets are in doubt.
+
+    The `layout` is found from the first records, unless it is given.
+    """
     head = list(islice(records, HEAD_RECORDS))
-    if is_task(head[0][1]):
-        export = read_export(chain(head, records), table.source, table.unit, repairs)
+    if layout is None and is_task(head[0][1]):
+        if not options.is_flat and not is_full_task(head[0][1]):
+            logger.warning("%s is JSON-MIN, which holds no relations. If there are any, export JSON.", table.source)
+        export = read_export(chain(head, records), table.source, table.unit, repairs, keeps_relations=True)
         head, (keys, shown) = export.records, _controls(export, options.label_column, table.source)
         key = _text_key(head[0][1], options.text_column, shown, keys, table.source)
-        layout = _Layout(keys, key, Counting(), is_label_studio=True)
-    else:
+        layout = Layout(keys, key, Counting(), is_label_studio=True)
+    elif layout is None:
         layout = _layout([record for _, record in head], options, table.source)
 
-    found = _marked_texts(chain(head, records), table, layout, options.skip_empty, repairs)
+    found = _marked_texts(chain(head, records), table, layout, options, repairs)
     first = list(islice(found, HEAD_RECORDS))
     sample = ((each.resolver(), each.marks) for each in first)
-    check = OffsetCheck(layout.counting, options.offset_unit, options.inclusive_ends, sample)
+    unit, is_inclusive = layout.counting if layout.is_certain else (options.offset_unit, options.inclusive_ends)
+    check = OffsetCheck(layout.counting, unit, is_inclusive, sample)
+    labels_relations = any(relation.label for each in first for relation in each.relations)
     bare, has_label, unlabelled = 0, False, None
     for marked in chain(first, found):
-        (number, text, marks, sentences, is_partial), resolver = marked, marked.resolver()
+        (number, text, marks, sentences, unmarked, links), resolver = marked, marked.resolver()
         check.add(resolver, marks, place := table.place(number))
-        spans, unknown = placed_spans(resolver, marks, check.counting, place, repairs)
+        spans, unknown, indices = placed_spans(resolver, marks, check.counting, place, repairs)
+        relations = placed_relations(links, indices, labels_relations, place, repairs)
+        if options.is_flat:
+            count_overlaps(text, spans, place, repairs)
         has_label = has_label or any(mark.label for mark in marks)
         if marks and not has_label and not unlabelled:
             unlabelled = f"{place} has the span {marks[0].start}-{marks[0].end} without a label, and no other has one."
         if visible_text(text).text.strip():
             bare += not marks
-            yield AnnotatedText(text, spans, number, [(0, len(text))] if is_partial else unknown, sentences)
+            yield AnnotatedText(text, spans, number, unmarked + unknown, sentences, relations)
         else:
             repairs.add("empty", place)
     if unlabelled and not has_label:
@@ -134,22 +167,44 @@ def read_spans(records: Records, table: Table, options: SpanOptions, repairs: Re
 
 
 def _marked_texts(
-    records: Records, table: Table, layout: _Layout, skip_empty: bool, repairs: Repairs
+    records: Records, table: Table, layout: Layout, options: SpanOptions, repairs: Repairs
 ) -> Iterator[_Marked]:
     for number, record in records:
         place, given = table.place(number), [flat_spans(record.get(name)) for name in layout.span_keys]
         if record.get("answer") in ("reject", "ignore"):  # Prodigy's
             repairs.add("cancelled", place)
-        elif (None in given and record.get("answer") != "accept") or (skip_empty and not any(given)):
+        elif (None in given and record.get("answer") != "accept") or (options.skip_empty and not any(given)):
             repairs.add("unannotated", place)
         else:
             with one_row:
-                marks = [mark for spans in given for mark in _marks(spans or [], record.get("tokens"), place)]
+                spans, tokens = [span for each in given for span in _listed(each or [], place)], record.get("tokens")
+                parsed = [_marks(span, tokens, place) for span in spans]
+                marks = list(chain.from_iterable(parsed))
                 text, sentences = _text(record, layout, marks, place)
                 if layout.has_words:
                     check_sentences(record[layout.text_key], record.get(layout.span_keys[0]), place)
                 is_yes_or_no = record.get("_view_id") == "ner"  # Prodigy asked about one span, and not about the rest
-                yield _Marked(number, text, marks, sentences, is_yes_or_no)
+                unknown = [(0, len(text))] if is_yes_or_no else []
+                if layout.has_offsets:
+                    unknown, sentences = _row_offsets(record, text, place)
+                listed = listed_relations(record.get(RELATION_KEY if layout.is_label_studio else RELATIONS), spans)
+                relations = []
+                if options.is_flat:
+                    count_unused(listed, place, repairs)
+                elif listed:
+                    parser = RelationParser(spans, parsed, tokens)
+                    relations = [relation for each in listed for relation in parser.parse(each, place, repairs)]
+                yield _Marked(number, text, marks, sentences, unknown, relations)
+
+
+def _row_offsets(record: Record, text: str, place: str) -> tuple[list[Offsets], list[list[Offsets]]]:
+    """Return the unknown parts and the sentences of a row that `load_corpus` gave."""
+    with suppress(KeyError, TypeError, ValueError):
+        unknown, *sentences = ([(a, b) for a, b in each] for each in [record["unknown"], *record["sentences"]])
+        edges = [edge for words in sentences for word in words for edge in word]
+        if edges == sorted(edges) and all(type(at) is int and 0 <= at <= len(text) for at in chain(edges, *unknown)):
+            return unknown, sentences
+    raise UserError(f"{place}: 'unknown' and 'sentences' are not offsets in its text. Remove these two columns.")
 
 
 def _is_span(item: Any) -> bool:
@@ -172,7 +227,9 @@ def _span_keys(head: Sequence[Record], named: object) -> list[str]:
     return [key for key in keys if key.lower() in _SPAN_KEYS] or [key for key in keys if key != "tokens"]
 
 
-def _layout(head: Sequence[Record], options: SpanOptions, source: str) -> _Layout:
+def _layout(head: Sequence[Record], options: SpanOptions, source: str) -> Layout:
+    if head[0].keys() >= {"text", "entities", "unknown", "sentences"}:
+        return Layout(["entities"], "text", Counting(), is_certain=True, has_offsets=True)
     keys = _span_keys(head, options.label_column)
     if len(keys) > 1:
         raise UserError(f"{source} has spans in {' and '.join(keys)}. Choose with --label_column_name.")
@@ -184,10 +241,10 @@ def _layout(head: Sequence[Record], options: SpanOptions, source: str) -> _Layou
             )
         if options.inclusive_ends is None and not words.is_inclusive:
             check_ends(head, words.key, keys[0], source)
-        return _Layout(keys, words.key, Counting(WORDS, words.is_inclusive), has_words=True)
+        return Layout(keys, words.key, Counting(WORDS, words.is_inclusive), has_words=True)
     key = _text_key(head[0], options.text_column, None, keys, source)
     is_doccano = head[0].keys() & {"Comments", "annotation_approver"} or "start_offset" in _span_fields(head, keys[0])
-    return _Layout(keys, key, Counting(UTF_16_CRLF) if is_doccano else Counting())
+    return Layout(keys, key, Counting(UTF_16_CRLF) if is_doccano else Counting())
 
 
 def _counts_words(head: Sequence[Record], span_key: str, words: WordLayout, options: SpanOptions) -> bool:
@@ -243,7 +300,7 @@ def _text_key(record: Record, named: object, shown: str | None, span_keys: Seque
     )
 
 
-def _text(record: Record, layout: _Layout, marks: Sequence[RawSpan], place: str) -> tuple[str, list[list[Offsets]]]:
+def _text(record: Record, layout: Layout, marks: Sequence[RawSpan], place: str) -> tuple[str, list[list[Offsets]]]:
     key = layout.text_key
     text, sentences = joined_words(record.get(key), key, place) if layout.has_words else (record.get(key), [])
     if not isinstance(text, str) or SURROGATE.search(text):
@@ -258,20 +315,24 @@ def _text(record: Record, layout: _Layout, marks: Sequence[RawSpan], place: str)
     return text, sentences
 
 
-def _marks(spans: Any, tokens: Any, place: str) -> Iterator[RawSpan]:
-    """Parse a record's spans. One with several labels becomes one span for each, and one without any has ""."""
-    for span in spans if isinstance(spans, list) else [None]:
-        span = with_character_offsets(span, tokens)
-        fields: list[Any] = [*span, *[None] * 4][:4] if isinstance(span, list) else [None] * 4
-        if isinstance(span, dict):
-            fields = [next((span[name] for name in names if name in span), None) for names in _FIELDS]
-        *offsets, labels, text = fields
-        if labels in (None, []) or (isinstance(span, dict) and span.get("answer") in ("reject", "ignore")):
-            labels = ""
-        labels = labels if isinstance(labels, list) else [labels]
-        are_whole = all(type(each) is int or (type(each) is float and each.is_integer()) for each in offsets)
-        if not are_whole or not all(type(each) in (str, int) and not SURROGATE.search(str(each)) for each in labels):
-            raise UserError(f"{place} has the span {spans if span is None else span!r:.100}. {_SPAN_ADVICE}")
-        for label in labels:
-            recorded = text if text and isinstance(text, str) else None
-            yield RawSpan(int(offsets[0]), int(offsets[1]), str(label).strip(), recorded)
+def _listed(spans: Any, place: str) -> list[Any]:
+    if not isinstance(spans, list):
+        raise UserError(f"{place} has the span {spans!r:.100}. {_SPAN_ADVICE}")
+    return spans
+
+
+def _marks(span: Any, tokens: Any, place: str) -> list[RawSpan]:
+    """Parse a span. One with several labels becomes one span for each, and one without any has ""."""
+    span = with_character_offsets(span, tokens)
+    fields: list[Any] = [*span, *[None] * 4][:4] if isinstance(span, list) else [None] * 4
+    if isinstance(span, dict):
+        fields = [next((span[name] for name in names if name in span), None) for names in _FIELDS]
+    *offsets, labels, text = fields
+    if labels in (None, []) or (isinstance(span, dict) and span.get("answer") in ("reject", "ignore")):
+        labels = ""
+    labels = labels if isinstance(labels, list) else [labels]
+    are_whole = all(type(each) is int or (type(each) is float and each.is_integer()) for each in offsets)
+    if not are_whole or not all(type(each) in (str, int) and not SURROGATE.search(str(each)) for each in labels):
+        raise UserError(f"{place} has the span {span!r:.100}. {_SPAN_ADVICE}")
+    recorded = text if text and isinstance(text, str) else None
+    return [RawSpan(int(offsets[0]), int(offsets[1]), str(label).strip(), recorded) for label in labels]

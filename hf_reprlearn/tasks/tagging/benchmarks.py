@@ -1,6 +1,7 @@
 """The benchmarks of tagging."""
 
 from hf_reprlearn.data.benchmark import Benchmark, by_name, split_files
+from hf_reprlearn.data.nested_benchmarks import GERMEVAL, LITBANK_ENTITIES
 from hf_reprlearn.resources import RECIPES_DIR
 
 BENCHMARKS = by_name(
@@ -49,6 +50,8 @@ BENCHMARKS = by_name(
         licence="annotations CC BY-SA 3.0, text under Weibo's terms",
         language="zh",
     ),
+    LITBANK_ENTITIES,
+    GERMEVAL,
     Benchmark(
         name="sample-ner",
         files=split_files("train.conll", "validation.conll", "test.conll"),

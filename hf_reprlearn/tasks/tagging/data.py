@@ -5,72 +5,52 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
-from pathlib import Path
+from itertools import chain, starmap
 from typing import Any
 
 from datasets import Dataset
 
-from hf_reprlearn.data.arguments import SourceArguments
+from hf_reprlearn.data.annotated_texts import SpanArguments, with_splitting
 from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.data.benchmark import Benchmark
 from hf_reprlearn.data.finder import Origin, SplitFinder
-from hf_reprlearn.data.locations import SPLIT_NAMES
 from hf_reprlearn.data.reader import LoadedSplit, Reader
 from hf_reprlearn.data.seen import ExampleColumns
 from hf_reprlearn.data.splits import Splits
-from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.formats.annotations.offsets import UNITS
-from hf_reprlearn.formats.annotations.placing import AnnotatedText
+from hf_reprlearn.data.tagged_files import is_file_list, split_folder, tagged_files
+from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.annotations.reading import AnnotatedTable
 from hf_reprlearn.formats.annotations.repairs import Repairs
-from hf_reprlearn.formats.annotations.spans import SpanOptions, read_spans
+from hf_reprlearn.formats.annotations.spans import read_spans
+from hf_reprlearn.formats.conll_columns import column_names
 from hf_reprlearn.formats.sentences import Sentence
 from hf_reprlearn.formats.table import Records
 from hf_reprlearn.options import option
 from hf_reprlearn.tasks.tagging.benchmarks import BENCHMARKS
 from hf_reprlearn.tasks.tagging.corpus import FEATURES, build_corpus, check_tag_scheme
-from hf_reprlearn.tasks.tagging.folders import is_tagged_folder, read_folder
+from hf_reprlearn.tasks.tagging.folders import read_files
 from hf_reprlearn.tasks.tagging.known_documents import with_known_documents
-from hf_reprlearn.tasks.tagging.raw_text import fitted, has_raw_text, sentences_of_file, whole_spans_in
+from hf_reprlearn.tasks.tagging.raw_text import has_raw_text, tagged_sentences, whole_spans_in
 from hf_reprlearn.tasks.tagging.records import Columns, read_sentences
 from hf_reprlearn.tasks.tagging.segmented import read_segmented, segmented_lists, split_into_characters
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, scheme_of
-from hf_reprlearn.text.sentences import SPLIT_RULES, check_split_rule
 from hf_reprlearn.text.splitting import Splitting
-from hf_reprlearn.text.words import CHARACTER_PATTERN, SPACE_PATTERN
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(kw_only=True)
-class DataArguments(SourceArguments):
+class DataArguments(SpanArguments):
     """Where the data comes from and how to read it. Each field is a recipe key and a flag."""
 
     dataset_name: str | None = option(f"A benchmark ({', '.join(BENCHMARKS)}) or the id of a Hub data set.")
-    text_column_name: str | None = option("The column of words: its name, or in a CoNLL file its number from 1.")
-    label_column_name: str | None = option("The column of tags: its name, or in a CoNLL file its number from 1.")
     tag_scheme: str = option("Rewrite span tags as bio or bioes, as the nearer of the two (auto), or keep.", "auto")
     feature_column_names: list[str] | None = option("More columns of each word, for the templates of a feature-crf.")
-    split_characters: bool | None = option("Tag each character, as in Chinese. Position digits are dropped.")
     segmentation: bool = option("Learn where words end, from segmented text. It implies --split_characters.", False)
-    split_at_spaces: bool | None = option("Texts with spans are tokenised already: split them only at spaces.")
-    split_into: str | None = option(
-        f"What the model splits raw text into: {', '.join(SPLIT_RULES)}. By default sentences, unless spans cross them."
-    )
-    offset_unit: str | None = option(
-        f"What the offsets of spans count: {', '.join(UNITS)}. By default as the format does."
-    )
-    inclusive_ends: bool | None = option("A span's end is its last character or word, and not the next one.")
-    skip_empty: bool = option("Leave out texts without a span, as not yet annotated.", False)
-    list_repairs: bool = option("Name each span or text of an export that is mended or left out.", False)
     restore_documents: bool = option("Give a Hub copy of CoNLL-2003 the documents of the original files.", True)
 
     def __post_init__(self) -> None:
         check_tag_scheme(self.tag_scheme)
-        check_split_rule(self.split_into)
-        if self.offset_unit is not None and self.offset_unit not in UNITS:
-            hint = suggestion(str(self.offset_unit).lower(), UNITS)
-            raise UserError(f"--offset_unit {self.offset_unit} is not one of {', '.join(UNITS)}.{hint}")
         if self.segmentation:
             if self.label_column_name or self.tag_scheme not in ("auto", "bioes") or self.split_characters is False:
                 raise UserError(
@@ -81,21 +61,6 @@ class DataArguments(SourceArguments):
         if self.split_characters and self.feature_column_names:
             raise UserError("--feature_column_names describe words, and characters are tagged. Leave one out.")
         super().__post_init__()
-
-    @property
-    def is_tokenised(self) -> bool:
-        """Whether the words of texts with spans are given, by their spaces."""
-        return bool(self.split_at_spaces and not self.split_characters)
-
-    def fit(self, splitting: Splitting, texts: Iterable[AnnotatedText]) -> Splitting:
-        """Apply these keys to a way of splitting, and adapt it to annotated texts as `fitted` does."""
-        if self.split_into is not None:
-            splitting = splitting._replace(split_into=self.split_into)
-        if self.split_characters:
-            splitting = splitting._replace(pattern=CHARACTER_PATTERN)
-        if self.is_tokenised:
-            return Splitting(SPACE_PATTERN, split_into=self.split_into or "none")
-        return fitted(splitting, texts, keeps_rule=self.split_into is not None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,8 +111,7 @@ class TaggingReader(Reader[DataArguments]):
         """A split may also be a sub-folder with its name, as brat's collections are."""
         if (origin := super().find_in_folder(folder, split, benchmark)) or benchmark:
             return origin
-        folders = (Path(folder, name).expanduser() for name in SPLIT_NAMES[split])
-        return next((Origin.of_file(split, path) for path in folders if path.is_dir()), None)
+        return split_folder(folder, split)
 
     def describe(self, finder: SplitFinder, whole: LoadedSplit) -> dict[str, Any]:
         """A benchmark's language and Hub id are not recorded: model cards look them up by its name."""
@@ -164,11 +128,13 @@ class TaggingReader(Reader[DataArguments]):
         if arguments.segmentation:
             word_marks, corpus = self._read_segmented(origin)
         else:
-            if is_tagged_folder(origin.path):
+            read = partial(self._layers, origin.benchmark) if self._has_layers(origin) else self._sentences
+            if files := tagged_files(origin.path):
                 unit, of_file = "line", partial(Origin.of_file, origin.split)
-                sentences = read_folder(origin.path, lambda file: self._sentences(of_file(file), repairs)[0])
+                sentences = read_files(files, lambda file: read(of_file(file), repairs)[0])
             else:
-                sentences, unit = self._sentences(origin, repairs)
+                sentences, unit = read(origin, repairs)
+            sentences = _reported(sentences, repairs)
             if tag_scheme == "bioes":
                 sentences = map(_with_closed_spans, sentences)
             corpus = build_corpus(sentences, origin.source, tag_scheme, unit)
@@ -185,13 +151,33 @@ class TaggingReader(Reader[DataArguments]):
         table = self.open(origin, columns.hints(arguments.encoding))
 
         def of_spans(records: Records) -> Iterator[Sentence]:
-            counting = arguments.offset_unit, arguments.inclusive_ends
-            options = SpanOptions(columns.words, columns.tags, *counting, arguments.skip_empty)
-            texts = read_spans(records, table, options, repairs)
-            return sentences_of_file(texts, partial(arguments.fit, Splitting()), table, repairs)
+            options = arguments.span_options()._replace(label_column=columns.tags)
+            texts = with_splitting(read_spans(records, table, options, repairs), arguments, table, repairs)
+            return chain.from_iterable(starmap(tagged_sentences, texts))
 
         has_words = origin.path is None and "tokens" in table.columns and "entities" not in table.columns
-        return read_sentences(table, columns, None if has_words else of_spans), table.unit
+        return read_sentences(table, columns, None if has_words else of_spans, repairs), table.unit
+
+    def _has_layers(self, origin: Origin) -> bool:
+        """Whether several columns of tags are read: those that the user names, or all of a nested benchmark's."""
+        if (named := self.arguments.label_column_name) is not None:
+            return len(column_names(named)) > 1
+        return is_file_list(origin.path) or bool(origin.benchmark and origin.benchmark.has_layers)
+
+    def _layers(self, benchmark: Benchmark | None, origin: Origin, repairs: Repairs) -> tuple[Iterator[Sentence], str]:
+        """Do as `_sentences` does. The tags mark the outermost entities, and the column `raw` keeps them all."""
+        arguments = self.arguments
+        if arguments.feature_column_names:
+            raise UserError("--feature_column_names cannot be read with layers of tags. Name one --label_column_name.")
+        hints = replace(self._columns(origin).hints(arguments.encoding), keep_layers=True, is_benchmark=bool(benchmark))
+        texts = AnnotatedTable(table := self.open(origin, hints), arguments.span_options(), repairs)
+        splitting = arguments.fit(Splitting(), ())
+        sentences = (  # a document's text is that of its rows, joined
+            replace(sentence, document=texts.documents.get(annotated.number))
+            for annotated in texts
+            for sentence in tagged_sentences(annotated._replace(text=f"{annotated.text}\n"), splitting)
+        )
+        return sentences, table.unit
 
     def _read_segmented(self, origin: Origin) -> tuple[str, Dataset]:
         column = self.arguments.text_column_name
@@ -211,6 +197,11 @@ class TaggingReader(Reader[DataArguments]):
         if columns.tags in (None, benchmark.label_column):
             columns = replace(columns, tags=benchmark.label_column, tag_names=benchmark.labels)
         return replace(columns, features=[benchmark.hub_columns.get(name, name) for name in features])
+
+
+def _reported(sentences: Iterable[Sentence], repairs: Repairs) -> Iterator[Sentence]:
+    yield from sentences
+    repairs.report()
 
 
 def _with_closed_spans(sentence: Sentence) -> Sentence:

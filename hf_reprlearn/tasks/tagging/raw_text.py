@@ -5,29 +5,24 @@ that a model can be scored on the text as it was written. A span of the type "?"
 unknown. With `is_split`, the file gave the sentences and words, and they are never split again.
 """
 
-import json
 import re
 from bisect import bisect_left, bisect_right
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, groupby, pairwise
 from operator import itemgetter
 from typing import Any
 
-from datasets import Dataset, Features, List, Value
+from datasets import Dataset, List, Value
 
-from hf_reprlearn.data.arrow import iter_column, iter_rows, write_dataset
+from hf_reprlearn.data.annotated_texts import covered, given_words
+from hf_reprlearn.data.arrow import iter_rows
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.placing import AnnotatedText
-from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.sentences import Sentence
-from hf_reprlearn.formats.table import Table
-from hf_reprlearn.text.cuts import NO_CUTS, Cut, edges_inside, learn_cuts, needed_cuts
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, Scheme, Span, convert_tags, without_overlaps
-from hf_reprlearn.text.sentences import sentence_offsets
-from hf_reprlearn.text.splitting import SplitText, Splitting
+from hf_reprlearn.text.splitting import Splitting
 from hf_reprlearn.text.typography import Offsets
-from hf_reprlearn.text.words import CHARACTER_PATTERN, Words
+from hf_reprlearn.text.words import CHARACTER_PATTERN
 
 RAW = "raw"
 RAW_FEATURE = {
@@ -35,9 +30,6 @@ RAW_FEATURE = {
     "spans": List({"start": Value("int64"), "end": Value("int64"), "type": Value("string")}),
     "is_split": Value("bool"),
 }
-
-_COARSER = ("sentences", "blocks", "paragraphs")
-_MOST_CROSSING = 0.02  # the share of spans that a model may lose because they cross the end of a sentence
 
 
 def has_raw_text(corpus: Dataset) -> bool:
@@ -83,27 +75,6 @@ def annotated_texts(corpus: Dataset) -> Iterator[tuple[AnnotatedText, list[int]]
         yield AnnotatedText("".join(parts), spans, document, unknown, given), starts[:-1]
 
 
-def given_words(annotated: AnnotatedText) -> SplitText:
-    """Return the words that a file gave, except blank ones. Its sentences are joined where a span crosses them."""
-    text, sentences = annotated.text, list[list[Offsets]]()
-    is_inside = covered(len(text), (span[:2] for span in annotated.spans))
-    for given in annotated.sentences:
-        if offsets := [(start, end) for start, end in given if text[start:end].strip()]:
-            if not sentences or not is_inside[offsets[0][0] - 1]:
-                sentences.append([])
-            sentences[-1] += offsets
-    return SplitText(text, [Words([text[start:end] for start, end in each], each) for each in sentences])
-
-
-def covered(length: int, parts: Iterable[Offsets]) -> bytearray:
-    """Mark with 1 each character of a text that lies in one of these parts."""
-    marks, done = bytearray(length), 0
-    for start, end in sorted(parts):
-        if (start := max(start, done)) < (end := min(end, length)):
-            marks[start:end], done = b"\1" * (end - start), end
-    return marks
-
-
 def word_tags(offsets: Sequence[Offsets], spans: Collection[Span], unknown: Collection[Offsets] = ()) -> list[str]:
     """Return the BIO tags of words. A span that starts or ends inside a word takes all of it."""
     is_unknown = covered(offsets[-1][1] if unknown and offsets else 0, unknown)
@@ -122,26 +93,6 @@ def whole_spans_in(scheme: Scheme, tags: Sequence[str]) -> list[str]:
     return [UNKNOWN_TAG if tag == UNKNOWN_TAG else new for tag, new in zip(tags, converted, strict=True)]
 
 
-def fitted(splitting: Splitting, texts: Iterable[AnnotatedText], keeps_rule: bool) -> Splitting:
-    """Adapt a way of splitting so that a tagger can mark these texts' spans.
-
-    Words are cut as finely as the spans need. If spans often cross sentences, texts are split by a coarser rule, or
-    not at all, unless `keeps_rule` is set.
-    """
-    needed, total, whole_words = Counter[Cut](), 0, splitting._replace(cuts=NO_CUTS)
-    crossing = {} if keeps_rule or splitting.split_into != "sentences" else dict.fromkeys(_COARSER, 0)
-    for text, spans, *_ in (each for each in texts if each.spans and not each.sentences):
-        total += len(spans)
-        for rule in crossing:
-            ends = [end for _, end in sentence_offsets(text, rule)]
-            crossing[rule] += sum(ends[bisect_right(ends, span.start)] < span.end for span in spans)
-        needed.update(needed_cuts(text, whole_words(text, spans).offsets, without_overlaps(spans)))
-    if crossing:
-        rule = next((rule for rule, count in crossing.items() if count <= _MOST_CROSSING * total), "none")
-        splitting = splitting._replace(split_into=rule)
-    return splitting._replace(cuts=splitting.cuts.union(learn_cuts(needed, total)))
-
-
 def tagged_sentences(annotated: AnnotatedText, splitting: Splitting) -> Iterator[Sentence]:
     """Split a text, never inside a span, and tag its words in BIO."""
     text, spans, number, unknown, given, _ = annotated
@@ -157,34 +108,6 @@ def tagged_sentences(annotated: AnnotatedText, splitting: Splitting) -> Iterator
         yield Sentence(
             ("alone", number), words, tags, [number] * len(words), _raw(text[start:end], own, parts, is_split)
         )
-
-
-def sentences_of_file(
-    texts: Iterable[AnnotatedText],
-    fit: Callable[[Iterable[AnnotatedText]], Splitting],
-    table: Table,
-    repairs: Repairs,
-) -> Iterator[Sentence]:
-    """Stream the sentences of a table's texts, split as `fit` decides from all of them, and report the repairs."""
-    stored = write_dataset(({"json": json.dumps(each)} for each in texts), Features(json=Value("large_string")))
-
-    def again() -> Iterator[AnnotatedText]:
-        for text, spans, *rest in map(json.loads, iter_column(stored, "json")):
-            yield AnnotatedText(text, [Span(*span) for span in spans], *rest)
-
-    splitting = fit(again())
-    for annotated in again():
-        text, spans, number, _, given, _ = annotated
-        if spans and not given:
-            place, offsets = table.place(number), splitting(text, spans).offsets
-            whole = splitting._replace(cuts=NO_CUTS)(text, spans).offsets if any(splitting.cuts) else offsets
-            missed = {edge for _, edge, _ in edges_inside(offsets, without_overlaps(spans))}
-            for (start, end), found in groupby(edges_inside(whole, without_overlaps(spans)), itemgetter(0)):
-                edges = list(dict.fromkeys(edge for _, edge, _ in found))
-                parts = [text[a:b] for a, b in pairwise([start, *edges, end])]
-                repairs.add("widened" if missed.intersection(edges) else "split", place, f"{parts!r:.80}")
-        yield from tagged_sentences(annotated, splitting)
-    repairs.report()
 
 
 def checked_raw(sentence: Sentence, raw: Any, place: str) -> Sentence:

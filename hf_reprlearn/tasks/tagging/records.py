@@ -4,23 +4,21 @@ import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any
 
 from hf_reprlearn.data.annotated import checked_words
 from hf_reprlearn.errors import UserError, suggestion
+from hf_reprlearn.formats.annotations.layers import tag_name
+from hf_reprlearn.formats.annotations.reading import WORD_A_LINE
+from hf_reprlearn.formats.annotations.relations import RELATIONS, count_unused, listed_relations
+from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.annotations.spans import HEAD_RECORDS, has_spans
 from hf_reprlearn.formats.bad_rows import one_row
-from hf_reprlearn.formats.files import SURROGATE
 from hf_reprlearn.formats.sentences import Sentence, column_index
 from hf_reprlearn.formats.table import Hints, Records, Table
 from hf_reprlearn.tasks.tagging.raw_text import RAW, checked_raw
-from hf_reprlearn.text.schemes import UNKNOWN_TAG
 from hf_reprlearn.text.templates import with_columns
 
 logger = logging.getLogger(__name__)
-
-WORD_A_LINE = ("conll", "conllu")
-"""The formats that have a word on each line."""
 
 _WithFeatures = Iterator[tuple[Sentence, list[list[str]]]]
 
@@ -58,19 +56,27 @@ SpanReader = Callable[[Records], Iterator[Sentence]]
 """Turns records that hold texts and their character spans into sentences."""
 
 
-def read_sentences(table: Table, columns: Columns, read_spans: SpanReader | None = None) -> Iterator[Sentence]:
-    """Stream a table's sentences. With `read_spans`, its rows may instead hold texts and their character spans."""
+def read_sentences(
+    table: Table, columns: Columns, read_spans: SpanReader | None = None, repairs: Repairs | None = None
+) -> Iterator[Sentence]:
+    """Stream a table's sentences. With `read_spans`, its rows may instead hold texts and their character spans.
+
+    `repairs` counts the relations that rows have beside their tags.
+    """
     if table.format in WORD_A_LINE:
         return _with_features(_of_word_lines(table, columns), columns.features, table.source)
     if read_spans is None:  # a data set of words, of which only the columns that are needed are read
-        wanted = [*_keys(table.columns, columns, table.source), *{"document_id", RAW}.intersection(table.columns)]
+        wanted = [
+            *_keys(table.columns, columns, table.source),
+            *{"document_id", RAW, RELATIONS}.intersection(table.columns),
+        ]
         records: Records = ((row.number, dict(row.cells)) for row in table.read(wanted))
     else:
         head = list(islice(records := table.records(), HEAD_RECORDS))
         records = chain(head, records)
         if not columns.features and has_spans([record for _, record in head], columns.words, columns.tags):
             return read_spans(records)
-    return _with_features(_of_lists(records, table, columns), columns.features, table.source)
+    return _with_features(_of_lists(records, table, columns, repairs or Repairs()), columns.features, table.source)
 
 
 def _of_word_lines(table: Table, columns: Columns) -> _WithFeatures:
@@ -90,7 +96,7 @@ def _of_word_lines(table: Table, columns: Columns) -> _WithFeatures:
             yield Sentence(row.cells["document_id"], row.cells[words], row.cells[tags], list(row.word_lines)), values
 
 
-def _of_lists(records: Records, table: Table, columns: Columns) -> _WithFeatures:
+def _of_lists(records: Records, table: Table, columns: Columns, repairs: Repairs) -> _WithFeatures:
     empty, has_raw = 0, None
     for number, record in records:
         place = table.place(number)
@@ -111,8 +117,9 @@ def _of_lists(records: Records, table: Table, columns: Columns) -> _WithFeatures
             if not (words := checked_words(record[keys[0]], place, keys[0])):
                 empty += 1
                 continue
+            count_unused(listed_relations(record.get(RELATIONS)), place, repairs)
             names = {keys[1]: columns.tag_names, **table.class_names}
-            tags, *features = ([_tag_name(tag, names.get(key, ()), place) for tag in record[key]] for key in keys[1:])
+            tags, *features = ([tag_name(tag, names.get(key, ()), place) for tag in record[key]] for key in keys[1:])
             document = ("alone", number) if record.get("document_id") in (None, "") else str(record["document_id"])
             sentence = Sentence(document, words, tags, [number] * len(words))
             if has_raw is None:
@@ -156,18 +163,3 @@ def _keys(keys: Collection[str], columns: Columns, place: str) -> list[str]:
                 f"{suggestion(key, keys)}"
             )
     return [key for key, _ in wanted]
-
-
-def _tag_name(tag: Any, names: Sequence[str], place: str) -> str:
-    if tag is None:
-        return UNKNOWN_TAG
-    if isinstance(tag, str) and tag.strip() and not SURROGATE.search(tag):
-        return tag.strip()
-    if type(tag) is not int:
-        raise UserError(f"{place} has the tag {tag!r:.60}. Write a name such as 'B-PER', or null for no tag.")
-    if tag >= len(names) or not names:
-        raise UserError(
-            f"{place} has the integer tag {tag}, and nothing gives its name. Write tags as strings such as 'B-PER', "
-            "or use a data set whose tags are a list of ClassLabel."
-        )
-    return names[tag] if tag >= 0 else UNKNOWN_TAG

@@ -12,12 +12,13 @@ from datasets import Dataset
 
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.annotations.reading import WORD_A_LINE
 from hf_reprlearn.formats.files import DataFile
 from hf_reprlearn.formats.registry import find_format, open_table
 from hf_reprlearn.formats.sentences import Sentence
 from hf_reprlearn.formats.table import Table
 from hf_reprlearn.tasks.tagging.corpus import FEATURES
-from hf_reprlearn.tasks.tagging.records import WORD_A_LINE, Columns, read_sentences
+from hf_reprlearn.tasks.tagging.records import Columns, read_sentences
 from hf_reprlearn.text.schemes import PREFIX_OF_OPENS_AND_CLOSES, WORD, split_tag
 from hf_reprlearn.text.words import CHARACTER_PATTERN, split_words
 
