@@ -16,7 +16,7 @@ from huggingface_hub import EvalResult
 from hf_reprlearn.data.arguments import LIMITS
 from hf_reprlearn.data.benchmark import Benchmark
 from hf_reprlearn.hub.metadata import as_dataset_type, is_hub_id
-from hf_reprlearn.metrics.records import SCORES, scored_sets
+from hf_reprlearn.metrics.records import SCORES, score_title, scored_sets
 from hf_reprlearn.options import normal_key
 from hf_reprlearn.tasks.registry import all_tasks
 from hf_reprlearn.text.markdown import code
@@ -71,7 +71,7 @@ def eval_results(results: Mapping[str, Any], task_type: str) -> list[EvalResult]
             task_type=task_type,
             **{f"dataset_{key}": value for key, value in scored_on._asdict().items()},
             metric_type=metric,
-            metric_name=head and f"{metric} of the head {head}",
+            metric_name=f"{metric} of the head {head}" if head else score_title(metric, scores),
             metric_value=round(scores[metric], 4),
         )
         for _, head, scored_on, scores in _scored(results)

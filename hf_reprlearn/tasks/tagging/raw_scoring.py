@@ -1,7 +1,6 @@
 """Scoring a tagger on data with character spans: what `predict` finds in the raw text, against all the gold spans."""
 
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import tee
 from typing import Any, NamedTuple
@@ -11,21 +10,13 @@ from datasets import Dataset
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.metrics.calibration import Answers
+from hf_reprlearn.metrics.extraction import entity_scores, judged_spans
 from hf_reprlearn.metrics.significance import Counts
-from hf_reprlearn.metrics.tagging import precision_recall_f1, scores_by_type
 from hf_reprlearn.runtime.entities import EntityPredictor
 from hf_reprlearn.tasks.calibration import calibration_scores
 from hf_reprlearn.tasks.scoring import Predictions, Scorer
 from hf_reprlearn.tasks.tagging.predictor import Tagger
-from hf_reprlearn.tasks.tagging.raw_text import (
-    RAW,
-    annotated_texts,
-    covered,
-    given_words,
-    spans_of,
-    unknown_parts,
-    word_tags,
-)
+from hf_reprlearn.tasks.tagging.raw_text import RAW, annotated_texts, given_words, spans_of, unknown_parts, word_tags
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, Span
 
 
@@ -85,17 +76,14 @@ class RawSpanScorer(Scorer):
     def scores(self, tagger: Tagger) -> dict[str, Any]:
         """Return the scores of `evaluate`. `accuracy` is over the words into which the model splits the texts."""
         texts = list(self._find(tagger))
-        found, expected, correct = Counter[str](), Counter[str](), Counter[str]()
         rows, scores, is_right = [row for text in texts for row in text.rows], list[float](), list[bool]()
-        for row, (gold, given) in zip(rows, self._pairs(rows), strict=True):
+        pairs = list(self._pairs(rows))
+        for row, (gold, given) in zip(rows, pairs, strict=True):
             scores += [row[span] for span in sorted(given)]
             is_right += [span in gold for span in sorted(given)]
-            for counts, spans in ((found, given), (expected, gold), (correct, gold & given)):
-                counts.update(span.type for span in spans)
         words, unknown = sum(text.words for text in texts), sum(text.unknown for text in texts)
-        return precision_recall_f1(correct.total(), found.total(), expected.total()) | {
+        return entity_scores(pairs) | {
             "accuracy": sum(text.right for text in texts) / max(words - unknown, 1),
-            "per_type": scores_by_type(correct, found, expected),
             "mode": "raw text",
             **calibration_scores(Answers(np.array(scores), np.array(is_right)), tagger.model.config),
             "document_context": self._in_context(tagger),
@@ -138,7 +126,4 @@ class RawSpanScorer(Scorer):
 
 def _judged(raw: dict[str, Any], given: Iterable[Any]) -> Iterable[Any]:
     """Return those predicted spans of a row of which its annotation can say whether they are right."""
-    if not (unknown := unknown_parts(raw)):
-        return given
-    is_unknown, is_gold = (covered(len(raw["text"]), parts) for parts in (unknown, [s[:2] for s in spans_of(raw)]))
-    return [span for span in given if is_unknown.find(1, *span[:2]) < 0 or is_gold.find(1, *span[:2]) >= 0]
+    return judged_spans(given, spans_of(raw), unknown_parts(raw))
