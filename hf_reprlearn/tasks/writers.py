@@ -11,11 +11,14 @@ from typing import Any, Self
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.formats.annotations.writing import (
     CHOICES,
+    GRAPH,
     LABELS,
     NUMBER,
     conll_lines,
+    control_of,
     json_lines,
     label_studio_lines,
+    layered_conll_lines,
     table_lines,
 )
 from hf_reprlearn.formats.files import suffix_of
@@ -114,7 +117,7 @@ def write_annotations(pipeline: Any, groups: Groups, options: OutputOptions) -> 
         if unfit in pipeline.defaults:
             flag = "--least_confident_first" if name == JSON else f"--output_format {name}"
             raise UserError(f"--{unfit} does not go with {flag}. Leave one out.")
-    if name == CONLL and kind != LABELS:
+    if name == CONLL and control_of(kind) != LABELS:
         raise UserError("CoNLL columns have a tag for each word, and this model labels whole texts. Write CSV.")
     has_places = name in (JSON, CSV) and not options.least_confident_first
     predictions = pipeline.annotate(_numbered_rows(groups, keep_empty=has_places))
@@ -126,7 +129,9 @@ def write_annotations(pipeline: Any, groups: Groups, options: OutputOptions) -> 
         return label_studio_lines(predictions, kind, _label_studio_names(pipeline, options))
     if name == CSV:
         return table_lines(predictions, kind)
-    return conll_lines(predictions) if name == CONLL else json_lines(predictions)
+    if name == CONLL:
+        return layered_conll_lines(predictions) if kind == GRAPH else conll_lines(predictions)
+    return json_lines(predictions)
 
 
 ANNOTATION_WRITERS: dict[str, Writer] = dict.fromkeys((JSON, CONLL, CSV, LABEL_STUDIO), write_annotations)
@@ -142,7 +147,7 @@ def _numbered_rows(groups: Groups, keep_empty: bool) -> Iterator[tuple[int, Text
 
 
 def _label_studio_names(pipeline: Any, options: OutputOptions) -> dict[str, str]:
-    kind = pipeline.annotation_kind
+    kind = control_of(pipeline.annotation_kind)
     names = {"from_name": options.from_name or _TEMPLATE_NAMES[kind], "to_name": options.to_name or "text"}
     if options.from_name is None:
         control = f'<{kind.title()} name="{names["from_name"]}" toName="{names["to_name"]}">'

@@ -1,15 +1,24 @@
 """Predictions in the forms in which people correct them: CoNLL columns, CSV, and Label Studio's tasks."""
 
 import json
+import logging
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from html import escape
 from itertools import chain
 from typing import Any, NamedTuple
 
 from hf_reprlearn.formats.spreadsheet import csv_lines
 from hf_reprlearn.formats.texts import TextRow
+from hf_reprlearn.text.quoting import shortened
+from hf_reprlearn.text.schemes import OUTSIDE
+
+logger = logging.getLogger(__name__)
 
 LABELS, CHOICES, NUMBER = "labels", "choices", "number"
 """The kinds of prediction, by the names of Label Studio's controls."""
+GRAPH = "graph"
+"""One more kind: spans like those of `LABELS`, which may overlap and have relations."""
 
 _CONTEXT_CHARACTERS = 100
 
@@ -22,14 +31,19 @@ class Prediction(NamedTuple):
         row: The input, with the cells to pass on.
         result: What the pipeline returned.
         confidence: The probability of the least sure decision, or None for a number.
-        tagged: A tagger's sentences. Each word is paired with its BIO tag.
+        tagged: A tagger's sentences. Each word is followed by its BIO tag, or in a `GRAPH` by one for each layer.
     """
 
     number: int
     row: TextRow
     result: Any
     confidence: float | None
-    tagged: Sequence[Sequence[tuple[str, str]]] = ()
+    tagged: Sequence[Sequence[tuple[str, ...]]] = ()
+
+
+def control_of(kind: str) -> str:
+    """Name Label Studio's control for a kind of prediction."""
+    return LABELS if kind == GRAPH else kind
 
 
 def json_lines(predictions: Iterable[Prediction]) -> Iterator[str]:
@@ -44,6 +58,28 @@ def conll_lines(predictions: Iterable[Prediction]) -> Iterator[str]:
     for prediction in predictions:
         for sentence in prediction.tagged or [()]:
             yield "".join(f"{word}\t{tag}\n" for word, tag in sentence) + "\n"
+
+
+def layered_conll_lines(predictions: Iterable[Prediction]) -> Iterator[str]:
+    """Write CoNLL with a column of tags for each layer of spans.
+
+    Every line gets as many columns as the deepest text needs. That is known only at the end, so the lines wait in a
+    temporary file.
+    """
+    columns, relations = 2, 0
+    with tempfile.TemporaryFile("w+", encoding="ascii") as waiting:
+        for prediction in predictions:
+            relations += sum(len(entity.get("relations", ())) for entity in prediction.result)
+            for sentence in prediction.tagged or [()]:
+                columns = max([columns, *map(len, sentence)])
+                waiting.write(f"{json.dumps(sentence)}\n")
+        if relations:
+            logger.warning(
+                "CoNLL columns have no place for relations, so %d are left out. Write JSON or CSV.", relations
+            )
+        waiting.seek(0)
+        for sentence in map(json.loads, waiting):
+            yield "".join("\t".join(cells + [OUTSIDE] * (columns - len(cells))) + "\n" for cells in sentence) + "\n"
 
 
 def table_lines(predictions: Iterable[Prediction], kind: str) -> Iterator[str]:
@@ -73,13 +109,23 @@ def _table_rows(prediction: Prediction, kind: str) -> Iterator[dict[str, Any]]:
         for entity in result or [{}]:
             place = {name: entity.get(name) for name in ("word", "start", "end")}
             sure = round(entity.get("score", confidence), 4)
-            yield {"number": number, "label": _type_of(entity), **place, "confidence": sure}
+            links = {"relations": _described_relations(entity, result)} if kind == GRAPH else {}
+            yield {"number": number, "label": _type_of(entity), **place, "confidence": sure, **links}
+
+
+def _described_relations(head: dict[str, Any], entities: Sequence[dict[str, Any]]) -> list[str]:
+    """Describe each relation of which this entity is the head, as "works_for -> Acme (ORG, 12-16)"."""
+    tails = ((relation["relation"], entities[relation["tail"]]) for relation in head.get("relations", ()))
+    return [
+        f"{name} -> {shortened(tail['word'], _CONTEXT_CHARACTERS)} ({_type_of(tail)}, {tail['start']}-{tail['end']})"
+        for name, tail in tails
+    ]
 
 
 def _passed_on(prediction: Prediction, found: dict[str, Any], kind: str) -> dict[str, Any]:
     """Return the input's cells. A long text is cut to around the entity, or the file would grow quadratically."""
     cells = dict(prediction.row.cells)
-    if kind == LABELS and found["word"] is not None:
+    if control_of(kind) == LABELS and found["word"] is not None:
         text = prediction.row.example
         start, end = max(found["start"] - _CONTEXT_CHARACTERS, 0), found["end"] + _CONTEXT_CHARACTERS
         before, after = "…" if start else "", "…" if end < len(text) else ""
@@ -89,14 +135,17 @@ def _passed_on(prediction: Prediction, found: dict[str, Any], kind: str) -> dict
 
 def label_studio_lines(predictions: Iterable[Prediction], kind: str, names: dict[str, str]) -> Iterator[str]:
     """Write a JSON array of tasks. `names` has the project's `from_name` and `to_name`, and the `model_version`."""
-    control = {"from_name": names["from_name"], "to_name": names["to_name"], "type": kind}
+    control = {"from_name": names["from_name"], "to_name": names["to_name"], "type": control_of(kind)}
+    label_sets: set[tuple[str, ...]] = set()
     yield "["
     for index, (_, row, result, confidence, _) in enumerate(predictions):
-        if kind == LABELS:
+        if control_of(kind) == LABELS:
             results = [
                 {"id": f"span{at}", **control, "value": _span(entity), "score": entity["score"]}
                 for at, entity in enumerate(result)
             ]
+            results += (relations := _relation_results(result))
+            label_sets.update(tuple(relation["labels"]) for relation in relations)
         else:
             value = result["score"] if kind == NUMBER else _chosen(result)
             results = [] if value == [] else [control | {"value": {kind: value}}]
@@ -106,6 +155,26 @@ def label_studio_lines(predictions: Iterable[Prediction], kind: str, names: dict
         separator = ",\n" if index else "\n"
         yield separator + json.dumps({"data": row.cells, "predictions": [prediction]}, default=str)
     yield "\n]\n"
+    if label_sets:
+        logger.info("For the relations in these tasks, the project also needs %s.", _relations_tag(label_sets))
+
+
+def _relation_results(entities: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Label Studio keeps one relation from one span to another, so all the types of such a pair are its labels."""
+    labels: dict[tuple[int, int], list[str]] = {}
+    for head, entity in enumerate(entities):
+        for relation in entity.get("relations", ()):
+            labels.setdefault((head, relation["tail"]), []).append(relation["relation"])
+    return [
+        {"from_id": f"span{head}", "to_id": f"span{tail}", "type": "relation", "direction": "right", "labels": names}
+        for (head, tail), names in labels.items()
+    ]
+
+
+def _relations_tag(label_sets: set[tuple[str, ...]]) -> str:
+    choice = ' choice="multiple"' if any(len(labels) > 1 for labels in label_sets) else ""
+    values = "".join(f'<Relation value="{escape(name)}"/>' for name in sorted(set(chain(*label_sets))))
+    return f"<Relations{choice}>{values}</Relations>"
 
 
 def _span(entity: dict[str, Any]) -> dict[str, Any]:
