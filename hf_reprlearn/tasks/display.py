@@ -24,7 +24,7 @@ _OPENING = (
     '<mark title="{title}" style="background:hsl({hue},80%,85%);color:#111;border:1px solid hsl({hue},45%,60%);'
     'padding:{padding:.2f}em .3em;line-height:{height};border-radius:.3em">'
 )
-_CLOSING = '<small style="font-weight:600;margin-inline-start:.4em">{label}</small></mark>'
+_CLOSING = '<small style="unicode-bidi:isolate;font-weight:600;margin-inline-start:.4em">{label}</small></mark>'
 _LINE = '<div dir="ltr" style="font-size:.9em;margin-inline-start:1em">{}</div>'
 _ARROW = ' — <bdi title="{title}">{label}</bdi> → '
 

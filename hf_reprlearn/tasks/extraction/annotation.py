@@ -1,6 +1,5 @@
 """Predicted entities and relations for people to correct."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import islice, tee
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from hf_reprlearn.formats.annotations.writing import GRAPH, Prediction
 from hf_reprlearn.formats.texts import TextRow
 from hf_reprlearn.runtime.entities import Entities
+from hf_reprlearn.runtime.extraction.given import word_ranges
 from hf_reprlearn.runtime.inputs import example_in
 from hf_reprlearn.tasks.writers import ANNOTATION_WRITERS
 from hf_reprlearn.text.schemes import Span, tags_from_spans
@@ -43,9 +43,9 @@ def _in_layers(split: SplitText, entities: Entities) -> list[list[tuple[str, ...
 
     An entity that starts or ends inside a word takes all of it.
     """
-    offsets = split.offsets
-    starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
-    spans = {Span(bisect_right(ends, e["start"]), bisect_left(starts, e["end"]), e["entity_group"]) for e in entities}
+    offsets, found = split.offsets, [Span(each["start"], each["end"], each["entity_group"]) for each in entities]
+    places = zip(word_ranges(offsets, found), found, strict=True)
+    spans = {Span(first, last + 1, span.type) for (first, last), span in places}
     layers: list[list[Span]] = []
     for span in sorted(spans, key=lambda span: (span.start, -span.end, span.type)):
         if span.start < span.end:

@@ -18,14 +18,15 @@ class ExtractionCard(TaskCard):
 
     @property
     def _settings(self) -> dict[str, Any]:
-        return self.config.extraction_settings
+        return getattr(self.config, "extraction_settings", None) or {}
 
     def usage(self) -> str:
-        if not self._settings["given_entities"]:
+        """The config of a model that has not been trained may lack any of the settings."""
+        if not self._settings.get("given_entities"):
             return super().usage()
         if len(self.config.labels) == 1:
             return self.pipeline_usage('print(model("The <e1>storm</e1> caused a <e2>flood</e2>."))')
-        _, head, tail = self._settings["relation_types"][0]
+        *_, head, tail = next(iter(self._settings.get("relation_types", ())), self.config.labels)
         return self.pipeline_usage(
             "entities = [\n"
             f'    {{"start": 0, "end": 13, "entity_group": {head!a}}},\n'
@@ -62,8 +63,7 @@ class ExtractionCard(TaskCard):
                 "An entity is right when its characters and its type are."
                 + (" `inner_recall` is over the gold entities that lie inside another." if inner else ""),
             ]
-        if "relation_f1" in last:
-            rows = [[name, *row] for name, own in metrics.items() for row in _relation_rows(own)]
+        if rows := [[name, *row] for name, own in metrics.items() for row in _relation_rows(own)]:
             sections += [
                 table(["Relations", "Entities", "Their types", *_MEASURES, "macro F1"], rows),
                 "A relation is right when its type, its direction and the characters of both entities are. "
@@ -94,12 +94,14 @@ class ExtractionCard(TaskCard):
 def _relation_rows(scores: dict[str, Any]) -> list[list[str]]:
     """Return a row for each convention: whether the entities are predicted, and whether their types must be right."""
     names = (*_MEASURES, "macro_f1")
+    if "relation_f1" not in scores:
+        return []
     if "f1" not in scores:
         return [["given", "given", *_cells(scores, "relation_", *names)]]
     return [
         ["predicted", "must be right (`strict_relation_f1`)", *_cells(scores, "strict_relation_", *names)],
         ["predicted", "ignored (`relation_f1`)", *_cells(scores, "relation_", *names)],
-        *(_relation_rows(scores["given_entities"]) if "given_entities" in scores else ()),
+        *_relation_rows(scores.get("given_entities", {})),
     ]
 
 

@@ -96,7 +96,8 @@ def test_a_nested_span_counts_against_recall():
     (row,) = map(json.loads, (CASES / "nested.jsonl").read_text("utf-8").splitlines())
     spans = [{"start": start - 19, "end": end - 19, "label": name} for start, end, name in row["spans"]]
     data = Dataset.from_list([{"text": row["text"][19:39], "spans": spans}])
-    assert hf_reprlearn.evaluate(model, data, tokenizer=tokenizer)["recall"] == 0.5
+    scores = hf_reprlearn.evaluate(model, data, tokenizer=tokenizer)
+    assert (scores["recall"], scores["inner_recall"], scores["inner_entities"]) == (0.5, 0, 1)
 
 
 def test_a_prediction_among_unknown_words_counts_neither_way(tmp_path):
