@@ -6,6 +6,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option, require_at_least
 from hf_reprlearn.runtime.extraction.predictor import check_thresholds
 from hf_reprlearn.runtime.extraction.spans import check_overlap
+from hf_reprlearn.tasks.extraction.benchmarks import BENCHMARKS
 from hf_reprlearn.tasks.extraction.data import ExtractionData
 
 
@@ -28,5 +29,7 @@ class ExtractionArguments(ExtractionData):
         require_at_least(self, span_size=1, relation_size=1, max_span_width=1, max_relation_distance=0)
         check_overlap(self.overlap)
         check_thresholds(self)
+        if self.given_entities is None and getattr(BENCHMARKS.get(self.dataset_name or ""), "given_entities", False):
+            self.given_entities = True
         if self.given_entities and not self.learn_relations:
             raise UserError("With --given_entities and --learn_relations false there is nothing to learn.")
