@@ -264,7 +264,6 @@ _CLASSES = {"id2label": dict(enumerate(CLASSES)), "label2id": {label: index for 
 _ROLE_SETTINGS = {"role_hidden_size": 16, "num_role_layers": 2, "role_dropout": 0, "role_pair_size": 4}
 _PARSER_SETTINGS = {"arc_size": 8, "relation_size": 4, "parser_dropout": 0, "tags": LABELS}
 _EXTRACTION_SETTINGS = {"span_size": 8, "relation_size": 4, "max_span_width": SPAN_WIDTH, "relations": ["has"]}
-_EXTRACTION_SETTINGS["relation_types"] = [["has", head, tail] for head in ENTITY_TYPES for tail in ENTITY_TYPES]
 _SPAN_SETTINGS = {"max_span_width": SPAN_WIDTH, "span_size": 16, "scorer_size": 16, "max_antecedents": 4}
 
 # For each Auto class: how rows become a batch, the outputs that padding must not change, and the config's settings.

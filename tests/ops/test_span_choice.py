@@ -28,7 +28,7 @@ def test_a_span_is_kept_unless_it_clashes_with_a_kept_one(choose, clashes):
 
 @pytest.mark.parametrize("rows", [1, 2, 7, 16, 33])
 def test_every_range_gets_its_maximum_and_its_gradient(rows):
-    values = torch.randn(rows, 3, generator=torch.Generator().manual_seed(rows), requires_grad=True)
+    values = torch.randn(rows, 3, dtype=torch.double, generator=torch.Generator().manual_seed(rows), requires_grad=True)
     starts, stops = torch.cartesian_prod(torch.arange(rows + 1), torch.arange(rows + 1)).T
     expected = torch.stack(
         [values[a:b].amax(0) if a < b else torch.zeros(3) for a, b in zip(starts, stops, strict=True)]

@@ -29,9 +29,9 @@ class Links(NamedTuple):
 
 
 def allowed_relations(labels: Sequence[str], settings: Mapping[str, Any]) -> NDArray[np.bool_]:
-    """Return `(head types, tail types, relations)`: whether the model's `relation_types` have that combination."""
+    """Return `(head types, tail types, relations)`: whether the model's `relation_types` allow that combination."""
     relations = settings["relations"]
-    allowed = np.zeros((len(labels), len(labels), len(relations)), bool)
+    allowed = np.full((len(labels), len(labels), len(relations)), not settings["relation_types"])
     for relation, head, tail in settings["relation_types"]:
         allowed[labels.index(head), labels.index(tail), relations.index(relation)] = True
     return allowed

@@ -18,10 +18,13 @@ from hf_reprlearn.modeling.word_heads import WordFeaturesMixin
 from hf_reprlearn.ops.mentions import windows
 from hf_reprlearn.runtime.extraction.predictor import SETTINGS_FIELD
 from hf_reprlearn.runtime.extraction.relations import allowed_relations
-from hf_reprlearn.runtime.extraction.spans import NESTED
+from hf_reprlearn.runtime.extraction.spans import FLAT, NESTED
 from hf_reprlearn.tasks.extraction.layers import Extractor
 
 TASK = "entity-extraction"
+
+NARROWEST = {"overlap": FLAT, "one_relation_per_pair": True, "relation_types": []}
+"""The settings with which a recipe starts a new head. Its training data then widens them."""
 
 _IMPOSSIBLE = -3e4  # which float16 can hold
 
@@ -38,7 +41,7 @@ class ExtractionSettings(NamedTuple):
         relation_size: The width of an entity's vector, and of the hidden layer that scores a pair.
         given_entities: Whether the model only relates the entities that it is given, and finds none.
         relations: The names of the relations. Without any, the model only finds entities.
-        relation_types: The allowed combinations, each `[relation, the head's type, the tail's type]`.
+        relation_types: The allowed combinations, each `[relation, the head's type, the tail's type]`. Without any, all.
         one_relation_per_pair: Whether two entities keep only their best relation, in whichever direction.
         max_span_width: The most words in an entity that the model finds.
         max_relation_distance: The most words between two related entities.
@@ -114,11 +117,11 @@ class ExtractionMixin(WordFeaturesMixin):
     def continued_settings(
         cls, saved: PreTrainedConfig, settings: dict[str, Any], defaults: Collection[str], grow: bool
     ) -> dict[str, Any]:
-        """Keep a saved model's relations, for `add_relations` to grow."""
+        """Keep a saved model's relations, for `add_relations` to grow, and all that it allows."""
         settings = super().continued_settings(saved, settings, defaults, grow)
         own, before = settings[SETTINGS_FIELD], getattr(saved, SETTINGS_FIELD, None) or {}
         if grow and saved.task == TASK and (before.get("relations") or not own.get("given_entities")):
-            own["relations"] = before.get("relations", [])
+            own |= {key: before[key] for key in ("relations", *NARROWEST)}
         return settings
 
     def update_settings(self, **changes: Any) -> None:

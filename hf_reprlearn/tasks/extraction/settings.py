@@ -25,22 +25,23 @@ def surveyed_settings(survey: Survey, model: Any, given: Mapping[str, Any]) -> d
 
     Args:
         survey: Of the training examples.
-        model: The model to train, whose config has only those settings that were saved or `given`.
+        model: The model to train, with its saved settings or else the `NARROWEST`.
         given: The settings that the user chose, which win.
     """
-    before, settings, labels = model.config.extraction_settings, model.settings, set(model.config.labels)
+    settings, labels = model.settings, set(model.config.labels)
     combinations = survey.relation_types | set(map(tuple, settings.relation_types))
     found = {
         "max_span_width": max(_limit(survey.widths, *_WIDTHS), settings.max_span_width),
         "max_relation_distance": max(_limit(survey.gaps, *_DISTANCES), settings.max_relation_distance),
-        "overlap": max(survey.overlap, before.get("overlap", survey.overlap), key=OVERLAPS.index),
+        "overlap": max(survey.overlap, settings.overlap, key=OVERLAPS.index),
         "relation_types": [
             [name, *ends] for name, *ends in sorted(combinations) if name in settings.relations and set(ends) <= labels
         ],
-        "one_relation_per_pair": survey.one_relation_per_pair and before.get("one_relation_per_pair", True),
+        "one_relation_per_pair": survey.one_relation_per_pair and settings.one_relation_per_pair,
         "threshold": THRESHOLDS[0],
         "relation_threshold": THRESHOLDS[0],
-    } | dict(given)
+    }
+    found |= {key: given[key] for key in found.keys() & given.keys()}
     if not settings.given_entities:
         _warn_of_excess(survey.widths, "entities have", "max_span_width", found)
     if settings.relations:

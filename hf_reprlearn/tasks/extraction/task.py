@@ -20,7 +20,7 @@ from hf_reprlearn.tasks.extraction.card import ExtractionCard
 from hf_reprlearn.tasks.extraction.collator import ExtractionCollator
 from hf_reprlearn.tasks.extraction.data import ExtractionReader
 from hf_reprlearn.tasks.extraction.examples import Survey, fitting_examples
-from hf_reprlearn.tasks.extraction.head import TASK, AutoModelForExtraction, ExtractionMixin
+from hf_reprlearn.tasks.extraction.head import NARROWEST, TASK, AutoModelForExtraction, ExtractionMixin
 from hf_reprlearn.tasks.extraction.pipeline import ExtractionPipeline
 from hf_reprlearn.tasks.extraction.rows import as_annotated
 from hf_reprlearn.tasks.extraction.scoring import ExtractionScorer, score_results
@@ -83,7 +83,7 @@ class Extraction(TaskWithHeadSettings):
         return names
 
     def config_settings(self, splits: Splits) -> dict[str, Any]:
-        return {SETTINGS_FIELD: self.given_settings | {"relations": self.relations(splits)}}
+        return {SETTINGS_FIELD: NARROWEST | self.given_settings | {"relations": self.relations(splits)}}
 
     def sized_for(self, model: Any, tokenizer: Any, splits: Splits) -> Any:
         """A saved model gains the relations that it lacks."""

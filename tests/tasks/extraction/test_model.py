@@ -1,6 +1,7 @@
 """The head's scores in torch and in NumPy, its loss by enumeration, and what decoding makes of the scores."""
 
 import itertools
+import statistics
 
 import pytest
 import torch
@@ -120,11 +121,12 @@ def test_the_loss_is_that_of_every_span_and_pair_whose_answer_is_known(unknown):
 
 @pytest.mark.parametrize("overlap", ["flat", "nested", "any"])
 def test_a_higher_threshold_only_filters_and_entities_overlap_as_asked(overlap):
-    pipeline = pipeline_of(*random_model(), overlap=overlap)
+    pipeline = pipeline_of(*random_model(relation_types=[]), overlap=overlap)
     low = pipeline(TEXT, threshold=1e-4, relation_threshold=1e-3)
     middle = sorted(each["score"] for each in low)[len(low) // 3] * 1.001
-    high = pipeline(TEXT, threshold=middle, relation_threshold=0.01)
-    assert facts(high) == facts(over(low, middle, 0.01)) != facts(low) and all(facts(high))
+    least = statistics.median(link["score"] for each in low for link in each["relations"]) * 1.001
+    high = pipeline(TEXT, threshold=middle, relation_threshold=least)
+    assert facts(high) == facts(over(low, middle, least)) != facts(low) and all(facts(high))
     pairs = [(one, other) for one, other in itertools.combinations(low, 2) if other["start"] < one["end"]]
     crossing = [one for one, other in pairs if one["end"] < other["end"]]
     assert (bool(pairs), bool(crossing)) == (overlap != "flat", overlap == "any")

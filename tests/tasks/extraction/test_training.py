@@ -91,7 +91,8 @@ def test_a_model_of_given_entities_reads_marks(tmp_path):
 def test_relations_across_sentences_make_the_model_read_them_together(tmp_path, caplog):
     entities = [{"start": 0, "end": 3, "type": "PER"}, {"start": 10, "end": 13, "type": "PER"}]
     rows = [{"text": "Ada came. She left.", "entities": entities, "relations": [{"head": 1, "tail": 0, "type": "is"}]}]
-    assert train(tmp_path, rows * 4).tokenizer.splitting.split_into == "blocks"
+    model, tokenizer, _ = train(tmp_path, rows * 4)
+    assert (tokenizer.splitting.split_into, model.settings.overlap) == ("blocks", "flat")
     assert (
         train(tmp_path, rows * 4, learn_relations=False, overwrite=True).tokenizer.splitting.split_into == "sentences"
     )
