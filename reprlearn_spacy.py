@@ -10,7 +10,7 @@ from typing import Any
 
 from spacy.language import Language
 
-DEFAULT_CONFIG = {
+DEFAULT_CONFIG: dict[str, Any] = {
     "task": None,
     "head_name": None,
     "revision": None,

@@ -27,7 +27,7 @@ async def read_inputs(request: Request) -> list[Any]:
         async for chunk in request.stream():
             body += chunk
             if len(body) > MAX_BYTES:
-                raise HTTPException(413, f"A request may have {MAX_BYTES:,} bytes.", {"Connection": "close"})
+                raise HTTPException(413, f"A request may have {MAX_BYTES:,} bytes.")
         content = json.loads(body)
     except (ValueError, RecursionError, ClientDisconnect) as error:
         raise HTTPException(400, f"The body is not JSON: {error}") from error

@@ -88,7 +88,7 @@ class ModelComponent(Pipe):
     def from_disk(self, path: str | os.PathLike[str], *, exclude: Iterable[str] = ()) -> "ModelComponent":
         """Take the saved pipeline's copies in place of the originals, and load the model."""
         self._paths |= copied_sources(Path(path), self._named)
-        vars(self).pop("annotator", None)
+        self.__dict__.pop("annotator", None)
         self._prepared()
         return self
 
@@ -98,7 +98,7 @@ class ModelComponent(Pipe):
         return build_component, (self.name, *self._arguments), state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
 
 
 def _check_parameters(parameters: Iterable[str]) -> None:

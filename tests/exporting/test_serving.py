@@ -75,8 +75,10 @@ def test_the_answers_are_those_of_the_pipeline(address):
         (b'{"inputs": ["\\ud800"]}', 422, "not valid Unicode"),
         (json.dumps({"inputs": [""] * 1001}).encode(), 413, "1,000 inputs"),
         (b" " * (MAX_BYTES + 1), 413, "200,000 bytes"),
+        (b" " * 10**7, 413, "200,000 bytes"),  # the client is still sending when the answer comes
+        ([b" " * 10**5] * 100, 413, "200,000 bytes"),
     ],
-    ids=lambda value: str(value)[:30],
+    ids=lambda value: f"{len(value)} long" if isinstance(value, bytes | list) else None,
 )
 def test_a_bad_request_is_explained(address, body, status, message):
     found, answer = post(address, body)

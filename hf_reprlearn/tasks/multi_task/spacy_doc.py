@@ -26,8 +26,8 @@ class HeadsDocAnnotator(DocAnnotator):
         self.heads: dict[str, DocAnnotator] = {}
         for name, head in predictor.heads.items():
             if not head.model.config.is_pair:
-                keys = {"spans_key": f"{placement.spans_key}/{name}", "cats_prefix": f"{placement.cats_prefix}{name}/"}
-                self.heads[name] = own = annotator_of(head, replace(placement, **keys))
+                key, prefix = f"{placement.spans_key}/{name}", f"{placement.cats_prefix}{name}/"
+                self.heads[name] = own = annotator_of(head, replace(placement, spans_key=key, cats_prefix=prefix))
                 if isinstance(own, EntityDocAnnotator) and own.placement.set_ents:
                     placement = replace(placement, set_ents=False)
 

@@ -35,7 +35,8 @@ class TreeDocAnnotator(DocAnnotator):
         self.attribute = tag_attribute([tag for tag in tags if tag != UNKNOWN_TAG]) if tags else None
 
     def annotate(self, doc: Doc, result: Sequence[Mapping[str, Any]]) -> None:
-        ranges, arcs = iter(token_ranges(doc, [word for each in result for word in each["words"]])), {}
+        ranges = iter(token_ranges(doc, [word for each in result for word in each["words"]]))
+        arcs: dict[int, Arc] = {}
         for words in (sentence["words"] for sentence in result):
             arcs.update(_arcs(words, list(islice(ranges, len(words)))))
         first_word, strings = min(arcs, default=0), doc.vocab.strings

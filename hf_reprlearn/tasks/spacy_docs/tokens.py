@@ -81,7 +81,7 @@ def _inherited(doc: Doc, words: Sequence[str], owners: Integers, moved: Integers
     names, strings, places = [*_OF_TOKENS, "HEAD", "DEP"], doc.vocab.strings, np.arange(len(owners))
     columns = dict(zip(names, doc.to_array(names)[owners].view(np.int64).T, strict=True))
     is_later = places > moved[owners]
-    for at in np.flatnonzero(np.diff(moved)[owners] > 1):
+    for at in np.flatnonzero(np.diff(moved)[owners] > 1).tolist():
         columns["NORM"][at] = 0
         if columns["LEMMA"][at]:
             columns["LEMMA"].view(np.uint64)[at] = strings.add(words[at])
