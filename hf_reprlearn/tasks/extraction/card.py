@@ -85,8 +85,9 @@ class ExtractionCard(TaskCard):
             limits.append(f"It finds no entity of more than {settings['max_span_width']} words.")
         if settings["relations"]:
             limits.append(
-                f"It relates only entities of one sentence, with at most {settings['max_relation_distance']} words "
-                "between them, and only the pairs of types that had the relation in the training data."
+                f"It relates no entities with more than {settings['max_relation_distance']} words between them, none "
+                "across the sentences or other parts into which it splits a text, and no pair of types that lacked "
+                "the relation in the training data."
             )
         return [*limits, *self.untested]
 
