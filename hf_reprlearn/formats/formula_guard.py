@@ -4,7 +4,7 @@ import re
 
 _FORMULA = re.compile(r"'*(\s*[-=+@＝＋－＠]|[\t\r])")  # with apostrophes before it, so that the guard can be undone
 _OWN_HEADER = re.compile(
-    r'("[^"]*",)+"((?:predicted_)*)label",("\2word","\2start","\2end",)?"\2confidence"'
+    r'("[^"]*",)+"((?:predicted_)*)label",("\2word","\2start","\2end",)?"\2confidence"(,"\2relations")?'
     r'|"example","text","expected","given"'
 )
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
