@@ -25,4 +25,3 @@ warmup_steps: 0.06
 max_tokens_per_batch: 600
 num_train_epochs: 3
 min_steps: 300
-metric_for_best_model: relation_macro_f1

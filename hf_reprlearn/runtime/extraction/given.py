@@ -20,10 +20,10 @@ def given_spans(entities: Any, text: str, types: Sequence[str]) -> list[Span]:
         raise UserError(f"The entities {entities!r:.60} are not a list. {_ADVICE}")
     spans = []
     for entity in entities:
-        fields = list(entity) if isinstance(entity, list | tuple) and len(entity) in (2, 3) else []
+        fields: list[Any] = list(entity) if isinstance(entity, list | tuple) and len(entity) in (2, 3) else []
         if isinstance(entity, Mapping):
             fields = [entity.get("start"), entity.get("end"), *(entity[key] for key in _TYPE_KEYS if key in entity)]
-        start, end, name, *_ = *fields, None, None, None
+        start, end, name = [*fields, None, None, None][:3]
         if not (isinstance(start, Integral) and isinstance(end, Integral) and 0 <= int(start) < int(end) <= len(text)):
             raise UserError(f"{entity!r:.80} is no span of the text {text!r:.40}. {_ADVICE}")
         if len(types) > 1 and name not in types:

@@ -13,7 +13,7 @@ from hf_reprlearn.options import option
 from hf_reprlearn.runtime.exported import Exported
 from hf_reprlearn.runtime.extraction.given import given_spans, word_ranges
 from hf_reprlearn.runtime.extraction.relations import RelationFinder
-from hf_reprlearn.runtime.extraction.spans import Spans, check_overlap, decoded, likely_spans
+from hf_reprlearn.runtime.extraction.spans import NO_SPANS, Spans, check_overlap, decoded, likely_spans
 from hf_reprlearn.runtime.inputs import Groups, Inputs
 from hf_reprlearn.runtime.predictor import Predictor
 from hf_reprlearn.runtime.texts import check_text, in_buffers
@@ -130,7 +130,7 @@ class ExtractionPredictor(Predictor):
         labels, settings, arrays = self.features.labels, self.features.settings, self.features.arrays()
         lengths = lengths_of([words for split, _ in texts for words, _ in split.sentences])
         offsets = [split.offsets for split, _ in texts]
-        edges, found = [0, *accumulate(map(len, offsets))], Spans(*np.zeros((3, 0), np.int64), np.zeros(0, np.float32))
+        edges, found = [0, *accumulate(map(len, offsets))], NO_SPANS
         if any(given is None for _, given in texts):
             threshold = self._setting("threshold", parameters)
             found = likely_spans(arrays, features, lengths, settings["max_span_width"], threshold)

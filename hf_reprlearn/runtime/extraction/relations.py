@@ -53,7 +53,7 @@ class RelationFinder:
     def __call__(self, features: Floats, lengths: Integers, spans: Spans, threshold: float) -> Links:
         """Return the relations whose probability is over the threshold, ordered by their heads and tails."""
         parts = np.split(features[:, -PARTS * self.settings["relation_size"] :], PARTS, 1)
-        found = [(*np.zeros((3, 0), np.int64), np.zeros(0, np.float32))]
+        found: list[Any] = [(*np.zeros((3, 0), np.int64), np.zeros(0, np.float32))]
         for earlier, later in self._pairs(spans, lengths):
             heads, tails = np.stack([earlier, later], 1), np.stack([later, earlier], 1)  # (pairs, directions)
             scores = sigmoid(self.logits(parts, spans, earlier, later))
@@ -73,7 +73,7 @@ class RelationFinder:
         firsts, lasts = spans.firsts[order], spans.lasts[order]
         sentence_ends = ends[ends.searchsorted(firsts, "right")]
         stops = firsts.searchsorted(np.minimum(lasts + 2 + self.settings["max_relation_distance"], sentence_ends))
-        counts, may_link = stops - np.arange(1, len(order) + 1), self.allowed.any(2)
+        counts, may_link = stops - np.arange(1, len(order) + 1), np.asarray(self.allowed.any(2))
         edges = np.flatnonzero(np.diff(counts.cumsum() // _PAIRS_AT_ONCE)) + 1
         for some in np.split(np.arange(len(order)), edges):
             earlier, later = order[some.repeat(counts[some])], order[ranges(some + 1, counts[some])]

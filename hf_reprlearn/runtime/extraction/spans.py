@@ -1,7 +1,7 @@
 """From the features of words to entities: the scores of `SpanScorer` in NumPy, and their decoding."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -27,8 +27,11 @@ class Spans(NamedTuple):
     types: Integers
     scores: Floats
 
-    def at(self, chosen: object) -> "Spans":
-        return Spans(*(column[chosen] for column in self))  # type: ignore[call-overload]
+    def at(self, chosen: Any) -> "Spans":
+        return Spans(*(column[chosen] for column in self))
+
+
+NO_SPANS = Spans(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.float32))
 
 
 def check_overlap(overlap: str | None) -> None:

@@ -37,7 +37,7 @@ logger = logging.getLogger(__name__)
 
 _DECODING = ("overlap", "threshold", "relation_threshold")
 _ENTITY_SCORES = ("f1", "precision", "recall")
-_RELATION_SCORES = ("relation_f1", "strict_relation_f1", "relation_macro_f1")
+_RELATION_SCORES = ("strict_relation_f1", "relation_f1", "relation_macro_f1")
 
 
 @register_task(aliases=["extraction", "span-extraction", "relation-extraction"])
@@ -122,8 +122,9 @@ class Extraction(TaskWithHeadSettings):
         return texts if self.arguments.learn_relations else (each._replace(relations=()) for each in texts)
 
     def metric_names(self, splits: Splits) -> list[str]:
-        of_entities = () if self.arguments.given_entities else _ENTITY_SCORES
-        return [*(_RELATION_SCORES if self.relations(splits) else ()), *of_entities]
+        if self.arguments.given_entities:
+            return list(reversed(_RELATION_SCORES))
+        return [*(_RELATION_SCORES if self.relations(splits) else ()), *_ENTITY_SCORES]
 
     def score(self, model: PreTrainedModel, tokenizer: Any, dataset: Dataset) -> dict[str, Any]:
         """A model that finds entities and relations is also scored with `given_entities`."""
