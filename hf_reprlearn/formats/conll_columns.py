@@ -22,6 +22,7 @@ TAG_HEADING = re.compile(r"(\w+[ _-])?(tag|label|class|entity|ner?|[ux]?pos|chun
 
 _SYNTAX_HEADING = re.compile("pos|chunk", re.IGNORECASE)
 _PHRASE_TYPES = {"NP", "VP", "PP", "NC"}  # of the chunks in CoNLL-2003, English and German
+_CHUNK_TYPES = _PHRASE_TYPES | {"ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP", "VC", "PC"}
 _FILLERS = {"", "_", "-"}
 
 
@@ -121,18 +122,26 @@ def choose_layers(sample: Sample, hints: Hints) -> tuple[int, list[int]]:
     words, tags = choose_columns(sample, replace(hints, keep_annotations=False))
     if sample.is_germeval or sample.is_universal_ner:
         return words, [tags, tags + 1] if sample.is_germeval else [tags]
-    others = (index for index in sample.span_columns if not _SYNTAX_HEADING.search(sample.names[index]))
-    entities = {index for index in others if index != words and not _PHRASE_TYPES & sample.types_in(index)}
-    layers = sorted(entities.union(_tag_columns(sample, words)))
-    if len(layers) > 1 and not entities.issuperset(layers):
-        raise _which_tags(sample, words, layers)
-    if not hints.is_benchmark and not all(_are_layers(sample, *pair) for pair in combinations(layers, 2)):
+    candidates = {*sample.span_columns, *_tag_columns(sample, words)} - {words}
+    if not (layers := sorted(index for index in candidates if not _holds_syntax(sample, index))):
+        advice = f"If they are entities, pass {sample.flags('label_column_name', [tags])}"
+        raise sample.question(f"column {tags + 1} seems to hold chunks or parts of speech", advice, [tags])
+    if not all(_are_layers(sample, *pair, hints.is_benchmark) for pair in combinations(layers, 2)):
         raise _which_tags(sample, words, layers)
     return words, layers
 
 
-def _are_layers(sample: Sample, first: int, second: int) -> bool:
+def _holds_syntax(sample: Sample, index: int) -> bool:
+    types = sample.types_in(index)
+    return bool(_SYNTAX_HEADING.search(sample.names[index]) or (types & {"NP", "NC"} and types <= _CHUNK_TYPES))
+
+
+def _are_layers(sample: Sample, first: int, second: int, is_benchmark: bool) -> bool:
     """Tell layers from a system's output beside the gold tags, and from chunks, which cover nearly all the words."""
+    if not all(at in sample.span_columns and not _CHUNK_TYPES & sample.types_in(at) for at in (first, second)):
+        return False
+    if is_benchmark:
+        return True
     one, other = (set(spans_from_tags(sample.columns[index])) for index in (first, second))
     if 2 * len(one & other) > max(len(one), len(other)):
         return False

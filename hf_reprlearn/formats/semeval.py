@@ -11,6 +11,7 @@ from hf_reprlearn.formats.table import Format, Hints, Records, Table, record_tab
 from hf_reprlearn.text.entity_marks import MARK
 
 _SENTENCE = re.compile(r'\d+[\t ]+"(.*)"')
+_COMMENT = re.compile(r"comment\s*(:|$)", re.IGNORECASE)
 
 
 def _is_marked(line: str) -> bool:
@@ -38,7 +39,7 @@ def _records(file: DataFile) -> Records:
     """A record is a line with a number and the quoted sentence, a line with the label, and perhaps a comment."""
     waiting: tuple[int, dict[str, str | None]] | None = None
     for number, line in file.lines():
-        if not (line := line.strip()) or line.lower().startswith("comment"):
+        if not (line := line.strip()) or _COMMENT.match(line):
             continue
         if sentence := _SENTENCE.fullmatch(line):
             yield from [waiting] if waiting else ()

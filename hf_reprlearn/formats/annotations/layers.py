@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.formats.annotations.relations import RELATIONS
+from hf_reprlearn.formats.annotations.relations import RELATIONS, relations_in
 from hf_reprlearn.formats.annotations.spans import SpanOptions
 from hf_reprlearn.formats.bad_rows import one_row
 from hf_reprlearn.formats.conll_columns import column_names
@@ -52,7 +52,7 @@ def layer_records(rows: Iterable[Row], table: Table, word_key: str, keys: Sequen
                     unknown.update(at for at, tag in enumerate(tags) if tag == UNKNOWN_TAG)
             spans.sort(key=lambda span: (span.start, -span.end))
             spans += [Span(at, at + 1, UNKNOWN_TAG) for at in sorted(unknown)]
-            yield row.number, {"tokens": words, "entities": list(map(list, spans)), RELATIONS: row.cells.get(RELATIONS)}
+            yield row.number, {"tokens": words, "entities": list(map(list, spans)), RELATIONS: relations_in(row.cells)}
 
 
 def _spelt(tag: Any, row: Row, position: int, key: str, table: Table) -> str:

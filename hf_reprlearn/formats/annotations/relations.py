@@ -28,6 +28,11 @@ class RawRelation(NamedTuple):
     label: str
 
 
+def relations_in(record: Mapping[str, Any]) -> Any:
+    """Return what a record has under "relations", in any letter case."""
+    return next((value for key, value in record.items() if key.lower() == RELATIONS), None)
+
+
 def listed_relations(listed: Any, spans: Iterable[Any] = ()) -> list[Any]:
     """Join a record's `listed` relations and those that its spans have inside them, as our own predictions do."""
 

@@ -13,12 +13,12 @@ from hf_reprlearn.formats.annotations.label_studio import RELATION_KEY, Export, 
 from hf_reprlearn.formats.annotations.offsets import UTF_16_CRLF, WORDS, Counting, OffsetResolver, RawSpan
 from hf_reprlearn.formats.annotations.placing import AnnotatedText, count_overlaps, placed_spans
 from hf_reprlearn.formats.annotations.relations import (
-    RELATIONS,
     RawRelation,
     RelationParser,
     count_unused,
     listed_relations,
     placed_relations,
+    relations_in,
 )
 from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.annotations.word_spans import (
@@ -187,7 +187,9 @@ def _marked_texts(
                 unknown = [(0, len(text))] if is_yes_or_no else []
                 if layout.has_offsets:
                     unknown, sentences = _row_offsets(record, text, place)
-                listed = listed_relations(record.get(RELATION_KEY if layout.is_label_studio else RELATIONS), spans)
+                listed = listed_relations(
+                    record.get(RELATION_KEY) if layout.is_label_studio else relations_in(record), spans
+                )
                 relations = []
                 if options.is_flat:
                     count_unused(listed, place, repairs)
