@@ -169,7 +169,10 @@ def _checked(cells: list[str], line: str, layout: _Layout, place: str) -> list[s
     if len(cells) < layout.width or not cells[layout.word_index]:
         cells = _with_blank_word(line, layout) or cells
     has_more_layers = layout.is_ragged and all(map(is_span_tag, cells[layout.width :]))
-    if len(cells) < layout.min_width or (len(cells) > layout.width and not has_more_layers):
+    lacks_word = layout.is_ragged and line.lstrip(" ").startswith("\t")  # or a tag would be taken for it
+    if len(cells) < (layout.width if lacks_word else layout.min_width) or (
+        len(cells) > layout.width and not has_more_layers
+    ):
         raise UserError(
             f"{place} has {counted(len(cells), 'column')} where {layout.width} are expected: "
             f"{line[:60]!r}. Give each word a line with its tag ({UNKNOWN_TAG!r} if it has none), and separate the "

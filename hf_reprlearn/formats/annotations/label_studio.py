@@ -105,7 +105,7 @@ def _relations(results: Sequence[Record]) -> Iterator[Record]:
     regions: dict[str, Record] = {}
     for result in results:
         if isinstance(value := result.get("value"), dict) and isinstance(value.get("labels") or [], list):
-            place = {"start": value.get("start"), "end": value.get("end"), "labels": []}
+            place: Record = {"start": value.get("start"), "end": value.get("end"), "labels": []}
             regions.setdefault(str(result.get("id")), place)["labels"] += value.get("labels") or []
     for result in (each for each in results if each.get("type") == "relation"):
         ends = [regions.get(str(result.get(key)), {"start": None, "end": None}) for key in ("from_id", "to_id")]

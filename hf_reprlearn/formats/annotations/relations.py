@@ -97,12 +97,12 @@ class RelationParser:
         return [self._numbered(relation[key]) for key in ("head", "tail")]
 
     def _numbered(self, end: Any) -> Sequence[RawSpan]:
-        """A number is a span's position, and a string is its id."""
-        if isinstance(end, str):
+        """A number is a span's position, and a string is its id if the spans have ids."""
+        if isinstance(end, str) and self._by_id:
             return self._by_id.get(end, [])
         if isinstance(end, bool) or not float(end).is_integer():
             raise ValueError(end)
-        return self._marks[int(end)] if 0 <= end < len(self._marks) else []
+        return self._marks[int(end)] if 0 <= int(end) < len(self._marks) else []
 
     def _at_offsets(self, span: Mapping[str, Any]) -> Sequence[RawSpan]:
         found, labels = (

@@ -1,5 +1,6 @@
 """The data keys of extraction, and its reader."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -25,6 +26,8 @@ from hf_reprlearn.options import option
 from hf_reprlearn.tasks.extraction.benchmarks import BENCHMARKS
 from hf_reprlearn.tasks.extraction.rows import FEATURES, as_row
 from hf_reprlearn.text.sentences import SPLIT_RULES, sentence_offsets
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(kw_only=True)
@@ -117,7 +120,20 @@ class ExtractionReader(Reader[ExtractionData]):
         return dict(counts)
 
     def finish(self, splits: Splits, whole: LoadedSplit) -> Splits:
-        return replace(splits, tags={span["type"] for spans in iter_column(whole.data, "entities") for span in spans})
+        tags, relations = (
+            {each["type"] for row in iter_column(whole.data, column) for each in row}
+            for column in ("entities", "relations")
+        )
+        for names in (tags, relations):
+            spellings = {name.casefold(): name for name in sorted(names)}
+            for name in sorted(names.difference(spellings.values())):
+                logger.warning(
+                    "%s has both %r and %r, which are learnt as different types. Check the spelling.",
+                    whole.name,
+                    name,
+                    spellings[name.casefold()],
+                )
+        return replace(splits, tags=tags)
 
 
 def _count_inner(spans: Iterable[tuple[int, int]]) -> int:

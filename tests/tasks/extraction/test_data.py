@@ -209,6 +209,7 @@ def test_columns_of_tags(content, options, expected, tmp_path):
         ("so B-ADVP O\nAda O B-PER\nist O O\n", "name them all: 2,3"),
         ("Uni B-ORG B-ORG\nGraz I-ORG I-ORG\nist O O\n", "name them all: 2,3"),
         (f"{LAYERS}sehr O 0\n", "line 5: '0' is not a span tag"),
+        (f"{LAYERS}\tB-ORG\tO\n", "line 5 has 2 columns"),
         (f"{LAYERS}sehr O O note\n", "line 5 has 4 columns"),
         ('{"tokens": ["a", "b"], "tags": ["O"]}', "one tag for each word"),
         ('{"text": "a", "label": "good"}', "has no 'entities'"),
@@ -239,6 +240,7 @@ TEXT, ADA, GRAZ = "Ada left Graz today", [0, 3, "P"], [9, 13, "L"]
         ([ADA, ADA, GRAZ], [(1, 2, "x"), (0, 2, "x")], ["Ada x Graz"], {"repeated": 1, "repeated_relation": 1}),
         ([[3, 4, "P"], ADA, GRAZ], [(0, 2, "x"), (2, 1, "y")], ["Graz y Ada"], {"blank": 1, "loose_relation": 1}),
         ([ADA, GRAZ], [(0, 2, "x"), (-1, 0, "x"), (1, 1, "x")], [], {"loose_relation": 2, "looped_relation": 1}),
+        ([ADA, GRAZ], [("0", 1.0, 7)], ["Ada 7 Graz"], {}),
         ([ADA, GRAZ], [(0, 1, None)], ["Ada related Graz"], {}),
         ([ADA, GRAZ], [(0, 1, None), (1, 0, ["x", "y"])], ["Graz x Ada", "Graz y Ada"], {"unlabelled_relation": 1}),
     ],
@@ -246,6 +248,11 @@ TEXT, ADA, GRAZ = "Ada left Graz today", [0, 3, "P"], [9, 13, "L"]
 def test_a_relation_follows_its_spans_or_is_counted(spans, relations, expected, repairs, tmp_path):
     record = {"text": TEXT, "entities": spans, "relations": [Relation(*each)._asdict() for each in relations]}
     assert read(write(tmp_path, [record]))[1:] == (expected, repairs)
+
+
+def test_types_that_differ_only_in_case_get_a_warning(tmp_path, caplog):
+    assert read(write(tmp_path, [{"text": TEXT, "entities": [ADA, [9, 13, "p"]]}]))[0] == ["Ada/P", "Graz/p"]
+    assert "both 'P' and 'p'" in caplog.text
 
 
 def test_what_is_particular_to_each_tool(tmp_path):
