@@ -37,6 +37,10 @@ def test_a_sample_is_read(name, tasks, recognised, sample, tmp_path):
             ["play", "some", "jazz"],
         )
         assert set(first["tags"]) <= {"O", "B-PER", "B-person", "B-protein", "B-genre", "VERB"}
+    elif task == "entity-extraction":
+        names = [first["text"][span["start"] : span["end"]] for span in first["entities"]]
+        left = [{"head": 0, "tail": 1, "type": "left"}]
+        assert (names, first["relations"]) in [(["Graz Zoo", "Graz"], []), (["Ada", "Graz"], left)]
     elif "tree" in first:
         assert first["text"] == "A fine film" and first["tree"] in sample
     elif task.startswith("numeric"):

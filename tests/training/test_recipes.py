@@ -27,6 +27,8 @@ VARIED = {
     "conll2003/compiled": {"teacher", "unlabeled_file"},
     "sst2/distilled": {"teacher_bf16"},
     "few-shot/tagger": {"train_file", "test_file"},
+    "ud-ewt/biaffine": {"dataset_name"},
+    "ud-ewt/distilled": {"teacher", "teacher_bf16", *UNLABELLED},
     "sst5/bcn": {"feature_cache_dir"},
     "ptb/autoencoder": SCORING,
     "ptb/denoising": SCORING,

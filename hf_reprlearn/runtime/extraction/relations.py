@@ -97,4 +97,4 @@ class RelationFinder:
         hidden += ((vectors[one] * vectors[other]) @ weights["product.weight"].T)[:, None]
         hidden += np.stack([as_head[one] + as_tail[other], as_head[other] + as_tail[one]], 1)
         logits = leaky_relu(hidden).reshape(2 * len(one), -1) @ weights["output.weight"].T + weights["output.bias"]
-        return logits.reshape(len(one), 2, -1) + RELATION_PRIOR
+        return logits.reshape(len(one), 2, -1) + np.float32(RELATION_PRIOR)

@@ -55,11 +55,6 @@ class ExtractionReader(Reader[ExtractionData]):
     columns = ExampleColumns(inputs=["text"], labels=["entities", "relations"])
     hub_source = "{id}"
 
-    @property
-    def given_entities(self) -> bool:
-        """Whether the data is a benchmark on which a model is given the entities, and only has to relate them."""
-        return bool((benchmark := self.finder({}).benchmark) and benchmark.given_entities)
-
     def hints(self) -> Hints:
         text, label = self.arguments.text_column_name, self.arguments.label_column_name
         named = [*([str(text)] if text else []), *(column_names(label) if label else [])]
