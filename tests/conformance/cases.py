@@ -263,7 +263,7 @@ _TAGS = {"id2label": dict(enumerate(LABELS)), "label2id": {label: index for inde
 _CLASSES = {"id2label": dict(enumerate(CLASSES)), "label2id": {label: index for index, label in enumerate(CLASSES)}}
 _ROLE_SETTINGS = {"role_hidden_size": 16, "num_role_layers": 2, "role_dropout": 0, "role_pair_size": 4}
 _PARSER_SETTINGS = {"arc_size": 8, "relation_size": 4, "parser_dropout": 0, "tags": LABELS}
-_EXTRACTION_SETTINGS = {"span_size": 8, "relation_size": 4, "max_span_width": SPAN_WIDTH, "relations": ["has"]}
+_EXTRACTION_SETTINGS = {"span_size": 16, "relation_size": 4, "max_span_width": SPAN_WIDTH, "relations": ["has"]}
 _SPAN_SETTINGS = {"max_span_width": SPAN_WIDTH, "span_size": 16, "scorer_size": 16, "max_antecedents": 4}
 
 # For each Auto class: how rows become a batch, the outputs that padding must not change, and the config's settings.

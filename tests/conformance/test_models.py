@@ -149,7 +149,8 @@ def test_a_result_is_the_same_alone_batched_and_padded(case, side):
     if side == "left":
         order, last = batch["attention_mask"].argsort(dim=-1, stable=True), batch["attention_mask"].ndim - 2
         for name, values in batch.items():
-            if values.ndim > 1 and name != "noise" and not (case.labels_another_text and name == "labels"):
+            is_of_tokens = values.ndim > 1 and name not in ("noise", "entities", "relations")
+            if is_of_tokens and not (case.labels_another_text and name == "labels"):
                 batch[name] = reorder(values.flatten(0, last), order.flatten(0, last)).view_as(values)
     padding = batch["attention_mask"] == 0
     batch["input_ids"][padding] = 5  # what lies under the mask must not matter either
@@ -213,12 +214,13 @@ def test_copies_give_the_same_result(case):
 def test_the_stock_trainer_overfits_one_batch_and_its_checkpoint_reloads(case, tmp_path):
     model, tokenizer = case.build()
     batch = case.batch(tokenizer)
-    arguments = {"learning_rate": 0.03, "lr_scheduler_type": "constant", "save_strategy": "steps", "save_steps": 40}
-    stock_trainer(case, model, tokenizer, tmp_path, max_steps=40, **arguments).train()
-    output = case.auto_class.from_pretrained(tmp_path / "checkpoint-40").to(case.device)(**batch)
+    steps = 80 if case.name.startswith("elmo-entities") else 40  # the tiny ELMo is slow to tell these words apart
+    arguments = {"learning_rate": 0.03, "lr_scheduler_type": "constant", "save_strategy": "steps", "save_steps": steps}
+    stock_trainer(case, model, tokenizer, tmp_path, max_steps=steps, **arguments).train()
+    output = case.auto_class.from_pretrained(tmp_path / f"checkpoint-{steps}").to(case.device)(**batch)
     assert output.loss < 0.05
     if not case.has_stock_auto_class:
-        assert_fits(output, batch["labels"])
+        assert_fits(output, batch)
         return
     for logits, labels in case.targets.items() if case.reads_text or not case.autoencodes else ():
         best, right = output[logits].argmax(-1), batch[labels]
@@ -228,10 +230,17 @@ def test_the_stock_trainer_overfits_one_batch_and_its_checkpoint_reloads(case, t
         assert torch.equal(best[right >= 0], right[right >= 0])
 
 
-def assert_fits(output, labels):
-    """These heads have several columns of labels."""
-    first = labels[..., 0]
-    if "mentions" in output:
+def assert_fits(output, batch):
+    """These heads have several columns of labels, or further inputs that hold them."""
+    labels, first = batch["labels"], batch["labels"][..., 0]
+    if "relation_logits" in output:
+        for row, (entities, relations) in enumerate(zip(batch["entities"], batch["relations"], strict=True)):
+            found = (output.logits[row][labels[row] >= 0] > 0).nonzero().tolist()
+            assert {(a, a + more, kind) for a, kind, more in found} == {
+                *map(tuple, entities[entities[:, 2] >= 0].tolist())
+            }
+            assert (output.relation_logits[row] > 0).nonzero().tolist() == relations[relations[:, 2] >= 0].tolist()
+    elif "mentions" in output:
         assert torch.equal((output.logits > 0)[labels >= 0], labels[labels >= 0] > 0)
     elif "arc_logits" in output:
         best = torch.stack([output[name].argmax(2) for name in ("arc_logits", "logits", "tag_logits")], 2)

@@ -14,8 +14,6 @@ FLAT, NESTED, ANY = OVERLAPS = ("flat", "nested", "any")
 BUCKETS = (-1, 0, 1, 2, 3, 4, 7, 15, 31, 63)
 """Widths, and gaps between spans, are embedded by the first of these numbers that they do not exceed."""
 
-SPAN_PRIOR = -6.0  # the logit that a span starts with, since few are entities
-
 _WORDS_AT_ONCE = 256
 
 
@@ -47,7 +45,7 @@ def span_logits(arrays: Mapping[str, Floats], features: Floats, width: int) -> I
     """Yield runs of words: the row of the first, and `(words, types, width)` for the spans that start at each."""
     weights = arrays["spans.biaffine.weight"]
     size, by_input = weights.shape[1] - 1, np.hstack(list(weights))  # (size + 1, types * (size + 1))
-    bias = arrays["spans.widths"][:, np.searchsorted(BUCKETS, np.arange(width))] + SPAN_PRIOR
+    bias = arrays["spans.widths"][:, np.searchsorted(BUCKETS, np.arange(width))]
     for at in range(0, len(features), _WORDS_AT_ONCE):
         starts = leaky_relu(features[at : at + _WORDS_AT_ONCE, :size])
         halves = (starts @ by_input[:-1] + by_input[-1]).reshape(len(starts), len(weights), -1)

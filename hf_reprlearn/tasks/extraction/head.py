@@ -15,6 +15,7 @@ from hf_reprlearn.modeling.auto import OwnAutoModel
 from hf_reprlearn.modeling.growing import label_settings
 from hf_reprlearn.modeling.head_inputs import refuse_withheld_labels
 from hf_reprlearn.modeling.word_heads import WordFeaturesMixin
+from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.mentions import windows
 from hf_reprlearn.runtime.extraction.predictor import SETTINGS_FIELD
 from hf_reprlearn.runtime.extraction.relations import allowed_relations
@@ -179,6 +180,8 @@ class ExtractionMixin(WordFeaturesMixin):
         inputs = {"token_type_ids": token_type_ids, "char_ids": char_ids, "piece_ids": piece_ids}
         encoded, words = self.read(input_ids, attention_mask, word_ids, inputs_embeds=inputs_embeds, **inputs, **kwargs)
         extractor, terms, relation_logits = self.extractor, {}, None
+        if labels is not None and entities is not None:  # a row without labels only fills a batch
+            entities = entities.masked_fill((labels == IGNORE_INDEX).all(1)[:, None, None], IGNORE_INDEX)
         features = extractor.features(self.dropout(words.vectors(encoded.last_hidden_state)))
         of_spans, of_relations = features.split(extractor.sizes, dim=2)
 

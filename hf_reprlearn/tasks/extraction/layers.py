@@ -8,7 +8,7 @@ from hf_reprlearn.nn.biaffine import Biaffine
 from hf_reprlearn.ops.mentions import windows
 from hf_reprlearn.ops.range_max import range_max
 from hf_reprlearn.runtime.extraction.relations import PARTS, RELATION_PRIOR
-from hf_reprlearn.runtime.extraction.spans import BUCKETS, SPAN_PRIOR
+from hf_reprlearn.runtime.extraction.spans import BUCKETS
 from hf_reprlearn.runtime.word_features import LEAK
 
 
@@ -25,14 +25,17 @@ class SpanScorer(nn.Module):
         self.widths = nn.Parameter(torch.zeros(num_types, len(BUCKETS) + 1))
 
     def reset_parameters(self) -> None:
+        """Few spans are entities, and ever fewer of the wide ones, so the bias starts low and falls with the width."""
         nn.init.zeros_(self.widths)
+        with torch.no_grad():
+            self.widths -= 3 + 2 * self.widths.new_tensor([*BUCKETS, 2 * BUCKETS[-1]]).clamp(min=0).log1p()
 
     def forward(self, features: Tensor, width: int) -> Tensor:
         """Map `(batch, words, 2 * size)` to `(batch, words, types, width)`, for the spans that start at each word."""
         starts, ends = self.dropout(functional.leaky_relu(features, LEAK)).chunk(2, dim=2)
         logits = self.biaffine.all_pairs(starts.flatten(0, 1)[:, None], windows(ends, width).flatten(0, 1))
         bias = self.widths[:, _bucket(torch.arange(width, device=features.device))]
-        return logits.view(*starts.shape[:2], -1, width).float() + bias + SPAN_PRIOR
+        return logits.view(*starts.shape[:2], -1, width).float() + bias
 
 
 class RelationScorer(nn.Module):

@@ -241,7 +241,12 @@ CASES = {
         "ud-ewt/biaffine", [row for row in tree_rows(60) if "n't" not in row["tokens"]], _joined_tokens, ("uas",), _uas
     ),
     "entity-extraction": Case(
-        "germeval2014/entities", extraction_rows(40), _cells("text"), ("strict_relation_f1",), _relation_f1, flags=SMALL
+        "germeval2014/entities",
+        extraction_rows(40),
+        _cells("text"),
+        ("strict_relation_f1",),
+        _relation_f1,
+        flags=SMALL | {"max_tokens_per_batch": 120},
     ),
     "coreference": Case(
         "litbank/coref",

@@ -11,6 +11,7 @@ from datasets import ClassLabel, Dataset
 from hf_reprlearn.data.annotated_texts import given_words
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.placing import AnnotatedText, Relation
+from hf_reprlearn.tasks.extraction.arguments import ExtractionArguments
 from hf_reprlearn.tasks.extraction.data import ExtractionData, ExtractionReader
 from hf_reprlearn.tasks.extraction.rows import as_annotated
 from hf_reprlearn.tasks.tagging.data import DataArguments, TaggingReader
@@ -353,8 +354,8 @@ def test_a_tagger_learns_the_outer_layer_and_keeps_all_spans(tmp_path):
 def test_a_benchmark_without_files_says_where_they_are():
     with pytest.raises(UserError, match=r"train\.ids.*dbamman/litbank"):
         ExtractionReader(ExtractionData(dataset_name="litbank-entities")).load_splits(0)
-    assert ExtractionReader(ExtractionData(dataset_name="semeval2010-task8")).given_entities
-    assert not ExtractionReader(ExtractionData(dataset_name="semeval2010-task8", train_file="a.txt")).given_entities
+    assert ExtractionArguments(dataset_name="semeval2010-task8").given_entities
+    assert not ExtractionArguments(dataset_name="conll04").given_entities
 
 
 @pytest.mark.parametrize(
