@@ -40,7 +40,7 @@ def read_name_list(path: str | os.PathLike[str]) -> NameList | None:
         return None
     try:
         entries = _of_folder(folder) if (folder := Path(path).expanduser()).is_dir() else _of_table(path)
-        names = NameList.of(_within_limits(entries, path))
+        names = NameList.of(_in_one_case(list(_within_limits(entries, path))))
     except EncodingError as error:  # whose --encoding is for the data
         raise UserError(f"{str(error).partition(' text. ')[0]} text. Save the name list as UTF-8.") from error
     if not names.size:
@@ -54,6 +54,13 @@ def _within_limits(entries: Iterable[Entry], path: object) -> Iterator[Entry]:
         if (patterns := patterns + entry.is_pattern) > MOST_PATTERNS or count > MOST_NAMES:
             raise UserError(f"{path} has more than {MOST_NAMES:,} names or {MOST_PATTERNS:,} patterns. Shorten it.")
         yield entry
+
+
+def _in_one_case(entries: list[Entry]) -> Iterator[Entry]:
+    """Give types that differ only in letter case their commonest spelling."""
+    counts, usual = Counter(entry.type for entry in entries), dict[str, str]()
+    spellings = {kind: usual.setdefault(kind.casefold(), kind) for kind, _ in counts.most_common()}
+    return (each if spellings[each.type] == each.type else each._replace(type=spellings[each.type]) for each in entries)
 
 
 def _of_folder(folder: Path) -> Iterator[Entry]:

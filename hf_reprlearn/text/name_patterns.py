@@ -21,12 +21,13 @@ EDGE = rf"(?:(?<!{LETTER})|(?!{LETTER}))"
 _LARGEST_PATTERN, _LARGEST_TOTAL = 50_000, 1_000_000
 _SECONDS, _SECONDS_A_CHARACTER = 2.0, 5e-5
 _UNSUPPORTED = re.compile(r"\(\?(?:[\w-]{0,20}x|R|[+-]?\d|&|P[>&])")  # verbose mode, and recursion
-_REPEAT = re.compile(r"(\)?)(?:\{(\d+)|\+)")
+_REPEAT = re.compile(r"([)}]?)(?:\{0*(\d+)|\+)")
 
 
 def written_out_size(pattern: str) -> int:
     """Return a bound on the length that a pattern has once its repeats are written out, as the engine does."""
-    repeats = [(of_group, int(count[:9] or 1) + 1) for of_group, count in _REPEAT.findall(pattern[:_LARGEST_PATTERN])]
+    found = _REPEAT.findall(re.sub(r"\\[pP]\{\w+\}", ".", pattern[:_LARGEST_PATTERN]))
+    repeats = [(of_group, int(count[:9] or 1) + 1) for of_group, count in found]
     of_characters = max((count for of_group, count in repeats if not of_group), default=1)
     return len(pattern) * of_characters * math.prod(count for of_group, count in repeats if of_group)
 

@@ -21,7 +21,7 @@ FILES = {
     "bare.tsv": lines("{}\t{}\n"),
     "bare.txt": lines("{}\t{}\n"),
     "excel.csv": lines("{1}; {0} ;x\r\n;;\r\n", "\ufeffOur names\r\n\r\nEntity Type;Name;Note\r\n"),
-    "other.tsv": lines("1\t{}\t{}\n", "id\tCompany\tCategory\n") + "2\tAcme\tORG\n",
+    "other.tsv": lines("1\t{}\t{}\n", "id\tCompany\tCategory\n") + "2\tAcme\torg\n",
     "ruler.jsonl": lines('{{"label": "{1}", "pattern": "{0}", "id": "a"}}\n'),
     "array.json": json.dumps([{"entity": name, "label": kind} for name, kind in ROWS]),
 }

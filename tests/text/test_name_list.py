@@ -81,7 +81,8 @@ def test_a_pattern_that_backtracks_without_end_is_stopped(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["((a{999}){999}){999}", "(" * 30 + "a" + ")+" * 30, "a{99999999}", "(?R)", "(?x)(a{999}) {999}", "a)(b"]
+    "pattern",
+    ["((a{999}){999}){999}", "(" * 30 + "a" + ")+" * 30, "a{00000000099999999}", "(?R)", "(?x)(a{999}) {999}", "a)(b"],
 )
 def test_a_saved_pattern_that_would_not_compile_in_time_is_refused(pattern):
     saved = [{"type": "X", "ignore_case": False, "names": "", "patterns": [pattern]}]

@@ -168,6 +168,13 @@ def test_evaluation_scores_and_lists_errors_with_the_list(trained, tmp_path):
     assert "Lisbon (PER)" in (tmp_path / "errors.csv").read_text(encoding="utf-8")
 
 
+def test_evaluation_on_raw_text_uses_the_list(trained, names, tmp_path):
+    record = {"text": "Paris thanked vitamin B12-rich Ada", "label": [[14, 25, "DRUG"], [31, 34, "PER"]]}
+    (data := tmp_path / "test.jsonl").write_text(json.dumps(record))
+    scores = hf_reprlearn.evaluate(trained[0], test_file=data, names_file=names, allow_unseen_tags=True)
+    assert (scores["mode"], scores["recall"]) == ("raw text", 1)
+
+
 def test_a_list_goes_through_training_and_distillation_but_not_into_config_or_card(small, names, tmp_path):
     small |= {"max_steps": 1, "embedding_size": 4, "hidden_size": 4, "char_num_filters": 0}
     hf_reprlearn.train("quickstart", names_file=names, **small)
