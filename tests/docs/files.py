@@ -124,6 +124,7 @@ FILES = {
         path.parent, "label-studio.json", [as_text(**row) for row in ROWS * 5]
     ).rename(path),
     "relations.json": write_label_studio,
+    "names.csv": text(["name,type", "Ada,PER", "play,LOC", "tea,DRINK"]),
     "times.jsonl": partial(write_json, records=TIMES),
     "trees.txt": write_trees,
     "trees": write_sst,

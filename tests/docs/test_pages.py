@@ -9,7 +9,7 @@ from tests.docs.files import FILES, LINES, NUMERIC_FILES, text
 from tests.workers import command, in_processes
 
 WITH_EXAMPLES = [name for name, path in PAGES.items() if blocks(path) and not name.startswith("adding-a-")]
-TAGGER_AT_HAND = {"export", "further-training", "output", "plots", "publishing"}
+TAGGER_AT_HAND = {"export", "further-training", "name-lists", "output", "plots", "publishing"}
 
 
 @pytest.fixture(scope="module")

@@ -24,6 +24,7 @@ from transformers import (
 import hf_reprlearn
 from hf_reprlearn.modeling.auto import AutoModelForSemanticRoles, OwnAutoModel
 from hf_reprlearn.modeling.configuration import FORMAT_VERSION
+from hf_reprlearn.text.name_list import Entry, NameList, save_names
 from tests.conformance.batches import FEATURES
 from tests.conformance.cases import CASES
 from tests.extraction_support import SMALL, extraction_rows, write_rows
@@ -178,6 +179,17 @@ def store_extractor(folder):
     store_with_export(model, tokenizer, "Zoë works for the Bank of New York.", folder)
 
 
+def store_name_list(folder):
+    """A tagger that is saved with a name list, and its predictions."""
+    model, tokenizer = recurrent_tagger()
+    entries = [Entry("Zoë Okafor", "LOC"), Entry("Zoë Okafor", "PER"), Entry("LISBON", "CITY", ignore_case=True)]
+    save_names(tokenizer.init_kwargs, NameList.of([*entries, Entry(r"\d{4}", "YEAR", True), Entry("Rain", "O")]))
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    tagged = hf_reprlearn.pipeline(model=folder, ignore_labels=[])(TEXTS)
+    (folder / "predictions.json").write_text(json.dumps(dict(zip(TEXTS, tagged, strict=True))))
+
+
 if __name__ == "__main__":
     root = STORED / f"format-{FORMAT_VERSION}"
     for case in STORED_CASES:
@@ -196,3 +208,5 @@ if __name__ == "__main__":
         store_parser(root.with_name(f"{root.name}-later") / "parser")
     if not any(STORED.glob("*/extractor")):
         store_extractor(root.with_name(f"{root.name}-later") / "extractor")
+    if not any(STORED.glob("*/name-list")):
+        store_name_list(root.with_name(f"{root.name}-later") / "name-list")

@@ -38,8 +38,8 @@ def test_a_stored_recipe_resumes_from_its_stored_checkpoint(folder, tmp_path, mo
     torch.testing.assert_close(model.state_dict(), load_file("model.safetensors"), rtol=0, atol=1e-5)
 
 
-@pytest.mark.parametrize("folder", sorted(STORED.glob("*/export")), ids=name)
-def test_a_stored_export_gives_its_predictions(folder):
+@pytest.mark.parametrize("folder", sorted([*STORED.glob("*/export"), *STORED.glob("*/name-list")]), ids=name)
+def test_a_stored_export_or_name_list_gives_its_predictions(folder):
     tagger = hf_reprlearn.pipeline(model=folder, ignore_labels=[])
     for text, expected in json.loads((folder / "predictions.json").read_text()).items():
         assert tagger(text) == [pytest.approx(entity, abs=1e-4) for entity in expected]

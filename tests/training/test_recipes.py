@@ -29,6 +29,7 @@ VARIED = {
     "few-shot/tagger": {"train_file", "test_file"},
     "ud-ewt/biaffine": {"dataset_name"},
     "ud-ewt/distilled": {"teacher", "teacher_bf16", *UNLABELLED},
+    "conll2003/bilstm-crf-contextual": {"dataset_name", "contextual_model"},
     "sst5/bcn": {"feature_cache_dir"},
     "ptb/autoencoder": SCORING,
     "ptb/denoising": SCORING,

@@ -63,9 +63,9 @@ class RelationFinder:
                 scores = (flat * (np.arange(flat.shape[1]) == flat.argmax(1)[:, None])).reshape(scores.shape)
             place = np.nonzero(scores > threshold)
             found.append((heads[place[:2]], tails[place[:2]], place[2], scores[place]))
-        links = Links(*map(np.concatenate, zip(*found, strict=True)))
-        order = np.lexsort((links.tails, links.heads))
-        return Links(*(column[order] for column in links))
+        columns = [np.concatenate(column) for column in zip(*found, strict=True)]
+        order = np.lexsort((columns[1], columns[0]))
+        return Links(*(column[order] for column in columns))
 
     def _pairs(self, spans: Spans, lengths: Integers) -> Iterator[tuple[Integers, Integers]]:
         """Yield batches of pairs that may have a relation. The first of a pair starts earlier, or else is longer."""

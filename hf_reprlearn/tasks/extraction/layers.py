@@ -26,9 +26,8 @@ class SpanScorer(nn.Module):
 
     def reset_parameters(self) -> None:
         """Few spans are entities, and ever fewer of the wide ones, so the bias starts low and falls with the width."""
-        nn.init.zeros_(self.widths)
         with torch.no_grad():
-            self.widths -= 3 + 2 * self.widths.new_tensor([*BUCKETS, 2 * BUCKETS[-1]]).clamp(min=0).log1p()
+            self.widths.copy_(-3 - 2 * self.widths.new_tensor([*BUCKETS, 2 * BUCKETS[-1]]).clamp(min=0).log1p())
 
     def forward(self, features: Tensor, width: int) -> Tensor:
         """Map `(batch, words, 2 * size)` to `(batch, words, types, width)`, for the spans that start at each word."""

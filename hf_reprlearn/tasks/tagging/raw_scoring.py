@@ -43,6 +43,7 @@ class RawSpanScorer(Scorer):
 
     metrics = ("f1",)
     column = RAW
+    names_file: str | None = None
 
     def __init__(
         self, dataset: Dataset, metric: str | None, arguments: Any, types: Sequence[str] | None = None
@@ -93,7 +94,7 @@ class RawSpanScorer(Scorer):
         }
 
     def predict(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Predictions:
-        rows = [row for text in self._find(Tagger(model, tokenizer)) for row in text.rows]
+        rows = [row for text in self._find(Tagger(model, tokenizer, names_file=self.names_file)) for row in text.rows]
         return Predictions([list(row) for row in rows], [np.round([*row.values()], 3).tolist() for row in rows])
 
     def _pairs(self, given: Iterable[Any]) -> Iterator[tuple[set[Span], set[Span]]]:
