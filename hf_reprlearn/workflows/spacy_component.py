@@ -40,7 +40,8 @@ class ModelComponent(Pipe):
         self._placement = Placement(**placement)
         sources = {key: value for key, value in self._options.items() if key == "model" or key.endswith("_file")}
         self._named = {key: name for key, name in sources.items() if name and isinstance(name, str)}
-        self._paths = {key: str(Path(name).absolute()) for key, name in self._named.items() if Path(name).exists()}
+        paths = {key: Path(name).expanduser().absolute() for key, name in self._named.items()}
+        self._paths = {key: str(path) for key, path in paths.items() if path.exists()}
 
     @cached_property
     def annotator(self) -> DocAnnotator:

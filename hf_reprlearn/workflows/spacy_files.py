@@ -30,7 +30,7 @@ def copy_sources(folder: Path, named: Mapping[str, str], paths: Mapping[str, str
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         for key, path in paths.items():
             source = Path(path)
-            files = _model_files(source) if key == "model" else {source.name: source}
+            files = _model_files(source) if key == "model" else _named_files(source)
             for name, content in files.items():
                 (target := Path(scratch, key, name)).parent.mkdir(parents=True, exist_ok=True)
                 if isinstance(content, bytes):
@@ -49,6 +49,14 @@ def copied_sources(folder: Path, named: Mapping[str, str]) -> dict[str, str]:
     for key in (key for key, name in named.items() if saved.get(key) == name):
         paths[key] = str(folder.absolute() / key / ("" if key == "model" else Path(named[key]).name))
     return paths
+
+
+def _named_files(source: Path) -> Mapping[str, Path | bytes]:
+    """A parameter may name a folder of text files, as `names_file` does."""
+    if not source.is_dir():
+        return {source.name: source}
+    files = (path for path in source.iterdir() if path.is_file() and ".txt" in path.name.lower())
+    return {f"{source.name}/{path.name}": path for path in files}
 
 
 def _model_files(folder: Path) -> Mapping[str, Path | bytes]:

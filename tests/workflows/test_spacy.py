@@ -281,6 +281,15 @@ def test_a_saved_pipeline_holds_its_models_and_files_and_nothing_else(tmp_path, 
     assert loaded(TEXTS[0]).to_json() == pickle.loads(pickle.dumps(loaded))(TEXTS[0]).to_json() == expected
 
 
+def test_a_saved_pipeline_holds_a_folder_of_names(tmp_path):
+    (tmp_path / "names").mkdir()
+    (tmp_path / "names/DRUG.txt").write_text("aspirin\n")
+    with_model(EXPORT, parameters={"names_file": str(tmp_path / "names")}).to_disk(tmp_path / "saved")
+    shutil.rmtree(tmp_path / "names")
+    found = spacy.load(tmp_path / "saved")("Ada took aspirin.").ents
+    assert ("aspirin", "DRUG") in [(each.text, each.label_) for each in found]
+
+
 @pytest.mark.parametrize("name", ["token", "hf_token", "trust_remote_code", "model_kwargs", "treshold"])
 def test_a_config_takes_no_token_and_trusts_no_code(name):
     with pytest.raises(UserError, match=f"has '{name}', which no pipeline takes") as raised:
