@@ -9,6 +9,9 @@ from hf_reprlearn.formats.files import DataFile, open_binary
 from hf_reprlearn.formats.table import Format, Hints, Records, Table, record_table
 from hf_reprlearn.text.schemes import UNKNOWN_TAG
 
+RELATIONS = "reprlearn_relations"
+"""The key in a span group's `attrs` for our relations: [head, label, tail, score]. An end is [start, end, label]."""
+
 _ENTITIES = "ents"
 
 
@@ -17,18 +20,26 @@ def _open(file: DataFile, hints: Hints) -> Table:
         key = str(hints.tag_column or _ENTITIES)
         for number, doc in enumerate(_docs(file), 1):
             names = [name for name, group in doc.spans.items() if group]
-            is_in_doubt = hints.tag_column is None and names and not doc.has_annotation("ENT_IOB")
+            is_in_doubt = (
+                hints.tag_column is None and names and (hints.keep_layers or not doc.has_annotation("ENT_IOB"))
+            )
             if is_in_doubt or key not in (_ENTITIES, *doc.spans):
                 if names:
                     raise UserError(
-                        f"{file.name}, document {number} has no {key!r}, but spans in {', '.join(names)}. Choose with "
-                        "--label_column_name."
+                        f"{file.name}, document {number} has spans in {', '.join(names)}. Choose those or "
+                        f"{_ENTITIES!r} with --label_column_name."
                     )
                 yield number, {"text": doc.text, key: None}
                 continue
             spans = [*doc.ents, *_without_annotation(doc)] if key == _ENTITIES else doc.spans[key]
             marks = [[span.start_char, span.end_char, span.label_ or UNKNOWN_TAG, span.text] for span in spans]
-            yield number, {"text": doc.text, key: marks}
+            links = () if key == _ENTITIES else doc.spans[key].attrs.get(RELATIONS, ())
+            places = {tuple(mark[:3]): at for at, mark in enumerate(marks)}
+            relations = [
+                {"head": places.get(tuple(head), -1), "tail": places.get(tuple(tail), -1), "type": name}
+                for head, name, tail, _ in links
+            ]
+            yield number, {"text": doc.text, key: marks, "relations": relations}
 
     return record_table(records(), file.name, "document")
 

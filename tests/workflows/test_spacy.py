@@ -24,7 +24,7 @@ from hf_reprlearn.tasks.parsing.spacy_doc import TreeDocAnnotator
 from hf_reprlearn.tasks.spacy_docs.base import Placement, register_extensions
 from hf_reprlearn.tasks.spacy_docs.entities import EntityDocAnnotator
 from hf_reprlearn.tasks.spacy_docs.tokens import token_ranges
-from tests.extraction_support import facts
+from tests.extraction_support import facts, gold_facts
 from tests.support import recurrent_tagger, save_stock
 
 ROOT = Path(__file__).parents[2]
@@ -173,6 +173,20 @@ def test_nested_entities_and_relations_are_those_of_the_pipeline(model):
     assert list(map(facts_of, docs)) == list(map(facts, hf_reprlearn.pipeline(model=EXTRACTOR / model)(texts)))
     assert [span.text for span in docs[0].spans["reprlearn"]] == ["Zoë", "Bank of New York", "New York"]
     assert [span.text for span in docs[0].ents] == ["Zoë", "Bank of New York"] and docs[0]._.reprlearn_relations
+
+
+def test_relations_survive_merged_tokens_and_read_back_as_training_data(tmp_path):
+    nlp = with_model(EXTRACTOR / "onnx")
+    DocBin(docs=[nlp(EMPLOYED)]).to_disk(path := tmp_path / "found.spacy")
+    with pytest.raises(UserError, match="has spans in reprlearn"):
+        hf_reprlearn.load_corpus(path, "entity-extraction")
+    (row,) = hf_reprlearn.load_corpus(path, "entity-extraction", label_column_name="reprlearn")
+    assert gold_facts(row) == facts_of(nlp(EMPLOYED))
+    nlp.add_pipe("merge_entities")
+    found = [
+        (head.text, label, tail.text) for head, label, tail, _ in nlp(f"{EMPLOYED} {EMPLOYED}")._.reprlearn_relations
+    ]
+    assert found.count(("Zoë", "works_for", "Bank of New York")) == 2
 
 
 def test_given_entities_come_from_an_earlier_component(caplog):

@@ -8,10 +8,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.formats.texts import TextRow
 from hf_reprlearn.options import option
 from hf_reprlearn.runtime.exported import Exported
-from hf_reprlearn.runtime.extraction.given import given_spans, word_ranges
+from hf_reprlearn.runtime.extraction.given import given_spans, read_with_entities, word_ranges
 from hf_reprlearn.runtime.extraction.relations import RelationFinder
 from hf_reprlearn.runtime.extraction.spans import NO_SPANS, Spans, check_overlap, decoded, likely_spans
 from hf_reprlearn.runtime.inputs import Groups, Inputs
@@ -20,6 +19,7 @@ from hf_reprlearn.runtime.texts import check_text, in_buffers
 from hf_reprlearn.runtime.word_features import ExportedFeatures, Floats, WordFeatures, lengths_of
 from hf_reprlearn.runtime.words import WordParameters, split_text, splitting_of
 from hf_reprlearn.text.entity_marks import read_marks
+from hf_reprlearn.text.quoting import shortened
 from hf_reprlearn.text.schemes import OUTSIDE, Span
 from hf_reprlearn.text.splitting import SplitText
 from hf_reprlearn.text.words import SPACE_PATTERN
@@ -66,7 +66,8 @@ class ExtractionPredictor(Predictor):
 
     def parameters(self, **given: Any) -> ExtractionParameters:
         parameters, settings, labels = super().parameters(**given), self.features.settings, self.features.labels
-        for name in sorted(set(parameters.ignore_labels) - {OUTSIDE, *labels}):
+        unknown = sorted(set(parameters.ignore_labels) - {OUTSIDE, *labels})
+        for name in () if self._setting("given_entities", parameters) else unknown:
             raise UserError(f"ignore_labels: the model has no label {name!r:.60}. It has {', '.join(labels)}.")
         if not settings["relations"] and (parameters.given_entities or parameters.relation_threshold is not None):
             raise UserError("This model finds no relations. Leave given_entities and relation_threshold out.")
@@ -79,10 +80,8 @@ class ExtractionPredictor(Predictor):
 
     def read(self, inputs: Inputs) -> Groups:
         """A table's column `entities` is read only if entities are to be given, as it may hold the right answers."""
-        groups = inputs.read(keep_spaces=True)
-        if not self._setting("given_entities", self.parameters()):
-            return groups
-        return (map(_with_entities, group) for group in groups)
+        are_given = self._setting("given_entities", self.parameters())
+        return read_with_entities(inputs) if are_given else inputs.read(keep_spaces=True)
 
     def check_input(self, item: Any, parameters: ExtractionParameters) -> Text:
         tokenizer, types = self.features.tokenizer, self.features.labels
@@ -90,7 +89,7 @@ class ExtractionPredictor(Predictor):
             if not self.features.settings["relations"]:
                 raise UserError("This model finds no relations, so it has no use for given entities. Give it text.")
             text = check_text(item.get("text"))
-            unbroken = spans = given_spans(item["entities"], text, types)
+            unbroken = spans = given_spans(item["entities"], text, types, parameters.ignore_labels)
         elif not self._setting("given_entities", parameters):
             return Text(split_text(item.get("text") if isinstance(item, Mapping) else item, tokenizer, parameters))
         elif isinstance(item, str) and len(types) == 1 and (marked := read_marks(check_text(item))):
@@ -101,8 +100,8 @@ class ExtractionPredictor(Predictor):
         else:
             marks = "mark two as <e1>...</e1> and <e2>...</e2>, or " * (len(types) == 1)
             raise UserError(
-                f"{item!r:.60} comes without entities, between which relations could be found. Please {marks}give "
-                '{"text": ..., "entities": [[start, end, type], ...]}.'
+                f"{shortened(str(item), 60)!r} comes without entities to relate. Please {marks}give "
+                '{"text": ..., "entities": [[start, end, type], ...]}. An annotation export is for `evaluate`.'
             )
         splitting = splitting_of(tokenizer, parameters)
         if parameters.is_split_into_words:
@@ -110,7 +109,7 @@ class ExtractionPredictor(Predictor):
         split = splitting(text, unbroken)
         for span, (first, last) in zip(spans, word_ranges(split.offsets, spans), strict=True):
             if last < first:
-                raise UserError(f"The entity at {span.start}-{span.end} of {text!r:.40} holds no word. Correct it.")
+                raise UserError(f"The entity at {span.start}-{span.end} of {shortened(text, 40)!r} holds no word.")
         return Text(split, spans)
 
     def run(self, items: Iterator[Text], parameters: ExtractionParameters) -> Iterator[Entities]:
@@ -174,9 +173,3 @@ class ExportedExtractionPredictor(ExtractionPredictor):
 
     def __init__(self, exported: Exported) -> None:
         self.features = ExportedFeatures(exported, SETTINGS_FIELD)
-
-
-def _with_entities(item: Any) -> Any:
-    if isinstance(item, TextRow) and item.cells.get("entities") is not None:
-        return item._replace(example={"text": item.example, "entities": item.cells["entities"]})
-    return item

@@ -89,7 +89,7 @@ class ExtractionMixin(WordFeaturesMixin):
     task = TASK
     settings_field = SETTINGS_FIELD
     settings_class = ExtractionSettings
-    shaping_settings = ("span_size", "relation_size", "given_entities")
+    shaping_settings = ("span_size", "relation_size")
     fixed_fields = WordFeaturesMixin.fixed_fields | {
         "keys_to_ignore_at_inference": ["relation_logits", "emissions", "tags", "hidden_states", "attentions"]
     }
@@ -121,7 +121,7 @@ class ExtractionMixin(WordFeaturesMixin):
         """Keep a saved model's relations, for `add_relations` to grow, and all that it allows."""
         settings = super().continued_settings(saved, settings, defaults, grow)
         own, before = settings[SETTINGS_FIELD], getattr(saved, SETTINGS_FIELD, None) or {}
-        if grow and saved.task == TASK and (before.get("relations") or not own.get("given_entities")):
+        if grow and saved.task == TASK and before["given_entities"] == own["given_entities"]:
             own |= {key: before[key] for key in ("relations", *NARROWEST)}
         return settings
 

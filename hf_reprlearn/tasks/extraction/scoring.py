@@ -1,6 +1,7 @@
 """Scoring what `predict` returns against the entities and relations of annotated texts."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from hf_reprlearn.runtime.entities import Entities
 from hf_reprlearn.tasks.extraction.rows import as_annotated
 from hf_reprlearn.tasks.scoring import Predictions, Scorer
 from hf_reprlearn.text.schemes import Span
+
+_WHOLE_TEXT, _AROUND = 2000, 40  # of a longer text, an error shows so many characters around each entity
 
 Find = Callable[[PreTrainedModel, PreTrainedTokenizerBase, Sequence[AnnotatedText]], Iterable[Entities]]
 """Runs a model on annotated texts, and returns the pipeline's result for each."""
@@ -109,6 +112,9 @@ class ExtractionScorer(Scorer):
     def describe(self, row: dict[str, Any], given: Any) -> tuple[str, object, object]:
         text, both = row["text"], self._differences(_compare(as_annotated(row), given))
         missed, wrong = ([_described(item, text) for item in items] for items in both)
+        if len(text) > _WHOLE_TEXT:
+            spans = sorted({end for item in chain(*both) for end in (item[:2] if isinstance(item, Link) else [item])})
+            text = " … ".join(text[max(span.start - _AROUND, 0) : span.end + _AROUND] for span in spans)
         return text, missed, wrong
 
     def _differences(self, text: _Compared) -> tuple[list[Span | Link], list[Span | Link]]:

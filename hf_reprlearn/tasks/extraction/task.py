@@ -83,11 +83,16 @@ class Extraction(TaskWithHeadSettings):
         return names
 
     def config_settings(self, splits: Splits) -> dict[str, Any]:
-        return {SETTINGS_FIELD: NARROWEST | self.given_settings | {"relations": self.relations(splits)}}
+        kind = {"relations": self.relations(splits), "given_entities": bool(self.arguments.given_entities)}
+        if not kind["given_entities"] and _are_marked_pairs(splits.train):
+            logger.warning("Every text has two entities. If only those are annotated, pass --given_entities true.")
+        return {SETTINGS_FIELD: NARROWEST | self.given_settings | kind}
 
     def sized_for(self, model: Any, tokenizer: Any, splits: Splits) -> Any:
         """A saved model gains the relations that it lacks."""
         known, wanted = model.settings.relations, self.relations(splits)
+        if known and not self.arguments.learn_relations:
+            raise UserError("The saved model has relations. For a new head without them, add --grow false.")
         if new := [name for name in wanted if name not in known]:
             logger.info("The relations gain %s.", abridged(new, 20))
             model.add_relations(new)
@@ -186,6 +191,11 @@ class Extraction(TaskWithHeadSettings):
 
 def _annotated(dataset: Dataset) -> Iterator[AnnotatedText]:
     return map(as_annotated, iter_rows(dataset))
+
+
+def _are_marked_pairs(dataset: Dataset) -> bool:
+    are_pairs = all(len(entities) == 2 for entities in iter_column(dataset, "entities"))
+    return are_pairs and len(_types_in(dataset, "entities")) == 1 and any(iter_column(dataset, "relations"))
 
 
 def _types_in(dataset: Dataset, column: str) -> list[str]:

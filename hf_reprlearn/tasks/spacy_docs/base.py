@@ -8,15 +8,17 @@ import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 from spacy.tokens import Doc, Span
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.formats.docbin import RELATIONS
 from hf_reprlearn.tasks.registry import task_modules
 
-SCORE, RELATIONS = "reprlearn_score", "reprlearn_relations"
-"""The names of the extensions of `Span` and of `Doc`."""
+SCORE = "reprlearn_score"
+"""The name of the extension of `Span`. That of `Doc` is `RELATIONS`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,9 +91,10 @@ class Relation(NamedTuple):
 
 
 def relations_of(doc: Doc) -> list[Relation]:
-    """Return the relations of all the groups of spans. A group's `attrs` hold them, which spaCy always saves."""
+    """Return the relations of all the groups of spans. An end takes all of any token that has since been merged."""
+    span = partial(doc.char_span, alignment_mode="expand")
     return [
-        Relation(group[head], label, group[tail], score)
+        Relation(cast(Span, span(*head)), label, cast(Span, span(*tail)), score)
         for group in doc.spans.values()
         for head, label, tail, score in group.attrs.get(RELATIONS, ())
     ]

@@ -7,7 +7,8 @@ import numpy as np
 from spacy.scorer import get_ner_prf
 from spacy.tokens import Doc, Span, SpanGroup
 
-from hf_reprlearn.tasks.spacy_docs.base import RELATIONS, SCORE, DocAnnotator
+from hf_reprlearn.formats.docbin import RELATIONS
+from hf_reprlearn.tasks.spacy_docs.base import SCORE, DocAnnotator
 from hf_reprlearn.tasks.spacy_docs.tokens import BEGINS, token_ranges
 
 
@@ -22,7 +23,10 @@ class EntityDocAnnotator(DocAnnotator):
         spans = [Span(doc, *place, entity["entity_group"]) for place, entity in zip(ranges, result, strict=True)]
         attrs: dict[str, list[Any]] = {"scores": [entity["score"] for entity in result]}
         if relations := [(head, each) for head, entity in enumerate(result) for each in entity.get("relations", ())]:
-            attrs[RELATIONS] = [[head, each["relation"], each["tail"], each["score"]] for head, each in relations]
+            ends = [[span.start_char, span.end_char, span.label_] for span in spans]
+            attrs[RELATIONS] = [
+                [ends[at], each["relation"], ends[each["tail"]], each["score"]] for at, each in relations
+            ]
         doc.spans[key] = SpanGroup(doc, name=key, attrs=attrs, spans=spans)
         if self.placement.set_ents:
             _set_ents(doc, list(zip(spans, attrs["scores"], strict=True)), self.placement.overwrite_ents)

@@ -155,7 +155,12 @@ def test_new_types_and_relations_change_no_old_score():
     [
         ({"text": "a b", "entities": [[0, 9, "X"]]}, {}, "is no span of the text"),
         ({"text": "a b", "entities": [[0, 1]]}, {}, "has no type. Choose from X"),
-        ({"text": "a b", "entities": [{"start": 0, "end": 1, "label": "x"}]}, {}, "a type that the model lacks"),
+        ({"text": "a b", "entities": [{"start": 0, "end": 1, "label": "x"}]}, {}, "'x', which the model lacks"),
+        (
+            {"text": "a b", "entities": [{"start": 0, "end": 1, "label": "X", "text": "b"}]},
+            {},
+            "is 'a', but records 'b'",
+        ),
         ({"text": "a b", "entities": [[1, 2, "X"]]}, {}, "holds no word"),
         ({"text": "a b", "entities": "a"}, {}, "are not a list"),
         ({"entities": []}, {}, "Give it text"),

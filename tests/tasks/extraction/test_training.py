@@ -67,6 +67,31 @@ def test_a_file_s_entities_are_read_only_if_they_are_to_be_given(trained, tmp_pa
         assert len(json.loads(capsys.readouterr().out)) == count
 
 
+def test_a_tagger_s_predictions_are_given_entities(trained, tmp_path, capsys):
+    found = [{"start": 0, "end": 1, "entity_group": "MISC"}, *NEW[0]["entities"]]
+    path = write_rows(
+        tmp_path / "tagged.jsonl", [{"number": 1, "input": {"text": NEW[0]["text"]}, "prediction": found}]
+    )
+    assert (
+        main(["predict", str(trained), "--input_file", str(path), "--given_entities", "--ignore_labels", "MISC"]) == 0
+    )
+    assert facts(json.loads(capsys.readouterr().out)) == gold_facts(NEW[0])
+
+
+def test_further_training_does_what_its_own_keys_say(trained, tmp_path):
+    flags = {"train_file": write_rows(tmp_path / "a.jsonl", NEW), "max_steps": 1, "validation_fraction": 0}
+
+    def settings(source, name, **keys):
+        run = hf_reprlearn.train(RECIPE, model_name_or_path=source, output_dir=tmp_path / name, **flags, **keys)
+        return run.model.settings
+
+    with pytest.raises(hf_reprlearn.UserError, match="For a new head without them, add --grow false"):
+        settings(trained, "refused", learn_relations=False)
+    assert not settings(trained, "entities", learn_relations=False, grow=False).relations
+    assert settings(trained, "given", given_entities=True).given_entities
+    assert not settings(tmp_path / "given", "joint").given_entities
+
+
 def test_further_training_gains_types_and_relations_and_keeps_the_old(trained, tmp_path):
     row = NEW[0] | {"entities": [*NEW[0]["entities"], {"start": 0, "end": len(NEW[0]["text"]), "type": "ALL"}]}
     row["relations"] = [*row["relations"], {"head": 3, "tail": 0, "type": "about"}]
