@@ -9,6 +9,7 @@ from hf_reprlearn.data.benchmark import Benchmark, by_name, split_files
 from hf_reprlearn.data.reader import Reader
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples, fingerprints_of
 from hf_reprlearn.tasks.question_answering.data import QuestionData, QuestionReader
+from hf_reprlearn.tasks.registry import all_tasks
 from hf_reprlearn.tasks.translation.data import ParallelData, ParallelReader
 from hf_reprlearn.tasks.word_vectors.data import VectorData, VectorReader
 
@@ -91,3 +92,10 @@ def test_word_vectors_learn_from_the_text_of_any_table(tmp_path):
     }
     for source in ({"train_file": "a.csv"}, {"data_dir": "films"}, {"dataset_name": "films"}):
         assert VectorReader(VectorData(**keys, **source)).load_splits(0).digest == given.digest
+
+
+def test_every_benchmark_is_on_the_hub_or_says_where_its_files_are():
+    readers = [task.reader_class for task in all_tasks().values() if task.reader_class]
+    benchmarks = [each for reader in readers for each in reader.benchmarks.values()]
+    assert len(benchmarks) > 30
+    assert [each.name for each in benchmarks if not (each.hub_id or each.bundled or each.published_at)] == []

@@ -190,6 +190,19 @@ def test_a_submission_asks_how_a_model_numbers_the_classes_of_entailment(tmp_pat
     assert answers == {"entailment", "not_entailment"}
 
 
+@pytest.mark.parametrize("name", ["diagnostic/diagnostic.tsv", "AX.tsv"])
+def test_a_model_of_mnli_predicts_the_diagnostic_set(name, tmp_path):
+    labels = dict(enumerate(["contradiction", "neutral", "entailment"]))
+    model = save_stock("bert", tmp_path / "model", AutoModelForSequenceClassification, id2label=labels)
+    pairs = [("Ada met", "Ada"), ('"Rain in Paris', "Lisbon"), ("Rain", "today")]
+    (path := tmp_path / "glue" / name).parent.mkdir(parents=True)
+    path.write_text("index\tsentence1\tsentence2\n" + "".join(f"{at}\t{a}\t{b}\n" for at, (a, b) in enumerate(pairs)))
+    (written,) = write_glue_submission(model, "AX", tmp_path, tmp_path / "glue")
+    expected = hf_reprlearn.pipeline(model=model)([{"text": a, "text_pair": b} for a, b in pairs])
+    assert written == tmp_path / "AX.tsv"
+    assert written.read_text().splitlines()[1:] == [f"{at}\t{each['label']}" for at, each in enumerate(expected)]
+
+
 def test_the_f1_of_paraphrases_follows_their_class_when_it_is_renamed(tmp_path):
     model = save_stock("bert", tmp_path, AutoModelForSequenceClassification)
     data = Dataset.from_dict({"sentence1": ["a"] * 3, "sentence2": ["y"] * 3, "label": [1, 1, 0]})

@@ -91,6 +91,16 @@ GLUE = {
     ),
 }
 
+DIAGNOSTIC = replace(
+    GLUE["mnli"],
+    name="glue/ax",
+    folder="diagnostic",
+    files={"test": ("diagnostic.tsv", "AX.tsv")},
+    hub_config="ax",
+    hub_split_configs={},
+)
+"""GLUE's diagnostic set, which has only a test split. A model of MNLI predicts it."""
+
 _SICK_ENTAILMENT = Benchmark(
     name="sick",
     folder="sick",
@@ -98,6 +108,7 @@ _SICK_ENTAILMENT = Benchmark(
     sizes={"train": 4500, "validation": 500, "test": 4927},
     problem_type=SINGLE_LABEL,
     is_pair=True,
+    published_at="alt.qcri.org/semeval2014/task1",
     credit="Marelli et al. 2014",
     licence="CC BY-NC-SA 3.0",
     labels=NLI_LABELS,
@@ -114,6 +125,7 @@ _SENTIMENTS = ("very negative", "negative", "neutral", "positive", "very positiv
 _SST_TREES = Benchmark(
     name="sst5-trees",
     folder="trees",
+    published_at="nlp.stanford.edu/sentiment, in trainDevTestTrees_PTB.zip",
     files=split_files("train.txt", "dev.txt", "test.txt"),
     sizes={"train": 8544, "validation": 1101, "test": 2210},
     problem_type=SINGLE_LABEL,

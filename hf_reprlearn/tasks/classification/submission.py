@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from hf_reprlearn.modeling.sequence_classification import TASK, problem_type_of
 from hf_reprlearn.nn.classification import REGRESSION
 from hf_reprlearn.storage.files import output_files, write_atomically
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
-from hf_reprlearn.tasks.classification.benchmarks import GLUE, glue_name, glue_task, unknown_task
+from hf_reprlearn.tasks.classification.benchmarks import DIAGNOSTIC, GLUE, glue_name, glue_task, unknown_task
 from hf_reprlearn.tasks.classification.data import LabelledReader
 from hf_reprlearn.tasks.classification.examples import Examples
 from hf_reprlearn.tasks.classification.predictor import run_on
@@ -23,7 +24,7 @@ from hf_reprlearn.tasks.loading import ModelSource, load_model
 from hf_reprlearn.tasks.text_runner import TextRunner
 
 _SPELLED_OUT = ("mnli", "qnli", "rte")  # the other tasks' classes are submitted as their ids
-_MNLI_FILES = {"test": "MNLI-m", "test_matched": "MNLI-m", "test_mismatched": "MNLI-mm"}
+_MNLI_FILES = {"test": "MNLI-m", "test_matched": "MNLI-m", "test_mismatched": "MNLI-mm", "diagnostic": "AX"}
 
 
 def write_glue_submission(
@@ -37,15 +38,20 @@ def write_glue_submission(
 ) -> list[Path]:
     """Predict a task's test set, or both of MNLI's, and return the files that were written.
 
+    The `task_name` "ax" is the diagnostic set, for a model of MNLI.
+
     The data comes from the Hub, or from the original files in `data_dir`. `rename_labels` gives the model's class for
     each of the task's, as in "entailment=LABEL_2", if their names differ. Files that exist are replaced only with
     `overwrite`. `options` are for loading the model.
     """
     folder = None if data_dir is None else os.fspath(data_dir)
-    arguments = LabelledArguments(dataset_name="glue", task_name=task_name, data_dir=folder)
+    is_diagnostic = str(task_name).lower() in ("ax", "diagnostic")
+    arguments = LabelledArguments(
+        dataset_name="glue", task_name="mnli" if is_diagnostic else task_name, data_dir=folder
+    )
     if (task := glue_task(arguments)) is None:
         raise UserError("A submission needs a --task_name of GLUE.")
-    splits = ["test", "test_mismatched"] if task == "mnli" else ["test"]
+    splits = ["diagnostic"] if is_diagnostic else ["test", "test_mismatched"] if task == "mnli" else ["test"]
     with ExitStack() as guards:
         for split in splits:
             path = submission_path(task, split, submission_dir)
@@ -54,11 +60,18 @@ def write_glue_submission(
         if kind.name != TASK:
             raise UserError("A submission needs a text classifier.")
         runner, rename = TextRunner(loaded, tokenizer), Renaming(rename_labels)
-        tests = {split: LabelledReader(arguments).load_examples(split, labelled=False) for split in splits}
+        tests = {split: _unlabelled(arguments, split) for split in splits}
         return [
             write_submission(task, split, _predict(runner, tests[split], task, rename), submission_dir)
             for split in splits
         ]
+
+
+def _unlabelled(arguments: LabelledArguments, split: str) -> Examples:
+    reader = LabelledReader(arguments)
+    if split == "diagnostic":
+        reader.options, split = replace(reader.options, benchmark=DIAGNOSTIC), "test"
+    return reader.load_examples(split, labelled=False)
 
 
 def _predict(runner: TextRunner, examples: Examples, task: str, rename: Renaming) -> list[Any]:

@@ -11,7 +11,7 @@ from hf_reprlearn.tasks.imports import heavy_imports
 def main(argv: Sequence[str]) -> None:
     parser = command_parser("predict", "Write the files that GLUE's leaderboard takes, and print their names.")
     parser.add_argument("--submission_dir", help="the folder to write them to")
-    parser.add_argument("--task_name", help="the GLUE task")
+    parser.add_argument("--task_name", help="the GLUE task, or ax for the diagnostic set")
     parser.add_argument("--data_dir", help="its original files, if they are not to come from the Hub")
     parser.add_argument("--rename_labels", nargs="+", help="the model's name for its classes: entailment=LABEL_2 ...")
     parser.add_argument("--overwrite", action="store_true", help="replace the files")

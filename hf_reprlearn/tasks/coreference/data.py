@@ -24,7 +24,13 @@ class CoreferenceReader(AnnotatedFolderReader):
     features = FEATURES
     columns = ExampleColumns(inputs=["sentences"], labels=["clusters"])
     benchmarks = by_name(
-        Benchmark(name="litbank", credit="Bamman, Lewke and Mansoor 2020", licence="CC BY 4.0", has_own_splits=False)
+        Benchmark(
+            name="litbank",
+            published_at="github.com/dbamman/litbank, in coref/conll",
+            credit="Bamman, Lewke and Mansoor 2020",
+            licence="CC BY 4.0",
+            has_own_splits=False,
+        )
     )
 
     def build(self, tables: Iterable[Table], source: str) -> Dataset:

@@ -22,9 +22,11 @@ from hf_reprlearn.formats.annotations.reading import WORD_A_LINE, AnnotatedTable
 from hf_reprlearn.formats.annotations.repairs import Repairs
 from hf_reprlearn.formats.conll_columns import column_names
 from hf_reprlearn.formats.table import Hints, empty
+from hf_reprlearn.metrics.extraction import inner_spans
 from hf_reprlearn.options import option
 from hf_reprlearn.tasks.extraction.benchmarks import BENCHMARKS
 from hf_reprlearn.tasks.extraction.rows import FEATURES, as_row
+from hf_reprlearn.text.schemes import Span
 from hf_reprlearn.text.sentences import SPLIT_RULES, sentence_offsets
 
 logger = logging.getLogger(__name__)
@@ -109,7 +111,7 @@ class ExtractionReader(Reader[ExtractionData]):
                 sentences=len(row["sentences"] or sentence_offsets(row["text"])),
                 words=sum(map(len, row["sentences"])) or len(row["text"].split()),
                 entities=len(row["entities"]),
-                inner_entities=_count_inner((span["start"], span["end"]) for span in row["entities"]),
+                inner_entities=len(inner_spans([Span(**span) for span in row["entities"]])),
                 relations=len(row["relations"]),
             )
         return dict(counts)
@@ -129,12 +131,3 @@ class ExtractionReader(Reader[ExtractionData]):
                     spellings[name.casefold()],
                 )
         return replace(splits, tags=tags)
-
-
-def _count_inner(spans: Iterable[tuple[int, int]]) -> int:
-    """Count the spans that lie inside a longer one."""
-    count = reach = 0
-    for (_, end), same in groupby(sorted(spans, key=lambda span: (span[0], -span[1]))):
-        count += len(list(same)) if end <= reach else 0
-        reach = max(reach, end)
-    return count

@@ -63,6 +63,7 @@ def is_tokenised(rows: Dataset) -> bool:
 def _treebank(name: str, prefix: str, dev_size: int | None, test_size: int, **about: Any) -> Benchmark:
     train, dev, test = (f"{prefix}-ud-{split}.conllu" for split in ("train", "dev", "test"))
     sizes = {"validation": dev_size, "test": test_size} if dev_size else {"test": test_size}
+    about["published_at"] = "universaldependencies.org, under Download"
     return Benchmark(name=name, files=split_files(train, dev if dev_size else None, test), scored_sizes=sizes, **about)
 
 

@@ -10,6 +10,7 @@ from hf_reprlearn.data.seen import ExampleColumns
 from hf_reprlearn.formats.table import Table
 from hf_reprlearn.tasks.semantic_roles.propositions import FEATURES, read_propositions
 
+_PLACE = "github.com/UniversalPropositions/UP-1.0"
 _CREDIT, _LICENCE = "Universal Propositions, Akbik et al. 2015", "CDLA-Sharing 1.0"
 _TRAIN, _DEV, _TEST = (f"en_ewt-up-{split}.conllu" for split in ("train", "dev", "test"))
 
@@ -24,6 +25,7 @@ class RoleReader(AnnotatedFolderReader):
             name="up-ewt",
             scored_sizes={"validation": 1974, "test": 2062},
             files=split_files(_TRAIN, _DEV, _TEST),
+            published_at=_PLACE,
             credit=_CREDIT,
             licence=_LICENCE,
         ),
@@ -32,6 +34,7 @@ class RoleReader(AnnotatedFolderReader):
             published_as="up-ewt",
             scored_sizes={"test": 2062},
             files=split_files(_DEV, None, _TEST),
+            published_at=_PLACE,
             credit=_CREDIT,
             licence=_LICENCE,
         ),
