@@ -10,7 +10,6 @@ from hf_reprlearn.runtime.words import WordParameters
 from hf_reprlearn.tasks.semantic_roles.predictor import Frame, find_frames
 from hf_reprlearn.tasks.sentence_pipeline import Document, SentencePipeline
 from hf_reprlearn.text.quoting import shortened
-from hf_reprlearn.text.typography import Offsets
 
 _ADVICE = "Write each as [start, end], the offsets of a word in characters."
 
@@ -49,7 +48,7 @@ class SemanticRolesPipeline(SentencePipeline):
                 yield [_with_offsets(frame, text, first) for frame, first in found]
 
 
-def _word_at(predicate: Any, words: Mapping[Offsets, int], text: str) -> int:
+def _word_at(predicate: Any, words: Mapping[Any, int], text: str) -> int:
     edges = (predicate.get("start"), predicate.get("end")) if isinstance(predicate, Mapping) else predicate
     try:
         return words[tuple(edges)]
