@@ -17,7 +17,7 @@ _LARGE = (".safetensors", ".bin")
 
 # The Hub's lists are longer. These are the members that a test may use.
 _LICENSES = {"apache-2.0", "mit", "bsd-3-clause", "cc-by-4.0", "cc-by-sa-4.0", "cc-by-nc-4.0", "other", "unknown"}
-_LANGUAGES = {"cs", "de", "en", "es", "fr", "no", "pt", "zh", "deu", "eng", "yue", "code", "multilingual"}
+_LANGUAGES = {"cs", "de", "en", "es", "fr", "la", "no", "pt", "th", "zh", "deu", "eng", "yue", "code", "multilingual"}
 _ID = r"^(?:[A-Za-z0-9_-]+/)?[A-Za-z0-9_.-]+$"
 
 
