@@ -14,11 +14,12 @@ COMPILE := $(BIN)/python -m compileall -qq -x '/tests/|/transformers/models/(?!(
 install: $(INSTALLED)
 
 # torch goes first and alone, so that a build you have already put in .venv (CPU only, or another CUDA) is kept.
+# seqeval has no wheel, and without --use-pep517 an old pip builds it with a setuptools that cannot fetch what it needs.
 $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile torch==2.13.0
 	$(COMPILE) .venv/lib/python*/site-packages/torch & \
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]' && wait
+	$(BIN)/pip install --quiet --no-compile --use-pep517 --constraint constraints.txt --editable '.[dev]' && wait
 	$(COMPILE) -j 0 .venv/lib || true  # on all cores; a few of torch's files are for a newer Python
 	touch $@
 
