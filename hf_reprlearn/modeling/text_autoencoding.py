@@ -77,6 +77,10 @@ class TextAutoencodingMixin(AutoencodingMixin, OutputEmbeddingsMixin, OwnCacheGe
     def build_decoder(self) -> Any:
         raise NotImplementedError
 
+    def start_as_copier(self) -> bool:
+        """Give a new model weights with which it already copies a text roughly. Return whether it has such weights."""
+        return False
+
     def summarize(
         self, input_ids: Tensor | None = None, attention_mask: Tensor | None = None, **inputs: Any
     ) -> tuple[Tensor, tuple[Tensor, ...] | None]:

@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 _WARM_UP_STEPS, _LEAST_STEPS, _MOST_STEPS = 2, 4, 100
 _TIMED_SECONDS = 5
 _SPLITS = ("train", "validation", "test")
+_NOT_IN_A_TRIAL = ("head_learning_rate", "embedding_learning_rate", "average_checkpoints", "ema_decay")
 _SILENT = {"eval_strategy": "no", "save_strategy": "no", "logging_strategy": "no", "report_to": "none"}
 
 
@@ -46,7 +47,8 @@ def dry_run(
         logger.warning("The real run would stop: %s", error)
     with tempfile.TemporaryDirectory() as folder:
         training = recipe.training | _SILENT | {"output_dir": folder, "resume_from_checkpoint": None}
-        run = replace(recipe.run, head_learning_rate=None, average_checkpoints=None, ema_decay=None)
+        unset: dict[str, Any] = dict.fromkeys(_NOT_IN_A_TRIAL)
+        run = replace(recipe.run, **unset)
         splits, trainer = set_up(replace(recipe, training=training, run=run))
         tokenizer = trainer.processing_class
         parts = {name: _audited(own, tokenizer) for name, own in getattr(splits, "parts", {}).items()}

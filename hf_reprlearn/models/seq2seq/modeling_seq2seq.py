@@ -23,6 +23,7 @@ from hf_reprlearn.modeling.translation import TranslationMixin
 from hf_reprlearn.models.seq2seq.configuration_seq2seq import Seq2SeqConfig
 from hf_reprlearn.nn import RecurrentStack
 from hf_reprlearn.nn.code_decoders import RecurrentCodeDecoder
+from hf_reprlearn.nn.mirror import start_as_mirrors
 from hf_reprlearn.nn.recurrent_decoders import DECODERS, RecurrentDecoder
 from hf_reprlearn.ops.masking import token_mask
 
@@ -108,6 +109,18 @@ class Seq2SeqForAutoencoding(Seq2SeqPreTrainedModel, TextAutoencodingMixin):
 
     def build_decoder(self) -> RecurrentCodeDecoder:
         return RecurrentCodeDecoder(self.config.decoder_shape, self.code_size)
+
+    def start_as_copier(self) -> bool:
+        """Make the decoder the encoder's mirror image, as `nn.mirror` describes, if the shape allows it."""
+        config = self.config
+        reads_backwards = config.reverse_source and not config.bidirectional and config.num_hidden_layers == 1
+        code_is_last_state = config.pooling == "first" and config.latent_size is None
+        is_projected = config.tie_word_embeddings and config.embedding_size < config.hidden_size
+        if not (reads_backwards and code_is_last_state and is_projected):
+            return False
+        table = self.get_input_embeddings().weight
+        start_as_mirrors(self.encoder.recurrent.layers[0][0], self.decoder, table, self.end_id)
+        return True
 
     def summarize(self, *args: Any, **inputs: Any) -> tuple[Tensor, tuple[Tensor, ...] | None]:
         return super().summarize(*args, **inputs, output_final_states=False)

@@ -1,5 +1,6 @@
 """Learning to write each line of a text again from one vector."""
 
+import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -13,7 +14,7 @@ from hf_reprlearn.data.arrow import iter_blocks, iter_column, sorted_by, write_d
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.metrics.translation import bleu_of, bleu_tokenizer
 from hf_reprlearn.modeling.autoencoding import TEXT_AUTOENCODING
-from hf_reprlearn.options import field_types, require_at_least
+from hf_reprlearn.options import field_types, option, require_at_least
 from hf_reprlearn.runtime.classes import warn_of_cuts
 from hf_reprlearn.tasks.autoencoding.card import AutoencodingCard
 from hf_reprlearn.tasks.autoencoding.collator import DenoisingCollator, WordNoise
@@ -31,6 +32,8 @@ from hf_reprlearn.tasks.training_setup import (
 )
 from hf_reprlearn.text.windows import batches_by_length
 
+logger = logging.getLogger(__name__)
+
 SCORING_NOISE = WordNoise(
     delete_probability=0.1, insert_probability=0.1, substitute_probability=0.1, shuffle_distance=2
 )
@@ -42,6 +45,8 @@ _FEATURES = Features(text=Value("string"), length=Value("int32"))
 @dataclass(kw_only=True)
 class TextAutoencodingArguments(VariationalArguments, WordNoise, CausalArguments):
     """The keys of pretraining, of the noise on the input, and of a VAE's training and scoring."""
+
+    start_as_copier: bool = option("Start a new recurrent decoder as the mirror image of its encoder.", False)
 
     def __post_init__(self) -> None:
         for base in (CausalArguments, WordNoise, VariationalArguments):
@@ -103,8 +108,17 @@ class TextAutoencoding(Pretraining):
             collator=collator,
             validation=FromScorer(validation, lambda rows: validation_scores(model, _batches(rows, collator))),
             callbacks=self.arguments.callbacks(),
-            initialize=partial(self.set_unigram_bias, model, tokenizer, examples),
+            initialize=partial(self._initialize, model, tokenizer, examples),
         )
+
+    def _initialize(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, examples: Dataset) -> None:
+        self.set_unigram_bias(model, tokenizer, examples)
+        if self.arguments.start_as_copier and not model.start_as_copier():
+            logger.warning(
+                "This model starts from random weights, and will learn to copy slowly. start_as_copier needs a seq2seq "
+                "model of one layer, with reverse_source, bidirectional false, pooling first, latent_size null, and "
+                "tied word vectors that are narrower than hidden_size."
+            )
 
     def metric_names(self, splits: Splits) -> list[str]:
         return ["loss"]

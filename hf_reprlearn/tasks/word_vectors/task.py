@@ -39,6 +39,7 @@ _NO_VALIDATION = "word vectors are scored only when training has ended"
 _NOT_USED = {
     **dict.fromkeys(["eval_steps", "early_stopping_patience", "metric_for_best_model"], _NO_VALIDATION),
     **dict.fromkeys(["head_learning_rate", "freeze_encoder"], "word vectors have no head"),
+    "embedding_learning_rate": "the vectors are all that is trained. Use --learning_rate",
     "word_vectors": "it starts an encoder. To train a model of vectors further, name it with --model_name_or_path",
     "tokenizer_name": "the vocabulary is learnt from the text",
 }

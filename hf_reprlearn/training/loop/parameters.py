@@ -1,9 +1,12 @@
 """Which parameters get which learning rate and weight decay."""
 
+from collections.abc import Callable
 from typing import Any
 
+from torch import nn
 from transformers import PreTrainedModel
 
+from hf_reprlearn.errors import UserError
 from hf_reprlearn.training.start.label_scale import output_parameters
 
 
@@ -34,9 +37,30 @@ def with_faster_output(
     groups: list[dict[str, Any]], model: PreTrainedModel, learning_rate: float, factor: float
 ) -> list[dict[str, Any]]:
     """Give the output layer groups of its own, at `factor` times the rate. Its weight decay per step is unchanged."""
-    output, parts = set(output_parameters(model)), []
+    return _set_apart(
+        groups,
+        set(output_parameters(model)),
+        lambda group: {"lr": group.get("lr", learning_rate) * factor, "weight_decay": group["weight_decay"] / factor},
+    )
+
+
+def with_embedding_rate(groups: list[dict[str, Any]], model: PreTrainedModel, rate: float) -> list[dict[str, Any]]:
+    """Give the input embeddings a group of their own, at this rate."""
+    try:
+        table = model.get_input_embeddings()
+    except NotImplementedError:
+        raise UserError("This model has no word vectors. Leave out embedding_learning_rate.") from None
+    return _set_apart(groups, set(table.parameters()), lambda group: {"lr": rate})
+
+
+def _set_apart(
+    groups: list[dict[str, Any]], chosen: set[nn.Parameter], settings: Callable[[dict[str, Any]], dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """Move the chosen parameters of each group into a new one, which has these settings in place of the group's."""
+    parts = []
     for group in groups:
-        faster = {"lr": group.get("lr", learning_rate) * factor, "weight_decay": group["weight_decay"] / factor}
-        parts.append(group | {"params": [weights for weights in group["params"] if weights not in output]})
-        parts.append(group | faster | {"params": [weights for weights in group["params"] if weights in output]})
+        parts.append(group | {"params": [weights for weights in group["params"] if weights not in chosen]})
+        parts.append(
+            group | settings(group) | {"params": [weights for weights in group["params"] if weights in chosen]}
+        )
     return [group for group in parts if group["params"]]

@@ -27,7 +27,7 @@ from hf_reprlearn.training.loop.head_fit import takes_steps
 from hf_reprlearn.training.loop.heap import keeping_freed_memory
 from hf_reprlearn.training.loop.loss_terms import LossTerms
 from hf_reprlearn.training.loop.moving_average import MovingAverage
-from hf_reprlearn.training.loop.parameters import parameter_groups, with_faster_output
+from hf_reprlearn.training.loop.parameters import parameter_groups, with_embedding_rate, with_faster_output
 from hf_reprlearn.training.loop.private_api import CheckpointingTrainer
 from hf_reprlearn.training.loop.safeguards import SaveOnSignal, SaveWithEvaluations
 from hf_reprlearn.training.loop.schedules import SLANTED, GradualUnfreezing, slanted_triangular, with_layer_rates
@@ -90,6 +90,8 @@ class RecipeTrainer(SearchingTrainer, PublishingTrainer, CheckpointingTrainer):
             groups = with_faster_output(groups, self.model, args.learning_rate, self.label_spread)
         if run.layer_lr_decay is not None:
             groups = with_layer_rates(groups, self.model, args.learning_rate, run.layer_lr_decay)
+        if run.embedding_learning_rate is not None:
+            groups = with_embedding_rate(groups, self.model, run.embedding_learning_rate)
         return optimizer_class, {"params": groups} | options
 
     def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> Any:

@@ -42,6 +42,7 @@ class RunArguments:
 
     task: str = option("What is predicted.", "token-classification")
     head_learning_rate: float | None = option("The learning rate of everything above the encoder, if it differs.")
+    embedding_learning_rate: float | None = option("The learning rate of the word vectors, if it differs.")
     grow: bool = option("Add the data's new labels and words to the model that the run starts from.", True)
     freeze_encoder: bool = option("Train only the head.", False)
     fit_head: bool = option(
@@ -70,6 +71,7 @@ class RunArguments:
         require_at_least(
             self,
             head_learning_rate=0,
+            embedding_learning_rate=0,
             feature_cache_gb=0,
             unfreeze_every=1e-6,
             min_steps=1,

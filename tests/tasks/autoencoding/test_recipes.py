@@ -274,3 +274,32 @@ def test_a_long_text_is_read_whole_unless_it_is_to_be_cut(text_vae):
     assert run.reconstruct(text) == whole["reconstruction"]
     np.testing.assert_allclose(run.encode(text), run.encode(parts).mean(0), atol=1e-5)
     assert [each.get("truncated") for each in run([text, parts[0]], truncation=True)] == [True, None]
+
+
+def test_the_recipe_starts_as_a_copier_and_copies_new_word_orders(tmp_path, caplog):
+    draws = np.random.default_rng(0)
+    for name, count in (("train", 1500), ("test", 60)):
+        lines = [" ".join(f"w{word}" for word in draws.integers(40, size=6)) for _ in range(count)]
+        (tmp_path / f"{name}.txt").write_text("\n".join(lines))
+    options = {"train_file": tmp_path / "train.txt", "validation_file": tmp_path / "test.txt", "max_steps": 30}
+    options |= {"embedding_size": 32, "hidden_size": 192, "eval_steps": 1000}
+
+    def bleu(name, **changes):
+        run = hf_reprlearn.train("ptb/autoencoder", output_dir=tmp_path / name, **options | changes)
+        return run.results["metrics"]["validation"]["bleu"]
+
+    assert bleu("mirrored") > 30
+    assert "starts from random weights" not in caplog.text
+    assert bleu("other", pooling="max") < 5
+    assert "starts from random weights" in caplog.text
+
+
+def test_word_vectors_have_a_rate_of_their_own_if_the_model_has_any(tmp_path):
+    text = write_documents(tmp_path / "text.txt", documents())
+    options = {"train_file": text, "output_dir": tmp_path / "out", "embedding_size": 4, "hidden_size": 8}
+    trainer = hf_reprlearn.build_trainer("ptb/autoencoder", **options, learning_rate=0.1, embedding_learning_rate=0.5)
+    rates = {weights: group["lr"] for group in trainer.create_optimizer().param_groups for weights in group["params"]}
+    assert rates.pop(trainer.model.get_input_embeddings().weight) == 0.5
+    assert list(rates.values()) == [0.1] * (len(list(trainer.model.parameters())) - 1)
+    with pytest.raises(UserError, match="no word vectors"):
+        on_bars("mnist/mlp", tmp_path / "bars", embedding_learning_rate=0.5)
