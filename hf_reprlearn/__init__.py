@@ -23,6 +23,7 @@ with paused_collection():
     from hf_reprlearn.models.bidaf import *
     from hf_reprlearn.models.bow import *
     from hf_reprlearn.models.cbow import *
+    from hf_reprlearn.models.cnn import *
     from hf_reprlearn.models.composite import *
     from hf_reprlearn.models.dan import *
     from hf_reprlearn.models.elmo import *
@@ -65,6 +66,7 @@ if TYPE_CHECKING:
     from hf_reprlearn.tasks.coreference.collator import CoreferenceCollator as CoreferenceCollator
     from hf_reprlearn.tasks.display import highlight as highlight
     from hf_reprlearn.tasks.extraction.collator import ExtractionCollator as ExtractionCollator
+    from hf_reprlearn.tasks.images.collator import ImageCollator as ImageCollator
     from hf_reprlearn.tasks.language_modeling.masked import MaskingCollator as MaskingCollator
     from hf_reprlearn.tasks.multi_task.collator import MultiTaskCollator as MultiTaskCollator
     from hf_reprlearn.tasks.numeric.collator import NumericCollator as NumericCollator

@@ -35,8 +35,30 @@ _TOKENS_AT_ONCE = 2048
 _TEXTS_AT_ONCE = 1000
 
 
-class Layers:
-    """An encoder without its head. Layer 0 is its input, before any word has seen another."""
+class AnyLayers:
+    """An `encoder` without its head, whose layers give vectors of these `widths`."""
+
+    encoder: PreTrainedModel
+    widths: list[int]
+
+    def with_random_weights(self, seed: int) -> Self:
+        """Return the same architecture as it is before any training."""
+        with torch.random.fork_rng([]):
+            torch.manual_seed(seed)
+            fresh = AutoModel.from_config(copy.deepcopy(self.encoder.config))
+        untrained = copy.copy(self)
+        untrained.encoder = fresh.to(self.encoder.device)
+        return untrained
+
+    def number(self, layer: int | None) -> int:
+        """Return a layer's index from 0. A negative `layer` counts from the top, and None is the top one."""
+        if layer is not None and not -len(self.widths) <= layer < len(self.widths):
+            raise UserError(f"--layer {layer} does not exist. The model has layers 0 to {len(self.widths) - 1}.")
+        return (-1 if layer is None else layer) % len(self.widths)
+
+
+class Layers(AnyLayers):
+    """An encoder of text. Layer 0 is its input, before any word has seen another."""
 
     def __init__(self, encoder: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
         if isinstance(encoder.config, BowConfig | FeatureCrfConfig):
@@ -61,19 +83,6 @@ class Layers:
             stock = loaded.get_encoder() if loaded.config.is_encoder_decoder else loaded.base_model
             loaded = CompositeModel(CompositeConfig(encoder_config=stock.config), stock).train(loaded.training)
         return cls(loaded.base_model, its_tokenizer)
-
-    def with_random_weights(self, seed: int) -> "Layers":
-        """Return the same architecture as it is before any training."""
-        with torch.random.fork_rng([]):
-            torch.manual_seed(seed)
-            fresh = AutoModel.from_config(copy.deepcopy(self.encoder.config))
-        return Layers(fresh.to(self.encoder.device), self.tokenizer)
-
-    def number(self, layer: int | None) -> int:
-        """Return a layer's index from 0. A negative `layer` counts from the top, and None is the top one."""
-        if layer is not None and not -len(self.widths) <= layer < len(self.widths):
-            raise UserError(f"--layer {layer} does not exist. The model has layers 0 to {len(self.widths) - 1}.")
-        return (-1 if layer is None else layer) % len(self.widths)
 
     def states(self, inputs: Any) -> Sequence[Tensor]:
         """Return the `(batch, length, width)` hidden states of every layer."""

@@ -26,7 +26,7 @@ def _parser() -> argparse.ArgumentParser:
         "word vectors or any encoder: a folder, a Hub id, or a file",
     )
     parser.add_argument("texts", metavar="TEXT", nargs="*", default=[])
-    parser.add_argument("--input_file", help="a file with one word or text a line, or a table; plain or gzipped")
+    parser.add_argument("--input_file", help="a file with one word or text a line, a table, or a folder of images")
     parser.add_argument("--text_column_names", nargs=1, metavar="NAME", help="the table's column of text")
     parser.add_argument("--encoding", help="the input's encoding, if it is not UTF-8")
     output = parser.add_mutually_exclusive_group()

@@ -9,6 +9,7 @@ from typing import Any
 from hf_reprlearn.analysis.comparison import ComparisonArguments
 from hf_reprlearn.analysis.plots import KINDS, options_of, usage_of
 from hf_reprlearn.analysis.probing import ProbeArguments
+from hf_reprlearn.analysis.probing.images import IMAGE_KEYS
 from hf_reprlearn.analysis.task_detection import DATA_KEYS
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import field_types, key_help, output_paths
@@ -38,6 +39,7 @@ def build_index() -> dict[str, Any]:
         },
         "recipe_keys": sorted(config_keys() | field_types(ModelArguments, RunArguments)),
         "labelled_data_keys": sorted(DATA_KEYS),
+        "image_data_keys": sorted(IMAGE_KEYS.keys() - DATA_KEYS.keys()),
         "dataset_keys": sorted(DATASET_KEYS),
         "output_keys": sorted(
             output_paths({}, EvaluationArguments, *(each.arguments_class for each in tasks.values()))

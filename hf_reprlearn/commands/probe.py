@@ -19,17 +19,16 @@ def main(argv: Sequence[str]) -> None:
     if wants_help(argv):
         print(
             f"usage: {USAGE}",
-            "Fit a linear probe to every layer of a frozen encoder, for the labels of words, texts or pairs. Find its\n"
-            "most telling unit, and cluster its vectors. Print JSON, which `reprlearn plot probe FILE` draws.",
+            "Fit a linear probe to every layer of a frozen encoder, for the labels of words, texts, pairs or images.\n"
+            "Find its most telling unit, and cluster its vectors. Print JSON, which `reprlearn plot probe FILE` draws.",
             describe_flags("options", own),
             "The data flags are those of `reprlearn train`, such as --test_file.",
             sep="\n\n",
         )
         return
     model, options = parse_flags(argv, USAGE, "model")
-    check_keys(
-        [key for key in options if key != "tokenizer"], [*own, *index["labelled_data_keys"], *index["dataset_keys"]]
-    )
+    of_data = [*index["labelled_data_keys"], *index["image_data_keys"], *index["dataset_keys"]]
+    check_keys([key for key in options if key != "tokenizer"], [*own, *of_data])
     check_paths(options | {"model": model}, takes_vectors=True)
     with heavy_imports():
         from hf_reprlearn.analysis.probing import probe

@@ -38,11 +38,13 @@ class Audit:
         self.conflicts: dict[bytes, str | None] = {}
 
     def describe(self, name: str, data: Any) -> dict[str, Any]:
-        """Return a split's statistics. Numeric data has only label counts, and running text has none."""
+        """Return a split's statistics. Numbers and images have only label counts, and running text has none."""
         if not isinstance(data, Dataset):
             labels = getattr(data, "labels", None)
             return {} if labels is None else {"labels": dict(Counter(labels).most_common())}
-        if not (columns := _text_columns(data)) or self.tokenizer is None:
+        if self.tokenizer is None:
+            return self._labels(data)
+        if not (columns := _text_columns(data)):
             return {}
         return self._lengths(data, columns, self.tokenizer) | self._labels(data) | self.repeats(name, data)
 

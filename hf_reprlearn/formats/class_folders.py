@@ -23,7 +23,9 @@ _ADVICE = "A folder of labelled texts holds a folder for each class, with one te
 
 
 @dataclass(frozen=True, kw_only=True)
-class _FileTable(Table):
+class FileTable(Table):
+    """A table whose rows are files, and are named by their paths in messages."""
+
     files: Sequence[Path]
 
     def place(self, number: int) -> str:
@@ -66,7 +68,7 @@ def open_class_folders(folder: Path, encoding: str | None) -> Table:
             with one_row:
                 yield Row(number, {"text": _text(path, encoding), "label": path.parent.name})
 
-    return _FileTable(
+    return FileTable(
         source=str(folder), columns=["text", "label"], read=read, unit="file", format="folders", files=files
     )
 

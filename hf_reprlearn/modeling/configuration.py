@@ -36,8 +36,13 @@ def label_names(config: PreTrainedConfig) -> list[str]:
 
 
 def reads_text(config: PreTrainedConfig) -> bool:
-    """Return whether a model, ours or stock, takes tokens. Otherwise it takes vectors of numbers."""
+    """Return whether a model, ours or stock, takes tokens. Otherwise it takes its `input_kind`."""
     return getattr(config, "reads_text", True)
+
+
+def what_it_reads(reader: Any) -> str:
+    """Name the inputs of a model's config or of a task: "text", "numbers" or "images"."""
+    return "text" if reads_text(reader) else reader.input_kind
 
 
 def weights_of_classes(weights: Mapping[str, float] | None, labels: Sequence[str]) -> list[float] | None:
@@ -85,7 +90,8 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
         format_version: The version of the saved layout.
 
     Attributes:
-        reads_text: Whether the model takes tokens. Otherwise it takes vectors of numbers, and has no tokenizer.
+        reads_text: Whether the model takes tokens. Otherwise it has no tokenizer.
+        input_kind: What messages say that it takes, if not text: "numbers" or "images".
         reads_word_ids: Whether the encoder reads the ids of words. Otherwise it reads only their characters.
         is_contextual: Whether a word's vector depends on its text, so that another model can use it as a feature.
         is_word_vectors: Whether the model is a table with one vector for each word.
@@ -125,6 +131,7 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
     not_in_recipes |= LABELLED_TEXT_FIELDS | TAGGER_FIELDS
     pair_head: ClassVar[str] = "pooled"
     reads_text: ClassVar[bool] = True
+    input_kind: ClassVar[str] = "numbers"
     reads_word_ids: ClassVar[bool] = True
     is_contextual: ClassVar[bool] = True
     is_word_vectors: ClassVar[bool] = False

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import mimetypes
 import os
 import queue
 import threading
@@ -73,7 +74,8 @@ class Inputs:
             raise UserError("Texts and --input_file are both given. Leave one out.")
         if self.texts and self.text_column_names:
             raise UserError("--text_column_names is for an --input_file.")
-        if len(self.texts) == 1 and os.path.isfile(self.texts[0]):  # noqa: PTH113 - `Path` raises for a long text
+        is_file = len(self.texts) == 1 and os.path.isfile(self.texts[0])  # noqa: PTH113 - `Path` raises for a long text
+        if is_file and not str(mimetypes.guess_type(self.texts[0], strict=False)[0]).startswith("image/"):
             logger.warning("%s is taken as the text itself. To read that file, use --input_file.", self.texts[0])
 
     @classmethod

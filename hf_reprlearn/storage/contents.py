@@ -11,11 +11,12 @@ BOOKKEEPING = "_reprlearn"
 
 MANIFEST = f"{BOOKKEEPING}/files.json"
 WEIGHTS, SHARD_INDEX = "model.safetensors", "model.safetensors.index.json"
+IMAGE_PROCESSOR = "preprocessor_config.json"
 CARD, RECIPE, RESULTS, HISTORY = RUN_RECORDS = ("README.md", "recipe.yaml", "results.json", "history.json")
 
 _WRITTEN = (
     *("config.json", "generation_config.json", WEIGHTS, SHARD_INDEX, "tokenizer.json", "tokenizer_config.json"),
-    *("modeling_reprlearn.py", "tokenization_reprlearn.py", "modules.json", "1_Pooling/config.json"),
+    *("modeling_reprlearn.py", "tokenization_reprlearn.py", "modules.json", "1_Pooling/config.json", IMAGE_PROCESSOR),
 )
 STANDARD_FILES = (*_WRITTEN, "special_tokens_map.json", "added_tokens.json", "chat_template.jinja")
 """The files of a model and its tokenizer whose names are the same for every architecture."""

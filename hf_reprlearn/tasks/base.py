@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 from datasets import Dataset
 from transformers import PreTrainedConfig, PreTrainedModel, TrainingArguments
@@ -21,6 +21,9 @@ from hf_reprlearn.text.splitting import Splitting
 from hf_reprlearn.text.words import WORD_PATTERN, count_words
 
 SplitsT = TypeVar("SplitsT", bound=Splits)
+
+TEXT_KEYS = ("tokenizer_name", "max_seq_length", "max_vocab_size", "word_vectors", "contextual_model", "streaming")
+"""The general recipe keys that a task refuses if it reads no text."""
 
 
 class Vocabulary(NamedTuple):
@@ -74,7 +77,8 @@ class Task(ABC, Generic[SplitsT]):
         unused_keys: Config fields of the head that this task has no use for.
         list_key: For a task made of other tasks, the key that lists them. A recipe that has it need not name the task.
         suite: The benchmarks whose scores a sweep averages.
-        reads_text: Whether the inputs are texts. Otherwise they are numbers, and the tokenizer is None.
+        reads_text: Whether the inputs are texts. Otherwise the tokenizer is None.
+        input_kind: What they are, if not texts. It is that of the models' configs.
         needs_words: Whether a stock tokenizer has to be wrapped in a `WordTokenizer`, which marks the words.
         grows_labels: Whether a saved head may gain the labels that are new in the data.
         min_validation_examples: The default of that key in a recipe. A loss can choose a checkpoint by fewer examples
@@ -94,6 +98,7 @@ class Task(ABC, Generic[SplitsT]):
     list_key: ClassVar[str | None] = None
     suite: ClassVar[Suite | None] = None
     reads_text: ClassVar[bool] = True
+    input_kind: ClassVar[str] = "numbers"
     needs_words: ClassVar[bool] = True
     grows_labels: ClassVar[bool] = True
     min_validation_examples: ClassVar[int] = 50
@@ -119,6 +124,10 @@ class Task(ABC, Generic[SplitsT]):
         return {key: value for key, value in getattr(config, field or "", {}).items() if key in keys}
 
     # The data
+
+    def for_model(self, saved: PreTrainedConfig) -> Self:
+        """Return the task that reads the data of a run which starts from this saved model."""
+        return self
 
     def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> SplitsT:
         """Read and check the data of a training run.

@@ -25,7 +25,7 @@ from transformers import (
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
 from hf_reprlearn.errors import UPGRADE, UserError, explaining_missing_package
-from hf_reprlearn.modeling.configuration import ReprlearnConfig, reads_text
+from hf_reprlearn.modeling.configuration import ReprlearnConfig, reads_text, what_it_reads
 from hf_reprlearn.modeling.pickled_weights import explaining_pickled_weights
 from hf_reprlearn.modeling.positions import fit_window
 from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX, composite_models
@@ -196,9 +196,7 @@ def load_model(
         task = task or _task_of_model(model)
     task.check_runnable(model.config, source or "This model")
     if reads_text(model.config) != task.reads_text:
-        raise UserError(
-            f"{source or 'This model'} reads {'numbers' if task.reads_text else 'text'}, unlike {task.name}."
-        )
+        raise UserError(f"{source or 'This model'} reads {what_it_reads(model.config)}, unlike {task.name}.")
     if tokenizer is None and not source and task.reads_text:
         raise UserError("This model was not loaded from a folder or the Hub, so pass its `tokenizer` too.")
     if device is not None:

@@ -50,7 +50,7 @@ DATASET_KEYS = {"train_dataset": "train", "eval_dataset": "validation", "test_da
 
 
 class Trained(NamedTuple):
-    """The best model of a run, its tokenizer (None if it reads numbers), and the content of `results.json`."""
+    """The best model of a run, its tokenizer (None if it reads no text), and the content of `results.json`."""
 
     model: PreTrainedModel
     tokenizer: PreTrainedTokenizerBase
@@ -234,10 +234,11 @@ def _trainer(recipe: Recipe, arguments: TrainingArguments, splits: Splits, seen:
 
 def _load_splits(recipe: Recipe, seed: int, datasets: dict[str, Any], seen: SeenExamples) -> Any:
     """Read the data, in the form that suits any saved model that the run starts from."""
-    splits = with_original_digest(recipe, recipe.task.load_splits(seed, datasets, seen))
     if recipe.model.model_name_or_path is None:
-        return splits
-    return recipe.task.adapt_splits(splits, recipe.saved_config, recipe.run.grow)
+        return with_original_digest(recipe, recipe.task.load_splits(seed, datasets, seen))
+    task = recipe.task.for_model(recipe.saved_config)
+    splits = with_original_digest(recipe, task.load_splits(seed, datasets, seen))
+    return task.adapt_splits(splits, recipe.saved_config, recipe.run.grow)
 
 
 def _finish(recipe: Recipe, splits: Splits, trainer: RecipeTrainer, model: PreTrainedModel) -> dict[str, Any]:

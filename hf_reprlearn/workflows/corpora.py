@@ -18,8 +18,9 @@ def load_corpus(path: str | os.PathLike[str], task: str = "token-classification"
             perhaps `text_pair`, and `label`. "multiple-choice" gives `text`, `choices` and `label`.
             "question-answering" gives the columns of `rajpurkar/squad`. "translation" gives `source` and `target`.
             "numeric-autoencoding" gives `features`, and "numeric-classification" also `label`.
+            "image-pretraining" gives `pixels`, `checksum` and `name`, and "image-classification" also `label`.
             "semantic-role-labeling" gives `tokens`, `predicates`, `roles` and `document_id`. "coreference" gives
-            `sentences` and `clusters`. These two also read a folder.
+            `sentences` and `clusters`. These two and the image tasks also read a folder.
         options: The flags of that task's data, such as `encoding`, `label_column_name` and `tag_scheme`.
     """
     if (reader_class := task_named(task).reader_class) is None:

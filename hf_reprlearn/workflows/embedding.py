@@ -8,6 +8,7 @@ from typing import Any, Literal, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from hf_reprlearn.modeling.configuration import reads_text
 from hf_reprlearn.runtime.exported import is_exported
 from hf_reprlearn.runtime.inputs import Groups
 from hf_reprlearn.runtime.texts import each_input, in_groups
@@ -59,7 +60,8 @@ def embed(
 
     An encoder pools its last layer, and a long text's windows. A sentence-transformers model also runs its own modules.
     With word vectors a text is the mean of its words, and one that has no known word gets zeros and a warning. An
-    autoencoder gives its code, and a model of numbers takes vectors in place of texts.
+    autoencoder gives its code. In place of texts, a model of numbers takes vectors, and one of images takes paths,
+    Pillow images or arrays.
 
     Args:
         model: Word vectors or any encoder, by its folder, Hub id or file, or loaded.
@@ -105,8 +107,10 @@ def load_embedder(
         return model
     found = file_opener(model)
     if found is None and not is_exported(model):
-        name = task_name(load_config(model, **options) if isinstance(model, str | os.PathLike) else model.config)
-        found = next((own for task, own in pipelines_with("load_embedder") if task.name == name), None)
+        config = load_config(model, **options) if isinstance(model, str | os.PathLike) else model.config
+        # A model that reads no text embeds as the tasks of its architecture do, even if it has no head.
+        names = [task_name(config)] if reads_text(config) else [each.task for each in config.models.values()]
+        found = next((own for task, own in pipelines_with("load_embedder") if task.name in names), None)
     found = found or next(pipelines_with("takes_any_encoder"))[1]
     return found.load_embedder(model, tokenizer, pooling, **options)
 

@@ -14,9 +14,9 @@ class ProbeArguments:
     """The options of `probe`, apart from those for the data."""
 
     task: str | None = option("text-classification or token-classification. By default the data shows which.")
-    input_file: str | None = option("Text without labels, in place of --train_file: lines, or a table.")
+    input_file: str | None = option("Text without labels, in place of --train_file: lines, or a table. Or a folder of images.")
     pooling: str = option("How a text's tokens become one vector: mean, max, first or last.", "mean")
-    max_vectors: int = option("Draw at most so many words or texts from each split.", 20_000)
+    max_vectors: int = option("Draw at most so many words, texts or images from each split.", 20_000)
     control: bool = option("Also probe the same architecture with random weights.", True)
     layer: int | None = option("The layer to cluster. By default the best, or without a probe the top one.")
     num_clusters: int | None = option(f"By default one for each class, {CLUSTERS} without any, or {SENSES} senses.")

@@ -1,19 +1,21 @@
 """`probe`: linear probes, clusters and word senses, for each layer of a frozen encoder."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from hf_reprlearn.analysis.layers import Layers, Vectors
+from hf_reprlearn.analysis.layers import AnyLayers, Layers, Vectors
 from hf_reprlearn.analysis.probing.arguments import CLUSTERS, ProbeArguments
 from hf_reprlearn.analysis.probing.clusters import cluster
-from hf_reprlearn.analysis.probing.items import PAIR_PARTS, Items, draw_items, features_of
+from hf_reprlearn.analysis.probing.images import IMAGE_KEYS, ImageLayers, Images, reads_images
+from hf_reprlearn.analysis.probing.items import PAIR_PARTS, draw_items, features_of
 from hf_reprlearn.analysis.probing.linear import are_numbers, baseline, best_unit, fit_probe
 from hf_reprlearn.analysis.probing.senses import study_word
 from hf_reprlearn.analysis.task_detection import DATA_KEYS, Labelled, load_labelled, recognise_task
 from hf_reprlearn.analysis.texts import sample, texts_of
 from hf_reprlearn.data.arrow import iter_rows
 from hf_reprlearn.data.labels.problems import MULTI_LABEL
+from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.columns import column_names
 from hf_reprlearn.options import check_keys, field_types, pop_arguments
@@ -29,30 +31,35 @@ _NOT_SEARCHED = {"test_file", "test_dataset"}
 def probe(model: ModelSource, *, tokenizer: TokenizerSource | None = None, **options: Any) -> dict[str, Any]:
     """Probe every layer of a frozen encoder with a linear model, find its most telling unit, and cluster its vectors.
 
-    Text without labels is only clustered. With `word`, that word's uses are compared instead.
+    Text or images without labels are only clustered. With `word`, that word's uses are compared instead.
 
     Args:
-        model: Any model that reads text, ours or stock: a folder, a Hub id, or loaded.
+        model: Any model that reads text, ours or stock, or one of ours that reads images: a folder, a Hub id, or
+            loaded.
         tokenizer: By default the one saved with the model.
         options: The flags of `reprlearn probe`. Data in memory goes in `train_dataset`, `eval_dataset` and
             `test_dataset`.
     """
     of_data = {key: value for key, value in options.items() if value is not None}
-    check_keys(of_data, field_types(ProbeArguments) | DATA_KEYS | DATASET_KEYS)
+    check_keys(of_data, field_types(ProbeArguments) | DATA_KEYS | IMAGE_KEYS | DATASET_KEYS)
     arguments: ProbeArguments = pop_arguments(ProbeArguments, of_data)
+    loading: dict[str, Any] = {"revision": arguments.model_revision, "trust_remote_code": arguments.trust_remote_code}
+    result = {"model": portable(str(getattr(model, "name_or_path", model)))}
+    if reads_images(model, **loading):
+        blocks = ImageLayers.load(model, tokenizer, arguments, device=arguments.device, **loading)
+        return result | _of_images(blocks, of_data, arguments)
     data = None
     if arguments.input_file is None:
         data = _labelled(arguments, of_data)
     elif others := sorted(of_data.keys() - {"encoding", "text_column_names"}):
         raise UserError(f"--input_file is text without labels, so leave --{others[0]} out.")
-    loading = {"revision": arguments.model_revision, "trust_remote_code": arguments.trust_remote_code}
     layers = Layers.load(model, tokenizer, device=arguments.device, **loading)
     layer = layers.number(arguments.layer)
-    result = {"model": portable(str(getattr(model, "name_or_path", model)))}
     if arguments.word is not None and (idle := sorted(of_data.keys() & _NOT_SEARCHED)):
         raise UserError(f"--word is looked for in one file, so leave --{idle[0]} out.")
     if data is not None and arguments.word is None:
-        return result | _probes(layers, data, arguments)
+        scores = _probes(layers, data.splits, draw_items, "words" if data.tags_words else "texts", arguments)
+        return result | scores | ({} if data.tags_words else {"pooling": arguments.pooling})
 
     texts: Iterable[str | Sequence[str]]
     if data is None:
@@ -64,6 +71,20 @@ def probe(model: ModelSource, *, tokenizer: TokenizerSource | None = None, **opt
         return result | _clusters(layers, layer, map(str, texts), arguments)
     sentences = (layers.words.split(text).words if isinstance(text, str) else text for text in texts)
     return result | study_word(layers, layer, arguments.word, sentences, arguments)
+
+
+def _of_images(layers: ImageLayers, of_data: Mapping[str, Any], arguments: ProbeArguments) -> dict[str, Any]:
+    layer = layers.number(arguments.layer)
+    if arguments.input_file is None:
+        _require_validation(splits := layers.labelled_splits(of_data, arguments.seed))
+        return _probes(layers, splits, Images.draw, "images", arguments)
+    if others := sorted(of_data.keys() - {"encoding", "image_column_name", "skip_bad_rows"}):
+        raise UserError(f"--input_file is images without labels, so leave --{others[0]} out.")
+    images = layers.unlabelled(arguments.input_file, of_data)
+    drawn = Images.draw(images, arguments.max_vectors, arguments.seed)
+    vectors = layers.of_images(drawn.dataset)[layer]
+    clusters = {"layer": layer} | cluster(vectors, drawn.shown, arguments.num_clusters or CLUSTERS, arguments.seed)
+    return {"images": len(images), "images_read": len(vectors), "clusters": clusters}
 
 
 def _clusters(layers: Layers, layer: int, texts: Iterable[str], arguments: ProbeArguments) -> dict[str, Any]:
@@ -82,13 +103,17 @@ def _labelled(arguments: ProbeArguments, of_data: Mapping[str, Any]) -> Labelled
         if of_data.keys() - {"train_file", "encoding", "text_column_names"}:
             raise
         raise UserError(f"{error} Text without labels goes in --input_file.") from error
-    if data.splits.validation is None or data.splits.folds is not None:
-        raise UserError(
-            "A probe takes a --validation_file or a --validation_fraction above 0, and no --cross_validation."
-        )
+    _require_validation(data.splits)
     if not data.tags_words and data.splits.problem.type == MULTI_LABEL and arguments.word is None:
         raise UserError("A probe takes one label for each text, and this data has several. Probe one at a time.")
     return data
+
+
+def _require_validation(splits: Splits) -> None:
+    if splits.validation is None or splits.folds is not None:
+        raise UserError(
+            "A probe takes a --validation_file or a --validation_fraction above 0, and no --cross_validation."
+        )
 
 
 def _all_texts(data: Labelled) -> Iterator[str | Sequence[str]]:
@@ -96,9 +121,12 @@ def _all_texts(data: Labelled) -> Iterator[str | Sequence[str]]:
         yield from (row[key] for row in iter_rows(dataset) for key in ("tokens", "text", "text_pair") if key in row)
 
 
-def _probes(layers: Layers, data: Labelled, arguments: ProbeArguments) -> dict[str, Any]:
-    named = {split: getattr(data.splits, split) for split in ("train", "validation", "test")}
-    items = {split: draw_items(rows, arguments.max_vectors, arguments.seed) for split, rows in named.items() if rows}
+def _probes(
+    layers: AnyLayers, splits: Splits, draw: Callable[..., Any], kind: str, arguments: ProbeArguments
+) -> dict[str, Any]:
+    """`draw` samples a split as `Items` or `Images`, and `kind` says what those are."""
+    named = {split: getattr(splits, split) for split in ("train", "validation", "test")}
+    items = {split: draw(rows, arguments.max_vectors, arguments.seed) for split, rows in named.items() if rows}
     labels, training = {split: each.labels for split, each in items.items()}, items["train"]
     if len(set(training.labels.tolist())) < 2 or not all(map(len, labels.values())):
         raise UserError("The sample has a single label, or a split has none. Add data, or raise --max_vectors.")
@@ -122,7 +150,7 @@ def _probes(layers: Layers, data: Labelled, arguments: ProbeArguments) -> dict[s
         for row, features in zip(rows, _by_layer(control), strict=True):
             row["random"] = fit_probe(features, labels)  # type: ignore[assignment]
     return {
-        "labelled": "words" if data.tags_words else "pairs" if training.is_pair else "texts",
+        "labelled": "pairs" if training.is_pair else kind,
         "metric": "pearson" if classes is None else "accuracy",
         "baseline": baseline(labels),
         "best_layer": best,
@@ -130,11 +158,11 @@ def _probes(layers: Layers, data: Labelled, arguments: ProbeArguments) -> dict[s
         "best_unit": unit,
         "clusters": {"layer": layer} | clusters,
         "vectors": {split: len(each) for split, each in labels.items()},
-        "data": data.splits.description,
-    } | ({} if data.tags_words else {"pooling": arguments.pooling})
+        "data": splits.description,
+    }
 
 
-def _read(layers: Layers, items: Mapping[str, Items], pooling: str) -> dict[str, list[Vectors]]:
+def _read(layers: AnyLayers, items: Mapping[str, Any], pooling: str) -> dict[str, list[Vectors]]:
     return {split: each.read(layers, pooling) for split, each in items.items()}
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hf_reprlearn.data.labels.column import Cell, LabelColumn
-from hf_reprlearn.data.labels.matching import how_to_rename
+from hf_reprlearn.data.labels.one_class import one_class_each
 from hf_reprlearn.data.labels.problems import SINGLE_LABEL
 from hf_reprlearn.data.labels.renaming import Renaming
 from hf_reprlearn.errors import UserError
@@ -81,26 +81,7 @@ class NumericOptions(NamedTuple):
 
 def labels_and_classes(column: LabelColumn, cells: Sequence[Cell], options: NumericOptions) -> dict[str, Any]:
     """Return the fields `labels` and `classes` of `NumericRows`. Refuse labels that match no known class."""
-    for cell in column.counts:
-        if not cell or not isinstance(cell, str):
-            raise UserError(f"{column.place(cell)} needs one label, but has {cell or 'none'}. Label or remove it.")
-    if column.are_numbers():
-        for cell, number in column.as_scores().values.items():
-            if not number.is_integer():
-                raise UserError(
-                    f"{column.place(cell)} has the label {cell}, but this network learns classes, and not scores. "
-                    "Check --label_column_name."
-                )
-    known = options.known.classes
-    meaning = column.as_classes(SINGLE_LABEL, known, (), bool(known), options.rename or Renaming())
-    for cell in column.counts:
-        if cell not in meaning.values:
-            raise UserError(f"{column.place(cell)} has {cell!r}, which stands for no label. Label or remove it.")
-    if known and (found := set(meaning.values.values())).isdisjoint(known):
-        raise UserError(
-            f"{column.table.source} has the labels {listed(sorted(found))}, and the model {listed(known)}. "
-            f"{how_to_rename(sorted(found))}"
-        )
+    meaning = one_class_each(column, options.known.classes, options.rename or Renaming())
     return {"labels": np.array([meaning.values[cell] for cell in cells], object), "classes": meaning.classes}
 
 

@@ -24,12 +24,12 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.classification import score_classes
 from hf_reprlearn.metrics.pca import PcaBaseline
 from hf_reprlearn.modeling.autoencoding import NUMERIC_AUTOENCODING
-from hf_reprlearn.modeling.configuration import reads_text
+from hf_reprlearn.modeling.configuration import what_it_reads
 from hf_reprlearn.models.mlp.configuration_mlp import CROSS_ENTROPY, NUMERIC_CLASSIFICATION
 from hf_reprlearn.options import field_types, option
 from hf_reprlearn.runtime.texts import in_groups
 from hf_reprlearn.tasks.autoencoding.scores import VariationalArguments, final_scores, validation_scores
-from hf_reprlearn.tasks.base import Task
+from hf_reprlearn.tasks.base import TEXT_KEYS, Task
 from hf_reprlearn.tasks.numeric.card import NumericAutoencodingCard, NumericClassificationCard
 from hf_reprlearn.tasks.numeric.collator import FeatureNoise, NumericCollator
 from hf_reprlearn.tasks.numeric.data import (
@@ -59,7 +59,6 @@ SCORING_NOISE: dict[str, Any] = {"mask_probability": 0.25}
 """What `corrupted_mse` is measured under, whatever a model was trained with, so that models compare."""
 
 _NUMBERS_AT_ONCE = 2**19
-_TEXT_KEYS = ("tokenizer_name", "max_seq_length", "max_vocab_size", "word_vectors", "contextual_model", "streaming")
 
 
 @dataclass(kw_only=True)
@@ -75,7 +74,7 @@ class NumericTask(Task[Splits]):
     """Its splits are `NumericRows`, and its models have no tokenizer."""
 
     reads_text = False
-    refused_keys = dict.fromkeys(_TEXT_KEYS, "is for text, and this task reads numbers")
+    refused_keys = dict.fromkeys(TEXT_KEYS, "is for text, and this task reads numbers")
 
     @classmethod
     def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -88,7 +87,7 @@ class NumericTask(Task[Splits]):
 
     def adapt_splits(self, splits: Splits, saved: PreTrainedConfig, grow: bool) -> Splits:
         """A saved model keeps its scaling, so the data must have its features."""
-        if reads_text(saved):  # which is refused when the model is loaded
+        if what_it_reads(saved) != self.input_kind:  # which is refused when the model is loaded
             return splits
         names, size, own = splits.train.names, splits.train.features.shape[1], saved.feature_names
         if size != saved.num_features or (names and own and names != own):

@@ -26,7 +26,7 @@ _DATA_KEYS = (
     *("dataset_name", "dataset_config_name", "dataset_revision", "data_dir"),
     *("train_file", "validation_file", "test_file", "encoding", "text_column_name", "label_column_name"),
     *("task_name", "text_column_names", "source_lang", "target_lang", "rename_labels"),
-    *("feature_column_names", "train_labels_file", "validation_labels_file", "test_labels_file"),
+    *("feature_column_names", "image_column_name", "train_labels_file", "validation_labels_file", "test_labels_file"),
 )
 _ATTENTION_DROPOUT_NAMES = ("attention_probs_dropout_prob", "attention_dropout", "attn_pdrop")
 _BATCH_SIZES = ("max_tokens_per_batch", "per_device_train_batch_size")

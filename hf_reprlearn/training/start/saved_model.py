@@ -13,7 +13,7 @@ from transformers import AutoModel, PreTrainedModel
 
 from hf_reprlearn.data.labels.renaming import RENAME_ADVICE
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.modeling.configuration import ReprlearnConfig, label_names, reads_text
+from hf_reprlearn.modeling.configuration import ReprlearnConfig, label_names, what_it_reads
 from hf_reprlearn.modeling.growing import grown_labels, inherit_labels, label_settings, linear_head, report_labels
 from hf_reprlearn.modeling.heads import HEAD_KEYS, TRAINING_ONLY, merged_settings
 from hf_reprlearn.modeling.keywords import config_fields
@@ -84,9 +84,8 @@ class SavedModel:
 
     def _class_to_train(self) -> Any:
         source, config, task = self.source, self.config, self.task
-        if reads_text(config) != task.reads_text:
-            reads = "numbers, and {} text" if task.reads_text else "text, and {} numbers"
-            raise UserError(f"{source} reads {reads.format(task.name)}. Name another model, or another recipe.")
+        if (reads := what_it_reads(config)) != (wanted := what_it_reads(task)):
+            raise UserError(f"{source} reads {reads}, and {task.name} {wanted}. Name another model, or another recipe.")
         if not self.is_ours and task.has_stock_head(config) and self.recipe.config.get("head") is None:
             return None
         is_vectors = self.is_ours and config.is_word_vectors

@@ -1,0 +1,136 @@
+"""Image files, and folders of them. Pillow is imported only when an image is read."""
+
+import io
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hf_reprlearn.errors import UserError, needing_extra
+from hf_reprlearn.formats.class_folders import FileTable, entries
+from hf_reprlearn.formats.files import explaining_read_errors
+from hf_reprlearn.formats.table import Row, Table
+from hf_reprlearn.text.messages import listed
+
+logger = logging.getLogger(__name__)
+
+Pixels = NDArray[np.uint8]
+"""An RGB image, `(height, width, 3)`."""
+
+SUFFIXES = {
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"),
+    *(".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".heic", ".heif"),
+}
+
+_FROM_16_BITS = 257  # 65535 / 255
+
+
+def is_image_name(path: str | os.PathLike[str]) -> bool:
+    """Say whether a file is named like an image."""
+    return Path(path).suffix.lower() in SUFFIXES
+
+
+def image_files(folder: Path) -> list[Path]:
+    """List the images in a folder and below it, in the order of their paths. Other visible files are reported."""
+    images, others = list[Path](), list[str]()
+    for path in _files_below(folder, ()):
+        if is_image_name(path):
+            images.append(path)
+        else:
+            others.append(path.relative_to(folder).as_posix())
+    if not images:
+        found = f", only {listed(others)}" if others else ""
+        raise UserError(f"{folder} has no image{found}. Name a folder with files such as .png or .jpg.")
+    if others:
+        logger.warning("%s: %d files are not named like images, and are left out: %s.", folder, len(others), listed(others))
+    return images
+
+
+def _files_below(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    """Links to folders are followed, unless they lead back up."""
+    if (real := folder.resolve()) not in above:
+        for path in entries(folder):
+            yield from _files_below(path, (*above, real)) if path.is_dir() else [path]
+
+
+def open_image_folder(folder: Path) -> Table:
+    """Make a row of each image: its path in the folder as `image`, and as `label` any sub-folder that it is under."""
+    files = image_files(folder)
+
+    def read(_: list[str]) -> Iterator[Row]:
+        for number, path in enumerate(files):
+            name = path.relative_to(folder)
+            yield Row(number, {"image": name.as_posix(), "label": name.parts[0] if name.parent.name else None})
+
+    columns = ["image", "label"] if any(path.parent != folder for path in files) else ["image"]
+    return FileTable(source=str(folder), columns=columns, read=read, unit="file", format="folders", files=files)
+
+
+def read_image(image: Any, size: int) -> Pixels:
+    """Turn an image upright, scale its shorter side to `size`, and cut out the central square.
+
+    Args:
+        image: A path, a file's bytes, the `{"bytes", "path"}` of a `datasets.Image`, a Pillow image, or an array of
+            uint8 in the shape `(height, width)` or `(height, width, channels)`.
+        size: The side of the result, in pixels.
+
+    Returns:
+        `(size, size, 3)` RGB values. What is transparent becomes white, and of several frames the first is read.
+    """
+    with needing_extra("images", "Reading an image"):
+        from PIL import Image
+    name = "The image"
+    if isinstance(image, Mapping) and (image.get("bytes") or image.get("path")):
+        name, image = image.get("path") or name, image.get("bytes") or image["path"]
+    if isinstance(image, bytes):
+        return _square(io.BytesIO(image), size, name)
+    if isinstance(image, str | os.PathLike) and str(image).strip() and "\0" not in str(image):
+        with explaining_read_errors(image), Path(image).expanduser().open("rb") as file:
+            return _square(file, size, str(image))
+    if isinstance(image, np.ndarray):
+        if image.dtype != np.uint8 or not image.size or image.ndim < 2 or image.shape[2:] not in ((), (1,), (3,), (4,)):
+            raise UserError(
+                f"An array of {image.dtype} in the shape {image.shape} is no image. Give uint8 from 0 to 255, in the "
+                "shape (height, width), or (height, width, 3) for colours."
+            )
+        image = Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image)
+    if not isinstance(image, Image.Image):
+        raise UserError(f"{image!r:.60} is no image. Give a file's path, a Pillow image, or an array of uint8.")
+    return _square(image, size, name)
+
+
+def _square(source: Any, size: int, name: str) -> Pixels:
+    """The geometry is that of transformers' `resize` and `center_crop`, but only what is kept is scaled."""
+    from PIL import Image, ImageOps
+
+    try:
+        image: Any = ImageOps.exif_transpose(source if isinstance(source, Image.Image) else Image.open(source))
+    except Exception as error:  # each of Pillow's decoders has exceptions of its own
+        reason = "its format is unknown" if isinstance(error, Image.UnidentifiedImageError) else str(error).rstrip(".")
+        raise UserError(f"{name} cannot be read as an image: {reason}. Replace or remove it.") from error
+    image = _as_rgb(image, name)
+    ends = []
+    for side in image.size:
+        scaled = size * side // min(image.size)
+        start = (scaled - size) // 2
+        ends.append((start * side / scaled, (start + size) * side / scaled))
+    (left, right), (top, bottom) = ends
+    return np.asarray(image.resize((size, size), Image.Resampling.BILINEAR, (left, top, right, bottom)))
+
+
+def _as_rgb(image: Any, name: str) -> Any:
+    """Pillow's own conversion would clip 16-bit values at 255, and show what lies under transparent pixels."""
+    from PIL import Image
+
+    if image.mode[0] in "IF":
+        values = np.asarray(image)
+        if image.mode == "F" or values.min() < 0 or values.max() > 255 * _FROM_16_BITS:
+            raise UserError(f"{name} has 32-bit pixels, which do not say what is white. Save it with 8 or 16 bits.")
+        image = Image.fromarray((values / _FROM_16_BITS).round().astype(np.uint8))
+    if image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")

@@ -1,0 +1,1 @@
+"""The tasks whose examples are images: learning without labels, and telling their classes."""

@@ -1,0 +1,46 @@
+"""The pipelines of models that read images."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from hf_reprlearn.formats.images import Pixels
+from hf_reprlearn.runtime.classes import LabelParameters
+from hf_reprlearn.runtime.inputs import Groups, Inputs
+from hf_reprlearn.tasks.images.inputs import checked_image, is_one, read_images
+from hf_reprlearn.tasks.images.predictor import load_image_encoder, on_cpu, outputs_of
+from hf_reprlearn.tasks.pipeline import TaskPipeline
+
+
+class ImagePretrainingPipeline(TaskPipeline):
+    """A pretext task is only a means to an encoder, which `embed` runs."""
+
+    refusal = "This model is an encoder of images. `reprlearn embed` gives their vectors, and recipes add a head."
+    load_embedder = staticmethod(load_image_encoder)
+
+
+class ImageClassificationPipeline(TaskPipeline):
+    """Gives an image its best `{"label", "score"}`. An image is a path, a Pillow image, or an array of uint8.
+
+    Args:
+        top_k: Give a list of so many labels, best first, or with None of all.
+    """
+
+    parameters_class = LabelParameters
+    load_embedder = staticmethod(load_image_encoder)
+
+    def is_one(self, inputs: Any) -> bool:
+        return is_one(inputs)
+
+    def read(self, inputs: Inputs) -> Groups:
+        return read_images(inputs)
+
+    def check_input(self, item: Any, parameters: Any) -> Pixels:
+        return checked_image(item, self.model.config.image_size)
+
+    def run(self, items: Iterator[Any], parameters: LabelParameters) -> Iterator[Any]:
+        labels = self.model.config.labels
+        for output in outputs_of(self.model, items):
+            logits = on_cpu(output.logits)
+            orders = logits.argsort(dim=1, descending=True, stable=True)[:, : parameters.count].tolist()
+            for scores, order in zip(logits.softmax(1).tolist(), orders, strict=True):
+                yield parameters.pick([{"label": labels[at], "score": scores[at]} for at in order])
