@@ -50,6 +50,10 @@ class AnyLayers:
         untrained.encoder = fresh.to(self.encoder.device)
         return untrained
 
+    def control(self, seed: int, training: Any) -> Self:
+        """Return the untrained encoder that a probe on these `training` items is compared with."""
+        return self.with_random_weights(seed)
+
     def number(self, layer: int | None) -> int:
         """Return a layer's index from 0. A negative `layer` counts from the top, and None is the top one."""
         if layer is not None and not -len(self.widths) <= layer < len(self.widths):

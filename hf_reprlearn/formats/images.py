@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -26,12 +27,20 @@ SUFFIXES = {
     *(".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".heic", ".heif"),
 }
 
+MAX_PIXELS = 120_000_000
+"""The largest image that is decoded. A small file can declare a size that would fill the memory."""
+
 _FROM_16_BITS = 257  # 65535 / 255
 
 
 def is_image_name(path: str | os.PathLike[str]) -> bool:
     """Say whether a file is named like an image."""
     return Path(path).suffix.lower() in SUFFIXES
+
+
+def printable(name: str) -> str:
+    """Put a question mark for each byte of a file's name that is not valid Unicode."""
+    return name.encode(errors="replace").decode()
 
 
 def image_files(folder: Path) -> list[Path]:
@@ -44,9 +53,9 @@ def image_files(folder: Path) -> list[Path]:
             others.append(path.relative_to(folder).as_posix())
     if not images:
         found = f", only {listed(others)}" if others else ""
-        raise UserError(f"{folder} has no image{found}. Name a folder with files such as .png or .jpg.")
+        raise UserError(f"{folder} has no image{found}. Name a folder of unpacked files such as .png or .jpg.")
     if others:
-        logger.warning("%s: %d files are not named like images, and are left out: %s.", folder, len(others), listed(others))
+        logger.warning("%s: files that are not named like images are left out: %s.", folder, listed(others))
     return images
 
 
@@ -105,21 +114,37 @@ def read_image(image: Any, size: int) -> Pixels:
 
 def _square(source: Any, size: int, name: str) -> Pixels:
     """The geometry is that of transformers' `resize` and `center_crop`, but only what is kept is scaled."""
-    from PIL import Image, ImageOps
+    from PIL import Image
 
-    try:
-        image: Any = ImageOps.exif_transpose(source if isinstance(source, Image.Image) else Image.open(source))
-    except Exception as error:  # each of Pillow's decoders has exceptions of its own
-        reason = "its format is unknown" if isinstance(error, Image.UnidentifiedImageError) else str(error).rstrip(".")
-        raise UserError(f"{name} cannot be read as an image: {reason}. Replace or remove it.") from error
-    image = _as_rgb(image, name)
-    ends = []
+    image, ends = _decoded(source, name), []
     for side in image.size:
         scaled = size * side // min(image.size)
         start = (scaled - size) // 2
         ends.append((start * side / scaled, (start + size) * side / scaled))
     (left, right), (top, bottom) = ends
     return np.asarray(image.resize((size, size), Image.Resampling.BILINEAR, (left, top, right, bottom)))
+
+
+def _decoded(source: Any, name: str) -> Any:
+    """Decode a file or a Pillow image, upright and in RGB. Only the formats of `SUFFIXES` are tried."""
+    from PIL import Image, ImageOps
+
+    too_large = UserError(f"{name} has more than {MAX_PIXELS:,} pixels, which is the limit. Scale it down.")
+    formats = sorted({kind for suffix, kind in Image.registered_extensions().items() if suffix in SUFFIXES})
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            image = source if isinstance(source, Image.Image) else Image.open(source, formats=formats)
+            if image.width * image.height > MAX_PIXELS:
+                raise too_large
+            return _as_rgb(ImageOps.exif_transpose(image), name)
+    except UserError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    except Image.UnidentifiedImageError as error:
+        raise UserError(f"{name} is no image in a format that Pillow reads. Save it as PNG or JPEG.") from error
+    except Exception as error:  # each of Pillow's decoders has exceptions of its own
+        raise UserError(f"{name} cannot be read as an image: {str(error).rstrip('.')}. Replace it.") from error
 
 
 def _as_rgb(image: Any, name: str) -> Any:

@@ -211,6 +211,28 @@ def feature_class_batch(tokenizer, rows):
     return feature_batch(tokenizer, rows) | {"labels": torch.tensor([len(row["tokens"]) % 3 for row in rows])}
 
 
+def image_batch(tokenizer, rows):
+    """A row's image is noise that its length seeds."""
+    generators = [torch.Generator().manual_seed(len(row["tokens"])) for row in rows]
+    return {
+        "pixel_values": torch.stack([2 * torch.rand(3, 8, 8, generator=each, device="cpu") - 1 for each in generators])
+    }
+
+
+def image_class_batch(tokenizer, rows, pretext=None):
+    """A pair of patches is an image and its negative. Each cell of an image to be coloured has the row's class."""
+    images, labels = (
+        image_batch(tokenizer, rows)["pixel_values"],
+        torch.tensor([len(row["tokens"]) % 3 for row in rows]),
+    )
+    if pretext == "relative_position":
+        images = torch.stack([images, -images], 1)
+    return {
+        "pixel_values": images,
+        "labels": labels[:, None, None].repeat(1, 2, 2) if pretext == "colorization" else labels,
+    }
+
+
 def feature_autoencoding_batch(tokenizer, rows):
     batch = feature_batch(tokenizer, rows)
     return with_noise(batch | {"labels": batch["features"].clone()}, rows)

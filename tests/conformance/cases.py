@@ -13,6 +13,7 @@ import transformers
 from transformers import (
     AutoModel,
     AutoModelForCausalLM,
+    AutoModelForImageClassification,
     AutoModelForMaskedLM,
     AutoModelForMultipleChoice,
     AutoModelForPreTraining,
@@ -32,6 +33,9 @@ from hf_reprlearn import (
     BidafConfig,
     BowConfig,
     CbowConfig,
+    CnnConfig,
+    CnnForPreTraining,
+    CnnModel,
     CompositeConfig,
     DanConfig,
     ElmoConfig,
@@ -79,6 +83,8 @@ from tests.conformance.batches import (
     feature_batch,
     feature_class_batch,
     glove_batch,
+    image_batch,
+    image_class_batch,
     masked_batch,
     multi_task_batch,
     neighbour_batch,
@@ -154,7 +160,7 @@ def subwords(config_class, for_words=True, style="translation", **shape):
 
 
 class NoTokenizer:
-    """Stands in for the tokenizer of a model that reads numbers."""
+    """Stands in for the tokenizer of a model that reads numbers or images."""
 
     def save_pretrained(self, folder):
         pass
@@ -164,6 +170,10 @@ class NoTokenizer:
 
 def mlp(**shape):
     return MlpConfig(num_features=FEATURES, **{"hidden_sizes": [16], "latent_size": CODE_SIZE} | shape), NoTokenizer()
+
+
+def cnn():
+    return CnnConfig(image_size=16, hidden_sizes=[8, 16]), NoTokenizer()
 
 
 GAUSSIAN = {"latent_type": "gaussian", "latent_size": CODE_SIZE}
@@ -245,6 +255,7 @@ VARIANTS = {
             mlp, gradient_estimator="score_function", **GAUSSIAN, **REFINED | {"inference": "per_example"}
         ),
     },
+    CnnConfig.model_type: {"cnn": cnn},
     StaticVectorsConfig.model_type: {
         "static-with-ngrams": partial(vectors, StaticVectorsConfig, RULE, num_ngram_rows=RULE.num_buckets),
         "static": partial(vectors, StaticVectorsConfig),
@@ -306,6 +317,7 @@ HEADS = {
         ["logits"],
         {"entities": {"id2label": dict(enumerate(ENTITY_TYPES)), "extraction_settings": _EXTRACTION_SETTINGS}},
     ),
+    AutoModelForImageClassification: (image_class_batch, ["logits"], {"images": _CLASSES}),
     AutoModelForCoreference: (coreference_batch, ["logits"], {"coref": {"coreference_settings": _SPAN_SETTINGS}}),
 }
 
@@ -313,6 +325,12 @@ HEADS = {
 OWN_HEADS = {
     RecursiveModel: (tree_encoder_batch, ["last_hidden_state"], {"encoder": {}}),
     RecursiveForSequenceClassification: (tree_batch, ["logits"], {"trees": _CLASSES}),
+    CnnModel: (image_batch, ["last_hidden_state", "pooler_output"], {"encoder": {}}),
+    CnnForPreTraining: (
+        image_class_batch,
+        ["logits"],
+        {head: {"head": head} for head in CnnForPreTraining.head_choices},
+    ),
     MlpModel: (feature_batch, ["last_hidden_state"], {"encoder": {}}),
     MlpForClassification: (
         feature_class_batch,
@@ -381,7 +399,8 @@ class Case:
 
     def __post_init__(self):
         self.collate, self.outputs, _ = head_of(self.auto_class, self.model_class)
-        self.reads_text = self.model_class.config_class is not MlpConfig
+        self.reads_images = self.model_class.config_class is CnnConfig
+        self.reads_text = self.model_class.config_class not in (MlpConfig, CnnConfig)
         self.autoencodes = issubclass(self.model_class, AutoencodingMixin)
         self.collate = OBJECTIVES.get(self.model_class.config_class, self.collate)
         self.collate = sentence_batch if self.model_class is ElmoForPreTraining else self.collate
@@ -394,6 +413,9 @@ class Case:
         self.is_pair = self.collate in (choice_batch, span_batch) or self.settings.get("is_pair", False)
         self.translates = self.auto_class is AutoModelForSeq2SeqLM
         self.labels_another_text = self.translates or self.collate in (neighbour_batch, autoencoding_batch)
+        if self.model_class is CnnForPreTraining:
+            self.collate = partial(self.collate, pretext=self.settings["head"])
+            self.is_pair = self.settings["head"] == "relative_position"
         if self.translates:
             self.variant = partial(self.variant, for_words=False)
         if self.collate is text_batch:
@@ -415,7 +437,7 @@ class Case:
         model = self.auto_class.from_config(config)
         if getattr(config, "num_full_rows", None):
             model = model.with_features([self.collate(tokenizer, ROWS)])
-        if not self.reads_text:
+        if type(config) is MlpConfig:
             model.fit_scaling(feature_batch(tokenizer, ROWS)["features"])
         return model.to(self.device), tokenizer
 

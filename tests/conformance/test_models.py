@@ -195,9 +195,11 @@ def test_hidden_states_and_tuples_on_request(case):
     name = "encoder_hidden_states" if case.translates else "hidden_states"
     assert model.eval()(**batch).get(name) is None
     output = model(**batch, output_hidden_states=True)
-    assert output[name][-1].size(-1) == model.config.hidden_size
+    top = output[name][-1].movedim(1, -1) if case.reads_images else output[name][-1]  # whose channels come first
+    assert top.size(-1) == model.config.hidden_size
     if not case.is_pair:  # whose texts are encoded apart
-        assert output[name][-1].shape[:-1] == (batch["input_ids"].shape if case.reads_text else (len(case.rows),))
+        places = (2, 2) if case.reads_images else ()
+        assert top.shape[:-1] == (batch["input_ids"].shape if case.reads_text else (len(case.rows), *places))
         assert_close(output[name][-1], model.base_model(**without_targets(batch)).last_hidden_state)
     assert_close(model(**batch, output_hidden_states=True, return_dict=False), output.to_tuple())
 

@@ -13,6 +13,7 @@ from tests.support import scramble
 EACH_CLASS = list({(case.model_class, case.device): case for case in reversed(CASES)}.values())
 PLAIN_NUMERIC = [case for case in CASES if case.name.startswith("mlp-autoencoding")]
 OWN_LOSS = [case for case in CASES if case.auto_class is AutoModelForPreTraining and case not in PLAIN_NUMERIC]
+OWN_LOSS = [case for case in OWN_LOSS if not case.reads_images]  # a pretext task's is plain
 OWN_LOSS += [*WITH_OBJECTIVES, *(case for case in CASES if case.name.startswith("mlp-one_vs_all"))]
 
 
@@ -101,6 +102,7 @@ def test_a_vocabulary_is_resized_without_changing_a_result_or_the_way_out_is_nam
     kind = model.config.model_type.removeprefix("reprlearn-")
     refusals = dict.fromkeys(("cbow", "skipgram", "fasttext", "glove"), "inherit_vectors")
     refusals |= {"bow": "with_words", "elmo": "only characters", "mlp": "no vocabulary", "feature-crf": "embeddings"}
+    refusals |= {"cnn": "no vocabulary"}
     if kind in refusals:
         with pytest.raises((UserError, NotImplementedError), match=refusals[kind]):
             model.resize_token_embeddings(400)

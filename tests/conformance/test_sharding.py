@@ -2,7 +2,7 @@
 
 import pytest
 
-from hf_reprlearn import BowConfig, CompositeForAutoencoding, ElmoConfig, FeatureCrfConfig, MlpConfig
+from hf_reprlearn import BowConfig, CnnConfig, CompositeForAutoencoding, ElmoConfig, FeatureCrfConfig, MlpConfig
 from tests.conformance.cases import CASES
 from tests.conformance.parallel import assert_same_models, needs_two_devices, of_each_class, train
 from tests.support import DEVICES, IS_GPU_RUN
@@ -12,7 +12,9 @@ ALWAYS = ("bert-crf", "gpt-causal", "bilstm-crf")  # the other classes wait for 
 EXEMPT = {
     CompositeForAutoencoding: "Its softmax reads the backbone's word vectors after FSDP has sharded them again.",
     BowConfig: "Its table is read without being called, and accelerate makes a unit of it.",
-    **dict.fromkeys((ElmoConfig, FeatureCrfConfig, MlpConfig), "accelerate asks for word vectors, and it has none."),
+    **dict.fromkeys(
+        (CnnConfig, ElmoConfig, FeatureCrfConfig, MlpConfig), "accelerate asks for word vectors, and it has none."
+    ),
 }
 
 

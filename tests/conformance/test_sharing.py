@@ -53,6 +53,8 @@ for folder, auto_class in json.loads(sys.argv[1]):
     model = getattr(transformers, auto_class).from_pretrained(folder, trust_remote_code=True)
     if model.main_input_name == "features":
         inputs = {"features": torch.ones(1, model.config.num_features)}
+    elif model.main_input_name == "pixel_values":
+        inputs = {"pixel_values": torch.eye(8).repeat(1, *[2] * (model.config.head == "relative_position"), 3, 1, 1)}
     else:
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=True)
         tokenizer.save_pretrained(folder + "-again")
@@ -88,6 +90,8 @@ def test_without_our_import_every_model_loads_through_its_shim_and_saves_again(t
     for (name, (model, tokenizer)), line in zip(saved.items(), result.stdout.splitlines(), strict=True):
         reads_text = callable(tokenizer)
         inputs = tokenizer("Ada met Zoë.", return_tensors="pt") if reads_text else {"features": torch.ones(1, FEATURES)}
+        if model.main_input_name == "pixel_values":
+            inputs = {"pixel_values": torch.eye(8).repeat(1, *[2] * ("relative_position" in name), 3, 1, 1)}
         inputs |= {"decoder_input_ids": inputs["input_ids"]} if "translation" in name else {}
         expected = model(**{key: values[None] if "choices" in name else values for key, values in inputs.items()})[0]
         torch.testing.assert_close(torch.tensor(json.loads(line)), expected, rtol=1e-4, atol=1e-4)

@@ -38,7 +38,7 @@ def write_tiny_recipes(folder):
         values = read_recipe(name).values
         values = {key: _TINY.get(key, value) if value else value for key, value in values.items()} | {"max_steps": 2}
         values |= {"char_kernel_sizes": [2, 3]} if "char_filter_counts" in values else {}
-        if values.get("dataset_name") in ("glue", "mnist"):  # which would come from the Hub
+        if values.get("dataset_name") in ("glue", "mnist", "cifar10"):  # which would come from the Hub
             values["data_dir"] = values["dataset_name"]
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / f"{name}.yaml").write_text(yaml.safe_dump(values), encoding="utf-8")

@@ -19,6 +19,7 @@ from tests.document_support import documents, write_documents
 from tests.export_support import as_text, write_export, write_json
 from tests.extraction_support import write_label_studio
 from tests.formats.vector_samples import fasttext, glove
+from tests.image_support import write_classes, write_splits
 from tests.parsing_support import toy_conllu
 from tests.question_support import question_rows
 from tests.structure_support import SEGMENTED, stories, write_weibo
@@ -141,6 +142,8 @@ FILES = {
     "theirs.nbest": text(["0 ||| Hund sieht Katze ||| lm= 1 ||| -1.5", "0 ||| Katze ||| lm= 2 ||| -2"]),
     "table.csv": numbers,
     "images.npy": lambda path: np.save(path, np.zeros((3, 28, 28))),
+    **dict.fromkeys(("photos/", "labelled/", "new-photos/"), write_classes),
+    "cifar10": write_splits,
     "train-v1.1.json": squad,
     **dict.fromkeys(("treebank.conllu", "gold.conllu"), text(toy_conllu(30))),
     "roles.conllu": text(ROLES * 12),

@@ -35,6 +35,8 @@ OWN_FILES = {
     "coreference": "documents/",
     "numeric-classification": "table.csv",
     "numeric-autoencoding": "table.csv",
+    "image-pretraining": "photos/",
+    "image-classification": "labelled/",
 }
 OWN_FLAGS = {
     **{name: {"train_file": "pairs.csv"} for name in ("glue/esim", "sick/esim", "sick/siamese", "snli/esim")},

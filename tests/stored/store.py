@@ -28,6 +28,7 @@ from hf_reprlearn.text.name_list import Entry, NameList, save_names
 from tests.conformance.batches import FEATURES
 from tests.conformance.cases import CASES
 from tests.extraction_support import SMALL, extraction_rows, write_rows
+from tests.image_support import COLOURS, picture, write_classes
 from tests.parsing_support import toy_conllu
 from tests.support import ROWS, recurrent_tagger, scramble, write_conll
 
@@ -56,11 +57,21 @@ def stored_name(case):
         "rntn",
         "categorical-transformer",
     )
+    if case.model_class is hf_reprlearn.CnnForPreTraining:
+        return f"{case.model_class.__name__}-{case.settings['head']}"
     return case.model_class.__name__ + f"-{variant}" * is_apart
 
 
 def outputs(folder, auto_class):
     """What must not change: the tokenizer's ids, and the encoder's and the head's outputs."""
+    if (folder / "preprocessor_config.json").exists():
+        images, model = torch.arange(2.0 * 3 * 8 * 8).sin().view(2, 3, 8, 8), auto_class.from_pretrained(folder)
+        with torch.no_grad():
+            logits = model(images[None] if model.config.head == "relative_position" else images).logits
+            return {
+                "vectors": AutoModel.from_pretrained(folder)(images).pooler_output[:, :8],
+                "logits": logits[..., :4],
+            }
     if not (folder / "tokenizer.json").exists():
         features = torch.arange(2.0 * FEATURES).view(2, -1)
         with torch.no_grad():
@@ -179,6 +190,16 @@ def store_extractor(folder):
     store_with_export(model, tokenizer, "Zoë works for the Bank of New York.", folder)
 
 
+def store_image_classifier(folder):
+    """A trained network with the statistics of batch normalisation, and what it predicts."""
+    with tempfile.TemporaryDirectory() as scratch:
+        flags = {"train_file": write_classes(Path(scratch, "photos")), "hidden_sizes": [4, 8], "max_steps": 20}
+        model = hf_reprlearn.train("cifar10/classify", output_dir=f"{scratch}/out", image_size=16, **flags).model
+    model.save_pretrained(folder)
+    found = {label: hf_reprlearn.pipeline(model=folder)(picture(label), top_k=None) for label in COLOURS}
+    (folder / "predictions.json").write_text(json.dumps(found))
+
+
 def store_name_list(folder):
     """A tagger that is saved with a name list, and its predictions."""
     model, tokenizer = recurrent_tagger()
@@ -208,5 +229,7 @@ if __name__ == "__main__":
         store_parser(root.with_name(f"{root.name}-later") / "parser")
     if not any(STORED.glob("*/extractor")):
         store_extractor(root.with_name(f"{root.name}-later") / "extractor")
+    if not any(STORED.glob("*/image-classifier")):
+        store_image_classifier(root.with_name(f"{root.name}-later") / "image-classifier")
     if not any(STORED.glob("*/name-list")):
         store_name_list(root.with_name(f"{root.name}-later") / "name-list")

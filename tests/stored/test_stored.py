@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 import hf_reprlearn
 from hf_reprlearn.modeling.configuration import FORMAT_VERSION
 from tests.extraction_support import facts
+from tests.image_support import picture
 from tests.stored.store import GREEDY, STORED, STORED_CASES, outputs, stored_name
 
 
@@ -58,6 +59,13 @@ def test_a_stored_extractor_and_its_export_give_their_entities_and_relations(fol
         found = hf_reprlearn.pipeline(model=folder)(text)
         assert facts(found) == facts(expected) and all(facts(found))
         assert [each["score"] for each in found] == pytest.approx([each["score"] for each in expected], abs=1e-4)
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("*/image-classifier")), ids=name)
+def test_a_stored_classifier_of_images_gives_its_scores(folder):
+    for label, expected in json.loads((folder / "predictions.json").read_text()).items():
+        found = hf_reprlearn.pipeline(model=folder)(picture(label), top_k=None)
+        assert found == [pytest.approx(each, abs=1e-4) for each in expected]
 
 
 @pytest.mark.parametrize("folder", sorted(STORED.glob("*/parser/*/")), ids=name)

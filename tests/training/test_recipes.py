@@ -31,6 +31,7 @@ VARIED = {
     "ud-ewt/distilled": {"teacher", "teacher_bf16", *UNLABELLED},
     "conll2003/bilstm-crf-contextual": {"dataset_name", "contextual_model"},
     "sst5/bcn": {"feature_cache_dir"},
+    "cifar10/classify": {"model_name_or_path", "max_train_samples"},
     "ptb/autoencoder": SCORING,
     "ptb/denoising": SCORING,
     "squad/bidaf": {*CONTEXTUAL, "num_train_epochs"},

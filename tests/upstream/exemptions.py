@@ -10,6 +10,7 @@ from hf_reprlearn import (
     AutoModelForMultiTask,
     BidafConfig,
     BowConfig,
+    CnnConfig,
     CompositeConfig,
     ElmoConfig,
     FastTextConfig,
@@ -55,7 +56,7 @@ EXEMPTIONS = [
     ),
     (
         "model_get_set_embeddings|resize_.*|inputs_embeds.*",
-        is_of(BowConfig, ElmoConfig, FeatureCrfConfig, MlpConfig),
+        is_of(BowConfig, CnnConfig, ElmoConfig, FeatureCrfConfig, MlpConfig),
         "The model has no table of word vectors.",
     ),
     (
@@ -115,7 +116,7 @@ EXEMPTIONS = [
     ),
     (
         "retain_grad.*",
-        is_of(BowConfig, ElmoConfig, MlpConfig),
+        is_of(BowConfig, CnnConfig, ElmoConfig, MlpConfig),
         "The first hidden state has no gradient, since it is the input, or is made only to be shown.",
     ),
 ]

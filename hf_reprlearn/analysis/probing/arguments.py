@@ -14,7 +14,7 @@ class ProbeArguments:
     """The options of `probe`, apart from those for the data."""
 
     task: str | None = option("text-classification or token-classification. By default the data shows which.")
-    input_file: str | None = option("Text without labels, in place of --train_file: lines, or a table. Or a folder of images.")
+    input_file: str | None = option("Data without labels, in place of --train_file: lines, a table, or images.")
     pooling: str = option("How a text's tokens become one vector: mean, max, first or last.", "mean")
     max_vectors: int = option("Draw at most so many words, texts or images from each split.", 20_000)
     control: bool = option("Also probe the same architecture with random weights.", True)

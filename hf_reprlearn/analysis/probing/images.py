@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from datasets import Dataset
 from numpy.typing import NDArray
+from torch.optim.swa_utils import update_bn
 from transformers import PreTrainedModel
 
 from hf_reprlearn.analysis.layers import AnyLayers, Vectors
@@ -18,13 +19,15 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.vectors.names import is_vector_file
 from hf_reprlearn.models.cnn import CnnConfig
 from hf_reprlearn.options import convert_all, field_types, fill
-from hf_reprlearn.tasks.images.collator import pixels_of
+from hf_reprlearn.tasks.images.collator import in_batches, pixel_values, pixels_of
 from hf_reprlearn.tasks.images.data import ImageReader, LabelledImageData, LabelledImageReader
 from hf_reprlearn.tasks.images.predictor import load_image_encoder, on_cpu, outputs_of
 from hf_reprlearn.tasks.loading import ModelSource, load_config
 from hf_reprlearn.training.run import DATASET_KEYS
 
 IMAGE_KEYS = field_types(LabelledImageData)
+
+_IMAGES_FOR_STATISTICS = 2000
 
 
 def reads_images(model: ModelSource, **hub_options: Any) -> bool:
@@ -57,6 +60,14 @@ class ImageLayers(AnyLayers):
         outputs = outputs_of(self.encoder, pixels, output_hidden_states=True)
         batches = [[on_cpu(self.encoder.pool(maps)) for maps in output.hidden_states] for output in outputs]
         return [torch.cat(layer).numpy() for layer in zip(*batches, strict=True)]
+
+    def control(self, seed: int, training: "Images") -> Self:
+        """Any batch normalisation measures its statistics on training images, since those it starts with fit none."""
+        untrained, size = self.with_random_weights(seed), self.encoder.config.image_size
+        order = np.random.default_rng(seed).permutation(len(training.dataset))[:_IMAGES_FOR_STATISTICS]
+        images = (pixels_of(training.dataset[at], size) for at in order.tolist())
+        update_bn(map(pixel_values, in_batches(images, size)), untrained.encoder, untrained.encoder.device)
+        return untrained
 
     def labelled_splits(self, options: Mapping[str, Any], seed: int) -> Splits:
         """Read the splits that data keys name, as `train` would. `options` may also hold the `DATASET_KEYS`."""

@@ -146,7 +146,7 @@ def _probes(
     del vectors, features
     if arguments.control:
         logger.info("The same again, with random weights.")
-        control = _read(layers.with_random_weights(arguments.seed), items, arguments.pooling)
+        control = _read(layers.control(arguments.seed, training), items, arguments.pooling)
         for row, features in zip(rows, _by_layer(control), strict=True):
             row["random"] = fit_probe(features, labels)  # type: ignore[assignment]
     return {

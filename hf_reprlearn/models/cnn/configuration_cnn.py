@@ -9,6 +9,7 @@ from huggingface_hub.dataclasses import strict
 
 from hf_reprlearn.modeling.configuration import ReprlearnConfig
 from hf_reprlearn.modeling.heads import TEXT_HEAD_KEYS
+from hf_reprlearn.nn.convolutions import NORMALIZATIONS
 from hf_reprlearn.storage.contents import IMAGE_PROCESSOR
 
 IMAGE_CLASSIFICATION, IMAGE_PRETRAINING = "image-classification", "image-pretraining"
@@ -39,12 +40,16 @@ _BILINEAR = 2
 
 @strict
 class CnnConfig(ReprlearnConfig):
-    """The shape of a convolutional network. A pretext task's `head` is "rotation", "relative_position" or "colorization".
+    """The shape of a convolutional network.
+
+    For a pretext task, `head` is "rotation", "relative_position" or "colorization".
 
     Args:
         image_size: The side of the square that images are scaled and cut to. No weight depends on it.
         hidden_sizes: The channels of each block. Every block halves the sides of its input.
         block_depth: The convolutions in a block. The first block, whose maps are the largest, has one.
+        normalization: "group" normalises each image alone. "batch" learns faster, but in training an image's result
+            depends on its batch, so accumulated gradients and several processes do not equal one large batch.
         pooled_size: An image's vector holds the last block's mean in each cell of a grid with this side.
     """
 
@@ -57,10 +62,11 @@ class CnnConfig(ReprlearnConfig):
     image_size: int = IMAGE_SIZE
     hidden_sizes: list[int] | tuple[int, ...] = (32, 64, 128)
     block_depth: int = 2
+    normalization: str = "group"
     pooled_size: int = 2
 
     def validate_shape(self) -> None:
-        self.check_choices(head=PRETEXT_LABELS)
+        self.check_choices(head=PRETEXT_LABELS, normalization=NORMALIZATIONS)
         if min(self.hidden_sizes, default=0) < 1:
             raise ValueError(f"hidden_sizes={self.hidden_sizes} needs one or more widths, such as [32, 64, 128].")
 

@@ -1,5 +1,6 @@
 """A small convolutional network on images (LeCun et al. 1998), alone and under each head."""
 
+from itertools import pairwise
 from typing import Any, NoReturn
 
 import torch
@@ -17,6 +18,7 @@ from hf_reprlearn.modeling.base import HeadMixin, ReprlearnPreTrainedModel
 from hf_reprlearn.modeling.growing import label_settings
 from hf_reprlearn.modeling.keywords import refuse_unused
 from hf_reprlearn.modeling.placement import OneDeviceMixin
+from hf_reprlearn.modeling.private_api import CheckpointingMixin
 from hf_reprlearn.models.cnn.configuration_cnn import (
     COLOR_CELL,
     COLORIZATION,
@@ -30,7 +32,7 @@ from hf_reprlearn.nn.classification import SINGLE_LABEL, classification_loss
 from hf_reprlearn.nn.convolutions import ConvolutionBlock
 
 
-class CnnPreTrainedModel(OneDeviceMixin, ReprlearnPreTrainedModel):
+class CnnPreTrainedModel(CheckpointingMixin, OneDeviceMixin, ReprlearnPreTrainedModel):
     """What the convolutional models share. Their `pixel_values` are RGB from -1 to 1."""
 
     config_class = CnnConfig
@@ -39,20 +41,20 @@ class CnnPreTrainedModel(OneDeviceMixin, ReprlearnPreTrainedModel):
 
 
 class CnnModel(CnnPreTrainedModel):
-    """The blocks."""
+    """The encoder: blocks of convolutions, each of which halves the sides of its input."""
 
     def __init__(self, config: CnnConfig) -> None:
         super().__init__(config)
-        first, *others = sizes = config.hidden_sizes
-        deeper = (ConvolutionBlock(*shape, config.block_depth) for shape in zip(sizes, others, strict=False))
-        self.blocks = nn.ModuleList([ConvolutionBlock(3, first, 1), *deeper])
+        sizes, norm = config.hidden_sizes, config.normalization
+        deeper = (ConvolutionBlock(before, size, config.block_depth, norm) for before, size in pairwise(sizes))
+        self.blocks = nn.ModuleList([ConvolutionBlock(3, sizes[0], 1, norm), *deeper])
         self.post_init()
 
     def get_input_embeddings(self) -> NoReturn:
         raise NotImplementedError("This model reads images, as `pixel_values`. It has no vocabulary.")
 
     def pool(self, maps: Tensor) -> Tensor:
-        """Average `(batch, channels, height, width)` in each cell of the grid, as `(batch, channels * pooled_size²)`."""
+        """Average `(batch, channels, height, width)` in each grid cell, as `(batch, channels * pooled_size²)`."""
         return functional.adaptive_avg_pool2d(maps, self.config.pooled_size).flatten(1)
 
     @can_return_tuple
@@ -146,7 +148,7 @@ class CnnForPreTraining(CnnPreTrainedModel, HeadMixin):
     def build_head(self) -> None:
         config, size = self.config, self.config.hidden_size
         patches = 2 if config.head == RELATIVE_POSITION else 1
-        self.block = ConvolutionBlock(patches * size, size, 1, halves=False)
+        self.block = ConvolutionBlock(patches * size, size, config.block_depth, config.normalization, halves=False)
         self.classifier = nn.Linear(size, config.num_labels)
 
     @can_return_tuple

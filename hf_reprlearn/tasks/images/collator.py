@@ -33,7 +33,7 @@ class Augmentation:
 
 
 def pixel_values(images: Sequence[Pixels]) -> Tensor:
-    """Stack images as `(batch, 3, size, size)`, from -1 to 1, as the image processor that a model is saved with does."""
+    """Stack images as `(batch, 3, size, size)`, from -1 to 1, as a saved model's image processor does."""
     return torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2) / 127.5 - 1
 
 

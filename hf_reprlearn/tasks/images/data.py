@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -211,6 +212,11 @@ class LabelledImageReader(ImageReader):
 
     def finish(self, splits: Splits, whole: LoadedSplit) -> Splits:
         return replace(splits, tags=set(self.known))
+
+
+def side_of(images: Dataset) -> int:
+    """Return the side in pixels at which a reader has stored these images."""
+    return math.isqrt(len(images[0]["pixels"]) // 3)
 
 
 def _shown(rows: Iterator[Row]) -> Iterator[Row]:

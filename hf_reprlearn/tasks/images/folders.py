@@ -32,15 +32,16 @@ def split_folder(data_dir: Path, split: str) -> Path | None:
             f"{named[0]} for the first, or --{split}_file {data_dir} for the second."
         )
     if len(paths := found.get(split, [])) > 1:
-        raise UserError(f"--data_dir {data_dir} has both {paths[0].name} and {paths[1].name}. Choose with --{split}_file.")
+        raise UserError(f"{data_dir} has both {paths[0].name} and {paths[1].name}. Choose with --{split}_file.")
     return paths[0] if paths else None
 
 
 def refuse_splits(folder: Path, split: str) -> None:
     """Refuse a folder that is given as one split but holds several, or a model would learn from its test images."""
-    named = [path for paths in _named_like_splits(folder).values() for path in paths]
-    if len(_named_like_splits(folder)) > 1 and 2 * len(set(named)) >= len(subfolders(folder)):
+    found = _named_like_splits(folder)
+    named = {path for paths in found.values() for path in paths}
+    if len(found) > 1 and 2 * len(named) >= len(subfolders(folder)):
         raise UserError(
-            f"{folder} holds the splits {listed(sorted({path.name for path in named}))}. Pass it as --data_dir, or "
+            f"{folder} holds the splits {listed(sorted(path.name for path in named))}. Pass it as --data_dir, or "
             f"name one of them with --{split}_file."
         )

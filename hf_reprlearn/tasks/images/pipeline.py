@@ -1,13 +1,15 @@
 """The pipelines of models that read images."""
 
+import os
 from collections.abc import Iterator
 from typing import Any
 
-from hf_reprlearn.formats.images import Pixels
+from hf_reprlearn.formats.images import Pixels, printable
 from hf_reprlearn.runtime.classes import LabelParameters
 from hf_reprlearn.runtime.inputs import Groups, Inputs
+from hf_reprlearn.tasks.images.collator import in_batches
 from hf_reprlearn.tasks.images.inputs import checked_image, is_one, read_images
-from hf_reprlearn.tasks.images.predictor import load_image_encoder, on_cpu, outputs_of
+from hf_reprlearn.tasks.images.predictor import load_image_encoder, on_cpu, output_of
 from hf_reprlearn.tasks.pipeline import TaskPipeline
 
 
@@ -20,6 +22,8 @@ class ImagePretrainingPipeline(TaskPipeline):
 
 class ImageClassificationPipeline(TaskPipeline):
     """Gives an image its best `{"label", "score"}`. An image is a path, a Pillow image, or an array of uint8.
+
+    The result for a path also names the `file`.
 
     Args:
         top_k: Give a list of so many labels, best first, or with None of all.
@@ -34,13 +38,15 @@ class ImageClassificationPipeline(TaskPipeline):
     def read(self, inputs: Inputs) -> Groups:
         return read_images(inputs)
 
-    def check_input(self, item: Any, parameters: Any) -> Pixels:
-        return checked_image(item, self.model.config.image_size)
+    def check_input(self, item: Any, parameters: Any) -> tuple[Pixels, dict[str, str]]:
+        about = {"file": printable(os.fspath(item))} if isinstance(item, str | os.PathLike) else {}
+        return checked_image(item, self.model.config.image_size), about
 
     def run(self, items: Iterator[Any], parameters: LabelParameters) -> Iterator[Any]:
         labels = self.model.config.labels
-        for output in outputs_of(self.model, items):
-            logits = on_cpu(output.logits)
+        for batch in in_batches(items, self.model.config.image_size):
+            images, abouts = zip(*batch, strict=True)
+            logits = on_cpu(output_of(self.model, images).logits)
             orders = logits.argsort(dim=1, descending=True, stable=True)[:, : parameters.count].tolist()
-            for scores, order in zip(logits.softmax(1).tolist(), orders, strict=True):
-                yield parameters.pick([{"label": labels[at], "score": scores[at]} for at in order])
+            for scores, order, about in zip(logits.softmax(1).tolist(), orders, abouts, strict=True):
+                yield parameters.pick([{"label": labels[at], "score": scores[at]} | about for at in order])

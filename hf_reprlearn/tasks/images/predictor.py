@@ -1,6 +1,6 @@
 """Running a model on images: their classes, and their vectors."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,15 @@ from hf_reprlearn.tasks.registry import outline_named
 from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
 
 
+def output_of(model: PreTrainedModel, images: Sequence[Pixels], **options: Any) -> Any:
+    """Run a model on one batch of images that have been read at its size."""
+    with evaluating(model):
+        return model(pixel_values(images).to(model.device), **options, return_dict=True)
+
+
 def outputs_of(model: PreTrainedModel, images: Iterable[Pixels], **options: Any) -> Iterator[Any]:
-    """Stream a model's output for each batch of images that have been read at its size."""
-    for batch in in_batches(images, model.config.image_size):
-        with evaluating(model):
-            output = model(pixel_values(batch).to(model.device), **options, return_dict=True)
-        yield output
+    """Stream the `output_of` each batch of any number of images."""
+    return (output_of(model, batch, **options) for batch in in_batches(images, model.config.image_size))
 
 
 def on_cpu(values: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats import columns
-from hf_reprlearn.formats.images import Pixels, is_image_name, open_image_folder, read_image
+from hf_reprlearn.formats.images import Pixels, is_image_name, open_image_folder, printable, read_image
 from hf_reprlearn.formats.registry import open_table
 from hf_reprlearn.formats.table import Hints, Row, Table
 from hf_reprlearn.text.messages import listed
@@ -36,7 +36,7 @@ class ImageTable(NamedTuple):
 
     @classmethod
     def of_dataset(cls, dataset: Any, source: str, column: str | None = None) -> Self:
-        """Wrap a `datasets` data set. Its files are decoded as any others are, and one at a time, since they are large."""
+        """Wrap a `datasets` data set. Its files are decoded as any others are, one at a time."""
         from datasets import Image
 
         from hf_reprlearn.data.arrow import dataset_table
@@ -63,8 +63,7 @@ class ImageTable(NamedTuple):
         """Return what a report calls a row's image: its path as the table has it, or else its row."""
         cell = row.cells.get(self.column)
         name = cell.get("path") if isinstance(cell, Mapping) else cell
-        name = name if isinstance(name, str) else f"{self.table.unit} {row.number}"
-        return name.encode(errors="replace").decode()  # a file's name need not be valid Unicode
+        return printable(name) if isinstance(name, str) else f"{self.table.unit} {row.number}"
 
     def pixels(self, row: Row, size: int) -> Pixels:
         """Read a row's image, or raise a `UserError` that names the file and the row."""

@@ -18,7 +18,7 @@ from hf_reprlearn.models.cnn.configuration_cnn import COLORIZATION, IMAGE_CLASSI
 from hf_reprlearn.tasks.base import TEXT_KEYS, Task
 from hf_reprlearn.tasks.images.card import ImageClassificationCard, ImagePretrainingCard
 from hf_reprlearn.tasks.images.collator import Augmentation, ImageCollator, in_batches, pixels_of
-from hf_reprlearn.tasks.images.data import ImageData, ImageReader, LabelledImageData, LabelledImageReader
+from hf_reprlearn.tasks.images.data import ImageData, ImageReader, LabelledImageData, LabelledImageReader, side_of
 from hf_reprlearn.tasks.images.pipeline import ImageClassificationPipeline, ImagePretrainingPipeline
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.text_runner import evaluating
@@ -72,7 +72,7 @@ class ImageTask(Task[Splits]):
         return ImageReader(self.arguments)
 
     def config_settings(self, splits: Splits) -> dict[str, Any]:
-        return {"image_size": round((splits.description["train"]["features"] / 3) ** 0.5)}
+        return {"image_size": side_of(splits.train)}
 
     def new_model(self, model_class: Any, tokenizer: Any, splits: Splits, settings: dict[str, Any]) -> PreTrainedModel:
         return model_class(CnnConfig(id2label=dict(enumerate(self.labels(splits))), **settings))
@@ -104,7 +104,7 @@ class ImagePretraining(ImageTask):
     def training_setup(self, splits: Splits, tokenizer: Any, model: PreTrainedModel, seed: int) -> TrainingSetup:
         images = (pixels_of(row, model.config.image_size) for row in iter_rows(splits.train))
         if model.config.head == COLORIZATION and not any(np.ptp(image, axis=2).any() for image in images):
-            raise UserError(f"{splits.sources['train']} has only grey images, so no colour to learn. Choose another --head.")
+            raise UserError(f"{splits.sources['train']} has only grey images, and no colour. Choose another --head.")
         return super().training_setup(splits, tokenizer, model, seed)
 
     def metric_names(self, splits: Splits) -> list[str]:

@@ -35,7 +35,7 @@ def _cut(images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
 
 
 def shifted_and_mirrored(images: Tensor, draws: Draws, max_shift: int, mirror: bool) -> Tensor:
-    """Move each image by up to `max_shift` pixels each way, reflecting its edge, and with `mirror` flip half of them."""
+    """Move each image by up to `max_shift` pixels each way, reflecting its edge, and with `mirror` flip half."""
     drawn = torch.from_numpy(np.stack([each.integers([2 * max_shift + 1] * 2 + [1 + mirror]) for each in draws]))
     rows, columns = (drawn[:, axis, None, None] + torch.arange(images.size(-1)) for axis in (0, 1))
     columns = torch.where(drawn[:, 2, None, None] == 1, columns.flip(-1), columns)

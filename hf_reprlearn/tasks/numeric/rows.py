@@ -10,10 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from hf_reprlearn.data.labels.column import Cell, LabelColumn
 from hf_reprlearn.data.labels.one_class import one_class_each
-from hf_reprlearn.data.labels.problems import SINGLE_LABEL
 from hf_reprlearn.data.labels.renaming import Renaming
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.text.messages import listed
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from hf_reprlearn.formats.brackets import tree_cells
 from hf_reprlearn.text.phrase_trees import parse_tree
 from tests.document_support import documents
 from tests.extraction_support import SMALL, extraction_rows, facts, gold_facts
+from tests.image_support import image_rows
 from tests.parsing_support import tree_rows
 from tests.question_support import question_rows
 from tests.structure_support import propositions, stories
@@ -218,6 +219,10 @@ CASES = {
         flags={"latent_size": 1},
     ),
     "numeric-classification": Case("numeric/mlp", _NUMBERS, _cells("a", "b"), **_ACCURACY),
+    "image-pretraining": Case(
+        "cifar10/relative-position", list(map(_cells("image"), image_rows())), exempt=_AN_ENCODER
+    ),
+    "image-classification": Case("cifar10/classify", image_rows(), _cells("image"), **_ACCURACY),
     "multi-task": Case(
         "weibo/joint",
         ROWS * 6,

@@ -95,6 +95,8 @@ def model_of(train, tmp_path_factory):
 def examples_of(case, rows):
     """Return the cells of each row that `predict` reads, and the same as the pipeline takes them."""
     cells = list(map(case.inputs, rows))
+    if "image" in cells[0]:
+        return cells, [each["image"] for each in cells]
     if "text" not in cells[0] and "question" not in cells[0]:
         return cells, [list(each.values()) for each in cells]
     return cells, [each["text"] if len(each) == 1 else each for each in cells]
