@@ -77,7 +77,8 @@ class CnnModel(CnnPreTrainedModel):
                 f"This model reads (batch, 3, height, width) from -1 to 1, but got {pixel_values.dtype} in the shape "
                 f"{tuple(pixel_values.shape)}. Its image processor makes `pixel_values`."
             )
-        states = [pixel_values.to(self.dtype).contiguous(memory_format=torch.channels_last)]  # which is faster
+        dtype = self.get_submodule("blocks.0.convolutions.0").weight.dtype  # `self.dtype` fails under DataParallel
+        states = [pixel_values.to(dtype).contiguous(memory_format=torch.channels_last)]  # which is faster
         for block in self.blocks:
             states.append(block(states[-1]))
         wanted = self.wants_hidden_states(output_hidden_states)
