@@ -141,7 +141,7 @@ class CnnForPreTraining(CnnPreTrainedModel, HeadMixin):
     head_choices = tuple(PRETEXT_LABELS)
 
     @classmethod
-    def adapt_config(cls, config: CnnConfig) -> None:  # type: ignore[override]
+    def adapt_config(cls, config: CnnConfig) -> None:
         """The pretext task decides the labels."""
         super().adapt_config(config)
         config.update(label_settings(list(PRETEXT_LABELS[str(config.head)])))

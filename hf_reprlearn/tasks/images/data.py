@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from datasets import Dataset, Features, Value
@@ -86,7 +86,7 @@ class ImageReader(Reader[Any]):
     benchmarks = by_name(CIFAR10)
     features = Features(pixels=Value("large_binary"), checksum=Value("string"), name=Value("string"))
     columns = ExampleColumns(["checksum"], ["label"])
-    digest_columns: Any = ["checksum"]
+    digest_columns: ClassVar[Sequence[str]] = ["checksum"]
     hub_source = "{name} ({split})"
 
     @property
