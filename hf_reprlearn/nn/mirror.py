@@ -15,6 +15,7 @@ weights are only a start: none is frozen or tied. Dai & Le 2015 start at random,
 """
 
 import math
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -46,14 +47,14 @@ def start_as_mirrors(encoder: nn.RNNBase, decoder: RecurrentCodeDecoder, table: 
     places = nn.init.orthogonal_(torch.empty(units, width)).to(table)
     write = places * wanted / length
     _make_linear(encoder, rotation, write / math.sqrt(width))
-    _make_linear(decoder.layers[0], rotation.T, -rotation.T @ write / math.sqrt(width))
+    _make_linear(cast(nn.RNNBase, decoder.layers[0]), rotation.T, -rotation.T @ write / math.sqrt(width))
 
     # The decoder's first step subtracts the opening token and turns the state, so the first state makes up for both.
     size = encoder.hidden_size
     weights, bias = decoder.first_state.weight.view(-1, size, size), decoder.first_state.bias.view(-1, size)
     weights[:, :units] = nn.functional.pad(rotation, (0, size - units))
     bias[:, :units] = write @ table[end_id]
-    decoder.output.weight[:, :units] = places.T * _WORD_LOGIT / wanted / length
+    cast(nn.Linear, decoder.output).weight[:, :units] = places.T * _WORD_LOGIT / wanted / length
 
 
 def _rotation(size: int) -> Tensor:
@@ -64,9 +65,9 @@ def _rotation(size: int) -> Tensor:
     return planes @ torch.block_diag(*turns) @ planes.T
 
 
-def _make_linear(layer: nn.Module, recurrence: Tensor, inputs: Tensor) -> None:
+def _make_linear(layer: nn.RNNBase, recurrence: Tensor, inputs: Tensor) -> None:
     """Make a layer's first units compute about `recurrence @ state + inputs @ x`, and read nothing else."""
-    units, size = len(recurrence), int(layer.hidden_size)
+    units, size = len(recurrence), layer.hidden_size
     of_input, of_state, bias, other_bias = (each.unflatten(0, (-1, size))[:, :units] for each in layer.parameters())
     for weights in (of_input, of_state, bias, other_bias):
         weights.zero_()
