@@ -29,12 +29,20 @@ def archived(path: Path, suffix: str) -> Iterator[bytes]:
                 yield file.read()
 
 
+def ag_news(data: Path) -> Iterator[tuple[str, str]]:
+    """Yield each story's title and summary, without what is left of their markup."""
+
+    def cleaned(text: str) -> str:
+        text = re.sub(r" ?#(\d+);", lambda code: bytes([int(code[1]) % 256]).decode("cp1252", "ignore"), text)
+        return re.sub(r"&lt;.*?&gt;|\\", " ", text.replace(" quot;", '"'))
+
+    with gzip.open(data / "ag_news/test.csv.gz", "rt", encoding="utf-8") as rows:
+        yield from ((cleaned(title), cleaned(summary)) for _, title, summary in csv.reader(rows))
+
+
 def paragraphs(data: Path) -> Iterator[str]:
     """Yield the running text of each corpus, without what is left of its markup."""
-    with gzip.open(data / "ag_news/test.csv.gz", "rt", encoding="utf-8") as rows:
-        for _, _, summary in csv.reader(rows):
-            summary = re.sub(r" ?#(\d+);", lambda code: bytes([int(code[1]) % 256]).decode("cp1252", "ignore"), summary)
-            yield re.sub(r"&lt;.*?&gt;|\\", " ", summary.replace(" quot;", '"'))
+    yield from (summary for _, summary in ag_news(data))
     for article in archived(data / "bbc_news/bbc.tar.gz", ".txt"):
         yield from article.decode("utf-8", "ignore").splitlines()
     for file in sorted(data.glob("reuters21578/*.sgm.gz")):

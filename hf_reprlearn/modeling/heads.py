@@ -11,7 +11,7 @@ TEXT_HEAD_KEYS |= {"unit_vectors", "integration_size"}
 ATTENDING_HEADS = {"esim": ("pooling",), "bcn": ("pooling", "pair_features", "classifier_activation")}
 """The heads in which each text of a pair attends to the other, each with the keys for which it has no use."""
 
-CODE_KEYS = {"latent_type", "latent_size", "num_latent_classes", "reconstruction_loss"}
+CODE_KEYS = {"latent_type", "latent_size", "num_latent_classes", "reconstruction_loss", "tied_decoder"}
 VARIATIONAL_KEYS = {
     *("gradient_estimator", "num_latent_samples", "kl_weight", "free_bits"),
     *("inference", "num_inference_steps", "inference_learning_rate"),

@@ -110,7 +110,16 @@ class TextAutoencodingMixin(AutoencodingMixin, OutputEmbeddingsMixin, OwnCacheGe
         if self.training and (chance := self.config.decoder_word_dropout):
             embedded = embedded * (torch.rand(ids.shape, device=ids.device) >= chance)[..., None]
         source = Source(codes[:, None].to(embedded.dtype), ids.new_ones(len(ids), 1, dtype=torch.bool))
+        return self.run_decoder(embedded, mask, source, cache)
+
+    def run_decoder(self, embedded: Tensor, mask: Tensor | None, source: Source, cache: DecoderCache | None) -> Decoded:
+        """Read `(batch, length, width)` word vectors. A class whose decoder needs more than these overrides this."""
         return self.decoder(embedded, mask, source, cache)
+
+    @property
+    def decodes_slowly(self) -> bool:
+        """Whether each new token costs a pass over all the earlier ones, so that scoring writes no texts."""
+        return False
 
     def _states(self, codes: Tensor, labels: Tensor) -> tuple[Tensor, Packing]:
         """Return the `(tokens, width)` from which the labels that are not -100 are predicted."""

@@ -129,9 +129,9 @@ def elmo():
     return ElmoConfig.for_tokenizer(tokenizer, hidden_size=16, intermediate_size=12, dropout=0, **cnn), tokenizer
 
 
-def composite(kind):
+def composite(kind, **shape):
     tokenizer = WordTokenizer.from_hub(stock_tokenizer(kind))
-    settings = CompositeConfig.pair_settings(tokenizer) | {"classifier_dropout": 0}
+    settings = CompositeConfig.pair_settings(tokenizer) | {"classifier_dropout": 0} | shape
     return CompositeConfig(encoder_config=stock_config(kind, len(tokenizer)), **settings), tokenizer
 
 
@@ -214,7 +214,10 @@ VARIANTS = {
         "bidaf-on-words": partial(recurrent, BidafConfig, char_num_filters=0, num_modeling_layers=1),
         "bidaf-on-elmo": partial(contextual, BidafConfig, elmo, num_modeling_layers=1, contextual_output=True),
     },
-    CompositeConfig.model_type: {kind: partial(composite, kind) for kind in STOCK_ENCODERS},
+    CompositeConfig.model_type: {
+        **{kind: partial(composite, kind) for kind in STOCK_ENCODERS},
+        "tied-bert": partial(composite, "bert", tied_decoder=True),
+    },
     BowConfig.model_type: {
         "bow": partial(bag, BowConfig, num_buckets=50, id2label=dict(enumerate(CLASSES))),
         "sparse-bow": partial(bag, BowConfig, num_full_rows=1, max_full_weights=12),
@@ -371,7 +374,7 @@ _ONLY = {
     "unit-mean": {"encoder", "siamese"},
     "sparse-bow": {"pooled", "siamese", "choices"},
     "features": {"encoder", "crf"},
-    **dict.fromkeys(("categorical-transformer", "bowman", "mlp-vae", "mlp-em"), ("autoencoding",)),
+    **dict.fromkeys(("categorical-transformer", "bowman", "tied-bert", "mlp-vae", "mlp-em"), ("autoencoding",)),
     "sutskever": {"encoder", "translation"},
     "pre-norm": {"translation"},
     "bahdanau": {"translation"},

@@ -56,6 +56,7 @@ def stored_name(case):
         "child-sum",
         "rntn",
         "categorical-transformer",
+        "tied-bert",
     )
     if case.model_class is hf_reprlearn.CnnForPreTraining:
         return f"{case.model_class.__name__}-{case.settings['head']}"

@@ -113,6 +113,14 @@ def test_an_encoders_embeddings_serve_whole_words_or_its_own_pieces(settings, st
     torch.testing.assert_close(trainer.model.get_input_embeddings().weight.detach(), table)
 
 
+def test_vectors_can_be_reduced_without_being_centred(settings):
+    flags = {"lowercase": False, "embedding_size": 3, "center_word_vectors": False}
+    trainer = hf_reprlearn.build_trainer("quickstart", **flags, **settings)
+    reduced = embedded(trainer.model, trainer.processing_class, WORDS)
+    table = np.array([VECTORS[word] for word in [*WORDS, "lisbon"]])
+    np.testing.assert_allclose(abs(reduced), abs(table @ np.linalg.svd(table)[2][:3].T)[:-1], atol=1e-4)
+
+
 def test_vectors_can_be_reduced_and_scaled(settings):
     trainer = hf_reprlearn.build_trainer("quickstart", lowercase=False, embedding_size=3, **settings)
     reduced = embedded(trainer.model, trainer.processing_class, WORDS)

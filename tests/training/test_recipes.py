@@ -32,6 +32,8 @@ VARIED = {
     "conll2003/bilstm-crf-contextual": {"dataset_name", "contextual_model"},
     "sst5/bcn": {"feature_cache_dir"},
     "cifar10/classify": {"model_name_or_path", "max_train_samples"},
+    "sentence/use": {"pairs_file", "learning_rate", "max_steps"},  # the last two for its untrained start
+    "sentence/tsdae": {"max_train_samples", *SCORING},
     "ptb/autoencoder": SCORING,
     "ptb/denoising": SCORING,
     "squad/bidaf": {*CONTEXTUAL, "num_train_epochs"},

@@ -1,11 +1,13 @@
 """The config of a Hub encoder under one of our heads."""
 
 import copy
+from collections.abc import Collection
 from typing import Any
 
 from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, PreTrainedConfig
 
+from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.autoencoding import LatentConfig
 from hf_reprlearn.modeling.language_modeling import is_stock_causal_lm
 from hf_reprlearn.modeling.token_classification import TASK as TAGGING
@@ -18,7 +20,8 @@ class CompositeConfig(LatentConfig):
 
     Args:
         encoder_config: That config, or its dictionary.
-        num_decoder_layers: The layers of an autoencoder's decoder.
+        num_decoder_layers: The layers of an autoencoder's decoder, unless it is tied.
+        tied_decoder: Whether an autoencoder's decoder is the encoder itself, reading from left to right.
         tags_last_token: By default, whether the encoder reads from left to right.
         piece_kinds: Which tokens begin a word and which are special, for a tagger that gets no `word_ids`.
             `from_encoder_pretrained` reads it from the encoder's tokenizer.
@@ -34,6 +37,7 @@ class CompositeConfig(LatentConfig):
     classifier_dropout: float | int = 0.1
     pooling: str = "mean"
     num_decoder_layers: int = 1
+    tied_decoder: bool = False
     tags_last_token: bool | None = None  # type: ignore[assignment]
     piece_kinds: str | None = None
 
@@ -69,6 +73,14 @@ class CompositeConfig(LatentConfig):
         ):
             del saved["tags_last_token"]
         return saved
+
+    def unread_fields(self) -> set[str]:
+        return super().unread_fields() | {"tied_decoder"}
+
+    def check_flags(self, flags: Collection[str]) -> None:
+        super().check_flags(flags)
+        if self.tied_decoder and "num_decoder_layers" in flags:
+            raise UserError("--num_decoder_layers is for a new decoder. Add --tied_decoder false, or leave it out.")
 
     def get_text_config(self, *args: Any, **kwargs: Any) -> PreTrainedConfig:
         """Return the encoder's config, where transformers looks for the vocabulary and the special tokens."""

@@ -36,7 +36,9 @@ from hf_reprlearn.models.composite.stock_loading import (
     stock_config,
     stock_tokenizer,
 )
+from hf_reprlearn.models.composite.tied_decoder import TiedCodeDecoder, require_causal
 from hf_reprlearn.nn.code_decoders import TransformerCodeDecoder
+from hf_reprlearn.nn.decoding import Decoded, DecoderCache, Source
 from hf_reprlearn.nn.transformer import TransformerShape
 from hf_reprlearn.ops.masking import invert, left_align, reorder
 from hf_reprlearn.ops.tracing import is_exporting
@@ -119,6 +121,7 @@ class CompositePreTrainedModel(AnyAttentionMixin, ReprlearnPreTrainedModel):
             _read_tokenizer(config, name_or_path, options | (encoder_kwargs or {}))
         encoder = CompositeModel(config, backbone)
         model = encoder if cls is CompositeModel else cls(config, encoder)
+        model.load_stock_head(name_or_path, options | (encoder_kwargs or {}))
         device = "cpu" if backbone.device.type == "meta" else backbone.device  # offloaded weights are on "meta"
         for part in model.children():
             if part not in (encoder, backbone):
@@ -127,6 +130,9 @@ class CompositePreTrainedModel(AnyAttentionMixin, ReprlearnPreTrainedModel):
             model.hf_device_map = backbone.hf_device_map
         model.name_or_path = os.fspath(name_or_path)  # PEFT saves it as an adapter's base model
         return model.eval()
+
+    def load_stock_head(self, source: str | os.PathLike[str], options: dict[str, Any]) -> None:
+        """Let a new head take what it can use of the head with which its encoder was pretrained. Most take nothing."""
 
 
 def _read_tokenizer(config: CompositeConfig, source: str | os.PathLike[str], options: dict[str, Any]) -> None:
@@ -250,14 +256,38 @@ class CompositeForQuestionAnswering(CompositePreTrainedModel, QuestionAnsweringM
 class CompositeForAutoencoding(CompositePreTrainedModel, TextAutoencodingMixin):
     """A Hub encoder that learns to pass a text through one vector, as in TSDAE (Wang et al. 2021).
 
-    That paper's decoder is the encoder itself. This one is a small new stack that shares only the word vectors, so any
-    encoder serves.
+    With `tied_decoder` the decoder is the encoder itself, as in that paper. Otherwise it is a small new stack that
+    shares only the word vectors, so any encoder serves.
     """
 
-    def build_decoder(self) -> TransformerCodeDecoder:
+    def __init__(self, config: CompositeConfig, encoder: CompositeModel | None = None) -> None:
+        super().__init__(config, encoder)
+        if config.tied_decoder and encoder is not None:
+            require_causal(encoder.backbone)
+
+    def build_decoder(self) -> TransformerCodeDecoder | TiedCodeDecoder:
         width = self.get_input_embeddings().embedding_dim
+        if self.config.tied_decoder:
+            return TiedCodeDecoder(width, self.config.hidden_size, self.code_size)
         shape = TransformerShape(width, math.gcd(width, 8), 4 * width, "gelu", norm_first=True, dropout=0.0)
         return TransformerCodeDecoder(shape, self.config.num_decoder_layers, self.code_size)
+
+    def load_stock_head(self, source: str | os.PathLike[str], options: dict[str, Any]) -> None:
+        if self.config.tied_decoder:
+            self.decoder.load_masked_lm_head(self.encoder.backbone, self.lm_head.bias, source, options)
+
+    @property
+    def decodes_slowly(self) -> bool:
+        return self.config.tied_decoder
+
+    def run_decoder(self, embedded: Tensor, mask: Tensor | None, source: Source, cache: DecoderCache | None) -> Decoded:
+        """A tied decoder's input opens with the token that the encoder was pretrained to find there."""
+        if not self.config.tied_decoder:
+            return super().run_decoder(embedded, mask, source, cache)
+        if (first_id := self.config.cls_token_id) is not None and not (cache and cache.length):
+            ids = torch.full((len(embedded), 1), first_id, device=embedded.device)
+            embedded = torch.cat([self.get_input_embeddings()(ids), embedded[:, 1:]], dim=1)
+        return self.decoder(self.encoder.backbone, embedded, source.states, cache)
 
 
 class CompositeForMultiTask(CompositePreTrainedModel, MultiTaskMixin):

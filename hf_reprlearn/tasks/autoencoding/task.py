@@ -132,6 +132,8 @@ class TextAutoencoding(Pretraining):
         if model.config.is_variational:
             for name, nats in (("perplexity", "importance_weighted_nll"), ("elbo_perplexity", "negative_elbo")):
                 scores[name] = math.exp(min(scores[nats] * scores["examples"] / scores["tokens"], 700))
+        if model.decodes_slowly:
+            return scores
         return scores | self._bleu(
             TextAutoencoder(model, tokenizer, self.block_size(tokenizer, model.config)), examples
         )

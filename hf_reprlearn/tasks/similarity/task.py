@@ -164,7 +164,7 @@ class SentenceSimilarity(TextClassification):
             examples=self.examples(splits.train, tokenizer, model.config),
             collator=PairCollator(tokenizer, labels, positive, self.truncates(model.config)),
             validation=FromLogits(sorted_by(self.examples(splits.validation, tokenizer, model.config), "length")),
-            data_size=splits.description["train"]["sentences"],
+            data_size=sum(splits.description.get(name, {}).get("sentences", 0) for name in ("train", "pairs")),
         )
 
     def metric_names(self, splits: LabelledSplits) -> list[str]:

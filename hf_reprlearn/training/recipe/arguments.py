@@ -28,6 +28,7 @@ class ModelArguments:
     keep_unseen_words: bool = option("Also keep the vectors of words that the training text lacks.", True)
     max_word_vectors: int | None = option("Take only the first so many words of those vectors.")
     word_vector_length: float | None = option("Scale each of those vectors to this length. Short ones learn slowly.")
+    center_word_vectors: bool = option("Subtract their mean before reducing them to --embedding_size.", True)
     contextual_model: str | None = option("Also read the frozen layers of ELMo, a language model or any encoder.")
 
     def __post_init__(self) -> None:

@@ -47,7 +47,10 @@ ONE_RUN_ONLY = (
 CHOOSING_KEYS = ("metric_for_best_model", "early_stopping_patience", "load_best_model_at_end")
 """The keys that ask for validation data to choose a checkpoint."""
 
-VECTOR_KEYS = ("word_vectors", "freeze_word_vectors", "keep_unseen_words", "max_word_vectors", "word_vector_length")
+VECTOR_KEYS = (
+    *("word_vectors", "freeze_word_vectors", "keep_unseen_words", "max_word_vectors"),
+    *("word_vector_length", "center_word_vectors"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -137,7 +137,11 @@ def _report(
 
 
 def _resized(vectors: Tensor, found: Tensor, recipe: Recipe) -> Tensor:
-    """Keep the principal components, if `embedding_size` was set along with the vectors and asks for fewer."""
+    """Keep the principal components, if `embedding_size` was set along with the vectors and asks for fewer.
+
+    The mean of a vocabulary is that of its many rare words. Subtracting it makes BERT's short vectors of frequent words
+    long, and they then outweigh the others in the mean of a text.
+    """
     size, width = recipe.config.get("embedding_size"), vectors.size(1)
     if size in (None, width) or ("word_vectors" in recipe.overrides and "embedding_size" not in recipe.overrides):
         return vectors
@@ -146,5 +150,5 @@ def _resized(vectors: Tensor, found: Tensor, recipe: Recipe) -> Tensor:
             f"--embedding_size {size} is more than the {width} of {recipe.model.word_vectors}. Leave it out."
         )
     logger.info("The vectors' %d dimensions are reduced to their %d principal components.", width, size)
-    centred = vectors - vectors[found].mean(0)
+    centred = vectors - vectors[found].mean(0) if recipe.model.center_word_vectors else vectors
     return centred @ torch.linalg.eigh(centred[found].T @ centred[found]).eigenvectors[:, -size:].flip(1)

@@ -218,6 +218,22 @@ def test_a_hub_encoder_is_adapted_and_its_code_is_its_pooled_vector(stock_folder
     torch.testing.assert_close(tagger.base_model.state_dict(), run.model.base_model.state_dict())
 
 
+@pytest.mark.parametrize("tied", [True, False])
+def test_a_hub_encoder_that_is_trained_further_keeps_its_kind_of_decoder(tied, stock_folders, tmp_path):
+    flags = {"model_name_or_path": stock_folders["bert"], "tied_decoder": tied, "max_eval_samples": 2}
+    first = on_sentences("sentence/tsdae", tmp_path, max_steps=1, **flags)
+    assert ("bleu" in first.results["metrics"]["validation"]) != tied
+    files = {"model_name_or_path": tmp_path / "out", "train_file": tmp_path / "text.txt"}
+    files |= {"validation_file": tmp_path / "text.txt", "output_dir": tmp_path / "again"}
+    again = hf_reprlearn.build_trainer("sentence/tsdae", **files).model
+    torch.testing.assert_close(again.state_dict(), first.model.state_dict())
+
+
+def test_a_tied_decoder_has_no_number_of_layers_of_its_own(tmp_path):
+    with pytest.raises(UserError, match="Add --tied_decoder false"):
+        on_sentences("sentence/tsdae", tmp_path, num_decoder_layers=2)
+
+
 @pytest.mark.parametrize(("train", "recipe"), [(on_sentences, "ptb/vae"), (on_bars, "mnist/denoising")])
 def test_a_resumed_run_ends_where_an_unbroken_one_does(train, recipe, tmp_path):
     exact = {"max_steps": 14, "eval_steps": 7, "load_best_model_at_end": False, "kl_annealing": "cyclical"}

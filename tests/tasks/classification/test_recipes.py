@@ -157,6 +157,16 @@ def test_sentence_embeddings_are_learnt_and_load_in_sentence_transformers(name, 
     assert next(hf_reprlearn.predict(tmp_path / "out", [texts])) == pytest.approx({"score": cosine}, abs=1e-4)
 
 
+def test_the_pairs_of_a_pairs_file_count_towards_min_steps(tmp_path):
+    files = {"train_file": labelled_rows("pair", 20), "pairs_file": labelled_rows("mates", 80)}
+    files = {key: write_table(tmp_path / f"{key}.csv", rows) for key, rows in files.items()}
+    steps = {"per_device_train_batch_size": 10, "min_steps": 40, "validation_fraction": 0}
+    trainer = hf_reprlearn.build_trainer(
+        "sentence/use", word_vectors=None, output_dir=tmp_path / "out", **files, **steps
+    )
+    assert trainer.args.num_train_epochs == 4
+
+
 @pytest.mark.parametrize("pooling", [None, "max", "first"])
 def test_any_encoder_gives_pooled_vectors(stock_folders, pooling):
     folder = stock_folders["roberta"]
