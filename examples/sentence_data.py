@@ -6,7 +6,7 @@ DATA_DIR has ag_news, allsides_news, bbc_news, glue, pair_samples and sick. Thre
     pairs.jsonl       duplicate questions of QQP, and news stories' titles, each with a summary or a first sentence
     sentences.txt     the stories' other sentences of 4 to 20 words, shuffled
 
-SNLI shares some captions with STS-B and SICK, on which the models are scored. Their sentences are left out of all three.
+SNLI shares captions with STS-B and SICK, on which the models are scored. No sentence of those two sets is written.
 """
 
 import gzip

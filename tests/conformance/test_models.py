@@ -217,7 +217,8 @@ def test_the_stock_trainer_overfits_one_batch_and_its_checkpoint_reloads(case, t
     model, tokenizer = case.build()
     batch = case.batch(tokenizer)
     steps = 80 if case.name.startswith("elmo-entities") else 40  # the tiny ELMo is slow to tell these words apart
-    arguments = {"learning_rate": 0.03, "lr_scheduler_type": "constant", "save_strategy": "steps", "save_steps": steps}
+    rate, steps = (0.01, 120) if case.name.startswith("tied-bert") else (0.03, steps)  # which stalls at the high rate
+    arguments = {"learning_rate": rate, "lr_scheduler_type": "constant", "save_strategy": "steps", "save_steps": steps}
     stock_trainer(case, model, tokenizer, tmp_path, max_steps=steps, **arguments).train()
     output = case.auto_class.from_pretrained(tmp_path / f"checkpoint-{steps}").to(case.device)(**batch)
     assert output.loss < 0.05

@@ -14,6 +14,7 @@ FOLDERS = {"conll2003": "conll2003", "conll2000": "conll2000", "ud-ewt": "ud_eng
 SCORING = {"max_eval_samples", "max_predict_samples", "num_importance_samples", "num_gap_steps"}
 CONTEXTUAL = {"contextual_model", "contextual_dropout"}
 SCHEDULE = {"learning_rate", "num_train_epochs", "ema_decay"}
+UNTRAINED = {"learning_rate", "max_steps"}  # one step at a rate of 0 scores the start
 # What the recorded variants of a recipe differ in.
 UNLABELLED = {"unlabeled_file", "max_unlabeled_samples", "labelled_copies"}  # which depend on the text at hand
 VARIED = {
@@ -32,8 +33,9 @@ VARIED = {
     "conll2003/bilstm-crf-contextual": {"dataset_name", "contextual_model"},
     "sst5/bcn": {"feature_cache_dir"},
     "cifar10/classify": {"model_name_or_path", "max_train_samples"},
-    "sentence/use": {"pairs_file", "learning_rate", "max_steps"},  # the last two for its untrained start
-    "sentence/tsdae": {"max_train_samples", *SCORING},
+    "sentence/use": {"pairs_file", *UNTRAINED},
+    "sentence/infersent": {*UNTRAINED, *SCORING},
+    "sentence/tsdae": {"max_train_samples", "max_steps", *SCORING},
     "ptb/autoencoder": SCORING,
     "ptb/denoising": SCORING,
     "squad/bidaf": {*CONTEXTUAL, "num_train_epochs"},
