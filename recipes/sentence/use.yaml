@@ -29,4 +29,4 @@ warmup_steps: 0.02
 per_device_train_batch_size: 256
 num_train_epochs: 3
 min_steps: 250
-early_stopping_patience: 3
+load_best_model_at_end: false  # the validation loss rises as the classifier overfits, while the vectors still improve
