@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.base import HeadMixin
+from hf_reprlearn.nn.embedding import WordEmbedding
 from hf_reprlearn.nn.vocabulary import VocabularySoftmax
 
 
@@ -36,7 +37,7 @@ class OutputEmbeddingsMixin(HeadMixin):
         table = self.get_input_embeddings()
         if table.weight.is_meta:  # offloaded by a `device_map`, which loads a module only while it is called
             return table(torch.arange(len(table.weight)))
-        return table.weight
+        return table.all_vectors if isinstance(table, WordEmbedding) else table.weight
 
     def get_output_embeddings(self) -> VocabularySoftmax:
         """Return the layer that maps hidden states to logits. If it is tied, its `weight` is the word vectors."""

@@ -70,6 +70,13 @@ class WordEmbedding(nn.Embedding):
         """The parameter that gets the gradient."""
         return self.weight if self.trained_rows is None else self.trained_rows
 
+    @property
+    def all_vectors(self) -> Tensor:
+        """The whole table as it is now, with a gradient for the rows that are trained."""
+        if self.trained_rows is None:
+            return self.weight
+        return torch.cat([self.trained_rows, self.weight[len(self.trained_rows) :]])
+
     def train_only(self, count: int | None) -> None:
         """Train only the first `count` vectors, or with None all of them again. This is not saved with the model.
 

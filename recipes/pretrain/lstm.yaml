@@ -14,20 +14,19 @@ block_size: 64
 model_type: recurrent
 subwords: true
 lowercase: true
-max_vocab_size: 16000
+max_vocab_size: 8000
 embedding_size: 256
 hidden_size: 256
 num_hidden_layers: 2
-dropout: 0.05
+dropout: 0.1
 word_dropout: 0
 rare_word_dropout: 0
 unigram_bias: true
-num_sampled: 512  # the whole softmax would take four fifths of a step
 
 # Training
 learning_rate: 5.0e-3
 weight_decay: 0.01
 warmup_steps: 0.02
 per_device_train_batch_size: 32
-num_train_epochs: 1
+num_train_epochs: 2
 min_steps: 300

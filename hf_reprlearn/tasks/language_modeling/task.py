@@ -83,6 +83,7 @@ class CausalLM(Pretraining):
     arguments_class = CausalArguments
     pipeline_class = GenerationPipeline
     card_class = CausalCard
+    refused_keys = {key: reason for key, reason in Pretraining.refused_keys.items() if key != "word_vectors"}
     model_type = "recurrent"
 
     arguments: CausalArguments

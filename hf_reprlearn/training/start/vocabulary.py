@@ -26,8 +26,8 @@ def new_vocabulary(recipe: Recipe, splits: Splits, config: ReprlearnConfig) -> t
     """Learn or load the tokenizer of a new model. Also return the pretrained vectors of its words, if any."""
     arguments, wanted = recipe.model, recipe.task.vocabulary
     if wanted.subwords:
-        for key in ("normalize_digits", "normalize_typography", "is_split_into_words"):
-            if recipe.overrides.get(key):
+        for key in ("normalize_digits", "normalize_typography", "is_split_into_words", "word_vectors"):
+            if (recipe.values if key == "word_vectors" else recipe.overrides).get(key):
                 raise UserError(f"--{key} is for a vocabulary of whole words, and this one has subwords. Leave it out.")
         if arguments.tokenizer_name is not None:
             tokenizer = load_tokenizer(arguments.tokenizer_name, needs_words=False, **recipe.hub_options)
