@@ -34,6 +34,7 @@ TRAINING_ONLY = (
     "dropout",
     "l2_penalty",
     "num_sampled",
+    "num_answer_steps",
     "binarize",
     "max_full_weights",
     *IN_BATCH_KEYS,

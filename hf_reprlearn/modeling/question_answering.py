@@ -1,10 +1,12 @@
 """The mixin that puts a span head on any encoder."""
 
-from typing import Any
+import copy
+from collections.abc import Collection
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModelForQuestionAnswering
+from transformers import AutoModelForQuestionAnswering, PreTrainedConfig
 from transformers.modeling_outputs import QuestionAnsweringModelOutput
 from transformers.utils import ModelOutput, can_return_tuple
 
@@ -15,6 +17,11 @@ from hf_reprlearn.modeling.sequence_classification import split_pairs, token_inp
 from hf_reprlearn.nn.pointers import OUT_OF_REACH, BilinearPointers, span_loss
 
 TASK = "question-answering"
+
+SAVED_AS = "answer_settings"
+"""The config field in which a recipe leaves the settings that it trained and validated with."""
+
+_OF_NO_ANSWER = ("handle_impossible_answer", "null_threshold")
 
 
 def question_and_passage(config: ReprlearnConfig, inputs: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
@@ -37,11 +44,21 @@ class QuestionAnsweringMixin(AdaptableHeadMixin):
     auto_class = AutoModelForQuestionAnswering
     task = TASK
     head_fields = {"head", "classifier_dropout", "is_pair"}
-    head_choices = ("span",)
+    head_choices: ClassVar[tuple[str, ...]] = ("span",)
     fixed_fields = {"is_pair": True}
     head_name = "pointers"
     stock_head_name = "qa_outputs"
     accepts_loss_kwargs = False
+
+    @classmethod
+    def continued_settings(
+        cls, saved: PreTrainedConfig, settings: dict[str, Any], defaults: Collection[str], grow: bool
+    ) -> dict[str, Any]:
+        """A new head has not learnt to give no answer, and the saved threshold for that does not fit its scores."""
+        if settings.get("head", saved.head) != saved.head:
+            before, saved = getattr(saved, SAVED_AS, None) or {}, copy.copy(saved)
+            setattr(saved, SAVED_AS, {key: value for key, value in before.items() if key not in _OF_NO_ANSWER})
+        return super().continued_settings(saved, settings, defaults, grow)
 
     def build_head(self) -> None:
         self.dropout = nn.Dropout(self.config.classifier_dropout)
@@ -49,6 +66,10 @@ class QuestionAnsweringMixin(AdaptableHeadMixin):
 
     def build_pointers(self) -> nn.Module:
         return BilinearPointers(self.config.hidden_size)
+
+    def encode(self, **inputs: Any) -> ModelOutput:
+        """Run the encoder, for the outputs that `point` reads."""
+        return self.encoder(**inputs, return_dict=True)
 
     def point(self, encoded: ModelOutput, question: Tensor, passage: Tensor) -> tuple[Tensor, Tensor]:
         """Return `(batch, length, 2)` logits for the passage's tokens, and others for the token of no answer."""
@@ -79,7 +100,7 @@ class QuestionAnsweringMixin(AdaptableHeadMixin):
         inputs = token_inputs(input_ids, attention_mask, inputs_embeds=inputs_embeds, **given)
         refuse_flattened(self, inputs["attention_mask"], kwargs)
         question, passage = question_and_passage(self.config, inputs)
-        encoded = self.encoder(**inputs, **kwargs, return_dict=True)
+        encoded = self.encode(**inputs, **kwargs)
         logits, of_none = self.point(encoded, question, passage)
         logits = logits.masked_fill(~passage[..., None], OUT_OF_REACH)
         starts, ends = torch.where(no_answer_mask(self.config, inputs)[..., None], of_none, logits).unbind(2)

@@ -213,6 +213,7 @@ VARIANTS = {
         "bidaf-with-options": partial(recurrent, BidafConfig, exact_match_feature=True, self_attention=True),
         "bidaf-on-words": partial(recurrent, BidafConfig, char_num_filters=0, num_modeling_layers=1),
         "bidaf-on-elmo": partial(contextual, BidafConfig, elmo, num_modeling_layers=1, contextual_output=True),
+        "bidaf-san": partial(recurrent, BidafConfig, num_modeling_layers=1, head="san", answer_step_dropout=0),
     },
     CompositeConfig.model_type: {kind: partial(composite, kind) for kind in STOCK_ENCODERS},
     BowConfig.model_type: {
@@ -378,6 +379,7 @@ _ONLY = {
     "lstm-on-words": {"causal"},
     "on-bert": {"softmax"},
     "bidaf-on-elmo": {"span"},
+    "bidaf-san": {"span"},
     "elmo": {"encoder", "softmax", "pooled", "choices", "span", "pretraining", *_STRUCTURED},
     "packed-bert": {"softmax", "pooled", "choices", "span", "masked", *_STRUCTURED},
     "longformer": {"encoder"},

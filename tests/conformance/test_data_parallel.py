@@ -14,6 +14,7 @@ from tests.support import scramble
 
 # One case of each class, and the variants whose weights are read in a way of their own.
 _VARIANTS = ("on-bert", "bidaf-on-elmo", "sparse-bow-pooled", "bahdanau", "bowman", "categorical", "mlp-vae", "mlp-em")
+_VARIANTS += ("bidaf-san",)
 _FIRST = list({(case.model_class, case.device): case for case in reversed(CASES)}.values())
 CHOSEN = [case for case in CASES if case in _FIRST or case.name.startswith(_VARIANTS)]
 

@@ -58,7 +58,15 @@ def test_a_vae_is_scored_alike_on_a_device_without_float64(case):
         assert scores() == pytest.approx(expected, rel=1e-3, abs=1e-3)
 
 
-@named("bilstm-softmax", "elmo-pretraining", "luong-translation", "on-bert", "bidaf-with-options-span", among=ON_CPU)
+@named(
+    "bilstm-softmax",
+    "elmo-pretraining",
+    "luong-translation",
+    "on-bert",
+    "bidaf-with-options-span",
+    "bidaf-san",
+    among=ON_CPU,
+)
 def test_the_branches_for_a_gpu_give_the_same_loss_and_gradients(case):
     model, tokenizer = case.build()
     batch, weights = case.batch(tokenizer), [each for each in scramble(model).parameters() if each.requires_grad]

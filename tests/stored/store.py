@@ -48,6 +48,7 @@ def stored_name(case):
     is_apart = case.translates or variant in (
         "on-bert",
         "bidaf-on-elmo",
+        "bidaf-san",
         "performer",
         "bigrams",
         "projected",

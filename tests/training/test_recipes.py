@@ -34,7 +34,7 @@ VARIED = {
     "cifar10/classify": {"model_name_or_path", "max_train_samples"},
     "ptb/autoencoder": SCORING,
     "ptb/denoising": SCORING,
-    "squad/bidaf": {*CONTEXTUAL, "num_train_epochs"},
+    "squad/bidaf": {*CONTEXTUAL, "num_train_epochs", "head"},
     "up-ewt/srl": {*CONTEXTUAL, *SCHEDULE, "role_pair_size"},
     "weibo/joint": {*CONTEXTUAL, *SCHEDULE, "freeze_word_vectors", "bigram_embedding_size"},
     **dict.fromkeys(("litbank/coref", "sst5/bilstm", "sick/esim"), CONTEXTUAL),

@@ -1,10 +1,13 @@
 """Bidirectional attention flow (Seo et al. 2017). The numbered steps are those of the paper's section 2."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
+from transformers import PreTrainedConfig
 from transformers.utils import ModelOutput, can_return_tuple
 
 from hf_reprlearn.modeling.base import ReprlearnPreTrainedModel
@@ -16,18 +19,19 @@ from hf_reprlearn.modeling.private_api import CheckpointingMixin
 from hf_reprlearn.modeling.question_answering import QuestionAnsweringMixin, question_and_passage
 from hf_reprlearn.modeling.replicas import is_replica
 from hf_reprlearn.modeling.sequence_classification import token_inputs
-from hf_reprlearn.models.bidaf.configuration_bidaf import BidafConfig
+from hf_reprlearn.models.bidaf.configuration_bidaf import SAN_KEYS, BidafConfig
 from hf_reprlearn.nn import RecurrentStack, VariationalDropout
 from hf_reprlearn.nn.attention_flow import AttentionFlow, ResidualSelfAttention
 from hf_reprlearn.nn.highway import Highway
 from hf_reprlearn.nn.pointers import BidafPointers
+from hf_reprlearn.nn.stochastic_answer import StochasticAnswer
 from hf_reprlearn.ops.distinct import distinct_rows
-from hf_reprlearn.ops.masking import left_align, reorder
+from hf_reprlearn.ops.masking import invert, left_align, reorder
 
 
 @dataclass
 class BidafOutput(ModelOutput):
-    """Each tensor has a row for every token of the pair, which is zero outside the passage.
+    """Each tensor has a row for every token of the pair, which is zero outside the text that it describes.
 
     Args:
         last_hidden_state: The paper's M, `(batch, length, hidden_size)`.
@@ -35,12 +39,14 @@ class BidafOutput(ModelOutput):
         hidden_states: H, G and M.
         attentions: Context to question, `(batch, length, question_length)`; question to context, `(batch, length)`;
             and with `self_attention`, `(batch, length, length)`.
+        question_states: With `output_question_states`, its U, the question's vectors, `(batch, length, hidden_size)`.
     """
 
     last_hidden_state: Tensor | None = None
     flow: Tensor | None = None
     hidden_states: tuple[Tensor, ...] | None = None
     attentions: tuple[Tensor, ...] | None = None
+    question_states: Tensor | None = None
 
 
 class BidafPreTrainedModel(CheckpointingMixin, ContextualMixin, OneDeviceMixin, ReprlearnPreTrainedModel):
@@ -77,11 +83,13 @@ class BidafModel(EmbedderMixin, BidafPreTrainedModel):
         output_attentions: bool | None = None,
         piece_ids: Tensor | None = None,
         inputs_embeds: Tensor | None = None,
+        output_question_states: bool = False,
         **kwargs: Any,
     ) -> BidafOutput:
         """Read `(batch, length)` pairs in the stock encoding, the question first.
 
         The question is told from the passage by `input_ids`, so `inputs_embeds` are refused.
+        `output_question_states` returns the question's vectors beside the passage's.
         """
         refuse_unused(self, kwargs)
         given = {"token_type_ids": token_type_ids, "char_ids": char_ids, "piece_ids": piece_ids}
@@ -118,7 +126,11 @@ class BidafModel(EmbedderMixin, BidafPreTrainedModel):
             attentions.append(weights)
 
         states = (passage, flow, modelled) if self.wants_hidden_states(output_hidden_states) else None
-        return BidafOutput(modelled, flow, states, tuple(attentions) if need_weights else None)
+        in_place = None
+        if output_question_states:
+            widened = functional.pad(question, (0, 0, 0, ids.size(1) - question.size(1)))
+            in_place = reorder(widened, invert(left_align(in_question)))
+        return BidafOutput(modelled, flow, states, tuple(attentions) if need_weights else None, in_place)
 
     def _names(self, input_ids: Tensor, char_ids: Tensor | None) -> Tensor:
         """Give equal words equal numbers. Unknown ones are told apart by their spelling, or else match nothing."""
@@ -130,11 +142,35 @@ class BidafModel(EmbedderMixin, BidafPreTrainedModel):
 
 
 class BidafForQuestionAnswering(BidafPreTrainedModel, QuestionAnsweringMixin):
-    """The paper's model: step 6 points at the answer."""
+    """The paper's model: step 6 points at the answer. With `head="san"`, `StochasticAnswer` takes that step's place.
+
+    Its memory is BiDAF's M, and its first state is made of U. Its logits are log-probabilities.
+    """
+
+    head_choices = ("span", "san")
+
+    @classmethod
+    def continued_settings(
+        cls, saved: PreTrainedConfig, settings: dict[str, Any], defaults: Collection[str], grow: bool
+    ) -> dict[str, Any]:
+        """Also refuse a change to a key of "san" if the run has the other head."""
+        changed = [key for key in SAN_KEYS if key in settings and settings[key] != getattr(saved, key)]
+        BidafConfig(head=settings.get("head", saved.head)).check_flags(changed)
+        return super().continued_settings(saved, settings, defaults, grow)
 
     def build_pointers(self) -> nn.Module:
-        return BidafPointers(self.config.hidden_size, self.config.dropout)
+        config = self.config
+        if config.head == "san":
+            return StochasticAnswer(config.hidden_size, config.num_answer_steps, config.answer_step_dropout)
+        return BidafPointers(config.hidden_size, config.dropout)
+
+    def encode(self, **inputs: Any) -> ModelOutput:
+        return super().encode(**inputs, output_question_states=self.config.head == "san")
 
     def point(self, encoded: ModelOutput, question: Tensor, passage: Tensor) -> tuple[Tensor, Tensor]:
-        logits, of_none = self.pointers(self.dropout(encoded.flow), encoded.last_hidden_state, passage)
+        modelled = encoded.last_hidden_state  # which has had the modelling layer's dropout
+        if self.config.head == "san":
+            logits, of_none = self.pointers(modelled, passage, self.dropout(encoded.question_states), question)
+        else:
+            logits, of_none = self.pointers(self.dropout(encoded.flow), modelled, passage)
         return logits, of_none[:, None]

@@ -23,6 +23,7 @@ LATER_FIELDS = (
     *("max_full_weights", "num_full_rows", "num_sparse_weights"),
     *("unit_vectors", "unit_mean", "distilled_from"),
     *("label_separator", "integration_size", "input_projection_size", "special_token_ids"),
+    *("num_answer_steps", "answer_step_dropout"),
 )
 """The fields that configs have gained since format 1, in that order. A checkpoint of a student records its teacher's
 checksum, so a new field goes at the end of this list, and then changes the checksum only if it is set."""

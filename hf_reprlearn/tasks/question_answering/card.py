@@ -11,6 +11,8 @@ class QuestionAnsweringCard(TaskCard):
 
     def summary(self) -> list[str]:
         head = "a span head" if isinstance(self.config, ReprlearnConfig) else "its stock head"
+        if getattr(self.config, "head", None) == "san":
+            head = f"the {self.config.num_answer_steps}-step answer module of Liu et al. 2018"
         options = [key for key in ("exact_match_feature", "self_attention") if getattr(self.config, key, False)]
         summary = [f"{self.opening(f'with {head} for {code(self.task)}')} {self.size}"]
         if options:

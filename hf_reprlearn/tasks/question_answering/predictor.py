@@ -14,6 +14,7 @@ from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_reprlearn.modeling.configuration import ReprlearnConfig
+from hf_reprlearn.modeling.question_answering import SAVED_AS
 from hf_reprlearn.ops.spans import ranked_spans
 from hf_reprlearn.options import option, require_at_least
 from hf_reprlearn.runtime.texts import BATCH_TOKENS
@@ -21,9 +22,6 @@ from hf_reprlearn.tasks.question_answering.edges import token_edges
 from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
 from hf_reprlearn.text.windows import batches_by_length
 from hf_reprlearn.tokenization.passages import Window, Windowing, pad_windows, with_tokens
-
-SAVED_AS = "answer_settings"
-"""The config field in which a recipe leaves the `Settings` that it trained and validated with."""
 
 _WINDOWS_AT_ONCE = 512
 _CPU_BATCH_TOKENS = 1536  # more gains nothing there, and BERT-base's activations would get fresh pages in every layer

@@ -27,7 +27,7 @@ from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.answers import best_threshold, character_f1, groups_of, is_unspaced, score_answers
-from hf_reprlearn.modeling.question_answering import TASK
+from hf_reprlearn.modeling.question_answering import SAVED_AS, TASK
 from hf_reprlearn.nn.pointers import span_loss
 from hf_reprlearn.options import field_types, given_values, option, output_option
 from hf_reprlearn.storage.files import write_atomically
@@ -39,7 +39,7 @@ from hf_reprlearn.tasks.question_answering.data import (
 )
 from hf_reprlearn.tasks.question_answering.edges import token_edges
 from hf_reprlearn.tasks.question_answering.pipeline import QuestionAnsweringPipeline
-from hf_reprlearn.tasks.question_answering.predictor import SAVED_AS, Findings, Settings, read, saved_settings, take_in
+from hf_reprlearn.tasks.question_answering.predictor import Findings, Settings, read, saved_settings, take_in
 from hf_reprlearn.tasks.question_answering.reach import answer_cuts, answer_settings, are_many
 from hf_reprlearn.tasks.question_answering.windows import WindowCollator, labelled_windows
 from hf_reprlearn.tasks.registry import register_task
