@@ -174,7 +174,7 @@ def test_a_window_without_the_answer_does_not_win(tmp_path):
     data = {"train_dataset": Dataset.from_list(train), "eval_dataset": Dataset.from_list(train[:4])}
     hf_reprlearn.train("squad/bidaf", head="san", output_dir=tmp_path, metric_for_best_model="loss", **data, **settings)
     answer = hf_reprlearn.pipeline(model=tmp_path)
-    assert {len(answer.tokenizer.tokenize(row["context"])) for row in test} == {9 + 9 + 1}  # 3 more tokens a window
+    assert {len(answer.tokenizer.tokenize(row["context"])) for row in test} == {9 + 9 + 1}  # three windows
     right = [found["answer"] == row["answers"]["text"][0] for row, found in zip(test, answer(test), strict=True)]
     assert sum(right) > 36
     assert all(found["score"] < 0.5 for found in answer([row | {"context": "."} for row in test]))
