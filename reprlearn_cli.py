@@ -17,6 +17,10 @@ COMMANDS = {
     "label": ("tasks.tagging.label_command", "label raw text partly with a list of names, to train a tagger on"),
     "rerank": ("tasks.translation.rerank_command", "choose among another system's translations with a model's scores"),
     "sample": ("tasks.autoencoding.sample_command", "draw texts or vectors from a VAE, or interpolate between two"),
+    "imitate": (
+        "tasks.field_generation.imitate_command",
+        "pair real texts with a generator's, to train a detector",
+    ),
     "embed": ("commands.embed", "print the vectors of words or texts, or their nearest words"),
     "compare": (
         "commands.compare",

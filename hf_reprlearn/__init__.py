@@ -66,6 +66,7 @@ if TYPE_CHECKING:
     from hf_reprlearn.tasks.coreference.collator import CoreferenceCollator as CoreferenceCollator
     from hf_reprlearn.tasks.display import highlight as highlight
     from hf_reprlearn.tasks.extraction.collator import ExtractionCollator as ExtractionCollator
+    from hf_reprlearn.tasks.field_generation.imitation import imitate as imitate
     from hf_reprlearn.tasks.images.collator import ImageCollator as ImageCollator
     from hf_reprlearn.tasks.language_modeling.masked import MaskingCollator as MaskingCollator
     from hf_reprlearn.tasks.multi_task.collator import MultiTaskCollator as MultiTaskCollator

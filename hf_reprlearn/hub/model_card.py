@@ -19,7 +19,7 @@ from hf_reprlearn.modeling.configuration import ReprlearnConfig
 from hf_reprlearn.resources import RECIPES_DIR
 from hf_reprlearn.tasks.card import TaskCard
 from hf_reprlearn.tasks.registry import all_tasks, task_name, task_named
-from hf_reprlearn.text.markdown import block, code, table
+from hf_reprlearn.text.markdown import block, code, literal, table
 
 INSTALL = f"First install `hf_reprlearn`, which is not on PyPI: {errors.INSTALL}."
 NOT_RECORDED = "Its training was not recorded."
@@ -169,6 +169,8 @@ def _cross_validation(folds: dict[str, Any]) -> list[str]:
 
 def _limits(limits: list[str], results: dict[str, Any]) -> str:
     data = results["data"]
+    if caveat := results.get("caveat"):
+        limits.insert(0, literal(caveat))
     if (results["base_model"] is None and "words" in data["train"]) or "new_words" in data:
         limits.append("A vocabulary that was learnt in training lists words of the training text.")
     return "\n".join(f"- {limit}" for limit in limits)

@@ -10,6 +10,11 @@ def code(text: object) -> str:
     return f"{ticks} {text} {ticks}" if "`" in text or not text else f"`{text}`"
 
 
+def literal(text: str) -> str:
+    """Return prose on one line, with a backslash before whatever would be read as Markdown or HTML."""
+    return re.sub(r"[\\`*_\[\]<>&#|~$]", r"\\\g<0>", " ".join(text.split()))
+
+
 def table(header: list[str], rows: list[list[str]]) -> str:
     """Return a table. A "|" ends a cell even inside a code span, so it is escaped."""
     lines = [header, ["---"] * len(header), *rows]

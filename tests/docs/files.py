@@ -18,6 +18,7 @@ from transformers import (
 from tests.document_support import documents, write_documents
 from tests.export_support import as_text, write_export, write_json
 from tests.extraction_support import write_label_studio
+from tests.field_support import news, save_gpt2
 from tests.formats.vector_samples import fasttext, glove
 from tests.image_support import write_classes, write_splits
 from tests.parsing_support import toy_conllu
@@ -127,6 +128,8 @@ FILES = {
     "relations.json": write_label_studio,
     "names.csv": text(["name,type", "Ada,PER", "play,LOC", "tea,DRINK"]),
     "times.jsonl": partial(write_json, records=TIMES),
+    "news.csv": table(news(40)),
+    "more-news.csv": table(news(12, seed=1)),
     "trees.txt": write_trees,
     "trees": write_sst,
     "pairs.csv": table(labelled_rows("pair", 20)),
@@ -170,5 +173,6 @@ FILES = {
     "my-classifier": stock(AutoModelForSequenceClassification, labels=NAMES),
     "distilbert/distilbert-base-cased-distilled-squad": stock(AutoModelForQuestionAnswering),
     "google-t5/t5-small": save_t5,
+    "distilbert/distilgpt2": save_gpt2,
 }
 NUMERIC_FILES = {"test.csv": numbers, "new.csv": numbers}

@@ -16,6 +16,7 @@ import hf_reprlearn
 from hf_reprlearn.training.recipe import catalogue
 from tests.docs.examples import Files, write_tiny_recipes
 from tests.docs.files import FILES, LINES, stock, table, text
+from tests.field_support import FIELDS, save_gpt2
 from tests.parsing_support import toy_conllu
 from tests.structure_support import write_weibo
 from tests.text_support import labelled_rows
@@ -33,6 +34,7 @@ OWN_FILES = {
     "dependency-parsing": "treebank.conllu",
     "entity-extraction": "relations.json",
     "coreference": "documents/",
+    "field-generation": "news.csv",
     "numeric-classification": "table.csv",
     "numeric-autoencoding": "table.csv",
     "image-pretraining": "photos/",
@@ -46,6 +48,8 @@ OWN_FLAGS = {
     **{name: {"train_file": "trees.txt"} for name in ("sst5/rntn", "sst5/tree-lstm")},
     "conll2003/compiled": {"teacher": "my-tagger", "unlabeled_file": "new.txt"},
     "ud-ewt/distilled": {"teacher": "parser", "unlabeled_file": "new.txt"},
+    "grover/generator": {"model_name_or_path": "gpt2", "field_names": FIELDS},
+    "grover/detector": {"model_name_or_path": "gpt2"},
     "sst2/distilled": {"teacher": "my-classifier"},
 }
 # A recipe for each benchmark, with its folder among the real corpora and any other flags.
@@ -91,6 +95,7 @@ _MAKERS = FILES | {
     "weibo.conll": lambda path: write_weibo(path, copies=4),
     "lstm": _language_model,
     "parser": _parser,
+    "gpt2": save_gpt2,
     "distilbert/distilgpt2": _language_model,
     "google-bert/bert-large-uncased": stock(),
 }

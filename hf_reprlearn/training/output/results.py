@@ -24,6 +24,7 @@ def describe_run(
 ) -> dict[str, Any]:
     """Gather what a reader needs to judge and repeat a run."""
     if_used = {"ema_decay": recipe.run.ema_decay, "averaging": trainer.averaging, "head_fit": trainer.head_fit}
+    if_used["caveat"] = recipe.run.caveat
     return {
         "recipe": recipe.name,
         "task": recipe.task.name,

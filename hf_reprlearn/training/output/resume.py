@@ -31,7 +31,7 @@ _MAY_CHANGE = (
     *("num_threads", "min_steps", "max_tokens_per_batch", "feature_cache_", "list_repairs", "skip_bad_rows"),
     *("per_device_", "gradient_accumulation_steps", "data_dir", "train_file", "validation_file", "test_file"),
     *("train_labels_file", "validation_labels_file", "test_labels_file", "num_importance_samples", "num_gap_steps"),
-    *("cross_validation", "fit_head"),
+    *("cross_validation", "fit_head", "caveat"),
 )
 
 

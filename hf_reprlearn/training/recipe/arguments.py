@@ -62,6 +62,7 @@ class RunArguments:
     early_stopping_patience: int | None = option("Stop after so many evaluations without a better score.")
     license: str | None = option("The licence that the model card names, such as apache-2.0.")
     language: str | None = option("The language that the model card names, such as de. A benchmark has its own.")
+    caveat: str | None = option("A warning that the model card puts first among its limits.")
     public: bool = option("Let --push_to_hub create a public repo, or send your own vocabulary to one.", False)
     keep_checkpoints: bool = option("Keep the checkpoint folders after a finished run.", False)
     dry_run: bool = option("Describe the data and estimate the time, but train and write nothing.", False)

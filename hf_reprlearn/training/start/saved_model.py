@@ -174,6 +174,7 @@ class SavedModel:
         ours = self.task.model_class(composite_models())
         settings |= self._stock_settings(["head"], ours and ours.head_choices[0])[1]
         self._decide(self._has_stock_head and config.problem_type in (None, settings.get("problem_type")))
+        vars(config).pop("task", None)  # which an earlier run may have recorded, and would outrank the new head
         config.update(settings | {"pad_token_id": pad_token_id})
         if self.head is Head.REPLACE:
             config.update(label_settings(self.labels))

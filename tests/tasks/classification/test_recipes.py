@@ -55,7 +55,7 @@ def test_every_glue_task_runs_on_its_files(task, data_dir, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in RECIPES if not name.startswith(("swag/", "glue/bilstm", "few-shot/"))]
+    "name", [name for name in RECIPES if not name.startswith(("swag/", "glue/bilstm", "few-shot/", "grover/"))]
 )
 def test_every_benchmark_recipe_runs_on_its_corpus(name, data_dir, stock_folders, tmp_path):
     corpus = read_recipe(name).values["dataset_name"]

@@ -14,6 +14,7 @@ from hf_reprlearn.formats.brackets import tree_cells
 from hf_reprlearn.text.phrase_trees import parse_tree
 from tests.document_support import documents
 from tests.extraction_support import SMALL, extraction_rows, facts, gold_facts
+from tests.field_support import news, save_gpt2
 from tests.image_support import image_rows
 from tests.parsing_support import tree_rows
 from tests.question_support import question_rows
@@ -32,7 +33,8 @@ class Case:
     `rows` are labelled examples, and `inputs` turns one into the cells that `predict` reads. `rescore` computes a
     `metric` of `evaluate` from predictions and their rows, without the library. A task that lacks one of the two has
     the reason in `exempt`. `unwrap` takes a result out of a list that only the pipeline puts around it.
-    A task that trains nothing has no `recipe`, and `runs` the model of another case.
+    A task that trains nothing has no `recipe`, and `runs` the model of another case. One that can only tune a
+    Hub model has a function that saves one, `starts_from`.
     """
 
     recipe: str
@@ -46,6 +48,7 @@ class Case:
     scored_rows: list[dict] | None = None
     exempt: str = ""
     runs: str = ""
+    starts_from: Callable | None = None
 
 
 def _f1(found, gold):
@@ -203,6 +206,15 @@ CASES = {
         _cells("text"),
         parameters={"max_new_tokens": 3, "do_sample": False},
         exempt=_ON_LIKELIHOOD,
+    ),
+    "field-generation": Case(
+        "grover/generator",
+        [{"text": row["headline"], "body": row["body"]} for row in news(40)],
+        _cells("text"),
+        flags={"field_names": ["text", "body"]},
+        parameters={"max_new_tokens": 3, "do_sample": False},
+        exempt=_ON_LIKELIHOOD,
+        starts_from=save_gpt2,
     ),
     "fill-mask": Case(
         "pretrain/bert", _BOOKS, lambda row: {"text": f"{row['text'][:12]} [MASK]"}, flags=_HALF, exempt=_ON_LIKELIHOOD

@@ -70,6 +70,8 @@ def train(tmp_path_factory):
         flags = {"max_steps": STEPS, "learning_rate": 0.03, "warmup_steps": 0, "save_steps": 20}
         flags |= {} if name == "word-vectors" else {"eval_steps": STEPS, "min_validation_examples": 0}
         flags |= {"full_determinism": True} if IS_GPU_RUN else {}  # which a GPU needs to resume exactly
+        if CASES[name].starts_from:
+            flags["model_name_or_path"] = CASES[name].starts_from(recipes / name)
         if "train_file" not in overrides:
             flags["train_file"] = write_table(recipes / f"{name}.jsonl", CASES[name].rows)
         with mock.patch.object(catalogue, "RECIPES_DIR", recipes), determinism_undone():
