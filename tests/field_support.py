@@ -29,10 +29,10 @@ def gpt2_tokenizer():
     return GPT2Tokenizer(vocab=model["vocab"], merges=list(map(tuple, model["merges"])))
 
 
-def save_gpt2(folder, positions=128):
+def save_gpt2(folder, width=32):
     torch.manual_seed(0)
     tokenizer, dropouts = gpt2_tokenizer(), dict.fromkeys(("resid_pdrop", "embd_pdrop", "attn_pdrop"), 0.0)
-    shape = {"n_embd": 32, "n_layer": 1, "n_head": 2, "n_positions": positions}
+    shape = {"n_embd": width, "n_layer": 1, "n_head": 2, "n_positions": 128}
     config = GPT2Config(vocab_size=len(tokenizer), bos_token_id=0, eos_token_id=0, **shape, **dropouts)
     GPT2LMHeadModel(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)

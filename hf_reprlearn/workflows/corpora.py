@@ -21,6 +21,7 @@ def load_corpus(path: str | os.PathLike[str], task: str = "token-classification"
             "image-pretraining" gives `pixels`, `checksum` and `name`, and "image-classification" also `label`.
             "semantic-role-labeling" gives `tokens`, `predicates`, `roles` and `document_id`. "coreference" gives
             `sentences` and `clusters`. These two and the image tasks also read a folder.
+            "field-generation" gives `fields`, in the order of `field_names`, and the body as `text`.
         options: The flags of that task's data, such as `encoding`, `label_column_name` and `tag_scheme`.
     """
     if (reader_class := task_named(task).reader_class) is None:

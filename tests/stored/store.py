@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import torch
+from datasets import Dataset
 from transformers import (
     AutoModel,
     AutoModelForCausalLM,
@@ -28,6 +29,7 @@ from hf_reprlearn.text.name_list import Entry, NameList, save_names
 from tests.conformance.batches import FEATURES
 from tests.conformance.cases import CASES
 from tests.extraction_support import SMALL, extraction_rows, write_rows
+from tests.field_support import FIELDS, news, save_gpt2
 from tests.image_support import COLOURS, picture, write_classes
 from tests.parsing_support import toy_conllu
 from tests.support import ROWS, recurrent_tagger, scramble, write_conll
@@ -212,6 +214,19 @@ def store_name_list(folder):
     (folder / "predictions.json").write_text(json.dumps(dict(zip(TEXTS, tagged, strict=True))))
 
 
+def store_field_generator(folder):
+    """A model that writes fields, with documents and its scores on them. The last is longer than a block."""
+    rows = [*news(3, seed=1), {"topic": "", "headline": "goal", "body": " ".join(["team", "bank"] * 20)}]
+    with tempfile.TemporaryDirectory() as scratch:
+        flags = {"model_name_or_path": save_gpt2(f"{scratch}/gpt2", 8), "field_names": FIELDS, "block_size": 32}
+        flags |= {"train_dataset": Dataset.from_list(news(100)), "learning_rate": 0.03, "max_steps": 60}
+        model, tokenizer, _ = hf_reprlearn.train("grover/generator", output_dir=f"{scratch}/out", **flags)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    scores = hf_reprlearn.evaluate(folder, Dataset.from_list(rows))["fields"]
+    (folder / "predictions.json").write_text(json.dumps({"documents": rows, "scores": scores}))
+
+
 if __name__ == "__main__":
     root = STORED / f"format-{FORMAT_VERSION}"
     for case in STORED_CASES:
@@ -234,3 +249,5 @@ if __name__ == "__main__":
         store_image_classifier(root.with_name(f"{root.name}-later") / "image-classifier")
     if not any(STORED.glob("*/name-list")):
         store_name_list(root.with_name(f"{root.name}-later") / "name-list")
+    if not any(STORED.glob("*/field-generator")):
+        store_field_generator(root.with_name(f"{root.name}-later") / "field-generator")

@@ -4,6 +4,7 @@ import shutil
 import pytest
 import torch
 import transformers
+from datasets import Dataset
 from safetensors.torch import load_file
 
 import hf_reprlearn
@@ -73,3 +74,10 @@ def test_a_stored_parser_and_its_export_give_their_trees(folder):
     for text, expected in json.loads(folder.with_name("predictions.json").read_text()).items():
         close = [each | {"words": [pytest.approx(word, abs=1e-4) for word in each["words"]]} for each in expected]
         assert hf_reprlearn.pipeline(model=folder)(text) == close
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("*/field-generator")), ids=name)
+def test_a_stored_generator_of_fields_gives_its_perplexities(folder):
+    expected = json.loads((folder / "predictions.json").read_text())
+    found = hf_reprlearn.evaluate(folder, Dataset.from_list(expected["documents"]))["fields"]
+    assert found == {field: pytest.approx(scores, rel=1e-4) for field, scores in expected["scores"].items()}

@@ -84,7 +84,5 @@ def test_the_generator_becomes_a_detector_whose_card_warns(generator, imitations
     assert detector.task == "text-classification"
     alone = [transformers.pipeline("text-classification", tmp_path)(text)[0] for text in texts]
     assert [found["label"] for found in detector(texts)] == [found["label"] for found in alone] == ["human", "machine"]
-    logits = model(**detector.tokenizer(texts, padding=True, return_tensors="pt").to(model.device)).logits
-    torch.testing.assert_close(
-        logits[:1], model(**detector.tokenizer(texts[:1], return_tensors="pt").to(model.device)).logits
-    )
+    padded, bare = (detector.tokenizer(each, padding=True, return_tensors="pt") for each in (texts, texts[:1]))
+    torch.testing.assert_close(model.cpu()(**padded).logits[:1], model(**bare).logits)
