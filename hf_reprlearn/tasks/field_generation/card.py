@@ -1,5 +1,7 @@
 """What a model card says of a model that writes the fields of documents."""
 
+import json
+
 from hf_reprlearn.tasks.card import TaskCard
 from hf_reprlearn.tasks.field_generation.layout import END_OF_FIELD, saved_settings
 from hf_reprlearn.text.markdown import code, table
@@ -13,9 +15,8 @@ class FieldCard(TaskCard):
     )
 
     def usage(self) -> str:
-        *_, given, body = saved_settings(self.config)["fields"]
-        document = {given: "Rain stops play"}
-        return self.pipeline_usage(f"print(model({document!r}, field={body!r}, max_new_tokens=20))")
+        *_, given, body = (json.dumps(name, ensure_ascii=False) for name in saved_settings(self.config)["fields"])
+        return self.pipeline_usage(f'print(model({{{given}: "Rain stops play"}}, field={body}, max_new_tokens=20))')
 
     def summary(self) -> list[str]:
         names = saved_settings(self.config)["fields"]
