@@ -26,7 +26,7 @@ _WANTED = re.compile(r"pip install (?:-U |--upgrade )?['\"]?(\w[^\s`'\"]*)|insta
 
 
 class UserError(ValueError):
-    """A mistake in a file, a recipe or an argument. The message names the place and the way out."""
+    """A mistake in a file, a recipe or an argument. The message says where it is, and how to correct it."""
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

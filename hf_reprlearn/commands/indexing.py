@@ -1,6 +1,5 @@
 """Writing `tasks/index.json`. Run `python -m hf_reprlearn.commands.indexing` after a change to a task or a flag."""
 
-import inspect
 import json
 import re
 from contextlib import suppress
@@ -46,7 +45,11 @@ def build_index() -> dict[str, Any]:
         ),
         "model_types": list(model_types()),
         "plots": {
-            kind: {"usage": usage_of(kind), "options": options_of(kind), "summary": inspect.getdoc(draw)}
+            kind: {
+                "usage": usage_of(kind),
+                "options": options_of(kind),
+                "summary": str(draw.__doc__).partition("\n")[0],
+            }
             for kind, draw in KINDS.items()
         },
     }

@@ -21,10 +21,15 @@ class EpochSampler(Sampler[Item]):
 
 
 class LengthBucketSampler(EpochSampler[int]):
-    """Orders examples so that each run of `batch_size` has similar lengths, and so little padding.
+    """A sampler that orders examples so that each batch has similar lengths, and so little padding.
 
-    Lengths are blurred by up to `noise` before sorting, so batch mates change from epoch to epoch, and the batches come
-    in random order. The order depends on the seed and the epoch alone.
+    The batches come in random order, which depends only on the seed and on the epoch that `set_epoch` sets.
+
+    Args:
+        lengths: The length of each example, `(examples,)`.
+        batch_size: The data loader's batch size.
+        seed: The seed of the order.
+        noise: Each length is changed by up to this fraction before sorting, so that the batches differ between epochs.
     """
 
     def __init__(self, lengths: ArrayLike, batch_size: int, seed: int = 0, noise: float = 0.1) -> None:

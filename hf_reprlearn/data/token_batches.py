@@ -11,12 +11,15 @@ from hf_reprlearn.data.streaming import POOL_BLOCKS
 
 
 class TokenBatchSampler(EpochSampler[list[int]]):
-    """A `batch_sampler` whose batches hold at most `max_tokens`, padding included. A longer example comes alone.
+    """A `batch_sampler` whose batches hold at most a given number of tokens.
 
-    Examples are sorted by length, and equal lengths at random. So batch mates change with the epoch, but the number of
-    batches does not, which a schedule needs. The order depends on the seed and the epoch alone.
+    Examples are sorted by length, and equal lengths at random. So the batches change with the epoch, but their number
+    does not, which a schedule needs. The order depends only on the seed and on the epoch that `set_epoch` sets.
 
     Args:
+        lengths: The tokens in each example, `(examples,)`.
+        max_tokens: The most tokens in a batch, padding included. A longer example gets a batch of its own.
+        seed: The seed of the order.
         in_pools: Draw from a few blocks of neighbouring rows at a time, so that only those need be in memory.
     """
 

@@ -8,7 +8,8 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from hf_reprlearn.nn import CRF, TokenSoftmax
+from hf_reprlearn.nn import CRF
+from hf_reprlearn.nn.tagging import TokenSoftmax
 from hf_reprlearn.runtime.calibration import Calibration
 from hf_reprlearn.runtime.exported_tagger import CHAIN_OUTPUTS
 

@@ -35,19 +35,28 @@ def export(
     overwrite: bool = False,
     **hub_options: Any,
 ) -> dict[str, Any]:
-    """Write a model that runs without torch, check it against the original, and describe it.
+    """Export a model to a folder that runs without torch, and check the export against the original.
 
     Args:
         model: A folder, a Hub id or a loaded model, ours or stock.
-        output_dir: It appears only when the check has passed.
+        output_dir: The folder to write. It appears only once the check has passed.
         format: "onnx" for a tagger, a parser, a classifier or a sentence encoder; "ctranslate2" for a translator.
         int8: Store the weights in 8 bits.
-        tokenizer: By default the one saved with the model.
+        tokenizer: A tokenizer, or its folder or Hub id. By default the one saved with the model.
         task: By default the model's. "sentence-similarity" takes any encoder's vector of a text.
-        head_name: The head of a multi-task model.
-        pooling: How that vector is made, as in `embed`.
+        head_name: The head to export of a multi-task model.
+        pooling: For a sentence encoder, how a text's vector is made, as in `embed`.
         overwrite: Replace an earlier export.
-        hub_options: Such as `revision` and `token`.
+        **hub_options: Loading options, such as `revision` and `token`.
+
+    Returns:
+        A summary: the `task`, `int8`, the folder's size in `megabytes`, and the report of the `check`.
+
+    Examples:
+        >>> hf_reprlearn.export("my-tagger", "exported")["task"]
+        'token-classification'
+        >>> [entity["word"] for entity in hf_reprlearn.pipeline(model="exported")("Paris thanked Ada")]
+        ['Paris', 'Ada']
     """
     if format not in _PLANS:
         raise UserError(f"--format {format} is unknown. Choose from {', '.join(_PLANS)}.")

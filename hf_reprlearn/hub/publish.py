@@ -40,21 +40,29 @@ def push(
     dry_run: bool = False,
     token: str | None = None,
 ) -> str:
-    """Upload a model with its tokenizer, card, recipe and results in one commit, and return its address.
+    """Upload a model to the Hub with its tokenizer, card, recipe and results, in one commit.
 
     Nothing else in the folder is uploaded, and the folder is not changed.
 
     Args:
-        model: The model's folder. One that `export` wrote goes beside the repo's model, into a folder named
-            for its format, such as onnx/ or ctranslate2-int8/.
+        model: The model's folder. One that `export` wrote goes beside the repo's model, into a folder named for its
+            format, such as onnx/ or ctranslate2-int8/.
         repo_id: "owner/name", or a name under your own account. A new repo is private, unless `public`.
-        public: Create the repo public. Without it, a repo that is public already gets no vocabulary that may come from
-            your own text, and no names of your files.
+        public: Create the repo public. Without it, an upload to a repo that is public already is refused if it would
+            expose a vocabulary that may come from your own text, or the names of your files.
         private: True refuses a repo that exists and is public. False is the same as `public`.
         license: The licence that the uploaded card names, such as "apache-2.0".
         revision: The branch to commit to, which is created if need be.
         dry_run: Check the model and its card, and log what would be uploaded, without a token or a connection.
-        token: By default that of `hf auth login` or HF_TOKEN.
+        token: The access token. By default that of `hf auth login` or HF_TOKEN.
+
+    Returns:
+        The repo's URL.
+
+    Examples:
+        >>> url = hf_reprlearn.push("my-tagger", "your-name/ner", dry_run=True)
+        >>> url.endswith("/your-name/ner")
+        True
     """
     folder = Path(model).expanduser()
     target = Target(repo_id=repo_id, private=visibility(private, public), revision=revision, token=token)

@@ -24,7 +24,21 @@ _METRICS = {
 
 
 def load(name: str, config: str | None = None) -> "evaluate.Metric":
-    """Return a new metric, as `evaluate.load(name, config)` would."""
+    """Load a metric, as `evaluate.load` does but without a download.
+
+    Args:
+        name: "chrf", "conll", "coreference", "glue", "sacrebleu", "squad" or "squad_v2".
+        config: For "glue", the task, such as "mrpc".
+
+    Returns:
+        A new `evaluate.Metric`.
+
+    Examples:
+        >>> metric = hf_reprlearn.metrics.load("conll")
+        >>> scores = metric.compute(predictions=[["B-PER", "O", "O"]], references=[["B-PER", "O", "B-LOC"]])
+        >>> scores["precision"], scores["recall"]
+        (1.0, 0.5)
+    """
     if name not in _METRICS:
         raise UserError(f"There is no metric {name!r}. Choose from: {', '.join(_METRICS)}.{suggestion(name, _METRICS)}")
     module, class_name = _METRICS[name]

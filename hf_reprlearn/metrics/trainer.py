@@ -11,7 +11,13 @@ from hf_reprlearn.text.schemes import UNKNOWN_TAG, scheme_of
 
 
 class TaggingMetrics:
-    """A `compute_metrics` for taggers: `precision`, `recall` and `f1` if the labels mark spans, and `accuracy`."""
+    """A `compute_metrics` for a `Trainer` of a tagger.
+
+    Args:
+        labels: The model's tags, in the order of their ids.
+        strict: Count only well-formed spans. Otherwise an ill-formed one, such as one that begins with I-X, counts as
+            it does in conlleval.
+    """
 
     def __init__(self, labels: Sequence[str], strict: bool = False) -> None:
         self.names = dict(enumerate(labels)) | {UNKNOWN_INDEX: UNKNOWN_TAG}
@@ -20,10 +26,27 @@ class TaggingMetrics:
 
     @staticmethod
     def best_tags(logits: Tensor, labels: Tensor) -> Tensor:
-        """A `preprocess_logits_for_metrics` that keeps one number for each token, to save memory."""
+        """Reduce logits to tag ids, to save memory. Pass this as a `Trainer`'s `preprocess_logits_for_metrics`.
+
+        Args:
+            logits: `(batch, length, tags)`.
+            labels: Ignored.
+
+        Returns:
+            The best tag of each token, `(batch, length)`.
+        """
         return logits.argmax(-1)
 
     def __call__(self, prediction: EvalPrediction) -> dict[str, float]:
+        """Score the tokens whose label is not -100.
+
+        Args:
+            prediction: The logits, `(examples, length, tags)`, or the tag ids, with the `label_ids`,
+                `(examples, length)`.
+
+        Returns:
+            `accuracy`, and if the labels mark spans also `precision`, `recall` and `f1`.
+        """
         predicted = prediction.predictions.argmax(-1) if prediction.predictions.ndim == 3 else prediction.predictions
         is_word = prediction.label_ids != IGNORE_INDEX
         predictions, references = (

@@ -109,7 +109,7 @@ class TranslationMetrics:
     """The `compute_metrics` of a `Seq2SeqTrainer` with `predict_with_generate`. The references are the labels.
 
     Args:
-        tokenizer: The model's.
+        tokenizer: The model's tokenizer, which decodes the ids.
         tokenize: sacreBLEU's tokenizer. By default the one for the script of the references.
     """
 
@@ -118,8 +118,25 @@ class TranslationMetrics:
         self.tokenize = tokenize
 
     def __call__(self, prediction: EvalPrediction) -> dict[str, float]:
+        """Decode the generated ids and the labels, and score them.
+
+        Args:
+            prediction: The generated ids and the `label_ids`, each `(examples, length)`.
+
+        Returns:
+            `bleu` and `chrf`, from 0 to 100.
+        """
         return self.score(decode(self.tokenizer, prediction.predictions), decode(self.tokenizer, prediction.label_ids))
 
     def score(self, translations: Sequence[str], references: Sequence[str]) -> dict[str, float]:
+        """Score translations that are text already.
+
+        Args:
+            translations: The translations.
+            references: One reference for each.
+
+        Returns:
+            `bleu` and `chrf`, from 0 to 100.
+        """
         metrics = {"bleu": bleu_of(self.tokenize or bleu_tokenizer(references)), "chrf": CHRF()}
         return {name: metric.corpus_score(translations, [references]).score for name, metric in metrics.items()}

@@ -24,11 +24,27 @@ class OwnAutoModel:
 
     @classmethod
     def from_config(cls, config: PreTrainedConfig) -> Any:
+        """Build a model with random weights.
+
+        Args:
+            config: The config of one of our encoders.
+
+        Returns:
+            The model with this Auto class's head.
+        """
         return cls._class_for(config)(config)
 
     @classmethod
     def from_pretrained(cls, name_or_path: str | os.PathLike[str], **kwargs: Any) -> Any:
-        """Load a model of this kind, or put a fresh head on any of our encoders."""
+        """Load a model of this kind, or put a fresh head on any of our encoders.
+
+        Args:
+            name_or_path: The model's folder or Hub id.
+            **kwargs: Loading options, such as `revision` and `token`, and config fields to override.
+
+        Returns:
+            The model in evaluation mode.
+        """
         kwargs.pop("trust_remote_code", None)
         options = {name: kwargs[name] for name in _HUB_OPTIONS if name in kwargs}
         config = kwargs.get("config") or AutoConfig.from_pretrained(name_or_path, trust_remote_code=False, **options)
@@ -46,12 +62,12 @@ class OwnAutoModel:
 
 
 class AutoModelForMultiTask(OwnAutoModel):
-    """One encoder under several named heads."""
+    """Loads or builds a model that has several named heads on one encoder."""
 
 
 class AutoModelForSemanticRoles(OwnAutoModel):
-    """An encoder that finds predicates and their arguments."""
+    """Loads or builds a semantic role labeller, which finds predicates and their arguments."""
 
 
 class AutoModelForCoreference(OwnAutoModel):
-    """An encoder that finds mentions, and which of them name the same thing."""
+    """Loads or builds a coreference model, which finds mentions and groups those that refer to the same thing."""

@@ -31,12 +31,13 @@ class LatentConfig(ReprlearnConfig):
 
     Args:
         latent_type: "plain" for a code that is one point, or for a VAE "gaussian" or "categorical".
-        latent_size: The code's variables. With None, a plain code is the encoder's own vector.
-        num_latent_classes: The values of each categorical variable.
+        latent_size: The number of latent variables. With None, a plain code is the encoder's own vector.
+        num_latent_classes: The number of values of each categorical variable.
         gradient_estimator: "reparameterization" or "score_function". By default the first, where it applies.
-        num_latent_samples: The codes that training draws for each example. The score function takes two or more.
+        num_latent_samples: The codes that training draws for each example. The score function estimator draws at least
+            two.
         kl_weight: The weight of the KL term in training.
-        free_bits: In training, each variable may have so many nats of KL at no cost.
+        free_bits: In training, the nats of KL divergence that each variable may have at no cost.
         inference: The posterior is the encoder's ("amortized"), or is optimised for each example from the prior
             ("per_example") or from the encoder's ("semi_amortized").
         num_inference_steps: The steps of that optimisation.
@@ -76,15 +77,15 @@ class LatentConfig(ReprlearnConfig):
 class AutoencoderOutput(OutputWithCache):
     """What an autoencoder returns.
 
-    Args:
-        loss: With `labels`, the reconstruction loss and any KL term, for each token or feature. In evaluation the KL
+    Attributes:
+        loss: With `labels`, the reconstruction loss plus any KL term, per token or feature. In evaluation the KL term
             has its full weight, so a VAE's loss is an estimate of the negative ELBO.
-        logits: Of a text's tokens under `codes`, `(batch, length, vocabulary)`.
-        reconstruction: Of numbers under `codes`, `(batch, features)`, in the unit of the input.
+        logits: For text, the logits of its tokens given `codes`, `(batch, length, vocab_size)`.
+        reconstruction: For numbers, the decoded `codes` in the unit of the input, `(batch, features)`.
         codes: The likeliest code, `(batch, code_size)`.
-        reconstruction_loss: Each example's, `(batch,)`. A VAE's is that of drawn codes.
+        reconstruction_loss: The reconstruction loss of each example, `(batch,)`. A VAE computes it from sampled codes.
         kl: Each example's KL divergence from the prior, `(batch,)`.
-        hidden_states: The encoder's.
+        hidden_states: With `output_hidden_states`, the encoder's states at each layer.
         cache: The decoder's state, in `generate`.
     """
 
@@ -149,22 +150,59 @@ class AutoencodingMixin(HeadMixin):
 
     @torch.no_grad()
     def encode(self, *args: Any, **inputs: Any) -> Tensor:
-        """Return the likeliest code of each input, `(batch, code_size)`."""
+        """Return the likeliest code of each input.
+
+        Args:
+            *args: The inputs: `input_ids` and `attention_mask`, each `(batch, length)`, or `features`,
+                `(batch, num_features)`.
+            **inputs: The same by name, and any other outputs of the tokenizer.
+
+        Returns:
+            The codes, `(batch, code_size)`.
+        """
         parameters = self.guess(*args, **inputs)
         if self.config.inference != AMORTIZED:
             parameters = self.infer(parameters, self.labels_of(*args, **inputs))
         return self.mode(parameters)
 
     def reconstruct(self, *args: Any, options: dict[str, Any] | None = None, **inputs: Any) -> Tensor:
-        """Encode, and decode with these `options`."""
+        """Encode inputs, and decode their codes.
+
+        Args:
+            *args: The inputs, as for `encode`.
+            options: Keyword arguments for `decode`.
+            **inputs: The inputs by name.
+
+        Returns:
+            Token ids, `(batch, length)`, or features, `(batch, num_features)`.
+        """
         return self.decode(self.encode(*args, **inputs), **options or {})
 
     def sample(self, num_samples: int = 1, generator: torch.Generator | None = None, **options: Any) -> Tensor:
-        """Decode draws from the prior."""
+        """Decode codes that are drawn from a VAE's prior. A plain autoencoder has none, and refuses.
+
+        Args:
+            num_samples: The number of codes.
+            generator: The random generator for the codes. By default torch's global one.
+            **options: Keyword arguments for `decode`.
+
+        Returns:
+            Token ids, `(num_samples, length)`, or features, `(num_samples, num_features)`.
+        """
         return self.decode(self.prior_codes(num_samples, generator), **options)
 
     def interpolate(self, start: Tensor, end: Tensor, num_samples: int = 10, **options: Any) -> Tensor:
-        """Decode evenly spaced points on the line between two `(code_size,)` codes, which are the first and last."""
+        """Decode evenly spaced points on the line between two codes.
+
+        Args:
+            start: The first code, `(code_size,)`.
+            end: The last code, `(code_size,)`.
+            num_samples: The number of points, including both ends.
+            **options: Keyword arguments for `decode`.
+
+        Returns:
+            Token ids, `(num_samples, length)`, or features, `(num_samples, num_features)`.
+        """
         shares = torch.linspace(0, 1, num_samples, device=start.device, dtype=start.dtype)
         return self.decode(torch.lerp(start, end, shares[:, None]), **options)
 

@@ -37,9 +37,19 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, HeadTraits, 
     def from_pretrained(
         cls, pretrained_model_name_or_path: Any, *args: Any, output_loading_info: bool = False, **kwargs: Any
     ) -> Any:
-        """Load a model, and refuse weights that are cut short or are not those that the config describes.
+        """Load a model, and refuse weights that are damaged or do not fit the config.
 
-        transformers would warn, and fill the gaps at random. `ignore_mismatched_sizes=True` lets it.
+        transformers would only warn, and initialise the missing weights at random. Pass `ignore_mismatched_sizes=True`
+        for that behaviour. Only safetensors are read, unless `use_safetensors=False`.
+
+        Args:
+            pretrained_model_name_or_path: The model's folder or Hub id.
+            *args: Passed to the model's constructor.
+            output_loading_info: Whether to also return transformers' report of missing and unexpected weights.
+            **kwargs: Loading options of transformers, such as `revision` and `dtype`, and config fields to override.
+
+        Returns:
+            The model in evaluation mode, or with `output_loading_info` the model and the report.
         """
         name_or_path, lenient = pretrained_model_name_or_path, kwargs.pop("ignore_mismatched_sizes", False)
         kwargs.setdefault("use_safetensors", True)
@@ -116,7 +126,14 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, HeadTraits, 
         return reduce(add, terms.values())
 
     def with_words(self, added: int) -> Self:
-        """Return a model that predicts the same, with `added` more words that each start as the unknown word."""
+        """Return a copy of the model with a larger vocabulary and the same predictions.
+
+        Args:
+            added: The number of new token ids. Each starts with the vector of the unknown word.
+
+        Returns:
+            The new model.
+        """
         table, config = self.get_input_embeddings().weight, copy.deepcopy(self.config)
         rows = torch.cat([table, table[config.unk_token_id].expand(added, -1)])
         config.vocab_size += added
@@ -130,7 +147,13 @@ class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, HeadTraits, 
 
 
 class HeadMixin(ReprlearnPreTrainedModel):
-    """An encoder under a head. A subclass sets `task` and `auto_class`, and defines `build_head` and `forward`.
+    """An encoder with a head on it.
+
+    A subclass sets `task` and `auto_class`, and defines `build_head` and `forward`.
+
+    Args:
+        config: The model's config. The head records its `task` and `head` in it.
+        encoder: An encoder to put the head on. By default a new one is built from the config.
 
     Attributes:
         fixed_fields: Config values that this head always has, even if the config was saved with another head.

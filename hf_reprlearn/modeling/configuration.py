@@ -60,7 +60,10 @@ def _check_choice(name: str, value: str | None, known: Collection[str]) -> None:
 
 @strict
 class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
-    """What every config records beside its encoder's shape.
+    """The fields that every config has: those of the heads, and what training records about the data.
+
+    A head reads only its own fields. The fields of `PreTrainedConfig`, such as `id2label`, are accepted too, and any
+    other keyword is refused.
 
     Args:
         task: The task of the saved head, or None for a bare encoder. The model fills it in.
@@ -68,25 +71,28 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
             "pooled", "esim", "bcn" or "joint". The default is "pooled", and for pairs the class's `pair_head`.
         classifier_dropout: Dropout on the vectors that enter the head.
         pooling: How one vector is made of a text: "max", "mean", "first", "last", "attention" or "concat".
-        unit_vectors: Whether a head for whole texts scales that vector to length 1 before its dense layers.
+        unit_vectors: Whether a head for whole texts scales the pooled vector to length 1 before its dense layers.
         is_pair: Whether the head reads pairs of texts.
-        pair_features: What "pooled" joins of a pair's two vectors: "concat", "difference", "product" and "max".
+        pair_features: How the head "pooled" combines a pair's two vectors: any of "concat", "difference", "product" and
+            "max".
         classifier_hidden_sizes: The widths of the dense layers before the output of a head for whole texts.
         classifier_activation: Their activation: "relu", "tanh", "gelu" or "sigmoid". "bcn" has maxout instead.
         integration_size: The width of the BiLSTMs of "bcn". Two directions get half of it each.
-        in_batch_weight: The weight of the loss for finding a text's mate among the second texts of its batch.
-        in_batch_scale: What the cosines are multiplied by before that softmax.
-        class_weights: What the loss of each class's examples is multiplied by, by its name. Any other has 1.
+        in_batch_weight: The weight of the in-batch negatives loss, in which the first text of a pair must pick its
+            second text from among those of the batch.
+        in_batch_scale: What the cosines are multiplied by before that loss's softmax.
+        class_weights: A weight in the loss for each class, by name. A class that is not listed has 1.
         sep_token_id: The id that ends the first text of a pair.
         cls_token_id: The id that opens every text, if one does.
         text_column_names: The columns that were named in training, which are read again in any table that has them.
         label_column_name: The column of labels that was named in training.
-        label_separator: What stood between several labels in a cell of that column.
+        label_separator: The separator between several labels in one cell of that column.
         document_context: Whether the model was trained on neighbouring sentences together, and should be scored so.
         split_characters: Whether a tagger's data is read character by character.
-        tags_last_token: Whether a tagger reads a word's last token, as it must if its encoder sees nothing ahead.
-        task_heads: The heads of a multi-task model. Each is a dictionary: `name`, `task`, `labels`, `weight`, and any
-            of these fields in which it differs.
+        tags_last_token: Whether a tagger reads a word's last token instead of its first, as it must if its encoder
+            reads from left to right.
+        task_heads: The heads of a multi-task model. Each is a dictionary with `name`, `task`, `labels`, `weight`, and
+            any config field that has another value for this head.
         format_version: The version of the saved layout.
 
     Attributes:
@@ -288,7 +294,23 @@ class ReprlearnConfig(LoadedThroughShim, PrivateByDefault, PreTrainedConfig):
     def for_tokenizer(
         cls, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str] | None = None, **kwargs: Any
     ) -> Self:
-        """Build a config whose vocabulary is the tokenizer's, with these tags or classes if there is to be a head."""
+        """Build a config with the vocabulary size and the special token ids of a tokenizer.
+
+        Args:
+            tokenizer: The tokenizer that will feed the model.
+            labels: The tags or classes of the head, in the order of their ids.
+            **kwargs: Other config fields. They override those that come from the tokenizer.
+
+        Returns:
+            The config.
+
+        Examples:
+            >>> tokenizer = hf_reprlearn.WordTokenizer.train(["Ada visited Lisbon."])
+            >>> config = hf_reprlearn.RecurrentConfig.for_tokenizer(tokenizer, ["O", "B-PER", "I-PER"], hidden_size=32)
+            >>> model = hf_reprlearn.RecurrentForTokenClassification(config)
+            >>> model(**tokenizer("Ada left.", return_tensors="pt")).logits.shape
+            torch.Size([1, 3, 3])
+        """
         cls.check_fields(kwargs)
         if labels is not None:
             kwargs["id2label"] = dict(enumerate(labels))

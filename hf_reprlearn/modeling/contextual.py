@@ -32,10 +32,12 @@ class ContextualConfig(EmbedderConfig):
     """The fields of a model that can take contextual features, beside those of `EmbedderConfig`.
 
     Args:
-        contextual_source: The `Source` of the features as a dictionary, or None for no features.
+        contextual_source: The frozen contextual model's config, layers, special ids and window, as a dictionary that a
+            recipe's `contextual_model` fills in. None means no contextual features.
         contextual_layers: "all" learns a mix of its layers, as for ELMo. "top" takes the last, as TagLM and CoVe do.
         contextual_dropout: Dropout on the mix.
-        contextual_l2_penalty: The weight of the squares of the mix's weights in the loss. It pulls towards the mean.
+        contextual_l2_penalty: The coefficient of an L2 penalty on the mix's weights, which pulls the mix towards the
+            mean of the layers.
         contextual_output: Whether a second mix also joins the output of the first recurrent encoder.
     """
 

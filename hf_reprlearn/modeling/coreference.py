@@ -27,15 +27,15 @@ _PRIOR = -3.0  # the score that a span starts with, since few are mentions
 class CoreferenceSettings(NamedTuple):
     """A config's `coreference_settings`. The defaults are the paper's, which has no `span_size`.
 
-    Args:
+    Attributes:
         max_span_width: The most words in a mention.
         span_size: The width of a span's vector.
-        scorer_size: That of the hidden layers that score spans and pairs.
+        scorer_size: The width of the hidden layers that score spans and pairs.
         mentions_per_word: How many spans are kept for each word of a segment.
-        max_antecedents: How many kept spans a mention looks back over.
+        max_antecedents: How many of the preceding kept spans are candidate antecedents of a mention.
         singletons: Whether a mention that is linked to no other is a cluster.
-        keep_likely_spans: Whether a segment also keeps every span that is more likely a mention than not, up to one
-            for each word. Otherwise a short text that is full of mentions loses some.
+        keep_likely_spans: Whether a segment also keeps every span that is more likely a mention than not, up to one for
+            each word. Otherwise a short text that is full of mentions loses some.
     """
 
     max_span_width: int = 10
@@ -51,13 +51,17 @@ class CoreferenceSettings(NamedTuple):
 class CoreferenceOutput(ModelOutput):
     """What a coreference model returns.
 
-    Args:
-        loss: The loss for each candidate span, if `labels` were given.
-        logits: `(batch, length, widths)`: that the span of so many words from the one at this token is a mention.
+    Attributes:
+        loss: The loss per candidate span, if `labels` were given.
+        logits: `(batch, length, max_span_width)`, at each word's first token: the mention scores of the spans of 1, 2,
+            ... words that start there.
         mentions: `(mentions, 3)`: each kept span's row, first word and last word.
-        mention_scores: `(mentions,)`, their `logits`.
-        antecedent_scores: `(mentions, 1 + max_antecedents)`: for no antecedent, and for the span d places earlier.
-        cache: With `use_cache`, the last kept spans. Pass it with the rows that go on with their document.
+        mention_scores: `(mentions,)`: the kept spans' mention scores.
+        antecedent_scores: `(mentions, 1 + max_antecedents)`: column 0 is for no antecedent, and column d for the kept
+            span d places earlier.
+        cache: With `use_cache`, the last kept spans. Pass it with the next segments of the same document.
+        hidden_states: With `output_hidden_states`, the encoder's states at each layer.
+        attentions: With `output_attentions`, the attention weights of each layer, if the encoder has any.
     """
 
     loss: Tensor | None = None
@@ -112,11 +116,35 @@ class CoreferenceMixin(WordHeadMixin):
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> CoreferenceOutput:
-        """Resolve `(batch, length)` segments, as `CoreferenceCollator` makes them.
+        """Score the mentions and their antecedents in a batch of segments, as `CoreferenceCollator` makes it.
 
-        No span crosses a change in `sentence_ids`. `spelling_ids` are equal for words that are spelt alike. A row that
-        `continues`, `(batch,)`, is of the same document as the row before it, or as the `cache`. `labels` are like the
-        `logits`: a cluster's number from 1, or 0 for a span that is no mention, or -100.
+        Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            token_type_ids: The segment of each token, `(batch, length)`, if the tokenizer gives them.
+            char_ids: The spelling of each token's word, `(batch, length, word_width)`, for an encoder that reads
+                characters.
+            word_ids: The index of each token's word, `(batch, length)`, and -1 at special tokens and padding.
+            piece_ids: Each word's token ids for a frozen contextual model, `(batch, length, pieces)`, if there is one.
+            sentence_ids: The sentence of each word, at its first token, `(batch, length)`. No mention crosses
+                sentences.
+            spelling_ids: Numbers that are equal for words with the same spelling, `(batch, length)`. By default
+                `input_ids`.
+            continues: `(batch,)`, true for a row that belongs to the same document as the row before it, or for the
+                first row as the `cache`. By default each row is a document.
+            labels: `(batch, length, max_span_width)`, laid out like `logits`: a mention's cluster number, from 1, or 0
+                for a span that is no mention, or -100.
+            cache: The `cache` of the output for the preceding segments.
+            use_cache: Whether to return a `cache`.
+            num_items_in_batch: The number of labels in the whole optimizer step, by which the summed loss is divided.
+                `Trainer` passes it. By default the number in this batch.
+            inputs_embeds: Token vectors in place of `input_ids`, `(batch, length, embedding_size)`.
+            **kwargs: Passed to the encoder, such as `output_hidden_states`. An argument that it has no use for is
+                refused.
+
+        Returns:
+            The mention `logits`, `(batch, length, max_span_width)`, the kept `mentions`, `(mentions, 3)`, with their
+                `mention_scores` and `antecedent_scores`, and with `labels` the `loss`.
         """
         refuse_withheld_labels(self, labels, num_items_in_batch, "the links between mentions")
         if continues is not None and is_replica(self) and continues[0]:

@@ -165,12 +165,31 @@ class CausalLMMixin(WordPredictionMixin, OwnCacheGenerationMixin):
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> CausalLMOutput:
-        """Read `(batch, length)` ids. As in stock models, `labels` are the ids themselves, or -100.
+        """Predict the next token at each position.
 
-        `shift_labels`, each token's successor, replace them. With `use_cache` the output has a `cache` to go on from,
-        and `attention_mask` then covers its tokens too. `logits_to_keep` limits the logits to the last so many, or to
-        these places. The texts of a flattened batch, whose `position_ids` start again, neither see nor predict each
-        other.
+        Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, cached_length + length)`. It covers the tokens
+                of the `cache` too.
+            labels: The ids themselves, or -100, `(batch, length)`. The model shifts them, as stock models do.
+            cache: The `cache` of an earlier output, to continue from. `past_key_values` is another name for it.
+            use_cache: Whether to return a `cache`.
+            logits_to_keep: Return the logits of only this many last positions, or of the positions in a tensor. 0 keeps
+                all.
+            output_attentions: Whether to return the attention weights. By default as the config says.
+            output_hidden_states: Whether to return `hidden_states`. By default as the config says.
+            output_logits: Whether a call with `labels` also returns `logits`. By default it does, except in a
+                `Trainer`'s training step and in training with a sampled softmax.
+            num_items_in_batch: The number of labels in the whole optimizer step, by which the summed loss is divided.
+                `Trainer` passes it. By default the number in this batch.
+            position_ids: The position of each token, `(batch, length)`. Where they start again, a new text of a
+                flattened batch begins. Such texts neither see nor predict each other.
+            inputs_embeds: Token vectors in place of `input_ids`, `(batch, length, embedding_size)`.
+            **kwargs: `shift_labels`, each token's successor, to use instead of shifting `labels`, and the outputs of
+                `DataCollatorWithFlattening`. An argument that the model has no use for is refused.
+
+        Returns:
+            `logits`, `(batch, length, vocab_size)`, with `labels` the `loss`, and with `use_cache` the `cache`.
         """
         tokens, cache = given_tokens(input_ids, inputs_embeds), own_cache(cache)
         cached = cache.length if cache else 0

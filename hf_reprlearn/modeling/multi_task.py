@@ -45,10 +45,12 @@ _ALONE = {
 class MultiTaskOutput(ModelOutput):
     """What a multi-task model returns. Each dictionary is keyed by the heads' names.
 
-    Args:
+    Attributes:
         loss: The weighted sum of the tasks' losses, if `labels` were given.
         logits: A tagger's emissions, `(batch, length, tags)`, or a classifier's `(batch, labels)`.
         tags: In evaluation mode, each tagger's best tag at each word's first token, and -100 elsewhere.
+        hidden_states: With `output_hidden_states`, the encoder's states at each layer.
+        attentions: With `output_attentions`, the attention weights of each layer, if the encoder has any.
     """
 
     loss: Tensor | None = None
@@ -116,7 +118,14 @@ class MultiTaskMixin(WordHeadMixin):
         return [head["name"] for head in self.config.task_heads]
 
     def single_task(self, name: str) -> PreTrainedModel:
-        """Return one head on the encoder as an ordinary model, to run or to save. The two share their weights."""
+        """Return one head and the encoder as an ordinary model, to run or to save.
+
+        Args:
+            name: The head's name, one of `head_names`.
+
+        Returns:
+            A tagger or a text classifier that shares its weights with this model.
+        """
         if name not in (names := self.head_names):
             raise UserError(f"The model has no head {name!r:.60}, only {', '.join(names)}.{suggestion(name, names)}")
         head = self.config.task_heads[names.index(name)]
@@ -158,12 +167,30 @@ class MultiTaskMixin(WordHeadMixin):
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> MultiTaskOutput:
-        """Run every head on one reading of a `(batch, length)` batch.
+        """Encode a batch once, and run every head on it.
 
-        `labels` are `(batch, length, columns)`, as `MultiTaskCollator` makes them. A tag stands at its word's first
-        token, and a text's label at one place of its row. The rest are -100. Each task's loss is divided by the number
-        of its labels, which for a step of several batches is in `task_counts`. The stock `Trainer` counts only the
-        labels of all tasks together, so under it they share that divisor.
+        Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            token_type_ids: The segment of each token, `(batch, length)`, if the tokenizer gives them.
+            char_ids: The spelling of each token's word, `(batch, length, word_width)`, for an encoder that reads
+                characters.
+            word_ids: The index of each token's word, `(batch, length)`, and -1 at special tokens and padding.
+            piece_ids: Each word's token ids for a frozen contextual model, `(batch, length, pieces)`, if there is one.
+            labels: `(batch, length, columns)`, as `MultiTaskCollator` makes them. Each head has one column, and a
+                multi-label head one for each label. A tag stands at its word's first token, and a text's label at one
+                position of its row. The rest are -100.
+            num_items_in_batch: The number of labels of all tasks in the optimizer step. The stock `Trainer` passes it,
+                and every task's loss is then divided by it.
+            task_counts: The number of each task's labels in the optimizer step, `(tasks,)`, by which that task's loss
+                is divided. It overrides `num_items_in_batch`. Without either, the labels of this batch are counted.
+            inputs_embeds: Token vectors in place of `input_ids`, `(batch, length, embedding_size)`.
+            **kwargs: Passed to the encoder, such as `output_hidden_states`. An argument that it has no use for is
+                refused.
+
+        Returns:
+            The `logits` of each head by name, `(batch, length, tags)` for a tagger and `(batch, labels)` for a
+                classifier. In evaluation mode also each tagger's `tags`, and with `labels` the weighted `loss`.
         """
         refuse_withheld_labels(self, labels, num_items_in_batch, "the tasks' own losses and weights")
         inputs = {"token_type_ids": token_type_ids, "char_ids": char_ids, "piece_ids": piece_ids}

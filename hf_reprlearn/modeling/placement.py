@@ -10,7 +10,15 @@ class OneDeviceMixin:
 
     @classmethod
     def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
-        """With `device_map="auto"`, fill the first GPU. transformers would give each GPU a part of any model."""
+        """Load a model. With `device_map="auto"` it fills the first GPU, and is not spread over all of them.
+
+        Args:
+            *args: As for `ReprlearnPreTrainedModel.from_pretrained`: first the model's folder or Hub id.
+            **kwargs: Loading options, such as `revision` and `dtype`, and config fields to override.
+
+        Returns:
+            The model in evaluation mode.
+        """
         if kwargs.get("device_map") == "auto":
             kwargs["device_map"] = "sequential"
         return super().from_pretrained(*args, **kwargs)  # type: ignore[misc]

@@ -69,11 +69,27 @@ class QuestionAnsweringMixin(AdaptableHeadMixin):
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> QuestionAnsweringModelOutput:
-        """Score a `(batch, length)` batch. The positions, `(batch,)`, are the answer's first and last token.
+        """Score each token of a passage as the start and as the end of the answer.
 
-        The logits are `(batch, length)`, and -10,000 at the question and at padding. As with BERT, [CLS] stands for no
-        answer, or without one the first token does. The loss is the mean of the two pointers' cross-entropies.
-        The question is told from the passage by `input_ids`, so `inputs_embeds` are refused.
+        As in BERT, [CLS] stands for no answer. If there is none, the first token does.
+
+        Args:
+            input_ids: A question and its passage encoded as a pair, the question first, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            token_type_ids: The segment of each token, `(batch, length)`, if the tokenizer gives them.
+            char_ids: The spelling of each token's word, `(batch, length, word_width)`, for an encoder that reads
+                characters.
+            start_positions: The index of the answer's first token, `(batch,)`.
+            end_positions: The index of its last token, `(batch,)`.
+            word_ids: Ignored, so that a tokenizer's output can be passed whole.
+            piece_ids: Each word's token ids for a frozen contextual model, `(batch, length, pieces)`, if there is one.
+            inputs_embeds: Refused, because the model needs `input_ids` to tell the question from the passage.
+            **kwargs: Passed to the encoder, such as `output_hidden_states`. An argument that it has no use for is
+                refused.
+
+        Returns:
+            `start_logits` and `end_logits`, each `(batch, length)` and -10,000 at the question and at padding. With
+                both positions also the `loss`, the mean of the two cross-entropies.
         """
         given = {"token_type_ids": token_type_ids, "char_ids": char_ids, "piece_ids": piece_ids}
         inputs = token_inputs(input_ids, attention_mask, inputs_embeds=inputs_embeds, **given)

@@ -27,13 +27,13 @@ _FLAG_SIZE = 32
 class RoleSettings(NamedTuple):
     """A config's `role_settings`. The defaults are the paper's.
 
-    Args:
-        role_hidden_size: The width of the alternating layers.
-        num_role_layers: How many there are. Two make one BiLSTM.
-        role_dropout: Dropout on each one's output.
+    Attributes:
+        role_hidden_size: The width of the highway LSTM layers, which alternate in direction.
+        num_role_layers: The number of those layers. Two make one BiLSTM.
+        role_dropout: Dropout on each layer's output.
         unique_core_roles: Whether decoding gives a predicate each of ARG0 to ARG5 at most once.
-        role_pair_size: The width of a product of each word's vector with the predicate's, which the layers then also
-            read, as Marcheggiani et al. 2017 join the two. With 0 they know the predicate only by its flag.
+        role_pair_size: The width of an extra input, the element-wise product of projections of each word and of the
+            predicate (after Marcheggiani et al. 2017). With 0 the predicate is marked only by a flag.
     """
 
     role_hidden_size: int = 300
@@ -47,12 +47,14 @@ class RoleSettings(NamedTuple):
 class RolesOutput(ModelOutput):
     """What a role labeller returns. A proposition is one predicate in its sentence.
 
-    Args:
-        loss: The negative log-likelihood for each label, if `labels` were given.
-        logits: `(batch, length, 2)`: that the word which starts at a token is not a predicate, and that it is.
-        predicates: `(propositions, 2)`: each one's row, and the number of its word.
-        emissions: `(propositions, length, tags)`, at each word's first token.
+    Attributes:
+        loss: The negative log-likelihood per label, if `labels` were given.
+        logits: `(batch, length, 2)`, at each word's first token: the scores of "not a predicate" and "predicate".
+        predicates: `(propositions, 2)`: each predicate's row in the batch, and the index of its word.
+        emissions: `(propositions, length, tags)`: the scores of the role tags, at each word's first token.
         tags: `(propositions, length)`, in evaluation mode: the best tag there, and -100 elsewhere.
+        hidden_states: With `output_hidden_states`, the encoder's states at each layer.
+        attentions: With `output_attentions`, the attention weights of each layer, if the encoder has any.
     """
 
     loss: Tensor | None = None
@@ -102,11 +104,30 @@ class SemanticRolesMixin(WordHeadMixin):
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> RolesOutput:
-        """Label a `(batch, length)` batch of sentences.
+        """Find the predicates of a batch of sentences, and tag the arguments of each.
 
-        `labels` are `(batch, length, 1 + most predicates)`, and -100 but at each word's first token. As in a CoNLL
-        file, the first column has 1 at a predicate and else 0, and each predicate then has a column of tags. Without
-        labels the predicates are those of `is_predicate`, `(batch, length)`, and without that the model's own.
+        Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            token_type_ids: The segment of each token, `(batch, length)`, if the tokenizer gives them.
+            char_ids: The spelling of each token's word, `(batch, length, word_width)`, for an encoder that reads
+                characters.
+            word_ids: The index of each token's word, `(batch, length)`, and -1 at special tokens and padding.
+            piece_ids: Each word's token ids for a frozen contextual model, `(batch, length, pieces)`, if there is one.
+            labels: `(batch, length, 1 + most predicates)`, and -100 except at each word's first token. As in a CoNLL
+                file, the first column is 1 at a predicate and 0 elsewhere, and each predicate then has a column of tag
+                ids.
+            is_predicate: 1 at the first token of each predicate, `(batch, length)`. It is read only without `labels`.
+                Without either, the model finds the predicates.
+            num_items_in_batch: The number of labels in the whole optimizer step, by which the summed loss is divided.
+                `Trainer` passes it. By default the number in this batch.
+            inputs_embeds: Token vectors in place of `input_ids`, `(batch, length, embedding_size)`.
+            **kwargs: Passed to the encoder, such as `output_hidden_states`. An argument that it has no use for is
+                refused.
+
+        Returns:
+            The predicate `logits`, `(batch, length, 2)`, the `predicates`, `(propositions, 2)`, their `emissions`,
+                `(propositions, length, tags)`, in evaluation mode their best `tags`, and with `labels` the `loss`.
         """
         refuse_withheld_labels(self, labels, num_items_in_batch, "the roles of the labelled predicates")
         inputs = {"token_type_ids": token_type_ids, "char_ids": char_ids, "piece_ids": piece_ids}

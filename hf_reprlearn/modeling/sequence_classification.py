@@ -152,10 +152,28 @@ class SequenceClassificationMixin(ScoringMixin):
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> SequenceClassifierOutput:
-        """Score a `(batch, length)` batch.
+        """Classify a batch of texts or pairs, or predict a number for each.
 
-        `labels` are `(batch,)` class indices or numbers, or `(batch, labels)` zeros and ones. Neither -100 nor a class
-        of -1 adds anything. The pairs marked in `together`, `(batch,)`, also take the loss of in-batch negatives.
+        Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            token_type_ids: The segment of each token, `(batch, length)`, if the tokenizer gives them.
+            char_ids: The spelling of each token's word, `(batch, length, word_width)`, for an encoder that reads
+                characters.
+            labels: Class ids or numbers, `(batch,)`, or for several labels per text zeros and ones, `(batch, labels)`.
+                -100, and a class id of -1, add nothing to the loss.
+            num_items_in_batch: The number of labels in the whole optimizer step, by which the summed loss is divided.
+                `Trainer` passes it. By default the number in this batch.
+            word_ids: Ignored, so that a tokenizer's output can be passed whole.
+            together: Marks the pairs whose texts belong together, `(batch,)`. If the config has an `in_batch_weight`,
+                they also get the in-batch negatives loss.
+            piece_ids: Each word's token ids for a frozen contextual model, `(batch, length, pieces)`, if there is one.
+            inputs_embeds: Token vectors in place of `input_ids`, `(batch, length, embedding_size)`.
+            **kwargs: Passed to the encoder, such as `output_hidden_states`. An argument that it has no use for is
+                refused.
+
+        Returns:
+            `logits`, `(batch, labels)`, and with `labels` the `loss`.
         """
         in_batch = together is not None and self.config.in_batch_weight
         lost = "the class weights" if self.config.class_weights else "the in-batch negatives" if in_batch else None
@@ -199,7 +217,28 @@ class MultipleChoiceMixin(ScoringMixin):
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> SequenceClassifierOutput:
-        """Score `(batch, choices, length)` pairs. `labels`, `(batch,)`, are the indices of the right choices."""
+        """Score each choice of a batch of questions. A question and one choice are encoded as a pair.
+
+        Args:
+            input_ids: The token ids, `(batch, choices, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, choices, length)`.
+            token_type_ids: The segment of each token, `(batch, choices, length)`, if the tokenizer gives them.
+            char_ids: The spelling of each token's word, `(batch, choices, length, word_width)`, for an encoder that
+                reads characters.
+            labels: The index of the right choice, `(batch,)`.
+            num_items_in_batch: The number of labels in the whole optimizer step, by which the summed loss is divided.
+                `Trainer` passes it. By default the number in this batch.
+            word_ids: Ignored, so that a tokenizer's output can be passed whole.
+            piece_ids: Each word's token ids for a frozen contextual model, `(batch, choices, length, pieces)`, if there
+                is one.
+            inputs_embeds: Token vectors in place of `input_ids`, `(batch, choices, length, embedding_size)`. Only the
+                head "joint" takes them.
+            **kwargs: Passed to the encoder, such as `output_hidden_states`. An argument that it has no use for is
+                refused.
+
+        Returns:
+            `logits`, `(batch, choices)`, and with `labels` the `loss`.
+        """
         refuse_withheld_labels(self, labels, num_items_in_batch, penalty_of(self))
         shape = given_tokens(input_ids, None).shape if inputs_embeds is None else inputs_embeds.shape[:3]
         given = {"input_ids": input_ids, "attention_mask": attention_mask, "token_type_ids": token_type_ids}

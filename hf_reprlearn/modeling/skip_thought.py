@@ -59,10 +59,26 @@ class SkipThoughtMixin(WordPredictionMixin):
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> SkipThoughtOutput:
-        """Encode `(batch, length)` sentences, and score `labels`, `(batch, 2, target_length)`: the two neighbours.
+        """Encode a batch of sentences, and predict the previous and the next sentence of each.
 
-        Each ends with the separator, and is padded on the right with -100. Without labels, `logits` are those of the
-        neighbours' first words.
+        Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            char_ids: The spelling of each token's word, `(batch, length, word_width)`, for an encoder that reads
+                characters.
+            labels: The ids of the previous and the next sentence, `(batch, 2, target_length)`. Each ends with the
+                separator, and is padded on the right with -100.
+            output_hidden_states: Whether to return `hidden_states`. By default as the config says.
+            output_logits: Whether a call with `labels` also returns `logits`. By default it does, except in a
+                `Trainer`'s training step and in training with a sampled softmax.
+            num_items_in_batch: The number of labels in the whole optimizer step, by which the summed loss is divided.
+                `Trainer` passes it. By default the number in this batch.
+            inputs_embeds: Token vectors in place of `input_ids`, `(batch, length, embedding_size)`.
+            **kwargs: Other outputs of a tokenizer, and requests for optional outputs. Any other argument is refused.
+
+        Returns:
+            `logits`, `(batch, 2, target_length, vocab_size)`, and with `labels` the `loss`. Without `labels`, the
+                logits are those of the two sentences' first words.
         """
         refuse_withheld_labels(self, labels, num_items_in_batch, "the neighbours' words, which its decoders read")
         mask = token_mask(given_tokens(input_ids, inputs_embeds), attention_mask)

@@ -118,7 +118,11 @@ class StackPreTrainedModel(StackAttentionMixin, CheckpointingMixin, ReprlearnPre
 
 
 class StackEncoder(EmbedderMixin, StackPreTrainedModel):
-    """Word vectors under a `TransformerStack`."""
+    """Word vectors under a `TransformerStack`.
+
+    Args:
+        config: The model's config.
+    """
 
     causal: ClassVar[bool] = False
 
@@ -142,9 +146,23 @@ class StackEncoder(EmbedderMixin, StackPreTrainedModel):
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> BaseModelOutput:
-        """Map `(batch, length)` ids to `(batch, length, hidden_size)`, zero at padding.
+        """Encode a batch of texts.
 
-        The texts of a flattened batch, whose `position_ids` start again, do not see each other.
+        Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            output_attentions: Whether to return the attention weights. By default as the config says.
+            output_hidden_states: Whether to return `hidden_states`. By default as the config says.
+            token_type_ids: The segment of each token, `(batch, length)`. Only a model with segment embeddings reads
+                them.
+            position_ids: The position of each token, `(batch, length)`. Where they start again, a new text of a
+                flattened batch begins. Such texts do not see each other.
+            inputs_embeds: Token vectors in place of `input_ids`, `(batch, length, hidden_size)`.
+            **kwargs: Other outputs of a tokenizer or of `DataCollatorWithFlattening`. An argument that the model has no
+                use for is refused.
+
+        Returns:
+            `last_hidden_state`, `(batch, length, hidden_size)`, which is zero at padding.
         """
         need_weights = self.wants_attentions(output_attentions)
         need_states = self.wants_hidden_states(output_hidden_states)

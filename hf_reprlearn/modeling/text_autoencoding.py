@@ -143,11 +143,30 @@ class TextAutoencodingMixin(AutoencodingMixin, OutputEmbeddingsMixin, OwnCacheGe
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> AutoencoderOutput:
-        """Read `(batch, length)` ids, which may be corrupted, and score `labels`: the clean ids and the end token.
+        """Encode a batch of texts, and score their reconstruction.
 
-        Without labels, `logits` are those of `input_ids` themselves. With labels, a `Trainer`'s step has none unless
-        `output_logits` is set. `noise`, `(batch, samples, code_size)`, replaces a VAE's standard normal draws. The
-        arguments from `decoder_input_ids` to `use_cache` are those of `generate`.
+        Args:
+            input_ids: The token ids, which may be corrupted, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            labels: The clean text's ids and then the end token, `(batch, target_length)`, with -100 at padding, as
+                `DenoisingCollator` makes them. Without them, `logits` are for the tokens of `input_ids`.
+            noise: Standard normal values for a VAE to use in place of its own draws, `(batch, samples, code_size)`.
+            decoder_input_ids: For `generate`: the tokens for the decoder to read, `(batch, target_length)`.
+            encoder_outputs: For `generate`: the codes as a `last_hidden_state`, `(batch, 1, code_size)`.
+            cache: For `generate`: the decoder's state. `past_key_values` is another name for it.
+            use_cache: For `generate`: whether to return a `cache`.
+            output_hidden_states: Whether to return `hidden_states`. By default as the config says.
+            output_logits: Whether a call with `labels` also returns `logits`. By default it does, except in a
+                `Trainer`'s training step and in training with a sampled softmax.
+            num_items_in_batch: The number of labels in the whole optimizer step, by which the summed loss is divided.
+                `Trainer` passes it. By default the number in this batch.
+            inputs_embeds: Token vectors in place of `input_ids`, `(batch, length, embedding_size)`.
+            **kwargs: Passed to the encoder, such as `output_hidden_states`. An argument that it has no use for is
+                refused.
+
+        Returns:
+            `codes`, `(batch, code_size)`, and `logits`, `(batch, target_length, vocab_size)`. With `labels` also the
+                `loss`, and each example's `reconstruction_loss` and, for a VAE, `kl`.
         """
         table = self.tied_vectors()
         if encoder_outputs is not None and decoder_input_ids is not None:
@@ -179,7 +198,16 @@ class TextAutoencodingMixin(AutoencodingMixin, OutputEmbeddingsMixin, OwnCacheGe
         return TextAutoencoderOutput(**fields, hidden_states=hidden_states)
 
     def decode(self, codes: Tensor, **options: Any) -> Tensor:
-        """Return the ids that the stock `generate` writes with these `options`. Each row opens with the end token."""
+        """Write the text of each code.
+
+        Args:
+            codes: `(batch, code_size)`.
+            **options: Arguments of the stock `generate`, such as `num_beams` and `max_new_tokens`.
+
+        Returns:
+            The token ids, `(batch, length)`. Each row begins with the end token, which is also the decoder's start
+                token.
+        """
         positions = getattr(self.config.get_text_config(), "max_position_embeddings", 0)
         length = (getattr(self.config, "text_settings", None) or {}).get("block_size", _USUAL_LENGTH)
         usual: dict[str, Any] = dict.fromkeys(("decoder_start_token_id", "eos_token_id", "pad_token_id"), self.end_id)
@@ -190,7 +218,17 @@ class TextAutoencodingMixin(AutoencodingMixin, OutputEmbeddingsMixin, OwnCacheGe
         return super().generate(encoder_outputs=encoded, **usual | {"use_cache": True} | options)
 
     def generate(self, input_ids: Tensor | None = None, attention_mask: Tensor | None = None, **options: Any) -> Any:
-        """Reconstruct texts. Other outputs of the tokenizer are ignored, and so are a batch's `labels`."""
+        """Encode texts, and write them again from their codes.
+
+        Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            **options: `inputs_embeds`, and arguments of the stock `generate`. `token_type_ids`, `word_ids` and `labels`
+                are ignored.
+
+        Returns:
+            The token ids, `(batch, target_length)`, as `decode` returns them.
+        """
         embedded = options.pop("inputs_embeds", None)
         options = {
             name: value for name, value in options.items() if name not in ("token_type_ids", "word_ids", "labels")

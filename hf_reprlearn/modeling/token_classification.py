@@ -30,8 +30,8 @@ logger = logging.get_logger(__name__)
 class TaggerOutput(ModelOutput):
     """What a tagger returns.
 
-    Args:
-        loss: The negative log-likelihood for each labelled word, if `labels` were given.
+    Attributes:
+        loss: The negative log-likelihood per labelled word, if `labels` were given.
         logits: `(batch, length, tags)`. For a CRF in evaluation mode, log marginal probabilities, with the tag on the
             Viterbi path raised to the top wherever it is not there already; the later tokens of a word continue its
             first token's tag. So tools that take an argmax get the Viterbi path. Without `output_marginals`, each
@@ -39,6 +39,8 @@ class TaggerOutput(ModelOutput):
             with `output_marginals`. Otherwise the emissions.
         emissions: `(batch, length, tags)`, the scores before any transition is added.
         tags: `(batch, length)`, in evaluation mode: the best tag at each word's first token, and -100 elsewhere.
+        hidden_states: With `output_hidden_states`, the encoder's states at each layer.
+        attentions: With `output_attentions`, the attention weights of each layer, if the encoder has any.
     """
 
     loss: Tensor | None = None
@@ -107,21 +109,37 @@ class TokenClassificationMixin(AdaptableHeadMixin):
         output_marginals: bool | None = None,
         **kwargs: Any,
     ) -> TaggerOutput:
-        """Tag a batch. The ids of characters, pieces and attributes are `(batch, length, width)`.
+        """Score the tags of a batch, and in evaluation mode decode them.
 
-        The chain runs over the first token of each word, whatever the labels are. The words are those of `word_ids`;
-        without them, those that the config's `piece_kinds` show; without those, all real tokens. `word_numbers` are
-        `word_ids` + 1, the form in which they pass through the stock pipeline.
+        The CRF runs over the first token of each word, whatever the labels are. Words are taken from `word_ids`, or
+        else from the config's `piece_kinds`. Without either, every real token is a word.
 
-        A label of -1 is an unknown tag that is summed over. With `word_ids`, a label of -100 leaves its word out of the
-        loss. Without them, it marks a later piece of a word or a special token. Labels may also be probabilities,
-        `(batch, length, tags)`, which are all -100 where a token has none.
+        Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            token_type_ids: The segment of each token, `(batch, length)`, if the tokenizer gives them.
+            char_ids: The spelling of each token's word, `(batch, length, word_width)`, for an encoder that reads
+                characters.
+            word_ids: The index of each token's word, `(batch, length)`, and -1 at special tokens and padding.
+            labels: Tag ids, `(batch, length)`. -1 is an unknown tag, which the loss sums over. With `word_ids`, -100
+                leaves a word out of the loss. Without them, it marks a later token of a word or a special token. Labels
+                may also be probabilities, `(batch, length, tags)`, which are all -100 at a token without a label.
+            num_items_in_batch: The number of labels in the whole optimizer step, by which the summed loss is divided.
+                `Trainer` passes it. By default the number in this batch.
+            word_numbers: `word_ids` + 1, the form in which they pass through the stock pipeline.
+            piece_ids: Each word's token ids for a frozen contextual model, `(batch, length, pieces)`, if there is one.
+            attribute_ids: The hashed features of each word, `(batch, length, attributes)`, for a feature CRF.
+            inputs_embeds: Token vectors in place of `input_ids`, `(batch, length, embedding_size)`. They may begin with
+                a learnt prompt that `labels` and `word_ids` do not cover. The logits and tags then leave it out too.
+            output_marginals: Whether a CRF's `logits` are its log marginals, so that a loss computed from them trains
+                the transitions. By default they are, except in a call with both `labels` and `num_items_in_batch`, as a
+                `Trainer` makes.
+            **kwargs: Passed to the encoder, such as `output_hidden_states`. An argument that it has no use for is
+                refused.
 
-        `inputs_embeds` may open with a learnt prompt that the labels and `word_ids` lack. The outputs then lack it too.
-
-        `output_marginals` says whether a CRF's `logits` are its marginals, so that a loss of the logits trains the
-        transitions. By default they are, except in a call with both `labels` and `num_items_in_batch`. That comes from
-        a `Trainer`, which needs only the model's own loss and the best path.
+        Returns:
+            `logits` and `emissions`, each `(batch, length, tags)`, in evaluation mode the best `tags`,
+                `(batch, length)`, and with `labels` the `loss`.
         """
         refuse_withheld_labels(self, labels, num_items_in_batch, penalty_of(self))
         mask = real_tokens(input_ids, inputs_embeds, attention_mask)

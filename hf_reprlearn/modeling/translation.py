@@ -103,10 +103,18 @@ class TranslationMixin(OutputEmbeddingsMixin, ShortlistGenerationMixin):
         return shift_right(labels, self.config.decoder_start_token_id, self.config.pad_token_id)
 
     def generate(self, *args: Any, labels: Tensor | None = None, fast_search: bool = False, **kwargs: Any) -> Any:
-        """The stock `generate`. `Seq2SeqTrainer` hands it a whole batch, whose `labels` must not reach the encoder.
+        """Translate a batch with the `generate` of transformers.
 
-        With `fast_search`, greedy and beam search run in a loop of our own, which finds the same in less time. Any
-        option that this loop does not know, such as sampling or a streamer, still gets the stock one.
+        Args:
+            *args: Its positional arguments: first the source's `input_ids`, `(batch, length)`.
+            labels: Ignored. `Seq2SeqTrainer` passes a whole batch.
+            fast_search: Run greedy and beam search in our own loop, which gives the same result in less time. With an
+                option that this loop lacks, such as sampling or a streamer, the stock loop still runs.
+            **kwargs: Its keyword arguments, such as `attention_mask`, `num_beams` and `max_new_tokens`.
+
+        Returns:
+            The token ids, `(batch * num_return_sequences, target_length)`, or with `return_dict_in_generate` the stock
+                output.
         """
         if fast_search and len(args) <= 1 and knows_options(self.generation_config, kwargs):
             kwargs["custom_generate"] = search_loop
@@ -143,11 +151,33 @@ class TranslationMixin(OutputEmbeddingsMixin, ShortlistGenerationMixin):
         decoder_inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> TranslatorOutput:
-        """Score targets, `(batch, target_length)`, which are padded on the right, for `(batch, length)` sources.
+        """Predict each target token from the source and the target tokens before it.
 
-        With `labels`, the `logits` are zeros where those are -100. `output_logits=False` leaves them out, as a
-        `Trainer`'s step does by default. Only training smooths the labels.
-        `cross_attentions` are the soft alignments, `(batch, heads, target_length, length)` for each layer.
+        Args:
+            input_ids: The source's token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            decoder_input_ids: The decoder's input, `(batch, target_length)`. By default `labels`, shifted right.
+            decoder_attention_mask: `(batch, target_length)`. It is only checked: targets must be padded on the right.
+            labels: The target's token ids, `(batch, target_length)`, with -100 at padding. Label smoothing applies only
+                in training.
+            encoder_outputs: The encoder's output for these sources, so that it need not run again.
+            cache: The `cache` of an earlier output, to continue from. `past_key_values` is another name for it.
+            use_cache: Whether a call without `labels` returns a `cache`.
+            output_attentions: Whether to return the attention weights. By default as the config says.
+            output_hidden_states: Whether to return `hidden_states`. By default as the config says.
+            output_logits: Whether a call with `labels` also returns `logits`. By default it does, except in a
+                `Trainer`'s training step.
+            num_items_in_batch: The number of labels in the whole optimizer step, by which the summed loss is divided.
+                `Trainer` passes it. By default the number in this batch.
+            inputs_embeds: Token vectors in place of `input_ids`, `(batch, length, embedding_size)`.
+            decoder_inputs_embeds: Token vectors in place of `decoder_input_ids`,
+                `(batch, target_length, embedding_size)`.
+            **kwargs: Other outputs of a tokenizer, and requests for optional outputs. Any other argument is refused.
+
+        Returns:
+            `logits`, `(batch, target_length, vocab_size)`, which are zero where a label is -100, and with `labels` the
+                `loss`. With `output_attentions`, `cross_attentions` has each layer's soft alignment,
+                `(batch, heads, target_length, length)`.
         """
         refuse_unused(self, kwargs)
         if decoder_input_ids is not None and decoder_inputs_embeds is not None:

@@ -51,7 +51,16 @@ class Word2VecPreTrainedModel(VectorsPreTrainedModel):
     def for_tokenizer(
         cls, tokenizer: PreTrainedTokenizerBase, counts: Sequence[int] | ArrayLike, **settings: Any
     ) -> Self:
-        """Build an untrained model. `counts` says how often each token id occurs in the corpus."""
+        """Build an untrained model for a tokenizer's vocabulary.
+
+        Args:
+            tokenizer: The model's tokenizer.
+            counts: How often each token id occurs in the corpus, `(vocab_size,)`.
+            **settings: Config fields, such as `embedding_size` and `window`.
+
+        Returns:
+            The model.
+        """
         model = cls(cls.config_class.for_tokenizer(tokenizer, **settings))
         model.sampling.counts.copy_(torch.as_tensor(counts))
         model.sampling.counts[model.config.special_ids] = 0
@@ -72,11 +81,23 @@ class Word2VecPreTrainedModel(VectorsPreTrainedModel):
         negative_ids: Tensor | None = None,
         **kwargs: Any,
     ) -> VectorsOutput:
-        """Look up `(batch, length)` ids, and with `labels` also give the loss.
+        """Look up the vectors of words, and with `labels` also compute the negative sampling loss.
 
-        `labels` are the ids again, with -100 where no word is to be predicted. `window_sizes`, `(batch, length)` with 0
-        at a dropped word, and `negative_ids`, `(batch, length, num_negatives)`, are drawn unless they are given: at
-        random in training, and from a fixed seed in evaluation.
+        Windows and negatives that are not given are drawn at random in training, and from a fixed seed in evaluation.
+
+        Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            labels: The ids again, `(batch, length)`, with -100 where no word is to be predicted.
+            ngram_ids: The hashed character n-grams of words outside the vocabulary, `(batch, length, ngrams)`, for a
+                model that has vectors of n-grams.
+            window_sizes: The context words on each side of each word, `(batch, length)`. 0 drops the word.
+            negative_ids: The negative samples, `(batch, length, num_negatives)`.
+            **kwargs: `num_items_in_batch`, `output_hidden_states` and other outputs of a tokenizer. An argument that
+                the model has no use for is refused.
+
+        Returns:
+            The vectors as `last_hidden_state`, `(batch, length, embedding_size)`, and with `labels` the `loss`.
         """
         input_ids = self.checked(input_ids, labels, kwargs)
         vectors = self.embed(input_ids, attention_mask, ngram_ids)

@@ -66,9 +66,10 @@ class VectorsConfig(ReprlearnConfig):
 class VectorsOutput(ModelOutput):
     """What a model of word vectors returns.
 
-    Args:
-        loss: The paper's loss for each labelled token, if `labels` were given.
+    Attributes:
+        loss: The paper's loss per labelled token, if `labels` were given.
         last_hidden_state: `(batch, length, embedding_size)`: each word's vector, and zeros where there is none.
+        hidden_states: With `output_hidden_states`, a tuple of `last_hidden_state` alone.
     """
 
     loss: Tensor | None = None
@@ -84,7 +85,14 @@ class InputVectors(nn.Embedding):
 
 
 class VectorsPreTrainedModel(OneDeviceMixin, ReprlearnPreTrainedModel):
-    """A table `words`, and perhaps a table `ngrams` that spells out the vectors of unknown words."""
+    """The base of the models of word vectors.
+
+    `words` is the table of the vocabulary. `ngrams`, if it is not None, is a table of character n-grams, from which
+    unknown words get vectors.
+
+    Args:
+        config: The model's config.
+    """
 
     accepts_loss_kwargs = True
 
@@ -125,7 +133,13 @@ class VectorsPreTrainedModel(OneDeviceMixin, ReprlearnPreTrainedModel):
 
     @torch.no_grad()
     def inherit_vectors(self, saved: Mapping[str, Tensor]) -> None:
-        """Copy the weights of a model whose vocabulary this one's begins with. Word counts add up, as in gensim."""
+        """Copy the weights of a model whose vocabulary is the beginning of this model's.
+
+        The two models' word counts are added, as in gensim.
+
+        Args:
+            saved: The other model's `state_dict()`.
+        """
         weights = self.state_dict()
         for name, old in saved.items():
             if name == "ngrams.weight":

@@ -4,20 +4,6 @@ from hf_reprlearn.nn.char_cnn import CharCNN
 from hf_reprlearn.nn.crf import CRF
 from hf_reprlearn.nn.dropout import VariationalDropout
 from hf_reprlearn.nn.embedding import WordEmbedding
-from hf_reprlearn.nn.multi_head import MultiHeadAttention
 from hf_reprlearn.nn.recurrent import RecurrentStack
-from hf_reprlearn.nn.tagging import TaggingHead, TokenSoftmax
-from hf_reprlearn.nn.transformer import TransformerShape, TransformerStack
 
-__all__ = [
-    "CRF",
-    "CharCNN",
-    "MultiHeadAttention",
-    "RecurrentStack",
-    "TaggingHead",
-    "TokenSoftmax",
-    "TransformerShape",
-    "TransformerStack",
-    "VariationalDropout",
-    "WordEmbedding",
-]
+__all__ = ["CRF", "CharCNN", "RecurrentStack", "VariationalDropout", "WordEmbedding"]

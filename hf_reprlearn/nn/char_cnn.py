@@ -18,6 +18,11 @@ class CharCNN(nn.Module):
     A window starts at each byte of the word and at its two boundary marks, and reads zeros past the end. None starts
     in the filler, so the result depends on the word alone. The convolution is a linear map over just those windows,
     and on a CPU each distinct word of a batch is computed once.
+
+    Args:
+        embedding_size: The width of a byte's vector.
+        num_filters: The number of filters of each kernel size.
+        kernel_sizes: The widths of the filters, in bytes.
     """
 
     def __init__(self, embedding_size: int, num_filters: int, kernel_sizes: Sequence[int]) -> None:
@@ -28,7 +33,14 @@ class CharCNN(nn.Module):
         self.filters = nn.ModuleList(nn.Linear(width * embedding_size, num_filters) for width in kernel_sizes)
 
     def forward(self, char_ids: Tensor) -> Tensor:
-        """Map `(batch, length, word_width)` ids to `(batch, length, output_size)`; a row of zeros gives zeros."""
+        """Compute a vector for each word from its spelling.
+
+        Args:
+            char_ids: The `char_ids` of a `WordTokenizer`, `(batch, length, word_width)`.
+
+        Returns:
+            `(batch, length, num_filters * len(kernel_sizes))`. A word whose ids are all zero gets zeros.
+        """
         spellings = char_ids.flatten(0, -2)  # (batch * length, word_width)
         spellings = spellings.masked_fill(spellings == FILLER, 0)
         words, places = spellings, None

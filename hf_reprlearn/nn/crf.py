@@ -28,6 +28,17 @@ class CRF(nn.Module):
         labels: The tags' names. If they follow a span scheme such as BIO or BIOES, ill-formed paths get probability
             zero.
         backend: "numba", "torch", or "auto" for numba on the CPU and torch elsewhere.
+
+    Examples:
+        >>> import torch
+        >>> crf = hf_reprlearn.nn.CRF(3, labels=["O", "B-PER", "I-PER"])
+        >>> emissions = torch.tensor([[[0.0, 1.0, 2.0], [0.0, 0.0, 2.0]]])
+        >>> loss = -crf.log_likelihood(emissions, tags=torch.tensor([[1, 2]])).sum()
+        >>> loss.backward()
+        >>> crf.decode(emissions)  # the first token scores best as I-PER, which cannot begin a sequence
+        tensor([[1, 2]])
+        >>> crf.marginals(emissions).shape
+        torch.Size([1, 2, 3])
     """
 
     def __init__(self, num_tags: int, labels: Sequence[str] | None = None, *, backend: chain.Backend = "auto") -> None:
@@ -62,36 +73,75 @@ class CRF(nn.Module):
     def forward(
         self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, *, constrained: bool = True
     ) -> Tensor:
-        """Return `log_likelihood`."""
+        """Compute the log-probability of tag sequences, as `log_likelihood` does.
+
+        Args:
+            emissions: The score of each tag at each token, `(batch, length, num_tags)`.
+            tags: The tag ids, `(batch, length)`. -100 is left out of the chain, and -1 is unknown and is summed over.
+            mask: Nonzero at real tokens, `(batch, length)`. By default all are real.
+            constrained: Whether paths that the tag scheme forbids get probability zero.
+
+        Returns:
+            log p(tags), `(batch,)`.
+        """
         return self.log_likelihood(emissions, tags, mask, constrained=constrained)
 
     def log_likelihood(
         self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, *, constrained: bool = True
     ) -> Tensor:
-        """Return log p(tags) as (batch,).
+        """Compute the log-probability of tag sequences. Its negative is the loss.
 
-        In `tags` (batch, length), -100 leaves the chain as if it were masked, and -1 is unknown and is summed over.
-        Tags that the constraints forbid give -inf and no gradient; `constrained=False` ignores the constraints.
+        Args:
+            emissions: The score of each tag at each token, `(batch, length, num_tags)`.
+            tags: The tag ids, `(batch, length)`. -100 is left out of the chain, and -1 is unknown and is summed over.
+            mask: Nonzero at real tokens, `(batch, length)`. By default all are real.
+            constrained: Whether paths that the tag scheme forbids get probability zero.
+
+        Returns:
+            log p(tags), `(batch,)`. A sequence that the constraints forbid gets -inf and no gradient.
         """
         return chain.log_likelihood(self._scores(emissions, constrained), tags, mask, backend=self.backend)
 
     def log_marginals(self, emissions: Tensor, mask: Tensor | None = None, *, constrained: bool = True) -> Tensor:
-        """Return the log of each tag's probability at each position as (batch, length, num_tags), zero where masked.
+        """Compute the log-probability of each tag at each position, with a gradient.
 
-        Unlike `marginals` it has a gradient, so a loss over single tags can train the transitions too. A tag that the
-        constraints rule out gets -inf and no gradient. A loss that reads every tag, as label smoothing does, needs
-        `constrained=False`.
+        So a loss over single tags can train the transitions too. A tag that the constraints rule out gets -inf and no
+        gradient. A loss that reads every tag, as label smoothing does, needs `constrained=False`.
+
+        Args:
+            emissions: The score of each tag at each token, `(batch, length, num_tags)`.
+            mask: Nonzero at real tokens, `(batch, length)`. By default all are real.
+            constrained: Whether paths that the tag scheme forbids get probability zero.
+
+        Returns:
+            The log marginals, `(batch, length, num_tags)`, and zero where masked.
         """
         return chain.log_marginals(self._scores(emissions, constrained), mask, backend=self.backend)
 
     @torch.no_grad()
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
-        """Return the most probable tags as (batch, length), -100 where masked."""
+        """Find the most probable tag sequences, by the Viterbi algorithm.
+
+        Args:
+            emissions: The score of each tag at each token, `(batch, length, num_tags)`.
+            mask: Nonzero at real tokens, `(batch, length)`. By default all are real.
+
+        Returns:
+            The tag ids, `(batch, length)`, and -100 where masked.
+        """
         return chain.decode(self._scores(emissions), mask, backend=self.backend)
 
     @torch.no_grad()
     def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
-        """Return each tag's probability at each position as (batch, length, num_tags), zero where masked."""
+        """Compute the probability of each tag at each position, without a gradient.
+
+        Args:
+            emissions: The score of each tag at each token, `(batch, length, num_tags)`.
+            mask: Nonzero at real tokens, `(batch, length)`. By default all are real.
+
+        Returns:
+            The marginals, `(batch, length, num_tags)`, and zero where masked.
+        """
         return chain.marginals(self._scores(emissions), mask, backend=self.backend)
 
     def decode_ragged(
@@ -109,9 +159,16 @@ class CRF(nn.Module):
 
     @torch.no_grad()
     def nbest(self, emissions: Tensor, mask: Tensor | None = None, n: int = 5) -> chain.NBest:
-        """Return the best `paths` (batch, n, length) and their `log_probabilities` (batch, n), best first.
+        """Find the `n` most probable tag sequences, best first.
 
-        Where fewer than `n` paths are possible, the rest are -100 and -inf.
+        Args:
+            emissions: The score of each tag at each token, `(batch, length, num_tags)`.
+            mask: Nonzero at real tokens, `(batch, length)`. By default all are real.
+            n: The number of sequences.
+
+        Returns:
+            The `paths`, `(batch, n, length)`, and their `log_probabilities`, `(batch, n)`. If fewer than `n` paths are
+                possible, the rest are -100 and -inf.
         """
         return chain.nbest(self._scores(emissions), mask, n, backend=self.backend)
 

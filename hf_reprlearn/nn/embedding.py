@@ -16,11 +16,18 @@ class ZeroEmbedding(nn.Embedding):
 
 
 class WordEmbedding(nn.Embedding):
-    """Word vectors that also learn one for unknown words.
+    """A table of word vectors with word dropout, which trains the vector of unknown words.
 
-    In training any word is replaced by `unknown_id` with probability `word_dropout`, and a rare word (an id of
-    `first_rare_id` or more) with probability `rare_word_dropout` if that is higher. Lample et al. 2016 do the latter to
-    words seen once, with probability 0.5, so that the model learns what to do with a word it never saw.
+    In training, words are replaced by `unknown_id` at random. Lample et al. 2016 do this to words seen once, with
+    probability 0.5, so that the model learns what to do with a word it never saw.
+
+    Args:
+        vocab_size: The number of token ids.
+        embedding_size: The width of a vector.
+        unknown_id: The id that replaces a dropped word. None turns word dropout off.
+        word_dropout: The probability that any word is replaced.
+        first_rare_id: Words with this id or a higher one are rare. None means that none is.
+        rare_word_dropout: The probability that a rare word is replaced, if it is above `word_dropout`.
 
     Attributes:
         before_reading: Set by an optimizer that updates rows only when they are needed. It is called with the ids that
@@ -52,7 +59,14 @@ class WordEmbedding(nn.Embedding):
         nn.init.uniform_(self.weight, -bound, bound)
 
     def forward(self, input: Tensor) -> Tensor:
-        """Map `(batch, length)` ids to `(batch, length, embedding_size)`."""
+        """Look up the vectors of tokens.
+
+        Args:
+            input: The token ids, `(batch, length)`.
+
+        Returns:
+            `(batch, length, embedding_size)`.
+        """
         if self.training and self.unknown_id is not None and self.rare_word_dropout > 0:
             first_rare_id = self.num_embeddings if self.first_rare_id is None else self.first_rare_id
             probability = torch.where(input >= first_rare_id, self.rare_word_dropout, self.word_dropout)

@@ -37,7 +37,15 @@ class RecurrentStack(CheckpointedLayers):
     matters and cannot reach it. This equals a packed sequence, but allows any mask, keeps the batch's width, and lets a
     CPU use its fused kernel, which packing does not.
 
-    `weight_dropout` drops recurrent weights, the same for a whole batch (Merity et al. 2018, section 2).
+    Args:
+        input_size: The width of the input.
+        hidden_size: The width of each layer's output.
+        num_layers: The number of layers.
+        cell: "lstm", "gru" or "rnn".
+        bidirectional: Whether each layer also reads from right to left.
+        dropout: The probability of dropout.
+        variational_dropout: Whether dropout drops the same features at every step of a sequence.
+        weight_dropout: Dropout on the recurrent weights, the same for a whole batch (Merity et al. 2018, section 2).
     """
 
     def __init__(
@@ -63,9 +71,20 @@ class RecurrentStack(CheckpointedLayers):
         )
 
     def forward(self, inputs: Tensor, mask: Tensor, start: Tensor | None = None, need_finals: bool = False) -> Any:
-        """Map `(batch, length, input_size)` to each layer's `(batch, length, hidden_size)`, zero where masked.
+        """Run the layers over a batch.
 
         `with_final_states` comes through here too, since FSDP and `device_map` provide the weights only during a call.
+
+        Args:
+            inputs: `(batch, length, input_size)`.
+            mask: True at real tokens, `(batch, length)`, in any pattern.
+            start: The states to start from, `(batch, layers, parts, hidden_size)`. An LSTM's parts are h and c. By
+                default zeros.
+            need_finals: Whether to also return the final states, in the shape of `start`.
+
+        Returns:
+            A list of each layer's output, `(batch, length, hidden_size)`, zero where masked. With `need_finals`, that
+                list and the final states.
         """
         if need_finals:
             rows = SortedRows(mask.sum(1).clamp(min=1))

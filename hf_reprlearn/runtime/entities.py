@@ -57,7 +57,12 @@ class TaggerParameters(EntityParameters):
 
 
 class Tagged(NamedTuple):
-    """A sentence's tags and, if they were asked for, the marginal probability of each."""
+    """A tagged sentence.
+
+    Attributes:
+        tags: The tag of each word.
+        probabilities: The marginal probability of each of those tags, if they were asked for.
+    """
 
     tags: list[str]
     probabilities: list[float] | None

@@ -12,7 +12,16 @@ class PrivateByDefault:
     """Goes before a transformers base class. Only `private=False` makes a public repo or gives one a vocabulary."""
 
     def push_to_hub(self, repo_id: str, **kwargs: Any) -> Any:
-        """Upload as transformers does, but create the repo private unless `private=False`."""
+        """Upload to the Hub as transformers does, but create a new repo as private.
+
+        Args:
+            repo_id: "owner/name", or a name under your own account.
+            **kwargs: The arguments of the stock `push_to_hub`. `private=False` creates a public repo, and is also
+                needed to upload a tokenizer to a repo that is public already.
+
+        Returns:
+            What the stock method returns: the commit's information.
+        """
         return super().push_to_hub(repo_id, **self._hub_options(repo_id, kwargs))  # type: ignore[misc]
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any:

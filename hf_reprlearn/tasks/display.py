@@ -39,12 +39,23 @@ class Html(str):
 
 
 def highlight(text: str, spans: Mapping[str, Any] | Iterable[Mapping[str, Any]]) -> Html:
-    """Return a text as HTML, with its spans marked, inside each other if they nest.
+    """Mark the spans of a text in HTML, which a notebook displays.
 
-    A span that crosses another is listed under the text, and so are the spans' relations.
+    Nested spans are marked inside each other. A span that crosses another is listed under the text, and so are the
+    spans' relations.
 
     Args:
-        spans: What a pipeline returns for entities or answers, or any with `start`, `end` and a `label`.
+        text: The text.
+        spans: What a pipeline returns for entities or answers, or any dictionaries with `start` and `end`, in
+            characters, and a `label`.
+
+    Returns:
+        The HTML, as a string.
+
+    Examples:
+        >>> html = hf_reprlearn.highlight("Ada left.", [{"start": 0, "end": 3, "label": "PER"}])
+        >>> html.count("<mark")
+        1
     """
     spans = [spans] if isinstance(spans, Mapping) else list(spans)
     for span in spans:

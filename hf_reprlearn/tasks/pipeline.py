@@ -76,6 +76,17 @@ class TaskPipeline(Predictor, PrivateByDefault, Pipeline):
         super().__init__(model, tokenizer, *args, **options)
 
     def __call__(self, inputs: Any, **parameters: Any) -> Any:
+        """Run the model on one input or on many.
+
+        Args:
+            inputs: One input, a collection such as a list, an array, a Series or a data set's column, or an iterator.
+            **parameters: The keyword arguments that the pipeline's class lists. They override those that it was built
+                with.
+
+        Returns:
+            For one input its result, for a collection a list of results, and for an iterator or a streaming data set an
+                iterator of them.
+        """
         is_split = {**self.defaults, **parameters}.get("is_split_into_words")
         if self.is_one(inputs) or (is_split and is_words(inputs) and inputs):
             (result,) = self.stream([inputs], **parameters)
@@ -133,6 +144,16 @@ class StockPipeline(TaskPipeline):
         return super(TaskPipeline, self)
 
     def __call__(self, inputs: Any, **parameters: Any) -> Any:
+        """Run the model on one input or on many, as the stock pipeline does.
+
+        Args:
+            inputs: One input, a collection such as a list or a Series, or an iterator.
+            **parameters: The keyword arguments of the stock pipeline.
+
+        Returns:
+            The stock pipeline's result for one input, a list of results for a collection, and an iterator of them for
+                an iterator.
+        """
         if self.is_one(inputs) or isinstance(inputs, Dataset):
             return self.stock.__call__(inputs, **parameters)
         if is_streamed(inputs):

@@ -42,14 +42,22 @@ def pipeline(
         task: A task name of transformers, such as "ner" or "translation_en_to_de". By default the model's.
         model: A folder, Hub id or loaded model. Only "question-answering", "translation_xx_to_yy" and
             "zero-shot-classification" have a default.
-        tokenizer: By default the one saved with the model.
-        device: By default the best there is; a loaded model stays where it is.
+        tokenizer: A tokenizer, or its folder or Hub id. By default the one saved with the model.
+        device: Where the model runs, such as "cpu" or "cuda:1". By default the best available. A loaded model stays
+            where it is.
         head_name: Run only this head of a multi-task model.
-        options: `revision`, `token`, `trust_remote_code`, `cache_dir`, `local_files_only`, `dtype`, `config`,
+        **options: `revision`, `token`, `trust_remote_code`, `cache_dir`, `local_files_only`, `dtype`, `config`,
             `device_map` and `model_kwargs` for loading, and the pipeline's own parameters.
 
     Returns:
-        The task's `TaskPipeline`.
+        The task's pipeline, a `transformers.Pipeline`. Its class describes its inputs, parameters and results.
+
+    Examples:
+        >>> tagger = hf_reprlearn.pipeline("token-classification", model="my-tagger")
+        >>> for entity in tagger("Angela Merkel visited Lisbon."):
+        ...     print(entity["entity_group"], entity["word"], entity["start"], entity["end"])
+        PER Angela Merkel 0 13
+        LOC Lisbon 22 28
     """
     refuse_misnamed_token(options)
     wanted, implied, default_model = (None, {}, None) if task is None else _parse_task(task)

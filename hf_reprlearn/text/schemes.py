@@ -155,7 +155,18 @@ def convert_tags(tags: Sequence[str], scheme: Scheme) -> list[str]:
 
 
 def label_set(tags: Iterable[str]) -> list[str]:
-    """List the labels that a model needs for these tags: "O" and every prefix of every type, or the word classes."""
+    """List the labels that a tagger needs for a corpus.
+
+    Args:
+        tags: The corpus's tags, in any order and with repeats. The unknown tag "?" is ignored.
+
+    Returns:
+        For span tags, "O" and then every prefix of the scheme for each type. For word classes, the sorted classes.
+
+    Examples:
+        >>> hf_reprlearn.label_set(["O", "B-PER", "I-PER", "B-LOC"])
+        ['O', 'B-LOC', 'I-LOC', 'B-PER', 'I-PER']
+    """
     seen = set(tags) - {UNKNOWN_TAG}
     scheme = scheme_of(seen)
     if scheme is None:

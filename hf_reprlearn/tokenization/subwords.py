@@ -49,6 +49,14 @@ def train_subword_tokenizer(
         model_max_length: The most tokens in a text.
         style: "translation" ends each text with `</s>`, "causal" opens it with `<s>`, and "masked" has BERT's tokens.
         lowercase: Whether text is put in lower case first, and so comes back in it.
+
+    Returns:
+        The tokenizer.
+
+    Examples:
+        >>> tokenizer = hf_reprlearn.train_subword_tokenizer(["the cat sat", "the dog sat"], vocab_size=300)
+        >>> tokenizer.decode(tokenizer("the zebra sat")["input_ids"], skip_special_tokens=True)
+        'the zebra sat'
     """
     if style not in _STYLES:
         raise UserError(f"style={style!r} is unknown; choose from {', '.join(_STYLES)}.")

@@ -83,6 +83,14 @@ class WordTokenizer(LoadedThroughShim, PrivateByDefault, WordRules, TokenizersBa
             max_vocab_size: How many of the most frequent words are kept.
             word_pattern: A regular expression that matches each word of raw text.
             model_max_length: The tokens in one window of a long text.
+
+        Returns:
+            The tokenizer.
+
+        Examples:
+            >>> tokenizer = hf_reprlearn.WordTokenizer.train(["Ada visited Lisbon.", "Ada left."])
+            >>> tokenizer.tokenize("Ada visited Paris.")
+            ['ada', 'visited', '[UNK]', '.']
         """
         counts = texts if isinstance(texts, Mapping) else count_words(texts, word_pattern)
         normalizer = word_normalizer(lowercase, normalize_digits)
@@ -115,9 +123,21 @@ class WordTokenizer(LoadedThroughShim, PrivateByDefault, WordRules, TokenizersBa
         word_pattern: str = WORD_PATTERN,
         model_max_length: int = DEFAULT_WINDOW,
     ) -> Self:
-        """Take distinct words, in order, as the vocabulary.
+        """Build a tokenizer from a list of words.
 
-        With `case_fallback`, a word that it lacks is tried in lower case, and then with a capital.
+        Args:
+            words: The vocabulary, in order and without repeats.
+            normalizer: Applied to a word before it is looked up, such as `normalizers.Lowercase()`.
+            normalize_typography: Whether the vocabulary has curly quotes, dashes and ligatures in their plain forms.
+            case_fallback: Whether a word that the vocabulary lacks is tried in lower case, and then with a capital.
+            characters: Whether to emit `char_ids`.
+            ngrams: The rule of `ngram_ids`, which fastText needs.
+            first_rare_id: The id from which words are rare, for a model's `rare_word_dropout`.
+            word_pattern: A regular expression that matches each word of raw text.
+            model_max_length: The tokens in one window of a long text.
+
+        Returns:
+            The tokenizer.
         """
         backend, special_tokens = word_level_backend(words, normalizer)
         optional = ["char_ids"] if characters else []
@@ -155,7 +175,11 @@ class WordTokenizer(LoadedThroughShim, PrivateByDefault, WordRules, TokenizersBa
             word_pattern: A regular expression that matches each word of raw text.
             as_stock: Whether it is for a model that was trained with the stock tokenizer. Such a tagger reads text
                 without spaces in the stock pieces, and gets a space before every word that arrives split.
-            kwargs: Options for loading it, such as `revision`.
+            **kwargs: Options for loading it, such as `revision`.
+
+        Returns:
+            A tokenizer with the stock one's vocabulary, which also emits `word_ids`. A `WordTokenizer` is returned
+                unchanged.
         """
         refuse_misnamed_token(kwargs)
         stock = AutoTokenizer.from_pretrained(source, **kwargs) if isinstance(source, str | os.PathLike) else source
@@ -229,7 +253,17 @@ class WordTokenizer(LoadedThroughShim, PrivateByDefault, WordRules, TokenizersBa
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Self:
-        """Load a saved tokenizer. A Hub access token goes in `token`, and is refused under any other name."""
+        """Load a saved tokenizer.
+
+        Args:
+            pretrained_model_name_or_path: Its folder or Hub id.
+            *args: Passed to the stock `from_pretrained`.
+            **kwargs: Loading options, such as `revision`. An access token goes in `token`, and is refused under any
+                other name.
+
+        Returns:
+            The tokenizer.
+        """
         refuse_misnamed_token(kwargs)
         return super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
 

@@ -50,7 +50,13 @@ DATASET_KEYS = {"train_dataset": "train", "eval_dataset": "validation", "test_da
 
 
 class Trained(NamedTuple):
-    """The best model of a run, its tokenizer (None if it reads no text), and the content of `results.json`."""
+    """What `train` and `distill` return.
+
+    Attributes:
+        model: The best model of the run.
+        tokenizer: Its tokenizer, or None for a model that reads no text.
+        results: The content of `results.json`. Its `metrics` have the scores of each split.
+    """
 
     model: PreTrainedModel
     tokenizer: PreTrainedTokenizerBase
@@ -65,11 +71,19 @@ def train(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
 
     Args:
         recipe: The name of a bundled recipe, or a YAML file.
-        overrides: Recipe keys, which win over the recipe's own. Data in memory goes in `train_dataset`, `eval_dataset`
-            and `test_dataset`.
+        **overrides: Recipe keys, which override the recipe's own: the flags of `reprlearn train`, such as `train_file`,
+            `output_dir` and `learning_rate`. Data in memory goes in `train_dataset`, `eval_dataset` and `test_dataset`.
 
     Returns:
         The best model, its tokenizer, and the content of `results.json`.
+
+    Examples:
+        >>> model, tokenizer, results = hf_reprlearn.train(
+        ...     "quickstart", train_file="train.conll", test_file="test.conll", output_dir="out", max_steps=2
+        ... )
+        >>> type(model).__name__, results["steps"]
+        ('RecurrentForTokenClassification', 2)
+        >>> f1 = results["metrics"]["test"]["f1"]
     """
     plan, arguments, datasets = _read(recipe, overrides)
     target = publishing_target(plan)
@@ -128,9 +142,22 @@ def _load_finished(
 
 
 def distill(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
-    """Train a recipe as the student of a `teacher`, which the recipe or `overrides` name. Otherwise this is `train`.
+    """Train a recipe's model as the student of a teacher model. Otherwise this is `train`.
 
-    The results compare the two models, under "distillation".
+    Args:
+        recipe: The name of a bundled recipe, or a YAML file.
+        **overrides: Recipe keys, as for `train`. `teacher`, a folder or a Hub id, is required unless the recipe names
+            one.
+
+    Returns:
+        The student, its tokenizer, and the results, which compare the two models under "distillation".
+
+    Examples:
+        >>> student = hf_reprlearn.distill(
+        ...     "quickstart", teacher="my-tagger", train_file="train.conll", output_dir="student", max_steps=2
+        ... )
+        >>> "distillation" in student.results
+        True
     """
     if not overrides.get("teacher", read_recipe(recipe).values.get("teacher")):
         raise UserError("Name the model to learn from with --teacher, a folder or a Hub id.")
@@ -138,7 +165,20 @@ def distill(recipe: str | os.PathLike[str], **overrides: Any) -> Trained:
 
 
 def build_trainer(recipe: str | os.PathLike[str], **overrides: Any) -> Trainer:
-    """Read the data and build the model as `train` does, and return the `Trainer` without starting it."""
+    """Read the data and build the model as `train` does, without starting to train.
+
+    Args:
+        recipe: The name of a bundled recipe, or a YAML file.
+        **overrides: Recipe keys, as for `train`. `dry_run`, `cross_validation` and `push_to_hub` are refused.
+
+    Returns:
+        A `transformers.Trainer`, which has the `model`, and the tokenizer as `processing_class`.
+
+    Examples:
+        >>> trainer = hf_reprlearn.build_trainer("quickstart", train_file="train.conll", output_dir="out", max_steps=2)
+        >>> trainer.train().global_step
+        2
+    """
     plan, arguments, datasets = _read(recipe, dict(overrides))
     if plan.run.dry_run:
         raise UserError("dry_run is for `train`. `build_trainer` trains nothing by itself.")

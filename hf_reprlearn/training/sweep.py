@@ -34,9 +34,26 @@ def sweep(
     task_name: str | Sequence[str] | None = None,
     **overrides: Any,
 ) -> dict[str, Any]:
-    """Train a recipe for each task and seed, in `output_dir/TASK/seed-N`, and return what `summary.json` then holds.
+    """Train a recipe with several seeds, or on several tasks of a benchmark, and summarise the scores.
 
-    A run that has finished is not trained again, and one that was interrupted goes on. `overrides` are `train`'s.
+    Each run goes in `output_dir/TASK/seed-N`. A run that has finished is not trained again, and one that was
+    interrupted is resumed.
+
+    Args:
+        recipe: The name of a bundled recipe, or a YAML file.
+        seeds: One seed or several. By default the recipe's.
+        task_name: One task or several, such as GLUE's "mrpc" and "rte". By default the recipe's.
+        **overrides: Recipe keys, as for `train`.
+
+    Returns:
+        The content of `summary.json`: the `recipe`, the `seeds`, and `scores`, which has a row for each task, split and
+            metric, with its `mean`, `std` and `values`.
+
+    Examples:
+        >>> data = {"train_file": "train.conll", "test_file": "test.conll"}
+        >>> summary = hf_reprlearn.sweep("quickstart", seeds=[1, 2], output_dir="runs", max_steps=2, **data)
+        >>> [(row["split"], row["metric"], len(row["values"])) for row in summary["scores"] if row["is_main"]]
+        [('test', 'f1', 2)]
     """
     if seeds is not None and "seed" in overrides:
         raise UserError("--seed and --seeds are both given. Leave one out.")

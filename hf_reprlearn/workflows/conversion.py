@@ -46,11 +46,20 @@ def conversion_classes() -> list[type]:
 
 
 def convert(source: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
-    """Convert word vectors or an encoder, and return a summary.
+    """Convert word vectors or a model to another form, as `reprlearn convert` does.
 
     Args:
         source: A word2vec, GloVe or fastText file, a folder with ELMo's files, or a model's folder or Hub id.
-        options: The flags of `reprlearn convert`: `output_dir` or `output_file`, `static`, `max_words`, and so on.
+        **options: The flags of `reprlearn convert`. Give either `output_dir`, for a model's folder, or `output_file`,
+            for a word2vec file. Others include `model_type`, `head_name`, `static` and `max_words`.
+
+    Returns:
+        A summary with the `source` and what was made of it, such as the number of `words` and their `dimensions`.
+
+    Examples:
+        >>> summary = hf_reprlearn.convert("vectors.txt", output_dir="my-vectors")
+        >>> summary["format"], summary["words"], summary["dimensions"]
+        ('glove', 4, 3)
     """
     values, source = convert_all(options, field_types(*conversion_classes())), os.fspath(source)
     if (values.get("output_dir") is None) == (values.get("output_file") is None):

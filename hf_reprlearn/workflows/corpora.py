@@ -10,7 +10,9 @@ from hf_reprlearn.tasks.registry import task_named
 
 
 def load_corpus(path: str | os.PathLike[str], task: str = "token-classification", **options: Any) -> Dataset:
-    """Read a file, plain or gzipped. The data is memory-mapped from a temporary file; `save_to_disk` keeps it.
+    """Read a data file, plain or gzipped, as a `datasets.Dataset`.
+
+    The data is memory-mapped from a temporary file. `save_to_disk` keeps it.
 
     Args:
         path: The file.
@@ -21,7 +23,15 @@ def load_corpus(path: str | os.PathLike[str], task: str = "token-classification"
             "image-pretraining" gives `pixels`, `checksum` and `name`, and "image-classification" also `label`.
             "semantic-role-labeling" gives `tokens`, `predicates`, `roles` and `document_id`. "coreference" gives
             `sentences` and `clusters`. These two and the image tasks also read a folder.
-        options: The flags of that task's data, such as `encoding`, `label_column_name` and `tag_scheme`.
+        **options: The flags of that task's data, such as `encoding`, `label_column_name` and `tag_scheme`.
+
+    Returns:
+        The data set, with the columns of the task.
+
+    Examples:
+        >>> row = hf_reprlearn.load_corpus("train.conll")[0]
+        >>> row["tokens"], row["tags"]
+        (['Angela', 'Merkel', 'visited', 'Lisbon', '.'], ['B-PER', 'I-PER', 'O', 'B-LOC', 'O'])
     """
     if (reader_class := task_named(task).reader_class) is None:
         raise UserError(f"load_corpus has no reader for task={task!r}. Name the task of the one file.")

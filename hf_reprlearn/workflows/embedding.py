@@ -56,7 +56,7 @@ def embed(
     return_truncated: bool = False,
     **options: Any,
 ) -> Any:
-    """Return a vector for each word or text, `(texts, size)`, or `(size,)` for one string.
+    """Compute a vector for each word or text.
 
     An encoder pools its last layer, and a long text's windows. A sentence-transformers model also runs its own modules.
     With word vectors a text is the mean of its words, and one that has no known word gets zeros and a warning. An
@@ -64,12 +64,21 @@ def embed(
     Pillow images or arrays.
 
     Args:
-        model: Word vectors or any encoder, by its folder, Hub id or file, or loaded.
-        texts: Words or texts.
-        tokenizer: By default the one saved with the model.
-        truncation: Cut a long text to the model's window. A warning names the rows, unless they are returned.
-        return_truncated: Return the vectors, and a boolean for each that says whether its text was cut.
-        options: Those of `load_vectors`, and `pooling`: "max", "mean", "first" or "last". By default the model's own.
+        model: Word vectors or any encoder: a folder, a Hub id, a file of vectors, a loaded model, or what
+            `load_embedder` returns.
+        texts: One word or text, or any iterable of them.
+        tokenizer: A tokenizer, or its folder or Hub id. By default the one saved with the model.
+        truncation: Cut a long text to the model's window. A warning names those rows, unless `return_truncated` is set.
+        return_truncated: Also return which texts were cut.
+        **options: `pooling` and the loading options of `load_embedder`.
+
+    Returns:
+        A float32 array, `(texts, size)`, or `(size,)` for one string. With `return_truncated`, that and a boolean for
+            each text.
+
+    Examples:
+        >>> hf_reprlearn.embed("my-tagger", ["Ada visited Lisbon.", "It rained."]).shape
+        (2, 128)
     """
     embedder = load_embedder(model, tokenizer, **options)
     items: Any = [texts] if (alone := embedder.is_one(texts)) else texts
@@ -89,7 +98,24 @@ def most_similar(
     topn: int = 10,
     **options: Any,
 ) -> list[tuple[str, float]]:
-    """Load a model and call `WordVectors.most_similar`. For many questions, call `load_vectors` once."""
+    """Load word vectors, and find the words nearest to a word or an analogy.
+
+    For many queries, call `load_vectors` once, and then its `most_similar`.
+
+    Args:
+        model: Word vectors: a file, a folder, a Hub id, or a loaded model.
+        positive: A word, or words whose vectors are added.
+        negative: A word, or words whose vectors are subtracted.
+        topn: The number of words to return.
+        **options: The options of `load_vectors`.
+
+    Returns:
+        `(word, cosine)` for each, the nearest first. The given words are left out.
+
+    Examples:
+        >>> [word for word, cosine in hf_reprlearn.most_similar("vectors.txt", "king", topn=1)]
+        ['man']
+    """
     return load_embedder(model, **options).most_similar(positive, negative, topn)
 
 
@@ -99,9 +125,22 @@ def load_embedder(
     pooling: str | None = None,
     **options: Any,
 ) -> Embedder:
-    """Load a model once, to give it to `embed` many times. The arguments are those of `embed`.
+    """Load a model once, to give it to `embed` many times.
 
-    It embeds as its own task does, or else as an encoder of texts with its `pooling`.
+    Args:
+        model: Word vectors or any encoder: a folder, a Hub id, a file of vectors, or a loaded model.
+        tokenizer: A tokenizer, or its folder or Hub id. By default the one saved with the model.
+        pooling: How an encoder's token vectors become one: "max", "mean", "first" or "last". By default the model's
+            own.
+        **options: Loading options, such as `revision` and `token`. For a file of vectors, those of `load_vectors`.
+
+    Returns:
+        An object to pass as the `model` of `embed`. Its `size` is the width of the vectors.
+
+    Examples:
+        >>> embedder = hf_reprlearn.load_embedder("my-tagger", pooling="max")
+        >>> hf_reprlearn.embed(embedder, "Lisbon").shape == (embedder.size,)
+        True
     """
     if isinstance(model, Embedder):
         return model

@@ -59,13 +59,21 @@ class EvaluationArguments:
 def evaluate(
     model: ModelSource, dataset: Dataset | None = None, *, tokenizer: TokenizerSource | None = None, **options: Any
 ) -> dict[str, Any]:
-    """Score a model, ours or stock, and return its metrics. The task comes from the model.
+    """Score a model, ours or stock, on labelled data. The task comes from the model.
 
     Args:
         model: A folder, a Hub id, a loaded model, or a file of word vectors.
         dataset: Data in memory. Otherwise `options` name it: `test_file`, or `dataset_name`, `data_dir` and `split`.
-        tokenizer: By default the one saved with the model.
-        options: The flags of `reprlearn evaluate`. With `calibrate`, a loaded model is changed in place.
+        tokenizer: A tokenizer, or its folder or Hub id. By default the one saved with the model.
+        **options: The flags of `reprlearn evaluate`. With `calibrate`, a loaded model is changed in place.
+
+    Returns:
+        The task's metrics by name, such as a tagger's `precision`, `recall` and `f1`.
+
+    Examples:
+        >>> scores = hf_reprlearn.evaluate("my-tagger", test_file="test.conll")
+        >>> scores["f1"]
+        1.0
     """
     check_keys(options, evaluation_keys())
     known = field_types(EvaluationArguments)

@@ -22,15 +22,24 @@ def predict(
     text_column_names: list[str] | None = None,
     **options: Any,
 ) -> Iterator[Any]:
-    """Stream one prediction for each input, in order.
+    """Run a model on texts or on a file, and stream its predictions.
 
     Args:
         model: A folder, a Hub id or a loaded model, ours or stock.
         texts: One input, or any iterable of them.
-        input_file: Or a file, whose lines or rows are read as `reprlearn predict` reads them.
+        input_file: In place of `texts`, a file whose lines or rows are read as `reprlearn predict` reads them.
         encoding: The file's encoding, if it is not UTF-8.
         text_column_names: The table's one or two columns of text.
-        options: These go to `pipeline`.
+        **options: Arguments of `pipeline`, such as `device`, and the parameters of the model's pipeline.
+
+    Returns:
+        An iterator with one prediction for each input, in order. The task's pipeline describes their form.
+
+    Examples:
+        >>> for entities in hf_reprlearn.predict("my-tagger", ["Angela Merkel visited Lisbon.", "Paris thanked Ada"]):
+        ...     print([(entity["word"], entity["entity_group"]) for entity in entities])
+        [('Angela Merkel', 'PER'), ('Lisbon', 'LOC')]
+        [('Paris', 'LOC'), ('Ada', 'PER')]
     """
     run, groups = _open(model, texts, Inputs((), input_file, encoding, text_column_names), options)
     return run.stream_groups(groups)
@@ -51,19 +60,30 @@ def write_predictions(
     overwrite: bool = False,
     **options: Any,
 ) -> None:
-    """Write what a model predicts for `texts`, or for the lines or rows of `input_file`.
+    """Run a model on texts or on a file, and write its predictions to a file.
 
-    A tagger's or a classifier's predictions are written beside their inputs, for people to correct. Any other
-    model's are written as `reprlearn predict` writes them. The inputs are as for `predict`. An empty text keeps its
-    place in JSON and CSV, unless the texts are reordered.
+    A tagger's or a classifier's predictions are written beside their inputs, for people to correct. Any other model's
+    are written as `reprlearn predict` writes them. An empty text keeps its place in JSON and CSV, unless the texts are
+    reordered.
 
     Args:
+        model: A folder, a Hub id or a loaded model, ours or stock.
+        output_file: The file to write.
+        texts: One input, or any iterable of them.
+        input_file: In place of `texts`, a file whose lines or rows are read as `reprlearn predict` reads them.
         output_format: "conll", "csv", "label-studio" or "json". By default as the file's name says, or else JSON lines.
-        least_confident_first: Order the texts so that those which most need a person's eye come first.
+        least_confident_first: Sort the texts by the model's confidence, the lowest first.
         from_name: The name of Label Studio's control for the labels.
-        to_name: The name of its <Text>.
+        to_name: The name of Label Studio's `<Text>` element.
+        encoding: The encoding of `input_file`, if it is not UTF-8.
+        text_column_names: The table's one or two columns of text.
         overwrite: Replace the output file if it exists.
-        options: These go to `pipeline`.
+        **options: Arguments of `pipeline`, such as `device`, and the parameters of the model's pipeline.
+
+    Examples:
+        >>> hf_reprlearn.write_predictions("my-tagger", "tagged.conll", ["Paris thanked Ada"])
+        >>> hf_reprlearn.load_corpus("tagged.conll")[0]["tags"]
+        ['B-LOC', 'O', 'B-PER']
     """
     form = {"least_confident_first": least_confident_first, "from_name": from_name, "to_name": to_name}
     output = OutputOptions.for_file(output_file, output_format, with_inputs=True, **form)

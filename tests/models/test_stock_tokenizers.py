@@ -15,7 +15,8 @@ from transformers import (
 
 import hf_reprlearn
 from hf_reprlearn import CompositeForTokenClassification, WordTokenizer
-from hf_reprlearn.nn import CRF, TaggingHead
+from hf_reprlearn.nn import CRF
+from hf_reprlearn.nn.tagging import TaggingHead
 from tests.support import LABELS, ROWS, SENTENCES, scramble, stock_config
 
 KINDS = ["wordpiece", "bytes", "bytes without spaces", "sentencepiece"]

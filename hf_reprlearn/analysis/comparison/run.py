@@ -52,14 +52,25 @@ _REFUSED_KEYS = {
 
 
 def compare(**options: Any) -> dict[str, Any]:
-    """Train a ladder of models on one split, and recommend the cheapest that is not significantly worse than the best.
+    """Train several models on the same data, and recommend the cheapest that is not significantly worse than the best.
 
-    Return the content of `comparison.json`, which is written with `report.html` after every recipe. Calling this
-    again with the same `output_dir` goes on where it stopped.
+    `comparison.json` and `report.html` are written to `output_dir` after every recipe. A second call with the same
+    `output_dir` resumes the comparison.
 
     Args:
-        options: The flags of `reprlearn compare`. Data in memory goes in `train_dataset`, `eval_dataset` and
-            `test_dataset`. Any other recipe key goes to every recipe.
+        **options: The flags of `reprlearn compare`, such as `train_file`, `output_dir`, `recipes` and `time_budget`.
+            Data in memory goes in `train_dataset`, `eval_dataset` and `test_dataset`. Any other recipe key goes to
+            every recipe.
+
+    Returns:
+        The content of `comparison.json`: the scores and costs of the `models`, the `best` and the `recommended` recipe,
+            the `command` that trains the latter, and any `skipped` runs.
+
+    Examples:
+        >>> data = {"train_file": "train.conll", "validation_file": "test.conll"}
+        >>> comparison = hf_reprlearn.compare(recipes=["quickstart"], output_dir="comparison", max_steps=2, **data)
+        >>> comparison["recommended"]
+        'quickstart'
     """
     started = time.monotonic()
     arguments, of_data, training = _split_options(options)

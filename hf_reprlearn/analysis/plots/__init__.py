@@ -32,7 +32,20 @@ def options_of(kind: str) -> list[str]:
 
 
 def plot(kind: str, /, *inputs: Any, **options: Any) -> Figure:
-    """Call the function of this `kind`, such as "attention", with a model and then any texts or further models."""
+    """Draw a plot of a model or a run, as `reprlearn plot` does.
+
+    Args:
+        kind: The name of a function of `hf_reprlearn.analysis.plots`, such as "attention" or "transitions".
+        *inputs: Its positional arguments: a model, and then any texts or further models.
+        **options: Its keyword arguments.
+
+    Returns:
+        The matplotlib figure.
+
+    Examples:
+        >>> figure = hf_reprlearn.plot("transitions", "my-tagger")
+        >>> figure.savefig("transitions.png")
+    """
     if (kind := kind.lower().replace("_", "-")) not in KINDS:
         raise UserError(f"{kind!r:.40} is not a kind of plot.{suggestion(kind, KINDS)} Choose from {', '.join(KINDS)}.")
     signature = inspect.signature(KINDS[kind])

@@ -37,7 +37,19 @@ def attention(
     head: int | None = None,
     **loading: Any,
 ) -> Figure:
-    """The self-attention of every head of one layer, or of one head."""
+    """The self-attention of every head of one layer, or of one head.
+
+    Args:
+        model: A model's folder or Hub id, or a loaded model.
+        text: The text to read.
+        text_pair: The second text of a pair.
+        layer: The layer, from 1. A negative one counts from the top. By default the top one.
+        head: The head, from 0. By default all, which is refused for more than 40 tokens.
+        **loading: `tokenizer`, `device`, `revision` and `trust_remote_code`, for loading the model.
+
+    Returns:
+        A figure with a heat map for each head.
+    """
     layers = Layers.load(model, **loading)
     encoder, tokenizer = layers.encoder, layers.tokenizer
     inputs = tokenizer(text, text_pair, return_tensors="pt", verbose=False).to(encoder.device)
@@ -81,7 +93,19 @@ def alignment(
     target_lang: str | None = None,
     **loading: Any,
 ) -> Figure:
-    """The source words that a translator attends to, for each word of a translation or of its own."""
+    """The source words that a translator attends to, for each word of a translation or of its own.
+
+    Args:
+        model: A model's folder or Hub id, or a loaded model.
+        source: The text to translate.
+        target: Its translation. By default the model's own.
+        source_lang: The source's language, for a model that has several.
+        target_lang: The translation's language.
+        **loading: `tokenizer`, `device`, `revision` and `trust_remote_code`, for loading the model.
+
+    Returns:
+        A figure with a heat map, whose rows are the translation's words.
+    """
     require_length(len(source.split()))
     languages = {key: value for key, value in (("source_lang", source_lang), ("target_lang", target_lang)) if value}
     translator = pipeline("translation", model, **languages, **loading)
@@ -96,7 +120,17 @@ def alignment(
 
 
 def similarity(model: ModelSource, question: str, passage: str, **loading: Any) -> Figure:
-    """BiDAF's matrix S, of how alike each word of a question is to each word of a passage."""
+    """BiDAF's matrix S, of how alike each word of a question is to each word of a passage.
+
+    Args:
+        model: A model's folder or Hub id, or a loaded model.
+        question: The question.
+        passage: The passage.
+        **loading: `tokenizer`, `device`, `revision` and `trust_remote_code`, for loading the model.
+
+    Returns:
+        A figure with a heat map, whose rows are the question's words.
+    """
     layers = Layers.load(model, **loading)
     if not isinstance(encoder := layers.encoder, BidafModel):
         raise UserError("This model is not a BiDAF. For a Transformer, try the plot `attention`.")

@@ -21,7 +21,15 @@ _NOT_CURVES = ("runtime", "per_second", "preparation_time", "epoch", "step", "to
 
 
 def training(model: str | os.PathLike[str], *models: str | os.PathLike[str]) -> Figure:
-    """The losses, scores and learning rate that one or more runs have logged, finished or not."""
+    """The losses, scores and learning rate that one or more runs have logged, finished or not.
+
+    Args:
+        model: The `output_dir` of a run.
+        *models: The folders of further runs.
+
+    Returns:
+        A figure with a panel for each logged value.
+    """
     runs = [_curves(Path(each).expanduser()) for each in (model, *models)]
     names = list(dict.fromkeys(name.removeprefix("eval_") for run in runs for name in run))
     names.sort(key=lambda name: (name != "loss", name == "learning_rate"))
@@ -71,7 +79,19 @@ def probe(
     test_file: str | None = None,
     **loading: Any,
 ) -> Figure:
-    """A linear probe's score at each layer. MODEL may also be what `probe` gave, or a file of that."""
+    """A linear probe's score at each layer. MODEL may also be what `probe` gave, or a file of that.
+
+    Args:
+        model: An encoder, or a result of `hf_reprlearn.probe`, or a `.json` file of one.
+        *models: More of those, for the same task.
+        train_file: The labelled data with which to probe an encoder.
+        validation_file: Its validation data.
+        test_file: Its test data.
+        **loading: `tokenizer`, `device`, `revision` and `trust_remote_code`, for loading the model.
+
+    Returns:
+        A figure with a curve for each model.
+    """
     data = {"train_file": train_file, "validation_file": validation_file, "test_file": test_file}
     loading["model_revision"] = loading.pop("revision", None)
     results = [_probed(each, data | loading) for each in (model, *models)]

@@ -13,7 +13,16 @@ _PIXELS_IN_AN_INCH, _INCHES_OF_A_LEVEL = 96, 0.28
 
 
 def dependencies(model: ModelSource, text: str, **loading: Any) -> Figure:
-    """The dependency tree of each sentence of a text."""
+    """The dependency tree of each sentence of a text.
+
+    Args:
+        model: A model's folder or Hub id, or a loaded model.
+        text: The text to parse.
+        **loading: `tokenizer`, `device`, `revision` and `trust_remote_code`, for loading the model.
+
+    Returns:
+        A figure with one tree below the other.
+    """
     sentences = [each["words"] for each in pipeline("dependency-parsing", model, **loading)(text)]
     require_length(sum(map(len, sentences)))
     width = max(word_centres(words)[-1] for words in sentences)

@@ -18,7 +18,17 @@ _INCHES_A_LETTER, _LEAST_LETTERS, _LONGEST_WORD = 0.085, 3, 20
 
 
 def phrases(model: ModelSource, text: str, *, given_trees: bool = False, **loading: Any) -> Figure:
-    """A recursive network's tree of a text, with each phrase in the colour of its label."""
+    """A recursive network's tree of a text, with each phrase in the colour of its label.
+
+    Args:
+        model: A model's folder or Hub id, or a loaded model.
+        text: The text to classify.
+        given_trees: Read the text as a bracketed tree, instead of finding its brackets.
+        **loading: `tokenizer`, `device`, `revision` and `trust_remote_code`, for loading the model.
+
+    Returns:
+        A figure with the tree.
+    """
     classifier = pipeline(TASK, model, phrases=True, given_trees=given_trees, **loading)
     (result,) = classifier([text])
     found, places = result["phrases"], places_of(result["phrases"])

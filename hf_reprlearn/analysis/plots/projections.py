@@ -48,7 +48,24 @@ def projection(
     max_items: int | None = None,
     **loading: Any,
 ) -> Figure:
-    """The vectors of words, texts or numeric examples in two dimensions, coloured by any labels."""
+    """The vectors of words, texts or numeric examples in two dimensions, coloured by any labels.
+
+    Args:
+        model: Any model that `embed` takes.
+        *texts: The words or texts. Without these or a file, word vectors show their first words.
+        input_file: A file of texts or numeric examples, in place of `texts`. Its labels, if any, are the colours.
+        text_column_names: The table's column of text.
+        label_column_name: The table's column of labels.
+        labels_file: A separate file with the labels of numeric examples.
+        encoding: The file's encoding, if it is not UTF-8.
+        method: "pca" or "tsne".
+        pooling: How a text's vector is made, as in `embed`.
+        max_items: The most points. By default a sample of 2,000, or the first 100 words of word vectors.
+        **loading: `tokenizer`, `device`, `revision` and `trust_remote_code`, for loading the model.
+
+    Returns:
+        A figure with a scatter plot.
+    """
     if method not in ("pca", "tsne"):
         raise UserError(f"--method {method} is not pca or tsne.")
     if max_items is not None and not 3 <= max_items <= _MOST_POINTS:

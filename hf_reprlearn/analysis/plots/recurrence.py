@@ -39,7 +39,19 @@ _LINE, _MOST_WORDS = 90, 1000
 
 
 def unit(model: ModelSource, text: str, *texts: str, unit: int = 0, layer: int | None = None, **loading: Any) -> Figure:
-    """Texts whose words are coloured by one unit's activation."""
+    """Texts whose words are coloured by one unit's activation.
+
+    Args:
+        model: A model's folder or Hub id, or a loaded model.
+        text: A text.
+        *texts: More texts.
+        unit: The unit, from 0.
+        layer: The layer, where 0 is the input and a negative one counts from the top. By default the top one.
+        **loading: `tokenizer`, `device`, `revision` and `trust_remote_code`, for loading the model.
+
+    Returns:
+        A figure with the coloured words.
+    """
     layers = Layers.load(model, **loading)
     layer = layers.number(layer)
     require_index("unit", unit, layers.widths[layer])
@@ -69,7 +81,18 @@ def unit(model: ModelSource, text: str, *texts: str, unit: int = 0, layer: int |
 def gates(
     model: ModelSource, text: str, *, unit: int | None = None, layer: int | None = None, **loading: Any
 ) -> Figure:
-    """An LSTM's gates and cell at each token: one unit's, or the mean of those that read forward."""
+    """An LSTM's gates and cell at each token: one unit's, or the mean of those that read forward.
+
+    Args:
+        model: A model's folder or Hub id, or a loaded model.
+        text: The text to read.
+        unit: The unit, from 0. By default the mean of the units that read forward.
+        layer: The layer, from 1. A negative one counts from the top. By default the top one.
+        **loading: `tokenizer`, `device`, `revision` and `trust_remote_code`, for loading the model.
+
+    Returns:
+        A figure with the gates above and the cell below.
+    """
     layers = Layers.load(model, **loading)
     stack = _stack(layers)
     layer = layers.number(layer)
@@ -106,7 +129,17 @@ def gates(
 def gradients(
     *models: ModelSource, input_file: str | None = None, encoding: str | None = None, **loading: Any
 ) -> Figure:
-    """How a gradient shrinks on its way back in time, in recurrent models on a text, or else in untrained cells."""
+    """How a gradient shrinks on its way back in time, in recurrent models on a text, or else in untrained cells.
+
+    Args:
+        *models: Models of the type "recurrent" or "seq2seq". Without any, untrained cells read random inputs.
+        input_file: The text for the models to read. By default the bundled sample.
+        encoding: The file's encoding, if it is not UTF-8.
+        **loading: `tokenizer`, `device`, `revision` and `trust_remote_code`, for loading the model.
+
+    Returns:
+        A figure with a curve for each model or cell.
+    """
     if models:
         pairs = [(names_of([model])[0], Layers.load(model, **loading)) for model in models]
         curves = [(name, gradient_norms(_stack(each), _inputs(each, input_file, encoding))) for name, each in pairs]

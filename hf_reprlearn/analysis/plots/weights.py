@@ -35,7 +35,16 @@ _STOCK_POSITIONS = ("position_embeddings", "wpe", "embed_positions")
 
 
 def transitions(model: ModelSource, *, head_name: str | None = None, **loading: Any) -> Figure:
-    """A CRF's score for each tag after each other. What the tag scheme forbids is grey."""
+    """A CRF's score for each tag after each other. What the tag scheme forbids is grey.
+
+    Args:
+        model: A model's folder or Hub id, or a loaded model.
+        head_name: The head of a multi-task model.
+        **loading: `tokenizer`, `device`, `revision` and `trust_remote_code`, for loading the model.
+
+    Returns:
+        A figure with a heat map, whose rows are the earlier tags.
+    """
     loaded = load_with_head(model, **loading)
     if isinstance(loaded, MultiTaskMixin) != (head_name is not None):
         raise UserError("--head_name chooses one head of a multi-task model. Give it for such a model, and no other.")
@@ -59,7 +68,15 @@ def transitions(model: ModelSource, *, head_name: str | None = None, **loading: 
 
 
 def layer_weights(model: ModelSource, **loading: Any) -> Figure:
-    """The share that a model has learnt to give each layer of its frozen contextual model."""
+    """The share that a model has learnt to give each layer of its frozen contextual model.
+
+    Args:
+        model: A model's folder or Hub id, or a loaded model.
+        **loading: `tokenizer`, `device`, `revision` and `trust_remote_code`, for loading the model.
+
+    Returns:
+        A figure with a bar chart.
+    """
     if not (found := modules_of(load_with_head(model, **loading), ContextualFeatures)):
         raise UserError("This model mixes no layers. Train one with --contextual_model.")
     figure, (axes,) = new_figure()
@@ -75,7 +92,16 @@ def layer_weights(model: ModelSource, **loading: Any) -> Figure:
 
 
 def hidden_units(model: ModelSource, *, max_items: int = 100, **loading: Any) -> Figure:
-    """The input weights of a feed-forward network's first units: as images, or else as a table."""
+    """The input weights of a feed-forward network's first units: as images, or else as a table.
+
+    Args:
+        model: A model's folder or Hub id, or a loaded model.
+        max_items: The most units to show.
+        **loading: `tokenizer`, `device`, `revision` and `trust_remote_code`, for loading the model.
+
+    Returns:
+        A figure with the weights.
+    """
     loaded = load_with_head(model, **loading)
     if not isinstance(config := loaded.config, MlpConfig) or not (layers := modules_of(loaded, nn.Linear)):
         raise UserError("This is not a feed-forward network with weights. Train one with numeric/mlp or mnist/mlp.")
@@ -102,7 +128,16 @@ def hidden_units(model: ModelSource, *, max_items: int = 100, **loading: Any) ->
 
 
 def positions(model: ModelSource, *, max_items: int = 128, **loading: Any) -> Figure:
-    """A Transformer's vectors for the first positions, and their cosines."""
+    """A Transformer's vectors for the first positions, and their cosines.
+
+    Args:
+        model: A model's folder or Hub id, or a loaded model.
+        max_items: The most positions to show.
+        **loading: `tokenizer`, `device`, `revision` and `trust_remote_code`, for loading the model.
+
+    Returns:
+        A figure with two heat maps.
+    """
     loaded, count = load_with_head(model, **loading), _count(max_items, _MOST_POSITIONS)
     for name, module in loaded.named_modules():
         is_table = isinstance(module, nn.Embedding) and name.endswith(_STOCK_POSITIONS)

@@ -36,9 +36,18 @@ def probe(model: ModelSource, *, tokenizer: TokenizerSource | None = None, **opt
     Args:
         model: Any model that reads text, ours or stock, or one of ours that reads images: a folder, a Hub id, or
             loaded.
-        tokenizer: By default the one saved with the model.
-        options: The flags of `reprlearn probe`. Data in memory goes in `train_dataset`, `eval_dataset` and
+        tokenizer: A tokenizer, or its folder or Hub id. By default the one saved with the model.
+        **options: The flags of `reprlearn probe`. Data in memory goes in `train_dataset`, `eval_dataset` and
             `test_dataset`.
+
+    Returns:
+        For labelled data, the probe's scores at each of the `layers`, a `baseline`, the `best_layer`, the `best_unit`
+            and the `clusters`. For an `input_file`, the `clusters`. With `word`, its `senses` and `static_neighbors`.
+
+    Examples:
+        >>> result = hf_reprlearn.probe("my-tagger", train_file="train.conll", validation_file="test.conll")
+        >>> result["metric"], [row["layer"] for row in result["layers"]]
+        ('accuracy', [0, 1])
     """
     of_data = {key: value for key, value in options.items() if value is not None}
     check_keys(of_data, field_types(ProbeArguments) | DATA_KEYS | IMAGE_KEYS | DATASET_KEYS)

@@ -45,10 +45,14 @@ _OTHER_FILES = {
 
 
 class VectorFile(NamedTuple):
-    """Distinct words and their vectors, of shape `(words, size)`.
+    """The content of a file of word vectors.
 
-    `format` is "word2vec-text", "word2vec-binary", "glove" or "fasttext-bin". In the last, a word's vector is its own
-    row of the input matrix, not yet averaged with the rows of its n-grams.
+    Attributes:
+        format: "word2vec-text", "word2vec-binary", "glove" or "fasttext-bin".
+        words: The distinct words, in the file's order.
+        vectors: `(words, size)`. For "fasttext-bin" these are the words' own rows of the input matrix, not yet averaged
+            with the rows of their n-grams.
+        ngrams: For "fasttext-bin", the n-grams' `min_length`, `max_length` and `vectors`, `(buckets, size)`.
     """
 
     format: str
@@ -60,7 +64,23 @@ class VectorFile(NamedTuple):
 def read_vectors(
     path: str | os.PathLike[str], *, encoding: str | None = None, errors: str = "keep", max_words: int | None = None
 ) -> VectorFile:
-    """Read a plain or gzipped file of word2vec, GloVe or fastText, or only its first `max_words` distinct words."""
+    """Read a word2vec, GloVe or fastText file into arrays. The format is recognised by its content.
+
+    Args:
+        path: The file, plain or gzipped.
+        encoding: The words' encoding, if it is not UTF-8.
+        errors: What to do with bytes that do not fit the encoding: "keep", "strict", "replace", "ignore" or
+            "backslashreplace".
+        max_words: Read only this many distinct words, from the start.
+
+    Returns:
+        The file's `format`, its `words`, their `vectors`, `(words, size)`, and any `ngrams`.
+
+    Examples:
+        >>> file = hf_reprlearn.read_vectors("vectors.txt", max_words=2)
+        >>> file.words, file.vectors.shape
+        (['king', 'queen'], (2, 3))
+    """
     if errors not in ENCODING_ERRORS:
         raise UserError(f"--encoding_errors {errors!r} is unknown. Choose from {', '.join(ENCODING_ERRORS)}.")
     if max_words is not None and max_words < 1:
@@ -90,9 +110,15 @@ def write_vectors(
     binary: bool,
     overwrite: bool = False,
 ) -> None:
-    """Write word2vec's text or binary format in UTF-8, from consecutive blocks of shape `(rows, size)`.
+    """Write word vectors in word2vec's text or binary format, in UTF-8.
 
-    A file that exists is replaced only with `overwrite`.
+    Args:
+        path: The file to write.
+        words: The words. White space in a word is replaced by "_", with a warning.
+        blocks: Their vectors in order, in one or more arrays of shape `(rows, size)`.
+        size: The width of a vector.
+        binary: Whether to write the binary format.
+        overwrite: Replace the file if it exists.
     """
     names, done = _storable(words, path), 0
     format_rows, step = format_binary if binary else format_text, max(BLOCK_VALUES // size, 1)

@@ -41,14 +41,24 @@ _MISSING_SCORES = ("na", "nan", "inf", "infinity", "none", "null", "missing", "u
 
 
 class Similarities(NamedTuple):
-    """Pairs of words, and how similar people judge each pair to be."""
+    """Pairs of words, and how similar people judge each pair to be.
+
+    Attributes:
+        pairs: The pairs of words.
+        scores: The human score of each pair.
+    """
 
     pairs: list[tuple[str, str]]
     scores: list[float]
 
 
 class Analogies(NamedTuple):
-    """Questions "a is to b as c is to d", and the section of each, which is "" if there is none."""
+    """Analogy questions, "a is to b as c is to d".
+
+    Attributes:
+        questions: Each `(a, b, c, d)`.
+        sections: The section of each question, or "" if it has none.
+    """
 
     questions: list[tuple[str, str, str, str]]
     sections: list[str]
@@ -76,7 +86,15 @@ class _Row(NamedTuple):
 
 
 def read_word_test(path: str | os.PathLike[str], encoding: str | None = None) -> Similarities | Analogies:
-    """Read a test of either kind, with its words as they are written."""
+    """Read a test set of word similarities or of analogies, with its words as they are written.
+
+    Args:
+        path: The file. Its kind is recognised by its content.
+        encoding: The file's encoding, if it is not UTF-8.
+
+    Returns:
+        `Similarities`, with `pairs` and `scores`, or `Analogies`, with `questions` and `sections`.
+    """
     source = display_name(path)
     rows, comments = _read_rows(path, encoding)
     if not rows:

@@ -9,7 +9,7 @@ from hf_reprlearn.nn.transformer import TransformerShape
 
 @strict
 class PackedBertConfig(StackConfig, LanguageModelConfig):
-    """The fields of `StackConfig` and `LanguageModelConfig`, and two more. The defaults are BERT-base.
+    """The config of BERT, with the fields of `StackConfig` and `LanguageModelConfig`. The defaults are BERT-base.
 
     Args:
         type_vocab_size: The number of segment embeddings.

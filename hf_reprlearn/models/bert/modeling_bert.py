@@ -31,10 +31,12 @@ from hf_reprlearn.ops.masking import token_mask
 class PackedBertOutput(LogitsOnRequest):
     """What the masked language model returns.
 
-    Args:
-        loss: The cross-entropy for each label, plus that of the next sentence if `is_random_next` was given.
+    Attributes:
+        loss: The cross-entropy per label, plus that of the next sentence if `is_random_next` was given.
         logits: `(batch, length, vocabulary)`. A `Trainer`'s step has them only with `output_logits`.
-        seq_relationship_logits: `(texts, 2)`: the second text follows the first, or is random.
+        seq_relationship_logits: `(texts, 2)`: the scores of "the second text follows the first" and "it is random".
+        hidden_states: With `output_hidden_states`, the encoder's states at each layer.
+        attentions: With `output_attentions`, the attention weights of each layer, if the encoder has any.
     """
 
     loss: Tensor | None = None
@@ -55,7 +57,7 @@ class PackedBertModel(PackedBertPreTrainedModel, StackEncoder):
 
 
 class PackedBertForMaskedLM(PackedBertPreTrainedModel, WordPredictionMixin):
-    """The two tasks of section 3.1. The vocabulary is projected only at the tokens that have a label."""
+    """BERT's pretraining model: masked language modelling and, optionally, next sentence prediction (section 3.1)."""
 
     auto_class = AutoModelForMaskedLM
     task = MASKED
@@ -82,10 +84,29 @@ class PackedBertForMaskedLM(PackedBertPreTrainedModel, WordPredictionMixin):
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> PackedBertOutput:
-        """Read `(batch, length)` ids. `labels` are the true ids of the masked tokens, and -100 elsewhere.
+        """Predict the masked tokens of a batch, as `MaskingCollator` makes it.
 
-        `is_random_next`, `(texts,)`, is 0, 1 or -100. Its loss counts once for each label of its text, so that the sum
-        does not depend on how a step is divided into batches.
+        Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            token_type_ids: The segment of each token, `(batch, length)`, if the tokenizer gives them.
+            labels: The true ids of the tokens to predict, and -100 elsewhere, `(batch, length)`.
+            is_random_next: For a model with a `next_sentence_head`, `(texts,)`: 1 if the second text is random, 0 if it
+                follows the first, or -100. Its loss counts once for each label of its text, so that the sum does not
+                depend on how a step is divided into batches.
+            output_logits: Whether a call with `labels` also returns `logits`. By default it does, except in a
+                `Trainer`'s training step and in training with a sampled softmax.
+            num_items_in_batch: The number of labels in the whole optimizer step, by which the summed loss is divided.
+                `Trainer` passes it. By default the number in this batch.
+            position_ids: The position of each token, `(batch, length)`. By default a row's real tokens are counted from
+                0.
+            inputs_embeds: Token vectors in place of `input_ids`, `(batch, length, hidden_size)`.
+            **kwargs: Passed to the encoder, such as `output_hidden_states`. An argument that it has no use for is
+                refused.
+
+        Returns:
+            `logits`, `(batch, length, vocab_size)`, with a `next_sentence_head` the `seq_relationship_logits`,
+                `(texts, 2)`, and with `labels` the `loss`.
         """
         if is_random_next is not None and self.next_sentence is None:
             raise UserError("This model has no use for `is_random_next`. Build it with next_sentence_head=True.")

@@ -27,14 +27,14 @@ from hf_reprlearn.ops.masking import left_align, reorder
 
 @dataclass
 class BidafOutput(ModelOutput):
-    """Each tensor has a row for every token of the pair, which is zero outside the passage.
+    """What BiDAF's encoder returns. Each tensor has a row for every token of the pair, zero outside the passage.
 
-    Args:
+    Attributes:
         last_hidden_state: The paper's M, `(batch, length, hidden_size)`.
         flow: Its G, `(batch, length, 4 * hidden_size)`.
         hidden_states: H, G and M.
-        attentions: Context to question, `(batch, length, question_length)`; question to context, `(batch, length)`;
-            and with `self_attention`, `(batch, length, length)`.
+        attentions: Context to question, `(batch, length, question_length)`; question to context, `(batch, length)`; and
+            with `self_attention`, `(batch, length, length)`.
     """
 
     last_hidden_state: Tensor | None = None
@@ -50,7 +50,13 @@ class BidafPreTrainedModel(CheckpointingMixin, ContextualMixin, OneDeviceMixin, 
 
 
 class BidafModel(EmbedderMixin, BidafPreTrainedModel):
-    """A vector for each word of a passage, in the light of a question. A single text is its own question."""
+    """BiDAF's encoder, which gives each word of a passage a vector that depends on a question.
+
+    A single text serves as its own question.
+
+    Args:
+        config: The model's config.
+    """
 
     def __init__(self, config: BidafConfig) -> None:
         super().__init__(config)
@@ -79,9 +85,23 @@ class BidafModel(EmbedderMixin, BidafPreTrainedModel):
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> BidafOutput:
-        """Read `(batch, length)` pairs in the stock encoding, the question first.
+        """Encode the passages of a batch, given their questions.
 
-        The question is told from the passage by `input_ids`, so `inputs_embeds` are refused.
+        Args:
+            input_ids: A question and its passage encoded as a pair, the question first, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            token_type_ids: The segment of each token, `(batch, length)`, if the tokenizer gives them.
+            char_ids: The spelling of each token's word, `(batch, length, word_width)`, for an encoder that reads
+                characters.
+            output_hidden_states: Whether to return `hidden_states`. By default as the config says.
+            output_attentions: Whether to return the attention weights. By default as the config says.
+            piece_ids: Each word's token ids for a frozen contextual model, `(batch, length, pieces)`, if there is one.
+            inputs_embeds: Refused, because the model needs `input_ids` to tell the question from the passage.
+            **kwargs: Other outputs of a tokenizer, and requests for optional outputs. Any other argument is refused.
+
+        Returns:
+            `last_hidden_state`, `(batch, length, hidden_size)`, and the attention layer's output as `flow`,
+                `(batch, length, 4 * hidden_size)`. Both are zero outside the passage.
         """
         refuse_unused(self, kwargs)
         given = {"token_type_ids": token_type_ids, "char_ids": char_ids, "piece_ids": piece_ids}

@@ -67,6 +67,9 @@ class BowModel(BowPreTrainedModel):
     `weights` has a full row, a weight for every label, for each feature in `rows`. `sparse` has the weights of other
     features, for some labels each. A model built from a bare config knows no data, so it has neither of those, and a
     full row for every word and bucket.
+
+    Args:
+        config: The model's config.
     """
 
     def __init__(self, config: BowConfig) -> None:
@@ -151,7 +154,18 @@ class BowModel(BowPreTrainedModel):
         output_hidden_states: bool | None = None,
         **kwargs: Any,
     ) -> BaseModelOutput:
-        """Map `(batch, length)` ids to `(batch, length, labels)`."""
+        """Score each token by the features that end at it.
+
+        Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            token_type_ids: The segment of each token, `(batch, length)`, if the tokenizer gives them.
+            output_hidden_states: Whether to return `hidden_states`. By default as the config says.
+            **kwargs: Other outputs of a tokenizer, and requests for optional outputs. Any other argument is refused.
+
+        Returns:
+            What each token adds to each label's score, as `last_hidden_state`, `(batch, length, labels)`.
+        """
         refuse_unused(self, kwargs)
         inputs = token_inputs(input_ids, attention_mask, token_type_ids=token_type_ids)
         scores = self.summed_weights(self.feature_keys(inputs))
@@ -187,7 +201,14 @@ class BowScoring(BowPreTrainedModel, ScoringMixin):
 
     @classmethod
     def without_features(cls, config: BowConfig) -> Self:
-        """Build a model that has next to no weights until `with_features` gives it some."""
+        """Build a model with almost no weights. `with_features` then adds those that the data needs.
+
+        Args:
+            config: The model's config.
+
+        Returns:
+            The model.
+        """
         config = copy.deepcopy(config)
         config.update({"num_full_rows": 1, "num_sparse_weights": 0})
         return cls(config)
@@ -200,6 +221,9 @@ class BowScoring(BowPreTrainedModel, ScoringMixin):
 
         Args:
             batches: The training data as `forward` takes it, with `labels`.
+
+        Returns:
+            The new model.
         """
         features, pairs, num_labels = Tally(), Tally(), self.config.num_labels
         for batch in batches:
@@ -222,7 +246,14 @@ class BowScoring(BowPreTrainedModel, ScoringMixin):
         return texts, seen
 
     def with_words(self, added: int) -> Self:
-        """Return a model that predicts the same, for a vocabulary with so many more words."""
+        """Return a copy of the model with a larger vocabulary and the same predictions.
+
+        Args:
+            added: The number of new token ids.
+
+        Returns:
+            The new model.
+        """
         config, (keys, labels, values) = copy.deepcopy(self.config), self._weights()
         blocks, is_ngram = keys // config.num_features, keys % config.num_features >= config.vocab_size
         config.vocab_size += added  # each block of keys has the words, and then the n-grams

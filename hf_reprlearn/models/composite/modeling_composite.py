@@ -62,6 +62,14 @@ class CompositePreTrainedModel(AnyAttentionMixin, ReprlearnPreTrainedModel):
 
         A stock model with a head for the same task passes on its labels, unless others are given. A stock tagger also
         passes on its scores of those labels, which become the emissions, if its head is one linear layer.
+
+        Args:
+            pretrained_model_name_or_path: The folder or Hub id of a composite or a stock model.
+            *args: Passed to the constructor of a composite model.
+            **kwargs: Loading options, such as `revision` and `dtype`, and config fields to override.
+
+        Returns:
+            The model in evaluation mode.
         """
         source = pretrained_model_name_or_path
         if source is None or (stock := stock_config(source, kwargs)) is None:
@@ -98,12 +106,18 @@ class CompositePreTrainedModel(AnyAttentionMixin, ReprlearnPreTrainedModel):
             name_or_path: A Hub id or a folder.
             labels: The tags or classes of the head.
             encoder_kwargs: Arguments for the encoder's `from_pretrained` alone, such as a field that both configs have.
-            options: Loading options, such as `token`, `revision`, `dtype` (float32 by default), `attn_implementation`
+            **options: Loading options, such as `token`, `revision`, `dtype` (float32 by default), `attn_implementation`
                 and `device_map`; fields of `CompositeConfig`, such as `head="softmax"`; and fields of the encoder's
                 config, such as `hidden_dropout_prob`. Any other is refused.
 
         Returns:
             The model in evaluation mode. Its head has the encoder's dtype and device.
+
+        Examples:
+            >>> from hf_reprlearn import CompositeForTokenClassification
+            >>> model = CompositeForTokenClassification.from_encoder_pretrained("my-bert", ["O", "B-PER", "I-PER"])
+            >>> model.config.head
+            'crf'
         """
         refuse_misnamed_token(options)
         own_fields = config_fields(CompositeConfig) - LOADING_OPTIONS
@@ -139,7 +153,12 @@ def _read_tokenizer(config: CompositeConfig, source: str | os.PathLike[str], opt
 
 
 class CompositeModel(CompositePreTrainedModel):
-    """A stock encoder that keeps our contract: it takes the outputs of any tokenizer, and padding may be anywhere."""
+    """Any stock encoder behind the interface of ours: it takes any tokenizer's outputs, and padding on either side.
+
+    Args:
+        config: The model's config.
+        backbone: The stock encoder. By default one with random weights is built from `config.encoder_config`.
+    """
 
     def __init__(self, config: CompositeConfig, backbone: PreTrainedModel | None = None) -> None:
         super().__init__(config)
@@ -191,10 +210,23 @@ class CompositeModel(CompositePreTrainedModel):
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> BaseModelOutput:
-        """Map `(batch, length)` ids to `(batch, length, hidden_size)`. `kwargs` are the backbone's own inputs.
+        """Encode a batch with the stock encoder.
 
         Real tokens are moved to the front for the backbone and back again, because BERT counts positions from the
         first slot, padding or not. Every input that has a value for each token moves with them.
+
+        Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            token_type_ids: The segment of each token, `(batch, length)`, if the tokenizer gives them.
+            output_hidden_states: Whether to return `hidden_states`. By default as the config says.
+            output_attentions: Whether to return the attention weights. By default as the config says.
+            inputs_embeds: Token vectors in place of `input_ids`, `(batch, length, embedding_size)`.
+            **kwargs: The stock encoder's own inputs, such as `position_ids`. Other outputs of a tokenizer are ignored,
+                and any other argument is refused.
+
+        Returns:
+            `last_hidden_state`, `(batch, length, hidden_size)`.
         """
         mask = real_tokens(input_ids, inputs_embeds, attention_mask)
         refuse_flattened(self, mask, kwargs)

@@ -22,11 +22,13 @@ class DanPreTrainedModel(OneDeviceMixin, ReprlearnPreTrainedModel):
 
 
 class DanModel(EmbedderMixin, DanPreTrainedModel):
-    """Each word's vector, whatever its neighbours. The mean and the layers are the head's.
+    """The encoder of the deep averaging network: a table of word vectors. The head averages them.
 
-    With `unit_mean`, all the vectors of a text are multiplied by one number, so that any head gets a mean of length 1.
-    Special tokens are then not trained. Or else a text that has no others would have, in place of zeros, a vector of
-    full length in whichever direction theirs had drifted.
+    With `unit_mean`, the vectors of each text are scaled so that their mean has length 1. Special tokens are then not
+    trained, so that a text which has only special tokens keeps a vector of zeros.
+
+    Args:
+        config: The model's config.
     """
 
     def __init__(self, config: DanConfig) -> None:
@@ -46,7 +48,18 @@ class DanModel(EmbedderMixin, DanPreTrainedModel):
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> BaseModelOutput:
-        """Map `(batch, length)` ids to `(batch, length, embedding_size)`, zero at padding."""
+        """Look up the vector of each token.
+
+        Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            output_hidden_states: Whether to return `hidden_states`. By default as the config says.
+            inputs_embeds: Token vectors in place of `input_ids`, `(batch, length, embedding_size)`.
+            **kwargs: Other outputs of a tokenizer, and requests for optional outputs. Any other argument is refused.
+
+        Returns:
+            `last_hidden_state`, `(batch, length, embedding_size)`, which is zero at padding.
+        """
         refuse_unused(self, kwargs)
         vectors = self.embedder(input_ids=input_ids, inputs_embeds=inputs_embeds)
         if self.config.unit_mean and self.training and input_ids is not None:

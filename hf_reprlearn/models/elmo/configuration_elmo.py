@@ -16,13 +16,13 @@ class ElmoConfig(LanguageModelConfig):
         char_embedding_size: The width of a byte's vector.
         char_kernel_sizes: The widths of the character CNN's filters, in bytes.
         char_filter_counts: How many filters have each width.
-        char_activation: What follows their maximum, such as "relu" or "tanh".
-        num_highway_layers: The layers above that.
+        char_activation: The activation after the filters' max pooling, such as "relu" or "tanh".
+        num_highway_layers: The number of highway layers above the character CNN.
         hidden_size: The width of the output. Each direction has half of it.
         intermediate_size: The width of an LSTM's cell.
         num_hidden_layers: The LSTM layers of each direction.
-        cell_clip: The largest size of a cell's value, or None.
-        projection_clip: Likewise for an LSTM's output.
+        cell_clip: The largest absolute value of an LSTM's cell, or None for no limit.
+        projection_clip: The largest absolute value of an LSTM's output, or None for no limit.
         residual: Whether the layers above the first have a residual connection.
         dropout: Dropout on the input of each LSTM and of the softmax.
     """

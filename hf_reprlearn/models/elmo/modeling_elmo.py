@@ -36,12 +36,13 @@ from hf_reprlearn.text.characters import sentence_marks
 
 @dataclass
 class ElmoOutput(ModelOutput):
-    """Each vector is [forward; backward], and zero at padding.
+    """What ELMo returns. Each vector joins the forward and the backward direction, and is zero at padding.
 
-    Args:
+    Attributes:
         last_hidden_state: The top layer, `(batch, length, hidden_size)`.
-        hidden_states: The token layer, twice over to have that width, and then each LSTM layer.
-        state: With `output_state`, where the LSTMs ended.
+        hidden_states: With `output_hidden_states`, the token layer, repeated to have that width, and then each LSTM
+            layer.
+        state: With `output_state`, the final state of the LSTMs, `(batch, layers, 2, state_size)`.
     """
 
     last_hidden_state: Tensor | None = None
@@ -64,7 +65,11 @@ class ElmoPreTrainedModel(CheckpointingMixin, OneDeviceMixin, ReprlearnPreTraine
 
 
 class ElmoModel(ElmoPreTrainedModel):
-    """The biLM without its softmax. It puts <S> and </S> around each text, and leaves them out of its results."""
+    """The biLM without its softmax. It puts <S> and </S> around each text, and leaves them out of its results.
+
+    Args:
+        config: The model's config.
+    """
 
     def __init__(self, config: ElmoConfig) -> None:
         super().__init__(config)
@@ -102,7 +107,21 @@ class ElmoModel(ElmoPreTrainedModel):
         output_hidden_states: bool | None = None,
         **kwargs: Any,
     ) -> ElmoOutput:
-        """Read `(batch, length, word_width)` characters, from zeros or from the `state` of an earlier output."""
+        """Encode a batch from the characters of its words.
+
+        Args:
+            input_ids: Ignored, so that a tokenizer's output can be passed whole.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            char_ids: The spelling of each word, `(batch, length, word_width)`. Required.
+            state: The `state` of an earlier output for the LSTMs to start from, `(batch, layers, 2, state_size)`. By
+                default zeros.
+            output_state: Whether to return the final `state`.
+            output_hidden_states: Whether to return `hidden_states`. By default as the config says.
+            **kwargs: Other outputs of a tokenizer, and requests for optional outputs. Any other argument is refused.
+
+        Returns:
+            The top layer as `last_hidden_state`, `(batch, length, hidden_size)`, which is zero at padding.
+        """
         refuse_unused(self, kwargs)
         layers, _, state = self.read(char_ids, attention_mask, state)
         wanted = self.wants_hidden_states(output_hidden_states)
@@ -160,9 +179,23 @@ class ElmoForPreTraining(ElmoPreTrainedModel, WordPredictionMixin):
         num_items_in_batch: Tensor | int | None = None,
         **kwargs: Any,
     ) -> ElmoPreTrainingOutput:
-        """`labels`, `(batch, length)`, are the words' own ids, or -100. The loss is the mean of the two directions'.
+        """Predict each word from its left context, and from its right context.
 
-        `logits` are `(batch, length, 2, vocabulary)`.
+        Args:
+            input_ids: Ignored, so that a tokenizer's output can be passed whole.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            char_ids: The spelling of each word, `(batch, length, word_width)`. Required.
+            labels: The words' own ids, or -100, `(batch, length)`.
+            output_hidden_states: Whether to return `hidden_states`. By default as the config says.
+            output_logits: Whether a call with `labels` also returns `logits`. By default it does, except in a
+                `Trainer`'s training step and in training with a sampled softmax.
+            num_items_in_batch: The number of labels in the whole optimizer step, by which the summed loss is divided.
+                `Trainer` passes it. By default the number in this batch.
+            **kwargs: Other outputs of a tokenizer, and requests for optional outputs. Any other argument is refused.
+
+        Returns:
+            `logits` for the two directions, `(batch, length, 2, vocab_size)`, and with `labels` the `loss`, which is
+                the mean over both.
         """
         refuse_unused(self, kwargs)
         refuse_withheld_labels(self, labels, num_items_in_batch, "a label for each of its two directions")

@@ -8,14 +8,15 @@ from hf_reprlearn.text.ngrams import NgramRule
 
 @strict
 class FastTextConfig(Word2VecConfig):
-    """Skip-gram's fields, and those of the n-grams. `FastTextModel.for_tokenizer` fills in the last two.
+    """The config of fastText, with the fields of `Word2VecConfig`. `FastTextModel.for_tokenizer` sets the last two.
 
     Args:
         min_ngram: The characters in the shortest n-gram, counting the "<" and ">" around a word.
-        max_ngram: Those in the longest.
+        max_ngram: The characters in the longest n-gram.
         num_buckets: How many values an n-gram's hash can take.
-        num_ngram_rows: The buckets that the vocabulary's words reach. Only they have vectors.
-        num_word_ngrams: The n-grams of all those words together.
+        num_ngram_rows: The number of buckets that the n-grams of the vocabulary's words fall into. Only those have
+            vectors.
+        num_word_ngrams: The total number of n-grams in the vocabulary's words.
     """
 
     model_type = "reprlearn-fasttext"

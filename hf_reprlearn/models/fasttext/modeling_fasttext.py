@@ -34,7 +34,16 @@ class FastTextModel(Word2VecPreTrainedModel):
     def for_tokenizer(
         cls, tokenizer: PreTrainedTokenizerBase, counts: Sequence[int] | ArrayLike, **settings: Any
     ) -> Self:
-        """Build an untrained model that knows its words' n-grams. The tokenizer's `ngrams` give their lengths."""
+        """Build an untrained model for a tokenizer's vocabulary and the n-grams of its words.
+
+        Args:
+            tokenizer: A `WordTokenizer` that was trained with `ngrams`. They set the n-grams' lengths and buckets.
+            counts: How often each token id occurs in the corpus, `(vocab_size,)`.
+            **settings: Config fields, such as `embedding_size` and `window`.
+
+        Returns:
+            The model.
+        """
         if (rule := getattr(tokenizer, "ngram_rule", None)) is None:
             raise UserError(
                 "fastText needs a tokenizer with n-grams: WordTokenizer.train(..., ngrams=FastTextConfig().ngram_rule)."

@@ -19,7 +19,7 @@ class FeatureCrfConfig(ReprlearnConfig):
         l2_penalty: Half this times the summed squares of the features' weights is added to the mean loss of a word.
         pad_token_id: The id of padding.
         num_feature_weights: How many pairs of a feature and a tag have a weight.
-        feature_name_bytes: The room that the features' names take.
+        feature_name_bytes: The size of the buffer that stores the features' names.
     """
 
     model_type = "reprlearn-feature-crf"

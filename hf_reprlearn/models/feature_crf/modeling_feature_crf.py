@@ -32,10 +32,19 @@ class FeatureCrfPreTrainedModel(ReprlearnPreTrainedModel):
     def for_corpus(
         cls, tokenizer: WordTokenizer, rows: Iterable[Mapping[str, Any]], labels: Sequence[str], **settings: Any
     ) -> Self:
-        """Build a model for rows of `tokens` and `tags`, and have the tokenizer emit its input.
+        """Build an untrained model with the features that occur in a corpus.
 
         As in CRFsuite, a feature gets a weight for each tag that it is seen with. Without an `l2_penalty` among the
         settings, the weights get a Gaussian prior of variance 1.
+
+        Args:
+            tokenizer: A tokenizer of whole words. It is changed in place, to emit `attribute_ids`.
+            rows: The training sentences, each with `tokens` and `tags`.
+            labels: The tags, in the order of their ids.
+            **settings: Config fields, such as `feature_templates`.
+
+        Returns:
+            The model.
         """
         FeatureCrfConfig.check_fields(settings)
         config = FeatureCrfConfig(id2label=dict(enumerate(labels)), pad_token_id=tokenizer.pad_token_id, **settings)
@@ -61,7 +70,11 @@ class FeatureCrfPreTrainedModel(ReprlearnPreTrainedModel):
 
 
 class FeatureCrfModel(FeatureCrfPreTrainedModel):
-    """Gives each word the sum of its features' weights, for each tag."""
+    """Gives each word the sum of its features' weights, for each tag.
+
+    Args:
+        config: The model's config.
+    """
 
     def __init__(self, config: FeatureCrfConfig) -> None:
         super().__init__(config)
@@ -78,7 +91,18 @@ class FeatureCrfModel(FeatureCrfPreTrainedModel):
         output_hidden_states: bool | None = None,
         **kwargs: Any,
     ) -> BaseModelOutput:
-        """Map `(batch, length, attributes)` codes to `(batch, length, tags)`. `input_ids` give only the shape."""
+        """Sum the weights of each word's features.
+
+        Args:
+            input_ids: `(batch, length)`. Only their shape is used.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            attribute_ids: The hashed features of each word, `(batch, length, attributes)`. Required.
+            output_hidden_states: Whether to return `hidden_states`. By default as the config says.
+            **kwargs: Other outputs of a tokenizer, and requests for optional outputs. Any other argument is refused.
+
+        Returns:
+            The score of each tag as `last_hidden_state`, `(batch, length, tags)`.
+        """
         refuse_unused(self, kwargs)
         mask = token_mask(input_ids, attention_mask)
         scores = self.features(required("attribute_ids", attribute_ids), mask)
@@ -87,14 +111,27 @@ class FeatureCrfModel(FeatureCrfPreTrainedModel):
 
 
 class FeatureCrfForTokenClassification(FeatureCrfPreTrainedModel, TokenClassificationMixin):
-    """A tagger whose emissions are the encoder's sums of feature weights, with no dense layer between."""
+    """A tagger whose emissions are the encoder's sums of feature weights, with no dense layer between.
+
+    Args:
+        config: The model's config.
+        encoder: An encoder to put the head on. By default a new one is built from the config.
+    """
 
     def __init__(self, config: FeatureCrfConfig, encoder: FeatureCrfModel | None = None) -> None:
         super().__init__(config, encoder)
         self.tagger.register_module("classifier", nn.Identity())
 
     def heaviest_features(self, count: int = 20, label: str | None = None) -> list[tuple[str, str, float]]:
-        """Return `(feature, tag, weight)` for the weights that are farthest from zero, of one tag or of all."""
+        """List the feature weights with the largest absolute values.
+
+        Args:
+            count: The number of weights.
+            label: List only the weights of this tag.
+
+        Returns:
+            `(feature, tag, weight)` for each, the largest first.
+        """
         labels, features = self.config.labels, self.encoder.features
         if label is not None and label not in labels:
             raise UserError(f"The model has no tag {label!r:.60}.{suggestion(label, labels)}")
@@ -102,7 +139,14 @@ class FeatureCrfForTokenClassification(FeatureCrfPreTrainedModel, TokenClassific
         return _heaviest(((name, labels[tag], each) for name, tag, each in rows if label in (None, labels[tag])), count)
 
     def heaviest_transitions(self, count: int = 20) -> list[tuple[str, str, float]]:
-        """Return `(tag, next tag, weight)` for the allowed transitions whose weights are farthest from zero."""
+        """List the allowed transitions whose weights have the largest absolute values.
+
+        Args:
+            count: The number of transitions.
+
+        Returns:
+            `(tag, next tag, weight)` for each, the largest first.
+        """
         if (crf := self.tagger.crf) is None:
             raise UserError("This model has the head softmax, which has no transitions.")
         labels, weights = self.config.labels, crf.transitions.tolist()

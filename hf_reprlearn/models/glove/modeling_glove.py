@@ -34,10 +34,17 @@ class GloveModel(VectorsPreTrainedModel):
     def for_tokenizer(
         cls, tokenizer: PreTrainedTokenizerBase, counts: Sequence[int] | ArrayLike | None = None, **settings: Any
     ) -> Self:
-        """Build an untrained model. `counts` says how often each token id occurs in the corpus.
+        """Build an untrained model for a tokenizer's vocabulary.
 
-        With them the biases start by giving each pair the count that chance would. The released program starts them
-        near zero, and then spends its first epochs, and a part of each vector, on learning the words' frequencies.
+        Args:
+            tokenizer: The model's tokenizer.
+            counts: How often each token id occurs in the corpus, `(vocab_size,)`. With them, the biases start by
+                predicting the count that each pair would have by chance. The released program starts them near zero,
+                and spends its first epochs on learning the words' frequencies.
+            **settings: Config fields, such as `embedding_size` and `window`.
+
+        Returns:
+            The model.
         """
         model = cls(config := GloveConfig.for_tokenizer(tokenizer, **settings))
         if counts is not None:
@@ -60,9 +67,20 @@ class GloveModel(VectorsPreTrainedModel):
         labels: Tensor | None = None,
         **kwargs: Any,
     ) -> VectorsOutput:
-        """Look up `(batch, length)` ids, and with `labels` also give f(X) (w · c + b_w + b_c - log X)² (eq. 8 and 9).
+        """Look up the vectors of words, and with `labels` also compute the loss of word pairs.
 
-        `labels` hold the count X of each pair in `input_ids` and `context_ids`, or -100 where there is no pair.
+        A pair's loss is f(X) (w · c + b_w + b_c - log X)², where X is its count (eq. 8 and 9).
+
+        Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            context_ids: The context word of each pair, `(batch, length)`. Required with `labels`.
+            labels: The co-occurrence count of each pair, `(batch, length)`, or -100 where there is no pair.
+            **kwargs: `num_items_in_batch`, `output_hidden_states` and other outputs of a tokenizer. An argument that
+                the model has no use for is refused.
+
+        Returns:
+            The vectors as `last_hidden_state`, `(batch, length, embedding_size)`, and with `labels` the `loss`.
         """
         input_ids = self.checked(input_ids, labels, kwargs)
         total = None

@@ -9,9 +9,9 @@ from hf_reprlearn.nn.transformer import TransformerShape
 
 @strict
 class PackedGptConfig(StackConfig, LanguageModelConfig):
-    """The fields of `StackConfig` and `LanguageModelConfig`. The defaults are the smallest GPT-2.
+    """The config of GPT, with the fields of `StackConfig` and `LanguageModelConfig`.
 
-    The first GPT has `norm_first=False` and 512 positions.
+    The defaults are the smallest GPT-2. The first GPT has `norm_first=False` and 512 positions.
     """
 
     model_type = "reprlearn-gpt"

@@ -41,7 +41,7 @@ class PackedGptModel(PackedGptPreTrainedModel, StackEncoder):
 
 
 class PackedGptForCausalLM(PackedGptPreTrainedModel, CausalLMMixin):
-    """The language model (2018, eq. 2)."""
+    """GPT as a language model (Radford et al. 2018, eq. 2)."""
 
     def build_head(self) -> None:
         self.softmax = self.new_softmax(nn.Identity(), has_bias=False)

@@ -18,7 +18,7 @@ class MlpConfig(LatentConfig):
     """The shape of a feed-forward network. A classifier's `head` is "softmax" (the default) or "one_vs_all".
 
     Args:
-        num_features: The numbers in one input.
+        num_features: How many numbers one input has.
         feature_names: Their columns, if they came from a table with a header.
         image_shape: Their height, width and any channels, if they are pixels.
         feature_scaling: What `fit_scaling` does: "standard", "unit" or "none".
@@ -27,8 +27,9 @@ class MlpConfig(LatentConfig):
         hidden_act: Their activation: "relu", "tanh", "gelu" or "sigmoid".
         dropout: Dropout on their outputs.
         l2_penalty: λ in the training loss's term λ / 2 Σ w², which leaves out biases.
-        reconstruction_loss: An autoencoder's: "squared_error", or "cross_entropy" for features from 0 to 1.
-        binarize: Whether a recipe trains and scores it on scaled features that are drawn as 0 or 1.
+        reconstruction_loss: An autoencoder's loss: "squared_error", or "cross_entropy" for features from 0 to 1.
+        binarize: Whether a recipe replaces each scaled feature by a random 0 or 1, with that feature as the probability
+            of 1, in training and scoring.
     """
 
     model_type = "reprlearn-mlp"

@@ -56,7 +56,11 @@ class MlpPreTrainedModel(OneDeviceMixin, ReprlearnPreTrainedModel):
         return self.base_model.scaler
 
     def fit_scaling(self, features: ArrayLike) -> None:
-        """Measure `(examples, num_features)` training data, as the config's `feature_scaling` says."""
+        """Fit the scaling of the inputs, of the kind that the config's `feature_scaling` names.
+
+        Args:
+            features: The training data, `(examples, num_features)`.
+        """
         self.scaling.fit(features, self.config.feature_scaling)
 
     def with_penalty(self, loss: Tensor, labels: Tensor, count: Tensor | int | None) -> Tensor:
@@ -67,7 +71,11 @@ class MlpPreTrainedModel(OneDeviceMixin, ReprlearnPreTrainedModel):
 
 
 class MlpModel(MlpPreTrainedModel):
-    """The hidden layers."""
+    """The hidden layers of a feed-forward network, after the scaling of its inputs.
+
+    Args:
+        config: The model's config.
+    """
 
     def __init__(self, config: MlpConfig) -> None:
         super().__init__(config)
@@ -80,7 +88,16 @@ class MlpModel(MlpPreTrainedModel):
 
     @can_return_tuple
     def forward(self, features: Tensor, output_hidden_states: bool | None = None, **kwargs: Any) -> BaseModelOutput:
-        """Map `(batch, num_features)`, or a batch of images with so many pixels, to `(batch, hidden_size)`."""
+        """Scale a batch, and pass it through the hidden layers.
+
+        Args:
+            features: The inputs in the data's own unit, `(batch, num_features)`, or images with that many numbers each.
+            output_hidden_states: Whether to return `hidden_states`. By default as the config says.
+            **kwargs: Requests for optional outputs. An argument that the model has no use for is refused.
+
+        Returns:
+            `last_hidden_state`, `(batch, hidden_size)`.
+        """
         refuse_unused(self, kwargs)
         if features.ndim < 2 or features.shape[1:].numel() != self.config.num_features:
             raise UserError(f"This model reads (batch, {self.config.num_features}), but got {tuple(features.shape)}.")
@@ -109,7 +126,20 @@ class MlpForClassification(MlpPreTrainedModel, HeadMixin):
         num_items_in_batch: Tensor | int | None = None,
         **kwargs: Any,
     ) -> SequenceClassifierOutput:
-        """Score `(batch, num_features)`. `labels` are class ids, `(batch,)`."""
+        """Classify a batch.
+
+        Args:
+            features: The inputs in the data's own unit, `(batch, num_features)`, or images with that many numbers each.
+            labels: The class ids, `(batch,)`.
+            output_hidden_states: Whether to return `hidden_states`. By default as the config says.
+            num_items_in_batch: The number of labels in the whole optimizer step, by which the summed loss is divided.
+                `Trainer` passes it. By default the number in this batch.
+            **kwargs: Passed to the encoder, such as `output_hidden_states`. An argument that it has no use for is
+                refused.
+
+        Returns:
+            `logits`, `(batch, labels)`, and with `labels` the `loss`.
+        """
         lost = "a logistic unit for each class" if self.config.head == ONE_VS_ALL else penalty_of(self)
         refuse_withheld_labels(
             self, labels, num_items_in_batch, "the class weights" if self.config.class_weights else lost
@@ -177,7 +207,15 @@ class MlpForAutoencoding(MlpPreTrainedModel, AutoencodingMixin):
 
     @torch.no_grad()
     def decode(self, codes: Tensor, **options: Any) -> Tensor:
-        """Return the expected features, `(batch, num_features)`, in the data's own unit."""
+        """Decode codes into features.
+
+        Args:
+            codes: `(batch, code_size)`.
+            **options: Refused. Only autoencoders of text have options.
+
+        Returns:
+            The expected features in the data's own unit, `(batch, num_features)`.
+        """
         if options:
             raise UserError(
                 f"--{next(iter(options))} is for writing text, and this model decodes numbers. Leave it out."
@@ -194,10 +232,22 @@ class MlpForAutoencoding(MlpPreTrainedModel, AutoencodingMixin):
         num_items_in_batch: Tensor | int | None = None,
         **kwargs: Any,
     ) -> AutoencoderOutput:
-        """Read `(batch, num_features)`, which may be corrupted, and score the clean `labels` in the same shape.
+        """Encode a batch, and score its reconstruction.
 
-        A row of labels that is all -100 adds nothing. `noise`, `(batch, samples, code_size)`, replaces a VAE's standard
-        normal draws.
+        Args:
+            features: The inputs in the data's own unit, which may be corrupted, `(batch, num_features)`.
+            labels: The clean features, in the same shape. A row that is all -100 adds nothing to the loss.
+            noise: Standard normal values for a VAE to use in place of its own draws, `(batch, samples, code_size)`.
+            output_hidden_states: Whether to return `hidden_states`. By default as the config says.
+            num_items_in_batch: The number of labels in the whole optimizer step, by which the summed loss is divided.
+                `Trainer` passes it. By default the number in this batch.
+            **kwargs: Passed to the encoder, such as `output_hidden_states`. An argument that it has no use for is
+                refused.
+
+        Returns:
+            `codes`, `(batch, code_size)`, and their `reconstruction`, `(batch, num_features)`, which training with
+                `labels` leaves out. With `labels` also the `loss`, and each example's `reconstruction_loss` and, for a
+                VAE, `kl`.
         """
         lost = "the KL term" if self.config.is_variational else penalty_of(self)
         refuse_withheld_labels(self, labels, num_items_in_batch, lost)

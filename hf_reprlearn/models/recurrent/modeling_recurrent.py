@@ -40,7 +40,11 @@ class RecurrentPreTrainedModel(CheckpointingMixin, ContextualMixin, OneDeviceMix
 
 
 class RecurrentModel(EmbedderMixin, RecurrentPreTrainedModel):
-    """Each word's vector joined to a CNN's reading of its spelling, then recurrent layers (Ma & Hovy 2016)."""
+    """Each word's vector joined to a CNN's reading of its spelling, then recurrent layers (Ma & Hovy 2016).
+
+    Args:
+        config: The model's config.
+    """
 
     def __init__(self, config: RecurrentConfig) -> None:
         super().__init__(config)
@@ -75,10 +79,22 @@ class RecurrentModel(EmbedderMixin, RecurrentPreTrainedModel):
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> BaseModelOutput:
-        """Map `(batch, length)` ids to `(batch, length, hidden_size)`, zero at padding.
+        """Encode a batch of texts.
 
-        `inputs_embeds` replace the word vectors alone. `hidden_states` holds the embeddings, which have a width of
-        their own, and then each layer's output.
+        Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            char_ids: The spelling of each token's word, `(batch, length, word_width)`, for an encoder that reads
+                characters.
+            output_hidden_states: Whether to return `hidden_states`. By default as the config says.
+            piece_ids: Each word's token ids for a frozen contextual model, `(batch, length, pieces)`, if there is one.
+            inputs_embeds: Word vectors in place of `input_ids`, `(batch, length, embedding_size)`. `char_ids` and
+                `piece_ids` are still read. A model with bigrams refuses them.
+            **kwargs: Other outputs of a tokenizer, and requests for optional outputs. Any other argument is refused.
+
+        Returns:
+            `last_hidden_state`, `(batch, length, hidden_size)`, which is zero at padding. Any `hidden_states` are the
+                embeddings, which have a width of their own, and then each layer's output.
         """
         refuse_unused(self, kwargs)
         mask = token_mask(given_tokens(input_ids, inputs_embeds), attention_mask)

@@ -36,11 +36,14 @@ if TYPE_CHECKING:
 
 @dataclass
 class RecursiveOutput(ModelOutput):
-    """The states of all the nodes. Padding and empty slots are zero.
+    """The states of all the nodes of a batch of trees.
 
-    Args:
-        last_hidden_state: For each token, the state of the largest phrase that ends with it, so that the last token
-            has the root's, `(batch, length, hidden_size)`.
+    Each token has two slots for nodes: slot 0 is the token itself, and slot 1 the phrase whose first part ends with it.
+    Padding and empty slots are zero.
+
+    Attributes:
+        last_hidden_state: For each token, the state of the largest phrase that ends with it, so that the last token has
+            the root's, `(batch, length, hidden_size)`.
         phrase_states: The state in each slot, `(batch, length, 2, hidden_size)`.
         phrase_spans: The position of each slot's first token, and the one after its last, `(batch, length, 2, 2)`.
         bracket_loss: The bracketer's loss on each given tree, divided by its tokens, `(batch,)`.
@@ -56,7 +59,16 @@ class RecursiveOutput(ModelOutput):
 
 @dataclass
 class PhraseClassifierOutput(ModelOutput):
-    """A classifier's output, with the `phrase_logits`, `(batch, length, 2, labels)`, of the `phrase_spans`."""
+    """What a recursive classifier returns for given trees, or with `output_phrases`.
+
+    Attributes:
+        loss: The loss, if `labels` were given.
+        logits: The logits of the whole texts, `(batch, labels)`.
+        phrase_logits: The logits of the node in each slot, `(batch, length, 2, labels)`. `RecursiveOutput` explains the
+            slots.
+        phrase_spans: The position of each slot's first token, and the one after its last, `(batch, length, 2, 2)`.
+        hidden_states: With `output_hidden_states`, the encoder's states at each layer.
+    """
 
     loss: Tensor | None = None
     logits: Tensor | None = None
@@ -73,9 +85,13 @@ class RecursivePreTrainedModel(CheckpointingMixin, OneDeviceMixin, ReprlearnPreT
 
 
 class RecursiveModel(EmbedderMixin, RecursivePreTrainedModel):
-    """A vector for each phrase of a text.
+    """A recursive network, which gives each phrase of a text a vector.
 
-    The bracketer reads the word vectors but does not train them. So it changes nothing for a given tree.
+    Its bracketer finds the trees of texts that come without one. It reads the word vectors but does not train them, so
+    it has no effect on the result for a given tree.
+
+    Args:
+        config: The model's config.
     """
 
     def __init__(self, config: RecursiveConfig) -> None:
@@ -98,17 +114,23 @@ class RecursiveModel(EmbedderMixin, RecursivePreTrainedModel):
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> RecursiveOutput:
-        """Read a `(batch, length)` batch.
+        """Compute the state of every node in a batch of trees.
 
         Args:
-            input_ids: The tokens.
-            attention_mask: 0 at padding.
-            tree_depths: The trees, `(batch, length)`. Without them each sentence gets the bracketer's best binary
-                tree, and the sentences of a text are joined in a balanced one.
-            output_bracket_loss: Whether to score the bracketer against the given trees. By default in training.
-            output_hidden_states: Whether to return `hidden_states`.
-            inputs_embeds: In place of `input_ids`. They show no ends of sentences.
-            kwargs: Other outputs of a tokenizer, which are ignored.
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            tree_depths: The trees, `(batch, length)`: the depth at which each token is joined to the next one. So "(a
+                (fine film))" is `0 1 _`, where the last value is not read. Without them each sentence gets the
+                bracketer's best binary tree, and the sentences of a text are joined in a balanced one.
+            output_bracket_loss: Whether to score the bracketer against the given trees. By default only in training.
+            output_hidden_states: Whether to return `hidden_states`. By default as the config says.
+            inputs_embeds: Token vectors in place of `input_ids`, `(batch, length, embedding_size)`. The ends of
+                sentences are then not found.
+            **kwargs: Other outputs of a tokenizer, and requests for optional outputs. Any other argument is refused.
+
+        Returns:
+            `phrase_states`, `(batch, length, 2, hidden_size)`, their `phrase_spans`, and `last_hidden_state`,
+                `(batch, length, hidden_size)`, in which a text's last token has the root's state.
         """
         from hf_reprlearn.ops.brackets import cky, forest  # numba is slow to import.
 
@@ -186,22 +208,27 @@ class RecursiveForSequenceClassification(RecursivePreTrainedModel, SequenceClass
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> ModelOutput:
-        """Score a `(batch, length)` batch. `TreeCollator` makes one from bracketed trees.
+        """Classify a batch of texts and their phrases. `TreeCollator` makes a batch from bracketed trees.
 
-        A text's loss is its root's, plus `phrase_loss_weight` times the sum of its phrases', plus the bracketer's. One
-        whose label is -100 adds none of them.
+        A text's loss is that of its root, plus `phrase_loss_weight` times the sum over its phrases, plus the
+        bracketer's loss. A text whose label is -100 adds none of them.
 
         Args:
-            input_ids: The tokens.
-            attention_mask: 0 at padding.
-            labels: Those of the whole texts, as for any classifier.
-            tree_depths: The trees, `(batch, length)`. Without them the model brackets the texts itself.
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            labels: The labels of the whole texts, as for any classifier, such as class ids, `(batch,)`.
+            tree_depths: The trees, `(batch, length)`, as for `RecursiveModel`. Without them the model brackets the
+                texts itself.
             phrase_classes: The class of the node in each slot, or -100, `(batch, length, 2)`. Roots take `labels`.
             output_phrases: Whether to return `phrase_logits` and `phrase_spans` for the model's own brackets. For given
                 trees they are always returned.
             num_items_in_batch: The number of texts in the optimizer step.
-            inputs_embeds: In place of `input_ids`.
-            kwargs: The other arguments of any classifier.
+            inputs_embeds: Token vectors in place of `input_ids`, `(batch, length, embedding_size)`.
+            **kwargs: The other arguments of any classifier.
+
+        Returns:
+            `logits`, `(batch, labels)`, and with `labels` the `loss`. With `tree_depths` or `output_phrases` also
+                `phrase_logits`, `(batch, length, 2, labels)`, and `phrase_spans`.
         """
         if phrase_classes is not None and tree_depths is None:
             raise UserError("`phrase_classes` label the nodes of given trees. Pass their `tree_depths` too.")

@@ -32,7 +32,7 @@ from hf_reprlearn.ops.masking import token_mask
 class Seq2SeqEncoderOutput(ModelOutput):
     """What the recurrent encoder of a translator returns.
 
-    Args:
+    Attributes:
         last_hidden_state: `(batch, length, hidden_size)`, in the text's own order, and zero at padding.
         final_states: Each layer's state after the text, `(batch, layers, parts, hidden_size)`: h, and an LSTM's c.
         hidden_states: The embeddings, and then each layer's output.
@@ -50,7 +50,11 @@ class Seq2SeqPreTrainedModel(CheckpointingMixin, OneDeviceMixin, ReprlearnPreTra
 
 
 class Seq2SeqModel(EmbedderMixin, Seq2SeqPreTrainedModel):
-    """The encoder."""
+    """The encoder of a recurrent encoder-decoder.
+
+    Args:
+        config: The model's config.
+    """
 
     def __init__(self, config: Seq2SeqConfig) -> None:
         super().__init__(config)
@@ -75,7 +79,20 @@ class Seq2SeqModel(EmbedderMixin, Seq2SeqPreTrainedModel):
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> Seq2SeqEncoderOutput:
-        """Read `(batch, length)` ids. A padded batch is read faster without its final states."""
+        """Encode a batch of texts.
+
+        Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            output_hidden_states: Whether to return `hidden_states`. By default as the config says.
+            output_final_states: Whether to return `final_states`. A padded batch is read faster without them.
+            inputs_embeds: Token vectors in place of `input_ids`, `(batch, length, embedding_size)`.
+            **kwargs: Other outputs of a tokenizer, and requests for optional outputs. Any other argument is refused.
+
+        Returns:
+            `last_hidden_state`, `(batch, length, hidden_size)`, which is zero at padding, and `final_states`,
+                `(batch, layers, parts, hidden_size)`.
+        """
         refuse_unused(self, kwargs)
         mask = token_mask(given_tokens(input_ids, inputs_embeds), attention_mask)
         embedded = self.embedder(input_ids=input_ids, inputs_embeds=inputs_embeds) * math.sqrt(
@@ -139,7 +156,7 @@ class Seq2SeqForMultipleChoice(Seq2SeqPreTrainedModel, MultipleChoiceMixin):
 
 
 class Seq2SeqForQuestionAnswering(Seq2SeqPreTrainedModel, QuestionAnsweringMixin):
-    """The encoder as a reader, of a question and its passage together."""
+    """The encoder as a model for question answering. It reads a question and its passage together."""
 
 
 class Seq2SeqForMultiTask(Seq2SeqPreTrainedModel, MultiTaskMixin):

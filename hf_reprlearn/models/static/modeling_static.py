@@ -49,7 +49,19 @@ class StaticVectorsModel(VectorsPreTrainedModel):
         ngram_ids: Tensor | None = None,
         **kwargs: Any,
     ) -> VectorsOutput:
-        """Look up `(batch, length)` ids. An unknown word is the mean of its `ngram_ids`, or zeros."""
+        """Look up the vectors of words. An unknown word gets the mean of its n-grams' vectors, or zeros.
+
+        Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            ngram_ids: The hashed character n-grams of words outside the vocabulary, `(batch, length, ngrams)`, for a
+                model that has vectors of n-grams.
+            **kwargs: `output_hidden_states` and other outputs of a tokenizer. `labels` are refused, since there is no
+                loss.
+
+        Returns:
+            The vectors as `last_hidden_state`, `(batch, length, embedding_size)`.
+        """
         labels = kwargs.pop("labels", None)
         input_ids = self.checked(input_ids, labels, kwargs)
         return self.output(self.embed(input_ids, attention_mask, ngram_ids), None, labels, kwargs)

@@ -8,10 +8,12 @@ from hf_reprlearn.modeling.translation import TranslatorConfig
 
 @strict
 class TransformerConfig(TranslatorConfig, StackConfig):
-    """The fields of `TranslatorConfig` and `StackConfig`, and one more. The defaults are the paper's base model.
+    """The config of the Transformer, with the fields of `TranslatorConfig` and `StackConfig`.
+
+    The defaults are the base model of Vaswani et al. 2017.
 
     Args:
-        num_decoder_layers: The decoder's layers.
+        num_decoder_layers: The number of the decoder's layers.
     """
 
     model_type = "reprlearn-transformer"

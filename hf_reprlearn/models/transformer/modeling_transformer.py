@@ -10,8 +10,8 @@ from hf_reprlearn.modeling.text_autoencoding import TextAutoencodingMixin
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
 from hf_reprlearn.modeling.translation import TranslationMixin
 from hf_reprlearn.models.transformer.configuration_transformer import TransformerConfig
-from hf_reprlearn.nn import TransformerStack
 from hf_reprlearn.nn.code_decoders import TransformerCodeDecoder
+from hf_reprlearn.nn.transformer import TransformerStack
 
 
 class TransformerPreTrainedModel(StackPreTrainedModel):
@@ -21,11 +21,11 @@ class TransformerPreTrainedModel(StackPreTrainedModel):
 
 
 class TransformerModel(TransformerPreTrainedModel, StackEncoder):
-    """The encoder."""
+    """The encoder of the Transformer (Vaswani et al. 2017)."""
 
 
 class TransformerForTranslation(TransformerPreTrainedModel, TranslationMixin):
-    """The paper's model."""
+    """The Transformer of Vaswani et al. 2017: an encoder and a decoder."""
 
     def build_decoder(self) -> TransformerStack:
         return TransformerStack(self.config.shape, self.config.num_decoder_layers, causal=True, reads_source=True)
@@ -51,7 +51,7 @@ class TransformerForMultipleChoice(TransformerPreTrainedModel, MultipleChoiceMix
 
 
 class TransformerForQuestionAnswering(TransformerPreTrainedModel, QuestionAnsweringMixin):
-    """The encoder as a reader, of a question and its passage together."""
+    """The encoder as a model for question answering. It reads a question and its passage together."""
 
 
 class TransformerForMultiTask(TransformerPreTrainedModel, MultiTaskMixin):

@@ -45,12 +45,14 @@ class WordNoise:
 
 
 class DenoisingCollator(DrawingCollator):
-    """Batches rows of `text` for an autoencoder. The labels are the clean text's tokens, and then the end token.
+    """Batches texts for an autoencoder, and corrupts its input with word noise.
 
     Args:
-        tokenizer: The model's.
+        tokenizer: The model's tokenizer.
         block_size: The most labels in a row. By default the tokenizer's window.
-        noise: The fields of `WordNoise`, such as `delete_probability`. Random words are those of the same batch.
+        **noise: `delete_probability`, `insert_probability` and `substitute_probability` for each word, and
+            `shuffle_distance`, the farthest that a word may move. All are 0 by default. Random words come from the same
+            batch.
     """
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, block_size: int | None = None, **noise: Any) -> None:
@@ -62,6 +64,15 @@ class DenoisingCollator(DrawingCollator):
             raise UserError("The tokenizer has no separator and no end token, and an autoencoder needs one.")
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+        """Make a batch.
+
+        Args:
+            rows: Each has a `text`, and may have a `seed` for its noise.
+
+        Returns:
+            The corrupted texts' `input_ids` and `attention_mask`, `(batch, length)`, and as `labels` the clean texts'
+                ids and the end token, `(batch, target_length)`.
+        """
         batch = self._encode([row["text"] for row in rows])
         labels = own_labels(batch["input_ids"], batch["attention_mask"], self.tokenizer.cls_token_id, self.end_id)
         return (batch if self.noise == WordNoise() else self._encode(self.corrupted(rows))) | {"labels": labels}

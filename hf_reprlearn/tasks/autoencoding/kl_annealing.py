@@ -10,11 +10,11 @@ from hf_reprlearn.errors import UserError
 
 @dataclass
 class KlAnnealing(TrainerCallback):
-    """Raises the KL term's weight from nothing to the config's `kl_weight` (Bowman et al. 2016, section 3.1).
+    """A `Trainer` callback that raises a VAE's KL weight from 0 to `kl_weight` (Bowman et al. 2016, section 3.1).
 
     Args:
-        share: The part of a cycle during which it rises, along a line.
-        cycles: How often it starts from nothing in the run (Fu et al. 2019).
+        share: The fraction of a cycle during which the weight rises linearly.
+        cycles: How many times in the run it starts from 0 (Fu et al. 2019).
     """
 
     share: float = 0.5

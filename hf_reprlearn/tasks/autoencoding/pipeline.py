@@ -44,14 +44,29 @@ class AutoencodingPipeline(TaskPipeline):
         """Return a list of texts, or a `(codes, features)` array."""
 
     def encode(self, inputs: Any) -> NDArray[np.float32]:
-        """Return the likeliest codes, `(inputs, code_size)`, or `(code_size,)` for one input."""
+        """Compute the likeliest code of each input.
+
+        Args:
+            inputs: One text or vector, or an iterable of them.
+
+        Returns:
+            The codes, `(inputs, code_size)`, or `(code_size,)` for one input.
+        """
         groups = in_groups([inputs] if (alone := self.is_one(inputs)) else each_input(inputs))
         blocks = [self.encode_group([self.check_input(item, None) for item in group])[0] for group in groups]
         codes = torch.cat([torch.zeros(0, self.model.code_size), *blocks]).numpy()
         return codes[0] if alone else codes
 
     def decode(self, codes: ArrayLike, **search: Any) -> Any:
-        """Return the text or vector of one code, or of each of `(count, code_size)` codes."""
+        """Turn codes into texts or vectors.
+
+        Args:
+            codes: One code, `(code_size,)`, or several, `(count, code_size)`.
+            **search: Options for writing text, such as `num_beams` and `do_sample`. A model of numbers takes none.
+
+        Returns:
+            One text or vector, or for several codes a list of texts or a `(count, features)` array.
+        """
         given, size = torch.as_tensor(codes, dtype=torch.float32), self.model.code_size
         if given.ndim not in (1, 2) or given.size(-1) != size or not given.isfinite().all():
             raise UserError(
@@ -61,15 +76,42 @@ class AutoencodingPipeline(TaskPipeline):
         return found[0] if given.ndim == 1 else found
 
     def reconstruct(self, inputs: Any, **search: Any) -> Any:
-        """Encode inputs and decode them again."""
+        """Encode inputs, and decode them again.
+
+        Args:
+            inputs: One text or vector, or an iterable of them.
+            **search: Options for writing text, such as `num_beams` and `do_sample`. A model of numbers takes none.
+
+        Returns:
+            One text or vector, or for several inputs a list of texts or an `(inputs, features)` array.
+        """
         return self.decode(self.encode(inputs), **search)
 
     def sample(self, num_samples: int = 10, generator: torch.Generator | None = None, **search: Any) -> Any:
-        """Decode draws from a VAE's prior."""
+        """Decode codes that are drawn from a VAE's prior.
+
+        Args:
+            num_samples: The number of codes.
+            generator: The random generator for the codes. By default torch's global one.
+            **search: Options for writing text, such as `num_beams` and `do_sample`. A model of numbers takes none.
+
+        Returns:
+            A list of texts, or a `(num_samples, features)` array.
+        """
         return self.decode(self.model.prior_codes(_checked_count(num_samples, 1), generator).cpu(), **search)
 
     def interpolate(self, start: Any, end: Any, num_samples: int = 10, **search: Any) -> Any:
-        """Decode evenly spaced points between the codes of two inputs, which are the first and the last."""
+        """Decode evenly spaced points between the codes of two inputs.
+
+        Args:
+            start: The first text or vector.
+            end: The last text or vector.
+            num_samples: The number of points, including both ends.
+            **search: Options for writing text, such as `num_beams` and `do_sample`. A model of numbers takes none.
+
+        Returns:
+            A list of texts, or a `(num_samples, features)` array.
+        """
         first, last = self.encode([start, end])
         return self.decode(np.linspace(first, last, _checked_count(num_samples, 2)), **search)
 
@@ -88,12 +130,27 @@ class ReconstructionParameters(SearchParameters):
 
 
 class TextAutoencodingPipeline(AutoencodingPipeline):
-    """The error is a text's cross-entropy for each token.
+    """Reconstructs texts from their codes.
 
-    A text of more than `block_size` tokens is reconstructed in parts, and `encode` gives it the mean of their codes.
-    With `truncation` only its beginning is read, and its result has `"truncated": True`.
+    A text gives `{"reconstruction", "error"}`, where the error is its cross-entropy per token. A text of more than
+    `block_size` tokens is reconstructed in parts, and `encode` gives it the mean of their codes.
 
-    Every method that decodes takes `SearchParameters`. `temperature`, `top_k` and `top_p` imply `do_sample`.
+    Every method that decodes takes the options of `generate` below. `temperature`, `top_k` and `top_p` imply
+    `do_sample`.
+
+    Keyword Args:
+        truncation (bool): Read only the beginning of a text of more than `block_size` tokens. Its result then has
+            `"truncated": True`.
+        num_beams (int): The width of the beam search.
+        length_penalty (float): The power of the length by which a beam's score is divided. Higher favours longer texts.
+        max_new_tokens (int): The most tokens to write.
+        min_new_tokens (int): The fewest tokens to write.
+        repetition_penalty (float): Above 1 makes tokens that have occurred less likely.
+        no_repeat_ngram_size (int): Never repeat an n-gram of this size.
+        do_sample (bool): Draw each token at random.
+        temperature (float): What the logits are divided by in sampling.
+        top_k (int): Draw only from this many of the likeliest tokens.
+        top_p (float): Draw only from the likeliest tokens whose probabilities add up to this.
     """
 
     parameters_class = ReconstructionParameters
@@ -119,6 +176,15 @@ class TextAutoencodingPipeline(AutoencodingPipeline):
                 yield result | ({"truncated": True} if parameters.truncation and not self.runner.fits(text) else {})
 
     def reconstruct(self, inputs: Any, **search: Any) -> Any:
+        """Encode texts, and decode them again.
+
+        Args:
+            inputs: One text, or an iterable of them.
+            **search: The keyword arguments that the class lists.
+
+        Returns:
+            One text, or a list of texts.
+        """
         alone = self.is_one(inputs)
         found = [each["reconstruction"] for each in self.stream([inputs] if alone else inputs, **search)]
         return found[0] if alone else found

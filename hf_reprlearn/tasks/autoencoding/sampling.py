@@ -19,14 +19,21 @@ def sample(
     seed: int | None = None,
     **options: Any,
 ) -> Any:
-    """Return a list of texts, or a `(num_samples, features)` array.
+    """Generate texts or vectors with an autoencoder: from a VAE's prior, or between two inputs.
 
     Args:
         model: An autoencoder's folder or Hub id, the loaded model, or its pipeline.
-        num_samples: How many.
-        between: Two inputs to interpolate between. Without them, a VAE's prior is drawn from.
-        seed: Makes the draws repeatable.
-        options: Those of `pipeline`, such as `do_sample` for text.
+        num_samples: The number of texts or vectors.
+        between: Two inputs to interpolate between. Without them, codes are drawn from a VAE's prior.
+        seed: Seeds torch's global generator, so that the draws can be repeated.
+        **options: Arguments of `pipeline`, and for text options such as `do_sample`.
+
+    Returns:
+        A list of texts, or a `(num_samples, features)` array.
+
+    Examples:
+        >>> hf_reprlearn.sample("my-vae", num_samples=3, seed=0).shape  # a VAE of 5 features
+        (3, 5)
     """
     if between is not None and (isinstance(between, str) or len(between) != 2):
         raise UserError("Interpolation takes two inputs: where it starts, and where it ends.")

@@ -14,14 +14,17 @@ from hf_reprlearn.tokenization.texts import encode_texts
 
 
 class ClassificationCollator:
-    """Encodes rows of `text`, perhaps `text_pair` or `choices`, and `label`, as they are batched.
+    """Tokenizes and batches labelled texts, pairs of texts or multiple-choice questions.
 
-    A label is a class's name, a list of names, a number, or the index of a choice, as `problem_type` says. `Trainer`
-    needs `remove_unused_columns=False` for this collator. Rows that have `targets`, the bytes of a float32 number for
-    each label, get those instead.
+    `Trainer` needs `remove_unused_columns=False` for this collator.
 
-    A row that is longer than the tokenizer's window is cut, so a recipe splits such rows first. For a model that reads
-    any length, such as a bag of words, pass `truncation=False`.
+    Args:
+        tokenizer: The model's tokenizer.
+        labels: The classes, in the order of their ids.
+        problem_type: What a row's `label` is: a class's name ("single_label_classification"), a list of names
+            ("multi_label_classification"), a number ("regression"), or the index of a choice ("multiple_choice").
+        truncation: Cut a row that is longer than the tokenizer's window. Pass False for a model that reads any length,
+            such as a bag of words.
     """
 
     def __init__(
@@ -37,6 +40,16 @@ class ClassificationCollator:
         self.problem_type = problem_type
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+        """Make a batch.
+
+        Args:
+            rows: Each has a `text`, perhaps a `text_pair` or `choices`, and a `label`. In distillation, `targets`
+                replace the label: the bytes of a float32 number for each class.
+
+        Returns:
+            The tokenizer's outputs, `(batch, length)` or with choices `(batch, choices, length)`, and `labels`,
+                `(batch,)`, or `(batch, labels)` for several labels per text and for `targets`.
+        """
         if "targets" in rows[0]:
             labels = joined_targets(rows).view(len(rows), -1)
         else:

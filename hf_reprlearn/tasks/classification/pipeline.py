@@ -44,6 +44,17 @@ class ExamplePipeline(TaskPipeline, ExamplePredictor):
         super().__init__(model, tokenizer, **options)
 
     def __call__(self, inputs: Any, **parameters: Any) -> Any:
+        """Run the model on one text or pair, or on many.
+
+        Args:
+            inputs: One text, one dictionary such as `{"text", "text_pair"}`, or a collection or an iterator of them.
+            **parameters: The keyword arguments that the pipeline's class lists. They override those that it was built
+                with.
+
+        Returns:
+            For one input its result, for a collection a list of results, and for an iterator an iterator of them. As in
+                the stock pipeline, one string always gives a list.
+        """
         result = super().__call__(inputs, **parameters)
         if not (isinstance(inputs, str) and isinstance(result, dict)):
             return result
@@ -57,19 +68,22 @@ class ExamplePipeline(TaskPipeline, ExamplePredictor):
 
 
 class ClassificationPipeline(ExamplePipeline, LabelAnnotator):
-    """Gives a text, or a pair as `{"text", "text_pair"}`, its best `{"label", "score"}`, as the stock pipeline does.
+    """Classifies texts or pairs of texts, or predicts a number for each.
 
-    In regression the score is the predicted number. A multi-label model gives the list of its labels whose score is
-    over their threshold, which is one half unless validation data has chosen it.
+    A text, or a pair as `{"text", "text_pair"}`, gives its best `{"label", "score"}`, as in the stock pipeline. In
+    regression the score is the predicted number. A multi-label model gives the list of the labels whose score is above
+    their threshold, which is 0.5 unless it was chosen on validation data.
 
-    Args:
-        top_k: Give a list of so many labels, best first, or with None of all.
-        threshold: Give only labels whose score is over this, whatever thresholds the model has. If a text's best class
-            falls short, its `label` is None.
-        truncation: Cut a long text to the model's window, instead of reading all of it. Its result is then `truncated`.
-        phrases: For a recursive network, add the `text` and its `phrases`. Each is `{"start", "end", "depth", "label",
-            "score"}`, and comes before its parts. A notebook draws such a result.
-        given_trees: For a recursive network, read each input as a bracketed tree, in place of finding its brackets.
+    Keyword Args:
+        top_k (int | None): Return a list of this many labels, best first, or with None of all labels.
+        threshold (float): Return only labels whose score is above this, whatever thresholds the model has. If a text's
+            best class falls short, its `label` is None.
+        truncation (bool): Cut a long text to the model's window, instead of reading all of it. Its result then has
+            `"truncated": True`.
+        phrases (bool): For a recursive network, add the `text` and its `phrases`. Each is
+            `{"start", "end", "depth", "label", "score"}`, and comes before its parts. A notebook draws such a result.
+        given_trees (bool): For a recursive network, read each input as a bracketed tree, instead of finding its
+            brackets.
     """
 
     parameters_class = ClassificationParameters
@@ -128,13 +142,15 @@ class ClassificationPipeline(ExamplePipeline, LabelAnnotator):
 
 
 class MultipleChoicePipeline(ExamplePipeline):
-    """Gives `{"text", "choices"}`, or those with tabs between them, the best `{"label", "choice", "score"}`.
+    """Picks the best choice for a question.
 
-    `label` is the index of the choice.
+    An input is `{"text", "choices"}`, or one string with tabs between the text and the choices. It gives
+    `{"label", "choice", "score"}`, where `label` is the index of the choice.
 
-    Args:
-        top_k: Give a list of so many choices, best first, or with None of all.
-        truncation: Cut a long text to the model's window, instead of reading all of it. Its result is then `truncated`.
+    Keyword Args:
+        top_k (int | None): Return a list of this many choices, best first, or with None of all.
+        truncation (bool): Cut a long text to the model's window, instead of reading all of it. Its result then has
+            `"truncated": True`.
     """
 
     parameters_class = TextLabelParameters

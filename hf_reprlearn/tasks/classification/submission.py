@@ -36,13 +36,19 @@ def write_glue_submission(
     rename_labels: Sequence[str] | None = None,
     **options: Any,
 ) -> list[Path]:
-    """Predict a task's test set, or both of MNLI's, and return the files that were written.
+    """Predict a GLUE task's test set, or both of MNLI's, and write the files that the leaderboard takes.
 
-    The `task_name` "ax" is the diagnostic set, for a model of MNLI.
+    Args:
+        model: A text classifier: a folder, a Hub id or a loaded model.
+        task_name: The GLUE task. "ax" is the diagnostic set, for a model of MNLI.
+        submission_dir: The folder to write to.
+        data_dir: A folder with GLUE's original files. By default the data comes from the Hub.
+        overwrite: Replace files that exist.
+        rename_labels: The model's class for each of the task's, as in "entailment=LABEL_2", if their names differ.
+        **options: Loading options, such as `tokenizer`, `device` and `revision`.
 
-    The data comes from the Hub, or from the original files in `data_dir`. `rename_labels` gives the model's class for
-    each of the task's, as in "entailment=LABEL_2", if their names differ. Files that exist are replaced only with
-    `overwrite`. `options` are for loading the model.
+    Returns:
+        The paths of the files that were written.
     """
     folder = None if data_dir is None else os.fspath(data_dir)
     is_diagnostic = str(task_name).lower() in ("ax", "diagnostic")

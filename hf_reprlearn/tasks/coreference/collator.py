@@ -47,9 +47,13 @@ def document_parts(tokenizer: WordTokenizer, row: Row, max_words: int) -> Iterat
 
 
 class CoreferenceCollator:
-    """Encodes rows of `sentences` and `clusters` as one row for each segment of each document.
+    """Batches documents for a coreference model, with one row for each segment that fits the tokenizer's window.
 
-    `Trainer` needs `remove_unused_columns=False` for it. `max_span_width` is `model.settings.max_span_width`.
+    `Trainer` needs `remove_unused_columns=False` for this collator.
+
+    Args:
+        tokenizer: The model's tokenizer.
+        max_span_width: The most words in a mention: `model.settings.max_span_width`.
     """
 
     def __init__(self, tokenizer: WordTokenizer, max_span_width: int) -> None:
@@ -57,6 +61,16 @@ class CoreferenceCollator:
         self.max_span_width = max_span_width
 
     def __call__(self, rows: Sequence[Row]) -> dict[str, Tensor]:
+        """Make a batch.
+
+        Args:
+            rows: Each is a document with `sentences`, which are lists of words, and `clusters`, which are lists of
+                `[first word, last word]` counted through the document.
+
+        Returns:
+            The tokenizer's outputs, `sentence_ids` and `spelling_ids`, `(segments, length)`, `continues`,
+                `(segments,)`, and `labels`, `(segments, length, max_span_width)`.
+        """
         documents = [segments_of(self.tokenizer, row["sentences"]) for row in rows]
         batch = self.encode(list(chain.from_iterable(documents)))
         batch["continues"] = torch.tensor([at > 0 for segments in documents for at in range(len(segments))])

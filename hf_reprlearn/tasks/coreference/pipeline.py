@@ -18,11 +18,15 @@ class ClusterParameters(WordParameters):
 
 
 class CoreferencePipeline(SentencePipeline):
-    """Gives a text a list of clusters, each a list of `{"word", "start", "end"}`, in the order of the text.
+    """Finds the mentions in a text that refer to the same thing.
 
-    Args:
-        singletons: False leaves out the clusters of one mention, if the model learnt to give any.
-        is_split_into_words: Split words only at spaces, and end a sentence at each line's end too.
+    A text gives a list of clusters, each a list of `{"word", "start", "end"}` in the order of the text.
+
+    Keyword Args:
+        singletons (bool): False leaves out the clusters of one mention, if the model learnt to find any.
+        split_into (str | Callable): What a text is split into: "sentences", "blocks", "lines", "paragraphs", "none", or
+            a function that returns sentences. By default as the model was trained.
+        is_split_into_words (bool): Split words only at spaces, and also end a sentence at the end of each line.
     """
 
     parameters_class = ClusterParameters

@@ -14,16 +14,14 @@ from hf_reprlearn.tokenization import WordTokenizer
 
 
 class ExtractionCollator:
-    """Encodes rows as they are batched. `Trainer` needs `remove_unused_columns=False` for it.
+    """Tokenizes and batches sentences with their entities and relations.
 
-    A row has `tokens` and `entities`, each `{"start", "end", "type"}` in words, where `end` is past the last. It may
-    have `relations`, each `{"head", "tail", "type"}` with indices of its entities, and `unknown`, the indices of words
-    that may lie in further entities.
+    `Trainer` needs `remove_unused_columns=False` for this collator.
 
     Args:
-        tokenizer: The model's.
-        types: The config's labels.
-        relations: The `relations` of its `extraction_settings`. Without any, those of the rows are not read.
+        tokenizer: The model's tokenizer.
+        types: The entity types, which are the config's labels.
+        relations: The `relations` of the config's `extraction_settings`. Without any, those of the rows are not read.
     """
 
     def __init__(self, tokenizer: WordTokenizer, types: Sequence[str], relations: Sequence[str] = ()) -> None:
@@ -31,6 +29,17 @@ class ExtractionCollator:
         self.types, self.relations = ({name: at for at, name in enumerate(names)} for names in (types, relations))
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+        """Make a batch.
+
+        Args:
+            rows: Each has `tokens` and `entities`, each `{"start", "end", "type"}` in words, where `end` is past the
+                last word. It may have `relations`, each `{"head", "tail", "type"}` with indices of its entities, and
+                `unknown`, the indices of words that may lie in further entities.
+
+        Returns:
+            The tokenizer's outputs and `labels`, `(batch, length)`, `entities`, `(batch, entities, 3)`, and if the
+                collator has any, `relations`, `(batch, relations, 3)`.
+        """
         batch, starts = encode_words(self.tokenizer, [row["tokens"] for row in rows])
         labels = [np.zeros(len(row["tokens"]), np.int64) for row in rows]
         for own, row in zip(labels, rows, strict=True):

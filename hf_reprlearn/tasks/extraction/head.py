@@ -31,13 +31,13 @@ _IMPOSSIBLE = -3e4  # which float16 can hold
 
 
 class AutoModelForExtraction(OwnAutoModel):
-    """An encoder that finds entities, which may overlap, and the relations between them."""
+    """Loads or builds a model that finds entities, which may overlap, and the relations between them."""
 
 
 class ExtractionSettings(NamedTuple):
     """A config's `extraction_settings`. The entity types are its labels.
 
-    Args:
+    Attributes:
         span_size: The width of a word's vectors as the start and as the end of a span.
         relation_size: The width of an entity's vector, and of the hidden layer that scores a pair.
         given_entities: Whether the model only relates the entities that it is given, and finds none.
@@ -68,11 +68,13 @@ class ExtractionSettings(NamedTuple):
 class ExtractionOutput(ModelOutput):
     """What an extraction model returns. The pipeline makes entities and relations of these scores.
 
-    Args:
-        loss: The binary cross-entropy of the spans and of the pairs, for each word, if `labels` were given.
-        logits: `(batch, length, types, max_span_width)`, at each word's first token: that the span of one word, of two,
-            and so on is an entity of a type. With `given_entities`, the last axis is empty.
+    Attributes:
+        loss: The binary cross-entropy of the spans and of the pairs, per word, if `labels` were given.
+        logits: `(batch, length, types, max_span_width)`, at each word's first token: the scores for each type of the
+            spans of 1, 2, ... words that start there. With `given_entities`, the last axis is empty.
         relation_logits: `(batch, entities, entities, relations)`, for each head and tail, if `entities` were given.
+        hidden_states: With `output_hidden_states`, the encoder's states at each layer.
+        attentions: With `output_attentions`, the attention weights of each layer, if the encoder has any.
     """
 
     loss: Tensor | None = None
@@ -166,13 +168,30 @@ class ExtractionMixin(WordFeaturesMixin):
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> ExtractionOutput:
-        """Score a `(batch, length)` batch of sentences, as `ExtractionCollator` makes it.
+        """Score the spans and the pairs of entities in a batch of sentences, as `ExtractionCollator` makes it.
 
         Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            token_type_ids: The segment of each token, `(batch, length)`, if the tokenizer gives them.
+            char_ids: The spelling of each token's word, `(batch, length, word_width)`, for an encoder that reads
+                characters.
+            word_ids: The index of each token's word, `(batch, length)`, and -1 at special tokens and padding.
+            piece_ids: Each word's token ids for a frozen contextual model, `(batch, length, pieces)`, if there is one.
             entities: `(batch, entities, 3)`: the first word, the last word and the type of each, or -100 as padding.
             relations: `(batch, relations, 3)`: the indices of the head and the tail among `entities`, and the type.
-            labels: `(batch, length)`, and -100 but at each word's first token. There 0 says that `entities` has all
-                those with this word, and -1 that it may lack some.
+            labels: Which words are fully annotated, `(batch, length)`, and -100 except at each word's first token.
+                There 0 says that `entities` lists every entity with this word, and -1 that some may be missing.
+            num_items_in_batch: The number of labels in the whole optimizer step, by which the summed loss is divided.
+                `Trainer` passes it. By default the number in this batch.
+            inputs_embeds: Token vectors in place of `input_ids`, `(batch, length, embedding_size)`.
+            **kwargs: Passed to the encoder, such as `output_hidden_states`. An argument that it has no use for is
+                refused.
+
+        Returns:
+            The spans' `logits`, `(batch, length, types, max_span_width)`, and with `labels` the `loss`. A model with
+                relations that is given `entities` also returns `relation_logits`,
+                `(batch, entities, entities, relations)`.
         """
         refuse_withheld_labels(self, labels, num_items_in_batch, "the entities and their relations")
         if labels is not None and entities is None:

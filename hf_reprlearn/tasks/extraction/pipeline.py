@@ -29,14 +29,17 @@ class ExtractionPipeline(TaskPipeline, ExtractionAnnotator, ExtractionPredictor)
     An input may instead be `{"text": ..., "entities": [[start, end, type], ...]}`, or have a tagger's result as its
     `entities`. Those come back in their order, with their relations.
 
-    Args:
-        overlap: "flat" for entities that never overlap, "nested" if one may lie within another, or "any".
-        threshold: The score that an entity must exceed.
-        relation_threshold: The score that a relation must exceed.
-        ignore_labels: Entity types to leave out.
-        given_entities: Require that each input brings its entities, which a text may do as `<e1>` and `<e2>` marks.
-        split_into: What a text is split into, as for a tagger. No relation crosses from one part to another.
-        is_split_into_words: Take the words as given: in a list, or between the spaces of a string.
+    Keyword Args:
+        overlap (str): "flat" for entities that never overlap, "nested" if one may lie within another, or "any". This
+            and the next two are by default as the model was trained.
+        threshold (float): The score that an entity must exceed.
+        relation_threshold (float): The score that a relation must exceed.
+        ignore_labels (list[str]): Entity types to leave out.
+        given_entities (bool): Require that each input brings its entities, which a text may do as `<e1>` and `<e2>`
+            marks.
+        split_into (str | Callable): What a text is split into, as for a tagger. No relation crosses from one part to
+            another.
+        is_split_into_words (bool): Take the words as given: in a list, or between the spaces of a string.
     """
 
     writers = WRITERS

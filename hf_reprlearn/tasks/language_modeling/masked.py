@@ -123,13 +123,13 @@ def _word_starts(row: Mapping[str, Any]) -> Sequence[bool]:
 
 
 class MaskingCollator(DrawingCollator):
-    """Batches a tokenizer's outputs, and draws anew each time which tokens are to be predicted (Liu et al. 2019).
+    """Batches tokenized texts for masked language modelling, with new masks each time (Liu et al. 2019).
 
-    Of those, 80% become the mask token, 10% a random token, and 10% stay. Special tokens are neither chosen nor put in.
-    A row's `seed`, if it has one, decides its masks.
+    Of the tokens that are chosen, 80% become the mask token, 10% become a random token, and 10% stay. Special tokens
+    are neither chosen nor used as random tokens.
 
     Args:
-        tokenizer: The model's.
+        tokenizer: The model's tokenizer.
         mlm_probability: The share of the tokens that are chosen.
         whole_word_mask: Choose a word's tokens together. Each row then needs `word_ids`.
         next_sentence_prediction: Pass on each row's `is_random_next`.
@@ -162,6 +162,17 @@ class MaskingCollator(DrawingCollator):
         return torch.rand(shape, dtype=torch.float64, generator=self.generator)
 
     def __call__(self, given: Sequence[Mapping[str, Any] | Sequence[int]]) -> dict[str, Tensor]:
+        """Make a batch.
+
+        Args:
+            given: The tokenizer's output for each text, or only its ids. A row's `seed`, if it has one, decides its
+                masks.
+
+        Returns:
+            The masked `input_ids`, the `attention_mask`, any `token_type_ids`, and `labels`, which are the true ids of
+                the chosen tokens and -100 elsewhere, each `(batch, length)`. With `next_sentence_prediction` also
+                `is_random_next`, `(batch,)`.
+        """
         rows = [row if isinstance(row, Mapping) else {"input_ids": row} for row in given]
         ids = padded([row["input_ids"] for row in rows], IGNORE_INDEX)
         is_real = ids != IGNORE_INDEX

@@ -45,9 +45,24 @@ class _CutPrompt(str):
 
 
 class GenerationPipeline(StockPipeline, TextGenerationPipeline):
-    """Continues each text. Unless it is told how far, it stops where the model's positions end.
+    """Continues texts, as the stock `text-generation` pipeline does, whose other parameters it takes too.
 
-    A prompt is cut only if the call asks for that, and its results then have `"truncated": True`.
+    A text gives a list of `{"generated_text"}`. Without a limit on the length, generation stops at the latest where the
+    model's positions end. A prompt is cut only if the call asks for that, and its results then have
+    `"truncated": True`.
+
+    Keyword Args:
+        num_return_sequences (int): The number of continuations of each text.
+        num_beams (int): The width of the beam search.
+        length_penalty (float): The power of the length by which a beam's score is divided. Higher favours longer texts.
+        max_new_tokens (int): The most tokens to write.
+        min_new_tokens (int): The fewest tokens to write.
+        repetition_penalty (float): Above 1 makes tokens that have occurred less likely.
+        no_repeat_ngram_size (int): Never repeat an n-gram of this size.
+        do_sample (bool): Draw each token at random.
+        temperature (float): What the logits are divided by in sampling.
+        top_k (int): Draw only from this many of the likeliest tokens.
+        top_p (float): Draw only from the likeliest tokens whose probabilities add up to this.
     """
 
     parameters_class = GenerationParameters
@@ -89,7 +104,13 @@ class GenerationPipeline(StockPipeline, TextGenerationPipeline):
 
 
 class MaskPipeline(StockPipeline, FillMaskPipeline):
-    """Gives the likeliest tokens for each mask token of a text."""
+    """Finds the likeliest tokens for each mask token of a text, as the stock `fill-mask` pipeline does.
+
+    It also takes that pipeline's `targets` and `tokenizer_kwargs`.
+
+    Keyword Args:
+        top_k (int): The number of tokens to return for each mask.
+    """
 
     parameters_class = MaskParameters
 

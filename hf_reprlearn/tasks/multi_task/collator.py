@@ -111,10 +111,13 @@ class TaskMix(Batching):
 
 
 class MultiTaskCollator:
-    """Batches rows of any of a model's tasks together. `Trainer` needs `remove_unused_columns=False` for it.
+    """Batches rows of any of a multi-task model's tasks together.
 
-    A row has the name of its `task`, and then what `TaggingCollator` or `ClassificationCollator` takes. Rows come out
-    grouped by task. `heads` is the config's `task_heads`.
+    `Trainer` needs `remove_unused_columns=False` for this collator.
+
+    Args:
+        tokenizer: The model's tokenizer.
+        heads: The config's `task_heads`.
     """
 
     def __init__(self, tokenizer: WordTokenizer, heads: Sequence[Head]) -> None:
@@ -123,6 +126,15 @@ class MultiTaskCollator:
         self.has_numbers = any(problem_type(head) == REGRESSION for head in heads if head["task"] != TAGGING)
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+        """Make a batch, whose rows are grouped by task.
+
+        Args:
+            rows: Each has its head's name as `task`, and what `TaggingCollator` or `ClassificationCollator` takes.
+
+        Returns:
+            The tokenizer's outputs, `(batch, length)`, and `labels`, `(batch, length, columns)`, which are -100 in the
+                columns of the other heads.
+        """
         names, columns, parts = [head["name"] for head in self.heads], label_columns(self.heads), []
         for row in rows:
             if row.get("task") not in names:

@@ -30,10 +30,22 @@ class MultiTaskParameters(EntityParameters, TextLabelParameters):
 
 
 class MultiTaskPipeline(TaskPipeline):
-    """Gives a text a dictionary that has, under each head's name, what that head's own pipeline gives.
+    """Runs every head of a multi-task model.
 
-    A pair, `{"text", "text_pair"}`, goes to the heads that read pairs, and a single text to the others. Each head has
-    the encoder read the text again. A parameter goes to the heads that take it.
+    A text gives a dictionary that has, under each head's name, what that head's own pipeline gives. A pair,
+    `{"text", "text_pair"}`, goes to the heads that read pairs, and a single text to the others. The encoder runs once
+    for each head. A parameter goes to the heads that take it.
+
+    Keyword Args:
+        aggregation_strategy (str): For taggers, "first" or "simple" group words into spans, and "none" gives every
+            word.
+        ignore_labels (list[str]): Types or tags for taggers to leave out.
+        threshold (float): Return only the spans and labels whose score is above this.
+        split_into (str | Callable): What a text is split into: "sentences", "blocks", "lines", "paragraphs", "none", or
+            a function that returns sentences. By default as the model was trained.
+        is_split_into_words (bool): Take the words as given: in a list, or between the spaces of a string.
+        top_k (int | None): For classifiers, return a list of this many labels, best first, or with None of all labels.
+        truncation (bool): For classifiers, cut a long text to the model's window, instead of reading all of it.
     """
 
     parameters_class = MultiTaskParameters

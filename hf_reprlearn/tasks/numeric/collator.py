@@ -27,13 +27,14 @@ class FeatureNoise:
 
 
 class NumericCollator(DrawingCollator):
-    """Batches rows of `features`. The labels are each row's `label`, or for an autoencoder its clean features.
+    """Batches vectors of numbers for a classifier or an autoencoder, and can add noise to the input.
 
     Args:
-        scaling: The model's, once it is fitted. Noise is drawn in its units.
-        labels: A classifier's classes. A row's `label` is one of them, or its id.
+        scaling: The model's `scaling`, after `fit_scaling`. Noise is drawn in the scaled unit.
+        labels: A classifier's classes, in the order of their ids. None makes batches for an autoencoder.
         binarize: First draw each scaled feature as 1 with that probability, and otherwise 0.
-        noise: The fields of `FeatureNoise`.
+        **noise: `noise_std`, the standard deviation of Gaussian noise, and `mask_probability`, the chance that a scaled
+            feature is set to 0. Both are 0 by default.
     """
 
     def __init__(self, scaling: Any, labels: Sequence[str] | None = None, binarize: bool = False, **noise: Any) -> None:
@@ -43,6 +44,16 @@ class NumericCollator(DrawingCollator):
         self.noise = FeatureNoise(**noise)
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+        """Make a batch.
+
+        Args:
+            rows: Each has `features`, and for a classifier a `label`, which is a class's name or id. It may have a
+                `seed` for its noise.
+
+        Returns:
+            `features`, `(batch, num_features)`, and `labels`: the class ids, `(batch,)`, or for an autoencoder the
+                features without noise.
+        """
         clean = np.stack([np.asarray(row["features"], np.float32).ravel() for row in rows])
         shown = clean.copy()
         if self.binarize or self.noise != FeatureNoise():

@@ -39,10 +39,12 @@ class NumericPipeline(TaskPipeline):
 
 
 class NumericClassificationPipeline(NumericPipeline):
-    """Gives a vector its best `{"label", "score"}`.
+    """Classifies vectors of numbers.
 
-    Args:
-        top_k: Give a list of so many labels, best first, or with None of all.
+    It takes one vector, or many in a list, an array or a data frame. Each gives its best `{"label", "score"}`.
+
+    Keyword Args:
+        top_k (int | None): Return a list of this many labels, best first, or with None of all labels.
     """
 
     parameters_class = LabelParameters
@@ -59,7 +61,11 @@ class NumericClassificationPipeline(NumericPipeline):
 
 
 class NumericAutoencodingPipeline(NumericPipeline, AutoencodingPipeline):
-    """The error is the mean squared error of the scaled features. Decoded vectors come back as arrays."""
+    """Reconstructs vectors of numbers from their codes.
+
+    A vector gives `{"reconstruction", "error"}`, where the error is the mean squared error of the scaled features. The
+    methods that decode return arrays.
+    """
 
     def encode_group(self, items: list[Any], with_errors: bool = False) -> tuple[Tensor, Tensor]:
         features = torch.from_numpy(feature_rows(items, self.model)).to(self.model.device)

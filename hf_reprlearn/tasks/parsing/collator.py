@@ -40,14 +40,14 @@ def fitting_examples(sentences: Dataset, tokenizer: WordTokenizer) -> Dataset:
 
 
 class ParsingCollator:
-    """Encodes rows of `tokens`, `heads`, `relations` and `tags`. `Trainer` needs `remove_unused_columns=False` for it.
+    """Tokenizes and batches dependency trees.
 
-    A negative head, one outside the row, and a name that the model lacks count as unknown.
+    `Trainer` needs `remove_unused_columns=False` for this collator.
 
     Args:
-        tokenizer: The model's.
-        relations: The config's labels.
-        tags: The `tags` of its `parser_settings`.
+        tokenizer: The model's tokenizer.
+        relations: The relations, which are the config's labels.
+        tags: The parts of speech, which are the `tags` of the config's `parser_settings`.
     """
 
     def __init__(self, tokenizer: WordTokenizer, relations: Sequence[str], tags: Sequence[str] = ()) -> None:
@@ -55,6 +55,15 @@ class ParsingCollator:
         self.ids = {"relations": _numbered(relations), "tags": _numbered(tags)}
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+        """Make a batch.
+
+        Args:
+            rows: Each has `tokens`, `heads`, `relations` and `tags`. Heads count from 1, and 0 is the root. A negative
+                head, one outside the row, and a name that the model lacks count as unknown.
+
+        Returns:
+            The tokenizer's outputs, `(batch, length)`, and `labels`, `(batch, length, 3)`.
+        """
         batch, starts = encode_words(self.tokenizer, [row["tokens"] for row in rows])
         heads = _within(np.concatenate([row["heads"] for row in rows])[:, None], rows)[:, 0]
         named = ([ids.get(name, UNKNOWN_INDEX) for row in rows for name in row[key]] for key, ids in self.ids.items())

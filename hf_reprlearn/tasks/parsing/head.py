@@ -27,13 +27,13 @@ _REACH = 32  # arcs of this length and more share their bias
 
 
 class AutoModelForDependencyParsing(OwnAutoModel):
-    """An encoder that gives each word a head, a relation to it and a part of speech."""
+    """Loads or builds a dependency parser, which gives each word a head, a relation and a part of speech."""
 
 
 class ParserSettings(NamedTuple):
     """A config's `parser_settings`. The sizes and the dropout are the paper's.
 
-    Args:
+    Attributes:
         arc_size: The width of a word's vectors as the dependent and as the head of an arc.
         relation_size: The same for relations, which are the config's labels.
         parser_dropout: Dropout on those four vectors.
@@ -60,13 +60,15 @@ class ParserSettings(NamedTuple):
 class ParserOutput(ModelOutput):
     """What a parser returns. The pipeline makes trees of these scores.
 
-    Args:
+    Attributes:
         loss: The cross-entropy of each head, relation and part of speech, if `labels` were given.
         logits: `(batch, length, relations)`, at each word's first token: its relation to the head that `labels` give,
             or without them to the one that scores best.
         tag_logits: `(batch, length, tags)`, at each word's first token.
-        arc_logits: `(batch, length, 1 + length)`, at each word's first token: that its head is the root, the first
-            word, the second, and so on.
+        arc_logits: `(batch, length, 1 + length)`, at each word's first token: the scores of the root, the first word,
+            the second, and so on as its head.
+        hidden_states: With `output_hidden_states`, the encoder's states at each layer.
+        attentions: With `output_attentions`, the attention weights of each layer, if the encoder has any.
     """
 
     loss: Tensor | None = None
@@ -201,11 +203,31 @@ class DependencyParsingMixin(WordFeaturesMixin):
         inputs_embeds: Tensor | None = None,
         **kwargs: Any,
     ) -> ParserOutput:
-        """Score a `(batch, length)` batch of sentences.
+        """Score the heads, relations and parts of speech in a batch of sentences. The pipeline decodes trees.
 
-        `labels` are `(batch, length, 3)`, and -100 but at each word's first token: the number of its head, where 0 is
-        the root, and the ids of its relation and its part of speech. Any other negative one is unknown. A student
-        learns from `teacher_choices` instead, `(batch, length, 3, choices)`, by their `teacher_weights`.
+        Args:
+            input_ids: The token ids, `(batch, length)`.
+            attention_mask: 1 at real tokens and 0 at padding, `(batch, length)`.
+            token_type_ids: The segment of each token, `(batch, length)`, if the tokenizer gives them.
+            char_ids: The spelling of each token's word, `(batch, length, word_width)`, for an encoder that reads
+                characters.
+            word_ids: The index of each token's word, `(batch, length)`, and -1 at special tokens and padding.
+            piece_ids: Each word's token ids for a frozen contextual model, `(batch, length, pieces)`, if there is one.
+            labels: `(batch, length, 3)`, and -100 except at each word's first token. There they are the number of its
+                head, counted from 1 with 0 for the root, and the ids of its relation and its part of speech. Any other
+                negative value is unknown.
+            teacher_choices: For distillation, a teacher's likeliest values of those three,
+                `(batch, length, 3, choices)`. They replace `labels` in the loss.
+            teacher_weights: The weight of each choice in the loss, in the same shape.
+            num_items_in_batch: The number of labels in the whole optimizer step, by which the summed loss is divided.
+                `Trainer` passes it. By default the number in this batch.
+            inputs_embeds: Token vectors in place of `input_ids`, `(batch, length, embedding_size)`.
+            **kwargs: Passed to the encoder, such as `output_hidden_states`. An argument that it has no use for is
+                refused.
+
+        Returns:
+            `arc_logits`, `(batch, length, 1 + length)`, the relations' `logits`, `(batch, length, relations)`,
+                `tag_logits`, `(batch, length, tags)`, and with `labels` the `loss`.
         """
         refuse_withheld_labels(self, labels, num_items_in_batch, "the arcs and the parts of speech")
         inputs = {"token_type_ids": token_type_ids, "char_ids": char_ids, "piece_ids": piece_ids}

@@ -19,16 +19,19 @@ from hf_reprlearn.tasks.word_features import features_plan
 
 
 class ParsingPipeline(TaskPipeline, ParsingPredictor):
-    """Gives a raw text the list of its sentences, each `{"text", "start", "end", "words", "multiword_tokens"}`.
+    """Splits raw text into sentences and words, and parses each sentence into a dependency tree.
+
+    A text gives a list of its sentences, each `{"text", "start", "end", "words", "multiword_tokens"}`.
 
     A word is `{"id", "word", "start", "end", "upos", "head", "relation", "score"}`. Ids count from 1 in each sentence,
     and `head` is an id, or 0 for the root. `score` is the marginal probability of that arc. Offsets count from the
     start of the text. A multiword token is `{"first", "last", "start", "end"}`, with the ids of its words.
 
-    Args:
-        decoding: "mst", or "eisner" for trees without crossing arcs.
-        split_into: "lines", "none" or another rule of a tagger, or a function, in place of the model's own sentences.
-        is_split_into_words: Take the words as given: a list is a sentence, and so is each line of a string.
+    Keyword Args:
+        decoding (str): "mst", or "eisner" for trees without crossing arcs. By default as the model was trained.
+        split_into (str | Callable): "lines", "none" or another of a tagger's rules, or a function, in place of the
+            model's own sentence splitting.
+        is_split_into_words (bool): Take the words as given: a list is a sentence, and so is each line of a string.
     """
 
     writers = WRITERS

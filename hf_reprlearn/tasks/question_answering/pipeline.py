@@ -25,12 +25,22 @@ class AnswerParameters(Settings):
 
 
 class QuestionAnsweringPipeline(TaskPipeline):
-    """Gives a `question` about a `context` its answer as `{"score", "start", "end", "answer"}`.
+    """Finds the answer to a question in a passage, as the pipeline of transformers 4 did.
 
-    It is called as in transformers 4: with the two texts, with lists of them, or with one or many dicts of them. One
-    question, also in a list, gives one result, and with `top_k` above 1 a result is a list. Any other collection gives
-    a list, and an iterator is streamed. If the end of a question was cut, its answers have `"truncated": True`. The
-    parameters are the fields of `AnswerParameters`.
+    An answer is `{"score", "start", "end", "answer"}`. If the end of a question was cut, its answers have
+    `"truncated": True`. The settings that a recipe saved with the model replace the defaults below.
+
+    Keyword Args:
+        context (str): The passage, if each input is only a question. Give it when the pipeline is built.
+        max_seq_len (int): The tokens in one window. By default at most 384, or the whole window of a recipe's model.
+        doc_stride (int): The tokens that neighbouring windows share. By default half a window, and at most 128.
+        max_question_len (int): The most tokens of a question that are read. By default 64.
+        max_answer_len (int): The most tokens in an answer. By default 15.
+        top_k (int): With more than 1, each result is a list of this many answers, best first.
+        align_to_words (bool): Widen an answer to whole words, as is the default.
+        handle_impossible_answer (bool): Allow giving no answer.
+        null_threshold (float): How far the log-probability of no answer must be above that of the best answer. Setting
+            it implies `handle_impossible_answer`.
     """
 
     parameters_class = AnswerParameters
@@ -38,6 +48,19 @@ class QuestionAnsweringPipeline(TaskPipeline):
     default_model = "distilbert/distilbert-base-cased-distilled-squad"  # as in transformers 4
 
     def __call__(self, *inputs: Any, question: Any = None, context: Any = None, **parameters: Any) -> Any:
+        """Answer one question or many.
+
+        Args:
+            *inputs: Dictionaries of `question` and `context`, or a collection or an iterator of those. Two texts are a
+                question and its context.
+            question: In place of `inputs`, a question or a list of them.
+            context: The passage, or a list of them. A single question or passage is paired with each of the others.
+            **parameters: The keyword arguments that the class lists.
+
+        Returns:
+            For one question, also in a list, its result. For any other collection a list of results, and for an
+                iterator an iterator of them.
+        """
         inputs += tuple(parameters.pop(name) for name in ("X", "data") if name in parameters)
         if len(inputs) == 2 and question is None and context is None and not isinstance(inputs[0], Mapping):
             (question, context), inputs = inputs, ()

@@ -290,6 +290,17 @@ def _scores(answers: Sequence[str], references: Sequence[Sequence[str]]) -> dict
 def window_questions(
     dataset: Dataset, tokenizer: PreTrainedTokenizerBase, max_seq_len: int | None = None, doc_stride: int | None = None
 ) -> Dataset:
-    """Turn questions in SQuAD's layout into the rows that `WindowCollator` takes, for a stock `Trainer`."""
+    """Cut questions and their passages into the rows that `WindowCollator` takes, for a stock `Trainer`.
+
+    Args:
+        dataset: Questions in SQuAD's layout.
+        tokenizer: The model's tokenizer.
+        max_seq_len: The tokens in one window. By default the tokenizer's window, and at most 384.
+        doc_stride: The tokens that neighbouring windows share. By default half a window, and at most 128.
+
+    Returns:
+        A row for each window, with its `input_ids`, `start_positions`, `end_positions` and `length`. A window that
+            lacks the answer is labelled as having none.
+    """
     questions = QuestionReader(QuestionData()).load_split("train", dataset)
     return labelled_windows(questions, Settings(max_seq_len=max_seq_len, doc_stride=doc_stride).windowing(tokenizer))

@@ -77,11 +77,25 @@ def _holds(window: Window, span: tuple[int, int] | None) -> bool:
 
 
 class WindowCollator:
-    """Pads the rows of `window_questions`. `Trainer` needs `remove_unused_columns=False` for it."""
+    """Batches the rows of `window_questions` for a question-answering model.
+
+    `Trainer` needs `remove_unused_columns=False` for this collator.
+
+    Args:
+        tokenizer: The model's tokenizer.
+    """
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
         self.tokenizer = tokenizer
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+        """Make a batch, padded on the right.
+
+        Args:
+            rows: Rows of `window_questions`.
+
+        Returns:
+            The model's inputs, `(batch, length)`, and `start_positions` and `end_positions`, `(batch,)`.
+        """
         positions = {name: torch.tensor([row[name] for row in rows]) for name in ("start_positions", "end_positions")}
         return pad_windows(self.tokenizer, rows) | positions

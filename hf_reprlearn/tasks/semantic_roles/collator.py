@@ -25,9 +25,13 @@ def sentence_pieces(row: Row, sizes: Sequence[int], capacity: int) -> Iterator[d
 
 
 class RolesCollator:
-    """Encodes rows of `tokens`, `predicates` and `roles`. `Trainer` needs `remove_unused_columns=False` for it.
+    """Tokenizes and batches sentences with their predicates and semantic roles.
 
-    A tag that is not among the `labels` counts as unknown.
+    `Trainer` needs `remove_unused_columns=False` for this collator.
+
+    Args:
+        tokenizer: The model's tokenizer.
+        labels: The model's role tags, in the order of their ids. Any other tag counts as unknown.
     """
 
     def __init__(self, tokenizer: WordTokenizer, labels: Sequence[str]) -> None:
@@ -35,6 +39,15 @@ class RolesCollator:
         self.tag_ids = {label: index for index, label in enumerate(labels)}
 
     def __call__(self, rows: Sequence[Row]) -> dict[str, Tensor]:
+        """Make a batch.
+
+        Args:
+            rows: Each has `tokens`, the word indices of its `predicates`, and `roles`, a list of tags for each
+                predicate.
+
+        Returns:
+            The tokenizer's outputs, `(batch, length)`, and `labels`, `(batch, length, 1 + most predicates)`.
+        """
         batch, starts = encode_words(self.tokenizer, [row["tokens"] for row in rows])
         labels = np.full((*starts.shape, 1 + max(len(row["predicates"]) for row in rows)), IGNORE_INDEX)
         for table, is_start, row in zip(labels, starts.numpy(), rows, strict=True):

@@ -15,15 +15,18 @@ _ADVICE = "Write each as [start, end], the offsets of a word in characters."
 
 
 class SemanticRolesPipeline(SentencePipeline):
-    """Gives a text a list of its predicates, each `{"word", "start", "end", "score", "arguments"}`.
+    """Finds the predicates of a text, and the arguments of each with their roles.
 
-    `score` is the probability that the word is a predicate. An argument is `{"role", "word", "start", "end"}`.
+    A text gives a list of `{"word", "start", "end", "score", "arguments"}`, where `score` is the probability that the
+    word is a predicate. An argument is `{"role", "word", "start", "end"}`.
 
     An input may also be `{"text": ..., "predicates": [[start, end], ...]}`, with the offsets of one word each. The
     result then has exactly those predicates, in the order of the text.
 
-    Args:
-        is_split_into_words: Split words only at spaces, and end a sentence at each line's end too.
+    Keyword Args:
+        split_into (str | Callable): What a text is split into: "sentences", "blocks", "lines", "paragraphs", "none", or
+            a function that returns sentences. By default as the model was trained.
+        is_split_into_words (bool): Split words only at spaces, and also end a sentence at the end of each line.
     """
 
     def check_input(self, item: Any, parameters: WordParameters) -> Any:

@@ -27,7 +27,14 @@ def _export_plan(model: PreTrainedModel, tokenizer: Any, texts: list[str], pooli
 
 
 class SimilarityPipeline(ExamplePipeline, CosinePredictor):
-    """Gives a pair of texts the cosine of their vectors, as `{"score"}`."""
+    """Scores how similar two texts are.
+
+    A pair, `{"text", "text_pair"}`, gives the cosine of the two texts' vectors as `{"score"}`.
+
+    Keyword Args:
+        truncation (bool): Cut a long text to the model's window, instead of reading all of it. Its result then has
+            `"truncated": True`.
+    """
 
     takes_any_encoder = True
     load_embedder = staticmethod(_load_encoder)

@@ -16,11 +16,13 @@ from hf_reprlearn.tokenization.texts import words_batches
 
 
 class TaggingCollator:
-    """Encodes rows of `tokens` and `tags` as they are batched. `Trainer` needs `remove_unused_columns=False` for it.
+    """Tokenizes and batches tagged sentences.
 
-    A word's first token gets its tag's index in `labels`, or -1 for the unknown tag "?". Every other token gets -100.
-    Padding is on the right. Rows that have `targets`, the bytes of float32 `(words, labels)`, get those probabilities
-    as their labels, `(batch, length, labels)`.
+    `Trainer` needs `remove_unused_columns=False` for this collator.
+
+    Args:
+        tokenizer: The model's tokenizer.
+        labels: The model's tags, in the order of their ids.
     """
 
     def __init__(self, tokenizer: WordTokenizer, labels: Sequence[str]) -> None:
@@ -28,6 +30,17 @@ class TaggingCollator:
         self.tag_ids = {UNKNOWN_TAG: UNKNOWN_INDEX} | {label: index for index, label in enumerate(labels)}
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+        """Make a batch, padded on the right.
+
+        Args:
+            rows: Each has `tokens` and `tags`, and must fit the tokenizer's window, as the rows of `window_corpus` do.
+                In distillation it also has `targets`, the bytes of float32 probabilities, `(words, labels)`.
+
+        Returns:
+            The tokenizer's outputs and `labels`, `(batch, length)`. A word's first token has its tag's id, or -1 for
+                the unknown tag "?", and every other token has -100. With `targets`, the labels are those probabilities,
+                `(batch, length, labels)`.
+        """
         return self.collate_many([rows])[0]
 
     def collate_many(self, batches: Sequence[Sequence[Mapping[str, Any]]]) -> list[dict[str, Tensor]]:

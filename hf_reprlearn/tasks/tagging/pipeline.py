@@ -21,23 +21,22 @@ from hf_reprlearn.text.splitting import SplitText
 class TaggingPipeline(TaskPipeline, EntityAnnotator):
     """Finds entities, chunks or word classes in raw text of any length. A CRF is decoded with Viterbi.
 
-    A text gives a list of `{"entity_group", "score", "word", "start", "end"}`, where `word` is `text[start:end]` and
-    `score` is the probability of the span, or for a model without `score_calibration` the mean of those of its tags. A
-    list of texts gives a list of such lists, and any other iterable is streamed. Texts are batched by length, so
-    `batch_size` is not needed.
+    A text gives a list of `{"entity_group", "score", "word", "start", "end"}`, where `word` is `text[start:end]`.
+    `score` is the probability of the span, or for a model without `score_calibration` the mean probability of its tags.
+    Texts are batched by length, so `batch_size` is not needed.
 
-    These can be set when the pipeline is built or called:
-
-    Args:
-        aggregation_strategy: "first" or "simple" group words into spans. "none" gives every word with its `entity`
-            (the tag) and `index`. Word classes, such as parts of speech, are never grouped.
-        ignore_labels: Types or tags to leave out. The words outside all spans are returned only if this is empty.
-        threshold: Leave out the spans or words whose score is not over this.
-        split_into: "sentences", "blocks", "lines", "paragraphs", "none", or a function that returns sentences. By
-            default a text is split as the model was trained.
-        is_split_into_words: Take the words as given: in a list, or between the spaces of a string.
-        names_file: A list of names or patterns that are always found, in place of one that is saved with the model.
-            "none" turns that off.
+    Keyword Args:
+        aggregation_strategy (str): "first" or "simple" group words into spans. "none" gives every word with its
+            `entity` (the tag) and `index`. Word classes, such as parts of speech, are never grouped.
+        ignore_labels (list[str]): Types or tags to leave out. The words outside all spans are returned only if this is
+            empty.
+        threshold (float): Return only the spans or words whose score is above this.
+        split_into (str | Callable): What a text is split into: "sentences", "blocks", "lines", "paragraphs", "none", or
+            a function that returns sentences. By default as the model was trained.
+        is_split_into_words (bool): Take the words as given: in a list, or between the spaces of a string.
+        names_file (str): A list of names or patterns that are always found, in place of one that is saved with the
+            model. "none" turns that off.
+        batch_tokens (int): The most tokens in one batch, padding included. It is set only when the pipeline is built.
     """
 
     writers = ANNOTATION_WRITERS
@@ -55,6 +54,17 @@ class TaggingPipeline(TaskPipeline, EntityAnnotator):
         super().__init__(model, self.tagger.tokenizer, **options)
 
     def __call__(self, inputs: Any, **parameters: Any) -> Any:
+        """Tag one text or many.
+
+        Args:
+            inputs: One text, a collection of texts, or an iterator of them.
+            **parameters: The keyword arguments that the class lists. They override those that the pipeline was built
+                with.
+
+        Returns:
+            For one text a list of its entities, for a collection a list of such lists, and for an iterator an iterator
+                of them.
+        """
         if self.is_one(inputs) and not isinstance(inputs, str):
             raise UserError(f"The pipeline got {inputs!r:.60}. Give it a text, or a list of texts.")
         return super().__call__(inputs, **parameters)

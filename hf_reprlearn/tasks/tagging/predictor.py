@@ -16,7 +16,8 @@ from hf_reprlearn.modeling.configuration import label_names
 from hf_reprlearn.modeling.cpu_backend import CpuBackend
 from hf_reprlearn.modeling.positions import fit_window
 from hf_reprlearn.modeling.token_classification import TokenClassificationMixin
-from hf_reprlearn.nn import CRF, TokenSoftmax
+from hf_reprlearn.nn import CRF
+from hf_reprlearn.nn.tagging import TokenSoftmax
 from hf_reprlearn.runtime.calibration import Calibration
 from hf_reprlearn.runtime.entities import Tagged, constrained
 from hf_reprlearn.runtime.exported_tagger import ExportedTagger
@@ -48,11 +49,19 @@ class Tagger:
         model: One of our taggers, or a stock `...ForTokenClassification`, which is read at each word's first token.
         tokenizer: The model's tokenizer. Its `model_max_length` is the window, within the model's positions.
         batch_tokens: The most tokens, padding included, in one batch.
-        names_file: A list of names to find for certain, in place of one that is saved with the tokenizer, or "none".
+        names_file: A list of names that are always found, in place of one that is saved with the tokenizer. "none"
+            turns that off.
 
     Attributes:
         backend: Runs the model on the CPU kernels, if the model allows it.
-        calibration: That of the model. It changes probabilities, but no tag.
+        calibration: The model's calibration. It changes probabilities, but no tag.
+
+    Examples:
+        >>> from transformers import AutoModelForTokenClassification, AutoTokenizer
+        >>> model = AutoModelForTokenClassification.from_pretrained("my-tagger")
+        >>> tagger = hf_reprlearn.Tagger(model, AutoTokenizer.from_pretrained("my-tagger"))
+        >>> tagger([["Paris", "thanked", "Ada"]])[0].tags
+        ['B-LOC', 'O', 'B-PER']
     """
 
     def __init__(
@@ -90,7 +99,17 @@ class Tagger:
     def __call__(
         self, sentences: Sentences, document_ids: Sequence[Hashable] | None = None, probabilities: bool = False
     ) -> list[Tagged]:
-        """Tag sentences. Consecutive ones with equal `document_ids` are read together, and others alone."""
+        """Tag sentences.
+
+        Args:
+            sentences: Each sentence as a list of words.
+            document_ids: One for each sentence. Consecutive sentences with equal ids are read together. By default each
+                is read alone.
+            probabilities: Whether to also return the marginal probability of each tag.
+
+        Returns:
+            For each sentence its `tags`, and their `probabilities` or None.
+        """
         if any(isinstance(sentence, str) for sentence in sentences):
             raise UserError("A Tagger takes each sentence as a list of words. For raw text, use `pipeline`.")
         typed, lengths = TypedSentences.of(sentences), list(map(len, sentences))

@@ -17,10 +17,17 @@ from hf_reprlearn.tokenization import WordTokenizer
 
 
 def window_corpus(corpus: Dataset, tokenizer: WordTokenizer, document_context: bool = False) -> Dataset:
-    """Return rows of `tokens`, `tags` and `length` (in tokens) that fit the tokenizer's `model_max_length`.
+    """Cut a tagged corpus into rows that fit the tokenizer's `model_max_length`.
 
-    Every word is in exactly one row. A longer sentence becomes several rows. With `document_context`, the neighbouring
-    sentences of a document share a row as far as they fit.
+    Every word is in exactly one row. A longer sentence becomes several rows.
+
+    Args:
+        corpus: Rows of `tokens`, `tags` and perhaps `document_id`, as `load_corpus` gives them.
+        tokenizer: The model's tokenizer.
+        document_context: Join the neighbouring sentences of a document in one row, as far as they fit.
+
+    Returns:
+        Rows of `tokens`, `tags`, `document_id` and `length`, which counts the model's tokens.
     """
     capacity = tokenizer.word_capacity
 

@@ -41,9 +41,13 @@ def encode_pairs(
 
 
 class TranslationCollator:
-    """Makes a batch for any encoder-decoder from rows with `source` and `target`, or with `input_ids` and `labels`.
+    """Batches pairs of a source and its translation, for any encoder-decoder.
 
-    For raw text, pass `remove_unused_columns=False` to the training arguments.
+    For raw text, `Trainer` needs `remove_unused_columns=False`.
+
+    Args:
+        tokenizer: The model's tokenizer.
+        source_prefix: Text to put before each raw source, such as T5's instruction.
     """
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, source_prefix: str = "") -> None:
@@ -51,6 +55,16 @@ class TranslationCollator:
         self.source_prefix = source_prefix
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+        """Make a batch, padded on the right.
+
+        Args:
+            rows: Each has the texts `source` and `target`, which are cut to the tokenizer's window, or their ids as
+                `input_ids` and `labels`.
+
+        Returns:
+            `input_ids` and `attention_mask`, `(batch, length)`, and `labels`, `(batch, target_length)`, with -100 at
+                padding.
+        """
         if "input_ids" in rows[0]:
             sources, targets = ([row[name] for row in rows] for name in ("input_ids", "labels"))
         else:

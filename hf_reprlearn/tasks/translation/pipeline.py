@@ -21,25 +21,40 @@ _STRATEGIES = {"longest_first": True, "only_first": True, "do_not_truncate": Fal
 
 
 class TranslationPipeline(TranslationPredictor, TaskPipeline):
-    """Gives `{"translation_text"}`, as in transformers 4.
+    """Translates texts of any length, with results in the form of transformers 4: `{"translation_text"}`.
 
-    One text gives a list of its translations. A list of texts gives a translation for each, or with
-    `num_return_sequences` above 1 a list for each. An iterable that is no list is streamed, a list for each text. An
-    empty text has an empty translation. For `{"text", "text_pair"}`, the second is scored as the first's translation.
+    A text is translated sentence by sentence, and keeps its paragraphs and line breaks. An empty text has an empty
+    translation. A translation that stops at its length limit has `"unfinished": True`. For an input
+    `{"text", "text_pair"}`, the second text is scored as the translation of the first.
 
-    A text is translated sentence by sentence, and keeps its paragraphs and line breaks. A translation that stops at its
-    length limit has `"unfinished": True`.
+    Arguments of `generate` that are not listed below are accepted too.
 
-    Args:
-        src_lang: The language of the texts, for a model that has several.
-        tgt_lang: The language of the translations.
-        source_prefix: Text before each source. T5 gets its instruction without this.
-        split_into: "sentences", "blocks", "lines", "paragraphs", "none", or a function that returns sentences.
-        truncation: Read only as much of a text as one window holds. Its result then has `"truncated": True`.
-        return_scores: Add `score`, the log-probability, and the number of `tokens`. An n-best list always has them.
-        return_alignment: Add the `alignment` of the words.
-        return_tensors: Give `translation_token_ids` in place of the text.
-        others: Those of `generate`, such as `num_beams`, `length_penalty`, `do_sample` and `max_new_tokens`.
+    Keyword Args:
+        source_lang (str): The language of the texts, for a model that has several. `src_lang` is another name for it.
+        target_lang (str): The language of the translations. `tgt_lang` is another name for it.
+        source_prefix (str): Text to put before each source. T5 gets its instruction without this.
+        split_into (str | Callable): "sentences", "blocks", "lines", "paragraphs", "none", or a function that returns
+            sentences.
+        truncation (bool): Read only as much of a text as one window holds. Its result then has `"truncated": True`.
+        return_scores (bool): Add `score`, the log-probability, and the number of `tokens`. An n-best list always has
+            them.
+        return_alignment (bool): Add the `alignment` of the words.
+        return_tensors (bool): Return `translation_token_ids` in place of the text.
+        clean_up_tokenization_spaces (bool): Have the tokenizer remove spaces before punctuation when it decodes.
+        target_file (str): With an `input_file` of `predict`, a file of its lines' translations, which are then scored.
+        num_return_sequences (int): The length of an n-best list.
+        num_beams (int): The width of the beam search.
+        length_penalty (float): The power of the length by which a beam's score is divided. Higher favours longer texts.
+        max_new_tokens (int): The most tokens to write. By default 3n + 10 for a source of n tokens.
+        max_length (int): The limit of `generate` on the whole length, in place of `max_new_tokens`.
+        min_new_tokens (int): The fewest tokens to write.
+        repetition_penalty (float): Above 1 makes tokens that have occurred less likely.
+        no_repeat_ngram_size (int): Never repeat an n-gram of this size.
+        do_sample (bool): Draw each token at random.
+        temperature (float): What the logits are divided by in sampling.
+        top_k (int): Draw only from this many of the likeliest tokens.
+        top_p (float): Draw only from the likeliest tokens whose probabilities add up to this.
+        generate_kwargs (dict): More arguments of `generate`.
     """
 
     writers = WRITERS
@@ -56,13 +71,33 @@ class TranslationPipeline(TranslationPredictor, TaskPipeline):
         self.directions = {}
 
     def __call__(self, inputs: Any, **parameters: Any) -> Any:
+        """Translate one text or many.
+
+        Args:
+            inputs: One text, a collection of texts, or an iterator of them.
+            **parameters: The keyword arguments that the class lists. They override those that the pipeline was built
+                with.
+
+        Returns:
+            For one text a list of its translations. For a collection a list with one translation of each text, or with
+                `num_return_sequences` above 1 a list for each. For an iterator an iterator with a list for each text.
+        """
         results = super().__call__(inputs, **parameters)
         if isinstance(results, Iterator):
             return (found if isinstance(found, list) else [found] for found in results)
         return results if isinstance(results, list) else [results]
 
     def score(self, pairs: Iterable[tuple[str, str]], **parameters: Any) -> Iterator[dict[str, Any]]:
-        """Stream the `score`, log p(target | source), and the `tokens` of each (source, target)."""
+        """Score given translations.
+
+        Args:
+            pairs: Each `(source, translation)`.
+            **parameters: The keyword arguments that the class lists, such as `return_alignment`.
+
+        Returns:
+            An iterator with a dictionary for each pair: the `translation_text`, its `score`, which is log p(translation
+                | source), and its number of `tokens`.
+        """
         return self.stream(({"text": source, "text_pair": target} for source, target in pairs), **parameters)
 
     def normalize_parameters(self, given: dict[str, Any]) -> dict[str, Any]:

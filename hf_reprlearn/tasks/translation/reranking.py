@@ -14,7 +14,23 @@ from hf_reprlearn.tasks.translation.nbest import candidates_of
 def score_translations(
     model: ModelSource, sources: str | Sequence[str], translations: str | Sequence[str], **options: Any
 ) -> list[dict[str, Any]]:
-    """Give each translation its `score`, log p(translation | source), and its `tokens`. `options` go to `pipeline`."""
+    """Score given translations with a translation model.
+
+    Args:
+        model: A model's folder or Hub id, or a loaded model.
+        sources: One text or several.
+        translations: The translation of each.
+        **options: Arguments of `pipeline`, and parameters of the translation pipeline.
+
+    Returns:
+        A dictionary for each pair: the `translation_text`, its `score`, which is log p(translation | source), and its
+            number of `tokens`.
+
+    Examples:
+        >>> (scored,) = hf_reprlearn.score_translations("my-translator", "the cat", "die Katze")
+        >>> scored["score"] < 0 < scored["tokens"]
+        True
+    """
     sources, translations = ([side] if isinstance(side, str) else side for side in (sources, translations))
     if len(sources) != len(translations):
         raise UserError(f"There are {len(sources):,} sources, but {len(translations):,} translations.")
@@ -30,16 +46,27 @@ def rerank(
     length_penalty: float = 0.0,
     **options: Any,
 ) -> list[list[dict[str, Any]]]:
-    """Sort each source's candidates by score = weight * model_score + (1 - weight) * nbest_score.
+    """Sort another system's candidate translations with the help of a translation model.
+
+    A candidate's score is `weight * model_score + (1 - weight) * nbest_score`.
 
     Args:
         model: A folder, a Hub id or a loaded model.
         sources: The texts that were translated.
-        nbest: For each a list of texts, of (text, score), or of dicts with `translation_text` and `score`. Without
-            scores the model decides alone.
+        nbest: For each source a list of candidates: texts, `(text, score)` pairs, or dictionaries with
+            `translation_text` and `score`. Without scores the model decides alone.
         weight: The model's share, from 0 to 1. The paper takes the even average.
-        length_penalty: `model_score` is the log-probability over the number of tokens to this power.
-        options: Those of `pipeline`.
+        length_penalty: `model_score` is the log-probability divided by the number of tokens to this power.
+        **options: Arguments of `pipeline`, and parameters of the translation pipeline.
+
+    Returns:
+        For each source its candidates, best first, each with its `translation_text`, `score`, `model_score`,
+            `nbest_score` and number of `tokens`.
+
+    Examples:
+        >>> (ranked,) = hf_reprlearn.rerank("my-translator", ["the cat"], [[("der Hund", -900), ("die Katze", -1)]])
+        >>> [candidate["translation_text"] for candidate in ranked]
+        ['die Katze', 'der Hund']
     """
     if not 0 <= weight <= 1:
         raise UserError(f"--weight {weight} must be from 0 to 1.")

@@ -47,9 +47,19 @@ def load_vectors(source: ModelSource, tokenizer: TokenizerSource | None = None, 
 
     Args:
         source: A word2vec, GloVe or fastText file, or a model.
-        tokenizer: By default the one saved with the model.
-        options: For a file, `max_words`, `encoding`, `encoding_errors` and `ngram_encoding`. For a model, those of
+        tokenizer: A tokenizer, or its folder or Hub id. By default the one saved with the model.
+        **options: For a file, `max_words`, `encoding`, `encoding_errors` and `ngram_encoding`. For a model, those of
             `from_pretrained`, such as `revision` and `token`.
+
+    Returns:
+        The vectors, as a mapping from words to NumPy arrays.
+
+    Examples:
+        >>> vectors = hf_reprlearn.load_vectors("vectors.txt")
+        >>> vectors["king"].shape
+        (3,)
+        >>> [word for word, cosine in vectors.most_similar(["king", "woman"], ["man"], topn=1)]
+        ['queen']
     """
     if is_vector_file(source):
         return read_vector_file(source, FileOptions(**options))[1]

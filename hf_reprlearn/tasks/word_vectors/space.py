@@ -19,9 +19,15 @@ _WORDS_AT_ONCE = 4096
 
 
 class WordVectors(Embedder):
-    """A model and its tokenizer as a mapping from words to NumPy vectors. `hf_reprlearn.load_vectors` makes one.
+    """A mapping from words to NumPy vectors, as `hf_reprlearn.load_vectors` returns it.
 
-    A word outside the vocabulary has a vector too if the model can spell it, from n-grams or from word pieces.
+    `vectors[word]` is a word's vector, `(size,)`, and `vectors[words]` an array, `(words, size)`. A word outside the
+    vocabulary has a vector too if the model can build one from n-grams or word pieces. Otherwise it raises a
+    `UserError`.
+
+    Args:
+        model: A model of word vectors.
+        tokenizer: Its tokenizer.
     """
 
     def __init__(self, model: VectorsPreTrainedModel, tokenizer: WordTokenizer) -> None:
@@ -67,7 +73,15 @@ class WordVectors(Embedder):
 
     @torch.no_grad()
     def lookup(self, words: Sequence[str]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        """Return `(words, size)` vectors, with zeros for a word that has none, and which words have one."""
+        """Look up words, without failing on those that have no vector.
+
+        Args:
+            words: The words.
+
+        Returns:
+            The vectors, `(words, size)`, with zeros for a word that has none, and a boolean for each word that says
+                whether it has one.
+        """
         sums, counts = torch.zeros(len(words), self.size), torch.zeros(len(words))
         for start in range(0, len(words), _WORDS_AT_ONCE):
             options = {"is_split_into_words": True, "add_special_tokens": False, "verbose": False}
@@ -119,16 +133,32 @@ class WordVectors(Embedder):
         return self.units()
 
     def similarity(self, first: str, second: str) -> float:
-        """Return the cosine of two words."""
+        """Compute the cosine similarity of two words.
+
+        Args:
+            first: A word.
+            second: Another word.
+
+        Returns:
+            The cosine, from -1 to 1.
+        """
         return float(unit_rows(self[first]) @ unit_rows(self[second]))
 
     def most_similar(
         self, positive: Query | Sequence[Query] = (), negative: Query | Sequence[Query] = (), topn: int = 10
     ) -> list[tuple[str, float]]:
-        """Return the other words nearest to the `positive` words less the `negative` ones, each with its cosine.
+        """Find the words nearest to the sum of the `positive` words minus the `negative` ones.
 
-        Each word counts at length 1, as in gensim. `most_similar(["king", "woman"], ["man"])` answers an analogy.
-        A NumPy vector may stand for a word.
+        Each vector is scaled to length 1 first, as in gensim. `most_similar(["king", "woman"], ["man"])` answers an
+        analogy.
+
+        Args:
+            positive: A word or a NumPy vector, or a list of them, to add.
+            negative: The same, to subtract.
+            topn: The number of words to return.
+
+        Returns:
+            `(word, cosine)` for each, the nearest first. The given words are left out.
         """
         positive, negative = _listed(positive), _listed(negative)
         if not (queries := [*positive, *negative]) or topn < 1:

@@ -31,12 +31,25 @@ class TokenRows(torch.utils.data.Dataset[dict[str, NDArray[Any]]]):
 
 
 class VectorsCollator:
-    """Pads rows of `input_ids`. GloVe's also have `context_ids` and `labels`; the others' labels are their own ids."""
+    """Batches rows of token ids for a model of word vectors.
+
+    Args:
+        pad_token_id: The id of padding.
+    """
 
     def __init__(self, pad_token_id: int = 0) -> None:
         self.pad_token_id = pad_token_id
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+        """Make a batch, padded on the right.
+
+        Args:
+            rows: Each has `input_ids`. For GloVe it also has `context_ids`, and the pairs' counts as `labels`.
+
+        Returns:
+            `input_ids`, `attention_mask`, any `context_ids`, and `labels`, each `(batch, length)`. Without
+                `context_ids`, the labels are the ids themselves.
+        """
         lengths = np.array([len(row["input_ids"]) for row in rows])
         mask = np.arange(lengths.max()) < lengths[:, None]
 

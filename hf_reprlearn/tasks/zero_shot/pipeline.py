@@ -20,17 +20,22 @@ from hf_reprlearn.tasks.zero_shot.predictor import ZeroShotParameters, classifie
 
 
 class ZeroShotPipeline(TaskPipeline):
-    """Gives a text `{"sequence", "labels", "scores"}`, with the best class first, as the stock pipeline does.
+    """Classifies texts into classes that are given only by name, with an NLI model or a sentence encoder.
 
-    Args:
-        candidate_labels: A list of classes, a string with commas between them, or a mapping to their descriptions.
-        labels_file: Or a file that has them.
-        hypothesis_template: A sentence with {} in the place of the class.
-        multi_label: Score each class independently. Otherwise the scores sum to 1.
-        truncation: Cut a long text to the model's window, instead of reading all of it. Its result is then `truncated`.
-        entailment_label: The label of an NLI model that means entailment, if its name does not begin with "entail".
-        similarity_scale: What a sentence encoder's cosines are multiplied by.
-        similarity_midpoint: The cosine at which an independent class scores one half.
+    A text gives `{"sequence", "labels", "scores"}`, with the best class first, as in the stock pipeline.
+
+    Keyword Args:
+        candidate_labels (list[str] | str | dict): A list of classes, a string with commas between them, or a mapping to
+            their descriptions.
+        labels_file (str): A file of classes, in place of `candidate_labels`.
+        hypothesis_template (str): A sentence with {} in the place of the class.
+        multi_label (bool): Score each class independently. Otherwise the scores sum to 1.
+        truncation (bool): Cut a long text to the model's window, instead of reading all of it. Its result then has
+            `"truncated": True`.
+        entailment_label (str): The label of an NLI model that means entailment, if its name does not begin with
+            "entail".
+        similarity_scale (float): What a sentence encoder's cosines are multiplied by. By default 20.
+        similarity_midpoint (float): The cosine at which an independent class scores 0.5. By default 0.2.
     """
 
     parameters_class = ZeroShotParameters
@@ -44,6 +49,16 @@ class ZeroShotPipeline(TaskPipeline):
         super().__init__(model, tokenizer, **options)
 
     def __call__(self, sequences: Any, candidate_labels: Any = None, **parameters: Any) -> Any:  # type: ignore[override]
+        """Classify one text or many.
+
+        Args:
+            sequences: One text, a collection of texts, or an iterator of them.
+            candidate_labels: The classes. By default those that the pipeline was built with.
+            **parameters: The other keyword arguments that the class lists.
+
+        Returns:
+            For one text its result, for a collection a list of results, and for an iterator an iterator of them.
+        """
         return super().__call__(sequences, candidate_labels=candidate_labels, **parameters)
 
     def normalize_parameters(self, given: dict[str, Any]) -> dict[str, Any]:

@@ -17,6 +17,14 @@ def parameter_groups(
 
     The head is everything outside the encoder. It needs a rate of its own over a pretrained encoder, at whose rate a
     CRF's transition scores would hardly move.
+
+    Args:
+        model: The model.
+        head_learning_rate: The head's learning rate. By default the optimizer's.
+        weight_decay: The weight decay of the parameters that have two or more dimensions.
+
+    Returns:
+        The groups, to pass to an optimizer in place of `model.parameters()`.
     """
     encoder = set(model.base_model.parameters())
     groups = []

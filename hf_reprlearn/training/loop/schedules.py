@@ -52,7 +52,17 @@ def with_layer_rates(
 
 
 def slanted_triangular(optimizer: Optimizer, cut: int, steps: int, ratio: float = 32) -> LambdaLR:
-    """A rate that climbs from 1 / `ratio` of its peak for `cut` steps, and is back there after `steps` (eq. 3)."""
+    """Build the slanted triangular learning rate schedule (Howard & Ruder 2018, eq. 3).
+
+    Args:
+        optimizer: The optimizer. Its learning rate is the peak.
+        cut: The number of steps during which the rate rises linearly.
+        steps: The total number of steps, after which the rate has fallen back to where it began.
+        ratio: The peak divided by the lowest rate.
+
+    Returns:
+        The scheduler.
+    """
     return LambdaLR(optimizer, partial(_slanted, cut, steps, ratio))
 
 
@@ -62,7 +72,11 @@ def _slanted(cut: int, steps: int, ratio: float, step: int) -> float:
 
 
 class GradualUnfreezing(TrainerCallback):
-    """Trains the head alone at first, and thaws one more layer of the encoder, from the top, after so many `epochs`."""
+    """A `Trainer` callback that trains only the head at first, and then unfreezes the encoder from the top down.
+
+    Args:
+        epochs: The number of epochs after which one more layer is unfrozen.
+    """
 
     def __init__(self, epochs: float = 1.0) -> None:
         self.epochs = epochs

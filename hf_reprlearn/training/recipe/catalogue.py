@@ -30,9 +30,15 @@ def bundled_recipes() -> dict[str, Path]:
 
 
 def recipes() -> list[dict[str, Any]]:
-    """List each bundled recipe's `name`, its `summary`, and the `results` of its recorded run, or None.
+    """List the bundled recipes.
 
-    `variants` has the results of further runs by their names, as for each GLUE task.
+    Returns:
+        A dictionary for each: its `name`, its one-line `summary`, the `results` of its recorded run or None, and
+            `variants`, the results of further runs by name, such as one for each GLUE task.
+
+    Examples:
+        >>> "quickstart" in [recipe["name"] for recipe in hf_reprlearn.recipes()]
+        True
     """
     listed = []
     for name, path in bundled_recipes().items():

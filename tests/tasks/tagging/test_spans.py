@@ -9,7 +9,8 @@ import pytest
 import torch
 
 from hf_reprlearn.exporting.decoders import decoder_graph
-from hf_reprlearn.nn import CRF, TokenSoftmax
+from hf_reprlearn.nn import CRF
+from hf_reprlearn.nn.tagging import TokenSoftmax
 from hf_reprlearn.runtime.calibration import Calibration
 from hf_reprlearn.runtime.spans import Chain, Decoded, SpanReader, sentence_breaks
 from hf_reprlearn.text.schemes import spans_from_tags, split_tag

@@ -82,14 +82,23 @@ def tree_of(row: Mapping[str, Any]) -> PhraseTree:
 
 
 class TreeCollator(ClassificationCollator):
-    """Encodes rows of a bracketed `tree` and perhaps a `label`, which is by default its root's, as they are batched.
+    """Batches bracketed trees for a recursive network. It takes the arguments of `ClassificationCollator`.
 
-    `load_corpus(path, "text-classification")` gives such rows. A tree is never cut, however long it is. Rows without
-    trees are batched as `ClassificationCollator` does, and the model then brackets them itself. `Trainer` needs
-    `remove_unused_columns=False` for this collator.
+    A tree is never cut, however long it is. Rows without trees are batched as `ClassificationCollator` does, and the
+    model then brackets them itself. `Trainer` needs `remove_unused_columns=False` for this collator.
     """
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+        """Make a batch.
+
+        Args:
+            rows: Each has a bracketed `tree`, as `load_corpus(path, "text-classification")` gives it, and may have a
+                `label`, which is by default its root's.
+
+        Returns:
+            `input_ids`, `attention_mask` and `tree_depths`, each `(batch, length)`, the `labels`, and with one class
+                per text `phrase_classes`, `(batch, length, 2)`.
+        """
         if "tree_depths" in rows[0]:  # as `encoded` has made them
             return self._batch(rows)
         return self._batch(self.encoded(rows)) if any(row.get(TREE) for row in rows) else super().__call__(rows)
