@@ -41,7 +41,11 @@ class CnnPreTrainedModel(CheckpointingMixin, OneDeviceMixin, ReprlearnPreTrained
 
 
 class CnnModel(CnnPreTrainedModel):
-    """The encoder: blocks of convolutions, each of which halves the sides of its input."""
+    """The encoder: blocks of convolutions, each of which halves the sides of its input.
+
+    Args:
+        config: The model's config.
+    """
 
     def __init__(self, config: CnnConfig) -> None:
         super().__init__(config)
@@ -66,10 +70,11 @@ class CnnModel(CnnPreTrainedModel):
         Args:
             pixel_values: `(batch, 3, height, width)`.
             output_hidden_states: Also return the input, and the maps of every block.
+            **kwargs: Requests for optional outputs. An argument that the model has no use for is refused.
 
         Returns:
             The last block's maps, `(batch, hidden_size, rows, columns)`, and as `pooler_output` each image's vector,
-            `(batch, vector_size)`.
+                `(batch, vector_size)`.
         """
         refuse_unused(self, kwargs)
         if pixel_values.ndim != 4 or pixel_values.size(1) != 3 or not pixel_values.is_floating_point():
@@ -114,6 +119,7 @@ class CnnForImageClassification(CnnPreTrainedModel, HeadMixin):
             labels: Class ids, `(batch,)`.
             output_hidden_states: Also return the encoder's input, and the maps of every block.
             num_items_in_batch: What the summed loss is divided by. By default the number of labels.
+            **kwargs: Passed to the encoder. An argument that it has no use for is refused.
 
         Returns:
             `logits`, `(batch, num_labels)`, and with `labels` the `loss`.
@@ -166,12 +172,14 @@ class CnnForPreTraining(CnnPreTrainedModel, HeadMixin):
         Args:
             pixel_values: `(batch, 3, height, width)`, or for "relative_position" `(batch, 2, 3, height, width)`.
             labels: Class ids, `(batch,)`, or for "colorization" `(batch, height // 4, width // 4)`.
-            output_hidden_states: Also return the encoder's input, and the maps of every block. Patches are in one
-                batch there, each before its neighbour.
+            output_hidden_states: Also return the encoder's input, and the maps of every block. Patches are in one batch
+                there, each before its neighbour.
             num_items_in_batch: What the summed loss is divided by. By default the number of labels.
+            **kwargs: Passed to the encoder. An argument that it has no use for is refused.
 
         Returns:
-            `logits`, in the shape of the labels with `num_labels` as a last axis, and with `labels` the `loss`.
+            `logits`, `(batch, num_labels)`, or for "colorization" `(batch, height // 4, width // 4, num_labels)`, and
+                with `labels` the `loss`.
         """
         if is_pair := self.config.head == RELATIVE_POSITION:
             if pixel_values.ndim != 5 or pixel_values.size(1) != 2:

@@ -50,9 +50,7 @@ def in_batches(items: Any, size: int) -> Iterator[list[Any]]:
 
 
 class ImageCollator(DrawingCollator):
-    """Batches rows that have an `image`, such as a path or a Pillow image, as `pixel_values` and `labels`.
-
-    For a classifier a row also has a `label`, the name or the id of its class. A pretext task makes its own labels.
+    """Batches images for a classifier or a pretext task.
 
     Args:
         config: The model's config, which has the size of the images, and the pretext task or the classes.
@@ -66,6 +64,16 @@ class ImageCollator(DrawingCollator):
         self.augmentation = Augmentation(max_shift=max_shift, mirror=mirror)
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+        """Make a batch.
+
+        Args:
+            rows: Each has an `image`, such as a path or a Pillow image, or the `pixels` that `load_corpus` gives. For a
+                classifier it also has a `label`, the name or the id of its class. A pretext task makes its own labels.
+
+        Returns:
+            `pixel_values`, `(batch, 3, image_size, image_size)`, and `labels`, `(batch,)`. A pretext task has the
+                shapes that `CnnForPreTraining.forward` describes.
+        """
         images, draws = pixel_values([pixels_of(row, self.size) for row in rows]), list(map(self.draws, rows))
         if (varied := self.augmentation) != Augmentation():
             images = shifted_and_mirrored(images, draws, round(varied.max_shift * self.size), varied.mirror)

@@ -21,12 +21,13 @@ class ImagePretrainingPipeline(TaskPipeline):
 
 
 class ImageClassificationPipeline(TaskPipeline):
-    """Gives an image its best `{"label", "score"}`. An image is a path, a Pillow image, or an array of uint8.
+    """Classifies images.
 
-    The result for a path also names the `file`.
+    An image is a path, a Pillow image, or an array of uint8. It gives its best `{"label", "score"}`, and for a path
+    also the `file`.
 
-    Args:
-        top_k: Give a list of so many labels, best first, or with None of all.
+    Keyword Args:
+        top_k (int | None): Return a list of this many labels, best first, or with None of all labels.
     """
 
     parameters_class = LabelParameters
