@@ -18,7 +18,13 @@ USER_METHODS = {
     *("train", "lookup", "similarity", "most_similar", "score", "best_tags"),
 }
 # These have such a name, and are steps of the library's own work.
-_INTERNAL = {"CoreferenceCollator.encode", "Tagger.decode", "WordEmbedding.train"}
+_INTERNAL = {
+    "CoreferenceCollator.encode",
+    "QuestionAnsweringMixin.encode",
+    "BidafForQuestionAnswering.encode",
+    "Tagger.decode",
+    "WordEmbedding.train",
+}
 
 
 def is_ours(each):

@@ -3,6 +3,7 @@
 import dataclasses
 import doctest
 import inspect
+import json
 import re
 import typing
 
@@ -13,12 +14,13 @@ from hf_reprlearn.modeling.versions import CausalLMOutputWithPast, Seq2SeqLMOutp
 from tests.docs.examples import ROOT, Files
 from tests.docs.public import CLASSES, FUNCTIONS, METHODS, PIPELINES, USER_METHODS, is_ours, own_bases
 from tests.exporting import traces
+from tests.field_support import news
 from tests.support import ROWS, save_stock, write_conll
 
 WAYS_IN = [
     *("train", "distill", "sweep", "build_trainer", "compare", "predict", "write_predictions", "pipeline", "evaluate"),
     *("embed", "most_similar", "sample", "rerank", "probe", "plot", "convert", "export", "push"),
-    *("load_corpus", "load_vectors", "CRF", "Tagger", "WordTokenizer.train"),
+    *("load_corpus", "load_vectors", "imitate", "CRF", "Tagger", "WordTokenizer.train"),
     *("ReprlearnConfig.for_tokenizer", "CompositePreTrainedModel.from_encoder_pretrained"),
 ]
 WITH_EXAMPLES = {each.__qualname__: each for each in (*CLASSES, *FUNCTIONS, *METHODS) if ">>>" in (each.__doc__ or "")}
@@ -125,6 +127,8 @@ def test_the_example_prints_what_it_shows(name, trained, tmp_path, monkeypatch):
         "my-tagger": trained[0],
         "my-translator": stored / "TransformerForTranslation-transformer",
         "my-vae": stored / "MlpForAutoencoding-mlp-vae",
+        "my-generator": ROOT / "tests/stored/format-1-later/field-generator",
+        "news.jsonl": lambda path: path.write_text("".join(f"{json.dumps(row)}\n" for row in news(10))),
         "my-bert": lambda path: save_stock("bert", path),
         "train.conll": lambda path: write_conll(path, ROWS * 4),
         "test.conll": write_conll,

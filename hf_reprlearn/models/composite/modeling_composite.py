@@ -290,6 +290,10 @@ class CompositeForAutoencoding(CompositePreTrainedModel, TextAutoencodingMixin):
 
     With `tied_decoder` the decoder is the encoder itself, as in that paper. Otherwise it is a small new stack that
     shares only the word vectors, so any encoder serves.
+
+    Args:
+        config: The model's config.
+        encoder: An encoder to put the head on. By default a new one is built from the config.
     """
 
     def __init__(self, config: CompositeConfig, encoder: CompositeModel | None = None) -> None:

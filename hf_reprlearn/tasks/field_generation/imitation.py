@@ -67,11 +67,16 @@ def imitate(
         max_new_tokens: The most tokens in a text.
         seed: Decides the imitations and the splits.
         overwrite: Replace the files if they exist.
-        options: The data keys `dataset_name`, `dataset_config_name`, `dataset_revision`, `data_dir`, `encoding` and
+        **options: The data keys `dataset_name`, `dataset_config_name`, `dataset_revision`, `data_dir`, `encoding` and
             `field_names`, and the options of `pipeline`, such as `top_p`.
 
     Returns:
         The number of pairs in each split.
+
+    Examples:
+        >>> counts = hf_reprlearn.imitate("my-generator", "detector-data", input_file="news.jsonl", max_new_tokens=8)
+        >>> list(counts)
+        ['train', 'validation', 'test']
     """
     if not (validation_fraction > 0 and test_fraction > 0 and validation_fraction + test_fraction < 1):
         raise UserError("--validation_fraction and --test_fraction must be above 0, and add up to less than 1.")

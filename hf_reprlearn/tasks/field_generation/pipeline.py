@@ -32,11 +32,27 @@ class FieldParameters(SearchParameters):
 
 
 class FieldPipeline(TaskPipeline):
-    """Gives each document `{"field", "generated_text", "finished"}`.
+    """Writes one field of a document, such as its body or its headline, given any of the others.
 
-    A document is a dictionary of any of the model's fields, or the text of one. What it has for the field to write is
-    not read. `finished` says whether the model ended the field before `max_new_tokens`. If the given fields had to be
-    cut, the result has `"truncated": True`. The parameters are the fields of `FieldParameters`.
+    A document is a dictionary of any of the model's fields, or the text of one field. Any text that it has for the
+    field to write is not read. It gives `{"field", "generated_text", "finished"}`, where `finished` says whether the
+    model ended the field before `max_new_tokens`. If the given fields had to be cut, the result has
+    `"truncated": True`.
+
+    Keyword Args:
+        field (str): The field to write. By default the last, the body.
+        given_field (str): The field that a plain text is. By default the last that is not written.
+        max_new_tokens (int): The most tokens to write. By default the `block_size` of training, and at most half of the
+            model's window.
+        num_beams (int): The width of the beam search.
+        length_penalty (float): The power of the length by which a beam's score is divided. Higher favours longer texts.
+        min_new_tokens (int): The fewest tokens to write.
+        repetition_penalty (float): Above 1 makes tokens that have occurred less likely.
+        no_repeat_ngram_size (int): Never repeat an n-gram of this size.
+        do_sample (bool): Draw each token at random.
+        temperature (float): What the logits are divided by in sampling.
+        top_k (int): Draw only from this many of the likeliest tokens.
+        top_p (float): Draw only from the likeliest tokens whose probabilities add up to this. By default 0.94.
     """
 
     parameters_class = FieldParameters
