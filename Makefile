@@ -6,10 +6,13 @@ LOWEST := .venv-lowest
 UPSTREAM := build/upstream
 DATA ?= data
 DEVICE := cuda
+# The layers below the models, without ops, whose kernels compile, and storage, whose tests wait for other processes.
+FAST_TESTS := $(addprefix tests/,text formats tokenization nn data metrics stored)
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 # A third of the installed source is other packages' tests and transformers' other models, which are rarely imported.
 COMPILE := $(BIN)/python -m compileall -qq -x '/tests/|/transformers/models/(?!(auto|bert|distilbert|gpt2|roberta|t5)/)\w+/'
 
-.PHONY: install quickstart docs benchmark test pytest lint check-wheel test-lowest test-upstream test-gpu gpu-wheels
+.PHONY: install quickstart docs site benchmark test test-fast pytest lint check-wheel test-lowest test-upstream test-gpu gpu-wheels
 
 install: $(INSTALLED)
 
@@ -31,6 +34,11 @@ quickstart: install
 docs: install
 	$(BIN)/python docs/templates/render.py
 	$(BIN)/python docs/templates/cards.py
+	$(BIN)/python -m docs.templates.reference
+	$(MAKE) site
+
+site: install
+	$(BIN)/mkdocs build --strict
 
 # flair and the old question-answering pipeline need transformers 4.
 $(PEERS)/installed:
@@ -48,6 +56,7 @@ benchmark: install $(PEERS)/installed
 lint: install
 	$(BIN)/python docs/templates/render.py --check
 	$(BIN)/python docs/templates/cards.py --check
+	$(BIN)/python -m docs.templates.reference --check
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -78,11 +87,16 @@ test-lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/python -m pytest -q --disable-plugin-autoload -p no:cacheprovider @tests/lowest_versions.txt
 
 test: install
-	$(MAKE) --jobs 4 lint check-wheel test-lowest pytest
+	$(MAKE) --jobs 4 lint check-wheel test-lowest pytest site
 
 pytest: install
 	$(BIN)/python -m compileall -q hf_reprlearn  # the tests start many interpreters
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
+
+test-fast: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	REPRLEARN_DATA_DIR= REPRLEARN_HUB_TESTS= $(PYTEST) $(FAST_TESTS)
 
 # transformers' own common tests, which are only in its source distribution.
 test-upstream: install
