@@ -39,6 +39,7 @@ plugins:
           options:
             allow_inspection: false  # read the source, and never import torch
             docstring_style: google
+            docstring_options: {returns_multiple_items: false, returns_named_value: false}
             docstring_section_style: list
             extensions: [docs/hooks/fields.py]
             filters: ["!^_"]

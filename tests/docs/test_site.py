@@ -5,11 +5,13 @@ import shutil
 
 import pytest
 import yaml
+from markdown import markdown
+from markdown_it import MarkdownIt
 from mkdocs.commands.build import build
 from mkdocs.config import load_config
 from mkdocs.exceptions import Abort
 
-from tests.docs.examples import ROOT
+from tests.docs.examples import PAGES, ROOT
 
 CONFIG = yaml.safe_load((ROOT / "mkdocs.yml").read_text(encoding="utf-8"))
 FILES = {
@@ -18,7 +20,7 @@ FILES = {
     "recipes/more/b.yaml": "cell: rnn\n",
     "cards/README.md": "---\nlicense: mit\n---\n# Cards\n\n![Digits](digits.png)\n",
     "cards/digits.png": "pixels",
-    "hf_reprlearn/__init__.py": 'def f(x):\n    """Double it.\n\n    Args:\n        x: What is doubled.\n    """\n',
+    "hf_reprlearn/__init__.py": 'def f(x: int):\n    """Double it.\n\n    Args:\n        x: What is doubled.\n    """\n',
 }
 
 
@@ -41,6 +43,14 @@ def test_every_page_is_once_in_the_four_parts():
     ]
     listed = [page for page in pages_of(CONFIG["nav"]) if not page.startswith("repository/")]
     assert sorted(listed) == sorted(path.relative_to(ROOT / "docs").as_posix() for path in ROOT.glob("docs/**/*.md"))
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_has_the_same_lists_and_tables_on_the_site_as_in_a_plain_viewer(name):
+    text, blocks = PAGES[name].read_text(encoding="utf-8"), re.compile("<(ul|ol|li|table|tr|pre|h2|h3)[ >]")
+    on_site = markdown(text, extensions=["tables", "fenced_code"])
+    advice = "Put an empty line before a list, and indent what is inside an item by four spaces."
+    assert blocks.findall(on_site) == blocks.findall(MarkdownIt().enable("table").render(text)), advice
 
 
 def built(folder, home):

@@ -13,7 +13,7 @@ FOLDER = ROOT / "docs/reference"
 Pages = dict[str, list[str]]
 """The blocks of each page, by the page's name."""
 
-_CODE_OR_SIGN = re.compile(r"(`[^`]+`)|(?<![\w-])(--[a-z][\w-]*)|([<*|\[]|(?<!\w)_)")
+_CODE_OR_SIGN = re.compile(r"(`[^`]+`)|(?<![\w-])(--[a-z][\w-]*)|([<*|\[]|(?<![^\W_])_|_(?![^\W_]))")
 
 
 def prose(text: str) -> str:
