@@ -114,6 +114,7 @@ nav:
       - Python:
           - Functions: reference/functions.md
           - Models and configs: reference/models.md
+          - Pipelines and results: reference/pipelines.md
           - Other classes: reference/classes.md
           - Layers, metrics and plots: reference/modules.md
           - Extension points: reference/extending.md

@@ -44,6 +44,12 @@ def test_every_public_name_has_one_entry():
     assert {each.__name__ for each in public if inspect.ismodule(each)} <= sections("modules").keys()
 
 
+def test_pipelines_and_the_result_of_a_run_have_entries():
+    for name in ("token-classification", "translation", "question-answering"):
+        assert f'"{INDEX["tasks"][name]["classes"]["pipeline"].replace(":", ".")}"' in PAGES["pipelines"]
+    assert "Trained" in in_code(PAGES["pipelines"])
+
+
 @pytest.mark.parametrize("words", [*([name] for name in COMMANDS), *map(list, VARIANTS)], ids=" ".join)
 def test_every_flag_that_a_command_prints_is_listed(words, capsys):
     with contextlib.suppress(SystemExit):

@@ -20,7 +20,7 @@ FILES = {
     "recipes/more/b.yaml": "cell: rnn\n",
     "cards/README.md": "---\nlicense: mit\n---\n# Cards\n\n![Digits](digits.png)\n",
     "cards/digits.png": "pixels",
-    "hf_reprlearn/__init__.py": 'def f(x: int):\n    """Double it.\n\n    Args:\n        x: What is doubled.\n    """\n',
+    "hf_reprlearn/__init__.py": 'def f(x: int):\n    """Double.\n\n    Args:\n        x: What is doubled.\n    """\n',
 }
 
 

@@ -7,13 +7,16 @@ Each name links to its source, and the link's title is the name's full path. On 
 import inspect
 import pkgutil
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
+
+from transformers.utils import ModelOutput
 
 import hf_reprlearn
 from docs.templates.reference.markdown import ROOT, Pages, link_to, summary, table
 from hf_reprlearn.analysis import plots
 from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX
+from hf_reprlearn.tasks.registry import all_tasks
 
 Names = dict[str, Any]
 """Objects by the path under which a user imports them."""
@@ -36,6 +39,10 @@ def pages() -> Pages:
     collators = _where(classes, lambda cls: cls.__name__.endswith("Collator"))
     shown = _without({path: pkgutil.resolve_name(path) for path in sorted(_shown_paths())}, root, *modules.values())
     shown = _where(shown, callable)
+    of_tasks = _own(task.pipeline_class for task in all_tasks().values() if task.pipeline_class)
+    pipelines = _without(_where(of_tasks, lambda cls: not cls.refusal), root, shown)
+    returned = (getattr(each, "__annotations__", {}).get("return") for each in root.values())
+    results = _without(_own([*filter(inspect.isclass, returned), *_subclasses(ModelOutput)]), root, shown, pipelines)
     return {
         "functions": _page(
             "Functions",
@@ -58,6 +65,12 @@ def pages() -> Pages:
             {"Tokenizing, training and predicting": _without(classes, collators, models["Auto classes"])}
             | {"Collators": collators},
         ),
+        "pipelines": _page(
+            "Pipelines and results",
+            "You need not import these. `hf_reprlearn.pipeline` builds the pipeline of a model's task, and models and "
+            "functions return the others.",
+            {"Pipelines": pipelines, "Outputs and results": results},
+        ),
         "modules": _page(
             "Layers, metrics and plots", "Import these from the module that heads their section.", modules
         ),
@@ -65,7 +78,7 @@ def pages() -> Pages:
             "Extension points",
             "What the guides and examples import from deeper modules, as to [add a model](../adding-a-model.md) or "
             "[a task](../adding-a-task.md), and the classes that the public ones inherit from.",
-            {"Used in the guides": shown, "Base classes": _bases(root, shown, *modules.values())},
+            {"Used in the guides": shown, "Base classes": _bases(root, shown, pipelines, results, *modules.values())},
             full_paths=True,
         ),
     }
@@ -93,13 +106,18 @@ def _shown_paths() -> Iterator[str]:
 
 
 def _bases(*groups: Names) -> Names:
-    found = {
-        _defined_as(base): base for group in groups for cls in group.values() for base in getattr(cls, "__mro__", ())
-    }
-    own = {
-        path: found[path] for path in sorted(found) if path.startswith("hf_reprlearn.") and "private_api" not in path
-    }
-    return _without(own, *groups)
+    bases = (base for group in groups for cls in group.values() for base in getattr(cls, "__mro__", ()))
+    return _without(_own(bases), *groups)
+
+
+def _subclasses(cls: type) -> list[type]:
+    return [each for child in cls.__subclasses__() for each in (child, *_subclasses(child))]
+
+
+def _own(classes: Iterable[type]) -> Names:
+    """Keep the classes that this package defines, in the order of their paths."""
+    found = {_defined_as(cls): cls for cls in classes}
+    return {path: found[path] for path in sorted(found) if re.match(r"hf_reprlearn\.(?!.*private_api)", path)}
 
 
 def _defined_as(named: Any) -> str:
