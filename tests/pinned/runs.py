@@ -46,6 +46,7 @@ OWN_FLAGS = {
     **{name: {"model_name_or_path": "lstm"} for name in ("ulmfit/adapt", "ulmfit/classify")},
     **{f"pretrain/{name}-paper": {"validation_fraction": 0.4} for name in ("bert", "skip-thought")},
     **{name: {"train_file": "trees.txt"} for name in ("sst5/rntn", "sst5/tree-lstm")},
+    "ulmfit/pretrain": {"word_vectors": "vectors"},
     "conll2003/compiled": {"teacher": "my-tagger", "unlabeled_file": "new.txt"},
     "ud-ewt/distilled": {"teacher": "parser", "unlabeled_file": "new.txt"},
     "grover/generator": {"model_name_or_path": "gpt2", "field_names": FIELDS},
@@ -85,6 +86,11 @@ def _language_model(path):
     hf_reprlearn.train("pretrain/lstm", train_file=lines, output_dir=path)
 
 
+def _word_vectors(path):
+    text(LINES)(lines := path.with_suffix(".txt"))
+    hf_reprlearn.train("ulmfit/vectors", train_file=lines, output_dir=path, num_threads=1, min_count=1)
+
+
 def _parser(path):
     text(toy_conllu(30, seed=1))(treebank := path.with_suffix(".conllu"))
     hf_reprlearn.train("ud-ewt/biaffine", train_file=treebank, output_dir=path)
@@ -94,6 +100,7 @@ _MAKERS = FILES | {
     "choices.csv": table(labelled_rows("choices", 30)),
     "weibo.conll": lambda path: write_weibo(path, copies=4),
     "lstm": _language_model,
+    "vectors": _word_vectors,
     "parser": _parser,
     "gpt2": save_gpt2,
     "distilbert/distilgpt2": _language_model,

@@ -22,7 +22,7 @@ FROM_SCRATCH = [
     name
     for name in bundled_recipes()
     if (values := read_recipe(name).values).get("task") in (CAUSAL, MASKED, BIDIRECTIONAL, SKIP_THOUGHT)
-    and "model_name_or_path" not in values
+    and values.keys().isdisjoint(("model_name_or_path", "word_vectors"))
 ]
 
 
@@ -49,6 +49,32 @@ def test_a_softmax_that_starts_at_the_frequencies_has_the_unigram_models_loss(na
         weight.data *= key.endswith("softmax.bias")
     loss = hf_reprlearn.evaluate(run.model, tokenizer=run.tokenizer, test_file=tmp_path / "valid.txt")["loss"]
     assert loss == pytest.approx(run.results["data"]["validation"]["unigram_loss"], abs=1e-4)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_language_model_starts_from_word_vectors_and_keeps_their_other_words(frozen, tmp_path):
+    vectors = {"ada": [4, 0, 0, 0], "paris": [0, 4, 0, 0], "gripping": [0, 0, 4, 0]}  # the text lacks the last word
+    (path := tmp_path / "words.vec").write_text("".join(f"{w} {' '.join(map(str, v))}\n" for w, v in vectors.items()))
+    run = pretrain("ulmfit/pretrain", tmp_path, word_vectors=path, freeze_word_vectors=frozen, num_sampled=0)
+    model = AutoModelForCausalLM.from_pretrained(tmp_path / "out")
+    saved = model.get_input_embeddings().weight[run.tokenizer.convert_tokens_to_ids(list(vectors))]
+    moved = (saved - torch.tensor(list(vectors.values()))).abs().amax(1)
+    assert [0 < each < 0.01 for each in moved[:2]] == [not frozen] * 2
+    assert moved[2] == 0
+    scores = hf_reprlearn.evaluate(tmp_path / "out", test_file=tmp_path / "valid.txt")
+    assert scores == pytest.approx(run.results["metrics"]["validation"])
+    with pytest.raises(UserError, match="--word_vectors is for a vocabulary of whole words"):
+        pretrain("pretrain/lstm", tmp_path / "subwords", word_vectors=path)
+
+
+def test_a_tied_softmax_trains_the_same_rows_as_a_table_that_is_partly_frozen(pretrained):
+    whole, part = (AutoModelForCausalLM.from_pretrained(pretrained("ptb/lstm")[0]) for _ in range(2))
+    part.get_input_embeddings().train_only(6)
+    ids = torch.arange(3, 9)[None]
+    for model in (whole, part):
+        model(ids, labels=ids).loss.backward()
+    expected = whole.get_input_embeddings().weight.grad[:6]
+    torch.testing.assert_close(part.get_input_embeddings().trained_rows.grad, expected)
 
 
 def test_perplexity_is_that_of_the_whole_text_read_at_once(pretrained):
