@@ -122,7 +122,8 @@ class AutoencodingMixin(HeadMixin):
     ) -> dict[str, Any]:
         """A saved autoencoder keeps the shape of its code, unless the recipe is for another kind of code."""
         if saved.task == cls.task and settings.get("latent_type") in (None, saved.latent_type):
-            settings = {key: value for key, value in settings.items() if key not in CODE_KEYS.intersection(defaults)}
+            kept = {*CODE_KEYS, "pooling"}.intersection(defaults)
+            settings = {key: value for key, value in settings.items() if key not in kept}
         return super().continued_settings(saved, settings, defaults, grow)
 
     def build_bottleneck(self, input_size: int) -> None:

@@ -1,5 +1,6 @@
 """The batches of an autoencoder of text, whose input may be corrupted."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,11 +14,21 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.masking import own_labels
 from hf_reprlearn.options import option, require_at_least, require_probabilities
 from hf_reprlearn.tasks.batches import source_inputs
+from hf_reprlearn.text.typography import UNSPACED
+
+_WORD = re.compile(f" ?(?:[{UNSPACED}]|[^ {UNSPACED}]+)")
+_STARTS_UNSPACED = re.compile(f"[{UNSPACED}]")
+
+
+def _words(text: str) -> list[str]:
+    """Split a text into words, each with the space before it. In a script without spaces, a character is a word."""
+    text = " ".join(text.split())
+    return _WORD.findall(text if _STARTS_UNSPACED.match(text) else f" {text}")
 
 
 @dataclass(kw_only=True)
 class WordNoise:
-    """How the space-separated words of a text are corrupted (Hill et al. 2016; Lample et al. 2018)."""
+    """How the words of a text are corrupted (Hill et al. 2016; Lample et al. 2018)."""
 
     delete_probability: float = option("The chance that a word of the input is left out. One always stays.", 0.0)
     insert_probability: float = option("The chance that a random word is put before a word.", 0.0)
@@ -78,10 +89,10 @@ class DenoisingCollator(DrawingCollator):
         return (batch if self.noise == WordNoise() else self._encode(self.corrupted(rows))) | {"labels": labels}
 
     def corrupted(self, rows: Sequence[Mapping[str, Any]]) -> list[str]:
-        texts = [row["text"].split() for row in rows]
+        texts = [_words(row["text"]) for row in rows]
         others = [word for words in texts for word in words]
         pairs = zip(texts, rows, strict=True)
-        return [" ".join(self.noise.corrupt(words, others, self.draws(row))) for words, row in pairs]
+        return ["".join(self.noise.corrupt(words, others, self.draws(row))).lstrip() for words, row in pairs]
 
     def lengths(self, texts: Sequence[str]) -> list[int]:
         """Count each text's tokens. One that has more than `longest` is cut."""

@@ -117,7 +117,7 @@ class TextAutoencoding(Pretraining):
             logger.warning(
                 "This model starts from random weights, and will learn to copy slowly. start_as_copier needs a seq2seq "
                 "model of one layer, with reverse_source, bidirectional false, pooling first, latent_size null, and "
-                "tied word vectors that are narrower than hidden_size."
+                "tied word vectors that are narrower than hidden_size. For another shape, try --learning_rate 3e-3."
             )
 
     def metric_names(self, splits: Splits) -> list[str]:

@@ -217,6 +217,8 @@ def _without_replaced_keys(
     names_other = overrides.get("dataset_name") not in (None, written.get("dataset_name"))
     if has_own or names_other or (is_bundled and _has_only_a_teacher(overrides)):
         replaced.update(_DATA_KEYS)
+        if is_bundled and "dataset_name" in written:  # the benchmark is tokenised, and other text need not be
+            replaced.add("is_split_into_words")
     elif overrides.get("data_dir"):
         replaced.update(key for key in written if key.endswith("_file"))
     if "model_name_or_path" in overrides:

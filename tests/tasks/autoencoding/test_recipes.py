@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 from transformers import AutoModel
 
 import hf_reprlearn
-from hf_reprlearn import KlAnnealing, UserError
+from hf_reprlearn import DenoisingCollator, KlAnnealing, UserError
 from tests.document_support import documents, write_documents
 from tests.support import run_card
 from tests.workers import command
@@ -319,3 +319,30 @@ def test_word_vectors_have_a_rate_of_their_own_if_the_model_has_any(tmp_path):
     assert list(rates.values()) == [0.1] * (len(list(trainer.model.parameters())) - 1)
     with pytest.raises(UserError, match="no word vectors"):
         on_bars("mnist/mlp", tmp_path / "bars", embedding_learning_rate=0.5)
+
+
+def test_further_training_keeps_the_saved_pooling_and_so_the_decoder(tmp_path):
+    first = on_sentences("ptb/autoencoder", tmp_path, pooling="last", max_steps=1, max_eval_samples=2)
+    data = dict.fromkeys(["train_file", "validation_file"], tmp_path / "text.txt") | {"output_dir": tmp_path / "again"}
+    again = hf_reprlearn.build_trainer("ptb/autoencoder", model_name_or_path=tmp_path / "out", **data).model
+    assert again.config.pooling == "last"
+    torch.testing.assert_close(again.state_dict(), first.model.state_dict())
+
+
+def test_the_treebanks_recipes_split_punctuation_from_the_words_of_other_text(tmp_path):
+    (text := tmp_path / "text.txt").write_text("Ein Hund läuft.\nEin Kind läuft, und lacht.\n" * 20, encoding="utf-8")
+    options = {"train_file": text, "output_dir": tmp_path / "out", "embedding_size": 4, "hidden_size": 8}
+    for flags, last in (({}, ["läuft", "."]), ({"is_split_into_words": True}, ["läuft."])):
+        tokenizer = hf_reprlearn.build_trainer("ptb/autoencoder", **options, **flags).processing_class
+        assert tokenizer.tokenize("Ein Hund läuft.") == ["Ein", "Hund", *last]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [("the dog ran far", str.split), ("我们明天去北京", list), ("สวัสดีครับ", list)]
+)
+def test_noise_deletes_its_share_of_the_words_in_any_script(text, words):
+    rows, tokenizer = [{"text": text, "seed": (seed,)} for seed in range(300)], SimpleNamespace(sep_token_id=0)
+    assert DenoisingCollator(tokenizer, 64).corrupted(rows[:1]) == [text]
+    noisy = DenoisingCollator(tokenizer, 64, delete_probability=0.3).corrupted(rows)
+    assert np.mean([len(words(each)) for each in noisy]) / len(words(text)) == pytest.approx(0.7, abs=0.04)
+    assert {word for each in noisy for word in words(each)} == set(words(text))
