@@ -1,9 +1,10 @@
-# The general language model that ULMFiT starts from (Howard & Ruder 2018, section 3.1), sized for a CPU.
+# An LSTM language model of general text (Merity et al. 2018), sized for a CPU.
 #
 #   reprlearn train pretrain/lstm --output_dir lm [--data_dir FOLDER]
 #   reprlearn train pretrain/lstm --train_file books/ --output_dir lm
 #
-# It reads subwords, so no word of a later task is unknown to it. The recipes ulmfit/* take it from here.
+# It reads subwords, so no word of a later task is unknown to it. ulmfit/adapt can take it from here,
+# but from ten million words or fewer, ulmfit/pretrain is the better start for a classifier.
 
 # Data
 task: text-generation

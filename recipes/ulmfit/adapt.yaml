@@ -6,13 +6,14 @@
 task: text-generation
 
 # Model
-model_name_or_path: lm  # the output of pretrain/lstm
+model_name_or_path: lm  # the output of ulmfit/pretrain
 dropout: 0.2
 
 # Training
 learning_rate: 5.0e-3
 lr_scheduler_type: slanted_triangular
 layer_lr_decay: 0.7
+embedding_learning_rate: 5.0e-4  # as in ulmfit/pretrain
 per_device_train_batch_size: 16
 num_train_epochs: 2
 min_steps: 100

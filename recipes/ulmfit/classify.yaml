@@ -19,6 +19,7 @@ classifier_dropout: 0.2
 learning_rate: 1.0e-2
 lr_scheduler_type: slanted_triangular
 layer_lr_decay: 0.385  # 1 / 2.6
+embedding_learning_rate: 1.0e-2  # at a lower rate, the few labelled words leave no mark on their vectors
 unfreeze_every: 1
 per_device_train_batch_size: 32
 num_train_epochs: 8

@@ -3,7 +3,7 @@
 #   reprlearn train ulmfit/scratch --tokenizer_name lm --task_name sst2 --output_dir out [--data_dir FOLDER]
 #   reprlearn train ulmfit/scratch --train_file reviews.csv --output_dir out
 #
-# With the language model's tokenizer it has the same subwords too.
+# With the language model's tokenizer it has the same vocabulary too.
 
 # Data
 task: text-classification

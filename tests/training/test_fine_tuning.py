@@ -53,6 +53,7 @@ def test_ulmfit_adapts_then_thaws_from_the_top_at_falling_rates(tmp_path):
     pretrain("pretrain/lstm", tmp_path / "lm", num_hidden_layers=2)
     pretrain("ulmfit/adapt", tmp_path / "adapted", model_name_or_path=tmp_path / "lm/out")
     options = {"model_name_or_path": tmp_path / "adapted/out", "output_dir": tmp_path / "out", "num_train_epochs": 5}
+    options |= {"embedding_learning_rate": None}
     trainer = hf_reprlearn.build_trainer("ulmfit/classify", **labelled(), **options)
     trainer.add_callback(seen := Snapshots())
     trainer.train()

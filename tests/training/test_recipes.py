@@ -15,14 +15,16 @@ SCORING = {"max_eval_samples", "max_predict_samples", "num_importance_samples", 
 CONTEXTUAL = {"contextual_model", "contextual_dropout"}
 SCHEDULE = {"learning_rate", "num_train_epochs", "ema_decay"}
 UNTRAINED = {"learning_rate", "max_steps"}  # one step at a rate of 0 scores the start
+THAWING = {"unfreeze_every", "layer_lr_decay", "embedding_learning_rate"}
 # What the recorded variants of a recipe differ in.
 UNLABELLED = {"unlabeled_file", "max_unlabeled_samples", "labelled_copies"}  # which depend on the text at hand
 VARIED = {
     "multi30k/sutskever": {"reverse_source"},
     "conll2003/bilstm-crf": {"max_train_samples", *CONTEXTUAL},
-    "ulmfit/adapt": {"model_name_or_path", "max_train_samples"},
-    "ulmfit/classify": {"model_name_or_path", "max_train_samples"},
-    "ulmfit/scratch": {"tokenizer_name", "max_train_samples"},
+    "ulmfit/vectors": {"join_lines"},
+    "ulmfit/pretrain": {"join_lines", "validation_fraction"},
+    "ulmfit/classify": {"max_train_samples", "learning_rate", *THAWING},
+    "ulmfit/scratch": {"tokenizer_name", "max_train_samples", "word_vectors", "word_vector_length", "lowercase"},
     "ptb/vae": {"kl_annealing", "free_bits", "num_train_epochs", *SCORING},
     "conll2003/distilled": {"teacher", "teacher_bf16", "feature_cache_dir", *UNLABELLED},
     "conll2003/compiled": {"teacher", *UNLABELLED},
