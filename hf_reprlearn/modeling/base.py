@@ -184,7 +184,10 @@ class HeadMixin(ReprlearnPreTrainedModel):
         elif config.head not in cls.head_choices:
             if config.head is not None and config.task in (None, cls.task):
                 choices = ", ".join(cls.head_choices)
-                raise UserError(f"head={config.head!r} is not a head for {cls.task}; choose from {choices}.")
+                raise UserError(
+                    f"This architecture, {cls.__name__}, has no head={config.head!r}; choose from {choices}. "
+                    "Another --model_type may have other heads."
+                )
             config.head = cls.default_head(config)
         config.update({"task": cls.task, **copy.deepcopy(cls.fixed_fields)})
 

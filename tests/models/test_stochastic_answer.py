@@ -221,7 +221,7 @@ def test_the_module_trains_on_contextual_features(stock_folders, tmp_path):
         ({"answer_step_dropout": 0.1, "head": "span"}, "Add --head san"),
         ({"num_answer_steps": 1, "head": "san"}, "give 2 or more"),
         ({"answer_step_dropout": 1.5, "head": "san"}, "not a probability"),
-        ({"model_type": "recurrent", "head": "san"}, "choose from span"),
+        ({"model_type": "recurrent", "head": "san"}, "Recurrent.* has no head=.san.; choose from span"),
     ],
 )
 def test_a_setting_that_cannot_be_used_is_refused(flags, message, tmp_path):

@@ -49,22 +49,45 @@ def field_text(value: Any) -> str:
     return check_text(str(value)).replace("\r\n", "\n").strip()
 
 
-def read_documents(table: Table, names: Sequence[str], required: Mapping[str, str]) -> Iterator[dict[str, str]]:
+def field_columns(settings: Mapping[str, Any]) -> dict[str, str]:
+    """Map each field in a model's saved `settings` to the column that it was learnt from."""
+    return {name: settings.get("columns", {}).get(name, name) for name in settings.get("fields", ())}
+
+
+def likely_columns(fields: Mapping[str, str], required: Mapping[str, str]) -> list[str]:
+    """Name the columns that `read_documents` will look for, as `Hints.columns`."""
+    return list(required.values()) or [*fields, *fields.values()]
+
+
+def find_columns(table: Table, fields: Mapping[str, str], required: Mapping[str, str]) -> dict[str, str]:
+    """Map each field to the first free column of: its `required` one, its usual one, and the one of its own name."""
+    usual = {name: column for name, column in fields.items() if name not in required}
+    columns: dict[str, str] = {}
+    for name, wanted in [*required.items(), *usual.items(), *zip(usual, usual, strict=True)]:
+        if name not in columns and (column := find(table, wanted)) is not None and column not in columns.values():
+            columns[name] = column
+    return columns
+
+
+def read_documents(
+    table: Table, fields: Mapping[str, str], required: Mapping[str, str], flag: str | None = None
+) -> Iterator[dict[str, str]]:
     """Stream the text of each field for every row.
 
     Args:
         table: The documents.
-        names: The fields.
+        fields: The usual column of each field.
         required: The column of some of them, which the table must have. Any other is read if it has a column.
+        flag: The flag that sets `required`, if there is one.
     """
-    check_fields(list(required), names)
-    found = {name: find(table, required.get(name, name)) for name in names}
-    columns = {name: column for name, column in found.items() if column is not None}
+    check_fields(list(required), names := list(fields))
+    columns = find_columns(table, fields, required)
     if not columns or required.keys() - columns.keys():
         name = next(name for name in [*required, *names] if name not in columns)
+        advice = f"Name its column with --{flag} {name}=COLUMN, or without a header give its number."
         raise UserError(
-            f"{table.source} has no column {required.get(name, name)!r}, only {listed(table.columns, 30)}. "
-            f"Say which holds that field, as in {name}=COLUMN, where COLUMN is a name or without a header a number."
+            f"{table.source} has no column {required.get(name, fields[name])!r}, only {listed(table.columns, 30)}, "
+            f"so the field {name!r} is not found. {advice if flag else 'Rename the column that holds it.'}"
         )
     if absent := [name for name in names if name not in columns]:
         logger.info("%s has no column for %s.", table.source, listed(absent))

@@ -1,8 +1,8 @@
 """The data keys of documents with fields, and their reader."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from datasets import Dataset, Features, List, Value
 
@@ -11,13 +11,13 @@ from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.data.benchmark import Benchmark, by_name
 from hf_reprlearn.data.finder import Origin
 from hf_reprlearn.data.locations import data_folder
-from hf_reprlearn.data.reader import Reader
+from hf_reprlearn.data.reader import LoadedSplit, Reader
 from hf_reprlearn.data.seen import ExampleColumns
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.table import Hints, Table
 from hf_reprlearn.options import option, require_at_least
 from hf_reprlearn.tasks.field_generation.bbc import BBC_FIELDS, BBC_NEWS, open_bbc
-from hf_reprlearn.tasks.field_generation.columns import parse_fields, read_documents
+from hf_reprlearn.tasks.field_generation.columns import field_columns, likely_columns, parse_fields, read_documents
 from hf_reprlearn.text.messages import listed
 
 
@@ -42,7 +42,7 @@ class FieldReader(Reader[FieldArguments]):
 
     Args:
         arguments: The data keys.
-        names: The fields of a trained model. By default those that the keys name.
+        saved: The settings of a trained model, whose fields are then read. By default those that the keys name.
     """
 
     arguments_class = FieldArguments
@@ -50,13 +50,21 @@ class FieldReader(Reader[FieldArguments]):
     features = Features(fields=List(Value("string")), text=Value("string"))
     columns = ExampleColumns(inputs=["text"])
 
-    def __init__(self, arguments: FieldArguments, names: Sequence[str] = ()) -> None:
+    def __init__(self, arguments: FieldArguments, saved: Mapping[str, Any] | None = None) -> None:
         super().__init__(arguments)
         self.named = parse_fields(arguments.field_names, "field_names") if arguments.field_names else {}
-        self.names = list(names or self.named or (BBC_FIELDS if self.named_benchmark() else ()))
+        published = {name: name for name in BBC_FIELDS if self.named_benchmark()}
+        self.fields = field_columns(saved or {}) or self.named or published
+        self.names = list(self.fields)
+
+    @classmethod
+    def for_training(cls, arguments: FieldArguments, saved: Mapping[str, Any]) -> Self:
+        """Read the fields that the keys name, or else those in the `saved` settings of the model to start from."""
+        reader = cls(arguments)
+        return reader if reader.names else cls(arguments, saved)
 
     def hints(self) -> Hints:
-        return Hints(encoding=self.arguments.encoding, columns=list(self.named.values()) or self.names)
+        return Hints(encoding=self.arguments.encoding, columns=likely_columns(self.fields, self.named))
 
     def find_in_folder(self, folder: str, split: str, benchmark: Benchmark | None) -> Origin | None:
         if benchmark is None:
@@ -75,9 +83,20 @@ class FieldReader(Reader[FieldArguments]):
                 f"Name two or more columns of {table.source} with --field_names, the body last. It has "
                 f"{listed(table.columns, 30)}."
             )
-        for document in read_documents(table, self.names, self.named):
+        for document in read_documents(table, self.fields, self.named, "field_names"):
             if any(fields := [document.get(name, "") for name in self.names]):
                 yield {"fields": fields, "text": fields[-1] or "\n".join(fields)}
+
+    def read_training(self, origin: Origin) -> LoadedSplit:
+        """A field that no document has cannot be learnt."""
+        split = self.read(origin)
+        for at, (name, column) in enumerate(self.fields.items()):
+            if not any(fields[at] for fields in iter_column(split.data, "fields")):
+                raise UserError(
+                    f"{origin.source} has no text for the field {name!r}: its column {column!r} is empty or missing. "
+                    f"In --field_names, give it another as {name}=COLUMN, or list the fields without it."
+                )
+        return split
 
     def count_words(self, dataset: Dataset) -> int:
         return sum(len(text.split()) for fields in iter_column(dataset, "fields") for text in fields)

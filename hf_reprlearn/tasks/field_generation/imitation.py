@@ -22,7 +22,7 @@ from hf_reprlearn.runtime.texts import in_groups
 from hf_reprlearn.storage.files import output_files, write_text_atomically
 from hf_reprlearn.storage.folders import check_writable
 from hf_reprlearn.tasks.field_generation.data import FieldArguments, FieldReader
-from hf_reprlearn.tasks.field_generation.layout import Layout
+from hf_reprlearn.tasks.field_generation.layout import Layout, saved_settings
 from hf_reprlearn.tasks.field_generation.pipeline import FieldPipeline
 from hf_reprlearn.tasks.loading import ModelSource
 from hf_reprlearn.tasks.pipeline_loading import pipeline
@@ -54,7 +54,7 @@ def imitate(
 
     The generator writes a body for each document from its other fields. The real body and the imitation are cut to
     the same number of tokens, have single spaces for white space, and go into the same split. A document is passed over
-    if the generator has learnt its body, or if an earlier one has the same.
+    if the generator has learnt its body, if an earlier one has the same, or if the cut texts are empty or equal.
 
     Args:
         model: The generator: a folder, a Hub id or a loaded model.
@@ -64,7 +64,7 @@ def imitate(
         max_samples: Imitate only the first so many.
         validation_fraction: The share of the pairs that go into validation.jsonl.
         test_fraction: The share that go into test.jsonl.
-        max_new_tokens: The most tokens in a text.
+        max_new_tokens: The most tokens to write, 2 or more. The last is not kept.
         seed: Decides the imitations and the splits.
         overwrite: Replace the files if they exist.
         **options: The data keys `dataset_name`, `dataset_config_name`, `dataset_revision`, `data_dir`, `encoding` and
@@ -92,11 +92,18 @@ def imitate(
         for path in paths.values():
             files.enter_context(output_files({"output_dir": path}, overwrite, [input_file]))
         run = _open_generator(model, max_new_tokens=max_new_tokens, **options)
-        documents = FieldReader(arguments, run.names).load_split("test", dataset)
+        documents = FieldReader(arguments, saved_settings(run.model.config)).load_split("test", dataset)
         documents = _unseen(documents, run.model.name_or_path, max_samples)
         with torch.random.fork_rng():
             torch.manual_seed(seed % 2**63)
             pairs = list(_pairs(run, documents))
+        if lost := len(documents) - len(pairs):
+            logger.warning(
+                "%s of the %s documents are passed over: cut to one length, the body and its imitation are empty or "
+                "equal. A higher --max_new_tokens or --min_new_tokens may keep them.",
+                f"{lost:,}",
+                f"{len(documents):,}",
+            )
         splits = _divide(pairs, validation_fraction, test_fraction, seed)
         for split, own in splits.items():
             rows = ({"text": text, "label": label} for pair in own for text, label in zip(pair, LABELS, strict=True))
@@ -109,6 +116,8 @@ def _open_generator(model: ModelSource, **options: Any) -> FieldPipeline:
         raise UserError("It is always the body, the last field, that is imitated. Leave `field` out.")
     if not isinstance(run := pipeline(model=model, **options), FieldPipeline):
         raise UserError(f"This is a model for {run.task}. Train one that writes fields with grover/generator.")
+    if run.parameters().search["max_new_tokens"] < 2:
+        raise UserError("--max_new_tokens 1 leaves no text, since the last token is cut off. Give 2 or more.")
     return run
 
 
@@ -131,7 +140,7 @@ def _unseen(documents: Dataset, source: str, most: int | None) -> Dataset:
 
 
 def _pairs(run: FieldPipeline, documents: Dataset) -> Iterator[tuple[str, str]]:
-    """Yield each body beside its imitation, unless they are the same once they are cut."""
+    """Yield each body beside its imitation, unless one is empty or they are the same once they are cut."""
     parameters = run.parameters()
     layout, most = run.layout(parameters), parameters.search["max_new_tokens"]
     rows = tqdm(iter_column(documents, "fields"), total=len(documents), unit="document", disable=None)
@@ -139,7 +148,7 @@ def _pairs(run: FieldPipeline, documents: Dataset) -> Iterator[tuple[str, str]]:
         written = run.stream(dict(zip(run.names, fields, strict=True)) for fields in group)
         for fields, found in zip(group, written, strict=True):
             human, machine = cut_alike(layout, fields[-1], found["generated_text"], most)
-            if human != machine:
+            if human and machine and human != machine:
                 yield human, machine
 
 

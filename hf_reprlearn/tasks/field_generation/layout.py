@@ -45,7 +45,10 @@ class Tokens(NamedTuple):
 
 
 def saved_settings(config: PreTrainedConfig) -> dict[str, Any]:
-    """Return the `fields`, the `block_size` and the `truncation` with which a model was trained, if it was."""
+    """Return the `fields`, the `block_size` and the `truncation` with which a model was trained, if it was.
+
+    Fields that were read from columns of other names have those in `columns`.
+    """
     settings = getattr(config, TEXT_SETTINGS, None) or {}
     return settings if "fields" in settings else {}
 

@@ -15,7 +15,15 @@ from hf_reprlearn.runtime.inputs import Groups, Inputs, Line
 from hf_reprlearn.runtime.search import SearchParameters, one_line
 from hf_reprlearn.runtime.texts import BATCH_TOKENS, check_text, in_buffers
 from hf_reprlearn.tasks.batches import source_inputs
-from hf_reprlearn.tasks.field_generation.columns import check_fields, field_text, parse_fields, read_documents
+from hf_reprlearn.tasks.field_generation.columns import (
+    check_fields,
+    field_columns,
+    field_text,
+    likely_columns,
+    parse_fields,
+    read_documents,
+)
+from hf_reprlearn.tasks.field_generation.frames import as_row, as_table
 from hf_reprlearn.tasks.field_generation.layout import Layout, saved_settings
 from hf_reprlearn.tasks.pipeline import TaskPipeline
 from hf_reprlearn.tasks.text_runner import evaluating
@@ -34,10 +42,11 @@ class FieldParameters(SearchParameters):
 class FieldPipeline(TaskPipeline):
     """Writes one field of a document, such as its body or its headline, given any of the others.
 
-    A document is a dictionary of any of the model's fields, or the text of one field. Any text that it has for the
-    field to write is not read. It gives `{"field", "generated_text", "finished"}`, where `finished` says whether the
-    model ended the field before `max_new_tokens`. If the given fields had to be cut, the result has
-    `"truncated": True`.
+    A document is a dictionary of any of the model's fields, the text of one field, or a row of a data frame or a data
+    set, whose other columns are left out. Any text that it has for the field to write is not read.
+
+    It gives `{"field", "generated_text", "finished"}`, where `finished` says whether the model ended the field before
+    `max_new_tokens`. If the given fields had to be cut, the result has `"truncated": True`.
 
     Keyword Args:
         field (str): The field to write. By default the last, the body.
@@ -63,6 +72,18 @@ class FieldPipeline(TaskPipeline):
         """The model's fields in their standard order."""
         return saved_settings(self.model.config)["fields"]
 
+    @property
+    def _columns(self) -> dict[str, str]:
+        return field_columns(saved_settings(self.model.config))
+
+    def is_one(self, inputs: Any) -> bool:
+        has_columns = hasattr(inputs, "columns")  # an Arrow table has no `__iter__`
+        return not has_columns and (super().is_one(inputs) or as_row(inputs, self._columns) is not None)
+
+    def stream(self, items: Iterable[Any], **parameters: Any) -> Iterator[Any]:
+        table = as_table(items)
+        return super().stream(items if table is None else read_documents(table, self._columns, {}), **parameters)
+
     def parameters(self, **given: Any) -> FieldParameters:
         """Fill in the two fields, and as `max_new_tokens` a block, but at most half of the model's window."""
         own = {**self.defaults, **self.normalize_parameters(given)}
@@ -84,11 +105,16 @@ class FieldPipeline(TaskPipeline):
             source = "The arguments" if inputs.texts else display_name(inputs.path)
             return (_from_lines(lines, source) for lines in inputs.lines())
         named = parse_fields(inputs.text_column_names, "text_column_names") if inputs.text_column_names else {}
-        hints = Hints(encoding=inputs.encoding, columns=list(named.values()) or self.names, keep_empty_rows=True)
-        return [read_documents(open_table(inputs.path, hints), self.names, named)]
+        hints = Hints(encoding=inputs.encoding, columns=likely_columns(self._columns, named), keep_empty_rows=True)
+        return [read_documents(open_table(inputs.path, hints), self._columns, named, "text_column_names")]
 
     def check_input(self, item: Any, parameters: FieldParameters) -> list[str]:
+        if row := as_row(item, self._columns):
+            (item,) = read_documents(row, self._columns, {})
         document = item if isinstance(item, Mapping) else {parameters.given_field: check_text(item)}
+        if not document.keys() <= set(self.names):  # it may have the columns of the training data
+            names = {column: name for name, column in self._columns.items()}
+            document = {names.get(key, key): value for key, value in document.items()}
         check_fields(list(document), self.names)
         return ["" if name == parameters.field else field_text(document.get(name)) for name in self.names]
 

@@ -1,11 +1,13 @@
 """Writing any field of a document given the others: the generator of Zellers et al. 2019, section 3."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from datasets import Dataset
 from transformers import AutoModelForCausalLM, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
+from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.language_modeling import is_stock_causal_lm
@@ -26,6 +28,7 @@ _NUCLEUS = {"do_sample": True, "top_p": 0.94, "top_k": 0}  # left unset, top_k w
 
 
 @register_task()
+@dataclass(frozen=True, kw_only=True)
 class FieldGeneration(Task[Splits]):
     """Tunes a stock causal language model on documents whose fields come in changing orders. It stays a stock model."""
 
@@ -39,6 +42,7 @@ class FieldGeneration(Task[Splits]):
     min_validation_examples = 0
 
     arguments: FieldArguments
+    earlier_settings: Mapping[str, Any] = field(default_factory=dict)  # of the generator that a run starts from
 
     @classmethod
     def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -55,8 +59,14 @@ class FieldGeneration(Task[Splits]):
         if not saved_settings(config):
             raise UserError(f"{source} has learnt no fields. Train it first, with the recipe grover/generator.")
 
+    def for_model(self, saved: PreTrainedConfig) -> Self:
+        return replace(self, earlier_settings=saved_settings(saved))
+
+    def load_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
+        return FieldReader.for_training(self.arguments, self.earlier_settings).load_splits(seed, datasets, seen)
+
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
-        return FieldReader(self.arguments, saved_settings(model.config)["fields"]).load_split(split, dataset)
+        return FieldReader(self.arguments, saved_settings(model.config)).load_split(split, dataset)
 
     def config_settings(self, splits: Splits) -> dict[str, Any]:
         return {"task": self.name}  # which the name of a stock class does not show
@@ -75,9 +85,12 @@ class FieldGeneration(Task[Splits]):
     def training_setup(
         self, splits: Splits, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel, seed: int
     ) -> TrainingSetup:
-        layout = Layout(tokenizer, FieldReader(self.arguments).names, self._block_size(tokenizer, model.config))
+        reader = FieldReader.for_training(self.arguments, saved_settings(model.config))
+        layout = Layout(tokenizer, reader.names, self._block_size(tokenizer, model.config))
         truncation = bool(self.arguments.truncation)
         settings = {"fields": layout.names, "block_size": layout.block_size, "truncation": truncation}
+        if renamed := {name: column for name, column in reader.fields.items() if column != name}:
+            settings["columns"] = renamed
         setattr(model.config, TEXT_SETTINGS, settings)
         ends = [layout.end_id, tokenizer.eos_token_id]
         model.generation_config.update(**_NUCLEUS, eos_token_id=ends, pad_token_id=tokenizer.pad_token_id)

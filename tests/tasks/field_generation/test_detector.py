@@ -57,12 +57,24 @@ def test_the_seed_decides_and_nothing_is_replaced_unasked(generator, tmp_path):
     assert written(overwrite=True) == first != written(overwrite=True, seed=1)
 
 
+def test_pairs_with_an_empty_text_are_counted_and_left_out(generator, tmp_path):
+    short = [
+        NEW[0] | {"body": body} for body in ("goal", "\u4e2d", "\u6587")
+    ]  # one token, or the bytes of one character
+    table = write_table(tmp_path / "new.csv", [*short, *NEW[:10]])
+    status, out, err = command("imitate", generator, "--input_file", table, "--output_dir", tmp_path / "pairs")
+    assert status == 0, err
+    assert sum(json.loads(out).values()) == 10 and "3 of the 13 documents are passed over" in err
+    assert all(row["text"] for split in SPLITS for row in rows_of(tmp_path / "pairs", split))
+
+
 def test_learnt_documents_and_other_models_are_refused(generator, gpt2, tmp_path):
     learnt = Dataset.from_list(news(800)[:20])
     for model, options, message in [
         (generator, {}, "20 of the 20 documents .* was learnt"),
         (gpt2, {}, "This is a model for text-generation"),
         (generator, {"test_fraction": 0.95}, "add up to less than 1"),
+        (generator, {"max_new_tokens": 1}, "Give 2 or more"),
         (generator, {"input_file": "new.csv"}, "in one way"),
     ]:
         with pytest.raises(UserError, match=message):

@@ -131,3 +131,44 @@ def test_further_training_may_bring_other_fields_and_adds_no_token(generator, wr
     ).model
     assert model.get_input_embeddings().weight.cpu().equal(writer.model.get_input_embeddings().weight.cpu())
     assert hf_reprlearn.pipeline(model=tmp_path).names == ["title", "body"]
+
+
+def test_a_field_that_no_document_has_is_refused(gpt2, tmp_path):
+    for name in FIELDS:
+        data = {"train_dataset": Dataset.from_list([row | {name: " "} for row in news(10)]), "field_names": FIELDS}
+        with pytest.raises(UserError, match=f"no text for the field '{name}'"):
+            hf_reprlearn.train("grover/generator", model_name_or_path=gpt2, output_dir=tmp_path, **data)
+
+
+def test_tables_and_their_rows_are_documents_whose_other_columns_are_left_out(writer):
+    rows, search = news(4, seed=3), {"field": "topic", "do_sample": False}
+    expected, data = writer(rows, **search), Dataset.from_list([row | {"id": {"a": 1}} for row in rows])
+    frame = data.to_pandas()
+    for table in (data, data.to_iterable_dataset(), data.data.table, frame, frame.itertuples(), [*frame.iloc]):
+        assert list(writer(table, **search)) == expected
+    assert writer(frame.iloc[1], **search) == writer(frame.iloc[1].rename("a"), **search) == expected[1]
+    assert writer(frame.set_index("topic")["body"], **search) == writer(frame["body"].tolist(), **search)
+    for unknown in (frame[["id"]], frame[["id"]].iloc[0]):
+        with pytest.raises(UserError, match="has no column 'topic', only 'id'"):
+            writer(unknown)
+
+
+def test_a_generator_remembers_its_columns(generator, writer, tmp_path):
+    rows, columns = news(20, seed=7), ["Category", "title", "text"]
+    renamed = [dict(zip(columns, map(row.get, FIELDS), strict=True)) for row in rows]
+    table, first, second = write_table(tmp_path / "a.csv", renamed), tmp_path / "first", tmp_path / "second"
+    flags = {"train_file": table, "max_steps": 1, "learning_rate": 0, "validation_fraction": 0}
+    names = [f"{name}={column}" for name, column in zip(FIELDS, columns, strict=True)]
+    hf_reprlearn.train("grover/generator", model_name_or_path=generator, field_names=names, output_dir=first, **flags)
+    hf_reprlearn.train("grover/generator", model_name_or_path=first, output_dir=second, **flags)
+
+    search, again = {"do_sample": False, "max_new_tokens": 3}, hf_reprlearn.pipeline(model=second)
+    expected = writer(rows, **search)
+    assert again(renamed, **search) == again(Dataset.from_list(rows), **search) == expected
+    status, out, err = command("predict", second, "--input_file", table, "--no-do_sample", "--max_new_tokens", 3)
+    assert (status, list(map(json.loads, out.splitlines()))) == (0, expected), err
+    scores = hf_reprlearn.evaluate(generator, Dataset.from_list(rows))["fields"]
+    assert hf_reprlearn.evaluate(second, test_file=table)["fields"] == scores
+    assert "--text_column_names topic=COLUMN" in command("predict", generator, "--input_file", table)[2]
+    with pytest.raises(UserError, match="--field_names topic=COLUMN"):
+        hf_reprlearn.evaluate(generator, test_file=table)
