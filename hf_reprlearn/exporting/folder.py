@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from transformers import PreTrainedConfig
+from transformers import MODEL_MAPPING, PreTrainedConfig
 
 from hf_reprlearn.errors import UserError, needing_extra
 from hf_reprlearn.exporting.job import Job
@@ -105,6 +105,8 @@ def _load(
     """Load a model in float32 on the CPU, or refuse it by name. One that has no head is a sentence encoder."""
     is_name = isinstance(model, str | os.PathLike)
     config = load_config(model, **hub_options) if is_name else model.config  # type: ignore[union-attr]
+    if getattr(MODEL_MAPPING.get(type(config), None), "main_input_name", "input_ids") != "input_ids":
+        raise UserError(f"{name}, a {config.model_type} model, cannot be exported. Only models that read text can.")
     own = task_name(config) or ("" if is_name else task_name(PreTrainedConfig(architectures=[name])))
     wanted: str | None = own or _encoder_task()
     if task:

@@ -18,7 +18,10 @@ from hf_reprlearn.formats.table import Row, Table
 
 logger = logging.getLogger(__name__)
 
-_OF_THE_SYSTEM = ("__MACOSX", "Thumbs.db", "desktop.ini")
+_OF_THE_SYSTEM = (
+    *("__MACOSX", "Thumbs.db", "desktop.ini", "$RECYCLE.BIN", "System Volume Information", "lost+found"),
+    *("@eaDir", "#recycle", "#snapshot", "@Recycle", "@Recently-Snapshot"),  # Synology's and QNAP's
+)
 _ADVICE = "A folder of labelled texts holds a folder for each class, with one text in each file."
 
 
@@ -33,7 +36,7 @@ class FileTable(Table):
 
 
 def entries(folder: Path) -> list[Path]:
-    """List a folder in order, without what is hidden or left there by an operating system."""
+    """List a folder in order, without what is hidden or left there by an operating system or a NAS."""
     with explaining_read_errors(folder):
         return sorted(path for path in folder.iterdir() if path.name[0] != "." and path.name not in _OF_THE_SYSTEM)
 

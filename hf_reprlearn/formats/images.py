@@ -4,7 +4,7 @@ import io
 import logging
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,9 @@ SUFFIXES = {
     *(".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".heic", ".heif"),
 }
 
+METADATA_NAMES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+"""The tables that describe a folder's images in the Hub's `imagefolder` layout."""
+
 MAX_PIXELS = 120_000_000
 """The largest image that is decoded. A small file can declare a size that would fill the memory."""
 
@@ -44,19 +47,19 @@ def printable(name: str) -> str:
 
 
 def image_files(folder: Path) -> list[Path]:
-    """List the images in a folder and below it, in the order of their paths. Other visible files are reported."""
+    """List the images in a folder and below it, by their paths as strings. Other visible files are reported."""
     images, others = list[Path](), list[str]()
     for path in _files_below(folder, ()):
         if is_image_name(path):
             images.append(path)
-        else:
+        elif path.name not in METADATA_NAMES:
             others.append(path.relative_to(folder).as_posix())
     if not images:
         found = f", only {listed(others)}" if others else ""
         raise UserError(f"{folder} has no image{found}. Name a folder of unpacked files such as .png or .jpg.")
     if others:
         logger.warning("%s: files that are not named like images are left out: %s.", folder, listed(others))
-    return images
+    return sorted(images, key=Path.as_posix)
 
 
 def _files_below(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
@@ -66,9 +69,8 @@ def _files_below(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
             yield from _files_below(path, (*above, real)) if path.is_dir() else [path]
 
 
-def open_image_folder(folder: Path) -> Table:
+def open_image_folder(folder: Path, files: Sequence[Path]) -> Table:
     """Make a row of each image: its path in the folder as `image`, and as `label` any sub-folder that it is under."""
-    files = image_files(folder)
 
     def read(_: list[str]) -> Iterator[Row]:
         for number, path in enumerate(files):
@@ -104,7 +106,8 @@ def read_image(image: Any, size: int) -> Pixels:
         if image.dtype != np.uint8 or not image.size or image.ndim < 2 or image.shape[2:] not in ((), (1,), (3,), (4,)):
             raise UserError(
                 f"An array of {image.dtype} in the shape {image.shape} is no image. Give uint8 from 0 to 255, in the "
-                "shape (height, width), or (height, width, 3) for colours."
+                "shape (height, width), or (height, width, 3) for colours. If the channels come first, use "
+                "array.transpose(1, 2, 0). If these are several grey images, use list(array)."
             )
         image = Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image)
     if not isinstance(image, Image.Image):
@@ -136,7 +139,7 @@ def _decoded(source: Any, name: str) -> Any:
             image = source if isinstance(source, Image.Image) else Image.open(source, formats=formats)
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
-            return _as_rgb(ImageOps.exif_transpose(image), name)
+            return _as_rgb(ImageOps.exif_transpose(image), name, image.format)
     except UserError:
         raise
     except Image.DecompressionBombError as error:
@@ -147,15 +150,17 @@ def _decoded(source: Any, name: str) -> Any:
         raise UserError(f"{name} cannot be read as an image: {str(error).rstrip('.')}. Replace it.") from error
 
 
-def _as_rgb(image: Any, name: str) -> Any:
+def _as_rgb(image: Any, name: str, format: str | None) -> Any:
     """Pillow's own conversion would clip 16-bit values at 255, and show what lies under transparent pixels."""
     from PIL import Image
 
     if image.mode[0] in "IF":
-        values = np.asarray(image)
-        if image.mode == "F" or values.min() < 0 or values.max() > 255 * _FROM_16_BITS:
-            raise UserError(f"{name} has 32-bit pixels, which do not say what is white. Save it with 8 or 16 bits.")
-        image = Image.fromarray((values / _FROM_16_BITS).round().astype(np.uint8))
+        if image.mode == "F" or (image.mode == "I" and format not in ("PNG", "PPM")):  # their "I" holds 16 bits
+            raise UserError(
+                f"{name} has 32-bit pixels or signed ones, which do not say what is white. Save it with 8 or 16 bits, "
+                "unsigned."
+            )
+        image = Image.fromarray((np.asarray(image) / _FROM_16_BITS).round().astype(np.uint8))
     if image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")

@@ -56,6 +56,8 @@ def test_every_mode_gives_the_colours_that_a_viewer_shows():
     for content, expected in (
         (saved(grey), grey[..., None]),
         (saved(grey.astype(np.uint16) * 257), grey[..., None]),
+        (saved(grey.astype(np.uint16) * 257, "TIFF"), grey[..., None]),
+        (b"P5 16 16 65535 " + (grey.astype(int) * 257).astype(">u2").tobytes(), grey[..., None]),
         (saved(grey > 128), 255 * (grey > 128)[..., None]),
         (saved(hidden), 255),
         (saved(palette, "GIF"), colours),
@@ -84,10 +86,11 @@ def declaring(side):
         (saved(SQUARE, "PCX"), "is no image in a format that Pillow reads"),
         (saved(SQUARE)[:200], "cannot be read as an image: .*truncated"),
         (saved(SQUARE[..., 0].astype(np.float32), "TIFF"), "has 32-bit pixels"),
+        (saved(SQUARE[..., 0].astype(np.int32), "TIFF"), "has 32-bit pixels"),
         (declaring(11_000), f"has more than {MAX_PIXELS:,} pixels"),
         (declaring(50_000), f"has more than {MAX_PIXELS:,} pixels"),
     ],
-    ids=["empty", "text", "unlisted", "cut", "float", "large", "huge"],
+    ids=["empty", "text", "unlisted", "cut", "float", "integer", "large", "huge"],
 )
 @pytest.mark.filterwarnings("error")
 def test_a_bad_file_is_named(content, message, tmp_path):
@@ -103,10 +106,12 @@ def test_what_is_no_image_is_refused(value):
 
 
 def test_a_folder_gives_its_images_in_order_and_reports_other_visible_files(tmp_path, caplog):
-    images = ["B.JPG", "a/deep/c.Png", "a/d.webp", "é 1.jpeg"]
+    images = ["B.JPG", "a-b/g.png", "a.png", "a/deep/c.Png", "a/d.webp", "é 1.jpeg"]
     for name in (*images, ".DS_Store", "._B.JPG", ".cache/e.png", "__MACOSX/f.png", "a/Thumbs.db", "a/notes.txt"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
+    (tmp_path / "@eaDir").mkdir()
+    (tmp_path / "@eaDir/thumbnail.jpg").touch()
     (tmp_path / "a/up").symlink_to(tmp_path)
     assert [path.relative_to(tmp_path).as_posix() for path in image_files(tmp_path)] == sorted(images)
     assert "left out: 'a/notes.txt'." in caplog.text

@@ -213,7 +213,9 @@ class LabelColumn:
         parts = self._parts_of_cells(problem_type)
         names = {part: self._class_name(part) for part in chain.from_iterable(parts.values())}
         has_fractions = any(self._number(part) is not None and not _WHOLE.fullmatch(names[part]) for part in names)
-        spelled = names.keys() if has_fractions else names.keys() & known  # 1.0 beside 1.1 is a code, and not 1
+        would_merge_folders = self.table.format == "folders" and len(set(names.values())) < len(names)
+        # 1.0 beside 1.1 is a code, and not 1
+        spelled = names.keys() if has_fractions or would_merge_folders else names.keys() & known
         names |= {part: part for part in spelled}
         declared = list(self.table.class_names.get(self.column, ()))
         if declared:

@@ -1,5 +1,6 @@
 """The batches of a convolutional network: images with their classes, or with the labels of a pretext task."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -40,6 +41,11 @@ def pixel_values(images: Sequence[Pixels]) -> Tensor:
 def pixels_of(row: Mapping[str, Any], size: int) -> Pixels:
     """Return the `pixels` that a reader has stored in a row, or else read its `image`."""
     if "pixels" in row:
+        if (side := math.isqrt(len(row["pixels"]) // 3)) != size:
+            raise UserError(
+                f"These images were read at a side of {side} pixels, and the model's is {size}. Pass image_size={size} "
+                "to load_corpus."
+            )
         return np.frombuffer(row["pixels"], np.uint8).reshape(size, size, 3)
     return read_image(row["image"], size)
 

@@ -114,7 +114,9 @@ class ImageReader(Reader[Any]):
             return ImageTable.of_dataset(origin.dataset, origin.source, self.arguments.image_column_name)
         if (path := Path(origin.path).expanduser()).is_dir():
             refuse_splits(path, origin.split)
-        return ImageTable.open(origin.path, self.arguments.image_column_name, self.arguments.encoding)
+        keys = self.arguments
+        is_split = keys.data_dir is not None and path.parent == Path(keys.data_dir).expanduser()
+        return ImageTable.open(origin.path, keys.image_column_name, keys.encoding, is_split)
 
     def example(self, images: ImageTable, row: Row) -> dict[str, Any]:
         pixels = images.pixels(row, self.size).tobytes()

@@ -9,9 +9,18 @@ from typing import Any, NamedTuple, Self
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats import columns
-from hf_reprlearn.formats.images import Pixels, is_image_name, open_image_folder, printable, read_image
+from hf_reprlearn.formats.images import (
+    METADATA_NAMES,
+    Pixels,
+    image_files,
+    is_image_name,
+    open_image_folder,
+    printable,
+    read_image,
+)
 from hf_reprlearn.formats.registry import open_table
 from hf_reprlearn.formats.table import Hints, Row, Table
+from hf_reprlearn.tasks.images.metadata import joined_metadata, listed_path, metadata_files
 from hf_reprlearn.text.messages import listed
 
 USUAL_COLUMNS = ("image", "img", "file_name", "image_path", "path", "file")
@@ -25,10 +34,23 @@ class ImageTable(NamedTuple):
     folder: Path = Path()
 
     @classmethod
-    def open(cls, source: str | os.PathLike[str], column: str | None = None, encoding: str | None = None) -> Self:
-        """Open a folder of images, or a table of any format whose cells are paths or, in Parquet, whole files."""
+    def open(
+        cls,
+        source: str | os.PathLike[str],
+        column: str | None = None,
+        encoding: str | None = None,
+        is_split: bool = False,
+    ) -> Self:
+        """Open a folder of images, or a table of any format whose cells are paths or, in Parquet, whole files.
+
+        A folder is read through its metadata, if it has any. That of a split may also lie in the folder above.
+        """
         if (path := Path(source).expanduser()).is_dir():
-            return cls(table := open_image_folder(path), _image_column(table, column), path)
+            files = image_files(path)
+            parts = {file: cls.open(file, column, encoding)[:2] for file in metadata_files(path, files, is_split)}
+            if joined := joined_metadata(path, files, parts):
+                return cls(*joined, path)
+            return cls(table := open_image_folder(path, files), _image_column(table, column), path)
         if is_image_name(path):
             raise UserError(f"{source} is one image. Name its folder, or a table that lists images.")
         table = open_table(source, Hints(encoding=encoding, columns=[column] if column else USUAL_COLUMNS))
@@ -57,7 +79,7 @@ class ImageTable(NamedTuple):
         cell = row.cells.get(self.column)
         if not isinstance(cell, str) or not cell.strip():
             return cell
-        return self.folder / (cell if self.table.format == "folders" else cell.strip())
+        return self.folder / cell if self.table.format == "folders" else listed_path(self.folder, cell)
 
     def name(self, row: Row) -> str:
         """Return what a report calls a row's image: its path as the table has it, or else its row."""
@@ -82,4 +104,6 @@ def _image_column(table: Table, name: str | None) -> str:
     raise UserError(
         f"{table.source} has no column {name or USUAL_COLUMNS[0]!r}, only {listed(table.columns)}. Call the column of "
         "images `image`, or to train or score on it, name it with --image_column_name."
+        + " If it does not describe the images, rename it."
+        * (Path(table.source).name in METADATA_NAMES)
     )

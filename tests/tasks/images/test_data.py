@@ -1,5 +1,6 @@
 """Folders, tables and data sets of images, and their splits."""
 
+import json
 import os
 import shutil
 import tarfile
@@ -41,6 +42,45 @@ def test_a_folder_a_table_a_data_set_and_the_hubs_layout_give_the_same_examples(
         {"train_file": tmp_path / "hub/data/train-00000-of-00001.parquet", "image_column_name": "photo"},
     ):
         assert splits_of(**keys).digest == expected.digest, keys
+
+
+def labels_of(data):
+    return list(zip(data["name"], data["label"], strict=True))
+
+
+@pytest.mark.parametrize("places", [["."], ["train", "test"], ["train/blue", "train/green", "train/red", "test"]])
+@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
+def test_a_folders_metadata_gives_its_classes_wherever_it_lies(places, suffix, tmp_path):
+    write_splits(tmp_path)
+    for folder in map(tmp_path.joinpath, places):
+        paths = sorted(folder.rglob("*.png"), reverse=True)
+        rows = [{"file_name": str(path.relative_to(folder)), "label": f"n{path.stem}"} for path in paths]
+        lines = map(json.dumps, rows) if suffix == "jsonl" else map(",".join, [rows[0], *map(dict.values, rows)])
+        (folder / f"metadata.{suffix}").write_text("\n".join(lines))
+    splits = splits_of(data_dir=tmp_path, validation_file=tmp_path / "test")
+    for data, count in ((splits.train, 8), (splits.test, 3)):
+        assert labels_of(data) == [(f"{name}/{at:02}.png", f"n{at:02}") for name in COLOURS for at in range(count)]
+
+
+def test_metadata_from_windows_is_read_and_its_gaps_are_named(photos, caplog):
+    (table := photos / "metadata.csv").write_text("file_name,label\nred\\00.png,a\n.\\blue\\01.png,b\n")
+    data = load_corpus(photos, "image-classification")
+    assert labels_of(data) == [("blue/01.png", "b"), ("red/00.png", "a")]
+    assert "22 images that its metadata lacks" in caplog.text
+    assert list(load_corpus(table, "image-classification")["checksum"]) == list(data["checksum"])[::-1]
+    table.write_text("file_name,label\nred/00.png,a\nblue/gone.png,b\n")
+    with pytest.raises(UserError, match=r"metadata\.csv, line 3: .*gone\.png"):
+        splits_of(train_file=photos)
+    (photos / "metadata.jsonl").touch()
+    with pytest.raises(UserError, match="has both"):
+        splits_of(train_file=photos)
+
+
+def test_folders_that_spell_one_number_are_different_classes(photos):
+    for old, new in zip(COLOURS, ("01", "1", "1.0"), strict=True):
+        (photos / old).rename(photos / new)
+    data = splits_of(train_file=photos).train
+    assert list(data["label"]) == [name.split("/")[0] for name in data["name"]]
 
 
 def test_splits_are_found_by_their_names_and_never_taken_for_classes(tmp_path):

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import hf_reprlearn
-from hf_reprlearn import CnnConfig, CnnModel, UserError, load_corpus
+from hf_reprlearn import CnnConfig, CnnModel, ImageCollator, UserError, load_corpus
 from hf_reprlearn.analysis.probing.images import ImageLayers, Images
 from tests.image_support import picture, write_classes, write_splits
 from tests.stored.store import STORED
@@ -70,6 +70,38 @@ def test_embed_gives_a_folders_rows_in_the_order_of_their_paths(encoder, data, t
     np.testing.assert_allclose(vectors, [hf_reprlearn.embed(encoder, path) for path in paths], atol=1e-5)
     arrays = np.stack([np.asarray(Image.open(path)) for path in paths])
     np.testing.assert_allclose(hf_reprlearn.embed(CnnModel.from_pretrained(encoder), arrays), vectors, atol=1e-5)
+
+
+def test_an_array_that_may_have_its_channels_first_is_refused(encoder):
+    model, greys = CnnModel.from_pretrained(encoder), np.stack([picture("red", at)[..., 0] for at in range(5)])
+    for count in (3, 4):
+        with pytest.raises(UserError, match="If the channels come first"):
+            hf_reprlearn.embed(model, greys[:count])
+    np.testing.assert_allclose(hf_reprlearn.embed(model, greys)[:3], hf_reprlearn.embed(model, [*greys[:3]]), atol=1e-5)
+
+
+def test_a_list_of_paths_starts_from_its_folder(classifier, data):
+    (listing := data / "paths.txt").write_text("test/red/00.png\ntest\\blue\\01.png\n")
+    status, out, err = command("predict", classifier, "--input_file", listing)
+    listing.unlink()
+    assert status == 0, err
+    found = [(each["file"], each["label"]) for each in map(json.loads, out.splitlines())]
+    assert found == [(str(data / "test/red/00.png"), "red"), (str(data / "test/blue/01.png"), "blue")]
+
+
+def test_the_collator_names_the_size_that_images_must_be_read_at(classifier, data):
+    collator = ImageCollator(CnnConfig.from_pretrained(classifier))
+    with pytest.raises(UserError, match="Pass image_size=16 to load_corpus"):
+        collator([load_corpus(data / "test", "image-classification")[0]])
+    row = load_corpus(data / "test", "image-classification", image_size=16)[0]
+    assert_same(collator([row]), collator([{"image": data / "test/blue/00.png", "label": "blue"}]))
+
+
+@pytest.mark.parametrize("task", [None, "sentence-similarity"])
+def test_export_advises_nothing_that_needs_text(task, classifier, tmp_path):
+    pytest.importorskip("onnxruntime")
+    with pytest.raises(UserError, match=r"Only models that read text can\.$"):
+        hf_reprlearn.export(classifier, tmp_path / "out", task=task)
 
 
 def test_predict_names_each_file_of_a_folder(classifier, data):
