@@ -113,7 +113,7 @@ class FieldPipeline(TaskPipeline):
             (item,) = read_documents(row, self._columns, {})
         document = item if isinstance(item, Mapping) else {parameters.given_field: check_text(item)}
         if not document.keys() <= set(self.names):  # it may have the columns of the training data
-            names = {column: name for name, column in self._columns.items()}
+            names: dict[Any, str] = {column: name for name, column in self._columns.items()}
             document = {names.get(key, key): value for key, value in document.items()}
         check_fields(list(document), self.names)
         return ["" if name == parameters.field else field_text(document.get(name)) for name in self.names]
