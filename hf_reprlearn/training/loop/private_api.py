@@ -79,6 +79,7 @@ class CheckpointingTrainer(Seq2SeqTrainer):
         self.earlier_checkpoints: list[Path] = []  # those of the run that this one overwrites
         self.known_checkpoints = set(checkpoints(self.folder))  # any others were written by another run meanwhile
         self.is_drafting = False
+        self.being_loaded: str | None = None  # the checkpoint whose weights were last read
         self.head_fit: dict[str, Any] | None = None
         self.head_fitted_at: int | None = None
 
@@ -175,12 +176,26 @@ class CheckpointingTrainer(Seq2SeqTrainer):
         return True
 
     def _load_from_checkpoint(self, resume_from_checkpoint: str, *args: Any, **kwargs: Any) -> None:
+        self.being_loaded = resume_from_checkpoint
         super()._load_from_checkpoint(resume_from_checkpoint, *args, **kwargs)
         self.setup.batching.load(self, Path(resume_from_checkpoint))
 
+    def _load_best_model(self) -> None:
+        self.being_loaded = self.state.best_model_checkpoint
+        super()._load_best_model()
+
     def _issue_warnings_after_load(self, load_result: Any) -> None:
-        """Do not report tied weights as missing. A checkpoint holds them once."""
+        """Load the weights that `Trainer` has passed over, and do not report tied ones, which a checkpoint holds once.
+
+        A Hub model is saved under the names that it came with, such as the `LayerNorm.gamma` of the first BERT.
+        `from_pretrained` translates those, and `Trainer` does not.
+        """
         missing = [key for key in load_result.missing_keys if key not in self.model.all_tied_weights_keys]
+        if missing and load_result.unexpected_keys:
+            saved, found = type(self.model).from_pretrained(self.being_loaded, output_loading_info=True)
+            weights, absent = saved.state_dict(), found["missing_keys"]
+            self.model.load_state_dict({key: weights[key] for key in missing if key not in absent}, strict=False)
+            missing, load_result = list(absent), load_result._replace(unexpected_keys=list(found["unexpected_keys"]))
         super()._issue_warnings_after_load(load_result._replace(missing_keys=missing))
 
     def _point_to_best(self, folder: Path) -> None:
