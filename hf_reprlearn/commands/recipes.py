@@ -30,9 +30,11 @@ def main(argv: Sequence[str]) -> None:
 def _recorded(results: dict[str, Any] | None) -> list[str]:
     if results is None:
         return ["not recorded", "", ""]
-    split, file, scores = max(scored_sets(results), key=lambda scored: scored[0] == "test")
+    cost = [f"{results['train_seconds'] / 60:.1f} min", f"{results['peak_memory_mb'] / 1000:.1f} GB"]
+    if not (sets := list(scored_sets(results))):
+        return ["not scored", *cost]
+    split, file, scores = max(sets, key=lambda scored: scored[0] == "test")
     file = file if split == "test" else split
     name = main_score(scores)
-    minutes, gigabytes = results["train_seconds"] / 60, results["peak_memory_mb"] / 1000
     score = f"{name} {scores[name]:.{2 if name in ('bleu', 'perplexity', 'importance_weighted_nll') else 4}f}"
-    return [score + (f" ({file})" if file else ""), f"{minutes:.1f} min", f"{gigabytes:.1f} GB"]
+    return [score + (f" ({file})" if file else ""), *cost]

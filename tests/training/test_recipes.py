@@ -99,7 +99,7 @@ def test_a_recorded_run_is_of_the_recipe_as_it_stands():
         allowed |= VARIED.get(name, set())
         written = load_recipe(name, {}).values
         changed = {key for key, value in run["overrides"].items() if written.get(key) != value}
-        assert changed <= {"output_dir", "overwrite", *allowed}  # those two are no settings
+        assert changed <= {"output_dir", "overwrite", "resume_from_checkpoint", *allowed}  # those three are no settings
 
 
 def test_a_flag_wins_and_values_are_read_as_people_type_them(tmp_path):

@@ -15,6 +15,8 @@ from hf_reprlearn.runtime.inputs import Groups, Inputs, Line
 from hf_reprlearn.tasks.images.metadata import listed_path
 from hf_reprlearn.tasks.images.tables import USUAL_COLUMNS, ImageTable
 
+_DEVICE_FOLDERS = ("/dev", "/dev/fd", "/proc/self/fd")  # their files, such as /dev/stdin, stand for others elsewhere
+
 
 def is_one(inputs: Any) -> bool:
     """Whether this is one image. An array of numbers is, unless it has four axes, or three that cannot be colours.
@@ -47,7 +49,7 @@ def read_images(inputs: Inputs) -> Groups:
             return [_images_of(ImageTable.open(path, encoding=inputs.encoding))]
         if is_image_name(path):
             return [[path]]
-        if path.is_file() and not path.is_relative_to("/dev"):
+        if path.is_file() and str(path.parent) not in _DEVICE_FOLDERS:
             return (map(partial(_listed_in, path.parent), group) for group in inputs.lines())
     return inputs.lines()
 
