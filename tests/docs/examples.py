@@ -17,7 +17,10 @@ from reprlearn_cli import main
 from tests.loopback_hub import USER
 
 ROOT = Path(__file__).parents[2]
-PAGES = {path.stem: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+PAGES = {"README": ROOT / "README.md"} | {
+    path.relative_to(ROOT / "docs").with_suffix("").as_posix(): path
+    for path in sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("docs/details/*.md")])
+}
 
 _BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 _TINY = {
