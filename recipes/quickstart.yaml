@@ -2,7 +2,7 @@
 #
 #   reprlearn train quickstart --output_dir out/quickstart
 #
-# Under a minute on two cores, with no download. The sample is model-written and model-labelled, and 700 sentences
+# Under a minute on two cores, with no download. The sample is model-written and model-labelled, and 900 sentences
 # are too few for a tagger that you would use.
 
 # Data

@@ -65,7 +65,7 @@ def test_a_benchmark_has_its_original_files_and_one_can_be_replaced(write):
 
 def test_the_bundled_sample_needs_no_folder():
     splits = load(dataset_name="sample-ner")
-    assert (len(splits.train), len(splits.validation), len(splits.test)) == (700, 100, 100)
+    assert (len(splits.train), len(splits.validation), len(splits.test)) == (900, 100, 100)
 
 
 def test_one_split_loads_without_the_others(write):
