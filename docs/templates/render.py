@@ -20,6 +20,7 @@ ROOT = HERE.parents[1]
 CARDS = ROOT / "model_cards"
 GPU_RECORD = ROOT / "tests/gpu/record.json"
 
+_PAGES = ("included-models", "results", "performance", "gpus", "confidence", "few-shot")
 _IN_README = re.compile(r"(<!-- (\w+): `make docs` writes this -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
 
@@ -113,9 +114,7 @@ def pages() -> dict[Path, str]:
     def render(name: str) -> str:
         return environment.get_template(f"{name}.md.jinja").render()
 
-    written = {
-        ROOT / f"docs/{name}.md": render(name) for name in ("results", "performance", "gpus", "confidence", "few-shot")
-    }
+    written = {ROOT / f"docs/{name}.md": render(name) for name in _PAGES}
     written[ROOT / "docs/pictures/taggers.svg"] = environment.get_template("taggers.svg.jinja").render()
     if missing := sorted(records.runs.keys() - records.shown):
         raise SystemExit(f"results.md.jinja does not show {', '.join(missing)}.")

@@ -23,6 +23,8 @@ PAGES = {"README": ROOT / "README.md"} | {
 }
 
 _BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+_BODY = r"((?:(?!```).*\n)*)"
+_WITH_OUTPUT = re.compile(rf"^```(?:sh|python)\n{_BODY}```\n(?:(?!```|#).*\n)*```text\n{_BODY}```$", re.MULTILINE)
 _TINY = {
     **dict.fromkeys(("hidden_size", "embedding_size", "intermediate_size", "num_sampled"), 8),
     **{"num_hidden_layers": 1, "num_decoder_layers": 1, "num_attention_heads": 2, "char_num_filters": 4},
@@ -34,6 +36,11 @@ _TINY = {
 
 def blocks(page):
     return _BLOCK.findall(page.read_text(encoding="utf-8"))
+
+
+def shown_outputs(text):
+    """Return the output that a page shows after an example, under the example's code."""
+    return dict(_WITH_OUTPUT.findall(text))
 
 
 def write_tiny_recipes(folder):
@@ -48,20 +55,26 @@ def write_tiny_recipes(folder):
 
 
 def run_page(page, files, on_hub):
-    """`files` makes what a page speaks of, when it is first named. `on_hub` runs a command against a loopback Hub."""
-    names = {}
+    """Run the examples, and return what each printed, under its code.
+
+    `files` makes what a page speaks of, when it is first named. `on_hub` runs a command against a loopback Hub.
+    """
+    names, outputs = {}, {}
     for language, code in blocks(page):
-        if language == "yaml":  # a whole recipe, or keys to add to one
-            Path("both.yaml").write_text(code, encoding="utf-8")
-            rest = "--train_file my.conll --model_type feature-crf" * ("feature_templates" in code)
-            files.provide(code + rest)
-            assert main(["train", "both.yaml", "--dry_run", "--max_steps=2", *rest.split()]) == 0
-        elif language == "python":
-            files.provide(code)
-            exec(compile(code, page.name, "exec"), names)
-        else:
-            for line in filter(None, code.splitlines()):
-                _run_line(shlex.split(line, comments=True), files, on_hub)
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            if language == "yaml":  # a whole recipe, or keys to add to one
+                Path("both.yaml").write_text(code, encoding="utf-8")
+                rest = "--train_file my.conll --model_type feature-crf" * ("feature_templates" in code)
+                files.provide(code + rest)
+                assert main(["train", "both.yaml", "--dry_run", "--max_steps=2", *rest.split()]) == 0
+            elif language == "python":
+                files.provide(code)
+                exec(compile(code, page.name, "exec"), names)
+            else:
+                for line in filter(None, code.splitlines()):
+                    _run_line(shlex.split(line, comments=True), files, on_hub)
+        outputs[code] = printed.getvalue()
+    return outputs
 
 
 def _run_line(words, files, on_hub):
@@ -87,6 +100,8 @@ def _run_line(words, files, on_hub):
             assert words[0] == "reprlearn" and main(words[1:]) == 0, shlex.join(words)
         if target:
             Path(target).write_text(printed.getvalue(), encoding="utf-8")
+        else:
+            print(printed.getvalue(), end="")
 
 
 class Files:

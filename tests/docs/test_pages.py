@@ -1,14 +1,16 @@
+import json
 import re
+import shutil
 
 import pytest
 
 import hf_reprlearn
 from hf_reprlearn.training.recipe import catalogue
-from tests.docs.examples import PAGES, ROOT, Files, blocks, run_page, write_tiny_recipes
+from tests.docs.examples import PAGES, ROOT, Files, blocks, run_page, shown_outputs, write_tiny_recipes
 from tests.docs.files import FILES, LINES, NUMERIC_FILES, text
 from tests.workers import command, in_processes
 
-WITH_EXAMPLES = [name for name, path in PAGES.items() if blocks(path) and not name.startswith("adding-a-")]
+WITH_EXAMPLES = [name for name, path in PAGES.items() if blocks(path) and not name.startswith(("adding-a-", "tutorial"))]
 TAGGER_AT_HAND = {"export", "further-training", "name-lists", "output", "plots", "publishing"}
 
 
@@ -31,6 +33,29 @@ def test_every_example_of_a_page_runs(name, tiny_recipes, trained, tmp_path, mon
     if topic == "pretraining":
         makers["elmo-files"] = request.getfixturevalue("data_dir") / "elmo_fixture"
     run_page(PAGES[name], Files(makers), lambda *argv: request.getfixturevalue("loopback_hub").client(command, *argv))
+
+
+def _pattern(shown):
+    """A regular expression for a shown output, in which a decimal stands for any other and `...` for anything."""
+    parts = [map(re.escape, re.split(r"\d+\.\d+", part.strip())) for part in shown.split("...")]
+    return ".*".join(r"\d+\.\d+".join(part) for part in parts)
+
+
+def test_the_tutorial_and_the_readme_show_what_the_real_quickstart_prints(tiny_recipes, tmp_path, monkeypatch, request):
+    shutil.copy(ROOT / "recipes/quickstart.yaml", shutil.copytree(tiny_recipes, tmp_path / "recipes"))
+    monkeypatch.setattr(catalogue, "RECIPES_DIR", tmp_path / "recipes")
+    monkeypatch.chdir(tmp_path)
+    hub = request.getfixturevalue("loopback_hub")
+    printed = run_page(PAGES["tutorial"], Files(FILES), lambda *argv: hub.client(command, *argv))
+    shown = shown_outputs(PAGES["tutorial"].read_text(encoding="utf-8"))
+    for code, output in shown.items():
+        assert re.fullmatch(_pattern(output), printed[code].strip(), re.DOTALL), printed[code]
+    scoring, tagging, *_ = shown
+    f1 = float(re.search(r'"f1": ([\d.]+)', shown[scoring])[1])
+    assert json.loads(printed[scoring])["f1"] == pytest.approx(f1, abs=0.06)
+    assert list(shown_outputs(PAGES["README"].read_text(encoding="utf-8")).values()) == [shown[tagging]]
+    assert {each["word"]: each["entity_group"] for each in json.loads(printed[tagging])}["Okafor"] == "PER"
+    assert "Okafor" not in (ROOT / "recipes/samples/ner/train.conll").read_text(encoding="utf-8")
 
 
 def _vectors(path):

@@ -11,7 +11,7 @@ from mkdocs.commands.build import build
 from mkdocs.config import load_config
 from mkdocs.exceptions import Abort
 
-from tests.docs.examples import PAGES, ROOT
+from tests.docs.examples import PAGES, ROOT, shown_outputs
 
 CONFIG = yaml.safe_load((ROOT / "mkdocs.yml").read_text(encoding="utf-8"))
 FILES = {
@@ -43,6 +43,12 @@ def test_every_page_is_once_in_the_four_parts():
     ]
     listed = [page for page in pages_of(CONFIG["nav"]) if not page.startswith("repository/")]
     assert sorted(listed) == sorted(path.relative_to(ROOT / "docs").as_posix() for path in ROOT.glob("docs/**/*.md"))
+
+
+@pytest.mark.parametrize("page", [page for page in pages_of(CONFIG["nav"][2:3]) if "repository/" not in page])
+def test_a_guide_opens_with_its_purpose_an_example_and_the_output(page):
+    opening = (ROOT / "docs" / page).read_text(encoding="utf-8").split("\n## ")[0]
+    assert re.search(r"^# .+\n\n[^`|\n].+", opening, re.MULTILINE) and shown_outputs(opening)
 
 
 @pytest.mark.parametrize("name", PAGES)
