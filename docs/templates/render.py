@@ -68,10 +68,12 @@ class Benchmarks:
         return [ours / theirs for ours, theirs in zip(sides["Ours"]["speeds"], sides[peer]["speeds"], strict=True)]
 
     def machines(self) -> list[dict[str, Any]]:
-        each = [
-            {key: own[key] for key in ("cpu", "threads", "versions", "peer_versions")} for own in self.by_job.values()
-        ]
-        return [machine for number, machine in enumerate(each) if machine not in each[:number]]
+        """Return each machine with its jobs, the one that ran most first."""
+        machines: dict[str, dict[str, Any]] = {}
+        for job, record in self.by_job.items():
+            machine = {key: record[key] for key in ("cpu", "threads", "versions", "peer_versions")}
+            machines.setdefault(json.dumps(machine), machine | {"jobs": []})["jobs"].append(job)
+        return sorted(machines.values(), key=lambda machine: -len(machine["jobs"]))
 
 
 def gpu_run() -> dict[str, Any] | None:

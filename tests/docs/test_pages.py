@@ -10,7 +10,9 @@ from tests.docs.examples import PAGES, ROOT, Files, blocks, run_page, shown_outp
 from tests.docs.files import FILES, LINES, NUMERIC_FILES, text
 from tests.workers import command, in_processes
 
-WITH_EXAMPLES = [name for name, path in PAGES.items() if blocks(path) and not name.startswith(("adding-a-", "tutorial"))]
+WITH_EXAMPLES = [
+    name for name, path in PAGES.items() if blocks(path) and not name.startswith(("adding-a-", "tutorial"))
+]
 TAGGER_AT_HAND = {"export", "further-training", "name-lists", "output", "plots", "publishing"}
 
 
@@ -35,9 +37,13 @@ def test_every_example_of_a_page_runs(name, tiny_recipes, trained, tmp_path, mon
     run_page(PAGES[name], Files(makers), lambda *argv: request.getfixturevalue("loopback_hub").client(command, *argv))
 
 
+def _one_line(text):
+    return " ".join(text.split())
+
+
 def _pattern(shown):
     """A regular expression for a shown output, in which a decimal stands for any other and `...` for anything."""
-    parts = [map(re.escape, re.split(r"\d+\.\d+", part.strip())) for part in shown.split("...")]
+    parts = [map(re.escape, re.split(r"\d+\.\d+", part.strip())) for part in _one_line(shown).split("...")]
     return ".*".join(r"\d+\.\d+".join(part) for part in parts)
 
 
@@ -49,9 +55,9 @@ def test_the_tutorial_and_the_readme_show_what_the_real_quickstart_prints(tiny_r
     printed = run_page(PAGES["tutorial"], Files(FILES), lambda *argv: hub.client(command, *argv))
     shown = shown_outputs(PAGES["tutorial"].read_text(encoding="utf-8"))
     for code, output in shown.items():
-        assert re.fullmatch(_pattern(output), printed[code].strip(), re.DOTALL), printed[code]
+        assert re.fullmatch(_pattern(output), _one_line(printed[code])), printed[code]
     scoring, tagging, *_ = shown
-    f1 = float(re.search(r'"f1": ([\d.]+)', shown[scoring])[1])
+    f1 = float(re.search(r'"f1": (\d\.\d+)', shown[scoring])[1])
     assert json.loads(printed[scoring])["f1"] == pytest.approx(f1, abs=0.06)
     assert list(shown_outputs(PAGES["README"].read_text(encoding="utf-8")).values()) == [shown[tagging]]
     assert {each["word"]: each["entity_group"] for each in json.loads(printed[tagging])}["Okafor"] == "PER"
