@@ -41,8 +41,11 @@ class LoadedSplit:
 class Reader(Generic[ArgumentsT]):
     """Loads a task's data: finds each split, reads it, holds out validation data, and describes the result.
 
-    A simple task sets `features` and writes `examples`. It then reads every file format, folders, the Hub and data
-    sets in memory. The other methods are steps that a task may replace.
+    A simple task sets `features` and `columns`, and defines `examples`. It can then read every table format, a
+    `--data_dir`, the Hub and data sets in memory. The other methods are steps that a task may override.
+
+    Args:
+        arguments: An instance of `arguments_class`, with the run's data keys. It is kept as `self.arguments`.
 
     Example:
         >>> class RatingReader(Reader):
@@ -55,7 +58,7 @@ class Reader(Generic[ArgumentsT]):
     Attributes:
         arguments_class: The dataclass of the task's data keys.
         benchmarks: The data sets that `--dataset_name` knows by a short name.
-        features: The columns of an example.
+        features: The columns of an example and their types, as `datasets.Features`.
         columns: Which of them are inputs and which are labels. Further training recognises an example by its inputs.
         digest_columns: The columns that identify the training data. By default all.
         hub_source: What results.json calls a split from the Hub. See `SplitFinder`.
@@ -78,8 +81,11 @@ class Reader(Generic[ArgumentsT]):
 
         Args:
             seed: Chooses the examples that are held out, if there is no validation split.
-            datasets: The splits that the caller holds in memory.
-            seen: What the model that the run starts from was trained on. None of that is held out.
+            datasets: The splits that the caller passed in memory, by name.
+            seen: The examples that the starting model was trained on. None of them is held out.
+
+        Returns:
+            The splits, with the description that `results.json` records.
         """
         finder = self.finder(datasets or {})
         training = self.checked(self.read_training, self.require(finder, "train"))
@@ -155,11 +161,26 @@ class Reader(Generic[ArgumentsT]):
         return split
 
     def examples(self, table: Table) -> Iterable[dict[str, Any]]:
-        """Turn a table's rows into dictionaries with the columns of `features`."""
+        """Turn a table's rows into examples. This is the one method that a simple reader defines.
+
+        For a row that cannot be used, raise a `UserError` whose message starts with `table.place(number)`. If it is
+        raised inside `with one_row:`, from `formats.bad_rows`, then `--skip_bad_rows` can skip that row.
+
+        Args:
+            table: One split's file or data set. `table.records()` yields each row's number and cells. Cells from CSV
+                are strings, except that lists and objects are decoded.
+
+        Returns:
+            One dictionary for each example, with the columns of `features`. The method may be a generator.
+        """
         raise NotImplementedError(f"{type(self).__name__} needs the method `examples`, or a `read` of its own.")
 
     def hints(self) -> Hints:
-        """Say what is known about this task's files."""
+        """Tell the file formats what to expect.
+
+        Returns:
+            By default the encoding, and the names in `features` as those that a header is likely to have.
+        """
         return Hints(encoding=self.arguments.encoding, columns=list(self.features))
 
     def open(self, origin: Origin, hints: Hints | None = None) -> Table:
@@ -169,7 +190,14 @@ class Reader(Generic[ArgumentsT]):
         return open_table(origin.path, hints or self.hints())
 
     def read(self, origin: Origin) -> LoadedSplit:
-        """Read and check one split."""
+        """Read and check one split. Override this instead of `examples` if the task's files are not tables.
+
+        Args:
+            origin: Where the split is: a `path`, or else a `dataset`.
+
+        Returns:
+            The examples, with a short name and notes for `results.json`.
+        """
         dataset = write_dataset(self.examples(self.open(origin)), self.features)
         if not len(dataset):
             raise empty(origin.source)

@@ -22,7 +22,10 @@ Fingerprints = NDArray[np.uint64]
 
 
 class ExampleColumns(NamedTuple):
-    """The columns that identify an example. A data set need not have all of them.
+    """Says which columns of an example are inputs and which are labels.
+
+    Further training recognises an example by its inputs, so that it never validates on one that the model has been
+    trained on. A data set need not have all of the columns.
 
     Attributes:
         inputs: The columns that the model reads. By default every column counts.

@@ -16,9 +16,16 @@ _FORMATS: dict[str, Format] = {}
 
 
 def register_format(format: Format) -> None:
-    """Add a file format, for every task and command. A later format is asked before an earlier one.
+    """Add a file format, for every task and command.
 
+    A file's suffix decides first. Otherwise each format's `recognises` is tried, starting with the latest registered.
     docs/file-formats.md has an example, under "Adding a format".
+
+    Args:
+        format: The format.
+
+    Raises:
+        ValueError: If another format has its name or one of its suffixes.
     """
     for other in _FORMATS.values():
         if other.name == format.name or set(other.suffixes) & set(format.suffixes):

@@ -112,13 +112,13 @@ class Hints:
 
 
 class Format(NamedTuple):
-    """A file format.
+    """A file format: how to recognise a file, and how to read it as a `Table`. Pass it to `register_format`.
 
     Attributes:
         name: Becomes `Table.format`, and can be a `Hints.default_format`.
-        open: Reads a file as a table.
+        open: A function of `(file, hints)` that returns the file's `Table`.
         suffixes: File name endings that always mean this format, in lower case and without ".gz".
-        recognises: Says whether a file whose suffix no format claims is in this format.
+        recognises: A function of `(file, hints)` that says whether a file with an unknown suffix is in this format.
     """
 
     name: str
@@ -133,7 +133,19 @@ def empty(source: str) -> UserError:
 
 
 def record_table(records: Records, source: str, unit: str = "line") -> Table:
-    """Make a table of numbered dictionaries. Its columns are the keys of the first thousand."""
+    """Make a `Table` from a stream of dictionaries.
+
+    Args:
+        records: An iterator of `(number, cells)`, where `number` is the record's line and `cells` a dictionary.
+        source: The file's name, for messages.
+        unit: What the numbers count: "line", "item" or "row".
+
+    Returns:
+        A table whose columns are the keys of the first thousand records.
+
+    Raises:
+        UserError: If there is no record.
+    """
     head = list(islice(records, _RECORDS_FOR_COLUMNS))
     if not head:
         raise empty(source)

@@ -20,7 +20,10 @@ class Link(NamedTuple):
 
 
 def entity_scores(texts: Iterable[tuple[Set[Span], Set[Span]]]) -> dict[str, Any]:
-    """Score each text's (gold, predicted) spans. A span is right when its start, end and type all are.
+    """Score entities, which may nest or overlap. One is correct if its start, end and type all match.
+
+    Args:
+        texts: For each text, the set of gold spans and the set of predicted spans.
 
     Returns:
         `precision`, `recall` and `f1` over all spans, and those three with the `number` of gold spans in `per_type`.
@@ -35,7 +38,10 @@ def entity_scores(texts: Iterable[tuple[Set[Span], Set[Span]]]) -> dict[str, Any
 
 
 def relation_scores(texts: Iterable[tuple[Set[Link], Set[Link]]]) -> dict[str, Any]:
-    """Score each text's (gold, predicted) relations, in both of the conventions that are in use.
+    """Score relations, both with and without requiring the right entity types.
+
+    Args:
+        texts: For each text, the set of gold relations and the set of predicted relations.
 
     Returns:
         The keys of `entity_scores`, but for the inner ones, with two prefixes. Under `relation_`, a relation is right

@@ -25,18 +25,23 @@ def score_tags(
     strict: bool = False,
     spans: bool | None = None,
 ) -> dict[str, Any]:
-    """Score lists of tag lists. Every score is between 0 and 1, and is 0 when its denominator is.
-
-    Word classes get `accuracy`. Span tags also get `precision`, `recall` and `f1`, those three and the `number` of
-    reference spans in `per_type`, the count of `ill_formed` predicted sentences, and the `mode`. `spans` says which the
-    tags are; by default the references decide, or the predictions if the references are all "O".
-
-    By conlleval's rules a tag that cannot continue a span opens one. With `strict`, only well-formed spans count, as in
-    seqeval's strict mode. Predictions are held to BIOES if either side uses it, and else to BIO.
+    """Score predicted tags against reference tags. Every score is between 0 and 1, and is 0 when its denominator is.
 
     Words whose reference is "?" are not scored, and are counted in `unlabelled_words`. Spans on both sides are cut at
     such words, and each labelled piece is compared as a span: against "B-X ? O", both "B-X I-X O" and "B-X O O" are
     right. A predicted span that covers only unlabelled words is neither right nor wrong.
+
+    Args:
+        predictions: A list of tags for each sentence.
+        references: The gold tags, in the same shape.
+        strict: Count only well-formed spans, as in seqeval's strict mode. Predictions must then be BIOES if either
+            side uses it, and otherwise BIO. By default a tag that cannot continue a span opens one, as in conlleval.
+        spans: Whether the tags mark spans, or are word classes. By default the references decide, or the predictions
+            if the references are all "O".
+
+    Returns:
+        `accuracy`. For span tags also `precision`, `recall` and `f1`, those three and the `number` of reference spans
+            in `per_type`, the count of `ill_formed` predicted sentences, and the `mode`.
     """
     _check(predictions, references)
     pairs = Counter(zip(chain.from_iterable(predictions), chain.from_iterable(references), strict=True))

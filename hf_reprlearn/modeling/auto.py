@@ -11,7 +11,11 @@ _HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "
 
 
 class OwnAutoModel:
-    """Picks the model class by the config, as the stock Auto classes do. It never runs a model's own code."""
+    """The base of an Auto class for a task that transformers has none for.
+
+    Subclass it with only a docstring, and make the subclass the `auto_class` of the task and of its head. Like the
+    stock Auto classes, it picks the model class by the config. It never runs code that is stored with a model.
+    """
 
     models: ClassVar[dict[type, type[PreTrainedModel]]]
 

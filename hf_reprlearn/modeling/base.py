@@ -26,7 +26,12 @@ from hf_reprlearn.sharing.shim import LoadedThroughShim
 
 
 class ReprlearnPreTrainedModel(LoadedThroughShim, PrivateByDefault, HeadTraits, PreTrainedModel):
-    """The base of every model. One with a head is a `HeadMixin`, and keeps its encoder as `self.encoder`."""
+    """The base of every model in this package, and of an encoder of your own.
+
+    An encoder sets `config_class`, ends its constructor with `self.post_init()`, and has a `forward` that maps
+    `input_ids` and `attention_mask` to a `last_hidden_state` of shape `(batch, length, config.hidden_size)`. A model
+    with a head is a `HeadMixin`, and keeps its encoder as `self.encoder`.
+    """
 
     base_model_prefix = "encoder"
     accepts_loss_kwargs = False

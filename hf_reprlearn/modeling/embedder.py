@@ -135,7 +135,15 @@ def word_embedding(config: PreTrainedConfig) -> WordEmbedding:
 
 
 def words_and_characters(config: EmbedderConfig) -> Embedder:
-    """Join each word's vector to a CNN's reading of its spelling, if the config has one."""
+    """Build an input layer that concatenates each word's embedding and a character CNN's output.
+
+    Args:
+        config: Gives the sizes. With `char_num_filters=0` there is no character CNN.
+
+    Returns:
+        A module that maps `input_ids` and `char_ids`, as keywords, to `(batch, length, output_size)`. Its
+            `output_size` is an attribute.
+    """
     embedder = Embedder({"input_ids": word_embedding(config)})
     if config.char_num_filters:
         embedder["char_ids"] = CharCNN(config.char_embedding_size, config.char_num_filters, config.char_kernel_sizes)
@@ -143,7 +151,10 @@ def words_and_characters(config: EmbedderConfig) -> Embedder:
 
 
 class EmbedderMixin:
-    """Tells transformers where the word vectors of a model with an `embedder` are."""
+    """Defines `get_input_embeddings` and `set_input_embeddings` for an encoder whose input layer is `self.embedder`.
+
+    List it before the base class.
+    """
 
     embedder: Embedder
 

@@ -39,7 +39,7 @@ def no_answer_mask(config: ReprlearnConfig, inputs: dict[str, Tensor]) -> Tensor
 
 
 class QuestionAnsweringMixin(AdaptableHeadMixin):
-    """The encoder reads a question and a passage as one pair."""
+    """The head for extractive question answering. The encoder reads the question and the passage as one pair."""
 
     auto_class = AutoModelForQuestionAnswering
     task = TASK

@@ -25,7 +25,16 @@ ModelClass = TypeVar("ModelClass", bound=type[ReprlearnPreTrainedModel])
 
 
 def register(encoder: type[ReprlearnPreTrainedModel], *with_heads: type[ReprlearnPreTrainedModel]) -> None:
-    """Make an encoder, its config and its models with heads known to the Auto classes and to recipes."""
+    """Make an encoder, its config and its models with heads known to the Auto classes and to recipes.
+
+    Args:
+        encoder: The model class without a head. The `model_type` of its `config_class` starts with "reprlearn-", and
+            recipes name it without that prefix.
+        *with_heads: Its `<Encoder>For<Task>` classes. Each will build its encoder from the class `encoder`.
+
+    Raises:
+        ValueError: If the `model_type` is taken.
+    """
     config_class = encoder.config_class
     if config_class.model_type in ARCHITECTURES:
         raise ValueError(f"model_type {config_class.model_type!r} is taken; give {config_class.__name__} its own.")
@@ -51,8 +60,15 @@ def register_package(name: str) -> None:
 def register_head(model: ModelClass) -> ModelClass:
     """Add an `<Encoder>For<Task>` class to an architecture that is registered already. Use it as a class decorator.
 
-    The class names its `config_class`, `task` and `auto_class`. For a new task the last is a subclass of
-    `OwnAutoModel`, since an Auto class holds one model class for each config class.
+    Args:
+        model: The class, with a `config_class`, a `task` and an `auto_class`. A new task needs its own subclass of
+            `OwnAutoModel`, because an Auto class holds only one model class for each config class.
+
+    Returns:
+        The class, unchanged.
+
+    Raises:
+        ValueError: If the Auto class already has another model class for that config class.
     """
     config_class, auto_class = model.config_class, model.auto_class
     models = ARCHITECTURES[config_class.model_type].models

@@ -133,7 +133,7 @@ class ScoringMixin(AdaptableHeadMixin):
 
 
 class SequenceClassificationMixin(ScoringMixin):
-    """Classes, or a number, for a text. With `config.is_pair`, for a pair in the stock encoding."""
+    """The head that predicts classes or a number for a text, or with `config.is_pair` for a pair of texts."""
 
     auto_class = AutoModelForSequenceClassification
 

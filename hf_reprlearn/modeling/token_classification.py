@@ -52,7 +52,7 @@ class TaggerOutput(ModelOutput):
 
 
 class TokenClassificationMixin(AdaptableHeadMixin):
-    """One tag for each word, which stands at its first token."""
+    """The head that predicts one tag for each word, with a softmax or a CRF. A word's label is at its first token."""
 
     auto_class = AutoModelForTokenClassification
     task = TASK

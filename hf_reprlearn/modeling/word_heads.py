@@ -12,10 +12,12 @@ from hf_reprlearn.ops.word_places import WordPlaces, at_last_tokens
 
 
 class WordHeadMixin(HeadMixin):
-    """The base of a new head. A subclass sets `task` and `auto_class`, and defines `build_head` and `forward`.
+    """The base of a head that reads one vector for each word.
 
-    To put the head on an encoder, subclass it again, set `config_class`, and pass the class to `register_head`.
-    `HeadTraits` lists what else a head can declare, such as settings of its own.
+    A subclass sets `task` and `auto_class`, creates its layers in `build_head`, and defines `forward`, usually with
+    `read` and `per_label`. To put the head on an encoder, also set `config_class`, and decorate the class with
+    `register_head`. For several encoders, subclass the head once for each. `HeadTraits` lists what else a head can
+    declare, such as settings of its own.
     """
 
     head_fields = {"classifier_dropout", "tags_last_token"}
@@ -24,14 +26,34 @@ class WordHeadMixin(HeadMixin):
     def read(
         self, input_ids: Tensor | None, attention_mask: Tensor | None, word_ids: Tensor | None, **inputs: Any
     ) -> tuple[ModelOutput, WordPlaces]:
-        """Run the encoder, and find the words among its tokens. `inputs` may have `inputs_embeds` in place of ids."""
+        """Run the encoder, and find the words among its tokens.
+
+        Args:
+            input_ids: `(batch, length)` token ids, or None if `inputs` has `inputs_embeds`.
+            attention_mask: `(batch, length)`, nonzero on real tokens.
+            word_ids: `(batch, length)`, the word of each token. With None, every real token is a word.
+            **inputs: The tokenizer's other outputs, such as `char_ids`, for the encoder.
+
+        Returns:
+            The encoder's output, and the words' places. `places.vectors(output.last_hidden_state)` has the shape
+                `(batch, words, hidden)`, and `places.mask` is `(batch, words)` and true on real words.
+        """
         mask = real_tokens(input_ids, inputs.get("inputs_embeds"), attention_mask)
         refuse_flattened(self, mask, inputs)
         encoded = self.encoder(input_ids=input_ids, attention_mask=attention_mask, **inputs, return_dict=True)
         return encoded, WordPlaces(mask, word_ids, self.config.tags_last_token)
 
     def per_label(self, labels: Tensor, count: Tensor | int | None, **totals: Tensor) -> Tensor:
-        """Add up a loss's summed terms, divide by the `count` of labels in the optimizer step, and add any penalty."""
+        """Turn summed loss terms into a mean over labels that stays correct under gradient accumulation.
+
+        Args:
+            labels: The batch's labels. Those of -100 do not count.
+            count: The `num_items_in_batch` that `forward` was given. With None, this batch's labels are counted.
+            **totals: Each term of the loss, summed over the batch, under the name by which it is to be logged.
+
+        Returns:
+            The scalar loss, including the L2 penalty of any contextual features.
+        """
         count = label_count(labels, count)
         loss = self.sum_terms(**{name: total / count for name, total in totals.items()})
         return self.with_penalty(loss, labels, count)

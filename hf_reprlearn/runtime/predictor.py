@@ -34,12 +34,28 @@ class Predictor(ABC):
         return inputs.read()
 
     def check_input(self, item: Any, parameters: Any) -> Any:
-        """Return one input in the form that `run` takes, or raise a `UserError`."""
+        """Check one input, and raise a `UserError` if it is wrong. By default it must be a text.
+
+        Args:
+            item: The input as the user gave it.
+            parameters: The call's parameters, as an instance of `parameters_class`.
+
+        Returns:
+            The input in the form that `run` takes.
+        """
         return check_text(item)
 
     @abstractmethod
     def run(self, items: Iterator[Any], parameters: Any) -> Iterator[Any]:
-        """Yield the result of each checked input, in order. `in_buffers` collects enough inputs to batch them."""
+        """Predict for a stream of inputs. This is the one method that a simple pipeline defines.
+
+        Args:
+            items: The inputs, each as `check_input` returned it. `in_groups` and `in_buffers` collect them in batches.
+            parameters: The call's parameters, as an instance of `parameters_class`.
+
+        Returns:
+            An iterator of exactly one result for each input, in order. `reprlearn predict` writes them as JSON.
+        """
 
     def stream(self, items: Iterable[Any], **parameters: Any) -> Iterator[Any]:
         """Stream one result for each item. If an item is refused, the results of those before it still come first."""

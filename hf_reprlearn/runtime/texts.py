@@ -79,7 +79,15 @@ def each_input(items: Any) -> Iterator[Any]:
 
 
 def in_groups(items: Any, size: int = 1000) -> Iterator[list[Any]]:
-    """Yield lists of `size` items, or of a data frame's rows. The last may be shorter."""
+    """Divide items into lists, lazily, for example to make batches.
+
+    Args:
+        items: Any iterable. A data frame gives its rows.
+        size: The length of each list. The last may be shorter.
+
+    Returns:
+        An iterator of the lists.
+    """
     waiting = iter(rows_of(items))
     return iter(lambda: list(islice(waiting, size)), [])
 

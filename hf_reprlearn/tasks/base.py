@@ -58,8 +58,12 @@ class Suite(NamedTuple):
 class Task(ABC, Generic[SplitsT]):
     """A kind of prediction: how its data is read, how a model is trained on it, and how the model is scored.
 
-    A new task sets `name`, `auto_class` and `reader_class`, defines `training_setup` and `score`, and is decorated
-    with `register_task`. Everything else has a default.
+    A new task sets `name`, `auto_class`, `reader_class` and `pipeline_class`, defines `training_setup` and `score`,
+    and is decorated with `register_task`. Everything else has a default.
+
+    A run calls `load_splits`, learns a tokenizer from `texts`, builds a model with `new_model`, and trains it as
+    `training_setup` says. It then calls `score` on the validation and test splits. `evaluate` calls `load_split`
+    and `score`.
 
     Args:
         arguments: An instance of `arguments_class`.
@@ -68,21 +72,21 @@ class Task(ABC, Generic[SplitsT]):
         name: The value of `--task`, and of `task` in the model classes and their configs.
         auto_class: The Auto class that builds and loads the task's models.
         arguments_class: A dataclass whose fields are the task's recipe keys and flags. By default the reader's.
-        reader_class: Reads the task's data. It is built from `arguments`.
-        pipeline_class: Predicts with the task's models.
-        card_class: Writes the task's parts of a model card.
+        reader_class: The `Reader` subclass that loads the task's data. It is built from `arguments`.
+        pipeline_class: The `TaskPipeline` subclass that predicts with the task's models.
+        card_class: The `TaskCard` subclass that writes the task's parts of a model card.
         training_class: The dataclass whose fields are the recipe keys of the `Trainer`.
-        class_name_endings: How the class names of stock models for this task end.
-        refused_keys: General recipe keys that are an error here. Each reason completes a sentence that the key begins.
+        class_name_endings: Suffixes such as "ForTokenClassification", which identify stock models for this task.
+        refused_keys: General recipe keys that this task refuses, each with the reason that follows it in the message.
         unused_keys: Config fields of the head that this task has no use for.
         list_key: For a task made of other tasks, the key that lists them. A recipe that has it need not name the task.
         suite: The benchmarks whose scores a sweep averages.
         reads_text: Whether the inputs are texts. Otherwise the tokenizer is None.
-        input_kind: What they are, if not texts. It is that of the models' configs.
+        input_kind: What the inputs are if not texts: "numbers" or "images", as in the models' configs.
         needs_words: Whether a stock tokenizer has to be wrapped in a `WordTokenizer`, which marks the words.
         grows_labels: Whether a saved head may gain the labels that are new in the data.
-        min_validation_examples: The default of that key in a recipe. A loss can choose a checkpoint by fewer examples
-            than a share of right answers can.
+        min_validation_examples: The default of the recipe key of this name. It can be lower for a task that validates
+            on a loss, which is less noisy than an accuracy on few examples.
     """
 
     name: ClassVar[str]
@@ -114,7 +118,14 @@ class Task(ABC, Generic[SplitsT]):
 
     @classmethod
     def defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Return this task's defaults for general recipe keys. `values` are the keys that the recipe and flags set."""
+        """Give this task's defaults for general recipe keys, such as `greater_is_better`.
+
+        Args:
+            values: The keys that the recipe and the flags set. They win over the defaults.
+
+        Returns:
+            The default of each key.
+        """
         return {}
 
     def keys_from_config(self, config: PreTrainedConfig) -> dict[str, Any]:
@@ -134,13 +145,25 @@ class Task(ABC, Generic[SplitsT]):
 
         Args:
             seed: Chooses the examples that are held out, if there is no validation split.
-            datasets: The splits that the caller holds in memory.
-            seen: What the model that the run starts from was trained on. None of that is held out.
+            datasets: The splits that the caller passed in memory, by name.
+            seen: The examples that the starting model was trained on. None of them is held out.
+
+        Returns:
+            The training, validation and test splits.
         """
         return self.reader_class(self.arguments).load_splits(seed, datasets, seen)
 
     def load_split(self, split: str, model: PreTrainedModel, dataset: Dataset | None = None) -> Dataset:
-        """Read and check the split on which a trained model is to be scored."""
+        """Read and check the split on which `evaluate` scores a trained model.
+
+        Args:
+            split: The split's name, such as "test".
+            model: The model. Its config has whatever `config_settings` saved about how to read the data.
+            dataset: The data, if the caller passed it in memory.
+
+        Returns:
+            The examples, for `score`.
+        """
         return self.reader_class(self.arguments).load_split(split, dataset)
 
     @property
@@ -161,7 +184,14 @@ class Task(ABC, Generic[SplitsT]):
         return Vocabulary()
 
     def texts(self, dataset: Dataset) -> Iterable[Any]:
-        """Return the texts of a split, each a string or a list of words. By default, the column `tokens` or `text`."""
+        """Give the texts from which a new tokenizer's vocabulary is learnt.
+
+        Args:
+            dataset: A split.
+
+        Returns:
+            The texts, each a string or a list of words. By default, the column `tokens`, or else `text`.
+        """
         return iter_column(dataset, "tokens" if "tokens" in dataset.column_names else "text")
 
     def word_counts(self, dataset: Dataset) -> Mapping[str, int]:
@@ -193,15 +223,39 @@ class Task(ABC, Generic[SplitsT]):
         """Raise a `UserError` if this task cannot predict with a model, although its head is of the right kind."""
 
     def labels(self, splits: SplitsT) -> list[str]:
-        """Name the outputs of a new head: the `tags` that the reader found, or without any those of a bare config."""
+        """Name the outputs of a new head, for the config's `id2label`.
+
+        Args:
+            splits: The run's data.
+
+        Returns:
+            By default the sorted `splits.tags`, or transformers' placeholder labels if there are none.
+        """
         return sorted(splits.tags) or ["LABEL_0", "LABEL_1"]
 
     def config_settings(self, splits: SplitsT) -> dict[str, Any]:
-        """Return the config fields that follow from the task's arguments and data."""
+        """Give the config fields that follow from the task's recipe keys and data. They are saved with the model.
+
+        Args:
+            splits: The run's data.
+
+        Returns:
+            The value of each field.
+        """
         return {}
 
     def new_model(self, model_class: Any, tokenizer: Any, splits: SplitsT, settings: dict[str, Any]) -> PreTrainedModel:
-        """Build an untrained model whose config has these `settings`."""
+        """Build an untrained model.
+
+        Args:
+            model_class: The `<Encoder>For<Task>` class.
+            tokenizer: The run's tokenizer, which gives the vocabulary size and the special ids.
+            splits: The run's data, which gives the labels.
+            settings: The other fields of the config.
+
+        Returns:
+            The model.
+        """
         config_class = model_class.config_class
         settings = config_class.tokenizer_settings(tokenizer) | settings
         return model_class(config_class.with_settings(id2label=dict(enumerate(self.labels(splits))), **settings))
@@ -213,25 +267,58 @@ class Task(ABC, Generic[SplitsT]):
     # Training and scoring
 
     def metric_names(self, splits: SplitsT) -> list[str]:
-        """Name the validation scores that can choose the best checkpoint. The first does so by default.
+        """Name the validation scores that `metric_for_best_model` may choose. The first is the default.
 
-        With `FromScorer` validation, these are keys of what it returns. For a score that is not well known, `defaults`
-        or the recipe must set `greater_is_better`.
+        Unless a score has a well-known name such as "f1", `defaults` or the recipe must set `greater_is_better`.
+
+        Args:
+            splits: The run's data.
+
+        Returns:
+            The names. With `FromScorer` validation, they are keys of the dictionary that its `score` returns.
         """
         return ["loss"]
 
     @abstractmethod
     def training_setup(self, splits: SplitsT, tokenizer: Any, model: PreTrainedModel, seed: int) -> TrainingSetup:
-        """Prepare the examples and the validation of a run. This may record settings in the model and the tokenizer.
+        """Prepare the training examples, their collator and the validation of a run.
 
-        If the run has no validation data, training examples stand in for it, and the setup's `validation` and
-        `calibrate` are replaced by ones that read no data. So nothing else may be decided by `splits.validation`.
+        If the run has no validation data, `splits.validation` holds training examples, and the trainer discards the
+        setup's `validation` and `calibrate`. So base no other decision on `splits.validation`.
+
+        Args:
+            splits: The data from `load_splits`.
+            tokenizer: The run's tokenizer. Settings that are recorded in it here are saved with it.
+            model: The model to train. Settings that are recorded in its config here are saved too.
+            seed: The run's seed, for any random choices.
+
+        Returns:
+            What the trainer needs to know about the task.
         """
 
     def calibrate(self, model: PreTrainedModel, tokenizer: Any, dataset: Dataset | None) -> Fit:
-        """Fit what makes a model's scores match how often it is right on a split. The model stays as it is."""
+        """Fit a calibration, so that the model's probabilities match how often it is right. The model is not changed.
+
+        Args:
+            model: The trained model.
+            tokenizer: Its tokenizer.
+            dataset: The examples to fit on, or None if there are none.
+
+        Returns:
+            The fit. By default it says that the task has no probabilities to calibrate.
+        """
         return NO_PROBABILITIES
 
     @abstractmethod
     def score(self, model: PreTrainedModel, tokenizer: Any, dataset: Dataset) -> dict[str, Any]:
-        """Score a model on a split, predicting as the pipeline does."""
+        """Score a model on a split. Predict with the same code as the pipeline, so that the scores are what users get.
+
+        Args:
+            model: The trained model.
+            tokenizer: Its tokenizer.
+            dataset: The examples, with the columns of the reader's `features`.
+
+        Returns:
+            The scores by name, as values that can be written as JSON. `evaluate` returns them, and a run records
+                them in `results.json`.
+        """

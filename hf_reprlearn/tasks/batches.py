@@ -30,7 +30,18 @@ def source_inputs(rows: Sequence[Sequence[int]], pad_id: int) -> dict[str, Tenso
 
 
 def encode_words(tokenizer: WordTokenizer, texts: Sequence[Sequence[str]]) -> tuple[dict[str, Tensor], Tensor]:
-    """Return the model's inputs for lists of words, and the mask of each word's first token."""
+    """Encode sentences that are already split into words as one padded batch.
+
+    Args:
+        tokenizer: The model's tokenizer.
+        texts: A list of words for each sentence.
+
+    Returns:
+        The model's keyword arguments, and a `(batch, length)` mask that is true on each word's first token.
+
+    Raises:
+        UserError: If a sentence is longer than the tokenizer's `model_max_length`.
+    """
     batch = words_batch(tokenizer, texts)
     if (starts := word_starts(batch["word_ids"])).sum() != sum(map(len, texts)):
         raise UserError(f"A sentence is longer than the window of {tokenizer.model_max_length} tokens. Split it.")

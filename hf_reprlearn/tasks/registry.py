@@ -36,8 +36,13 @@ _STUDENTS: dict[str, TaskType] = {}
 def register_task(*, aliases: Iterable[str] = ()) -> Callable[[TaskClass], TaskClass]:
     """Return a class decorator that makes a `Task` known to recipes, commands and the Python functions.
 
+    Write `@register_task()` above the class, with the parentheses.
+
     Args:
         aliases: Other names that `--task` accepts, beside the class's `name`.
+
+    Returns:
+        The decorator, which returns the class unchanged.
 
     Raises:
         ValueError: If another task has the name or one of the aliases.

@@ -50,7 +50,13 @@ class FromGeneration(FromLogits):
 
 @dataclass(frozen=True)
 class FromScorer:
-    """Validate by calling `score(examples)`, in every process. `eval_loss` is logged only if it returns a "loss"."""
+    """Validate by calling a function of the task, instead of running the model on batches.
+
+    Args:
+        examples: The validation examples.
+        score: Maps the examples to scores by name. Every process calls it. `eval_loss` is logged only if it returns
+            a "loss".
+    """
 
     examples: Any
     score: Callable[[Any], Mapping[str, float]]
@@ -123,13 +129,13 @@ class Batching:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSetup:
-    """Everything about a run that depends on its task.
+    """What a task gives the trainer. Only `examples`, `collator` and `validation` are required.
 
     Args:
         examples: The training rows.
-        collator: Turns rows into the model's inputs, with `labels`.
-        validation: How checkpoints are compared. With None, the last is kept.
-        batching: Which rows share a step.
+        collator: Turns a list of rows into a batch of the model's inputs, with `labels`.
+        validation: How checkpoints are scored to choose the best one. With None, the last is kept.
+        batching: Decides which rows share an optimizer step.
         callbacks: Added to the trainer's own.
         loss: The `Trainer`'s `compute_loss_func`, for a model whose own loss is not to be used.
         update: Changes the weights for a batch in place of autograd and the optimizer, as `KernelStep` does.

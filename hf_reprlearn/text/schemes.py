@@ -25,7 +25,7 @@ PREFIX_OF_OPENS_AND_CLOSES = {(True, False): "B", (False, False): "I", (False, T
 
 
 class Span(NamedTuple):
-    """Words, or characters, `start` up to, but not including, `end`."""
+    """A typed range of words or characters, from `start` up to but not including `end`."""
 
     start: int
     end: int

@@ -116,9 +116,14 @@ def check_split_rule(rule: object) -> None:
 
 
 def sentence_offsets(text: str, rule: str | Splitter = "sentences") -> list[Offsets]:
-    """Split a text by one of the `SPLIT_RULES`, or by a function, and return the (start, end) of each part.
+    """Split a text into sentences or other parts, and return their character offsets.
 
-    The parts cover the text. Each has the white space that follows it.
+    Args:
+        text: The text.
+        rule: The name of one of the `SPLIT_RULES`, or a function that splits a text.
+
+    Returns:
+        The (start, end) of each part. The parts cover the text, and each includes the white space that follows it.
 
     Example:
         >>> sentence_offsets("Dr. Okafor left. It rained.")
