@@ -6,6 +6,7 @@ import struct
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from transformers import (
     AutoModel,
     AutoModelForMaskedLM,
@@ -127,6 +128,7 @@ FILES = {
     ).rename(path),
     "relations.json": write_label_studio,
     "names.csv": text(["name,type", "Ada,PER", "play,LOC", "tea,DRINK"]),
+    "tickets.xlsx": pd.DataFrame({"Body": LINES, "Team": ["billing", "support"] * 20}).to_excel,
     "times.jsonl": partial(write_json, records=TIMES),
     "news.csv": table(news(40)),
     "more-news.csv": table(news(12, seed=1)),
