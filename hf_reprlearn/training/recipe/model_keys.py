@@ -12,6 +12,7 @@ from hf_reprlearn.modeling.contextual import CONTEXTUAL_KEYS
 from hf_reprlearn.modeling.heads import HEAD_KEYS, TRAINING_ONLY
 from hf_reprlearn.modeling.registry import ARCHITECTURES, COMPOSITE, PREFIX
 from hf_reprlearn.options import field_types
+from hf_reprlearn.text.messages import listed
 from hf_reprlearn.training.recipe.arguments import ModelArguments, RunArguments
 from hf_reprlearn.training.recipe.plan import VECTOR_KEYS, Recipe
 
@@ -56,6 +57,8 @@ def check_model(recipe: Recipe) -> None:
     is_new = arguments.model_name_or_path is None
     if not is_new and arguments.word_vectors is not None:
         raise UserError("--word_vectors starts a new encoder, but --model_name_or_path has vectors. Leave one out.")
+    if not is_new:
+        _check_saved_type(recipe)
     config_class = new_model_class(recipe).config_class if is_new else ARCHITECTURES[COMPOSITE].config_class
     keys = recipe.config_keys(config_class)
     config = checked_config(config_class, {key: value for key, value in recipe.config.items() if key in keys})
@@ -65,6 +68,27 @@ def check_model(recipe: Recipe) -> None:
         if arguments.word_vectors is not None and "embedding_size" not in config_class.recipe_keys():
             kind = " of a width of its own" if hasattr(config_class, "embedding_size") else ""
             raise UserError(f"{arguments.model_type} has no embedding{kind}, so leave --word_vectors out, or null.")
+
+
+def _check_saved_type(recipe: Recipe) -> None:
+    """A `model_type` that is not that of `model_name_or_path` is an error as a flag, and a warning in a recipe.
+
+    A recipe's type needs no warning if a flag replaces its model, or if it is the default, which saved recipes list.
+    """
+    wanted, is_flag = recipe.model.model_type, "model_type" in recipe.overrides
+    default = recipe.task.defaults(recipe.values).get("model_type", ModelArguments.model_type)
+    if not is_flag and (wanted == default or "model_name_or_path" in recipe.overrides):
+        return
+    config = recipe.saved_config
+    if getattr(config, "is_word_vectors", False) and config.task == recipe.task.name:
+        return  # the type says how these vectors go on training, and `SavedModel` checks it
+    types = [each.model_type.removeprefix(PREFIX) for each in (config.get_text_config(), config)]
+    if wanted.removeprefix(PREFIX) in types:
+        return
+    source = f"{recipe.model.model_name_or_path} is a {types[0]} model"
+    if is_flag:
+        raise UserError(f"--model_type {wanted} is for a new model, and {source}. Leave one of the two out.")
+    logger.warning("%s, so the recipe's model_type %s is not used.", source, wanted)
 
 
 def _check_contextual(recipe: Recipe) -> None:
@@ -77,7 +101,9 @@ def _check_contextual(recipe: Recipe) -> None:
             "--contextual_model feeds a new model over whole words. Drop --model_name_or_path and --tokenizer_name."
         )
     elif not hasattr(new_model_class(recipe).config_class, "contextual_source"):
-        raise UserError(f"{arguments.model_type} takes no --contextual_model. The model types recurrent and bidaf do.")
+        types = (name for name, each in ARCHITECTURES.items() if hasattr(each.config_class, "contextual_source"))
+        others = listed([name.removeprefix(PREFIX) for name in types])
+        raise UserError(f"{arguments.model_type} takes no --contextual_model. These model types do: {others}.")
 
 
 def usable_settings(
