@@ -34,10 +34,12 @@ def find_source(data_dir: str | Path, split: str) -> Path | None:
         return None
     root = data_folder(data_dir, split)
     folders = subfolders(root)
-    own = [each for each in folders if each.name.lower() in SPLIT_NAMES[split]]
+    named = [each for each in folders if each.name.lower() in _SPLIT_FOLDERS]
+    if len(named) == 1 and not intent_folder(named[0]) and holds_classes(root):
+        return root if split == "train" else None  # a class such as `dev`: a split would hold folders, and not texts
+    own = [each for each in named if each.name.lower() in SPLIT_NAMES[split]]
     if len(own) > 1:
         raise UserError(f"--data_dir {data_dir} has both {own[0].name} and {own[1].name}. Choose with --{split}_file.")
     if found := (own[0] if own else file_in(root, _ALL_SPLITS)):
         return found
-    is_whole = split == "train" and _SPLIT_FOLDERS.isdisjoint(each.name.lower() for each in folders)
-    return root if is_whole and (intent_folder(root) or holds_classes(root)) else None
+    return root if split == "train" and not named and (intent_folder(root) or holds_classes(root)) else None

@@ -26,12 +26,19 @@ def split_folder(data_dir: Path, split: str) -> Path | None:
     if not (found := _named_like_splits(data_dir)):
         return data_dir if split == "train" else None
     named = [path for paths in found.values() for path in paths]
-    if len(found) == 1 and split in found and (others := [path for path in subfolders(data_dir) if path not in named]):
+    paths, others = found.get(split, []), [path for path in subfolders(data_dir) if path not in named]
+    if len(found) == 1:
+        may_be_classes = bool(others) or (not paths and len(named) > 1)
+    else:  # a few of many names may have such a word by chance, as `bullet_train` and `test_tube` do
+        may_be_classes = len(others) > len(named) and not any(path.name.lower() in _SPLIT_OF_WORD for path in named)
+    if may_be_classes and (paths or split == "train"):
+        doubtful = (paths or named)[0]
         raise UserError(
-            f"{named[0]} may be a split, or a class like {others[0].name}. In place of --data_dir, pass --{split}_file "
-            f"{named[0]} for the first, or --{split}_file {data_dir} for the second."
+            f"{doubtful} may be a split, or a class like {(others or named[1:])[0].name}. In place of --data_dir, pass "
+            f"--{split}_file {paths[0] if paths else 'FOLDER'} for the first, or --{split}_file {data_dir} for the "
+            "second."
         )
-    if len(paths := found.get(split, [])) > 1:
+    if len(paths) > 1:
         raise UserError(f"{data_dir} has both {paths[0].name} and {paths[1].name}. Choose with --{split}_file.")
     return paths[0] if paths else None
 

@@ -94,11 +94,22 @@ def test_splits_are_found_by_their_names_and_never_taken_for_classes(tmp_path):
         splits_of("cifar10/rotation", train_file=tmp_path)
 
 
-def test_a_class_that_is_called_train_is_asked_about(photos):
-    (photos / "red").rename(photos / "train")
-    with pytest.raises(UserError, match="may be a split, or a class like blue"):
-        splits_of(data_dir=photos)
-    assert splits_of(train_file=photos).tags == {"blue", "green", "train"}
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ["blue", "green", "train"],
+        ["blue", "green", "test_tube"],
+        ["test_failed", "test_passed"],
+        ["ant", "bee", "bullet_train", "cat", "test_tube"],
+    ],
+    ids=" ".join,
+)
+def test_classes_that_are_named_like_splits_are_asked_about(classes, photos, tmp_path):
+    for name in classes:
+        shutil.copytree(photos / "red", tmp_path / "classes" / name)
+    with pytest.raises(UserError, match=r"may be a split, or a class like .* --train_file \S+classes for the second"):
+        splits_of(data_dir=tmp_path / "classes")
+    assert splits_of(train_file=tmp_path / "classes").tags == set(classes)
 
 
 def test_a_corrupt_file_is_named_or_skipped_with_its_label(photos, caplog):

@@ -218,3 +218,14 @@ def test_published_news_have_their_counts(data_dir):
         archive.extractall()
     topics = Counter(reader(data_dir="bbc").load_split("train").to_dict()["label"])
     assert (topics.total(), len(topics), topics["sport"]) == (2225, 5, 511)
+
+
+@pytest.mark.parametrize("name", ["test", "dev", "train"])
+def test_a_folder_of_texts_that_is_named_like_a_split_is_a_class(name, write):
+    for label in ("ops", name):
+        write(f"tickets/{label}/1.txt", f"A ticket for {label}.")
+    splits = reader(data_dir="tickets", validation_fraction=0).load_splits(0)
+    assert {row["label"]: row["text"] for row in splits.train} == {
+        each: f"A ticket for {each}." for each in ("ops", name)
+    }
+    assert splits.validation is None and splits.test is None
