@@ -1,6 +1,15 @@
+import logging
+
 import pytest
 import torch
-from transformers import AutoModel, AutoModelForCausalLM, AutoModelForMaskedLM, ConvBertConfig, FNetConfig
+from transformers import (
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForMaskedLM,
+    AutoModelForPreTraining,
+    ConvBertConfig,
+    FNetConfig,
+)
 
 from hf_reprlearn import CompositeForAutoencoding, DenoisingCollator, UserError
 from tests.support import save_stock, scramble, stock_tokenizer
@@ -59,3 +68,13 @@ def test_an_encoder_that_would_see_the_next_word_is_refused(config_class, tmp_pa
     AutoModel.from_config(config).save_pretrained(tmp_path)
     with pytest.raises(UserError, match="--tied_decoder false"):
         tied(tmp_path, sep_token_id=1)
+
+
+def test_a_load_report_is_shown_only_if_the_encoder_lacks_weights(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("transformers"), "propagate", True)
+    folder = save_stock("bert", tmp_path, AutoModelForPreTraining)
+    with caplog.at_level(logging.WARNING, "transformers"):
+        tied(folder)
+        assert "LOAD REPORT" not in caplog.text
+        tied(folder, num_hidden_layers=5)
+    assert "LOAD REPORT" in caplog.text and "MISSING" in caplog.text

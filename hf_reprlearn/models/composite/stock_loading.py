@@ -23,6 +23,7 @@ from hf_reprlearn.modeling.keywords import LOADING_OPTIONS, refuse_unknown
 from hf_reprlearn.modeling.pickled_weights import explaining_pickled_weights
 from hf_reprlearn.modeling.private_api import optional_file
 from hf_reprlearn.modeling.registry import PREFIX
+from hf_reprlearn.models.composite.private_api import hiding_load_report
 from hf_reprlearn.sharing.credentials import remove_credentials
 
 Source = str | os.PathLike[str]
@@ -49,7 +50,7 @@ def backbone_builder(config: PreTrainedConfig) -> tuple[Any, dict[str, Any]]:
 def load_backbone(
     source: Source, options: dict[str, Any], encoder_kwargs: dict[str, Any], own_fields: set[str]
 ) -> PreTrainedModel:
-    """Load a stock encoder. An unknown name among `options` is refused before the weights are fetched."""
+    """Load a stock encoder without its head. An unknown name in `options` is refused before the weights are fetched."""
     arguments = options | encoder_kwargs
     dtype = arguments.pop("torch_dtype", torch.float32)
     arguments = {"dtype": dtype, "use_safetensors": True} | arguments
@@ -57,7 +58,7 @@ def load_backbone(
     known = {*LOADING_OPTIONS, *own_fields, *config.to_dict(), *config.attribute_map}
     refuse_unknown(options, known, f"a loading option, or a field of CompositeConfig or {type(config).__name__}")
     auto_class, shape = backbone_builder(config)
-    with explaining_pickled_weights(source, arguments.get("subfolder", "")):
+    with explaining_pickled_weights(source, arguments.get("subfolder", "")), hiding_load_report("UNEXPECTED"):
         backbone = auto_class.from_pretrained(source, **shape, **{"use_kernels": False} | arguments)
     remove_credentials(vars(backbone.config))
     if Path(source).is_dir():

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoModelForMaskedLM, PreTrainedModel
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.models.composite.private_api import hiding_load_report
 from hf_reprlearn.models.composite.stock_loading import Source, hub_options
 from hf_reprlearn.nn.decoding import Decoded, DecoderCache
 from hf_reprlearn.nn.multi_head import XavierLinear
@@ -70,7 +71,8 @@ class TiedCodeDecoder(nn.Module):
 def _masked_lm_head(source: Source, options: Mapping[str, Any]) -> list[Any]:
     """Return the layers with a weight above a checkpoint's encoder, in order, or none if they were not saved."""
     where = hub_options(options) | {"use_safetensors": True, "use_kernels": False}
-    model, report = AutoModelForMaskedLM.from_pretrained(source, output_loading_info=True, **where)
+    with hiding_load_report("UNEXPECTED", "MISSING"):  # the caller warns of a missing head
+        model, report = AutoModelForMaskedLM.from_pretrained(source, output_loading_info=True, **where)
     inside, output = set(model.base_model.modules()), model.get_output_embeddings()
     layers = (each for each in model.modules() if getattr(each, "weight", None) is not None)
     above = [each for each in layers if each not in inside and each is not output]
