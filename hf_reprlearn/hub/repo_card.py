@@ -1,4 +1,4 @@
-"""The card that is uploaded: a folder's own, made valid for the Hub and fitted to the repo."""
+"""A model's own card, made valid for the Hub and fitted to a repo, or passed on to a copy of the model."""
 
 import json
 import logging
@@ -17,8 +17,10 @@ from hf_reprlearn.hub.metadata import faults, known_language, known_license, lan
 from hf_reprlearn.hub.model_card import INSTALL, LOCATION, NOT_RECORDED, card_metadata, short_card, with_header
 from hf_reprlearn.hub.model_index import data_settings
 from hf_reprlearn.metrics.records import SCORES, scored_sets
+from hf_reprlearn.modeling.private_api import optional_file
 from hf_reprlearn.options import as_list
-from hf_reprlearn.storage.contents import CARD, RECIPE
+from hf_reprlearn.storage.contents import CARD, RECIPE, has_other_weights
+from hf_reprlearn.tasks.loading import loading
 
 logger = logging.getLogger(__name__)
 
@@ -83,6 +85,23 @@ def read_card(folder: Path, config: PreTrainedConfig, results: dict[str, Any] | 
     if found := list(faults(card.metadata)):
         raise UserError(f"The Hub would refuse {path}: {'; '.join(dict.fromkeys(found))}. Correct its metadata.")
     return card
+
+
+def card_for_copy(source: str, revision: str | None, command: str) -> str | None:
+    """Return the card of a folder or a Hub id, if it has one, for a copy that `reprlearn COMMAND` has changed.
+
+    The copy keeps the licence and the text. A note says whose scores those are, and the metadata claims none.
+    """
+    with loading(source, "The card of "):
+        path = optional_file(source, CARD, revision=revision)
+    if path is None or has_other_weights(Path(source)):
+        return None
+    card = Card({}, Path(path).read_text(encoding="utf-8-sig", errors="replace"))
+    with suppress(UserError):  # faulty metadata stays in the text, and must not stop the copy
+        card = Card.parse(card.text, path)
+    note = f"\n> This copy was changed by `reprlearn {command}`. The scores and all else below are the original's.\n"
+    metadata = {key: value for key, value in card.metadata.items() if key != "model-index"}
+    return with_header(metadata, card.text if note in card.text else f"{note}\n{card.text.lstrip()}")
 
 
 def _repaired(

@@ -7,6 +7,7 @@ from typing import Any
 
 from hf_reprlearn.data.seen import SeenExamples
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.hub.repo_card import card_for_copy
 from hf_reprlearn.options import convert_all, field_types, fill, option
 from hf_reprlearn.storage.contents import model_files, own_files
 from hf_reprlearn.storage.files import output_files
@@ -39,7 +40,7 @@ def conversion_classes() -> list[type]:
     """Return the dataclasses whose fields are the flags of `convert`.
 
     A task's class names in `chosen_by` the flag that chooses it. The one that has no such flag is the default. With
-    `keeps_weights`, what is known of the source's training goes along.
+    `keeps_weights`, the source's card and the record of its training examples go along.
     """
     of_tasks = [pipeline.conversion_class for _, pipeline in pipelines_with("conversion_class")]
     return [ConversionArguments, *sorted(of_tasks, key=lambda each: getattr(each, "chosen_by", ""))]
@@ -90,7 +91,7 @@ def _task_conversion(values: dict[str, Any]) -> Any:
 def _convert(
     source: str, folder: Any, arguments: ConversionArguments, by_task: Any, options: dict[str, Any]
 ) -> dict[str, Any]:
-    revision, seen = arguments.model_revision, None
+    revision, seen, card = arguments.model_revision, None, None
     if arguments.head_name is not None:
         if unfit := options.keys() - {*_OF_ANY_MODEL, "head_name"}:
             raise UserError(f"--{min(unfit)} does not go with --head_name. One head goes into an --output_dir.")
@@ -103,9 +104,10 @@ def _convert(
         summary = {"format": made.format, "class": type(made.model).__name__, "parameters": made.model.num_parameters()}
     else:
         summary, made = by_task(source, revision)
-        seen = SeenExamples.load(source) if getattr(by_task, "keeps_weights", False) else None
+        if getattr(by_task, "keeps_weights", False):
+            seen, card = SeenExamples.load(source), card_for_copy(source, revision, f"convert --{by_task.chosen_by}")
     if made is not None:
-        replace_model(folder, made.model, made.tokenizer, seen)
+        replace_model(folder, made.model, made.tokenizer, seen, card=card)
     return {"source": source} | summary
 
 

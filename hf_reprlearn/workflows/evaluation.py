@@ -13,6 +13,7 @@ from hf_reprlearn.data.locations import canonical_split
 from hf_reprlearn.data.seen import SeenExamples
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.formats.spreadsheet import write_records
+from hf_reprlearn.hub.repo_card import card_for_copy
 from hf_reprlearn.options import (
     check_keys,
     convert_all,
@@ -156,8 +157,11 @@ def _save(source: ModelSource, tokenizer: TokenizerSource | None, model: Any, ow
     of_model: dict[str, Any] = {"revision": own.model_revision, "trust_remote_code": own.trust_remote_code}
     options = of_model if tokenizer is None else {}
     as_saved = load_tokenizer(name if tokenizer is None else tokenizer, model.config, needs_words=False, **options)
-    seen = SeenExamples.load(name) if isinstance(source, str | os.PathLike) else None
-    replace_model(Path(str(own.output_dir)).expanduser(), model, as_saved, seen)
+    seen = card = None
+    if isinstance(source, str | os.PathLike):
+        seen = SeenExamples.load(name)
+        card = None if own.head_name else card_for_copy(name, own.model_revision, "evaluate --calibrate")
+    replace_model(Path(str(own.output_dir)).expanduser(), model, as_saved, seen, card=card)
 
 
 def evaluation_keys() -> dict[str, Any]:

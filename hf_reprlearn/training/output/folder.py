@@ -87,14 +87,20 @@ def replace_model(
     tokenizer: PreTrainedTokenizerBase | None,
     seen: SeenExamples | None = None,
     recipe: Recipe | None = None,
+    card: str | None = None,
 ) -> None:
-    """Write a model and its tokenizer, with what is known of its training, in place of any earlier model."""
+    """Write a model and its tokenizer, with what is known of its training, in place of any earlier model.
+
+    A `card` is left out if the folder has a README of the user's own.
+    """
     with writing(folder, last="config.json", advice=AFTER_FAILED_SAVE if recipe else "") as draft:
         model.save_pretrained(draft)
         if tokenizer is not None:
             tokenizer.save_pretrained(draft)
         if seen is not None:
             seen.save(draft)
+        if card is not None and (CARD in own_files(folder) or not (folder / CARD).exists()):
+            (draft / CARD).write_text(card, encoding="utf-8")
         if recipe is not None:
             resolved = yaml.safe_dump(portable(recipe.resolved(model.config)), sort_keys=False, allow_unicode=True)
             (draft / RECIPE).write_text(resolved, encoding="utf-8")
