@@ -12,6 +12,7 @@ from hf_reprlearn.runtime.output import flushing_between
 from hf_reprlearn.runtime.parameters import add_parameter_flags
 from hf_reprlearn.runtime.script import DESCRIPTION
 from hf_reprlearn.storage.files import output_files, write_text_atomically
+from hf_reprlearn.storage.home import expand_home
 from hf_reprlearn.tasks.exported_predictor import exported_predictor
 from hf_reprlearn.tasks.flags import add_loading_flags, check_paths, command_parser
 from hf_reprlearn.tasks.imports import heavy_imports
@@ -57,6 +58,7 @@ def _pipeline(options: dict[str, Any], seed: int | None) -> Any:
 
 def main(argv: Sequence[str]) -> None:
     options = vars(_parser().parse_intermixed_args(argv))
+    options["model"] = expand_home(options["model"])
     target, seed = options.pop("output_file", None), options.pop("seed", None)
     form = {name: options.pop(name) for name in field_types(OutputOptions) if name in options}
     output = OutputOptions.for_file(target, **form)

@@ -14,6 +14,7 @@ from hf_reprlearn.exporting.job import Job
 from hf_reprlearn.modeling.word_vectors import VectorsConfig
 from hf_reprlearn.runtime.exported import CTRANSLATE2, ONNX, SETTINGS, is_exported
 from hf_reprlearn.storage.folders import entries, locked, writing
+from hf_reprlearn.storage.home import expand_home
 from hf_reprlearn.tasks.loading import Loaded, ModelSource, TokenizerSource, load_config, load_model
 from hf_reprlearn.tasks.pipeline_loading import pipelines_with
 from hf_reprlearn.tasks.registry import task_name, task_named
@@ -62,6 +63,7 @@ def export(
         raise UserError(f"--format {format} is unknown. Choose from {', '.join(_PLANS)}.")
     with needing_extra(format, "Export"):  # a missing package is named before anything is loaded
         writer = import_module(f"{__package__}.{format}_folder")
+    model = expand_home(model)
     name = os.fspath(model) if isinstance(model, str | os.PathLike) else type(model).__name__
     with locked(folder := Path(output_dir).expanduser()):
         _check_folder(folder, overwrite)

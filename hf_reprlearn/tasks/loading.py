@@ -32,6 +32,7 @@ from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX, composite_mode
 from hf_reprlearn.modeling.sentence_modules import SentenceModules
 from hf_reprlearn.runtime.exported import is_exported
 from hf_reprlearn.sharing.credentials import refuse_misnamed_token, remove_credentials
+from hf_reprlearn.storage.home import expand_home
 from hf_reprlearn.tasks.exported_model import ExportedModel
 from hf_reprlearn.tasks.model_paths import refuse_missing_model
 from hf_reprlearn.tasks.registry import Outline, outline_named, task_name, task_of
@@ -74,8 +75,8 @@ def quiet_loading() -> Iterator[None]:
 
 def load_config(source: str | os.PathLike[str], **hub_options: Any) -> PreTrainedConfig:
     """Load the config of a model's folder or Hub id, with advice for a source that is no model."""
-    path = Path(source)
-    if path.is_file():
+    source = expand_home(source)
+    if (path := Path(source)).is_file():
         raise UserError(f"{source} is a file, not a model's folder. `reprlearn convert` makes one from word vectors.")
     if is_exported(path):
         raise UserError(f"{source} is an exported model, for `predict`, `evaluate` and `embed`. Name its original.")
@@ -110,6 +111,7 @@ def load_tokenizer(
     Otherwise it is returned as it is.
     """
     refuse_misnamed_token(hub_options)
+    source = expand_home(source)
     hub_options.setdefault("trust_remote_code", False)
     if isinstance(config, ReprlearnConfig) and isinstance(source, str | os.PathLike) and Path(source).is_dir():
         for name in ("tokenizer.json", "tokenizer_config.json"):
@@ -161,6 +163,7 @@ def load_model(
         hub_options: Arguments of every `from_pretrained`, such as `revision` and `token`.
     """
     refuse_misnamed_token([*hub_options, *(model_options or ())])
+    model = expand_home(model)
     if task is not None and (task_to_load := getattr(task.pipeline_class, "task_to_load", None)):
         name = task_to_load(model, hub_options) if head_name is None else None
         other = outline_named(name) if name else None

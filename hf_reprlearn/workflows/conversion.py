@@ -12,6 +12,7 @@ from hf_reprlearn.options import convert_all, field_types, fill, option
 from hf_reprlearn.storage.contents import model_files, own_files
 from hf_reprlearn.storage.files import output_files
 from hf_reprlearn.storage.folders import check_not_in_the_way, check_not_source, entries, locked
+from hf_reprlearn.storage.home import expand_home
 from hf_reprlearn.tasks.loading import load_model
 from hf_reprlearn.tasks.pipeline_loading import pipelines_with
 from hf_reprlearn.training.output.checkpoints import checkpoints, is_ours
@@ -62,7 +63,7 @@ def convert(source: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
         >>> summary["format"], summary["words"], summary["dimensions"]
         ('glove', 4, 3)
     """
-    values, source = convert_all(options, field_types(*conversion_classes())), os.fspath(source)
+    values, source = convert_all(options, field_types(*conversion_classes())), os.fspath(expand_home(source))
     if (values.get("output_dir") is None) == (values.get("output_file") is None):
         raise UserError("Give either --output_dir, for a model, or --output_file, for a word2vec file.")
     arguments, by_task = fill(ConversionArguments, values), _task_conversion(values)

@@ -12,6 +12,7 @@ from hf_reprlearn.modeling.configuration import reads_text
 from hf_reprlearn.runtime.exported import is_exported
 from hf_reprlearn.runtime.inputs import Groups
 from hf_reprlearn.runtime.texts import each_input, in_groups
+from hf_reprlearn.storage.home import expand_home
 from hf_reprlearn.tasks.embedder import Embedder
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_config
 from hf_reprlearn.tasks.pipeline_loading import file_opener, pipelines_with
@@ -142,6 +143,7 @@ def load_embedder(
         >>> hf_reprlearn.embed(embedder, "Lisbon").shape == (embedder.size,)
         True
     """
+    model = expand_home(model)
     if isinstance(model, Embedder):
         return model
     found = file_opener(model)

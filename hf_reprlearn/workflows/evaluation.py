@@ -22,11 +22,13 @@ from hf_reprlearn.options import (
     option,
     output_option,
     output_paths,
+    pop_arguments,
     under_known_names,
 )
 from hf_reprlearn.runtime.exported import is_exported
 from hf_reprlearn.storage.files import output_files
 from hf_reprlearn.storage.folders import locked
+from hf_reprlearn.storage.home import expand_home
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_model, load_tokenizer
 from hf_reprlearn.tasks.pipeline_loading import file_opener
 from hf_reprlearn.tasks.registry import all_tasks, task_named
@@ -77,8 +79,8 @@ def evaluate(
         1.0
     """
     check_keys(options, evaluation_keys())
-    known = field_types(EvaluationArguments)
-    own: EvaluationArguments = fill(EvaluationArguments, convert_all(_only(options, known), known))
+    model = expand_home(model)
+    own: EvaluationArguments = pop_arguments(EvaluationArguments, dict(options))
     outputs = output_paths(options, EvaluationArguments, *(task.arguments_class for task in all_tasks().values()))
     files = (options[key] for key in options if key.endswith("_file") and key not in outputs)
     with output_files(outputs, own.overwrite, [model, tokenizer, *files]), _holding_output_dir(model, own):
@@ -167,10 +169,6 @@ def _save(source: ModelSource, tokenizer: TokenizerSource | None, model: Any, ow
 def evaluation_keys() -> dict[str, Any]:
     """Return the types of every task's options. Which of them apply is known only once the model is loaded."""
     return field_types(EvaluationArguments, *(task.arguments_class for task in all_tasks().values()))
-
-
-def _only(options: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in options.items() if key in keys}
 
 
 def _split_of_file(options: dict[str, Any]) -> str | None:

@@ -53,16 +53,15 @@ def model_types() -> list[str]:
 
 def published_type(source: str) -> str | None:
     """Name the architecture whose published files are in the folder `source`, if any."""
-    folder = Path(source).expanduser()
     readers = {name: each for name, each in _converters().items() if hasattr(each, "is_published")}
-    return next((name for name, each in readers.items() if each.is_published(folder)), None)
+    return next((name for name, each in readers.items() if each.is_published(Path(source))), None)
 
 
 def convert_encoder(source: str, model_type: str, revision: str | None) -> Converted:
     """Convert the encoder in `source`, with the heads of its pretraining, to one of `model_types`."""
     converter: Any = _converters().get(model_type)
     if hasattr(converter, "from_published"):
-        return Converted(model_type, *converter.from_published(Path(source).expanduser()))
+        return Converted(model_type, *converter.from_published(Path(source)))
     config = load_config(source, revision=revision)
     if model_type == STOCK:
         model = _to_stock(source, config, revision)

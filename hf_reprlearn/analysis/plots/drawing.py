@@ -17,6 +17,7 @@ from transformers import AutoModel, PreTrainedModel
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.configuration import ReprlearnConfig
+from hf_reprlearn.storage.home import expand_home
 from hf_reprlearn.tasks.loading import ModelSource, load_config, loading, quiet_loading
 from hf_reprlearn.tasks.registry import task_name, task_of
 
@@ -80,6 +81,7 @@ def require_index(flag: str, index: int, size: int, first: int = 0) -> None:
 
 def load_with_head(model: ModelSource, **options: Any) -> PreTrainedModel:
     """Load a model with whatever head it has, to look at its weights."""
+    model = expand_home(model)
     if not isinstance(model, str | os.PathLike):
         return model
     options = {key: value for key, value in options.items() if key not in ("tokenizer", "device")}

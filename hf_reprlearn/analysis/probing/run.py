@@ -19,6 +19,7 @@ from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.columns import column_names
 from hf_reprlearn.options import check_keys, field_types, pop_arguments
+from hf_reprlearn.storage.home import expand_home
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource
 from hf_reprlearn.training.output.results import portable
 from hf_reprlearn.training.run import DATASET_KEYS
@@ -49,6 +50,7 @@ def probe(model: ModelSource, *, tokenizer: TokenizerSource | None = None, **opt
         >>> result["metric"], [row["layer"] for row in result["layers"]]
         ('accuracy', [0, 1])
     """
+    model = expand_home(model)
     of_data = {key: value for key, value in options.items() if value is not None}
     check_keys(of_data, field_types(ProbeArguments) | DATA_KEYS | IMAGE_KEYS | DATASET_KEYS)
     arguments: ProbeArguments = pop_arguments(ProbeArguments, of_data)

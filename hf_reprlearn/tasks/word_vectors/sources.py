@@ -14,6 +14,7 @@ from hf_reprlearn.models.elmo import ElmoConfig
 from hf_reprlearn.models.static import StaticVectorsModel
 from hf_reprlearn.models.static.convert_static import convert_tables
 from hf_reprlearn.options import field_types, option
+from hf_reprlearn.storage.home import expand_home
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource, load_config, load_tokenizer, loading, quiet_loading
 from hf_reprlearn.tasks.word_vectors.space import WordVectors
 from hf_reprlearn.text.ngrams import NgramRule
@@ -65,7 +66,7 @@ def load_vectors(source: ModelSource, tokenizer: TokenizerSource | None = None, 
         return read_vector_file(source, FileOptions(**options))[1]
     if misplaced := options.keys() & field_types(FileOptions):
         raise UserError(f"`{min(misplaced)}` applies only to a file of vectors, not to a model. Leave it out.")
-    model: Any = source
+    model = source = expand_home(source)
     if isinstance(source, str | os.PathLike):
         config = load_config(source, **options)
         with loading(source), quiet_loading():

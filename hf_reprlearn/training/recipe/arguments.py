@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.hub.metadata import require_language, require_license
 from hf_reprlearn.options import option, require_at_least
+from hf_reprlearn.storage.home import expand_home
 
 
 @dataclass(kw_only=True)
@@ -35,6 +36,8 @@ class ModelArguments:
         require_at_least(
             self, max_seq_length=4, min_count=1, max_vocab_size=1, max_word_vectors=1, word_vector_length=1e-6
         )
+        self.model_name_or_path = expand_home(self.model_name_or_path)
+        self.contextual_model = expand_home(self.contextual_model)
 
 
 @dataclass(kw_only=True)

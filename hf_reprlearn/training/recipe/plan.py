@@ -15,6 +15,7 @@ from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.heads import HEAD_FIELDS, HEAD_KEYS
 from hf_reprlearn.modeling.registry import ARCHITECTURES
 from hf_reprlearn.options import convert_all, field_types, fill, under_known_names
+from hf_reprlearn.storage.home import expand_home
 from hf_reprlearn.tasks.base import Task
 from hf_reprlearn.tasks.distillation.base import DistillationArguments
 from hf_reprlearn.tasks.loading import load_config
@@ -168,6 +169,8 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any], ow
     is_bundled = source in bundled_recipes()
     written = _without_replaced_keys(written, overrides, own_data, is_bundled)
     values = written | overrides
+    if checkpoint := values.get("resume_from_checkpoint"):
+        values["resume_from_checkpoint"] = expand_home(checkpoint)
     for key in filter(values.get, task_class.refused_keys):
         raise UserError(f"--{key} {task_class.refused_keys[key]}. Leave it out.")
     refuse_folds_with_hold_out(values, overrides)

@@ -39,7 +39,7 @@ def with_static_start(recipe: Recipe) -> Iterator[Recipe]:
         yield recipe
         return
     source = str(recipe.model.model_name_or_path)
-    changed = max((path.stat().st_mtime_ns for path in Path(source).expanduser().glob("[!.]*")), default=0)
+    changed = max((path.stat().st_mtime_ns for path in Path(source).glob("[!.]*")), default=0)
     distilled = _distilled(source, changed, **recipe.model_options)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:  # Windows keeps weights that are in use
         distilled.model.save_pretrained(folder := Path(scratch, f"static-{Path(source).name}"))
