@@ -9,9 +9,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hf_reprlearn.data.in_memory import pop_datasets, refuse_second_source
 from hf_reprlearn.data.locations import find_file
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
-from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.label_studio import read_export
 from hf_reprlearn.formats.annotations.repairs import Repairs
@@ -34,7 +34,6 @@ from hf_reprlearn.tasks.tagging.benchmarks import BENCHMARKS
 from hf_reprlearn.tasks.tagging.records import Columns
 from hf_reprlearn.tasks.tagging.task import TokenClassification
 from hf_reprlearn.text.schemes import OUTSIDE, split_tag
-from hf_reprlearn.training.run import DATASET_KEYS
 
 logger = logging.getLogger(__name__)
 
@@ -71,16 +70,14 @@ def recognise_task(name: str | None, options: Mapping[str, Any]) -> type[Task]:
 def load_labelled(
     task_class: type[Task], options: Mapping[str, Any], seed: int, seen: SeenExamples = NOTHING_SEEN
 ) -> Labelled:
-    """Read the splits that data keys name. `options` may also hold the `DATASET_KEYS`."""
-    known = field_types(task_class.arguments_class)
-    values = {key: value for key, value in options.items() if key not in DATASET_KEYS}
+    """Read the splits that data keys name. `options` may also hold data sets, such as `train_dataset`."""
+    known, values = field_types(task_class.arguments_class), dict(options)
+    datasets = pop_datasets(values)
     if unknown := values.keys() - known:
         raise UserError(f"--{min(unknown)} is not a key of {task_class.name}. {_ADVICE}")
-    if options.keys() & {"train_file", "train_dataset"} and (named := options.keys() & {"dataset_name", "data_dir"}):
-        raise UserError(f"--{min(named)} and your own training data are both given. Leave one out.")
+    refuse_second_source(values, "train" in datasets)
     task = task_class(arguments=fill(task_class.arguments_class, convert_all(values, known)))
-    splits: Splits = task.load_splits(seed, {split: options.get(key) for key, split in DATASET_KEYS.items()}, seen)
-    return Labelled(task, splits)
+    return Labelled(task, task.load_splits(seed, datasets, seen))
 
 
 def _has_tags(options: Mapping[str, Any]) -> bool:

@@ -10,6 +10,7 @@ from hf_reprlearn.analysis.plots import KINDS, options_of, usage_of
 from hf_reprlearn.analysis.probing import ProbeArguments
 from hf_reprlearn.analysis.probing.images import IMAGE_KEYS
 from hf_reprlearn.analysis.task_detection import DATA_KEYS
+from hf_reprlearn.data.in_memory import DATASET_KEYS
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import field_types, key_help, output_paths
 from hf_reprlearn.tasks.base import Task
@@ -18,7 +19,6 @@ from hf_reprlearn.tasks.index import INDEX_FILE, task_flags
 from hf_reprlearn.tasks.registry import aliases_of, all_tasks, is_built_in, student_of
 from hf_reprlearn.training.recipe.arguments import ModelArguments, RunArguments
 from hf_reprlearn.training.recipe.plan import config_keys
-from hf_reprlearn.training.run import DATASET_KEYS
 from hf_reprlearn.workflows.conversion import conversion_classes
 from hf_reprlearn.workflows.evaluation import EvaluationArguments
 from hf_reprlearn.workflows.model_conversion import model_types

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from datasets import Dataset, IterableDataset
 from transformers import PreTrainedModel, PreTrainedTokenizerBase, Trainer, TrainingArguments, set_seed
 
+from hf_reprlearn.data.in_memory import pop_datasets
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.data.splits import HOW_TO_VALIDATE, NO_VALIDATION, Splits
 from hf_reprlearn.errors import UserError
@@ -45,8 +45,6 @@ from hf_reprlearn.training.start.models import build_model
 from hf_reprlearn.training.start.static import check_static
 
 logger = logging.getLogger(__name__)
-
-DATASET_KEYS = {"train_dataset": "train", "eval_dataset": "validation", "test_dataset": "test"}
 
 
 class Trained(NamedTuple):
@@ -201,15 +199,6 @@ def _rebuild(recipe: str | os.PathLike[str], overrides: dict[str, Any], seed: in
 
 def is_sweep(overrides: Mapping[str, Any]) -> bool:
     return "seeds" in overrides or isinstance(overrides.get("task_name"), list | tuple)
-
-
-def pop_datasets(overrides: dict[str, Any]) -> dict[str, Any]:
-    """Take out the data that is in memory, and return it by split."""
-    datasets = {split: overrides.pop(key) for key, split in DATASET_KEYS.items() if key in overrides}
-    for split in ("train", "validation", "test"):
-        if isinstance(overrides.get(f"{split}_file"), Dataset | IterableDataset):
-            datasets[split] = overrides.pop(f"{split}_file")
-    return {split: data for split, data in datasets.items() if data is not None}
 
 
 def _read(name: str | os.PathLike[str], overrides: dict[str, Any]) -> tuple[Recipe, TrainingArguments, dict[str, Any]]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from hf_reprlearn.data.in_memory import pop_datasets
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.metrics.records import SCORES, main_score, scored_sets
 from hf_reprlearn.options import convert
@@ -19,7 +20,7 @@ from hf_reprlearn.training.cross_validation import spread
 from hf_reprlearn.training.output.folder import has_begun, holding
 from hf_reprlearn.training.processes import on_first
 from hf_reprlearn.training.recipe.plan import Recipe, load_recipe
-from hf_reprlearn.training.run import pop_datasets, train
+from hf_reprlearn.training.run import train
 
 logger = logging.getLogger(__name__)
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from hf_reprlearn import UserError
-from hf_reprlearn.analysis.task_detection import TEXTS, WORDS, recognise_task
+from hf_reprlearn import UserError, load_corpus
+from hf_reprlearn.analysis.task_detection import TEXTS, WORDS, load_labelled, recognise_task
 from tests.support import ROWS
 
 FILES = {
@@ -46,3 +46,9 @@ def test_what_is_ambiguous_asks_for_the_task(tmp_path):
     for options in ({"train_file": tmp_path / "a.tsv"}, {"train_file": "-"}, {"dataset_name": "someone/data"}):
         with pytest.raises(UserError, match="Pass --task"):
             recognise_task(None, options)
+
+
+def test_a_training_file_beside_a_training_data_set_is_refused(small):
+    given = {"train_file": small["train_file"], "train_dataset": load_corpus(small["train_file"])}
+    with pytest.raises(UserError, match="--train_file and your own training data are both given"):
+        load_labelled(WORDS, given, 0)

@@ -27,6 +27,7 @@ from hf_reprlearn.analysis.comparison.splits import OTHER, load_compared, scorer
 from hf_reprlearn.analysis.comparison.summary import summarise
 from hf_reprlearn.analysis.task_detection import DATA_KEYS, recognise_task
 from hf_reprlearn.data.audit import Audit
+from hf_reprlearn.data.in_memory import DATASET_KEYS
 from hf_reprlearn.data.seen import NOTHING_SEEN, SeenExamples
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import as_list, check_keys, convert_all, field_types, pop_arguments
@@ -35,7 +36,6 @@ from hf_reprlearn.storage.files import replace_text
 from hf_reprlearn.storage.folders import check_not_in_the_way, entries, locked
 from hf_reprlearn.training.recipe.arguments import ModelArguments, RunArguments
 from hf_reprlearn.training.recipe.plan import ONE_RUN_ONLY, asks_for_validation, config_keys
-from hf_reprlearn.training.run import DATASET_KEYS
 
 logger = logging.getLogger(__name__)
 

@@ -14,6 +14,7 @@ from transformers import PreTrainedModel
 from hf_reprlearn.analysis.layers import AnyLayers, Vectors
 from hf_reprlearn.analysis.probing.arguments import ProbeArguments
 from hf_reprlearn.data.arrow import iter_column, iter_rows
+from hf_reprlearn.data.in_memory import pop_datasets, refuse_second_source
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.vectors.names import is_vector_file
@@ -23,7 +24,6 @@ from hf_reprlearn.tasks.images.collator import in_batches, pixel_values, pixels_
 from hf_reprlearn.tasks.images.data import ImageReader, LabelledImageData, LabelledImageReader
 from hf_reprlearn.tasks.images.predictor import load_image_encoder, on_cpu, outputs_of
 from hf_reprlearn.tasks.loading import ModelSource, load_config
-from hf_reprlearn.training.run import DATASET_KEYS
 
 IMAGE_KEYS = field_types(LabelledImageData)
 
@@ -70,11 +70,9 @@ class ImageLayers(AnyLayers):
         return untrained
 
     def labelled_splits(self, options: Mapping[str, Any], seed: int) -> Splits:
-        """Read the splits that data keys name, as `train` would. `options` may also hold the `DATASET_KEYS`."""
-        values = {key: value for key, value in options.items() if key not in DATASET_KEYS}
-        if options.keys() & {"train_file", "train_dataset"} and (named := values.keys() & {"dataset_name", "data_dir"}):
-            raise UserError(f"--{min(named)} and your own training data are both given. Leave one out.")
-        datasets = {split: options.get(key) for key, split in DATASET_KEYS.items()}
+        """Read the splits that data keys name, as `train` would. `options` may also hold data sets."""
+        datasets = pop_datasets(values := dict(options))
+        refuse_second_source(values, "train" in datasets)
         return LabelledImageReader(self._data_keys(values)).load_splits(seed, datasets)
 
     def unlabelled(self, source: str, options: Mapping[str, Any]) -> Dataset:

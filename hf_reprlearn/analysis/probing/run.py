@@ -14,6 +14,7 @@ from hf_reprlearn.analysis.probing.senses import study_word
 from hf_reprlearn.analysis.task_detection import DATA_KEYS, Labelled, load_labelled, recognise_task
 from hf_reprlearn.analysis.texts import sample, texts_of
 from hf_reprlearn.data.arrow import iter_rows
+from hf_reprlearn.data.in_memory import DATASET_KEYS
 from hf_reprlearn.data.labels.problems import MULTI_LABEL
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
@@ -22,7 +23,6 @@ from hf_reprlearn.options import check_keys, field_types, pop_arguments
 from hf_reprlearn.storage.home import expand_home
 from hf_reprlearn.tasks.loading import ModelSource, TokenizerSource
 from hf_reprlearn.training.output.results import portable
-from hf_reprlearn.training.run import DATASET_KEYS
 
 logger = logging.getLogger(__name__)
 

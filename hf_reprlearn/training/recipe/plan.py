@@ -11,6 +11,7 @@ from typing import Any
 
 from transformers import PreTrainedConfig
 
+from hf_reprlearn.data.in_memory import refuse_second_source
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.modeling.heads import HEAD_FIELDS, HEAD_KEYS
 from hf_reprlearn.modeling.registry import ARCHITECTURES
@@ -213,10 +214,8 @@ def _without_replaced_keys(
 ) -> dict[str, Any]:
     """Drop the recipe's keys that flags make obsolete. For example, `--train_file` replaces a benchmark's keys."""
     replaced: set[str] = set()
+    refuse_second_source(overrides, own_data)
     has_own = own_data or overrides.get("train_file")
-    others = overrides.keys() & {"dataset_name", "data_dir", *(["train_file"] if own_data else [])}
-    if has_own and others:
-        raise UserError(f"--{min(others)} and your own training data are both given. Leave one out.")
     names_other = overrides.get("dataset_name") not in (None, written.get("dataset_name"))
     if has_own or names_other or (is_bundled and _has_only_a_teacher(overrides)):
         replaced.update(_DATA_KEYS)
