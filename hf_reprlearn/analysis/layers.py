@@ -15,9 +15,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.vectors.names import is_vector_file
 from hf_reprlearn.modeling.configuration import ReprlearnConfig
 from hf_reprlearn.modeling.sequence_classification import token_inputs
-from hf_reprlearn.models.bow import BowConfig
 from hf_reprlearn.models.composite import CompositeConfig, CompositeModel
-from hf_reprlearn.models.feature_crf import FeatureCrfConfig
 from hf_reprlearn.nn.pooling import Pooling
 from hf_reprlearn.runtime.exported import is_exported
 from hf_reprlearn.runtime.windows import Sentences, Windows
@@ -65,7 +63,7 @@ class Layers(AnyLayers):
     """An encoder of text. Layer 0 is its input, before any word has seen another."""
 
     def __init__(self, encoder: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
-        if isinstance(encoder.config, BowConfig | FeatureCrfConfig):
+        if encoder.config.is_linear:
             raise UserError(f"A {encoder.config.model_type} model has weights for its features, but no layers.")
         self.encoder = encoder
         self.tokenizer = tokenizer

@@ -11,11 +11,10 @@ from transformers import MODEL_MAPPING, PreTrainedConfig
 
 from hf_reprlearn.errors import UserError, needing_extra
 from hf_reprlearn.exporting.job import Job
-from hf_reprlearn.modeling.word_vectors import VectorsConfig
 from hf_reprlearn.runtime.exported import CTRANSLATE2, ONNX, SETTINGS, is_exported
 from hf_reprlearn.storage.folders import entries, locked, writing
 from hf_reprlearn.storage.home import expand_home
-from hf_reprlearn.tasks.loading import Loaded, ModelSource, TokenizerSource, load_config, load_model
+from hf_reprlearn.tasks.loading import Loaded, ModelSource, TokenizerSource, has_named_heads, load_config, load_model
 from hf_reprlearn.tasks.pipeline_loading import pipelines_with
 from hf_reprlearn.tasks.registry import task_name, task_named
 
@@ -115,23 +114,7 @@ def _load(
         wanted = task_named(task).name
     elif head_name:
         wanted = None  # that of the head
-    exportable = _tasks_of(format)
-    if wanted not in exportable and not isinstance(config, VectorsConfig):
-        others = [other for other in _PLANS if other != format and wanted in _tasks_of(other)]
-        if others or format != ONNX:
-            way = f"Give --format {others[0]}" if others else f"That is for {' and '.join(exportable)}"
-            what = f"{name}, a {config.model_type} model for {wanted or head_name},"
-            raise UserError(f"{what} cannot be exported as {format}. {way}.")
-    if task and wanted not in exportable:
-        raise UserError(f"--task {task} cannot be exported. Choose from {', '.join(exportable)}.")
-    if wanted not in (None, *exportable) or isinstance(config, VectorsConfig):
-        has_heads = getattr(config, "task_heads", None)
-        way = "choose a head with --head_name" if has_heads else f"add --task {_encoder_task()} for its encoder"
-        advice = "" if isinstance(config, VectorsConfig) else f": {way}"
-        raise UserError(
-            f"{name}, a {config.model_type} model for {wanted}, cannot be exported. Taggers, parsers, classifiers and "
-            f"sentence encoders can{advice}."
-        )
+    _check_task(config, f"{name}, a {config.model_type} model for {wanted or head_name},", wanted, task, format)
     if not is_name:
         model = copy.deepcopy(model)
     loaded = load_model(
@@ -139,3 +122,29 @@ def _load(
     )
     loaded.model.float().eval()
     return loaded
+
+
+def _check_task(config: PreTrainedConfig, called: str, wanted: str | None, flag: str | None, format: str) -> None:
+    """Refuse a task that a format lacks, and name the way out.
+
+    Args:
+        config: The model's config.
+        called: The model, as the subject of a message.
+        wanted: The task to export, or None for that of a named head.
+        flag: The value of `--task`, if that chose it.
+        format: The format to write.
+    """
+    exportable = _tasks_of(format)
+    if getattr(config, "is_word_vectors", False):
+        raise UserError(f"{called} cannot be exported. `reprlearn convert --output_file` writes its vectors to a file.")
+    if wanted in exportable or (wanted is None and format == ONNX):
+        return
+    if other := next((other for other in _PLANS if wanted in _tasks_of(other)), None):
+        raise UserError(f"{called} cannot be exported as {format}. Give --format {other}.")
+    if format != ONNX:
+        raise UserError(f"{called} cannot be exported as {format}. That is for {' and '.join(exportable)}.")
+    if flag:
+        raise UserError(f"--task {flag} cannot be exported. Choose from {', '.join(exportable)}.")
+    has_heads = has_named_heads(config)
+    way = "choose a head with --head_name" if has_heads else f"add --task {_encoder_task()} for its encoder"
+    raise UserError(f"{called} cannot be exported. Models for {', '.join(exportable)} can: {way}.")

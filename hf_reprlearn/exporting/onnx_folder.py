@@ -14,9 +14,6 @@ from hf_reprlearn.exporting import decoders, graph
 from hf_reprlearn.exporting.bundle import write_script
 from hf_reprlearn.exporting.check import checked
 from hf_reprlearn.exporting.job import Job
-from hf_reprlearn.modeling.contextual import FrozenEncoder
-from hf_reprlearn.nn.bracketer import Bracketer
-from hf_reprlearn.nn.projected_lstm import TwoTowers
 from hf_reprlearn.runtime.calibration import Calibration
 from hf_reprlearn.runtime.exported import ARRAYS, DECODER, MODEL, Exported, token_probes
 from hf_reprlearn.runtime.saved_tokenizer import SavedTokenizer, saved_attributes
@@ -29,8 +26,6 @@ _KEPT_FIELDS = (
     *("is_pair", "text_column_names", "label_column_name"),
     *("document_context", "split_characters", "feature_column_names"),
 )
-_NO_OPERATOR = {TwoTowers: "ELMo's clipped LSTM", FrozenEncoder: "a frozen contextual model"}
-_NO_OPERATOR |= {Bracketer: "a bracketer, whose trees give each text a network of another shape"}
 
 
 def prepare(job: Job) -> Callable[[Path], dict[str, Any]]:
@@ -69,8 +64,9 @@ def prepare(job: Job) -> Callable[[Path], dict[str, Any]]:
 
 
 def _check_model(loaded: Loaded, called: str) -> None:
+    """A block that cannot be traced describes itself in `export_obstacle`."""
     for block in loaded.model.modules():
-        if reason := _NO_OPERATOR.get(type(block)):
+        if reason := getattr(block, "export_obstacle", None):
             raise UserError(f"{called} cannot be exported: it holds {reason}. Distil it into a model that does not.")
     if not hasattr(loaded.tokenizer, "backend_tokenizer"):
         raise UserError(f"{called} cannot be exported: its tokenizer has no tokenizer.json.")

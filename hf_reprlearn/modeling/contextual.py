@@ -103,6 +103,8 @@ class FrozenEncoder(ReplicatedModule):
     Every vector is normalised, as the paper suggests (section 3.2): a Hub model's layers differ a hundredfold in size.
     """
 
+    export_obstacle = "a frozen contextual model"
+
     def __init__(self, source: Source, only_top: bool, attention: str | None = None) -> None:
         super().__init__()
         self.source = source

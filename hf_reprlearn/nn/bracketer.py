@@ -30,6 +30,8 @@ class Bracketer(nn.Module):
         dropout: Dropout around the BiLSTM's layers.
     """
 
+    export_obstacle = "a bracketer, whose trees give the recursive network another shape for each text"
+
     def __init__(self, input_size: int, hidden_size: int, num_layers: int, longest: int, dropout: float) -> None:
         super().__init__()
         self.recurrent = RecurrentStack(input_size, hidden_size, num_layers, dropout=dropout)

@@ -65,6 +65,8 @@ class TwoTowers(CheckpointedLayers):
     With `residual`, each layer above the first adds its input to its output (section 3.4).
     """
 
+    export_obstacle = "ELMo's clipped LSTM"
+
     def __init__(
         self,
         size: int,

@@ -8,7 +8,7 @@ import sys
 
 import onnx
 import pytest
-from transformers import AutoModelForSequenceClassification, AutoModelForTokenClassification
+from transformers import AutoModelForMaskedLM, AutoModelForSequenceClassification, AutoModelForTokenClassification
 
 import hf_reprlearn
 from hf_reprlearn import UserError
@@ -21,7 +21,7 @@ from tests.export_support import annotation, task
 from tests.exporting import traces
 from tests.exporting.test_graphs import BUILDERS, LABELLED, TAGS, assert_alike, assert_exports, texts
 from tests.loopback_hub import Repo
-from tests.support import LABELS, ROWS, SENTENCES, recurrent_tagger, scramble, write_conll
+from tests.support import LABELS, ROWS, SENTENCES, recurrent_tagger, save_stock, scramble, write_conll
 from tests.text_support import labelled_rows, learn, write_table
 from tests.workers import command
 
@@ -236,6 +236,17 @@ def test_an_encoder_without_operators_is_refused_by_name(variant, message, tmp_p
     with pytest.raises(UserError, match=message):
         hf_reprlearn.export(AutoModelForTokenClassification.from_config(config), tmp_path / "out", tokenizer=tokenizer)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_task_that_no_format_has_is_refused_with_the_way_out(trained, tmp_path):
+    vectors = hf_reprlearn.load_vectors(trained[0])
+    with pytest.raises(UserError, match=r"cannot be exported\. `reprlearn convert --output_file` writes its vectors"):
+        hf_reprlearn.export(vectors.model, tmp_path / "out", tokenizer=vectors.tokenizer)
+    masked = save_stock("bert", tmp_path / "bert", AutoModelForMaskedLM)
+    with pytest.raises(UserError, match=r"Models for .*token-classification.* can: add --task sentence-similarity"):
+        hf_reprlearn.export(masked, tmp_path / "out")
+    with pytest.raises(UserError, match=r"--task fill-mask cannot be exported\. Choose from"):
+        hf_reprlearn.export(masked, tmp_path / "out", task="fill-mask")
 
 
 def test_mistakes_are_named(tagger, trained, translator, tmp_path):

@@ -18,7 +18,7 @@ from hf_reprlearn.data.in_memory import pop_datasets, refuse_second_source
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.vectors.names import is_vector_file
-from hf_reprlearn.models.cnn import CnnConfig
+from hf_reprlearn.modeling.configuration import what_it_reads
 from hf_reprlearn.options import convert_all, field_types, fill
 from hf_reprlearn.tasks.images.collator import in_batches, pixel_values, pixels_of
 from hf_reprlearn.tasks.images.data import ImageReader, LabelledImageData, LabelledImageReader
@@ -31,10 +31,10 @@ _IMAGES_FOR_STATISTICS = 2000
 
 
 def reads_images(model: ModelSource, **hub_options: Any) -> bool:
-    """Say whether a model, saved or loaded, is one of images."""
+    """Say whether a model, saved or loaded, takes images."""
     if isinstance(model, str | os.PathLike):
-        return not is_vector_file(model) and isinstance(load_config(model, **hub_options), CnnConfig)
-    return isinstance(getattr(model, "config", None), CnnConfig)
+        return not is_vector_file(model) and what_it_reads(load_config(model, **hub_options)) == "images"
+    return what_it_reads(getattr(model, "config", None)) == "images"
 
 
 class ImageLayers(AnyLayers):
