@@ -17,7 +17,7 @@ from hf_reprlearn.training.recipe.arguments import ModelArguments, RunArguments
 
 USAGE = "reprlearn train RECIPE [--output_dir FOLDER] [--key value ...]"
 
-_CHOOSING_KEYS = ("task", "model_type", "model_name_or_path", "teacher")  # these decide which other keys apply
+_KEYS_THAT_CHANGE_HELP = ("task", "model_type", "model_name_or_path", "teacher")  # they decide which others apply
 
 
 def main(argv: Sequence[str]) -> None:
@@ -64,7 +64,7 @@ def describe_keys(argv: Sequence[str], usage: str, **overrides: Any) -> list[str
             stock,
         ]
     name, flags = parse_flags(argv, usage)
-    flags = {key: value for key, value in flags.items() if key in _CHOOSING_KEYS}
+    flags = {key: value for key, value in flags.items() if key in _KEYS_THAT_CHANGE_HELP}
     with heavy_imports():
         from hf_reprlearn.training.recipe.model_keys import applicable_keys
         from hf_reprlearn.training.recipe.plan import load_recipe

@@ -64,11 +64,6 @@ def _block_size(weight: Tensor) -> int:
     return max(_LOGITS_AT_ONCE // len(weight), 128)
 
 
-def sampled_loss(states: Tensor, weight: Tensor, labels: Tensor, count: int, bias: Tensor | None = None) -> Tensor:
-    """Estimate `reference_loss` as the sum of `sampled_losses`."""
-    return sampled_losses(states, weight, labels, count, bias).sum()
-
-
 def sampled_losses(states: Tensor, weight: Tensor, labels: Tensor, count: int, bias: Tensor | None = None) -> Tensor:
     """Estimate each token's loss from `count` words, which all tokens share (Jean et al. 2015, section 3).
 

@@ -6,7 +6,7 @@ from transformers import AutoModelForCausalLM, AutoModelForTokenClassification
 
 from hf_reprlearn import RecurrentForSkipThought, UserError
 from hf_reprlearn.nn import RecurrentStack
-from hf_reprlearn.ops.vocabulary_loss import reference_loss, sampled_loss, vocabulary_loss
+from hf_reprlearn.ops.vocabulary_loss import reference_loss, sampled_losses, vocabulary_loss
 from tests.conformance.cases import gpt, neighbour_batch, recurrent
 from tests.support import LABELS, ROWS, scramble
 
@@ -101,5 +101,5 @@ def test_the_blockwise_loss_with_a_bias_has_the_plain_gradients():
 
 def test_the_sampled_softmax_tends_to_the_whole_one():
     states, weight, labels, bias = softmax_inputs()
-    estimate = sampled_loss(states, weight, labels, 200_000, bias)
+    estimate = sampled_losses(states, weight, labels, 200_000, bias).sum()
     torch.testing.assert_close(estimate, reference_loss(states, weight, labels, bias=bias), rtol=0.005, atol=0)

@@ -156,12 +156,12 @@ def recipe_flags(recipe: str, encoder: str | None, training: Mapping[str, Any], 
     return {key: value for key, value in flags.items() if key != "hub_token"}
 
 
-def outcome_of(run: Run, data: Labelled, scorers: Mapping[str, Scorer], more: dict[str, Any]) -> dict[str, Any]:
+def outcome_of(run: Run, data: Labelled, scorers: Mapping[str, Scorer], unkeyed: dict[str, Any]) -> dict[str, Any]:
     """Return a run's costs, and under `answers` its predictions on each split. Saved work is not repeated.
 
     A run that was interrupted goes on from its checkpoint. One on part of the data predicts only the validation split,
     and its model is not kept. With folds, the validation split is predicted out of fold, and the model that is kept has
-    learnt all the data. `more` are overrides that are no part of the run's key.
+    learnt all the data. `unkeyed` are overrides that are no part of the run's key.
     """
     scorers = {"validation": scorers["validation"]} if run.size else scorers
     digests = {name: digest_of(scorer.dataset, scorer.dataset.column_names) for name, scorer in scorers.items()}
@@ -169,7 +169,7 @@ def outcome_of(run: Run, data: Labelled, scorers: Mapping[str, Scorer], more: di
     if missing := [name for name in scorers if digests[name] not in outcome["answers"]]:
         if not run.is_outdated:
             replace_text(run.marker, run.key)
-        overrides, answers = _overrides(run, data, scorers["validation"].metric) | more, outcome["answers"]
+        overrides, answers = _overrides(run, data, scorers["validation"].metric) | unkeyed, outcome["answers"]
         if has_folds and "validation" in missing:
             answers[digests["validation"]] = _out_of_fold(run, data, overrides)
         if not (has_folds and run.size):

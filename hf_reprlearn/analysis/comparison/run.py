@@ -95,10 +95,10 @@ def _compare(
     recipes = {name: recipe_flags(name, arguments.encoder, training, task.name) for name in names}
     seen = (arguments.encoder and SeenExamples.load(arguments.encoder)) or NOTHING_SEEN
     sizing = convert_all({key: of_data[key] for key in of_data.keys() & _SIZING_KEYS}, DATA_KEYS)
-    is_asked = asks_for_validation(training | sizing)
+    wants_hold_out = asks_for_validation(training | sizing)
     earlier = {} if arguments.overwrite else json_object(folder / COMPARISON).get("data", {})
-    began_so = earlier.get("validation", {}).get("held_out", False)
-    data = load_compared(task, of_data | sizing, (arguments.seeds or [0])[0], seen, is_asked or began_so)
+    had_hold_out = earlier.get("validation", {}).get("held_out", False)  # a resumed comparison keeps its split
+    data = load_compared(task, of_data | sizing, (arguments.seeds or [0])[0], seen, wants_hold_out or had_hold_out)
     for name in () if arguments.recipes else few_shot_rungs(data):
         recipes[name] = recipe_flags(name, arguments.encoder, training, task.name)
     scorers, size = scorers_of(data, arguments), len(data.splits.train)
@@ -143,15 +143,15 @@ def _compare(
     if not (folder / COMPARISON).is_file():
         save(runs)
     deadline = None if arguments.time_budget is None else started + 60 * arguments.time_budget
-    more = {key: training[key] for key in training.keys() & {"hub_token"}}
-    least = 0 if is_asked else task.min_validation_examples
-    more["min_validation_examples"] = sizing.get("min_validation_examples", least)
+    unkeyed = {key: training[key] for key in training.keys() & {"hub_token"}}  # overrides that `Run.key` leaves out
+    least = 0 if wants_hold_out else task.min_validation_examples
+    unkeyed["min_validation_examples"] = sizing.get("min_validation_examples", least)
     for number, run in enumerate(runs, 1):
         logger.info("Run %d of %d: %s.", number, len(runs), run)
         is_new = run.stored() is None
         try:
             with enforcing_deadline(deadline if is_new else None):
-                finished.append((run, outcome_of(run, data, scorers, more)))
+                finished.append((run, outcome_of(run, data, scorers, unkeyed)))
         except OutOfTime:
             skipped.append(_skipped(run, "skipped", f"The time budget of {arguments.time_budget:g} min ran out."))
         except Exception as error:  # whatever ends one run, such as a lack of memory, must spare the others

@@ -62,7 +62,7 @@ class ImageLayers(AnyLayers):
         return [torch.cat(layer).numpy() for layer in zip(*batches, strict=True)]
 
     def control(self, seed: int, training: "Images") -> Self:
-        """Any batch normalisation measures its statistics on training images, since those it starts with fit none."""
+        """Return a random encoder, with the statistics of any batch normalisation measured on training images."""
         untrained, size = self.with_random_weights(seed), self.encoder.config.image_size
         order = np.random.default_rng(seed).permutation(len(training.dataset))[:_IMAGES_FOR_STATISTICS]
         images = (pixels_of(training.dataset[at], size) for at in order.tolist())
@@ -86,7 +86,7 @@ class ImageLayers(AnyLayers):
 
 
 class Images(NamedTuple):
-    """Sampled images of a split, with the name and any label of each. They stand where `Items` do for text."""
+    """Sampled images of a split, with the name and any label of each. They have the interface of `Items`."""
 
     dataset: Dataset
     shown: list[str]
