@@ -88,14 +88,11 @@ def describe_keys(argv: Sequence[str], usage: str, **overrides: Any) -> list[str
 def run_recipe(function: Callable[..., Any], recipe: str, overrides: dict[str, Any]) -> Any:
     """Call `train`, `distill` or `sweep`. Only the first process gets the result, since it alone prints."""
     with heavy_imports():
-        from torch import distributed
-
         from hf_reprlearn.training.loop.heap import owning_process
-        from hf_reprlearn.training.processes import is_distributed, is_first
+        from hf_reprlearn.training.processes import is_first, leave_group
     try:
         with owning_process(), redirect_stdout(sys.stderr):  # `Trainer` prints its log to stdout
             result = function(recipe, **overrides)
         return result if is_first() else None
     finally:
-        if is_distributed():
-            distributed.destroy_process_group()
+        leave_group()

@@ -1,5 +1,6 @@
 """Coordination between the processes of a distributed run. With one process, nothing is communicated."""
 
+import gc
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -44,3 +45,14 @@ def highest(value: int, device: torch.device) -> int:
     values = torch.tensor(value, device=device)
     distributed.all_reduce(values, distributed.ReduceOp.MAX)
     return int(values)
+
+
+def leave_group() -> None:
+    """Destroy the process group, if there is one, and wait for its threads.
+
+    gloo joins its threads only when the last reference to the group goes. One that is still freeing a tensor as Python
+    exits aborts the process. A finished `Trainer` refers to itself, and holds the group until it is collected.
+    """
+    if is_distributed():
+        gc.collect()
+        distributed.destroy_process_group()

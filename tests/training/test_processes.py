@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import socket
@@ -87,6 +88,22 @@ def test_torchrun_on_two_nodes(alone, tmp_path):
     printed = launch([f"{torchrun} --node_rank {rank}" for rank in (0, 1)], tmp_path)
     assert json.loads(printed) == json.loads((tmp_path / "results.json").read_text())
     assert_same_run(tmp_path, alone)
+
+
+def train_and_list_threads(folder):
+    gc.callbacks.clear()  # that of `overheads` would freeze the trainer
+    gc.disable()  # or a collection may free it by chance
+    flags = [f"--{key}={value}" for key, value in (RUN | {"num_train_epochs": 1}).items()]
+    assert command("train", "quickstart", "--output_dir", folder / "out", *flags)[0] == 0
+    names = [(thread / "comm").read_text() for thread in Path("/proc/self/task").iterdir()]
+    (folder / f"threads-{os.environ['RANK']}").write_text("".join(names))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_command_leaves_no_thread_of_gloo_that_could_abort_the_exit(tmp_path):
+    assert in_processes(2, train_and_list_threads, tmp_path) == [0, 0]
+    for rank in (0, 1):
+        assert "gloo" not in (tmp_path / f"threads-{rank}").read_text()
 
 
 def test_accelerate_launch_with_the_bundled_config(alone, tmp_path, monkeypatch):
