@@ -49,7 +49,8 @@ def find_file(data_dir: str | Path, split: str, benchmark: Benchmark | None) -> 
             return found
         raise MissingFile(
             f"--data_dir {data_dir} has no {names[0]} of {benchmark.name}, plain or gzipped. Name the folder that "
-            f"holds it, or name another file with --{split.partition('_')[0]}_file."
+            f"holds it, or name another file with --{split.partition('_')[0]}_file. For a folder of your own splits, "
+            "pass --dataset_name null."
         )
     files = {path.name for path in folder.iterdir() if path.name.split(".")[0].lower() in SPLIT_NAMES[split]}
     gzipped_copies = {f"{name}.gz" for name in files}

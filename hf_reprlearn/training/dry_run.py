@@ -72,7 +72,7 @@ def _audited(splits: Splits, tokenizer: Any) -> dict[str, Any]:
     if audit.first_labels:
         data["conflicting_labels"] = audit.conflicting_labels()
     if audit.conflicts:
-        logger.warning("%d texts occur more than once, with different labels.", len(audit.conflicts))
+        logger.warning("Texts that occur more than once with different labels: %d.", len(audit.conflicts))
     return data
 
 

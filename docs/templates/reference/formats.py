@@ -29,7 +29,7 @@ def pages() -> Pages:
     }
     blocks = [
         "# Readers and writers",
-        "[File formats](../formats.md) has a sample of each layout that a task reads. Here are the readers.",
+        "[Supported formats](../formats.md) has a sample of each layout that a task reads. Here are the readers.",
         "## Registered formats",
         "A suffix in this table decides a file's format. Otherwise the formats are asked from top to bottom "
         "whether they recognise the file's name or first lines, and if none does, the task decides. You can "

@@ -21,7 +21,7 @@ from hf_reprlearn.tasks.registry import all_tasks
 Names = dict[str, Any]
 """Objects by the path under which a user imports them."""
 
-_SHOWN_IN = ("README.md", "docs/*.md", "examples/*.py", "notebooks/*.ipynb")
+_SHOWN_IN = ("README.md", "docs/*.md", "docs/details/*.md", "examples/*.py", "notebooks/*.ipynb")
 _IMPORT = re.compile(r"from (hf_reprlearn\.[\w.]+) import (\([^)]+|[\w, ]+)")
 _PATH = re.compile(r"hf_reprlearn(?:\.\w+){2,}")
 

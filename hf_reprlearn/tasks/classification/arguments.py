@@ -24,7 +24,7 @@ class LabelledArguments(SourceArguments):
     """Where the data comes from and how to read it. Each field is a recipe key and a flag."""
 
     dataset_name: str | None = option(
-        "A benchmark (glue, snli, sick, sst5, sst5-trees, swag) or the id of a Hub data set."
+        "A benchmark (glue, snli, sick, sst5, sst5-trees, sst2-trees, swag) or the id of a Hub data set."
     )
     task_name: str | None = option("The GLUE task, such as sst2; for sick, entailment or relatedness.")
     text_column_names: list[str] | None = option(

@@ -220,7 +220,10 @@ class LabelledReader(Reader[LabelledArguments]):
 
     def require(self, finder: SplitFinder, split: str) -> Origin:
         if names_glue(self.arguments) and not (finder.benchmark or finder.has_own_training or finder.own(split)):
-            raise UserError(f"GLUE needs --task_name, one of {', '.join(GLUE)}. For your own data pass --train_file.")
+            raise UserError(
+                f"GLUE needs --task_name, one of {', '.join(GLUE)}. For your own data pass --train_file, or "
+                "--data_dir with --dataset_name null."
+            )
         return finder.require(split)
 
     def scored_origins(self, finder: SplitFinder, roles: Sequence[str] = ("validation", "test")) -> dict[str, Origin]:

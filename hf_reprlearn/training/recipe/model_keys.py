@@ -120,7 +120,7 @@ def usable_settings(
     _refuse_flags(recipe, unused, own_head)
     if unused:
         logger.warning(
-            "%s has a shape of its own, or this task another head, so these keys of the recipe are not used: %s.",
+            "With %s and this task's head, these keys of the recipe do not apply and are not used: %s.",
             source,
             ", ".join(unused),
         )
