@@ -1,5 +1,4 @@
-# A convolutional network that learns without labels, by telling where one patch of an image lay beside another
-# (Doersch et al. 2015).
+# A convolutional network that learns without labels, by telling where a patch lay beside another (Doersch et al. 2015).
 #
 #   reprlearn train cifar10/relative-position --output_dir out [--data_dir FOLDER]
 #   reprlearn train cifar10/relative-position --train_file photos/ --image_size 96 --output_dir out

@@ -1,5 +1,5 @@
-# Classes or sets of labels from a few examples of each: a sentence encoder is tuned so that texts with the same label
-# lie close, as in SetFit (Tunstall et al. 2022), and a linear head is then fitted on its vectors.
+# Classes or sets of labels from a few examples of each, with a sentence encoder that is tuned on them.
+# Texts with the same label come to lie close, as in SetFit (Tunstall et al. 2022), and a linear head is then fitted.
 #
 #   reprlearn train few-shot/text --train_file my.csv --output_dir out [--class_descriptions classes.json]
 #

@@ -1,5 +1,5 @@
-# Texts and pairs: a linear head on a static model, which is first distilled from a Hub encoder. No network runs when
-# it predicts.
+# Texts and pairs: a linear head on a static model, which is first distilled from a Hub encoder.
+# No network runs when it predicts.
 #
 #   reprlearn train ladder/text-static --train_file my.csv --output_dir out
 

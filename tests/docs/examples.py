@@ -71,7 +71,7 @@ def run_page(page, files, on_hub):
                 files.provide(code)
                 exec(compile(code, page.name, "exec"), names)
             else:
-                for line in filter(None, code.splitlines()):
+                for line in filter(None, code.replace("\\\n", "").splitlines()):
                     _run_line(shlex.split(line, comments=True), files, on_hub)
         outputs[code] = printed.getvalue()
     return outputs

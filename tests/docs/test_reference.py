@@ -100,3 +100,7 @@ def test_signs_in_a_help_text_stay_text_in_their_cell(render):
     cells = [html.unescape(re.sub("</?code>", "", cell)) for cell in re.findall("<td>(.*)</td>", page)]
     assert cells == ["<Labels>, train.* or dev.*, __label__ | a|b [x](y) --top_k", "k"]
     assert "<Labels>" not in page
+
+
+def test_the_summary_of_every_recipe_is_a_whole_sentence():
+    assert [each["name"] for each in hf_reprlearn.list_recipes() if not each["summary"].endswith(".")] == []
