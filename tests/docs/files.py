@@ -132,7 +132,13 @@ FILES = {
     "times.jsonl": partial(write_json, records=TIMES),
     "news.csv": table(news(40)),
     "more-news.csv": table(news(12, seed=1)),
-    "bbc": folder(**{f"{topic}__{at}.txt": text([f"{topic} {at}", f"{LINES[at]} {topic}"]) for topic in ("business", "entertainment", "politics", "sport", "tech") for at in range(20)}),
+    "bbc": folder(
+        **{
+            f"{topic}__{at}.txt": text([f"{topic} {at}", f"{LINES[at]} {topic}"])
+            for topic in ("business", "entertainment", "politics", "sport", "tech")
+            for at in range(20)
+        }
+    ),
     "trees.txt": write_trees,
     "trees": write_sst,
     "pairs.csv": table(labelled_rows("pair", 20)),
