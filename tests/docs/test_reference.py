@@ -103,4 +103,4 @@ def test_signs_in_a_help_text_stay_text_in_their_cell(render):
 
 
 def test_the_summary_of_every_recipe_is_a_whole_sentence():
-    assert [each["name"] for each in hf_reprlearn.list_recipes() if not each["summary"].endswith(".")] == []
+    assert [each["name"] for each in hf_reprlearn.recipes() if not each["summary"].endswith(".")] == []
