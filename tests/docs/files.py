@@ -130,6 +130,7 @@ FILES = {
     "names.csv": text(["name,type", "Ada,PER", "play,LOC", "tea,DRINK"]),
     "tickets.xlsx": pd.DataFrame({"Body": LINES, "Team": ["billing", "support"] * 20}).to_excel,
     "times.jsonl": partial(write_json, records=TIMES),
+    "my.yaml": lambda path: path.write_bytes(path.with_name("both.yaml").read_bytes()),  # the recipe on the page
     "news.csv": table(news(40)),
     "more-news.csv": table(news(12, seed=1)),
     "bbc": folder(
