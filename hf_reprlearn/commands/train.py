@@ -77,7 +77,7 @@ def describe_keys(argv: Sequence[str], usage: str, **overrides: Any) -> list[str
         textwrap.fill(
             " ".join(f"--{key}" for key in keys["shape"]),
             110,
-            initial_indent="shape (see docs/recipes.md): ",
+            initial_indent="shape (see docs/reference/model-types.md): ",
             subsequent_indent="  ",
             break_on_hyphens=False,
         ),

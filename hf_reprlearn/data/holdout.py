@@ -141,7 +141,7 @@ def hold_out(
                 f"{source}, which leaves too few to hold out. Add new examples, or pass --validation_file. "
                 "With --validation_fraction 0 there is no validation."
             )
-    logger.info("No validation data: held out %d of the %d examples of %s (%s).", held.sum(), len(held), source, method)
+    logger.info("Held out %d of the %d examples of %s for validation (%s).", held.sum(), len(held), source, method)
     return rows_where(examples, ~held), rows_where(examples, held)
 
 

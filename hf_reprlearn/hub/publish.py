@@ -86,6 +86,7 @@ def push(
         logger.warning("If %s is new, it will be %s.", repo_id, "public" if target.private is False else "private")
         if target.private is None and (risk := upload.exposure.risk()):
             logger.warning("If it exists and is public, it may be refused without --public: %s.", risk)
+        logger.info("Nothing was uploaded.")
         return address(repo_id, revision)
     repo = open_repo(target)
     upload.exposure_in(repo).check(repo, target)

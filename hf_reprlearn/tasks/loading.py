@@ -291,7 +291,7 @@ def check_saved_model(folder: Path) -> tuple[PreTrainedConfig, PreTrainedTokeniz
 
 def _load_whole(auto_class: Any, source: str, **hub_options: Any) -> PreTrainedModel:
     options = {"use_safetensors": True, "use_kernels": False} | hub_options
-    with loading(source):
+    with loading(source), quiet_loading():  # what the load report would list is checked below
         model, report = auto_class.from_pretrained(
             source, **options, output_loading_info=True, ignore_mismatched_sizes=True
         )

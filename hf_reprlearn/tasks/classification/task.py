@@ -251,7 +251,8 @@ class TextClassification(Task[LabelledSplits]):
         answers = decisions if kind == REGRESSION else decisions > 0 if kind == MULTI_LABEL else decisions.argmax(1)
         if (answers == answers[0]).all() and (references != references[0]).any():
             logger.warning(
-                "The model gives all %d examples the same answer. It may need more data, more epochs or another rate.",
+                "The classifier gives all %d examples the same answer. If that lasts, it needs more data, more epochs "
+                "or another learning rate.",
                 len(dataset),
             )
         confidence = confidence_scores(config, kind, logits, decisions, references)
