@@ -159,6 +159,7 @@ FILES = {
     "cifar10": write_splits,
     "train-v1.1.json": squad,
     **dict.fromkeys(("treebank.conllu", "gold.conllu"), text(toy_conllu(30))),
+    "trees.conllu": text(toy_conllu(30)),
     "roles.conllu": text(ROLES * 12),
     "documents/": folder(**{"a.jsonl": partial(write_json, records=stories(10).to_list())}),
     "glove.6B.100d.txt": lambda path: path.write_bytes(glove(ROYALS, np.random.default_rng(0).random((6, 100)))),
