@@ -55,62 +55,61 @@ plugins:
 nav:
   - Home: index.md
   - Tutorial:
-      - Quick start: repository/README.md
+      - Your first tagger: tutorial.md
   - Guides:
+      - Bring your data:
+          - Train on your own files: your-data.md
+          - From annotations to a model: annotation.md
       - Find entities and structure:
-          - Tagging: tagging.md
+          - Train a tagger: tagging.md
           - Name lists: name-lists.md
-          - Raw text: raw-text.md
+          - Whole documents: raw-text.md
           - The traditional CRF: feature-crf.md
           - Nested entities and relations: extraction.md
           - Dependency parsing: parsing.md
           - Roles and coreference: roles-and-coreference.md
       - Classify:
-          - Texts, pairs and choices: classification.md
-          - From a few labels: few-shot.md
-          - Without labels: zero-shot.md
-          - Recursive networks: recursive-networks.md
-          - Numeric data: numeric-data.md
+          - Train a text classifier: classification.md
+          - Learn from a few labels: few-shot.md
+          - Classify without labels: zero-shot.md
+          - Label every phrase: recursive-networks.md
+          - Classify numeric data: numeric-data.md
       - Answer, translate and write:
-          - Question answering: question-answering.md
-          - Translation: translation.md
-          - Writing and detecting news: grover.md
+          - Answer questions: question-answering.md
+          - Translate text: translation.md
+          - Generate and detect news: grover.md
       - Learn representations:
           - Word vectors: word-vectors.md
+          - Embed and compare sentences: sentence-embeddings.md
           - Static sentence models: static-models.md
-          - Pretraining: pretraining.md
+          - Pretrain a language model: pretraining.md
           - Autoencoders: autoencoders.md
-          - Images: images.md
-      - Bring your data:
-          - From annotations to a model: annotation.md
-          - Reading files: file-formats.md
-          - Labelled files: labelled-files.md
-          - Parallel text: parallel-text.md
-          - Vector files: vector-files.md
+          - Unlabelled images: images.md
       - Train:
-          - Recipes: recipes.md
-          - Small data: small-data.md
-          - Further training: further-training.md
-          - Joint training: joint-training.md
-          - Experiments: experiments.md
-          - Training at scale: training-at-scale.md
-          - GPUs: gpus.md
+          - Write a recipe: recipes.md
+          - Train on little data: small-data.md
+          - Train a saved model further: further-training.md
+          - Train several tasks: joint-training.md
+          - Run experiments: experiments.md
+          - Train at scale: training-at-scale.md
+          - Test your GPU: gpus.md
       - Choose and inspect a model:
-          - Comparing models: compare.md
-          - Confidence: confidence.md
-          - Probes: probes.md
-          - Plots: plots.md
+          - Compare models: compare.md
+          - Keep confident predictions: confidence.md
+          - Probe an encoder: probes.md
+          - Draw a model: plots.md
       - Deploy and share:
-          - Distillation: distillation.md
-          - Running without torch: export.md
+          - Distil a model: distillation.md
+          - Run without torch: export.md
           - In a spaCy pipeline: spacy.md
-          - Publishing: publishing.md
+          - Publish on the Hub: publishing.md
       - Use it in your own code:
-          - Moving here: migration.md
+          - Move from another library: migration.md
+          - Your own Trainer, and PEFT: stock-trainer.md
           - The CRF layer: crf.md
-          - Adding a model: adding-a-model.md
-          - Adding a task: adding-a-task.md
-          - Contributing: repository/CONTRIBUTING.md
+          - Add a model: adding-a-model.md
+          - Add a task: adding-a-task.md
+          - Contribute: repository/CONTRIBUTING.md
   - Reference:
       - Commands: reference/commands.md
       - Python:
@@ -126,17 +125,59 @@ nav:
           - Keys by task: reference/tasks.md
           - Keys by model type: reference/model-types.md
       - Files and scores:
-          - File formats: formats.md
+          - Supported formats: formats.md
+          - How files are read: file-formats.md
+          - Labelled texts: labelled-files.md
+          - Parallel text: parallel-text.md
+          - Word-vector files: vector-files.md
+          - Annotation exports: details/annotation.md
           - Readers and writers: reference/formats.md
           - Output files and folders: output.md
           - Scores: scores.md
+      - Tasks in detail:
+          - Tagging: details/tagging.md
+          - Name lists: details/name-lists.md
+          - Raw text: details/raw-text.md
+          - Extraction: details/extraction.md
+          - Parsing: details/parsing.md
+          - Roles and coreference: details/roles-and-coreference.md
+          - Classifiers: details/classification.md
+          - Few-shot learning: details/few-shot.md
+          - Zero-shot classification: details/zero-shot.md
+          - Recursive networks: details/recursive-networks.md
+          - Numeric data: details/numeric-data.md
+          - Question answering: details/question-answering.md
+          - Translation: details/translation.md
+          - Grover: details/grover.md
+          - Word vectors and static models: details/word-vectors.md
+          - sentence-transformers: details/sentence-embeddings.md
+          - Pretraining: details/pretraining.md
+          - Autoencoders: details/autoencoders.md
+          - Images: details/images.md
+      - Training in detail:
+          - Recipes and experiments: details/recipes.md
+          - Little data: details/small-data.md
+          - Further training: details/further-training.md
+          - Joint training: details/joint-training.md
+          - Training at scale: details/training-at-scale.md
+          - Distillation: details/distillation.md
+          - Stock transformers and PEFT: details/stock-trainer.md
+      - Inspecting and deploying in detail:
+          - Comparisons: details/compare.md
+          - Calibration: details/confidence.md
+          - Probes: details/probes.md
+          - Plots: details/plots.md
+          - Exports: details/export.md
+          - The spaCy component: details/spacy.md
+          - Publishing: details/publishing.md
       - Releases:
           - Versions and optional packages: versions.md
           - Changelog: repository/CHANGELOG.md
   - Explanations:
-      - Architecture: architecture.md
+      - The models and their papers: included-models.md
       - Results: results.md
       - Performance: performance.md
+      - How the library is built: architecture.md
       - Recurrent models on a CPU: cpu-backend.md
       - Conventions of the models: model-conventions.md
       - Tests: testing.md

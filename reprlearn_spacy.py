@@ -38,7 +38,7 @@ def make_component(
     overwrite_ents: bool,
     cats_prefix: str,
 ) -> Any:
-    """Build the component. docs/spacy.md describes its config."""
+    """Build the component. docs/details/spacy.md describes its config."""
     loading = {"model": model, "task": task, "head_name": head_name, "revision": revision, "device": device}
     placement = {"set_ents": set_ents, "overwrite_ents": overwrite_ents, "cats_prefix": cats_prefix}
     return build_component(name, loading, parameters, placement | {"spans_key": spans_key or name})

@@ -17,6 +17,7 @@ class FeatureCrfConfig(ReprlearnConfig):
         feature_column_names: The extra columns of the data. A word comes with its values of them, as "runs/VBZ".
         min_feature_count: A feature has no weight for a tag that it is seen with fewer times.
         l2_penalty: Half this times the summed squares of the features' weights is added to the mean loss of a word.
+            Unless a recipe sets it, training uses one over the number of training words.
         pad_token_id: The id of padding.
         num_feature_weights: How many pairs of a feature and a tag have a weight.
         feature_name_bytes: The size of the buffer that stores the features' names.
