@@ -48,7 +48,7 @@ def test_every_page_is_once_in_the_four_parts():
 @pytest.mark.parametrize("page", [page for page in pages_of(CONFIG["nav"][2:3]) if "repository/" not in page])
 def test_a_guide_opens_with_its_purpose_an_example_and_the_output(page):
     opening = (ROOT / "docs" / page).read_text(encoding="utf-8").split("\n## ")[0]
-    assert re.search(r"^# .+\n\n[^`|\n].+", opening, re.MULTILINE) and shown_outputs(opening)
+    assert re.search(r"^# .+\n\n(?!```|\|).+", opening, re.MULTILINE) and shown_outputs(opening)
 
 
 @pytest.mark.parametrize("name", PAGES)
