@@ -1,10 +1,11 @@
 """What tagging and extraction share: the keys for data with spans, and how such texts are split into words."""
 
 import json
+import logging
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import ClassVar
@@ -26,6 +27,9 @@ from hf_reprlearn.text.sentences import SPLIT_RULES, check_split_rule, sentence_
 from hf_reprlearn.text.splitting import SplitText, Splitting
 from hf_reprlearn.text.typography import Offsets
 from hf_reprlearn.text.words import CHARACTER_PATTERN, SPACE_PATTERN, Words
+from hf_reprlearn.tokenization import WordTokenizer
+
+logger = logging.getLogger(__name__)
 
 _COARSER = ("sentences", "blocks", "paragraphs")
 _MOST_CROSSING = 0.02  # the share of spans, or of relations, that a model may lose because they cross a sentence's end
@@ -78,6 +82,34 @@ class SpanArguments(SourceArguments):
             return Splitting(SPACE_PATTERN, split_into=self.split_into or "none")
         return fitted(splitting, texts, self.split_into is not None, self.is_flat)
 
+    def fit_for_model(self, start: Splitting, texts: Iterable[AnnotatedText]) -> Splitting:
+        """Return how a model that is trained on these texts is to split raw text, given how it does so at the start.
+
+        `split_at_spaces` describes the data alone. The model keeps its own rules, and tokenised texts teach it none.
+        """
+        return replace(self, split_at_spaces=None).fit(start, () if self.is_tokenised else texts)
+
+    def save_splitting(self, tokenizer: WordTokenizer, splitting: Splitting) -> None:
+        """Put the result of `fit_for_model` into a tokenizer. Warn if the data has changed its `split_into`."""
+        if splitting.split_into not in (tokenizer.splitting.split_into, self.split_into):
+            what = "Spans" if self.is_flat else "Entities or relations"
+            logger.warning(
+                "%s cross sentences, so the model will read with --split_into %s.", what, splitting.split_into
+            )
+        tokenizer.save_splitting(splitting)
+
+
+def keeps_given_words(annotated: AnnotatedText, splitting: Splitting) -> bool:
+    """Whether a file gave a text's words, and the model reads those and not single characters."""
+    return bool(annotated.sentences) and splitting.pattern != CHARACTER_PATTERN
+
+
+def split_annotated(annotated: AnnotatedText, splitting: Splitting) -> SplitText:
+    """Split a text into the words that its file gave, or else by `splitting`. No sentence ends inside a span."""
+    if keeps_given_words(annotated, splitting):
+        return given_words(annotated)
+    return splitting(annotated.text, annotated.spans)
+
 
 def given_words(annotated: AnnotatedText) -> SplitText:
     """Return the words that a file gave, except blank ones. Its sentences are joined where a span crosses them."""
@@ -100,7 +132,7 @@ def covered(length: int, parts: Iterable[Offsets]) -> bytearray:
     return marks
 
 
-def fitted(splitting: Splitting, texts: Iterable[AnnotatedText], keeps_rule: bool, is_flat: bool = True) -> Splitting:
+def fitted(splitting: Splitting, texts: Iterable[AnnotatedText], keeps_rule: bool, is_flat: bool) -> Splitting:
     """Adapt a way of splitting so that a model can mark these texts' spans.
 
     Words are cut as finely as the spans need. If spans or relations often cross sentences, texts are split by a coarser

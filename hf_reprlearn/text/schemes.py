@@ -6,6 +6,7 @@ the letters alone, and IO tags are the types alone.
 """
 
 import functools
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, NamedTuple
 
@@ -130,6 +131,12 @@ def without_overlaps(spans: Collection[Span]) -> list[Span]:
             taken[span.start : span.end] = b"\1" * (span.end - span.start)
             kept.append(span)
     return sorted(kept)
+
+
+def word_ranges(offsets: Sequence[tuple[int, int]], spans: Iterable[Span]) -> list[tuple[int, int]]:
+    """Return the first and the last word that each character span touches. If it touches none, last < first."""
+    starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
+    return [(bisect_right(ends, span.start), bisect_left(starts, span.end) - 1) for span in spans]
 
 
 def convert_tags(tags: Sequence[str], scheme: Scheme) -> list[str]:

@@ -1,6 +1,5 @@
 """The entities that an input may bring along, for a model to find their relations."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
@@ -13,7 +12,6 @@ from hf_reprlearn.runtime.inputs import Groups, Inputs
 from hf_reprlearn.text.messages import abridged
 from hf_reprlearn.text.quoting import shortened
 from hf_reprlearn.text.schemes import Span
-from hf_reprlearn.text.typography import Offsets
 
 _TYPE_KEYS = ("entity_group", "type", "label", "entity")
 _ADVICE = 'Write each entity as [start, end, type], or as {"start", "end", "type"}, with offsets in characters.'
@@ -65,9 +63,3 @@ def given_spans(entities: Any, text: str, types: Sequence[str], ignored: Sequenc
             )
         spans.append(Span(int(start), int(end), types[0] if name is None else str(name)))
     return spans
-
-
-def word_ranges(offsets: Sequence[Offsets], spans: Sequence[Span]) -> list[tuple[int, int]]:
-    """Return the first and the last word that each span touches. For one that touches none, the last comes first."""
-    starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
-    return [(bisect_right(ends, span.start), bisect_left(starts, span.end) - 1) for span in spans]

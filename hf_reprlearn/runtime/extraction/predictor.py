@@ -10,7 +10,7 @@ import numpy as np
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option
 from hf_reprlearn.runtime.exported import Exported
-from hf_reprlearn.runtime.extraction.given import given_spans, read_with_entities, word_ranges
+from hf_reprlearn.runtime.extraction.given import given_spans, read_with_entities
 from hf_reprlearn.runtime.extraction.relations import RelationFinder
 from hf_reprlearn.runtime.extraction.spans import NO_SPANS, Spans, check_overlap, decoded, likely_spans
 from hf_reprlearn.runtime.inputs import Groups, Inputs
@@ -20,7 +20,7 @@ from hf_reprlearn.runtime.word_features import ExportedFeatures, Floats, WordFea
 from hf_reprlearn.runtime.words import WordParameters, split_text, splitting_of
 from hf_reprlearn.text.entity_marks import read_marks
 from hf_reprlearn.text.quoting import shortened
-from hf_reprlearn.text.schemes import OUTSIDE, Span
+from hf_reprlearn.text.schemes import OUTSIDE, Span, word_ranges
 from hf_reprlearn.text.splitting import SplitText
 from hf_reprlearn.text.words import SPACE_PATTERN
 

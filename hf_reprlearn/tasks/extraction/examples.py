@@ -2,21 +2,21 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
 from datasets import Dataset, Features, List, Value
 
-from hf_reprlearn.data.annotated_texts import covered
+from hf_reprlearn.data.annotated_texts import covered, split_annotated
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
 from hf_reprlearn.formats.annotations.placing import AnnotatedText
 from hf_reprlearn.ops.span_choice import disjoint, uncrossed
-from hf_reprlearn.runtime.extraction.given import word_ranges
 from hf_reprlearn.runtime.extraction.spans import ANY, FLAT, NESTED
 from hf_reprlearn.runtime.texts import in_buffers
 from hf_reprlearn.runtime.windows import CONTEXT_SHARE
-from hf_reprlearn.text.splitting import SplitText
+from hf_reprlearn.text.schemes import word_ranges
+from hf_reprlearn.text.splitting import SplitText, Splitting
 from hf_reprlearn.text.windows import cut_windows
 from hf_reprlearn.tokenization import WordTokenizer
 
@@ -32,9 +32,7 @@ _FEATURES = Features(
 )
 
 
-def fitting_examples(
-    texts: Iterable[AnnotatedText], split: Callable[[AnnotatedText], SplitText], tokenizer: WordTokenizer
-) -> Dataset:
+def fitting_examples(texts: Iterable[AnnotatedText], splitting: Splitting, tokenizer: WordTokenizer) -> Dataset:
     """Return the rows of `ExtractionCollator`: each sentence, or overlapping windows of one that is too long.
 
     A warning counts the entities and relations that lie in no row.
@@ -43,7 +41,7 @@ def fitting_examples(
 
     def rows() -> Iterator[dict[str, Any]]:
         for held in in_buffers(texts, lambda each: len(each.text)):
-            splits = list(map(split, held))
+            splits = [split_annotated(each, splitting) for each in held]
             sizes = iter(tokenizer.count_tokens([words for each in splits for words, _ in each.sentences]))
             for annotated, own in zip(held, splits, strict=True):
                 yield from _rows(annotated, own, [next(sizes) for _ in own.sentences], tokenizer.word_capacity, lost)

@@ -2,14 +2,12 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from datasets import Dataset
 from transformers import PreTrainedConfig, PreTrainedModel
 
-from hf_reprlearn.data.annotated_texts import given_words
+from hf_reprlearn.data.annotated_texts import split_annotated
 from hf_reprlearn.data.arrow import iter_column, iter_rows
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
@@ -30,8 +28,7 @@ from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.training_setup import FromScorer, TrainingSetup
 from hf_reprlearn.tasks.word_features import features_of
 from hf_reprlearn.text.messages import abridged
-from hf_reprlearn.text.splitting import SplitText, Splitting
-from hf_reprlearn.text.words import CHARACTER_PATTERN
+from hf_reprlearn.text.splitting import Splitting
 
 logger = logging.getLogger(__name__)
 
@@ -67,8 +64,8 @@ class Extraction(TaskWithHeadSettings):
         return {key: saved[key] for key in ExtractionMixin.shaping_settings if key in saved}
 
     def texts(self, dataset: Dataset) -> Iterable[Any]:
-        split = partial(self._split, self.arguments.fit(Splitting(), _annotated(dataset)))
-        return (words for each in _annotated(dataset) for words, _ in split(each).sentences)
+        splitting = self.arguments.fit(Splitting(), _annotated(dataset))
+        return (words for each in _annotated(dataset) for words, _ in split_annotated(each, splitting).sentences)
 
     def labels(self, splits: Splits) -> list[str]:
         if not (types := _types_in(splits.train, "entities")):
@@ -102,13 +99,9 @@ class Extraction(TaskWithHeadSettings):
         return model
 
     def training_setup(self, splits: Splits, tokenizer: Any, model: Any, seed: int) -> TrainingSetup:
-        of_raw_text = replace(self.arguments, split_at_spaces=None)  # which is about the data alone
-        splitting = of_raw_text.fit(tokenizer.splitting, () if self.arguments.is_tokenised else self._learnt(splits))
-        if splitting.split_into not in (tokenizer.splitting.split_into, self.arguments.split_into):
-            message = "Entities or relations cross sentences, so the model will read with --split_into %s."
-            logger.warning(message, splitting.split_into)
-        tokenizer.save_splitting(splitting)
-        examples = fitting_examples(self._learnt(splits), partial(self._split, self._splitting(tokenizer)), tokenizer)
+        splitting = self.arguments.fit_for_model(tokenizer.splitting, self._learnt(splits))
+        self.arguments.save_splitting(tokenizer, splitting)
+        examples = fitting_examples(self._learnt(splits), self._splitting(tokenizer), tokenizer)
         model.update_settings(**surveyed_settings(Survey(examples), model, self.given_settings))
 
         def validate(dataset: Dataset) -> dict[str, float]:
@@ -173,20 +166,14 @@ class Extraction(TaskWithHeadSettings):
             chosen.pop("relation_threshold", None)
         parameters = predictor.parameters(**chosen | changes)
         if parameters.given_entities or predictor.features.settings["given_entities"]:
-            texts = (Text(self._split(splitting, each), each.spans) for each in gold)
+            texts = (Text(split_annotated(each, splitting), each.spans) for each in gold)
         else:
-            texts = (Text(self._split(splitting, each._replace(spans=[]))) for each in gold)
+            texts = (Text(split_annotated(each._replace(spans=[]), splitting)) for each in gold)
         return list(predictor.run(texts, parameters))
 
     def _splitting(self, tokenizer: Any) -> Splitting:
         """Return the tokenizer's rules, with what the data keys say of this data."""
         return self.arguments.fit(tokenizer.splitting, ())
-
-    @staticmethod
-    def _split(splitting: Splitting, annotated: AnnotatedText) -> SplitText:
-        if annotated.sentences and splitting.pattern != CHARACTER_PATTERN:
-            return given_words(annotated)
-        return splitting(annotated.text, annotated.spans)
 
 
 def _annotated(dataset: Dataset) -> Iterator[AnnotatedText]:

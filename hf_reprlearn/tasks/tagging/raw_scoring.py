@@ -9,6 +9,7 @@ import numpy as np
 from datasets import Dataset
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from hf_reprlearn.data.annotated_texts import given_words
 from hf_reprlearn.metrics.calibration import Answers
 from hf_reprlearn.metrics.extraction import entity_scores, judged_spans
 from hf_reprlearn.metrics.significance import Counts
@@ -16,7 +17,7 @@ from hf_reprlearn.runtime.entities import EntityPredictor
 from hf_reprlearn.tasks.calibration import calibration_scores
 from hf_reprlearn.tasks.scoring import Predictions, Scorer
 from hf_reprlearn.tasks.tagging.predictor import Tagger
-from hf_reprlearn.tasks.tagging.raw_text import RAW, annotated_texts, given_words, spans_of, unknown_parts, word_tags
+from hf_reprlearn.tasks.tagging.raw_text import RAW, annotated_texts, spans_of, unknown_parts, word_tags
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, Span
 
 

@@ -6,7 +6,7 @@ unknown. With `is_split`, the file gave the sentences and words, and they are ne
 """
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, groupby, pairwise
 from operator import itemgetter
@@ -14,15 +14,14 @@ from typing import Any
 
 from datasets import Dataset, List, Value
 
-from hf_reprlearn.data.annotated_texts import covered, given_words
+from hf_reprlearn.data.annotated_texts import covered, keeps_given_words, split_annotated
 from hf_reprlearn.data.arrow import iter_rows
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.placing import AnnotatedText
 from hf_reprlearn.formats.sentences import Sentence
-from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, Scheme, Span, convert_tags, without_overlaps
+from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, Scheme, Span, convert_tags, without_overlaps, word_ranges
 from hf_reprlearn.text.splitting import Splitting
 from hf_reprlearn.text.typography import Offsets
-from hf_reprlearn.text.words import CHARACTER_PATTERN
 
 RAW = "raw"
 RAW_FEATURE = {
@@ -79,11 +78,11 @@ def word_tags(offsets: Sequence[Offsets], spans: Collection[Span], unknown: Coll
     """Return the BIO tags of words. A span that starts or ends inside a word takes all of it."""
     is_unknown = covered(offsets[-1][1] if unknown and offsets else 0, unknown)
     tags = [UNKNOWN_TAG if is_unknown.find(1, start, end) >= 0 else OUTSIDE for start, end in offsets]
-    starts, ends, free = [start for start, _ in offsets], [end for _, end in offsets], 0
-    for start, end, name in without_overlaps(spans):
-        first, last = max(bisect_right(ends, start), free), bisect_left(starts, end)
-        if first < last:
-            tags[first:last], free = [f"B-{name}"] + [f"I-{name}"] * (last - first - 1), last
+    kept, first_free = without_overlaps(spans), 0
+    for span, (first, last) in zip(kept, word_ranges(offsets, kept), strict=True):
+        if (first := max(first, first_free)) <= last:
+            tags[first : last + 1] = [f"B-{span.type}"] + [f"I-{span.type}"] * (last - first)
+            first_free = last + 1
     return tags
 
 
@@ -95,9 +94,8 @@ def whole_spans_in(scheme: Scheme, tags: Sequence[str]) -> list[str]:
 
 def tagged_sentences(annotated: AnnotatedText, splitting: Splitting) -> Iterator[Sentence]:
     """Split a text, never inside a span, and tag its words in BIO."""
-    text, spans, number, unknown, given, _ = annotated
-    is_split = bool(given) and splitting.pattern != CHARACTER_PATTERN
-    split = given_words(annotated) if is_split else splitting(text, spans)
+    text, spans, number, unknown, *_ = annotated
+    split, is_split = split_annotated(annotated, splitting), keeps_given_words(annotated, splitting)
     waiting, is_unknown = sorted(spans, key=itemgetter(0)), covered(len(text), unknown)
     edges = [0, *(sentence.offsets[0][0] for sentence in split.sentences[1:]), len(text)]
     for (words, offsets), (start, end) in zip(split.sentences, pairwise(edges), strict=False):

@@ -173,15 +173,12 @@ class TokenClassification(Task[Splits]):
         by_character = model.config.split_characters or tokenizer.splitting.pattern == CHARACTER_PATTERN
         if by_character and not self.arguments.split_characters:
             raise UserError("The model that this run starts from tags characters. Pass --split_characters.")
-        splitting = self.splitting(tokenizer.splitting, train)
-        if splitting.split_into not in (tokenizer.splitting.split_into, self.arguments.split_into):
-            logger.warning("Spans cross sentences, so the model will read with --split_into %s.", splitting.split_into)
-        tokenizer.save_splitting(splitting)
+        self.arguments.save_splitting(tokenizer, self.splitting(tokenizer.splitting, train))
 
     def splitting(self, start: Splitting, train: Dataset) -> Splitting:
         """Return how the trained model is to split raw text, given how it does so at the start."""
-        arguments = dataclasses.replace(self.arguments, split_at_spaces=None)  # which is about the data alone
-        return arguments.fit(start, (text for text, _ in annotated_texts(train)) if self._is_raw(train) else ())
+        texts = (text for text, _ in annotated_texts(train)) if has_raw_text(train) else ()
+        return self.arguments.fit_for_model(start, texts)
 
     def _is_raw(self, dataset: Dataset) -> bool:
         """Whether a split's words are to be found in its raw text."""
