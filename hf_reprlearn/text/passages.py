@@ -10,7 +10,7 @@ from typing import NamedTuple
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.text.lines import LINE_BREAK, without_quoting
 from hf_reprlearn.text.sentences import Splitter, sentence_offsets
-from hf_reprlearn.text.typography import SOUTHEAST_ASIAN, UNSPACED, Offsets
+from hf_reprlearn.text.typography import SOUTHEAST_ASIAN, UNSPACED_CHARACTER, Offsets
 
 Fits = Callable[[str], bool]
 """Says whether a text is within a model's window."""
@@ -21,7 +21,6 @@ _SPACE = re.compile(r"\s+")
 _WRAP = re.compile(rf"(?<!\s)\s*?{LINE_BREAK}\s*")
 _LAYOUT = re.compile(rf"{LINE_BREAK}|[\t\S]")
 _BULLET = re.compile(r"(?:(?:[-*+>]|#{1,6})\s+|[•‣◦▪●]\s*)*")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 _SPACED_SENTENCES = re.compile(f"[{SOUTHEAST_ASIAN}\u0f00-\u0fff]")
 _PUNCTUATION = "\"'“”‘’«»()[].,;:!?…"
 _WIDE_PUNCTUATION = tuple("。！？，、；：｡」』）")
@@ -78,7 +77,7 @@ def beginning_of(text: str, fits: Fits) -> str:
         return text
     for ends in ([match.start() for match in _SPACE.finditer(text)], range(1, len(text))):
         count = bisect_left(ends, True, key=lambda end: not fits(text[:end]))
-        if count and (isinstance(ends, range) or not _UNSPACED.match(text[ends[count - 1] :].lstrip())):
+        if count and (isinstance(ends, range) or not UNSPACED_CHARACTER.match(text[ends[count - 1] :].lstrip())):
             return text[: ends[count - 1]].rstrip()
     raise _no_room(text)
 
@@ -94,7 +93,7 @@ def _wording(text: str, spans: Sequence[Offsets]) -> Iterator[Offsets]:
 
 def _unwrapped(wrap: re.Match[str]) -> str:
     around = wrap.string[wrap.start() - 1] + wrap.string[wrap.end()]
-    return "" if all(map(_UNSPACED.match, around)) else " "
+    return "" if all(map(UNSPACED_CHARACTER.match, around)) else " "
 
 
 def _halved(text: str, following: str | None, fits: Fits) -> Iterator[tuple[str, str | None]]:
@@ -130,7 +129,9 @@ def _space_between(first: str, second: str, ends_sentence: bool) -> str:
     if not first or not second or first.rstrip(_PUNCTUATION).endswith(_WIDE_PUNCTUATION):
         return ""
     around = first.rstrip(_PUNCTUATION)[-1:] + second.lstrip(_PUNCTUATION)[:1]
-    is_unspaced = len(_UNSPACED.findall(around)) == 2 and not (ends_sentence and _SPACED_SENTENCES.search(around))
+    is_unspaced = len(UNSPACED_CHARACTER.findall(around)) == 2 and not (
+        ends_sentence and _SPACED_SENTENCES.search(around)
+    )
     return "" if is_unspaced else " "
 
 

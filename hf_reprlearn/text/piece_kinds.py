@@ -1,16 +1,13 @@
 """What the spelling of each token of a vocabulary says about the edges of words, and how a config holds that."""
 
 import base64
-import re
 import unicodedata
 import zlib
 
-from hf_reprlearn.text.typography import UNSPACED
+from hf_reprlearn.text.typography import UNSPACED_CHARACTER
 
 SPECIAL, SPACED, OPENS, CLOSES, BARE = 1, 2, 4, 8, 16
 """A token is no part of the text; may follow a space; begins with a mark; ends with one; is only a space."""
-
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 def kind_of(text: str) -> int:
@@ -23,7 +20,9 @@ def _is_mark(character: str) -> bool:
     """Whether a character is a word by itself: punctuation, a symbol, white space, or of a script without spaces."""
     if character in ("", "\N{REPLACEMENT CHARACTER}"):  # the latter stands for some of the bytes of a character
         return False
-    return unicodedata.category(character)[0] in "PS" or character.isspace() or bool(_UNSPACED.match(character))
+    return (
+        unicodedata.category(character)[0] in "PS" or character.isspace() or bool(UNSPACED_CHARACTER.match(character))
+    )
 
 
 def pack(kinds: bytes) -> str:

@@ -18,6 +18,7 @@ SOUTHEAST_ASIAN = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
 _CJK = "\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff01-\uff0f\uff1a-\uff1f\uff61-\uff9f\U00020000-\U0003ffff"
 UNSPACED = f"{SOUTHEAST_ASIAN}\u0f00-\u0fff{_CJK}"
 """Those, Tibetan, Chinese and Japanese, with their punctuation: the scripts that put no spaces between words."""
+UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
 
 # The soft hyphen, zero-width spaces, the byte order mark, and marks of writing direction.
 _MARKS = "\u00ad\u034f\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff"

@@ -3,21 +3,19 @@
 XLM-R reads "王明在北京工作。" as "▁王 明 在北京 工作 。". Each of those pieces is then a word, with one tag.
 """
 
-import re
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from typing import Self
 
 from hf_reprlearn.text.cuts import UNSPACED_SCRIPTS, WordCuts
 from hf_reprlearn.text.splitting import SplitText
-from hf_reprlearn.text.typography import UNSPACED, Offsets
+from hf_reprlearn.text.typography import UNSPACED_CHARACTER, Offsets
 from hf_reprlearn.text.words import Words
 from hf_reprlearn.tokenization.word_rules import WordRules
 
 BY_CHARACTER = WordCuts(scripts=UNSPACED_SCRIPTS)
 """The cuts that a text needs before `in_pieces` joins its characters."""
 
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 _LONGEST_RUN = 200  # in words; the cost of a run grows with its square
 
 
@@ -33,7 +31,7 @@ class Piece(str):
 
 def in_pieces(split: SplitText, tokenizer: WordRules) -> SplitText:
     """Replace the words of each run that has a script without spaces by the tokenizer's pieces of that run."""
-    if not _UNSPACED.search(split.text):
+    if not UNSPACED_CHARACTER.search(split.text):
         return split
     sentences = []
     for sentence in split.sentences:
@@ -59,7 +57,7 @@ def _pieces(text: str, run: list[Offsets], tokenizer: WordRules) -> Iterator[tup
     Offsets would say so too, but tokenizers 1, which an export may meet, gives none.
     """
     words = [text[start:end] for start, end in run]
-    if not _UNSPACED.search("".join(words)):
+    if not UNSPACED_CHARACTER.search("".join(words)):
         yield from zip(words, run, strict=True)
         return
     beginnings = [[each] for each in tokenizer.visible(list(accumulate(words)))]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_reprlearn.text.lines import paragraph_starts
-from hf_reprlearn.text.typography import UNSPACED, plain_spelling, visible_text
+from hf_reprlearn.text.typography import UNSPACED_CHARACTER, plain_spelling, visible_text
 
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
@@ -30,7 +30,6 @@ MARGIN = 12
 
 _KIND_BITS, _ATTACHED, _CODE_SHIFT = 0x7F, 0x80, 8
 _ZERO_WIDTH_JOINER, _FIRST_FLAG_LETTER, _LAST_FLAG_LETTER = 0x200D, 0x1F1E6, 0x1F1FF
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 _PART_OF_EMOJI = re.compile("[\u20e3\ufe0e\ufe0f\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]")
 _ATTACHED_LETTER = re.compile("[\u0e33\u0eb3\u1160-\u11ff\u200c\u200d\uff9e\uff9f]")
 _READ_AS = {"。": ".", "｡": ".", "–": "–"}  # where that is not the plain spelling
@@ -53,7 +52,7 @@ def _describe(character: str) -> int:
         kind, plain = DIGIT, "0"
     elif category[0] not in "LM" and not is_attached:
         kind = {".": STOP, "'": APOSTROPHE, "-": HYPHEN, "–": HYPHEN}.get(plain, SIGN)
-    elif _UNSPACED.match(plain):
+    elif UNSPACED_CHARACTER.match(plain):
         kind = SYLLABIC if plain < "\u3000" else KANA if "\u3040" <= plain <= "\u30ff" else HAN
     else:
         kind = SMALL if plain.islower() else CAPITAL if plain.isupper() else CASELESS

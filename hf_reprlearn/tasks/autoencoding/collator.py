@@ -14,16 +14,15 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.masking import own_labels
 from hf_reprlearn.options import option, require_at_least, require_probabilities
 from hf_reprlearn.tasks.batches import source_inputs
-from hf_reprlearn.text.typography import UNSPACED
+from hf_reprlearn.text.typography import UNSPACED, UNSPACED_CHARACTER
 
 _WORD = re.compile(f" ?(?:[{UNSPACED}]|[^ {UNSPACED}]+)")
-_STARTS_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 def _words(text: str) -> list[str]:
     """Split a text into words, each with the space before it. In a script without spaces, a character is a word."""
     text = " ".join(text.split())
-    return _WORD.findall(text if _STARTS_UNSPACED.match(text) else f" {text}")
+    return _WORD.findall(text if UNSPACED_CHARACTER.match(text) else f" {text}")
 
 
 @dataclass(kw_only=True)
