@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.options import option
+from hf_reprlearn.options import option, require_probabilities
 from hf_reprlearn.text.heads import CALIBRATION, MULTI_LABEL, REGRESSION
 
 
@@ -22,8 +22,7 @@ class ThresholdParameters:
     )
 
     def __post_init__(self) -> None:
-        if self.threshold is not None and not _is_probability(self.threshold):
-            raise UserError(f"threshold={self.threshold} is not a probability. Give a number from 0 to 1.")
+        require_probabilities(self, "threshold")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +50,8 @@ class Calibration:
         try:
             found = cls(**saved or {})
             thresholds = [found.threshold or 0, *found.label_thresholds.values()]
-            if 0 < found.temperature < math.inf and math.isfinite(found.bias) and all(map(_is_probability, thresholds)):
+            are_probabilities = all(0 <= each <= 1 for each in thresholds)
+            if 0 < found.temperature < math.inf and math.isfinite(found.bias) and are_probabilities:
                 return found
         except (TypeError, AttributeError):
             pass
@@ -67,7 +67,7 @@ class Calibration:
             return logits
         logits = logits / self.temperature
         if problem_type == MULTI_LABEL:
-            return np.exp(-np.logaddexp(0, -logits - self.bias))
+            return sigmoid(logits + self.bias)
         weights = np.exp(logits - logits.max(1, keepdims=True))
         return weights / weights.sum(1, keepdims=True)
 
@@ -84,5 +84,6 @@ def saved_calibration(config: Any) -> dict[str, Any]:
     return {CALIBRATION: saved} if (saved := getattr(config, CALIBRATION, None)) else {}
 
 
-def _is_probability(number: float) -> bool:
-    return 0 <= number <= 1
+def sigmoid(logits: NDArray[Any]) -> NDArray[Any]:
+    """Return 1 / (1 + exp(-logits)), without overflow."""
+    return np.exp(-np.logaddexp(0, -logits))

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.options import option
+from hf_reprlearn.options import option, require_probabilities
 from hf_reprlearn.runtime.exported import Exported
 from hf_reprlearn.runtime.extraction.given import given_spans, read_with_entities
 from hf_reprlearn.runtime.extraction.relations import RelationFinder
@@ -29,12 +29,6 @@ SETTINGS_FIELD = "extraction_settings"
 Entities = list[dict[str, Any]]
 
 
-def check_thresholds(owner: Any) -> None:
-    for name in ("threshold", "relation_threshold"):
-        if (value := getattr(owner, name)) is not None and not 0 <= value <= 1:
-            raise UserError(f"{name}={value} is not a probability. Give a number from 0 to 1.")
-
-
 @dataclass(frozen=True, kw_only=True)
 class ExtractionParameters(WordParameters):
     """Choosing entities and relations. What is not given is as the model was trained."""
@@ -48,7 +42,7 @@ class ExtractionParameters(WordParameters):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_overlap(self.overlap)
-        check_thresholds(self)
+        require_probabilities(self, "threshold", "relation_threshold")
 
 
 class Text(NamedTuple):

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_reprlearn.ops.range_max import range_max
-from hf_reprlearn.runtime.extraction.spans import BUCKETS, Spans, sigmoid
+from hf_reprlearn.runtime.calibration import sigmoid
+from hf_reprlearn.runtime.extraction.spans import BUCKETS, Spans
 from hf_reprlearn.runtime.word_features import Floats, Integers, leaky_relu
 from hf_reprlearn.text.word_types import ranges
 

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.span_choice import disjoint, uncrossed
+from hf_reprlearn.runtime.calibration import sigmoid
 from hf_reprlearn.runtime.word_features import Floats, Integers, leaky_relu
 
 FLAT, NESTED, ANY = OVERLAPS = ("flat", "nested", "any")
@@ -35,10 +36,6 @@ NO_SPANS = Spans(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.in
 def check_overlap(overlap: str | None) -> None:
     if overlap not in (None, *OVERLAPS):
         raise UserError(f"--overlap {overlap!s:.40} is unknown. Choose from {', '.join(OVERLAPS)}.")
-
-
-def sigmoid(logits: Floats) -> Floats:
-    return np.exp(-np.logaddexp(0, -logits))
 
 
 def span_logits(arrays: Mapping[str, Floats], features: Floats, width: int) -> Iterator[tuple[int, Floats]]:

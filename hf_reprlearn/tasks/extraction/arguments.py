@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.options import option, require_at_least
-from hf_reprlearn.runtime.extraction.predictor import check_thresholds
+from hf_reprlearn.options import option, require_at_least, require_probabilities
 from hf_reprlearn.runtime.extraction.spans import check_overlap
 from hf_reprlearn.tasks.extraction.benchmarks import BENCHMARKS
 from hf_reprlearn.tasks.extraction.data import ExtractionData
@@ -28,7 +27,7 @@ class ExtractionArguments(ExtractionData):
         super().__post_init__()
         require_at_least(self, span_size=1, relation_size=1, max_span_width=1, max_relation_distance=0)
         check_overlap(self.overlap)
-        check_thresholds(self)
+        require_probabilities(self, "threshold", "relation_threshold")
         if self.given_entities is None and getattr(BENCHMARKS.get(self.dataset_name or ""), "given_entities", False):
             self.given_entities = True
         if self.given_entities and not self.learn_relations:
