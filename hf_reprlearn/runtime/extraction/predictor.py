@@ -12,7 +12,7 @@ from hf_reprlearn.options import option, require_probabilities
 from hf_reprlearn.runtime.exported import Exported
 from hf_reprlearn.runtime.extraction.given import given_spans, read_with_entities
 from hf_reprlearn.runtime.extraction.relations import RelationFinder
-from hf_reprlearn.runtime.extraction.spans import NO_SPANS, Spans, check_overlap, decoded, likely_spans
+from hf_reprlearn.runtime.extraction.spans import NO_SPANS, SETTINGS_FIELD, Spans, check_overlap, decoded, likely_spans
 from hf_reprlearn.runtime.inputs import Groups, Inputs
 from hf_reprlearn.runtime.predictor import Predictor
 from hf_reprlearn.runtime.texts import check_text, in_buffers
@@ -23,8 +23,6 @@ from hf_reprlearn.text.quoting import shortened
 from hf_reprlearn.text.schemes import OUTSIDE, Span, word_ranges
 from hf_reprlearn.text.splitting import SplitText
 from hf_reprlearn.text.words import SPACE_PATTERN
-
-SETTINGS_FIELD = "extraction_settings"
 
 Entities = list[dict[str, Any]]
 

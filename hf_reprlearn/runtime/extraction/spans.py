@@ -11,6 +11,9 @@ from hf_reprlearn.ops.span_choice import disjoint, uncrossed
 from hf_reprlearn.runtime.calibration import sigmoid
 from hf_reprlearn.runtime.word_features import Floats, Integers, leaky_relu
 
+SETTINGS_FIELD = "extraction_settings"
+"""The field of a model's config that has the settings of the head."""
+
 FLAT, NESTED, ANY = OVERLAPS = ("flat", "nested", "any")
 BUCKETS = (-1, 0, 1, 2, 3, 4, 7, 15, 31, 63)
 """Widths, and gaps between spans, are embedded by the first of these numbers that they do not exceed."""

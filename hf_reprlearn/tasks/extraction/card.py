@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from hf_reprlearn.runtime.extraction.spans import SETTINGS_FIELD
 from hf_reprlearn.tasks.card import OTHER_TEXT, TaskCard
 from hf_reprlearn.text.markdown import code, table
 
@@ -18,7 +19,7 @@ class ExtractionCard(TaskCard):
 
     @property
     def _settings(self) -> dict[str, Any]:
-        return getattr(self.config, "extraction_settings", None) or {}
+        return getattr(self.config, SETTINGS_FIELD, None) or {}
 
     def usage(self) -> str:
         """The config of a model that has not been trained may lack any of the settings."""

@@ -17,9 +17,8 @@ from hf_reprlearn.modeling.head_inputs import refuse_withheld_labels
 from hf_reprlearn.modeling.word_heads import WordFeaturesMixin
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.mentions import windows
-from hf_reprlearn.runtime.extraction.predictor import SETTINGS_FIELD
 from hf_reprlearn.runtime.extraction.relations import allowed_relations
-from hf_reprlearn.runtime.extraction.spans import FLAT, NESTED
+from hf_reprlearn.runtime.extraction.spans import FLAT, NESTED, SETTINGS_FIELD
 from hf_reprlearn.tasks.extraction.layers import Extractor
 
 TASK = "entity-extraction"

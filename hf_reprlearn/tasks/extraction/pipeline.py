@@ -6,13 +6,13 @@ from typing import Any
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.runtime.extraction.predictor import (
-    SETTINGS_FIELD,
     Entities,
     ExportedExtractionPredictor,
     ExtractionParameters,
     ExtractionPredictor,
     Text,
 )
+from hf_reprlearn.runtime.extraction.spans import SETTINGS_FIELD
 from hf_reprlearn.tasks.display import TextEntities
 from hf_reprlearn.tasks.extraction.annotation import WRITERS, ExtractionAnnotator
 from hf_reprlearn.tasks.pipeline import TaskPipeline

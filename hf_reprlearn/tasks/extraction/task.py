@@ -12,7 +12,8 @@ from hf_reprlearn.data.arrow import iter_column, iter_rows
 from hf_reprlearn.data.splits import Splits
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.formats.annotations.placing import AnnotatedText
-from hf_reprlearn.runtime.extraction.predictor import SETTINGS_FIELD, Entities, ExtractionPredictor, Text
+from hf_reprlearn.runtime.extraction.predictor import Entities, ExtractionPredictor, Text
+from hf_reprlearn.runtime.extraction.spans import SETTINGS_FIELD
 from hf_reprlearn.tasks.extraction.arguments import ExtractionArguments
 from hf_reprlearn.tasks.extraction.card import ExtractionCard
 from hf_reprlearn.tasks.extraction.collator import ExtractionCollator
