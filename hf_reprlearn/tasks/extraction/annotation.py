@@ -8,11 +8,8 @@ from hf_reprlearn.formats.annotations.writing import GRAPH, Prediction
 from hf_reprlearn.formats.texts import TextRow
 from hf_reprlearn.runtime.entities import Entities
 from hf_reprlearn.runtime.inputs import example_in
-from hf_reprlearn.tasks.writers import ANNOTATION_WRITERS
 from hf_reprlearn.text.schemes import Span, tags_from_spans, word_ranges
 from hf_reprlearn.text.splitting import SplitText
-
-WRITERS = ANNOTATION_WRITERS
 
 
 class ExtractionAnnotator:

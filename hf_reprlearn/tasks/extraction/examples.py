@@ -15,6 +15,7 @@ from hf_reprlearn.ops.span_choice import disjoint, uncrossed
 from hf_reprlearn.runtime.extraction.spans import ANY, FLAT, NESTED
 from hf_reprlearn.runtime.texts import in_buffers
 from hf_reprlearn.runtime.windows import CONTEXT_SHARE
+from hf_reprlearn.tasks.extraction.rows import FEATURES
 from hf_reprlearn.text.schemes import word_ranges
 from hf_reprlearn.text.splitting import SplitText, Splitting
 from hf_reprlearn.text.windows import cut_windows
@@ -22,13 +23,12 @@ from hf_reprlearn.tokenization import WordTokenizer
 
 logger = logging.getLogger(__name__)
 
-_NUMBER, _TEXT = Value("int64"), Value("string")
 _FEATURES = Features(
-    tokens=List(_TEXT),
-    entities=List({"start": _NUMBER, "end": _NUMBER, "type": _TEXT}),
-    relations=List({"head": _NUMBER, "tail": _NUMBER, "type": _TEXT}),
-    unknown=List(_NUMBER),
-    length=_NUMBER,
+    tokens=List(Value("string")),
+    entities=FEATURES["entities"],  # here counted in words
+    relations=FEATURES["relations"],
+    unknown=List(Value("int64")),
+    length=Value("int64"),
 )
 
 
@@ -97,7 +97,7 @@ def _rows(
     lost.update(entities=len(places) - len(seen_entities), relations=len(annotated.relations) - len(seen_relations))
 
 
-class Survey:
+class DataStatistics:
     """What training examples show about their entities and relations.
 
     Attributes:

@@ -14,9 +14,10 @@ from hf_reprlearn.runtime.extraction.predictor import (
 )
 from hf_reprlearn.runtime.extraction.spans import SETTINGS_FIELD
 from hf_reprlearn.tasks.display import TextEntities
-from hf_reprlearn.tasks.extraction.annotation import WRITERS, ExtractionAnnotator
+from hf_reprlearn.tasks.extraction.annotation import ExtractionAnnotator
 from hf_reprlearn.tasks.pipeline import TaskPipeline
 from hf_reprlearn.tasks.word_features import features_of, features_plan
+from hf_reprlearn.tasks.writers import ANNOTATION_WRITERS
 
 
 class ExtractionPipeline(TaskPipeline, ExtractionAnnotator, ExtractionPredictor):
@@ -42,7 +43,7 @@ class ExtractionPipeline(TaskPipeline, ExtractionAnnotator, ExtractionPredictor)
         is_split_into_words (bool): Take the words as given: in a list, or between the spaces of a string.
     """
 
-    writers = WRITERS
+    writers = ANNOTATION_WRITERS
     export_plan = staticmethod(partial(features_plan, ExportedExtractionPredictor))
 
     def __init__(self, model: Any, tokenizer: Any, **options: Any) -> None:

@@ -18,12 +18,12 @@ from hf_reprlearn.tasks.extraction.arguments import ExtractionArguments
 from hf_reprlearn.tasks.extraction.card import ExtractionCard
 from hf_reprlearn.tasks.extraction.collator import ExtractionCollator
 from hf_reprlearn.tasks.extraction.data import ExtractionReader
-from hf_reprlearn.tasks.extraction.examples import Survey, fitting_examples
+from hf_reprlearn.tasks.extraction.examples import DataStatistics, fitting_examples
 from hf_reprlearn.tasks.extraction.head import NARROWEST, TASK, AutoModelForExtraction, ExtractionMixin
 from hf_reprlearn.tasks.extraction.pipeline import ExtractionPipeline
 from hf_reprlearn.tasks.extraction.rows import as_annotated
 from hf_reprlearn.tasks.extraction.scoring import ExtractionScorer, score_results
-from hf_reprlearn.tasks.extraction.settings import THRESHOLDS, best_threshold, over, surveyed_settings
+from hf_reprlearn.tasks.extraction.settings import THRESHOLDS, above_thresholds, best_threshold, settings_from_data
 from hf_reprlearn.tasks.head_settings import TaskWithHeadSettings
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.training_setup import FromScorer, TrainingSetup
@@ -60,7 +60,7 @@ class Extraction(TaskWithHeadSettings):
         return {"max_tokens_per_batch": None if values.get("per_device_train_batch_size") else 400}
 
     def keys_from_config(self, config: PreTrainedConfig) -> dict[str, Any]:
-        """Leave out what the data decided, which would not suit other data."""
+        """Record only the head's sizes. Its limits and thresholds follow from the data, and may not suit other data."""
         saved = super().keys_from_config(config)
         return {key: saved[key] for key in ExtractionMixin.shaping_settings if key in saved}
 
@@ -100,13 +100,17 @@ class Extraction(TaskWithHeadSettings):
         return model
 
     def training_setup(self, splits: Splits, tokenizer: Any, model: Any, seed: int) -> TrainingSetup:
-        splitting = self.arguments.fit_for_model(tokenizer.splitting, self._learnt(splits))
+        splitting = self.arguments.fit_for_model(tokenizer.splitting, self._training_texts(splits))
         self.arguments.save_splitting(tokenizer, splitting)
-        examples = fitting_examples(self._learnt(splits), self._splitting(tokenizer), tokenizer)
-        model.update_settings(**surveyed_settings(Survey(examples), model, self.given_settings))
+        examples = fitting_examples(self._training_texts(splits), self._data_splitting(tokenizer), tokenizer)
+        model.update_settings(**settings_from_data(DataStatistics(examples), model, self.given_settings))
 
         def validate(dataset: Dataset) -> dict[str, float]:
-            scores = self._scores(model, tokenizer, list(_annotated(dataset)))
+            gold, settings = list(_annotated(dataset)), model.settings
+            found = self._predict(model, tokenizer, gold)
+            scores = score_results(
+                gold, found, entities=not settings.given_entities, relations=bool(settings.relations)
+            )
             return {name: scores[name] for name in (*_ENTITY_SCORES, *_RELATION_SCORES) if name in scores}
 
         return TrainingSetup(
@@ -116,7 +120,7 @@ class Extraction(TaskWithHeadSettings):
             calibrate=lambda: self._choose_thresholds(model, tokenizer, list(_annotated(splits.validation))),
         )
 
-    def _learnt(self, splits: Splits) -> Iterator[AnnotatedText]:
+    def _training_texts(self, splits: Splits) -> Iterator[AnnotatedText]:
         texts = _annotated(splits.train)
         return texts if self.arguments.learn_relations else (each._replace(relations=()) for each in texts)
 
@@ -127,40 +131,37 @@ class Extraction(TaskWithHeadSettings):
 
     def score(self, model: PreTrainedModel, tokenizer: Any, dataset: Dataset) -> dict[str, Any]:
         """A model that finds entities and relations is also scored with `given_entities`."""
-        gold, scored = list(_annotated(dataset)), self._scored(model, dataset)
-        scores = self._scores(model, tokenizer, gold, **scored)
-        if all(scored.values()):
-            found = self._find(model, tokenizer, gold, given_entities=True)
+        gold, parts = list(_annotated(dataset)), self._parts_to_score(model, dataset)
+        scores = score_results(gold, self._predict(model, tokenizer, gold), **parts)
+        if parts["entities"] and parts["relations"]:
+            found = self._predict(model, tokenizer, gold, given_entities=True)
             scores["given_entities"] = score_results(gold, found, entities=False, relations=True)
         return scores | {"texts": len(gold)}
 
     def scorer(self, model: PreTrainedModel, dataset: Dataset) -> ExtractionScorer:
-        return ExtractionScorer(dataset, None, self._find, **self._scored(model, dataset))
+        return ExtractionScorer(dataset, None, self._predict, **self._parts_to_score(model, dataset))
 
-    def _scored(self, model: Any, dataset: Dataset) -> dict[str, bool]:
-        """Say what is scored. Data without any relation is taken as not annotated for them."""
+    def _parts_to_score(self, model: Any, dataset: Dataset) -> dict[str, bool]:
+        """Say whether `entities` and `relations` are scored. Data without any relation is not annotated for them."""
         settings = getattr(model.config, SETTINGS_FIELD)
         entities = not (settings.get("given_entities") or self.arguments.given_entities)
         has_relations = not entities or any(iter_column(dataset, "relations"))
         return {"entities": entities, "relations": bool(settings.get("relations")) and has_relations}
 
-    def _scores(self, model: Any, tokenizer: Any, gold: Sequence[AnnotatedText], **scored: bool) -> dict[str, Any]:
-        scored = scored or {"entities": not model.settings.given_entities, "relations": bool(model.settings.relations)}
-        return score_results(gold, self._find(model, tokenizer, gold), **scored)
-
     def _choose_thresholds(self, model: Any, tokenizer: Any, gold: Sequence[AnnotatedText]) -> None:
+        """Set each threshold that the user has not given, from one prediction at the lowest of `THRESHOLDS`."""
         settings, given = model.settings, self.given_settings
         names = ["threshold"] * (not settings.given_entities) + ["relation_threshold"] * bool(settings.relations)
         lowest = {name: min(THRESHOLDS) for name in names if name not in given}
-        results = self._find(model, tokenizer, gold, **lowest) if lowest else []
+        results = self._predict(model, tokenizer, gold, **lowest) if lowest else []
         for name in lowest:
             best = best_threshold(gold, results, of_relations=name != "threshold")
-            results = [over(each, best, 0) for each in results]
+            results = [above_thresholds(each, best, 0) for each in results]
             model.update_settings(**{name: best})
 
-    def _find(self, model: Any, tokenizer: Any, gold: Iterable[AnnotatedText], **changes: Any) -> list[Entities]:
+    def _predict(self, model: Any, tokenizer: Any, gold: Iterable[AnnotatedText], **changes: Any) -> list[Entities]:
         """Predict as the pipeline does. Words and sentences are the data's, if it gives them."""
-        predictor, splitting = ExtractionPredictor(), self._splitting(tokenizer)
+        predictor, splitting = ExtractionPredictor(), self._data_splitting(tokenizer)
         predictor.features = features_of(model, tokenizer, SETTINGS_FIELD)
         chosen = {key: value for key, value in self.given_settings.items() if key in self.scoring_settings}
         if not predictor.features.settings["relations"]:
@@ -172,7 +173,7 @@ class Extraction(TaskWithHeadSettings):
             texts = (Text(split_annotated(each._replace(spans=[]), splitting)) for each in gold)
         return list(predictor.run(texts, parameters))
 
-    def _splitting(self, tokenizer: Any) -> Splitting:
+    def _data_splitting(self, tokenizer: Any) -> Splitting:
         """Return the tokenizer's rules, with what the data keys say of this data."""
         return self.arguments.fit(tokenizer.splitting, ())
 

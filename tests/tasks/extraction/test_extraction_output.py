@@ -14,10 +14,10 @@ from hf_reprlearn.formats.formula_guard import is_own_header
 from hf_reprlearn.formats.texts import TextRow
 from hf_reprlearn.hub.model_index import eval_results
 from hf_reprlearn.tasks.display import TextEntities
-from hf_reprlearn.tasks.extraction.annotation import WRITERS, ExtractionAnnotator
+from hf_reprlearn.tasks.extraction.annotation import ExtractionAnnotator
 from hf_reprlearn.tasks.extraction.card import ExtractionCard
 from hf_reprlearn.tasks.extraction.scoring import score_results
-from hf_reprlearn.tasks.writers import OutputOptions
+from hf_reprlearn.tasks.writers import ANNOTATION_WRITERS, OutputOptions
 from hf_reprlearn.text.schemes import Span, spans_from_tags
 from hf_reprlearn.text.splitting import Splitting
 
@@ -41,7 +41,7 @@ FOUND = {
 class Lookup(ExtractionAnnotator):
     """A predictor whose answers are known."""
 
-    writers, task, name_or_path, defaults = WRITERS, "entity-extraction", "model", ()
+    writers, task, name_or_path, defaults = ANNOTATION_WRITERS, "entity-extraction", "model", ()
 
     def __init__(self, found):
         self.found = found

@@ -11,7 +11,7 @@ import hf_reprlearn
 from hf_reprlearn import ExtractionCollator, RecurrentConfig, RecurrentForExtraction, WordTokenizer
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.runtime.extraction import relations, spans
-from hf_reprlearn.tasks.extraction.settings import over
+from hf_reprlearn.tasks.extraction.settings import above_thresholds
 from tests.extraction_support import facts
 
 WORDS = list("abcdefghijkl")
@@ -126,7 +126,7 @@ def test_a_higher_threshold_only_filters_and_entities_overlap_as_asked(overlap):
     middle = sorted(each["score"] for each in low)[len(low) // 3] * 1.001
     least = statistics.median(link["score"] for each in low for link in each["relations"]) * 1.001
     high = pipeline(TEXT, threshold=middle, relation_threshold=least)
-    assert facts(high) == facts(over(low, middle, least)) != facts(low) and all(facts(high))
+    assert facts(high) == facts(above_thresholds(low, middle, least)) != facts(low) and all(facts(high))
     pairs = [(one, other) for one, other in itertools.combinations(low, 2) if other["start"] < one["end"]]
     crossing = [one for one, other in pairs if one["end"] < other["end"]]
     assert (bool(pairs), bool(crossing)) == (overlap != "flat", overlap == "any")
