@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.options import option, require_probabilities
 from hf_reprlearn.runtime.exported import Exported
 from hf_reprlearn.runtime.extraction.given import given_spans, read_with_entities
-from hf_reprlearn.runtime.extraction.relations import RelationFinder
+from hf_reprlearn.runtime.extraction.relations import Links, RelationFinder
 from hf_reprlearn.runtime.extraction.spans import NO_SPANS, SETTINGS_FIELD, Spans, check_overlap, decoded, likely_spans
 from hf_reprlearn.runtime.inputs import Groups, Inputs
 from hf_reprlearn.runtime.predictor import Predictor
@@ -21,7 +21,7 @@ from hf_reprlearn.runtime.words import WordParameters, split_text, splitting_of
 from hf_reprlearn.text.entity_marks import read_marks
 from hf_reprlearn.text.quoting import shortened
 from hf_reprlearn.text.schemes import OUTSIDE, Span, word_ranges
-from hf_reprlearn.text.splitting import SplitText
+from hf_reprlearn.text.splitting import SplitText, Splitting
 from hf_reprlearn.text.words import SPACE_PATTERN
 
 Entities = list[dict[str, Any]]
@@ -50,6 +50,15 @@ class Text(NamedTuple):
     given: Sequence[Span] | None = None
 
 
+class _WordSpan(NamedTuple):
+    """One entity of `Spans`. Its words are counted through all the texts that are predicted together."""
+
+    first: int
+    last: int
+    type: int
+    score: float
+
+
 class ExtractionPredictor(Predictor):
     """Gives each text the list of its entities, each with its relations. A subclass sets `features`."""
 
@@ -59,8 +68,8 @@ class ExtractionPredictor(Predictor):
     def parameters(self, **given: Any) -> ExtractionParameters:
         parameters, settings, labels = super().parameters(**given), self.features.settings, self.features.labels
         unknown = sorted(set(parameters.ignore_labels) - {OUTSIDE, *labels})
-        for name in () if self._setting("given_entities", parameters) else unknown:
-            raise UserError(f"ignore_labels: the model has no label {name!r:.60}. It has {', '.join(labels)}.")
+        if unknown and not self._setting("given_entities", parameters):  # given entities may have any type to ignore
+            raise UserError(f"ignore_labels: the model has no label {unknown[0]!r:.60}. It has {', '.join(labels)}.")
         if not settings["relations"] and (parameters.given_entities or parameters.relation_threshold is not None):
             raise UserError("This model finds no relations. Leave given_entities and relation_threshold out.")
         if settings["given_entities"] and parameters.given_entities is False:
@@ -97,7 +106,7 @@ class ExtractionPredictor(Predictor):
             )
         splitting = splitting_of(tokenizer, parameters)
         if parameters.is_split_into_words:
-            splitting = type(splitting)(SPACE_PATTERN, split_into=parameters.split_into or "none")
+            splitting = Splitting(SPACE_PATTERN, split_into=parameters.split_into or "none")
         split = splitting(text, unbroken)
         for span, (first, last) in zip(spans, word_ranges(split.offsets, spans), strict=True):
             if last < first:
@@ -118,46 +127,58 @@ class ExtractionPredictor(Predictor):
 
     def extract(self, texts: Sequence[Text], features: Floats, parameters: ExtractionParameters) -> list[Entities]:
         """Return the results of texts, given the features of all their words."""
-        labels, settings, arrays = self.features.labels, self.features.settings, self.features.arrays()
+        arrays = self.features.arrays()
         lengths = lengths_of([words for split, _ in texts for words, _ in split.sentences])
-        offsets = [split.offsets for split, _ in texts]
-        edges, found = [0, *accumulate(map(len, offsets))], NO_SPANS
+        found = NO_SPANS
         if any(given is None for _, given in texts):
-            threshold = self._setting("threshold", parameters)
-            found = likely_spans(arrays, features, lengths, settings["max_span_width"], threshold)
+            threshold, width = self._setting("threshold", parameters), self.features.settings["max_span_width"]
+            found = likely_spans(arrays, features, lengths, width, threshold)
             found = decoded(found, self._setting("overlap", parameters))
-        rows, stops = list(zip(*(column.tolist() for column in found), strict=True)), found.firsts.searchsorted(edges)
-
-        results: list[Entities] = []
-        kept, ids = [], {label: at for at, label in enumerate(labels)}
-        for at, ((split, given), words) in enumerate(zip(texts, offsets, strict=True)):
-            if given is None:
-                own = rows[stops[at] : stops[at + 1]]
-                spans = [Span(words[a - edges[at]][0], words[b - edges[at]][1], labels[kind]) for a, b, kind, _ in own]
-            else:
-                spans, places = list(given), zip(word_ranges(words, given), given, strict=True)
-                own = [(edges[at] + a, edges[at] + b, ids.get(span.type, 0), 1.0) for (a, b), span in places]
-            results.append([])
-            for (start, end, name), row in zip(spans, own, strict=True):
-                if name == OUTSIDE or name not in parameters.ignore_labels:
-                    kept.append((*row, at, len(results[-1])))
-                    word = split.text[start:end]
-                    results[-1].append(
-                        {"entity_group": name, "score": row[3], "word": word, "start": start, "end": end}
-                    )
-
-        if settings["relations"] and kept:
-            *columns, owners, indices = zip(*kept, strict=True)
-            for owner, index in zip(owners, indices, strict=True):
-                results[owner][index]["relations"] = []
-            threshold = self._setting("relation_threshold", parameters)
-            links = RelationFinder(arrays, labels, settings)(
-                features, lengths, Spans(*map(np.array, columns)), threshold
+        results, word_spans = list[Entities](), list[_WordSpan]()
+        for (split, _), placed in zip(texts, self._by_text(texts, found), strict=True):
+            kept = [each for each in placed if each[0].type == OUTSIDE or each[0].type not in parameters.ignore_labels]
+            results.append([_entity(split.text, span, words.score) for span, words in kept])
+            word_spans += (words for _, words in kept)
+        if self.features.settings["relations"] and word_spans:
+            finder = RelationFinder(arrays, self.features.labels, self.features.settings)
+            spans = Spans(*map(np.array, zip(*word_spans, strict=True)))
+            self._add_relations(
+                results, finder(features, lengths, spans, self._setting("relation_threshold", parameters))
             )
-            for head, tail, kind, score in zip(*(column.tolist() for column in links), strict=True):
-                relation = {"relation": settings["relations"][kind], "tail": indices[tail], "score": score}
-                results[owners[head]][indices[head]]["relations"].append(relation)
         return results
+
+    def _by_text(self, texts: Sequence[Text], found: Spans) -> Iterator[list[tuple[Span, _WordSpan]]]:
+        """Yield each text's entities, in characters and in words: the given ones, or else its share of `found`."""
+        labels, offsets = self.features.labels, [split.offsets for split, _ in texts]
+        ids, edges = {label: at for at, label in enumerate(labels)}, [0, *accumulate(map(len, offsets))]
+        rows = list(map(_WordSpan, *(column.tolist() for column in found)))
+        shares = pairwise(found.firsts.searchsorted(edges).tolist())
+        for (_, given), words, before, (start, stop) in zip(texts, offsets, edges[:-1], shares, strict=True):
+            if given is None:
+                yield [
+                    (Span(words[row.first - before][0], words[row.last - before][1], labels[row.type]), row)
+                    for row in rows[start:stop]
+                ]
+            else:
+                yield [
+                    (span, _WordSpan(before + first, before + last, ids.get(span.type, 0), 1.0))
+                    for span, (first, last) in zip(given, word_ranges(words, given), strict=True)
+                ]
+
+    def _add_relations(self, results: Sequence[Entities], links: Links) -> None:
+        """Give each entity the `relations` of which it is the head. `links` count entities through all the results."""
+        entities = [entity for result in results for entity in result]
+        in_own_text = [at for result in results for at in range(len(result))]
+        names = self.features.settings["relations"]
+        for entity in entities:
+            entity["relations"] = []
+        for head, tail, kind, score in zip(*(column.tolist() for column in links), strict=True):
+            entities[head]["relations"].append({"relation": names[kind], "tail": in_own_text[tail], "score": score})
+
+
+def _entity(text: str, span: Span, score: float) -> dict[str, Any]:
+    start, end, name = span
+    return {"entity_group": name, "score": score, "word": text[start:end], "start": start, "end": end}
 
 
 class ExportedExtractionPredictor(ExtractionPredictor):
