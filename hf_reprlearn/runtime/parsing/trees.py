@@ -49,12 +49,9 @@ class TreeScorer:
             found = DECODERS[decoding](scores)
             probabilities[words] = np.take_along_axis(arc_marginals(scores), found[..., None], 2)[..., 0]
             heads[words] = np.where(found > 0, found + before, 0)
-        if lengths.max(initial=0) > MOST_WORDS:
-            roots, starts = np.flatnonzero(heads == 0), _starts(lengths)
-            first_roots = roots[roots.searchsorted(starts[roots])]
-            later = roots[roots != first_roots]
-            heads[later], probabilities[later] = first_roots[roots != first_roots] - starts[later] + 1, 0
-        return Trees(heads, probabilities, self.relation_scores(features, lengths, heads).argmax(1))
+        joined = with_one_root(heads, lengths)
+        probabilities[joined != heads] = 0
+        return Trees(joined, probabilities, self.relation_scores(features, lengths, joined).argmax(1))
 
     def arc_scores(self, features: Floats, lengths: Integers) -> Iterator[tuple[Integers, Integers, Floats]]:
         """Yield batches of equally long sentences, or parts of sentences.
@@ -100,6 +97,15 @@ class TreeScorer:
     def tag_scores(self, features: Floats) -> Floats:
         """Return `(words, tags)`."""
         return features[:, self.edges[-1] :]
+
+
+def with_one_root(heads: Integers, lengths: Integers) -> Integers:
+    """Return `(words,)` heads in which the roots of a long sentence's later parts hang on its first root."""
+    roots = np.flatnonzero(heads == 0)
+    starts, joined = _starts(lengths)[roots], heads.copy()
+    first_roots = roots[roots.searchsorted(starts)]
+    joined[roots] = np.where(roots == first_roots, 0, first_roots - starts + 1)
+    return joined
 
 
 def _starts(lengths: Integers) -> Integers:

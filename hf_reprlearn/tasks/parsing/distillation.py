@@ -21,7 +21,7 @@ from hf_reprlearn.formats.dependency_trees import UNKNOWN_HEAD
 from hf_reprlearn.ops.trees.matrix_tree import arc_marginals
 from hf_reprlearn.options import option
 from hf_reprlearn.runtime.parsing.parser import Parser
-from hf_reprlearn.runtime.parsing.trees import TreeScorer
+from hf_reprlearn.runtime.parsing.trees import DECODERS, TreeScorer, with_one_root
 from hf_reprlearn.runtime.texts import in_buffers, join_words
 from hf_reprlearn.runtime.word_features import Floats, lengths_of
 from hf_reprlearn.tasks.distillation.base import DistillationArguments, Distilled, Row
@@ -136,15 +136,13 @@ class DistilledParsing(Distilled[Splits], DependencyParsing):
         sentences, gold = [words for words, _ in inputs], np.array(list(chain(*(heads for _, heads in inputs))))
         scorer = TreeScorer(self.parser.arrays(), self.parser.relations)
         features, lengths = self.parser.features(sentences), lengths_of(sentences)
-        heads = scorer(features, lengths, self.parser.settings["decoding"]).heads
+        decode = DECODERS[self.parser.settings["decoding"]]
         answers = np.empty((len(features), *_ANSWER[1:]), np.float32)
         for words, before, scores in scorer.arc_scores(features, lengths):
-            own = heads[words] - before
-            own = np.where((own > 0) & (own <= words.shape[1]), own, 0)  # the root of a later part hangs outside it
-            found = _likeliest(arc_marginals(scores), own)
+            found = _likeliest(arc_marginals(scores), decode(scores))
             found[:, :, 0] += np.where(found[:, :, 0] > 0, before[..., None], 0)
             answers[words, :, 0] = found
-        answers[:, 0, 0, 0] = heads
+        heads = answers[:, 0, 0, 0] = with_one_root(answers[:, 0, 0, 0].astype(np.int64), lengths)
         relations = scorer.relation_scores(features, lengths, np.where(gold < 0, heads, gold))
         for at, scores in enumerate((relations, scorer.tag_scores(features)), 1):
             answers[:, :, at] = _likeliest(softmax(scores, axis=1)) if scores.size else [[-1], [1]]
