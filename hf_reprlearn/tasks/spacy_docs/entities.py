@@ -8,6 +8,7 @@ from spacy.scorer import get_ner_prf
 from spacy.tokens import Doc, Span, SpanGroup
 
 from hf_reprlearn.formats.docbin import RELATIONS
+from hf_reprlearn.ops.span_choice import disjoint
 from hf_reprlearn.tasks.spacy_docs.base import SCORE, DocAnnotator
 from hf_reprlearn.tasks.spacy_docs.tokens import BEGINS, token_ranges
 
@@ -36,15 +37,18 @@ class EntityDocAnnotator(DocAnnotator):
 
 
 def _set_ents(doc: Doc, scored: list[tuple[Span, float]], overwrite: bool) -> None:
-    """Of spans that overlap, take the longest, and then the surest. Earlier entities come before all, or after."""
+    """Set `doc.ents`. Of spans that overlap, the longest wins, and then the one with the highest score.
+
+    The entities that earlier components have set win over all of these, or with `overwrite` lose to them.
+    """
     marks, types = doc.to_array(["ENT_IOB", "ENT_TYPE"]).T
     blocked = [doc[at : at + 1] for at in np.flatnonzero((marks == BEGINS) & (types == 0)).tolist()]
     earlier = [(span, None) for span in (*doc.ents, *blocked)]
     found = sorted(scored, key=lambda pair: (pair[0].start_char - pair[0].end_char, -pair[1]))
-    is_taken, chosen = bytearray(len(doc)), []
-    for span, score in [*found, *earlier] if overwrite else [*earlier, *found]:
-        if not any(is_taken[span.start : span.end]):
-            is_taken[span.start : span.end] = b"\1" * len(span)
+    ranked = [*found, *earlier] if overwrite else [*earlier, *found]
+    kept, chosen = set(disjoint(((span.start, span.end - 1) for span, _ in ranked), len(doc))), []
+    for rank, (span, score) in enumerate(ranked):
+        if rank in kept:
             chosen.append(span)
             if score is not None:
                 span._.set(SCORE, score)
