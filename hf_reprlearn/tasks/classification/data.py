@@ -85,17 +85,24 @@ class LabelledReader(Reader[LabelledArguments]):
         arguments: The data keys.
         problem_type: A trained model's problem type, which overrides that of the keys.
         with_tests: Whether `load_splits` reads the test splits.
+        benchmark: The benchmark to read, in place of the one that the keys name.
     """
 
     arguments_class = LabelledArguments
     benchmarks = BENCHMARKS
     columns = ExampleColumns(inputs=["text", "text_pair", "choices"], labels=["label"])
 
-    def __init__(self, arguments: LabelledArguments, problem_type: str | None = None, with_tests: bool = True) -> None:
+    def __init__(
+        self,
+        arguments: LabelledArguments,
+        problem_type: str | None = None,
+        with_tests: bool = True,
+        benchmark: Benchmark | None = None,
+    ) -> None:
         super().__init__(arguments)
         self.with_tests = with_tests
         problem_type = long_name(problem_type) or arguments.problem_type
-        benchmark, rename = find_benchmark(arguments, problem_type), Renaming(arguments.rename_labels)
+        benchmark, rename = benchmark or find_benchmark(arguments, problem_type), Renaming(arguments.rename_labels)
         self.options = ReadOptions(arguments=arguments, problem_type=problem_type, benchmark=benchmark, rename=rename)
 
     def load_split(self, split: str, dataset: Any = None, **options: Any) -> Dataset:

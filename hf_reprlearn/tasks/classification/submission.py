@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -74,10 +73,9 @@ def write_glue_submission(
 
 
 def _unlabelled(arguments: LabelledArguments, split: str) -> Examples:
-    reader = LabelledReader(arguments)
     if split == "diagnostic":
-        reader.options, split = replace(reader.options, benchmark=DIAGNOSTIC), "test"
-    return reader.load_examples(split, labelled=False)
+        return LabelledReader(arguments, benchmark=DIAGNOSTIC).load_examples("test", labelled=False)
+    return LabelledReader(arguments).load_examples(split, labelled=False)
 
 
 def _predict(runner: TextRunner, examples: Examples, task: str, rename: Renaming) -> list[Any]:

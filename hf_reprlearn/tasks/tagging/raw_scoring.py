@@ -40,17 +40,22 @@ class RawSpanScorer(Scorer):
         metric: "f1" or None.
         arguments: The task's, which say how a text is split and whether its sentences are read together.
         types: If given, a span of any other type counts neither as right nor as wrong.
+        names_file: The name list with which `predict` tags, in place of one that is saved with the model.
     """
 
     metrics = ("f1",)
     column = RAW
-    names_file: str | None = None
 
     def __init__(
-        self, dataset: Dataset, metric: str | None, arguments: Any, types: Sequence[str] | None = None
+        self,
+        dataset: Dataset,
+        metric: str | None,
+        arguments: Any,
+        types: Sequence[str] | None = None,
+        names_file: str | None = None,
     ) -> None:
         super().__init__(dataset, metric)
-        self.arguments, self.types = arguments, types
+        self.arguments, self.types, self.names_file = arguments, types, names_file
 
     def _in_context(self, tagger: Tagger) -> bool:
         """`predict` gives context only to a model that was trained with it, so the key can only turn it off."""

@@ -23,7 +23,10 @@ class WordClassScorer(Scorer):
 
     metrics: tuple[str, ...] = ("accuracy",)
     column = "tags"
-    names_file: str | None = None
+
+    def __init__(self, dataset: Dataset, metric: str | None, names_file: str | None = None) -> None:
+        super().__init__(dataset, metric)
+        self.names_file = names_file
 
     def predict(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Predictions:
         tagger, blocks = Tagger(model, tokenizer, names_file=self.names_file), iter_blocks(self.dataset)
@@ -60,8 +63,15 @@ class SpanScorer(WordClassScorer):
 
     metrics = ("f1",)
 
-    def __init__(self, dataset: Dataset, metric: str | None, strict: bool, types: Sequence[str] | None = None) -> None:
-        super().__init__(dataset, metric)
+    def __init__(
+        self,
+        dataset: Dataset,
+        metric: str | None,
+        strict: bool,
+        types: Sequence[str] | None = None,
+        names_file: str | None = None,
+    ) -> None:
+        super().__init__(dataset, metric, names_file)
         self.strict = strict
         self.types = types
 
@@ -87,14 +97,19 @@ class SpanScorer(WordClassScorer):
 
 def tagging_scorer(task: Any, model: PreTrainedModel, dataset: Dataset) -> Scorer:
     """Return the scorer of a tagger: of spans if its tags follow a scheme, and otherwise of word classes."""
-    has_spans = has_raw_text(dataset) or scheme_of(label_names(model.config))
-    scorer: Any = span_scorer(dataset, None, task.arguments) if has_spans else WordClassScorer(dataset, None)
-    scorer.names_file = task.arguments.names_file
-    return scorer
+    if has_raw_text(dataset) or scheme_of(label_names(model.config)):
+        return span_scorer(dataset, None, task.arguments, names_file=task.arguments.names_file)
+    return WordClassScorer(dataset, None, task.arguments.names_file)
 
 
-def span_scorer(dataset: Dataset, metric: str | None, arguments: Any, types: Sequence[str] | None = None) -> Scorer:
+def span_scorer(
+    dataset: Dataset,
+    metric: str | None,
+    arguments: Any,
+    types: Sequence[str] | None = None,
+    names_file: str | None = None,
+) -> Scorer:
     """Score spans in the raw text if the data has it, and otherwise over its words."""
     if has_raw_text(dataset):
-        return RawSpanScorer(dataset, metric, arguments, types)
-    return SpanScorer(dataset, metric, arguments.strict, types)
+        return RawSpanScorer(dataset, metric, arguments, types, names_file)
+    return SpanScorer(dataset, metric, arguments.strict, types, names_file)
