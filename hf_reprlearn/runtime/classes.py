@@ -193,19 +193,3 @@ def warn_of_cuts(cut: int, total: int, window: int, source: str = "") -> None:
             total,
             window,
         )
-
-
-class TruncationCount:
-    """Counts the examples that are longer than a model's `window` of tokens, for one warning after many batches."""
-
-    window: int
-    seen = cut = 0
-
-    def count(self, seen: int, cut: int) -> None:
-        """Add a batch of `seen` examples, of which `cut` were truncated."""
-        self.seen, self.cut = self.seen + seen, self.cut + cut
-
-    def warn(self) -> None:
-        """Warn of the examples that were truncated since the last call."""
-        warn_of_cuts(self.cut, self.seen, self.window)
-        self.seen = self.cut = 0
