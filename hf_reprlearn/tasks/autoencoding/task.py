@@ -1,7 +1,6 @@
 """Learning to write each line of a text again from one vector."""
 
 import logging
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -22,7 +21,7 @@ from hf_reprlearn.tasks.autoencoding.pipeline import TextAutoencodingPipeline
 from hf_reprlearn.tasks.autoencoding.predictor import TOKENS_AT_ONCE, TextAutoencoder
 from hf_reprlearn.tasks.autoencoding.scores import VariationalArguments, final_scores, validation_scores
 from hf_reprlearn.tasks.base import Vocabulary
-from hf_reprlearn.tasks.language_modeling.pretraining import Pretraining
+from hf_reprlearn.tasks.language_modeling.pretraining import Pretraining, perplexity
 from hf_reprlearn.tasks.language_modeling.task import CausalArguments
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.training_setup import (
@@ -131,7 +130,7 @@ class TextAutoencoding(Pretraining):
         scores["tokens"] = scores.pop("labels")
         if model.config.is_variational:
             for name, nats in (("perplexity", "importance_weighted_nll"), ("elbo_perplexity", "negative_elbo")):
-                scores[name] = math.exp(min(scores[nats] * scores["examples"] / scores["tokens"], 700))
+                scores[name] = perplexity(scores[nats] * scores["examples"] / scores["tokens"])
         if model.decodes_slowly:
             return scores
         return scores | self._bleu(

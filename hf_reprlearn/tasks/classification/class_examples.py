@@ -9,7 +9,7 @@ from datasets import Dataset
 
 from hf_reprlearn.data.arrow import iter_rows, write_dataset
 from hf_reprlearn.errors import UserError, suggestion
-from hf_reprlearn.nn.classification import MULTI_LABEL, SINGLE_LABEL
+from hf_reprlearn.nn.classification import MULTI_LABEL
 from hf_reprlearn.options import as_list
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.data import LabelledSplits
@@ -24,9 +24,7 @@ def with_class_examples(splits: LabelledSplits, arguments: LabelledArguments) ->
     problem, given = splits.problem, arguments.class_descriptions
     if not (given or arguments.names_as_examples):
         return splits.training_rows
-    if problem.is_pair or problem.type not in (SINGLE_LABEL, MULTI_LABEL):
-        key = "--class_descriptions" if given else "--names_as_examples"
-        raise UserError(f"{key} is for single texts with classes. For this data, take a recipe such as glue/encoder.")
+    splits.require_texts_with_classes("--class_descriptions" if given else "--names_as_examples")
     texts = [
         (name, as_words(name)) for name in problem.labels if arguments.names_as_examples and not _CODE.fullmatch(name)
     ]

@@ -18,7 +18,7 @@ from hf_reprlearn.data.finder import Origin, SplitFinder
 from hf_reprlearn.data.folds import Groups
 from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.labels.matching import how_to_rename
-from hf_reprlearn.data.labels.problems import MULTIPLE_CHOICE, SINGLE_LABEL, Problem, long_name
+from hf_reprlearn.data.labels.problems import MULTI_LABEL, MULTIPLE_CHOICE, SINGLE_LABEL, Problem, long_name
 from hf_reprlearn.data.labels.renaming import Renaming
 from hf_reprlearn.data.locations import MissingFile, canonical_split, data_folder
 from hf_reprlearn.data.reader import LoadedSplit, Reader, sample_note
@@ -71,6 +71,13 @@ class LabelledSplits(Splits):
         is_held_out = self.description.get("validation", {}).get("held_out")
         withheld = list(iter_column(self.validation, "text")) if is_held_out else []
         return phrase_rows(self.train, self.problem.labels, withheld)
+
+    def require_texts_with_classes(self, flag: str) -> None:
+        """Refuse a flag if the examples are pairs, or have numbers or choices for labels."""
+        if self.problem.is_pair or self.problem.type not in (SINGLE_LABEL, MULTI_LABEL):
+            raise UserError(
+                f"{flag} is for single texts with classes. For this data, take a recipe such as glue/encoder."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

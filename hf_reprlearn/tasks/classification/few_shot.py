@@ -9,7 +9,6 @@ from datasets import Dataset
 from hf_reprlearn.data.arrow import iter_column
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.configuration import label_names, weights_of_classes
-from hf_reprlearn.nn.classification import MULTI_LABEL, SINGLE_LABEL
 from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.contrast import NUMBER, Contrast, ContrastCollator
 from hf_reprlearn.tasks.classification.data import LabelledSplits
@@ -58,11 +57,7 @@ def with_linear_head(
 
 
 def _check_contrast(model: Any, splits: LabelledSplits, rows: int) -> None:
-    problem = splits.problem
-    if problem.is_pair or problem.type not in (SINGLE_LABEL, MULTI_LABEL):
-        raise UserError(
-            "--contrastive is for single texts with classes. For this data, take a recipe such as glue/encoder."
-        )
+    splits.require_texts_with_classes("--contrastive")
     if linear_layer(model) is None or is_frozen(model):
         raise UserError(
             "--contrastive tunes an encoder under a linear head. Pass --head pooled, with no --classifier_hidden_sizes "
@@ -73,7 +68,7 @@ def _check_contrast(model: Any, splits: LabelledSplits, rows: int) -> None:
             f"--contrastive takes up to {MOST_CONTRASTED:,} texts or windows, and the data has {rows:,}. With so many, "
             "fine-tune with ladder/text-tuned or glue/encoder."
         )
-    if missing := [label for label in label_names(model.config) if label not in problem.labels]:
+    if missing := [label for label in label_names(model.config) if label not in splits.problem.labels]:
         raise UserError(
             f"The head is fitted anew, and would forget {listed(missing)}, which the data lacks. Give the earlier "
             "examples too, or start again from the encoder."

@@ -1,6 +1,5 @@
 """The perplexity of each field, given the other fields and alone."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -11,10 +10,9 @@ from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.ops.vocabulary_loss import smoothed_loss
 from hf_reprlearn.runtime.texts import in_groups
 from hf_reprlearn.tasks.field_generation.layout import Layout, Piece, Tokens
+from hf_reprlearn.tasks.language_modeling.pretraining import LOGITS_AT_ONCE, perplexity
 from hf_reprlearn.tasks.text_runner import evaluating
 from hf_reprlearn.text.windows import batches_by_length
-
-_LOGITS_AT_ONCE = 2**25
 
 _Key = tuple[int, bool]  # a field, and whether the others are given
 
@@ -38,7 +36,7 @@ def score_fields(model: PreTrainedModel, layout: Layout, blocks: Iterable[Sequen
     with evaluating(model):
         for group in in_groups(_runs(layout, blocks)):
             lengths = [len(run.ids) for _, run in group]
-            for indices in batches_by_length(lengths, _LOGITS_AT_ONCE // len(layout.tokenizer)):
+            for indices in batches_by_length(lengths, LOGITS_AT_ONCE // len(layout.tokenizer)):
                 batch = layout.batch([group[index][1] for index in indices])
                 batch = {name: values.to(model.device) for name, values in batch.items()}
                 labels = batch.pop("labels")
@@ -50,8 +48,7 @@ def score_fields(model: PreTrainedModel, layout: Layout, blocks: Iterable[Sequen
     def scores(fields: Sequence[int]) -> dict[str, Any]:
         tokens = sum(counts[field, True] for field in fields)
         given, alone = (sum(losses[field, has_others] for field in fields) / tokens for has_others in (True, False))
-        perplexities = {"perplexity": math.exp(min(given, 700)), "perplexity_alone": math.exp(min(alone, 700))}
-        return perplexities | {"loss": given, "tokens": tokens}
+        return {"perplexity": perplexity(given), "perplexity_alone": perplexity(alone), "loss": given, "tokens": tokens}
 
     present = sorted({field for field, _ in counts})
     return scores(present) | {"fields": {layout.names[field]: scores([field]) for field in present}}

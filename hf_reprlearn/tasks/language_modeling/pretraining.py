@@ -40,7 +40,7 @@ from hf_reprlearn.tasks.training_setup import (
 from hf_reprlearn.text.words import LOCAL_WORD_PATTERN, SPACE_PATTERN
 
 _LINE_KEYS = ("split_sentences", "join_lines")
-_LOGITS_AT_ONCE = 2**25
+LOGITS_AT_ONCE = 2**25
 _MOST_TOKENS_AT_ONCE = 4096
 _EXAMPLES_TO_COUNT = 50_000
 _REFUSED = {
@@ -198,16 +198,21 @@ class Pretraining(Task[Splits]):
         """The `loss` is the cross-entropy for each predicted token in nats, and the `perplexity` its exponential."""
         config, carried, totals = model.config, CarriedState(), torch.zeros(5, dtype=torch.float64)
         size = self.block_size(tokenizer, config)
-        most = max(min(_LOGITS_AT_ONCE // len(tokenizer), _MOST_TOKENS_AT_ONCE) // size, 1)
+        most = max(min(LOGITS_AT_ONCE // len(tokenizer), _MOST_TOKENS_AT_ONCE) // size, 1)
         with evaluating(model):
             for batch in map(self.collator(tokenizer, config, True), self.scoring_groups(examples, model, most)):
                 totals += _batch_totals(model, batch, carried, tokenizer.unk_token_id)
         loss, tokens, unknown, right, pairs = totals.tolist()
         if not tokens:
             raise UserError("The text is too short to score: it has no token to predict. Give more of it.")
-        scores = {"perplexity": math.exp(min(loss / tokens, 700)), "loss": loss / tokens, "tokens": int(tokens)}
+        scores = {"perplexity": perplexity(loss / tokens), "loss": loss / tokens, "tokens": int(tokens)}
         scores |= {"unknown_share": unknown / tokens} if getattr(tokenizer, "is_word_level", False) else {}
         return scores | ({"next_sentence_accuracy": right / pairs} if pairs else {}) | {"block_size": size}
+
+
+def perplexity(loss: float) -> float:
+    """Return the exponential of a loss in nats per token. It stays finite even if training has diverged."""
+    return math.exp(min(loss, 700))
 
 
 def _batch_totals(model: PreTrainedModel, batch: Batch, carried: CarriedState, unknown_id: int | None) -> Tensor:

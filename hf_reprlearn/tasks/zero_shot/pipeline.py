@@ -18,6 +18,8 @@ from hf_reprlearn.tasks.zero_shot.candidates import with_plain_labels
 from hf_reprlearn.tasks.zero_shot.model_kinds import task_to_load
 from hf_reprlearn.tasks.zero_shot.predictor import ZeroShotParameters, classifier_of
 
+NO_PAIRS = "Zero-shot classification reads single texts. Name one column with --text_column_names."
+
 
 class ZeroShotPipeline(TaskPipeline):
     """Classifies texts into classes that are given only by name, with an NLI model or a sentence encoder.
@@ -66,7 +68,7 @@ class ZeroShotPipeline(TaskPipeline):
 
     def check_input(self, item: Any, parameters: Any) -> str:
         if isinstance(item, dict) and item.get("text_pair") is not None:
-            raise UserError("Zero-shot classification reads single texts. Name one column with --text_column_names.")
+            raise UserError(NO_PAIRS)
         return example_of(item, False)["text"]
 
     def run(self, items: Iterator[str], parameters: ZeroShotParameters) -> Iterator[dict[str, Any]]:

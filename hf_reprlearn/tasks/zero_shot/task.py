@@ -15,7 +15,7 @@ from hf_reprlearn.tasks.classification.arguments import LabelledArguments
 from hf_reprlearn.tasks.classification.data import LabelledReader, LabelledSplits
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.zero_shot.candidates import ZeroShotOptions, classes_of, with_plain_labels
-from hf_reprlearn.tasks.zero_shot.pipeline import ZeroShotPipeline
+from hf_reprlearn.tasks.zero_shot.pipeline import NO_PAIRS, ZeroShotPipeline
 from hf_reprlearn.tasks.zero_shot.scoring import ZeroShotScorer, with_candidates
 from hf_reprlearn.text.messages import listed
 
@@ -60,7 +60,7 @@ class ZeroShotClassification(Task[LabelledSplits]):
         examples, given = LabelledReader(self.arguments).load_examples(split, dataset), self.arguments.candidate_labels
         kind, labels, is_pair = examples.problem
         if is_pair:
-            raise UserError("Zero-shot classification reads single texts. Name one column with --text_column_names.")
+            raise UserError(NO_PAIRS)
         if kind not in (SINGLE_LABEL, MULTI_LABEL):
             raise UserError(f"Zero-shot classification gives classes, but the data is for {kind}. Check its labels.")
         has_words = any(letter.isalpha() for label in labels for letter in label)
