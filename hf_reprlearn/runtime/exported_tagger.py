@@ -37,7 +37,10 @@ class ExportedTagger:
 
     @cached_property
     def _is_crf(self) -> bool:
-        """Whether the decoder rules out paths. A CRF does not give a sentence of one word the tag I-X."""
+        """Whether the decoder is a CRF that forbids ill-formed tags. `export.json` does not say, so the graph is asked.
+
+        It gets a sentence of one word for each tag, with that tag all but certain. Such a CRF refuses I-X there.
+        """
         certain = np.eye(len(self.labels), dtype=np.float32)[:, None] * 1e3
         (tags,) = self.exported.decoder.run(["tags"], {"emissions": certain, "chain": np.ones(certain.shape[:2], bool)})
         return bool((tags[:, 0] != np.arange(len(tags))).any())

@@ -20,7 +20,10 @@ _CODE = re.compile(r"(?i)(label|class|category|cat|topic|type|intent)?[\W\d_]*[a
 
 
 def with_class_examples(splits: LabelledSplits, arguments: LabelledArguments) -> Dataset:
-    """Return the training rows, and those of `names_as_examples` and `class_descriptions`. LABEL_1 is no name."""
+    """Return the training rows, with a further row for each class name and each description that the keys ask for.
+
+    A name that is only a code, such as LABEL_1, gives no row.
+    """
     problem, given = splits.problem, arguments.class_descriptions
     if not (given or arguments.names_as_examples):
         return splits.training_rows

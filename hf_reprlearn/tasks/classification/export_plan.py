@@ -13,7 +13,8 @@ from hf_reprlearn.runtime.exported import Exported
 from hf_reprlearn.runtime.exported_texts import ExportedLabelPredictor, ExportedRunner
 from hf_reprlearn.tasks.export_plan import ExportPlan, difference_report
 from hf_reprlearn.tasks.text_runner import TextRunner
-from hf_reprlearn.tokenization.texts import Example, encode_texts
+from hf_reprlearn.tokenization.encoded_texts import Example
+from hf_reprlearn.tokenization.texts import encode_texts
 
 
 def classification_plan(model: PreTrainedModel, tokenizer: Any, texts: list[str], pooling: None) -> ExportPlan:

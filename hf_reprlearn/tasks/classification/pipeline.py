@@ -29,7 +29,7 @@ from hf_reprlearn.tasks.text_runner import TextRunner
 from hf_reprlearn.tasks.writers import ANNOTATION_WRITERS
 from hf_reprlearn.text.heads import SINGLE_LABEL
 from hf_reprlearn.text.phrase_trees import parse_tree
-from hf_reprlearn.tokenization.texts import Example
+from hf_reprlearn.tokenization.encoded_texts import Example
 
 _STOCK_STRATEGIES = {"longest_first": True, "only_first": True, "only_second": True, "do_not_truncate": False}
 

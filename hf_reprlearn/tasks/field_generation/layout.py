@@ -119,7 +119,10 @@ class Layout:
         return [Piece(at, ids[: shares[at]], True, shares[at] == len(ids)) for at, ids in enumerate(fields) if ids]
 
     def later_blocks(self, fields: Sequence[list[int]]) -> Iterator[list[Piece]]:
-        """Yield the first block again for each further part of a field that it cuts, with that part in its place."""
+        """Yield a block for each later part of a field that `first_block` cuts.
+
+        Each is a copy of the first block, in which that part replaces the beginning of the field.
+        """
         first = self.first_block(fields)
         for cut in first:
             ids, size = fields[cut.field], len(cut.ids)

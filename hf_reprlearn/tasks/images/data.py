@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from datasets import Dataset, Features, Value
+from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
 from hf_reprlearn.data.arguments import SourceArguments, limit_of
@@ -127,7 +128,7 @@ class ImageReader(Reader[Any]):
         images = self.open_images(origin)
 
         def examples() -> Iterator[dict[str, Any]]:
-            for row in _shown(images.table.read([images.column])):
+            for row in _with_progress_bar(images.table.read([images.column])):
                 with one_row:
                     yield self.example(images, row)
 
@@ -181,7 +182,7 @@ class LabelledImageReader(ImageReader):
         labels = LabelColumn(table, column, None, official=False)
 
         def examples() -> Iterator[dict[str, Any]]:
-            for row in _shown(table.read([images.column, column])):
+            for row in _with_progress_bar(table.read([images.column, column])):
                 with one_row:
                     if (cell := row.cells.get(column)) in (None, "") or cell != cell:
                         raise UserError(f"{table.place(row.number)} has no class. Give it one, or remove it.")
@@ -221,11 +222,11 @@ def side_of(images: Dataset) -> int:
     return math.isqrt(len(images[0]["pixels"]) // 3)
 
 
-def _shown(rows: Iterator[Row]) -> Iterator[Row]:
+def _with_progress_bar(rows: Iterator[Row]) -> Iterator[Row]:
     return iter(tqdm(rows, unit=" images", leave=False, disable=None))
 
 
-def _classes_of(images: Dataset) -> Any:
+def _classes_of(images: Dataset) -> NDArray[np.intp]:
     """Number the class of each image. Without labels they all have the same."""
     labels = list(iter_column(images, "label")) if "label" in images.column_names else [""] * len(images)
     return np.unique(labels, return_inverse=True)[1]

@@ -98,7 +98,7 @@ class ImagePretraining(ImageTask):
     card_class = ImagePretrainingCard
 
     def labels(self, splits: Splits) -> list[str]:
-        """The head names its own."""
+        """The data has none. The pretext task decides its labels, such as the four rotations."""
         return []
 
     def training_setup(self, splits: Splits, tokenizer: Any, model: PreTrainedModel, seed: int) -> TrainingSetup:

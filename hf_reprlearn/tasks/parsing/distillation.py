@@ -61,14 +61,14 @@ class DistilledParsing(Distilled[Splits], DependencyParsing):
         return parser_of(self.teacher.model, self.teacher.tokenizer)
 
     @property
-    def _names(self) -> dict[str, Sequence[str]]:
+    def _label_sets(self) -> dict[str, Sequence[str]]:
         return {"relations": self.parser.relations, "tags": self.parser.settings["tags"]}
 
     def labels(self, splits: Splits) -> list[str]:
         return list(self.parser.relations)
 
     def tags(self, splits: Splits) -> list[str]:
-        return list(self._names["tags"])
+        return list(self._label_sets["tags"])
 
     def config_settings(self, splits: Splits) -> dict[str, Any]:
         own = super().config_settings(splits)["parser_settings"]
@@ -80,7 +80,7 @@ class DistilledParsing(Distilled[Splits], DependencyParsing):
 
     def gold_splits(self, seed: int, datasets: Mapping[str, Dataset], seen: SeenExamples = NOTHING_SEEN) -> Splits:
         splits = DependencyParsing(arguments=self.arguments).load_splits(seed, datasets, seen)
-        for column, known in self._names.items():
+        for column, known in self._label_sets.items():
             for name in sorted(names_in(splits.train, column) - set(known)) if known else ():
                 raise UserError(
                     f"{splits.sources['train']} has {name!r:.60} among its {column}, which the teacher cannot predict. "
@@ -114,17 +114,20 @@ class DistilledParsing(Distilled[Splits], DependencyParsing):
         return _unlabeled_row(text, *words, row["document_id"])
 
     def add_targets(self, rows: list[Row], splits: Splits) -> Iterator[Row]:
-        """An unknown label becomes the teacher's first choice. A known one joins the teacher's, in the last place."""
+        """Add the teacher's choices as `targets`. A gold label takes the place of the last choice.
+
+        A word without a gold head, relation or part of speech gets the teacher's best one as its label.
+        """
         inputs = [[list(map(self.for_teacher, row["tokens"])), row["heads"]] for row in rows]
         for row, answer in zip(rows, self.teacher.answer(inputs, self._predict), strict=True):
             ids, weights = answer.reshape(_ANSWER).swapaxes(0, 1).copy()  # each (words, 3, CHOICES)
-            gold = np.column_stack([row["heads"], *(_ids(row[key], names) for key, names in self._names.items())])
+            gold = np.column_stack([row["heads"], *(_ids(row[key], names) for key, names in self._label_sets.items())])
             is_known = gold >= 0
             weights[is_known, -1], ids[is_known, -1] = 0, gold[is_known]
             weights = self.softened(weights)
             weights[is_known] = self.mixed(weights[is_known], np.eye(CHOICES, dtype=np.float32)[-1])
             best = np.where(is_known, gold, ids[..., 0]).astype(int).T.tolist()
-            named = zip(self._names.items(), best[1:], strict=True)
+            named = zip(self._label_sets.items(), best[1:], strict=True)
             labels = {key: [names[at] if names else UNKNOWN_TAG for at in own] for (key, names), own in named}
             yield row | labels | {"heads": best[0], "targets": np.stack([ids, weights], 1).astype("<f4").tobytes()}
 
@@ -151,7 +154,9 @@ class DistilledParsing(Distilled[Splits], DependencyParsing):
     def aligned_targets(self, examples: Dataset, splits: Splits, config: PreTrainedConfig) -> Dataset:
         """Renumber the teacher's labels as the student's, which differ if the student starts from a saved parser."""
         own = (config.labels, config.parser_settings["tags"])
-        orders = [np.array([*_ids(theirs, ours), -1]) for theirs, ours in zip(self._names.values(), own, strict=True)]
+        orders = [
+            np.array([*_ids(theirs, ours), -1]) for theirs, ours in zip(self._label_sets.values(), own, strict=True)
+        ]
 
         def aligned(row: Row) -> Row:
             targets = np.frombuffer(row["targets"], "<f4").reshape(_ANSWER).copy()
@@ -159,7 +164,7 @@ class DistilledParsing(Distilled[Splits], DependencyParsing):
                 targets[:, 0, at] = order[targets[:, 0, at].astype(int)]
             return row | {"targets": targets.tobytes()}
 
-        is_same = list(own) == list(self._names.values())
+        is_same = list(own) == list(self._label_sets.values())
         return examples if is_same else write_dataset(map(aligned, iter_rows(examples)), examples.features)
 
 

@@ -17,10 +17,10 @@ SCORES = ("las", "uas", "clas", "upos")
 
 def with_gold_words(parser: Parser, dataset: Dataset, decoding: str | None = None) -> dict[str, float]:
     """Score a parser that is given the treebank's sentences and words."""
-    return _scored(parser, list(map(sentence_of, iter_rows(dataset))), decoding)
+    return _scores_with_gold_words(parser, list(map(sentence_of, iter_rows(dataset))), decoding)
 
 
-def _scored(parser: Parser, gold: Sequence[ParsedSentence], decoding: str | None) -> dict[str, float]:
+def _scores_with_gold_words(parser: Parser, gold: Sequence[ParsedSentence], decoding: str | None) -> dict[str, float]:
     parses = zip(gold, parser((each.words for each in gold), decoding), strict=True)
     scores = parsing_scores(
         gold, [each._replace(tags=p.tags, heads=p.heads, relations=p.relations) for each, p in parses]
@@ -37,7 +37,7 @@ def all_scores(parser: Parser, dataset: Dataset, decoding: str | None = None) ->
         results = predictor.run(map(Text, texts), ParsingParameters(decoding=decoding, split_into=split_into))
         return parsing_scores(gold, [as_parsed(sentence) for sentences in results for sentence in sentences])
 
-    scores: dict[str, Any] = _scored(parser, gold, decoding)
+    scores: dict[str, Any] = _scores_with_gold_words(parser, gold, decoding)
     if not is_tokenised(dataset):
         scores["raw_sentences"] = from_text((each.text for each in gold), "none")
         scores["raw_text"] = from_text(paragraphs(gold, dataset["gap"][:]), None)

@@ -235,7 +235,10 @@ class TokenClassification(Task[Splits]):
         return tokenizer.init_kwargs.get(NAME_LIST)
 
     def _save_names(self, labels: list[str], tokenizer: WordTokenizer) -> None:
-        """Put the run's name list into the tokenizer. It has no part in training, nor in choosing a checkpoint."""
+        """Store a name list in the tokenizer: that of `--names_file`, or else the one that the run starts with.
+
+        The list is for prediction. Neither training nor the choice of a checkpoint uses it.
+        """
         file, kept = self.arguments.names_file, self.starting_names(tokenizer)
         save_names(tokenizer.init_kwargs, None)
         if file is None and kept and span_tags(labels, is_stock=False):

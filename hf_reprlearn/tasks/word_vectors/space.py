@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.modeling.word_vectors import VectorsPreTrainedModel
-from hf_reprlearn.runtime.classes import unit_rows
+from hf_reprlearn.runtime.whole_texts import unit_rows
 from hf_reprlearn.tasks.embedder import Embedder
 from hf_reprlearn.tokenization import WordTokenizer
 

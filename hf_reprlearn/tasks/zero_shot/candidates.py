@@ -32,7 +32,10 @@ class ZeroShotOptions:
 
 
 def with_plain_labels(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Return keywords whose `candidate_labels` hold any `labels_file`, and are a list if they were an array or such."""
+    """Return these keywords with `candidate_labels` as a plain dict, list or string.
+
+    A `labels_file` is read, and becomes the `candidate_labels`. An array or any other collection becomes a list.
+    """
     others = dict(given)
     labels, path = others.pop("candidate_labels", None), others.pop("labels_file", None)
     if path is not None:

@@ -25,7 +25,10 @@ _WAY_OUT = (
 
 
 def task_to_load(source: Any, hub_options: Mapping[str, Any]) -> str | None:
-    """Name the task as whose model `source` is loaded, or refuse it before its weights are read. None is its own."""
+    """Return the task to load `source` for, or None for the one that it was saved with.
+
+    Only the config is read, so a model that is neither a sentence encoder nor an NLI model is refused early.
+    """
     if isinstance(source, PreTrainedModel):
         return task_of_loaded(source)
     if not isinstance(source, str | os.PathLike) or is_exported(source):
@@ -43,7 +46,7 @@ def task_of_loaded(model: PreTrainedModel) -> str:
 
 
 def _task_for(config: PreTrainedConfig, class_names: list[str], source: str) -> str:
-    """An encoder that was saved without any head can only be meant for its vectors."""
+    """Decide by a model's head. One that was saved without any is taken for a sentence encoder."""
     task = task_name(PreTrainedConfig(architectures=class_names, task=getattr(config, "task", None)))
     head = task or next((name for name in class_names if "For" in name), None)
     if head is None or head in _TASKS_OF_VECTORS:

@@ -77,7 +77,7 @@ class ZeroShotClassifier(ABC):
         """Return `(texts, classes)` logits for a softmax, or if the classes are independent, each one's log odds."""
 
     def readings(self, classes: int) -> int:
-        """How often the model reads each text."""
+        """Return how many times the model reads each text, given the number of classes."""
         return 1
 
     def stream(
@@ -86,11 +86,12 @@ class ZeroShotClassifier(ABC):
         """Yield each text with the probabilities of the classes, and whether it was cut."""
         self.check(parameters)
         hypotheses = list(map((parameters.hypothesis_template or self.template).format, parameters.classes.values()))
-        readings, is_alone = self.readings(len(hypotheses)), parameters.are_independent
+        readings, are_independent = self.readings(len(hypotheses)), parameters.are_independent
+        # A buffer is measured in the characters to read. Each text also has a score per class, so many classes count.
         for held in in_buffers(texts, lambda text: readings * len(text) + len(hypotheses) // 10):
             found, are_cut = self.logits(held, hypotheses, parameters)
             logits = found.astype(np.float64)
-            total = np.logaddexp(0, logits) if is_alone else np.logaddexp.reduce(logits, 1, keepdims=True)
+            total = np.logaddexp(0, logits) if are_independent else np.logaddexp.reduce(logits, 1, keepdims=True)
             yield from zip(held, np.exp(logits - total), are_cut.tolist(), strict=True)
 
 
@@ -119,7 +120,7 @@ class ByEntailment(ZeroShotClassifier):
 
         pairs = ({"text": text, "text_pair": hypothesis} for text in texts for hypothesis in hypotheses)
         buffers = in_buffers(pairs, lambda pair: len(pair["text"]) + len(pair["text_pair"]))
-        parts = zip(*(_read(self.runner, held, entailed, parameters) for held in buffers), strict=True)
+        parts = zip(*(_logits_over_windows(self.runner, held, entailed, parameters) for held in buffers), strict=True)
         logits, are_cut = (np.concatenate(each).reshape(len(texts), -1) for each in parts)  # (texts, classes)
         return logits, np.asarray(are_cut.any(1))
 
@@ -144,7 +145,7 @@ class BySimilarity(ZeroShotClassifier):
         def scaled_cosines(vectors: Rows) -> Rows:
             return np.asarray(scale * (unit_rows(vectors) @ classes.T - midpoint), np.float32)
 
-        return _read(self.encoder.runner, [{"text": text} for text in texts], scaled_cosines, parameters)
+        return _logits_over_windows(self.encoder.runner, [{"text": text} for text in texts], scaled_cosines, parameters)
 
     def _vectors_of(self, hypotheses: list[str]) -> Rows:
         if (latest := self._latest) is None or latest[0] != hypotheses:
@@ -156,7 +157,7 @@ class BySimilarity(ZeroShotClassifier):
         return latest[1]
 
 
-def _read(
+def _logits_over_windows(
     runner: TextRunner, examples: Sequence[Example], logits_of: Callable[[Rows], Rows], parameters: ZeroShotParameters
 ) -> Logits:
     """Run a model, and turn its rows into logits. A long text has an independent class if any of its windows has."""

@@ -104,7 +104,7 @@ class TreeCollator(ClassificationCollator):
         return self._batch(self.encoded(rows)) if any(row.get(TREE) for row in rows) else super().__call__(rows)
 
     def encoded(self, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-        """Do the work that need not be repeated in every epoch. The collator takes these rows too."""
+        """Parse and tokenize the rows' trees ahead of training. The collator takes the results in place of the rows."""
         trees = list(map(tree_of, rows))
         return [
             encode_tree(tokens, list(self.label_ids)) | {"label": row.get("label", tree.label)}

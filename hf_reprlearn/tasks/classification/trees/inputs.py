@@ -8,7 +8,10 @@ from hf_reprlearn.runtime.inputs import Inputs
 
 
 def as_table_if_trees(inputs: Inputs, wants_trees: bool = False) -> Inputs:
-    """Have a file of trees give its texts, or with `wants_trees` have it, or any table, give its trees."""
+    """Choose the column to read from a file of bracketed trees: `text`, or with `wants_trees` the column `tree`.
+
+    With `wants_trees`, that column is also read from any table. Other inputs are returned as they are.
+    """
     if inputs.texts or inputs.text_column_names:
         return inputs
     path, encoding = inputs.path, inputs.encoding

@@ -16,8 +16,8 @@ from hf_reprlearn.tasks.text_runner import TextRunner, evaluating, refuse_nan
 from hf_reprlearn.text.heads import SINGLE_LABEL
 from hf_reprlearn.text.phrase_trees import PhraseTree
 from hf_reprlearn.text.windows import batches_by_length
+from hf_reprlearn.tokenization.encoded_texts import Example
 from hf_reprlearn.tokenization.text_windows import TextWindow, text_windows
-from hf_reprlearn.tokenization.texts import Example
 
 
 class Nodes(NamedTuple):
