@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.chain import IGNORE_INDEX
 from hf_reprlearn.tasks.autoencoding.collator import DenoisingCollator
+from hf_reprlearn.tasks.language_modeling.search_errors import reporting_bad_settings
 from hf_reprlearn.tasks.text_runner import evaluating, refuse_nan
 from hf_reprlearn.text.windows import batches_by_length
 
@@ -51,11 +51,8 @@ class TextAutoencoder:
     def decode(self, codes: Tensor, **options: Any) -> list[str]:
         """Return the text that each of `(count, code_size)` codes stands for. `options` go to `generate`."""
         size = max(CODES_AT_ONCE // options.get("num_beams", 1), 1)
-        with evaluating(self.model):
-            try:
-                written = [self.model.decode(some, **options) for some in codes.split(size) if len(some)]
-            except ValueError as error:  # how `generate` refuses settings
-                raise UserError(" ".join(str(error).split())) from error
+        with reporting_bad_settings(), evaluating(self.model):
+            written = [self.model.decode(some, **options) for some in codes.split(size) if len(some)]
         return [self.spelt(ids[1:]) for rows in written for ids in rows.tolist()]
 
     def spelt(self, ids: list[int]) -> str:

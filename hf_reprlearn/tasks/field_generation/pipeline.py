@@ -25,6 +25,7 @@ from hf_reprlearn.tasks.field_generation.columns import (
 )
 from hf_reprlearn.tasks.field_generation.frames import as_row, as_table
 from hf_reprlearn.tasks.field_generation.layout import Layout, saved_settings
+from hf_reprlearn.tasks.language_modeling.search_errors import reporting_bad_settings
 from hf_reprlearn.tasks.pipeline import TaskPipeline
 from hf_reprlearn.tasks.text_runner import evaluating
 from hf_reprlearn.tasks.writers import PLAIN, line_writer
@@ -141,11 +142,8 @@ class FieldPipeline(TaskPipeline):
         backwards = source_inputs([ids[::-1] for ids in prompts], self.tokenizer.pad_token_id)
         inputs = {name: values.flip(1).to(self.model.device) for name, values in backwards.items()}  # padded left
         ends = [layout.end_id, self.tokenizer.eos_token_id]
-        try:
-            with evaluating(self.model):
-                rows = self.model.generate(**inputs, **search, eos_token_id=ends)[:, inputs["input_ids"].size(1) :]
-        except ValueError as error:  # how `generate` refuses settings that do not go together
-            raise UserError(" ".join(str(error).split())) from error
+        with reporting_bad_settings(), evaluating(self.model):
+            rows = self.model.generate(**inputs, **search, eos_token_id=ends)[:, inputs["input_ids"].size(1) :]
         return [list(takewhile(lambda token: token not in ends, row)) for row in rows.tolist()]
 
 

@@ -12,6 +12,7 @@ from hf_reprlearn.runtime.parameters import check_names
 from hf_reprlearn.runtime.search import SearchParameters, check_ranges, one_line
 from hf_reprlearn.runtime.texts import check_text
 from hf_reprlearn.tasks.generation import GENERATE_ARGUMENTS
+from hf_reprlearn.tasks.language_modeling.search_errors import reporting_bad_settings
 from hf_reprlearn.tasks.pipeline import StockPipeline
 from hf_reprlearn.tasks.writers import PLAIN, line_writer
 
@@ -97,10 +98,8 @@ class GenerationPipeline(StockPipeline, TextGenerationPipeline):
             usual = self.model.generation_config.max_new_tokens or _USUAL_NEW_TOKENS
             if not asked.keys() & {"max_new_tokens", "max_length", "generation_config"} and length + usual > positions:
                 search["max_new_tokens"] = positions - length
-        try:
+        with reporting_bad_settings():
             return super().run_model(inputs, **search)
-        except ValueError as error:  # how `generate` refuses settings that do not go together
-            raise UserError(" ".join(str(error).split())) from error
 
 
 class MaskPipeline(StockPipeline, FillMaskPipeline):
