@@ -43,7 +43,7 @@ class VariationalArguments:
         if self.kl_annealing not in _ANNEALINGS:
             raise UserError(f"--kl_annealing {self.kl_annealing} is not one of {', '.join(_ANNEALINGS)}.")
         require_at_least(self, num_importance_samples=1, num_gap_steps=0)
-        self.callbacks()
+        self.callbacks()  # `KlAnnealing` checks the share and the cycles
 
     def callbacks(self) -> list[TrainerCallback]:
         cycles = self.kl_annealing_cycles if self.kl_annealing == "cyclical" else 1
@@ -84,7 +84,7 @@ def objective_scores(model: PreTrainedModel, batches: Iterable[Batch], samples: 
         count, labelled = totals.pop("examples"), totals.pop("labels")
         scores: dict[str, Any] = {name: total / count for name, total in totals.items()}
         if posteriors:
-            scores |= {"importance_samples": samples} | _use_of_the_code(model, torch.cat(posteriors), generator)
+            scores |= {"importance_samples": samples} | _collapse_scores(model, torch.cat(posteriors), generator)
     return scores | {"examples": count, "labels": labelled}
 
 
@@ -123,7 +123,7 @@ def _terms(model: PreTrainedModel, parameters: Tensor, labels: Tensor, noise: Te
     }
 
 
-def _use_of_the_code(model: PreTrainedModel, parameters: Tensor, generator: torch.Generator) -> dict[str, Any]:
+def _collapse_scores(model: PreTrainedModel, parameters: Tensor, generator: torch.Generator) -> dict[str, Any]:
     some = parameters[:: math.ceil(len(parameters) / _MIXED_EXAMPLES)]
     noise = model.noise(len(some), _MIXED_EXAMPLES // len(some), generator)  # few examples need many draws each
     information = max(mutual_information(model.posterior(some), noise).item(), 0.0)

@@ -142,7 +142,7 @@ class TextAutoencoding(Pretraining):
         """Return the BLEU of reconstructions from clean and noisy input, against each text encoded and decoded."""
         corrupter = DenoisingCollator(runner.tokenizer, **asdict(SCORING_NOISE))
         references, found = list[str](), {"bleu": list[str](), "corrupted_bleu": list[str]()}
-        for rows in _seeded(examples):
+        for rows in _blocks_with_seeds(examples):
             references += map(runner.spelt, runner.collator(rows)["labels"].tolist())
             for written, texts in zip(
                 found.values(), ([row["text"] for row in rows], corrupter.corrupted(rows)), strict=True
@@ -154,13 +154,13 @@ class TextAutoencoding(Pretraining):
         return {name: bleu.corpus_score(written, [references]).score for name, written in found.items()}
 
 
-def _seeded(examples: Dataset) -> Iterator[Sequence[dict[str, Any]]]:
+def _blocks_with_seeds(examples: Dataset) -> Iterator[Sequence[dict[str, Any]]]:
     for number, block in enumerate(iter_blocks(examples)):
         pairs = enumerate(zip(block["text"], block["length"], strict=True))
         yield [{"text": text, "length": length, "seed": (number, at)} for at, (text, length) in pairs]
 
 
 def _batches(examples: Dataset, collator: DenoisingCollator) -> Iterator[Batch]:
-    for rows in _seeded(examples):
+    for rows in _blocks_with_seeds(examples):
         for places in batches_by_length([row["length"] for row in rows], TOKENS_AT_ONCE):
             yield collator([rows[at] for at in places])
