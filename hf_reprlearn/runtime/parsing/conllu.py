@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from itertools import groupby, pairwise
 
 from hf_reprlearn.text.parsed import ParsedSentence
@@ -12,7 +11,7 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffd]")
 _SPACES = re.compile(r"\s{2,}")
 
 
-def conllu_block(sentence: ParsedSentence, sentence_id: str, space_after: bool, comments: Sequence[str] = ()) -> str:
+def conllu_block(sentence: ParsedSentence, sentence_id: str, space_after: bool) -> str:
     """Return a sentence's lines, with the empty line that ends it.
 
     The text is written in NFC and on one line. A tab or a line break becomes a space. Any other control character
@@ -22,7 +21,6 @@ def conllu_block(sentence: ParsedSentence, sentence_id: str, space_after: bool, 
         sentence: It has at least one word.
         sentence_id: Its `sent_id`, which no other sentence of the file may have.
         space_after: Whether white space follows it in the running text.
-        comments: Lines to put first, with or without their "# ", such as "newdoc" or "newpar".
     """
     text, words, offsets, tags, heads, relations = sentence
     tokens = [(span, len([*same])) for span, same in groupby(offsets)]
@@ -31,8 +29,7 @@ def conllu_block(sentence: ParsedSentence, sentence_id: str, space_after: bool, 
         _gap(text[before[1] : after[0]], *pair)
         for ((before, _), (after, _)), pair in zip(pairwise(tokens), pairwise(forms), strict=True)
     ]
-    lines = [f"# {_one_line(comment).removeprefix('#').strip()}" for comment in comments]
-    lines.append(f"# sent_id = {_name(sentence_id)}")
+    lines = [f"# sent_id = {_name(sentence_id)}"]
     lines.append("# text = " + "".join(form + gap for form, gap in zip(forms, [*gaps, ""], strict=True)))
     first = 0
     for (_, size), form, is_spaced in zip(tokens, forms, [*map(bool, gaps), space_after], strict=True):

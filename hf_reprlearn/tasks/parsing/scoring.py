@@ -15,9 +15,9 @@ from hf_reprlearn.text.parsed import ParsedSentence
 SCORES = ("las", "uas", "clas", "upos")
 
 
-def with_gold_words(parser: Parser, dataset: Dataset, decoding: str | None = None) -> dict[str, float]:
+def with_gold_words(parser: Parser, dataset: Dataset) -> dict[str, float]:
     """Score a parser that is given the treebank's sentences and words."""
-    return _scores_with_gold_words(parser, list(map(sentence_of, iter_rows(dataset))), decoding)
+    return _scores_with_gold_words(parser, list(map(sentence_of, iter_rows(dataset))), None)
 
 
 def _scores_with_gold_words(parser: Parser, gold: Sequence[ParsedSentence], decoding: str | None) -> dict[str, float]:

@@ -192,7 +192,7 @@ def assert_valid(content):
 def test_written_sentences_are_valid_and_read_back(read):
     sentences = [SENTENCE, *random_parse("ab#_é=|" * 40, random.Random(0))]
     blocks = [conllu_block(each, f"s {at}", at % 2 == 0) for at, each in enumerate(sentences)]
-    content = conllu_block(SENTENCE, "first", True, ["newdoc", "# newpar"]) + "".join(blocks)
+    content = "# newdoc\n# newpar\n" + conllu_block(SENTENCE, "first", True) + "".join(blocks)
     rows = read(content).to_list()[1:]
     assert list(map(sentence_of, rows)) == sentences
     assert [row["gap"] for row in rows[:3]] == [" ", "", " "]
@@ -204,7 +204,7 @@ def test_users_text_cannot_break_the_format(read):
     offsets = [(1, 2), (6, 11), (12, 14), (15, 16), (16, 17), (18, 19)]
     words = [text[start:end] for start, end in offsets]
     sentence = ParsedSentence(text, words, offsets, ["X"] * 6, [0, 1, 1, 1, 1, 1], ["root", *["dep"] * 5])
-    content = conllu_block(sentence, "a\nb", True, ["note = one\ntwo"])
+    content = conllu_block(sentence, "a\nb", True)
     assert read(content)["tokens"] == [["a", "b? c", "é", "e", "\u0301", "d"]]
-    assert len(content.splitlines()) == 10
+    assert len(content.splitlines()) == 9
     assert_valid(content)
