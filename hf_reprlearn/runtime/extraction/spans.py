@@ -8,7 +8,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from hf_reprlearn.errors import UserError
 from hf_reprlearn.ops.span_choice import disjoint, uncrossed
+from hf_reprlearn.runtime.calibration import sigmoid
 from hf_reprlearn.runtime.word_features import Floats, Integers, leaky_relu
+
+SETTINGS_FIELD = "extraction_settings"
+"""The field of a model's config that has the settings of the head."""
 
 FLAT, NESTED, ANY = OVERLAPS = ("flat", "nested", "any")
 BUCKETS = (-1, 0, 1, 2, 3, 4, 7, 15, 31, 63)
@@ -35,10 +39,6 @@ NO_SPANS = Spans(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.in
 def check_overlap(overlap: str | None) -> None:
     if overlap not in (None, *OVERLAPS):
         raise UserError(f"--overlap {overlap!s:.40} is unknown. Choose from {', '.join(OVERLAPS)}.")
-
-
-def sigmoid(logits: Floats) -> Floats:
-    return np.exp(-np.logaddexp(0, -logits))
 
 
 def span_logits(arrays: Mapping[str, Floats], features: Floats, width: int) -> Iterator[tuple[int, Floats]]:

@@ -1,7 +1,6 @@
 """Learning to write each line of a text again from one vector."""
 
 import logging
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -22,7 +21,7 @@ from hf_reprlearn.tasks.autoencoding.pipeline import TextAutoencodingPipeline
 from hf_reprlearn.tasks.autoencoding.predictor import TOKENS_AT_ONCE, TextAutoencoder
 from hf_reprlearn.tasks.autoencoding.scores import VariationalArguments, final_scores, validation_scores
 from hf_reprlearn.tasks.base import Vocabulary
-from hf_reprlearn.tasks.language_modeling.pretraining import Pretraining
+from hf_reprlearn.tasks.language_modeling.pretraining import Pretraining, perplexity
 from hf_reprlearn.tasks.language_modeling.task import CausalArguments
 from hf_reprlearn.tasks.registry import register_task
 from hf_reprlearn.tasks.training_setup import (
@@ -131,7 +130,7 @@ class TextAutoencoding(Pretraining):
         scores["tokens"] = scores.pop("labels")
         if model.config.is_variational:
             for name, nats in (("perplexity", "importance_weighted_nll"), ("elbo_perplexity", "negative_elbo")):
-                scores[name] = math.exp(min(scores[nats] * scores["examples"] / scores["tokens"], 700))
+                scores[name] = perplexity(scores[nats] * scores["examples"] / scores["tokens"])
         if model.decodes_slowly:
             return scores
         return scores | self._bleu(
@@ -143,7 +142,7 @@ class TextAutoencoding(Pretraining):
         """Return the BLEU of reconstructions from clean and noisy input, against each text encoded and decoded."""
         corrupter = DenoisingCollator(runner.tokenizer, **asdict(SCORING_NOISE))
         references, found = list[str](), {"bleu": list[str](), "corrupted_bleu": list[str]()}
-        for rows in _seeded(examples):
+        for rows in _blocks_with_seeds(examples):
             references += map(runner.spelt, runner.collator(rows)["labels"].tolist())
             for written, texts in zip(
                 found.values(), ([row["text"] for row in rows], corrupter.corrupted(rows)), strict=True
@@ -155,13 +154,13 @@ class TextAutoencoding(Pretraining):
         return {name: bleu.corpus_score(written, [references]).score for name, written in found.items()}
 
 
-def _seeded(examples: Dataset) -> Iterator[Sequence[dict[str, Any]]]:
+def _blocks_with_seeds(examples: Dataset) -> Iterator[Sequence[dict[str, Any]]]:
     for number, block in enumerate(iter_blocks(examples)):
         pairs = enumerate(zip(block["text"], block["length"], strict=True))
         yield [{"text": text, "length": length, "seed": (number, at)} for at, (text, length) in pairs]
 
 
 def _batches(examples: Dataset, collator: DenoisingCollator) -> Iterator[Batch]:
-    for rows in _seeded(examples):
+    for rows in _blocks_with_seeds(examples):
         for places in batches_by_length([row["length"] for row in rows], TOKENS_AT_ONCE):
             yield collator([rows[at] for at in places])

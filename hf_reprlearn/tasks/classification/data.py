@@ -18,7 +18,7 @@ from hf_reprlearn.data.finder import Origin, SplitFinder
 from hf_reprlearn.data.folds import Groups
 from hf_reprlearn.data.holdout import hold_out
 from hf_reprlearn.data.labels.matching import how_to_rename
-from hf_reprlearn.data.labels.problems import MULTIPLE_CHOICE, SINGLE_LABEL, Problem, long_name
+from hf_reprlearn.data.labels.problems import MULTI_LABEL, MULTIPLE_CHOICE, SINGLE_LABEL, Problem, long_name
 from hf_reprlearn.data.labels.renaming import Renaming
 from hf_reprlearn.data.locations import MissingFile, canonical_split, data_folder
 from hf_reprlearn.data.reader import LoadedSplit, Reader, sample_note
@@ -72,6 +72,13 @@ class LabelledSplits(Splits):
         withheld = list(iter_column(self.validation, "text")) if is_held_out else []
         return phrase_rows(self.train, self.problem.labels, withheld)
 
+    def require_texts_with_classes(self, flag: str) -> None:
+        """Refuse a flag if the examples are pairs, or have numbers or choices for labels."""
+        if self.problem.is_pair or self.problem.type not in (SINGLE_LABEL, MULTI_LABEL):
+            raise UserError(
+                f"{flag} is for single texts with classes. For this data, take a recipe such as glue/encoder."
+            )
+
 
 @dataclass(frozen=True, kw_only=True)
 class _LabelledSplit(LoadedSplit):
@@ -85,17 +92,24 @@ class LabelledReader(Reader[LabelledArguments]):
         arguments: The data keys.
         problem_type: A trained model's problem type, which overrides that of the keys.
         with_tests: Whether `load_splits` reads the test splits.
+        benchmark: The benchmark to read, in place of the one that the keys name.
     """
 
     arguments_class = LabelledArguments
     benchmarks = BENCHMARKS
     columns = ExampleColumns(inputs=["text", "text_pair", "choices"], labels=["label"])
 
-    def __init__(self, arguments: LabelledArguments, problem_type: str | None = None, with_tests: bool = True) -> None:
+    def __init__(
+        self,
+        arguments: LabelledArguments,
+        problem_type: str | None = None,
+        with_tests: bool = True,
+        benchmark: Benchmark | None = None,
+    ) -> None:
         super().__init__(arguments)
         self.with_tests = with_tests
         problem_type = long_name(problem_type) or arguments.problem_type
-        benchmark, rename = find_benchmark(arguments, problem_type), Renaming(arguments.rename_labels)
+        benchmark, rename = benchmark or find_benchmark(arguments, problem_type), Renaming(arguments.rename_labels)
         self.options = ReadOptions(arguments=arguments, problem_type=problem_type, benchmark=benchmark, rename=rename)
 
     def load_split(self, split: str, dataset: Any = None, **options: Any) -> Dataset:

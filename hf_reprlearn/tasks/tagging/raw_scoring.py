@@ -9,6 +9,7 @@ import numpy as np
 from datasets import Dataset
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from hf_reprlearn.data.annotated_texts import given_words
 from hf_reprlearn.metrics.calibration import Answers
 from hf_reprlearn.metrics.extraction import entity_scores, judged_spans
 from hf_reprlearn.metrics.significance import Counts
@@ -16,7 +17,7 @@ from hf_reprlearn.runtime.entities import EntityPredictor
 from hf_reprlearn.tasks.calibration import calibration_scores
 from hf_reprlearn.tasks.scoring import Predictions, Scorer
 from hf_reprlearn.tasks.tagging.predictor import Tagger
-from hf_reprlearn.tasks.tagging.raw_text import RAW, annotated_texts, given_words, spans_of, unknown_parts, word_tags
+from hf_reprlearn.tasks.tagging.raw_text import RAW, annotated_texts, spans_of, unknown_parts, word_tags
 from hf_reprlearn.text.schemes import OUTSIDE, UNKNOWN_TAG, Span
 
 
@@ -39,17 +40,22 @@ class RawSpanScorer(Scorer):
         metric: "f1" or None.
         arguments: The task's, which say how a text is split and whether its sentences are read together.
         types: If given, a span of any other type counts neither as right nor as wrong.
+        names_file: The name list with which `predict` tags, in place of one that is saved with the model.
     """
 
     metrics = ("f1",)
     column = RAW
-    names_file: str | None = None
 
     def __init__(
-        self, dataset: Dataset, metric: str | None, arguments: Any, types: Sequence[str] | None = None
+        self,
+        dataset: Dataset,
+        metric: str | None,
+        arguments: Any,
+        types: Sequence[str] | None = None,
+        names_file: str | None = None,
     ) -> None:
         super().__init__(dataset, metric)
-        self.arguments, self.types = arguments, types
+        self.arguments, self.types, self.names_file = arguments, types, names_file
 
     def _in_context(self, tagger: Tagger) -> bool:
         """`predict` gives context only to a model that was trained with it, so the key can only turn it off."""
