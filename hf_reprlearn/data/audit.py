@@ -11,13 +11,14 @@ import numpy as np
 from datasets import Dataset
 from transformers import PreTrainedTokenizerBase
 
-from hf_reprlearn.data.arrow import iter_blocks, iter_rows
+from hf_reprlearn.data.arrow import iter_blocks, iter_column, iter_rows
 from hf_reprlearn.text.quoting import shortened
 from hf_reprlearn.text.schemes import UNKNOWN_TAG, spans_from_tags
 
 logger = logging.getLogger(__name__)
 
 _TEXT_COLUMNS = (("tokens",), ("text", "text_pair"), ("question", "context"), ("source",))
+_LABEL_COLUMNS = (("heads", "relations"), ("tags",), ("label",))  # the values of the last in a group are counted
 _MOST_SHOWN = 5
 _MOST_CHARACTERS = 200
 
@@ -68,10 +69,9 @@ class Audit:
 
     def _labels(self, data: Dataset) -> dict[str, Any]:
         counts, numbers, bare = Counter[str](), array("d"), 0
-        if not {"tags", "label"}.intersection(data.column_names):
+        if not (columns := _label_columns(data)):
             return {}
-        for row in iter_rows(data):
-            label = row.get("tags", row.get("label"))
+        for label in iter_column(data, columns[-1]):
             if isinstance(label, float):
                 numbers.append(label)
             elif isinstance(label, list):
@@ -87,15 +87,17 @@ class Audit:
     def repeats(self, name: str, data: Dataset) -> dict[str, Any]:
         """Count a split's duplicates and its overlap with earlier splits. Warn of overlap with the training split."""
         own, shared, columns = set[bytes](), dict.fromkeys(self.seen, 0), _text_columns(data)
+        label_columns = _label_columns(data)
+        is_per_word = "label" not in label_columns
         for row in iter_rows(data):
             texts = [row[column] if column == "tokens" else row[column].split() for column in columns]
             own.add(key := _digest([texts, row.get("choices")]))
             for other, keys in self.seen.items():
                 shared[other] += key in keys
-            label = row.get("tags", row.get("label"))
-            if label is None or ("tags" in row and UNKNOWN_TAG in label):
+            labels = [row[column] for column in label_columns]
+            if not labels or labels[-1] is None or (is_per_word and UNKNOWN_TAG in labels[-1]):
                 continue
-            meaning = _digest(sorted(label) if "tags" not in row and isinstance(label, list) else label)
+            meaning = _digest(sorted(labels[0]) if not is_per_word and isinstance(labels[0], list) else labels)
             if self.first_labels.setdefault(key, meaning) != meaning and key not in self.conflicts:
                 text = shortened(" | ".join(map(" ".join, texts)), _MOST_CHARACTERS)
                 self.conflicts[key] = text if len(self.conflicts) < _MOST_SHOWN else None
@@ -108,6 +110,10 @@ class Audit:
 def _text_columns(data: Dataset) -> list[str]:
     present = ([column for column in columns if column in data.column_names] for columns in _TEXT_COLUMNS)
     return next(filter(None, present), [])
+
+
+def _label_columns(data: Dataset) -> tuple[str, ...]:
+    return next((columns for columns in _LABEL_COLUMNS if set(columns) <= set(data.column_names)), ())
 
 
 def _digest(value: Any) -> bytes:

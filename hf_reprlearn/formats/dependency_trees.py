@@ -14,7 +14,7 @@ from hf_reprlearn.formats.files import MAX_EXAMPLE_CHARACTERS, too_long
 from hf_reprlearn.formats.table import Row, Table
 from hf_reprlearn.text.parsed import ParsedSentence
 from hf_reprlearn.text.schemes import UNKNOWN_TAG
-from hf_reprlearn.text.typography import UNSPACED, Offsets
+from hf_reprlearn.text.typography import UNSPACED_CHARACTER, Offsets
 
 UNKNOWN_HEAD = -1
 """The head of a word that nobody attached."""
@@ -26,7 +26,6 @@ _NUMBER = re.compile(r"-?[0-9]{1,9}")
 _TEXT = re.compile(r"#\s*text\s*=(.*)")
 _BREAK = re.compile(r"#\s*new(doc|par)\b")
 _SPACE = re.compile(r"\s*")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 class Token(NamedTuple):
@@ -147,7 +146,7 @@ def checked_tree(
 
 def _is_unspaced(tokens: Sequence[Token]) -> bool:
     """Say whether at least half of the tokens with letters are in a script that puts no spaces between words."""
-    unspaced = sum(1 for token in tokens if _UNSPACED.search(token.form))
+    unspaced = sum(1 for token in tokens if UNSPACED_CHARACTER.search(token.form))
     return unspaced > 0 and 2 * unspaced >= sum(any(map(str.isalpha, token.form)) for token in tokens)
 
 

@@ -9,12 +9,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hf_reprlearn.text.typography import UNSPACED, plain_spelling
+from hf_reprlearn.text.typography import UNSPACED, UNSPACED_CHARACTER, plain_spelling
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
 _UNSPACED_LETTER = re.compile(rf"(?=\w)[{UNSPACED}]")
-_UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
 
 
 def answer_words(text: str) -> list[str]:
@@ -52,7 +51,7 @@ def character_f1(prediction: str, references: Sequence[str]) -> float:
 
     def spaced(text: str) -> str:
         kept = "".join(each for each in plain_spelling(text) if unicodedata.category(each)[0] != "P")
-        return _UNSPACED_CHARACTER.sub(r" \g<0> ", kept)
+        return UNSPACED_CHARACTER.sub(r" \g<0> ", kept)
 
     return score_answer(spaced(prediction), list(map(spaced, references)), version_2=True)[1]
 

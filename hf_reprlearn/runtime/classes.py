@@ -17,8 +17,7 @@ from hf_reprlearn.runtime.inputs import Groups, Inputs
 from hf_reprlearn.runtime.output import short_floats
 from hf_reprlearn.runtime.predictor import Predictor
 from hf_reprlearn.runtime.texts import check_text, in_buffers
-from hf_reprlearn.runtime.whole_texts import WholeTextRunner
-from hf_reprlearn.runtime.whole_texts import unit_rows as unit_rows
+from hf_reprlearn.runtime.whole_texts import WholeTextRunner, unit_rows
 from hf_reprlearn.text.heads import MULTI_LABEL, REGRESSION
 from hf_reprlearn.tokenization.encoded_texts import Example
 

@@ -17,8 +17,8 @@ from hf_reprlearn.runtime.exported_texts import ExportedRunner
 from hf_reprlearn.runtime.whole_texts import Encoded, Reading, Rows, WholeTextRunner, logit_pooling
 from hf_reprlearn.tasks.exported_model import ExportedModel
 from hf_reprlearn.tokenization import WordTokenizer
-from hf_reprlearn.tokenization.encoded_texts import EncodedTexts
-from hf_reprlearn.tokenization.texts import Example, as_tensors, count_tokens, encode_texts
+from hf_reprlearn.tokenization.encoded_texts import EncodedTexts, Example
+from hf_reprlearn.tokenization.texts import as_tensors, count_tokens, encode_texts
 
 TEXT_SETTINGS = "text_settings"
 """The config field in which pretraining records how it cut and masked its text."""

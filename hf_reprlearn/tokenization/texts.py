@@ -10,8 +10,7 @@ from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
 from hf_reprlearn.text.split_texts import words_of_texts
-from hf_reprlearn.tokenization.encoded_texts import EncodedTexts, sides_of, within_reach
-from hf_reprlearn.tokenization.encoded_texts import Example as Example
+from hf_reprlearn.tokenization.encoded_texts import EncodedTexts, Example, sides_of, within_reach
 from hf_reprlearn.tokenization.encoded_words import EncodedWords
 from hf_reprlearn.tokenization.word_ids import reads_whole_words, whole_word_ids
 from hf_reprlearn.tokenization.word_tokenizer import WordTokenizer

@@ -26,7 +26,7 @@ from hf_reprlearn.modeling.multi_task import MultiTaskMixin
 from hf_reprlearn.models.mlp import MlpConfig
 from hf_reprlearn.nn import CRF
 from hf_reprlearn.nn.positions import LearnedPositions, SinusoidalPositions
-from hf_reprlearn.runtime.classes import unit_rows
+from hf_reprlearn.runtime.whole_texts import unit_rows
 from hf_reprlearn.tasks.loading import ModelSource
 
 _MOST_NAMED = 200

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from hf_reprlearn.analysis.layers import Vectors
-from hf_reprlearn.runtime.classes import unit_rows
+from hf_reprlearn.runtime.whole_texts import unit_rows
 from hf_reprlearn.text.quoting import shortened
 
 _EXAMPLES = 5

@@ -11,7 +11,7 @@ from hf_reprlearn.analysis.probing.arguments import SENSES, ProbeArguments
 from hf_reprlearn.analysis.probing.clusters import cluster
 from hf_reprlearn.analysis.texts import sample
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.runtime.classes import unit_rows
+from hf_reprlearn.runtime.whole_texts import unit_rows
 
 _READ, _SHOWN = 40, 12  # words on each side
 _STATIC_WORDS = 8000

@@ -217,6 +217,15 @@ def test_a_small_treebank_keeps_the_rules_if_they_fit_and_needs_no_tags(space, i
     assert (column(sentence, "word"), column(sentence, "upos")) == (words, [None] * 3)
 
 
+def test_a_dry_run_counts_relations_and_finds_a_sentence_with_two_trees(tmp_path):
+    row = {"tokens": ["the", "old", "cat"], "upos": ["DET", "ADJ", "NOUN"], "deprel": ["det", "amod", "root"]}
+    trees = Dataset.from_list([row | {"head": [3, 3, 0]}, row | {"head": [2, 3, 0]}])
+    given = {"train_dataset": trees, "validation_fraction": 0, "max_steps": 3, "dry_run": True}
+    data = hf_reprlearn.train("ud-ewt/biaffine", output_dir=tmp_path, **SHAPE | QUICK | given).results["data"]
+    assert data["train"]["labels"] == {"det": 2, "amod": 2, "root": 2}
+    assert data["conflicting_labels"] == {"texts": 1, "examples": ["the old cat"]}
+
+
 def test_a_student_learns_from_raw_text_alone(folder, tmp_path):
     raw = written(tmp_path / "raw.txt", "\n".join(map(toy_text, toy_trees(60, 3))))
     given = {"teacher": folder / "out", "unlabeled_file": raw, "test_file": folder / "test.conllu"}
