@@ -1,4 +1,4 @@
-"""Save a tiny model of each architecture that has none in this format yet:  python -m tests.stored.store
+"""Save a tiny model of each class, variant and head that has none in this format yet:  python -m tests.stored.store
 
 What is stored here is what users have on their disks. It is never regenerated or edited.
 """
@@ -7,6 +7,7 @@ import contextlib
 import json
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -19,10 +20,12 @@ from transformers import (
     AutoModelForPreTraining,
     AutoModelForQuestionAnswering,
     AutoModelForSeq2SeqLM,
+    AutoModelForTokenClassification,
     AutoTokenizer,
 )
 
 import hf_reprlearn
+from hf_reprlearn import CnnForPreTraining, CompositeForTokenClassification
 from hf_reprlearn.modeling.auto import AutoModelForSemanticRoles, OwnAutoModel
 from hf_reprlearn.modeling.configuration import FORMAT_VERSION
 from hf_reprlearn.text.name_list import Entry, NameList, save_names
@@ -32,38 +35,66 @@ from tests.extraction_support import SMALL, extraction_rows, write_rows
 from tests.field_support import FIELDS, news, save_gpt2
 from tests.image_support import COLOURS, picture, write_classes
 from tests.parsing_support import toy_conllu
-from tests.support import ROWS, recurrent_tagger, scramble, write_conll
+from tests.support import LABELS, ROWS, recurrent_tagger, save_stock, scramble, write_conll
 
 STORED = Path(__file__).parent
 TEXTS = ["Zoë Okafor didn't visit Lisbon in 1999.", "Rain"]
 GREEDY = {"num_beams": 1, "max_new_tokens": 6, "return_scores": True}
 OF_PRETRAINING = (AutoModelForCausalLM, AutoModelForMaskedLM, AutoModelForPreTraining)
-# An encoder is stored under its heads, if it has any.
-STORED_CASES = [
-    case for case in CASES if case.auto_class is not AutoModel or len(case.model_class.config_class.auto_classes) == 2
+_CASES = {case.name.removesuffix("-cpu"): case for case in CASES if case.device == "cpu"}
+
+
+def _changed(original, name, **settings):
+    return replace(case := _CASES[original], name=f"{name}-cpu", settings=case.settings | settings)
+
+
+# The heads, and the options that shape weights, which the conformance suite leaves to other tests.
+_BCN = {"head": "bcn", "integration_size": 4, "classifier_hidden_sizes": [8]}
+_MORE_CASES = [
+    _changed("packed-bert-pooled", "packed-bert-joint", head="joint", is_pair=True),
+    _changed("dan-siamese", "dan-bcn_pairs", **_BCN),
+    _changed("dan-choices", "dan-bcn", **_BCN),
+    _changed("dan-choices", "dan-esim", head="esim"),
+    _changed("luong-translation", "luong-concat-translation", attention_score="concat"),
+    _changed("luong-translation", "luong-dot-translation", attention_score="dot", input_feeding=False),
 ]
+# Bare encoders come last, since a model with a head holds its encoder too.
+STORED_CASES = sorted([*_CASES.values(), *_MORE_CASES], key=lambda case: case.auto_class is AutoModel)
+
+
+def variant_and_head(case):
+    return case.name.rsplit("-", 2)[:2]
 
 
 def stored_name(case):
-    """The first case of each class is stored, every decoder, and every option that has weights of its own."""
-    variant = case.name.rsplit("-", 2)[0]
-    is_apart = case.translates or variant in (
-        "on-bert",
-        "bidaf-on-elmo",
-        "bidaf-san",
-        "performer",
-        "bigrams",
-        "projected",
-        "sparse-bow",
-        "mlp-vae",
-        "child-sum",
-        "rntn",
-        "categorical-transformer",
-        "tied-bert",
-    )
-    if case.model_class is hf_reprlearn.CnnForPreTraining:
-        return f"{case.model_class.__name__}-{case.settings['head']}"
-    return case.model_class.__name__ + f"-{variant}" * is_apart
+    """The class's name, followed by those of the variant and the head unless they are the class's first."""
+    variant, head = variant_and_head(case)
+    of_class = [variant_and_head(each) for each in STORED_CASES if each.model_class is case.model_class]
+    names_variant = variant != of_class[0][0] or case.translates
+    names_head = head != next(each for own, each in of_class if own == variant) or case.model_class is CnnForPreTraining
+    return case.model_class.__name__ + f"-{variant}" * names_variant + f"-{head}" * names_head
+
+
+def covered_by(case):
+    """What a stored model of this case stands for: its class, its encoder in that variant, and its head."""
+    variant, head = variant_and_head(case)
+    encoder = case.model_class.config_class.models[AutoModel]
+    return {case.model_class, encoder, (encoder, variant), (case.model_class.task, head)}
+
+
+def is_stored(name):
+    return any(STORED.glob(f"format-{FORMAT_VERSION}*/{name}"))
+
+
+def missing_cases():
+    """List the cases to store so that every class, variant and head has a model in this format."""
+    covered = set().union(*(covered_by(case) for case in STORED_CASES if is_stored(stored_name(case))))
+    missing = []
+    for case in STORED_CASES:
+        if not covered_by(case) <= covered:
+            missing.append(case)
+            covered |= covered_by(case)
+    return missing
 
 
 def outputs(folder, auto_class):
@@ -82,7 +113,7 @@ def outputs(folder, auto_class):
             vectors, of_head = (each.from_pretrained(folder)(features)[0] for each in (AutoModel, auto_class))
         return {"vectors": vectors[:, :2], "of_head": of_head}
     inputs = AutoTokenizer.from_pretrained(folder)(TEXTS, padding=True, return_tensors="pt")
-    real = inputs["attention_mask"].bool()
+    real, of_pairs = inputs["attention_mask"].bool(), {}
     with torch.no_grad():
         vectors = AutoModel.from_pretrained(folder)(**inputs).last_hidden_state
         pairs = AutoTokenizer.from_pretrained(folder)(TEXTS, TEXTS[::-1], padding=True, return_tensors="pt")
@@ -111,21 +142,22 @@ def outputs(folder, auto_class):
             elif isinstance(logits, dict):
                 logits = torch.cat([logits["names"][real].flatten(), logits["size"].flatten()])
         else:
-            output = auto_class.from_pretrained(folder)(**inputs)
+            model = auto_class.from_pretrained(folder)
+            output = model(**inputs)
+            of_pairs = {"logits_of_pairs": model(**pairs).logits} if model.config.is_pair else {}
             logits = output.logits[..., -4:] if auto_class in OF_PRETRAINING else output.get("logits")
             logits = logits.flatten(1) if "codes" in output else logits  # which are of the labels, not of the input
     of_head = {} if logits is None else {"logits": logits[real] if logits.ndim == 3 else logits}
-    return {"input_ids": inputs["input_ids"], "vectors": vectors[real][:, :2], **of_head}
+    return {"input_ids": inputs["input_ids"], "vectors": vectors[real][:, :2], **of_head, **of_pairs}
 
 
-def store_model(case, folder):
-    model, tokenizer = case.build()
+def store_model(model, tokenizer, auto_class, folder):
     scramble(model).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     expected = {
-        name: values.double().round(decimals=6).tolist() for name, values in outputs(folder, case.auto_class).items()
+        name: values.double().round(decimals=6).tolist() for name, values in outputs(folder, auto_class).items()
     }
-    (folder / "expected.json").write_text(json.dumps({"auto_class": case.auto_class.__name__, "outputs": expected}))
+    (folder / "expected.json").write_text(json.dumps({"auto_class": auto_class.__name__, "outputs": expected}))
 
 
 def store_run(folder):
@@ -209,6 +241,10 @@ def store_name_list(folder):
     model, tokenizer = recurrent_tagger()
     entries = [Entry("Zoë Okafor", "LOC"), Entry("Zoë Okafor", "PER"), Entry("LISBON", "CITY", ignore_case=True)]
     save_names(tokenizer.init_kwargs, NameList.of([*entries, Entry(r"\d{4}", "YEAR", True), Entry("Rain", "O")]))
+    store_tagger(model, tokenizer, folder)
+
+
+def store_tagger(model, tokenizer, folder):
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     tagged = hf_reprlearn.pipeline(model=folder, ignore_labels=[])(TEXTS)
@@ -228,27 +264,54 @@ def store_field_generator(folder):
     (folder / "predictions.json").write_text(json.dumps({"documents": rows, "scores": scores}))
 
 
-if __name__ == "__main__":
+def store_static_model(folder):
+    """The table of token vectors that is distilled from a sentence encoder, and its vectors of texts."""
+    with tempfile.TemporaryDirectory() as scratch:
+        hf_reprlearn.convert(save_stock("bert", Path(scratch, "bert")), static=True, output_dir=folder)
+    shutil.rmtree(folder / "_reprlearn")
+    vectors = hf_reprlearn.embed(folder, TEXTS).tolist()
+    (folder / "predictions.json").write_text(json.dumps(dict(zip(TEXTS, vectors, strict=True))))
+
+
+def store_calibrated_tagger(folder):
+    """A tagger with a fitted temperature, and its predictions, whose scores are those of whole spans."""
+    model, tokenizer = recurrent_tagger()
+    hf_reprlearn.evaluate(model, Dataset.from_list(ROWS * 40), tokenizer=tokenizer, calibrate=True)
+    store_tagger(model, tokenizer, folder)
+
+
+def store_stock_tokenizer_crf(folder):
+    """A CRF that gets no `word_ids`, and finds the words by the kinds of pieces in its config."""
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        model = CompositeForTokenClassification.from_encoder_pretrained(save_stock("bert", "bert"), LABELS)
+        store_model(model, AutoTokenizer.from_pretrained("bert"), AutoModelForTokenClassification, folder)
+
+
+BY_NAME = {
+    "run": store_run,
+    "export": store_export,
+    "ctranslate2": store_translator_export,
+    "parser": store_parser,
+    "extractor": store_extractor,
+    "image-classifier": store_image_classifier,
+    "name-list": store_name_list,
+    "field-generator": store_field_generator,
+    "static-model": store_static_model,
+    "calibrated-tagger": store_calibrated_tagger,
+    "stock-tokenizer-crf": store_stock_tokenizer_crf,
+}
+
+
+def main():
     root = STORED / f"format-{FORMAT_VERSION}"
-    for case in STORED_CASES:
-        if not any(STORED.glob(f"{root.name}*/{stored_name(case)}")):
-            # A released format's folder is never edited, so a class or a layout that it lacks goes beside it.
-            store_model(
-                case, root.with_name(f"{root.name}-later" if (root / "run").exists() else root.name) / stored_name(case)
-            )
-    if not (root / "run").exists():
-        store_run(root / "run")
-    if not (root / "export").exists():
-        store_export(root / "export")
-    if not any(STORED.glob("*/ctranslate2")):
-        store_translator_export(root.with_name(f"{root.name}-later") / "ctranslate2")
-    if not any(STORED.glob("*/parser")):
-        store_parser(root.with_name(f"{root.name}-later") / "parser")
-    if not any(STORED.glob("*/extractor")):
-        store_extractor(root.with_name(f"{root.name}-later") / "extractor")
-    if not any(STORED.glob("*/image-classifier")):
-        store_image_classifier(root.with_name(f"{root.name}-later") / "image-classifier")
-    if not any(STORED.glob("*/name-list")):
-        store_name_list(root.with_name(f"{root.name}-later") / "name-list")
-    if not any(STORED.glob("*/field-generator")):
-        store_field_generator(root.with_name(f"{root.name}-later") / "field-generator")
+    if is_stored("run"):  # a released format's folder is never edited, so what it lacks goes beside it
+        root = root.with_name(f"{root.name}-later")
+    for case in missing_cases():
+        store_model(*case.build(), case.auto_class, root / stored_name(case))
+    for name, store in BY_NAME.items():
+        if not is_stored(name):
+            store(root / name)
+
+
+if __name__ == "__main__":
+    main()

@@ -9,18 +9,33 @@ from safetensors.torch import load_file
 
 import hf_reprlearn
 from hf_reprlearn.modeling.configuration import FORMAT_VERSION
+from hf_reprlearn.modeling.registry import ARCHITECTURES
 from tests.extraction_support import facts
 from tests.image_support import picture
-from tests.stored.store import GREEDY, STORED, STORED_CASES, outputs, stored_name
+from tests.stored.store import GREEDY, STORED, missing_cases, outputs, stored_name
+
+REGISTERED = [model for architecture in ARCHITECTURES.values() for model in architecture.models.values()]
+TAGGERS = [path for kind in ("export", "name-list", "calibrated-tagger") for path in sorted(STORED.glob(f"*/{kind}"))]
 
 
 def name(path):
     return path.relative_to(STORED).as_posix()
 
 
-def test_every_class_has_a_stored_model():
-    stored = {path.parent.name for path in STORED.glob(f"format-{FORMAT_VERSION}*/*/expected.json")}
-    assert stored >= set(map(stored_name, STORED_CASES)), "run `python -m tests.stored.store`"
+def test_every_case_of_a_class_a_variant_and_a_head_has_a_stored_model():
+    assert list(map(stored_name, missing_cases())) == [], "run `python -m tests.stored.store`"
+
+
+def test_every_registered_class_and_head_has_a_stored_model():
+    """This reads the registry and the stored configs, so it also finds a head that has no case."""
+    folders = [path.parent for path in STORED.glob(f"format-{FORMAT_VERSION}*/*/expected.json")]
+    configs = [json.loads((folder / "config.json").read_text()) for folder in folders]
+    model_types = {each.config_class.model_type for each in REGISTERED}
+    classes = {each.__name__ for each in REGISTERED if each.task}  # a bare encoder is loaded from under a head
+    heads = {(each.task, head) for each in REGISTERED for head in each.head_choices}
+    assert model_types - {config["model_type"] for config in configs} == set()
+    assert classes - {config["architectures"][0] for config in configs} == set()
+    assert heads - {(config.get("task"), config.get("head")) for config in configs} == set()
 
 
 @pytest.mark.parametrize("folder", sorted(path.parent for path in STORED.glob("*/*/expected.json")), ids=name)
@@ -40,8 +55,8 @@ def test_a_stored_recipe_resumes_from_its_stored_checkpoint(folder, tmp_path, mo
     torch.testing.assert_close(model.state_dict(), load_file("model.safetensors"), rtol=0, atol=1e-5)
 
 
-@pytest.mark.parametrize("folder", sorted([*STORED.glob("*/export"), *STORED.glob("*/name-list")]), ids=name)
-def test_a_stored_export_or_name_list_gives_its_predictions(folder):
+@pytest.mark.parametrize("folder", TAGGERS, ids=name)
+def test_a_stored_export_name_list_or_calibration_gives_its_predictions(folder):
     tagger = hf_reprlearn.pipeline(model=folder, ignore_labels=[])
     for text, expected in json.loads((folder / "predictions.json").read_text()).items():
         assert tagger(text) == [pytest.approx(entity, abs=1e-4) for entity in expected]
@@ -81,3 +96,9 @@ def test_a_stored_generator_of_fields_gives_its_perplexities(folder):
     expected = json.loads((folder / "predictions.json").read_text())
     found = hf_reprlearn.evaluate(folder, Dataset.from_list(expected["documents"]))["fields"]
     assert found == {field: pytest.approx(scores, rel=1e-4) for field, scores in expected["scores"].items()}
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("*/static-model")), ids=name)
+def test_a_stored_static_model_gives_its_vectors(folder):
+    for text, expected in json.loads((folder / "predictions.json").read_text()).items():
+        assert hf_reprlearn.embed(folder, text).tolist() == pytest.approx(expected, abs=1e-4) and any(expected)

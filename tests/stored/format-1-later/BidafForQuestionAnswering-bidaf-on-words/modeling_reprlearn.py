@@ -1,0 +1,1 @@
+from hf_reprlearn import BidafConfig, BidafModel, BidafForQuestionAnswering

@@ -1,0 +1,1 @@
+from hf_reprlearn import CompositeConfig, CompositeModel, CompositeForTokenClassification, CompositeForSequenceClassification, CompositeForAutoencoding, CompositeForMultipleChoice, CompositeForQuestionAnswering

@@ -1,0 +1,1 @@
+from hf_reprlearn import RecurrentConfig, RecurrentModel, RecurrentForTokenClassification, RecurrentForSequenceClassification, RecurrentForMultipleChoice, RecurrentForQuestionAnswering, RecurrentForCausalLM, RecurrentForSkipThought

@@ -1,0 +1,1 @@
+from hf_reprlearn import Seq2SeqConfig, Seq2SeqModel, Seq2SeqForAutoencoding, Seq2SeqForMultipleChoice, Seq2SeqForQuestionAnswering, Seq2SeqForSequenceClassification, Seq2SeqForTokenClassification, Seq2SeqForTranslation
