@@ -3,7 +3,9 @@
 import json
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -120,11 +122,20 @@ def _scored_sets(results: dict[str, Any]) -> Iterator[tuple[str, str | None, dic
 
 def _rows(task: str, runs: Sequence[dict[str, Any]], official: Sequence[str] | None) -> Iterator[dict[str, Any]]:
     """Yield a row for each score of each split. `part` names the head or the test file, if there are several."""
-    for scored in zip(*map(_scored_sets, runs), strict=True):
-        split, part, first = scored[0]
-        shown = official or [main_score(first)]
+    by_set = defaultdict(list)
+    for split, part, scores in chain.from_iterable(map(_scored_sets, runs)):
+        by_set[split, part].append(scores)
+    for (split, part), scored in by_set.items():
+        if len(scored) < len(runs):
+            logger.warning(
+                "Only %d of the %d runs have %s scores, so the summary leaves those out. To train all of them alike, "
+                "pass --overwrite, and --min_validation_examples 0 for a hold-out in each.",
+                *(len(scored), len(runs), split),
+            )
+            continue
+        shown = official or [main_score(scored[0])]
         for name in dict.fromkeys([*shown, *SCORES, "mse"]):
-            if None not in (values := [scores.get(name) for *_, scores in scored]):
+            if None not in (values := [scores.get(name) for scores in scored]):
                 row = {"task": task or None, "split": split, "part": part, "metric": name, "is_main": name in shown}
                 yield row | spread(values)
 

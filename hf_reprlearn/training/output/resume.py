@@ -91,7 +91,8 @@ def with_original_defaults(recipe: Recipe) -> Recipe:
 
     Early releases did none of these, and their records have no such keys. Nor have they `min_validation_examples`,
     which is also taken from the saved recipe of a finished run. Such a run keeps its length too, though its recipe may
-    have gained `min_steps`, and those were then limited to 50 epochs.
+    have gained `min_steps`, and those were then limited to 50 epochs. Its head goes on in steps, and without the
+    `unit_vectors` that its recipe may have gained.
     """
     folders, folder = resumable(recipe), recipe.output_dir
     goes_on = recipe.training.get("resume_from_checkpoint") is True and not recipe.run.overwrite
@@ -108,6 +109,11 @@ def with_original_defaults(recipe: Recipe) -> Recipe:
     if "--min_validation_examples" not in begun and recipe.run.min_steps and "min_steps" not in recipe.overrides:
         planned = json_object(folders[0] / STATE).get("max_steps") or recipe.run.min_steps
         recipe = replace(recipe, run=replace(recipe.run, min_steps=min(recipe.run.min_steps, planned)))
+    if "--min_validation_examples" not in begun and "fit_head" not in recipe.values:
+        recipe = replace(recipe, run=replace(recipe.run, fit_head=False))
+    if "unit_vectors" in recipe.default_keys:
+        before = {"unit_vectors": begun.get("--unit_vectors", False)}
+        recipe = replace(recipe, values=recipe.values | before, config=recipe.config | before)
     recipe = _begun_with(recipe, "restore_documents", begun.get("--restore_documents", False))
     return _begun_with(recipe, "min_validation_examples", begun.get("--min_validation_examples"))
 
