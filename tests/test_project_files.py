@@ -24,8 +24,7 @@ def test_the_package_the_citation_and_the_changelog_have_one_version():
     assert (citation["version"], citation["license"]) == (PROJECT["version"], PROJECT["license"])
     assert citation["authors"] == PROJECT["authors"]
     releases = re.findall(r"^## (\d[\w.]*)", read("CHANGELOG.md"), re.MULTILINE)
-    latest = releases or re.findall(r"since (\d[\w.]*\w)", read("CHANGELOG.md"))  # the first release has no section
-    assert latest[0] == PROJECT["version"]
+    assert releases[0] == PROJECT["version"]
 
 
 def test_every_package_that_make_installs_is_pinned():

@@ -6,11 +6,14 @@
 import hashlib
 import json
 import os
+import random
 import sys
 import tempfile
 from contextlib import chdir
 from pathlib import Path
 from unittest import mock
+
+import torch
 
 import hf_reprlearn
 from hf_reprlearn.training.recipe import catalogue
@@ -92,8 +95,12 @@ def _word_vectors(path):
 
 
 def _parser(path):
+    """A teacher's weights are in its student's checksum, so these are drawn: trained ones differ between processors."""
     text(toy_conllu(30, seed=1))(treebank := path.with_suffix(".conllu"))
-    hf_reprlearn.train("ud-ewt/biaffine", train_file=treebank, output_dir=path)
+    model, draws = hf_reprlearn.train("ud-ewt/biaffine", train_file=treebank, output_dir=path).model, random.Random(0)
+    for weights in model.state_dict().values():
+        weights.view(-1).copy_(torch.tensor([draws.uniform(-0.5, 0.5) for _ in range(weights.numel())]))
+    model.save_pretrained(path)
 
 
 _MAKERS = FILES | {

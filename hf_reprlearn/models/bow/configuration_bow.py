@@ -17,8 +17,8 @@ class BowConfig(ReprlearnConfig):
         word_ngrams: The words in the longest n-gram.
         num_buckets: How many values the hash of an n-gram of two words or more can take.
         l2_penalty: Half this times the summed squares of the weights is added to the mean loss. Biases are left out.
-            Unless a recipe sets it, training uses one over the number of terms of the loss, one for each example
-            and output.
+            Unless a recipe sets it, training uses one over the number of examples, or with several labels to
+            an example, one over the examples times the classes.
         max_full_weights: A model's `with_features` gives the most frequent features a weight for every label, up to so
             many weights. Any other feature gets one for each label that it is seen with.
         num_full_rows: How many features have a weight for every label. With None every word and every bucket has.

@@ -40,7 +40,7 @@ _RELATION_SCORES = ("strict_relation_f1", "relation_f1", "relation_macro_f1")
 
 @register_task(aliases=["extraction", "span-extraction", "relation-extraction"])
 class Extraction(TaskWithHeadSettings):
-    """Data has the columns of `rows.FEATURES`."""
+    """Find typed entities in text, which may be nested, and typed relations between them."""
 
     name = TASK
     class_name_endings = ("ForExtraction",)

@@ -56,7 +56,7 @@ class ParsingArguments(SourceArguments):
 
 @register_task(aliases=["parsing", "dependency-parser"])
 class DependencyParsing(TaskWithHeadSettings):
-    """Data has the columns of `TreebankReader`."""
+    """Give each word of a sentence its head, its relation to that head and its part of speech."""
 
     name = TASK
     class_name_endings = ("ForDependencyParsing",)
