@@ -168,6 +168,7 @@ FILES = {
     "conll2003": folder(**{f"eng.{split}": conll for split in ("train", "testa", "testb")}),
     "weibo": folder(**{f"weiboNER_2nd_conll.{split}": write_weibo for split in ("train", "dev", "test")}),
     "glue": folder(**GLUE),
+    "aclImdb": folder(**{f"train__{('pos', 'neg')[at % 2]}__{at}.txt": text(LINES[at]) for at in range(10)}),
     "mnist": folder(
         **{f"{split}-images-idx3-ubyte": idx(20, 28, 28) for split in ("train", "t10k")},
         **{f"{split}-labels-idx1-ubyte": idx(20) for split in ("train", "t10k")},
