@@ -61,6 +61,12 @@ def multiplies_in_bfloat16() -> bool:
     return is_asked and _processor().get("avx512_bf16", False)
 
 
+def emulates_bfloat16() -> bool:
+    """Whether the CPU is known to have no instructions for bfloat16. An older torch does not say."""
+    processor = _processor()
+    return bool(processor) and not any(processor.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+
+
 @cache
 def _processor() -> dict[str, Any]:
     return dict(getattr(torch.cpu, "get_capabilities", dict)())

@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from transformers import AutoModel, AutoModelForTokenClassification
 
 import hf_reprlearn
+from hf_reprlearn.ops import dense
 from tests.support import LABELS, ROWS, SAMPLE, STOCK_ENCODERS, write_conll
 
 FILES = {"README.md", "config.json", "history.json", "model.safetensors", "recipe.yaml", "results.json"}
@@ -134,3 +135,19 @@ def test_a_tagger_that_finds_nothing_is_pointed_out(trained, tmp_path, caplog):
     model.tagger.classifier.bias.data[model.config.labels.index("O")] = 100
     hf_reprlearn.evaluate(model, tokenizer=trained[1].tokenizer, test_file=data)
     assert "tags every word O." in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("processor", "bf16", "warns"),
+    [
+        ({"avx2": True, "avx512_bf16": False}, True, True),
+        ({"avx2": True, "avx512_bf16": False}, False, False),
+        ({"avx512_bf16": True}, True, False),
+        ({"neon": True, "bf16": True}, True, False),
+        ({}, True, False),  # an older torch does not say
+    ],
+)
+def test_bfloat16_on_a_cpu_without_it_is_pointed_out(processor, bf16, warns, small, monkeypatch, caplog):
+    monkeypatch.setattr(dense, "_processor", lambda: processor)
+    hf_reprlearn.build_trainer("quickstart", **small | {"bf16": bf16, "use_cpu": True})
+    assert ("no instructions for bfloat16" in caplog.text) == warns

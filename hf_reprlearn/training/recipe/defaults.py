@@ -11,6 +11,7 @@ from transformers.integrations import get_available_reporting_integrations
 
 from hf_reprlearn.errors import UserError, suggestion
 from hf_reprlearn.metrics.records import SCORES
+from hf_reprlearn.ops.dense import emulates_bfloat16
 from hf_reprlearn.options import require_at_least
 from hf_reprlearn.training.loop.batches import SAMPLING
 from hf_reprlearn.training.loop.private_api import use_one_gpu
@@ -115,6 +116,8 @@ def _check_devices(arguments: TrainingArguments) -> None:
             arguments.n_gpu,
         )
         use_one_gpu(arguments)
+    if arguments.bf16 and arguments.device.type == "cpu" and emulates_bfloat16():
+        logger.warning("This CPU has no instructions for bfloat16, so --bf16 can make training many times slower.")
 
 
 def choose_metric(arguments: TrainingArguments, recipe: Recipe, names: Sequence[str]) -> None:
