@@ -29,6 +29,10 @@ class UserError(ValueError):
     """A mistake in a file, a recipe or an argument. The message says where it is, and how to correct it."""
 
 
+class MissingPackageError(UserError):
+    """An optional package is not installed. That is no fault of the row that was being read."""
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """Return " Did you mean 'x'?" for the known name nearest to `name`, or "" when none is near."""
     nearest = difflib.get_close_matches(str(name).lower(), list(known), n=1)
@@ -48,7 +52,7 @@ def needing_extra(extra: str, job: str, only: str = "") -> Iterator[None]:
         yield
     except ImportError as error:
         packages = [package for package in EXTRAS[extra] if only in ("", package.partition(">")[0])]
-        raise UserError(f"{job} needs {error.name}: pip install {shlex.join(packages)}") from error
+        raise MissingPackageError(f"{job} needs {error.name}: pip install {shlex.join(packages)}") from error
 
 
 @contextmanager

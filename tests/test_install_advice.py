@@ -44,6 +44,17 @@ def test_a_missing_extra_is_named_by_its_packages(tmp_path, monkeypatch):
         hf_reprlearn.pipeline(model=STORED / "format-1" / "export")("Ada left.")
 
 
+@pytest.mark.parametrize("skips", [False, True])
+@pytest.mark.parametrize("source", ["photos", "photos.csv"])
+def test_a_missing_pillow_is_not_taken_for_a_bad_row(source, skips, tmp_path, monkeypatch):
+    (tmp_path / "photos" / "cat").mkdir(parents=True)
+    save_pictures(tmp_path / "photos" / "cat" / "a.png", np.zeros((1, 4)), [2, 2])
+    (tmp_path / "photos.csv").write_text("image,label\nphotos/cat/a.png,cat\n")
+    monkeypatch.setitem(sys.modules, "PIL", None)
+    with pytest.raises(UserError, match=r"^Reading an image needs PIL: pip install 'pillow>=10'$"):
+        hf_reprlearn.load_corpus(tmp_path / source, "image-classification", skip_bad_rows=skips)
+
+
 def test_a_shim_names_a_users_module_and_hides_no_other_missing_import(tmp_path, monkeypatch):
     write_shim(tmp_path, "shim", [type("Mine", (), {"__module__": "my_encoder"})])
     with pytest.raises(ModuleNotFoundError, match="needs the module my_encoder"):

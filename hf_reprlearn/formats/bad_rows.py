@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
 
-from hf_reprlearn.errors import UserError
+from hf_reprlearn.errors import MissingPackageError, UserError
 
 logger = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ class _OneRow:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
-        if not isinstance(error, UserError) or isinstance(error, _TooManyBadRows):
+        if not isinstance(error, UserError) or isinstance(error, _TooManyBadRows | MissingPackageError):
             return False
         if (skipped := _skipped.get()) is None:
             raise BadRowError(str(error)) from error

@@ -7,7 +7,7 @@ from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from hf_reprlearn.errors import UserError
+from hf_reprlearn.errors import MissingPackageError, UserError
 from hf_reprlearn.formats import columns
 from hf_reprlearn.formats.images import (
     METADATA_NAMES,
@@ -92,7 +92,7 @@ class ImageTable(NamedTuple):
         try:
             return read_image(self.image(row), size)
         except UserError as error:
-            if self.table.format == "folders":
+            if self.table.format == "folders" or isinstance(error, MissingPackageError):
                 raise
             raise UserError(f"{self.table.place(row.number)}: {error}") from error
 
