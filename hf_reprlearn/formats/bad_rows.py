@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from itertools import islice
 
 from hf_reprlearn.errors import UserError
+from hf_reprlearn.text.messages import counted
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +68,7 @@ def report_skipped(skipped: Collection[str], kept: int | None, source: str) -> N
         logger.warning("Skipped: %s", message)
     places = [found[0] for message in islice(skipped, _EXPLAINED, _LISTED) if (found := _PLACE.search(message))]
     others = f" The others: {', '.join(places)}{', ...' if len(skipped) > _LISTED else '.'}" if places else ""
-    logger.warning("%s: skipped %d bad rows.%s", source, len(skipped), others)
+    logger.warning("%s: skipped %s.%s", source, counted(len(skipped), "bad row"), others)
 
 
 class _OneRow:

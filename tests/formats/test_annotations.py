@@ -1,4 +1,5 @@
 import random
+import re
 from itertools import groupby
 
 import pytest
@@ -78,8 +79,8 @@ def test_only_submitted_annotations_count_and_the_ground_truth_or_the_latest_win
         task("Ada") | {"predictions": [marked("GUESS")], "drafts": [marked("DRAFT")]},
     ]
     assert tagged(write_json(tmp_path / "a.json", tasks)) == ["Ada/B-NEW", "Ada/B-TRUE", "nothing here"]
-    for message in ("1 texts were cancelled", "1 texts have no annotation", "2 texts have annotations that differ"):
-        assert message in caplog.text
+    for kind, count in {"that were cancelled": 1, "that have no annotation": 1, "with annotations that": 2}.items():
+        assert re.search(rf"Texts {kind}[^:]*: {count}\. The first is at ", caplog.text)
 
 
 def test_doccano_cannot_tell_an_unread_text_from_one_without_entities(tmp_path, caplog):

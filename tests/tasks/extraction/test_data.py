@@ -334,8 +334,8 @@ def test_a_tagger_reads_the_same_rows_and_says_what_it_drops(relations, tmp_path
         assert (
             TaggingReader.load_file(write(tmp_path, [record | {"relations": relations}])).to_list() == without.to_list()
         )
-        assert re.search("1 relations are not learnt.*conll04/relations", caplog.text)
-    assert re.search("1 spans overlap.*litbank/entities", caplog.text)
+        assert re.search(r"Relations that are not learnt by a tagger: 1\..*conll04/relations", caplog.text)
+    assert re.search(r"Spans that overlap .*: 1\..*litbank/entities", caplog.text)
 
 
 def test_a_tagger_learns_the_outer_layer_and_keeps_all_spans(tmp_path):
