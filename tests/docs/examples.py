@@ -64,7 +64,7 @@ def run_page(page, files, on_hub):
         with contextlib.redirect_stdout(io.StringIO()) as printed:
             if language == "yaml":  # a whole recipe, or keys to add to one
                 Path("both.yaml").write_text(code, encoding="utf-8")
-                rest = "--train_file my.conll --model_type feature-crf" * ("feature_templates" in code)
+                rest = "--train_file my.conll" * ("feature_templates" in code)
                 files.provide(code + rest)
                 assert main(["train", "both.yaml", "--dry_run", "--max_steps=2", *rest.split()]) == 0
             elif language == "python":
