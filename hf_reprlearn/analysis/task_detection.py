@@ -60,7 +60,7 @@ def recognise_task(name: str | None, options: Mapping[str, Any]) -> type[Task]:
     """Return the task with this `name`, or without one that of the data which `options` name."""
     if name is None:
         task = WORDS if _has_tags(options) else TEXTS
-        logger.info("The data is taken to be for %s. --task says otherwise.", task.name)
+        logger.info("The data is taken to be for %s. If it is not, pass --task.", task.name)
         return task
     if task_named(name) in (TEXTS, WORDS):
         return task_named(name)

@@ -17,7 +17,10 @@ from hf_reprlearn.data.seen import ALL_COLUMNS, ExampleColumns
 NO_VALIDATION = "no_validation"
 """The key of a description that says why a run has no validation split, where its task usually has one."""
 
-HOW_TO_VALIDATE = "To get one, give a `--validation_file`, or pass `--cross_validation 5`."
+HOW_TO_VALIDATE = (
+    "To get one, give a `--validation_file`, or pass `--validation_fraction 0.2`. Most runs can instead take "
+    "`--cross_validation 5`, which holds nothing out."
+)
 
 
 @dataclass(frozen=True, kw_only=True)

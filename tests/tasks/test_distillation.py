@@ -2,6 +2,7 @@ import dataclasses
 import itertools
 import json
 import random
+import re
 
 import numpy as np
 import pytest
@@ -309,3 +310,11 @@ def test_a_student_resumes_with_the_checksum_that_an_earlier_release_gave_its_te
     text.write_text("\n".join(reversed(text.read_text().splitlines())))
     with pytest.raises(UserError, match="is from another run"):
         hf_reprlearn.distill("quickstart", **options)
+
+
+def test_a_student_without_a_score_is_told_a_flag_that_gives_one(stock_tagger, run, tmp_path, caplog):
+    options = {"teacher": stock_tagger, "train_file": write_conll(tmp_path / "data.conll"), **TINY, **run}
+    assert hf_reprlearn.distill("quickstart", **options).results["metrics"] == {}
+    key, value = re.search(r"To get one, .*?pass `--(\w+) (\S+)`", caplog.text).groups()
+    advised = hf_reprlearn.distill("quickstart", **options, **{key: json.loads(value)}, overwrite=True)
+    assert "validation" in advised.results["metrics"]

@@ -281,7 +281,11 @@ class TokenClassification(Task[Splits]):
             answers.append(Judge(tagger, gold)(decoded))
         references = list(iter_column(dataset, "tags"))
         if len(given := set(chain.from_iterable(predictions))) == 1 < len(set(chain.from_iterable(references))):
-            logger.warning("The model tags every word %s. It may need more data, more epochs or another rate.", *given)
+            logger.warning(
+                "The model tags every word %s. If that lasts, it needs more data, more epochs or another learning "
+                "rate.",
+                *given,
+            )
         spans = scheme_of(tagger.labels) is not None or None
         scores = score_tags(predictions, references, strict=self.arguments.strict, spans=spans)
         if not spans and (as_spans := _joined_tags(tagger, references)):
