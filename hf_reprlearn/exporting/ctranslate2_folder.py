@@ -11,7 +11,7 @@ from hf_reprlearn.exporting.ctranslate2_model import ACTIVATIONS, save_model
 from hf_reprlearn.exporting.job import Job
 from hf_reprlearn.runtime.translation.engine import MODEL_FOLDER, TranslationEngine
 
-_INT8_NATS = 0.5  # for each token, on average; a sound export of T5-small differs by 0.12
+_INT8_NATS = 0.5  # for each token, on average; a sound export of T5-small differs by 0.17
 
 
 def prepare(job: Job) -> Callable[[Path], dict[str, Any]]:

@@ -27,23 +27,36 @@ def save_model(
     folder: Path, layout: TransformerLayout, tokens: Sequence[str], special: Mapping[str, str | None], int8: bool
 ) -> None:
     """Write the model, its config with the `special` tokens, and the vocabulary that both languages share."""
-    spec = _Writer(layout).spec()
+    spec = _Writer(layout, int8).spec()
     for name, value in {**special, "layer_norm_epsilon": float(layout.norm_eps)}.items():
         setattr(spec.config, name, value)
     spec.register_source_vocabulary(list(tokens))
     spec.register_target_vocabulary(list(tokens))
     spec.validate()
-    spec.optimize("int8" if int8 else None)
+    spec.optimize()  # which stores tied weights once
     folder.mkdir(exist_ok=True)
     spec.save(str(folder))
 
 
-class _Writer:
-    """Fills in CTranslate2's specification. It gets copies of the weights, since it rounds them in place."""
+def quantized(weight: NDArray[np.float32]) -> dict[str, NDArray[Any]]:
+    """Round a matrix to 8 bits, and return it as `weight`, with the `weight_scale` that each row was multiplied by.
 
-    def __init__(self, layout: TransformerLayout) -> None:
+    CTranslate2's own rounding takes each row's largest weight to 127. Here the sum of two neighbours stays in that
+    range too. An x86 processor without VNNI multiplies such a pair by unsigned bytes and adds the products in 16 bits,
+    which larger weights would overflow.
+    """
+    largest = np.maximum(np.abs(weight).max(axis=1), np.abs(weight[:, 1:] + weight[:, :-1]).max(axis=1, initial=0))
+    scale = np.float32(127) / np.maximum(largest, np.float32(1e-20))
+    return {"weight": np.rint(weight * scale[:, None]).astype(np.int8), "weight_scale": scale}
+
+
+class _Writer:
+    """Fills in CTranslate2's specification."""
+
+    def __init__(self, layout: TransformerLayout, int8: bool) -> None:
         self.layout = layout
-        self.tables: dict[int, NDArray[np.float32]] = {}
+        self.int8 = int8
+        self.tables: dict[int, dict[str, NDArray[Any]]] = {}
 
     def spec(self) -> TransformerSpec:
         layout = self.layout
@@ -55,7 +68,7 @@ class _Writer:
         decoder = TransformerDecoderSpec(**self._shape(layout.decoder), **aligning)
         self._stack(encoder, encoder.embeddings[0], layout.encoder)
         self._stack(decoder, decoder.embeddings, layout.decoder)
-        decoder.projection.weight = self._table(layout.projection)
+        self._table(decoder.projection, layout.projection)
         if layout.projection_bias is not None and layout.projection_bias.any():
             decoder.projection.bias = _copy(layout.projection_bias)
         if layout.output_scale != 1:
@@ -74,14 +87,18 @@ class _Writer:
             "rms_norm": self.layout.has_rms_norm,
         }
 
-    def _table(self, vectors: Tensor) -> NDArray[np.float32]:
+    def _matrix(self, *parts: Tensor) -> dict[str, NDArray[Any]]:
+        return quantized(_copy(*parts)) if self.int8 else {"weight": _copy(*parts)}
+
+    def _table(self, spec: Any, vectors: Tensor) -> None:
         """Copy a table of word vectors once, however many layers are tied to it."""
         if vectors.data_ptr() not in self.tables:
-            self.tables[vectors.data_ptr()] = _copy(vectors)
-        return self.tables[vectors.data_ptr()]
+            self.tables[vectors.data_ptr()] = self._matrix(vectors)
+        vars(spec).update(self.tables[vectors.data_ptr()])
 
     def _stack(self, spec: Any, embeddings: Any, stack: Stack) -> None:
-        embeddings.weight, spec.scale_embeddings = self._table(stack.word_vectors), float(stack.scale)
+        self._table(embeddings, stack.word_vectors)
+        spec.scale_embeddings = float(stack.scale)
         if stack.positions is not None:
             spec.position_encodings.encodings = _copy(stack.positions)
         for name, norm in (("layernorm_embedding", stack.input_norm), ("layer_norm", stack.final_norm)):
@@ -94,30 +111,28 @@ class _Writer:
                 own.self_attention.relative_attention_max_distance = np.int32(stack.relative_bias[1])
             if layer.cross_attention is not None:
                 self._attention(own.attention, layer.cross_attention, is_cross=True)
-            _feed_forward(own.ffn, layer.feed_forward)
+            self._feed_forward(own.ffn, layer.feed_forward)
 
     def _attention(self, spec: Any, block: Attention, is_cross: bool) -> None:
         """The dense layers that read the same states are stored as one."""
         inputs = [[block.query], [block.key, block.value]] if is_cross else [[block.query, block.key, block.value]]
         for own, layers in zip(spec.linear, [*inputs, [block.output]], strict=True):
-            _dense(own, *layers)
+            self._dense(own, *layers)
         _norm(spec.layer_norm, block.norm)
         if not self.layout.scales_queries:
             spec.queries_scale = 1.0
 
+    def _feed_forward(self, spec: Any, block: FeedForward) -> None:
+        self._dense(spec.linear_0, block.first)
+        self._dense(spec.linear_1, block.output)
+        if block.gate is not None:
+            self._dense(spec.linear_0_noact, block.gate)
+        _norm(spec.layer_norm, block.norm)
 
-def _feed_forward(spec: Any, block: FeedForward) -> None:
-    _dense(spec.linear_0, block.first)
-    _dense(spec.linear_1, block.output)
-    if block.gate is not None:
-        _dense(spec.linear_0_noact, block.gate)
-    _norm(spec.layer_norm, block.norm)
-
-
-def _dense(spec: Any, *layers: Any) -> None:
-    spec.weight = _copy(*(layer.weight for layer in layers))
-    if layers[0].bias is not None:
-        spec.bias = _copy(*(layer.bias for layer in layers))
+    def _dense(self, spec: Any, *layers: Any) -> None:
+        vars(spec).update(self._matrix(*(layer.weight for layer in layers)))
+        if layers[0].bias is not None:
+            spec.bias = _copy(*(layer.bias for layer in layers))
 
 
 def _norm(spec: Any, norm: Any) -> None:

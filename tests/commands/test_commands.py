@@ -59,8 +59,10 @@ def test_predict_answers_each_line_before_the_next_arrives(trained):
 def test_recipes_lists_them_all(reprlearn):
     rows = reprlearn("recipes").out.splitlines()[1:]
     assert [row.split()[0] for row in rows if not row.startswith(" ")] == list(bundled_recipes())
-    below = rows[[row.split()[0] for row in rows].index("glue/bow") + 1]
-    assert below.startswith("  sst2") and "accuracy 0." in below
+    names = [row.split()[0] for row in rows]
+    below = rows[names.index("glue/bow") + 1 : names.index("glue/dan")]
+    assert [row.split()[:2] for row in below] == [["grover", "accuracy"], ["sst2", "accuracy"]]
+    assert all(row.startswith("  ") and "accuracy 0." in row for row in below)
 
 
 @pytest.mark.parametrize(

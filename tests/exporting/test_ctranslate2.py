@@ -224,6 +224,15 @@ def test_evaluation_and_reranking_agree_and_eight_bits_stay_close(learnt, tmp_pa
     assert hf_reprlearn.evaluate(tmp_path, data)["chrf"] == pytest.approx(expected["chrf"], abs=5)
 
 
+@pytest.mark.parametrize("width", [1, 2, 33])
+def test_no_pair_of_eight_bit_weights_can_overflow_sixteen_bits(width):
+    weight = torch.randn(200, width, generator=torch.Generator().manual_seed(0)).index_fill(0, torch.tensor(0), 0)
+    found = {name: torch.from_numpy(each) for name, each in ctranslate2_model.quantized(weight.numpy()).items()}
+    integers, scale = found["weight"].long(), found["weight_scale"][:, None]
+    assert ((integers[:, 1:] + integers[:, :-1]).abs() * 255 < 2**15).all()
+    assert ((integers - weight * scale).abs() <= 0.5).all() and (integers[1:].abs().amax(1) >= 63).all()
+
+
 def test_the_script_and_the_command_translate_without_torch(learnt, tmp_path):
     (path := tmp_path / "in.txt").write_text("\n".join(SOURCES))
     flags = [
