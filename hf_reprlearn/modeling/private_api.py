@@ -1,8 +1,10 @@
 """Every use that the models make of a private name of transformers. Check these first after an upgrade."""
 
+import logging
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from torch import Tensor
@@ -15,6 +17,8 @@ from hf_reprlearn.errors import UserError
 from hf_reprlearn.nn.checkpointing import CheckpointedLayers
 from hf_reprlearn.nn.multi_head import MultiHeadAttention
 from hf_reprlearn.ops.shortlist import shortlist
+
+_LOAD_STATUSES = {"UNEXPECTED", "MISSING", "MISMATCH", "CONVERSION"}
 
 
 class OwnCacheGenerationMixin(GenerationMixin):
@@ -161,3 +165,19 @@ def optional_file(source: str | os.PathLike[str], name: str, **hub_options: Any)
 def attention_implementation(model: Any) -> str:
     """Return what `set_attn_implementation` has set. transformers has no public getter."""
     return model.config._attn_implementation
+
+
+@contextmanager
+def hiding_load_report(*expected: str) -> Iterator[None]:
+    """Hide the table of weights that `from_pretrained` logs, if it has no status but the `expected` ones."""
+
+    def is_shown(record: logging.LogRecord) -> bool:
+        message = record.getMessage()
+        return "LOAD REPORT" not in message or any(status in message for status in _LOAD_STATUSES.difference(expected))
+
+    logger = logging.getLogger("transformers.modeling_utils")
+    logger.addFilter(is_shown)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_shown)

@@ -28,6 +28,7 @@ from hf_reprlearn.errors import UPGRADE, UserError, explaining_missing_package
 from hf_reprlearn.modeling.configuration import ReprlearnConfig, reads_text, what_it_reads
 from hf_reprlearn.modeling.pickled_weights import explaining_pickled_weights
 from hf_reprlearn.modeling.positions import fit_window
+from hf_reprlearn.modeling.private_api import hiding_load_report
 from hf_reprlearn.modeling.registry import ARCHITECTURES, PREFIX, composite_models
 from hf_reprlearn.modeling.sentence_modules import SentenceModules
 from hf_reprlearn.runtime.exported import is_exported
@@ -291,7 +292,7 @@ def check_saved_model(folder: Path) -> tuple[PreTrainedConfig, PreTrainedTokeniz
 
 def _load_whole(auto_class: Any, source: str, **hub_options: Any) -> PreTrainedModel:
     options = {"use_safetensors": True, "use_kernels": False} | hub_options
-    with loading(source), quiet_loading():  # what the load report would list is checked below
+    with loading(source), hiding_load_report("UNEXPECTED", "MISSING", "MISMATCH"):  # those are checked below
         model, report = auto_class.from_pretrained(
             source, **options, output_loading_info=True, ignore_mismatched_sizes=True
         )

@@ -21,9 +21,8 @@ from transformers import (
 
 from hf_reprlearn.modeling.keywords import LOADING_OPTIONS, refuse_unknown
 from hf_reprlearn.modeling.pickled_weights import explaining_pickled_weights
-from hf_reprlearn.modeling.private_api import optional_file
+from hf_reprlearn.modeling.private_api import hiding_load_report, optional_file
 from hf_reprlearn.modeling.registry import PREFIX
-from hf_reprlearn.models.composite.private_api import hiding_load_report
 from hf_reprlearn.sharing.credentials import remove_credentials
 
 Source = str | os.PathLike[str]

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoModelForMaskedLM, PreTrainedModel
 
 from hf_reprlearn.errors import UserError
-from hf_reprlearn.models.composite.private_api import hiding_load_report
+from hf_reprlearn.modeling.private_api import hiding_load_report
 from hf_reprlearn.models.composite.stock_loading import Source, hub_options
 from hf_reprlearn.nn.decoding import Decoded, DecoderCache
 from hf_reprlearn.nn.multi_head import XavierLinear
