@@ -68,7 +68,7 @@ class Benchmarks:
         return [ours / theirs for ours, theirs in zip(sides["Ours"]["speeds"], sides[peer]["speeds"], strict=True)]
 
     def machines(self) -> list[dict[str, Any]]:
-        """Return each machine with its jobs, the one that ran most first."""
+        """Return each machine with the jobs that it ran. The machine with the most jobs comes first."""
         machines: dict[str, dict[str, Any]] = {}
         for job, record in self.by_job.items():
             machine = {key: record[key] for key in ("cpu", "threads", "versions", "peer_versions")}

@@ -100,7 +100,7 @@ class TreeScorer:
 
 
 def with_one_root(heads: Integers, lengths: Integers) -> Integers:
-    """Return `(words,)` heads in which the roots of a long sentence's later parts hang on its first root."""
+    """Return `(words,)` heads with one root in each sentence: any later root is attached to the first."""
     roots = np.flatnonzero(heads == 0)
     starts, joined = _starts(lengths)[roots], heads.copy()
     first_roots = roots[roots.searchsorted(starts)]

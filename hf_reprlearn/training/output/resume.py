@@ -91,8 +91,8 @@ def with_original_defaults(recipe: Recipe) -> Recipe:
 
     Early releases did none of these, and their records have no such keys. Nor have they `min_validation_examples`,
     which is also taken from the saved recipe of a finished run. Such a run keeps its length too, though its recipe may
-    have gained `min_steps`, and those were then limited to 50 epochs. Its head goes on in steps, and without the
-    `unit_vectors` that its recipe may have gained.
+    have gained `min_steps`, and those were then limited to 50 epochs. Its head is still trained by optimizer steps
+    and not by `fit_head`, and without the `unit_vectors` that its recipe may have gained.
     """
     folders, folder = resumable(recipe), recipe.output_dir
     goes_on = recipe.training.get("resume_from_checkpoint") is True and not recipe.run.overwrite

@@ -71,7 +71,7 @@ def check_model(recipe: Recipe) -> None:
 
 
 def _check_saved_type(recipe: Recipe) -> None:
-    """A `model_type` that is not that of `model_name_or_path` is an error as a flag, and a warning in a recipe.
+    """Refuse a `--model_type` that differs from the saved model's type. If a recipe file sets it, only warn.
 
     A recipe's type needs no warning if a flag replaces its model, or if it is the default, which saved recipes list.
     """
